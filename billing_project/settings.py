@@ -1,0 +1,136 @@
+"""Settings come from the environment first, then from the file `$BILLING_HOME/env`."""
+
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import django_stubs_ext
+import environ
+from django.core.exceptions import ImproperlyConfigured
+
+django_stubs_ext.monkeypatch()
+
+env = environ.Env()
+BILLING_HOME = Path(env.str("BILLING_HOME", "var")).resolve()
+if (BILLING_HOME / "env").exists():
+    env.read_env(BILLING_HOME / "env")
+
+_PACKAGE = Path(__file__).resolve().parent
+# The wheel carries templates and translations inside this package; a checkout keeps them beside it.
+_ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+
+BILLING_MODE = env.str("BILLING_MODE", "live")
+if BILLING_MODE not in ("live", "sandbox"):
+    raise ImproperlyConfigured(f"BILLING_MODE must be 'live' or 'sandbox', not {BILLING_MODE!r}.")
+SANDBOX = BILLING_MODE == "sandbox"
+
+BILLING_URL = env.str("BILLING_URL").rstrip("/")
+SECRET_KEY = env.str("BILLING_SECRET_KEY")
+# The first key encrypts card tokens; the others only read what they once encrypted.
+BILLING_ENCRYPTION_KEYS: list[str] = env.list("BILLING_ENCRYPTION_KEYS")
+BILLING_CLOCK = "sandbox.clock.read" if SANDBOX else "django.utils.timezone.now"
+BILLING_BATCH_SIZE = env.int("BILLING_BATCH_SIZE", 200)
+BILLING_NUDGE_WORKERS = True
+
+# Name -> the adapter's dotted path under "class", and its options. New payments go to the first one
+# that takes the customer's currency.
+BILLING_GATEWAYS: dict[str, dict[str, Any]] = env.json("BILLING_GATEWAYS", {})
+if SANDBOX:
+    BILLING_GATEWAYS.setdefault("sandbox", {"class": "sandbox.gateway.SandboxGateway"})
+
+INSTALLED_APPS = [
+    "unfold",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "django.contrib.postgres",
+    "ninja",
+    "pgtrigger",
+    "core",
+    "customers",
+    "notifications",
+    "invoices",
+    "subscriptions",
+    "payments",
+    "dunning",
+    "reports",
+    "portal",
+    "api",
+    "backoffice",
+    "billing_project",
+    *(["sandbox"] if SANDBOX else []),
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+
+ROOT_URLCONF = "billing_project.urls"
+WSGI_APPLICATION = "billing_project.wsgi.application"
+ALLOWED_HOSTS = [urlsplit(BILLING_URL).hostname, *env.list("BILLING_EXTRA_HOSTS", default=["localhost"])]
+CSRF_TRUSTED_ORIGINS = [BILLING_URL]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = BILLING_URL.startswith("https://")
+
+DATABASES = {"default": {**env.db("DATABASE_URL"), "CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}}
+if DATABASES["default"]["ENGINE"] != "django.db.backends.postgresql":
+    raise ImproperlyConfigured("DATABASE_URL must name a PostgreSQL database.")
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+# Served straight from the installed apps, so there is no collectstatic step to forget.
+WHITENOISE_USE_FINDERS = True
+
+TIME_ZONE = env.str("BILLING_TIME_ZONE", "Europe/Moscow")
+USE_TZ = True
+LANGUAGE_CODE = env.str("BILLING_LANGUAGE", "ru")
+LANGUAGES = [("ru", "Русский"), ("en", "English")]
+LOCALE_PATHS = [_ASSETS / "locale"]
+
+# A live system must name its mail server: a letter that went nowhere would count as a warning.
+vars().update(env.email_url("EMAIL_URL", **({"default": "dummymail://"} if SANDBOX else {})))
+EMAIL_TIMEOUT = 20
+DEFAULT_FROM_EMAIL = env.str("BILLING_FROM_EMAIL", **({"default": "billing@example.com"} if SANDBOX else {}))
+
+CELERY_BROKER_URL = env.str("REDIS_URL")
+CELERY_TASK_IGNORE_RESULT = True
+# A nudge must never hold up a request: if Redis is away, the next beat finds the work anyway.
+CELERY_TASK_PUBLISH_RETRY = False
+CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 1, "max_retries": 0}
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_BEAT_SCHEDULE = {"tick": {"task": "dunning.tick", "schedule": 60, "options": {"expires": 60}}}
+CELERY_TASK_DEFAULT_QUEUE = "customers"
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "handlers": {"console": {"class": "logging.StreamHandler"}},
+    "root": {"handlers": ["console"], "level": "WARNING"},
+}

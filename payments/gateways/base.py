@@ -1,0 +1,202 @@
+"""What the engine asks of a card gateway, and the one vocabulary in which all gateways answer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+
+class Outcome(StrEnum):
+    SUCCEEDED = "succeeded"
+    DECLINED = "declined"
+    # A definite refusal that is not the payer's fault. No money moved, and none will.
+    NOT_SENT = "not_sent"
+    # Money may have moved or may yet move.
+    IN_DOUBT = "in_doubt"
+    # The gateway shows no trace of the order. That alone does not prove that it never arrived.
+    NOT_FOUND = "not_found"
+    # The first of two calls is done and `reference` must be stored before the second.
+    PREPARED = "prepared"
+    # A hosted page is waiting for the payer.
+    OPEN = "open"
+    # A hosted page was left unpaid.
+    EXPIRED = "expired"
+
+
+class Advice(StrEnum):
+    RETRY_LATER = "retry_later"
+    NEEDS_CUSTOMER = "needs_customer"
+    NEVER_AGAIN = "never_again"
+
+
+class Decline(StrEnum):
+    INSUFFICIENT_FUNDS = "insufficient_funds"
+    LIMIT_EXCEEDED = "limit_exceeded"
+    BANK_UNAVAILABLE = "bank_unavailable"
+    UNEXPLAINED = "unexplained"
+    CARD_EXPIRED = "card_expired"
+    CARD_INVALID = "card_invalid"
+    AUTHENTICATION_REQUIRED = "authentication_required"
+    PERMISSION_REVOKED = "permission_revoked"
+    # Lost, stolen, suspected of fraud or refused for good. The payer is never told which.
+    CARD_REFUSED = "card_refused"
+
+    @property
+    def advice(self) -> Advice:
+        if self in (Decline.PERMISSION_REVOKED, Decline.CARD_REFUSED):
+            return Advice.NEVER_AGAIN
+        if self in (Decline.CARD_EXPIRED, Decline.CARD_INVALID, Decline.AUTHENTICATION_REQUIRED):
+            return Advice.NEEDS_CUSTOMER
+        return Advice.RETRY_LATER
+
+
+class Purpose(StrEnum):
+    """What a hosted page is opened for."""
+
+    PAY = "pay"
+    PAY_AND_SAVE = "pay_and_save"
+    SAVE = "save"
+
+
+@dataclass(frozen=True)
+class ReceiptLine:
+    description: str
+    amount: int
+    vat_rate: str
+
+
+@dataclass(frozen=True)
+class Order:
+    """One request for money, stored before it is sent so that a replay repeats it exactly."""
+
+    key: str  # a UUID: the idempotency key, and the order id at the gateway
+    amount: int  # minor units; zero when a card is only being saved
+    currency: str
+    description: str
+    customer_key: str  # our UUID for the customer
+    email: str
+    language: str
+    lines: tuple[ReceiptLine, ...]  # positive, and adding up to `amount`
+    callback_url: str
+    return_url: str = ""
+
+
+@dataclass(frozen=True)
+class SavedCard:
+    token: str = field(repr=False)
+    gateway_customer: str = ""
+    brand: str = ""
+    last4: str = ""
+    expiry_year: int | None = None
+    expiry_month: int | None = None
+
+
+@dataclass(frozen=True)
+class Trace:
+    """All we know of an order whose result we are asking for."""
+
+    reference: str  # the gateway's id for the order; empty if its reply never came
+    gateway_customer: str
+    first_sent_at: datetime
+    last_sent_at: datetime
+    now: datetime
+
+
+@dataclass(frozen=True)
+class Result:
+    outcome: Outcome
+    reference: str = ""  # the id to ask about next time
+    payment_id: str = ""  # the id of the money taken: unique at the gateway, and what a refund names
+    amount: int | None = None  # what the gateway says it took; booked only if it matches the order
+    currency: str = ""
+    fee: int = 0
+    paid_at: datetime | None = None
+    card: SavedCard | None = None
+    url: str = ""  # of a hosted page
+    decline: Decline | None = None
+    retry_at: datetime | None = None  # the gateway forbids another try before this
+    code: str = ""  # the gateway's own code, unmapped
+    detail: str = ""  # for staff; never holds a secret or a token
+
+
+@dataclass(frozen=True)
+class Callback:
+    body: bytes
+    headers: Mapping[str, str]  # names in lower case
+    topic: str  # the last part of the URL, for gateways whose bodies do not name their type
+    sender: str  # IP address
+
+
+@dataclass(frozen=True)
+class Hint:
+    """Which order a callback is about. Nothing else in it is trusted: the gateway is asked afresh."""
+
+    key: str = ""
+    reference: str = ""
+
+
+class ForgedCallback(Exception):
+    """The callback is not from the gateway, or cannot be read."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Shared by all workers."""
+
+    concurrent_calls: int = 16
+    calls_per_second: float | None = None
+    typical_call_seconds: float = 0.5
+
+
+class Gateway(ABC):
+    """An adapter is built once per process from its options and is called from many threads.
+
+    Its methods report trouble as a `Result`. If one raises, the order counts as in doubt.
+    """
+
+    limits = Limits()
+    # Whether `prepare_charge` must run, and its reference be committed, before `charge`.
+    charges_in_two_steps = False
+    # How long `charge` may be repeated with the same order without charging twice; None if never.
+    replay_window: timedelta | None = None
+    acknowledgement = ("text/plain", b"OK")
+
+    def takes(self, currency: str) -> bool:
+        return True
+
+    def minimum(self, currency: str) -> int:
+        """The smallest amount it will charge, in minor units."""
+        return 100
+
+    def prepare_charge(self, order: Order, card: SavedCard) -> Result:
+        """Register the order without moving money: PREPARED or NOT_SENT."""
+        return Result(Outcome.PREPARED)
+
+    @abstractmethod
+    def charge(self, order: Order, card: SavedCard, reference: str) -> Result:
+        """Charge a saved card: SUCCEEDED, DECLINED, NOT_SENT or IN_DOUBT."""
+
+    @abstractmethod
+    def resolve_charge(self, order: Order, trace: Trace) -> Result:
+        """Find out what became of a charge, without taking money.
+
+        NOT_SENT promises that the charge can never land, for instance because the adapter cancelled it.
+        If the gateway cannot be asked, the answer is IN_DOUBT.
+        """
+
+    @abstractmethod
+    def open_page(self, order: Order, purpose: Purpose, expires_at: datetime) -> Result:
+        """Create a hosted page: OPEN with its `url` and `reference`, or NOT_SENT."""
+
+    @abstractmethod
+    def resolve_page(self, order: Order, purpose: Purpose, trace: Trace, *, close: bool) -> Result:
+        """Find out what became of a page: OPEN, SUCCEEDED, DECLINED, EXPIRED or IN_DOUBT.
+
+        With `close`, an unpaid page is shut if the gateway allows it. DECLINED and EXPIRED may be asked
+        about again after a callback, since some gateways let the payer try once more.
+        """
+
+    @abstractmethod
+    def read_callback(self, callback: Callback) -> Hint:
+        """Authenticate a callback with no network call; raise `ForgedCallback` if it fails."""
