@@ -3,7 +3,7 @@
 
 python3 dev.py up [--port 8000] [--empty] [--web-only]    run the whole system in sandbox mode
 python3 dev.py test [pytest arguments]                    run the tests on throw-away PostgreSQL and Redis
-python3 dev.py check                                      format, lint, types, imports, migrations, translations
+python3 dev.py check                                      format, lint, types and the other checks
 """
 
 import sys

@@ -12,7 +12,7 @@ from types import FrameType
 from typing import Any, Self
 
 LOOPBACK = "127.0.0.1"
-STOP_SECONDS = 10
+STOP_SECONDS = 5
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 # Runs beside each child, in its process group. Its input ends when the launcher closes it or dies, even

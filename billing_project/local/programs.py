@@ -42,7 +42,7 @@ def _cache_folder() -> Path:
 
 
 def _find(program: str) -> Path | None:
-    folders = [
+    folders: list[str | Path] = [
         *os.get_exec_path(),
         *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True),
         *(marker.parent / "bin" for marker in _cache_folder().glob("*/.complete")),

@@ -49,6 +49,7 @@ def throwaway() -> Iterator[dict[str, str]]:
 def postgresql(folder: Path, log: Path, password: str, *, durable: bool = True) -> Iterator[Server]:
     """Run the cluster in `folder`, creating it the first time. No other server may be using that folder."""
     initdb = programs.locate("initdb")
+    postgres = initdb.with_name("postgres")
     folder.mkdir(mode=0o700, exist_ok=True)
     with _unprivileged(folder) as (folder_for_server, options):
         if not (folder / "data").exists():
@@ -61,9 +62,8 @@ def postgresql(folder: Path, log: Path, password: str, *, durable: bool = True) 
             settings += ["fsync=off", "synchronous_commit=off", "full_page_writes=off"]
 
         def start(port: int) -> Child:
-            command = [initdb.with_name("postgres"), "-D", folder_for_server / "data", "-p", str(port)]
-            flags = [f"--{setting}" for setting in settings]
-            return Child("PostgreSQL", [*command, *flags], log, stop_with="INT", **options)
+            flags = [f"-D{folder_for_server}/data", f"-p{port}", *(f"--{setting}" for setting in settings)]
+            return Child("PostgreSQL", [postgres, *flags], log, stop_with="INT", **options)
 
         def is_ready(port: int) -> bool:
             try:
@@ -165,7 +165,6 @@ def _create_cluster(
     with tempfile.TemporaryFile() as sql:
         sql.write(f"CREATE DATABASE {DATABASE}\n".encode())
         sql.seek(0)
-        single_user = [initdb.with_name("postgres"), "--single", "-D", draft, "--exit_on_error=on"]
-        flags = [*([] if durable else ["-F"]), "postgres"]
-        Child("PostgreSQL", [*single_user, *flags], log, stdin=sql, **options).finish()
+        flags = ["--single", f"-D{draft}", "--exit_on_error=on", f"--fsync={durable}", "postgres"]
+        Child("PostgreSQL", [initdb.with_name("postgres"), *flags], log, stdin=sql, **options).finish()
     draft.rename(folder / "data")
