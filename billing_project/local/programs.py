@@ -22,6 +22,7 @@ def locate(program: str) -> Path:
         return found
     cache = _cache_folder()
     cache.mkdir(parents=True, exist_ok=True)
+    cache.chmod(0o755)  # whatever the umask: PostgreSQL may run as another user
     with (cache / "install.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not _find(program):
