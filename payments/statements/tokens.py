@@ -85,9 +85,9 @@ def tokenise(purpose: str) -> list[Token]:
         masked.append(token)
         return f" {chr(_FIRST_MASK + len(masked) - 1)} "
 
-    text = _NUMBER_SIGN.sub(" № ", re.sub(_MASK, " ", fold(purpose)))
+    text = _NO_INVOICE.sub(" за ", re.sub(_MASK, " ", fold(purpose)))
+    text = " ".join(_NUMBER_SIGN.sub(" № ", text).split())
     text = _MIXED_WORD.sub(_in_one_alphabet, _LETTER_FOR_ZERO.sub("0", text))
-    text = _NO_INVOICE.sub(" за ", " ".join(text.split()))
     for pattern in _DATES:
         text = pattern.sub(lambda found: mask(Token("date", day=_date(found))), text)
     text = _VAT.sub(" ндс ", _PERCENT.sub(" ", text))
