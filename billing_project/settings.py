@@ -30,7 +30,15 @@ SECRET_KEY = env.str("BILLING_SECRET_KEY")
 BILLING_ENCRYPTION_KEYS: list[str] = env.list("BILLING_ENCRYPTION_KEYS")
 BILLING_CLOCK = "sandbox.clock.read" if SANDBOX else "django.utils.timezone.now"
 BILLING_BATCH_SIZE = env.int("BILLING_BATCH_SIZE", 200)
+BILLING_LEASE_SECONDS = env.int("BILLING_LEASE_SECONDS", 180)
+BILLING_MAIL_CONNECTIONS = env.int("BILLING_MAIL_CONNECTIONS", 3)
+# A day that would suspend more than both of these waits for staff.
+BILLING_BRAKE_COUNT = env.int("BILLING_BRAKE_COUNT", 50)
+BILLING_BRAKE_PERCENT = env.int("BILLING_BRAKE_PERCENT", 10)
+# Periodic jobs, by dotted path. See `dunning.chores`.
+BILLING_CHORES: list[str] = []
 BILLING_NUDGE_WORKERS = True
+BILLING_COUNTRY = env.str("BILLING_COUNTRY", "RU")
 
 # Name -> the adapter's dotted path under "class", and its options. New payments go to the first one
 # that takes the customer's currency.
@@ -125,7 +133,13 @@ CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 1, "max_retries": 0
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
-CELERY_BEAT_SCHEDULE = {"tick": {"task": "dunning.tick", "schedule": 60, "options": {"expires": 60}}}
+CELERY_BEAT_SCHEDULE = {
+    "tick": {
+        "task": "dunning.tick",
+        "schedule": env.int("BILLING_TICK_SECONDS", 60),
+        "options": {"expires": 60},
+    }
+}
 CELERY_TASK_DEFAULT_QUEUE = "customers"
 
 LOGGING = {

@@ -12,9 +12,9 @@ os.environ.update(
     BILLING_LANGUAGE="ru",
     BILLING_TIME_ZONE="Europe/Moscow",
 )
-# Type checks load these settings too, and never connect.
-os.environ.setdefault("DATABASE_URL", "postgres:///unused")
-os.environ.setdefault("REDIS_URL", "redis+socket:///unused")
+# Checks load these settings with no servers running; these addresses lead nowhere.
+os.environ.setdefault("DATABASE_URL", "postgres://%2Fdev%2Fnull/unused")
+os.environ.setdefault("REDIS_URL", "redis+socket:///dev/null/unused")
 
 from billing_project.settings import *  # noqa: F403
 

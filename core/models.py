@@ -1,0 +1,126 @@
+from collections.abc import Sequence
+from datetime import date
+from typing import Any, ClassVar, Self
+
+import pgtrigger
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from core.ids import new_id
+from core.nudges import Queue
+from core.workdays import Workdays
+
+
+def append_only() -> pgtrigger.Trigger:
+    return pgtrigger.Protect(name="append_only", operation=pgtrigger.Update | pgtrigger.Delete)
+
+
+def frozen_except(*mutable: str) -> list[pgtrigger.Trigger]:
+    return [
+        pgtrigger.Protect(name="never_deleted", operation=pgtrigger.Delete),
+        pgtrigger.ReadOnly(name="frozen", exclude=list(mutable)),
+    ]
+
+
+def deferred_check(name: str, holds: str, message: str) -> pgtrigger.Trigger:
+    """Refuse, at commit, an inserted row for which the SQL condition `holds` is false."""
+    return pgtrigger.Trigger(
+        name=name,
+        when=pgtrigger.After,
+        operation=pgtrigger.Insert,
+        timing=pgtrigger.Deferred,
+        func=f"IF NOT ({holds}) THEN RAISE check_violation USING MESSAGE = '{message}'; END IF; RETURN NULL;",
+    )
+
+
+class Row(models.Model):
+    """A row that the collector can write. It has its key from the start, so unsaved rows can refer to it."""
+
+    id = models.UUIDField(primary_key=True, default=new_id, editable=False)
+
+    # Invoices go in late, to hold the number counter briefly; rows that quote a number go in after them.
+    insert_order: ClassVar[int] = 0
+    # Whether inserting a row that a unique key already knows is a harmless repeat.
+    skips_repeats: ClassVar[bool] = False
+    # The queue that a new row of this kind gives work to.
+    feeds_queue: ClassVar[Queue | None] = None
+
+    class Meta:
+        abstract = True
+
+    @classmethod
+    def working_set(cls, today: date) -> Q:
+        """Which of a customer's rows decisions need. Others are loaded only when asked for."""
+        return Q(pk__in=[])
+
+    @classmethod
+    def before_insert(cls, rows: Sequence[Any]) -> None:
+        pass
+
+
+class Singleton(models.Model):
+    id = models.SmallIntegerField(primary_key=True, default=1, editable=False)
+
+    class Meta:
+        abstract = True
+
+    @classmethod
+    def load(cls) -> Self:
+        return cls._default_manager.filter(pk=1).first() or cls()
+
+
+class Controls(Singleton):
+    """What applies to the whole installation."""
+
+    mode = models.CharField(_("mode"), max_length=10, editable=False)
+    installed_at = models.DateTimeField(default=timezone.now, editable=False)
+    paused_at = models.DateTimeField(_("paused at"), null=True, blank=True)
+    paused_by = models.TextField(_("paused by"), blank=True)
+    pause_reason = models.TextField(_("reason"), blank=True)
+    mass_suspension_allowed_on = models.DateField(null=True, blank=True)
+
+    class Meta:
+        verbose_name = verbose_name_plural = _("controls")
+
+    @property
+    def paused(self) -> bool:
+        return self.paused_at is not None
+
+
+class Heartbeat(models.Model):
+    """When a background job last ran, on real time, and how it last failed."""
+
+    name = models.CharField(_("job"), primary_key=True, max_length=100)
+    ran_at = models.DateTimeField(_("last ran"), null=True)
+    completed_at = models.DateTimeField(_("last completed work"), null=True)
+    error = models.TextField(_("error"), blank=True)
+
+    class Meta:
+        verbose_name = _("background job")
+        verbose_name_plural = _("background jobs")
+
+    @classmethod
+    def record(cls, name: str, **fields: Any) -> None:
+        beat = cls(name=name, ran_at=timezone.now(), **fields)
+        cls.objects.bulk_create(
+            [beat], update_conflicts=True, unique_fields=["name"], update_fields=["ran_at", *fields]
+        )
+
+
+class DayCorrection(models.Model):
+    date = models.DateField(_("date"), unique=True)
+    is_working = models.BooleanField(_("working day"))
+
+    class Meta:
+        verbose_name = _("calendar correction")
+        verbose_name_plural = _("calendar corrections")
+
+    def __str__(self) -> str:
+        return str(self.date)
+
+
+def load_workdays() -> Workdays:
+    return Workdays(settings.BILLING_COUNTRY, dict(DayCorrection.objects.values_list("date", "is_working")))

@@ -1,0 +1,120 @@
+"""The snapshot that decisions read: some customers and their rows, loaded in a fixed number of queries."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from datetime import date, datetime
+from typing import Any, TypeVar, cast
+from uuid import UUID
+
+from django.db.models import Q
+
+from core.collector import Collector
+from core.models import Row
+from customers.models import Customer, TimelineEntry
+
+R = TypeVar("R", bound=Row)
+T = TypeVar("T")
+
+SYSTEM = "system"
+CUSTOMER = "customer"
+
+
+class Batch:
+    """The first time any account asks for a kind of row, that kind is loaded for the whole batch.
+
+    A row is one object however often it is loaded, and it stays in the snapshot after it changes.
+    """
+
+    def __init__(self, customers: Iterable[Customer], *, now: datetime, actor: str) -> None:
+        self.now = now
+        self.actor = actor
+        self.collector = Collector()
+        self.accounts = {customer.id: Account(self, self.collector.track(customer)) for customer in customers}
+        self._known: dict[UUID, Row] = {}
+        self._working_sets: set[type[Row]] = set()
+        self._shared: dict[Callable[..., Any], Any] = {}
+
+    def add_customer(self, customer: Customer) -> "Account":
+        account = self.accounts[customer.id] = Account(self, self.collector.add(customer))
+        return account
+
+    def load(self, model: type[R], condition: Q) -> list[R]:
+        """Bring stored rows of these customers into the snapshot, in one query."""
+        stored = model._default_manager.filter(condition, Q(customer_id__in=list(self.accounts)))
+        return [self._file(row) for row in stored.order_by("pk")]
+
+    def load_ids(self, model: type[R], ids: Iterable[UUID | None]) -> None:
+        self.load(model, Q(pk__in={pk for pk in ids if pk and pk not in self._known}))
+
+    def shared(self, load: Callable[[], T]) -> T:
+        """Facts that belong to no customer, such as plans or the seller: loaded once per batch."""
+        if load not in self._shared:
+            self._shared[load] = load()
+        return cast(T, self._shared[load])
+
+    def once(self, compute: Callable[["Batch"], T]) -> T:
+        """Like `shared`, for facts that depend on the batch."""
+        if compute not in self._shared:
+            self._shared[compute] = compute(self)
+        return cast(T, self._shared[compute])
+
+    def assume(self, compute: Callable[["Batch"], T], answer: T) -> None:
+        self._shared[compute] = answer
+
+    def _load_working_set(self, model: type[Row]) -> None:
+        if model not in self._working_sets:
+            self._working_sets.add(model)
+            self.load(model, model.working_set(self.now.date()))
+
+    def _file(self, row: R) -> R:
+        if row.id not in self._known:
+            self._known[row.id] = self.collector.track(row)
+            self.accounts[vars(row)["customer_id"]]._rows[type(row)].append(row)
+        return cast(R, self._known[row.id])
+
+
+class Account:
+    """One customer's part of a batch. Read through it, never through related managers: those miss new rows."""
+
+    def __init__(self, batch: Batch, customer: Customer) -> None:
+        self.batch = batch
+        self.customer = customer
+        self._rows: dict[type[Row], list[Any]] = defaultdict(list)
+
+    @property
+    def now(self) -> datetime:
+        return self.batch.now
+
+    @property
+    def today(self) -> date:
+        return self.batch.now.date()
+
+    def rows(self, model: type[R]) -> list[R]:
+        """The model's working set, with whatever else was loaded or added, oldest first."""
+        self.batch._load_working_set(model)
+        return sorted(self._rows[model], key=lambda row: row.id.int)
+
+    def get(self, model: type[R], pk: UUID) -> R:
+        """One of this customer's rows, working set or not."""
+        self.batch._load_working_set(model)
+        if pk not in self.batch._known:
+            self.batch.load_ids(model, [pk])
+        row = self.batch._known.get(pk)
+        if not isinstance(row, model) or vars(row)["customer_id"] != self.customer.id:
+            raise model.DoesNotExist(f"{model.__name__} {pk}")
+        return row
+
+    def find(self, model: type[R], **columns: Any) -> list[R]:
+        """Stored and new rows whose columns have these values. It costs a query, so keep it off hot paths."""
+        self.batch.load(model, Q(**columns))
+        return [row for row in self.rows(model) if columns.items() <= vars(row).items()]
+
+    def add(self, row: R) -> R:
+        vars(row)["customer_id"] = self.customer.id
+        self.batch._known[row.id] = self.batch.collector.add(row)
+        self._rows[type(row)].append(row)
+        return row
+
+    def record(self, kind: str, /, **data: Any) -> None:
+        """Write a line on the customer's timeline. `kind` is a registered phrase."""
+        self.add(TimelineEntry(at=self.now, kind=kind, data=data, actor=self.batch.actor))

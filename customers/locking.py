@@ -1,0 +1,94 @@
+"""Every write to a customer happens under that customer's row lock, and wakes dunning.
+
+The lock is FOR NO KEY UPDATE, which does not collide with foreign-key inserts. It is taken with no joins and
+in id order; a customer's other rows are read by later queries, so they are never stale.
+"""
+
+import logging
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import Q
+
+from core.leases import back_off
+from core.nudges import Queue, nudge
+from customers.batch import SYSTEM, Account, Batch
+from customers.models import Customer
+
+logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def locked_batch(
+    ids: Iterable[UUID], *, now: datetime, actor: str = SYSTEM, wake: bool = True
+) -> Iterator[Batch]:
+    """Lock customers and, on leaving the block, write all that changed in the same transaction."""
+    with transaction.atomic():
+        customers = Customer.objects.filter(pk__in=list(ids)).order_by("pk").select_for_update(no_key=True)
+        batch = Batch(customers, now=now, actor=actor)
+        yield batch
+        if wake:
+            for account in batch.accounts.values():
+                account.customer.next_action_at = now
+            nudge(Queue.CUSTOMERS)
+        batch.collector.flush()
+
+
+@contextmanager
+def locked(customer_id: UUID, *, now: datetime, actor: str = SYSTEM, wake: bool = True) -> Iterator[Account]:
+    with locked_batch([customer_id], now=now, actor=actor, wake=wake) as batch:
+        yield batch.accounts[customer_id]
+
+
+@contextmanager
+def due_batch(now: datetime, limit: int) -> Iterator[Batch]:
+    """Lock the customers who are due, passing over any that another process holds."""
+    with transaction.atomic():
+        due = Customer.objects.filter(next_action_at__lte=now).order_by("next_action_at")
+        batch = Batch(due.select_for_update(no_key=True, skip_locked=True)[:limit], now=now, actor=SYSTEM)
+        yield batch
+        batch.collector.flush()
+
+
+def snapshot(customer_id: UUID, *, now: datetime) -> Account:
+    """An account for reading or previewing: nothing is locked, and nothing done to it is written."""
+    return Batch([Customer.objects.get(pk=customer_id)], now=now, actor=SYSTEM).accounts[customer_id]
+
+
+def wake(which: Q, now: datetime) -> None:
+    """Have dunning look at these customers again, because a fact they share has changed."""
+    with transaction.atomic():
+        matching = Customer.objects.filter(pk__in=Customer.objects.filter(which).values("pk"))
+        in_order = matching.order_by("pk").select_for_update(no_key=True).values("pk")
+        Customer.objects.filter(pk__in=in_order).update(next_action_at=now)
+        nudge(Queue.CUSTOMERS)
+
+
+def isolating_failures(
+    ids: Sequence[UUID], work: Callable[[Sequence[UUID]], None], now: datetime
+) -> dict[UUID, str]:
+    """Do `work` for all these customers. If it fails, do it singly, park whoever still fails, and return
+    their errors."""
+    try:
+        work(ids)
+    except Exception:
+        if len(ids) == 1:
+            logger.exception("Customer %s is parked", ids[0])
+            _park(ids[0], traceback.format_exc(), now)
+            return {ids[0]: traceback.format_exc()}
+        return {pk: error for one in ids for pk, error in isolating_failures([one], work, now).items()}
+    return {}
+
+
+def _park(customer_id: UUID, error: str, now: datetime) -> None:
+    with locked(customer_id, now=now, wake=False) as account:
+        customer = account.customer
+        customer.parked_error = error
+        customer.parked_count += 1
+        customer.next_action_at = now + back_off(
+            customer.parked_count, first=timedelta(minutes=1), longest=timedelta(hours=1)
+        )

@@ -1,0 +1,180 @@
+from datetime import date
+from typing import ClassVar
+
+from django.conf import settings
+from django.contrib.postgres.fields import ArrayField
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
+
+from core import money, phrases
+from core.models import Row, Singleton, append_only
+from core.nudges import Queue
+from customers import identifiers
+
+CURRENCY_CHOICES = [(code, code) for code in money.CURRENCIES]
+
+
+class Party(models.Model):
+    name = models.CharField(_("name"), max_length=300)
+    inn = models.CharField(_("INN"), max_length=12, blank=True, validators=[identifiers.validate_inn])
+    kpp = models.CharField(_("KPP"), max_length=9, blank=True, validators=[identifiers.validate_kpp])
+    address = models.CharField(_("address"), max_length=500, blank=True)
+
+    class Meta:
+        abstract = True
+
+    def __str__(self) -> str:
+        return self.name
+
+    def details(self) -> dict[str, str]:
+        return {"name": self.name, "inn": self.inn, "kpp": self.kpp, "address": self.address}
+
+
+class Seller(Singleton, Party):
+    email = models.EmailField(_("support email"), blank=True, help_text=_("Replies to letters go here."))
+    director = models.CharField(_("director"), max_length=200, blank=True)
+    accountant = models.CharField(_("chief accountant"), max_length=200, blank=True)
+    logo = models.BinaryField(default=b"", help_text="PNG or JPEG.")
+
+    class Meta:
+        verbose_name = verbose_name_plural = _("seller")
+
+
+class BankAccount(models.Model):
+    """The seller's accounts. The first one is printed on invoices."""
+
+    seller = models.ForeignKey(Seller, models.CASCADE, related_name="bank_accounts")
+    number = models.CharField(
+        _("account number"), max_length=20, unique=True, validators=[identifiers.validate_account_number]
+    )
+    bik = models.CharField(_("BIK"), max_length=9, blank=True, validators=[identifiers.validate_bik])
+    bank = models.CharField(_("bank"), max_length=200, blank=True)
+    corr_account = models.CharField(
+        _("correspondent account"),
+        max_length=20,
+        blank=True,
+        validators=[identifiers.validate_account_number],
+    )
+
+    class Meta:
+        verbose_name = _("bank account")
+        verbose_name_plural = _("bank accounts")
+
+    def __str__(self) -> str:
+        return self.number
+
+    def clean(self) -> None:
+        if len(self.bik) != 9 or not (self.bik + self.number + self.corr_account).isdecimal():
+            return
+        mismatch = _("This account number does not belong with the BIK. Look for a typo in either.")
+        if len(self.number) == 20 and not identifiers.account_fits_bik(self.number, self.bik):
+            raise ValidationError({"number": mismatch})
+        if len(self.corr_account) == 20 and not identifiers.account_fits_bik(
+            self.corr_account, self.bik, correspondent=True
+        ):
+            raise ValidationError({"corr_account": mismatch})
+
+
+class Customer(Row, Party):
+    class Kind(models.TextChoices):
+        PERSON = "person", _("Person")
+        COMPANY = "company", _("Company")
+        GOVERNMENT = "government", _("Government")
+
+    feeds_queue: ClassVar[Queue | None] = Queue.CUSTOMERS
+
+    external_id = models.CharField(_("id in the product"), max_length=100, unique=True)
+    email = models.EmailField(_("email"))
+    extra_emails = ArrayField(
+        models.EmailField(), verbose_name=_("other billing contacts"), default=list, blank=True, size=10
+    )
+    kind = models.CharField(_("kind"), max_length=20, choices=Kind, default=Kind.PERSON)
+    language = models.CharField(
+        _("language"), max_length=2, choices=[("ru", "Русский"), ("en", "English")], default="ru"
+    )
+    currency = models.CharField(_("currency"), max_length=3, choices=CURRENCY_CHOICES, default="RUB")
+    manager = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, verbose_name=_("manager"), null=True, blank=True
+    )
+    contract = models.CharField(_("contract"), max_length=200, blank=True)
+    invoice_lead_days = models.PositiveSmallIntegerField(_("days to invoice ahead of renewal"), default=10)
+    credit_limit = models.BigIntegerField(_("credit limit"), null=True, blank=True)
+    ask_before_suspending = models.BooleanField(_("key account: ask before suspending"), default=False)
+    carried = models.BigIntegerField(default=0, editable=False, help_text="Owed on the next invoice.")
+
+    next_action_at = models.DateTimeField(null=True, blank=True, editable=False)
+    parked_error = models.TextField(_("error"), blank=True, editable=False)
+    parked_count = models.PositiveIntegerField(default=0, editable=False)
+
+    class Meta:
+        verbose_name = _("customer")
+        verbose_name_plural = _("customers")
+        indexes = [
+            models.Index(
+                fields=["next_action_at"], condition=Q(next_action_at__isnull=False), name="customer_due"
+            ),
+            models.Index(fields=["id"], condition=Q(parked_count__gt=0), name="customer_parked"),
+            models.Index(fields=["inn"], condition=~Q(inn=""), name="customer_inn"),
+        ]
+
+
+class CustomerRow(Row):
+    """A row that is written only under its customer's lock."""
+
+    customer = models.ForeignKey(
+        Customer, models.PROTECT, verbose_name=_("customer"), related_name="%(class)ss"
+    )
+
+    class Meta:
+        abstract = True
+
+
+class TimelineEntry(CustomerRow):
+    insert_order: ClassVar[int] = 2
+
+    at = models.DateTimeField(_("time"))
+    kind = models.CharField(max_length=60)
+    data = models.JSONField(default=dict)
+    actor = models.TextField(_("who"))
+
+    class Meta:
+        triggers = [append_only()]
+
+    def text(self, currency: str) -> str:
+        return phrases.word(self.kind, self.data, currency)
+
+
+class StaffTask(Row):
+    """Something only a person can settle. Raising it again while it is open does nothing."""
+
+    insert_order: ClassVar[int] = 2
+    skips_repeats: ClassVar[bool] = True
+
+    customer = models.ForeignKey(
+        Customer, models.PROTECT, verbose_name=_("customer"), null=True, blank=True, related_name="tasks"
+    )
+    kind = models.CharField(max_length=60)
+    about = models.CharField(max_length=200, help_text="The id of what it concerns.")
+    data = models.JSONField(default=dict)
+    blocks_billing = models.BooleanField(_("billing is waiting"), default=False)
+    opened_at = models.DateTimeField(_("opened"))
+    closed_at = models.DateTimeField(_("closed"), null=True, blank=True)
+    closed_by = models.TextField(_("closed by"), blank=True)
+
+    class Meta:
+        verbose_name = _("task")
+        verbose_name_plural = _("tasks")
+        constraints = [
+            models.UniqueConstraint(
+                fields=["kind", "about"], condition=Q(closed_at=None), name="one_open_task"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return phrases.word(self.kind, self.data, self.customer.currency if self.customer else "RUB")
+
+    @classmethod
+    def working_set(cls, today: date) -> Q:
+        return Q(closed_at=None)

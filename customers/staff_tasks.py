@@ -1,0 +1,40 @@
+"""Raising and closing tasks for staff."""
+
+from datetime import datetime
+from typing import Any
+
+from customers.batch import Account, Batch
+from customers.models import StaffTask
+
+
+def raise_task(account: Account, kind: str, about: object, *, blocking: bool = False, **data: Any) -> None:
+    """`kind` is a registered phrase. A blocking task fails the health check once it has waited a working day."""
+    if not open_task(account, kind, about):
+        account.add(_task(kind, about, account.now, blocking, data))
+
+
+def open_task(account: Account, kind: str, about: object) -> StaffTask | None:
+    wanted = (kind, str(about), None)
+    return next((t for t in account.rows(StaffTask) if (t.kind, t.about, t.closed_at) == wanted), None)
+
+
+def close_task(account: Account, kind: str, about: object) -> None:
+    if task := open_task(account, kind, about):
+        task.closed_at, task.closed_by = account.now, account.batch.actor
+
+
+def raise_general_task(
+    batch: Batch, kind: str, about: object, *, blocking: bool = False, **data: Any
+) -> None:
+    """A task that concerns no one customer."""
+    batch.collector.add(_task(kind, about, batch.now, blocking, data))
+
+
+def close_general_task(kind: str, about: object, *, now: datetime, actor: str) -> None:
+    StaffTask.objects.filter(kind=kind, about=str(about), closed_at=None).update(
+        closed_at=now, closed_by=actor
+    )
+
+
+def _task(kind: str, about: object, now: datetime, blocking: bool, data: dict[str, Any]) -> StaffTask:
+    return StaffTask(kind=kind, about=str(about), data=data, blocks_billing=blocking, opened_at=now)
