@@ -1,0 +1,246 @@
+import secrets
+from collections.abc import Sequence
+from datetime import date
+from typing import Any, ClassVar
+
+from django.conf import settings
+from django.db import connection, models
+from django.db.models import F, Q
+from django.utils.functional import lazy
+from django.utils.translation import gettext_lazy as _
+
+from core import money
+from core.models import append_only, deferred_check, frozen_except
+from customers.models import CustomerRow
+
+VAT_CHOICES = [(rate, _("No VAT") if rate == "none" else f"{rate}%") for rate in money.VAT_RATES]
+# Five digits keep a number from being mistaken for a date or a sum in a payment purpose.
+FIRST_NUMBER = 10001
+
+
+class Counter(models.Model):
+    """A row, not a sequence: a transaction that rolls back must give its numbers back."""
+
+    series = models.CharField(primary_key=True, max_length=40)
+    first = models.BigIntegerField(help_text="Numbers run without a gap from here.")
+    last = models.BigIntegerField()
+
+    @staticmethod
+    def take(series: str, count: int) -> range:
+        with connection.cursor() as cursor:
+            cursor.execute(
+                "INSERT INTO invoices_counter AS counter (series, first, last) VALUES (%s, %s, %s) "
+                "ON CONFLICT (series) DO UPDATE SET last = counter.last + %s RETURNING last",
+                [series, FIRST_NUMBER, FIRST_NUMBER + count - 1, count],
+            )
+            (last,) = cursor.fetchone()
+        return range(last - count + 1, last + 1)
+
+
+_number_of = lazy(lambda document: document.number, str)
+
+
+class Numbered(CustomerRow):
+    """A document that takes the next number of its series when it is written, unless it brings its own."""
+
+    insert_order: ClassVar[int] = 1
+
+    number = models.CharField(_("number"), max_length=50, unique=True)
+    serial = models.BigIntegerField(null=True, unique=True)
+
+    class Meta:
+        abstract = True
+
+    def __str__(self) -> str:
+        return self.number
+
+    @classmethod
+    def before_insert(cls, rows: Sequence[Any]) -> None:
+        if waiting := [row for row in rows if not row.number]:
+            for row, serial in zip(waiting, Counter.take(cls._meta.db_table, len(waiting)), strict=True):
+                row.serial, row.number = serial, str(serial)
+
+    @property
+    def eventual_number(self) -> str:
+        """For timeline entries, tasks and events, which are written after the document has its number."""
+        return self.number or _number_of(self)
+
+
+def _gap_free(table: str) -> Any:
+    return deferred_check(
+        "gap_free",
+        f"NEW.serial IS NULL OR EXISTS (SELECT FROM {table} WHERE serial = NEW.serial - 1) "
+        f"OR EXISTS (SELECT FROM invoices_counter WHERE series = '{table}' AND first = NEW.serial)",
+        "The number leaves a gap",
+    )
+
+
+def _lines_add_up(invoice_id: str) -> Any:
+    return deferred_check(
+        "lines_add_up",
+        f"(SELECT total FROM invoices_invoice WHERE id = {invoice_id}) IS NOT DISTINCT FROM "
+        f"(SELECT sum(amount) FROM invoices_invoiceline WHERE invoice_id = {invoice_id})",
+        "The lines do not add up to the total",
+    )
+
+
+def new_token() -> str:
+    return secrets.token_urlsafe(24)
+
+
+_BALANCE = F("paid") + F("credited") + F("carried_out")
+
+
+class Invoice(Numbered):
+    class Status(models.TextChoices):
+        OPEN = "open", _("Open")
+        PAID = "paid", _("Paid")
+        VOID = "void", _("Void")
+
+    token = models.CharField(max_length=40, unique=True, default=new_token)
+    title = models.TextField(_("for"))
+    currency = models.CharField(_("currency"), max_length=3)
+    language = models.CharField(max_length=2)
+    seller = models.JSONField()
+    buyer = models.JSONField()
+    issued_at = models.DateTimeField()
+    issue_date = models.DateField(_("issue date"))
+    due_date = models.DateField(_("due date"))
+    period_start = models.DateField(_("period start"), null=True, blank=True)
+    period_end = models.DateField(_("period end"), null=True, blank=True)
+    total = models.BigIntegerField(_("total"))
+    vat = models.BigIntegerField(_("VAT"))
+    carried_in = models.BigIntegerField(
+        default=0, help_text="The part of the total left from earlier invoices."
+    )
+    by_transfer = models.BooleanField(_("payable by bank transfer"))
+    is_debt = models.BooleanField(
+        help_text="False for an offer: a first period or upgrade that may go unpaid."
+    )
+
+    status = models.CharField(_("status"), max_length=4, choices=Status, default=Status.OPEN)
+    paid = models.BigIntegerField(_("paid"), default=0)
+    credited = models.BigIntegerField(_("credited"), default=0)
+    carried_out = models.BigIntegerField(
+        default=0, help_text="Too small to charge; moved to the next invoice."
+    )
+    closed_at = models.DateTimeField(null=True, blank=True)
+    overdue_since = models.DateField(null=True, blank=True, help_text="Set by dunning.")
+    reopened_on = models.DateField(null=True, blank=True)
+    reopenings = models.PositiveSmallIntegerField(default=0)
+
+    class Meta:
+        verbose_name = _("invoice")
+        verbose_name_plural = _("invoices")
+        indexes = [models.Index(fields=["due_date"], condition=Q(status="open"), name="invoice_open")]
+        constraints = [
+            models.CheckConstraint(
+                condition=Q(paid__gte=0, credited__gte=0, carried_out__gte=0),
+                name="invoice_parts_not_negative",
+            ),
+            models.CheckConstraint(
+                condition=Q(status="open", total__gt=_BALANCE)
+                | Q(status="paid", total=_BALANCE)
+                | Q(status="void", total__gte=_BALANCE),
+                name="invoice_status_matches_balance",
+            ),
+        ]
+        triggers = [
+            *frozen_except(
+                "status",
+                "paid",
+                "credited",
+                "carried_out",
+                "closed_at",
+                "overdue_since",
+                "reopened_on",
+                "reopenings",
+            ),
+            _gap_free("invoices_invoice"),
+            _lines_add_up("NEW.id"),
+        ]
+
+    @classmethod
+    def working_set(cls, today: date) -> Q:
+        return Q(status=cls.Status.OPEN)
+
+    @property
+    def is_open(self) -> bool:
+        return self.status == self.Status.OPEN
+
+    @property
+    def payable(self) -> int:
+        """How much money belongs on this invoice."""
+        return 0 if self.status == self.Status.VOID else self.total - self.credited - self.carried_out
+
+    @property
+    def balance(self) -> int:
+        return max(self.payable - self.paid, 0)
+
+    @property
+    def day_zero(self) -> date:
+        return self.reopened_on or self.due_date
+
+    @property
+    def pay_url(self) -> str:
+        return f"{settings.BILLING_URL}/pay/{self.token}"
+
+
+class InvoiceLine(CustomerRow):
+    class Kind(models.TextChoices):
+        PERIOD = "period"
+        UPGRADE = "upgrade"
+        UNUSED_DAYS = "unused_days"
+        ONE_OFF = "one_off"
+        # Its VAT and revenue were counted on the invoice it came from.
+        CARRIED = "carried"
+
+    invoice = models.ForeignKey(Invoice, models.PROTECT, related_name="lines")
+    kind = models.CharField(max_length=12, choices=Kind)
+    description = models.TextField(_("description"))
+    quantity = models.PositiveIntegerField(_("quantity"), default=1)
+    amount = models.BigIntegerField(_("amount"), help_text="For the whole line, VAT included.")
+    vat_rate = models.CharField(_("VAT rate"), max_length=4, choices=VAT_CHOICES)
+    vat = models.BigIntegerField(_("VAT"))
+    service_start = models.DateField(null=True, blank=True)
+    service_end = models.DateField(null=True, blank=True)
+
+    class Meta:
+        triggers = [append_only(), _lines_add_up("NEW.invoice_id")]
+
+    @classmethod
+    def working_set(cls, today: date) -> Q:
+        return Q(invoice__status=Invoice.Status.OPEN)
+
+
+class CreditNote(Numbered):
+    """Lowers what an issued invoice asks for."""
+
+    class Kind(models.TextChoices):
+        REFUND = "refund", _("Refund")
+        CORRECTION = "correction", _("Correction")
+        WRITE_OFF = "write_off", _("Write-off")
+
+    invoice = models.ForeignKey(
+        Invoice, models.PROTECT, verbose_name=_("invoice"), related_name="credit_notes"
+    )
+    kind = models.CharField(_("kind"), max_length=10, choices=Kind)
+    issue_date = models.DateField(_("issue date"))
+    amount = models.BigIntegerField(_("amount"))
+    vat = models.BigIntegerField(_("VAT"))
+    reason = models.TextField(_("reason"))
+
+    class Meta:
+        verbose_name = _("credit note")
+        verbose_name_plural = _("credit notes")
+        constraints = [models.CheckConstraint(condition=Q(amount__gt=0), name="credit_note_positive")]
+        triggers = [
+            append_only(),
+            _gap_free("invoices_creditnote"),
+            deferred_check(
+                "notes_add_up",
+                "(SELECT credited FROM invoices_invoice WHERE id = NEW.invoice_id) = "
+                "(SELECT sum(amount) FROM invoices_creditnote WHERE invoice_id = NEW.invoice_id)",
+                "The credit notes do not add up to what the invoice records",
+            ),
+        ]

@@ -1,0 +1,87 @@
+"""What other apps need to write to customers and to the product, inside their own transactions."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from typing import Any
+from uuid import UUID
+
+from django.utils.functional import Promise
+
+from core import phrases
+from customers.batch import Account
+from notifications.models import Event, Message
+
+
+@dataclass(frozen=True)
+class Attachment:
+    name: str
+    render: Callable[[], bytes]  # called only when the letter is really sent
+    content_type: str = "application/pdf"
+
+
+@dataclass(frozen=True)
+class Letter:
+    """Plain text throughout; the templates escape it."""
+
+    subject: str
+    paragraphs: Sequence[str]
+    link: tuple[str, str] | None = None  # label and address
+    details: Sequence[tuple[str, str]] = ()
+    attachments: Sequence[Attachment] = ()
+    named_days: Mapping[str, date] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Skip:
+    why: str  # registered with `skip_reason`
+
+
+@dataclass(frozen=True)
+class Wait:
+    until: datetime
+
+
+# Runs in the customer's language on a fresh snapshot, just before sending.
+Composer = Callable[[Account, Message], Letter | Skip | Wait]
+
+
+def letter_kind(name: str, label: str | Promise) -> str:
+    phrases.terms("letter", [(name, label)])
+    return name
+
+
+def skip_reason(name: str, label: str | Promise) -> Skip:
+    phrases.terms("why", [(name, label)])
+    return Skip(name)
+
+
+def queue_letter(
+    account: Account,
+    kind: str,
+    about: UUID,
+    *,
+    occasion: object = "",
+    thread: str = "",
+    step: int | None = None,
+    daytime_only: bool = False,
+) -> None:
+    """Queue a letter once: the same kind, subject, occasion, thread and step never make a second one."""
+    account.add(
+        Message(
+            kind=kind,
+            about=about,
+            key=f"{kind}/{about}/{occasion}/{thread}/{step}",
+            thread=thread,
+            step=step,
+            daytime_only=daytime_only,
+            queued_at=account.now,
+            due_at=account.now,
+        )
+    )
+
+
+def publish(account: Account, event_type: str, data: Mapping[str, Any]) -> None:
+    account.add(
+        Event(type=event_type, at=account.now, data={"customer": account.customer.external_id, **data})
+    )
