@@ -1,0 +1,109 @@
+"""What being paid does to subscriptions. Everything is recomputed from the invoices, so a repeat is harmless."""
+
+from datetime import date
+
+from core import clock
+from customers.batch import Account
+from invoices.models import Invoice
+from subscriptions import holdings, states, terms
+from subscriptions.models import Period, Reason, Status, Subscription
+
+
+def review(account: Account, money_date: date) -> None:
+    """`money_date` is the date on the money just booked, which may be earlier than today."""
+    for subscription in account.rows(Subscription):
+        _update_paid_until(account, subscription)
+        if subscription.status == Status.PAST_DUE:
+            _recover(account, subscription)
+        elif subscription.status == Status.SUSPENDED:
+            _return(account, subscription, money_date)
+        elif subscription.status in (Status.PENDING, Status.TRIALING):
+            _start(account, subscription)
+
+
+def over_limits(account: Account, subscription: Subscription) -> bool:
+    """For a policy with no grace clock: whether the overdue invoices are too many, too old or too large."""
+    overdue = holdings.overdue_invoices(account, subscription)
+    if not overdue or subscription.overdue_invoice_limit is None or subscription.overdue_day_limit is None:
+        return False
+    credit_limit = account.customer.credit_limit
+    return (
+        len(overdue) >= subscription.overdue_invoice_limit
+        or any(
+            (account.today - invoice.day_zero).days >= subscription.overdue_day_limit for invoice in overdue
+        )
+        or (credit_limit is not None and sum(invoice.balance for invoice in overdue) > credit_limit)
+    )
+
+
+def _update_paid_until(account: Account, subscription: Subscription) -> None:
+    unpaid = holdings.unpaid_periods(account, subscription)
+    paid_until = unpaid[0].start if unpaid else subscription.billed_until
+    if paid_until != subscription.paid_until:
+        subscription.paid_until, subscription.touched_at = paid_until, account.now
+        if paid_until <= account.today and not subscription.is_postpaid:
+            # Periods that ran out while this one was unpaid are late through no outage.
+            subscription.catch_up_until = account.today
+
+
+def _last_paid_period(account: Account, subscription: Subscription) -> Period | None:
+    """The last period billed, if it was paid since the subscription took its present status."""
+    for period in holdings.periods(account, subscription):
+        if period.end == subscription.billed_until == subscription.paid_until and period.invoice_id:
+            invoice = account.get(Invoice, period.invoice_id)
+            if invoice.closed_at and invoice.closed_at >= subscription.status_changed_at:
+                return None if invoice.reopenings else period
+    return None
+
+
+def _start(account: Account, subscription: Subscription) -> None:
+    if subscription.paid_until == subscription.billed_until and (
+        paid := _last_paid_period(account, subscription)
+    ):
+        if subscription.status == Status.PENDING:
+            _restart_today(account, subscription, paid)
+        states.move(account, subscription, subscription.activate, Reason.PAID)
+
+
+def _recover(account: Account, subscription: Subscription) -> None:
+    if not holdings.overdue_invoices(account, subscription):
+        states.move(account, subscription, subscription.activate, Reason.PAID)
+    elif subscription.overdue_invoice_limit and not over_limits(account, subscription):
+        with states.announcing(account, subscription):
+            subscription.grace_ends_on = subscription.suspends_on = None
+
+
+def _return(account: Account, subscription: Subscription, money_date: date) -> None:
+    paid = _last_paid_period(account, subscription)
+    if subscription.status_reason != Reason.DUNNING:
+        cleared = paid is not None
+    elif subscription.overdue_invoice_limit:
+        cleared = not over_limits(account, subscription)
+    else:
+        cleared = not holdings.overdue_invoices(account, subscription)
+    if not cleared:
+        return
+
+    paid_in_grace = money_date < clock.day_of(subscription.status_changed_at)
+    if paid_in_grace:
+        subscription.catch_up_until = account.today
+    elif paid and not (subscription.is_postpaid and subscription.status_reason == Reason.DUNNING):
+        if not (subscription.keeps_anchor and paid.end > account.today):
+            _restart_today(account, subscription, paid)
+    elif subscription.billed_until < account.today:
+        _restart_today(account, subscription, None)
+    states.move(account, subscription, subscription.activate, Reason.PAID)
+
+
+def _restart_today(account: Account, subscription: Subscription, paid: Period | None) -> None:
+    """Make today the anchor. A period already paid for is served in full from today."""
+    if paid and paid.start >= account.today:
+        return
+    subscription.anchor, subscription.anchor_day = account.today, account.today.day
+    subscription.billed_until = account.today
+    if paid:
+        paid.superseded = True
+        span = terms.on(account, subscription, account.today)[1]
+        moved = terms.add_period(account, subscription, terms.of_period(account, paid), span, span.days)
+        moved.invoice_id, subscription.billed_until = paid.invoice_id, span.end
+    _update_paid_until(account, subscription)

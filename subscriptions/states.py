@@ -1,0 +1,72 @@
+"""Every move of a subscription records who, when and why, and tells the product."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.utils.translation import gettext_lazy as _
+
+from core import money, phrases
+from customers.batch import Account
+from notifications.outbox import publish
+from subscriptions import holdings
+from subscriptions.models import Access, Collection, Plan, Reason, Status, Subscription
+
+MOVED = phrases.phrase("subscription.status_changed", _("“%(plan)s”: %(status)s (%(reason)s)."))
+phrases.terms("status", Status.choices)
+phrases.terms("reason", Reason.choices)
+phrases.terms("access", Access.choices)
+phrases.terms("collection", Collection.choices)
+
+_EVENTS = {
+    "subscription.status_changed": ("status",),
+    "subscription.access_changed": ("access", "effective_plan"),
+    "subscription.plan_changed": ("plan", "quantity", "price"),
+    "subscription.updated": ("cancel_on", "grace_ends_on", "collection"),
+}
+
+
+def effective_plan(account: Account, subscription: Subscription) -> Plan | None:
+    """The plan whose features apply: its own while there is access, then the policy's fallback if any."""
+    plan_id = subscription.fallback_plan_id if subscription.access == Access.NONE else subscription.plan_id
+    return holdings.plan(account, plan_id) if plan_id else None
+
+
+def describe(account: Account, subscription: Subscription) -> dict[str, Any]:
+    """A subscription as the product sees it, in events and in the API."""
+    effective = effective_plan(account, subscription)
+    return {
+        "id": subscription.id,
+        "status": subscription.status,
+        "status_reason": subscription.status_reason,
+        "access": subscription.access,
+        "plan": holdings.plan(account, subscription.plan_id).code,
+        "effective_plan": effective.code if effective else None,
+        "quantity": subscription.quantity,
+        "price": money.to_text(subscription.price),
+        "collection": subscription.collection,
+        "paid_until": None if subscription.status == Status.PENDING else subscription.paid_until,
+        "trial_ends_on": subscription.trial_ends_on,
+        "grace_ends_on": subscription.grace_ends_on,
+        "cancel_on": subscription.cancel_on,
+    }
+
+
+@contextmanager
+def announcing(account: Account, subscription: Subscription) -> Iterator[None]:
+    """Tell the product about whatever the block changes."""
+    before = describe(account, subscription)
+    yield
+    after = describe(account, subscription)
+    for event_type, fields in _EVENTS.items():
+        if previous := {name: before[name] for name in fields if before[name] != after[name]}:
+            publish(account, event_type, {**after, "previous": previous})
+
+
+def move(account: Account, subscription: Subscription, transition: Callable[[], None], reason: str) -> None:
+    with announcing(account, subscription):
+        transition()
+        subscription.status_reason = reason
+        subscription.status_changed_at = subscription.touched_at = account.now
+    plan = holdings.plan(account, subscription.plan_id)
+    account.record(MOVED, plan=plan.name, status=subscription.status, reason=reason)
