@@ -1,0 +1,70 @@
+"""A customer has at most one saved card, and it is charged only with recorded consent."""
+
+import calendar
+from datetime import date
+
+from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
+
+from core.phrases import phrase, terms
+from customers.batch import Account
+from notifications.outbox import publish
+from payments.gateways.base import SavedCard
+from payments.models import Attempt, Card, Consent
+from payments.models.cards import DECLINE_CHOICES, token_cipher
+
+SAVED = phrase("card.saved", _("Card %(card)s saved."))
+REMOVED = phrase("card.removed", _("Card %(card)s removed; consent to automatic charges withdrawn."))
+terms("decline", DECLINE_CHOICES)
+
+
+def current(account: Account) -> Card | None:
+    return next((card for card in account.rows(Card) if card.removed_at is None), None)
+
+
+def chargeable(account: Account) -> Card | None:
+    card = current(account)
+    return card if card and card.is_chargeable else None
+
+
+def save(account: Account, gateway: str, details: SavedCard, consent: Consent | None) -> Card:
+    """Replace the saved card. `consent` must already be in the account; without it the card is never charged."""
+    if old := current(account):
+        _forget(account, old)
+    card = account.add(
+        Card(
+            gateway=gateway,
+            encrypted_token=token_cipher().encrypt(details.token.encode()).decode(),
+            gateway_customer=details.gateway_customer,
+            brand=details.brand,
+            last4=details.last4,
+            expires_on=_last_valid_day(details),
+            consent_id=consent.id if consent else None,
+            saved_at=account.now,
+        )
+    )
+    account.record(SAVED, card=str(card))
+    publish(account, SAVED, {"brand": card.brand, "last4": card.last4})
+    return card
+
+
+def remove(account: Account) -> None:
+    """Withdraw consent. It works in every status, and a charge that has not left yet will not."""
+    # A page opened earlier may still report a card, however late; it must not be kept.
+    account.batch.load(Attempt, Q(consent__isnull=False) & ~Q(state=Attempt.State.SUCCEEDED))
+    for attempt in account.rows(Attempt):
+        if attempt.state != Attempt.State.SUCCEEDED:
+            attempt.consent_id = None
+    if card := current(account):
+        _forget(account, card)
+        account.record(REMOVED, card=str(card))
+        publish(account, REMOVED, {"brand": card.brand, "last4": card.last4})
+
+
+def _forget(account: Account, card: Card) -> None:
+    card.removed_at, card.encrypted_token = account.now, ""
+
+
+def _last_valid_day(details: SavedCard) -> date | None:
+    year, month = details.expiry_year, details.expiry_month
+    return date(year, month, calendar.monthrange(year, month)[1]) if year and month else None

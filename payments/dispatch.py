@@ -1,0 +1,139 @@
+"""The gateway queue: lease attempts, check them again, call with no transaction open, record the results."""
+
+import logging
+import time
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import partial
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import Min, QuerySet
+
+from core import clock
+from core.leases import lease
+from core.nudges import Queue, nudge
+from core.slots import take_slots
+from customers import locking, staff_tasks
+from customers.batch import SYSTEM
+from invoices.models import Invoice
+from payments import callbacks, outcomes, registry, throttle
+from payments.calls import Call, plan_call
+from payments.gateways.base import Gateway, Outcome, Result
+from payments.models import Attempt, ReceivedCallback
+
+logger = logging.getLogger(__name__)
+
+# A charge that has not started this long after its check is put back, to be checked again.
+FRESH_SECONDS = 2.0
+AFTER_A_FAILURE = timedelta(minutes=5)
+
+
+def work_on_gateways() -> Counter[str]:
+    """Read waiting callbacks, and do one group of due calls for each gateway. Returns what was done, by name."""
+    done = Counter({"callback.read": callbacks.read_waiting(clock.now())})
+    for name in registry.names():
+        done.update(
+            {f"attempt.{state}": count for state, count in work_on(name, Attempt.objects.all()).items()}
+        )
+    return +done
+
+
+def next_due_at() -> datetime | None:
+    if ReceivedCallback.objects.filter(state=ReceivedCallback.State.WAITING).exists():
+        return clock.now()
+    due_at: datetime | None = Attempt.objects.filter(gateway__in=registry.names()).aggregate(
+        at=Min("due_at")
+    )["at"]
+    return due_at
+
+
+def work_on(name: str, candidates: QuerySet[Attempt]) -> Counter[str]:
+    gateway = registry.gateway(name)
+    candidates = candidates.filter(gateway=name)
+    if not (due := candidates.filter(due_at__lte=clock.now())[: gateway.limits.concurrent_calls].count()):
+        return Counter()
+    with take_slots(f"gateway {name}", gateway.limits.concurrent_calls, due) as slots:
+        size = min(settings.BILLING_BATCH_SIZE, throttle.calls_in_a_second(gateway.limits, slots))
+        leased = lease(candidates.only("customer"), clock.now(), size) if slots else []
+        if not leased:
+            return Counter()
+        calls = _plan(leased, gateway)
+        deadline = time.monotonic() + FRESH_SECONDS
+        results = throttle.run(gateway.limits, slots, [partial(_send, call, deadline) for call in calls])
+    done = _record(list(zip(calls, results, strict=True)))
+    if done[Attempt.State.SUCCEEDED] + done[Attempt.State.DECLINED] and not done[Attempt.State.NOT_SENT]:
+        staff_tasks.close_general_task(outcomes.GATEWAY_TROUBLE, name, now=clock.now(), actor=SYSTEM)
+    return done + Counter({"skipped": len(leased) - len(calls)})
+
+
+def _plan(leased: Sequence[Attempt], gateway: Gateway) -> list[Call]:
+    by_customer = defaultdict(list)
+    for attempt in leased:
+        by_customer[attempt.customer_id].append(attempt.id)
+    calls: list[Call] = []
+
+    def check(customer_ids: Sequence[UUID]) -> None:
+        with locking.locked_batch(customer_ids, now=clock.now(), wake=False) as batch:
+            planned = [
+                plan_call(account, account.get(Attempt, attempt_id), gateway)
+                for customer_id, account in batch.accounts.items()
+                for attempt_id in by_customer[customer_id]
+            ]
+            if None in planned:
+                nudge(Queue.CUSTOMERS)
+        calls.extend(call for call in planned if call)
+
+    failed = locking.isolating_failures(list(by_customer), check, clock.now())
+    _postpone([attempt_id for customer_id in failed for attempt_id in by_customer[customer_id]], failed)
+    return calls
+
+
+def _send(call: Call, deadline: float) -> Result | None:
+    if call.first_send and time.monotonic() > deadline:
+        return None
+    try:
+        result = call.send()
+    except Exception as error:
+        logger.exception("The gateway call for attempt %s failed", call.attempt.id)
+        return Result(Outcome.IN_DOUBT, detail=f"The adapter raised {type(error).__name__}.")
+    if call.replay and result.outcome == Outcome.NOT_SENT:
+        return replace(result, outcome=Outcome.IN_DOUBT)
+    return result
+
+
+def _record(answers: Sequence[tuple[Call, Result | None]]) -> Counter[str]:
+    by_customer = defaultdict(list)
+    for call, result in answers:
+        by_customer[call.attempt.customer_id].append((call.attempt, result))
+    done = Counter[str]()
+
+    def write(customer_ids: Sequence[UUID]) -> None:
+        states = []
+        with locking.locked_batch(customer_ids, now=clock.now()) as batch:
+            batch.load_ids(Invoice, [sent.invoice_id for pk in customer_ids for sent, _ in by_customer[pk]])
+            for customer_id, account in batch.accounts.items():
+                for sent, result in by_customer[customer_id]:
+                    attempt = account.get(Attempt, sent.id)
+                    if result:
+                        outcomes.record(account, attempt, result)
+                    elif attempt.leased_until == sent.leased_until:
+                        attempt.state, attempt.due_at = Attempt.State.QUEUED, account.now
+                        attempt.first_sent_at = attempt.last_sent_at = attempt.leased_until = None
+                    states.append(attempt.state)
+        done.update(states)
+
+    if by_customer:
+        failed = locking.isolating_failures(list(by_customer), write, clock.now())
+        _postpone([sent.id for customer_id in failed for sent, _ in by_customer[customer_id]], failed)
+    return done
+
+
+def _postpone(attempt_ids: Sequence[UUID], errors: dict[UUID, str]) -> None:
+    """The attempt keeps its state, so one that was sent is asked about again and its money is not lost."""
+    for attempt in Attempt.objects.filter(pk__in=attempt_ids).only("customer"):
+        Attempt.objects.filter(pk=attempt.pk).update(
+            leased_until=None, due_at=clock.now() + AFTER_A_FAILURE, detail=errors[attempt.customer_id]
+        )

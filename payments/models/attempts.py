@@ -1,0 +1,148 @@
+from datetime import date
+from typing import ClassVar
+
+from django.db import models
+from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
+
+from core.leases import Leased
+from core.models import Row
+from core.nudges import Queue
+from customers.models import CustomerRow
+from invoices.models import Invoice
+from payments.gateways.base import Order, ReceiptLine
+from payments.models.cards import DECLINE_CHOICES, Card, Consent
+from subscriptions.models import Plan, Subscription
+
+
+class Attempt(CustomerRow, Leased):
+    """One request to a gateway. Its id is the idempotency key."""
+
+    class Kind(models.TextChoices):
+        SCHEDULED = "scheduled", _("Scheduled charge")
+        IMMEDIATE = "immediate", _("Charge on the customer's action")
+        PAGE = "page", _("Hosted page")
+
+    class State(models.TextChoices):
+        QUEUED = "queued", _("Queued")
+        IN_DOUBT = "in_doubt", _("In doubt")
+        OPEN = "open", _("Waiting for the payer")
+        SUCCEEDED = "succeeded", _("Succeeded")
+        DECLINED = "declined", _("Declined")
+        NOT_SENT = "not_sent", _("Gateway did not take it")
+        EXPIRED = "expired", _("Left unpaid")
+        DROPPED = "dropped", _("No longer needed")
+
+    feeds_queue: ClassVar[Queue | None] = Queue.GATEWAYS
+
+    kind = models.CharField(_("kind"), max_length=10, choices=Kind)
+    state = models.CharField(_("status"), max_length=10, choices=State)
+    gateway = models.CharField(_("gateway"), max_length=40)
+    invoice = models.ForeignKey(
+        Invoice, models.PROTECT, verbose_name=_("invoice"), null=True, blank=True, related_name="attempts"
+    )
+    subscription = models.ForeignKey(Subscription, models.PROTECT, null=True, blank=True, db_index=False)
+    card = models.ForeignKey(
+        Card, models.PROTECT, verbose_name=_("card"), null=True, blank=True, db_index=False
+    )
+    amount = models.BigIntegerField(_("amount"))
+    request = models.JSONField(help_text="The order exactly as first sent.")
+    scheduled_on = models.DateField(
+        null=True, blank=True, help_text="The day whose one scheduled charge it is."
+    )
+
+    purpose = models.CharField(max_length=12, blank=True, help_text="Of a hosted page.")
+    url = models.TextField(blank=True)
+    expires_at = models.DateTimeField(null=True, blank=True)
+    consent = models.ForeignKey(
+        Consent,
+        models.PROTECT,
+        null=True,
+        blank=True,
+        db_index=False,
+        help_text="Without it no card is kept.",
+    )
+    trial_plan = models.ForeignKey(
+        Plan,
+        models.PROTECT,
+        null=True,
+        blank=True,
+        db_index=False,
+        help_text="Starts once the card is verified.",
+    )
+    trial_quantity = models.PositiveIntegerField(default=1)
+
+    created_at = models.DateTimeField(_("created"))
+    first_sent_at = models.DateTimeField(_("sent at"), null=True, blank=True)
+    last_sent_at = models.DateTimeField(null=True, blank=True)
+    finished_at = models.DateTimeField(_("finished at"), null=True, blank=True)
+    polls = models.PositiveIntegerField(default=0)
+    reference = models.CharField(_("id at the gateway"), max_length=200, blank=True)
+    decline = models.CharField(_("decline reason"), max_length=40, choices=DECLINE_CHOICES, blank=True)
+    code = models.CharField(_("gateway's code"), max_length=100, blank=True)
+    detail = models.TextField(_("details"), blank=True)
+
+    class Meta:
+        verbose_name = _("payment attempt")
+        verbose_name_plural = _("payment attempts")
+        indexes = [
+            models.Index(fields=["gateway", "due_at"], condition=Q(due_at__isnull=False), name="attempt_due"),
+            models.Index(fields=["reference"], condition=~Q(reference=""), name="attempt_reference"),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["invoice"],
+                condition=Q(state__in=["queued", "in_doubt"]),
+                name="one_unresolved_charge",
+            ),
+            models.UniqueConstraint(
+                fields=["subscription", "scheduled_on"],
+                condition=Q(scheduled_on__isnull=False),
+                name="one_scheduled_charge_a_day",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return str(self.id)
+
+    @classmethod
+    def working_set(cls, today: date) -> Q:
+        return Q(invoice__status=Invoice.Status.OPEN) | Q(due_at__isnull=False) | Q(scheduled_on__gte=today)
+
+    @property
+    def is_page(self) -> bool:
+        return self.kind == self.Kind.PAGE
+
+    @property
+    def is_unresolved_charge(self) -> bool:
+        return self.state in (self.State.QUEUED, self.State.IN_DOUBT)
+
+    @property
+    def order(self) -> Order:
+        lines = tuple(ReceiptLine(**line) for line in self.request["lines"])
+        return Order(**{**self.request, "lines": lines})
+
+
+class ReceivedCallback(Row):
+    class State(models.TextChoices):
+        WAITING = "waiting", _("Waiting")
+        APPLIED = "applied", _("Applied")
+        UNKNOWN = "unknown", _("Not about our order")
+        FORGED = "forged", _("Not authentic")
+
+    gateway = models.CharField(_("gateway"), max_length=40)
+    received_at = models.DateTimeField(_("received at"))
+    state = models.CharField(_("status"), max_length=10, choices=State)
+    sender = models.CharField(_("IP address"), max_length=45, blank=True)
+    topic = models.CharField(_("type"), max_length=40, blank=True)
+    body = models.TextField(_("body"), blank=True)
+    hint = models.JSONField(default=dict)
+    note = models.TextField(_("note"), blank=True)
+    attempt = models.ForeignKey(
+        Attempt, models.PROTECT, verbose_name=_("payment attempt"), null=True, blank=True
+    )
+
+    class Meta:
+        verbose_name = _("gateway callback")
+        verbose_name_plural = _("gateway callbacks")
+        indexes = [models.Index(fields=["id"], condition=Q(state="waiting"), name="callback_waiting")]

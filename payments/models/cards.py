@@ -1,0 +1,90 @@
+from datetime import date
+
+from cryptography.fernet import Fernet, MultiFernet
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
+
+from core.models import append_only
+from customers.models import CustomerRow
+from payments.gateways.base import Decline, SavedCard
+
+DECLINE_CHOICES = [
+    (Decline.INSUFFICIENT_FUNDS.value, _("there was not enough money on the card")),
+    (Decline.LIMIT_EXCEEDED.value, _("the payment is over the card's limit")),
+    (Decline.BANK_UNAVAILABLE.value, _("the card's bank did not answer")),
+    (Decline.UNEXPLAINED.value, _("the bank declined it without giving a reason")),
+    (Decline.CARD_EXPIRED.value, _("the card has expired")),
+    (Decline.CARD_INVALID.value, _("the card's details are no longer valid")),
+    (Decline.AUTHENTICATION_REQUIRED.value, _("the bank wants the cardholder to confirm the payment")),
+    (Decline.PERMISSION_REVOKED.value, _("automatic payments were turned off for this card")),
+    (Decline.CARD_REFUSED.value, _("the bank does not allow this card to be charged")),
+]
+
+
+def token_cipher() -> MultiFernet:
+    return MultiFernet([Fernet(key) for key in settings.BILLING_ENCRYPTION_KEYS])
+
+
+class Consent(CustomerRow):
+    """Evidence that the customer agreed to automatic charges."""
+
+    class Source(models.TextChoices):
+        PAGE = "page", _("Ticked on a page")
+        IMPORT = "import", _("Imported with its date")
+        ATTESTED = "attested", _("Vouched for at import")
+        SANDBOX = "sandbox", _("Sandbox")
+
+    source = models.CharField(_("source"), max_length=10, choices=Source)
+    given_at = models.DateTimeField(_("given at"))
+    wording = models.TextField(
+        _("wording"), help_text=_("What the customer saw, or who vouches for the consent.")
+    )
+    amount = models.BigIntegerField(_("amount"), null=True, blank=True)
+    interval = models.CharField(_("interval"), max_length=40, blank=True)
+    ip_address = models.CharField(_("IP address"), max_length=45, blank=True)
+
+    class Meta:
+        verbose_name = _("consent")
+        verbose_name_plural = _("consents")
+        triggers = [append_only()]
+
+
+class Card(CustomerRow):
+    gateway = models.CharField(_("gateway"), max_length=40)
+    encrypted_token = models.TextField(
+        blank=True, editable=False, help_text="Erased when the card is removed."
+    )
+    gateway_customer = models.CharField(max_length=200, blank=True)
+    brand = models.CharField(max_length=40, blank=True)
+    last4 = models.CharField(max_length=4, blank=True)
+    expires_on = models.DateField(_("valid through"), null=True, blank=True)
+    consent = models.ForeignKey(Consent, models.PROTECT, null=True, blank=True, db_index=False)
+    saved_at = models.DateTimeField(_("saved at"))
+    removed_at = models.DateTimeField(_("removed at"), null=True, blank=True)
+    stopped_by = models.CharField(_("charges stopped"), max_length=40, choices=DECLINE_CHOICES, blank=True)
+    retry_at = models.DateTimeField(
+        null=True, blank=True, help_text="The gateway forbids a charge before this."
+    )
+
+    class Meta:
+        verbose_name = _("card")
+        verbose_name_plural = _("cards")
+        constraints = [
+            models.UniqueConstraint(fields=["customer"], condition=Q(removed_at=None), name="one_card")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.brand} •••• {self.last4}".strip()
+
+    @classmethod
+    def working_set(cls, today: date) -> Q:
+        return Q(removed_at=None)
+
+    @property
+    def is_chargeable(self) -> bool:
+        return self.consent_id is not None and self.removed_at is None and not self.stopped_by
+
+    def for_gateway(self) -> SavedCard:
+        return SavedCard(token_cipher().decrypt(self.encrypted_token).decode(), self.gateway_customer)

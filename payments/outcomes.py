@@ -1,0 +1,159 @@
+"""Recording what a gateway said. Success is final and outranks everything else, whatever order news comes in."""
+
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+
+from django.utils.translation import gettext_lazy as _
+
+from core import clock, money
+from core.leases import back_off
+from core.phrases import phrase
+from core.refusals import Refusal
+from customers import staff_tasks
+from customers.batch import Account
+from invoices.models import Invoice
+from notifications.outbox import publish
+from payments import cards, settlement
+from payments.calls import FIRST_POLL
+from payments.gateways.base import Advice, Decline, Outcome, Result
+from payments.models import Attempt, Card, Consent, Payment
+from subscriptions import holdings, lifecycle
+from subscriptions.models import Collection, Subscription
+
+LONG_IN_DOUBT = timedelta(minutes=30)
+
+DECLINED = phrase("payment.failed", _("A card payment of %(amount)s failed: %(decline)s."))
+NOT_SENT = phrase(
+    "charge.not_sent",
+    _("The gateway did not take a charge of %(amount)s. This is not held against the customer."),
+)
+GATEWAY_TROUBLE = phrase("gateway.trouble", _("The gateway “%(gateway)s” is not taking charges: %(detail)s"))
+IN_DOUBT = phrase(
+    "charge.in_doubt",
+    _("It is not known whether %(amount)s was taken. Look up order %(order)s at “%(gateway)s”. %(detail)s"),
+)
+
+_FINAL_STATES = {
+    Outcome.DECLINED: Attempt.State.DECLINED,
+    Outcome.NOT_SENT: Attempt.State.NOT_SENT,
+    Outcome.EXPIRED: Attempt.State.EXPIRED,
+}
+
+
+def record(account: Account, attempt: Attempt, result: Result) -> None:
+    attempt.leased_until = None
+    if attempt.state == Attempt.State.SUCCEEDED:
+        attempt.due_at = None
+        return
+    if result.outcome == Outcome.SUCCEEDED and not _is_for_ordered_amount(attempt, result):
+        taken = f"{money.to_text(result.amount or 0)} {result.currency}"
+        result = replace(
+            result, outcome=Outcome.IN_DOUBT, detail=f"The gateway reports another amount: {taken}."
+        )
+    attempt.reference = result.reference or attempt.reference
+    if result.outcome == Outcome.SUCCEEDED:
+        _finish(account, attempt, Attempt.State.SUCCEEDED, result)
+        _collect(account, attempt, result)
+    elif attempt.finished_at:
+        # Asked again after a callback, and still no money.
+        attempt.due_at = None
+    elif result.outcome == Outcome.PREPARED:
+        attempt.due_at = account.now
+    elif result.outcome in _FINAL_STATES:
+        _finish(account, attempt, _FINAL_STATES[result.outcome], result)
+        _note_failure(account, attempt, result)
+    elif attempt.state == Attempt.State.QUEUED:
+        # Only the first of two steps was tried, and that one moves no money.
+        record(account, attempt, replace(result, outcome=Outcome.NOT_SENT))
+    else:
+        _ask_again_later(account, attempt, result)
+
+
+def _is_for_ordered_amount(attempt: Attempt, result: Result) -> bool:
+    currency = attempt.request["currency"]
+    return not attempt.amount or (result.amount, result.currency.upper() or currency) == (
+        attempt.amount,
+        currency,
+    )
+
+
+def _finish(account: Account, attempt: Attempt, state: str, result: Result) -> None:
+    if attempt.polls:
+        staff_tasks.close_task(account, IN_DOUBT, attempt.id)
+    attempt.state, attempt.finished_at, attempt.due_at = state, account.now, None
+    attempt.code, attempt.detail = result.code[:100], result.detail
+    attempt.decline = (result.decline or Decline.UNEXPLAINED) if state == Attempt.State.DECLINED else ""
+
+
+def _collect(account: Account, attempt: Attempt, result: Result) -> None:
+    if result.card and attempt.consent_id:
+        cards.save(account, attempt.gateway, result.card, account.get(Consent, attempt.consent_id))
+        if attempt.subscription_id:
+            subscription = account.get(Subscription, attempt.subscription_id)
+            if subscription.collection == Collection.LINK:
+                subscription.collection = Collection.CARD
+        if attempt.trial_plan_id:
+            _start_trial(account, attempt)
+    if attempt.invoice_id:
+        settlement.book(
+            account,
+            amount=attempt.amount,
+            source=Payment.Source.CARD,
+            received_on=min(clock.day_of(result.paid_at or account.now), account.today),
+            invoices=[account.get(Invoice, attempt.invoice_id)],
+            gateway=attempt.gateway,
+            external_id=result.payment_id or str(attempt.id),
+            reference=str(attempt.id),
+            fee=result.fee,
+        )
+
+
+def _start_trial(account: Account, attempt: Attempt) -> None:
+    assert attempt.trial_plan_id
+    plan = holdings.plan(account, attempt.trial_plan_id)
+    # A second tab may have started it already; the card is worth keeping either way.
+    with suppress(Refusal):
+        if lifecycle.gets_trial(account, plan):
+            lifecycle.subscribe(account, plan, collection=Collection.CARD, quantity=attempt.trial_quantity)
+
+
+def _note_failure(account: Account, attempt: Attempt, result: Result) -> None:
+    if attempt.state == Attempt.State.NOT_SENT:
+        attempt.scheduled_on = None
+        if not attempt.is_page:
+            account.record(NOT_SENT, amount=attempt.amount)
+        staff_tasks.raise_general_task(
+            account.batch, GATEWAY_TROUBLE, attempt.gateway, gateway=attempt.gateway, detail=result.detail
+        )
+    elif attempt.state == Attempt.State.DECLINED and attempt.invoice_id:
+        account.record(DECLINED, amount=attempt.amount, decline=attempt.decline)
+        number = account.get(Invoice, attempt.invoice_id).number
+        failure = {"invoice": number, "amount": money.to_text(attempt.amount), "decline": attempt.decline}
+        publish(account, DECLINED, failure)
+        if attempt.card_id:
+            card = account.get(Card, attempt.card_id)
+            card.retry_at = result.retry_at
+            if Decline(attempt.decline).advice != Advice.RETRY_LATER:
+                card.stopped_by = attempt.decline
+
+
+def _ask_again_later(account: Account, attempt: Attempt, result: Result) -> None:
+    assert attempt.first_sent_at
+    attempt.polls += 1
+    attempt.detail = result.detail
+    attempt.code = Outcome.NOT_FOUND if result.outcome == Outcome.NOT_FOUND else result.code[:100]
+    attempt.due_at = account.now + back_off(attempt.polls, first=FIRST_POLL, longest=timedelta(hours=1))
+    if attempt.expires_at and account.now < attempt.expires_at:
+        attempt.due_at = min(attempt.due_at, attempt.expires_at)
+    if account.now - (attempt.expires_at or attempt.first_sent_at) >= LONG_IN_DOUBT:
+        staff_tasks.raise_task(
+            account,
+            IN_DOUBT,
+            attempt.id,
+            blocking=True,
+            amount=attempt.amount,
+            order=attempt.id,
+            gateway=attempt.gateway,
+            detail=result.detail,
+        )

@@ -1,0 +1,146 @@
+"""Sending a customer to a gateway's own page, to pay or to save a card."""
+
+import logging
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from django.utils import translation
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from core.leases import unleased
+from core.refusals import Refusal
+from customers import locking
+from customers.batch import CUSTOMER, Account
+from customers.seller import load_seller_details
+from invoices.models import Invoice
+from payments import dispatch, orders, outcomes, registry
+from payments.gateways.base import Outcome, Purpose, Result
+from payments.models import Attempt, Consent
+from subscriptions import holdings
+from subscriptions.models import Plan
+
+logger = logging.getLogger(__name__)
+
+LIFETIME = timedelta(hours=1)
+FIRST_POLL = timedelta(minutes=3)
+# An older page is not offered again: it might close while the payer is typing.
+REUSABLE_FOR = timedelta(minutes=40)
+MOST_IN_AN_HOUR = 10
+
+
+class NothingToPay(Refusal):
+    code = "invoice_closed"
+    message = _("There is nothing to pay on this invoice.")
+
+
+class ChargeUnderWay(Refusal):
+    code = "charge_under_way"
+    message = _("A payment for this invoice is already being processed. Please check again in a few minutes.")
+
+
+class GatewayUnavailable(Refusal):
+    code = "gateway_unavailable"
+    message = _("Card payments are not available right now. Nothing was charged; please try again later.")
+
+
+class TooManyTries(Refusal):
+    code = "too_many_tries"
+    message = _("Too many tries. Please wait an hour before trying again.")
+
+
+def open_page(
+    customer_id: UUID,
+    *,
+    now: datetime,
+    return_url: str,
+    invoice_id: UUID | None = None,
+    consent: Consent | None = None,
+    trial: tuple[Plan, int] | None = None,
+) -> str:
+    """The address of a page that pays the invoice, keeps the card if there is `consent` (unsaved), or both.
+
+    `{attempt}` in `return_url` becomes the attempt's id. `trial` is a plan and seats to start once the card is
+    verified. Call it outside any transaction.
+    """
+    purpose = Purpose.SAVE if invoice_id is None else Purpose.PAY_AND_SAVE if consent else Purpose.PAY
+    with locking.locked(customer_id, now=now, actor=CUSTOMER) as account:
+        invoice = account.get(Invoice, invoice_id) if invoice_id else None
+        if invoice and not invoice.is_open:
+            raise NothingToPay
+        if invoice and orders.charge_under_way(account, invoice):
+            raise ChargeUnderWay
+        if url := _already_open(account, invoice, purpose, trial):
+            return url
+        attempt = _add_page(account, invoice, purpose, return_url)
+        attempt.consent_id = account.add(consent).id if consent else None
+        if trial:
+            attempt.trial_plan_id, attempt.trial_quantity = trial[0].id, trial[1]
+
+    try:
+        result = registry.gateway(attempt.gateway).open_page(attempt.order, purpose, now + LIFETIME)
+    except Exception as error:
+        logger.exception("The page for attempt %s could not be opened", attempt.id)
+        result = Result(Outcome.NOT_SENT, detail=f"The adapter raised {type(error).__name__}.")
+
+    with locking.locked(customer_id, now=now, actor=CUSTOMER) as account:
+        attempt = account.get(Attempt, attempt.id)
+        if result.outcome == Outcome.OPEN:
+            attempt.url, attempt.reference = result.url, result.reference
+            return result.url
+        outcomes.record(account, attempt, Result(Outcome.NOT_SENT, code=result.code, detail=result.detail))
+    raise GatewayUnavailable
+
+
+def ask_now(attempt: Attempt, now: datetime) -> None:
+    """Ask the gateway about an attempt without waiting for a worker, as when the payer has just come back."""
+    this = Attempt.objects.filter(pk=attempt.pk)
+    if this.filter(unleased(), due_at__isnull=False).update(due_at=now):
+        dispatch.work_on(attempt.gateway, this)
+
+
+def _already_open(
+    account: Account, invoice: Invoice | None, purpose: Purpose, trial: tuple[Plan, int] | None
+) -> str:
+    wanted = (invoice.id, invoice.balance) if invoice else (None, 0)
+    wanted_trial = (trial[0].id, trial[1]) if trial else (None, 1)
+    for page in account.rows(Attempt):
+        same = (page.invoice_id, page.amount) == wanted and (
+            page.trial_plan_id,
+            page.trial_quantity,
+        ) == wanted_trial
+        fresh = page.state == Attempt.State.OPEN and account.now - page.created_at < REUSABLE_FOR
+        if same and fresh and page.purpose == purpose and (page.consent_id or purpose == Purpose.PAY):
+            return page.url
+    return ""
+
+
+def _add_page(account: Account, invoice: Invoice | None, purpose: Purpose, return_url: str) -> Attempt:
+    gateway = registry.name_for(account.customer.currency)
+    if gateway is None:
+        raise GatewayUnavailable
+    recent = Attempt.objects.filter(
+        customer=account.customer, kind=Attempt.Kind.PAGE, created_at__gt=account.now - timedelta(hours=1)
+    )
+    if recent.count() >= MOST_IN_AN_HOUR:
+        raise TooManyTries
+    subscription = holdings.subscription_of(account, invoice) if invoice else None
+    with translation.override(account.customer.language):
+        description = gettext("Saving a card: %(seller)s") % {
+            "seller": account.batch.shared(load_seller_details)["name"]
+        }
+    return orders.add_attempt(
+        account,
+        invoice,
+        gateway=gateway,
+        description=description,
+        return_url=return_url,
+        kind=Attempt.Kind.PAGE,
+        state=Attempt.State.OPEN,
+        purpose=purpose,
+        subscription_id=subscription.id if subscription else None,
+        first_sent_at=account.now,
+        last_sent_at=account.now,
+        expires_at=account.now + LIFETIME,
+        due_at=account.now + FIRST_POLL,
+    )

@@ -1,0 +1,176 @@
+"""All money enters through `book`, whether from a card, a statement, a manager or an opening balance."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date, datetime
+from typing import Any
+from uuid import UUID
+
+from django.utils.translation import gettext_lazy as _
+
+from core import money
+from core.phrases import phrase, terms
+from customers import locking, staff_tasks
+from customers.batch import Account
+from invoices import ledger
+from invoices.models import Invoice
+from notifications.outbox import letter_kind, publish, queue_letter
+from payments.models import Allocation, Outflow, Payment
+from subscriptions import holdings, restoration
+
+RECEIPT_LETTER = letter_kind("receipt", _("receipt"))
+RECEIVED = phrase("payment.received", _("Received %(amount)s (%(source)s)."))
+RETURNED = phrase("payment.returned", _("%(outflow)s of %(amount)s: %(note)s"))
+SURPLUS = phrase(
+    "payment.surplus",
+    _("%(amount)s arrived with no open invoice waiting for it. Refund it, or leave it as credit."),
+)
+terms("source", Payment.Source.choices)
+terms("outflow", Outflow.Kind.choices)
+
+
+@contextmanager
+def acting_on(customer_id: UUID, *, now: datetime, actor: str) -> Iterator[Account]:
+    """How a button or an API call changes a customer: under the lock, and with the books settled afterwards."""
+    with locking.locked(customer_id, now=now, actor=actor) as account:
+        yield account
+        settle(account)
+
+
+def credit(account: Account) -> int:
+    return sum(payment.unspent for payment in account.rows(Payment))
+
+
+def book(
+    account: Account,
+    *,
+    amount: int,
+    source: str,
+    received_on: date,
+    invoices: list[Invoice] | None = None,
+    **details: Any,
+) -> Payment:
+    """Record money and restore what it pays for. It goes to `invoices` first, then to other open ones, oldest
+    first; the rest is credit. `details` are further `Payment` fields."""
+    invoices = invoices or []
+    unwanted = not any(invoice.is_open for invoice in invoices or ledger.open_invoices(account))
+    payment = account.add(
+        Payment(
+            source=source,
+            invoice_id=invoices[0].id if invoices else None,
+            amount=amount,
+            unspent=amount,
+            currency=account.customer.currency,
+            received_on=received_on,
+            booked_at=account.now,
+            booked_by=account.batch.actor,
+            **details,
+        )
+    )
+    account.record(RECEIVED, amount=amount, source=source)
+    for invoice in invoices:
+        allocate(account, payment, invoice, min(payment.unspent, invoice.balance))
+    if source != Payment.Source.OPENING:
+        publish(account, RECEIVED, {**describe(payment), "invoices": [i.eventual_number for i in invoices]})
+        queue_letter(account, RECEIPT_LETTER, payment.id)
+    settle(account, money_date=received_on)
+    stranded = payment.unspent and not holdings.live_subscriptions(account)
+    if source != Payment.Source.OPENING and (unwanted or stranded):
+        staff_tasks.raise_task(account, SURPLUS, payment.id, amount=amount if unwanted else payment.unspent)
+    return payment
+
+
+def settle(account: Account, money_date: date | None = None) -> None:
+    """Put all of the customer's money where it belongs, and bring subscriptions into line. Safe to repeat."""
+    _balance(account)
+    restoration.review(account, money_date or account.today)
+    # Paying for an upgrade can void, credit or issue other invoices.
+    while _balance(account):
+        restoration.review(account, money_date or account.today)
+
+
+def allocate(account: Account, payment: Payment, invoice: Invoice, amount: int) -> None:
+    """Move money from a payment onto an invoice; a negative amount moves it back."""
+    if amount:
+        payment.unspent -= amount
+        invoice.paid += amount
+        account.add(Allocation(payment_id=payment.id, invoice_id=invoice.id, amount=amount, at=account.now))
+
+
+def placements(account: Account, payment: Payment) -> list[tuple[Invoice, int]]:
+    """The invoices that hold this payment's money now, and how much each holds; the latest first."""
+    held = Counter[UUID]()
+    for allocation in account.find(Allocation, payment_id=payment.id):
+        held[allocation.invoice_id] += allocation.amount
+    return [(account.get(Invoice, pk), amount) for pk, amount in reversed(held.items()) if amount]
+
+
+def pay_out(account: Account, payment: Payment, *, amount: int, kind: str, reason: str) -> Outflow:
+    """Record that some of a payment's unspent money has left."""
+    payment.unspent -= amount
+    payment.returned += amount
+    account.record(RETURNED, outflow=kind, amount=amount, note=reason)
+    publish(
+        account, "payment.refunded" if kind == Outflow.Kind.REFUND else "payment.reversed", describe(payment)
+    )
+    return account.add(
+        Outflow(
+            payment_id=payment.id,
+            kind=kind,
+            amount=amount,
+            reason=reason,
+            at=account.now,
+            booked_by=account.batch.actor,
+        )
+    )
+
+
+def take_back(account: Account, payment: Payment, *, amount: int, kind: str, reason: str) -> None:
+    """For a reversal, an undone match or a lost dispute: invoices that the money had paid are open again."""
+    for invoice, held in placements(account, payment):
+        allocate(account, payment, invoice, -min(held, max(amount - payment.unspent, 0)))
+        if invoice.balance and not invoice.is_open:
+            holdings.recall(account, invoice)
+            ledger.reopen(account, invoice)
+    pay_out(account, payment, amount=amount, kind=kind, reason=reason)
+    settle(account)
+
+
+def describe(payment: Payment) -> dict[str, Any]:
+    """A payment as the product sees it, in events and in the API."""
+    return {
+        "id": payment.id,
+        "amount": money.to_text(payment.amount),
+        "refunded": money.to_text(payment.returned),
+        "currency": payment.currency,
+        "source": payment.source,
+        "reference": payment.reference,
+        "date": payment.received_on,
+    }
+
+
+def _balance(account: Account) -> bool:
+    """Returns whether any invoice became paid."""
+    for invoice in account.rows(Invoice):
+        if invoice.paid > invoice.payable:
+            _free_excess(account, invoice)
+    closed = False
+    for invoice in ledger.open_invoices(account):
+        for payment in account.rows(Payment):
+            allocate(account, payment, invoice, min(payment.unspent, invoice.balance))
+        if not invoice.balance:
+            ledger.mark_paid(account, invoice)
+            closed = True
+    return closed
+
+
+def _free_excess(account: Account, invoice: Invoice) -> None:
+    """A voided or credited invoice gives back the money it no longer needs, latest payment first."""
+    held = Counter[UUID]()
+    for allocation in account.find(Allocation, invoice_id=invoice.id):
+        held[allocation.payment_id] += allocation.amount
+    for payment_id, amount in reversed(held.items()):
+        allocate(
+            account, account.get(Payment, payment_id), invoice, -min(amount, invoice.paid - invoice.payable)
+        )
