@@ -1,0 +1,143 @@
+"""What stops billing until a person says go: the pause switch, two brakes, and imports not yet released."""
+
+from datetime import datetime, time
+from uuid import UUID
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Count, Q
+from django.utils.translation import gettext_lazy as _
+
+from core.models import Controls
+from core.nudges import Queue, nudge
+from core.phrases import phrase
+from core.refusals import Refusal
+from customers import locking, staff_tasks
+from customers.batch import Account, Batch
+from customers.models import StaffTask
+from subscriptions import holdings, renewal, terms
+from subscriptions.models import Reason, Status, Subscription
+
+MASS_SUSPENSION = phrase(
+    "brake.suspensions",
+    _(
+        "%(count)s of %(live)s live subscriptions would be suspended in one day. Suspensions wait until you allow them."
+    ),
+)
+LATE_RENEWAL = phrase(
+    "brake.late_renewal",
+    _(
+        "“%(plan)s” should have renewed on %(renewal_date)s, over a period ago. Bill the missed periods or skip them."
+    ),
+)
+IMPORTED = phrase("brake.imported", _("Imported subscriptions are not billed until you release them."))
+RELEASED = phrase("subscription.released", _("“%(plan)s” released: it is billed here from now on."))
+BILLING_MISSED = phrase("subscription.billing_missed", _("“%(plan)s”: the missed periods will be billed."))
+
+
+class NotHeld(Refusal):
+    code = "not_held"
+    message = _("This subscription has no missed periods waiting for a decision.")
+
+
+def pause(reason: str, *, now: datetime, actor: str) -> None:
+    """Stop all invoicing, charges, letters and suspensions. Money that arrives is still booked."""
+    Controls.objects.filter(paused_at=None).update(paused_at=now, paused_by=actor, pause_reason=reason)
+
+
+def resume() -> None:
+    Controls.objects.update(paused_at=None, paused_by="", pause_reason="")
+    for queue in Queue:
+        nudge(queue)
+
+
+def holds_suspensions(batch: Batch) -> bool:
+    """Count today's suspensions, done and due, before this batch adds to them."""
+    today = batch.now.date()
+    if batch.shared(Controls.load).mass_suspension_allowed_on == today:
+        return False
+    if StaffTask.objects.filter(kind=MASS_SUSPENSION, closed_at=None).exists():
+        return True
+    done = Q(
+        status__in=[Status.SUSPENDED, Status.CANCELLED],
+        status_reason=Reason.DUNNING,
+        status_changed_at__gte=datetime.combine(today, time(), batch.now.tzinfo),
+    )
+    due = Q(status=Status.PAST_DUE, suspends_on__lte=today)
+    count = Subscription.objects.filter(done | due).count()
+    if count <= settings.BILLING_BRAKE_COUNT:
+        return False
+    running = Q(status__in=[Status.TRIALING, Status.ACTIVE, Status.PAST_DUE])
+    live = Subscription.objects.aggregate(live=Count("pk", filter=running | done))["live"]
+    if count * 100 <= live * settings.BILLING_BRAKE_PERCENT:
+        return False
+    staff_tasks.raise_general_task(batch, MASS_SUSPENSION, "", blocking=True, count=count, live=live)
+    return True
+
+
+def allow_suspensions(*, now: datetime, actor: str) -> None:
+    """Release the brake for today."""
+    with transaction.atomic():
+        Controls.objects.update(mass_suspension_allowed_on=now.date())
+        staff_tasks.close_general_task(MASS_SUSPENSION, "", now=now, actor=actor)
+        locking.wake(Q(subscriptions__status=Status.PAST_DUE), now)
+
+
+def holds_renewal(account: Account, subscription: Subscription) -> bool:
+    """A renewal more than a whole period late is for staff to decide."""
+    span = renewal.upcoming(account, subscription).span
+    whole_period_later = (
+        terms.on(account, subscription, span.end)[1].end if subscription.is_postpaid else span.end
+    )
+    if account.today <= whole_period_later or span.start <= (subscription.catch_up_until or span.start.min):
+        staff_tasks.close_task(account, LATE_RENEWAL, subscription.id)
+        return False
+    plan = holdings.plan(account, subscription.plan_id)
+    staff_tasks.raise_task(
+        account, LATE_RENEWAL, subscription.id, blocking=True, plan=plan.name, renewal_date=span.start
+    )
+    return True
+
+
+def waits_for_staff(account: Account, subscription: Subscription) -> bool:
+    """Whether missed periods await a decision. A prepaid subscription that is ending has none to bill."""
+    if not subscription.is_running or (subscription.cancel_on and not subscription.is_postpaid):
+        staff_tasks.close_task(account, LATE_RENEWAL, subscription.id)
+    return staff_tasks.open_task(account, LATE_RENEWAL, subscription.id) is not None
+
+
+def bill_missed(account: Account, subscription: Subscription) -> None:
+    _answer(account, subscription)
+    subscription.catch_up_until = account.today
+    account.record(BILLING_MISSED, plan=holdings.plan(account, subscription.plan_id).name)
+
+
+def skip_missed(account: Account, subscription: Subscription) -> None:
+    """Forgive the periods that have run out; billing goes on with the one now running."""
+    _answer(account, subscription)
+    renewal.grant(account, subscription, terms.on(account, subscription, account.today)[1].start)
+
+
+def _answer(account: Account, subscription: Subscription) -> None:
+    if not waits_for_staff(account, subscription):
+        raise NotHeld
+    staff_tasks.close_task(account, LATE_RENEWAL, subscription.id)
+    subscription.touched_at = account.now
+
+
+def release_imported(subscription_ids: list[UUID] | None, *, now: datetime, actor: str) -> int:
+    """Start billing some imported subscriptions, or all of them. Returns how many were released."""
+    waiting = Subscription.objects.filter(awaiting_release=True)
+    chosen = waiting if subscription_ids is None else waiting.filter(pk__in=subscription_ids)
+    pairs = list(chosen.order_by("customer_id").values_list("customer_id", "pk"))
+    for start in range(0, len(pairs), settings.BILLING_BATCH_SIZE):
+        group = pairs[start : start + settings.BILLING_BATCH_SIZE]
+        with locking.locked_batch({customer_id for customer_id, _pk in group}, now=now, actor=actor) as batch:
+            for customer_id, pk in group:
+                account = batch.accounts[customer_id]
+                subscription = account.get(Subscription, pk)
+                subscription.awaiting_release, subscription.touched_at = False, now
+                account.record(RELEASED, plan=holdings.plan(account, subscription.plan_id).name)
+    if not waiting.exists():
+        staff_tasks.close_general_task(IMPORTED, "", now=now, actor=actor)
+    return len(pairs)

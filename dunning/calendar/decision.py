@@ -1,0 +1,119 @@
+"""What to do about an unpaid invoice now, and when to look again.
+
+Nothing is counted or remembered here: the answer is recomputed from the policy, the facts and the time, so
+asking twice is harmless and an outage cannot leave it on the wrong step.
+"""
+
+from dataclasses import dataclass, replace
+from datetime import date, datetime, time, timedelta
+
+from core import workdays
+from core.workdays import DAY, Workdays
+from dunning.calendar import charging
+from dunning.calendar.deadlines import Deadlines, deadlines, is_warned, was_named
+from dunning.calendar.facts import Debt, Rules
+
+
+@dataclass(frozen=True)
+class Decision:
+    look_again_at: datetime
+    deadlines: Deadlines
+    days_lost: int
+    warned: bool
+    is_overdue: bool
+    access: str
+    # What everything else waits for: "charge", "gateway", "page", "morning", or nothing.
+    waiting_for: str = ""
+    charge: bool = False
+    announce: bool = False
+    letter_step: int | None = None
+    suspend: bool = False
+
+
+def decide(rules: Rules, debt: Debt, calendar: Workdays, now: datetime) -> Decision:
+    today = now.date()
+    lost = charging.days_lost(debt, today)
+    day_zero = debt.day_zero + timedelta(days=lost)
+    past_due_on = debt.day_zero + timedelta(days=rules.past_due_day)
+    decision = Decision(
+        look_again_at=_next_look(rules, debt, now),
+        deadlines=deadlines(rules, debt, day_zero, calendar, now),
+        days_lost=lost,
+        warned=is_warned(rules, debt),
+        is_overdue=today > past_due_on,
+        access=debt.access,
+    )
+    step = _step_due(rules, debt, day_zero, today)
+    charge_at = charging.next_charge_at(rules, debt, day_zero, now)
+    announce = not (debt.tries or charge_at or step is not None) and not any(
+        notice.about_this_invoice for notice in debt.notices
+    )
+
+    def wait(reason: str, until: datetime | None = None) -> Decision:
+        looks = [decision.look_again_at, until or decision.look_again_at]
+        if today == past_due_on:
+            # Whatever holds the rest up, the status turns once that day is over.
+            looks.append(datetime.combine(today + DAY, time(), now.tzinfo))
+        return replace(decision, waiting_for=reason, look_again_at=min(looks))
+
+    if any(attempt.state in ("queued", "in_doubt") for attempt in debt.tries):
+        return wait("charge")
+    if not workdays.is_daytime(now):
+        return replace(wait("morning"), announce=announce)
+    if today >= debt.day_zero and (until := charging.wait_for_pages(debt.pages, now)):
+        return wait("page", until)
+    if charge_at:
+        return replace(wait("charge"), charge=True) if charge_at <= now else wait("gateway", charge_at)
+    suspension = decision.deadlines.suspension
+    return replace(
+        decision,
+        is_overdue=today >= past_due_on,
+        announce=announce,
+        letter_step=step,
+        access=_access(debt, decision.deadlines, today),
+        suspend=decision.warned and suspension is not None and suspension <= today,
+    )
+
+
+def reminder_due(rules: Rules, day_zero: date, today: date, *, not_before: date) -> int | None:
+    """The latest reminder whose day has come. None is sent on or after day 0."""
+    if not not_before <= today < day_zero:
+        return None
+    return max((n for n in rules.reminder_days if day_zero + timedelta(days=n) <= today), default=None)
+
+
+def next_reminder_day(rules: Rules, day_zero: date, today: date, *, not_before: date) -> date:
+    """The next day after today with a reminder, or else day 0."""
+    days = (max(day_zero + timedelta(days=n), not_before) for n in rules.reminder_days)
+    return min((day for day in days if today < day < day_zero), default=day_zero)
+
+
+def _step_due(rules: Rules, debt: Debt, day_zero: date, today: date) -> int | None:
+    """Only the latest letter due is sent; those an outage passed over are not made up."""
+    if today < debt.day_zero:
+        step = reminder_due(rules, debt.day_zero, today, not_before=debt.issued_on)
+        # The letter that announces the invoice stands in for reminders up to its own day.
+        if step is not None and debt.day_zero + timedelta(days=step) <= debt.issued_on:
+            return None
+    else:
+        step = max((n for n in rules.notice_days if day_zero + timedelta(days=n) <= today), default=None)
+    taken = (notice.step for notice in debt.notices if notice.step is not None)
+    return None if step is None or any(earlier >= step for earlier in taken) else step
+
+
+def _access(debt: Debt, due: Deadlines, today: date) -> str:
+    if due.closed and due.closed <= today and was_named(debt, "closed"):
+        return "none"
+    if debt.access == "full" and due.limited and due.limited <= today and was_named(debt, "limited"):
+        return "limited"
+    return debt.access
+
+
+def _next_look(rules: Rules, debt: Debt, now: datetime) -> datetime:
+    """From day 0 a debtor is looked at every morning, whatever happens."""
+    morning = workdays.next_morning(now)
+    if morning.date() >= debt.day_zero or morning.date() == now.date():
+        return morning
+    return workdays.morning_of(
+        next_reminder_day(rules, debt.day_zero, now.date(), not_before=debt.issued_on), now
+    )

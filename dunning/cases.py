@@ -1,0 +1,161 @@
+"""Gathering the facts about an unpaid invoice for the calendar."""
+
+from datetime import date, datetime
+
+from django.db.models import Q
+
+from core import clock, workdays
+from core.models import load_workdays
+from customers.batch import Account, Batch
+from dunning import policies
+from dunning.calendar.decision import Decision, decide
+from dunning.calendar.facts import Debt, Notice, Page, Try
+from dunning.models import Case, PolicyVersion, Threat
+from invoices import ledger
+from invoices.models import Invoice
+from notifications.models import Message
+from payments import cards, orders
+from payments.models import Attempt, Card
+from subscriptions import holdings
+from subscriptions.models import Collection, Period, Status, Subscription
+
+_TRY_STATES = (Attempt.State.QUEUED, Attempt.State.IN_DOUBT, Attempt.State.NOT_SENT, Attempt.State.DECLINED)
+
+
+def case_for(account: Account, invoice: Invoice) -> Case:
+    for case in account.rows(Case):
+        if case.invoice_id == invoice.id:
+            return case
+    subscription = holdings.subscription_of(account, invoice)
+    return account.add(
+        Case(
+            invoice_id=invoice.id,
+            subscription_id=subscription.id if subscription else None,
+            version_id=policies.current(account, subscription).id,
+            thread=thread_of(account, invoice),
+        )
+    )
+
+
+def policy_of(account: Account, invoice: Invoice) -> PolicyVersion:
+    return policies.version(account, case_for(account, invoice).version_id)
+
+
+def governing_policy(account: Account, subscription: Subscription) -> PolicyVersion:
+    """That of its oldest unpaid invoice, so that an edit never changes a chase under way."""
+    unpaid = holdings.open_invoices(account, subscription)
+    return policy_of(account, unpaid[0]) if unpaid else policies.current(account, subscription)
+
+
+def renewal_thread(subscription_id: object, start: date) -> str:
+    """Shared by the reminders before a renewal's invoice exists, that invoice, and any that replaces it."""
+    return f"{subscription_id}/{start}"
+
+
+def retention_thread(subscription: Subscription) -> str:
+    return f"{subscription.id}/suspended/{clock.day_of(subscription.status_changed_at)}"
+
+
+def thread_of(account: Account, invoice: Invoice) -> str:
+    period = next((period for period in account.rows(Period) if period.invoice_id == invoice.id), None)
+    if period and invoice.period_start and not invoice.reopenings:
+        return renewal_thread(period.subscription_id, invoice.period_start)
+    return f"{invoice.id}/{invoice.reopenings}"
+
+
+def letters(account: Account, thread: str) -> list[Message]:
+    loaded = account.batch.once(_load_threads)
+    if thread not in loaded:
+        loaded.add(thread)
+        account.batch.load(Message, Q(thread=thread))
+    return [message for message in account.rows(Message) if message.thread == thread]
+
+
+def _load_threads(batch: Batch) -> set[str]:
+    threads = set()
+    for account in batch.accounts.values():
+        threads |= {thread_of(account, invoice) for invoice in ledger.open_invoices(account)}
+        threads |= {str(threat.id) for threat in account.rows(Threat)}
+        for subscription in holdings.live_subscriptions(account):
+            threads.add(renewal_thread(subscription.id, subscription.billed_until))
+            if subscription.status == Status.SUSPENDED:
+                threads.add(retention_thread(subscription))
+    batch.load(Message, Q(thread__in=threads) & ~Q(thread=""))
+    return threads
+
+
+def notices(account: Account, thread: str, invoice: Invoice | None) -> list[Notice]:
+    return [
+        Notice(
+            step=message.step,
+            sent_on=clock.day_of(message.sent_at) if message.sent_at else None,
+            named={name: date.fromisoformat(day) for name, day in message.named_days.items()},
+            about_this_invoice=message.about == (invoice and invoice.id),
+        )
+        for message in letters(account, thread)
+        if message.went_out or invoice is None or message.about == invoice.id
+    ]
+
+
+def tries(account: Account, invoice: Invoice) -> list[Try]:
+    return [
+        Try(
+            state=attempt.state,
+            scheduled=attempt.kind == Attempt.Kind.SCHEDULED,
+            began_on=clock.day_of(attempt.first_sent_at or attempt.created_at),
+            ended_at=clock.local(attempt.finished_at) if attempt.finished_at else None,
+        )
+        for attempt in orders.attempts_on(account, invoice)
+        if not attempt.is_page and attempt.state in _TRY_STATES
+        if not invoice.reopened_on or clock.day_of(attempt.finished_at or account.now) >= invoice.reopened_on
+    ]
+
+
+def pages(account: Account, invoice: Invoice) -> list[Page]:
+    return [
+        Page(
+            opened_at=clock.local(attempt.created_at),
+            is_open=attempt.state == Attempt.State.OPEN,
+            unchecked=attempt.due_at is not None and attempt.due_at <= account.now,
+        )
+        for attempt in orders.attempts_on(account, invoice)
+        if attempt.is_page
+    ]
+
+
+def card_for(account: Account, subscription: Subscription | None, invoice: Invoice) -> Card | None:
+    """The card that may be charged for this invoice without the customer's asking."""
+    automatic = subscription and subscription.collection == Collection.CARD and not invoice.reopenings
+    return cards.chargeable(account) if automatic else None
+
+
+def charged_today(account: Account, subscription: Subscription) -> bool:
+    return any(
+        a.subscription_id == subscription.id and a.scheduled_on == account.today
+        for a in account.rows(Attempt)
+    )
+
+
+def decision_for(account: Account, invoice: Invoice) -> Decision:
+    subscription = holdings.subscription_of(account, invoice)
+    debt = Debt(
+        day_zero=invoice.day_zero,
+        issued_on=invoice.reopened_on or invoice.issue_date,
+        can_lose_access=bool(subscription and subscription.is_running),
+        working_days_only=invoice.by_transfer,
+        access=subscription.access if subscription else "full",
+        card_ready_at=_card_ready_at(account, subscription, invoice),
+        tries=tries(account, invoice),
+        notices=notices(account, thread_of(account, invoice), invoice),
+        pages=pages(account, invoice),
+    )
+    return decide(policy_of(account, invoice).rules, debt, account.batch.shared(load_workdays), account.now)
+
+
+def _card_ready_at(account: Account, subscription: Subscription | None, invoice: Invoice) -> datetime | None:
+    card = card_for(account, subscription, invoice)
+    if not (card and subscription and subscription.is_running):
+        return None
+    if charged_today(account, subscription):
+        return workdays.morning_of(account.today + workdays.DAY, account.now)
+    return clock.local(card.retry_at or card.saved_at)

@@ -1,0 +1,71 @@
+"""Charges that answer something the customer did, and so go at once, at any hour."""
+
+from datetime import datetime, timedelta
+
+from django.utils.translation import gettext_lazy as _
+
+from core.models import Controls
+from core.refusals import Refusal
+from customers.batch import Account
+from dunning import cases
+from dunning.calendar import charging
+from invoices.models import Invoice
+from payments import autocharge, cards, orders, pages
+from payments.models import Attempt, Card
+from subscriptions import holdings
+from subscriptions.models import Subscription
+
+MOST_RETRIES_IN_A_DAY = 3
+
+
+class NoUsableCard(Refusal):
+    code = "no_usable_card"
+    message = _("The saved card cannot be charged. Please pay with another card.")
+
+
+def try_card_once(
+    account: Account, invoice: Invoice, subscription: Subscription, card: Card
+) -> datetime | None:
+    """Charge a card that has not yet had its say on this invoice. Returns when to look again, if the gateway
+    is the reason it cannot go now."""
+    attempts = orders.attempts_on(account, invoice)
+    declined = any(a.card_id == card.id and a.state == Attempt.State.DECLINED for a in attempts)
+    if declined or orders.charge_under_way(account, invoice):
+        return None
+    not_before = [charging.retry_after_trouble(cases.tries(account, invoice)), card.retry_at]
+    if (ready_at := max(filter(None, not_before), default=account.now)) > account.now:
+        return ready_at
+    autocharge.start(account, invoice, subscription, card, scheduled=False)
+    return None
+
+
+def is_new(card: Card, invoice: Invoice, subscription: Subscription) -> bool:
+    """Saved in answer to this invoice. A card that came with an imported subscription never is."""
+    return card.saved_at >= invoice.issued_at and (
+        card.saved_at > subscription.started_at or subscription.imported_plan_id is None
+    )
+
+
+def retry(account: Account, invoice: Invoice) -> Attempt:
+    """The customer asks to pay with the saved card now. It uses none of the policy's attempts."""
+    if not invoice.is_open:
+        raise pages.NothingToPay
+    if orders.charge_under_way(account, invoice):
+        raise pages.ChargeUnderWay
+    if account.batch.shared(Controls.load).paused:
+        raise pages.GatewayUnavailable
+    card = cards.chargeable(account)
+    if card is None or (card.retry_at and card.retry_at > account.now):
+        raise NoUsableCard
+    recent = [
+        attempt
+        for attempt in orders.attempts_on(account, invoice)
+        if (attempt.kind, attempt.card_id, attempt.state)
+        == (Attempt.Kind.IMMEDIATE, card.id, Attempt.State.DECLINED)
+        and account.now - attempt.created_at < timedelta(days=1)
+    ]
+    if len(recent) >= MOST_RETRIES_IN_A_DAY:
+        raise NoUsableCard
+    return autocharge.start(
+        account, invoice, holdings.subscription_of(account, invoice), card, scheduled=False
+    )

@@ -1,0 +1,20 @@
+"""The table of composers that delivery is given. Each composer lives in the app that owns its subject."""
+
+from dunning import kinds
+from dunning.letters import invoices, subscriptions
+from notifications.outbox import Composer
+from payments import letters as payment_letters
+from subscriptions import letters as subscription_letters
+
+COMPOSERS: dict[str, Composer] = {
+    **subscription_letters.COMPOSERS,
+    **payment_letters.COMPOSERS,
+    kinds.INVOICE: invoices.announcement,
+    kinds.UPCOMING: subscriptions.either(subscriptions.before_charge, invoices.announcement),
+    kinds.OVERDUE: invoices.overdue,
+    kinds.FINAL_WARNING: subscriptions.either(subscriptions.over_limits, invoices.overdue),
+    kinds.TRIAL_ENDING: invoices.trial_ending,
+    kinds.SUSPENDED: subscriptions.suspended,
+    kinds.TRIAL_ENDED: subscriptions.suspended,
+    kinds.RETENTION_WARNING: subscriptions.before_cancellation,
+}

@@ -1,0 +1,105 @@
+"""Letters about one invoice, each checked against the facts just before it is sent."""
+
+from datetime import timedelta
+
+from django.utils.translation import gettext as _
+
+from core.phrases import show_date
+from customers.batch import Account
+from dunning import cases, chase, kinds, offers
+from dunning.calendar.deadlines import Deadlines
+from dunning.letters.parts import OVERTAKEN, SETTLED, about, asking_for, card_trouble, consequences
+from invoices.models import Invoice
+from notifications.models import Message
+from notifications.outbox import Letter, Skip, Wait
+from payments import orders
+from subscriptions import holdings
+from subscriptions.letters import OUTDATED
+from subscriptions.models import Status
+
+# While a charge is under way, its result may make the letter untrue at any moment.
+RECHECK = timedelta(minutes=10)
+
+
+def announcement(account: Account, message: Message) -> Letter | Skip | Wait:
+    """The invoice itself, and the reminders before it falls due."""
+    invoice = account.get(Invoice, message.about)
+    if objection := _objection(account, message, invoice):
+        return objection
+    if message.kind == kinds.UPCOMING and account.today >= invoice.day_zero:
+        return OVERTAKEN
+    facts = about(invoice)
+    paragraphs = [_("Invoice %(number)s (%(title)s): %(amount)s to pay by %(date)s.") % facts]
+    deadlines = Deadlines()
+    if invoice.is_debt:
+        due = cases.decision_for(account, invoice).deadlines
+        deadlines = Deadlines(limited=due.limited, closed=due.closed)
+        paragraphs += consequences(deadlines, account.today, suspension=False)
+    else:
+        paragraphs += [
+            *card_trouble(account, invoice),
+            _("It takes effect once paid. If you do not pay, you owe nothing."),
+        ]
+    if message.kind == kinds.INVOICE:
+        subject = _("Invoice %(number)s for %(amount)s") % facts
+    else:
+        subject = _("Reminder: %(amount)s is due on %(date)s") % facts
+    return asking_for([invoice], subject, paragraphs, deadlines.as_named())
+
+
+def overdue(account: Account, message: Message) -> Letter | Skip | Wait:
+    invoice = account.get(Invoice, message.about)
+    if objection := _objection(account, message, invoice):
+        return objection
+    decision = cases.decision_for(account, invoice)
+    if decision.waiting_for:
+        return Wait(min(decision.look_again_at, account.now + RECHECK))
+    facts, closes = about(invoice), decision.deadlines.access_ends
+    if message.kind == kinds.FINAL_WARNING and closes:
+        subject = _("Final notice: access closes on %(date)s") % {"date": show_date(closes)}
+    else:
+        subject = _("Invoice %(number)s for %(amount)s is unpaid") % facts
+    paragraphs = [
+        *card_trouble(account, invoice),
+        _("Invoice %(number)s (%(title)s) was due on %(date)s, and %(amount)s is still to pay.") % facts,
+        *consequences(decision.deadlines, account.today),
+    ]
+    if invoice.by_transfer:
+        paragraphs.append(_("If you have already paid, please tell us, and we will look for the transfer."))
+    return asking_for([invoice], subject, paragraphs, decision.deadlines.as_named())
+
+
+def trial_ending(account: Account, message: Message) -> Letter | Skip | Wait:
+    invoice = account.get(Invoice, message.about)
+    if objection := _objection(account, message, invoice):
+        return objection
+    subscription = holdings.subscription_of(account, invoice)
+    if not subscription or subscription.status != Status.TRIALING:
+        return OUTDATED
+    ends_on = offers.last_chance(account, subscription, invoice)
+    facts = {**about(invoice), "date": show_date(ends_on)}
+    paragraphs = [
+        _("Your trial ends on %(date)s. To carry on, pay invoice %(number)s (%(title)s): %(amount)s.")
+        % facts,
+        _("If you would rather not, there is nothing to do and you owe nothing."),
+    ]
+    return asking_for(
+        [invoice], _("Your trial ends on %(date)s") % facts, paragraphs, {"suspension": ends_on}
+    )
+
+
+def _objection(account: Account, message: Message, invoice: Invoice) -> Skip | Wait | None:
+    if not invoice.is_open or message.thread != cases.thread_of(account, invoice):
+        return SETTLED
+    if invoice.is_debt:
+        if not chase.is_written_about(holdings.subscription_of(account, invoice)):
+            return OUTDATED
+        own = [letter for letter in cases.letters(account, message.thread) if letter.about == invoice.id]
+        queued_later = any(_rank(letter.step) > _rank(message.step) for letter in own)
+        if queued_later or _rank(cases.decision_for(account, invoice).letter_step) > _rank(message.step):
+            return OVERTAKEN
+    return Wait(account.now + RECHECK) if orders.charge_under_way(account, invoice) else None
+
+
+def _rank(step: int | None) -> float:
+    return float("-inf") if step is None else step

@@ -1,0 +1,98 @@
+"""Sentences and endings that several letters share. The payment page says the same things."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from core.phrases import show_date, show_money, term
+from customers.batch import Account
+from dunning.calendar.deadlines import Deadlines
+from invoices import transfer
+from invoices.models import Invoice
+from notifications.outbox import Letter, skip_reason
+from payments import cards, orders
+from payments.models import Attempt
+from subscriptions import holdings
+from subscriptions.models import Collection
+
+SETTLED = skip_reason("settled", gettext_lazy("the invoice was paid or voided before the letter left"))
+OVERTAKEN = skip_reason("overtaken", gettext_lazy("a later letter took its place"))
+
+
+def about(invoice: Invoice) -> dict[str, str]:
+    return {
+        "number": invoice.number,
+        "title": invoice.title,
+        "amount": show_money(invoice.balance, invoice.currency),
+        "date": show_date(invoice.day_zero),
+    }
+
+
+def asking_for(
+    invoices: Sequence[Invoice],
+    subject: str,
+    paragraphs: Sequence[str],
+    named_days: Mapping[str, date] | None = None,
+) -> Letter:
+    """A letter with one link, to the oldest invoice, and the bank details if it is paid by transfer."""
+    if not invoices:
+        return Letter(subject, paragraphs, named_days=named_days or {})
+    first = invoices[0]
+    return Letter(
+        subject,
+        paragraphs,
+        link=(_("Pay %(amount)s") % about(first), first.pay_url),
+        details=transfer.bank_details(first) if first.by_transfer else (),
+        named_days=named_days or {},
+    )
+
+
+def listing(invoices: Sequence[Invoice]) -> list[str]:
+    return [_("Invoice %(number)s (%(title)s): %(amount)s to pay.") % about(invoice) for invoice in invoices]
+
+
+def consequences(deadlines: Deadlines, today: date, *, suspension: bool = True) -> list[str]:
+    sentences = []
+    if deadlines.limited and deadlines.limited >= today:
+        sentences.append(
+            _("If it is not paid, access will be limited from %(date)s.")
+            % {"date": show_date(deadlines.limited)}
+        )
+    if deadlines.closed and deadlines.closed < today:
+        sentences.append(_("Access has been closed since %(date)s.") % {"date": show_date(deadlines.closed)})
+    elif deadlines.access_ends and (suspension or deadlines.closed):
+        sentences.append(
+            _("If it is not paid, access will close on %(date)s.")
+            % {"date": show_date(deadlines.access_ends)}
+        )
+    if suspension and deadlines.closed and deadlines.suspension:
+        sentences.append(
+            _("On %(date)s the subscription will be stopped.") % {"date": show_date(deadlines.suspension)}
+        )
+    return sentences
+
+
+def card_trouble(account: Account, invoice: Invoice) -> list[str]:
+    """Why a subscription that is meant to be paid by card was not."""
+    subscription = holdings.subscription_of(account, invoice)
+    if not subscription or subscription.collection != Collection.CARD or invoice.reopenings:
+        return []
+    card = cards.current(account)
+    if card is None or card.consent_id is None:
+        return [_("We have no card that we can charge.")]
+    declines = [
+        attempt.decline
+        for attempt in orders.attempts_on(account, invoice)
+        if attempt.card_id == card.id and attempt.state == Attempt.State.DECLINED
+    ]
+    if not (declines or card.stopped_by):
+        return []
+    reason = term("decline", card.stopped_by or declines[-1])
+    sentence = _("We could not charge your card %(card)s: %(reason)s.") % {"card": card, "reason": reason}
+    return [
+        f"{sentence} {_('We will not try it again; please pay with another card.')}"
+        if card.stopped_by
+        else sentence
+    ]

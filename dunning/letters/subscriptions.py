@@ -1,0 +1,139 @@
+"""Letters about a subscription as a whole, each checked against the facts just before it is sent."""
+
+from datetime import timedelta
+
+from django.utils.translation import gettext as _
+
+from core import clock
+from core.models import load_workdays
+from core.phrases import show_date, show_money
+from customers import links
+from customers.batch import Account
+from dunning import cases, kinds, limits, policies, renewals, retention
+from dunning.calendar.deadlines import Deadlines, deadlines
+from dunning.calendar.facts import Debt
+from dunning.letters.parts import OVERTAKEN, SETTLED, asking_for, consequences, listing
+from notifications.models import Message
+from notifications.outbox import Composer, Letter, Skip, Wait
+from payments import cards
+from subscriptions import holdings, renewal, states
+from subscriptions.letters import OUTDATED
+from subscriptions.models import Collection, Status, Subscription
+
+
+def either(about_subscription: Composer, about_invoice: Composer) -> Composer:
+    """For a kind of letter that can have either subject."""
+
+    def compose(account: Account, message: Message) -> Letter | Skip | Wait:
+        is_subscription = any(subscription.id == message.about for subscription in account.rows(Subscription))
+        return (about_subscription if is_subscription else about_invoice)(account, message)
+
+    return compose
+
+
+def before_charge(account: Account, message: Message) -> Letter | Skip:
+    subscription = account.get(Subscription, message.about)
+    start, amount = subscription.billed_until, renewals.amount_to_charge(account, subscription)
+    renews = (
+        subscription.is_running and not subscription.cancel_on and subscription.collection == Collection.CARD
+    )
+    if not renews or amount <= 0:
+        return OUTDATED
+    later = any(letter.id > message.id for letter in cases.letters(account, message.thread))
+    if later or message.thread != cases.renewal_thread(subscription.id, start) or account.today >= start:
+        return OVERTAKEN
+    card = cards.chargeable(account)
+    facts = {
+        "plan": renewal.upcoming(account, subscription).terms.plan.name,
+        "date": show_date(start),
+        "amount": show_money(amount, account.customer.currency),
+        "card": card,
+    }
+    if subscription.status == Status.TRIALING:
+        subject = _("Your trial of “%(plan)s” ends on %(date)s") % facts
+    else:
+        subject = _("Your subscription “%(plan)s” renews on %(date)s") % facts
+    if card:
+        sentence = _("On %(date)s we will charge %(amount)s to your card %(card)s for “%(plan)s”.")
+    else:
+        sentence = _(
+            "On %(date)s, %(amount)s is due for “%(plan)s”. Add a card, or we will send you a link to pay."
+        )
+    rules = policies.current(account, subscription).rules
+    due = deadlines(rules, Debt(start, start), start, account.batch.shared(load_workdays), account.now)
+    named = Deadlines(limited=due.limited, closed=due.closed)
+    lifetime = start - account.today + timedelta(days=7)
+    return Letter(
+        subject,
+        [sentence % facts, *consequences(named, account.today, suspension=False)],
+        link=(_("Change the card or cancel"), links.portal_url(account.customer.id, account.now, lifetime)),
+        named_days=named.as_named(),
+    )
+
+
+def over_limits(account: Account, message: Message) -> Letter | Skip:
+    subscription = account.get(Subscription, message.about)
+    threat = limits.open_threat(account, subscription)
+    if not threat or str(threat.id) != message.thread or not limits.is_over(account, subscription):
+        return SETTLED
+    day = limits.suspension_day(account, subscription, cases.governing_policy(account, subscription), None)
+    overdue = holdings.overdue_invoices(account, subscription)
+    facts = {
+        "amount": show_money(sum(invoice.balance for invoice in overdue), account.customer.currency),
+        "date": show_date(day),
+    }
+    paragraphs = [
+        _("Your overdue invoices come to %(amount)s.") % facts,
+        *listing(overdue),
+        _("If it is not paid, access will close on %(date)s.") % facts,
+    ]
+    return asking_for(
+        overdue, _("Final notice: access closes on %(date)s") % facts, paragraphs, {"suspension": day}
+    )
+
+
+def suspended(account: Account, message: Message) -> Letter | Skip:
+    subscription = account.get(Subscription, message.about)
+    if subscription.status != Status.SUSPENDED or subscription.status_changed_at != message.queued_at:
+        return OUTDATED
+    facts = {
+        "plan": holdings.plan(account, subscription.plan_id).name,
+        "date": show_date(clock.day_of(subscription.status_changed_at)),
+    }
+    if message.kind == kinds.TRIAL_ENDED:
+        owed = holdings.open_invoices(account, subscription)
+        subject = _("Your trial of “%(plan)s” has ended") % facts
+        opening = _("Your trial of “%(plan)s” ended on %(date)s. You owe nothing.") % facts
+    else:
+        owed = holdings.overdue_invoices(account, subscription)
+        subject = _("Your subscription “%(plan)s” is suspended") % facts
+        opening = _("We did not receive your payment, so “%(plan)s” was suspended on %(date)s.") % facts
+    paragraphs = [opening]
+    if fallback := states.effective_plan(account, subscription):
+        paragraphs.append(_("Until you pay, you are on the “%(plan)s” plan.") % {"plan": fallback.name})
+    paragraphs += [*listing(owed), _("Access returns as soon as we receive the payment.")]
+    return asking_for(owed, subject, paragraphs)
+
+
+def before_cancellation(account: Account, message: Message) -> Letter | Skip:
+    subscription = account.get(Subscription, message.about)
+    if subscription.status != Status.SUSPENDED or message.thread != cases.retention_thread(subscription):
+        return OUTDATED
+    day, owed = (
+        retention.cancellation_day(account, subscription),
+        holdings.open_invoices(account, subscription),
+    )
+    facts = {"plan": holdings.plan(account, subscription.plan_id).name, "date": show_date(day)}
+    paragraphs = [
+        _("“%(plan)s” is suspended and will be cancelled on %(date)s. After that, your data may be deleted.")
+        % facts,
+        *listing(owed),
+    ]
+    subject = _("Your subscription “%(plan)s” will be cancelled on %(date)s") % facts
+    if owed:
+        return asking_for(owed, subject, paragraphs, {"cancellation": day})
+    link = (
+        _("Manage the subscription"),
+        links.portal_url(account.customer.id, account.now, day - account.today),
+    )
+    return Letter(subject, paragraphs, link, named_days={"cancellation": day})

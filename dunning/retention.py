@@ -1,0 +1,45 @@
+"""A suspension does not last for ever: after a letter, the subscription is cancelled."""
+
+from collections.abc import Iterator
+from datetime import date, datetime, timedelta
+
+from core import clock, workdays
+from customers.batch import Account
+from dunning import cases, kinds
+from dunning.calendar import charging
+from notifications.outbox import queue_letter
+from payments import orders
+from subscriptions import holdings, nonpayment
+from subscriptions.models import Reason, Subscription
+
+
+def expire(account: Account, subscription: Subscription) -> Iterator[datetime]:
+    """Yields the moments at which to look again."""
+    policy, thread = cases.governing_policy(account, subscription), cases.retention_thread(subscription)
+    ends_on = cancellation_day(account, subscription)
+    warned = bool(cases.letters(account, thread))
+    day = ends_on if warned else ends_on - timedelta(days=policy.retention_notice_days)
+    waits = [workdays.first_chance(day, account.now)]
+    for invoice in holdings.open_invoices(account, subscription):
+        if orders.charge_under_way(account, invoice):
+            return
+        waits.append(charging.wait_for_pages(cases.pages(account, invoice), account.now) or account.now)
+    if max(waits) > account.now:
+        yield max(waits)
+    elif warned:
+        nonpayment.cancel(account, subscription, Reason.RETENTION)
+    else:
+        queue_letter(account, kinds.RETENTION_WARNING, subscription.id, thread=thread, daytime_only=True)
+        yield workdays.first_chance(ends_on, account.now)
+
+
+def cancellation_day(account: Account, subscription: Subscription) -> date:
+    """The day its letter named or, until that has gone out, the day it would name."""
+    for letter in cases.letters(account, cases.retention_thread(subscription)):
+        if named := letter.named("cancellation"):
+            return named
+    policy = cases.governing_policy(account, subscription)
+    return max(
+        clock.day_of(subscription.status_changed_at) + timedelta(days=policy.retention_days),
+        workdays.acting_day(account.now) + timedelta(days=policy.retention_notice_days),
+    )

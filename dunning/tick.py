@@ -1,0 +1,117 @@
+"""The three queues of due work. Celery workers, `run_billing` and the sandbox clock all come through here."""
+
+import traceback
+from collections import Counter
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import Min
+from django.utils import timezone
+
+from core import clock, nudges
+from core.models import Controls, Heartbeat
+from core.nudges import Queue
+from customers import locking
+from customers.batch import Batch
+from customers.models import Customer, TimelineEntry
+from dunning import chores, step
+from dunning.letters import COMPOSERS
+from notifications import delivery, feed
+from notifications.models import Message
+from payments import dispatch
+
+BEAT = "beat"
+
+
+def work_on_customers() -> Counter[str]:
+    """Step one batch of due customers. Returns what was done, by name."""
+    done = Counter[str]()
+    if Controls.load().paused:
+        return done
+    now = clock.now()
+    claimed: list[UUID] = []
+
+    def step_again(ids: Sequence[UUID]) -> None:
+        with locking.locked_batch(ids, now=now, wake=False) as batch:
+            _step_all(batch)
+        done.update(_summary(batch))
+
+    try:
+        with locking.due_batch(now, settings.BILLING_BATCH_SIZE) as batch:
+            claimed = list(batch.accounts)
+            _step_all(batch)
+    except Exception:
+        if not claimed:
+            raise
+        for customer_id in claimed:
+            done["customer.parked"] += len(locking.isolating_failures([customer_id], step_again, now))
+        return +done
+    return _summary(batch)
+
+
+def _step_all(batch: Batch) -> None:
+    for account in batch.accounts.values():
+        step.step(account)
+        account.customer.parked_error, account.customer.parked_count = "", 0
+
+
+def _summary(batch: Batch) -> Counter[str]:
+    entries = batch.collector.added(TimelineEntry)
+    done = Counter(f"subscription.{e.data['status']}" if "status" in e.data else e.kind for e in entries)
+    return done + Counter({"customer.reviewed": len(batch.accounts)})
+
+
+def work_on_messages() -> Counter[str]:
+    done = Counter({"event.published": feed.place_events()})
+    for _ in range(20):
+        if (status := delivery.send_next(COMPOSERS)) is None:
+            break
+        done["letter.postponed" if status == Message.Status.QUEUED else f"letter.{status}"] += 1
+    return +done
+
+
+WORK: dict[Queue, Callable[[], Counter[str]]] = {
+    Queue.GATEWAYS: dispatch.work_on_gateways,
+    Queue.CUSTOMERS: work_on_customers,
+    Queue.MESSAGES: work_on_messages,
+}
+
+
+def drain(queue: Queue, *, keep_going: Callable[[], bool] = lambda: True) -> Counter[str]:
+    """Work on a queue until it is empty, leaving a heartbeat that the admin and the watchdog read."""
+    done = Counter[str]()
+    try:
+        while keep_going() and (more := WORK[queue]()):
+            done += more
+    except Exception:
+        Heartbeat.record(queue, error=traceback.format_exc())
+        raise
+    Heartbeat.record(queue, error="", **({"completed_at": timezone.now()} if done else {}))
+    return done
+
+
+def run(*, messages: bool = True) -> Counter[str]:
+    """Do everything that is due, in this process. Gateways come first, so that money is known before anyone is
+    chased, and letters last, so that they tell how things ended."""
+    total = Counter[str]()
+    with nudges.silenced():
+        Heartbeat.record(BEAT)
+        for chore in settings.BILLING_CHORES:
+            total += chores.run(chore)
+        while done := (
+            drain(Queue.GATEWAYS) + drain(Queue.CUSTOMERS)
+            or (drain(Queue.MESSAGES) if messages else Counter())
+        ):
+            total += done
+    return total
+
+
+def next_due_at() -> datetime | None:
+    """The earliest moment at which any work is due. Work that another process is doing right now counts."""
+    moments = [dispatch.next_due_at()]
+    if not Controls.load().paused:
+        moments.append(Customer.objects.aggregate(at=Min("next_action_at"))["at"])
+        moments.append(Message.objects.aggregate(at=Min("due_at"))["at"])
+    return min(filter(None, moments), default=None)

@@ -1,0 +1,156 @@
+"""A gateway for trying things out. It keeps books of its own and misbehaves on request."""
+
+import json
+import secrets
+from dataclasses import asdict
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.core import signing
+from django.db import transaction
+
+from core import clock
+from payments import callbacks
+from payments.gateways.base import (
+    Callback,
+    Decline,
+    ForgedCallback,
+    Gateway,
+    Hint,
+    Limits,
+    Order,
+    Outcome,
+    Purpose,
+    Result,
+    SavedCard,
+    Trace,
+)
+from sandbox.models import TestCard, TestCharge, TestPage
+
+NAME = "sandbox"
+DECLINES = (Decline.INSUFFICIENT_FUNDS, Decline.CARD_EXPIRED, Decline.PERMISSION_REVOKED)
+OUTCOMES = ("ok", *map(str, DECLINES), "gateway_down", "lost_reply")
+
+
+class SandboxGateway(Gateway):
+    limits = Limits(concurrent_calls=4, typical_call_seconds=0.02)
+    replay_window = timedelta(hours=24)
+
+    def charge(self, order: Order, card: SavedCard, reference: str) -> Result:
+        with transaction.atomic():
+            # A token it never issued, such as an imported one, always pays.
+            known, _ = TestCard.objects.select_for_update().get_or_create(
+                token=card.token, defaults={"outcomes": ["ok"]}
+            )
+            if earlier := _charge_for(order, since=clock.now() - timedelta(hours=24)):
+                return _report(earlier)
+            outcome = known.outcomes[min(known.used, len(known.outcomes) - 1)]
+            known.used += 1
+            known.save(update_fields=["used"])
+            if outcome == "gateway_down":
+                return Result(Outcome.NOT_SENT, code=outcome, detail="The sandbox gateway is playing dead.")
+            charge = _take(order, outcome)
+        if outcome == "lost_reply":
+            return Result(Outcome.IN_DOUBT, detail="The sandbox gateway lost its reply.")
+        _call_back(order.key)
+        return _report(charge)
+
+    def resolve_charge(self, order: Order, trace: Trace) -> Result:
+        charge = _charge_for(order)
+        return _report(charge) if charge else Result(Outcome.NOT_FOUND)
+
+    def open_page(self, order: Order, purpose: Purpose, expires_at: datetime) -> Result:
+        page = TestPage.objects.create(
+            token=secrets.token_urlsafe(24),
+            order_key=order.key,
+            order=asdict(order),
+            purpose=purpose,
+            expires_at=expires_at,
+        )
+        return Result(
+            Outcome.OPEN, reference=order.key, url=f"{settings.BILLING_URL}/sandbox/pay/{page.token}"
+        )
+
+    def resolve_page(self, order: Order, purpose: Purpose, trace: Trace, *, close: bool) -> Result:
+        if close:
+            TestPage.objects.filter(order_key=order.key, outcome="").update(outcome=Outcome.EXPIRED)
+        page = TestPage.objects.get(order_key=order.key)
+        card = _card(page.card_token) if page.card_token else None
+        if charge := _charge_for(order):
+            return _report(charge, card)
+        return Result(Outcome(page.outcome or Outcome.OPEN), card=card)
+
+    def read_callback(self, callback: Callback) -> Hint:
+        if not secrets.compare_digest(
+            callback.headers.get("signature", "").encode(), _sign(callback.body).encode()
+        ):
+            raise ForgedCallback("The signature does not match.")
+        return Hint(key=json.loads(callback.body)["order"])
+
+
+def issue_card(outcomes: list[str]) -> SavedCard:
+    return _card(TestCard.objects.create(token=f"test-{secrets.token_hex(12)}", outcomes=outcomes).token)
+
+
+def complete_page(token: str, outcome: str, *, later_outcomes: list[str] | None = None) -> TestPage:
+    """The payer's action on a hosted page: `ok`, a decline, or `lost_reply` to pay with no callback. A card
+    that the page saves will answer later charges with `later_outcomes`. A page that is over stays as it is."""
+    with transaction.atomic():
+        page = TestPage.objects.select_for_update().get(token=token)
+        if page.outcome or clock.now() >= page.expires_at:
+            return page
+        page.outcome = Outcome.DECLINED if outcome in DECLINES else Outcome.SUCCEEDED
+        if page.purpose != Purpose.SAVE:
+            _take(Order(**page.order), outcome)
+        if page.purpose != Purpose.PAY and page.outcome == Outcome.SUCCEEDED:
+            page.card_token = issue_card(later_outcomes or ["ok"]).token
+        page.save()
+    if outcome != "lost_reply":
+        _call_back(str(page.order_key))
+    return page
+
+
+def _card(token: str) -> SavedCard:
+    last4 = f"{int(token[-6:], 16) % 10_000:04}"
+    return SavedCard(token, brand="MIR", last4=last4, expiry_year=clock.now().year + 4, expiry_month=12)
+
+
+def _take(order: Order, outcome: str) -> TestCharge:
+    return TestCharge.objects.create(
+        order_key=order.key,
+        customer_key=order.customer_key,
+        at=clock.now(),
+        amount=order.amount,
+        currency=order.currency,
+        decline=outcome if outcome in DECLINES else "",
+    )
+
+
+def _charge_for(order: Order, since: datetime | None = None) -> TestCharge | None:
+    charge = TestCharge.objects.filter(order_key=order.key).order_by("pk").last()
+    return charge if charge and (since is None or charge.at > since) else None
+
+
+def _report(charge: TestCharge, card: SavedCard | None = None) -> Result:
+    if charge.decline:
+        return Result(Outcome.DECLINED, decline=Decline(charge.decline), code=charge.decline)
+    return Result(
+        Outcome.SUCCEEDED,
+        payment_id=str(charge.id),
+        amount=charge.amount,
+        currency=charge.currency,
+        paid_at=charge.at,
+        card=card,
+    )
+
+
+def _sign(body: bytes) -> str:
+    return signing.Signer(salt="sandbox gateway").signature(body)
+
+
+def _call_back(order_key: str) -> None:
+    """Straight into the handler behind the callback URL, so that it works with no web server running."""
+    body = json.dumps({"order": order_key}).encode()
+    callbacks.receive(
+        NAME, Callback(body, {"signature": _sign(body)}, topic="", sender="127.0.0.1"), clock.now()
+    )

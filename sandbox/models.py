@@ -1,0 +1,42 @@
+"""The sandbox clock, and the test gateway's own books. Nothing here points at ours."""
+
+from django.db import models
+
+from core.ids import new_id
+from core.models import Singleton
+
+
+class Clock(Singleton):
+    at = models.DateTimeField(null=True, help_text="Empty while it follows real time.")
+
+
+class TestCard(models.Model):
+    __test__ = False
+
+    token = models.CharField(primary_key=True, max_length=200)
+    outcomes = models.JSONField(help_text="Each charge takes the next one; the last repeats.")
+    used = models.PositiveIntegerField(default=0)
+
+
+class TestCharge(models.Model):
+    __test__ = False
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    order_key = models.UUIDField(db_index=True)
+    customer_key = models.UUIDField(db_index=True)
+    at = models.DateTimeField()
+    amount = models.BigIntegerField()
+    currency = models.CharField(max_length=3)
+    decline = models.CharField(max_length=40, blank=True)
+
+
+class TestPage(models.Model):
+    __test__ = False
+
+    token = models.CharField(primary_key=True, max_length=40)
+    order_key = models.UUIDField(unique=True)
+    order = models.JSONField()
+    purpose = models.CharField(max_length=12)
+    expires_at = models.DateTimeField()
+    outcome = models.CharField(max_length=12, blank=True, help_text="Empty while the page is open.")
+    card_token = models.CharField(max_length=200, blank=True)

@@ -1,0 +1,194 @@
+"""Telling dated stories against the real engine. Dates with no year are in 2027; amounts are roubles."""
+
+from datetime import date, datetime
+from decimal import Decimal
+
+from django.apps import apps
+from django.db import connection
+from django.utils import timezone
+
+from core import clock, money
+from customers.models import BankAccount, Customer, Seller
+from dunning import policies, tick
+from invoices.models import Invoice
+from notifications.models import Message
+from payments import manual, settlement
+from sandbox import travel
+from sandbox.cards import save_test_card
+from sandbox.models import TestCharge
+from subscriptions import lifecycle
+from subscriptions.models import Plan, Subscription
+
+
+def day(text):
+    return date.fromisoformat(text if text[4] == "-" else f"2027-{text}")
+
+
+def moment(text):
+    """ "03-01" is noon on that day; "03-01 09:59" is that minute."""
+    date_text, _, time_text = text.partition(" ")
+    naive = datetime.fromisoformat(f"{day(date_text)} {time_text or '12:00'}")
+    return naive.replace(tzinfo=timezone.get_default_timezone())
+
+
+def roubles(amount):
+    return money.to_minor(Decimal(str(amount)))
+
+
+def short(when):
+    return f"{clock.day_of(when) if isinstance(when, datetime) else when:%m-%d}"
+
+
+def everything_stored():
+    tables = [model._meta.db_table for model in apps.get_models() if model.__name__ != "Heartbeat"]
+    query = " UNION ALL ".join(f"SELECT '{table}', {table}::text FROM {table}" for table in tables)
+    with connection.cursor() as cursor:
+        cursor.execute(query)
+        return set(cursor.fetchall())
+
+
+class Story:
+    def __init__(self):
+        self.expects_parking = False
+        travel.move(moment("02-01"), run=False)
+        seller = Seller.objects.create(name="ООО «Пример»", inn="1234567894", kpp="123401001")
+        BankAccount.objects.create(
+            seller=seller,
+            number="40702810200000000001",
+            bik="044525225",
+            bank="ПАО Банк",
+            corr_account="30101810400000000225",
+        )
+        self.plan("start", 500)
+        self.plan("pro", 1000, features=["export"])
+
+    def plan(self, code, price, **fields):
+        return Plan.objects.create(code=code, name=code.title(), price=roubles(price), **fields)
+
+    def customer(self, external_id=None, **fields):
+        external_id = external_id or f"c{Customer.objects.count() + 1}"
+        fields = {
+            "name": f"Customer {external_id}",
+            "email": f"{external_id}@example.com",
+            "language": "en",
+            **fields,
+        }
+        return Subscriber(Customer.objects.create(external_id=external_id, **fields))
+
+    def subscriber(
+        self, collection, *, paid_until="03-01", card=None, plan="pro", policy=None, quantity=1, **fields
+    ):
+        """A new customer with one subscription. `card` lists the outcomes of its charges."""
+        subscriber = self.customer(**fields)
+        if card:
+            subscriber.save_card(*card)
+        subscriber.subscribe(plan, collection, paid_until=paid_until, policy=policy, quantity=quantity)
+        return subscriber
+
+    def run_to(self, when):
+        travel.move(moment(when), tick_once=self.tick)
+
+    def jump_to(self, when):
+        """As in an outage: nothing runs on the way, or on arrival."""
+        travel.move(moment(when), run=False)
+
+    def tick(self):
+        """Every tick runs twice. The second time all customers are due again, and nothing may change."""
+        done = tick.run()
+        parked = list(Customer.objects.filter(parked_count__gt=0).values_list("parked_error", flat=True))
+        assert self.expects_parking or not parked, parked[0]
+        before = everything_stored()
+        planned = list(Customer.objects.filter(parked_count=0))
+        Customer.objects.filter(parked_count=0).update(next_action_at=clock.now())
+        if not tick.run():
+            # Billing is paused, or there is nobody to look at.
+            Customer.objects.bulk_update(planned, ["next_action_at"])
+        assert everything_stored() ^ before == set()
+        return done
+
+
+class Subscriber:
+    """Everything read through it comes fresh from the database."""
+
+    def __init__(self, customer):
+        self.id, self.external_id = customer.id, customer.external_id
+
+    def acting(self, actor="test"):
+        return settlement.acting_on(self.id, now=clock.now(), actor=actor)
+
+    def do(self, action, *args, **kwargs):
+        """Call an engine function of (account, subscription, ...) as a button would."""
+        with self.acting() as account:
+            return action(account, account.get(Subscription, self.subscription.id), *args, **kwargs)
+
+    def subscribe(self, plan, collection, *, paid_until=None, policy=None, quantity=1):
+        with self.acting() as account:
+            subscription = lifecycle.subscribe(
+                account,
+                Plan.objects.get(code=plan),
+                collection=collection,
+                quantity=quantity,
+                paid_until=paid_until and day(paid_until),
+            )
+            if policy:
+                policies.assign(account, policies.by_code(policy), subscription)
+        return subscription
+
+    def save_card(self, *outcomes):
+        with self.acting() as account:
+            return save_test_card(account, list(outcomes))
+
+    def pay(self, amount=None, *, invoice=None, dated=None, reference=None):
+        """Confirm a transfer by hand: by default the balance of the oldest open invoice."""
+        invoice = invoice or next(i for i in self.invoices if i.is_open)
+        with self.acting() as account:
+            payment, _ = manual.confirm(
+                account,
+                account.get(Invoice, invoice.id),
+                amount=invoice.balance if amount is None else roubles(amount),
+                reference=reference or f"order {account.customer.payments.count() + 1}",
+                received_on=dated and day(dated),
+            )
+        return payment
+
+    @property
+    def customer(self):
+        return Customer.objects.get(pk=self.id)
+
+    @property
+    def subscription(self):
+        """The latest one."""
+        return Subscription.objects.filter(customer=self.id).latest("pk")
+
+    @property
+    def status(self):
+        return self.subscription.status
+
+    @property
+    def invoices(self):
+        return list(Invoice.objects.filter(customer=self.id).order_by("pk"))
+
+    @property
+    def credit(self):
+        return money.to_decimal(sum(payment.unspent for payment in self.customer.payments.all()))
+
+    @property
+    def messages(self):
+        return list(
+            Message.objects.filter(customer=self.id, status=Message.Status.SENT).order_by("sent_at", "pk")
+        )
+
+    @property
+    def letters(self):
+        """Like ["02-26 upcoming", "03-01 overdue"]."""
+        return [f"{short(message.sent_at)} {message.kind}" for message in self.messages]
+
+    @property
+    def charges(self):
+        """From the gateway's own books, like ["03-01 insufficient_funds", "03-02 ok"]."""
+        charges = TestCharge.objects.filter(customer_key=self.id).order_by("pk")
+        return [f"{short(charge.at)} {charge.decline or 'ok'}" for charge in charges]
+
+    @property
+    def tasks(self):
+        return list(self.customer.tasks.filter(closed_at=None).order_by("pk").values_list("kind", flat=True))
