@@ -1,5 +1,6 @@
+from payments.models import bank
 from payments.models.attempts import Attempt, ReceivedCallback
 from payments.models.cards import Card, Consent
 from payments.models.money import Allocation, Outflow, Payment
 
-__all__ = ["Allocation", "Attempt", "Card", "Consent", "Outflow", "Payment", "ReceivedCallback"]
+__all__ = ["Allocation", "Attempt", "Card", "Consent", "Outflow", "Payment", "ReceivedCallback", "bank"]

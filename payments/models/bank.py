@@ -1,0 +1,1 @@
+"""Bank statements and the transfers in them."""
