@@ -24,6 +24,7 @@ from notifications.outbox import publish
 ISSUED = phrase("invoice.issued", _("Invoice %(number)s issued for %(amount)s, due on %(due_date)s."))
 PAID = phrase("invoice.paid", _("Invoice %(number)s is paid."))
 VOIDED = phrase("invoice.voided", _("Invoice %(number)s voided: %(reason)s."))
+WRITTEN_OFF = phrase("invoice.written_off", _("Invoice %(number)s is closed, with %(amount)s written off."))
 REOPENED = phrase("invoice.reopened", _("Invoice %(number)s is open again, with %(amount)s to pay."))
 CARRIED = phrase("invoice.carried", _("%(amount)s is too small to charge and moves to the next invoice."))
 CREDITED = phrase("invoice.credited", _("Credit note for %(amount)s on invoice %(number)s: %(note)s"))
@@ -55,8 +56,9 @@ class Line:
 
 
 def open_invoices(account: Account) -> list[Invoice]:
-    """Oldest first."""
-    return [invoice for invoice in account.rows(Invoice) if invoice.is_open]
+    """Oldest first. A reissued invoice is as old as the one it replaces."""
+    unpaid = [invoice for invoice in account.rows(Invoice) if invoice.is_open]
+    return sorted(unpaid, key=lambda invoice: invoice.chase_id.int)
 
 
 def lines_of(account: Account, invoice: Invoice) -> list[InvoiceLine]:
@@ -107,8 +109,14 @@ def issue(
 
 
 def mark_paid(account: Account, invoice: Invoice) -> None:
-    invoice.status, invoice.closed_at = Invoice.Status.PAID, account.now
-    _announce(account, invoice, PAID)
+    """Close an invoice with nothing left to pay. If part of it was given up on, it never reads as paid."""
+    invoice.closed_at = account.now
+    if invoice.written_off:
+        invoice.status = Invoice.Status.WRITTEN_OFF
+        _announce(account, invoice, WRITTEN_OFF, amount=invoice.written_off)
+    else:
+        invoice.status = Invoice.Status.PAID
+        _announce(account, invoice, PAID)
 
 
 def void(account: Account, invoice: Invoice, reason: str) -> None:
@@ -142,6 +150,8 @@ def issue_credit_note(
     # Each note takes the growth of the running share, so that notes for the whole add up to the whole VAT.
     vat_before = money.share(invoice.vat, invoice.credited, invoice.total)
     invoice.credited += amount
+    if kind == CreditNote.Kind.WRITE_OFF:
+        invoice.written_off += amount
     vat = money.share(invoice.vat, invoice.credited, invoice.total) - vat_before
     _announce(account, invoice, CREDITED, amount=amount, note=reason)
     return account.add(

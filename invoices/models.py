@@ -2,6 +2,7 @@ import secrets
 from collections.abc import Sequence
 from datetime import date
 from typing import Any, ClassVar
+from uuid import UUID
 
 from django.conf import settings
 from django.db import connection, models
@@ -96,6 +97,7 @@ class Invoice(Numbered):
         OPEN = "open", _("Open")
         PAID = "paid", _("Paid")
         VOID = "void", _("Void")
+        WRITTEN_OFF = "written_off", _("Written off")
 
     token = models.CharField(max_length=40, unique=True, default=new_token)
     title = models.TextField(_("for"))
@@ -117,10 +119,19 @@ class Invoice(Numbered):
     is_debt = models.BooleanField(
         help_text="False for an offer: a first period or upgrade that may go unpaid."
     )
+    original = models.ForeignKey(
+        "self",
+        models.PROTECT,
+        verbose_name=_("first issued as"),
+        null=True,
+        blank=True,
+        related_name="reissues",
+    )
 
-    status = models.CharField(_("status"), max_length=4, choices=Status, default=Status.OPEN)
+    status = models.CharField(_("status"), max_length=11, choices=Status, default=Status.OPEN)
     paid = models.BigIntegerField(_("paid"), default=0)
     credited = models.BigIntegerField(_("credited"), default=0)
+    written_off = models.BigIntegerField(default=0, help_text="The part of `credited` that was given up on.")
     carried_out = models.BigIntegerField(
         default=0, help_text="Too small to charge; moved to the next invoice."
     )
@@ -140,7 +151,7 @@ class Invoice(Numbered):
             ),
             models.CheckConstraint(
                 condition=Q(status="open", total__gt=_BALANCE)
-                | Q(status="paid", total=_BALANCE)
+                | Q(status__in=["paid", "written_off"], total=_BALANCE)
                 | Q(status="void", total__gte=_BALANCE),
                 name="invoice_status_matches_balance",
             ),
@@ -150,6 +161,7 @@ class Invoice(Numbered):
                 "status",
                 "paid",
                 "credited",
+                "written_off",
                 "carried_out",
                 "closed_at",
                 "overdue_since",
@@ -176,6 +188,11 @@ class Invoice(Numbered):
     @property
     def balance(self) -> int:
         return max(self.payable - self.paid, 0)
+
+    @property
+    def chase_id(self) -> UUID:
+        """The same for an invoice and all that were reissued in its place."""
+        return self.original_id or self.id
 
     @property
     def day_zero(self) -> date:

@@ -9,7 +9,9 @@ from core.refusals import Refusal
 from customers.batch import Account
 from invoices.models import Invoice
 from payments import settlement
+from payments.bank.confirmations import NEAR
 from payments.models import Outflow, Payment
+from payments.models.bank import Booking
 
 OLDEST = timedelta(days=3 * 366)
 
@@ -24,7 +26,7 @@ def confirm(
     """Returns the payment and whether it is new.
 
     The same amount, date and reference on the same invoice is the same transfer, so a double click, or two
-    managers with the same news, book it once.
+    managers with the same news, book it once. So is a transfer that a statement has just brought.
     """
     received_on, reference = received_on or account.today, " ".join(reference.split())
     if not 0 < amount <= money.MAX_AMOUNT:
@@ -37,6 +39,11 @@ def confirm(
         Payment, source=Payment.Source.MANUAL, invoice_id=invoice.id, amount=amount, received_on=received_on
     ):
         if earlier.reference.casefold() == reference.casefold() and earlier.returned < earlier.amount:
+            return earlier, False
+    for earlier, _held in settlement.payments_on(account, invoice):
+        apart = abs(earlier.received_on - received_on)
+        is_same = not apart or (apart <= NEAR and not invoice.is_open)
+        if earlier.source == Payment.Source.BANK and earlier.amount == amount and is_same:
             return earlier, False
     payment = settlement.book(
         account,
@@ -55,5 +62,7 @@ def reverse(account: Account, payment: Payment, reason: str) -> None:
         raise BadPayment(_("Only a payment entered by hand can be reversed."))
     if payment.returned == payment.amount:
         raise BadPayment(_("This payment has already been reversed or refunded."))
+    if Booking.objects.filter(payment=payment.id, undone_at=None).exists():
+        raise BadPayment(_("A bank statement bears this payment out. Undo that link first."))
     left = payment.amount - payment.returned
     settlement.take_back(account, payment, amount=left, kind=Outflow.Kind.REVERSAL, reason=reason)

@@ -1,9 +1,11 @@
-"""All money enters through `book`, whether from a card, a statement, a manager or an opening balance."""
+"""All money enters through `book` or `book_together`, whether from a card, a statement, a manager or an opening balance."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import date, datetime
+from itertools import groupby
 from typing import Any
 from uuid import UUID
 
@@ -30,6 +32,15 @@ terms("source", Payment.Source.choices)
 terms("outflow", Outflow.Kind.choices)
 
 
+@dataclass(frozen=True)
+class Arrival:
+    amount: int
+    source: str
+    received_on: date
+    shares: Sequence[tuple[Invoice, int]]  # the invoices it is meant for, and the most that each gets
+    details: Mapping[str, Any]  # further `Payment` fields
+
+
 @contextmanager
 def acting_on(customer_id: UUID, *, now: datetime, actor: str) -> Iterator[Account]:
     """How a button or an API call changes a customer: under the lock, and with the books settled afterwards."""
@@ -53,31 +64,56 @@ def book(
 ) -> Payment:
     """Record money and restore what it pays for. It goes to `invoices` first, then to other open ones, oldest
     first; the rest is credit. `details` are further `Payment` fields."""
-    invoices = invoices or []
-    unwanted = not any(invoice.is_open for invoice in invoices or ledger.open_invoices(account))
+    shares = [(invoice, amount) for invoice in invoices or []]
+    return book_together(account, [Arrival(amount, source, received_on, shares, details)])[0]
+
+
+def book_together(account: Account, arrivals: Sequence[Arrival]) -> list[Payment]:
+    """Book several payments. Each reaches its own invoices before any surplus spreads, and a subscription is
+    restored by the date of the money that cleared it."""
+    owes = bool(ledger.open_invoices(account))
+    wanted = [any(i.is_open for i, _most in each.shares) if each.shares else owes for each in arrivals]
+    booked: dict[int, Payment] = {}
+    by_date = sorted(enumerate(arrivals), key=lambda pair: pair[1].received_on)
+    for day, same_day in groupby(by_date, key=lambda pair: pair[1].received_on):
+        booked |= {index: _receive(account, arrival) for index, arrival in same_day}
+        if day < by_date[-1][1].received_on:
+            for invoice in ledger.open_invoices(account):
+                if not invoice.balance:
+                    ledger.mark_paid(account, invoice)
+            restoration.review(account, day)
+    payments = [booked[index] for index in range(len(arrivals))]
+    settle(account, money_date=max((payment.received_on for payment in payments), default=None))
+    for payment, was_wanted in zip(payments, wanted, strict=True):
+        stranded = payment.unspent and not holdings.live_subscriptions(account)
+        if payment.source != Payment.Source.OPENING and (stranded or not was_wanted):
+            staff_tasks.raise_task(
+                account, SURPLUS, payment.id, amount=payment.unspent if was_wanted else payment.amount
+            )
+    return payments
+
+
+def _receive(account: Account, arrival: Arrival) -> Payment:
+    invoices = [invoice for invoice, _most in arrival.shares]
     payment = account.add(
         Payment(
-            source=source,
+            source=arrival.source,
             invoice_id=invoices[0].id if invoices else None,
-            amount=amount,
-            unspent=amount,
+            amount=arrival.amount,
+            unspent=arrival.amount,
             currency=account.customer.currency,
-            received_on=received_on,
+            received_on=arrival.received_on,
             booked_at=account.now,
             booked_by=account.batch.actor,
-            **details,
+            **arrival.details,
         )
     )
-    account.record(RECEIVED, amount=amount, source=source)
-    for invoice in invoices:
-        allocate(account, payment, invoice, min(payment.unspent, invoice.balance))
-    if source != Payment.Source.OPENING:
+    account.record(RECEIVED, amount=arrival.amount, source=arrival.source)
+    for invoice, most in arrival.shares:
+        allocate(account, payment, invoice, min(most, payment.unspent, invoice.balance))
+    if arrival.source != Payment.Source.OPENING:
         publish(account, RECEIVED, {**describe(payment), "invoices": [i.eventual_number for i in invoices]})
         queue_letter(account, RECEIPT_LETTER, payment.id)
-    settle(account, money_date=received_on)
-    stranded = payment.unspent and not holdings.live_subscriptions(account)
-    if source != Payment.Source.OPENING and (unwanted or stranded):
-        staff_tasks.raise_task(account, SURPLUS, payment.id, amount=amount if unwanted else payment.unspent)
     return payment
 
 
@@ -104,6 +140,14 @@ def placements(account: Account, payment: Payment) -> list[tuple[Invoice, int]]:
     for allocation in account.find(Allocation, payment_id=payment.id):
         held[allocation.invoice_id] += allocation.amount
     return [(account.get(Invoice, pk), amount) for pk, amount in reversed(held.items()) if amount]
+
+
+def payments_on(account: Account, invoice: Invoice) -> list[tuple[Payment, int]]:
+    """The payments whose money this invoice holds now, and how much of each; the latest first."""
+    held = Counter[UUID]()
+    for allocation in account.find(Allocation, invoice_id=invoice.id):
+        held[allocation.payment_id] += allocation.amount
+    return [(account.get(Payment, pk), amount) for pk, amount in reversed(held.items()) if amount]
 
 
 def pay_out(account: Account, payment: Payment, *, amount: int, kind: str, reason: str) -> Outflow:
@@ -156,9 +200,13 @@ def _balance(account: Account) -> bool:
         if invoice.paid > invoice.payable:
             _free_excess(account, invoice)
     closed = False
+    with_credit = [payment for payment in reversed(account.rows(Payment)) if payment.unspent]
     for invoice in ledger.open_invoices(account):
-        for payment in account.rows(Payment):
-            allocate(account, payment, invoice, min(payment.unspent, invoice.balance))
+        while with_credit and invoice.balance:
+            oldest = with_credit[-1]
+            allocate(account, oldest, invoice, min(oldest.unspent, invoice.balance))
+            if not oldest.unspent:
+                with_credit.pop()
         if not invoice.balance:
             ledger.mark_paid(account, invoice)
             closed = True
@@ -167,10 +215,5 @@ def _balance(account: Account) -> bool:
 
 def _free_excess(account: Account, invoice: Invoice) -> None:
     """A voided or credited invoice gives back the money it no longer needs, latest payment first."""
-    held = Counter[UUID]()
-    for allocation in account.find(Allocation, invoice_id=invoice.id):
-        held[allocation.payment_id] += allocation.amount
-    for payment_id, amount in reversed(held.items()):
-        allocate(
-            account, account.get(Payment, payment_id), invoice, -min(amount, invoice.paid - invoice.payable)
-        )
+    for payment, held in payments_on(account, invoice):
+        allocate(account, payment, invoice, -min(held, invoice.paid - invoice.payable))

@@ -48,7 +48,7 @@ class Ledger:
         return self._take(("total", transfer.payer_inn, transfer.currency, transfer.amount), limit)
 
     def namesakes(self, transfer: Transfer, limit: int) -> list[Candidate]:
-        return self._take(("name", _bare_name(transfer.payer_name), transfer.currency), limit)
+        return self._take(("name", bare_name(transfer.payer_name), transfer.currency), limit)
 
     def book(self, split: Split) -> None:
         for allocation in split.allocations:
@@ -93,7 +93,7 @@ def _shelves(invoice: Candidate) -> set[tuple[object, ...]]:
     shelves: set[tuple[object, ...]] = {
         ("inn", inn, currency),
         ("balance", inn, currency, invoice.balance),
-        ("name", _bare_name(invoice.name), currency),
+        ("name", bare_name(invoice.name), currency),
     }
     if invoice.total != invoice.balance:
         shelves.add(("total", inn, currency, invoice.total))
@@ -101,5 +101,5 @@ def _shelves(invoice: Candidate) -> set[tuple[object, ...]]:
     return {shelf for shelf in shelves if shelf[1]}
 
 
-def _bare_name(name: str) -> str:
+def bare_name(name: str) -> str:
     return re.sub(r"\W", "", _LEGAL_FORMS.sub("", fold(name)))

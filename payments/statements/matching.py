@@ -10,7 +10,7 @@ from payments.statements.numbers import Fit, fold, serial_in
 from payments.statements.purpose import MAX_LENGTH, Mention, Reading, Role, read_purpose
 from payments.statements.statement import Transfer
 from payments.statements.suggestions import suggest
-from payments.statements.verdict import Candidate, Reason, Split, Verdict
+from payments.statements.verdict import Candidate, Reason, Split, Suggestion, Verdict
 
 _NOT_A_PAYMENT = re.compile(r"\b(?:возврат|за[ей]м|обеспечительн|депозит|штраф|неустойк|пен[ияю]\b|ошибочн)")
 # What is being bought may be called anything: "за сервис проверки штрафов".
@@ -70,6 +70,41 @@ def match_transfers(
         suggestions = suggest(transfer, readings[index], ledger, refused[transfer.key]) if wanted else ()
         verdicts[index] = Verdict(reason, flags[index], suggestions=suggestions)
     return [verdicts[index] for index in range(len(transfers))]
+
+
+def suggest_for(
+    transfers: Iterable[tuple[Transfer, Collection[Hashable]]], invoices: Iterable[Candidate]
+) -> list[tuple[Suggestion, ...]]:
+    """Suggestions for transfers that wait for a person, each given with the invoices not to suggest."""
+    ledger = Ledger(invoices)
+    return [suggest(transfer, _readings(transfer), ledger, refused) for transfer, refused in transfers]
+
+
+def is_doubtful(transfer: Transfer) -> bool:
+    """Whether it needs a person whatever invoices there are."""
+    try:
+        _check_transfer(transfer, flags_of(transfer), was_undone=False)
+    except _Doubt:
+        return True
+    return False
+
+
+def names_an_invoice(transfer: Transfer) -> bool:
+    """Whether the purpose calls some number an invoice, ours or not."""
+    return any(m.role is Role.INVOICE for reading in _readings(transfer) for m in reading.mentions)
+
+
+def invoices_named(transfer: Transfer, ledger: Ledger) -> list[Candidate]:
+    """Anyone's invoices, open or not, that the purpose may mean."""
+    named = {
+        invoice.id: invoice
+        for reading in _readings(transfer)
+        for mention in reading.mentions
+        if mention.role is Role.INVOICE
+        or (mention.role is not Role.RELATED and _stands_out(mention, transfer))
+        for _, invoice in ledger.numbered(mention.parts)
+    }
+    return list(named.values())
 
 
 def _readings(transfer: Transfer) -> list[Reading]:

@@ -58,6 +58,7 @@ class Wording(Enum):
     FOREIGN_DOCUMENTS = gettext_noop(
         "Documents left out for naming none of the seller's accounts: %(count)s."
     )
+    GAP = gettext_noop("Account %(account)s: no statement covers the days from %(first)s to %(last)s.")
     ZERO_AMOUNTS = gettext_noop("Documents left out for having an amount of zero: %(count)s.")
 
 

@@ -1,0 +1,104 @@
+"""Recognising a transfer that a manager has already confirmed by hand."""
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from datetime import timedelta
+from uuid import UUID
+
+from payments.models import Payment
+from payments.statements.ledger import Ledger
+from payments.statements.matching import invoices_named, is_doubtful, names_an_invoice
+from payments.statements.statement import Transfer
+from payments.statements.verdict import Candidate
+
+# A manager may confirm on seeing the payment order, or only after the New Year holidays.
+NEAR = timedelta(days=14)
+VERY_NEAR = timedelta(days=3)
+_DATES = re.compile(r"\d+[./-]\d+[./-]\d+")
+
+
+class Confirmations:
+    """Each confirmation stands for one transfer at most: `claim` uses it up."""
+
+    def __init__(self, payments: Iterable[Payment], invoices: Iterable[Candidate]) -> None:
+        self._ledger = Ledger(invoices)
+        self._shelves: defaultdict[Hashable, dict[UUID, Payment]] = defaultdict(dict)
+        for payment in payments:
+            for shelf in _shelves(payment):
+                self._shelves[shelf][payment.id] = payment
+
+    def claim(self, transfer: Transfer, *, only_cited: bool) -> list[Payment]:
+        """The confirmations that are beyond doubt this transfer, if any.
+
+        Offer all transfers with `only_cited` first, so that a lookalike cannot take another's confirmation.
+        """
+        if not self._shelves or is_doubtful(transfer):
+            return []
+        named = invoices_named(transfer, self._ledger)
+        if names_an_invoice(transfer) or named:
+            possible = self._on(named, transfer)
+            could_be_new = sum(invoice.balance for invoice in named) >= transfer.amount
+        else:
+            possible = self._alike(transfer)
+            could_be_new = bool(self._ledger.payers_with_that_balance(transfer, 1))
+        possible = [
+            p for p in possible if p.customer.inn == transfer.payer_inn and _within(NEAR, p, transfer)
+        ]
+        choices = [[p for p in possible if _cites_order(p, transfer)]]
+        if named or not could_be_new:
+            choices.append([p for p in possible if _same_day(p, transfer)])
+        if not (only_cited or could_be_new):
+            choices.append(possible)
+        for payments in choices:
+            if sum(payment.amount for payment in payments) == transfer.amount:
+                for payment in payments:
+                    for shelf in _shelves(payment):
+                        del self._shelves[shelf][payment.id]
+                return payments
+        return []
+
+    def suspects(self, transfer: Transfer) -> list[Payment]:
+        """The confirmations that may be this transfer, so that booking it could count the money twice."""
+        if not self._shelves:
+            return []
+        named = invoices_named(transfer, self._ledger)
+        overpays = transfer.amount > sum(invoice.balance for invoice in named)
+        on_named = [
+            payment
+            for payment in self._on(named, transfer)
+            if overpays or payment.amount == transfer.amount or _is_close(payment, transfer)
+        ]
+        # If the purpose names another invoice, the manager would have had to pick the wrong one.
+        alike = [payment for payment in self._alike(transfer) if not named or _is_close(payment, transfer)]
+        return sorted({*on_named, *alike}, key=lambda p: (p.amount != transfer.amount, p.id))
+
+    def _on(self, invoices: list[Candidate], transfer: Transfer) -> list[Payment]:
+        on_them = (payment for invoice in invoices for payment in self._shelves.get(invoice.id, {}).values())
+        return [payment for payment in on_them if payment.currency == transfer.currency]
+
+    def _alike(self, transfer: Transfer) -> list[Payment]:
+        same = self._shelves.get((transfer.payer_inn, transfer.currency, transfer.amount), {})
+        return [payment for payment in same.values() if _within(NEAR, payment, transfer)]
+
+
+def _shelves(payment: Payment) -> list[Hashable]:
+    inn = payment.customer.inn
+    return [payment.invoice_id, *([(inn, payment.currency, payment.amount)] if inn else [])]
+
+
+def _within(distance: timedelta, payment: Payment, transfer: Transfer) -> bool:
+    return abs(payment.received_on - transfer.posted_date) <= distance
+
+
+def _same_day(payment: Payment, transfer: Transfer) -> bool:
+    return payment.received_on in (transfer.posted_date, transfer.document_date)
+
+
+def _cites_order(payment: Payment, transfer: Transfer) -> bool:
+    cited = {digits.lstrip("0") for digits in re.findall(r"\d+", _DATES.sub("", payment.reference))}
+    return transfer.document_number.lstrip("0") in cited - {""}
+
+
+def _is_close(payment: Payment, transfer: Transfer) -> bool:
+    return _within(VERY_NEAR, payment, transfer) or _cites_order(payment, transfer)
