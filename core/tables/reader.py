@@ -11,7 +11,7 @@ from core.tables.cells import Cell
 from core.tables.headers import Column, Header, check_header, match_header
 from core.tables.sheets import Limits, Line, Sheet, split_text, split_workbook
 
-_FOREIGN_FORMATS = {
+_FOREIGN_FORMATS: dict[bytes | tuple[bytes, ...], str] = {
     b"\xd0\xcf\x11\xe0": "an old Excel file (.xls), or a workbook with a password",
     b"%PDF": "a PDF document",
     b"{\\rtf": "an RTF document",

@@ -1,0 +1,58 @@
+"""The subscriber file's headers and keywords."""
+
+from core.tables.cells import Keywords
+from core.tables.headers import Column
+
+COLUMNS = (
+    Column("customer_id", ("Код клиента", "ID клиента", "client_id"), required=True, hints=("id", "код")),
+    Column("name", ("Название", "Наименование", "customer_name"), required=True, hints=("имя", "фио")),
+    Column("email", ("Почта", "Эл. почта", "Электронная почта"), required=True),
+    Column("plan", ("Тариф", "Тарифный план"), required=True),
+    Column("paid_until", ("Оплачено до", "Оплачен до"), required=True),
+    Column("collection", ("Способ оплаты",), hints=("method", "способ", "оплата")),
+    Column("kind", ("Тип", "Тип клиента"), hints=("type",)),
+    Column("inn", ("ИНН",), hints=("tin",)),
+    Column("kpp", ("КПП",)),
+    Column("manager", ("Менеджер",), hints=("ответственный",)),
+    Column("status", ("Статус",), hints=("state", "состояние", "active", "активен")),
+    Column(
+        "cancel_on",
+        ("Отмена с",),
+        hints=("cancel", "cancelled", "canceled", "cancellation", "отмена", "отмены", "отменена", "отменен"),
+    ),
+    Column("trial_ends", ("Конец пробного", "Конец пробного периода"), hints=("trial", "пробный", "триал")),
+    Column("credit", ("Баланс", "Баланс, руб."), hints=("balance", "остаток", "аванс")),
+    Column("price", ("Цена", "Цена, руб."), hints=("amount", "cost", "стоимость", "сумма")),
+    Column("quantity", ("Количество", "Кол-во", "qty"), hints=("seats", "мест", "места")),
+    Column("anchor_day", ("День списания",), hints=("anchor",)),
+    Column("gateway", ("Шлюз",)),
+    Column("card_token", ("Токен", "Токен карты"), hints=("token",)),
+    Column("gateway_customer", ("Клиент в шлюзе",)),
+    Column("consent_date", ("Дата согласия",), hints=("consent", "согласие")),
+)
+
+COLLECTIONS = Keywords(
+    {
+        "card": "карта, картой, банковская карта, bank card",
+        "link": "ссылка, по ссылке",
+        "transfer": "счёт, по счёту, перевод, безнал, bank transfer",
+        "postpaid": "постоплата",
+    }
+)
+KINDS = Keywords(
+    {
+        "person": "individual, физлицо, физическое лицо, ФЛ, частное лицо",
+        "company": "business, юрлицо, юридическое лицо, ЮЛ, компания, организация, ИП",
+        "government": "госзаказчик, госучреждение, госорган, бюджет, гос",
+    }
+)
+STATUSES = Keywords(
+    {
+        "active": "активна, активен, активная, активный, действует",
+        "trialing": "trial, пробный, пробная, пробный период",
+        "past_due": "overdue, просрочена, просрочен, просрочка",
+        "cancelling": "canceling, отменяется",
+        "suspended": "приостановлена, приостановлен, заблокирована, заблокирован",
+        "cancelled": "canceled, отменена, отменён",
+    }
+)

@@ -1,0 +1,136 @@
+import pytest
+
+from customers.models import Customer
+from payments import cards
+from subscriptions import cancellation
+from subscriptions.models import Plan, Subscription
+from tests.imports.files import CARD, counts, imported, load, row
+from tests.story import day, everything_stored
+
+
+def assert_changes_nothing(*rows, warning=None, **options):
+    before = everything_stored()
+    summary = load(*rows, **options)
+    assert counts(summary) == (0, 0, len(rows))
+    assert everything_stored() == before
+    assert warning in summary.warnings[0].message if warning else not summary.warnings
+
+
+def test_the_same_file_changes_nothing_before_or_after_billing(story):
+    rows = [
+        row("a", **CARD, credit="100", manager="new", inn="1234567894"),
+        row("b", status="cancelling"),
+        row("c", status="trialing"),
+        row("d", status="suspended"),
+        row("e", status="cancelled"),
+    ]
+    load(*rows)
+    assert_changes_nothing(*rows)
+    story.run_to("03-02")
+    Plan.objects.update(price=1)
+    assert_changes_nothing(*rows)
+    assert imported().credit == 0
+
+
+def test_what_the_file_changed_is_updated_and_an_empty_cell_is_left_alone(story):
+    load(row("a", price="790", quantity="2", paid_until="2027-01-31"), row("b"), row("c"))
+    edited = [row("a", quantity="3", paid_until="2027-02-28"), row("b", email="new@example.com"), row("c")]
+    assert counts(load(*edited)) == (0, 2, 1)
+    assert imported("b").customer.email == "new@example.com"
+    assert_changes_nothing(*edited)
+    story.run_to("02-26")
+    assert [(i.total, i.period_start, i.period_end) for i in imported().invoices] == [
+        (237_000, day("02-28"), day("03-31"))
+    ]
+
+
+@pytest.mark.parametrize("status", ["cancelling", "cancelled", "suspended"])
+def test_a_later_file_can_stop_a_subscription_from_being_charged(story, status):
+    load(row(**CARD))
+    assert counts(load(row(**CARD, status=status))) == (0, 1, 0)
+    story.tick()
+    assert imported().letters == []
+    story.run_to("03-02")
+    assert (imported().charges, imported().subscription.access) == ([], "none")
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "warning"),
+    [
+        ({"status": "cancelled"}, {"status": "active"}, "is cancelled"),
+        ({"status": "cancelling"}, {"status": "active"}, "never undoes a cancellation"),
+        ({}, {"paid_until": "2027-02-01"}, "would move back"),
+        ({}, {"status": "trialing"}, "cannot start again"),
+        ({"credit": "100"}, {"credit": "200"}, "booked once"),
+    ],
+)
+def test_a_change_that_could_bill_or_credit_twice_is_only_reported(story, first, then, warning):
+    load(row(**first))
+    assert_changes_nothing(row(**then), warning=warning)
+
+
+def test_a_subscription_billed_here_no_longer_follows_the_file(story):
+    load(row())
+    story.run_to("02-27")
+    assert_changes_nothing(row(price="5"), warning="billed or changed here")
+
+
+@pytest.mark.parametrize("at_once", [False, True])
+def test_a_cancellation_made_here_stands(story, at_once):
+    load(row(status="active"))
+    imported().do(cancellation.cancel, at_once=at_once)
+    assert_changes_nothing(row(status="active"))
+    assert_changes_nothing(row(status="active", paid_until="2027-04-01"), warning="not applied")
+
+
+def test_a_removed_card_is_not_restored_even_under_a_new_token(story):
+    load(row(**CARD))
+    with imported().acting() as account:
+        cards.remove(account)
+    assert_changes_nothing(row(**CARD), warning="removed", consent_attested="Finance")
+    assert_changes_nothing(row(**{**CARD, "card_token": "newer"}), warning="removed")
+
+
+def test_a_card_saved_here_is_not_replaced(story):
+    load(row(**CARD))
+    imported().save_card("ok")
+    assert_changes_nothing(row(**CARD), warning="replaced")
+
+
+def test_consent_can_follow_in_a_later_import(story):
+    unasked = row(collection="card", card_token="tok")
+    load(unasked)
+    assert counts(load(unasked, consent_attested="Finance")) == (0, 1, 0)
+    assert_changes_nothing(unasked, consent_attested="Finance")
+    story.run_to("03-01")
+    assert imported().charges == ["03-01 ok"]
+
+
+def test_a_detail_changed_here_is_kept_while_others_follow_the_file(story):
+    load(row())
+    Customer.objects.update(email="here@example.com")
+    assert_changes_nothing(row())
+    summary = load(row(name="Новое имя", email="file@example.com"))
+    assert (imported().customer.name, imported().customer.email) == ("Новое имя", "here@example.com")
+    assert [warning.message for warning in summary.warnings] == ["Kept the email set here."]
+
+
+def test_a_row_is_known_by_the_plan_first_imported(story):
+    load(row(plan="start"))
+    Subscription.objects.update(plan=Plan.objects.get(code="pro"))
+    assert_changes_nothing(row(plan="start"))
+    assert counts(load(row(plan="pro"))) == (0, 0, 1)
+
+
+def test_a_plan_taken_here_is_never_imported_on_top(story):
+    story.subscriber("link", external_id="a", name="Клиент a")
+    assert counts(load(row())) == (0, 0, 1)
+    Subscription.objects.update(plan=Plan.objects.get(code="start"))
+    assert_changes_nothing(row(), warning="took the plan pro here")
+
+
+def test_a_plan_edited_in_the_file_makes_a_second_subscription_and_says_so(story):
+    load(row(plan="start"))
+    summary = load(row(plan="pro"))
+    assert counts(summary) == (1, 0, 0)
+    assert "also has the plan start" in summary.warnings[0].message
