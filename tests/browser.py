@@ -1,0 +1,57 @@
+"""Fixtures for tests in a real browser. A test module or conftest takes them all with
+
+from tests.browser import *  # noqa: F403
+"""
+
+import shutil
+
+import pytest
+from django.db import connections
+from playwright.sync_api import sync_playwright
+
+__all__ = ["browser", "open_window", "phone", "site"]
+
+PHONE = {"width": 390, "height": 844}
+# The pages promise to need nothing from outside, so the browser can resolve no other host.
+LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not program:
+        pytest.skip("Chromium is not on PATH")
+    with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
+        # Playwright keeps an event loop in this thread, which Django takes for async code.
+        patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", LOOPBACK_ONLY])
+        # Django opened a separate connection for that loop.
+        connections.close_all()
+
+
+@pytest.fixture
+def site(db, live_server, settings):
+    """The address of a running server. Links that the product makes lead to it."""
+    settings.BILLING_URL = live_server.url
+    return live_server.url
+
+
+@pytest.fixture
+def open_window(browser, site):
+    """Opens a page with cookies of its own. Takes Playwright's context options, such as `viewport`."""
+    contexts = []
+
+    def open_one(**options):
+        contexts.append(browser.new_context(base_url=site, **options))
+        contexts[-1].set_default_timeout(20_000)
+        return contexts[-1].new_page()
+
+    yield open_one
+    for context in contexts:
+        context.close()
+
+
+@pytest.fixture
+def phone(open_window):
+    """A phone-sized page with JavaScript off."""
+    return open_window(viewport=PHONE, java_script_enabled=False)
