@@ -7,6 +7,8 @@ from django.conf import settings
 from django.core import signing
 
 SHORT_LIVED = timedelta(minutes=30)
+# For a letter the customer did not ask for, and may open days later.
+IN_A_LETTER = timedelta(days=10)
 
 _SALT = "portal"
 

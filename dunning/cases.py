@@ -75,7 +75,7 @@ def _load_threads(batch: Batch) -> set[str]:
     threads = set()
     for account in batch.accounts.values():
         threads |= {thread_of(account, invoice) for invoice in ledger.open_invoices(account)}
-        threads |= {str(threat.id) for threat in account.rows(Threat)}
+        threads |= {str(row.id) for row in (*account.rows(Threat), *account.rows(Card))}
         for subscription in holdings.live_subscriptions(account):
             threads.add(renewal_thread(subscription.id, subscription.billed_until))
             if subscription.status == Status.SUSPENDED:

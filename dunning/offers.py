@@ -10,8 +10,8 @@ from dunning.calendar import charging
 from invoices.models import Invoice
 from notifications.outbox import queue_letter
 from payments import orders
-from subscriptions import nonpayment
-from subscriptions.models import Reason, Status, Subscription
+from subscriptions import cancellation, changes, holdings, nonpayment
+from subscriptions.models import PlanChange, Reason, Status, Subscription
 
 LAPSES_AFTER = timedelta(days=7)
 
@@ -45,10 +45,19 @@ def pursue(account: Account, subscription: Subscription, invoice: Invoice) -> It
         queue_letter(account, kinds.TRIAL_ENDED, subscription.id, occasion=account.now, daytime_only=True)
     elif subscription.status == Status.PENDING:
         nonpayment.cancel(account, subscription, Reason.LAPSED)
+    else:
+        for upgrade in holdings.changes(account, subscription, PlanChange.State.AWAITING_PAYMENT):
+            cancellation.drop_change(account, upgrade, Reason.LAPSED)
 
 
 def last_chance(account: Account, subscription: Subscription, invoice: Invoice) -> date:
     """The day the offer stops standing. A trial runs on until a letter has named its end a day ahead."""
+    for upgrade in holdings.changes(account, subscription, PlanChange.State.AWAITING_PAYMENT):
+        if changes.is_stale(account, subscription, upgrade):
+            return account.today
+        return min(
+            invoice.due_date + LAPSES_AFTER, max(subscription.paid_until, invoice.due_date + workdays.DAY)
+        )
     if subscription.status != Status.TRIALING:
         return invoice.due_date + LAPSES_AFTER
     named = (

@@ -9,8 +9,8 @@ from dunning import brakes, cases, kinds, policies
 from dunning.calendar.decision import next_reminder_day, reminder_due
 from notifications.outbox import queue_letter
 from payments import cards, settlement
-from subscriptions import cancellation, holdings, renewal, states
-from subscriptions.models import Collection, Reason, Status, Subscription
+from subscriptions import cancellation, changes, holdings, renewal, states
+from subscriptions.models import Collection, PlanChange, Reason, Status, Subscription
 
 
 def advance(account: Account, subscription: Subscription) -> Iterator[datetime]:
@@ -24,6 +24,7 @@ def advance(account: Account, subscription: Subscription) -> Iterator[datetime]:
             states.move(account, subscription, subscription.activate, Reason.TRIAL_ENDED)
         else:
             yield workdays.first_chance(subscription.billed_until, account.now)
+    yield from _apply_planned_changes(account, subscription)
     if _renews(account, subscription):
         yield from _renew(account, subscription)
     if subscription.cancel_on and not brakes.waits_for_staff(account, subscription):
@@ -39,6 +40,18 @@ def pays_by_saved_card(account: Account, subscription: Subscription) -> bool:
 
 def _has_come(account: Account, day: date) -> bool:
     return workdays.first_chance(day, account.now) <= account.now
+
+
+def _apply_planned_changes(account: Account, subscription: Subscription) -> Iterator[datetime]:
+    """A change starts with its period, so it waits while the days before that are unbilled or unpaid."""
+    reached = subscription.billed_until if subscription.is_postpaid else subscription.paid_until
+    for planned in holdings.changes(account, subscription, PlanChange.State.PLANNED):
+        if planned.effective_date > reached or planned.effective_date >= (subscription.cancel_on or date.max):
+            return
+        if not _has_come(account, planned.effective_date):
+            yield workdays.first_chance(planned.effective_date, account.now)
+            return
+        changes.apply_planned(account, subscription, planned)
 
 
 def _renews(account: Account, subscription: Subscription) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from customers.batch import Account
-from dunning import brakes, cases, chase, offers, renewals, retention
+from dunning import brakes, card_expiry, cases, chase, offers, renewals, retention
 from invoices import ledger
 from invoices.models import Invoice
 from payments import settlement
@@ -22,7 +22,7 @@ def step(account: Account) -> None:
         before = _standing(account)
         looks = list(_renew_all(account))
         if _standing(account) == before:
-            looks += _chase_all(account)
+            looks += [*_chase_all(account), *card_expiry.warn(account)]
         if _standing(account) == before:
             account.customer.next_action_at = min(looks, default=None)
             return

@@ -6,12 +6,13 @@ from datetime import date
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
+from core import cipher
 from core.phrases import phrase, terms
 from customers.batch import Account
 from notifications.outbox import publish
 from payments.gateways.base import SavedCard
 from payments.models import Attempt, Card, Consent
-from payments.models.cards import DECLINE_CHOICES, token_cipher
+from payments.models.cards import DECLINE_CHOICES
 
 SAVED = phrase("card.saved", _("Card %(card)s saved."))
 REMOVED = phrase("card.removed", _("Card %(card)s removed; consent to automatic charges withdrawn."))
@@ -34,7 +35,7 @@ def save(account: Account, gateway: str, details: SavedCard, consent: Consent | 
     card = account.add(
         Card(
             gateway=gateway,
-            encrypted_token=token_cipher().encrypt(details.token.encode()).decode(),
+            encrypted_token=cipher.encrypt(details.token),
             gateway_customer=details.gateway_customer,
             brand=details.brand,
             last4=details.last4,

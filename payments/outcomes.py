@@ -18,7 +18,7 @@ from payments import cards, settlement
 from payments.calls import FIRST_POLL
 from payments.gateways.base import Advice, Decline, Outcome, Result
 from payments.models import Attempt, Card, Consent, Payment
-from subscriptions import holdings, lifecycle
+from subscriptions import holdings, lifecycle, states
 from subscriptions.models import Collection, Subscription
 
 LONG_IN_DOUBT = timedelta(minutes=30)
@@ -92,7 +92,8 @@ def _collect(account: Account, attempt: Attempt, result: Result) -> None:
         if attempt.subscription_id:
             subscription = account.get(Subscription, attempt.subscription_id)
             if subscription.collection == Collection.LINK:
-                subscription.collection = Collection.CARD
+                with states.announcing(account, subscription):
+                    subscription.collection = Collection.CARD
         if attempt.trial_plan_id:
             _start_trial(account, attempt)
     if attempt.invoice_id:

@@ -50,7 +50,7 @@ def end_date(account: Account, subscription: Subscription) -> date:
             return subscription.billed_until
         return terms.on(account, subscription, account.today)[1].end
     if subscription.status in (Status.TRIALING, Status.ACTIVE):
-        return max(subscription.paid_until, account.today)
+        return max(renewal.paid_through(account, subscription), account.today)
     return account.today
 
 
@@ -119,10 +119,14 @@ def _withdraw_renewal(account: Account, subscription: Subscription, reason: str)
 
 def _drop_changes(account: Account, subscription: Subscription, state: str, reason: str) -> None:
     for change in holdings.changes(account, subscription, state):
-        change.state = PlanChange.State.DROPPED
-        for invoice in ledger.open_invoices(account):
-            if invoice.id == change.invoice_id:
-                ledger.void(account, invoice, reason)
+        drop_change(account, change, reason)
+
+
+def drop_change(account: Account, change: PlanChange, reason: str) -> None:
+    change.state = PlanChange.State.DROPPED
+    for invoice in ledger.open_invoices(account):
+        if invoice.id == change.invoice_id:
+            ledger.void(account, invoice, reason)
 
 
 def _plan_name(account: Account, subscription: Subscription) -> str:

@@ -1,5 +1,3 @@
-from datetime import timedelta
-
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -9,8 +7,8 @@ from customers import links
 from customers.batch import Account
 from notifications.models import Message
 from notifications.outbox import Composer, Letter, Skip, skip_reason
-from subscriptions import cancellation, holdings
-from subscriptions.models import Reason, Subscription
+from subscriptions import adjustments, cancellation, holdings
+from subscriptions.models import PlanChange, Reason, Subscription
 
 OUTDATED = skip_reason("outdated", gettext_lazy("the subscription changed before the letter left"))
 
@@ -23,7 +21,6 @@ def cancelling(account: Account, message: Message) -> Letter | Skip:
         "plan": holdings.plan(account, subscription.plan_id).name,
         "date": show_date(subscription.cancel_on),
     }
-    lifetime = min(subscription.cancel_on - account.today, timedelta(days=14))
     return Letter(
         _("Your subscription “%(plan)s” ends on %(date)s") % facts,
         [
@@ -32,7 +29,10 @@ def cancelling(account: Account, message: Message) -> Letter | Skip:
             )
             % facts
         ],
-        link=(_("Manage the subscription"), links.portal_url(account.customer.id, account.now, lifetime)),
+        link=(
+            _("Manage the subscription"),
+            links.portal_url(account.customer.id, account.now, links.IN_A_LETTER),
+        ),
     )
 
 
@@ -56,7 +56,31 @@ def cancelled(account: Account, message: Message) -> Letter:
     return Letter(_("Your subscription “%(plan)s” has ended") % facts, paragraphs, link)
 
 
+def new_price(account: Account, message: Message) -> Letter | Skip:
+    change = account.get(PlanChange, message.about)
+    if change.state == PlanChange.State.DROPPED:
+        return OUTDATED
+    subscription, currency = account.get(Subscription, change.subscription_id), account.customer.currency
+    facts = {
+        "plan": holdings.plan(account, change.plan_id).name,
+        "date": show_date(change.effective_date),
+        "amount": show_money(change.price * subscription.quantity, currency),
+    }
+    return Letter(
+        _("The price of “%(plan)s” changes on %(date)s") % facts,
+        [
+            _("From %(date)s, “%(plan)s” will cost you %(amount)s a period.") % facts,
+            _("Until then the price stays as it is, and you can change your plan or cancel at any time."),
+        ],
+        link=(
+            _("Manage the subscription"),
+            links.portal_url(account.customer.id, account.now, links.IN_A_LETTER),
+        ),
+    )
+
+
 COMPOSERS: dict[str, Composer] = {
+    adjustments.PRICE_LETTER: new_price,
     cancellation.CANCELLING_LETTER: cancelling,
     cancellation.CANCELLED_LETTER: cancelled,
 }

@@ -1,5 +1,7 @@
 """Invoicing a subscription's next period. Dunning decides when."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
@@ -12,7 +14,7 @@ from invoices import ledger
 from invoices.models import Invoice
 from subscriptions import holdings, terms
 from subscriptions.cycle import Span
-from subscriptions.models import Collection, Period, Subscription
+from subscriptions.models import Collection, Period, PlanChange, Reason, Status, Subscription
 
 ARREARS_TERM = timedelta(days=10)
 WORKING_DAYS_TO_TRANSFER = 5
@@ -116,18 +118,86 @@ def _bill(
     return invoice
 
 
+def reissuable(account: Account, subscription: Subscription) -> list[Period]:
+    """The unpaid renewal, if it is for days still to come: the one invoice that a change of terms may replace."""
+    not_started = subscription.status in (Status.PENDING, Status.TRIALING)
+    changes = {change.invoice_id for change in account.rows(PlanChange)}
+    return [
+        period
+        for period in holdings.unpaid_periods(account, subscription)
+        if (period.start >= account.today or not_started)
+        and period.end == subscription.billed_until
+        and period.invoice_id not in changes
+        and subscription.status != Status.PAST_DUE
+    ]
+
+
+def next_changeable_day(account: Account, subscription: Subscription) -> date:
+    """The start of the next period that has neither begun nor been paid for."""
+    if subscription.is_postpaid and account.today >= subscription.billed_until:
+        return terms.on(account, subscription, account.today)[1].end
+    return min([subscription.billed_until, *(period.start for period in reissuable(account, subscription))])
+
+
+def paid_through(account: Account, subscription: Subscription) -> date:
+    """`paid_until`, or later if paid days were handed in for a longer period that is not paid yet."""
+    handed_in = (
+        change.covers_until
+        for change in holdings.changes(account, subscription, PlanChange.State.APPLIED)
+        if any(
+            period.invoice_id == change.invoice_id
+            for period in holdings.unpaid_periods(account, subscription)
+        )
+    )
+    return max([subscription.paid_until, *filter(None, handed_in)])
+
+
+@contextmanager
+def reissuing(
+    account: Account, subscription: Subscription, start: date, *, again: bool = True
+) -> Iterator[None]:
+    """Void an unpaid renewal from `start` on and, after the block has changed the terms, issue it again with
+    the same due date."""
+    periods = [period for period in reissuable(account, subscription) if period.start >= start]
+    voided = [withdraw(account, subscription, period, Reason.CHANGED) for period in periods]
+    yield
+    for invoice in voided if again else ():
+        bill_in_advance(
+            account, subscription, is_debt=invoice.is_debt, due=max(invoice.due_date, account.today)
+        )
+
+
 def withdraw(account: Account, subscription: Subscription, period: Period, reason: str) -> Invoice:
     """Void the unpaid invoice for the last period billed in advance, as if it had not been billed yet."""
     assert period.invoice_id
     assert period.end == subscription.billed_until
     invoice = account.get(Invoice, period.invoice_id)
+    still_paid_for = paid_through(account, subscription)
     ledger.void(account, invoice, reason)
     period.superseded = True
     subscription.billed_until = period.start
     subscription.touched_at = account.now
     if period.discount_percent and period.discount_percent == subscription.discount_percent:
         subscription.discount_periods += 1
+    if period.start < still_paid_for < period.end:
+        grant(account, subscription, still_paid_for)
     return invoice
+
+
+def move_anchor(account: Account, subscription: Subscription, day: date, *, instead_of: date) -> None:
+    """Renew on `day` and count from it. Changes planned for the old renewal date or later keep to the boundaries."""
+    subscription.anchor, subscription.anchor_day, subscription.touched_at = day, day.day, account.now
+    replan(account, subscription, instead_of, day)
+
+
+def replan(account: Account, subscription: Subscription, old: date, new: date) -> None:
+    """The period that was to start on `old` now starts on `new`."""
+    grid = terms.cycle(account, subscription)
+    for change in holdings.changes(account, subscription, PlanChange.State.PLANNED):
+        if change.effective_date == old:
+            change.effective_date = new
+        elif change.effective_date > old:
+            change.effective_date = max(new, grid.before(change.effective_date).end)
 
 
 def grant(account: Account, subscription: Subscription, until: date) -> None:

@@ -5,8 +5,9 @@ from datetime import date
 from core import clock
 from customers.batch import Account
 from invoices.models import Invoice
-from subscriptions import holdings, states, terms
-from subscriptions.models import Period, Reason, Status, Subscription
+from subscriptions import changes, holdings, renewal, states, terms
+from subscriptions.cycle import Cycle
+from subscriptions.models import Period, PlanChange, Reason, Status, Subscription
 
 
 def review(account: Account, money_date: date) -> None:
@@ -19,6 +20,8 @@ def review(account: Account, money_date: date) -> None:
             _return(account, subscription, money_date)
         elif subscription.status in (Status.PENDING, Status.TRIALING):
             _start(account, subscription)
+        changes.honour_paid_upgrades(account, subscription)
+        _update_paid_until(account, subscription)
 
 
 def over_limits(account: Account, subscription: Subscription) -> bool:
@@ -99,11 +102,18 @@ def _restart_today(account: Account, subscription: Subscription, paid: Period | 
     """Make today the anchor. A period already paid for is served in full from today."""
     if paid and paid.start >= account.today:
         return
+    old_renewal = subscription.billed_until
     subscription.anchor, subscription.anchor_day = account.today, account.today.day
     subscription.billed_until = account.today
     if paid:
-        paid.superseded = True
-        span = terms.on(account, subscription, account.today)[1]
-        moved = terms.add_period(account, subscription, terms.of_period(account, paid), span, span.days)
+        paid.superseded, bought = True, terms.of_period(account, paid)
+        grid = Cycle(bought.plan.interval, bought.plan.interval_count, account.today, account.today.day)
+        span = grid.around(account.today)
+        moved = terms.add_period(account, subscription, bought, span, span.days)
         moved.invoice_id, subscription.billed_until = paid.invoice_id, span.end
+    renewal.replan(account, subscription, old_renewal, subscription.billed_until)
+    if paid:
+        for change in holdings.changes(account, subscription, PlanChange.State.PLANNED):
+            if change.effective_date == paid.start:
+                change.effective_date = account.today
     _update_paid_until(account, subscription)

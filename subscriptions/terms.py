@@ -47,16 +47,14 @@ def cycle(account: Account, subscription: Subscription) -> Cycle:
     return Cycle(plan.interval, plan.interval_count, subscription.anchor, subscription.anchor_day)
 
 
-def changed(
-    account: Account, terms: Terms, grid: Cycle, change: PlanChange, *, start: date | None = None
-) -> tuple[Terms, Cycle]:
+def changed(account: Account, terms: Terms, grid: Cycle, change: PlanChange) -> tuple[Terms, Cycle]:
     """The terms and period boundaries once `change` is in force."""
     if change.price_only:
         # A price is announced for one plan; if the customer has left that plan, it no longer concerns them.
         return replace(terms, price=change.price) if change.plan_id == terms.plan.id else terms, grid
     plan = holdings.plan(account, change.plan_id)
     if not plan.renews_like(terms.plan):
-        start = start or change.effective_date
+        start = change.effective_date
         # The 31st stays the anchor day when the change falls on the last day of a short month.
         keeps_day = grid.interval in ("month", "year") and grid.around(start).start == start
         grid = Cycle(plan.interval, plan.interval_count, start, grid.anchor_day if keeps_day else start.day)
@@ -70,7 +68,7 @@ def on(account: Account, subscription: Subscription, day: date) -> tuple[Terms, 
     for change in holdings.changes(account, subscription, PlanChange.State.PLANNED):
         if change.effective_date <= day:
             terms, grid = changed(account, terms, grid, change)
-    if subscription.discount_periods:
+    if subscription.discount_periods and terms.plan.renews_like(holdings.plan(account, subscription.plan_id)):
         terms = replace(terms, discount_percent=subscription.discount_percent)
     return terms, grid.around(day)
 

@@ -2,11 +2,13 @@
 
 from dunning import kinds
 from dunning.letters import invoices, subscriptions
+from notifications import portal_link
 from notifications.outbox import Composer
 from payments import letters as payment_letters
 from subscriptions import letters as subscription_letters
 
 COMPOSERS: dict[str, Composer] = {
+    **portal_link.COMPOSERS,
     **subscription_letters.COMPOSERS,
     **payment_letters.COMPOSERS,
     kinds.INVOICE: invoices.announcement,
@@ -17,4 +19,5 @@ COMPOSERS: dict[str, Composer] = {
     kinds.SUSPENDED: subscriptions.suspended,
     kinds.TRIAL_ENDED: subscriptions.suspended,
     kinds.RETENTION_WARNING: subscriptions.before_cancellation,
+    kinds.CARD_EXPIRING: subscriptions.card_expiring,
 }

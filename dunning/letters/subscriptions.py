@@ -1,7 +1,5 @@
 """Letters about a subscription as a whole, each checked against the facts just before it is sent."""
 
-from datetime import timedelta
-
 from django.utils.translation import gettext as _
 
 from core import clock
@@ -9,7 +7,7 @@ from core.models import load_workdays
 from core.phrases import show_date, show_money
 from customers import links
 from customers.batch import Account
-from dunning import cases, kinds, limits, policies, renewals, retention
+from dunning import card_expiry, cases, kinds, limits, policies, renewals, retention
 from dunning.calendar.deadlines import Deadlines, deadlines
 from dunning.calendar.facts import Debt
 from dunning.letters.parts import OVERTAKEN, SETTLED, asking_for, consequences, listing
@@ -62,11 +60,13 @@ def before_charge(account: Account, message: Message) -> Letter | Skip:
     rules = policies.current(account, subscription).rules
     due = deadlines(rules, Debt(start, start), start, account.batch.shared(load_workdays), account.now)
     named = Deadlines(limited=due.limited, closed=due.closed)
-    lifetime = start - account.today + timedelta(days=7)
     return Letter(
         subject,
         [sentence % facts, *consequences(named, account.today, suspension=False)],
-        link=(_("Change the card or cancel"), links.portal_url(account.customer.id, account.now, lifetime)),
+        link=(
+            _("Change the card or cancel"),
+            links.portal_url(account.customer.id, account.now, links.IN_A_LETTER),
+        ),
         named_days=named.as_named(),
     )
 
@@ -134,6 +134,21 @@ def before_cancellation(account: Account, message: Message) -> Letter | Skip:
         return asking_for(owed, subject, paragraphs, {"cancellation": day})
     link = (
         _("Manage the subscription"),
-        links.portal_url(account.customer.id, account.now, day - account.today),
+        links.portal_url(account.customer.id, account.now, links.IN_A_LETTER),
     )
     return Letter(subject, paragraphs, link, named_days={"cancellation": day})
+
+
+def card_expiring(account: Account, message: Message) -> Letter | Skip:
+    card = card_expiry.card_in_use(account)
+    if not (card and card.id == message.about and card.expires_on):
+        return OUTDATED
+    facts = {"card": card, "date": show_date(card.expires_on)}
+    return Letter(
+        _("Your card %(card)s is about to expire") % facts,
+        [
+            _("Your card %(card)s is valid through %(date)s. Replace it so that your subscription can renew.")
+            % facts
+        ],
+        link=(_("Replace the card"), links.portal_url(account.customer.id, account.now, links.IN_A_LETTER)),
+    )

@@ -1,11 +1,10 @@
 from datetime import date
 
-from cryptography.fernet import Fernet, MultiFernet
-from django.conf import settings
 from django.db import models
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
+from core import cipher
 from core.models import append_only
 from customers.models import CustomerRow
 from payments.gateways.base import Decline, SavedCard
@@ -21,10 +20,6 @@ DECLINE_CHOICES = [
     (Decline.PERMISSION_REVOKED.value, _("automatic payments were turned off for this card")),
     (Decline.CARD_REFUSED.value, _("the bank does not allow this card to be charged")),
 ]
-
-
-def token_cipher() -> MultiFernet:
-    return MultiFernet([Fernet(key) for key in settings.BILLING_ENCRYPTION_KEYS])
 
 
 class Consent(CustomerRow):
@@ -87,4 +82,4 @@ class Card(CustomerRow):
         return self.consent_id is not None and self.removed_at is None and not self.stopped_by
 
     def for_gateway(self) -> SavedCard:
-        return SavedCard(token_cipher().decrypt(self.encrypted_token).decode(), self.gateway_customer)
+        return SavedCard(cipher.decrypt(self.encrypted_token), self.gateway_customer)

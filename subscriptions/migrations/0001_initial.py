@@ -343,6 +343,12 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("effective_date", models.DateField(verbose_name="from")),
+                (
+                    "covers_until",
+                    models.DateField(
+                        blank=True, help_text="The paid days it was priced on end here.", null=True
+                    ),
+                ),
                 ("quantity", models.PositiveIntegerField(verbose_name="seats")),
                 ("price", models.BigIntegerField(verbose_name="price per seat")),
                 (

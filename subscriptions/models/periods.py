@@ -72,6 +72,9 @@ class PlanChange(CustomerRow):
     )
     state = models.CharField(_("status"), max_length=20, choices=State)
     effective_date = models.DateField(_("from"))
+    covers_until = models.DateField(
+        null=True, blank=True, help_text="The paid days it was priced on end here."
+    )
     plan = models.ForeignKey(Plan, models.PROTECT, verbose_name=_("plan"), db_index=False)
     quantity = models.PositiveIntegerField(_("seats"))
     price = models.BigIntegerField(_("price per seat"))

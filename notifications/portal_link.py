@@ -1,0 +1,31 @@
+"""The letter that lets a customer into their portal."""
+
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from customers import links
+from customers.batch import Account
+from notifications.models import Message
+from notifications.outbox import Composer, Letter, letter_kind, queue_letter
+
+KIND = letter_kind("portal_link", gettext_lazy("sign-in link"))
+
+
+def request(account: Account) -> None:
+    """However often it is asked for, one letter is queued a minute."""
+    queue_letter(account, KIND, account.customer.id, occasion=int(account.now.timestamp()) // 60)
+
+
+def compose(account: Account, message: Message) -> Letter:
+    minutes = int(links.SHORT_LIVED.total_seconds()) // 60
+    return Letter(
+        _("Your link to manage your subscription"),
+        [
+            _("This link works for %(minutes)s minutes.") % {"minutes": minutes},
+            _("If you did not ask for it, you can ignore this letter."),
+        ],
+        link=(_("Manage the subscription"), links.portal_url(account.customer.id, account.now)),
+    )
+
+
+COMPOSERS: dict[str, Composer] = {KIND: compose}
