@@ -11,7 +11,8 @@ def read() -> datetime:
     return Clock.load().at or timezone.now()
 
 
-def set_to(moment: datetime) -> None:
+def set_to(moment: datetime | None) -> None:
+    """None lets it follow real time."""
     Clock.objects.bulk_create(
         [Clock(at=moment)], update_conflicts=True, unique_fields=["id"], update_fields=["at"]
     )

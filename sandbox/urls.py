@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from sandbox import hosted_page
+
+urlpatterns = [path("sandbox/pay/<slug:token>", hosted_page.pay)]

@@ -1,0 +1,144 @@
+"""What a check is given, what it answers, and how it is registered."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+from django.db import InterfaceError, OperationalError, connection
+from django.db.models import Count, F, Min, QuerySet
+from django.utils.functional import Promise
+from django.utils.translation import gettext as _
+
+from core import clock, workdays
+from core.models import load_workdays
+
+logger = logging.getLogger(__name__)
+
+PATIENCE = timedelta(minutes=30)
+EXAMPLES = 5
+
+
+@dataclass(frozen=True)
+class Moment:
+    now: datetime
+
+    @property
+    def cutoff(self) -> datetime:
+        """Scheduled work that was possible by this instant has had half an hour of daytime to get done."""
+        opens = workdays.morning_of(self.now.date(), self.now)
+        closes = datetime.combine(self.now.date(), workdays.CLOSES, self.now.tzinfo)
+        elapsed = min(max(self.now, opens), closes) - opens
+        if elapsed >= PATIENCE:
+            return opens + elapsed - PATIENCE
+        return closes - workdays.DAY + elapsed - PATIENCE
+
+    @property
+    def day(self) -> date:
+        """The latest day whose scheduled work should be done."""
+        return self.cutoff.date()
+
+    @cached_property
+    def calendar(self) -> workdays.Workdays:
+        return load_workdays()
+
+
+@dataclass(frozen=True)
+class Trouble:
+    count: int
+    oldest: datetime | None = None
+    detail: str = ""
+    # Only for trouble measured on real time, which a sandbox's billing clock does not follow.
+    age: timedelta | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str  # stable, and the only part that may be shown without a login
+    label: str  # in the active language
+    count: int
+    oldest: datetime | None
+    age: timedelta | None
+    detail: str  # some of the customers, invoices or errors concerned
+
+
+Look = Callable[[Moment], Trouble | None]
+Checks = list[tuple[Look, str | Promise]]
+
+WATCHES: Checks = []
+AUDITS: Checks = []
+
+
+def watch(label: str | Promise, among: Checks = WATCHES) -> Callable[[Look], Look]:
+    """Add a check to /health, `check_billing` and the admin, under its function's name."""
+
+    def register(look: Look) -> Look:
+        among.append((look, label))
+        return look
+
+    return register
+
+
+def audit(label: str | Promise) -> Callable[[Look], Look]:
+    """Add a check that is too heavy for /health to `check_billing`."""
+    return watch(label, AUDITS)
+
+
+def run(checks: Checks, now: datetime) -> list[Finding]:
+    """A check that breaks counts as failing. Only a database that cannot be reached raises."""
+    moment, found = Moment(clock.local(now)), []
+    for look, label in checks:
+        try:
+            trouble = look(moment)
+        except (OperationalError, InterfaceError):
+            raise
+        except Exception as error:
+            logger.exception("The check %s failed", look.__name__)
+            trouble = Trouble(1, detail=_("The check itself failed: %(error)s") % {"error": repr(error)})
+        if trouble:
+            oldest = trouble.oldest and clock.local(trouble.oldest)
+            age = trouble.age or (now - oldest if oldest else None)
+            found.append(Finding(look.__name__, str(label), trouble.count, oldest, age, trouble.detail))
+    return found
+
+
+def among(rows: QuerySet[Any], *, since: str | None, naming: str) -> Trouble | None:
+    """Each of these rows is trouble. `since` and `naming` are fields: when it began, and what to call it."""
+    totals = rows.aggregate(count=Count("pk"), **({"oldest": Min(since)} if since else {}))
+    if not totals["count"]:
+        return None
+    names = rows.order_by(F(since or "pk")).values_list(naming, flat=True)[:EXAMPLES]
+    return Trouble(totals["count"], totals.get("oldest"), listing(list(names), totals["count"]))
+
+
+def select(query: str, moment: Moment, **parameters: Any) -> Trouble | None:
+    """Each row of this SQL is trouble. It gives a `name`, and the day `due_on` when something was to be done.
+
+    It may use %(now)s, %(cutoff)s and %(day)s.
+    """
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"SELECT name, due_on, count(*) OVER () FROM ({query}) AS late ORDER BY 2, 1 LIMIT {EXAMPLES}",
+            {"now": moment.now, "cutoff": moment.cutoff, "day": moment.day, **parameters},
+        )
+        rows = cursor.fetchall()
+    if not rows:
+        return None
+    _name, due_on, count = rows[0]
+    oldest = due_on and workdays.morning_of(due_on, moment.now)
+    return Trouble(count, oldest, listing([row[0] for row in rows], count))
+
+
+def listing(names: Sequence[object], count: int) -> str:
+    return ", ".join([*dict.fromkeys(map(str, names)), *(["…"] if count > len(names) else [])])
+
+
+def left_alone(customer_id: str) -> str:
+    """SQL: no person has just changed this customer in some way that the step has had no time to answer."""
+    return f"""NOT EXISTS (
+        SELECT FROM customers_timelineentry entry
+        WHERE entry.customer_id = {customer_id} AND entry.actor <> 'system'
+            AND entry.at > %(cutoff)s AND entry.at <= %(now)s
+    )"""

@@ -1,0 +1,64 @@
+"""Whether charges reach a gateway and come back with a verdict."""
+
+from django.db.models import Exists, OuterRef, Q
+from django.utils.translation import gettext_lazy as _
+
+from customers.models import StaffTask
+from dunning.watchdog.checks import PATIENCE, Moment, Trouble, among, watch
+from invoices.models import Invoice
+from payments import registry
+from payments.models import Attempt, Card
+from payments.outcomes import GATEWAY_TROUBLE
+
+# One payer's page may fail by chance; nobody retries it, so its age says nothing.
+MOST_REFUSED_PAGES = 2
+
+
+@watch(_("It is still not known whether money was taken"))
+def attempts_in_doubt(moment: Moment) -> Trouble | None:
+    long_ago = moment.now - PATIENCE
+    unsettled = Attempt.objects.filter(
+        Q(state=Attempt.State.IN_DOUBT, first_sent_at__lte=long_ago)
+        | Q(state=Attempt.State.OPEN, expires_at__lte=long_ago),
+        due_at__isnull=False,
+    )
+    return among(unsettled, since="first_sent_at", naming="customer__external_id")
+
+
+@watch(_("A gateway is not taking charges"))
+def gateway_refusing(moment: Moment) -> Trouble | None:
+    refused = Attempt.objects.filter(state=Attempt.State.NOT_SENT, invoice__status=Invoice.Status.OPEN)
+    taken_since = Attempt.objects.filter(invoice=OuterRef("invoice"), pk__gt=OuterRef("pk")).exclude(
+        state__in=[Attempt.State.NOT_SENT, Attempt.State.QUEUED, Attempt.State.DROPPED]
+    )
+    charges = refused.filter(
+        Q(kind=Attempt.Kind.SCHEDULED, finished_at__lte=moment.cutoff)
+        | Q(kind=Attempt.Kind.IMMEDIATE, finished_at__lte=moment.now - PATIENCE),
+        ~Exists(taken_since.exclude(kind=Attempt.Kind.PAGE)),
+        card__removed_at=None,
+        card__stopped_by="",
+    )
+    if trouble := among(charges, since="finished_at", naming="gateway"):
+        return trouble
+    # The task closes as soon as that gateway gives any verdict.
+    unanswered = StaffTask.objects.filter(
+        kind=GATEWAY_TROUBLE,
+        about=OuterRef("gateway"),
+        closed_at=None,
+        opened_at__lte=OuterRef("finished_at"),
+    )
+    pages = refused.filter(Exists(unanswered), ~Exists(taken_since), kind=Attempt.Kind.PAGE)
+    trouble = among(pages, since="finished_at", naming="gateway")
+    return trouble if trouble and trouble.count > MOST_REFUSED_PAGES else None
+
+
+@watch(_("Saved cards belong to a gateway that is not configured"))
+def cards_without_gateway(moment: Moment) -> Trouble | None:
+    chargeable = Card.objects.filter(removed_at=None, consent__isnull=False, stopped_by="")
+    return among(chargeable.exclude(gateway__in=registry.names()), since=None, naming="gateway")
+
+
+@watch(_("Unfinished payments belong to a gateway that is not configured"))
+def attempts_without_gateway(moment: Moment) -> Trouble | None:
+    unfinished = Attempt.objects.filter(due_at__isnull=False)
+    return among(unfinished.exclude(gateway__in=registry.names()), since="created_at", naming="gateway")

@@ -1,0 +1,22 @@
+"""The sandbox's mail backend."""
+
+from collections.abc import Sequence
+
+from django.conf import settings
+from django.core.mail import EmailMessage, get_connection
+from django.core.mail.backends.base import BaseEmailBackend
+
+DEMO_DOMAIN = "demo.example.com"
+
+
+class KeepDemoLetters(BaseEmailBackend):
+    """Letters to demo customers count as sent and can be read in the admin, but reach no mail server."""
+
+    def send_messages(self, email_messages: Sequence[EmailMessage]) -> int:
+        real = [
+            message
+            for message in email_messages
+            if not all(address.endswith(f"@{DEMO_DOMAIN}") for address in message.recipients())
+        ]
+        server = get_connection(settings.SANDBOX_EMAIL_BACKEND, fail_silently=self.fail_silently)
+        return len(email_messages) - len(real) + int(server.send_messages(real))
