@@ -27,11 +27,13 @@ def case_for(account: Account, invoice: Invoice) -> Case:
         if case.invoice_id == invoice.id:
             return case
     subscription = holdings.subscription_of(account, invoice)
+    # A reissued invoice goes on under the policy version that its chase began with.
+    earlier = account.find(Case, invoice_id=invoice.original_id) if invoice.original_id else []
     return account.add(
         Case(
             invoice_id=invoice.id,
             subscription_id=subscription.id if subscription else None,
-            version_id=policies.current(account, subscription).id,
+            version_id=earlier[0].version_id if earlier else policies.current(account, subscription).id,
             thread=thread_of(account, invoice),
         )
     )
@@ -60,7 +62,7 @@ def thread_of(account: Account, invoice: Invoice) -> str:
     period = next((period for period in account.rows(Period) if period.invoice_id == invoice.id), None)
     if period and invoice.period_start and not invoice.reopenings:
         return renewal_thread(period.subscription_id, invoice.period_start)
-    return f"{invoice.id}/{invoice.reopenings}"
+    return f"{invoice.chase_id}/{invoice.reopenings}"
 
 
 def letters(account: Account, thread: str) -> list[Message]:

@@ -162,13 +162,15 @@ def issue_credit_note(
 
 
 def describe(invoice: Invoice) -> dict[str, Any]:
-    """An invoice as the product sees it, in events and in the API."""
+    """An invoice as the product sees it, in events and in the API. There, one written off is void."""
+    written_off = invoice.status == Invoice.Status.WRITTEN_OFF
     return {
         "number": invoice.eventual_number,
-        "status": invoice.status,
+        "status": Invoice.Status.VOID if written_off else invoice.status,
         "currency": invoice.currency,
         "total": money.to_text(invoice.total),
         "balance": money.to_text(invoice.balance),
+        "written_off": money.to_text(invoice.written_off),
         "issue_date": invoice.issue_date,
         "due_date": invoice.due_date,
         "period_start": invoice.period_start,

@@ -2,6 +2,8 @@
 
 from django.utils.translation import gettext as _
 
+from invoices import documents
+from invoices.forms.payment import payment_purpose
 from invoices.models import Invoice
 
 
@@ -10,10 +12,6 @@ def bank_details(invoice: Invoice) -> list[tuple[str, str]]:
     seller, account = invoice.seller, invoice.seller["bank_account"]
     if not account:
         return []
-    purpose = _("Payment of invoice no. %(number)s of %(date)s") % {
-        "number": invoice.number,
-        "date": f"{invoice.issue_date:%d.%m.%Y}",
-    }
     details = [
         (_("Payee"), seller["name"]),
         (_("INN"), seller["inn"]),
@@ -22,6 +20,6 @@ def bank_details(invoice: Invoice) -> list[tuple[str, str]]:
         (_("Bank"), account["bank"]),
         (_("BIK"), account["bik"]),
         (_("Correspondent account"), account["corr_account"]),
-        (_("Payment purpose"), purpose),
+        (_("Payment purpose"), payment_purpose(documents.invoice_content(invoice))),
     ]
     return [(label, value) for label, value in details if value]

@@ -1,4 +1,4 @@
-"""All money enters through `book` or `book_together`, whether from a card, a statement, a manager or an opening balance."""
+"""All money enters here, whether from a card, a statement, a manager or an opening balance."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence

@@ -9,13 +9,15 @@ from django.utils.translation import gettext_lazy
 from core.phrases import show_date, show_money, term
 from customers.batch import Account
 from dunning.calendar.deadlines import Deadlines
-from invoices import transfer
+from invoices import documents, transfer
 from invoices.models import Invoice
 from notifications.outbox import Letter, skip_reason
 from payments import cards, orders
 from payments.models import Attempt
 from subscriptions import holdings
 from subscriptions.models import Collection
+
+MOST_ATTACHMENTS = 10
 
 SETTLED = skip_reason("settled", gettext_lazy("the invoice was paid or voided before the letter left"))
 OVERTAKEN = skip_reason("overtaken", gettext_lazy("a later letter took its place"))
@@ -36,7 +38,7 @@ def asking_for(
     paragraphs: Sequence[str],
     named_days: Mapping[str, date] | None = None,
 ) -> Letter:
-    """A letter with one link, to the oldest invoice, and the bank details if it is paid by transfer."""
+    """A letter with one link, to the oldest invoice, and for payment by transfer the bank details and the PDFs."""
     if not invoices:
         return Letter(subject, paragraphs, named_days=named_days or {})
     first = invoices[0]
@@ -45,6 +47,7 @@ def asking_for(
         paragraphs,
         link=(_("Pay %(amount)s") % about(first), first.pay_url),
         details=transfer.bank_details(first) if first.by_transfer else (),
+        attachments=[documents.invoice_pdf(each) for each in invoices[:MOST_ATTACHMENTS] if each.by_transfer],
         named_days=named_days or {},
     )
 

@@ -65,6 +65,7 @@ class Bill:
 class Invoice(Bill):
     due_date: date
     paid: int = 0  # all that has lowered the balance: payments, credit and credit notes
+    written_off: int = 0  # the part of `paid` that was given up on
     is_void: bool = False
     language: str = "ru"  # or "en"
 

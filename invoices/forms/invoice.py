@@ -16,11 +16,13 @@ def invoice_pdf(invoice: Invoice) -> bytes:
     words = WORDING[language]
     totals = blocks.subtotals(invoice, language)
     if invoice.paid and not invoice.is_void:
-        totals += [(words.paid, figure(invoice.paid, language))]
+        parts = (words.paid, invoice.paid - invoice.written_off), (words.written_off, invoice.written_off)
+        totals += [(label, figure(amount, language)) for label, amount in parts if amount]
         totals += [(words.balance, figure(invoice.balance, language))]
     elif not invoice.is_void:
         totals += [(words.total, figure(invoice.total, language))]
-    terms = words.void_notice if invoice.is_void else words.paid_in_full
+    closed = words.closed_unpaid if invoice.written_off else words.paid_in_full
+    terms = words.void_notice if invoice.is_void else closed
     if invoice.balance:
         terms = words.pay_by.format(long_date(invoice.due_date, language))
     data = _common(invoice, words.invoice, language) | {

@@ -26,6 +26,8 @@ class Wording:
     balance: str
     pay_by: str
     paid_in_full: str
+    written_off: str
+    closed_unpaid: str
     void: str
     void_notice: str
     purpose: str
@@ -58,6 +60,8 @@ WORDING = {
         balance="Осталось оплатить",
         pay_by="Оплатить не позднее {}",
         paid_in_full="Счёт оплачен полностью.",
+        written_off="Списано",
+        closed_unpaid="Задолженность списана; счёт оплате не подлежит.",
         void="АННУЛИРОВАН",
         void_notice="Счёт аннулирован и оплате не подлежит.",
         purpose="Назначение платежа",
@@ -88,6 +92,8 @@ WORDING = {
         balance="Balance due",
         pay_by="Please pay by {}",
         paid_in_full="This invoice is paid in full.",
+        written_off="Written off",
+        closed_unpaid="The balance was written off. Do not pay this invoice.",
         void="VOID",
         void_notice="This invoice is void. Do not pay it.",
         purpose="Payment reference",

@@ -1,0 +1,100 @@
+"""The PDFs of stored invoices and credit notes. Each comes as a file name and a function that prints it."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from invoices.forms import content
+from invoices.forms import invoice as forms
+from invoices.models import CreditNote, Invoice, InvoiceLine
+from invoices.reissue import scale
+from notifications.outbox import Attachment
+
+
+def invoice_pdf(invoice: Invoice) -> Attachment:
+    """In the invoice's language, with both parties as they were at issue and the balance as it is now."""
+    return Attachment(
+        file_name("invoice", invoice.number), lambda: forms.invoice_pdf(invoice_content(invoice))
+    )
+
+
+def credit_note_pdf(note: CreditNote) -> Attachment:
+    invoice = note.invoice
+    printed = content.CreditNote(
+        **parties(invoice),
+        number=note.number,
+        issue_date=note.issue_date,
+        lines=credited_lines(note, stored_lines(invoice), invoice.title),
+        invoice_number=invoice.number,
+        invoice_date=invoice.issue_date,
+        reason=note.reason,
+        language=invoice.language,
+    )
+    return Attachment(file_name("credit-note", note.number), lambda: forms.credit_note_pdf(printed))
+
+
+def invoice_content(invoice: Invoice) -> content.Invoice:
+    return content.Invoice(
+        **parties(invoice),
+        number=invoice.number,
+        issue_date=invoice.issue_date,
+        lines=[printed_line(line) for line in stored_lines(invoice)],
+        due_date=invoice.due_date,
+        paid=invoice.total - invoice.balance,
+        written_off=invoice.written_off,
+        is_void=invoice.status == Invoice.Status.VOID,
+        language=invoice.language,
+    )
+
+
+def file_name(kind: str, number: str) -> str:
+    """Safe in a header, whatever a number brought in from elsewhere holds."""
+    return f"{kind}-{''.join(c if c.isascii() and c.isalnum() else '-' for c in number)}.pdf"
+
+
+def parties(invoice: Invoice) -> dict[str, Any]:
+    """The fields that every form about this invoice shares."""
+    return {
+        "seller": seller(invoice.seller),
+        "buyer": party(invoice.buyer),
+        "contract": invoice.buyer.get("contract", ""),
+        "currency": invoice.currency,
+    }
+
+
+def party(details: Mapping[str, Any]) -> content.Party:
+    return content.Party(details["name"], details["inn"], details["kpp"], details["address"])
+
+
+def seller(details: Mapping[str, Any]) -> content.Seller:
+    account = details["bank_account"]
+    return content.Seller(
+        **vars(party(details)),
+        director=details["director"],
+        accountant=details["accountant"],
+        account=content.BankAccount(**account) if account else None,
+    )
+
+
+def stored_lines(invoice: Invoice) -> list[InvoiceLine]:
+    return list(InvoiceLine.objects.filter(invoice=invoice.id).order_by("pk"))
+
+
+def printed_line(line: InvoiceLine) -> content.Line:
+    # The description names the period already.
+    return content.Line(line.description, line.amount, line.vat_rate, line.vat, line.quantity)
+
+
+def credited_lines(note: CreditNote, lines: Sequence[InvoiceLine], description: str) -> list[content.Line]:
+    """The note, as one line for each VAT rate of its invoice."""
+    amounts, taxes = Counter[str](), Counter[str]()
+    for line in lines:
+        amounts[line.vat_rate] += line.amount
+        taxes[line.vat_rate] += line.vat
+    shares = zip(
+        amounts,
+        scale(list(amounts.values()), note.amount),
+        scale(list(taxes.values()), note.vat),
+        strict=True,
+    )
+    return [content.Line(description, amount, rate, vat) for rate, amount, vat in shares if amount or vat]

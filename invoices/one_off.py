@@ -1,0 +1,83 @@
+"""Invoices that staff write themselves, for anything that is not a subscription."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from django.utils.translation import gettext_lazy as _
+
+from core import money
+from core.models import load_workdays
+from core.refusals import Refusal
+from customers.batch import Account
+from customers.models import Customer
+from invoices import ledger
+from invoices.models import Invoice, InvoiceLine
+
+MOST_ITEMS = 50
+MOST_UNITS = 1_000_000
+LONGEST_TEXT = 500
+WORKING_DAYS_TO_PAY = 5
+LONGEST_TERM = timedelta(days=366)
+REPEAT_WINDOW = timedelta(minutes=10)
+
+
+class BadInvoice(Refusal):
+    code = "bad_invoice"
+
+
+@dataclass(frozen=True)
+class Item:
+    description: str
+    price: int  # of one unit, VAT included
+    vat_rate: str = "none"
+    quantity: int = 1
+
+
+def issue(account: Account, items: Sequence[Item], *, due_date: date | None = None) -> tuple[Invoice, bool]:
+    """Returns the invoice and whether it is new: the same items and due date within ten minutes are a double click.
+
+    Dunning sends and chases it; it never affects access.
+    """
+    if not 0 < len(items) <= MOST_ITEMS:
+        raise BadInvoice(_("An invoice has from 1 to %(most)s lines.") % {"most": MOST_ITEMS})
+    lines = [_line(item) for item in items]
+    if sum(line.amount for line in lines) > money.MAX_AMOUNT:
+        raise BadInvoice(_("The total is too large."))
+    workdays = account.batch.shared(load_workdays)
+    due_date = due_date or workdays.after(account.today, WORKING_DAYS_TO_PAY)
+    if not account.today <= due_date <= account.today + LONGEST_TERM:
+        raise BadInvoice(_("The due date must be from today to a year ahead."))
+    by_transfer = account.customer.kind != Customer.Kind.PERSON
+    if by_transfer:
+        due_date = workdays.on_or_after(due_date)
+
+    for earlier in account.find(Invoice, due_date=due_date, title=lines[0].description):
+        if earlier.status != Invoice.Status.VOID and account.now - earlier.issued_at <= REPEAT_WINDOW:
+            stored = account.find(InvoiceLine, invoice_id=earlier.id)
+            if list(map(_content, stored)) == list(map(_content, lines)):
+                return earlier, False
+    title = lines[0].description
+    invoice = ledger.issue(
+        account, title=title, lines=lines, due_date=due_date, by_transfer=by_transfer, takes_carried=False
+    )
+    return invoice, True
+
+
+def _line(item: Item) -> ledger.Line:
+    description = " ".join(item.description.split())
+    if not (0 < len(description) <= LONGEST_TEXT and description.isprintable()):
+        raise BadInvoice(
+            _("Describe each line in plain text of up to %(most)s characters.") % {"most": LONGEST_TEXT}
+        )
+    if item.price <= 0 or not 0 < item.quantity <= MOST_UNITS:
+        raise BadInvoice(_("Each line needs a price above zero and a quantity from 1 to a million."))
+    if item.vat_rate not in money.VAT_RATES:
+        raise BadInvoice(_("There is no such VAT rate."))
+    return ledger.Line(
+        InvoiceLine.Kind.ONE_OFF, description, item.price * item.quantity, item.vat_rate, item.quantity
+    )
+
+
+def _content(line: InvoiceLine | ledger.Line) -> tuple[object, ...]:
+    return line.description, line.amount, line.vat_rate, line.quantity

@@ -1,0 +1,82 @@
+"""The act of services (акт) for what an invoice billed, once those days are over. It is always in Russian."""
+
+from dataclasses import replace
+from datetime import date
+
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
+from django.utils.translation import gettext_lazy as _
+
+from core.refusals import Refusal
+from core.workdays import DAY
+from invoices import documents
+from invoices.forms import closing, content
+from invoices.models import CreditNote, Invoice, InvoiceLine
+from notifications.outbox import Attachment
+from subscriptions.models import Period, PlanChange
+
+
+class NotServed(Refusal):
+    code = "not_served"
+    message = _("There is no act for this invoice: its period is not over, was not paid for, or it has none.")
+
+
+def served(
+    today: date, *, first_date: date | None = None, last_date: date | None = None
+) -> QuerySet[Invoice]:
+    """The invoices that have an act, optionally one dated within these days, both included.
+
+    An unpaid invoice has one only if it was issued in arrears: a prepaid period may have been cut short.
+    """
+    periods = Period.objects.filter(invoice=OuterRef("pk"), superseded=False).order_by("-end")
+    upgrades = PlanChange.objects.filter(invoice=OuterRef("pk"), state=PlanChange.State.APPLIED)
+    in_arrears = Q(period_end__lte=Coalesce("original__issue_date", "issue_date")) & Exists(
+        periods.filter(subscription__collection="postpaid")
+    )
+    invoices = (
+        Invoice.objects.annotate(served_until=Coalesce(Subquery(periods.values("end")[:1]), "period_end"))
+        .filter(Exists(periods) | Exists(upgrades), served_until__lte=today)
+        .filter(Q(status__in=[Invoice.Status.PAID, Invoice.Status.WRITTEN_OFF]) | in_arrears)
+        .filter(total__gt=F("credited") - F("written_off") + F("carried_in"))
+        .exclude(status=Invoice.Status.VOID)
+    )
+    if first_date:
+        invoices = invoices.filter(served_until__gt=first_date)
+    if last_date:
+        invoices = invoices.filter(served_until__lte=min(last_date, today) + DAY)
+    return invoices.order_by("served_until", "pk")
+
+
+def act_pdf(invoice: Invoice, today: date) -> Attachment:
+    """It has the invoice's number and the last day served as its date. Raises `NotServed`."""
+    served_until = served(today).filter(pk=invoice.id).values_list("served_until", flat=True).first()  # type: ignore[misc]
+    if served_until is None:
+        raise NotServed
+    act = content.Act(
+        **documents.parties(invoice),
+        number=invoice.number,
+        issue_date=served_until - DAY,
+        lines=_lines(invoice),
+        invoice_number=invoice.number,
+        invoice_date=invoice.issue_date,
+    )
+    return Attachment(documents.file_name("act", invoice.number), lambda: closing.act_pdf(act))
+
+
+def _lines(invoice: Invoice) -> list[content.Line]:
+    stored = documents.stored_lines(invoice)
+    # A left-over is in the act of the invoice it came from.
+    services = [line for line in stored if line.kind != InvoiceLine.Kind.CARRIED]
+    lines = [documents.printed_line(line) for line in services]
+    periods = list(invoice.periods.filter(superseded=False).select_related("plan"))
+    if len(lines) == len(periods) == 1 and periods[0].span.start != services[0].service_start:
+        # Paid after a suspension: the invoice keeps its printed dates, but other days were served.
+        [moved] = periods
+        description = f"Подписка «{moved.plan.name}»"
+        lines = [replace(lines[0], description=description, period_start=moved.start, period_end=moved.end)]
+    for note in invoice.credit_notes.exclude(kind=CreditNote.Kind.WRITE_OFF).order_by("pk"):
+        credited = documents.credited_lines(
+            note, stored, f"Уменьшение стоимости по документу № {note.number}"
+        )
+        lines += [replace(line, amount=-line.amount, vat=-line.vat) for line in credited]
+    return lines
