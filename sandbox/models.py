@@ -10,6 +10,14 @@ class Clock(Singleton):
     at = models.DateTimeField(null=True, help_text="Empty while it follows real time.")
 
 
+class Demo(Singleton):
+    """How far the demo data has got, so that an interrupted start can go on from there."""
+
+    ends_on = models.DateField(help_text="The day that its scenes count back from.")
+    scenes_played = models.PositiveSmallIntegerField(default=0)
+    finished = models.BooleanField(default=False)
+
+
 class TestCard(models.Model):
     __test__ = False
 

@@ -1,5 +1,17 @@
-from django.urls import path
+from django.urls import URLResolver, path
 
-from sandbox import hosted_page
+from api.base import make_api
+from sandbox import calls, hosted_page
 
-urlpatterns = [path("sandbox/pay/<slug:token>", hosted_page.pay)]
+
+def _mounted(prefix: str, namespace: str) -> URLResolver:
+    api = make_api(namespace, title="Dozhim sandbox")
+    api.add_router("", calls.router)
+    return path(prefix, api.urls)
+
+
+urlpatterns = [
+    path("sandbox/pay/<slug:token>", hosted_page.pay),
+    _mounted("api/v1/sandbox/", "sandbox"),
+    _mounted("sandbox/", "sandbox-short"),
+]

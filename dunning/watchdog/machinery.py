@@ -12,7 +12,7 @@ from core.nudges import Queue
 from customers.models import Customer, StaffTask
 from dunning.tick import BEAT
 from dunning.watchdog.checks import EXAMPLES, PATIENCE, Moment, Trouble, among, listing, watch
-from notifications.models import Event, Message
+from notifications.models import Event, Message, Webhook
 from payments.models import Attempt, ReceivedCallback
 
 BEAT_PATIENCE = timedelta(minutes=5)
@@ -88,6 +88,14 @@ def letters_stuck(moment: Moment) -> Trouble | None:
     if trouble and (error := stuck.exclude(note="").values_list("note", flat=True).first()):
         return Trouble(trouble.count, trouble.oldest, f"{trouble.detail}: {error}")
     return trouble
+
+
+@watch(_("Webhooks are not reaching the product"))
+def webhooks_stuck(moment: Moment) -> Trouble | None:
+    long_ago = moment.now - PATIENCE
+    failing = Q(due_at__isnull=False, failures__gt=0, event__at__lte=long_ago)
+    stuck = Webhook.objects.filter(Q(due_at__lte=long_ago) | failing | Q(status=Webhook.Status.FAILED))
+    return among(stuck, since="event__at", naming="endpoint__url")
 
 
 @watch(_("Billing has been waiting for staff for over a working day"))

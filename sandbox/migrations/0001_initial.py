@@ -23,6 +23,21 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Demo",
+            fields=[
+                (
+                    "id",
+                    models.SmallIntegerField(default=1, editable=False, primary_key=True, serialize=False),
+                ),
+                ("ends_on", models.DateField(help_text="The day that its scenes count back from.")),
+                ("scenes_played", models.PositiveSmallIntegerField(default=0)),
+                ("finished", models.BooleanField(default=False)),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
             name="TestCard",
             fields=[
                 ("token", models.CharField(max_length=200, primary_key=True, serialize=False)),

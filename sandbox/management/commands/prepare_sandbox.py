@@ -6,6 +6,7 @@ from django.contrib.auth.models import User
 from django.core.management.base import BaseCommand, CommandError
 
 from api import keys
+from sandbox.demo import playback
 
 VARIABLES = ("BILLING_ADMIN_USER", "BILLING_ADMIN_PASSWORD", "BILLING_API_KEY")
 
@@ -27,3 +28,6 @@ class Command(BaseCommand):
         admin.is_active = admin.is_staff = admin.is_superuser = True
         admin.save()
         keys.issue("sandbox", secret=secret)
+        if demo and not playback.begin():
+            self.stdout.write("The system already has data, so no demo data was added.")
+        playback.finish()

@@ -1,0 +1,100 @@
+"""Who is in the demo data. Everyone is made up. Days count from today; amounts are roubles."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+SELLER = {
+    "name": "ООО «Облачный Пример»",
+    "inn": "0000000018",
+    "kpp": "000001001",
+    "address": "г. Примерск, ул. Образцовая, д. 1",
+    "email": "support@example.com",
+    "director": "Образцов П. П.",
+    "accountant": "Счётова А. А.",
+}
+BANK_ACCOUNT = {
+    "number": "40702810900000000001",
+    "bik": "040000000",
+    "bank": "АО «Банк Образец»",
+    "corr_account": "30101810800000000000",
+}
+MANAGER = {"username": "olga", "first_name": "Ольга", "last_name": "Примерова", "email": "olga@example.com"}
+
+# Code, name, price, trial days, features.
+PLANS = [
+    ("free", "Бесплатный", 0, 0, ["projects"]),
+    ("start", "Старт", 490, 0, ["projects", "export"]),
+    ("pro", "Про", 1490, 14, ["projects", "export", "api"]),
+    ("business", "Бизнес", 4900, 0, ["projects", "export", "api", "sso"]),
+]
+
+
+@dataclass(frozen=True)
+class Member:
+    id: str
+    name: str
+    plan: str
+    collection: str
+    joins: int
+    # None starts from scratch, with a trial or a first invoice.
+    paid_until: int | None = None
+    kind: str = "person"
+    inn: str = ""
+    language: str = "ru"
+    seats: int = 1
+    policy: str = ""
+    card: Sequence[str] = ()
+    # Day -> what percentage of the oldest open invoice arrives by transfer.
+    pays: Mapping[int, int] = field(default_factory=dict)
+    cancels: int | None = None
+
+
+_firm = partial(Member, plan="business", collection="transfer", kind="company")
+_NO_MONEY = "insufficient_funds"
+
+MEMBERS = [
+    # Paying on time.
+    Member("anna", "Анна Примерова", "pro", "card", -66, -55, card=["ok"]),
+    Member("alex", "Alex Sample", "pro", "card", -45, -40, card=["ok"], language="en"),
+    Member("fedor", "Фёдор Бесплатнов", "free", "link", -45),
+    _firm(
+        "romashka",
+        "ООО «Ромашка»",
+        inn="0000000025",
+        joins=-66,
+        paid_until=-55,
+        seats=3,
+        pays={-55: 100, -26: 100},
+    ),
+    # Declined once, then paid by the retry.
+    Member("boris", "Борис Образцов", "start", "card", -45, -40, card=["ok", _NO_MONEY, "ok"]),
+    # Paid too much, and has credit.
+    _firm("vasilek", "ООО «Василёк»", inn="0000000032", joins=-26, paid_until=-12, pays={-12: 130}),
+    # Not paying yet.
+    Member("vera", "Вера Пробная", "pro", "card", -4, card=["ok"]),
+    Member("gleb", "Глеб Черновиков", "pro", "link", -8),
+    Member("daria", "Дарья Новичкова", "start", "link", -2),
+    _firm("lutik", "ООО «Лютик»", inn="0000000040", joins=-2, paid_until=8, seats=2),
+    # In grace.
+    Member("egor", "Егор Забывалов", "pro", "card", -12, -2, card=[_NO_MONEY]),
+    Member("zoya", "Зоя Шаблонова", "start", "link", -12, -4),
+    _firm("oduvanchik", "ООО «Одуванчик»", inn="0000000057", joins=-26, paid_until=-3, seats=5),
+    _firm("landysh", "АО «Ландыш»", inn="0000000064", joins=-26, paid_until=-5, seats=10, pays={-4: 60}),
+    _firm(
+        "library",
+        "МБУ «Библиотека города Примерска»",
+        inn="0000000071",
+        joins=-45,
+        paid_until=-12,
+        kind="government",
+    ),
+    _firm("klever", "ООО «Клевер»", inn="0000000089", collection="postpaid", joins=-55, seats=4),
+    # Suspended.
+    Member("ilya", "Илья Макетов", "pro", "card", -12, -8, card=[_NO_MONEY], policy="three-strikes"),
+    Member("kira", "Кира Эскизова", "start", "card", -26, -12, card=["card_expired"]),
+    _firm("repeinik", "ООО «Репейник»", inn="0000000096", joins=-45, paid_until=-26, seats=2),
+    # Leaving, and gone.
+    Member("lev", "Лев Прощаев", "pro", "card", -26, -12, card=["ok"], cancels=-2),
+    Member("maria", "Мария Условная", "start", "card", -66, -55, card=["ok"], cancels=-40),
+]

@@ -1,0 +1,55 @@
+"""Making the demo data: the clock goes back, and the real engine runs up to today."""
+
+from datetime import datetime, time
+
+from django.db import transaction
+from django.utils import timezone
+
+from core import clock, nudges
+from customers.models import Customer, Seller
+from notifications.models import Endpoint
+from sandbox import travel
+from sandbox.clock import set_to
+from sandbox.demo.scenes import script
+from sandbox.models import Demo
+from subscriptions.models import Plan
+
+SCENE_TIME = time(11, 30)
+
+
+def begin() -> bool:
+    """Decide on a demo, unless the system holds anything else. Returns whether it has, or will have, one."""
+    if not any(model.objects.exists() for model in (Demo, Customer, Plan, Seller, Endpoint)):
+        today = timezone.localdate()
+        with transaction.atomic():
+            Demo.objects.create(ends_on=today)
+            set_to(datetime.combine(script(today)[0][0], time(), timezone.get_default_timezone()))
+    return Demo.objects.exists()
+
+
+def finish() -> None:
+    """Play what is left of a demo that was begun, if any, and let the clock follow real time."""
+    demo = Demo.objects.filter(finished=False).first()
+    if demo is None:
+        return
+    # An interrupted start may have died holding leases, which would take minutes to run out.
+    for model in travel.leased_models():
+        model.objects.update(leased_until=None)
+    with nudges.silenced():
+        for day, act in script(demo.ends_on)[demo.scenes_played :]:
+            _advance(datetime.combine(day, SCENE_TIME, timezone.get_default_timezone()))
+            with transaction.atomic():
+                act()
+                demo.scenes_played += 1
+                demo.save()
+        _advance(timezone.now())
+    with transaction.atomic():
+        if clock.now() <= timezone.now():
+            set_to(None)
+        demo.finished = True
+        demo.save()
+
+
+def _advance(to: datetime) -> None:
+    if to > clock.now():
+        travel.move(to)

@@ -1,0 +1,93 @@
+import pytest
+from django.contrib.auth.models import User
+from django.core.management import CommandError, call_command
+from django.db.models import F
+from django.utils import timezone
+
+from api import keys
+from core import clock
+from customers.models import BankAccount, Customer, Seller
+from dunning import watchdog
+from invoices.models import Invoice
+from notifications import mail
+from notifications.models import Message
+from payments.models import Payment
+from sandbox.demo import cast
+from sandbox.models import Clock
+from subscriptions.models import Collection, Status, Subscription
+from tests.story import everything_stored
+
+
+@pytest.fixture(autouse=True)
+def _credentials(db, monkeypatch):
+    monkeypatch.setenv("BILLING_ADMIN_USER", "admin")
+    monkeypatch.setenv("BILLING_ADMIN_PASSWORD", "a password")
+    monkeypatch.setenv("BILLING_API_KEY", "a-secret-key")
+
+
+@pytest.fixture
+def mail_server(settings, mailoutbox):
+    settings.SANDBOX_EMAIL_BACKEND = settings.EMAIL_BACKEND
+    settings.EMAIL_BACKEND = "sandbox.mail.KeepDemoLetters"
+    return mailoutbox
+
+
+def test_preparing_makes_the_administrator_and_the_key_once():
+    call_command("prepare_sandbox")
+    stored = everything_stored()
+    call_command("prepare_sandbox")
+
+    assert everything_stored() == stored
+    admin = User.objects.get(is_superuser=True, username="admin")
+    assert admin.check_password("a password")
+    assert keys.find("a-secret-key")
+    assert not Customer.objects.exists()
+
+
+def test_a_missing_variable_is_named(monkeypatch):
+    monkeypatch.delenv("BILLING_API_KEY")
+    with pytest.raises(CommandError, match="Set BILLING_API_KEY"):
+        call_command("prepare_sandbox")
+
+
+def test_a_system_with_data_gets_no_demo_and_its_letters_reach_the_mail_server(story, mail_server, capsys):
+    story.subscriber("link", paid_until=None)
+    call_command("prepare_sandbox", "--demo")
+    story.tick()
+
+    assert "no demo data was added" in capsys.readouterr().out
+    assert [letter.to for letter in mail_server] == [["c1@example.com"]]
+    assert Customer.objects.count() == 1
+
+
+def test_a_demo_cut_short_is_finished_by_the_next_start_with_every_state_in_it(mail_server, monkeypatch):
+    def interrupt_in_the_middle(email, send=mail.send):
+        if Customer.objects.count() > len(cast.MEMBERS) // 2:
+            raise KeyboardInterrupt
+        send(email)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(mail, "send", interrupt_in_the_middle)
+        with pytest.raises(KeyboardInterrupt):
+            call_command("prepare_sandbox", "--demo")
+    assert clock.now().date() < timezone.localdate()
+
+    call_command("prepare_sandbox")
+
+    assert Clock.load().at is None
+    assert Subscription.objects.count() == len(cast.MEMBERS)
+    assert {s.status for s in Subscription.objects.all()} == set(Status)
+    assert {s.collection for s in Subscription.objects.all()} == set(Collection)
+    unpaid = Invoice.objects.filter(status="open")
+    assert unpaid.filter(overdue_since__isnull=False, customer__manager__isnull=False).count() >= 3
+    assert unpaid.filter(paid__gt=0, paid__lt=F("total")).exists()
+    assert Payment.objects.filter(unspent__gt=0).exists()
+    for row in (*Seller.objects.all(), *BankAccount.objects.all(), *Customer.objects.all()):
+        row.full_clean()
+    assert Message.objects.filter(status="sent").exists()
+    assert mail_server == []
+    assert watchdog.findings(clock.now()) + watchdog.audit_findings(clock.now()) == []
+
+    stored = everything_stored()
+    call_command("prepare_sandbox", "--demo")
+    assert everything_stored() == stored

@@ -1,0 +1,152 @@
+"""Every process is alive, nothing raises, and dunning does not happen."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+from django.core.management import CommandError, call_command
+
+from core import workdays
+from customers.models import Customer
+from dunning import cases, limits, offers, policies, step, tick
+from dunning.calendar.decision import decide
+from dunning.models import PolicyVersion
+from subscriptions import cancellation, nonpayment
+from tests.story import moment
+
+
+def run_at(story, when):
+    story.jump_to(when)
+    tick.run()
+
+
+def kill_the_step(monkeypatch):
+    """It even says that nothing more is due, so due times look perfectly healthy."""
+    monkeypatch.setattr(step, "step", lambda account: setattr(account.customer, "next_action_at", None))
+
+
+def kill_the_calendar(monkeypatch):
+    def do_nothing(rules, debt, calendar, now):
+        idle = {
+            "is_overdue": False,
+            "charge": False,
+            "announce": False,
+            "letter_step": None,
+            "suspend": False,
+        }
+        decision = decide(rules, debt, calendar, now)
+        return replace(decision, **idle, access=debt.access, look_again_at=workdays.next_morning(now))
+
+    monkeypatch.setattr(cases, "decide", do_nothing)
+
+
+@pytest.mark.parametrize(
+    ("collection", "paid_until", "invoiced_on"),
+    [
+        ("card", "03-01", "03-01"),
+        ("link", "03-01", "03-01"),
+        ("transfer", "03-01", "02-19"),
+        ("postpaid", "02-01", "03-01"),
+    ],
+)
+def test_with_the_step_doing_nothing_health_fails_in_half_an_hour(
+    story, health, monkeypatch, collection, paid_until, invoiced_on
+):
+    story.subscriber(collection, paid_until=paid_until, card=["ok"])
+    kill_the_step(monkeypatch)
+
+    run_at(story, f"{invoiced_on} 10:29")
+    assert health() == []
+    run_at(story, f"{invoiced_on} 10:30")
+    assert health() == ["periods_unbilled"]
+    run_at(story, f"{invoiced_on} 23:59")
+    assert health() == ["periods_unbilled"]
+
+
+def test_five_missed_steps_are_counted_with_the_age_of_the_oldest(story, health, monkeypatch, capsys):
+    for _ in range(5):
+        story.subscriber("link", paid_until="02-01")
+    tick.run()
+    with monkeypatch.context() as patch:
+        kill_the_step(patch)
+        run_at(story, "02-04 12:00")
+
+    assert health() == ["notices_missed"]
+    with pytest.raises(CommandError, match="notices_missed"):
+        call_command("check_billing")
+    assert "(5; the oldest is 2 h old)\n    10001, 10002," in capsys.readouterr().out
+
+    Customer.objects.update(next_action_at=moment("02-04"))
+    tick.run()
+    call_command("check_billing")
+    assert health() == []
+
+
+@pytest.mark.parametrize("kill", [kill_the_step, kill_the_calendar])
+@pytest.mark.parametrize(
+    ("last_good_day", "next_day", "missed"),
+    [
+        ("02-02", "02-03", ["charges_missed", "notices_missed"]),
+        ("02-03", "02-04", ["charges_missed", "suspensions_missed"]),
+    ],
+)
+def test_each_missed_step_of_a_chase_is_named(
+    story, health, monkeypatch, kill, last_good_day, next_day, missed
+):
+    story.subscriber("card", paid_until="02-02", card=["insufficient_funds"], policy="three-strikes")
+    story.run_to(last_good_day)
+    kill(monkeypatch)
+
+    run_at(story, f"{next_day} 10:29")
+    assert health() == []
+    run_at(story, f"{next_day} 10:30")
+    assert health() == missed
+
+
+def test_with_only_the_calendar_doing_nothing_a_new_invoice_is_seen_to_be_left_alone(
+    story, health, monkeypatch
+):
+    subscriber = story.subscriber("card", paid_until="02-02", card=["ok"])
+    kill_the_calendar(monkeypatch)
+    story.run_to("02-02 10:30")
+
+    assert len(subscriber.invoices) == 1
+    assert health() == ["charges_missed", "past_due_missed", "notices_missed"]
+
+
+def test_a_postpaid_debtor_over_the_limit_must_be_warned_and_then_suspended(story, health, monkeypatch):
+    subscriber = story.subscriber("postpaid", paid_until="02-01", credit_limit=1)
+    with monkeypatch.context() as patch:
+        patch.setattr(limits, "watch", lambda *arguments: None)
+        story.run_to("03-12")
+    assert health() == ["notices_missed"]
+
+    story.tick = tick.run
+    monkeypatch.setattr(nonpayment, "suspend", lambda *arguments: None)
+    story.run_to("03-17")
+    assert (health(), subscriber.letters[-1]) == ([], "03-13 final_warning")
+    story.run_to("03-18")
+    assert health() == ["suspensions_missed"]
+
+
+def test_access_that_should_have_stepped_down_is_noticed(story, health, monkeypatch):
+    draft = PolicyVersion.objects.get(policy__code="consumer")
+    draft.limited_day = 1
+    policies.publish_version(draft, now=moment("02-01"), actor="test")
+    story.subscriber("link", paid_until="02-01")
+    monkeypatch.setattr(nonpayment, "restrict", lambda *arguments: None)
+    story.run_to("02-02")
+    assert health() == ["suspensions_missed"]
+
+
+def test_subscriptions_that_should_have_ended_are_noticed(story, finding, monkeypatch):
+    story.plan("trial", 300, trial_days=5)
+    story.subscriber("link", paid_until=None)
+    story.subscriber("link", paid_until=None, plan="trial")
+    story.subscriber("link", paid_until="02-08").do(cancellation.cancel)
+    story.run_to("02-05")
+    kill_the_step(monkeypatch)
+    run_at(story, f"{moment('02-01').date() + offers.LAPSES_AFTER}")
+
+    missed = finding("endings_missed")
+    assert (missed.count, missed.detail, missed.age) == (3, "c2, c1, c3", timedelta(days=2, hours=2))
