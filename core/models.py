@@ -102,10 +102,10 @@ class Heartbeat(models.Model):
         verbose_name = _("background job")
         verbose_name_plural = _("background jobs")
 
-    @classmethod
-    def record(cls, name: str, **fields: Any) -> None:
-        beat = cls(name=name, ran_at=timezone.now(), **fields)
-        cls.objects.bulk_create(
+    @staticmethod
+    def record(name: str, **fields: Any) -> None:
+        beat = Heartbeat(name=name, ran_at=timezone.now(), **fields)
+        Heartbeat.objects.bulk_create(
             [beat], update_conflicts=True, unique_fields=["name"], update_fields=["ran_at", *fields]
         )
 

@@ -50,6 +50,9 @@ def due_batch(now: datetime, limit: int) -> Iterator[Batch]:
     with transaction.atomic():
         due = Customer.objects.filter(next_action_at__lte=now).order_by("next_action_at")
         batch = Batch(due.select_for_update(no_key=True, skip_locked=True)[:limit], now=now, actor=SYSTEM)
+        for account in batch.accounts.values():
+            # The step sets the real time. Should it fail to, the queue must neither spin nor forget them.
+            account.customer.next_action_at = now + timedelta(days=1)
         yield batch
         batch.collector.flush()
 

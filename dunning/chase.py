@@ -102,12 +102,11 @@ def _act_on_subscription(account: Account, subscription: Subscription, decisions
     if not (overdue and subscription.is_running):
         return
 
-    deadlines = [decision.deadlines for decision in decisions]
-    closing = [*(d.access_ends for d in deadlines), threat and threat.suspends_on]
-    warned = [
-        *(d.deadlines.suspension for d in decisions if d.warned),
-        threat and threat.warned and threat.suspends_on,
-    ]
+    closing = [decision.deadlines.access_ends for decision in decisions]
+    warned = [decision.deadlines.suspension for decision in decisions if decision.warned]
+    if threat:
+        closing.append(threat.suspends_on)
+        warned.append(threat.suspends_on if threat.warned else None)
     grace_ends_on = min(filter(None, closing), default=None)
     if subscription.status != Status.PAST_DUE:
         # Set first, so that the product learns the day together with the new status.

@@ -75,7 +75,7 @@ def waiting(account: Account, subscription: Subscription) -> PlanChange | None:
     planned = [
         change for change in holdings.changes(account, subscription, State.PLANNED) if not change.price_only
     ]
-    return (offers or planned or [None])[-1]
+    return next(reversed(offers or planned), None)
 
 
 def undo(account: Account, subscription: Subscription) -> None:

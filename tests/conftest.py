@@ -5,6 +5,8 @@ from django.apps import apps
 from django.db import connection
 from django.utils import translation
 
+pytest.register_assert_rewrite("tests.story")
+
 KEPT_TABLES = {"django_migrations", "django_content_type", "auth_permission"}
 
 

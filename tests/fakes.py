@@ -32,7 +32,9 @@ class Script:
         self.calls.append((call, order))
         answer = answers.popleft() if len(answers) > 1 else answers[0]
         answer = answer(order) if callable(answer) else answer
-        return Result(Outcome.SUCCEEDED, payment_id=order.key, amount=order.amount) if answer == PAID else answer
+        return (
+            Result(Outcome.SUCCEEDED, payment_id=order.key, amount=order.amount) if answer == PAID else answer
+        )
 
     def keys(self, call):
         return [order.key for name, order in self.calls if name == call]
@@ -72,7 +74,10 @@ class ScriptedGateway(Gateway):
 
 @pytest.fixture
 def script(settings, monkeypatch):
-    settings.BILLING_GATEWAYS = {**settings.BILLING_GATEWAYS, "scripted": {"class": "tests.fakes.ScriptedGateway"}}
+    settings.BILLING_GATEWAYS = {
+        **settings.BILLING_GATEWAYS,
+        "scripted": {"class": "tests.fakes.ScriptedGateway"},
+    }
     monkeypatch.setattr(ScriptedGateway, "script", Script())
     return ScriptedGateway.script
 

@@ -51,8 +51,8 @@ def decide(rules: Rules, debt: Debt, calendar: Workdays, now: datetime) -> Decis
 
     def wait(reason: str, until: datetime | None = None) -> Decision:
         looks = [decision.look_again_at, until or decision.look_again_at]
-        if today == past_due_on:
-            # Whatever holds the rest up, the status turns once that day is over.
+        if today == past_due_on or (debt.tries and debt.tries[-1].state in ("in_doubt", "not_sent")):
+            # At midnight the status turns, whatever holds the rest up, and a stalled charge loses another day.
             looks.append(datetime.combine(today + DAY, time(), now.tzinfo))
         return replace(decision, waiting_for=reason, look_again_at=min(looks))
 

@@ -35,7 +35,9 @@ def queue_the_charge(story):
 
 def open_page(subscriber, **options):
     invoice_id = subscriber.invoices[-1].id
-    url = pages.open_page(subscriber.id, now=clock.now(), return_url="/back", invoice_id=invoice_id, **options)
+    url = pages.open_page(
+        subscriber.id, now=clock.now(), return_url="/back", invoice_id=invoice_id, **options
+    )
     return url.rpartition("/")[2]
 
 
@@ -108,7 +110,11 @@ def test_a_request_with_no_trace_goes_to_a_person_when_it_cannot_be_replayed(sto
     else:
         story.jump_to("03-02 11:00")
     story.run_to(f"{clock.now():%m-%d} 13:00")
-    assert (len(script.keys("charge")), Attempt.objects.get().state, anna.tasks) == (1, "in_doubt", ["charge.in_doubt"])
+    assert (len(script.keys("charge")), Attempt.objects.get().state, anna.tasks) == (
+        1,
+        "in_doubt",
+        ["charge.in_doubt"],
+    )
 
 
 def test_a_two_step_gateway_has_its_reference_committed_before_money_moves(story, script, anna, monkeypatch):
@@ -204,7 +210,11 @@ def test_pages_delay_the_days_charge_by_one_hour_in_all(story):
 
     gateway.complete_page(page, "ok")
     story.tick()
-    assert (anna.credit, anna.tasks, anna.subscription.paid_until) == (1000, ["payment.surplus"], day("04-01"))
+    assert (anna.credit, anna.tasks, anna.subscription.paid_until) == (
+        1000,
+        ["payment.surplus"],
+        day("04-01"),
+    )
 
 
 def test_a_payment_whose_callback_is_lost_is_found_before_the_suspension(story):

@@ -19,14 +19,22 @@ def test_a_missed_renewal_is_billed_once_and_its_period_does_not_move(story):
     story.jump_to("06-13")
     story.tick()
     (invoice,) = anna.invoices
-    assert (invoice.period_start, invoice.period_end, invoice.due_date) == (day("06-10"), day("07-10"), day("06-13"))
+    assert (invoice.period_start, invoice.period_end, invoice.due_date) == (
+        day("06-10"),
+        day("07-10"),
+        day("06-13"),
+    )
 
 
 def test_a_late_transfer_invoice_allows_five_working_days(story):
     firm = story.subscriber("transfer")
     story.jump_to("03-03")
     story.tick()
-    assert (firm.invoices[0].due_date, firm.status, firm.letters) == (day("03-11"), "active", ["03-03 invoice"])
+    assert (firm.invoices[0].due_date, firm.status, firm.letters) == (
+        day("03-11"),
+        "active",
+        ["03-03 invoice"],
+    )
 
 
 def test_a_late_final_warning_moves_the_suspension_and_missed_charges_collapse(story):
@@ -56,7 +64,10 @@ def test_a_warning_queued_before_payment_is_dropped_and_the_timeline_says_why(st
     anna.pay()
     story.run_to("03-06 10:05")
     assert anna.letters[-2:] == ["03-04 overdue", "03-06 receipt"]
-    assert anna.customer.timelineentrys.get(kind="letter.skipped").data == {"letter": "final_warning", "why": "settled"}
+    assert anna.customer.timelineentrys.get(kind="letter.skipped").data == {
+        "letter": "final_warning",
+        "why": "settled",
+    }
 
 
 def test_nobody_is_suspended_while_the_mail_server_is_down(story, smtp):
@@ -121,7 +132,11 @@ def test_one_customers_error_parks_them_and_the_others_are_charged_once(story, m
     assert "bad record" in broken.customer.parked_error
     story.run_to("03-01 11:00")
     assert (broken.charges, broken.customer.parked_count) == (["03-01 ok"], 0)
-    assert [subscriber.invoices[0].number for subscriber in (first, last, broken)] == ["10001", "10002", "10003"]
+    assert [subscriber.invoices[0].number for subscriber in (first, last, broken)] == [
+        "10001",
+        "10002",
+        "10003",
+    ]
 
 
 def test_the_pause_switch_stops_everything_but_booking_money(story):

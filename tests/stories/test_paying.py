@@ -23,7 +23,11 @@ def test_paying_after_suspension_buys_a_whole_period_from_that_day(story):
     anna = story.subscriber("link")
     story.run_to("03-20")
     anna.pay()
-    assert (anna.status, anna.subscription.access, anna.subscription.paid_until) == ("active", "full", day("04-20"))
+    assert (anna.status, anna.subscription.access, anna.subscription.paid_until) == (
+        "active",
+        "full",
+        day("04-20"),
+    )
     assert (anna.invoices[0].period_start, anna.invoices[0].period_end) == (day("03-01"), day("04-01"))
     periods = anna.subscription.periods.order_by("pk")
     assert [(p.start, p.superseded) for p in periods] == [(day("03-01"), True), (day("03-20"), False)]
@@ -73,7 +77,10 @@ def test_a_part_payment_leaves_the_deadline_and_lowers_letters_and_charges(story
     assert (anna.status, anna.subscription.grace_ends_on) == ("past_due", day("03-08"))
     assert "400.00" in anna.messages[-1].text
     story.run_to("03-05")
-    assert [payment.amount for payment in anna.customer.payments.order_by("pk")] == [roubles(600), roubles(400)]
+    assert [payment.amount for payment in anna.customer.payments.order_by("pk")] == [
+        roubles(600),
+        roubles(400),
+    ]
 
 
 def test_surplus_pays_other_invoices_oldest_first_and_the_rest_is_credit(story):
@@ -103,7 +110,10 @@ def test_a_balance_under_the_gateways_minimum_moves_to_the_next_invoice(story):
     anna.pay("1999.60")
     story.run_to("05-01")
     assert anna.charges == ["03-01 insufficient_funds", "05-01 ok"]
-    assert [(invoice.total, invoice.status) for invoice in anna.invoices[1:]] == [(100000, "paid"), (100040, "paid")]
+    assert [(invoice.total, invoice.status) for invoice in anna.invoices[1:]] == [
+        (100000, "paid"),
+        (100040, "paid"),
+    ]
 
 
 def test_a_free_plan_renews_in_silence(story):

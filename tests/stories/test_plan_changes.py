@@ -102,7 +102,10 @@ def test_monthly_to_yearly_starts_a_new_period_today_less_the_unused_days(story,
     story.tick()
     assert amounts(anna.invoices[-1]) == [-32258, 1_000_000]
     periods = anna.subscription.periods.filter(superseded=False).order_by("start")
-    assert [(p.start, p.end) for p in periods] == [(day("03-01"), day("03-22")), (day("03-22"), day("2028-03-22"))]
+    assert [(p.start, p.end) for p in periods] == [
+        (day("03-01"), day("03-22")),
+        (day("03-22"), day("2028-03-22")),
+    ]
     assert anna.subscription.paid_until == day("2028-03-22")
 
 
@@ -152,7 +155,11 @@ def test_an_upgrade_does_not_leave_a_scheduled_cancellation_in_force(story, max_
     anna.do(cancellation.cancel)
     assert anna.do(changes.change, plan=max_plan)[0].undoes_cancellation
     story.run_to("03-01")
-    assert (anna.status, anna.subscription.cancel_on, anna.subscription.paid_until) == ("active", None, day("04-01"))
+    assert (anna.status, anna.subscription.cancel_on, anna.subscription.paid_until) == (
+        "active",
+        None,
+        day("04-01"),
+    )
 
 
 def test_asking_twice_for_an_upgrade_makes_one_invoice(story, max_plan):
@@ -170,7 +177,10 @@ def test_an_upgrade_paid_after_the_next_period_was_paid_is_priced_again(story, m
     anna.pay(invoice=renewal)
     anna.pay(invoice=upgrade)
     assert anna.subscription.plan.code == "pro"
-    assert (anna.invoices[-1].total, anna.invoices[-1].balance) == (upgrade.total + roubles(1000), roubles(1000))
+    assert (anna.invoices[-1].total, anna.invoices[-1].balance) == (
+        upgrade.total + roubles(1000),
+        roubles(1000),
+    )
 
 
 def test_postpaid_bills_each_day_on_the_plan_held_that_day(story, max_plan):

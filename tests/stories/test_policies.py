@@ -31,7 +31,11 @@ def test_the_subscriptions_policy_wins_over_the_customers_the_plans_and_the_defa
     with anna.acting() as account:
         policies.assign(account, policies.by_code("government"))
     seen.append(applies())
-    anna.do(lambda account, subscription: policies.assign(account, policies.by_code("three-strikes"), subscription))
+    anna.do(
+        lambda account, subscription: policies.assign(
+            account, policies.by_code("three-strikes"), subscription
+        )
+    )
     assert [*seen, applies()] == ["consumer", "business", "government", "three-strikes"]
 
 
@@ -88,7 +92,11 @@ def test_a_policy_may_end_in_cancellation(story):
     edit("three-strikes", ends_in="cancelled")
     anna = story.subscriber("link", policy="three-strikes")
     story.run_to("03-04")
-    assert (anna.status, anna.subscription.status_reason, anna.invoices[0].status) == ("cancelled", "dunning", "void")
+    assert (anna.status, anna.subscription.status_reason, anna.invoices[0].status) == (
+        "cancelled",
+        "dunning",
+        "void",
+    )
     assert anna.letters[-2:] == ["03-02 final_warning", "03-03 cancelled"]
 
 

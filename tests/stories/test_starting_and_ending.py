@@ -84,7 +84,11 @@ def test_cancelling_keeps_access_to_the_paid_end_and_voids_the_next_invoice(stor
     story.run_to("02-27")
     anna.do(cancellation.cancel)
     story.run_to("02-28")
-    assert (anna.status, anna.subscription.cancel_on, anna.invoices[0].status) == ("active", day("03-01"), "void")
+    assert (anna.status, anna.subscription.cancel_on, anna.invoices[0].status) == (
+        "active",
+        day("03-01"),
+        "void",
+    )
     story.run_to("03-10")
     assert (anna.status, anna.subscription.status_reason) == ("cancelled", "customer")
     assert anna.letters[1:] == ["02-27 cancellation_scheduled", "03-01 cancelled"]
@@ -117,7 +121,10 @@ def test_postpaid_cancels_at_the_periods_end_and_its_invoice_is_still_chased(sto
     firm.do(cancellation.cancel)
     story.run_to("04-13")
     assert (firm.status, firm.subscription.cancel_on) == ("cancelled", day("04-01"))
-    assert ([invoice.total for invoice in firm.invoices], firm.letters[-1]) == ([roubles(1000)], "04-13 overdue")
+    assert ([invoice.total for invoice in firm.invoices], firm.letters[-1]) == (
+        [roubles(1000)],
+        "04-13 overdue",
+    )
 
 
 def test_a_suspended_import_is_never_charged_but_can_pay_to_return(story):
@@ -140,7 +147,9 @@ def test_a_new_price_reaches_new_customers_at_once_and_old_ones_from_the_period_
     plan = Plan.objects.get(code="pro")
     Plan.objects.filter(code="pro").update(price=roubles(1200))
     for _ in range(2):
-        price_moves.move_subscribers(plan, roubles(1200), from_date=day("05-15"), reason="", now=clock.now(), actor="t")
+        price_moves.move_subscribers(
+            plan, roubles(1200), from_date=day("05-15"), reason="", now=clock.now(), actor="t"
+        )
     assert story.subscriber("link", paid_until=None).invoices[0].total == roubles(1200)
     story.run_to("06-05")
     assert [invoice.total for invoice in anna.invoices] == [roubles(1000), roubles(1000), roubles(1200)]

@@ -1,0 +1,1 @@
+from tests.fakes import script, smtp  # noqa: F401

@@ -1,0 +1,117 @@
+"""The tick's cost in queries does not grow with the batch, and running it in parallel is harmless."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from threading import Barrier
+
+import pytest
+from django.db import connection, connections, transaction
+from django.test.utils import CaptureQueriesContext
+
+from core import clock
+from core.slots import take_slots
+from customers import locking
+from customers.models import Customer
+from dunning import tasks, tick
+from invoices import ledger
+from invoices.models import Invoice
+from payments import cards
+from payments.gateways.base import SavedCard
+from payments.models import Consent
+from subscriptions import lifecycle
+from subscriptions.models import Plan, Subscription
+from tests.fakes import DECLINED, PAID
+from tests.story import day
+
+
+def add_card_subscribers(count, renews_on):
+    plan = Plan.objects.get(code="pro")
+    with locking.locked_batch([], now=clock.now()) as batch:
+        accounts = [
+            batch.add_customer(Customer(external_id=f"{renews_on}/{n}", name="N", email="n@example.com"))
+            for n in range(count)
+        ]
+        for account in accounts:
+            consent = account.add(Consent(source="sandbox", given_at=account.now))
+            cards.save(account, "scripted", SavedCard("token"), consent)
+            lifecycle.adopt(account, plan, collection="card", paid_until=day(renews_on))
+    tick.run(messages=False)
+
+
+def in_parallel(*jobs):
+    together = Barrier(len(jobs))
+
+    def run(job):
+        try:
+            together.wait()
+            return job()
+        finally:
+            connections.close_all()
+
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        return list(pool.map(run, jobs))
+
+
+@pytest.mark.parametrize(("answer", "status"), [(PAID, "active"), (DECLINED, "past_due")])
+def test_200_renewals_take_no_more_queries_than_20(story, script, settings, answer, status):
+    settings.BILLING_CHORES = []
+    script.answer(charges=[answer])
+    queries = {}
+    for count, renews_on in ((20, "03-01"), (200, "03-02")):
+        Customer.objects.update(next_action_at=None)
+        add_card_subscribers(count, renews_on)
+        story.jump_to(renews_on)
+        with CaptureQueriesContext(connection) as captured:
+            done = tick.run(messages=False)
+        queries[count] = len(captured)
+        assert done["invoice.issued"] == count
+    assert Subscription.objects.filter(status=status).count() == len(script.calls) == 220
+    assert queries[200] <= queries[20]
+
+
+def test_overlapping_runs_and_repeated_tasks_bill_a_period_once(story):
+    subscribers = [
+        story.subscriber("card", card=["insufficient_funds"], paid_until="04-01") for _ in range(5)
+    ]
+    story.jump_to("04-01")
+    in_parallel(tick.run, tick.run, tick.run)
+    for queue in ("customers", "gateways", "messages") * 8:
+        tasks.work(queue)
+    for subscriber in subscribers:
+        assert (len(subscriber.invoices), len(subscriber.charges), subscriber.letters) == (
+            1,
+            1,
+            ["04-01 overdue"],
+        )
+
+
+def test_invoices_issued_in_parallel_are_numbered_without_a_gap_when_one_rolls_back(story):
+    customers = [story.customer() for _ in range(20)]
+
+    def issue(customer, *, fail):
+        line = ledger.Line("one_off", "Work", 100, "none")
+        with transaction.atomic():
+            with customer.acting() as account:
+                ledger.issue(account, title="Work", lines=[line], due_date=day("03-01"), by_transfer=True)
+            transaction.set_rollback(fail)
+
+    in_parallel(*(partial(issue, customer, fail=n == 7) for n, customer in enumerate(customers)))
+    assert sorted(Invoice.objects.values_list("serial", flat=True)) == list(range(10001, 10020))
+
+
+def test_two_managers_confirming_the_same_transfer_at_once_book_it_once(story):
+    firm = story.subscriber("transfer")
+    story.run_to("02-20")
+    confirm = partial(firm.pay, 400, reference="order 7")
+    in_parallel(confirm, confirm)
+    assert firm.customer.payments.count() == 1
+
+
+def test_processes_share_a_gateways_slots(db):
+    def take_all():
+        with take_slots("gateway", 5, 5) as taken:
+            return taken
+
+    with take_slots("gateway", 5, 3) as taken:
+        assert (taken, in_parallel(take_all)) == (3, [2])
+    assert in_parallel(take_all) == [5]
