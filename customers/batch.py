@@ -58,7 +58,8 @@ class Batch:
             self._shared[compute] = compute(self)
         return cast(T, self._shared[compute])
 
-    def assume(self, compute: Callable[["Batch"], T], answer: T) -> None:
+    def assume(self, compute: Callable[..., T], answer: T) -> None:
+        """Answer for a `shared` or `once` fact instead of loading it."""
         self._shared[compute] = answer
 
     def _load_working_set(self, model: type[Row]) -> None:

@@ -1,6 +1,7 @@
 """Gathering the facts about an unpaid invoice for the calendar."""
 
-from datetime import date, datetime
+from collections.abc import Iterator
+from datetime import date, datetime, timedelta
 
 from django.db.models import Q
 
@@ -8,16 +9,20 @@ from core import clock, workdays
 from core.models import load_workdays
 from customers.batch import Account, Batch
 from dunning import policies
+from dunning.calendar import holding
 from dunning.calendar.decision import Decision, decide
-from dunning.calendar.facts import Debt, Notice, Page, Try
-from dunning.models import Case, PolicyVersion, Threat
+from dunning.calendar.facts import Debt, Notice, Page, Pause, Try
+from dunning.models import Case, Hold, PolicyVersion, Threat
 from invoices import ledger
 from invoices.models import Invoice
 from notifications.models import Message
 from payments import cards, orders
+from payments.bank import coverage, queue
 from payments.models import Attempt, Card
 from subscriptions import holdings
 from subscriptions.models import Collection, Period, Status, Subscription
+
+REVIEW = "review"
 
 _TRY_STATES = (Attempt.State.QUEUED, Attempt.State.IN_DOUBT, Attempt.State.NOT_SENT, Attempt.State.DECLINED)
 
@@ -138,9 +143,25 @@ def charged_today(account: Account, subscription: Subscription) -> bool:
     )
 
 
+def is_written_about(subscription: Subscription | None) -> bool:
+    """A prepaid debt is no longer chased once access has gone; anything else stays owed."""
+    return subscription is None or subscription.is_running or subscription.is_postpaid
+
+
+def holds_on(account: Account, invoice: Invoice) -> list[Hold]:
+    thread = thread_of(account, invoice)
+    return [hold for hold in account.rows(Hold) if hold.thread == thread]
+
+
 def decision_for(account: Account, invoice: Invoice) -> Decision:
+    rules, calendar = policy_of(account, invoice).rules, account.batch.shared(load_workdays)
+    return decide(rules, debt_of(account, invoice), calendar, account.now)
+
+
+def debt_of(account: Account, invoice: Invoice) -> Debt:
     subscription = holdings.subscription_of(account, invoice)
-    debt = Debt(
+    holds = holds_on(account, invoice)
+    return Debt(
         day_zero=invoice.day_zero,
         issued_on=invoice.reopened_on or invoice.issue_date,
         can_lose_access=bool(subscription and subscription.is_running),
@@ -150,8 +171,30 @@ def decision_for(account: Account, invoice: Invoice) -> Decision:
         tries=tries(account, invoice),
         notices=notices(account, thread_of(account, invoice), invoice),
         pages=pages(account, invoice),
+        holds=[*_pauses(account, invoice, holds), *_review_pause(account)],
+        statements_through=account.batch.shared(coverage.complete_through) if invoice.by_transfer else None,
+        needs_approval=account.customer.ask_before_suspending,
+        # A later hold takes an approval back.
+        approved=bool(holds) and holds[-1].kind == Hold.Kind.APPROVED,
     )
-    return decide(policy_of(account, invoice).rules, debt, account.batch.shared(load_workdays), account.now)
+
+
+def _pauses(account: Account, invoice: Invoice, holds: list[Hold]) -> Iterator[Pause]:
+    policy = policy_of(account, invoice)
+    gap = policy.warning_days if policy.suspend_day is None else policy.suspend_day - policy.notice_days[-1]
+    for hold in holds:
+        if hold.kind == Hold.Kind.EXTENDED:
+            # The final warning goes out in time for grace to end on the very day the manager gave.
+            yield Pause(hold.kind, hold.until - timedelta(days=gap), hold.until)
+        elif hold.kind != Hold.Kind.APPROVED:
+            yield Pause(hold.kind, hold.until, hold.until)
+
+
+def _review_pause(account: Account) -> Iterator[Pause]:
+    """A transfer from this customer's INN is waiting for a person to say what it is for."""
+    if account.customer.inn and (days := account.batch.shared(queue.waiting_inns).get(account.customer.inn)):
+        until = account.batch.shared(load_workdays).after(days[-1], holding.WORKING_DAYS_OF_PATIENCE)
+        yield Pause(REVIEW, until, until)
 
 
 def _card_ready_at(account: Account, subscription: Subscription | None, invoice: Invoice) -> datetime | None:

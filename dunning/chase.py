@@ -5,7 +5,7 @@ from datetime import datetime
 
 from core import workdays
 from customers.batch import Account
-from dunning import brakes, cases, charges, kinds, limits
+from dunning import brakes, cases, charges, hold_tasks, kinds, limits
 from dunning.calendar.decision import Decision
 from dunning.models import PolicyVersion
 from invoices import ledger
@@ -23,8 +23,12 @@ def chase(account: Account, subscription: Subscription | None, debts: list[Invoi
         yield from _try_new_card(account, subscription, invoice)
         decisions.append(_chase_invoice(account, subscription, invoice))
         yield decisions[-1].look_again_at
+    threat = limits.watch(account, subscription, decisions) if subscription else None
+    for invoice, decision in zip(debts, decisions, strict=True):
+        if not decision.waiting_for:
+            hold_tasks.note(account, subscription, invoice, [decision, *([threat] if threat else [])])
     if subscription:
-        _act_on_subscription(account, subscription, decisions)
+        _act_on_subscription(account, subscription, decisions, threat)
 
 
 def carry_if_too_small(account: Account, invoice: Invoice) -> bool:
@@ -36,11 +40,6 @@ def carry_if_too_small(account: Account, invoice: Invoice) -> bool:
     if too_small:
         ledger.carry_forward(account, invoice)
     return too_small
-
-
-def is_written_about(subscription: Subscription | None) -> bool:
-    """A prepaid debt is no longer chased once access has gone; anything else stays owed."""
-    return subscription is None or subscription.is_running or subscription.is_postpaid
 
 
 def _try_new_card(
@@ -71,7 +70,7 @@ def _chase_invoice(account: Account, subscription: Subscription | None, invoice:
         card = cases.card_for(account, subscription, invoice)
         assert card
         autocharge.start(account, invoice, subscription, card, scheduled=True)
-    if is_written_about(subscription) and (decision.announce or decision.letter_step is not None):
+    if cases.is_written_about(subscription) and (decision.announce or decision.letter_step is not None):
         queue_letter(
             account,
             _letter_kind(account, subscription, invoice, decision),
@@ -95,11 +94,10 @@ def _letter_kind(
     return kinds.FINAL_WARNING if is_last and decision.deadlines.suspension else kinds.OVERDUE
 
 
-def _act_on_subscription(account: Account, subscription: Subscription, decisions: list[Decision]) -> None:
-    overdue = bool(holdings.overdue_invoices(account, subscription))
-    policy = cases.governing_policy(account, subscription)
-    threat = limits.watch(account, subscription, policy, decisions)
-    if not (overdue and subscription.is_running):
+def _act_on_subscription(
+    account: Account, subscription: Subscription, decisions: list[Decision], threat: limits.Standing | None
+) -> None:
+    if not (subscription.is_running and holdings.overdue_invoices(account, subscription)):
         return
 
     closing = [decision.deadlines.access_ends for decision in decisions]
@@ -121,7 +119,7 @@ def _act_on_subscription(account: Account, subscription: Subscription, decisions
     if (suspend or access != subscription.access) and not account.batch.once(brakes.holds_suspensions):
         if not suspend:
             nonpayment.restrict(account, subscription, access)
-        elif policy.ends_in == PolicyVersion.Ending.CANCELLED:
+        elif cases.governing_policy(account, subscription).ends_in == PolicyVersion.Ending.CANCELLED:
             nonpayment.cancel(account, subscription, Reason.DUNNING)
         else:
             nonpayment.suspend(account, subscription, Reason.DUNNING)

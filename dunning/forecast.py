@@ -15,6 +15,7 @@ from invoices import ledger
 from notifications import delivery
 from notifications.models import Message
 from payments import outcomes
+from payments.bank import coverage
 from payments.gateways.base import Decline, Outcome, Result
 from payments.models import Attempt
 from subscriptions import nonpayment, states
@@ -41,9 +42,11 @@ class Planned:
 
 
 def forecast(account: Account, days: int = 45) -> list[Planned]:
-    """`account` must be a snapshot of its own: it is used up. Charges fail, mail works, and no brake is on."""
+    """`account` must be a snapshot of its own: it is used up. Charges fail, mail and statements come on time, and no
+    brake is on."""
     batch, start = account.batch, account.now
     batch.assume(brakes.holds_suspensions, False)
+    batch.assume(coverage.complete_through, None)
     known = len(account.rows(TimelineEntry))
     try:
         while account.now <= start + timedelta(days=days):

@@ -13,3 +13,4 @@ RETENTION_WARNING = letter_kind("retention_warning", _("notice before cancellati
 TRIAL_ENDING = letter_kind("trial_ending", _("trial is ending"))
 TRIAL_ENDED = letter_kind("trial_ended", _("trial has ended"))
 CARD_EXPIRING = letter_kind("card_expiring", _("card is about to expire"))
+GRACE_EXTENDED = letter_kind("grace_extended", _("more time to pay"))

@@ -3,15 +3,17 @@
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from core import workdays
+from core import clock, workdays
 from core.models import load_workdays
 from customers.batch import Account
 from dunning import cases, kinds
+from dunning.calendar import holding
 from dunning.calendar.decision import Decision
-from dunning.models import PolicyVersion, Threat
+from dunning.calendar.facts import Debt
+from dunning.models import Threat
 from notifications.models import Message
 from notifications.outbox import queue_letter
-from subscriptions import restoration
+from subscriptions import holdings, restoration
 from subscriptions.models import Subscription
 
 
@@ -20,6 +22,8 @@ class Standing:
     suspends_on: date
     warned: bool
     suspend: bool
+    letters_held_for: str
+    access_held_for: str
 
 
 def open_threat(account: Account, subscription: Subscription) -> Threat | None:
@@ -32,9 +36,7 @@ def is_over(account: Account, subscription: Subscription) -> bool:
     return subscription.is_running and restoration.over_limits(account, subscription)
 
 
-def watch(
-    account: Account, subscription: Subscription, policy: PolicyVersion, decisions: list[Decision]
-) -> Standing | None:
+def watch(account: Account, subscription: Subscription, decisions: list[Decision]) -> Standing | None:
     """Open or lift the threat. Returns where it stands, if there is one."""
     over, threat = is_over(account, subscription), open_threat(account, subscription)
     warning = next(iter(cases.letters(account, str(threat.id))), None) if threat else None
@@ -45,15 +47,47 @@ def watch(
         return None
     if threat is None:
         threat = account.add(Threat(subscription_id=subscription.id, opened_at=account.now))
+    letters_held_for = "" if warning and warning.went_out else warning_held_for(account, subscription, threat)
+    if free_to_act and not (warning or letters_held_for):
         queue_letter(account, kinds.FINAL_WARNING, subscription.id, thread=str(threat.id), daytime_only=True)
     named = warning.named("suspension") if warning else None
-    day = suspension_day(account, subscription, policy, named)
-    return Standing(day, warned=bool(named), suspend=bool(named) and day <= account.today and free_to_act)
+    day = suspension_day(account, subscription, named)
+    due = bool(named) and day <= account.today and free_to_act
+    calendar = account.batch.shared(load_workdays)
+    held = (holding.access_held_for(debt, calendar, account.today) for debt in _debts(account, subscription))
+    access_held_for = next(filter(None, held), "") if due else ""
+    return Standing(
+        day,
+        warned=bool(named),
+        suspend=due and not access_held_for,
+        letters_held_for=letters_held_for,
+        access_held_for=access_held_for,
+    )
 
 
-def suspension_day(
-    account: Account, subscription: Subscription, policy: PolicyVersion, named: date | None
-) -> date:
-    today = workdays.acting_day(account.now)
-    day = max(named, today) if named else today + timedelta(days=policy.warning_days)
+def warning_held_for(account: Account, subscription: Subscription, threat: Threat) -> str:
+    """A hold on any of the overdue invoices holds the warning about them all."""
+    calendar, since = account.batch.shared(load_workdays), clock.day_of(threat.opened_at)
+    held = (
+        holding.letters_held_for(debt, since, calendar, account.today)
+        for debt in _debts(account, subscription)
+    )
+    return next(filter(None, held), "")
+
+
+def suspension_day(account: Account, subscription: Subscription, named: date | None) -> date:
+    policy = cases.governing_policy(account, subscription)
+    today, debts = workdays.acting_day(account.now), _debts(account, subscription)
+    warned_on = max([today, *map(holding.letters_resume_on, debts)])
+    day = max(
+        [
+            today,
+            named or warned_on + timedelta(days=policy.warning_days),
+            *map(holding.access_kept_until, debts),
+        ]
+    )
     return account.batch.shared(load_workdays).on_or_after(day) if subscription.by_transfer else day
+
+
+def _debts(account: Account, subscription: Subscription) -> list[Debt]:
+    return [cases.debt_of(account, invoice) for invoice in holdings.overdue_invoices(account, subscription)]

@@ -207,9 +207,11 @@ class Case(CustomerRow):
     invoice = models.OneToOneField(Invoice, models.PROTECT, related_name="case")
     subscription = models.ForeignKey(Subscription, models.PROTECT, null=True, blank=True, db_index=False)
     version = models.ForeignKey(PolicyVersion, models.PROTECT, db_index=False)
-    # For the watchdog and reports; decisions never read these two.
+    # For the watchdog, the desk and reports; decisions never read the rest.
     thread = models.TextField()
     days_lost = models.PositiveSmallIntegerField(default=0)
+    held_for = models.CharField(max_length=20, blank=True, help_text="What is holding it now.")
+    last_held_on = models.DateField(null=True, blank=True)
 
     @classmethod
     def working_set(cls, today: date) -> Q:
@@ -233,3 +235,35 @@ class Threat(CustomerRow):
     @classmethod
     def working_set(cls, today: date) -> Q:
         return Q(closed_at=None)
+
+
+class Hold(CustomerRow):
+    """What a person said about an unpaid invoice. It outlives a reissue of that invoice, but not a reopening."""
+
+    class Kind(models.TextChoices):
+        CLAIMED = "claimed", _("the customer says it is paid")
+        PROMISED = "promised", _("the customer promised to pay")
+        EXTENDED = "extended", _("grace was extended")
+        # The opposite of a hold: it answers those that wait for a person.
+        APPROVED = "approved", _("suspension was approved")
+
+    invoice = models.ForeignKey(Invoice, models.PROTECT, verbose_name=_("invoice"), related_name="holds")
+    thread = models.TextField()
+    kind = models.CharField(_("kind"), max_length=10, choices=Kind)
+    until = models.DateField(help_text="The day dunning goes on.")
+    promised_date = models.DateField(null=True, blank=True)
+    note = models.TextField(_("note"), blank=True)
+    created_at = models.DateTimeField(_("created"))
+    created_by = models.TextField(_("created by"))
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["thread"], condition=Q(kind__in=["claimed", "promised"]), name="one_customers_word"
+            )
+        ]
+        triggers = [append_only()]
+
+    @classmethod
+    def working_set(cls, today: date) -> Q:
+        return Q()

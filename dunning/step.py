@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from customers.batch import Account
-from dunning import brakes, card_expiry, cases, chase, offers, renewals, retention
+from dunning import brakes, card_expiry, cases, chase, hold_tasks, offers, renewals, retention
 from invoices import ledger
 from invoices.models import Invoice
 from payments import settlement
@@ -24,6 +24,7 @@ def step(account: Account) -> None:
         if _standing(account) == before:
             looks += [*_chase_all(account), *card_expiry.warn(account)]
         if _standing(account) == before:
+            hold_tasks.close_finished_tasks(account)
             account.customer.next_action_at = min(looks, default=None)
             return
     settlement.settle(account)

@@ -5,6 +5,7 @@ from datetime import date, datetime, timedelta
 
 from core.workdays import DAY, Workdays, acting_day
 from dunning.calendar.facts import Debt, Rules
+from dunning.calendar.holding import access_kept_until, letters_resume_on
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,19 @@ def deadlines(rules: Rules, debt: Debt, day_zero: date, workdays: Workdays, now:
         return Deadlines()
     today = acting_day(now)
 
+    next_letter_day = max(today, letters_resume_on(debt))
+
     def allowed(day: date) -> date:
+        day = max(day, access_kept_until(debt))
         return workdays.on_or_after(day) if debt.working_days_only else day
 
     def step_down(name: str, step: int | None, taken: bool) -> date | None:
         named = was_named(debt, name)
         if step is None or taken:
             return named
-        return allowed(max(day_zero + timedelta(days=step), max(named, today) if named else today + DAY))
+        return allowed(
+            max(day_zero + timedelta(days=step), max(named, today) if named else next_letter_day + DAY)
+        )
 
     suspension = None
     if rules.suspend_day is not None:
@@ -55,7 +61,7 @@ def deadlines(rules: Rules, debt: Debt, day_zero: date, workdays: Workdays, now:
         ]
         if not is_warned(rules, debt):
             # However late the final warning goes out, the customer gets the policy's full gap after it.
-            earliest.append(today + timedelta(days=rules.suspend_day - rules.notice_days[-1]))
+            earliest.append(next_letter_day + timedelta(days=rules.suspend_day - rules.notice_days[-1]))
         suspension = allowed(max(earliest))
     return Deadlines(
         limited=step_down("limited", rules.limited_day, debt.access != "full"),

@@ -9,7 +9,7 @@ from datetime import date, datetime, time, timedelta
 
 from core import workdays
 from core.workdays import DAY, Workdays
-from dunning.calendar import charging
+from dunning.calendar import charging, holding
 from dunning.calendar.deadlines import Deadlines, deadlines, is_warned, was_named
 from dunning.calendar.facts import Debt, Rules
 
@@ -28,6 +28,9 @@ class Decision:
     announce: bool = False
     letter_step: int | None = None
     suspend: bool = False
+    # The hold that is keeping a letter, or the loss of access, from happening today.
+    letters_held_for: str = ""
+    access_held_for: str = ""
 
 
 def decide(rules: Rules, debt: Debt, calendar: Workdays, now: datetime) -> Decision:
@@ -64,14 +67,24 @@ def decide(rules: Rules, debt: Debt, calendar: Workdays, now: datetime) -> Decis
         return wait("page", until)
     if charge_at:
         return replace(wait("charge"), charge=True) if charge_at <= now else wait("gateway", charge_at)
-    suspension = decision.deadlines.suspension
+
+    first_unsent = holding.first_unsent_notice_day(rules, debt, day_zero)
+    letter_owed = first_unsent is not None and first_unsent <= today
+    letters_held_for = holding.letters_held_for(debt, first_unsent, calendar, today) if letter_owed else ""
+    suspension, access = decision.deadlines.suspension, _access(debt, decision.deadlines, today)
+    suspend = decision.warned and suspension is not None and suspension <= today
+    access_held_for = (
+        holding.access_held_for(debt, calendar, today) if suspend or access != debt.access else ""
+    )
     return replace(
         decision,
         is_overdue=today >= past_due_on,
         announce=announce,
-        letter_step=step,
-        access=_access(debt, decision.deadlines, today),
-        suspend=decision.warned and suspension is not None and suspension <= today,
+        letter_step=None if letters_held_for else step,
+        access=debt.access if access_held_for else access,
+        suspend=suspend and not access_held_for,
+        letters_held_for=letters_held_for,
+        access_held_for=access_held_for,
     )
 
 

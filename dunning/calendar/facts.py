@@ -47,6 +47,15 @@ class Page:
 
 
 @dataclass(frozen=True)
+class Pause:
+    """A hold with a known end. What it holds back may happen again on the day given."""
+
+    reason: str
+    letters_until: date
+    access_until: date
+
+
+@dataclass(frozen=True)
 class Debt:
     """One unpaid invoice. Instants are in the seller's time zone; sequences are oldest first."""
 
@@ -61,3 +70,9 @@ class Debt:
     tries: Sequence[Try] = ()
     notices: Sequence[Notice] = ()
     pages: Sequence[Page] = ()
+    holds: Sequence[Pause] = ()
+    # The last day for which every bank transfer is known; None if statements play no part.
+    statements_through: date | None = None
+    needs_approval: bool = False
+    # A person has said that access may close, statement or not.
+    approved: bool = False

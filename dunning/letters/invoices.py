@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 
 from core.phrases import show_date
 from customers.batch import Account
-from dunning import cases, chase, kinds, offers
+from dunning import cases, kinds, limits, offers
 from dunning.calendar.deadlines import Deadlines
 from dunning.letters.parts import OVERTAKEN, SETTLED, about, asking_for, card_trouble, consequences
 from invoices.models import Invoice
@@ -54,6 +54,8 @@ def overdue(account: Account, message: Message) -> Letter | Skip | Wait:
     decision = cases.decision_for(account, invoice)
     if decision.waiting_for:
         return Wait(min(decision.look_again_at, account.now + RECHECK))
+    if decision.letters_held_for:
+        return Wait(decision.look_again_at)
     facts, closes = about(invoice), decision.deadlines.access_ends
     if message.kind == kinds.FINAL_WARNING and closes:
         subject = _("Final notice: access closes on %(date)s") % {"date": show_date(closes)}
@@ -88,11 +90,29 @@ def trial_ending(account: Account, message: Message) -> Letter | Skip | Wait:
     )
 
 
+def grace_extended(account: Account, message: Message) -> Letter | Skip:
+    """The day an earlier letter named has moved, so the customer is told the new one."""
+    invoice = account.get(Invoice, message.about)
+    if not invoice.is_open:
+        return SETTLED
+    subscription = holdings.subscription_of(account, invoice)
+    if not (subscription and subscription.suspends_on):
+        return OUTDATED
+    own_deadline = cases.decision_for(account, invoice).deadlines.access_ends
+    closes_on = own_deadline or limits.suspension_day(account, subscription, subscription.suspends_on)
+    facts = {**about(invoice), "date": show_date(closes_on)}
+    paragraphs = [
+        _("You have more time to pay invoice %(number)s (%(title)s): %(amount)s.") % facts,
+        _("If it is not paid, access will close on %(date)s.") % facts,
+    ]
+    return asking_for([invoice], _("Your access stays open until %(date)s") % facts, paragraphs)
+
+
 def _objection(account: Account, message: Message, invoice: Invoice) -> Skip | Wait | None:
     if not invoice.is_open or message.thread != cases.thread_of(account, invoice):
         return SETTLED
     if invoice.is_debt:
-        if not chase.is_written_about(holdings.subscription_of(account, invoice)):
+        if not cases.is_written_about(holdings.subscription_of(account, invoice)):
             return OUTDATED
         own = [letter for letter in cases.letters(account, message.thread) if letter.about == invoice.id]
         queued_later = any(_rank(letter.step) > _rank(message.step) for letter in own)

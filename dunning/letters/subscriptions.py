@@ -2,7 +2,7 @@
 
 from django.utils.translation import gettext as _
 
-from core import clock
+from core import clock, workdays
 from core.models import load_workdays
 from core.phrases import show_date, show_money
 from customers import links
@@ -71,12 +71,14 @@ def before_charge(account: Account, message: Message) -> Letter | Skip:
     )
 
 
-def over_limits(account: Account, message: Message) -> Letter | Skip:
+def over_limits(account: Account, message: Message) -> Letter | Skip | Wait:
     subscription = account.get(Subscription, message.about)
     threat = limits.open_threat(account, subscription)
     if not threat or str(threat.id) != message.thread or not limits.is_over(account, subscription):
         return SETTLED
-    day = limits.suspension_day(account, subscription, cases.governing_policy(account, subscription), None)
+    if limits.warning_held_for(account, subscription, threat):
+        return Wait(workdays.next_morning(account.now))
+    day = limits.suspension_day(account, subscription, None)
     overdue = holdings.overdue_invoices(account, subscription)
     facts = {
         "amount": show_money(sum(invoice.balance for invoice in overdue), account.customer.currency),

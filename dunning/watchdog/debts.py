@@ -11,7 +11,8 @@ from dunning.watchdog.checks import Moment, Trouble, left_alone, select, watch
 
 # Why an invoice's charge, notice or suspension may rightly be waiting. Every such reason belongs here.
 _EXCUSED = """
-    EXISTS (
+    -- A hold counts only on a day when the step saw it, so one left behind by a dead step excuses nothing.
+    coalesce(chase.last_held_on >= %(day)s, false) OR EXISTS (
         SELECT FROM payments_attempt attempt WHERE attempt.invoice_id = invoice.id AND (
             attempt.state IN ('queued', 'in_doubt')
             OR attempt.kind <> 'page' AND attempt.finished_at > %(cutoff)s
@@ -33,7 +34,7 @@ _DEBTS = f"""
             s.status IN ('trialing', 'active', 'past_due') AS running,
             policy.charge_days, policy.past_due_day, policy.notice_days, policy.suspend_day,
             policy.limited_day, policy.closed_day, policy.overdue_invoice_limit, policy.overdue_day_limit,
-            {_EXCUSED} AS excused
+            ({_EXCUSED}) AS excused
         FROM invoices_invoice invoice
         LEFT JOIN dunning_case chase ON chase.invoice_id = invoice.id
         LEFT JOIN dunning_policyversion policy ON policy.id = chase.version_id

@@ -1,0 +1,115 @@
+"""Showing staff what is holding a chase: on the timeline, on the case, and as tasks that close themselves."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Protocol
+
+from django.utils.translation import gettext_lazy as _
+
+from core.models import load_workdays
+from core.phrases import phrase, terms
+from customers import staff_tasks
+from customers.batch import SYSTEM, Account, Batch
+from customers.models import StaffTask
+from dunning import cases
+from dunning.calendar import holding
+from dunning.holds import ASK, CLAIMED, EXTENDED, PROMISED
+from dunning.models import Case, Hold
+from invoices import ledger
+from invoices.models import Invoice
+from payments.bank import coverage
+from subscriptions import holdings
+from subscriptions.models import Status, Subscription
+
+WAITING = phrase("hold.waiting", _("The next step on invoice %(number)s is held back: %(hold)s."))
+REVIEW = phrase(
+    "hold.review", _("A transfer from this customer is waiting for review, and dunning waits for it.")
+)
+STATEMENT = phrase(
+    "hold.statement", _("Dunning is waiting for a bank statement. Import one through the last working day.")
+)
+terms("hold", Hold.Kind.choices)
+terms(
+    "hold",
+    [
+        (holding.STATEMENT, _("no statement covers the last working day")),
+        (holding.APPROVAL, _("the manager must approve it")),
+        (cases.REVIEW, _("a transfer from this customer is waiting for review")),
+    ],
+)
+
+
+class Held(Protocol):
+    @property
+    def letters_held_for(self) -> str: ...
+
+    @property
+    def access_held_for(self) -> str: ...
+
+
+def note(account: Account, subscription: Subscription | None, invoice: Invoice, held: Sequence[Held]) -> None:
+    """Show staff what is holding an invoice's next step today."""
+    case = cases.case_for(account, invoice)
+    for_access = next((one.access_held_for for one in held if one.access_held_for), "")
+    dated = next(
+        (hold.reason for hold in cases.debt_of(account, invoice).holds if hold.access_until > account.today),
+        "",
+    )
+    blocking = for_access or next((one.letters_held_for for one in held if one.letters_held_for), "")
+    reason = blocking or dated
+    if reason in (holding.STATEMENT, holding.APPROVAL, cases.REVIEW) and reason != case.held_for:
+        account.record(WAITING, number=invoice.eventual_number, hold=reason)
+    case.held_for = reason
+    if reason:
+        case.last_held_on = account.today
+    if reason == holding.STATEMENT:
+        _ask_for_statement(account.batch, urgent=bool(for_access))
+    elif reason == holding.APPROVAL and subscription:
+        plan = holdings.plan(account, subscription.plan_id)
+        staff_tasks.raise_task(account, ASK, subscription.id, blocking=True, plan=plan.name)
+    elif reason == cases.REVIEW:
+        staff_tasks.raise_task(account, REVIEW, account.customer.id)
+
+
+def close_finished_tasks(account: Account) -> None:
+    for task in account.rows(StaffTask):
+        if task.kind in (CLAIMED, PROMISED, EXTENDED, ASK, REVIEW) and not _still_matters(account, task):
+            staff_tasks.close_task(account, task.kind, task.about)
+
+
+def close_statement_task(now: datetime) -> int:
+    """A chore. The one task for a missing statement ends when no invoice waits for one."""
+    waiting = Case.objects.filter(invoice__status=Invoice.Status.OPEN, held_for=holding.STATEMENT)
+    if not StaffTask.objects.filter(kind=STATEMENT, closed_at=None).exists():
+        return 0
+    through = coverage.complete_through()
+    if waiting.exists() and through is not None and through < load_workdays().before(now.date()):
+        return 0
+    staff_tasks.close_general_task(STATEMENT, "", now=now, actor=SYSTEM)
+    return 1
+
+
+def _still_matters(account: Account, task: StaffTask) -> bool:
+    unpaid = [cases.case_for(account, invoice) for invoice in ledger.open_invoices(account)]
+    if task.kind == REVIEW:
+        return any(case.held_for == cases.REVIEW for case in unpaid)
+    if task.kind == ASK:
+        past_due = {s.id for s in holdings.live_subscriptions(account) if s.status == Status.PAST_DUE}
+        asking = (
+            case.subscription_id for case in unpaid if case.held_for in (holding.APPROVAL, holding.STATEMENT)
+        )
+        return any(str(pk) == task.about and pk in past_due for pk in asking)
+    return any(case.thread == task.about for case in unpaid)
+
+
+def _statement_task(batch: Batch) -> StaffTask:
+    if task := StaffTask.objects.filter(kind=STATEMENT, closed_at=None).first():
+        return batch.collector.track(task)
+    return batch.collector.add(StaffTask(kind=STATEMENT, about="", opened_at=batch.now))
+
+
+def _ask_for_statement(batch: Batch, *, urgent: bool) -> None:
+    """One task in all. Letters go out without the statement in the end; a suspension really waits for staff."""
+    task = batch.once(_statement_task)
+    if urgent and not task.blocks_billing:
+        task.blocks_billing, task.opened_at = True, batch.now
