@@ -1,6 +1,7 @@
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
+from operator import attrgetter
 from typing import Any, ClassVar
 from uuid import UUID
 
@@ -38,7 +39,7 @@ class Counter(models.Model):
         return range(last - count + 1, last + 1)
 
 
-_number_of = lazy(lambda document: document.number, str)
+_number_of: Callable[[Any], str] = lazy(attrgetter("number"), str)
 
 
 class Numbered(CustomerRow):

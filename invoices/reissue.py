@@ -14,7 +14,7 @@ from invoices.models import Invoice, InvoiceLine
 def copy_of(account: Account, invoice: Invoice) -> Invoice:
     """The same invoice under a new number. The caller voids the old one and moves its money."""
     copy = _successor(account, invoice, _lines(account, invoice))
-    copy.carried_in, copy.carried_out = invoice.carried_in, invoice.carried_out
+    copy.carried_in, copy.carried_out, invoice.carried_out = invoice.carried_in, invoice.carried_out, 0
     # Voiding the old one gives its left-over back to the customer, but the copy has it already.
     account.customer.carried -= invoice.carried_in
     return copy

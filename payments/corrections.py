@@ -39,7 +39,10 @@ def void(account: Account, invoice: Invoice, reason: str, choice: Choice | None 
         return reissue(account, invoice, reason)
     reason = _checked(account, invoice, reason, choice)
     ledger.void(account, invoice, reason)
-    account.customer.carried -= min(account.customer.carried, invoice.carried_out)
+    # A remainder that it passed on is dropped with it, unless another invoice has taken that already.
+    dropped = min(account.customer.carried, invoice.carried_out)
+    account.customer.carried -= dropped
+    invoice.carried_out -= dropped
     waivers.waive(account, invoice, cancel=choice == Choice.CANCEL)
     return None
 

@@ -63,7 +63,8 @@ def _billed(customer: Customer) -> Iterator[Entry]:
         yield Entry(invoice.issue_date, f"Счёт № {invoice.number}", amount)
         if invoice.status == Invoice.Status.VOID and invoice.closed_at:
             voided_on = clock.day_of(invoice.closed_at)
-            yield Entry(voided_on, f"Аннулирование счёта № {invoice.number}", invoice.credited - amount)
+            annulled = amount - invoice.credited - invoice.carried_out
+            yield Entry(voided_on, f"Аннулирование счёта № {invoice.number}", -annulled)
     for note in CreditNote.objects.filter(invoice__in=owed).select_related("invoice").order_by("pk"):
         kind = "Списание долга" if note.kind == CreditNote.Kind.WRITE_OFF else "Корректировка"
         yield Entry(note.issue_date, f"{kind} № {note.number} по счёту № {note.invoice.number}", -note.amount)

@@ -1,8 +1,9 @@
 import pytest
 
+from core import clock
 from core.models import DayCorrection
 from core.refusals import Refusal
-from dunning import policies
+from dunning import policies, watchdog
 from invoices import calendar_gaps, ledger, one_off
 from invoices.models import CreditNote
 from notifications.models import Event
@@ -19,7 +20,8 @@ def correct(firm, action, choice=None, invoice=-1):
     arguments = ["Agreed by phone", *([choice] if choice else [])]
     new = on_invoice(firm, action, firm.invoices[invoice], *arguments)
     debt = reconciliation.reconcile(firm.customer, day("01-01"), day("12-31")).closing_debt
-    assert debt == sum(invoice.balance for invoice in firm.invoices if invoice.is_debt) - firm.credit * 100
+    owed = sum(invoice.balance for invoice in firm.invoices if invoice.is_debt) + firm.customer.carried
+    assert (debt, watchdog.audit_findings(clock.now())) == (owed - firm.credit * 100, [])
     return new
 
 
@@ -118,6 +120,21 @@ def test_reissuing_a_paid_invoice_keeps_its_money_from_an_older_debt(story):
     assert firm.subscription.paid_until == day("04-01")
     with pytest.raises(Refusal):
         correct(firm, reissue, invoice=1)
+
+
+def test_a_remainder_carried_between_invoices_is_owed_once_through_reissues_and_voids(story):
+    firm = company(story, "link")
+    story.run_to("02-26")
+    firm.pay("999.50")
+    story.tick()
+    correct(firm, reissue)
+    assert (statuses(firm), firm.customer.carried) == (["void", "paid"], 50)
+    story.run_to("03-29")
+    assert (correct(firm, reissue).total, firm.customer.carried) == (100050, 0)
+    correct(firm, void, Choice.GRANT)
+    assert firm.customer.carried == 50
+    correct(firm, void, Choice.GRANT, invoice=1)
+    assert firm.customer.carried == 0
 
 
 def test_a_renewal_needs_a_choice_and_a_reason(story):

@@ -157,6 +157,16 @@ def test_an_undone_match_is_never_made_again_but_staff_can_book_it_elsewhere(sto
     assert (balances(firm), money_held()) == ([700, 0], 1000)
 
 
+def test_undoing_a_renewals_match_starts_the_chase_from_that_day(story):
+    firm = company(story)
+    story.run_to("02-25")
+    [row] = upload("02-24", "02-24", credit("02-24", 1000)).transfers
+    story.run_to("03-15")
+    review.undo(row.id, "Another customer's money", **by_staff())
+    story.run_to("03-16")
+    assert (firm.status, firm.subscription.grace_ends_on) == ("past_due", day("03-25"))
+
+
 def test_ignoring_wakes_the_payer_and_can_be_undone(firm):
     [row] = arrive(credit("02-18", 5, "Возврат займа"))
     Customer.objects.update(next_action_at=None)
