@@ -41,6 +41,10 @@ class Input(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
+# The default for a call that takes no body, so that one with fields in it is refused.
+NO_BODY = Input()
+
+
 def make_api(namespace: str, **options: Any) -> NinjaAPI:
     """`options` go to `NinjaAPI`."""
     api = _Api(
@@ -61,8 +65,12 @@ def outside_transaction(view: F) -> F:
     return view
 
 
+def key_of(request: HttpRequest) -> ApiKey:
+    return cast(ApiKey, vars(request)["auth"])
+
+
 def actor(request: HttpRequest) -> str:
-    return f"api:{vars(request)['auth'].name}"
+    return f"api:{key_of(request).name}"
 
 
 def read_body(request: HttpRequest, limit: int) -> bytes:

@@ -57,8 +57,10 @@ def _as_api_error(error: Exception) -> ApiError:
         case ApiError():
             return error
         case Refusal():
-            # A "bad_" refusal faults the request itself; the others, the state of things.
-            return ApiError(422 if error.code.startswith("bad_") else 409, error.code, str(error))
+            # These refusals fault the request itself; the others, the state of things.
+            return ApiError(
+                422 if error.code.startswith(("bad_", "unknown_")) else 409, error.code, str(error)
+            )
         case ValidationError():
             return Invalid({_field(item["loc"]): _problem(item) for item in error.errors})
         case ModelValidationError():

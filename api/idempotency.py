@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 
 from api.errors import ApiError, Invalid
 from api.models import StoredAnswer
-from payments.models.cards import token_cipher
+from core import cipher
 
 HEADER = "Idempotency-Key"
 KEPT = timedelta(days=30)
@@ -40,7 +40,7 @@ def answer_once(request: HttpRequest, act: Callable[[], HttpResponse], *, atomic
                 key=key,
                 fingerprint=fingerprint,
                 status=response.status_code,
-                encrypted_body=token_cipher().encrypt(response.content),
+                encrypted_body=cipher.encrypt(response.content.decode()),
             )
         return response
 
@@ -91,7 +91,7 @@ def _replay(first: StoredAnswer, fingerprint: str) -> HttpResponse:
     if first.fingerprint != fingerprint:
         raise ApiError(409, "idempotency_key_reused", _("This Idempotency-Key was used for another request."))
     return HttpResponse(
-        token_cipher().decrypt(bytes(first.encrypted_body)),
+        cipher.decrypt(first.encrypted_body),
         status=first.status,
         content_type="application/json",
         headers={"Idempotent-Replayed": "true"},

@@ -27,5 +27,5 @@ class StoredAnswer(models.Model):
     key = models.CharField(primary_key=True, max_length=255)
     fingerprint = models.CharField(max_length=64, help_text="A hash of the method, the address and the body.")
     status = models.PositiveSmallIntegerField()
-    encrypted_body = models.BinaryField(help_text="An answer may hold a portal link or a webhook secret.")
+    encrypted_body = models.TextField(help_text="An answer may hold a portal link or a webhook secret.")
     stored_at = models.DateTimeField(default=timezone.now, db_index=True)

@@ -1,3 +1,39 @@
-from django.urls import URLPattern
+from django.urls import path, re_path
 
-urlpatterns: list[URLPattern] = []
+from api import callbacks, health
+from api.base import make_api, unknown_route
+from api.routes import (
+    changes,
+    customers,
+    events,
+    history,
+    invoices,
+    payments,
+    plans,
+    seller,
+    subscriptions,
+    webhooks,
+)
+
+api = make_api(
+    "api",
+    title="Dozhim",
+    version="1",
+    description=(
+        "Amounts are strings, dates and instants are ISO 8601. Every error is a 4xx with a stable `code` and a "
+        "`message`. Any call that writes may carry an `Idempotency-Key` header, which makes it safe to repeat."
+    ),
+)
+# A customer's id may hold slashes, so `history` comes before the pattern in `customers` that takes them all.
+RESOURCES = (seller, plans, history, customers, subscriptions, changes, invoices, payments, events, webhooks)
+for resource in RESOURCES:
+    api.add_router("", resource.router)
+
+urlpatterns = [
+    path("api/v1/", api.urls),
+    re_path(r"^api(?:/|$)", unknown_route),
+    path("health", health.watchdog),
+    path("health/live", health.live),
+    path("callbacks/<str:name>", callbacks.receive),
+    path("callbacks/<str:name>/<slug:topic>", callbacks.receive),
+]

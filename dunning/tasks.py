@@ -9,6 +9,7 @@ from core.models import Heartbeat
 from core.nudges import Queue, nudge
 from core.slots import take_slots
 from dunning import chores, tick
+from notifications import feed
 
 # A task hands its process back this often, so that no queue can starve the others.
 TURN_SECONDS = 10
@@ -36,10 +37,22 @@ def work(queue_name: str) -> None:
     if queue != Queue.MESSAGES:
         _take_turn(queue)
         return
+    feed.place_events()
+    _call_for_webhooks()
     # However slow the mail server is, it ties up only this many processes.
     with take_slots("mail", settings.BILLING_MAIL_CONNECTIONS, 1) as slots:
         if slots:
             _take_turn(queue)
+
+
+@shared_task(name="dunning.webhooks", soft_time_limit=TIME_LIMIT_SECONDS)  # type: ignore[untyped-decorator]
+def webhooks() -> None:
+    ends = time.monotonic() + TURN_SECONDS
+    tick.send_webhooks(keep_going=lambda: time.monotonic() < ends, hand_over=_call_for_webhooks)
+
+
+def _call_for_webhooks() -> None:
+    webhooks.apply_async(queue=Queue.MESSAGES.value, expires=60)
 
 
 def _take_turn(queue: Queue) -> None:

@@ -2,7 +2,8 @@
 
 import traceback
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from uuid import UUID
 
@@ -20,9 +21,11 @@ from dunning import chores, step
 from dunning.letters import COMPOSERS
 from notifications import delivery, feed
 from notifications.models import Message
+from notifications.webhooks import sender
 from payments import dispatch
 
 BEAT = "beat"
+WEBHOOKS = "webhooks"
 
 
 def work_on_customers() -> Counter[str]:
@@ -80,21 +83,40 @@ WORK: dict[Queue, Callable[[], Counter[str]]] = {
 
 
 def drain(queue: Queue, *, keep_going: Callable[[], bool] = lambda: True) -> Counter[str]:
-    """Work on a queue until it is empty, leaving a heartbeat that the admin and the watchdog read."""
-    done = Counter[str]()
-    try:
+    """Work on a queue until it is empty."""
+    with _heartbeat(queue) as done:
         while keep_going() and (more := WORK[queue]()):
             done += more
-    except Exception:
-        Heartbeat.record(queue, error=traceback.format_exc())
-        raise
-    Heartbeat.record(queue, error="", **({"completed_at": timezone.now()} if done else {}))
     return done
+
+
+def send_webhooks(
+    *, keep_going: Callable[[], bool] = lambda: True, hand_over: Callable[[], None] = lambda: None
+) -> Counter[str]:
+    """The other half of the messages queue, apart from letters so that neither waits for the other.
+
+    The pause switch does not hold it: the product must hear of what staff and customers do meanwhile.
+    """
+    with _heartbeat(WEBHOOKS) as done:
+        done += sender.send_due(keep_going=keep_going, hand_over=hand_over)
+    return done
+
+
+@contextmanager
+def _heartbeat(name: str) -> Iterator[Counter[str]]:
+    """Yields a tally of work done, and leaves a heartbeat that the admin and the watchdog read."""
+    done = Counter[str]()
+    try:
+        yield done
+    except Exception:
+        Heartbeat.record(name, error=traceback.format_exc())
+        raise
+    Heartbeat.record(name, error="", **({"completed_at": timezone.now()} if done else {}))
 
 
 def run(*, messages: bool = True) -> Counter[str]:
     """Do everything that is due, in this process. Gateways come first, so that money is known before anyone is
-    chased, and letters last, so that they tell how things ended."""
+    chased; then letters, so that they tell how things ended; and webhooks last, so that nothing waits for them."""
     total = Counter[str]()
     with nudges.silenced():
         Heartbeat.record(BEAT)
@@ -102,7 +124,7 @@ def run(*, messages: bool = True) -> Counter[str]:
             total += chores.run(chore)
         while done := (
             drain(Queue.GATEWAYS) + drain(Queue.CUSTOMERS)
-            or (drain(Queue.MESSAGES) if messages else Counter())
+            or ((drain(Queue.MESSAGES) or send_webhooks()) if messages else Counter())
         ):
             total += done
     return total
@@ -110,7 +132,7 @@ def run(*, messages: bool = True) -> Counter[str]:
 
 def next_due_at() -> datetime | None:
     """The earliest moment at which any work is due. Work that another process is doing right now counts."""
-    moments = [dispatch.next_due_at()]
+    moments = [dispatch.next_due_at(), sender.next_due_at()]
     if not Controls.load().paused:
         moments.append(Customer.objects.aggregate(at=Min("next_action_at"))["at"])
         moments.append(Message.objects.aggregate(at=Min("due_at"))["at"])

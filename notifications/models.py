@@ -1,11 +1,16 @@
 from datetime import date
 from typing import ClassVar
 
+import httpx2
+from django.contrib.postgres.fields import ArrayField
+from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models import Q
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from core import phrases
+from core import cipher, phrases
+from core.ids import new_id
 from core.leases import Leased
 from core.nudges import Queue
 from customers.models import CustomerRow
@@ -76,3 +81,110 @@ class Event(CustomerRow):
         verbose_name = _("event")
         verbose_name_plural = _("events")
         indexes = [models.Index(fields=["id"], condition=Q(position=None), name="event_unplaced")]
+
+
+EVENT_TYPES = (
+    "subscription.created",
+    "subscription.status_changed",
+    "subscription.access_changed",
+    "subscription.plan_changed",
+    "subscription.updated",
+    "subscription.data_may_be_deleted",
+    "invoice.issued",
+    "invoice.paid",
+    "invoice.voided",
+    "invoice.reopened",
+    "invoice.credited",
+    "payment.received",
+    "payment.failed",
+    "payment.refunded",
+    "payment.reversed",
+    "card.saved",
+    "card.removed",
+)
+
+
+def validate_event_type(value: str) -> None:
+    if value not in EVENT_TYPES:
+        raise ValidationError(_("There is no such event type."))
+
+
+def validate_endpoint_url(value: str) -> None:
+    """Private addresses and one-word host names are welcome: the product usually runs next door."""
+    try:
+        url = httpx2.URL(value)
+        usable = url.scheme in ("http", "https") and url.host and 0 < (url.port or 80) < 65536
+    except (httpx2.InvalidURL, ValueError):
+        usable = False
+    if not usable or " " in value or url.userinfo:
+        raise ValidationError(_("Give an http or https address, with no user name or password in it."))
+
+
+class Endpoint(models.Model):
+    """An address of the product that is sent events. Change it through `notifications.webhooks.endpoints`."""
+
+    id = models.UUIDField(primary_key=True, default=new_id, editable=False)
+    url = models.CharField(_("URL"), max_length=500, unique=True, validators=[validate_endpoint_url])
+    event_types = ArrayField(
+        models.CharField(max_length=60, validators=[validate_event_type]),
+        verbose_name=_("event types"),
+        default=list,
+        blank=True,
+        help_text=_("Leave empty to send every event."),
+    )
+    encrypted_secret = models.TextField(editable=False)
+    created_at = models.DateTimeField(_("created at"), default=timezone.now, editable=False)
+
+    class Meta:
+        verbose_name = _("webhook endpoint")
+        verbose_name_plural = _("webhook endpoints")
+
+    def __str__(self) -> str:
+        return self.url
+
+    @property
+    def secret(self) -> str:
+        return cipher.decrypt(self.encrypted_secret)
+
+    @secret.setter
+    def secret(self, value: str) -> None:
+        self.encrypted_secret = cipher.encrypt(value)
+
+
+class Webhook(Leased):
+    """One event on its way to one endpoint."""
+
+    class Status(models.TextChoices):
+        QUEUED = "queued", _("Queued")
+        DELIVERED = "delivered", _("Delivered")
+        FAILED = "failed", _("Given up")
+
+    endpoint = models.ForeignKey(
+        Endpoint, models.CASCADE, verbose_name=_("webhook endpoint"), related_name="webhooks", db_index=False
+    )
+    event = models.ForeignKey(Event, models.CASCADE, verbose_name=_("event"), related_name="webhooks")
+    status = models.CharField(_("status"), max_length=10, choices=Status, db_default=Status.QUEUED)
+    tries = models.PositiveIntegerField(_("requests made"), db_default=0)
+    failures = models.PositiveIntegerField(
+        _("failed tries"), db_default=0, help_text="With the tries it sat out while the endpoint was silent."
+    )
+    tried_at = models.DateTimeField(_("last tried"), null=True, blank=True)
+    gives_up_at = models.DateTimeField(_("retried until"), null=True, blank=True)
+    error = models.TextField(_("error"), blank=True, db_default="")
+
+    class Meta:
+        verbose_name = _("webhook")
+        verbose_name_plural = _("webhooks")
+        constraints = [models.UniqueConstraint(fields=["endpoint", "event"], name="one_webhook_per_event")]
+        indexes = [
+            models.Index(
+                fields=["endpoint", "due_at", "tries", "id"],
+                condition=Q(due_at__isnull=False),
+                name="webhook_due",
+            ),
+            models.Index(fields=["endpoint"], condition=Q(leased_until__isnull=False), name="webhook_leased"),
+            models.Index(fields=["endpoint"], condition=Q(status="failed"), name="webhook_failed"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.event.type} → {self.endpoint}"

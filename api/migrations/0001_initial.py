@@ -50,7 +50,7 @@ class Migration(migrations.Migration):
                 ("status", models.PositiveSmallIntegerField()),
                 (
                     "encrypted_body",
-                    models.BinaryField(help_text="An answer may hold a portal link or a webhook secret."),
+                    models.TextField(help_text="An answer may hold a portal link or a webhook secret."),
                 ),
                 ("stored_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
             ],

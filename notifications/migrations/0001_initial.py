@@ -1,7 +1,10 @@
+import django.contrib.postgres.fields
 import django.db.models.deletion
+import django.utils.timezone
 from django.db import migrations, models
 
 import core.ids
+import notifications.models
 
 
 class Migration(migrations.Migration):
@@ -12,6 +15,50 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="Endpoint",
+            fields=[
+                (
+                    "id",
+                    models.UUIDField(
+                        default=core.ids.new_id, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                (
+                    "url",
+                    models.CharField(
+                        max_length=500,
+                        unique=True,
+                        validators=[notifications.models.validate_endpoint_url],
+                        verbose_name="URL",
+                    ),
+                ),
+                (
+                    "event_types",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.CharField(
+                            max_length=60, validators=[notifications.models.validate_event_type]
+                        ),
+                        blank=True,
+                        default=list,
+                        help_text="Leave empty to send every event.",
+                        size=None,
+                        verbose_name="event types",
+                    ),
+                ),
+                ("encrypted_secret", models.TextField(editable=False)),
+                (
+                    "created_at",
+                    models.DateTimeField(
+                        default=django.utils.timezone.now, editable=False, verbose_name="created at"
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "webhook endpoint",
+                "verbose_name_plural": "webhook endpoints",
+            },
+        ),
         migrations.CreateModel(
             name="Event",
             fields=[
@@ -41,9 +88,6 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name": "event",
                 "verbose_name_plural": "events",
-                "indexes": [
-                    models.Index(condition=models.Q(("position", None)), fields=["id"], name="event_unplaced")
-                ],
             },
         ),
         migrations.CreateModel(
@@ -115,16 +159,110 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name": "letter",
                 "verbose_name_plural": "letters",
-                "indexes": [
-                    models.Index(
-                        condition=models.Q(("due_at__isnull", False)), fields=["due_at"], name="message_due"
-                    ),
-                    models.Index(
-                        condition=models.Q(("thread", ""), _negated=True),
-                        fields=["thread"],
-                        name="message_thread",
-                    ),
-                ],
             },
+        ),
+        migrations.CreateModel(
+            name="Webhook",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "due_at",
+                    models.DateTimeField(
+                        blank=True, help_text="Billing clock; empty when nothing is left to do.", null=True
+                    ),
+                ),
+                ("leased_until", models.DateTimeField(blank=True, help_text="Real time.", null=True)),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[("queued", "Queued"), ("delivered", "Delivered"), ("failed", "Given up")],
+                        db_default="queued",
+                        max_length=10,
+                        verbose_name="status",
+                    ),
+                ),
+                ("tries", models.PositiveIntegerField(db_default=0, verbose_name="requests made")),
+                (
+                    "failures",
+                    models.PositiveIntegerField(
+                        db_default=0,
+                        help_text="With the tries it sat out while the endpoint was silent.",
+                        verbose_name="failed tries",
+                    ),
+                ),
+                ("tried_at", models.DateTimeField(blank=True, null=True, verbose_name="last tried")),
+                ("gives_up_at", models.DateTimeField(blank=True, null=True, verbose_name="retried until")),
+                ("error", models.TextField(blank=True, db_default="", verbose_name="error")),
+                (
+                    "endpoint",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="webhooks",
+                        to="notifications.endpoint",
+                        verbose_name="webhook endpoint",
+                    ),
+                ),
+                (
+                    "event",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="webhooks",
+                        to="notifications.event",
+                        verbose_name="event",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "webhook",
+                "verbose_name_plural": "webhooks",
+            },
+        ),
+        migrations.AddIndex(
+            model_name="event",
+            index=models.Index(condition=models.Q(("position", None)), fields=["id"], name="event_unplaced"),
+        ),
+        migrations.AddIndex(
+            model_name="message",
+            index=models.Index(
+                condition=models.Q(("due_at__isnull", False)), fields=["due_at"], name="message_due"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="message",
+            index=models.Index(
+                condition=models.Q(("thread", ""), _negated=True), fields=["thread"], name="message_thread"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="webhook",
+            index=models.Index(
+                condition=models.Q(("due_at__isnull", False)),
+                fields=["endpoint", "due_at", "tries", "id"],
+                name="webhook_due",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="webhook",
+            index=models.Index(
+                condition=models.Q(("leased_until__isnull", False)),
+                fields=["endpoint"],
+                name="webhook_leased",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="webhook",
+            index=models.Index(
+                condition=models.Q(("status", "failed")), fields=["endpoint"], name="webhook_failed"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="webhook",
+            constraint=models.UniqueConstraint(fields=("endpoint", "event"), name="one_webhook_per_event"),
         ),
     ]

@@ -1,0 +1,194 @@
+from collections.abc import Iterable
+from dataclasses import asdict
+from datetime import date
+from typing import Any
+
+from django.db import IntegrityError
+from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
+from ninja import Query, Router
+from pydantic import Field
+
+from api import lookups, replies
+from api.base import NO_BODY, Input
+from api.errors import ApiError, Invalid
+from api.fields import CustomerId, Line, Seats
+from api.paging import Page, Paging, read_page
+from core import clock, money
+from core.phrases import phrase
+from customers import links, models
+from customers.batch import SYSTEM, Account, Batch
+from invoices.models import Invoice
+from payments import cards, settlement
+from payments.models import Payment
+from portal import links as portal_links
+from subscriptions import access
+from subscriptions.models import Subscription
+
+router = Router(tags=["Customers"])
+
+EDITED = phrase("customer.edited", _("Details changed: %(fields)s."))
+
+# An id may hold slashes, so one that ended in such a word would read as another customer's sub-address.
+_SUB_ADDRESSES = ("access", "messages", "timeline", "portal", "checkout", "card")
+
+
+class CustomerChanges(Input):
+    id: CustomerId | None = Field(None, description="Cannot change.")
+    name: Line | None = None
+    email: Line | None = None
+    extra_emails: list[Line] | None = Field(None, max_length=10, description="They get the letters too.")
+    kind: models.Customer.Kind | None = None
+    language: Line | None = Field(None, json_schema_extra={"enum": ["ru", "en"]})
+    currency: Line | None = Field(None, json_schema_extra={"enum": [*money.CURRENCIES]})
+    inn: Line | None = None
+    kpp: Line | None = None
+    address: Line | None = None
+    contract: Line | None = Field(None, description="Printed on invoices.")
+
+
+class NewCustomer(CustomerChanges):
+    id: CustomerId = Field(description="The product's own id for the customer.")
+    name: Line
+    email: Line
+
+
+class Checkout(Input):
+    plan: Line
+    quantity: Seats | None = None
+
+
+class Card(replies.Reply):
+    brand: str
+    last4: str
+    expires_on: date | None
+    chargeable: bool
+
+
+class Customer(replies.Reply):
+    id: str
+    name: str
+    email: str
+    extra_emails: list[str]
+    kind: str
+    language: str
+    currency: str
+    inn: str
+    kpp: str
+    address: str
+    contract: str
+    credit: str
+    card: Card | None
+
+
+_DETAILS = tuple(name for name in CustomerChanges.model_fields if name != "id")
+
+
+@router.post("/customers", response={201: Customer})
+def create_customer(request: HttpRequest, body: NewCustomer) -> dict[str, Any]:
+    _check_id(body.id)
+    customer = models.Customer(external_id=body.id, **body.model_dump(exclude={"id"}, exclude_none=True))
+    _check(customer, _DETAILS)
+    try:
+        customer.save(force_insert=True)
+    except IntegrityError:
+        raise ApiError(409, "customer_exists", str(_("A customer with this id already exists."))) from None
+    return _describe_all([customer])[0]
+
+
+@router.get("/customers", response=Page[Customer])
+def list_customers(request: HttpRequest, paging: Query[Paging]) -> dict[str, Any]:
+    customers, cursor = read_page(models.Customer.objects.all(), paging)
+    return {"items": _describe_all(customers), "next": cursor}
+
+
+@router.get("/customers/{path:id}/access", response=replies.Access)
+def get_access(request: HttpRequest, id: str) -> dict[str, Any]:
+    """Over several subscriptions: the best access and its plan, all accessible features, the oldest debt."""
+    if entitlement := access.entitlement(id):
+        return asdict(entitlement)
+    raise lookups.missing(models.Customer)
+
+
+@router.post("/customers/{path:id}/portal", response=replies.Link)
+def link_to_portal(request: HttpRequest, id: str, body: Input = NO_BODY) -> dict[str, Any]:
+    """A short-lived link that lets its holder manage this customer's billing."""
+    now = clock.now()
+    return {"url": links.portal_url(lookups.customer(id).id, now), "expires_at": now + links.SHORT_LIVED}
+
+
+@router.post("/customers/{path:id}/checkout", response=replies.Link)
+def link_to_checkout(request: HttpRequest, id: str, body: Checkout) -> dict[str, Any]:
+    """A link to the page where the customer subscribes. Nothing is created until they confirm there."""
+    customer, plan, now = lookups.customer(id), lookups.plan(body.plan), clock.now()
+    url = portal_links.checkout_url(customer.id, plan, body.quantity or 1, now)
+    return {"url": url, "expires_at": now + portal_links.CHECKOUT_LIFETIME}
+
+
+@router.delete("/customers/{path:id}/card", response=Customer)
+def remove_card(request: HttpRequest, id: str) -> dict[str, Any]:
+    """Withdraws consent to automatic charges. With no card saved, nothing changes."""
+    with lookups.acting(request, lookups.customer(id).id) as account:
+        cards.remove(account)
+    return _describe(account)
+
+
+# These two come last, since their pattern also matches every address above.
+@router.get("/customers/{path:id}", response=Customer)
+def get_customer(request: HttpRequest, id: str) -> dict[str, Any]:
+    return _describe_all([lookups.customer(id)])[0]
+
+
+@router.patch("/customers/{path:id}", response=Customer)
+def change_customer(request: HttpRequest, id: str, body: CustomerChanges) -> dict[str, Any]:
+    """Changes only the fields given; null clears one. Invoices already issued keep the details they have."""
+    if body.id not in (None, id):
+        raise Invalid({"id": str(_("A customer's id cannot change."))})
+    given = {
+        name: value or ([] if name == "extra_emails" else "")
+        for name, value in body.model_dump(exclude={"id"}, exclude_unset=True).items()
+    }
+    with lookups.acting(request, lookups.customer(id).id) as account:
+        changed = [name for name, value in given.items() if value != getattr(account.customer, name)]
+        for name in changed:
+            setattr(account.customer, name, given[name])
+        _check(account.customer, changed)
+        if "currency" in changed and any(account.find(kind) for kind in (Subscription, Invoice, Payment)):
+            message = _("The currency cannot change once the customer has a subscription or an invoice.")
+            raise ApiError(409, "currency_in_use", str(message))
+        if changed:
+            account.record(EDITED, fields=", ".join(changed))
+    return _describe(account)
+
+
+def _check_id(external_id: str) -> None:
+    parts = external_id.split("/")
+    # HTTP clients and proxies rewrite an address with an empty part, "." or "..".
+    if {"", ".", ".."} & set(parts) or (len(parts) > 1 and parts[-1] in _SUB_ADDRESSES):
+        raise Invalid({"id": str(_("This id is empty, or could not be told apart in a URL."))})
+    if len(external_id) > 100:
+        raise Invalid({"id": str(_("An id has 100 characters at most."))})
+
+
+def _check(customer: models.Customer, names: Iterable[str]) -> None:
+    customer.clean_fields(exclude={field.name for field in customer._meta.fields} - set(names))
+
+
+def _describe_all(customers: list[models.Customer]) -> list[dict[str, Any]]:
+    return [_describe(one) for one in Batch(customers, now=clock.now(), actor=SYSTEM).accounts.values()]
+
+
+def _describe(account: Account) -> dict[str, Any]:
+    card = cards.current(account)
+    return {
+        "id": account.customer.external_id,
+        **{name: getattr(account.customer, name) for name in _DETAILS},
+        "credit": money.to_text(settlement.credit(account)),
+        "card": card
+        and {
+            "brand": card.brand,
+            "last4": card.last4,
+            "expires_on": card.expires_on,
+            "chargeable": card.is_chargeable,
+        },
+    }

@@ -1,0 +1,1 @@
+"""Events pushed to the product, signed to the Standard Webhooks scheme."""

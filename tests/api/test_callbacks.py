@@ -1,0 +1,42 @@
+import json
+
+import pytest
+from django.test import Client
+
+from payments.callbacks import MAX_BYTES
+from payments.models import ReceivedCallback
+from sandbox.gateway import _sign
+
+BODY = json.dumps({"order": "unknown"}).encode()
+
+
+def call_back(path="/callbacks/sandbox", body=BODY, **headers):
+    headers = {"Signature": _sign(body), **headers}
+    return Client(enforce_csrf_checks=True).post(path, body, "application/json", headers=headers)
+
+
+@pytest.mark.parametrize(("path", "topic"), [("/callbacks/sandbox", ""), ("/callbacks/sandbox/pay", "pay")])
+def test_an_authentic_callback_is_stored_and_acknowledged(db, path, topic):
+    response = call_back(path)
+    assert (response.status_code, response["Content-Type"], response.content) == (200, "text/plain", b"OK")
+    received = ReceivedCallback.objects.get()
+    assert (received.state, received.topic, received.body) == ("waiting", topic, BODY.decode())
+
+
+def test_a_forged_callback_is_refused_and_kept_for_staff(db):
+    assert call_back(Signature="0" * 64).status_code == 403
+    assert ReceivedCallback.objects.get().state == "forged"
+
+
+def test_what_cannot_be_a_callback_is_not_stored(db, client):
+    assert call_back("/callbacks/other").status_code == 404
+    assert call_back(body=b" " * (MAX_BYTES + 1)).status_code == 413
+    assert client.get("/callbacks/sandbox").status_code == 405
+    assert not ReceivedCallback.objects.exists()
+
+
+@pytest.mark.parametrize(("proxies", "sender"), [(0, "127.0.0.1"), (1, "192.0.2.2"), (5, "")])
+def test_a_forwarded_address_counts_only_when_our_own_proxy_wrote_it(db, settings, proxies, sender):
+    settings.BILLING_PROXIES = proxies
+    call_back(**{"X-Forwarded-For": "192.0.2.1, 192.0.2.2"})
+    assert ReceivedCallback.objects.get().sender == sender
