@@ -25,6 +25,8 @@ if BILLING_MODE not in ("live", "sandbox"):
 SANDBOX = BILLING_MODE == "sandbox"
 
 BILLING_URL = env.str("BILLING_URL").rstrip("/")
+# Where customers go back to after paying.
+BILLING_PRODUCT_URL = env.str("BILLING_PRODUCT_URL", "")
 SECRET_KEY = env.str("BILLING_SECRET_KEY")
 # The first key encrypts card tokens; the others only read what they once encrypted.
 BILLING_ENCRYPTION_KEYS: list[str] = env.list("BILLING_ENCRYPTION_KEYS")
@@ -36,9 +38,11 @@ BILLING_MAIL_CONNECTIONS = env.int("BILLING_MAIL_CONNECTIONS", 3)
 BILLING_BRAKE_COUNT = env.int("BILLING_BRAKE_COUNT", 50)
 BILLING_BRAKE_PERCENT = env.int("BILLING_BRAKE_PERCENT", 10)
 # Periodic jobs, by dotted path. See `dunning.chores`.
-BILLING_CHORES: list[str] = []
+BILLING_CHORES: list[str] = ["api.idempotency.forget_old_answers"]
 BILLING_NUDGE_WORKERS = True
 BILLING_COUNTRY = env.str("BILLING_COUNTRY", "RU")
+# How many of our own reverse proxies append to X-Forwarded-For.
+BILLING_PROXIES = env.int("BILLING_PROXIES", 0)
 
 # Name -> the adapter's dotted path under "class", and its options. New payments go to the first one
 # that takes the customer's currency.
@@ -47,8 +51,8 @@ if SANDBOX:
     BILLING_GATEWAYS.setdefault("sandbox", {"class": "sandbox.gateway.SandboxGateway"})
 
 INSTALLED_APPS = [
-    "unfold",
-    "django.contrib.admin",
+    "unfold.apps.BasicAppConfig",
+    "backoffice.apps.StaffAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",
@@ -93,6 +97,8 @@ SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = BILLING_URL.startswith("https://")
 DATABASES = {"default": {**env.db("DATABASE_URL"), "CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}}
 if DATABASES["default"]["ENGINE"] != "django.db.backends.postgresql":
     raise ImproperlyConfigured("DATABASE_URL must name a PostgreSQL database.")
+# Without it /health would hang, not fail, when the database host drops packets.
+DATABASES["default"].setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 TEMPLATES = [
@@ -114,6 +120,21 @@ STATIC_URL = "/static/"
 # Served straight from the installed apps, so there is no collectstatic step to forget.
 WHITENOISE_USE_FINDERS = True
 
+UNFOLD = {
+    "SITE_TITLE": "Dozhim",
+    "SITE_HEADER": "Dozhim",
+    "SITE_SYMBOL": "receipt_long",
+    "SITE_URL": None,
+    "SHOW_LANGUAGES": True,
+    "STYLES": [f"{STATIC_URL}backoffice/admin.css"],
+    "SCRIPTS": [f"{STATIC_URL}backoffice/admin.js"],
+}
+LOGIN_REDIRECT_URL = "admin:index"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword", "NumericPassword")
+]
+
 TIME_ZONE = env.str("BILLING_TIME_ZONE", "Europe/Moscow")
 USE_TZ = True
 LANGUAGE_CODE = env.str("BILLING_LANGUAGE", "ru")
@@ -122,6 +143,8 @@ LOCALE_PATHS = [_ASSETS / "locale"]
 
 # A live system must name its mail server: a letter that went nowhere would count as a warning.
 vars().update(env.email_url("EMAIL_URL", **({"default": "dummymail://"} if SANDBOX else {})))
+if SANDBOX:
+    SANDBOX_EMAIL_BACKEND, EMAIL_BACKEND = vars()["EMAIL_BACKEND"], "sandbox.mail.KeepDemoLetters"
 EMAIL_TIMEOUT = 20
 DEFAULT_FROM_EMAIL = env.str("BILLING_FROM_EMAIL", **({"default": "billing@example.com"} if SANDBOX else {}))
 

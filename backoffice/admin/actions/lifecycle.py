@@ -1,0 +1,110 @@
+"""Starting and ending subscriptions."""
+
+from typing import Any
+
+from django import forms
+from django.utils.translation import gettext_lazy as _
+
+from backoffice.forms import StaffForm
+from backoffice.roles import Ability
+from backoffice.staff_actions import AccountAction
+from core.phrases import show_money
+from customers.batch import Account
+from customers.models import Customer
+from invoices.models import Invoice
+from subscriptions import cancellation, lifecycle
+from subscriptions.models import MAX_QUANTITY, Collection, Plan, Status, Subscription
+
+
+class PlanField(forms.ModelChoiceField[Plan]):
+    def __init__(self) -> None:
+        super().__init__(Plan.objects.order_by("currency", "price"), label=_("plan"))
+
+    def label_from_instance(self, obj: Plan) -> str:
+        return f"{obj.name}: {show_money(obj.price, obj.currency)}"
+
+
+class SubscriptionForm(StaffForm):
+    plan = PlanField()
+    quantity = forms.IntegerField(label=_("seats"), min_value=1, max_value=MAX_QUANTITY, initial=1)
+    collection = forms.ChoiceField(label=_("paid by"), choices=Collection.choices)
+    paid_until = forms.DateField(
+        label=_("paid until"),
+        required=False,
+        help_text=_(
+            "Only if it was paid for elsewhere. Otherwise it starts today, with a trial or an invoice."
+        ),
+    )
+
+    def prepare(self) -> None:
+        is_person = self.target.kind == Customer.Kind.PERSON
+        self.initial = {"collection": Collection.LINK if is_person else Collection.TRANSFER}
+
+
+@AccountAction(
+    "subscribe",
+    _("Add a subscription"),
+    Ability.SERVE_CUSTOMERS,
+    on=Customer,
+    form=SubscriptionForm,
+    order=20,
+)
+def subscribe(account: Account, customer: Customer, data: dict[str, Any]) -> Subscription:
+    return lifecycle.subscribe(account, **data)
+
+
+@AccountAction(
+    "cancel",
+    _("Cancel at the period's end"),
+    Ability.SERVE_CUSTOMERS,
+    on=Subscription,
+    offered=lambda subscription: (
+        not subscription.cancel_on
+        and subscription.is_running
+        and (subscription.is_postpaid or subscription.status != Status.PAST_DUE)
+    ),
+    explanation=_("Access lasts to the end of the period, and the cancellation can be undone until then."),
+    dangerous=True,
+)
+def cancel(account: Account, subscription: Subscription, data: dict[str, Any]) -> None:
+    cancellation.cancel(account, subscription, by_staff=True)
+
+
+@AccountAction(
+    "cancel-now",
+    _("Cancel at once"),
+    Ability.SERVE_CUSTOMERS,
+    on=Subscription,
+    offered=lambda subscription: subscription.is_live,
+    explanation=_("Access ends now, for good. Unpaid prepaid invoices are voided; nothing is refunded."),
+    dangerous=True,
+)
+def cancel_now(account: Account, subscription: Subscription, data: dict[str, Any]) -> None:
+    cancellation.cancel(account, subscription, by_staff=True, at_once=True)
+
+
+@AccountAction(
+    "resume",
+    _("Undo the cancellation"),
+    Ability.SERVE_CUSTOMERS,
+    on=Subscription,
+    offered=lambda subscription: subscription.is_live and subscription.cancel_on,
+    order=5,
+)
+def resume(account: Account, subscription: Subscription, data: dict[str, Any]) -> None:
+    cancellation.resume(account, subscription)
+
+
+@AccountAction(
+    "invoice-to-return",
+    _("Invoice to return"),
+    Ability.SERVE_CUSTOMERS,
+    on=Subscription,
+    offered=lambda subscription: (
+        subscription.status == Status.SUSPENDED and not subscription.awaiting_release
+    ),
+    explanation=_("Opens the invoice that restores access when paid, issuing one if there is none."),
+    order=5,
+)
+def invoice_to_return(account: Account, subscription: Subscription, data: dict[str, Any]) -> Invoice:
+    return lifecycle.offer_return(account, subscription)

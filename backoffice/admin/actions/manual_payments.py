@@ -1,0 +1,70 @@
+from typing import Any
+
+from django import forms
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from backoffice.forms import MoneyField, ReasonForm, StaffForm, price_in
+from backoffice.roles import Ability
+from backoffice.staff_actions import AccountAction
+from core import clock
+from core.phrases import show_money
+from customers.batch import Account
+from invoices.models import Invoice
+from payments import manual
+from payments.models import Payment
+
+
+class ConfirmationForm(StaffForm):
+    amount = MoneyField(
+        label=_("amount"),
+        help_text=_(
+            "A part payment leaves the invoice open. A surplus goes to other invoices, then to credit."
+        ),
+    )
+    received_on = forms.DateField(label=_("payment date"))
+    reference = forms.CharField(
+        label=_("reference"), max_length=300, help_text=_("For example, the number of the payment order.")
+    )
+
+    def prepare(self) -> None:
+        self.initial = {"amount": self.target.balance, "received_on": clock.now().date()}
+        price_in(self.fields["amount"], self.target.currency)
+
+
+@AccountAction(
+    "confirm-payment",
+    _("Confirm payment"),
+    Ability.CONFIRM_PAYMENTS,
+    on=Invoice,
+    form=ConfirmationForm,
+    offered=lambda invoice: invoice.is_open,
+    in_rows=True,
+    order=10,
+)
+def confirm(account: Account, invoice: Invoice, data: dict[str, Any]) -> str:
+    payment, is_new = manual.confirm(account, invoice, **data)
+    if not is_new:
+        return gettext("This payment was already booked, so nothing was added.")
+    return gettext("Booked %(amount)s. Left to pay on invoice %(number)s: %(balance)s.") % {
+        "amount": show_money(payment.amount, payment.currency),
+        "number": invoice.number,
+        "balance": show_money(invoice.balance, invoice.currency),
+    }
+
+
+@AccountAction(
+    "reverse-payment",
+    _("Reverse the payment"),
+    Ability.KEEP_BOOKS,
+    on=Payment,
+    form=ReasonForm,
+    offered=lambda payment: (
+        payment.source in (Payment.Source.MANUAL, Payment.Source.OPENING)
+        and payment.returned < payment.amount
+    ),
+    explanation=_("For a confirmation made by mistake. Invoices that it paid are open again from today."),
+    dangerous=True,
+)
+def reverse(account: Account, payment: Payment, data: dict[str, Any]) -> None:
+    manual.reverse(account, payment, data["reason"])

@@ -1,0 +1,37 @@
+from django.contrib import admin
+from django.http import HttpRequest
+from django.utils.text import capfirst
+from django.utils.translation import gettext_lazy as _
+
+from backoffice import display, navigation
+from backoffice.display import Column
+from backoffice.navigation import Menu
+from backoffice.panels import Panel, panel
+from backoffice.roles import Ability
+from backoffice.screens import Screen
+from payments.models import ReceivedCallback
+
+
+@admin.register(ReceivedCallback)
+class Callbacks(Screen):
+    menu = Menu(navigation.RECORDS, 30, "call_received")
+    related = ["attempt"]
+    columns = [
+        "received_at",
+        "gateway",
+        "topic",
+        Column(_("status"), lambda callback: display.status(callback, "state"), "state"),
+        Column(_("payment attempt"), lambda callback: display.link(callback.attempt)),
+        "sender",
+    ]
+    details = ["note"]
+    list_filter = ["state"]
+
+    def title_of(self, row: ReceivedCallback) -> str:
+        return capfirst(str(self.opts.verbose_name))
+
+
+# A gateway may put a card's token in the body.
+@panel(ReceivedCallback, 10, needs=Ability.ADMINISTER)
+def body(request: HttpRequest, callback: ReceivedCallback) -> Panel | None:
+    return Panel(_("body"), text=callback.body) if callback.body else None

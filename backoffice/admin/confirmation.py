@@ -1,0 +1,139 @@
+"""The page of a staff action. A GET shows its form; a POST does it, once."""
+
+import secrets
+from collections.abc import Callable
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.admin.models import CHANGE, LogEntry
+from django.contrib.contenttypes.models import ContentType
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.db import IntegrityError, connection, transaction
+from django.db.models import Model
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.crypto import salted_hmac
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.translation import gettext as _
+from psycopg.errors import UniqueViolation
+
+from backoffice import display, navigation, roles
+from backoffice.panels import Panel
+from backoffice.roles import Ability
+from backoffice.screens import screen_of
+from backoffice.staff_actions import ACTIONS, Action, Call, NotOffered, Outcome
+from core import clock
+from core.refusals import Refusal
+
+
+@navigation.page("do/<slug:slug>/", "action", needs=Ability.VIEW)
+@navigation.page("do/<slug:slug>/<str:pk>/", "action", needs=Ability.VIEW)
+def confirm(request: HttpRequest, slug: str, pk: str | None = None) -> HttpResponse:
+    if slug not in ACTIONS:
+        raise Http404
+    action, perform = ACTIONS[slug]
+    if not roles.can(request, action.needs):
+        raise PermissionDenied
+    if request.method != "POST" or action.in_batches:
+        return _respond(request, action, perform, pk)
+    with transaction.atomic():
+        # A second click waits here for the first, and then finds it in the log.
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [_submission(request)])
+        done = LogEntry.objects.filter(user=request.user.pk, change_message=_submission(request))
+        if request.POST.get("once") and done.exists():
+            messages.success(request, _("Done."))
+            return redirect(_way_back(request, action, None))
+        return _respond(request, action, perform, pk)
+
+
+def _respond(
+    request: HttpRequest, action: Action, perform: Callable[[Call], Outcome], pk: str | None
+) -> HttpResponse:
+    target = screen_of(action.on).get_object(request, pk) if action.on and pk else None
+    if (action.on or pk) and target is None:
+        raise Http404
+    if not action.offered(target):
+        messages.warning(request, NotOffered.message)
+        return redirect(_way_back(request, action, target))
+    sent = (request.POST, request.FILES) if request.method == "POST" else ()
+    form = action.form(*sent, request=request, target=target)
+    preview, seen = None, ""
+    if form.is_valid():
+        call = Call(target, form, clock.now(), roles.actor(request))
+        try:
+            if action.preview:
+                preview = action.preview(call)
+                seen = _digest([call.data, preview])
+            if seen == request.POST.get("seen", ""):
+                return _finish(request, action, target, _attempt(action, perform, call))
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+        except ValidationError as error:
+            form.add_error(None, error.messages)
+    return navigation.render(
+        request,
+        action.title,
+        "backoffice/action.html",
+        action=action,
+        form=form,
+        about=target and screen_of(type(target)).summary(target),
+        preview=preview,
+        seen=seen,
+        once=secrets.token_hex(16),
+        back=_way_back(request, action, target),
+    )
+
+
+def _attempt(action: Action, perform: Callable[[Call], Outcome], call: Call) -> Outcome:
+    if action.in_batches:
+        return perform(call)
+    try:
+        with transaction.atomic():
+            return perform(call)
+    except IntegrityError as error:
+        # Somebody took the same code or name between the form's check and the write.
+        if isinstance(error.__cause__, UniqueViolation):
+            raise NotOffered from error
+        raise
+
+
+def _finish(request: HttpRequest, action: Action, target: Any, outcome: Outcome) -> HttpResponse:
+    LogEntry.objects.create(
+        user_id=request.user.pk or 0,
+        content_type=target and ContentType.objects.get_for_model(target),
+        object_id=target and str(target.pk),
+        object_repr=action.slug,
+        action_flag=CHANGE,
+        change_message=_submission(request),
+    )
+    if isinstance(outcome, Panel):
+        return navigation.render(request, action.title, panels=[outcome])
+    if isinstance(outcome, Model):
+        messages.success(request, _("Done."))
+        return redirect(display.url_of(outcome))
+    messages.success(request, outcome or _("Done."))
+    back = _way_back(request, action, target)
+    if target and back == display.url_of(target) and not type(target).objects.filter(pk=target.pk).exists():
+        back = display.list_url(type(target))
+    return redirect(back)
+
+
+def _way_back(request: HttpRequest, action: Action, target: Model | None) -> str:
+    asked = request.GET.get("next", "")
+    if asked.startswith("/") and url_has_allowed_host_and_scheme(asked, allowed_hosts=None):
+        return asked
+    if target:
+        return display.url_of(target)
+    model = action.on or action.above
+    return display.list_url(model) if model else reverse("admin:index")
+
+
+def _submission(request: HttpRequest) -> str:
+    """The same for two clicks on one filled form. Each showing of a form has its own `once`."""
+    return _digest([request.path, sorted(request.POST.lists())])
+
+
+def _digest(value: object) -> str:
+    return salted_hmac("staff action", repr(value), algorithm="sha256").hexdigest()

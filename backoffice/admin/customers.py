@@ -1,0 +1,121 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import F, OuterRef, QuerySet, Subquery, Sum
+from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
+
+from backoffice import display, navigation, panels, staff_actions
+from backoffice.display import Column, amount
+from backoffice.navigation import Menu
+from backoffice.panels import Panel, panel
+from backoffice.screens import Screen, listing
+from customers.models import Customer
+from dunning.models import PolicyAssignment
+from invoices.models import Invoice
+from payments.models import Card, Payment
+
+
+def _sum_per_customer(rows: QuerySet[Any], what: Any) -> Subquery:
+    own = rows.filter(customer=OuterRef("pk")).values("customer")
+    return Subquery(own.annotate(sum=Sum(what)).values("sum"))
+
+
+def _own_policy(customer: Customer) -> str:
+    assignment = PolicyAssignment.objects.filter(customer=customer, subscription=None).first()
+    return display.link(assignment and assignment.policy)
+
+
+class ParkedFilter(admin.SimpleListFilter):
+    title = _("billing errors")
+    parameter_name = "parked"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [("yes", _("Set aside after an error"))]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return queryset.filter(parked_count__gt=0) if self.value() else queryset
+
+
+@admin.register(Customer)
+class Customers(Screen):
+    menu = Menu(navigation.BOOKS, 10, "group")
+    related = ["manager"]
+    columns = [
+        "name",
+        "external_id",
+        "kind",
+        "inn",
+        "email",
+        Column(_("left to pay"), lambda customer: amount(customer.owed, customer.currency)),
+        Column(_("credit"), lambda customer: amount(customer.credit, customer.currency)),
+        Column(_("manager"), lambda customer: display.person(customer.manager), "manager"),
+    ]
+    details = [
+        "kpp",
+        "address",
+        Column(_("other billing contacts"), lambda customer: ", ".join(customer.extra_emails)),
+        "contract",
+        "language",
+        "currency",
+        Column(_("credit limit"), lambda customer: amount(customer.credit_limit, customer.currency)),
+        Column(_("carried to the next invoice"), lambda one: amount(one.carried or None, one.currency)),
+        Column(_("key account: ask before suspending"), lambda one: one.ask_before_suspending or None),
+        Column(_("policy"), _own_policy),
+    ]
+    list_filter = ["kind", "manager", ParkedFilter]
+    search_fields = ["name", "inn", "email", "extra_emails", "external_id", "=invoices__number"]
+    search_help_text = display.SEARCH_HINT
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        debts = Invoice.objects.filter(status=Invoice.Status.OPEN, is_debt=True)
+        sums = {
+            "owed": _sum_per_customer(debts, F("total") - F("paid") - F("credited") - F("carried_out")),
+            "credit": _sum_per_customer(Payment.objects.filter(unspent__gt=0), "unspent"),
+        }
+        return super().get_queryset(request).annotate(**sums)
+
+
+@panel(Customer, 1)
+def parked(request: HttpRequest, customer: Customer) -> Panel | None:
+    if not customer.parked_count:
+        return None
+    return Panel(
+        _("Set aside after an error"),
+        note=_("This customer is not billed or chased until a retry succeeds."),
+        facts=[(_("failed tries"), customer.parked_count), (_("next try"), customer.next_action_at)],
+        text=customer.parked_error,
+        buttons=staff_actions.buttons(request, "retry-customer", target=customer),
+        alarming=True,
+    )
+
+
+@panel(panels.STATUS, 40)
+def all_parked(request: HttpRequest) -> Panel | None:
+    title = _("Set aside after an error")
+    return listing(
+        request, Customer, lambda rows: rows.filter(parked_count__gt=0), title=title, query="parked=yes"
+    )
+
+
+@panel(Customer, 40)
+def card_and_consent(request: HttpRequest, customer: Customer) -> Panel | None:
+    card = Card.objects.filter(customer=customer, removed_at=None).select_related("consent").first()
+    if card is None:
+        return None
+    facts: list[tuple[object, object]] = [
+        (_("card"), str(card)),
+        (_("gateway"), card.gateway),
+        (_("valid through"), card.expires_on),
+        (_("charges stopped"), card.get_stopped_by_display()),
+    ]
+    if consent := card.consent:
+        facts += [
+            (_("consent"), consent.get_source_display()),
+            (_("given at"), consent.given_at),
+            (_("amount"), amount(consent.amount, customer.currency)),
+            (_("IP address"), consent.ip_address),
+            (_("wording"), consent.wording),
+        ]
+    note = "" if consent else _("There is no consent on record, so this card is never charged.")
+    return Panel(_("Card and consent"), note=note, facts=[fact for fact in facts if fact[1]])

@@ -1,0 +1,78 @@
+import re
+from typing import Any
+
+from django.conf import settings
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.text import capfirst
+from django.utils.translation import gettext_lazy as _
+
+from backoffice import display, navigation
+from backoffice.display import Column
+from backoffice.navigation import Menu
+from backoffice.panels import Panel, panel
+from backoffice.roles import Ability, can
+from backoffice.screens import Screen, listing
+from core import phrases
+from customers.models import Customer
+from invoices.models import Invoice
+from notifications.models import Message
+
+
+@admin.register(Message)
+class Letters(Screen):
+    menu = Menu(navigation.RECORDS, 10, "mail")
+    related = ["customer"]
+    columns = [
+        Column(_("subject"), lambda letter: capfirst(str(letter))),
+        display.OWNER,
+        Column(_("status"), display.status, "status"),
+        Column(_("time"), lambda letter: letter.sent_at or letter.queued_at, "queued_at"),
+        Column(_("note"), lambda letter: phrases.term("why", letter.note)),
+    ]
+    details = [
+        Column(_("kind"), lambda letter: phrases.term("letter", letter.kind)),
+        "recipients",
+        "failures",
+    ]
+    list_filter = ["status"]
+    search_fields = ["subject", *display.OWNER_SEARCH]
+    search_help_text = display.SEARCH_HINT
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return super().get_queryset(request).defer("text", "html")
+
+
+@panel(Message, 10)
+def as_html(request: HttpRequest, letter: Message) -> Panel | None:
+    return Panel(_("As the customer sees it"), html=_for(request, letter.html)) if letter.html else None
+
+
+@panel(Message, 20)
+def as_text(request: HttpRequest, letter: Message) -> Panel | None:
+    return Panel(_("text"), text=_for(request, letter.text)) if letter.text else None
+
+
+@panel(Invoice, 40)
+def about_invoice(request: HttpRequest, invoice: Invoice) -> Panel | None:
+    return listing(
+        request,
+        Message,
+        lambda rows: rows.filter(customer=invoice.customer_id, about=invoice.id),
+        query=f"customer={invoice.customer_id}",
+    )
+
+
+@panel(Customer, 60)
+def of_customer(request: HttpRequest, customer: Customer) -> Panel | None:
+    query = f"customer={customer.pk}"
+    return listing(request, Message, lambda rows: rows.filter(customer=customer), query=query, limit=5)
+
+
+def _for(request: HttpRequest, content: str) -> str:
+    """A portal link signs its holder in as the customer, so it is for those who may act for customers."""
+    if can(request, Ability.SERVE_CUSTOMERS):
+        return content
+    private = "/portal/" if can(request, Ability.SEE_LINKS) else "/"
+    return re.sub(rf'{re.escape(settings.BILLING_URL + private)}[^\s"<]+', "#", content)

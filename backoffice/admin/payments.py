@@ -1,0 +1,92 @@
+from django.contrib import admin
+from django.http import HttpRequest
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from backoffice import display, navigation
+from backoffice.display import Column, amount
+from backoffice.navigation import Menu
+from backoffice.panels import Panel, panel
+from backoffice.screens import Screen, listing
+from core.phrases import show_money
+from customers.models import Customer
+from invoices.models import Invoice
+from payments.models import Payment
+
+
+@admin.register(Payment)
+class Payments(Screen):
+    menu = Menu(navigation.BOOKS, 40, "payments")
+    related = ["customer", "invoice"]
+    columns = [
+        "received_on",
+        display.OWNER,
+        Column(_("amount"), lambda payment: amount(payment.amount, payment.currency), "amount"),
+        "source",
+        "reference",
+        Column(_("invoice"), lambda payment: display.link(payment.invoice)),
+        Column(_("left as credit"), lambda payment: amount(payment.unspent or None, payment.currency)),
+        Column(_("refunded or reversed"), lambda payment: amount(payment.returned or None, payment.currency)),
+    ]
+    details = [
+        "gateway",
+        Column(_("id at the gateway"), lambda payment: payment.external_id),
+        Column(_("gateway fee"), lambda payment: amount(payment.fee or None, payment.currency)),
+        "booked_at",
+        Column(_("booked by"), lambda payment: display.who(payment.booked_by)),
+    ]
+    list_filter = ["source"]
+    search_fields = ["=invoice__number", "reference", "=external_id", *display.OWNER_SEARCH]
+    search_help_text = display.SEARCH_HINT
+
+    def title_of(self, row: Payment) -> str:
+        return gettext("Payment of %(amount)s") % {"amount": show_money(row.amount, row.currency)}
+
+
+@panel(Customer, 30)
+def of_customer(request: HttpRequest, customer: Customer) -> Panel | None:
+    return listing(
+        request, Payment, lambda rows: rows.filter(customer=customer), query=f"customer={customer.pk}"
+    )
+
+
+@panel(Invoice, 20)
+def on_invoice(request: HttpRequest, invoice: Invoice) -> Panel | None:
+    rows = [
+        [
+            display.link(part.payment, display.show(part.payment.received_on)),
+            amount(part.amount, invoice.currency),
+            part.payment.get_source_display(),
+            part.payment.reference,
+            display.who(part.payment.booked_by),
+        ]
+        for part in invoice.allocations.select_related("payment").order_by("pk")
+    ]
+    headings = [_("payment date"), _("amount"), _("source"), _("reference"), _("booked by")]
+    return Panel(_("payments"), headings=headings, rows=rows) if rows else None
+
+
+@panel(Payment, 10)
+def allocations(request: HttpRequest, payment: Payment) -> Panel | None:
+    rows = [
+        [part.at, display.link(part.invoice), amount(part.amount, payment.currency)]
+        for part in payment.allocations.select_related("invoice").order_by("pk")
+    ]
+    headings = [_("time"), _("invoice"), _("amount")]
+    return Panel(_("Where the money went"), headings=headings, rows=rows) if rows else None
+
+
+@panel(Payment, 20)
+def outflows(request: HttpRequest, payment: Payment) -> Panel | None:
+    rows = [
+        [
+            out.at,
+            out.get_kind_display(),
+            amount(out.amount, payment.currency),
+            out.reason,
+            display.who(out.booked_by),
+        ]
+        for out in payment.outflows.order_by("pk")
+    ]
+    headings = [_("time"), _("kind"), _("amount"), _("reason"), _("who")]
+    return Panel(_("refunds and reversals"), headings=headings, rows=rows) if rows else None

@@ -1,0 +1,152 @@
+from collections import defaultdict
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import Max, QuerySet
+from django.http import HttpRequest
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from backoffice import display, navigation
+from backoffice.display import Column
+from backoffice.forms import StaffModelForm
+from backoffice.navigation import Menu
+from backoffice.panels import Panel, panel
+from backoffice.roles import Ability
+from backoffice.screens import Screen
+from backoffice.staff_actions import Action, Call
+from dunning import policies
+from dunning.models import Policy, PolicyVersion
+
+_RULES = [
+    field.name
+    for field in PolicyVersion._meta.fields
+    if field.editable and field.name not in ("id", "policy")
+]
+
+
+@admin.register(Policy)
+class Policies(Screen):
+    menu = Menu(navigation.SETTINGS, 20, "event_repeat")
+    columns = ["name", "code", Column(_("version"), lambda policy: policy.version)]
+    ordering = ["name"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return super().get_queryset(request).annotate(version=Max("versions__number"))
+
+
+@admin.register(PolicyVersion)
+class Versions(Screen):
+    related = ["policy"]
+    columns = [
+        "number",
+        Column(_("policy"), lambda version: display.link(version.policy)),
+        "created_at",
+        Column(_("created by"), lambda version: display.who(version.created_by)),
+    ]
+
+
+@panel(PolicyVersion, 10)
+def calendar(request: HttpRequest | None, version: PolicyVersion) -> Panel:
+    steps: dict[int | None, list[str]] = defaultdict(list)
+    steps[0].append(gettext("Payment is due."))
+    for day in version.reminder_days:
+        steps[day].append(gettext("A reminder is sent."))
+    for day in version.charge_days or [0]:
+        steps[day].append(gettext("A saved card is charged."))
+    steps[version.past_due_day].append(gettext("If unpaid, the subscription is past due."))
+    for day in version.notice_days:
+        is_final = version.suspend_day is not None and day == version.notice_days[-1]
+        steps[day].append(gettext("The final warning is sent.") if is_final else gettext("A notice is sent."))
+    steps[version.limited_day].append(gettext("Access becomes limited."))
+    steps[version.closed_day].append(gettext("Access closes."))
+    steps[version.suspend_day].append(_ending(version))
+    rows = [[day, " ".join(steps[day])] for day in sorted(day for day in steps if day is not None)]
+    return Panel(
+        _("Calendar"), note=" ".join(_afterwards(version)), headings=[_("day"), _("what")], rows=rows
+    )
+
+
+def _ending(version: PolicyVersion) -> str:
+    if version.ends_in == PolicyVersion.Ending.CANCELLED:
+        return gettext("The subscription is cancelled.")
+    return gettext("The subscription is suspended.")
+
+
+def _afterwards(version: PolicyVersion) -> list[str]:
+    sentences = [gettext("Days count from the due date.")]
+    if version.suspend_day is None:
+        limits = gettext(
+            "Once %(overdue_invoice_limit)s invoices are overdue, or one by %(overdue_day_limit)s days, or the "
+            "credit limit is passed, a final warning gives %(warning_days)s days. Then:"
+        )
+        sentences += [limits % vars(version), _ending(version)]
+    if version.ends_in == PolicyVersion.Ending.SUSPENDED:
+        retention = gettext(
+            "After %(retention_days)s days suspended it is cancelled, with %(retention_notice_days)s days of notice."
+        )
+        sentences.append(retention % vars(version))
+    if version.fallback_plan_code:
+        sentences.append(
+            gettext("Without access, the plan “%(fallback_plan_code)s” applies.") % vars(version)
+        )
+    if version.keeps_anchor:
+        sentences.append(gettext("Paying after a suspension keeps the renewal date."))
+    return sentences
+
+
+@panel(Policy, 10)
+def current_calendar(request: HttpRequest, policy: Policy) -> Panel:
+    return calendar(request, policy.versions.latest("number"))
+
+
+@panel(Policy, 30)
+def history(request: HttpRequest, policy: Policy) -> Panel:
+    rows = [
+        [display.link(version, f"v{version.number}"), version.created_at, display.who(version.created_by)]
+        for version in policy.versions.order_by("-number")
+    ]
+    return Panel(_("Versions"), headings=[_("version"), _("created"), _("created by")], rows=rows)
+
+
+class VersionForm(StaffModelForm):
+    class Meta:
+        model = PolicyVersion
+        fields = _RULES
+
+    def prepare(self) -> None:
+        latest = self.target.versions.latest("number")
+        self.initial = {**self.initial, **forms.model_to_dict(latest, _RULES)}
+
+
+class CopyForm(StaffModelForm):
+    class Meta:
+        model = Policy
+        fields = ["name", "code"]
+
+    def prepare(self) -> None:
+        self.instance, self.initial = Policy(), {}
+
+
+@Action(
+    "edit-policy",
+    _("Edit"),
+    Ability.SET_RULES,
+    on=Policy,
+    form=VersionForm,
+    explanation=_("This makes a new version. Invoices already issued keep the version they started with."),
+    preview=lambda call: calendar(None, call.form.instance),
+    order=10,
+)
+def edit(call: Call) -> None:
+    call.form.instance.policy = call.target
+    policies.publish_version(call.form.instance, now=call.now, actor=call.actor)
+
+
+@Action("copy-policy", _("Make a copy"), Ability.SET_RULES, on=Policy, form=CopyForm)
+def copy(call: Call) -> Policy:
+    rules = forms.model_to_dict(call.target.versions.latest("number"), _RULES)
+    policy: Policy = call.form.save()
+    policies.publish_version(PolicyVersion(policy=policy, **rules), now=call.now, actor=call.actor)
+    return policy

@@ -1,0 +1,92 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.auth import password_validation
+from django.contrib.auth.models import Group, User
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from backoffice import display, navigation, roles
+from backoffice.display import Column
+from backoffice.forms import StaffModelForm
+from backoffice.navigation import Menu
+from backoffice.roles import Ability, Role
+from backoffice.screens import Screen
+from backoffice.staff_actions import Action, Call
+
+
+def _roles_of(user: User) -> list[Role]:
+    return [Role(group.name) for group in user.groups.all() if group.name in Role.values]
+
+
+def _role_names(user: User) -> str:
+    return (
+        gettext("Superuser") if user.is_superuser else ", ".join(str(role.label) for role in _roles_of(user))
+    )
+
+
+@admin.register(User)
+class Users(Screen):
+    menu = Menu(navigation.SETTINGS, 60, "badge", _("Staff"))
+    needs = Ability.ADMINISTER
+    columns = [
+        "username",
+        Column(_("name"), display.person, "first_name"),
+        "email",
+        Column(_("roles"), _role_names),
+        Column(_("can log in"), lambda user: user.is_active and user.is_staff),
+        "last_login",
+    ]
+    ordering = ["username"]
+    search_fields = ["username", "first_name", "last_name", "email"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return super().get_queryset(request).prefetch_related("groups")
+
+
+class UserForm(StaffModelForm):
+    roles = forms.MultipleChoiceField(
+        label=_("roles"), choices=Role.choices, widget=forms.CheckboxSelectMultiple, required=False
+    )
+    new_password = forms.CharField(
+        label=_("new password"), strip=False, widget=forms.PasswordInput({"autocomplete": "new-password"})
+    )
+
+    class Meta:
+        model = User
+        fields = ["username", "first_name", "last_name", "email", "is_active"]
+        labels = {"is_active": _("can log in")}
+        help_texts = {"username": "", "is_active": ""}
+
+    def prepare(self) -> None:
+        if not self.target:
+            return
+        if self.target.is_superuser and not self.request.user.is_superuser:
+            raise PermissionDenied
+        self.initial = {**self.initial, "roles": _roles_of(self.target)}
+        self.fields["new_password"].required = False
+        self.fields["new_password"].help_text = _("Leave empty to keep the present one.")
+        # Nobody can lock themselves out, so an administrator always remains.
+        self.fields["roles"].disabled = self.fields["is_active"].disabled = self.target == self.request.user
+
+    def clean_new_password(self) -> str:
+        if password := self.cleaned_data["new_password"]:
+            password_validation.validate_password(password, self.instance)
+        return str(password)
+
+
+@Action("add-user", _("Add a colleague"), Ability.ADMINISTER, above=User, form=UserForm)
+@Action("edit-user", _("Edit"), Ability.ADMINISTER, on=User, form=UserForm)
+def save(call: Call) -> User:
+    user: User = call.form.instance
+    user.is_staff = True
+    if call.data["new_password"]:
+        user.set_password(call.data["new_password"])
+    user.save()
+    roles.create_groups()
+    user.groups.set(Group.objects.filter(name__in=call.data["roles"]))
+    return user

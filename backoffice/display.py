@@ -1,0 +1,96 @@
+"""Values as staff see them. Whatever comes from outside is escaped."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any
+
+from babel.dates import format_date, format_datetime
+from django.db.models import Model
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.translation import get_language, gettext
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
+
+from core import clock
+from core.phrases import show_money
+from customers.batch import CUSTOMER, SYSTEM
+
+_TONES = {
+    "good": ("paid", "active", "succeeded", "sent", "applied", "delivered"),
+    "warning": ("past_due", "in_doubt", "not_sent", "queued", "waiting", "pending"),
+    "bad": ("suspended", "declined", "rejected", "forged", "failed"),
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    """One value of a row, for a list or for the row's own page. `read` must make no query."""
+
+    label: StrOrPromise
+    read: Callable[[Any], object]
+    order_by: str | None = None
+
+
+def show(value: object) -> object:
+    if isinstance(value, bool):
+        return gettext("Yes") if value else gettext("No")
+    if isinstance(value, datetime):
+        return _unbroken(format_datetime(clock.local(value), "d MMM y, HH:mm", locale=get_language()[:2]))
+    if isinstance(value, date):
+        return _unbroken(format_date(value, "d MMM y", locale=get_language()[:2]))
+    return "—" if value is None or value == "" else value
+
+
+def amount(minor: int | None, currency: str) -> str:
+    return "" if minor is None else _unbroken(show_money(minor, currency))
+
+
+def badge(text: object, tone: str = "plain") -> str:
+    """`tone` is good, warning, bad or plain."""
+    return format_html('<span class="badge badge-{}">{}</span>', tone, text)
+
+
+def status(row: Any, field: str = "status") -> str:
+    tone = next((tone for tone, values in _TONES.items() if getattr(row, field) in values), "plain")
+    return badge(getattr(row, f"get_{field}_display")(), tone)
+
+
+def url_of(row: Model) -> str:
+    return reverse(f"admin:{row._meta.app_label}_{row._meta.model_name}_change", args=[row.pk])
+
+
+def list_url(model: type[Model]) -> str:
+    return reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")
+
+
+def link(row: Model | None, text: object = None) -> str:
+    return format_html('<a class="link" href="{}">{}</a>', url_of(row), text or row) if row else ""
+
+
+def copy_button(text: str, label: StrOrPromise) -> str:
+    return format_html(
+        '<button type="button" class="act" data-copy="{}" data-copied="{}">{}</button>',
+        text,
+        _("Copied"),
+        label,
+    )
+
+
+def person(user: Any) -> str:
+    return str(user.get_full_name() or user.username) if user else ""
+
+
+def who(actor: str) -> str:
+    named = {SYSTEM: _("automatically"), CUSTOMER: _("the customer")}
+    return str(named.get(actor, actor.removeprefix("staff:")))
+
+
+def _unbroken(text: str) -> str:
+    return format_html('<span class="unbroken">{}</span>', text)
+
+
+OWNER = Column(_("customer"), lambda row: link(row.customer), "customer__name")
+OWNER_SEARCH = ["customer__name", "customer__inn", "customer__email", "customer__external_id"]
+SEARCH_HINT = _("Name, INN, email, product id or invoice number")

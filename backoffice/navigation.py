@@ -1,0 +1,96 @@
+"""The sidebar, and pages that belong to no model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path, reverse_lazy
+from django.utils.text import capfirst
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
+
+from backoffice.roles import Ability, can
+
+View = Callable[..., HttpResponse]
+
+
+@dataclass(frozen=True)
+class Section:
+    order: int
+    title: StrOrPromise
+
+
+TODAY = Section(10, "")
+BOOKS = Section(20, _("Billing"))
+RECORDS = Section(40, _("Records"))
+SETTINGS = Section(50, _("Settings"))
+INTEGRATION = Section(60, _("Integration"))
+
+
+@dataclass(frozen=True)
+class Menu:
+    section: Section
+    order: int
+    icon: str  # a Material Symbols name
+    title: StrOrPromise = ""
+
+
+_entries: list[tuple[Menu, StrOrPromise, Ability]] = []
+_pages: list[tuple[str, str, View]] = []
+
+
+def add_to_sidebar(menu: Menu, url: StrOrPromise, needs: Ability = Ability.VIEW) -> None:
+    _entries.append((menu, url, needs))
+
+
+def page(route: str, name: str, *, needs: Ability, menu: Menu | None = None) -> Callable[[View], View]:
+    """Serve a view at /admin/`route`, under the name admin:`name`, to staff who have the ability."""
+
+    def register(view: View) -> View:
+        def guarded(request: HttpRequest, **arguments: Any) -> HttpResponse:
+            if not can(request, needs):
+                raise PermissionDenied
+            return view(request, **arguments)
+
+        _pages.append((route, name, guarded))
+        if menu:
+            add_to_sidebar(menu, reverse_lazy(f"admin:{name}"), needs)
+        return view
+
+    return register
+
+
+def page_urls() -> list[URLPattern]:
+    return [path(route, admin.site.admin_view(view), name=name) for route, name, view in _pages]
+
+
+def render(
+    request: HttpRequest, title: object, template: str = "backoffice/page.html", **context: Any
+) -> TemplateResponse:
+    """The default template shows `buttons`, then `panels`."""
+    return TemplateResponse(
+        request, template, {**admin.site.each_context(request), "title": title, **context}
+    )
+
+
+def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
+    allowed = [(menu, str(url)) for menu, url, needs in _entries if can(request, needs)]
+    here = max(
+        (url for _menu, url in allowed if request.get_full_path().startswith(url)), key=len, default=""
+    )
+    sections: dict[Section, list[dict[str, Any]]] = {}
+    for menu, url in sorted(allowed, key=lambda entry: (entry[0].section.order, entry[0].order)):
+        sections.setdefault(menu.section, []).append(
+            {
+                "title": capfirst(menu.title),
+                "icon": menu.icon,
+                "link": url,
+                "active": url == here and (url.count("/") > 2 or url == request.path),
+                "has_permission": True,
+            }
+        )
+    return [{"title": section.title, "items": items} for section, items in sections.items()]

@@ -1,0 +1,60 @@
+"""A page is a stack of panels, and any module may add one to any page."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from django.http import HttpRequest
+
+from backoffice.display import show
+from backoffice.roles import Ability, can
+
+HOME = "home"
+STATUS = "status"
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Shows whichever parts it has. Strings are escaped unless they come from `format_html`."""
+
+    title: object = ""
+    note: object = ""
+    facts: Sequence[tuple[object, object]] = ()
+    headings: Sequence[object] = ()
+    rows: Sequence[Sequence[object]] = ()
+    text: str = ""  # kept as typed, line by line
+    html: str = ""  # untrusted: shown in a frame that can run and load nothing
+    buttons: Sequence[str] = ()
+    alarming: bool = False
+
+    @property
+    def shown_facts(self) -> list[tuple[object, object]]:
+        return [(label, show(value)) for label, value in self.facts]
+
+    @property
+    def shown_rows(self) -> list[list[object]]:
+        return [[show(value) for value in row] for row in self.rows]
+
+
+Builder = TypeVar("Builder", bound=Callable[..., Panel | None])
+_builders: dict[object, list[tuple[int, Ability, Callable[..., Panel | None]]]] = defaultdict(list)
+
+
+def panel(place: object, order: int, *, needs: Ability = Ability.VIEW) -> Callable[[Builder], Builder]:
+    """`place` is a model, whose builders take (request, row), or a page's name, whose builders take (request).
+
+    A builder with nothing to show returns None. On a row's page, its own fields stand at order 0.
+    """
+
+    def register(build: Builder) -> Builder:
+        _builders[place].append((order, needs, build))
+        return build
+
+    return register
+
+
+def collect(request: HttpRequest, place: object, *row: Any) -> list[Panel]:
+    builders = sorted(_builders[place], key=lambda entry: entry[0])
+    built = (build(request, *row) for _order, needs, build in builders if can(request, needs))
+    return [one for one in built if one]

@@ -1,0 +1,166 @@
+"""A model's list and its rows' pages. Screens only show: they cannot add, edit or delete."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, cast
+
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.db.models import Model, QuerySet
+from django.http import Http404, HttpRequest, HttpResponse
+from django.urls import URLPattern, path, reverse_lazy
+from django.utils.html import format_html, format_html_join
+from django.utils.text import capfirst
+from django.utils.translation import gettext as _
+from django_stubs_ext import StrOrPromise
+from unfold.admin import ModelAdmin
+
+from backoffice import display, navigation, panels, staff_actions
+from backoffice.display import Column
+from backoffice.navigation import Menu
+from backoffice.panels import Panel
+from backoffice.roles import Ability, can
+
+
+class Screen(ModelAdmin):
+    """Register a subclass with `admin.register`. A column is a `Column` or the name of a plain field."""
+
+    menu: ClassVar[Menu | None] = None
+    needs = Ability.VIEW
+    columns: ClassVar[Sequence[Column | str]] = ()  # the first one links to the row's page
+    details: ClassVar[Sequence[Column | str]] = ()  # follow the columns on the row's page
+    related: ClassVar[Sequence[str]] = ()  # what the columns read, for select_related
+
+    ordering: Any = ["-pk"]
+    list_per_page = 50
+    list_fullwidth = True
+    show_full_result_count = False
+    show_facets = admin.ShowFacets.NEVER
+    change_list_template = "backoffice/list.html"
+
+    def __init__(self, model: type[Model], site: admin.AdminSite) -> None:
+        super().__init__(model, site)
+        self.url_name = f"{model._meta.app_label}_{model._meta.model_name}"
+        if menu := self.menu:
+            titled = Menu(menu.section, menu.order, menu.icon, menu.title or self.opts.verbose_name_plural)
+            navigation.add_to_sidebar(titled, reverse_lazy(f"admin:{self.url_name}_changelist"), self.needs)
+
+    def title_of(self, row: Any) -> StrOrPromise:
+        return str(row)
+
+    def extra_buttons(self, request: HttpRequest, row: Any) -> list[str]:
+        """Controls that are not actions on this row, for its line in a list and for its page."""
+        return []
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return can(request, self.needs)
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return can(request, self.needs)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def get_urls(self) -> list[URLPattern]:
+        guard = self.admin_site.admin_view
+        return [
+            path("", guard(self.changelist_view), name=f"{self.url_name}_changelist"),
+            path("<str:object_id>/change/", guard(self.row_view), name=f"{self.url_name}_change"),
+        ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        rows: QuerySet[Any] = super().get_queryset(request)
+        return rows.select_related(*self.related) if self.related else rows
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        """Only the screen's filters: a lookup on a hidden field would let its value be guessed bit by bit."""
+        fields = {"customer", *(name for name in self.list_filter if isinstance(name, str))}
+        return lookup.removesuffix("__exact").removesuffix("__isnull").removesuffix("__id") in fields
+
+    def get_list_display(self, request: HttpRequest) -> list[Any]:
+        return [_cell(column) for column in self.list_columns(request)]
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        slugs = staff_actions.slugs_where(lambda action: action.above is self.model)
+        title = capfirst((self.menu and self.menu.title) or self.opts.verbose_name_plural)
+        context = {"title": title, "buttons": staff_actions.buttons(request, *slugs)}
+        return super().changelist_view(request, context | (extra_context or {}))
+
+    def row_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        if not can(request, self.needs):
+            raise PermissionDenied
+        if (row := self.get_object(request, object_id)) is None:
+            raise Http404
+        slugs = staff_actions.slugs_where(lambda action: action.on is self.model)
+        return navigation.render(
+            request,
+            self.title_of(row),
+            buttons=[*self.extra_buttons(request, row), *staff_actions.buttons(request, *slugs, target=row)],
+            panels=[self.summary(row, self.details), *panels.collect(request, self.model, row)],
+        )
+
+    def summary(self, row: Model, more: Sequence[Column | str] = ()) -> Panel:
+        facts = ((column.label, column.read(row)) for column in map(self._column, (*self.columns, *more)))
+        return Panel(facts=[(label, value) for label, value in facts if value not in (None, "")])
+
+    def list_columns(self, request: HttpRequest) -> list[Column]:
+        slugs = staff_actions.slugs_where(lambda action: action.on is self.model and action.in_rows)
+
+        def controls(row: Model) -> str:
+            found = [*staff_actions.buttons(request, *slugs, target=row), *self.extra_buttons(request, row)]
+            return format_html('<span class="acts">{}</span>', format_html_join("", "{}", zip(found)))
+
+        return [*map(self._column, self.columns), *([Column("", controls)] if slugs else [])]
+
+    def _column(self, column: Column | str) -> Column:
+        if isinstance(column, Column):
+            return column
+        name, field = column, self.opts.get_field(column)
+        if field.choices:
+            return Column(field.verbose_name, lambda row: getattr(row, f"get_{name}_display")(), name)
+        return Column(field.verbose_name, lambda row: getattr(row, name), name)
+
+
+def screen_of(model: type[Model]) -> Screen:
+    return cast(Screen, admin.site.get_model_admin(model))
+
+
+def listing(
+    request: HttpRequest,
+    model: type[Model],
+    narrow: Callable[[QuerySet[Any]], QuerySet[Any]],
+    *,
+    title: StrOrPromise = "",
+    query: str = "",
+    without: Sequence[Column] = (display.OWNER,),
+    limit: int = 10,
+) -> Panel | None:
+    """Some rows of a model's screen as a panel, or None if there are none. `query` filters the full list."""
+    screen = screen_of(model)
+    rows = list(narrow(screen.get_queryset(request))[: limit + 1])
+    if not rows:
+        return None
+    first, *others = (column for column in screen.list_columns(request) if column not in without)
+    more = format_html('<a class="act" href="{}?{}">{}</a>', display.list_url(model), query, _("Show all"))
+    return Panel(
+        title or screen.opts.verbose_name_plural,
+        headings=[column.label for column in (first, *others)],
+        rows=[
+            [display.link(row, display.show(first.read(row))), *(column.read(row) for column in others)]
+            for row in rows[:limit]
+        ],
+        buttons=[more] if len(rows) > limit else [],
+    )
+
+
+def _cell(column: Column) -> Callable[[Model], object]:
+    @admin.display(description=column.label, ordering=column.order_by)
+    def cell(row: Model) -> object:
+        return display.show(column.read(row))
+
+    return cell

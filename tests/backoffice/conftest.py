@@ -1,0 +1,57 @@
+import pytest
+from django.contrib.auth.models import Group, User
+from django.test import Client
+from django.urls import get_resolver
+
+from backoffice import roles
+from backoffice.staff_actions import ACTIONS
+
+
+class Staff(Client):
+    """A logged-in member of staff who reads English."""
+
+    def __init__(self, role):
+        super().__init__(headers={"accept-language": "en"})
+        roles.create_groups()
+        self.user = User.objects.create_user(role, is_staff=True, is_superuser=role == "superuser")
+        self.user.groups.set(Group.objects.filter(name=role))
+        self.force_login(self.user)
+
+    def read(self, url):
+        response = self.get(url)
+        assert response.status_code == 200, url
+        return response.text
+
+    def send(self, slug, target=None, /, **values):
+        return self.post(ACTIONS[slug][0].url(target), values)
+
+    def do(self, slug, target=None, /, **values):
+        """Open the action's page, change some of what it shows, and go through with it."""
+        page = self.get(ACTIONS[slug][0].url(target)).context
+        shown = {field.name: field.value() for field in page["form"] if field.value() is not None}
+        values = {"once": page["once"], **shown, **values}
+        response = self.send(slug, target, **values)
+        if response.status_code == 200 and response.context["preview"]:
+            response = self.send(slug, target, **values, seen=response.context["seen"])
+        return response
+
+
+@pytest.fixture
+def staff(db):
+    assert get_resolver().url_patterns, "loading the URLs finds the screens"
+    return Staff
+
+
+@pytest.fixture
+def boss(staff):
+    return staff("administrator")
+
+
+@pytest.fixture
+def debtor(story):
+    """A company that is four days late with 1,000 roubles."""
+    company = story.subscriber("transfer", kind="company", name="ООО «Ёлочка»", inn="1234567894")
+    story.run_to("02-19")
+    story.jump_to("03-05")
+    story.tick()
+    return company
