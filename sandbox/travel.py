@@ -128,6 +128,6 @@ def _lock_holders() -> set[str]:
         cursor.execute(
             "SELECT virtualtransaction FROM pg_locks WHERE relation = 'customers_customer'::regclass "
             "AND database = (SELECT oid FROM pg_database WHERE datname = current_database()) "
-            "AND mode NOT IN ('AccessShareLock', 'ShareUpdateExclusiveLock')"
+            "AND pid <> pg_backend_pid() AND mode NOT IN ('AccessShareLock', 'ShareUpdateExclusiveLock')"
         )
         return {holder for (holder,) in cursor.fetchall()}

@@ -7,7 +7,7 @@ from datetime import date, datetime, timedelta
 from functools import cached_property
 from typing import Any
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.models import Count, F, Min, QuerySet
 from django.utils.functional import Promise
 from django.utils.translation import gettext as _
@@ -118,7 +118,9 @@ def select(query: str, moment: Moment, **parameters: Any) -> Trouble | None:
 
     It may use %(now)s, %(cutoff)s and %(day)s.
     """
-    with connection.cursor() as cursor:
+    with transaction.atomic(), connection.cursor() as cursor:
+        # On a large database, compiling these long queries takes more time than it saves.
+        cursor.execute("SET LOCAL jit = off")
         cursor.execute(
             f"SELECT name, due_on, count(*) OVER () FROM ({query}) AS late ORDER BY 2, 1 LIMIT {EXAMPLES}",
             {"now": moment.now, "cutoff": moment.cutoff, "day": moment.day, **parameters},

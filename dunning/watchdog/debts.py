@@ -31,6 +31,7 @@ _DEBTS = f"""
             coalesce(invoice.reopened_on, invoice.due_date) + chase.days_lost AS day_zero,
             chase.thread, chase.subscription_id, s.status, s.collection, s.access,
             s.status IN ('trialing', 'active', 'past_due') AS running,
+            s.overdue_invoice_limit IS NOT NULL AS on_limits,
             policy.charge_days, policy.past_due_day, policy.notice_days, policy.suspend_day,
             policy.limited_day, policy.closed_day, policy.overdue_invoice_limit, policy.overdue_day_limit,
             {_EXCUSED} AS excused
@@ -63,7 +64,7 @@ _OVER_LIMITS = """
     SELECT min(debt.name) AS name, max(debt.overdue_since) AS due_on, debt.subscription_id,
         bool_or(debt.by_transfer) AS by_transfer
     FROM debt JOIN customers_customer customer ON customer.id = debt.customer_id
-    WHERE running AND overdue_since <= %(day)s
+    WHERE running AND on_limits AND overdue_since <= %(day)s
     GROUP BY debt.subscription_id, customer.credit_limit
     HAVING bool_and(suspend_day IS NULL) AND NOT bool_or(excused) AND (
         count(*) >= max(overdue_invoice_limit) OR min(due_date) + max(overdue_day_limit) <= %(day)s
@@ -142,6 +143,8 @@ def suspensions_missed(moment: Moment) -> Trouble | None:
         ) AS deadline (kind, n, ahead),
         LATERAL (SELECT max((named_days ->> deadline.kind)::date) AS on_day FROM {_LETTERS}) named
         WHERE running AND NOT excused AND deadline.ahead AND {_MAY_SUSPEND}
+            -- Implied by the next line, but it spares most invoices the search through their letters.
+            AND day_zero + least(limited_day, closed_day, suspend_day) <= %(day)s
             AND day_zero + deadline.n <= %(day)s AND named.on_day <= %(day)s
         GROUP BY name
         UNION ALL

@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 ROOT = Path(__file__).resolve().parents[2]
+ADDRESSES = ("BILLING_URL", "DATABASE_URL", "REDIS_URL")
 
 
 def is_listening(url):

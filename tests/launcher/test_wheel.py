@@ -12,14 +12,12 @@ RENDER = """
 import django, billing_project
 from django.contrib.staticfiles import finders
 from django.template.loader import render_to_string
+from django.test import Client
 django.setup()
-print(billing_project.__file__, finders.find("probe.css"), render_to_string("probe.html"), sep="\\n")
+print(billing_project.__file__, finders.find("sandbox/pay.css"), sep="\\n")
+print(Client().get("/static/sandbox/pay.css").status_code)
+print(render_to_string("sandbox/pay.html", {"pays": True}))
 """
-PROBES = {
-    "templates/probe.html": '{% load i18n %}{% translate "Packed in the wheel" %}',
-    "locale/ru/probe.po": 'msgid "Packed in the wheel"\nmsgstr "Упаковано"\n',
-    "portal/static/probe.css": "",
-}
 
 
 def build(target, source):
@@ -35,9 +33,6 @@ def installed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
     local = shutil.ignore_patterns(".git", ".venv", ".*_cache", "__pycache__", "var", "dist", "*.mo")
     shutil.copytree(ROOT, folder / "checkout", ignore=local)
-    for name, content in PROBES.items():
-        (folder / "checkout" / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / "checkout" / name).write_text(content, "utf-8")
     subprocess.run(["tar", "-xf", build("sdist", folder / "checkout"), "-C", folder], check=True)
     [unpacked] = folder.glob("dozhim-*")
     with zipfile.ZipFile(build("wheel", unpacked)) as wheel:
@@ -56,11 +51,12 @@ def test_the_wheel_renders_russian_and_finds_static_files_outside_the_checkout(i
         },
     )
     output = subprocess.check_output([sys.executable, "-c", RENDER], cwd=tmp_path, env=environment, text=True)
-    assert output.splitlines() == [
+    assert output.splitlines()[:3] == [
         str(installed / "billing_project" / "__init__.py"),
-        str(installed / "portal" / "static" / "probe.css"),
-        "Упаковано",
+        str(installed / "sandbox" / "static" / "sandbox" / "pay.css"),
+        "200",
     ]
+    assert "Оплатить тестовой картой" in output
 
 
 def test_the_wheel_holds_every_app_and_the_command_but_no_tests(installed):

@@ -1,6 +1,6 @@
 import pytest
 from django.core.management import CommandError, call_command
-from django.db import connection
+from django.db import connection, transaction
 
 from core import clock
 from dunning import tick, watchdog
@@ -46,10 +46,9 @@ def test_sound_books_pass_and_each_kind_of_damage_is_named(story):
     with connection.cursor() as cursor:
         for damage, names in DAMAGE.items():
             # As a replica, the session runs none of the triggers that would refuse this.
-            cursor.execute(f"BEGIN; SET LOCAL session_replication_role = replica; {damage}")
-            try:
+            with transaction.atomic():
+                cursor.execute(f"SET LOCAL session_replication_role = replica; {damage}")
                 assert failing() == names, damage
                 with pytest.raises(CommandError, match=min(names)):
                     call_command("check_billing")
-            finally:
-                cursor.execute("ROLLBACK")
+                transaction.set_rollback(True)

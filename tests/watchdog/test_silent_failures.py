@@ -21,8 +21,8 @@ def run_at(story, when):
 
 
 def kill_the_step(monkeypatch):
-    """It even says that nothing more is due, so due times look perfectly healthy."""
-    monkeypatch.setattr(step, "step", lambda account: setattr(account.customer, "next_action_at", None))
+    """Customers are still claimed and released, so due times and heartbeats look perfectly healthy."""
+    monkeypatch.setattr(step, "step", lambda account: None)
 
 
 def kill_the_calendar(monkeypatch):

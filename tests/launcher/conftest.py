@@ -1,0 +1,51 @@
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.launcher.probes import ROOT, clean_environment, wait_for
+
+
+class Up:
+    def __init__(self, home, output, arguments, environment):
+        self.home, self.output = home, output
+        with output.open("w") as log:
+            self.process = subprocess.Popen(
+                [sys.executable, ROOT / "manage.py", "up", "--empty", "--port=0", *arguments],
+                env=clean_environment(BILLING_HOME=str(home), **environment),
+                stdout=log,
+                stderr=log,
+            )
+
+    def said(self, text):
+        return text in self.output.read_text()
+
+    def settings(self):
+        wait_for(lambda: self.said("Log in at") or self.process.poll() is not None)
+        assert self.process.poll() is None, self.output.read_text()
+        return dict(line.split("=", 1) for line in (self.home / "env").read_text().splitlines())
+
+    def kill_child(self, marker):
+        rows = subprocess.check_output(["ps", "-Aww", "-o", "pid=,ppid=,args="], text=True).splitlines()
+        [pid] = [row.split()[0] for row in rows if row.split()[1] == str(self.process.pid) and marker in row]
+        os.kill(int(pid), signal.SIGKILL)
+
+    def end(self, number=None):
+        if number:
+            self.process.send_signal(number)
+        return self.process.wait(120)
+
+
+@pytest.fixture
+def up(tmp_path):
+    runs = []
+
+    def start(*arguments, **environment):
+        runs.append(Up(tmp_path / "home", tmp_path / f"output-{len(runs)}", arguments, environment))
+        return runs[-1]
+
+    yield start
+    for run in runs:
+        run.end(signal.SIGTERM)
