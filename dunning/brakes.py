@@ -12,6 +12,7 @@ from core.models import Controls
 from core.nudges import Queue, nudge
 from core.phrases import phrase
 from core.refusals import Refusal
+from core.workdays import acting_day
 from customers import locking, staff_tasks
 from customers.batch import Account, Batch
 from customers.models import StaffTask
@@ -76,9 +77,9 @@ def holds_suspensions(batch: Batch) -> bool:
 
 
 def allow_suspensions(*, now: datetime, actor: str) -> None:
-    """Release the brake for today."""
+    """Release the brake for today or, late in the evening, for tomorrow."""
     with transaction.atomic():
-        Controls.objects.update(mass_suspension_allowed_on=now.date())
+        Controls.objects.update(mass_suspension_allowed_on=acting_day(now))
         staff_tasks.close_general_task(MASS_SUSPENSION, "", now=now, actor=actor)
         locking.wake(Q(subscriptions__status=Status.PAST_DUE), now)
 

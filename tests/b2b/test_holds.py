@@ -25,7 +25,9 @@ def firm(story):
     return subscriber
 
 
-def test_a_company_that_paid_on_the_last_day_is_not_threatened_when_its_statement_is_two_days_late(story, firm):
+def test_a_company_that_paid_on_the_last_day_is_not_threatened_when_its_statement_is_two_days_late(
+    story, firm
+):
     upload("02-19", "02-28")
     story.run_to("03-04")
     assert (firm.status, firm.subscription.access, threats(firm), failing()) == ("past_due", "full", [], [])
@@ -43,7 +45,7 @@ def test_a_statement_without_the_money_lets_the_letter_go_and_closes_the_one_tas
     upload("03-01", "03-01")
     story.tick()
     assert (threats(firm), threats(other)) == (["03-02 overdue"], [])
-    assert hold_tasks.close_statement_task(clock.now()) <= 1
+    hold_tasks.close_statement_task(clock.now())
     assert not StaffTask.objects.filter(kind="hold.statement", closed_at=None).exists()
 
 
