@@ -5,8 +5,9 @@ from contextlib import AbstractContextManager
 from datetime import date, timedelta
 from functools import partial
 
-from django.contrib.auth.models import User
+from django.contrib.auth.models import Group, User
 
+from backoffice.roles import Role
 from core import clock, money
 from core.models import load_workdays
 from customers.batch import CUSTOMER, Account
@@ -37,7 +38,9 @@ def script(today: date) -> list[Scene]:
 def _open_shop() -> None:
     BankAccount.objects.create(seller=Seller.objects.create(**cast.SELLER), **cast.BANK_ACCOUNT)
     if not User.objects.filter(username=cast.MANAGER["username"]).exists():
-        User.objects.create_user(**cast.MANAGER, is_staff=True)
+        # With no password, nobody can log in as her until an administrator sets one.
+        manager = User.objects.create_user(**cast.MANAGER, is_staff=True)
+        manager.groups.add(Group.objects.get_or_create(name=Role.MANAGER)[0])
     for code, name, price, trial_days, features in cast.PLANS:
         Plan.objects.create(
             code=code, name=name, price=price * 100, vat="22", trial_days=trial_days, features=features
