@@ -14,7 +14,7 @@ from core.tables.numbers import read_amount
 
 class KnowsTarget(forms.BaseForm):
     def __init__(self, *args: Any, request: HttpRequest, target: Any, **kwargs: Any) -> None:
-        super().__init__(*args, label_suffix="", **kwargs)
+        super().__init__(*args, **kwargs)
         self.request, self.target = request, target
         for field in self.fields.values():
             if isinstance(field, forms.DateField):

@@ -21,7 +21,7 @@ from backoffice.panels import Panel
 from backoffice.roles import Ability, can
 
 
-class Screen(ModelAdmin):
+class Screen(ModelAdmin):  # type: ignore[misc]  # the theme ships no types
     """Register a subclass with `admin.register`. A column is a `Column` or the name of a plain field."""
 
     menu: ClassVar[Menu | None] = None
@@ -79,7 +79,7 @@ class Screen(ModelAdmin):
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
         """Only the screen's filters: a lookup on a hidden field would let its value be guessed bit by bit."""
-        fields = {"customer", *(name for name in self.list_filter if isinstance(name, str))}
+        fields = {"customer", *(getattr(one, "parameter_name", one) for one in self.list_filter)}
         return lookup.removesuffix("__exact").removesuffix("__isnull").removesuffix("__id") in fields
 
     def get_list_display(self, request: HttpRequest) -> list[Any]:

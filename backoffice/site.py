@@ -13,7 +13,7 @@ from core import clock
 from core.models import Controls
 
 
-class StaffSite(UnfoldAdminSite):
+class StaffSite(UnfoldAdminSite):  # type: ignore[misc]  # the theme ships no types
     def get_urls(self) -> list[Any]:
         screens = importlib.import_module("backoffice.admin")
         for module in pkgutil.walk_packages(screens.__path__, "backoffice.admin."):

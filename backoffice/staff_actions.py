@@ -62,6 +62,8 @@ class Action:
     in_batches: bool = False  # commits as it goes, so it must be harmless to repeat
     order: int = 50
 
+    do_not_call_in_templates = True
+
     def __call__(self, perform: F) -> F:
         assert self.slug not in ACTIONS, f"Two actions are called {self.slug}."
         ACTIONS[self.slug] = self, perform

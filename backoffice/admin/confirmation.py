@@ -80,6 +80,7 @@ def _respond(
         form=form,
         about=target and screen_of(type(target)).summary(target),
         preview=preview,
+        needs_preview=action.preview is not None and preview is None,
         seen=seen,
         once=secrets.token_hex(16),
         back=_way_back(request, action, target),
@@ -110,10 +111,11 @@ def _finish(request: HttpRequest, action: Action, target: Any, outcome: Outcome)
     )
     if isinstance(outcome, Panel):
         return navigation.render(request, action.title, panels=[outcome])
+    news = _("Done.") if isinstance(outcome, Model | None) else outcome
+    # The database checks the books at commit, and may still refuse.
+    transaction.on_commit(lambda: messages.success(request, news))
     if isinstance(outcome, Model):
-        messages.success(request, _("Done."))
         return redirect(display.url_of(outcome))
-    messages.success(request, outcome or _("Done."))
     back = _way_back(request, action, target)
     if target and back == display.url_of(target) and not type(target).objects.filter(pk=target.pk).exists():
         back = display.list_url(type(target))

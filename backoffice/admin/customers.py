@@ -73,7 +73,8 @@ class Customers(Screen):
             "owed": _sum_per_customer(debts, F("total") - F("paid") - F("credited") - F("carried_out")),
             "credit": _sum_per_customer(Payment.objects.filter(unspent__gt=0), "unspent"),
         }
-        return super().get_queryset(request).annotate(**sums)
+        rows: QuerySet[Any] = super().get_queryset(request).annotate(**sums)
+        return rows
 
 
 @panel(Customer, 1)

@@ -96,7 +96,8 @@ class Invoices(Screen):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         dates = {"today": Value(clock.now().date()), "counts_from": Coalesce("reopened_on", "due_date")}
-        return super().get_queryset(request).annotate(**dates)
+        rows: QuerySet[Any] = super().get_queryset(request).annotate(**dates)
+        return rows
 
     def get_ordering(self, request: HttpRequest) -> list[str]:
         return ["due_date", "pk"] if request.GET.get("overdue") else ["-pk"]

@@ -33,7 +33,8 @@ class Policies(Screen):
     ordering = ["name"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return super().get_queryset(request).annotate(version=Max("versions__number"))
+        rows: QuerySet[Any] = super().get_queryset(request).annotate(version=Max("versions__number"))
+        return rows
 
 
 @admin.register(PolicyVersion)

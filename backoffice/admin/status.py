@@ -22,6 +22,7 @@ _JOBS = {
     Queue.CUSTOMERS: _("Renewals and dunning"),
     Queue.GATEWAYS: _("Gateway calls"),
     Queue.MESSAGES: _("Sending letters"),
+    "api.idempotency.forget_old_answers": _("Clearing old API answers"),
     "webhooks": _("Sending webhooks"),
 }
 

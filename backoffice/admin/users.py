@@ -35,7 +35,7 @@ class Users(Screen):
     needs = Ability.ADMINISTER
     columns = [
         "username",
-        Column(_("name"), display.person, "first_name"),
+        Column(_("full name"), display.person, "first_name"),
         "email",
         Column(_("roles"), _role_names),
         Column(_("can log in"), lambda user: user.is_active and user.is_staff),

@@ -31,7 +31,7 @@ class Staff(Client):
         shown = {field.name: field.value() for field in page["form"] if field.value() is not None}
         values = {"once": page["once"], **shown, **values}
         response = self.send(slug, target, **values)
-        if response.status_code == 200 and response.context["preview"]:
+        if response.status_code == 200 and response.context.get("preview"):
             response = self.send(slug, target, **values, seen=response.context["seen"])
         return response
 

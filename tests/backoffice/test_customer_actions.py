@@ -117,6 +117,8 @@ def test_a_plan_change_is_made_only_as_previewed(story, boss):
     subscriber.pay()
     preview = boss.send("change-plan", subscriber.subscription, **wanted)
     assert "-RUB500.00" in preview.text
+    assert "Go ahead" in preview.text
+    assert "Show the result first" in boss.read(preview.request["PATH_INFO"])
     story.jump_to("03-02")
     later = boss.send("change-plan", subscriber.subscription, **wanted, seen=preview.context["seen"])
     assert subscriber.subscription.plan.code == "start"

@@ -67,6 +67,12 @@ def test_every_page_opens_and_changes_nothing(story, boss, language):
     assert everything_stored() == before
 
 
+def test_an_actions_page_explains_it_and_names_its_button(debtor, boss):
+    html = boss.read(ACTIONS["cancel-now"][0].url(debtor.subscription))
+    assert "Access ends now" in html
+    assert re.search(r"<button[^>]*>\s*Cancel at once", html)
+
+
 def test_no_list_makes_a_query_per_row(story, boss):
     def queries(page):
         with CaptureQueriesContext(connection) as made:
@@ -139,6 +145,14 @@ def test_search_finds_a_customer_by_anything_staff_know(story, debtor, boss):
             html = boss.get(list_url(model), {"q": words}).text
             assert "Ёлочка" in html
             assert "Somebody else" not in html
+
+
+def test_every_filter_of_every_list_works(story, boss):
+    add_one_of_everything(story, 1)
+    for model in screens():
+        changelist = boss.get(list_url(model)).context["cl"]
+        for spec in changelist.filter_specs:
+            boss.read(list_url(model) + list(spec.choices(changelist))[-1]["query_string"])
 
 
 def test_a_hidden_field_cannot_be_used_as_a_filter(debtor, boss):
