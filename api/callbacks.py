@@ -36,6 +36,6 @@ def _sender(request: HttpRequest) -> str:
     sender's own claim, and some gateways are authenticated by their address alone."""
     chain = [*request.headers.get("X-Forwarded-For", "").split(","), request.META.get("REMOTE_ADDR", "")]
     try:
-        return str(ipaddress.ip_address(chain[-1 - getattr(settings, "BILLING_PROXIES", 0)].strip()))[:45]
+        return str(ipaddress.ip_address(chain[-1 - settings.BILLING_PROXIES].strip()))[:45]
     except (IndexError, ValueError):
         return ""
