@@ -38,7 +38,11 @@ BILLING_MAIL_CONNECTIONS = env.int("BILLING_MAIL_CONNECTIONS", 3)
 BILLING_BRAKE_COUNT = env.int("BILLING_BRAKE_COUNT", 50)
 BILLING_BRAKE_PERCENT = env.int("BILLING_BRAKE_PERCENT", 10)
 # Periodic jobs, by dotted path. See `dunning.chores`.
-BILLING_CHORES: list[str] = ["api.idempotency.forget_old_answers"]
+BILLING_CHORES = [
+    "api.idempotency.forget_old_answers",
+    "payments.bank.polling.poll",
+    "dunning.hold_tasks.close_statement_task",
+]
 BILLING_NUDGE_WORKERS = True
 BILLING_COUNTRY = env.str("BILLING_COUNTRY", "RU")
 # How many of our own reverse proxies append to X-Forwarded-For.
@@ -49,6 +53,13 @@ BILLING_PROXIES = env.int("BILLING_PROXIES", 0)
 BILLING_GATEWAYS: dict[str, dict[str, Any]] = env.json("BILLING_GATEWAYS", {})
 if SANDBOX:
     BILLING_GATEWAYS.setdefault("sandbox", {"class": "sandbox.gateway.SandboxGateway"})
+
+# T-Bank's statement API. It is polled only if there is a token.
+BILLING_BANK_TOKEN = env.str("BILLING_BANK_TOKEN", "")
+BILLING_BANK_URL = env.str("BILLING_BANK_URL", "")
+BILLING_BANK_CA_FILE = env.str("BILLING_BANK_CA_FILE", "")
+BILLING_BANK_ACCOUNTS: list[str] = env.list("BILLING_BANK_ACCOUNTS", default=[])
+BILLING_BANK_POLL_MINUTES = env.int("BILLING_BANK_POLL_MINUTES", 15)
 
 INSTALLED_APPS = [
     "unfold.apps.BasicAppConfig",

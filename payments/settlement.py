@@ -85,11 +85,9 @@ def book_together(account: Account, arrivals: Sequence[Arrival]) -> list[Payment
     payments = [booked[index] for index in range(len(arrivals))]
     settle(account, money_date=max((payment.received_on for payment in payments), default=None))
     for payment, was_wanted in zip(payments, wanted, strict=True):
-        stranded = payment.unspent and not holdings.live_subscriptions(account)
-        if payment.source != Payment.Source.OPENING and (stranded or not was_wanted):
-            staff_tasks.raise_task(
-                account, SURPLUS, payment.id, amount=payment.unspent if was_wanted else payment.amount
-            )
+        stranded = not (was_wanted and holdings.live_subscriptions(account))
+        if payment.source != Payment.Source.OPENING and payment.unspent and stranded:
+            staff_tasks.raise_task(account, SURPLUS, payment.id, amount=payment.unspent)
     return payments
 
 

@@ -134,7 +134,8 @@ def reissuable(account: Account, subscription: Subscription) -> list[Period]:
 
 def next_changeable_day(account: Account, subscription: Subscription) -> date:
     """The start of the next period that has neither begun nor been paid for."""
-    if subscription.is_postpaid and account.today >= subscription.billed_until:
+    behind = account.today > subscription.billed_until and subscription.status != Status.PENDING
+    if behind or (subscription.is_postpaid and account.today == subscription.billed_until):
         return terms.on(account, subscription, account.today)[1].end
     return min([subscription.billed_until, *(period.start for period in reissuable(account, subscription))])
 

@@ -9,6 +9,7 @@ os.environ.update(
     BILLING_SECRET_KEY="for-tests-only",
     BILLING_ENCRYPTION_KEYS="Zm9yLXRlc3RzLW9ubHktZm9yLXRlc3RzLW9ubHktMDA=",
     BILLING_GATEWAYS="{}",
+    BILLING_BANK_TOKEN="",
     BILLING_LANGUAGE="ru",
     BILLING_TIME_ZONE="Europe/Moscow",
 )

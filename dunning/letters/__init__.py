@@ -6,10 +6,12 @@ from notifications import portal_link
 from notifications.outbox import Composer
 from payments import letters as payment_letters
 from subscriptions import letters as subscription_letters
+from subscriptions import paperwork
 
 COMPOSERS: dict[str, Composer] = {
     **portal_link.COMPOSERS,
     **subscription_letters.COMPOSERS,
+    **paperwork.COMPOSERS,
     **payment_letters.COMPOSERS,
     kinds.INVOICE: invoices.announcement,
     kinds.UPCOMING: subscriptions.either(subscriptions.before_charge, invoices.announcement),

@@ -10,6 +10,7 @@ from core import workdays
 from core.models import Controls, Heartbeat
 from core.nudges import Queue
 from customers.models import Customer, StaffTask
+from dunning.models import Case
 from dunning.tick import BEAT
 from dunning.watchdog.checks import EXAMPLES, PATIENCE, Moment, Trouble, among, listing, watch
 from notifications.models import Event, Message, Webhook
@@ -82,7 +83,8 @@ def letters_stuck(moment: Moment) -> Trouble | None:
     failing = Q(failures__gt=0) & (
         Q(queued_at__lte=moment.cutoff) | Q(daytime_only=False, queued_at__lte=moment.now - PATIENCE)
     )
-    put_off_again_and_again = Q(queued_at__lte=moment.cutoff - workdays.DAY)
+    held = Case.objects.filter(last_held_on__gte=moment.day - workdays.DAY).values("customer")
+    put_off_again_and_again = Q(queued_at__lte=moment.cutoff - workdays.DAY) & ~Q(customer__in=held)
     stuck = Message.objects.filter(not_tried | failing | put_off_again_and_again, due_at__isnull=False)
     trouble = among(stuck, since="queued_at", naming="customer__external_id")
     if trouble and (error := stuck.exclude(note="").values_list("note", flat=True).first()):

@@ -26,19 +26,19 @@ class PollFailed(Exception):
 def poll(now: datetime) -> int:
     """Returns the number of new transfers. It raises for as long as an account's last poll has failed, also
     between polls: a run that returned would clear the error from the chore's heartbeat."""
-    token = getattr(settings, "BILLING_BANK_TOKEN", "")
+    token = settings.BILLING_BANK_TOKEN
     if not token:
         return 0
     client = tbank.StatementClient(
         token,
-        base_url=getattr(settings, "BILLING_BANK_URL", "") or tbank.LIVE_URL,
-        extra_ca_file=getattr(settings, "BILLING_BANK_CA_FILE", ""),
+        base_url=settings.BILLING_BANK_URL or tbank.LIVE_URL,
+        extra_ca_file=settings.BILLING_BANK_CA_FILE,
     )
     biks = dict(BankAccount.objects.values_list("number", "bik"))
-    accounts = getattr(settings, "BILLING_BANK_ACCOUNTS", []) or [n for n in biks if biks[n] == TBANK_BIK]
+    accounts = settings.BILLING_BANK_ACCOUNTS or [n for n in biks if biks[n] == TBANK_BIK]
     if not accounts or set(accounts) - biks.keys():
         raise PollFailed("BILLING_BANK_ACCOUNTS must name the seller's accounts at T-Bank.")
-    interval = timedelta(minutes=getattr(settings, "BILLING_BANK_POLL_MINUTES", 15))
+    interval = timedelta(minutes=settings.BILLING_BANK_POLL_MINUTES)
     recent = BankPoll.objects.filter(tried_at__gt=now - interval, tried_at__lte=now).in_bulk()
     new = sum(
         _poll_account(client, account, list(biks), now) for account in accounts if account not in recent

@@ -197,3 +197,9 @@ def test_nobody_changes_to_a_plan_they_already_hold(story):
     anna.subscribe("start", "link", paid_until="03-01")
     with pytest.raises(AlreadySubscribed):
         anna.do(changes.change, plan=Plan.objects.get(code="pro"))
+
+
+def test_a_change_never_reaches_back_into_periods_that_were_missed(story):
+    anna = story.subscriber("link")
+    story.jump_to("05-10")
+    assert anna.do(quotes.quote, plan=Plan.objects.get(code="start")).effective_date == day("06-01")
