@@ -3,15 +3,21 @@
 import logging
 from http import HTTPStatus
 
+from django.conf import settings
 from django.db import Error as DatabaseError
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from core import clock
+from core.sharing import Shared
 from dunning.watchdog import findings
 
 logger = logging.getLogger(__name__)
+
+REUSE_SECONDS = 15
+WHILE_BUSY_SECONDS = 60
+PATIENCE_SECONDS = 30
 
 
 @require_safe
@@ -21,13 +27,31 @@ def live(request: HttpRequest) -> JsonResponse:
     return JsonResponse({"live": True})
 
 
+def _failing() -> list[str]:
+    try:
+        return [finding.name for finding in findings(clock.now())]
+    except DatabaseError:
+        logger.exception("The watchdog cannot read the database")
+        return ["database"]
+
+
+_checks = Shared(_failing, patience=PATIENCE_SECONDS)
+
+
 @require_safe
 @never_cache
 def watchdog(request: HttpRequest) -> JsonResponse:
+    """Anyone may ask, and the checks take seconds on a large system, so a process runs them once for all."""
     try:
-        failing = [finding.name for finding in findings(clock.now())]
-    except DatabaseError:
-        logger.exception("The watchdog cannot read the database")
+        if settings.SANDBOX:
+            # Its clock may have moved a month since the last answer.
+            failing = _checks.fresh()
+        else:
+            failing = _checks.recent(reuse=REUSE_SECONDS, while_busy=WHILE_BUSY_SECONDS)
+    except TimeoutError:
         failing = ["database"]
     status = HTTPStatus.SERVICE_UNAVAILABLE if failing else HTTPStatus.OK
-    return JsonResponse({"failing": failing}, status=status)
+    response = JsonResponse({"failing": failing}, status=status)
+    # Django would log each 503 as an error, letting a stranger fill the log.
+    vars(response)["_has_been_logged"] = True
+    return response

@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from api import callbacks, health
+from api import callbacks, health, metrics
 from api.base import make_api, unknown_route
 from api.routes import (
     changes,
@@ -34,6 +34,7 @@ urlpatterns = [
     re_path(r"^api(?:/|$)", unknown_route),
     path("health", health.watchdog),
     path("health/live", health.live),
+    path("metrics", metrics.scrape),
     path("callbacks/<str:name>", callbacks.receive),
     path("callbacks/<str:name>/<slug:topic>", callbacks.receive),
 ]

@@ -47,7 +47,7 @@ def main(arguments: list[str]) -> int | str:
     )
     parser.add_argument("--port", type=int, default=8000, help="the web port (8000); 0 takes any free one")
     parser.add_argument("--empty", action="store_true", help="add no demo data")
-    parser.add_argument("--web-only", action="store_true", help="run no Celery worker and no beat")
+    parser.add_argument("--web-only", action="store_true", help="run no Celery worker, beat or watchdog")
     options = parser.parse_args(arguments)
     home = Home(Path(os.environ.get("BILLING_HOME") or "var").resolve())
     try:
@@ -88,7 +88,7 @@ class System:
         for command in (["migrate", "--no-input"], ["prepare_sandbox", *(["--demo"] if demo else [])]):
             self._python(command[0], ["billing_project.cli", *command]).finish()
 
-        _say("Starting the web server" + ("" if web_only else ", the worker and beat"))
+        _say("Starting the web server" + ("" if web_only else ", the worker, beat and the watchdog"))
         # On the way out all are asked to stop before any is waited for.
         programs = self.stack.enter_context(ExitStack())
         self.stack.callback(self._ask_programs_to_stop)
@@ -101,7 +101,8 @@ class System:
             node = f"up-{self.port}@localhost"
             worker = [*CELERY, "worker", f"--hostname={node}", *WORKER_OPTIONS]
             beat = [*CELERY, "beat", f"--schedule={self.home.folder / 'beat-schedule'}"]
-            for name, command in (("worker", worker), ("beat", beat)):
+            watchdog = ["billing_project.cli", "watch_billing"]
+            for name, command in (("worker", worker), ("beat", beat), ("watchdog", watchdog)):
                 self.children[name] = programs.enter_context(self._python(name, command))
             with Celery(broker=self.settings["REDIS_URL"], set_as_current=False) as app:
                 self.children["worker"].wait_until(lambda: _worker_answers(app, node))
@@ -162,7 +163,7 @@ class System:
         return Child(name, command, self.home.log(name), cwd=IMPORT_ROOT, env=environment)
 
     def _ask_programs_to_stop(self) -> None:
-        for name in ("beat", "worker", "web"):
+        for name in ("watchdog", "beat", "worker", "web"):
             if name in self.children:
                 self.children[name].ask_to_stop()
 

@@ -18,6 +18,7 @@ from payments.models import Attempt, ReceivedCallback
 
 BEAT_PATIENCE = timedelta(minutes=5)
 STALL = timedelta(minutes=15)
+WATCHDOG = "watchdog"
 
 
 @watch(_("Billing is paused"))
@@ -65,9 +66,15 @@ def work_stalled(moment: Moment) -> Trouble | None:
 
 @watch(_("A background job is failing"))
 def job_failing(moment: Moment) -> Trouble | None:
-    failing = Heartbeat.objects.exclude(error="").order_by("name")
+    failing = Heartbeat.objects.exclude(error="").exclude(name=WATCHDOG).order_by("name")
     errors = [f"{job.name}: {_last_line(job.error)}" for job in failing]
     return Trouble(len(errors), detail="; ".join(errors)) if errors else None
+
+
+@watch(_("The watchdog cannot raise the alarm"))
+def alerts_failing(moment: Moment) -> Trouble | None:
+    error = Heartbeat.objects.filter(name=WATCHDOG).values_list("error", flat=True).first()
+    return Trouble(1, detail=error) if error else None
 
 
 @watch(_("Customers are parked after an error"))
