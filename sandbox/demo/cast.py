@@ -1,8 +1,14 @@
-"""Who is in the demo data. Everyone is made up. Days count from today; amounts are roubles."""
+"""The demo data's seller, and the customers who show each state today.
+
+Everyone is made up. Days count from today; amounts are roubles.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+
+from sandbox.demo import acts
+from subscriptions.cancellation import Leaving
 
 SELLER = {
     "name": "ООО «Облачный Пример»",
@@ -19,14 +25,20 @@ BANK_ACCOUNT = {
     "bank": "АО «Банк Образец»",
     "corr_account": "30101810800000000000",
 }
-MANAGER = {"username": "olga", "first_name": "Ольга", "last_name": "Примерова", "email": "olga@example.com"}
+MANAGER = {
+    "username": acts.MANAGER_LOGIN,
+    "first_name": "Ольга",
+    "last_name": "Примерова",
+    "email": "olga@example.com",
+}
 
-# Code, name, price, trial days, features.
+# Code, name, price, interval, trial days, features.
 PLANS = [
-    ("free", "Бесплатный", 0, 0, ["projects"]),
-    ("start", "Старт", 490, 0, ["projects", "export"]),
-    ("pro", "Про", 1490, 14, ["projects", "export", "api"]),
-    ("business", "Бизнес", 4900, 0, ["projects", "export", "api", "sso"]),
+    ("free", "Бесплатный", 0, "month", 0, ["projects"]),
+    ("start", "Старт", 490, "month", 0, ["projects", "export"]),
+    ("pro", "Про", 1490, "month", 14, ["projects", "export", "api"]),
+    ("pro-year", "Про на год", 14900, "year", 0, ["projects", "export", "api"]),
+    ("business", "Бизнес", 4900, "month", 0, ["projects", "export", "api", "sso"]),
 ]
 
 
@@ -45,43 +57,50 @@ class Member:
     seats: int = 1
     policy: str = ""
     card: Sequence[str] = ()
-    # Day -> what percentage of the oldest open invoice arrives by transfer.
-    pays: Mapping[int, int] = field(default_factory=dict)
-    cancels: int | None = None
+    key_account: bool = False
+    does: Mapping[int, acts.Act] = field(default_factory=dict)
 
 
-_firm = partial(Member, plan="business", collection="transfer", kind="company")
-_NO_MONEY = "insufficient_funds"
+firm = partial(Member, plan="business", collection="transfer", kind="company")
+NO_MONEY = "insufficient_funds"
 
 MEMBERS = [
     # Paying on time.
     Member("anna", "Анна Примерова", "pro", "card", -66, -55, card=["ok"]),
     Member("alex", "Alex Sample", "pro", "card", -45, -40, card=["ok"], language="en"),
     Member("fedor", "Фёдор Бесплатнов", "free", "link", -45),
-    _firm(
+    firm(
         "romashka",
         "ООО «Ромашка»",
         inn="0000000025",
         joins=-66,
         paid_until=-55,
         seats=3,
-        pays={-55: 100, -26: 100},
+        does={-55: acts.pays(), -26: acts.pays()},
     ),
     # Declined once, then paid by the retry.
-    Member("boris", "Борис Образцов", "start", "card", -45, -40, card=["ok", _NO_MONEY, "ok"]),
+    Member("boris", "Борис Образцов", "start", "card", -45, -40, card=["ok", NO_MONEY, "ok"]),
     # Paid too much, and has credit.
-    _firm("vasilek", "ООО «Василёк»", inn="0000000032", joins=-26, paid_until=-12, pays={-12: 130}),
+    firm("vasilek", "ООО «Василёк»", inn="0000000032", joins=-26, paid_until=-12, does={-12: acts.pays(130)}),
     # Not paying yet.
     Member("vera", "Вера Пробная", "pro", "card", -4, card=["ok"]),
     Member("gleb", "Глеб Черновиков", "pro", "link", -8),
     Member("daria", "Дарья Новичкова", "start", "link", -2),
-    _firm("lutik", "ООО «Лютик»", inn="0000000040", joins=-2, paid_until=8, seats=2),
+    firm("lutik", "ООО «Лютик»", inn="0000000040", joins=-2, paid_until=8, seats=2),
     # In grace.
-    Member("egor", "Егор Забывалов", "pro", "card", -12, -2, card=[_NO_MONEY]),
+    Member("egor", "Егор Забывалов", "pro", "card", -12, -2, card=[NO_MONEY]),
     Member("zoya", "Зоя Шаблонова", "start", "link", -12, -4),
-    _firm("oduvanchik", "ООО «Одуванчик»", inn="0000000057", joins=-26, paid_until=-3, seats=5),
-    _firm("landysh", "АО «Ландыш»", inn="0000000064", joins=-26, paid_until=-5, seats=10, pays={-4: 60}),
-    _firm(
+    firm("oduvanchik", "ООО «Одуванчик»", inn="0000000057", joins=-26, paid_until=-3, seats=5),
+    firm(
+        "landysh",
+        "АО «Ландыш»",
+        inn="0000000064",
+        joins=-26,
+        paid_until=-5,
+        seats=10,
+        does={-4: acts.pays(60)},
+    ),
+    firm(
         "library",
         "МБУ «Библиотека города Примерска»",
         inn="0000000071",
@@ -89,12 +108,43 @@ MEMBERS = [
         paid_until=-12,
         kind="government",
     ),
-    _firm("klever", "ООО «Клевер»", inn="0000000089", collection="postpaid", joins=-55, seats=4),
+    firm("klever", "ООО «Клевер»", inn="0000000089", collection="postpaid", joins=-55, seats=4),
+    # Held: one by a promise, and a key account by its manager.
+    firm(
+        "pion",
+        "ООО «Пион»",
+        inn="0000000106",
+        joins=-26,
+        paid_until=-6,
+        seats=3,
+        does={-1: acts.promises(6, "Бухгалтер вернулась из отпуска, оплатят на неделе.")},
+    ),
+    firm(
+        "kedr",
+        "ПАО «Кедр»",
+        inn="0000000113",
+        joins=-26,
+        paid_until=-8,
+        seats=12,
+        key_account=True,
+        does={-2: acts.gets_more_time(45, "Переподписываем договор, оплата после согласования.")},
+    ),
     # Suspended.
-    Member("ilya", "Илья Макетов", "pro", "card", -12, -8, card=[_NO_MONEY], policy="three-strikes"),
+    Member("ilya", "Илья Макетов", "pro", "card", -12, -8, card=[NO_MONEY], policy="three-strikes"),
     Member("kira", "Кира Эскизова", "start", "card", -26, -12, card=["card_expired"]),
-    _firm("repeinik", "ООО «Репейник»", inn="0000000096", joins=-45, paid_until=-26, seats=2),
+    firm("repeinik", "ООО «Репейник»", inn="0000000096", joins=-45, paid_until=-26, seats=2),
     # Leaving, and gone.
-    Member("lev", "Лев Прощаев", "pro", "card", -26, -12, card=["ok"], cancels=-2),
-    Member("maria", "Мария Условная", "start", "card", -66, -55, card=["ok"], cancels=-40),
+    Member(
+        "lev", "Лев Прощаев", "pro", "card", -26, -12, card=["ok"], does={-2: acts.cancels(Leaving.NOT_USED)}
+    ),
+    Member(
+        "maria",
+        "Мария Условная",
+        "start",
+        "card",
+        -66,
+        -55,
+        card=["ok"],
+        does={-40: acts.cancels(Leaving.TOO_EXPENSIVE)},
+    ),
 ]

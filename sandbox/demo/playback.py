@@ -10,7 +10,7 @@ from customers.models import Customer, Seller
 from notifications.models import Endpoint
 from sandbox import travel
 from sandbox.clock import set_to
-from sandbox.demo.scenes import script
+from sandbox.demo import history, scenes
 from sandbox.models import Demo
 from subscriptions.models import Plan
 
@@ -23,7 +23,8 @@ def begin() -> bool:
         today = timezone.localdate()
         with transaction.atomic():
             Demo.objects.create(ends_on=today)
-            set_to(datetime.combine(script(today)[0][0], time(), timezone.get_default_timezone()))
+            scenes.open_shop()
+            set_to(datetime.combine(scenes.script(today)[0][0], time(), timezone.get_default_timezone()))
     return Demo.objects.exists()
 
 
@@ -36,20 +37,19 @@ def finish() -> None:
     for model in travel.leased_models():
         model.objects.update(leased_until=None)
     with nudges.silenced():
-        for day, act in script(demo.ends_on)[demo.scenes_played :]:
-            _advance(datetime.combine(day, SCENE_TIME, timezone.get_default_timezone()))
+        for day, scene in scenes.script(demo.ends_on)[demo.scenes_played :]:
+            # What the last scene made due is done on its own day, also after an interrupted start.
+            history.catch_up()
+            set_to(datetime.combine(day, SCENE_TIME, timezone.get_default_timezone()))
+            history.catch_up()
             with transaction.atomic():
-                act()
+                scenes.play(scene)
                 demo.scenes_played += 1
                 demo.save()
-        _advance(timezone.now())
+        history.catch_up()
+        travel.move(max(timezone.now(), clock.now()))
     with transaction.atomic():
         if clock.now() <= timezone.now():
             set_to(None)
         demo.finished = True
         demo.save()
-
-
-def _advance(to: datetime) -> None:
-    if to > clock.now():
-        travel.move(to)

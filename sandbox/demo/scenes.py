@@ -1,54 +1,70 @@
-"""What happens in the demo data, day by day, through the functions that the API and the admin call."""
+"""What happens in the demo data, day by day."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections import defaultdict
+from collections.abc import Sequence
 from datetime import date, timedelta
 from functools import partial
 
 from django.contrib.auth.models import Group, User
 
 from backoffice.roles import Role
-from core import clock, money
+from core import clock
 from core.models import load_workdays
+from customers import locking
 from customers.batch import CUSTOMER, Account
 from customers.models import BankAccount, Customer, Seller
 from dunning import policies
-from invoices import ledger
-from payments import manual, settlement
+from payments import settlement
 from sandbox.cards import save_test_card
-from sandbox.demo import cast
+from sandbox.demo import acts, cast, crowd
 from sandbox.mail import DEMO_DOMAIN
-from subscriptions import cancellation, holdings, lifecycle
+from subscriptions import lifecycle
 from subscriptions.models import Collection, Plan
 
-Scene = tuple[date, Callable[[], None]]
+# The clock stops on each of the last days, for the chases that are still running today.
+DAILY_FROM = -12
+
+Scene = Sequence[tuple[cast.Member, acts.Act]]
 
 
-def script(today: date) -> list[Scene]:
-    """In order of their days, and the same list every time for the same `today`."""
-    scenes: list[tuple[int, Callable[[], None]]] = [(min(m.joins for m in cast.MEMBERS), _open_shop)]
-    for member in cast.MEMBERS:
-        scenes.append((member.joins, partial(_join, member, today)))
-        scenes += [(day, partial(_pay, member, percent)) for day, percent in member.pays.items()]
-        if member.cancels is not None:
-            scenes.append((member.cancels, partial(_cancel, member)))
-    return [(today + timedelta(days=day), act) for day, act in sorted(scenes, key=lambda scene: scene[0])]
+def script(today: date) -> list[tuple[date, Scene]]:
+    """The days on which the clock stops, in order: the same list every time for the same `today`."""
+    scenes = defaultdict(list)
+    for member in (*cast.MEMBERS, *crowd.members(today)):
+        scenes[member.joins].append((member, acts.Act(CUSTOMER, partial(_subscribe, member, today))))
+        for day, act in member.does.items():
+            scenes[day].append((member, act))
+    rhythm = {renewal + offset for renewal in crowd.renewals(today) for offset in crowd.RHYTHM}
+    days = sorted({*scenes, *rhythm, *range(DAILY_FROM, 0)})
+    return [(today + timedelta(days=day), scenes[day]) for day in days]
 
 
-def _open_shop() -> None:
+def open_shop() -> None:
     BankAccount.objects.create(seller=Seller.objects.create(**cast.SELLER), **cast.BANK_ACCOUNT)
-    if not User.objects.filter(username=cast.MANAGER["username"]).exists():
+    if not User.objects.filter(username=acts.MANAGER_LOGIN).exists():
         # With no password, nobody can log in as her until an administrator sets one.
         manager = User.objects.create_user(**cast.MANAGER, is_staff=True)
         manager.groups.add(Group.objects.get_or_create(name=Role.MANAGER)[0])
-    for code, name, price, trial_days, features in cast.PLANS:
-        Plan.objects.create(
-            code=code, name=name, price=price * 100, vat="22", trial_days=trial_days, features=features
-        )
+    for code, name, price, interval, trial_days, features in cast.PLANS:
+        terms = {"interval": interval, "trial_days": trial_days, "features": features}
+        Plan.objects.create(code=code, name=name, price=price * 100, vat="22", **terms)
 
 
-def _join(member: cast.Member, today: date) -> None:
-    Customer.objects.create(
+def play(scene: Scene) -> None:
+    """Everyone acts in one batch, and once at most."""
+    if not scene:
+        return
+    known = dict(Customer.objects.values_list("external_id", "id"))
+    ids = {member.id: known.get(_external_id(member)) or _register(member).id for member, _act in scene}
+    with locking.locked_batch(ids.values(), now=clock.now()) as batch:
+        for member, act in scene:
+            account, batch.actor = batch.accounts[ids[member.id]], act.actor
+            act.do(account)
+            settlement.settle(account)
+
+
+def _register(member: cast.Member) -> Customer:
+    return Customer.objects.create(
         external_id=_external_id(member),
         name=member.name,
         email=f"{member.id}@{DEMO_DOMAIN}",
@@ -56,40 +72,24 @@ def _join(member: cast.Member, today: date) -> None:
         language=member.language,
         inn=member.inn,
         kpp=cast.SELLER["kpp"] if member.inn else "",
-        manager=User.objects.get(username=cast.MANAGER["username"]) if member.inn else None,
+        manager=User.objects.get(username=acts.MANAGER_LOGIN) if member.inn else None,
+        ask_before_suspending=member.key_account,
     )
+
+
+def _subscribe(member: cast.Member, today: date, account: Account) -> None:
     paid_until = None if member.paid_until is None else today + timedelta(days=member.paid_until)
     if paid_until and paid_until < today and member.collection == Collection.TRANSFER:
         # A due date moves past holidays, which could leave nobody overdue today.
         paid_until = load_workdays().before(paid_until + timedelta(days=1))
-    with _acting(member, CUSTOMER) as account:
-        if member.card:
-            save_test_card(account, list(member.card))
-        plan = Plan.objects.get(code=member.plan)
-        subscription = lifecycle.subscribe(
-            account, plan, collection=member.collection, quantity=member.seats, paid_until=paid_until
-        )
-        if member.policy:
-            policies.assign(account, policies.by_code(member.policy), subscription)
-
-
-def _pay(member: cast.Member, percent: int) -> None:
-    with _acting(member, f"staff:{cast.MANAGER['username']}") as account:
-        for invoice in ledger.open_invoices(account)[:1]:
-            amount = money.share(invoice.balance, percent, 100)
-            manual.confirm(account, invoice, amount=amount, reference=f"п/п № {account.today:%j}")
-
-
-def _cancel(member: cast.Member) -> None:
-    with _acting(member, CUSTOMER) as account:
-        for subscription in holdings.live_subscriptions(account):
-            cancellation.cancel(account, subscription)
-            cancellation.explain(account, subscription, cancellation.Leaving.NOT_USED, "")
-
-
-def _acting(member: cast.Member, actor: str) -> AbstractContextManager[Account]:
-    customer = Customer.objects.get(external_id=_external_id(member))
-    return settlement.acting_on(customer.id, now=clock.now(), actor=actor)
+    if member.card:
+        save_test_card(account, list(member.card))
+    plan = acts.plan(account, member.plan)
+    subscription = lifecycle.subscribe(
+        account, plan, collection=member.collection, quantity=member.seats, paid_until=paid_until
+    )
+    if member.policy:
+        policies.assign(account, policies.by_code(member.policy), subscription)
 
 
 def _external_id(member: cast.Member) -> str:

@@ -1,0 +1,96 @@
+"""What people do in the demo data, through the functions that the API, the portal and the admin call."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+
+from core import money
+from customers.batch import CUSTOMER, Account
+from dunning import holds
+from invoices import ledger
+from payments import corrections, manual
+from sandbox.cards import save_test_card
+from subscriptions import cancellation, changes, holdings, lifecycle
+from subscriptions.models import Collection, Plan, Status
+from subscriptions.waivers import Choice
+
+MANAGER_LOGIN = "olga"
+STAFF = f"staff:{MANAGER_LOGIN}"
+
+
+@dataclass(frozen=True)
+class Act:
+    """What it finds nothing to apply to, it leaves out: holidays move due dates from one year to the next."""
+
+    actor: str
+    do: Callable[[Account], object]
+
+
+def plan(account: Account, code: str) -> Plan:
+    found = holdings.plan_by_code(account, code)
+    assert found, code
+    return found
+
+
+def pays(percent: int = 100) -> Act:
+    """So much of the oldest open invoice arrives by transfer."""
+
+    def do(account: Account) -> None:
+        for invoice in ledger.open_invoices(account)[:1]:
+            amount = money.share(invoice.balance, percent, 100)
+            manual.confirm(account, invoice, amount=amount, reference=f"п/п № {account.today:%j}")
+
+    return Act(STAFF, do)
+
+
+def moves(*, to: str = "", seats: int | None = None) -> Act:
+    def do(account: Account) -> None:
+        for subscription in holdings.live_subscriptions(account):
+            if subscription.status == Status.ACTIVE:
+                changes.change(account, subscription, plan=plan(account, to) if to else None, quantity=seats)
+
+    return Act(CUSTOMER, do)
+
+
+def cancels(reason: cancellation.Leaving, comment: str = "") -> Act:
+    def do(account: Account) -> None:
+        for subscription in holdings.live_subscriptions(account):
+            cancellation.cancel(account, subscription)
+            cancellation.explain(account, subscription, reason, comment)
+
+    return Act(CUSTOMER, do)
+
+
+def comes_back(to: str) -> Act:
+    return Act(
+        CUSTOMER, lambda account: lifecycle.subscribe(account, plan(account, to), collection=Collection.CARD)
+    )
+
+
+def replaces_card() -> Act:
+    return Act(CUSTOMER, lambda account: save_test_card(account, ["ok"]))
+
+
+def promises(days: int, note: str) -> Act:
+    def do(account: Account) -> None:
+        holds.record_call(account, note)
+        for invoice in ledger.open_invoices(account)[:1]:
+            holds.promise(account, invoice, account.today + timedelta(days=days))
+
+    return Act(STAFF, do)
+
+
+def gets_more_time(days: int, note: str) -> Act:
+    def do(account: Account) -> None:
+        for invoice in ledger.open_invoices(account)[:1]:
+            holds.extend_grace(account, invoice, account.today + timedelta(days=days), note)
+
+    return Act(STAFF, do)
+
+
+def is_written_off(reason: str) -> Act:
+    def do(account: Account) -> None:
+        for invoice in ledger.open_invoices(account)[:1]:
+            corrections.write_off(account, invoice, reason, Choice.CANCEL)
+
+    return Act(STAFF, do)

@@ -1,0 +1,59 @@
+"""The tick of a day long past: the real engine's work, except that letters are recorded and not sent."""
+
+from dataclasses import replace
+
+from django.utils import translation
+
+from core import clock
+from customers import locking
+from customers.batch import Account
+from customers.models import Customer
+from customers.seller import load_seller_details
+from dunning import tick
+from dunning.letters import COMPOSERS
+from notifications import delivery, mail
+from notifications.models import Message
+from notifications.outbox import Letter
+from payments import dispatch
+
+
+def catch_up() -> None:
+    """In the order of `tick.run`: money, then customers, then letters."""
+    while _call_gateways() or _step_customers() or _record_letters():
+        pass
+
+
+def _call_gateways() -> bool:
+    due_at = dispatch.next_due_at()
+    return bool(due_at and due_at <= clock.now() and dispatch.work_on_gateways())
+
+
+def _step_customers() -> bool:
+    return Customer.objects.filter(next_action_at__lte=clock.now()).exists() and bool(
+        tick.work_on_customers()
+    )
+
+
+def _record_letters() -> bool:
+    now = clock.now()
+    due = dict(Message.objects.filter(due_at__lte=now).order_by("pk").values_list("id", "customer_id"))
+    if due:
+        with locking.locked_batch(due.values(), now=now, wake=False) as batch:
+            batch.load_ids(Message, due)
+            for message_id, customer_id in due.items():
+                account = batch.accounts[customer_id]
+                _record(account, account.get(Message, message_id))
+    return bool(due)
+
+
+def _record(account: Account, message: Message) -> None:
+    answer = delivery.compose(account, message, COMPOSERS[message.kind])
+    delivery.record(account, message, answer)
+    if isinstance(answer, Letter):
+        seller = account.batch.shared(load_seller_details)
+        with translation.override(account.customer.language):
+            email = mail.build(replace(answer, attachments=()), message, account.customer, seller)
+        delivery._keep_copy(message, email)
+    if message.thread:
+        # The chase may be waiting for this letter.
+        account.customer.next_action_at = account.now
