@@ -38,4 +38,4 @@ def take(found: Sequence[Finding], now: datetime) -> None:
             "staff": StaffTask.objects.filter(closed_at=None).count(),
         },
     }
-    Reading(taken_at=timezone.now(), figures=figures).save()
+    Reading.objects.update_or_create(pk=1, defaults={"taken_at": timezone.now(), "figures": figures})

@@ -138,7 +138,8 @@ def chase(product, mail):
 
 
 def lose_all_but_the_web_and_the_database(product, run):
-    for marker, name in (("redis-server", "Redis"), (" beat ", "beat"), (" worker ", "worker")):
+    children = {"watch_billing": "watchdog", "redis-server": "Redis", " beat ": "beat", " worker ": "worker"}
+    for marker, name in children.items():
         run.kill_child(marker)
         wait_for(lambda name=name: run.said(f"{name} was killed by signal 9"))
     assert product.health() == (200, [])

@@ -8,13 +8,14 @@ from api import keys
 from core import clock
 from customers.models import BankAccount, Customer, Seller
 from dunning import watchdog
+from dunning.models import Hold
 from invoices.models import Invoice
 from notifications import mail
 from notifications.models import Message
 from payments.models import Payment
-from sandbox.demo import cast
-from sandbox.models import Clock
-from subscriptions.models import Collection, Status, Subscription
+from sandbox.demo import cast, crowd
+from sandbox.models import Clock, Demo
+from subscriptions.models import Collection, PlanChange, Status, Subscription
 from tests.story import everything_stored
 
 
@@ -60,14 +61,16 @@ def test_a_system_with_data_gets_no_demo_and_its_letters_reach_the_mail_server(s
     assert Customer.objects.count() == 1
 
 
-def test_a_demo_cut_short_is_finished_by_the_next_start_with_every_state_in_it(mail_server, monkeypatch):
-    def interrupt_in_the_middle(email, send=mail.send):
+def test_a_demo_cut_short_is_finished_by_the_next_start_with_every_state_and_a_year_in_it(
+    mail_server, monkeypatch
+):
+    def interrupt_in_the_middle(*letter, build=mail.build):
         if Customer.objects.count() > len(cast.MEMBERS) // 2:
             raise KeyboardInterrupt
-        send(email)
+        return build(*letter)
 
     with monkeypatch.context() as patch:
-        patch.setattr(mail, "send", interrupt_in_the_middle)
+        patch.setattr(mail, "build", interrupt_in_the_middle)
         with pytest.raises(KeyboardInterrupt):
             call_command("prepare_sandbox", "--demo")
     assert clock.now().date() < timezone.localdate()
@@ -75,7 +78,7 @@ def test_a_demo_cut_short_is_finished_by_the_next_start_with_every_state_in_it(m
     call_command("prepare_sandbox")
 
     assert Clock.load().at is None
-    assert Subscription.objects.count() == len(cast.MEMBERS)
+    assert Customer.objects.count() == len(cast.MEMBERS) + len(crowd.members(Demo.load().ends_on))
     assert {s.status for s in Subscription.objects.all()} == set(Status)
     assert {s.collection for s in Subscription.objects.all()} == set(Collection)
     unpaid = Invoice.objects.filter(status="open")
@@ -84,7 +87,19 @@ def test_a_demo_cut_short_is_finished_by_the_next_start_with_every_state_in_it(m
     assert Payment.objects.filter(unspent__gt=0).exists()
     for row in (*Seller.objects.all(), *BankAccount.objects.all(), *Customer.objects.all()):
         row.full_clean()
-    assert Message.objects.filter(status="sent").exists()
+    assert Invoice.objects.filter(status="paid").dates("issue_date", "month").count() >= 12
+    assert Invoice.objects.filter(status="paid", attempts__state="declined").exists()
+    assert Invoice.objects.filter(written_off__gt=0).exists()
+    assert PlanChange.objects.filter(state="applied").count() >= 5
+    ended = Subscription.objects.filter(status=Status.CANCELLED)
+    assert {s.status_reason for s in ended} == {"customer", "staff", "retention"}
+    assert len({s.leaving_reason for s in ended}) >= 5
+    assert {hold.kind for hold in Hold.objects.filter(until__gt=clock.now().date())} == {
+        "promised",
+        "extended",
+    }
+    assert unpaid.filter(customer__ask_before_suspending=True).exists()
+    assert {bool(letter.text) for letter in Message.objects.filter(status="sent")} == {True}
     assert mail_server == []
     assert watchdog.findings(clock.now()) + watchdog.audit_findings(clock.now()) == []
 
