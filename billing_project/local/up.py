@@ -101,12 +101,15 @@ class System:
             node = f"up-{self.port}@localhost"
             worker = [*CELERY, "worker", f"--hostname={node}", *WORKER_OPTIONS]
             beat = [*CELERY, "beat", f"--schedule={self.home.folder / 'beat-schedule'}"]
-            watchdog = ["billing_project.cli", "watch_billing"]
-            for name, command in (("worker", worker), ("beat", beat), ("watchdog", watchdog)):
+            for name, command in (("worker", worker), ("beat", beat)):
                 self.children[name] = programs.enter_context(self._python(name, command))
             with Celery(broker=self.settings["REDIS_URL"], set_as_current=False) as app:
                 self.children["worker"].wait_until(lambda: _worker_answers(app, node))
         self.children["web"].wait_until(self._web_answers)
+        if not web_only:
+            # Last, so that it does not report what is only starting.
+            watchdog = self._python("watchdog", ["billing_project.cli", "watch_billing"])
+            self.children["watchdog"] = programs.enter_context(watchdog)
         for child in self.children.values():
             if not child.running:
                 raise child.failure(child.describe_exit())

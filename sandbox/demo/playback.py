@@ -1,8 +1,10 @@
 """Making the demo data: the clock goes back, and the real engine runs up to today."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime, time
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 
 from core import clock, nudges
@@ -36,12 +38,11 @@ def finish() -> None:
     # An interrupted start may have died holding leases, which would take minutes to run out.
     for model in travel.leased_models():
         model.objects.update(leased_until=None)
-    with nudges.silenced():
+    with nudges.silenced(), _without_waiting_for_the_disk():
         for day, scene in scenes.script(demo.ends_on)[demo.scenes_played :]:
-            # What the last scene made due is done on its own day, also after an interrupted start.
+            # The last day's work, which an interrupted start may have left undone, follows its scene.
             history.catch_up()
             set_to(datetime.combine(day, SCENE_TIME, timezone.get_default_timezone()))
-            history.catch_up()
             with transaction.atomic():
                 scenes.play(scene)
                 demo.scenes_played += 1
@@ -53,3 +54,14 @@ def finish() -> None:
             set_to(None)
         demo.finished = True
         demo.save()
+
+
+@contextmanager
+def _without_waiting_for_the_disk() -> Iterator[None]:
+    """A power cut could lose the last commits, whole. The next start would play those days again."""
+    with connection.cursor() as cursor:
+        cursor.execute("SET synchronous_commit = off")
+        try:
+            yield
+        finally:
+            cursor.execute("RESET synchronous_commit")
