@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
 
+from payments.gateways.records import BookedPayment, RefundResult, RefundState, ReportedDispute, TakenPayment
+
 
 class Outcome(StrEnum):
     SUCCEEDED = "succeeded"
@@ -83,6 +85,17 @@ class Order:
 
 
 @dataclass(frozen=True)
+class RefundOrder:
+    """One request to give money back, stored before it is sent. A payment has one unresolved at a time."""
+
+    key: str  # a UUID of its own: the idempotency key
+    payment: BookedPayment  # as it stood before this refund
+    amount: int
+    email: str
+    lines: tuple[ReceiptLine, ...]  # what is returned: positive, and adding up to `amount`
+
+
+@dataclass(frozen=True)
 class SavedCard:
     token: str = field(repr=False)
     gateway_customer: str = ""
@@ -96,7 +109,7 @@ class SavedCard:
 class Trace:
     """All we know of an order whose result we are asking for."""
 
-    reference: str  # the gateway's id for the order; empty if its reply never came
+    reference: str = field(repr=False)  # the gateway's id for the order; empty if its reply never came
     gateway_customer: str
     first_sent_at: datetime
     last_sent_at: datetime
@@ -106,8 +119,10 @@ class Trace:
 @dataclass(frozen=True)
 class Result:
     outcome: Outcome
-    reference: str = ""  # the id to ask about next time
-    payment_id: str = ""  # the id of the money taken: unique at the gateway, and what a refund names
+    # The id to ask about next time. Ids stay out of reprs: at YooKassa a payment's id can be a token.
+    reference: str = field(default="", repr=False)
+    # The id of the money taken: unique at the gateway, and what a refund names.
+    payment_id: str = field(default="", repr=False)
     amount: int | None = None  # what the gateway says it took; booked only if it matches the order
     currency: str = ""
     fee: int = 0
@@ -122,10 +137,19 @@ class Result:
 
 @dataclass(frozen=True)
 class Callback:
-    body: bytes
+    body: bytes = field(repr=False)
     headers: Mapping[str, str]  # names in lower case
     topic: str  # the last part of the URL, for gateways whose bodies do not name their type
     sender: str  # IP address
+    received_at: datetime | None = None  # in real time, to judge a signature's age; None means just now
+
+
+class Subject(StrEnum):
+    """What a callback suggests asking the gateway about."""
+
+    ORDER = "order"
+    REFUND = "refund"
+    DISPUTE = "dispute"
 
 
 @dataclass(frozen=True)
@@ -133,11 +157,22 @@ class Hint:
     """Which order a callback is about. Nothing else in it is trusted: the gateway is asked afresh."""
 
     key: str = ""
-    reference: str = ""
+    reference: str = field(default="", repr=False)
+    payment_id: str = field(default="", repr=False)  # often all that a refund or a dispute names
+    subject: Subject = Subject.ORDER
+    retry_at: datetime | None = None  # a signed ban on retrying that the gateway states nowhere else
 
 
 class ForgedCallback(Exception):
     """The callback is not from the gateway, or cannot be read."""
+
+
+class GatewayError(Exception):
+    """The gateway could not be asked, or would not answer. The message is fit to show to staff."""
+
+    def __init__(self, message: str, code: str = "") -> None:
+        super().__init__(message)
+        self.code = code
 
 
 @dataclass(frozen=True)
@@ -152,7 +187,8 @@ class Limits:
 class Gateway(ABC):
     """An adapter is built once per process from its options and is called from many threads.
 
-    Its methods report trouble as a `Result`. If one raises, the order counts as in doubt.
+    Methods that return a result report trouble in it. If one raises, the order counts as in doubt.
+    The others raise `GatewayError`, and never pass off a part of a list as the whole.
     """
 
     limits = Limits()
@@ -161,6 +197,9 @@ class Gateway(ABC):
     # How long `charge` may be repeated with the same order without charging twice; None if never.
     replay_window: timedelta | None = None
     acknowledgement = ("text/plain", b"OK")
+    # Without lists, reconciliation can only check known orders one by one, with `find_payments`.
+    lists_payments = False
+    reports_disputes = False
 
     def takes(self, currency: str) -> bool:
         return True
@@ -200,3 +239,49 @@ class Gateway(ABC):
     @abstractmethod
     def read_callback(self, callback: Callback) -> Hint:
         """Authenticate a callback with no network call; raise `ForgedCallback` if it fails."""
+
+    def redact_callback(self, body: bytes) -> str:
+        """The body, genuine or not, as text with no card token in it. It no longer authenticates."""
+        return body.decode(errors="replace")
+
+    def check_connection(self) -> None:
+        """Try the address, the credentials and, as far as it shows, the mode. Moves no money."""
+        raise GatewayError("This gateway has no connection check.")
+
+    def forget_card(self, card: SavedCard) -> bool:
+        """Delete the card at the gateway; False if the gateway has no way to. Harmless to repeat."""
+        return False
+
+    def refund(self, refund: RefundOrder) -> RefundResult:
+        """Give money back: any state but NOT_FOUND. Repeat it only straight after a NOT_FOUND."""
+        return RefundResult(RefundState.NOT_SENT, detail="This gateway makes no refunds.")
+
+    def resolve_refund(self, refund: RefundOrder, trace: Trace) -> RefundResult:
+        """Find out what became of a refund, at any age, without moving money."""
+        return RefundResult(RefundState.IN_DOUBT, detail="This gateway cannot be asked about refunds.")
+
+    def list_refunds(self, payment: BookedPayment, now: datetime) -> list[RefundResult]:
+        """A payment's refunds as they stand, the cabinet's included.
+
+        Book an unknown one only while none of ours is unresolved: not every gateway gives our key back.
+        """
+        raise GatewayError("This gateway does not list refunds.")
+
+    def list_payments(self, start: datetime, end: datetime) -> list[TakenPayment]:
+        """Money taken in `[start, end)`, in the expected mode only. Needs `lists_payments`.
+
+        Some gateways date a payment by when it was begun, so let ranges overlap.
+        """
+        raise GatewayError("This gateway does not list payments.")
+
+    def list_refunded_payments(self, start: datetime, end: datetime) -> set[str]:
+        """The ids of payments, of any age, with a refund made in `[start, end)`. Needs `lists_payments`."""
+        raise GatewayError("This gateway does not list payments.")
+
+    def find_payments(self, key: str) -> list[TakenPayment]:
+        """Money taken for one order, at a gateway without `lists_payments`."""
+        raise GatewayError("This gateway does not search by order.")
+
+    def list_disputes(self, start: datetime, end: datetime) -> list[ReportedDispute]:
+        """Disputes opened in `[start, end)`. To follow one, ask from its opening until now."""
+        return []

@@ -1,0 +1,385 @@
+"""CloudPayments. It remembers a key for one hour, and can search by our order's key."""
+
+import hmac
+import json
+import re
+from base64 import b64encode
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from itertools import count
+from typing import Any
+from urllib.parse import parse_qsl
+
+from core.money import to_minor
+from payments.gateways import declines, remote, trouble
+from payments.gateways.base import (
+    Callback,
+    ForgedCallback,
+    GatewayError,
+    Hint,
+    Limits,
+    Order,
+    Outcome,
+    Purpose,
+    RefundOrder,
+    Result,
+    SavedCard,
+    Subject,
+    Trace,
+)
+from payments.gateways.connection import Json, Refused, basic_auth
+from payments.gateways.receipts import Receipts, json_number
+from payments.gateways.records import (
+    BookedPayment,
+    DisputeState,
+    RefundResult,
+    RefundState,
+    ReportedDispute,
+    TakenPayment,
+)
+
+_PAYMENT, _REFUND = 0, 1
+_PAGE_SIZE = 100
+_LONGEST_RANGE = timedelta(days=360)
+# It works on a request for up to five minutes, and may not show it meanwhile.
+_REQUEST_LIFE = timedelta(minutes=6)
+_REFUND_STATES = {
+    "Completed": RefundState.SUCCEEDED,
+    "Declined": RefundState.FAILED,
+    "Cancelled": RefundState.FAILED,
+}
+
+
+class CloudPayments(remote.RemoteGateway):
+    replay_window = timedelta(minutes=45)
+    acknowledgement = ("application/json", b'{"code":0}')
+    lists_payments = True
+    reports_disputes = True
+    callback_secret = re.compile(r'(\bToken=|"Token"\s*:\s*")[^&"]*', re.IGNORECASE)
+
+    def __init__(
+        self,
+        *,
+        public_id: str,
+        api_secret: str,
+        receipts: Mapping[str, Any] | None = None,
+        base_url: str = "https://api.cloudpayments.ru",
+        timeout: float = 60,
+        **options: Any,
+    ) -> None:
+        # Under its limits of 30 and 5, which pages and staff share with the workers.
+        self.limits = Limits(concurrent_calls=24 if options.get("live", True) else 4)
+        super().__init__(
+            base_url=base_url,
+            timeout=timeout,
+            headers=basic_auth(public_id, api_secret),
+            secret=api_secret,
+            read_error=lambda error: ("", error.get("Message")),
+            **options,
+        )
+        self._api_secret = api_secret
+        self._receipts = None if receipts is None else Receipts(**receipts)
+
+    @trouble.takes_money
+    def charge(self, order: Order, card: SavedCard, reference: str) -> Result:
+        body = _order_fields(order) | {
+            "AccountId": card.gateway_customer or order.customer_key,
+            "Token": card.token,
+            "TrInitiatorCode": 0,
+            "PaymentScheduled": 1,
+            "JsonData": self._receipt(order),
+        }
+        return self._result(order, self._call("/payments/tokens/charge", body, order.key))
+
+    @trouble.asks_about_order
+    def resolve_charge(self, order: Order, trace: Trace) -> Result:
+        payment = self._transaction(trace.reference) if trace.reference else self._find(order.key)
+        if payment:
+            return self._result(order, payment)
+        if self._may_replay(trace):
+            return Result(Outcome.NOT_FOUND)
+        if not remote.has_settled(trace):
+            return Result(Outcome.IN_DOUBT, detail="CloudPayments may still be working on it.")
+        for row in self._transactions_around(trace):
+            if row["Type"] == _PAYMENT and _key(row) == order.key:
+                return self._result(order, row)
+        return Result(Outcome.NOT_SENT, detail="CloudPayments never received the charge.")
+
+    @trouble.moves_no_money
+    def open_page(self, order: Order, purpose: Purpose, expires_at: datetime) -> Result:
+        body = _order_fields(order) | {
+            "SendEmail": False,
+            "RequireConfirmation": purpose is Purpose.SAVE,
+            "SuccessRedirectUrl": order.return_url,
+            "FailRedirectUrl": order.return_url,
+            "CultureName": "ru-RU" if order.language == "ru" else "en-US",
+        }
+        if purpose is Purpose.SAVE:
+            body["Amount"] = json_number(remote.CARD_CHECK_AMOUNT)
+        else:
+            body["JsonData"] = self._receipt(order)
+        if purpose is not Purpose.PAY:  # there is no flag for saving the card: naming an account does it
+            body["AccountId"] = order.customer_key
+        page = self._call("/orders/create", body, order.key)
+        return Result(Outcome.OPEN, page["Id"], url=page["Url"])
+
+    @trouble.asks_about_order
+    def resolve_page(self, order: Order, purpose: Purpose, trace: Trace, *, close: bool) -> Result:
+        # Shut first and look second, so that no payment slips in between.
+        if close and trace.reference:
+            reply = self._connection.call("POST", "/orders/cancel", json={"Id": trace.reference})
+            refusal = "" if reply["Success"] else self._connection.scrub(reply.get("Message"))
+        else:
+            refusal = ""  # a page that is paid or shut already is refused too, so this is only a note
+        payment = self._find(order.key)
+        if not payment:
+            return Result(Outcome.EXPIRED if close else Outcome.OPEN, trace.reference, detail=refusal)
+        result = replace(self._result(order, payment), reference=trace.reference)
+        if purpose is Purpose.SAVE and payment["Status"] in ("Authorized", "Cancelled", "Completed"):
+            card = self._card(payment)
+            self._release(order, payment)
+            return remote.card_saved(trace.reference, card)
+        if result.outcome is Outcome.SUCCEEDED:
+            return replace(result, card=self._card(payment)) if purpose is Purpose.PAY_AND_SAVE else result
+        if result.outcome is Outcome.IN_DOUBT:
+            return remote.page_in_progress(trace.reference, payment["Status"], close=close)
+        if not close:  # the payer can try again
+            return Result(Outcome.OPEN, trace.reference, code=result.code)
+        return result if result.decline else replace(result, outcome=Outcome.EXPIRED)
+
+    @trouble.reads_callback
+    def read_callback(self, callback: Callback) -> Hint:
+        signature = b64encode(hmac.digest(self._api_secret.encode(), callback.body, "sha256"))
+        if not hmac.compare_digest(callback.headers.get("content-hmac", "").encode(), signature):
+            raise ForgedCallback("The signature is wrong.")
+        fields = dict(parse_qsl(callback.body.decode(errors="replace")))
+        key, transaction_id = fields.get("InvoiceId", ""), fields["TransactionId"]
+        # The body decides, since the topic is not signed.
+        if "PaymentTransactionId" in fields or fields.get("OperationType") == "Refund":
+            return Hint(key, payment_id=fields.get("PaymentTransactionId", ""), subject=Subject.REFUND)
+        return Hint(key, transaction_id, payment_id=transaction_id, retry_at=_retry_at(fields))
+
+    @trouble.raises_gateway_error
+    def check_connection(self) -> None:
+        self._call("/test", {})
+
+    @trouble.returns_money
+    def refund(self, refund: RefundOrder) -> RefundResult:
+        payment_id = refund.payment.payment_id
+        body = {
+            "TransactionId": int(payment_id),
+            "Amount": json_number(refund.amount),
+            "JsonData": self._receipt(refund) | {"dozhim_key": refund.key},
+        }
+        reply = self._connection.call(
+            "POST", "/payments/refund", json=body, headers={"X-Request-ID": refund.key}
+        )
+        if reply["Success"]:
+            refund_id = str(reply["Model"]["TransactionId"])
+            return RefundResult(RefundState.SUCCEEDED, refund_id, refund.key, payment_id, refund.amount)
+        state = RefundState.IN_DOUBT if reply.get("Model") else RefundState.NOT_SENT
+        return RefundResult(state, detail=self._connection.scrub(reply.get("Message")))
+
+    @trouble.asks_about_refund
+    def resolve_refund(self, refund: RefundOrder, trace: Trace) -> RefundResult:
+        payment_id = refund.payment.payment_id
+        if trace.reference:
+            return _refund(self._transaction(trace.reference), payment_id)
+        listed = self._refunds_of(payment_id, self._transactions_around(trace))
+        return self._pick_refund(refund, trace, listed, may_replay=self._may_replay(trace))
+
+    @trouble.raises_gateway_error
+    def list_refunds(self, payment: BookedPayment, now: datetime) -> list[RefundResult]:
+        """Costly: it reads every transaction of the terminal since the payment."""
+        rows = self._list("/v2/payments/list", payment.paid_at - remote.CLOCK_SKEW, now + remote.CLOCK_SKEW)
+        return self._refunds_of(payment.payment_id, rows)
+
+    @trouble.raises_gateway_error
+    def list_payments(self, start: datetime, end: datetime) -> list[TakenPayment]:
+        return [_taken(row) for row in self._completed(_PAYMENT, start, end)]
+
+    @trouble.raises_gateway_error
+    def list_refunded_payments(self, start: datetime, end: datetime) -> set[str]:
+        return {self._refunded_payment(row) for row in self._completed(_REFUND, start, end)}
+
+    @trouble.raises_gateway_error
+    def list_disputes(self, start: datetime, end: datetime) -> list[ReportedDispute]:
+        by_payment = defaultdict(list)
+        for row in sorted(self._list("/chargebacks/list", start, end), key=_chargeback_time):
+            by_payment[str(row["TransactionId"])].append(row)
+        disputes = (_dispute(payment_id, rows) for payment_id, rows in by_payment.items())
+        return [dispute for dispute in disputes if dispute]
+
+    def _may_replay(self, trace: Trace) -> bool:
+        return self._remembers_key(trace) and trace.now - trace.last_sent_at >= _REQUEST_LIFE
+
+    def _receipt(self, order: Order | RefundOrder) -> Json:
+        if not self._receipts:
+            return {}
+        return {
+            "cloudpayments": {"customerReceipt": self._receipts.for_cloudpayments(order.email, order.lines)}
+        }
+
+    def _result(self, order: Order, payment: Json) -> Result:
+        self._require_ours(order, _key(payment) if payment.get("Type", _PAYMENT) == _PAYMENT else None)
+        reference, status = str(payment["TransactionId"]), payment["Status"]
+        if status == "Completed" or "TestMode" in payment:
+            self._require_mode(live=not payment["TestMode"])
+        if status == "Completed":
+            return remote.money_taken(reference, _taken(payment))
+        if status == "Declined":
+            code, reason = str(payment.get("ReasonCode", "")), self._connection.scrub(payment.get("Reason"))
+            result = declines.failure(declines.CLOUDPAYMENTS, code, reference, reason)
+            return replace(result, retry_at=_retry_at(payment))
+        return Result(Outcome.NOT_SENT if status == "Cancelled" else Outcome.IN_DOUBT, reference, code=status)
+
+    def _card(self, payment: Json) -> SavedCard | None:
+        if not payment.get("Token"):  # only `get` is promised to show it
+            payment = self._transaction(payment["TransactionId"])
+        if not payment.get("Token"):
+            return None
+        brand, last4 = payment.get("CardType") or "", payment.get("CardLastFour") or ""
+        expiry = remote.card_expiry(payment.get("CardExpDate"))
+        return SavedCard(payment["Token"], payment["AccountId"], brand, last4, *expiry)
+
+    def _release(self, order: Order, hold: Json) -> None:
+        body = {"TransactionId": hold["TransactionId"]}
+        if hold["Status"] == "Authorized":
+            self._call("/payments/void", body)
+        elif hold["Status"] == "Completed" and not hold.get(
+            "Refunded"
+        ):  # some terminals confirm holds themselves
+            self._call("/payments/refund", body | {"Amount": float(hold["Amount"])}, f"{order.key}-release")
+
+    def _refunds_of(self, payment_id: str, rows: Iterator[Json]) -> list[RefundResult]:
+        refunds = (row for row in rows if row["Type"] == _REFUND)
+        return [_refund(row, payment_id) for row in refunds if self._refunded_payment(row) == payment_id]
+
+    def _refunded_payment(self, refund: Json) -> str:
+        if payment_id := refund.get("OriginalTransactionId"):
+            return str(payment_id)
+        if payment := _key(refund) and self._find(_key(refund)):
+            return str(payment["TransactionId"])
+        raise GatewayError("CloudPayments lists a refund without naming its payment.")
+
+    def _find(self, key: str) -> Json | None:
+        with suppress(_NotFound):
+            payment: Json = self._call("/payments/find", {"InvoiceId": key})
+            return payment
+        return None
+
+    def _transaction(self, transaction_id: str) -> Any:
+        return self._call("/payments/get", {"TransactionId": int(transaction_id)})
+
+    def _transactions_around(self, trace: Trace) -> Iterator[Json]:
+        start, end = trace.first_sent_at - remote.CLOCK_SKEW, trace.last_sent_at + remote.SETTLING_TIME
+        return self._list("/v2/payments/list", start, end)
+
+    def _completed(self, kind: int, start: datetime, end: datetime) -> Iterator[Json]:
+        for row in self._list("/v2/payments/list", start, end):
+            is_wanted = row["Type"] == kind and row["Status"] == "Completed" and row["TestMode"] != self.live
+            if is_wanted and start <= _utc(row["CreatedDateIso"]) < end:
+                yield row
+
+    def _list(self, path: str, start: datetime, end: datetime) -> Iterator[Json]:
+        # Both bounds are inclusive and in whole seconds, so the next range starts a second later.
+        while start <= end:
+            stop = min(end, start + _LONGEST_RANGE)
+            bounds = {"CreatedDateGte": _stamp(start), "CreatedDateLte": _stamp(stop), "TimeZone": "UTC"}
+            for number in count(1):
+                rows = self._call(path, bounds | {"PageNumber": number}) or []
+                yield from rows
+                if len(rows) < _PAGE_SIZE:
+                    break
+            start = stop + timedelta(seconds=1)
+
+    def _call(self, path: str, body: Json, key: str = "") -> Any:
+        """The reply's `Model`. A decline has one too; a reply that has none and failed is a refusal."""
+        reply = self._connection.call("POST", path, json=body, headers={"X-Request-ID": key} if key else {})
+        if reply["Success"] or reply.get("Model"):
+            return reply.get("Model")
+        message = self._connection.scrub(reply.get("Message"))
+        raise (_NotFound if message.lower() == "not found" else Refused)(message, "request_error")
+
+
+class _NotFound(Refused):
+    pass
+
+
+def _order_fields(order: Order) -> Json:
+    return {
+        "Amount": json_number(order.amount),
+        "Currency": order.currency,
+        "Description": order.description,
+        "InvoiceId": order.key,
+    }
+
+
+def _key(transaction: Json) -> str:
+    return str(transaction.get("InvoiceId") or "")
+
+
+def _minor(amount: Decimal | int) -> int:
+    return to_minor(Decimal(amount))
+
+
+def _stamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S")
+
+
+def _utc(text: str) -> datetime:
+    moment = datetime.fromisoformat(text)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _retry_at(fields: Json) -> datetime | None:
+    return _utc(fields["RetryAfter"]) if fields.get("RetryAfter") else None
+
+
+def _taken(payment: Json) -> TakenPayment:
+    return TakenPayment(
+        payment_id=str(payment["TransactionId"]),
+        key=_key(payment),
+        amount=_minor(payment["Amount"]),
+        currency=payment["Currency"],
+        paid_at=_utc(payment["CreatedDateIso"]) if payment.get("CreatedDateIso") else None,
+        fee=_minor(round(payment.get("TotalFee") or 0, 2)),
+    )
+
+
+def _refund(row: Json, payment_id: str) -> RefundResult:
+    data = row.get("JsonData") or {}
+    key = (json.loads(data) if isinstance(data, str) else data).get("dozhim_key", "")
+    state = _REFUND_STATES.get(row["Status"], RefundState.PENDING)
+    code = str(row.get("ReasonCode") or "")
+    return RefundResult(state, str(row["TransactionId"]), key, payment_id, abs(_minor(row["Amount"])), code)
+
+
+def _chargeback_time(row: Json) -> datetime:
+    return datetime.fromtimestamp(int(re.findall(r"\d+", row["Date"])[0]) / 1000, UTC)
+
+
+def _dispute(payment_id: str, rows: list[Json]) -> ReportedDispute | None:
+    """A claim stands until it is withdrawn; the gateway never says that one was lost for good."""
+    claims = [row for row in rows if row["Type"] == "Chargeback"]
+    opening = next((row for row in claims if row["Operation"] == "Presentment"), None)
+    if opening is None:
+        return None
+    stands = claims[-1]["Operation"] == "Presentment"
+    fines = [row for row in rows if row["Type"] == "Fee"]
+    return ReportedDispute(
+        dispute_id=str(opening["ChargeBackId"]),
+        payment_id=payment_id,
+        state=DisputeState.OPEN if stands else DisputeState.WON,
+        amount=abs(_minor(opening["Amount"])),
+        currency=opening["Currency"],
+        opened_at=_chargeback_time(opening),
+        funds_withdrawn=stands,
+        fee=sum(
+            abs(_minor(row["Amount"])) * (1 if row["Operation"] == "Presentment" else -1) for row in fines
+        ),
+    )

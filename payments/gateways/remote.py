@@ -1,0 +1,142 @@
+"""What the adapters of real gateways have in common: options, and the checks that every answer must pass."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any, ClassVar
+
+from core.money import CURRENCIES
+from payments.gateways.base import (
+    Decline,
+    Gateway,
+    GatewayError,
+    Order,
+    Outcome,
+    RefundOrder,
+    Result,
+    SavedCard,
+    Trace,
+)
+from payments.gateways.connection import HIDDEN, Connection
+from payments.gateways.records import RefundResult, RefundState, TakenPayment
+
+# What is held, and released, where a card cannot be saved for nothing.
+CARD_CHECK_AMOUNT = 100
+# How far a gateway's clock may be from ours.
+CLOCK_SKEW = timedelta(minutes=5)
+# By then a request has finished or died at the gateway: the slowest gives up after five minutes.
+SETTLING_TIME = timedelta(minutes=15)
+
+
+class RemoteGateway(Gateway):
+    default_minimums: ClassVar[Mapping[str, int]] = {"RUB": 100}
+    # Matches a secret in a callback's body; the first group is what comes before it and is kept.
+    callback_secret: ClassVar[re.Pattern[str]]
+
+    def __init__(
+        self,
+        *,
+        live: bool = True,
+        limits: Mapping[str, Any] | None = None,
+        minimums: Mapping[str, int] | None = None,
+        **connection: Any,
+    ) -> None:
+        if not isinstance(live, bool):
+            raise ValueError("The option `live` must be true or false, without quotes.")
+        self.live = live
+        self.limits = replace(self.limits, **(limits or {}))
+        self._minimums = {
+            name.upper(): int(least) for name, least in (minimums or self.default_minimums).items()
+        }
+        if unknown := self._minimums.keys() - set(CURRENCIES):
+            raise ValueError(f"Unsupported currency in `minimums`: {', '.join(sorted(unknown))}.")
+        self._connection = Connection(**connection)
+
+    def takes(self, currency: str) -> bool:
+        return currency in self._minimums
+
+    def minimum(self, currency: str) -> int:
+        return self._minimums.get(currency, super().minimum(currency))
+
+    def redact_callback(self, body: bytes) -> str:
+        return self.callback_secret.sub(rf"\1{HIDDEN}", super().redact_callback(body))
+
+    def _require_mode(self, *, live: bool) -> None:
+        if live != self.live:
+            found, expected = ("live", "test") if live else ("test", "live")
+            raise GatewayError(
+                f"The gateway is in {found} mode, but is set up here as {expected}.", "wrong_mode"
+            )
+
+    def _require_ours(self, order: Order, key: object) -> None:
+        """A reference may come from a callback, so it must not make one order's money pay another."""
+        if key != order.key:
+            raise GatewayError("The gateway's record belongs to another order.", "wrong_order")
+
+    def _remembers_key(self, trace: Trace) -> bool:
+        return self.replay_window is not None and trace.now - trace.first_sent_at < self.replay_window
+
+    def _pick_refund(
+        self, refund: RefundOrder, trace: Trace, listed: Iterable[RefundResult], *, may_replay: bool
+    ) -> RefundResult:
+        """What the gateway's list of a payment's refunds says about ours."""
+        lookalike = False
+        for found in listed:
+            if found.key == refund.key or found.refund_id == trace.reference:
+                return found
+            is_unclaimed = not found.key and found.refund_id not in refund.payment.refunds
+            lookalike |= is_unclaimed and found.amount == refund.amount
+        if trace.reference:
+            return RefundResult(
+                RefundState.IN_DOUBT, detail="The gateway accepted the refund but does not list it."
+            )
+        if may_replay:
+            return RefundResult(RefundState.NOT_FOUND)
+        if lookalike:
+            return RefundResult(
+                RefundState.IN_DOUBT, detail="A refund of this amount exists, without our key."
+            )
+        if self._remembers_key(trace) or not has_settled(trace):
+            return RefundResult(RefundState.IN_DOUBT, detail="The refund may still be on its way.")
+        return RefundResult(RefundState.NOT_SENT, detail="The gateway never received the refund.")
+
+
+def has_settled(trace: Trace) -> bool:
+    return trace.now - trace.last_sent_at >= SETTLING_TIME
+
+
+def money_taken(reference: str, taken: TakenPayment) -> Result:
+    return Result(
+        Outcome.SUCCEEDED,
+        reference,
+        payment_id=taken.payment_id,
+        amount=taken.amount,
+        currency=taken.currency,
+        fee=taken.fee,
+        paid_at=taken.paid_at,
+    )
+
+
+def card_saved(reference: str, card: SavedCard | None) -> Result:
+    """The end of a page that only saves a card."""
+    if card:
+        return Result(Outcome.SUCCEEDED, reference, card=card)
+    detail = "The card was accepted, but the gateway gave no token. Is saving cards switched on there?"
+    return Result(Outcome.DECLINED, reference, decline=Decline.UNEXPLAINED, code="no_token", detail=detail)
+
+
+def page_never_shown(*, close: bool) -> Result:
+    """With no reference we never had the page's address either, so nobody can pay on it."""
+    return Result(Outcome.EXPIRED if close else Outcome.OPEN)
+
+
+def page_in_progress(reference: str, status: str, *, close: bool) -> Result:
+    """The payer's bank has not answered yet, which is too late to shut the page."""
+    return Result(Outcome.IN_DOUBT if close else Outcome.OPEN, reference, code=status)
+
+
+def card_expiry(text: str | None) -> tuple[int | None, int | None]:
+    """The year and month of "1129" or "11/29"."""
+    found = re.fullmatch(r"(\d\d)/?(\d\d)", text or "")
+    return (2000 + int(found[2]), int(found[1])) if found else (None, None)

@@ -1,0 +1,290 @@
+"""YooKassa, API v3. It remembers a key for 24 hours and cannot search by it."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from ipaddress import IPv6Address, ip_address, ip_network
+from typing import Any
+from urllib.parse import quote
+
+from core.money import to_minor, to_text
+from payments.gateways import declines, remote, trouble
+from payments.gateways.base import (
+    Callback,
+    Decline,
+    ForgedCallback,
+    GatewayError,
+    Hint,
+    Order,
+    Outcome,
+    Purpose,
+    ReceiptLine,
+    RefundOrder,
+    Result,
+    SavedCard,
+    Subject,
+    Trace,
+)
+from payments.gateways.connection import Json, Refused, basic_auth
+from payments.gateways.receipts import Receipts
+from payments.gateways.records import BookedPayment, RefundResult, RefundState, TakenPayment
+
+SENDERS = (
+    *(
+        "185.71.76.0/27",
+        "185.71.77.0/27",
+        "77.75.153.0/25",
+        "77.75.154.128/25",
+        "77.75.156.11",
+        "77.75.156.35",
+    ),
+    *(f"2a02:5180:0:{part}::/64" for part in ("1509", "2655", "1533", "2669")),
+)
+_REFUND_STATES = {"succeeded": RefundState.SUCCEEDED, "canceled": RefundState.FAILED}
+
+
+class YooKassa(remote.RemoteGateway):
+    replay_window = timedelta(hours=23)
+    lists_payments = True
+    # Every id goes, since the id of the payment that saved a card is also its token.
+    callback_secret = re.compile(r'("(?:id|payment_id|payment_method_id)"\s*:\s*")[^"]*')
+
+    def __init__(
+        self,
+        *,
+        shop_id: str | int,
+        secret_key: str,
+        receipts: Mapping[str, Any] | None = None,
+        callback_senders: Sequence[str] = SENDERS,
+        base_url: str = "https://api.yookassa.ru/v3",
+        timeout: float = 45,  # it works on a request for up to 30 seconds
+        **options: Any,
+    ) -> None:
+        super().__init__(
+            base_url=base_url,
+            timeout=timeout,
+            headers=basic_auth(str(shop_id), secret_key),
+            secret=secret_key,
+            read_error=lambda error: (error.get("code"), error.get("description")),
+            **options,
+        )
+        self._receipts = None if receipts is None else Receipts(**receipts)
+        self._senders = [ip_network(network) for network in callback_senders]
+
+    @trouble.takes_money
+    def charge(self, order: Order, card: SavedCard, reference: str) -> Result:
+        body = self._payment_request(order) | {"payment_method_id": card.token}
+        try:
+            payment = self._post("/payments", order.key, body)
+        except Refused as refusal:
+            if refusal.body.get("parameter") != "payment_method_id":
+                raise
+            return Result(
+                Outcome.DECLINED, decline=Decline.CARD_INVALID, code=refusal.code, detail=str(refusal)
+            )
+        return self._result(order, payment)
+
+    @trouble.asks_about_order
+    def resolve_charge(self, order: Order, trace: Trace) -> Result:
+        if trace.reference:
+            return self._result(order, self._payment(trace.reference))
+        start, end = trace.first_sent_at - remote.CLOCK_SKEW, trace.last_sent_at + remote.SETTLING_TIME
+        for payment in self._list("/payments", _between("created_at", start, end)):
+            if _key(payment) == order.key:
+                return self._result(order, payment)
+        if self._remembers_key(trace):
+            return Result(Outcome.NOT_FOUND)
+        return Result(
+            Outcome.IN_DOUBT, detail="YooKassa lists no such payment, and it is too late to resend it."
+        )
+
+    @trouble.moves_no_money
+    def open_page(self, order: Order, purpose: Purpose, expires_at: datetime) -> Result:
+        if purpose is Purpose.SAVE:
+            line = ReceiptLine(order.description, remote.CARD_CHECK_AMOUNT, "none")
+            body = self._payment_request(replace(order, amount=line.amount, lines=(line,))) | {
+                "capture": False
+            }
+        else:
+            body = self._payment_request(order)
+        body["confirmation"] = {"type": "redirect", "return_url": order.return_url}
+        if purpose is not Purpose.PAY:
+            body |= {"save_payment_method": True, "payment_method_data": {"type": "bank_card"}}
+        payment = self._post("/payments", order.key, body)
+        self._require_mode(live=not payment["test"])
+        return Result(Outcome.OPEN, payment["id"], url=payment["confirmation"]["confirmation_url"])
+
+    @trouble.asks_about_order
+    def resolve_page(self, order: Order, purpose: Purpose, trace: Trace, *, close: bool) -> Result:
+        if not trace.reference:
+            return remote.page_never_shown(close=close)
+        payment = self._payment(trace.reference)
+        result = self._result(order, payment)
+        if payment["status"] == "pending":
+            # It cannot be cancelled, and stays payable until YooKassa itself gives up on it.
+            return Result(Outcome.OPEN, result.reference)
+        if purpose is Purpose.SAVE:
+            is_held = payment["status"] == "waiting_for_capture"
+            if is_held:
+                self._post(f"/payments/{payment['id']}/cancel", f"{order.key}-release", {})
+            if is_held or result.code in ("canceled_by_merchant", "expired_on_capture"):
+                return remote.card_saved(result.reference, _card(payment))
+            if result.outcome is Outcome.SUCCEEDED:
+                raise GatewayError("The hold that checked the card was captured. Refund it in the cabinet.")
+        if result.outcome is Outcome.NOT_SENT or result.code == "expired_on_confirmation":
+            return Result(Outcome.EXPIRED, result.reference, code=result.code)
+        if result.outcome is Outcome.SUCCEEDED and purpose is Purpose.PAY_AND_SAVE:
+            return replace(result, card=_card(payment))
+        return result
+
+    @trouble.reads_callback
+    def read_callback(self, callback: Callback) -> Hint:
+        # YooKassa signs nothing, so the sender's address is the only check there is.
+        sender = ip_address(callback.sender)
+        if isinstance(sender, IPv6Address) and sender.ipv4_mapped:
+            sender = sender.ipv4_mapped
+        if not any(sender in network for network in self._senders):
+            raise ForgedCallback(f"{sender} is not one of YooKassa's addresses.")
+        notice = json.loads(callback.body)
+        subject = notice["object"]
+        if notice["event"].startswith("refund."):
+            return Hint(payment_id=str(subject["payment_id"]), subject=Subject.REFUND)
+        if notice["event"].startswith("payment."):
+            return Hint(_key(subject), str(subject["id"]), payment_id=str(subject["id"]))
+        return Hint()
+
+    @trouble.raises_gateway_error
+    def check_connection(self) -> None:
+        for payment in self._connection.call("GET", "/payments", params={"limit": 1})["items"]:
+            self._require_mode(live=not payment["test"])
+
+    @trouble.returns_money
+    def refund(self, refund: RefundOrder) -> RefundResult:
+        payment = refund.payment
+        body: Json = {
+            "payment_id": payment.payment_id,
+            "amount": {"value": to_text(refund.amount), "currency": payment.currency},
+            # The key goes in twice: a refund's metadata is in YooKassa's SDK but not in its specification.
+            "description": f"Refund {refund.key}",
+            "metadata": {"dozhim_key": refund.key},
+        }
+        if self._receipts and refund.amount < payment.amount:
+            body["receipt"] = self._receipts.for_yookassa(refund.email, refund.lines, payment.currency)
+        return _refund(self._post("/refunds", refund.key, body))
+
+    @trouble.asks_about_refund
+    def resolve_refund(self, refund: RefundOrder, trace: Trace) -> RefundResult:
+        listed = self.list_refunds(refund.payment, trace.now)
+        return self._pick_refund(refund, trace, listed, may_replay=self._remembers_key(trace))
+
+    @trouble.raises_gateway_error
+    def list_refunds(self, payment: BookedPayment, now: datetime) -> list[RefundResult]:
+        return [_refund(refund) for refund in self._list("/refunds", {"payment_id": payment.payment_id})]
+
+    @trouble.raises_gateway_error
+    def list_payments(self, start: datetime, end: datetime) -> list[TakenPayment]:
+        payments = self._list("/payments", _between("captured_at", start, end) | {"status": "succeeded"})
+        return [_taken(payment) for payment in payments if payment["test"] != self.live]
+
+    @trouble.raises_gateway_error
+    def list_refunded_payments(self, start: datetime, end: datetime) -> set[str]:
+        return {refund["payment_id"] for refund in self._list("/refunds", _between("created_at", start, end))}
+
+    def _payment_request(self, order: Order) -> Json:
+        body: Json = {
+            "amount": {"value": to_text(order.amount), "currency": order.currency},
+            "capture": True,
+            "description": order.description[:128],
+            "metadata": {"dozhim_key": order.key},
+        }
+        if self._receipts:
+            body["receipt"] = self._receipts.for_yookassa(order.email, order.lines, order.currency)
+        return body
+
+    def _result(self, order: Order, payment: Json) -> Result:
+        self._require_ours(order, _key(payment))
+        self._require_mode(live=not payment["test"])
+        reference, status = payment["id"], payment["status"]
+        if status == "succeeded":
+            return remote.money_taken(reference, _taken(payment))
+        if status == "canceled":
+            reason = (payment.get("cancellation_details") or {}).get("reason", "")
+            return declines.failure(declines.YOOKASSA, reason, reference)
+        return Result(Outcome.IN_DOUBT, reference, code=status)
+
+    def _payment(self, payment_id: str) -> Any:
+        return self._connection.call("GET", f"/payments/{quote(payment_id, safe='')}")
+
+    def _post(self, path: str, key: str, body: Json) -> Any:
+        try:
+            return self._connection.call("POST", path, headers={"Idempotence-Key": key}, json=body)
+        except Refused as refusal:
+            if refusal.body.get("parameter") == "Idempotence-Key":
+                raise GatewayError("An earlier request with this key exists.", "key_reused") from None
+            raise
+
+    def _list(self, path: str, filters: dict[str, str]) -> Iterator[Json]:
+        query = filters | {"limit": "100"}
+        while True:
+            page = self._connection.call("GET", path, params=query)
+            yield from page["items"]
+            if not page.get("next_cursor"):
+                return
+            query["cursor"] = page["next_cursor"]
+
+
+def _between(name: str, start: datetime, end: datetime) -> dict[str, str]:
+    return {
+        f"{name}.{bound}": moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        for bound, moment in (("gte", start), ("lt", end))
+    }
+
+
+def _key(record: Json) -> str:
+    return str((record.get("metadata") or {}).get("dozhim_key", ""))
+
+
+def _minor(amount: Json) -> int:
+    return to_minor(Decimal(amount["value"]))
+
+
+def _taken(payment: Json) -> TakenPayment:
+    amount = _minor(payment["amount"])
+    return TakenPayment(
+        payment_id=payment["id"],
+        key=_key(payment),
+        amount=amount,
+        currency=payment["amount"]["currency"],
+        paid_at=datetime.fromisoformat(payment.get("captured_at") or payment["created_at"]),
+        fee=amount - _minor(payment.get("income_amount") or payment["amount"]),
+        receipt_failed=payment.get("receipt_registration") == "canceled",
+    )
+
+
+def _card(payment: Json) -> SavedCard | None:
+    method = payment.get("payment_method") or {}
+    if not method.get("saved"):  # a method that was not saved has an id too
+        return None
+    card = method.get("card") or {}
+    return SavedCard(
+        token=method["id"],
+        brand=card.get("card_type") or method.get("type", ""),
+        last4=card.get("last4", ""),
+        expiry_year=int(card.get("expiry_year") or 0) or None,
+        expiry_month=int(card.get("expiry_month") or 0) or None,
+    )
+
+
+def _refund(refund: Json) -> RefundResult:
+    described = re.fullmatch(r"Refund ([0-9a-f-]{32,36})", refund.get("description") or "")
+    return RefundResult(
+        state=_REFUND_STATES.get(refund["status"], RefundState.PENDING),
+        refund_id=refund["id"],
+        key=described[1] if described else _key(refund),
+        payment_id=refund["payment_id"],
+        amount=_minor(refund["amount"]),
+        code=(refund.get("cancellation_details") or {}).get("reason", ""),
+    )
