@@ -130,11 +130,10 @@ class CloudPayments(remote.RemoteGateway):
     @trouble.asks_about_order
     def resolve_page(self, order: Order, purpose: Purpose, trace: Trace, *, close: bool) -> Result:
         # Shut first and look second, so that no payment slips in between.
+        refusal = ""  # only a note, since a page that is paid or shut already is refused too
         if close and trace.reference:
             reply = self._connection.call("POST", "/orders/cancel", json={"Id": trace.reference})
             refusal = "" if reply["Success"] else self._connection.scrub(reply.get("Message"))
-        else:
-            refusal = ""  # a page that is paid or shut already is refused too, so this is only a note
         payment = self._find(order.key)
         if not payment:
             return Result(Outcome.EXPIRED if close else Outcome.OPEN, trace.reference, detail=refusal)

@@ -1,0 +1,28 @@
+from contextlib import ExitStack
+
+import pytest
+
+from tests.gateways.fakes import FAKES
+from tests.gateways.shop import HARNESSES, Shop
+
+
+@pytest.fixture
+def open_shop():
+    with ExitStack() as stack:
+
+        def open_one(name, **settings):
+            shop = Shop(HARNESSES[name], **settings)
+            stack.enter_context(shop.fake)
+            return shop
+
+        yield open_one
+
+
+@pytest.fixture(params=HARNESSES)
+def shop(request, open_shop):
+    return open_shop(request.param)
+
+
+@pytest.fixture(params=FAKES)
+def remote_shop(request, open_shop):
+    return open_shop(request.param)

@@ -1,0 +1,285 @@
+import hashlib
+import hmac
+import json
+from base64 import b64encode
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from urllib.parse import unquote_plus, urlencode
+
+from tests.gateways.fakes.gateway import Delivery, FakeGateway
+from tests.gateways.fakes.server import Rejection, Reply
+
+STATUSES = {
+    "processing": "AwaitingAuthentication",
+    "held": "Authorized",
+    "paid": "Completed",
+    "declined": "Declined",
+    "cancelled": "Cancelled",
+    "pending": "Authorized",
+    "succeeded": "Completed",
+    "failed": "Declined",
+}
+
+
+def require(condition, message):
+    if not condition:
+        raise Rejection({"Success": False, "Message": message})
+
+
+def kopecks(amount):
+    require(isinstance(amount, int | Decimal) and amount > 0 and amount * 100 % 1 == 0, "Amount is invalid")
+    return int(amount * 100)
+
+
+def done(model=None, success=True):
+    return {"Success": success, "Message": None, "Model": model}
+
+
+def dates(moment):
+    return {
+        "CreatedDate": f"/Date({int(moment.timestamp() * 1000)})/",
+        "CreatedDateIso": moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S"),
+    }
+
+
+class FakeCloudPayments(FakeGateway):
+    name, adapter = "cloudpayments", "payments.gateways.cloudpayments.CloudPayments"
+    secret, secret_option = "fakeCloudApiSecret", "api_secret"
+    key_lifetime = timedelta(hours=1)
+    decline_codes = {
+        "insufficient_funds": "5051",
+        "card_expired": "5054",
+        "permission_revoked": "5017",
+        "stolen": "5043",
+    }
+    routes = (
+        ("POST", "/test", "read", "ping"),
+        ("POST", "/payments/tokens/charge", "charge", "charge"),
+        ("POST", "/payments/get", "read", "get"),
+        ("POST", "/payments/find", "read", "find"),
+        ("POST", "/v2/payments/list", "read", "list_transactions"),
+        ("POST", "/payments/void", "cancel", "void"),
+        ("POST", "/payments/refund", "refund", "refund"),
+        ("POST", "/orders/create", "page", "create_order"),
+        ("POST", "/orders/cancel", "cancel", "cancel_order"),
+        ("POST", "/chargebacks/list", "read", "list_chargebacks"),
+    )
+    # What the gateway leaves unsaid or to the terminal's settings.
+    refunds_show_json_data = True
+    refunds_name_their_payment = True
+    confirms_holds = False
+    find_is_blind = False
+
+    def options(self):
+        return super().options() | {"public_id": "pk_fake", "api_secret": self.secret}
+
+    def new_id(self, kind):
+        return ("tk_" if kind == "card" else "") + super().new_id(kind)
+
+    def serve(self, request, work):
+        if (
+            request.headers.get("authorization")
+            != "Basic " + b64encode(f"pk_fake:{self.secret}".encode()).decode()
+        ):
+            return Reply(b"", 401)
+        key = request.headers.get("x-request-id")
+        reply = self.recall(key)[1] or work()
+        if key and reply.body["Success"]:
+            self.remember(key, request, reply)
+        return reply
+
+    def breakdown(self, request, status):
+        return Reply(b"", status)
+
+    def ping(self, request):
+        return {"Success": True, "Message": "pong"}
+
+    def charge(self, request):
+        body = request.json
+        card = self.cards.get(body["Token"])
+        require(
+            body.get("TrInitiatorCode") == 1 or "PaymentScheduled" in body, "PaymentScheduled is required"
+        )
+        require(card and card.customer == body["AccountId"], f"Token {body['Token']} is unknown")
+        payment = self.payment_from(body)
+        self.authorise(payment, card)
+        return done(self.show(payment), payment.status == "paid")
+
+    def get(self, request):
+        wanted = str(request.json["TransactionId"])
+        if wanted in self.refunds:
+            return done(self.show_refund(self.refunds[wanted]))
+        require(wanted in self.payments, "Not found")
+        return done(self.show(self.payments[wanted]), self.payments[wanted].status != "declined")
+
+    def find(self, request):
+        found = [payment for payment in self.payments.values() if payment.key == request.json["InvoiceId"]]
+        require(found and not self.find_is_blind, "Not found")
+        return done(self.show(found[-1]) | {"Token": None}, found[-1].status != "declined")
+
+    def list_transactions(self, request):
+        rows = [(payment.created_at, self.show(payment)) for payment in self.payments.values()]
+        rows += [(refund.created_at, self.show_refund(refund)) for refund in self.refunds.values()]
+        return self.listing(request, rows)
+
+    def void(self, request):
+        payment = self.payments[str(request.json["TransactionId"])]
+        require(payment.status == "held", "Only a hold can be voided")
+        payment.status = "cancelled"
+        self.notify("cancel", {"TransactionId": payment.id, "InvoiceId": payment.key}, payment.amount)
+        return done()
+
+    def refund(self, request):
+        body = request.json
+        payment, amount = self.payments.get(str(body["TransactionId"])), kopecks(body["Amount"])
+        require(payment and amount <= self.refundable(payment), "Amount is more than can be refunded")
+        receipt = self.receipt_from(body, amount)
+        self._stall_refund = False  # its reply has no way to say "pending"
+        refund = self.new_refund(payment, amount, data=body.get("JsonData"), receipt=receipt)
+        return done({"TransactionId": int(refund.id)})
+
+    def create_order(self, request):
+        body = request.json
+        require(body.get("Description") and "SubscriptionBehavior" not in body, "Invalid order")
+        self.receipt_from(body, kopecks(body["Amount"]))
+        page = self.new_page(
+            f"Ord{self.new_id('page')}", body["InvoiceId"], "AccountId" in body, None, details=body
+        )
+        return done({"Id": page.id, "Url": page.url, "Status": "Created"})
+
+    def cancel_order(self, request):
+        page = self.pages.get(request.json["Id"])
+        require(page and page.status == "open", "The order cannot be cancelled")
+        page.status = "closed"
+        return done()
+
+    def list_chargebacks(self, request):
+        rows = []
+        for dispute in self.disputes.values():
+            events = [
+                ("Chargeback", "Presentment", dispute.created_at),
+                ("Fee", "Presentment", dispute.created_at),
+            ]
+            if dispute.status == "won":
+                events.append(("Chargeback", "Representment", dispute.closed_at))
+            for number, (kind, operation, moment) in enumerate(events):
+                row = {
+                    "ChargeBackId": f"{dispute.id}-{number}",
+                    "TransactionId": int(dispute.payment.id),
+                    "Amount": dispute.payment.amount / 100 if kind == "Chargeback" else 15,
+                    "Currency": dispute.payment.currency,
+                    "Date": dates(moment)["CreatedDate"],
+                    "Type": kind,
+                    "Operation": operation,
+                }
+                rows.append((moment, row))
+        return self.listing(request, rows)
+
+    def listing(self, request, rows):
+        body = request.json
+        first, last = (datetime.fromisoformat(body[f"CreatedDate{end}"] + "Z") for end in ("Gte", "Lte"))
+        require(last - first <= timedelta(days=365) and body["PageNumber"] >= 1, "Invalid range")
+        rows = sorted(rows, key=lambda row: row[0])
+        rows = [row for moment, row in rows if first <= moment.replace(microsecond=0) <= last]
+        return done(rows[(body["PageNumber"] - 1) * 100 :][:100])
+
+    def payment_from(self, body):
+        amount = kopecks(body["Amount"])
+        return self.new_payment(
+            body.get("InvoiceId", ""),
+            amount,
+            body.get("Currency", "RUB"),
+            capture=self.confirms_holds or not body.get("RequireConfirmation"),
+            description=body.get("Description", ""),
+            customer=body.get("AccountId", ""),
+            receipt=self.receipt_from(body, amount),
+        )
+
+    def receipt_from(self, body, amount):
+        """A missing receipt is not refused here: the money is taken and none is issued."""
+        receipt = body.get("JsonData", {}).get("cloudpayments", {}).get("customerReceipt")
+        if receipt:
+            total = sum(kopecks(item["amount"]) for item in receipt["Items"])
+            require(
+                total == amount == kopecks(receipt["amounts"]["electronic"]), "The receipt does not add up"
+            )
+        return receipt
+
+    def submit(self, page, saves_card):
+        payment = self.payment_from(page.details)
+        self.authorise(payment, self.new_card_unless_declined(payment.customer, saves_card))
+        if payment.status != "declined":
+            page.status = "done"
+
+    def show(self, payment):
+        year, month = payment.card.expiry if payment.card else (2031, 8)
+        return dates(payment.created_at) | {
+            "TransactionId": int(payment.id),
+            "Type": 0,
+            "Amount": payment.amount / 100,
+            "TotalFee": payment.fee / 100,
+            "Currency": payment.currency,
+            "InvoiceId": payment.key or None,
+            "AccountId": payment.customer or None,
+            "Status": STATUSES[payment.status],
+            "ReasonCode": int(payment.code or 0),
+            "Reason": "Declined" if payment.code else "Approved",
+            "Token": payment.card.token if payment.card else None,
+            "CardType": "Mir",
+            "CardLastFour": "0004",
+            "CardExpDate": f"{month:02}/{year % 100}",
+            "Refunded": self.refunded(payment.id) == payment.amount,
+            "TestMode": not payment.live,
+        }
+
+    def show_refund(self, refund):
+        data = refund.details.get("data") if self.refunds_show_json_data else None
+        return dates(refund.created_at) | {
+            "TransactionId": int(refund.id),
+            "OriginalTransactionId": int(refund.payment.id) if self.refunds_name_their_payment else None,
+            "Type": 1,
+            "Amount": refund.amount / 100,
+            "Currency": refund.payment.currency,
+            "InvoiceId": refund.payment.key or None,
+            "Status": STATUSES[refund.status],
+            "JsonData": json.dumps(data, default=float) if data else None,
+            "TestMode": not refund.payment.live,
+        }
+
+    def announce_payment(self, payment):
+        shown = self.show(payment)
+        names = (
+            "TransactionId",
+            "Currency",
+            "InvoiceId",
+            "AccountId",
+            "Token",
+            "CardLastFour",
+            "CardExpDate",
+        )
+        fields = {name: shown[name] or "" for name in names}
+        fields |= {"TestMode": int(not payment.live), "OperationType": "Payment"}
+        if payment.status == "declined":
+            retry_after = (self.clock() + timedelta(hours=12)).astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S")
+            self.notify(
+                "fail", fields | {"ReasonCode": payment.code, "RetryAfter": retry_after}, payment.amount
+            )
+        else:
+            self.notify("pay", fields | {"Status": shown["Status"]}, payment.amount)
+
+    def announce_refund(self, refund):
+        if refund.status == "succeeded":
+            ids = {"TransactionId": refund.id, "PaymentTransactionId": refund.payment.id}
+            self.notify(
+                "refund", ids | {"InvoiceId": refund.payment.key, "OperationType": "Refund"}, refund.amount
+            )
+
+    def notify(self, topic, fields, amount):
+        sent_at = self.clock().astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S")
+        text = urlencode(fields | {"Amount": f"{amount / 100:.2f}", "DateTime": sent_at})
+        headers = {
+            name: b64encode(hmac.new(self.secret.encode(), signed.encode(), hashlib.sha256).digest()).decode()
+            for name, signed in (("content-hmac", text), ("x-content-hmac", unquote_plus(text)))
+        }
+        headers["content-type"] = "application/x-www-form-urlencoded"
+        self.post(Delivery(text.encode(), headers, topic, "185.98.81.3"))

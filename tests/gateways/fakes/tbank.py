@@ -1,0 +1,275 @@
+import hashlib
+import json
+from datetime import datetime, timedelta
+
+from tests.gateways.fakes.gateway import Delivery, FakeGateway, Payment
+from tests.gateways.fakes.server import Rejection, Reply
+
+STATUSES = {
+    "new": "NEW",
+    "processing": "AUTHORIZING",
+    "held": "AUTHORIZED",
+    "paid": "CONFIRMED",
+    "declined": "REJECTED",
+    "cancelled": "CANCELED",
+    "expired": "DEADLINE_EXPIRED",
+}
+CARD_ID_SHIFT = 1_000_000
+TAXES = {"none", *(f"vat{rate}" for rate in (0, 5, 7, 10, 22, 105, 107, 110, 122))}
+
+
+def token_of(message, password):
+    signed = {name: value for name, value in message.items() if not isinstance(value, dict | list | None)}
+    signed.pop("Token", None)
+    signed["Password"] = password
+    digest = hashlib.sha256()
+    for name in sorted(signed):
+        digest.update((signed[name] if isinstance(signed[name], str) else json.dumps(signed[name])).encode())
+    return digest.hexdigest()
+
+
+def error(code, message="Ошибка"):
+    return {"Success": False, "ErrorCode": str(code), "Message": message}
+
+
+def require(condition, code, message="Ошибка"):
+    if not condition:
+        raise Rejection(error(code, message))
+
+
+class FakeTBank(FakeGateway):
+    name, adapter = "tbank", "payments.gateways.tbank.TBank"
+    secret, secret_option = "fakeTerminalPassword", "password"
+    decline_codes = {
+        "insufficient_funds": "1051",
+        "card_expired": "1054",
+        "permission_revoked": "1057",
+        "stolen": "1043",
+    }
+    routes = (
+        ("POST", "/Init", "prepare", "init"),
+        ("POST", "/Charge", "charge", "charge"),
+        ("POST", "/GetState", "read", "get_state"),
+        ("POST", "/CheckOrder", "read", "check_order"),
+        ("POST", "/Cancel", "cancel", "cancel"),
+        ("POST", "/AddCustomer", "other", "add_customer"),
+        ("POST", "/AddCard", "page", "add_card"),
+        ("POST", "/GetAddCardState", "read", "get_add_card_state"),
+        ("POST", "/GetCardList", "read", "get_card_list"),
+        ("POST", "/RemoveCard", "other", "remove_card"),
+    )
+    # What the bank leaves unsaid. The defaults are the less helpful reading.
+    state_shows_token = False
+    state_shows_what_is_left = True
+    cancel_refunds_despite_excess = False
+
+    def __init__(self, *args, **kwargs):
+        self.customers = set()
+        super().__init__(*args, **kwargs)
+
+    @property
+    def terminal(self):
+        return "1700000000001" + ("" if self.live else "DEMO")
+
+    def options(self):
+        return super().options() | {"terminal_key": self.terminal, "password": self.secret}
+
+    def save_card(self, customer="customer-1"):
+        self.customers.add(customer)
+        return super().save_card(customer)
+
+    def operation_of(self, request, operation):
+        if operation == "prepare" and request.json.get("DATA", {}).get("OperationInitiatorType") != "R":
+            return "page"
+        return "refund" if "ExternalRequestId" in request.json else operation
+
+    def serve(self, request, work):
+        if request.json.get("TerminalKey") != self.terminal:
+            return Reply(error(501, "Терминал не найден"))
+        if request.json.get("Token") != token_of(request.json, self.secret):
+            return Reply(error(204, "Неверный токен"))
+        for page in self.pages.values():
+            if page.payment.status == "new" and not self.is_open(page):
+                page.payment.status = "expired"
+        return work()
+
+    def breakdown(self, request, status):
+        return Reply(error(9999) | {"Causes": []} if status == 500 else b"", status)
+
+    def init(self, request):
+        body = request.json
+        initiator, saves_card = (
+            body.get("DATA", {}).get("OperationInitiatorType"),
+            body.get("Recurrent") == "Y",
+        )
+        require(type(body["Amount"]) is int and body["Amount"] >= 100, 251)
+        require(len(body["OrderId"]) <= 36 and len(body.get("Description", "")) <= 140, 9)
+        require(initiator in (None, "0", "1", "2", "R"), 1125)
+        require(saves_card == (initiator == "1"), 1126)
+        require(not saves_card or 0 < len(body.get("CustomerKey", "")) <= 36, 2)
+        self.check_receipt(body, body["Amount"])
+        payment = self.new_payment(
+            body["OrderId"],
+            body["Amount"],
+            "RUB",
+            capture=body.get("PayType") == "O",
+            description=body.get("Description", ""),
+            customer=body.get("CustomerKey", ""),
+            receipt=body.get("Receipt"),
+            metadata={"initiator": initiator},
+        )
+        due = body.get("RedirectDueDate")
+        expires_at = datetime.fromisoformat(due) if due else self.clock() + timedelta(hours=24)
+        page = self.new_page(payment.id, payment.key, saves_card, expires_at, payment=payment)
+        return self.show(payment) | {"PaymentURL": page.url}
+
+    def charge(self, request):
+        payment, card = self.payment(request), self.cards.get(request.json["RebillId"])
+        require(payment.metadata["initiator"] == "R", 1126)
+        require(payment.status == "new", 4)
+        require(card and card.active, 231, f"Не найдена карта {request.json['RebillId']}")
+        self.authorise(payment, card)
+        return self.show(payment) | (error(payment.code) if payment.code else {})
+
+    def get_state(self, request):
+        payment = self.payment(request)
+        token = {"RebillId": int(payment.card.token)} if payment.card and self.state_shows_token else {}
+        return self.show(payment) | token
+
+    def check_order(self, request):
+        key = request.json["OrderId"]
+        payments = [
+            self.show(payment)
+            | {"Success": str(not payment.code).lower(), "ErrorCode": int(payment.code or 0)}
+            for payment in self.payments.values()
+            if payment.key == key
+        ]
+        require(payments, 335)
+        return {"Success": True, "ErrorCode": "0", "OrderId": key, "Payments": payments}
+
+    def cancel(self, request):
+        body, payment = request.json, self.payment(request)
+        before, key = self.refundable(payment), body.get("ExternalRequestId")
+        if payment.status == "new":
+            payment.status, self.pages[payment.id].status = "cancelled", "closed"
+            self.announce_payment(payment)
+        elif not (key and self.recall(key)[0]):
+            require(payment.status == "paid", 4)
+            amount = body.get("Amount", payment.amount)
+            amount = min(amount, before) if self.cancel_refunds_despite_excess else amount
+            require(0 < amount <= before, 330)
+            if amount < payment.amount:
+                self.check_receipt(body, amount)
+            self.new_refund(payment, amount, receipt=body.get("Receipt"))
+            self.remember(key, request, None)
+        amounts = {"OriginalAmount": before, "NewAmount": self.refundable(payment)}
+        return self.show(payment) | amounts | {"PaymentId": int(payment.id)}
+
+    def add_customer(self, request):
+        require(request.json["CustomerKey"] not in self.customers, 7)
+        self.customers.add(request.json["CustomerKey"])
+        return {"Success": True, "ErrorCode": "0"}
+
+    def add_card(self, request):
+        body = request.json
+        require(body.keys() <= {"TerminalKey", "Token", "CustomerKey", "CheckType"}, 204)
+        require(body["CustomerKey"] in self.customers, 503)
+        check = Payment(
+            self.new_id("payment"), "", 0, "RUB", self.clock(), self.live, customer=body["CustomerKey"]
+        )
+        page = self.new_page(
+            f"binding-{check.id}", "", body.get("CheckType", "NO") != "NO", None, payment=check
+        )
+        return {"Success": True, "ErrorCode": "0", "RequestKey": page.id, "PaymentURL": page.url}
+
+    def get_add_card_state(self, request):
+        require(request.json["RequestKey"] in self.pages, 502)
+        return self.show_binding(self.pages[request.json["RequestKey"]].payment)
+
+    def get_card_list(self, request):
+        customer = request.json["CustomerKey"]
+        require(customer in self.customers, 503)
+        cards = [card for card in self.cards.values() if card.customer == customer]
+        return [
+            self.show_card(card) | {"Status": "A" if card.active else "D", "CardType": 0} for card in cards
+        ]
+
+    def remove_card(self, request):
+        card = self.cards.get(str(int(request.json["CardId"]) - CARD_ID_SHIFT))
+        require(card and card.active and card.customer == request.json["CustomerKey"], 107)
+        card.active = False
+        return {"Success": True, "ErrorCode": "0", "Status": "D"}
+
+    def payment(self, request):
+        require(str(request.json.get("PaymentId")) in self.payments, 255)
+        return self.payments[str(request.json["PaymentId"])]
+
+    def check_receipt(self, body, amount):
+        receipt = body.get("Receipt")
+        require(receipt or not self.requires_receipts, 309)
+        if receipt:
+            require(receipt["Email"] and receipt["Taxation"], 329)
+            require(sum(item["Amount"] for item in receipt["Items"]) == amount, 308)
+            for item in receipt["Items"]:
+                require(item["Price"] * item["Quantity"] == item["Amount"], 308)
+                require(len(item["Name"]) <= 128 and item["Tax"] in TAXES, 308)
+                require(receipt.get("FfdVersion") != "1.2" or "MeasurementUnit" in item, 308)
+
+    def submit(self, page, saves_card):
+        page.status = "done"
+        self.authorise(page.payment, self.new_card_unless_declined(page.payment.customer, saves_card))
+
+    def show(self, payment):
+        status, refunded = STATUSES[payment.status], self.refunded(payment.id)
+        if self.refunded(payment.id, ("pending",)):
+            status = "REFUNDING"
+        elif refunded:
+            status = "REFUNDED" if refunded == payment.amount else "PARTIAL_REFUNDED"
+        return {
+            "Success": True,
+            "ErrorCode": "0",
+            "TerminalKey": self.terminal,
+            "Status": status,
+            "PaymentId": payment.id,
+            "OrderId": payment.key,
+            "Amount": payment.amount - (refunded if self.state_shows_what_is_left else 0),
+        }
+
+    def show_card(self, card):
+        if not card:
+            return {}
+        year, month = card.expiry
+        pan, expiry = f"220000******{card.last4}", f"{month:02}{year % 100}"
+        return {
+            "CardId": int(card.token) + CARD_ID_SHIFT,
+            "Pan": pan,
+            "ExpDate": expiry,
+            "RebillId": int(card.token),
+        }
+
+    def show_binding(self, check):
+        return {
+            "Success": not check.code,
+            "ErrorCode": check.code or "0",
+            "TerminalKey": self.terminal,
+            "Status": {"paid": "COMPLETED", "declined": "REJECTED"}.get(check.status, "NEW"),
+            "RequestKey": f"binding-{check.id}",
+            "CustomerKey": check.customer,
+        } | ({"RebillId": check.card.token} if check.card else {})
+
+    def announce_payment(self, payment):
+        if not payment.amount:
+            self.notify(self.show_binding(payment) | self.show_card(payment.card))
+            return
+        notice = self.show(payment) | self.show_card(payment.card) | {"PaymentId": int(payment.id)}
+        if payment.status == "paid":
+            self.notify(notice | {"Status": "AUTHORIZED"})
+        self.notify(notice | {"Success": not payment.code, "ErrorCode": payment.code or "0"})
+
+    def announce_refund(self, refund):
+        if refund.status == "succeeded":
+            self.notify(self.show(refund.payment) | {"PaymentId": int(refund.payment.id)})
+
+    def notify(self, notice):
+        body = json.dumps(notice | {"Token": token_of(notice, self.secret)}).encode()
+        self.post(Delivery(body, {"content-type": "application/json"}, "", "91.194.226.10"))

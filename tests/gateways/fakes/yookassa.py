@@ -1,0 +1,258 @@
+import json
+import operator
+import re
+from base64 import b64encode
+from datetime import datetime, timedelta
+
+from tests.gateways.fakes.gateway import Card, Delivery, FakeGateway
+from tests.gateways.fakes.server import Rejection, Reply
+
+STATUSES = {"new": "pending", "processing": "pending", "held": "waiting_for_capture", "paid": "succeeded"}
+COMPARISONS = {"gte": operator.ge, "gt": operator.gt, "lte": operator.le, "lt": operator.lt}
+
+
+def error(code, description, parameter=None):
+    return {"type": "error", "id": "e-1", "code": code, "description": description, "parameter": parameter}
+
+
+def require(condition, parameter, description="Invalid parameter"):
+    if not condition:
+        raise Rejection(error("invalid_request", description, parameter), 400)
+
+
+def kopecks(amount):
+    require(isinstance(amount["value"], str) and re.fullmatch(r"\d+\.\d\d", amount["value"]), "amount")
+    return int(amount["value"].replace(".", ""))
+
+
+def money(amount):
+    return {"value": f"{amount // 100}.{amount % 100:02}", "currency": "RUB"}
+
+
+def stamp(moment):
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+class FakeYooKassa(FakeGateway):
+    name, adapter = "yookassa", "payments.gateways.yookassa.YooKassa"
+    secret, secret_option = "live_fakeYooKassaSecret", "secret_key"
+    decline_codes = {
+        "insufficient_funds": "insufficient_funds",
+        "card_expired": "card_expired",
+        "permission_revoked": "permission_revoked",
+        "stolen": "fraud_suspected",
+    }
+    routes = (
+        ("POST", "/payments", "charge", "create_payment"),
+        ("GET", "/payments", "read", "list_payments"),
+        ("GET", "/payments/([^/]+)", "read", "get_payment"),
+        ("POST", "/payments/([^/]+)/cancel", "cancel", "cancel_payment"),
+        ("POST", "/refunds", "refund", "create_refund"),
+        ("GET", "/refunds", "read", "list_refunds"),
+    )
+    echoes_refund_metadata = False
+
+    def options(self):
+        return super().options() | {"shop_id": "100001", "secret_key": self.secret}
+
+    def new_id(self, kind):
+        return f"30aa0001-000f-5000-8000-{super().new_id(kind):0>12}"
+
+    def operation_of(self, request, operation):
+        return "page" if operation == "charge" and "confirmation" in request.json else operation
+
+    def serve(self, request, work):
+        if (
+            request.headers.get("authorization")
+            != "Basic " + b64encode(f"100001:{self.secret}".encode()).decode()
+        ):
+            return Reply(error("invalid_credentials", "Wrong shop id or secret key"), 401)
+        self.expire_pages()
+        if request.method == "GET":
+            return work()
+        if request.headers.get("content-type") != "application/json":
+            return Reply(b"", 415)
+        key = request.headers.get("idempotence-key", "")
+        if not 0 < len(key) <= 64:
+            return Reply(error("invalid_request", "No key", "Idempotence-Key"), 400)
+        first, reply = self.recall(key)
+        if first is None:
+            reply = work()
+            if reply.status == 200:
+                self.remember(key, request, reply)
+            return reply
+        if (first.path, first.body) != (request.path, request.body):
+            return Reply(error("invalid_request", "Idempotence key duplicated", "Idempotence-Key"), 400)
+        known = reply.body["id"]  # a repeat shows the object as it is now
+        return Reply(
+            self.show(self.payments[known])
+            if known in self.payments
+            else self.show_refund(self.refunds[known])
+        )
+
+    def breakdown(self, request, status):
+        return Reply(
+            error("too_many_requests" if status == 429 else "internal_server_error", "Try later"), status
+        )
+
+    def create_payment(self, request):
+        body = request.json
+        amount, token = kopecks(body["amount"]), body.get("payment_method_id")
+        require(amount >= 100 and body["amount"]["currency"] == "RUB", "amount")
+        require(len(body.get("description", "")) <= 128, "description")
+        self.check_receipt(body, amount)
+        if token:
+            require("payment_method_data" not in body, "payment_method_data")
+            require(token in self.cards, "payment_method_id", f"Payment method {token} is not saved")
+        else:
+            require(body["confirmation"].get("return_url"), "confirmation.return_url")
+        metadata = body.get("metadata", {})
+        payment = self.new_payment(
+            next(iter(metadata.values()), ""),
+            amount,
+            "RUB",
+            capture=body.get("capture", False),
+            description=body.get("description", ""),
+            receipt=body.get("receipt"),
+            metadata=metadata,
+        )
+        if token:
+            self.authorise(payment, self.cards[token])
+        else:
+            expires_at = self.clock() + timedelta(hours=1)
+            self.new_page(
+                payment.id, payment.key, body.get("save_payment_method"), expires_at, payment=payment
+            )
+        return self.show(payment)
+
+    def get_payment(self, request, payment_id):
+        if payment_id not in self.payments:
+            raise Rejection(error("not_found", f"No payment {payment_id}"), 404)
+        return self.show(self.payments[payment_id])
+
+    def list_payments(self, request):
+        return self.listing(request, [self.show(payment) for payment in self.payments.values()])
+
+    def cancel_payment(self, request, payment_id):
+        payment = self.payments[payment_id]
+        require(payment.status == "held", "payment_id", "Only a held payment can be cancelled")
+        payment.status, payment.code = "cancelled", "canceled_by_merchant"
+        self.announce_payment(payment)
+        return self.show(payment)
+
+    def create_refund(self, request):
+        body = request.json
+        payment, amount = self.payments.get(body["payment_id"]), kopecks(body["amount"])
+        require(payment, "payment_id")
+        require(0 < amount <= self.refundable(payment), "amount")
+        if amount == payment.amount:
+            require("receipt" not in body, "receipt")
+        else:
+            self.check_receipt(body, amount)
+        return self.show_refund(self.new_refund(payment, amount, body=body, receipt=body.get("receipt")))
+
+    def list_refunds(self, request):
+        return self.listing(request, [self.show_refund(refund) for refund in self.refunds.values()])
+
+    def listing(self, request, items):
+        query = dict(request.query)
+        limit, start = int(query.pop("limit", 10)), int(query.pop("cursor", 0))
+        require(1 <= limit <= 100, "limit")
+        for parameter, value in query.items():
+            name, _, bound = parameter.partition(".")
+            require(name in ("created_at", "captured_at", "status", "payment_id"), parameter)
+            read, passes = (datetime.fromisoformat, COMPARISONS[bound]) if bound else (str, operator.eq)
+            items = [item for item in items if name in item and passes(read(item[name]), read(value))]
+        more = {"next_cursor": str(start + limit)} if len(items) > start + limit else {}
+        return {"type": "list", "items": items[::-1][start : start + limit], **more}
+
+    def check_receipt(self, body, amount):
+        receipt = body.get("receipt")
+        require(receipt or not self.requires_receipts, "receipt", "Receipt is missing or illegal")
+        if receipt:
+            items = receipt["items"]
+            require(receipt["customer"]["email"], "receipt.customer")
+            require(
+                sum(kopecks(item["amount"]) * item["quantity"] for item in items) == amount, "receipt.items"
+            )
+            for item in items:
+                require(
+                    0 < len(item["description"]) <= 128 and item["vat_code"] in range(1, 13), "receipt.items"
+                )
+
+    def expire_pages(self):
+        for page in self.pages.values():
+            if page.payment.status == "new" and not self.is_open(page):
+                page.payment.status, page.payment.code = "expired", "expired_on_confirmation"
+                self.announce_payment(page.payment)
+
+    def submit(self, page, saves_card):
+        page.status, card = "done", None
+        if saves_card:  # the token is the id of the payment that saved it
+            card = self.cards[page.id] = Card(page.id, "")
+        self.authorise(page.payment, card)
+
+    def show(self, payment):
+        status = STATUSES.get(payment.status, "canceled")
+        is_saved = bool(payment.card and payment.paid_at)
+        shown = {
+            "id": payment.id,
+            "status": status,
+            "paid": payment.status in ("paid", "held"),
+            "refundable": self.refundable(payment) > 0,
+            "test": not payment.live,
+            "amount": money(payment.amount),
+            "created_at": stamp(payment.created_at),
+            "recipient": {"account_id": "100001", "gateway_id": "200001"},
+            "payment_method": {
+                "type": "bank_card",
+                "id": (payment.card.token if payment.card else payment.id),
+            },
+            **payment.extra,
+        }
+        shown["payment_method"]["saved"] = is_saved
+        if payment.metadata:
+            shown["metadata"] = payment.metadata
+        if payment.card:
+            year, month = payment.card.expiry
+            shown["payment_method"]["card"] = {
+                "last4": payment.card.last4,
+                "expiry_month": f"{month:02}",
+                "expiry_year": str(year),
+                "card_type": "Mir",
+            }
+        if status == "succeeded":
+            shown |= {
+                "captured_at": stamp(payment.paid_at),
+                "income_amount": money(payment.amount - payment.fee),
+            }
+        if status == "canceled":
+            shown["cancellation_details"] = {"party": "payment_network", "reason": payment.code}
+        if status == "pending" and payment.id in self.pages:
+            shown["confirmation"] = {"type": "redirect", "confirmation_url": self.pages[payment.id].url}
+        return shown
+
+    def show_refund(self, refund):
+        echoed = ("description", "metadata") if self.echoes_refund_metadata else ("description",)
+        shown = {name: value for name, value in refund.details.get("body", {}).items() if name in echoed}
+        if refund.status == "failed":
+            shown["cancellation_details"] = {"party": "refund_network", "reason": "rejected_by_payee"}
+        return shown | {
+            "id": refund.id,
+            "payment_id": refund.payment.id,
+            "status": "canceled" if refund.status == "failed" else refund.status,
+            "amount": money(refund.amount),
+            "created_at": stamp(refund.created_at),
+        }
+
+    def announce_payment(self, payment):
+        shown = self.show(payment)
+        self.notify(f"payment.{shown['status']}", shown)
+
+    def announce_refund(self, refund):
+        if refund.status == "succeeded":
+            self.notify("refund.succeeded", self.show_refund(refund))
+
+    def notify(self, event, subject):
+        body = json.dumps({"type": "notification", "event": event, "object": subject}).encode()
+        self.post(Delivery(body, {"content-type": "application/json"}, "", "185.71.76.5"))
