@@ -2,7 +2,6 @@ import pytest
 
 from core import clock
 from customers.models import Seller
-from dunning.letters import COMPOSERS
 from invoices import documents, one_off
 from invoices.models import CreditNote, Invoice
 from payments import corrections, reconciliation
@@ -12,12 +11,6 @@ from tests.b2b.scenes import bill, by_staff, company, credit, on_invoice, upload
 from tests.forms.examples import text
 from tests.forms.test_invoice import scanned
 from tests.story import day
-
-
-@pytest.fixture(autouse=True)
-def _composers(monkeypatch):
-    for kind, composer in paperwork.COMPOSERS.items():
-        monkeypatch.setitem(COMPOSERS, kind, composer)
 
 
 def act_text(invoice):
