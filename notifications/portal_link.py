@@ -1,5 +1,7 @@
 """The letter that lets a customer into their portal."""
 
+from datetime import timedelta
+
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -12,8 +14,10 @@ KIND = letter_kind("portal_link", gettext_lazy("sign-in link"))
 
 
 def request(account: Account) -> None:
-    """However often it is asked for, one letter is queued a minute."""
-    queue_letter(account, KIND, account.customer.id, occasion=int(account.now.timestamp()) // 60)
+    """Anyone can ask for it, so a customer gets one a minute and five an hour at most."""
+    hour_ago = account.now - timedelta(hours=1)
+    if Message.objects.filter(customer=account.customer, kind=KIND, queued_at__gt=hour_ago).count() < 5:
+        queue_letter(account, KIND, account.customer.id, occasion=int(account.now.timestamp()) // 60)
 
 
 def compose(account: Account, message: Message) -> Letter:

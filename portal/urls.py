@@ -1,3 +1,38 @@
-from django.urls import URLPattern
+from django.urls import include, path
 
-urlpatterns: list[URLPattern] = []
+from portal.views import account, checkout, entrance, pay, subscriptions
+
+app_name = "portal"
+
+_one_subscription = [
+    path("change", subscriptions.change, name="change"),
+    path("undo-change", subscriptions.undo_change, name="undo_change"),
+    path("method", subscriptions.method, name="method"),
+    path("cancel", subscriptions.cancel, name="cancel"),
+    path("leaving", subscriptions.explain, name="leaving"),
+    path("resume", subscriptions.resume, name="resume"),
+    path("return", subscriptions.ask_to_return, name="return"),
+]
+
+urlpatterns = [
+    path("pay/<slug:token>", pay.pay, name="pay"),
+    path("pay/<slug:token>/result/<uuid:attempt_id>", pay.result, name="pay_result"),
+    path("pay/<slug:token>/pdf", pay.pdf, name="pdf"),
+    path("pay/<slug:token>/cancel", pay.cancel, name="pay_cancel"),
+    path("pay/<slug:token>/leaving", pay.explain, name="pay_leaving"),
+    path("pay/<slug:token>/paid", pay.say_paid, name="say_paid"),
+    path("pay/<slug:token>/promise", pay.promise, name="promise"),
+    path("checkout/<token>", checkout.checkout, name="checkout"),
+    path("checkout/<token>/result/<uuid:attempt_id>", checkout.result, name="checkout_result"),
+    path("portal/", account.home, name="home"),
+    path("portal/enter/<token>", entrance.enter, name="enter"),
+    path("portal/sign-in", entrance.sign_in, name="sign_in"),
+    path("portal/sign-out", entrance.sign_out, name="sign_out"),
+    path("portal/card", account.save_card, name="card"),
+    path("portal/card/remove", account.remove_card, name="remove_card"),
+    path("portal/card/<uuid:attempt_id>", account.card_result, name="card_result"),
+    path("portal/details", account.details, name="details"),
+    path("portal/acts/<uuid:invoice_id>", account.act, name="act"),
+    path("portal/subscriptions/<uuid:subscription_id>/", include(_one_subscription)),
+    path("logo", entrance.logo, name="logo"),
+]

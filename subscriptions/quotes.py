@@ -11,7 +11,7 @@ from invoices.ledger import Line
 from invoices.models import InvoiceLine
 from subscriptions import holdings, lifecycle, renewal, terms
 from subscriptions.cancellation import AlreadyEnded
-from subscriptions.cycle import Cycle, Span
+from subscriptions.cycle import Span
 from subscriptions.models import Plan, PlanChange, Status, Subscription
 from subscriptions.terms import Terms
 
@@ -90,7 +90,7 @@ def quote(
         lines, renews_on = repricing(account, subscription, wanted, account.today), later
     else:
         start = max(account.today, subscription.trial_ends_on or account.today)
-        whole = Cycle(plan.interval, plan.interval_count, start, start.day).around(start)
+        whole = terms.first_period(plan, start)
         unused = [_unused(account, *days) for days in _paid_days(account, subscription, start)]
         lines, renews_on = [*unused, terms.line(account, wanted, whole, whole.days)], whole.end
     if sum(line.amount for line in lines) < 0:

@@ -6,7 +6,6 @@ from core import clock
 from customers.batch import Account
 from invoices.models import Invoice
 from subscriptions import changes, holdings, renewal, states, terms
-from subscriptions.cycle import Cycle
 from subscriptions.models import Period, PlanChange, Reason, Status, Subscription
 
 
@@ -107,8 +106,7 @@ def _restart_today(account: Account, subscription: Subscription, paid: Period | 
     subscription.billed_until = account.today
     if paid:
         paid.superseded, bought = True, terms.of_period(account, paid)
-        grid = Cycle(bought.plan.interval, bought.plan.interval_count, account.today, account.today.day)
-        span = grid.around(account.today)
+        span = terms.first_period(bought.plan, account.today)
         moved = terms.add_period(account, subscription, bought, span, span.days)
         moved.invoice_id, subscription.billed_until = paid.invoice_id, span.end
     renewal.replan(account, subscription, old_renewal, subscription.billed_until)

@@ -47,6 +47,11 @@ def cycle(account: Account, subscription: Subscription) -> Cycle:
     return Cycle(plan.interval, plan.interval_count, subscription.anchor, subscription.anchor_day)
 
 
+def first_period(plan: Plan, start: date) -> Span:
+    """A whole period that makes `start` the anchor."""
+    return Cycle(plan.interval, plan.interval_count, start, start.day).around(start)
+
+
 def changed(account: Account, terms: Terms, grid: Cycle, change: PlanChange) -> tuple[Terms, Cycle]:
     """The terms and period boundaries once `change` is in force."""
     if change.price_only:

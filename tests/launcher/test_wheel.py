@@ -14,9 +14,9 @@ from django.contrib.staticfiles import finders
 from django.template.loader import render_to_string
 from django.test import Client
 django.setup()
-print(billing_project.__file__, finders.find("sandbox/pay.css"), sep="\\n")
-print(Client().get("/static/sandbox/pay.css").status_code)
-print(render_to_string("sandbox/pay.html", {"pays": True}))
+print(billing_project.__file__, finders.find("portal/portal.css"), sep="\\n")
+print(Client().get("/static/portal/portal.css").status_code)
+print(render_to_string("404.html"))
 """
 
 
@@ -53,10 +53,10 @@ def test_the_wheel_renders_russian_and_finds_static_files_outside_the_checkout(i
     output = subprocess.check_output([sys.executable, "-c", RENDER], cwd=tmp_path, env=environment, text=True)
     assert output.splitlines()[:3] == [
         str(installed / "billing_project" / "__init__.py"),
-        str(installed / "sandbox" / "static" / "sandbox" / "pay.css"),
+        str(installed / "portal" / "static" / "portal" / "portal.css"),
         "200",
     ]
-    assert "Оплатить тестовой картой" in output
+    assert "Такой страницы нет" in output
 
 
 def test_the_wheel_holds_every_app_and_the_command_but_no_tests(installed):

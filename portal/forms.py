@@ -1,0 +1,83 @@
+from collections.abc import Iterable
+from typing import Any
+
+from django import forms
+from django.utils.translation import gettext_lazy as _
+
+from customers.models import Customer
+from portal import wording
+from subscriptions.cancellation import Leaving
+from subscriptions.models import MAX_QUANTITY, Plan
+from subscriptions.terms import Terms
+
+
+class ConsentForm(forms.Form):
+    """The box is never ticked for the customer."""
+
+    consent = forms.BooleanField(error_messages={"required": _("Tick the box to go on.")})
+
+    def __init__(self, data: Any, held: list[Terms], *, required: bool) -> None:
+        super().__init__(data)
+        self.fields["consent"].label, self.fields["consent"].required = (
+            wording.consent_wording(held),
+            required,
+        )
+
+
+class MethodForm(ConsentForm):
+    collection = forms.ChoiceField(label=_("How to pay"), widget=forms.RadioSelect)
+    field_order = ["collection", "consent"]
+
+    def __init__(self, data: Any, held: list[Terms], choices: list[tuple[str, str]], current: str) -> None:
+        super().__init__(data, held, required=False)
+        self.fields["collection"].choices, self.initial = choices, {"collection": current}  # type: ignore[attr-defined]
+
+    def clean_consent(self) -> bool:
+        if self.data.get("collection") == "card" and not self.cleaned_data["consent"]:
+            raise forms.ValidationError(_("Tick the box to pay by a saved card."))
+        return bool(self.cleaned_data["consent"])
+
+
+class ChangeForm(forms.Form):
+    plan = forms.ChoiceField(label=_("Plan"), widget=forms.RadioSelect)
+    quantity = forms.IntegerField(label=_("Seats"), min_value=1, max_value=MAX_QUANTITY)
+    next_period = forms.BooleanField(label=_("Wait until the next period"), required=False)
+
+    def __init__(self, data: Any, plans: Iterable[Terms], held: Terms) -> None:
+        super().__init__(data, initial={"plan": held.plan.code, "quantity": held.quantity})
+        self.plans: dict[str, Plan] = {one.plan.code: one.plan for one in plans}
+        self.fields["plan"].choices = [  # type: ignore[attr-defined]
+            (
+                one.plan.code,
+                _("%(plan)s: %(price)s per seat") % {"plan": one.plan.name, "price": wording.price(one)},
+            )
+            for one in plans
+        ]
+
+    def clean_plan(self) -> Plan:
+        return self.plans[self.cleaned_data["plan"]]
+
+
+class LeavingForm(forms.Form):
+    reason = forms.ChoiceField(label=_("The main reason"), choices=Leaving.choices, widget=forms.RadioSelect)
+    comment = forms.CharField(
+        label=_("Anything to add?"), required=False, max_length=1000, widget=forms.Textarea({"rows": 3})
+    )
+
+
+class DetailsForm(forms.ModelForm[Customer]):
+    class Meta:
+        model = Customer
+        fields = ["name", "email", "inn", "kpp", "address", "language"]
+
+
+class EmailForm(forms.Form):
+    email = forms.EmailField(label=_("Your email"), widget=forms.EmailInput({"autocomplete": "email"}))
+
+
+class PaidForm(forms.Form):
+    note = forms.CharField(label=_("Number and date of the payment order"), required=False, max_length=200)
+
+
+class PromiseForm(forms.Form):
+    day = forms.DateField(label=_("We will pay by"), widget=forms.DateInput({"type": "date"}, "%Y-%m-%d"))

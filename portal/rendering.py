@@ -1,0 +1,133 @@
+"""What all customer pages share: language, the seller's name, headers, and the two general layouts."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from functools import wraps
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.conf import settings
+from django.core.exceptions import ObjectDoesNotExist
+from django.core.signing import BadSignature
+from django.db.models.functions import Length
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils import translation
+from django.utils.cache import add_never_cache_headers
+from django.utils.http import content_disposition_header
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_http_methods
+
+from core import clock
+from core.refusals import Refusal
+from customers import locking
+from customers.batch import CUSTOMER, Account
+from customers.models import Seller
+from notifications.outbox import Attachment
+from payments import settlement
+
+LANGUAGE_COOKIE = "customer_language"
+_LANGUAGES = dict(settings.LANGUAGES)
+
+View = Callable[..., HttpResponse]
+Link = tuple[str, str]  # label and address
+
+
+def page(view: View) -> View:
+    """A refusal becomes a page that says why. A row that is not this customer's does not exist."""
+
+    @require_http_methods(["GET", "HEAD", "POST"])
+    @wraps(view)
+    def serve(request: HttpRequest, **address: Any) -> HttpResponse:
+        speak(request, translation.get_language())
+        try:
+            response = view(request, **address)
+        except (ObjectDoesNotExist, BadSignature) as error:
+            raise Http404 from error
+        except Refusal as refusal:
+            response = notice(request, _("This could not be done"), [str(refusal)], back=True, status=409)
+        if request.GET.get("lang") in _LANGUAGES:
+            response.set_cookie(LANGUAGE_COOKIE, request.GET["lang"], httponly=True, samesite="Lax")
+        add_never_cache_headers(response)
+        response["X-Robots-Tag"] = "noindex"
+        response["Content-Security-Policy"] = "default-src 'none'; style-src 'self'; img-src 'self' data:"
+        return response
+
+    return serve
+
+
+def speak(request: HttpRequest, language: str) -> None:
+    """Use `language` unless the visitor has switched to another."""
+    chosen = request.GET.get("lang") or request.COOKIES.get(LANGUAGE_COOKIE)
+    translation.activate(chosen if chosen in _LANGUAGES else language)
+
+
+def reading(request: HttpRequest, customer_id: UUID) -> Account:
+    account = locking.snapshot(customer_id, now=clock.now())
+    speak(request, account.customer.language)
+    return account
+
+
+def acting(account: Account) -> AbstractContextManager[Account]:
+    """The same customer, locked and read afresh."""
+    return settlement.acting_on(account.customer.id, now=clock.now(), actor=CUSTOMER)
+
+
+def show(request: HttpRequest, template: str, context: dict[str, Any], status: int = 200) -> HttpResponse:
+    seller = Seller.objects.annotate(logo_size=Length("logo")).values("name", "email", "logo_size").first()
+    other_language = next(pair for pair in settings.LANGUAGES if pair[0] != translation.get_language())
+    shared = {"seller": seller, "other_language": other_language}
+    return render(request, f"portal/{template}.html", {**shared, **context}, status=status)
+
+
+def notice(
+    request: HttpRequest,
+    title: str,
+    paragraphs: Sequence[str] = (),
+    *,
+    links: Sequence[Link] = (),
+    back: bool = False,
+    tone: str = "",
+    refresh: str = "",
+    status: int = 200,
+) -> HttpResponse:
+    """`back` offers the page this one was posted to, or the portal's home. `refresh` is an address to go on to."""
+    if back:
+        links = [(_("Back"), request.path if request.method == "POST" else "/portal/")]
+    context = {"title": title, "paragraphs": paragraphs, "links": links, "tone": tone, "refresh": refresh}
+    return show(request, "notice", context, status)
+
+
+def ask(
+    request: HttpRequest,
+    title: str,
+    button: str,
+    *,
+    form: forms.BaseForm | None = None,
+    paragraphs: Sequence[str] = (),
+    facts: Sequence[tuple[str, str]] = (),
+    leave: Link | None = None,
+    **more: Any,
+) -> HttpResponse:
+    """A page with one form."""
+    context = {"title": title, "button": button, "form": form, "paragraphs": paragraphs, "facts": facts}
+    return show(request, "form", {**context, "leave": leave, **more}, 400 if form and form.errors else 200)
+
+
+def posted(request: HttpRequest) -> Any:
+    """What to bind a form to."""
+    return request.POST if request.method == "POST" else None
+
+
+def download(document: Attachment) -> HttpResponse:
+    disposition = content_disposition_header(as_attachment=False, filename=document.name)
+    return HttpResponse(
+        document.render(), content_type=document.content_type, headers={"Content-Disposition": disposition}
+    )
+
+
+def product_link() -> list[Link]:
+    return (
+        [(_("Return to the service"), settings.BILLING_PRODUCT_URL)] if settings.BILLING_PRODUCT_URL else []
+    )

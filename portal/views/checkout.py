@@ -1,0 +1,133 @@
+"""Subscribing. Like the payment page, it is authorised by its signed address alone."""
+
+from datetime import timedelta
+from uuid import UUID
+
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.translation import gettext as _
+from django.views.decorators.csrf import csrf_exempt
+
+from core import clock
+from core.phrases import show_date, show_money
+from customers.batch import Account
+from customers.models import Customer
+from payments import pages
+from portal import links, wording
+from portal.forms import ConsentForm
+from portal.rendering import acting, ask, notice, page, posted, product_link, reading
+from portal.views import pay, results
+from subscriptions import holdings, lifecycle, terms
+from subscriptions.models import Collection, Plan, Status, Subscription
+from subscriptions.terms import Terms
+
+
+@csrf_exempt
+@page
+def checkout(request: HttpRequest, token: str) -> HttpResponse:
+    offer = links.read_checkout_token(token, clock.now())
+    account = reading(request, offer.customer_id)
+    plan = holdings.plan(account, offer.plan_id)
+    if offer.expired:
+        advice = _("Please go back to the service and choose the plan again.")
+        return notice(request, _("This link has expired"), [advice], links=product_link(), status=410)
+    if existing := _subscription_to(account, plan):
+        return _carry_on(request, account, existing)
+
+    wanted, trial = Terms(plan, offer.quantity, plan.price), lifecycle.gets_trial(account, plan)
+    needs_card = trial and plan.trial_needs_card
+    may_transfer = bool(wanted.amount) and not needs_card and account.customer.kind != Customer.Kind.PERSON
+    form = ConsentForm(posted(request), [wanted], required=needs_card)
+    if not form.is_valid():
+        return _present(request, account, wanted, form if wanted.amount else None, trial, may_transfer)
+
+    by_transfer = may_transfer and "other" in request.POST
+    agreed = form.cleaned_data["consent"] and wanted.amount and not by_transfer
+    consent = wording.consent(request, account, [wanted]) if agreed else None
+    if trial and consent:
+        back = request.build_absolute_uri(request.path) + "/result/{attempt}"
+        return redirect(
+            pages.open_page(
+                account.customer.id,
+                now=clock.now(),
+                return_url=back,
+                consent=consent,
+                trial=(plan, offer.quantity),
+            )
+        )
+    with acting(account) as account:
+        # It starts as paid by link, so that no card saved earlier is charged unasked; keeping a card changes that.
+        subscription = _subscription_to(account, plan) or lifecycle.subscribe(
+            account,
+            plan,
+            collection=Collection.TRANSFER if by_transfer else Collection.LINK,
+            quantity=offer.quantity,
+        )
+    unpaid = holdings.open_invoices(account, subscription)
+    if unpaid and not subscription.by_transfer:
+        return redirect(pay.open_gateway_page(account, unpaid[0], consent))
+    return redirect(request.path)
+
+
+@page
+def result(request: HttpRequest, token: str, attempt_id: UUID) -> HttpResponse:
+    offer = links.read_checkout_token(token, clock.now())
+    onward = (_("Back"), request.path.partition("/result/")[0])
+    account = reading(request, offer.customer_id)
+    return results.result(request, account, attempt_id, scope=Q(trial_plan=offer.plan_id), onward=onward)
+
+
+def _subscription_to(account: Account, plan: Plan) -> Subscription | None:
+    return next((s for s in holdings.live_subscriptions(account) if s.plan_id == plan.id), None)
+
+
+def _carry_on(request: HttpRequest, account: Account, subscription: Subscription) -> HttpResponse:
+    """They have this plan already, so there is nothing to start: at most an invoice to pay."""
+    if unpaid := holdings.open_invoices(account, subscription):
+        return redirect(unpaid[0].pay_url)
+    plan = {"plan": holdings.plan(account, subscription.plan_id).name}
+    on_trial = subscription.status == Status.TRIALING
+    return notice(
+        request,
+        _("Your trial of “%(plan)s” is running") % plan
+        if on_trial
+        else _("You are subscribed to “%(plan)s”") % plan,
+        wording.what_next(account, subscription),
+        links=[*product_link(), (_("Manage the subscription"), "/portal/")],
+        tone="good" if subscription.is_running else "",
+    )
+
+
+def _present(
+    request: HttpRequest,
+    account: Account,
+    wanted: Terms,
+    form: ConsentForm | None,
+    trial: bool,
+    may_transfer: bool,
+) -> HttpResponse:
+    plan = wanted.plan
+    today = show_money(0 if trial else wanted.amount, plan.currency)
+    trial_end = account.today + timedelta(days=plan.trial_days)
+    next_payment = trial_end if trial else terms.first_period(plan, account.today).end
+    facts = [(_("Payer"), account.customer.name), (_("Price"), wording.price(wanted))]
+    if wanted.quantity > 1:
+        facts.append((_("Seats"), str(wanted.quantity)))
+    facts += [(_("To pay today"), today), (_("Next payment"), show_date(next_payment))]
+    if trial:
+        button = _("Start the free trial")
+    else:
+        button = _("Pay %(amount)s") % {"amount": today} if wanted.amount else _("Subscribe")
+    optional = form is not None and not form.fields["consent"].required
+    return ask(
+        request,
+        _("Subscribe to “%(plan)s”") % {"plan": plan.name},
+        button,
+        form=form,
+        facts=facts,
+        hint=_("If you leave the box empty, no card is kept and we send a link for each payment.")
+        if optional
+        else "",
+        other_button=_("Pay by bank transfer") if may_transfer else "",
+    )

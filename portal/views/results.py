@@ -1,0 +1,58 @@
+"""Where a payer lands after a gateway's page. Coming back proves nothing, so the gateway is asked."""
+
+from uuid import UUID
+
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext as _
+
+from core import clock
+from core.phrases import show_money, term
+from customers.batch import Account
+from dunning import prompt
+from payments import pages
+from payments.models import Attempt
+from portal.rendering import Link, notice, product_link
+
+MOST_REFRESHES = 8
+
+
+def result(
+    request: HttpRequest, account: Account, attempt_id: UUID, *, scope: Q, onward: Link
+) -> HttpResponse:
+    """`scope` keeps a link from showing an attempt that is not its own."""
+    this = Attempt.objects.filter(scope, pk=attempt_id, customer=account.customer)
+    was_waiting = this.get().due_at is not None
+    pages.ask_now(this.get(), clock.now())
+    attempt = this.get()
+    if attempt.state == Attempt.State.SUCCEEDED:
+        if attempt.invoice_id:
+            amount = show_money(attempt.amount, account.customer.currency)
+            title, text = _("Payment received"), _("Thank you. We received %(amount)s.") % {"amount": amount}
+        else:
+            if was_waiting:
+                prompt.answer(account.customer.id, clock.now())
+            title = _("Your trial has started") if attempt.trial_plan_id else _("Card saved")
+            text = _("We will write to you before each renewal.")
+        return notice(request, title, [text], links=[*product_link(), onward], tone="good")
+    if attempt.state == Attempt.State.DECLINED:
+        reason = _("It did not go through: %(reason)s.") % {"reason": term("decline", attempt.decline)}
+        return notice(
+            request,
+            _("The card was declined"),
+            [reason, _("Nothing was charged.")],
+            links=[onward],
+            tone="bad",
+        )
+    if attempt.due_at is None:
+        return notice(
+            request, _("It was not completed"), [_("Nothing was charged.")], links=[onward], tone="bad"
+        )
+    seen = len(request.GET.get("wait", ""))
+    return notice(
+        request,
+        _("Waiting for the bank"),
+        [_("We have no confirmation yet. If you paid, do not pay again: we will email you when it arrives.")],
+        links=[onward],
+        refresh=f"?wait={'.' * (seen + 1)}" if seen < MOST_REFRESHES else "",
+    )

@@ -1,0 +1,170 @@
+"""What a customer can do to one subscription in the portal."""
+
+from collections.abc import Callable
+from functools import wraps
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.translation import gettext as _
+
+from core import clock
+from core.phrases import show_date, show_money
+from core.refusals import Refusal
+from customers.batch import Account
+from customers.models import Customer
+from dunning import prompt
+from payments import cards, registry, settlement
+from portal import wording
+from portal.forms import ChangeForm, MethodForm
+from portal.rendering import View, acting, ask, posted
+from portal.views import leaving
+from portal.views.account import card_page, card_terms
+from portal.views.entrance import portal_page
+from subscriptions import adjustments, cancellation, changes, holdings, lifecycle, quotes, terms
+from subscriptions.models import Collection, Subscription
+from subscriptions.terms import Terms
+
+HOME = "/portal/"
+
+
+def subscription_page(view: Callable[[HttpRequest, Account, Subscription], HttpResponse]) -> View:
+    @wraps(view)
+    def find(request: HttpRequest, account: Account, subscription_id: UUID) -> HttpResponse:
+        return view(request, account, account.get(Subscription, subscription_id))
+
+    return portal_page(find)
+
+
+def button(action: Callable[[Account, Subscription], object]) -> View:
+    """A view for something that needs no form and no confirmation."""
+
+    def press(request: HttpRequest, account: Account, subscription: Subscription) -> HttpResponse:
+        if request.method == "POST":
+            with acting(account) as account:
+                action(account, account.get(Subscription, subscription.id))
+        return redirect(HOME)
+
+    return subscription_page(press)
+
+
+resume = button(cancellation.resume)
+undo_change = button(changes.undo)
+ask_to_return = button(lifecycle.offer_return)
+
+
+@subscription_page
+def cancel(request: HttpRequest, account: Account, subscription: Subscription) -> HttpResponse:
+    return leaving.cancel(
+        request, account, subscription, home=HOME, then=reverse("portal:leaving", args=[subscription.id])
+    )
+
+
+@subscription_page
+def explain(request: HttpRequest, account: Account, subscription: Subscription) -> HttpResponse:
+    return leaving.explain(request, account, subscription, home=HOME)
+
+
+@subscription_page
+def method(request: HttpRequest, account: Account, subscription: Subscription) -> HttpResponse:
+    choices = []
+    if registry.name_for(account.customer.currency):
+        choices += [
+            (Collection.CARD.value, _("By saved card, automatically")),
+            (Collection.LINK.value, _("By a link each time")),
+        ]
+    if account.customer.kind != Customer.Kind.PERSON or subscription.by_transfer:
+        choices.append((Collection.TRANSFER.value, _("By bank transfer, on an invoice")))
+    held = card_terms(account)
+    if subscription.collection != Collection.CARD:
+        held.append(wording.renewal_terms(account, subscription))
+    form = MethodForm(posted(request), held, choices, subscription.collection)
+    if not form.is_valid():
+        return ask(request, _("Way of paying"), _("Save"), form=form, leave=(_("Back"), HOME))
+    by_card = form.cleaned_data["collection"] == Collection.CARD
+    with acting(account) as account:
+        adjustments.set_collection(
+            account, account.get(Subscription, subscription.id), form.cleaned_data["collection"]
+        )
+        if by_card and (card := cards.current(account)):
+            card.consent_id = account.add(wording.consent(request, account, held)).id
+    return card_page(request, account) if by_card and not cards.chargeable(account) else redirect(HOME)
+
+
+@subscription_page
+def change(request: HttpRequest, account: Account, subscription: Subscription) -> HttpResponse:
+    held = terms.current(account, subscription)
+    plans = [
+        Terms(plan, 1, held.price if plan.id == held.plan.id else plan.price)
+        for plan in account.batch.shared(holdings.load_plans).values()
+        if plan.id == held.plan.id or (plan.is_public and plan.currency == account.customer.currency)
+    ]
+    form = ChangeForm(
+        posted(request), sorted(plans, key=lambda one: (one.plan.nominal_days, one.price)), held
+    )
+    if form.is_valid():
+        try:
+            return _preview_or_change(request, account, subscription, form)
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+    return ask(request, _("Change plan or seats"), _("See what it costs"), form=form, leave=(_("Back"), HOME))
+
+
+def _preview_or_change(
+    request: HttpRequest, account: Account, subscription: Subscription, form: ChangeForm
+) -> HttpResponse:
+    """The change is made only if, under the lock, it still comes to what the customer saw."""
+    quoted = quotes.quote(account, subscription, **form.cleaned_data)
+    if seen := request.POST.get("seen"):
+        invoice = None
+        with acting(account) as account:
+            subscription = account.get(Subscription, subscription.id)
+            quoted = quotes.quote(account, subscription, **form.cleaned_data)
+            if seen == _gist(quoted):
+                invoice = changes.change(account, subscription, **form.cleaned_data)[1]
+        if seen == _gist(quoted):
+            prompt.answer(account.customer.id, clock.now())
+            return redirect(invoice.pay_url if invoice else HOME)
+    currency = account.customer.currency
+    facts = [(line.description, show_money(line.amount, currency)) for line in quoted.lines]
+    facts.append((_("To pay today"), show_money(quoted.total, currency)))
+    if quoted.total and (credit := min(settlement.credit(account), quoted.total)):
+        facts.append((_("Of that, from your balance"), show_money(credit, currency)))
+    facts.append(
+        (
+            _("Next payment"),
+            f"{show_money(quoted.next_renewal_amount, currency)}, {show_date(quoted.next_renewal_date)}",
+        )
+    )
+    return ask(
+        request,
+        _("“%(plan)s”, seats: %(seats)s") % {"plan": quoted.terms.plan.name, "seats": quoted.terms.quantity},
+        _("Confirm the change"),
+        paragraphs=[
+            *([_("The figures have changed since you saw them.")] if seen else []),
+            *_effects(account, subscription, quoted),
+        ],
+        facts=facts,
+        hidden={**{name: request.POST.get(name, "") for name in form.fields}, "seen": _gist(quoted)},
+        leave=(_("Back"), request.path),
+    )
+
+
+def _gist(quoted: quotes.Quote) -> str:
+    return f"{quoted.total}/{quoted.effective_date}/{quoted.next_renewal_amount}"
+
+
+def _effects(account: Account, subscription: Subscription, quoted: quotes.Quote) -> list[str]:
+    card = cards.chargeable(account) if subscription.collection == Collection.CARD else None
+    if not quoted.at_once:
+        effect = _("It takes effect on %(date)s. You can undo it until then.") % {
+            "date": show_date(quoted.effective_date)
+        }
+    elif quoted.waits_for_payment and card:
+        effect = _("We will charge your card %(card)s now, and it takes effect at once.") % {"card": card}
+    elif quoted.waits_for_payment:
+        effect = _("It takes effect as soon as you pay.")
+    else:
+        effect = _("It takes effect at once.")
+    return [effect, *([_("This also undoes your cancellation.")] if quoted.undoes_cancellation else [])]

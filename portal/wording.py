@@ -1,0 +1,120 @@
+"""Saying in a sentence what a subscription costs, what comes next, and what a customer agrees to."""
+
+from collections.abc import Sequence
+from datetime import date
+
+from django.http import HttpRequest
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from core.addresses import sender_of
+from core.phrases import show_date, show_money
+from customers.batch import Account
+from dunning import renewals
+from payments.models import Consent
+from subscriptions import changes, holdings, renewal, states, terms
+from subscriptions.models import Plan, PlanChange, Status, Subscription
+from subscriptions.terms import Terms
+
+
+def every(plan: Plan) -> str:
+    count = plan.interval_count
+    if count == 1:
+        return {"day": _("a day"), "week": _("a week"), "month": _("a month"), "year": _("a year")}[
+            plan.interval
+        ]
+    return {
+        "day": ngettext("every %(count)s day", "every %(count)s days", count),
+        "week": ngettext("every %(count)s week", "every %(count)s weeks", count),
+        "month": ngettext("every %(count)s month", "every %(count)s months", count),
+        "year": ngettext("every %(count)s year", "every %(count)s years", count),
+    }[plan.interval] % {"count": count}
+
+
+def price(held: Terms) -> str:
+    return f"{show_money(held.amount, held.plan.currency)} {every(held.plan)}"
+
+
+def consent_wording(held: Sequence[Terms]) -> str:
+    charges = "; ".join(
+        _("%(price)s for “%(plan)s”") % {"price": price(t), "plan": t.plan.name} for t in held
+    )
+    return _(
+        "Save my card and charge it automatically: %(charges)s. I can remove the card or cancel at any time."
+    ) % {"charges": charges or _("the price of subscriptions that I choose to pay by card")}
+
+
+def consent(request: HttpRequest, account: Account, held: Sequence[Terms]) -> Consent:
+    """The evidence: exactly what stood beside the box that was ticked."""
+    return Consent(
+        source=Consent.Source.PAGE,
+        given_at=account.now,
+        wording=consent_wording(held),
+        amount=sum(one.amount for one in held) or None,
+        interval=", ".join(sorted({f"{t.plan.interval_count} {t.plan.interval}" for t in held}))[:40],
+        ip_address=sender_of(request),
+    )
+
+
+def renewal_terms(account: Account, subscription: Subscription) -> Terms:
+    """What later renewals will cost, once any discount has run out."""
+    held = renewal.upcoming(account, subscription).terms
+    return Terms(held.plan, held.quantity, held.price)
+
+
+def next_charge_day(account: Account, subscription: Subscription) -> date:
+    """If its open invoice is paid today."""
+    if subscription.status == Status.PENDING or (
+        subscription.status == Status.SUSPENDED and not subscription.keeps_anchor
+    ):
+        return terms.first_period(holdings.plan(account, subscription.plan_id), account.today).end
+    return subscription.billed_until
+
+
+def what_next(account: Account, subscription: Subscription) -> list[str]:
+    sentences = [_standing(account, subscription)]
+    if subscription.status == Status.SUSPENDED and (fallback := states.effective_plan(account, subscription)):
+        sentences.append(_("Until you pay, you are on the “%(plan)s” plan.") % {"plan": fallback.name})
+    if change := changes.waiting(account, subscription):
+        facts = {
+            "plan": holdings.plan(account, change.plan_id).name,
+            "seats": change.quantity,
+            "date": show_date(change.effective_date),
+        }
+        if change.state == PlanChange.State.AWAITING_PAYMENT:
+            sentences.append(
+                _("The change to “%(plan)s” (seats: %(seats)s) takes effect once it is paid.") % facts
+            )
+        else:
+            sentences.append(_("On %(date)s it changes to “%(plan)s” (seats: %(seats)s).") % facts)
+    return sentences
+
+
+def _standing(account: Account, subscription: Subscription) -> str:
+    def dated(sentence: str, day: date, amount: int = 0) -> str:
+        return sentence % {"date": show_date(day), "amount": show_money(amount, account.customer.currency)}
+
+    if subscription.status == Status.CANCELLED:
+        return dated(_("It ended on %(date)s."), subscription.cancel_on or subscription.paid_until)
+    if subscription.status == Status.PENDING:
+        return _("It starts as soon as its invoice is paid.")
+    if subscription.status == Status.SUSPENDED:
+        return _("Access returns as soon as we receive the payment.")
+    if subscription.grace_ends_on:
+        return dated(_("If it is not paid, access will close on %(date)s."), subscription.grace_ends_on)
+    if subscription.cancel_on:
+        return dated(_("It is cancelled. You keep access until %(date)s."), subscription.cancel_on)
+    if unpaid := holdings.open_invoices(account, subscription):
+        if unpaid[0].is_debt or subscription.status == Status.TRIALING:
+            return dated(_("%(amount)s is due on %(date)s."), unpaid[0].day_zero, unpaid[0].balance)
+    coming, amount = (
+        renewal.upcoming(account, subscription),
+        max(renewals.amount_to_charge(account, subscription), 0),
+    )
+    if subscription.is_postpaid:
+        return dated(_("The next invoice comes on %(date)s, for the days used."), coming.span.end)
+    if renewals.pays_by_saved_card(account, subscription):
+        return dated(_("On %(date)s we will charge %(amount)s to your card."), coming.span.start, amount)
+    return dated(
+        _("It renews on %(date)s for %(amount)s. We will send you an invoice."), coming.span.start, amount
+    )
