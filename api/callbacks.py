@@ -1,14 +1,12 @@
 """Where gateways call back. The adapter, not an API key, decides whether a callback is authentic."""
 
-import ipaddress
-
-from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
 from api.base import answering_in_json, read_body, wrong_method
 from api.errors import ApiError, NotFound
 from core import clock
+from core.addresses import sender_of
 from payments import callbacks, registry
 from payments.gateways.base import Callback
 
@@ -23,19 +21,9 @@ def receive(request: HttpRequest, name: str, topic: str = "") -> HttpResponse:
         body=read_body(request, callbacks.MAX_BYTES),
         headers={header.lower(): value for header, value in request.headers.items()},
         topic=topic,
-        sender=_sender(request),
+        sender=sender_of(request),
     )
     if not callbacks.receive(name, callback, clock.now()):
         raise ApiError(403, "forged_callback", _("The callback could not be authenticated."))
     content_type, body = registry.gateway(name).acknowledgement
     return HttpResponse(body, content_type=content_type)
-
-
-def _sender(request: HttpRequest) -> str:
-    """Each of our own proxies adds one address to X-Forwarded-For. Whatever stands before those is the
-    sender's own claim, and some gateways are authenticated by their address alone."""
-    chain = [*request.headers.get("X-Forwarded-For", "").split(","), request.META.get("REMOTE_ADDR", "")]
-    try:
-        return str(ipaddress.ip_address(chain[-1 - settings.BILLING_PROXIES].strip()))[:45]
-    except (IndexError, ValueError):
-        return ""

@@ -104,13 +104,11 @@ def _standing(account: Account, subscription: Subscription) -> str:
         return dated(_("If it is not paid, access will close on %(date)s."), subscription.grace_ends_on)
     if subscription.cancel_on:
         return dated(_("It is cancelled. You keep access until %(date)s."), subscription.cancel_on)
-    if unpaid := holdings.open_invoices(account, subscription):
-        if unpaid[0].is_debt or subscription.status == Status.TRIALING:
-            return dated(_("%(amount)s is due on %(date)s."), unpaid[0].day_zero, unpaid[0].balance)
-    coming, amount = (
-        renewal.upcoming(account, subscription),
-        max(renewals.amount_to_charge(account, subscription), 0),
-    )
+    unpaid = holdings.open_invoices(account, subscription)
+    if unpaid and (unpaid[0].is_debt or subscription.status == Status.TRIALING):
+        return dated(_("%(amount)s is due on %(date)s."), unpaid[0].day_zero, unpaid[0].balance)
+    coming = renewal.upcoming(account, subscription)
+    amount = max(renewals.amount_to_charge(account, subscription), 0)
     if subscription.is_postpaid:
         return dated(_("The next invoice comes on %(date)s, for the days used."), coming.span.end)
     if renewals.pays_by_saved_card(account, subscription):

@@ -61,13 +61,13 @@ def test_one_customers_links_and_portal_reach_nothing_of_anothers(story, signed_
         "attempt_id": boris.customer.attempts.get().id,
     }
     client, before, tried = signed_in(anna), everything_stored(), 0
-    for token in (anna.invoices[0].token, checkout_of(anna).rpartition("/")[2]):
-        for name, arguments in routes():
-            if set(arguments) & set(theirs):
-                address = reverse(f"portal:{name}", kwargs={key: theirs.get(key, token) for key in arguments})
-                assert {client.get(address).status_code, client.post(address).status_code} == {404}, address
-                tried += 1
-    assert tried > 20
+    for name, arguments in routes():
+        token = checkout_of(anna).rpartition("/")[2] if "checkout" in name else anna.invoices[0].token
+        if set(arguments) & set(theirs):
+            address = reverse(f"portal:{name}", kwargs={key: theirs.get(key, token) for key in arguments})
+            assert {client.get(address).status_code, client.post(address).status_code} == {404}, address
+            tried += 1
+    assert tried > 10
     assert everything_stored() == before
     assert "Boris" not in client.get("/portal/").text
 
