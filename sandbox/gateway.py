@@ -15,7 +15,6 @@ from payments.gateways.base import (
     Callback,
     Decline,
     ForgedCallback,
-    Gateway,
     Hint,
     Limits,
     Order,
@@ -26,13 +25,14 @@ from payments.gateways.base import (
     Trace,
 )
 from sandbox.models import TestCard, TestCharge, TestPage
+from sandbox.refunds import Refunding
 
 NAME = "sandbox"
 DECLINES = (Decline.INSUFFICIENT_FUNDS, Decline.CARD_EXPIRED, Decline.PERMISSION_REVOKED)
 OUTCOMES = ("ok", *map(str, DECLINES), "gateway_down", "lost_reply")
 
 
-class SandboxGateway(Gateway):
+class SandboxGateway(Refunding):
     limits = Limits(concurrent_calls=4, typical_call_seconds=0.02)
     replay_window = timedelta(hours=24)
 

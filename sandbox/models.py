@@ -36,6 +36,18 @@ class TestCharge(models.Model):
     amount = models.BigIntegerField()
     currency = models.CharField(max_length=3)
     decline = models.CharField(max_length=40, blank=True)
+    refund_outcomes = models.JSONField(default=list, help_text="Each refund takes one; then they succeed.")
+
+
+class TestRefund(models.Model):
+    __test__ = False
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    charge = models.ForeignKey(TestCharge, models.CASCADE, related_name="refunds")
+    key = models.CharField(max_length=40, blank=True, help_text="Empty for one made in the cabinet.")
+    at = models.DateTimeField()
+    amount = models.BigIntegerField()
+    state = models.CharField(max_length=12)
 
 
 class TestPage(models.Model):

@@ -1,0 +1,32 @@
+"""Marking booked payments for a look at what happened to them afterwards at the gateway."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from core.ids import new_id
+from core.nudges import Queue, nudge
+from payments.gateways.base import Subject
+from payments.models import Followup, Payment
+
+
+def look_again(gateway: str, payment_ids: Collection[str], subject: Subject, now: datetime) -> set[str]:
+    """Have the gateway asked about these payments' refunds or disputes. Returns the ids that are booked here.
+
+    It calls nobody and locks no customer, so it is safe inside a transaction. Repeating it is harmless.
+    """
+    booked = Payment.objects.filter(
+        source=Payment.Source.CARD, gateway=gateway, external_id__in=set(payment_ids) - {""}
+    )
+    known = dict(booked.order_by("pk").values_list("pk", "external_id"))
+    if known:
+        Followup.objects.bulk_create(
+            [
+                Followup(payment_id=pk, gateway=gateway, subject=subject, prompt=new_id(), due_at=now)
+                for pk in known
+            ],
+            update_conflicts=True,
+            unique_fields=["payment", "subject"],
+            update_fields=["prompt", "due_at"],
+        )
+        nudge(Queue.GATEWAYS)
+    return set(known.values())
