@@ -61,6 +61,11 @@ BILLING_BANK_CA_FILE = env.str("BILLING_BANK_CA_FILE", "")
 BILLING_BANK_ACCOUNTS: list[str] = env.list("BILLING_BANK_ACCOUNTS", default=[])
 BILLING_BANK_POLL_MINUTES = env.int("BILLING_BANK_POLL_MINUTES", 15)
 
+# The watchdog. Administrators get its letters in any case.
+BILLING_ALERT_EMAILS = [one.strip() for one in env.list("BILLING_ALERT_EMAILS", default=[]) if one.strip()]
+BILLING_PING_URL = env.str("BILLING_PING_URL", "")
+BILLING_WATCH_SECONDS = env.int("BILLING_WATCH_SECONDS", 300)
+
 INSTALLED_APPS = [
     "unfold.apps.BasicAppConfig",
     "backoffice.apps.StaffAdminConfig",
@@ -176,9 +181,16 @@ CELERY_BEAT_SCHEDULE = {
 }
 CELERY_TASK_DEFAULT_QUEUE = "customers"
 
+BILLING_LOG_FORMAT = env.str("BILLING_LOG_FORMAT", "text" if SANDBOX else "json")
+if BILLING_LOG_FORMAT not in ("json", "text"):
+    raise ImproperlyConfigured(f"BILLING_LOG_FORMAT must be 'json' or 'text', not {BILLING_LOG_FORMAT!r}.")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "handlers": {"console": {"class": "logging.StreamHandler"}},
+    "formatters": {"json": {"()": "core.logs.JsonFormatter"}, "text": {"()": "core.logs.TextFormatter"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": BILLING_LOG_FORMAT}},
     "root": {"handlers": ["console"], "level": "WARNING"},
+    "loggers": {
+        "dozhim.timeline": {"level": "INFO" if env.bool("BILLING_LOG_TIMELINE", False) else "WARNING"}
+    },
 }

@@ -14,10 +14,11 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import Q
 
+from core import logs
 from core.leases import back_off
 from core.nudges import Queue, nudge
 from customers.batch import SYSTEM, Account, Batch
-from customers.models import Customer
+from customers.models import Customer, TimelineEntry
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +36,7 @@ def locked_batch(
             for account in batch.accounts.values():
                 account.customer.next_action_at = now
             nudge(Queue.CUSTOMERS)
-        batch.collector.flush()
+        _flush(batch)
 
 
 @contextmanager
@@ -54,7 +55,12 @@ def due_batch(now: datetime, limit: int) -> Iterator[Batch]:
             # The step sets the real time. Should it fail to, the queue must neither spin nor forget them.
             account.customer.next_action_at = now + timedelta(days=1)
         yield batch
-        batch.collector.flush()
+        _flush(batch)
+
+
+def _flush(batch: Batch) -> None:
+    batch.collector.flush()
+    logs.note_timeline(batch.collector.added(TimelineEntry))
 
 
 def snapshot(customer_id: UUID, *, now: datetime) -> Account:

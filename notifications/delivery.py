@@ -67,7 +67,7 @@ def _deliver(message: Message, composer: Composer) -> str:
         message = account.get(Message, message.id)
         record(account, message, answer, rejection)
         if email:
-            _keep_copy(message, email)
+            keep_copy(message, email)
     return message.status
 
 
@@ -90,7 +90,7 @@ def record(account: Account, message: Message, answer: Letter | Skip | Wait, rej
             account.record(SENT, letter=message.kind)
 
 
-def _keep_copy(message: Message, email: EmailMultiAlternatives) -> None:
+def keep_copy(message: Message, email: EmailMultiAlternatives) -> None:
     message.recipients = ", ".join(email.to)
     message.subject, message.text = str(email.subject), str(email.body)
     message.html = str(email.alternatives[0][0])

@@ -36,6 +36,12 @@ def empty_database():
     importlib.import_module("dunning.migrations.0002_presets").install_presets(apps, None)
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _sandbox_routes():
+    """Routes are read once, so a test that switches the mode to live must not be the first to read them."""
+    importlib.import_module("billing_project.urls")
+
+
 @pytest.fixture(autouse=True)
 def _default_language():
     yield

@@ -53,7 +53,7 @@ def _record(account: Account, message: Message) -> None:
         seller = account.batch.shared(load_seller_details)
         with translation.override(account.customer.language):
             email = mail.build(replace(answer, attachments=()), message, account.customer, seller)
-        delivery._keep_copy(message, email)
+        delivery.keep_copy(message, email)
     if message.thread:
         # The chase may be waiting for this letter.
         account.customer.next_action_at = account.now

@@ -7,7 +7,6 @@ from django.db import transaction
 
 from core import clock, logs
 from customers.links import portal_url
-from customers.models import TimelineEntry
 from dunning import cases, tick
 from portal.links import checkout_url
 from sandbox.gateway import SandboxGateway
@@ -80,16 +79,13 @@ def test_links_and_secrets_are_hidden_in_messages_and_tracebacks(story, settings
 
 
 def test_the_timeline_is_logged_only_on_request_and_only_once_committed(story, logged, caplog):
-    anna = story.subscriber("link", paid_until=None)
-    entries = list(TimelineEntry.objects.filter(kind="invoice.issued"))
-    logs.note_timeline(entries)
+    story.subscriber("link", paid_until=None)
     caplog.set_level(logging.INFO, "dozhim.timeline")
     with suppress(RuntimeError), transaction.atomic():
-        logs.note_timeline(entries)
+        story.subscriber("link", paid_until=None)
         fail()
     assert logged() == []
 
-    logs.note_timeline(entries)
-    assert [line["entries"] for line in logged()] == [
-        [{"kind": "invoice.issued", "customer": str(anna.id), "invoice_number": anna.invoices[0].number}]
-    ]
+    anna = story.subscriber("link", paid_until=None)
+    issued = {"kind": "invoice.issued", "customer": str(anna.id), "invoice_number": anna.invoices[0].number}
+    assert issued in [entry for line in logged() for entry in line["entries"]]
