@@ -15,7 +15,7 @@ from dunning import policies
 from payments.models import Attempt
 from subscriptions.models import Period, Plan, PlanChange, Subscription
 
-_FROZEN_IN_USE = ["code", "currency", "interval", "interval_count"]
+FROZEN_IN_USE = ["code", "currency", "interval", "interval_count"]
 
 
 def _period(plan: Plan) -> str:
@@ -47,7 +47,7 @@ class Plans(Screen):
     search_fields = ["name", "code"]
 
 
-def _in_use(plan: Plan) -> bool:
+def in_use(plan: Plan) -> bool:
     holders: list[Any] = [Subscription, PlanChange, Period]
     held = any(model.objects.filter(plan=plan).exists() for model in holders)
     return held or Attempt.objects.filter(trial_plan=plan).exists()
@@ -68,8 +68,8 @@ class PlanForm(StaffModelForm):
         ]
 
     def prepare(self) -> None:
-        if self.target and _in_use(self.target):
-            for name in _FROZEN_IN_USE:
+        if self.target and in_use(self.target):
+            for name in FROZEN_IN_USE:
                 self.fields[name].disabled = True
                 self.fields[name].help_text = _("Fixed, because the plan has been subscribed to.")
 
@@ -77,9 +77,9 @@ class PlanForm(StaffModelForm):
 @Action("add-plan", _("Add a plan"), Ability.SET_RULES, above=Plan, form=PlanForm)
 @Action("edit-plan", _("Edit"), Ability.SET_RULES, on=Plan, form=PlanForm, order=10)
 def save(call: Call) -> Plan:
-    redefined = call.target and set(_FROZEN_IN_USE) & set(call.form.changed_data)
+    redefined = call.target and set(FROZEN_IN_USE) & set(call.form.changed_data)
     # The lock waits for a first subscription that is being committed just now.
-    if redefined and _in_use(Plan.objects.select_for_update().get(pk=call.target.pk)):
+    if redefined and in_use(Plan.objects.select_for_update().get(pk=call.target.pk)):
         raise NotOffered
     plan: Plan = call.form.save()
     if "code" in call.form.changed_data:

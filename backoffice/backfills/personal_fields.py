@@ -1,0 +1,102 @@
+"""Which stored text can be personal, and what takes its place.
+
+Every text or JSON field of a model that `belongings` finds is either in ERASED or in KEPT, unless it is limited
+to choices. A test holds new fields to that.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from invoices.models import new_token
+from subscriptions.models import Reason
+
+GONE = "—"
+ANONYMISED_ID = "anonymised-"
+
+# Under any other key of stored JSON, text is taken to be personal.
+_IMPERSONAL_KEY = re.compile(
+    r"(.*_)?(id|date|on|until|start|end|plan|status|amount)|key|customer_key|number|invoices|currency|language"
+    r"|total|balance|price|refunded|written_off|vat|vat_rate|access|collection|source|status_reason|policy"
+    r"|gateway|decline|outflow|leaving|letter|why|hold|old|columns|fields|brand"
+)
+
+
+def scrub(value: Any, key: str = "") -> Any:
+    """The same shape, with numbers, dates and codes, and without free text."""
+    if isinstance(value, dict):
+        return {name: scrub(item, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [scrub(item, key) for item in value]
+    is_code = _IMPERSONAL_KEY.fullmatch(key) or (key == "reason" and value in Reason.values)
+    return GONE if value and isinstance(value, str) and not is_code else value
+
+
+def _blank(*names: str) -> dict[str, Any]:
+    return dict.fromkeys(names, "")
+
+
+def _event_data(event: Any) -> Any:
+    return {**scrub(event.data), "customer": f"{ANONYMISED_ID}{event.customer_id.hex}"}
+
+
+def _scrubbed(name: str) -> dict[str, Callable[[Any], Any]]:
+    return {name: lambda row: scrub(getattr(row, name))}
+
+
+# By model and field: the new value, or a function of the row that gives it.
+ERASED: dict[str, dict[str, Any]] = {
+    "customers.customer": {
+        "external_id": lambda customer: f"{ANONYMISED_ID}{customer.id.hex}",
+        "name": lambda customer: f"{GONE} {customer.id.hex[-8:]}",
+        "email": lambda customer: f"{customer.id.hex}@anonymised.invalid",
+        "extra_emails": [],
+        **_blank("inn", "kpp", "address", "contract", "parked_error"),
+    },
+    "customers.timelineentry": _scrubbed("data"),
+    "customers.stafftask": _scrubbed("data"),
+    "notifications.message": _blank("recipients", "subject", "text", "html", "note"),
+    "notifications.event": {"data": _event_data},
+    "notifications.webhook": _blank("error"),
+    "invoices.invoice": {
+        "title": GONE,
+        "buyer": {"name": GONE, **_blank("inn", "kpp", "address", "contract")},
+        "token": lambda invoice: new_token(),
+    },
+    "invoices.invoiceline": {"description": GONE},
+    "invoices.creditnote": {"reason": GONE},
+    "subscriptions.subscription": _blank("leaving_comment"),
+    "payments.consent": _blank("wording", "ip_address"),
+    "payments.card": {"expires_on": None, **_blank("encrypted_token", "gateway_customer", "last4")},
+    "payments.attempt": {**_scrubbed("request"), **_blank("url", "detail")},
+    "payments.receivedcallback": _blank("sender", "body", "note"),
+    "payments.payment": _blank("reference"),
+    "payments.outflow": {"reason": GONE},
+    "payments.banktransfer": _blank(
+        "purpose", "unbroken_purpose", "payer_name", "payer_inn", "payer_kpp", "payer_account", "payer_bik"
+    ),
+    "dunning.hold": _blank("note"),
+    "backoffice.importrecord": {"values": {}},
+    "sandbox.testpage": _scrubbed("order"),
+}
+
+# Codes, document numbers, the seller's and the staff's own details, and the keys that stop a second booking.
+KEPT: dict[str, str] = {
+    "customers.timelineentry": "kind actor",
+    "customers.stafftask": "kind about closed_by",
+    "notifications.message": "kind key thread named_days",
+    "notifications.event": "type",
+    "invoices.invoice": "number currency language seller",
+    "invoices.creditnote": "number",
+    "subscriptions.subscription": "leaving_reason",
+    "payments.consent": "interval",
+    "payments.card": "gateway brand",
+    "payments.attempt": "gateway purpose reference code",
+    "payments.receivedcallback": "gateway topic hint",
+    "payments.payment": "gateway external_id currency booked_by",
+    "payments.outflow": "booked_by",
+    "payments.banktransfer": "key twin_key content_key loose_key account currency document_number bank_id "
+    "flags reason decided_by refused_invoices",
+    "dunning.case": "thread held_for",
+    "dunning.hold": "thread created_by",
+}

@@ -1,0 +1,21 @@
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from typing import Any
+
+from backoffice.backfills import numbering
+from backoffice.backfills.command import Backfill
+from backoffice.imports.subscriber_file import Track
+
+
+class Command(Backfill):
+    help = "Set the number of the next invoice. It can only move forward."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("number", type=int)
+
+    def run(self, options: dict[str, Any], track: Track) -> Iterator[str]:
+        for number in track([options["number"]], "Moving the counter"):
+            if not numbering.set_next_number(number):
+                yield "The counter was set to this number already."
+        yield f"The next invoice is number {numbering.next_number()}."
