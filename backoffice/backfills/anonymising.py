@@ -81,7 +81,9 @@ def _check_finished(account: Account, found: Rows) -> None:
     )
     being_sent = found[Message].exclude(unleased()).exists()
     if untold or being_sent or found[Attempt].filter(due_at__isnull=False).exists():
-        raise StillInUse(_("A payment, a letter or a webhook of this customer is under way. Try again later."))
+        raise StillInUse(
+            _("A payment, a letter or a webhook of this customer is under way. Try again later.")
+        )
 
 
 def _erase(rows: QuerySet[Any]) -> int:
@@ -92,7 +94,9 @@ def _erase(rows: QuerySet[Any]) -> int:
     for row in rewritten:
         for name, new in rules.items():
             setattr(row, name, new(row) if callable(new) else new)
-    guards = [f"{model._meta.label}:{t.name}" for t in getattr(model._meta, "triggers", ()) if t.name in _GUARDS]
+    guards = [
+        f"{model._meta.label}:{t.name}" for t in getattr(model._meta, "triggers", ()) if t.name in _GUARDS
+    ]
     # Lifted for this connection, this table and this statement only. With no names, `ignore` would lift all.
     with pgtrigger.ignore(*guards) if guards else nullcontext():
         model._default_manager.bulk_update(rewritten, list(rules), batch_size=200)

@@ -1,5 +1,6 @@
 """Plans, policies and their assignments from a TOML file. What the file leaves out stays as it is."""
 
+import json
 import tomllib
 from collections.abc import Callable, Iterator
 from datetime import date, datetime
@@ -48,8 +49,8 @@ def load(data: bytes, *, now: datetime, track: Track) -> list[str]:
     }
     errors = [_unknown(key, list(loaders)) for key in document if key not in loaders]
     errors += [f"{key} must be a table." for key in loaders if not isinstance(document.get(key, {}), dict)]
-    if errors:
-        raise Faults(errors)
+    if errors or not document:
+        raise Faults(errors or ["The file is empty."])
     changes = []
     entries = [(section, *entry) for section in loaders for entry in document.get(section, {}).items()]
     for section, key, value in track(entries, "Loading"):
@@ -166,6 +167,9 @@ def _set(row: Model, values: dict[str, Any]) -> list[str]:
         elif type(value) not in types or (kind == "ArrayField" and any(type(n) is not int for n in value)):
             problems[name] = f"This must be {expected}."
             continue
+        elif not _is_storable(value):
+            problems[name] = "This holds a NUL character, or a date or number that JSON cannot hold."
+            continue
         elif kind == "ArrayField":
             value = sorted(set(value))
         if value != getattr(row, name):
@@ -174,6 +178,13 @@ def _set(row: Model, values: dict[str, Any]) -> list[str]:
     if problems:
         raise ValidationError(problems)
     return changed
+
+
+def _is_storable(value: Any) -> bool:
+    try:
+        return isinstance(value, date) or "\\u0000" not in json.dumps(value, allow_nan=False)
+    except (TypeError, ValueError):
+        return False
 
 
 def _unknown(key: str, known: list[str]) -> str:

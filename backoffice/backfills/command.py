@@ -55,6 +55,10 @@ class Backfill(BaseCommand):
             except Faults as faults:
                 self._print(faults.lines)
                 raise CommandError(f"Nothing was changed. Errors: {len(faults.lines)}.") from None
+            except KeyboardInterrupt:
+                raise CommandError(
+                    "Interrupted. It is safe to run the command again.", returncode=130
+                ) from None
             except (Refusal, UnreadableFile) as refusal:
                 raise CommandError(f"{refusal} Nothing was changed.") from None
         self._print([*report, "Dry run: nothing was saved."] if options["dry_run"] else report)

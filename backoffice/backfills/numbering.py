@@ -1,34 +1,40 @@
 """Moving the invoice counter."""
 
+from django.db.models import BigIntegerField, Max
+from django.db.models.functions import Cast
+
 from core.refusals import Refusal
-from invoices.models import FIRST_NUMBER, Counter, Invoice
+from invoices.models import Counter, Invoice
 
 # Far from the column's limit, and still a number that a payer can type.
-LARGEST = 10**15
+LARGEST = 10**15 - 1
+# What the counter could ever print. "0042" and "A-42" can never clash with it.
+COUNTABLE = r"^[1-9][0-9]{0,14}$"
 _SERIES = Invoice._meta.db_table
 
 
-def next_number() -> int:
-    counter = Counter.objects.filter(series=_SERIES).first()
-    return counter.last + 1 if counter else FIRST_NUMBER
+def hold_next_number() -> int:
+    """No invoice is numbered until the caller's transaction ends."""
+    return Counter.take(_SERIES, 0).stop
 
 
 def set_next_number(number: int) -> bool:
-    """Start a new gap-free run of numbers. Returns False if that is done already. Needs a transaction.
-
-    The counter only moves forward, so an imported number that was below it stays below it.
-    """
-    if number > LARGEST:
-        raise Refusal(f"The number can be {LARGEST} at most.")
-    Counter.take(_SERIES, 0)  # creates the row if need be, and locks it
-    counter = Counter.objects.get(series=_SERIES)
-    if number in (counter.first, counter.last + 1):
+    """Start a new gap-free run of numbers. Returns False if that is done already. Needs a transaction."""
+    if not 0 < number <= LARGEST:
+        raise Refusal(f"The number must be from 1 to {LARGEST}.")
+    upcoming, counter = hold_next_number(), Counter.objects.get(series=_SERIES)
+    if number in (counter.first, upcoming):
         return False
-    if number <= counter.last:
-        raise Refusal(f"The next number is {counter.last + 1}, and it can only move forward.")
+    taken = Invoice.objects.filter(number__regex=COUNTABLE).aggregate(
+        top=Max(Cast("number", BigIntegerField()))
+    )
+    if number <= (taken["top"] or 0):
+        raise Refusal(f"There is already an invoice {taken['top']}, so the next number must be higher.")
     # check_billing looks for gaps in the present run only, so a move must not hide one.
-    issued = Invoice.objects.filter(serial__range=(counter.first, counter.last)).count()
-    if issued != counter.last - counter.first + 1:
+    if (
+        Invoice.objects.filter(serial__range=(counter.first, counter.last)).count()
+        != upcoming - counter.first
+    ):
         raise Refusal("The numbers issued so far have a gap. Run check_billing.")
     counter.first, counter.last = number, number - 1
     counter.save()

@@ -1,4 +1,3 @@
-import os
 import tempfile
 from argparse import ArgumentParser
 from collections.abc import Iterator
@@ -38,6 +37,6 @@ def _write_whole(path: Path, data: bytes) -> None:
             draft = Path(folder, "export")
             draft.touch(mode=0o600)
             draft.write_bytes(data)
-            os.replace(draft, path)
+            draft.replace(path)
     except OSError as error:
         raise CommandError(f"Cannot write {path}: {error.strerror}.") from error

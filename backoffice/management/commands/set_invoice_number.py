@@ -8,7 +8,7 @@ from backoffice.imports.subscriber_file import Track
 
 
 class Command(Backfill):
-    help = "Set the number of the next invoice. It can only move forward."
+    help = "Set the number of the next invoice. It must be higher than any that is in use."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         super().add_arguments(parser)
@@ -18,4 +18,4 @@ class Command(Backfill):
         for number in track([options["number"]], "Moving the counter"):
             if not numbering.set_next_number(number):
                 yield "The counter was set to this number already."
-        yield f"The next invoice is number {numbering.next_number()}."
+        yield f"The next invoice is number {numbering.hold_next_number()}."

@@ -1,0 +1,141 @@
+import json
+import re
+
+import pytest
+from django.apps import apps
+from django.db import DatabaseError, models
+
+from backoffice.backfills.belongings import rows_about
+from backoffice.backfills.personal_fields import ERASED, KEPT
+from customers.models import TimelineEntry
+from invoices import documents
+from invoices.models import Invoice
+from payments import manual
+from payments.models import Payment
+from subscriptions import cancellation
+from tests.b2b import scenes
+from tests.backfills.running import refused, run
+from tests.story import everything_stored
+
+PERSONAL = re.compile(rf"тайн|secret|ромашка|{scenes.PAYER_INN}", re.IGNORECASE)
+
+
+@pytest.fixture
+def former(story):
+    """A customer who has left, and whose every piece of text matches PERSONAL."""
+    customer = scenes.company(
+        story,
+        "card",
+        card=["insufficient_funds", "ok"],
+        external_id="secret-7",
+        name="ООО «Тайна»",
+        email="secret@example.com",
+        extra_emails=["secret.too@example.com"],
+        address="Тайный пер., 1",
+        contract="Тайный договор",
+    )
+    story.run_to("03-03")
+    scenes.bill(customer, 700, "Тайная услуга")
+    mistake = customer.pay(100, reference="Тайное поручение")
+    with customer.acting() as account:
+        manual.reverse(account, account.get(Payment, mistake.id), "Тайная ошибка")
+    scenes.upload("03-03", "03-03", scenes.credit("03-03", 700, "Тайная оплата по счёту № 10002"))
+    customer.do(cancellation.cancel, by_staff=True, at_once=True)
+    customer.do(cancellation.explain, next(iter(cancellation.Leaving)), "Тайная причина")
+    story.run_to("03-04")
+    return customer
+
+
+def personal_rows():
+    return [(table, row) for table, row in everything_stored() if PERSONAL.search(row)]
+
+
+def test_anonymising_leaves_nothing_personal_and_keeps_the_books(story, former):
+    def books():
+        invoices = Invoice.objects.order_by("pk").values_list("number", "issue_date", "total", "vat", "paid")
+        return list(invoices), list(Payment.objects.order_by("pk").values_list("amount", "received_on"))
+
+    bystander = story.subscriber("link", paid_until="03-04")
+    story.tick()
+    theirs = {row for row in everything_stored() if str(bystander.id) in row[1]}
+    before = books()
+    assert len({table for table, _row in personal_rows()}) >= 10
+    run("anonymise_customer", "secret-7")
+    assert personal_rows() == []
+    assert books() == before
+    assert theirs <= everything_stored()
+    story.tick()
+    run("check_billing")
+    assert all(entry.text("RUB") for entry in TimelineEntry.objects.all())
+    assert documents.invoice_pdf(former.invoices[0]).render().startswith(b"%PDF")
+    with pytest.raises(DatabaseError):
+        Invoice.objects.update(title="The guards are back")
+
+
+def test_an_erased_transfer_is_not_booked_again_from_the_same_statement(former):
+    run("anonymise_customer", "secret-7")
+    scenes.upload("03-03", "03-03", scenes.credit("03-03", 700, "Тайная оплата по счёту № 10002"))
+    assert (scenes.money_held(), personal_rows()) == (1700, [])
+
+
+def test_a_customer_who_is_served_or_owes_is_not_anonymised(story):
+    story.subscriber("link", external_id="served")
+    scenes.bill(story.customer("owes"), 100)
+    assert "live subscription" in refused("anonymise_customer", "served")
+    assert "open invoice" in refused("anonymise_customer", "owes")
+
+
+def test_every_text_field_about_a_customer_is_erased_or_known_to_be_impersonal(story):
+    texts = (
+        models.CharField,
+        models.TextField,
+        models.JSONField,
+        models.BinaryField,
+        models.GenericIPAddressField,
+    )
+    about = {model._meta.label_lower for model in rows_about(story.customer().customer)}
+    unclassified = [
+        f"{label}.{field.name}"
+        for label in about
+        for field in apps.get_model(label)._meta.concrete_fields
+        if isinstance(getattr(field, "base_field", field), texts) and not field.choices
+        if field.name not in [*ERASED.get(label, ()), *KEPT.get(label, "").split()]
+    ]
+    assert unclassified == [], "List these in backoffice/backfills/personal_fields.py."
+
+
+def test_every_model_that_points_at_a_customers_row_is_searched(story):
+    about = set(rows_about(story.customer().customer))
+    pointing = {
+        model for model in apps.get_models() for f in model._meta.concrete_fields if f.related_model in about
+    }
+    assert pointing - about == set(), "Find these in backoffice/backfills/belongings.py."
+
+
+def test_the_export_has_all_of_one_customer_and_no_way_to_act_as_them(story, former, tmp_path):
+    other = story.subscriber("card", card=["ok"], name="Bystander")
+    former_token = former.save_card("ok").for_gateway().token
+    run("export_customer", "secret-7", path := tmp_path / "out.json")
+    text = path.read_text()
+    data = json.loads(text)["data"]
+    assert data["customers.customer"][0]["address"] == "Тайный пер., 1"
+    assert [invoice["total"] for invoice in data["invoices.invoice"]] == [100000, 70000]
+    assert data["payments.banktransfer"][0]["purpose"].startswith("Тайная оплата")
+    assert {letter["kind"] for letter in data["notifications.message"]} >= {"overdue", "receipt"}
+    for withheld in (former_token, former.invoices[0].token, "http", str(other.id), "Bystander"):
+        assert withheld not in text
+    assert path.stat().st_mode & 0o777 == 0o600
+    assert "Cannot write" in refused("export_customer", "secret-7", tmp_path / "nowhere" / "out.json")
+
+
+def test_an_administrator_exports_and_anonymises_in_the_admin(former, boss, staff):
+    link = re.search(r'href="([^"]*customer-export[^"]*)"', boss.do("export-customer", former.customer).text)[
+        1
+    ]
+    assert boss.get(link).json()["data"]["customers.customer"][0]["name"] == "ООО «Тайна»"
+    assert staff("manager").get(link).status_code == 403
+    assert "not the id" in boss.do("anonymise-customer", former.customer, customer_id="other").text
+    assert personal_rows()
+    page = boss.do("anonymise-customer", former.customer, customer_id="secret-7").url
+    assert "Personal data erased." in boss.read(page)
+    assert personal_rows() == []
