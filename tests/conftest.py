@@ -10,6 +10,10 @@ pytest.register_assert_rewrite("tests.story")
 KEPT_TABLES = {"django_migrations", "django_content_type", "auth_permission"}
 
 
+def pytest_addoption(parser):
+    parser.addoption("--histories", type=int, help="how many random histories to try in tests/histories")
+
+
 @pytest.fixture
 def db(django_db_setup, django_db_blocker):
     """Real commits, so that deferred triggers, locks and other threads behave as in production.

@@ -1,0 +1,214 @@
+"""Everything that can happen to a few subscribers, in any order, through the real engine."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+
+from core import clock, workdays
+from core.nudges import Queue
+from core.refusals import Refusal
+from dunning import charges, holds, tick
+from payments import cards, corrections, manual, pages
+from payments.models import Card, Consent, Payment
+from sandbox import gateway, travel
+from subscriptions import adjustments, cancellation, changes
+from subscriptions.models import Plan
+from tests.b2b import scenes
+from tests.conftest import empty_database
+from tests.histories import promises, world
+from tests.story import Story
+
+INNS = ("7701000019", "7702000020", "7707083893")
+send_callback = gateway._call_back
+
+who = st.sampled_from(range(len(INNS)))
+card_outcomes = st.lists(st.sampled_from(["insufficient_funds", "lost_reply", *gateway.OUTCOMES]), min_size=1, max_size=3)
+share = st.sampled_from([1, 0.4, 1.5])
+plans = st.sampled_from(["weekly", "pro", "start", "yearly"])
+terms = st.sampled_from(
+    [
+        ("card", "three-strikes"),
+        ("card", None),
+        ("transfer", None),
+        ("link", "three-strikes"),
+        ("postpaid", None),
+        ("link", None),
+    ]
+)
+
+
+class History(RuleBasedStateMachine):
+    """A person's action runs no tick, so that it can fall between any two pieces of background work."""
+
+    @initialize(cast=st.tuples(*[st.tuples(terms, st.sampled_from(["weekly", "pro"]), card_outcomes)] * len(INNS)))
+    def begin(self, cast):
+        empty_database()
+        self.world = world.current = world.World()
+        story = Story()
+        story.plan("weekly", 300, interval="week")
+        story.plan("yearly", 20_000, interval="year")
+        scenes.upload("01-25", "01-31")
+        self.cast = [
+            story.subscriber(
+                collection, policy=policy, plan=plan, card=card, paid_until="02-02", inn=inn, kind="company"
+            )
+            for inn, ((collection, policy), plan, card) in zip(INNS, cast, strict=False)
+        ]
+
+    # Time and outages
+
+    @rule(hours=st.sampled_from([24, 72, 1, 13, 24 * 8]))
+    def time_passes(self, hours):
+        travel.move(clock.now() + timedelta(hours=hours))
+        if workdays.is_daytime(clock.now()) and hours >= 24:
+            promises.nothing_is_left_undone()
+
+    @rule(days=st.sampled_from([1, 3, 9]), queues=st.lists(st.sampled_from(Queue), max_size=3))
+    def workers_are_away_then_do_part_of_the_work(self, days, queues):
+        travel.move(clock.now() + timedelta(days=days), run=False)
+        for queue in [Queue.CUSTOMERS, *queues]:
+            tick.WORK[queue]()
+
+    @rule(trouble=st.sampled_from(["refusing", "unreachable"]), hours=st.sampled_from([3, 26]))
+    def gateway_is_down(self, trouble, hours):
+        self.world.gateway_trouble = trouble
+        travel.move(clock.now() + timedelta(hours=hours))
+        self.world.gateway_trouble = ""
+
+    @rule(days=st.sampled_from([1, 3]))
+    def mail_is_down(self, days):
+        self.world.mail_is_down = True
+        for _ in range(days):
+            travel.move(clock.now() + timedelta(days=1), run=False)
+            tick.run()
+        self.world.mail_is_down = False
+
+    @rule()
+    def worker_dies_mid_charge(self):
+        self.world.gateway_trouble = "worker dies"
+        with suppress(world.WorkerKilled):
+            travel.move(clock.now() + timedelta(days=1))
+        self.world.gateway_trouble = ""
+        for model in travel.leased_models():
+            model.objects.update(leased_until=None)
+
+    @rule(backwards=st.booleans())
+    def callbacks_arrive_late_and_again(self, backwards):
+        for order_key in self.world.callbacks[-6:][:: -1 if backwards else 1]:
+            send_callback(order_key)
+
+    # Cards
+
+    @rule(who=who, outcomes=card_outcomes)
+    def card_is_replaced(self, who, outcomes):
+        self._withdraw_consent(who)
+        self.cast[who].save_card(*outcomes)
+
+    @rule(who=who)
+    def card_is_removed(self, who):
+        self._withdraw_consent(who)
+        with self.cast[who].acting() as account:
+            cards.remove(account)
+
+    @rule(who=who)
+    def card_is_tried_again(self, who):
+        self._on_open_invoice(who, charges.retry)
+
+    @rule(who=who, outcome=st.sampled_from(["ok", "lost_reply", "insufficient_funds", None]), keep=st.booleans())
+    def payment_page_is_opened(self, who, outcome, keep):
+        if invoice := self._open_invoice(who):
+            consent = Consent(source=Consent.Source.SANDBOX, given_at=clock.now()) if keep else None
+            with suppress(Refusal):
+                url = pages.open_page(
+                    invoice.customer_id, now=clock.now(), return_url="/", invoice_id=invoice.id, consent=consent
+                )
+                if outcome:
+                    gateway.complete_page(url.rpartition("/")[2], outcome)
+
+    # Other money
+
+    @rule(who=who, share=share)
+    def payment_is_confirmed_by_hand(self, who, share):
+        if invoice := self._open_invoice(who):
+            self.cast[who].pay(round(invoice.balance * share / 100 + 0.01, 2), invoice=invoice)
+
+    @rule(who=who)
+    def confirmation_is_reversed(self, who):
+        self._on_last_payment(who, "manual", lambda account, payment: manual.reverse(account, payment, "Typo"))
+
+    @rule(who=who, share=share, names_invoice=st.booleans())
+    def transfer_is_sent(self, who, share, names_invoice):
+        if invoice := self._open_invoice(who):
+            number = invoice.number if names_invoice else None
+            amount = max(round(invoice.balance * share), 1)
+            self.world.transfers.append(world.Transfer(clock.now().date(), INNS[who], amount, number))
+
+    @rule()
+    def statement_is_imported(self):
+        """It ends yesterday, and repeats all the earlier ones."""
+        yesterday = clock.now().date() - workdays.DAY
+        posted = [transfer for transfer in self.world.transfers if transfer.posted_on <= yesterday]
+        documents = [
+            scenes.credit(
+                str(transfer.posted_on),
+                f"{transfer.amount / 100:.2f}",
+                f"Оплата по счёту № {transfer.invoice}" if transfer.invoice else "За услуги",
+                number=str(number),
+                inn=transfer.inn,
+            )
+            for number, transfer in enumerate(posted, 1)
+        ]
+        scenes.upload("01-25", str(yesterday), *documents)
+        self.world.stated = len(posted)
+
+    # The subscription
+
+    @rule(who=who, plan=plans, seats=st.sampled_from([1, 3]))
+    def plan_is_changed(self, who, plan, seats):
+        self._on_subscription(who, changes.change, plan=Plan.objects.get(code=plan), quantity=seats)
+
+    @rule(who=who, action=st.sampled_from([cancellation.cancel, cancellation.resume, changes.undo]))
+    def customer_changes_their_mind(self, who, action):
+        self._on_subscription(who, action)
+
+    @rule(who=who, action=st.sampled_from(["extend", "reissue", "write off", "gift"]))
+    def staff_step_in(self, who, action):
+        if action == "gift":
+            self._on_subscription(who, adjustments.give_free_days, days=3, reason="Outage")
+        elif action == "extend":
+            self._on_open_invoice(who, holds.extend_grace, clock.now().date() + timedelta(days=12), "Asked")
+        elif action == "reissue":
+            self._on_open_invoice(who, corrections.reissue, "New address")
+        else:
+            self._on_open_invoice(who, corrections.write_off, "Goodwill", corrections.Choice.GRANT)
+
+    @invariant()
+    def promises_are_kept(self):
+        promises.nobody_is_charged_twice_or_without_consent(self.world)
+        promises.nobody_who_has_paid_is_threatened(self.world)
+        promises.nobody_who_has_paid_is_cut_off(self.world)
+        promises.nobody_is_cut_off_unwarned(self.world)
+        promises.every_rouble_is_somewhere(self.world)
+
+    def _withdraw_consent(self, who):
+        for card in Card.objects.filter(customer=self.cast[who].id, removed_at=None):
+            self.world.withdrawn_tokens.add(card.for_gateway().token)
+
+    def _open_invoice(self, who):
+        return next((invoice for invoice in self.cast[who].invoices if invoice.is_open), None)
+
+    def _on_open_invoice(self, who, action, *arguments):
+        if invoice := self._open_invoice(who):
+            with suppress(Refusal):
+                scenes.on_invoice(self.cast[who], action, invoice, *arguments)
+
+    def _on_subscription(self, who, action, **arguments):
+        with suppress(Refusal):
+            self.cast[who].do(action, **arguments)
+
+    def _on_last_payment(self, who, source, action):
+        if payment := self.cast[who].customer.payments.filter(source=source).order_by("pk").last():
+            with suppress(Refusal), self.cast[who].acting("staff:anna") as account:
+                action(account, account.get(Payment, payment.id))

@@ -1,0 +1,88 @@
+"""The five promises, judged by what the outside world saw."""
+
+from itertools import pairwise
+
+from django.db.models import Sum
+
+from core import clock
+from core.models import load_workdays
+from customers.models import Customer, TimelineEntry
+from dunning import watchdog
+from invoices.models import Invoice
+from payments.models import Attempt, Payment
+from payments.models.bank import BankTransfer
+from sandbox.models import TestCharge
+from subscriptions.models import Subscription
+
+THREATS = ("is unpaid", "Final notice")
+# Alarms that mean work was left undone. The others report the outages that a history causes on purpose.
+NEGLECT = ("_missed", "_unbilled", "work_stalled", "job_failing", "customers_parked")
+
+
+def nobody_is_charged_twice_or_without_consent(world):
+    for charge in world.charges:
+        assert not charge.without_consent, f"charged after withdrawing consent: {charge}"
+        assert charge.amount <= charge.still_owed, f"charged for what was already paid: {charge}"
+
+
+def nobody_who_has_paid_is_threatened(world):
+    for mail in world.mail:
+        if any(threat in mail.subject for threat in THREATS):
+            assert max(mail.still_owed.values()) > 0, f"threatened after paying: {mail}"
+
+
+def nobody_who_has_paid_is_cut_off(world):
+    in_trouble = Subscription.objects.filter(status__in=["past_due", "suspended"], status_reason="dunning")
+    for subscription in in_trouble:
+        debts = Invoice.objects.filter(customer=subscription.customer_id, status="open", is_debt=True)
+        assert debts.exists(), f"still {subscription.status} after paying"
+    for cut_off, _fell_behind in _cut_offs():
+        covered = load_workdays().before(clock.day_of(cut_off.at))
+        unseen = [t for t in world.transfers[world.stated :] if t.inn == cut_off.customer.inn]
+        by_transfer = cut_off.customer.subscriptions.filter(collection__in=["transfer", "postpaid"]).exists()
+        assert not (by_transfer and any(t.posted_on <= covered for t in unseen)), (
+            "cut off after paying, with no statement read"
+        )
+
+
+def nobody_is_cut_off_unwarned(world):
+    for cut_off, fell_behind in _cut_offs():
+        letters = [m for m in world.mail if m.to == cut_off.customer.email and fell_behind.at <= m.at]
+        day = clock.day_of(cut_off.at)
+        warnings = [m for m in letters if "Final notice" in m.subject and clock.day_of(m.at) < day]
+        assert warnings, f"cut off on {day} with no final warning"
+        assert min(m.closing_day for m in warnings) <= day, f"cut off on {day}, before the day named"
+
+
+def every_rouble_is_somewhere(world):
+    being_asked_about = Attempt.objects.filter(due_at__isnull=False).values("pk")
+    taken = TestCharge.objects.filter(decline="").exclude(order_key__in=being_asked_about)
+    assert _total(taken) == _total(Payment.objects.filter(source="card")), "card money went astray"
+    unbooked = BankTransfer.objects.filter(outcome__in=["review", "linked"])
+    booked = _total(Payment.objects.filter(source="bank"))
+    stated = sum(transfer.amount for transfer in world.transfers[: world.stated])
+    assert stated == booked + _total(unbooked), "bank money went astray"
+    payments = Payment.objects.all()
+    placed = _total(Invoice.objects.all(), "paid") + _total(payments, "unspent") + _total(payments, "returned")
+    assert _total(payments) == placed, "booked money went astray"
+
+
+def nothing_is_left_undone():
+    """Holds once the tick has run with the gateway and the mail server working."""
+    assert not [c.parked_error for c in Customer.objects.filter(parked_count__gt=0)]
+    alarms = [found for found in watchdog.findings(clock.now()) if found.name.endswith(NEGLECT)]
+    assert alarms + watchdog.audit_findings(clock.now()) == [], "the watchdog raised an alarm"
+
+
+def _cut_offs():
+    """Each loss of access for non-payment, with the move before it."""
+    moves = TimelineEntry.objects.filter(kind="subscription.status_changed").order_by("customer", "pk")
+    return [
+        (move, before)
+        for before, move in pairwise(moves)
+        if move.data["reason"] == "dunning" and move.data["status"] != "past_due"
+    ]
+
+
+def _total(rows, column="amount"):
+    return rows.aggregate(sum=Sum(column))["sum"] or 0

@@ -1,0 +1,106 @@
+"""What happened outside the product: at the gateway, at the bank and in customers' mailboxes."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from smtplib import SMTPServerDisconnected
+
+from django.core.mail.backends.base import BaseEmailBackend
+
+from core import clock
+from invoices.models import Invoice
+from payments.gateways.base import Outcome, Result
+from payments.models import Attempt, Payment
+from sandbox.gateway import SandboxGateway
+from sandbox.models import TestCharge
+
+
+class WorkerKilled(BaseException):
+    """No handler of ordinary errors sees it, as none sees SIGKILL."""
+
+
+@dataclass(frozen=True)
+class Charge:
+    invoice: str
+    amount: int
+    still_owed: int
+    without_consent: bool
+
+
+@dataclass(frozen=True)
+class Mail:
+    at: datetime
+    to: str
+    subject: str
+    body: str
+    still_owed: dict[str, int]  # by the number of each invoice that it names
+
+    @property
+    def closing_day(self):
+        named = re.search(r"(?:will close on|will be stopped on) (\d+ \w+ \d{4})", self.body)
+        return named and datetime.strptime(named[1], "%d %B %Y").date()  # noqa: DTZ007
+
+
+@dataclass(frozen=True)
+class Transfer:
+    posted_on: date
+    inn: str
+    amount: int
+    invoice: str | None
+
+
+@dataclass
+class World:
+    charges: list[Charge] = field(default_factory=list)
+    mail: list[Mail] = field(default_factory=list)
+    callbacks: list[str] = field(default_factory=list)
+    transfers: list[Transfer] = field(default_factory=list)
+    stated: int = 0  # how many of the transfers a statement has shown
+    withdrawn_tokens: set[str] = field(default_factory=set)
+    gateway_trouble: str = ""
+    mail_is_down: bool = False
+
+
+current = World()
+
+
+def still_owed(invoice):
+    """The balance, less what the gateway has taken for the invoice without our knowing yet."""
+    orders = Attempt.objects.filter(invoice=invoice).values("pk")
+    booked = set(Payment.objects.filter(customer=invoice.customer_id).values_list("external_id", flat=True))
+    taken = TestCharge.objects.filter(order_key__in=orders, decline="")
+    unknown = sum(charge.amount for charge in taken if str(charge.id) not in booked)
+    return invoice.balance - unknown if invoice.is_open else 0
+
+
+class WatchedGateway(SandboxGateway):
+    def charge(self, order, card, reference):
+        if current.gateway_trouble == "refusing":
+            return Result(Outcome.NOT_SENT, detail="Down for maintenance.")
+        if current.gateway_trouble == "unreachable":
+            return Result(Outcome.IN_DOUBT, detail="Timed out.")
+        invoice = Invoice.objects.get(attempts=order.key)
+        seen = Charge(invoice.number, order.amount, still_owed(invoice), card.token in current.withdrawn_tokens)
+        before = TestCharge.objects.filter(order_key=order.key).count()
+        result = super().charge(order, card, reference)
+        if TestCharge.objects.filter(order_key=order.key).count() > before:
+            current.charges.append(seen)
+        if current.gateway_trouble == "worker dies":
+            raise WorkerKilled
+        return result
+
+    def resolve_charge(self, order, trace):
+        if current.gateway_trouble == "unreachable":
+            return Result(Outcome.IN_DOUBT, detail="Timed out.")
+        return super().resolve_charge(order, trace)
+
+
+class Mailbox(BaseEmailBackend):
+    def send_messages(self, email_messages):
+        if current.mail_is_down:
+            raise SMTPServerDisconnected
+        for email in email_messages:
+            named = Invoice.objects.filter(number__in=re.findall(r"[Ii]nvoice (\d+)", email.body))
+            owed = {invoice.number: still_owed(invoice) for invoice in named}
+            current.mail.append(Mail(clock.now(), email.to[0], str(email.subject), email.body, owed))
+        return len(email_messages)
