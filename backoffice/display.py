@@ -8,7 +8,7 @@ from typing import Any
 from babel.dates import format_date, format_datetime
 from django.db.models import Model
 from django.urls import reverse
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.translation import get_language, gettext
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
@@ -18,8 +18,8 @@ from core.phrases import show_money
 from customers.batch import CUSTOMER, SYSTEM
 
 _TONES = {
-    "good": ("paid", "active", "succeeded", "sent", "applied", "delivered"),
-    "warning": ("past_due", "in_doubt", "not_sent", "queued", "waiting", "pending"),
+    "good": ("paid", "active", "succeeded", "sent", "applied", "delivered", "booked", "linked"),
+    "warning": ("past_due", "in_doubt", "not_sent", "queued", "waiting", "pending", "review"),
     "bad": ("suspended", "declined", "rejected", "forged", "failed"),
 }
 
@@ -67,6 +67,20 @@ def list_url(model: type[Model]) -> str:
 
 def link(row: Model | None, text: object = None) -> str:
     return format_html('<a class="link" href="{}">{}</a>', url_of(row), text or row) if row else ""
+
+
+def with_note(value: object, *notes: object) -> str:
+    """A value with a line of small print under it."""
+    line = format_html_join("", "<span>{}</span>", zip(filter(None, notes)))
+    return format_html('{}<span class="remark">{}</span>', value, line)
+
+
+def button(url: str, label: StrOrPromise) -> str:
+    return format_html('<a class="act" href="{}">{}</a>', url, label)
+
+
+def button_group(*buttons: str) -> str:
+    return format_html('<span class="acts">{}</span>', format_html_join("", "{}", zip(buttons)))
 
 
 def copy_button(text: str, label: StrOrPromise) -> str:

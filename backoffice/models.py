@@ -1,5 +1,6 @@
 from datetime import date
 
+from django.conf import settings
 from django.db import models
 from django.db.models import Q
 
@@ -26,3 +27,12 @@ class ImportRecord(CustomerRow):
     @classmethod
     def working_set(cls, today: date) -> Q:
         return Q()
+
+
+class Digest(models.Model):
+    """How a manager's latest morning digest went."""
+
+    manager = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True)
+    day = models.DateField()
+    failed_at = models.DateTimeField(null=True)
+    error = models.TextField(blank=True)

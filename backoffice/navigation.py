@@ -26,6 +26,7 @@ class Section:
 
 TODAY = Section(10, "")
 BOOKS = Section(20, _("Billing"))
+BANK = Section(25, _("Bank"))
 RECORDS = Section(40, _("Records"))
 SETTINGS = Section(50, _("Settings"))
 INTEGRATION = Section(60, _("Integration"))

@@ -21,6 +21,7 @@ class Ability(Enum):
     GIVE_CONCESSIONS = auto()
     CONFIRM_PAYMENTS = auto()
     CLOSE_TASKS = auto()
+    SEND_DOCUMENTS = auto()
     # Whoever holds a customer's link can act as that customer.
     SEE_LINKS = auto()
     KEEP_BOOKS = auto()
@@ -29,7 +30,13 @@ class Ability(Enum):
     ADMINISTER = auto()
 
 
-_DESK = {Ability.VIEW, Ability.CONFIRM_PAYMENTS, Ability.CLOSE_TASKS, Ability.SEE_LINKS}
+_DESK = {
+    Ability.VIEW,
+    Ability.CONFIRM_PAYMENTS,
+    Ability.CLOSE_TASKS,
+    Ability.SEND_DOCUMENTS,
+    Ability.SEE_LINKS,
+}
 _ABILITIES: dict[str, set[Ability]] = {
     Role.READ_ONLY: {Ability.VIEW},
     Role.MANAGER: {*_DESK, Ability.SERVE_CUSTOMERS, Ability.GIVE_CONCESSIONS},

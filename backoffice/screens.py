@@ -8,7 +8,6 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import URLPattern, path, reverse_lazy
-from django.utils.html import format_html, format_html_join
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 from django_stubs_ext import StrOrPromise
@@ -29,6 +28,7 @@ class Screen(ModelAdmin):  # type: ignore[misc]  # the theme ships no types
     columns: ClassVar[Sequence[Column | str]] = ()  # the first one links to the row's page
     details: ClassVar[Sequence[Column | str]] = ()  # follow the columns on the row's page
     related: ClassVar[Sequence[str]] = ()  # what the columns read, for select_related
+    owners: ClassVar[Sequence[str]] = ["customer"]  # keys by which a link may narrow the list
 
     ordering: Any = ["-pk"]
     list_per_page = 50
@@ -50,6 +50,13 @@ class Screen(ModelAdmin):  # type: ignore[misc]  # the theme ships no types
     def extra_buttons(self, request: HttpRequest, row: Any) -> list[str]:
         """Controls that are not actions on this row, for its line in a list and for its page."""
         return []
+
+    def above_list(self, request: HttpRequest) -> list[Panel]:
+        return []
+
+    def list_buttons(self, request: HttpRequest) -> list[str]:
+        slugs = staff_actions.slugs_where(lambda action: action.above is self.model)
+        return staff_actions.buttons(request, *slugs)
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return can(request, self.needs)
@@ -79,16 +86,15 @@ class Screen(ModelAdmin):  # type: ignore[misc]  # the theme ships no types
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
         """Only the screen's filters: a lookup on a hidden field would let its value be guessed bit by bit."""
-        fields = {"customer", *(getattr(one, "parameter_name", one) for one in self.list_filter)}
+        fields = {*self.owners, *(getattr(one, "parameter_name", one) for one in self.list_filter)}
         return lookup.removesuffix("__exact").removesuffix("__isnull").removesuffix("__id") in fields
 
     def get_list_display(self, request: HttpRequest) -> list[Any]:
         return [_cell(column) for column in self.list_columns(request)]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        slugs = staff_actions.slugs_where(lambda action: action.above is self.model)
         title = capfirst((self.menu and self.menu.title) or self.opts.verbose_name_plural)
-        context = {"title": title, "buttons": staff_actions.buttons(request, *slugs)}
+        context = {"title": title, "buttons": self.list_buttons(request), "panels": self.above_list(request)}
         return super().changelist_view(request, context | (extra_context or {}))
 
     def row_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
@@ -113,7 +119,7 @@ class Screen(ModelAdmin):  # type: ignore[misc]  # the theme ships no types
 
         def controls(row: Model) -> str:
             found = [*staff_actions.buttons(request, *slugs, target=row), *self.extra_buttons(request, row)]
-            return format_html('<span class="acts">{}</span>', format_html_join("", "{}", zip(found)))
+            return display.button_group(*found)
 
         return [*map(self._column, self.columns), *([Column("", controls)] if slugs else [])]
 
@@ -146,7 +152,7 @@ def listing(
     if not rows:
         return None
     first, *others = (column for column in screen.list_columns(request) if column not in without)
-    more = format_html('<a class="act" href="{}?{}">{}</a>', display.list_url(model), query, _("Show all"))
+    more = display.button(f"{display.list_url(model)}?{query}", _("Show all"))
     return Panel(
         title or screen.opts.verbose_name_plural,
         headings=[column.label for column in (first, *others)],

@@ -90,7 +90,9 @@ def new_token() -> str:
     return secrets.token_urlsafe(24)
 
 
-_BALANCE = F("paid") + F("credited") + F("carried_out")
+_SETTLED = F("paid") + F("credited") + F("carried_out")
+# `Invoice.balance` in SQL, for an invoice that is not void. What was written off is part of `credited`.
+BALANCE = F("total") - _SETTLED
 
 
 class Invoice(Numbered):
@@ -151,9 +153,9 @@ class Invoice(Numbered):
                 name="invoice_parts_not_negative",
             ),
             models.CheckConstraint(
-                condition=Q(status="open", total__gt=_BALANCE)
-                | Q(status__in=["paid", "written_off"], total=_BALANCE)
-                | Q(status="void", total__gte=_BALANCE),
+                condition=Q(status="open", total__gt=_SETTLED)
+                | Q(status__in=["paid", "written_off"], total=_SETTLED)
+                | Q(status="void", total__gte=_SETTLED),
                 name="invoice_status_matches_balance",
             ),
         ]

@@ -1,6 +1,6 @@
 from typing import Any
 
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from ninja import Query, Router, Status
 from pydantic import Field
 
@@ -9,7 +9,7 @@ from api.base import Input
 from api.fields import Amount, Day, Line
 from api.paging import CustomerPaging, Page, page
 from api.routes import payments
-from invoices import ledger
+from invoices import documents, downloads, ledger
 from invoices.models import Invoice
 from payments import manual
 
@@ -45,6 +45,15 @@ def confirm_payment(request: HttpRequest, number: str, body: Confirmation) -> St
             received_on=body.date,
         )
     return Status(201 if is_new else 200, payments.describe(payment))
+
+
+@router.get(
+    "/invoices/{path:number}/pdf",
+    openapi_extra={"responses": {200: {"description": "OK", "content": {"application/pdf": {}}}}},
+)
+def get_invoice_pdf(request: HttpRequest, number: str) -> HttpResponse:
+    """In the invoice's language, with both parties as they were at issue and the balance as it is now."""
+    return downloads.response(documents.invoice_pdf(find(number)))
 
 
 # This comes last: a number brought from another system may hold slashes, so it matches every address above.

@@ -1,14 +1,18 @@
 from django.contrib import admin
+from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from backoffice import navigation
 from backoffice.forms import StaffModelForm
 from backoffice.navigation import Menu
+from backoffice.panels import Panel
 from backoffice.roles import Ability
 from backoffice.screens import Screen
 from backoffice.staff_actions import Action, Call
+from core import clock
 from core.models import DayCorrection
 from dunning import policies
+from invoices import calendar_gaps
 
 
 @admin.register(DayCorrection)
@@ -16,6 +20,17 @@ class Corrections(Screen):
     menu = Menu(navigation.SETTINGS, 50, "calendar_month", _("Working days"))
     columns = ["date", "is_working"]
     ordering = ["-date"]
+
+    def above_list(self, request: HttpRequest) -> list[Panel]:
+        year = calendar_gaps.unknown_year(clock.now().date())
+        if year is None:
+            return []
+        title = _("The days off of %(year)s are not known") % {"year": year}
+        advice = _(
+            "A due date may fall on a day off. Enter the days that the government has moved, "
+            "or upgrade the holidays package."
+        )
+        return [Panel(title, note=advice, alarming=True)]
 
 
 class CorrectionForm(StaffModelForm):

@@ -1,8 +1,9 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import F, OuterRef, QuerySet, Subquery, Sum
+from django.db.models import OuterRef, QuerySet, Subquery, Sum
 from django.http import HttpRequest
+from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
 from backoffice import display, navigation, panels, staff_actions
@@ -12,7 +13,7 @@ from backoffice.panels import Panel, panel
 from backoffice.screens import Screen, listing
 from customers.models import Customer
 from dunning.models import PolicyAssignment
-from invoices.models import Invoice
+from invoices.models import BALANCE, Invoice
 from payments.models import Card, Payment
 
 
@@ -56,6 +57,7 @@ class Customers(Screen):
         "address",
         Column(_("other billing contacts"), lambda customer: ", ".join(customer.extra_emails)),
         "contract",
+        "invoice_lead_days",
         "language",
         "currency",
         Column(_("credit limit"), lambda customer: amount(customer.credit_limit, customer.currency)),
@@ -67,10 +69,13 @@ class Customers(Screen):
     search_fields = ["name", "inn", "email", "extra_emails", "external_id", "=invoices__number"]
     search_help_text = display.SEARCH_HINT
 
+    def extra_buttons(self, request: HttpRequest, row: Customer) -> list[str]:
+        return [display.button(reverse("admin:reconciliation", args=[row.pk]), _("Reconciliation statement"))]
+
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         debts = Invoice.objects.filter(status=Invoice.Status.OPEN, is_debt=True)
         sums = {
-            "owed": _sum_per_customer(debts, F("total") - F("paid") - F("credited") - F("carried_out")),
+            "owed": _sum_per_customer(debts, BALANCE),
             "credit": _sum_per_customer(Payment.objects.filter(unspent__gt=0), "unspent"),
         }
         rows: QuerySet[Any] = super().get_queryset(request).annotate(**sums)

@@ -1,31 +1,38 @@
 from datetime import date
-from typing import Any
+from typing import Any, cast
 
 from django.contrib import admin
-from django.db.models import F, Q, QuerySet, Value
+from django.db.models import Q, QuerySet, Value
 from django.db.models.functions import Coalesce
 from django.http import HttpRequest
-from django.urls import reverse_lazy
+from django.urls import reverse, reverse_lazy
 from django.utils.text import format_lazy
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, navigation, panels
+from backoffice import display, navigation, worklist
 from backoffice.display import Column, amount
 from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability, can
 from backoffice.screens import Screen, listing
+from backoffice.staff_actions import buttons
 from core import clock
 from customers.models import Customer
+from dunning import cases
+from dunning.calendar import holding
+from dunning.models import Hold
 from invoices.models import Invoice
-from subscriptions.models import Access, Subscription
 
 OVERDUE_B2B = "overdue=b2b"
-_OVERDUE = Q(status=Invoice.Status.OPEN, is_debt=True) & (
-    Q(overdue_since__isnull=False) | Q(counts_from__lt=F("today"))
-)
-_B2B = Q(by_transfer=True) | ~Q(customer__kind=Customer.Kind.PERSON)
+_HOLDS = {
+    holding.STATEMENT: _("waits for a statement"),
+    holding.APPROVAL: _("waits for approval"),
+    cases.REVIEW: _("transfer under review"),
+    Hold.Kind.CLAIMED.value: _("says it is paid"),
+    Hold.Kind.PROMISED.value: _("promised to pay"),
+    Hold.Kind.EXTENDED.value: _("grace extended"),
+}
 
 
 class OverdueFilter(admin.SimpleListFilter):
@@ -40,32 +47,68 @@ class OverdueFilter(admin.SimpleListFilter):
         ]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        whose = {"b2b": _B2B, "mine": Q(customer__manager=request.user), "any": Q()}.get(self.value() or "")
-        return queryset if whose is None else queryset.filter(_OVERDUE & whose)
+        choices = {"b2b": worklist.B2B, "mine": Q(customer__manager=request.user), "any": Q()}
+        whose = choices.get(self.value() or "")
+        return queryset if whose is None else queryset.filter(worklist.overdue(clock.now().date()), whose)
 
 
-def days_late(invoice: Any) -> int | None:
-    late = (invoice.today - invoice.day_zero).days
-    return late if invoice.is_open and invoice.is_debt and late > 0 else None
+class HoldFilter(admin.SimpleListFilter):
+    title = _("hold")
+    parameter_name = "held"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return list(_HOLDS.items())
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        held = Q(status=Invoice.Status.OPEN, case__held_for=self.value())
+        return queryset.filter(held) if self.value() else queryset
 
 
-def _subscription(invoice: Invoice) -> Subscription | None:
-    return invoice.case.subscription if hasattr(invoice, "case") else None
-
-
-def _access_closes(invoice: Invoice) -> date | str | None:
-    subscription = _subscription(invoice)
+def access_closes(invoice: Invoice) -> date | str | None:
+    subscription = worklist.subscription_of(invoice)
     if not (subscription and invoice.is_open and invoice.is_debt):
         return None
-    if subscription.access == Access.NONE:
-        return display.badge(_("No access"), "bad")
-    return subscription.grace_ends_on
+    return (
+        display.badge(_("No access"), "bad")
+        if worklist.has_lost_access(invoice)
+        else subscription.grace_ends_on
+    )
+
+
+def hold_badge(invoice: Invoice) -> str:
+    reason = _held_for(invoice)
+    return display.badge(_HOLDS[reason], "warning") if reason else ""
+
+
+def _held_for(invoice: Invoice) -> str:
+    return invoice.case.held_for if invoice.is_open and hasattr(invoice, "case") else ""
+
+
+def _days_late(invoice: Any) -> int | None:
+    return worklist.days_late(invoice, invoice.today)
 
 
 def _standing(invoice: Invoice) -> str:
-    if invoice.is_open and (invoice.overdue_since or days_late(invoice)):
-        return display.badge(_("Overdue"), "bad")
-    return display.status(invoice)
+    is_overdue = invoice.is_open and (invoice.overdue_since or _days_late(invoice))
+    status = display.badge(_("Overdue"), "bad") if is_overdue else display.status(invoice)
+    return display.with_note(status, hold_badge(invoice))
+
+
+def _approval(request: HttpRequest, invoice: Invoice) -> list[str]:
+    """Judged from the row alone, since a list may make no query for it; the action's page asks the engine."""
+    subscription, reason = worklist.subscription_of(invoice), _held_for(invoice)
+    if subscription is None or reason not in (holding.STATEMENT, holding.APPROVAL):
+        return []
+    if reason == holding.STATEMENT and (subscription.grace_ends_on or date.max) > _today(request):
+        return []
+    return buttons(request, "approve-suspension", target=subscription, assume_offered=True)
+
+
+def _today(request: HttpRequest) -> date:
+    # The sandbox's clock costs a query.
+    if "today" not in vars(request):
+        vars(request)["today"] = clock.now().date()
+    return cast(date, vars(request)["today"])
 
 
 @admin.register(Invoice)
@@ -79,23 +122,25 @@ class Invoices(Screen):
         Column(_("total"), lambda invoice: amount(invoice.total, invoice.currency), "total"),
         Column(_("left to pay"), lambda invoice: amount(invoice.balance, invoice.currency)),
         Column(_("due date"), lambda invoice: invoice.day_zero, "counts_from"),
-        Column(_("days late"), days_late, "-counts_from"),
-        Column(_("access closes"), _access_closes, "case__subscription__grace_ends_on"),
+        Column(_("days late"), _days_late, "-counts_from"),
+        Column(_("access closes"), access_closes, "case__subscription__grace_ends_on"),
         Column(_("manager"), lambda invoice: display.person(invoice.customer.manager), "customer__manager"),
     ]
     details = [
         "title",
         "issue_date",
         Column(_("VAT"), lambda invoice: amount(invoice.vat, invoice.currency)),
-        Column(_("subscription"), lambda invoice: display.link(_subscription(invoice))),
+        Column(_("subscription"), lambda invoice: display.link(worklist.subscription_of(invoice))),
+        Column(_("first issued as"), lambda invoice: display.link(invoice.original)),
+        Column(_("Written off"), lambda invoice: amount(invoice.written_off or None, invoice.currency)),
         Column(_("policy"), lambda invoice: (hasattr(invoice, "case") and str(invoice.case.version)) or None),
     ]
-    list_filter = [OverdueFilter, "status", "by_transfer", "customer__manager"]
+    list_filter = [OverdueFilter, HoldFilter, "status", "by_transfer", "customer__manager"]
     search_fields = ["=number", *display.OWNER_SEARCH]
     search_help_text = display.SEARCH_HINT
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        dates = {"today": Value(clock.now().date()), "counts_from": Coalesce("reopened_on", "due_date")}
+        dates = {"today": Value(_today(request)), "counts_from": Coalesce("reopened_on", "due_date")}
         rows: QuerySet[Any] = super().get_queryset(request).annotate(**dates)
         return rows
 
@@ -107,23 +152,18 @@ class Invoices(Screen):
 
     def extra_buttons(self, request: HttpRequest, row: Invoice) -> list[str]:
         shareable = row.is_open and can(request, Ability.SEE_LINKS)
-        return [display.copy_button(row.pay_url, _("Copy link"))] if shareable else []
+        copy = [display.copy_button(row.pay_url, _("Copy link"))] if shareable else []
+        return [*copy, *_approval(request, row)]
+
+    def list_buttons(self, request: HttpRequest) -> list[str]:
+        archive = display.button(reverse("admin:acts-archive"), _("Download acts"))
+        return [*super().list_buttons(request), archive]
 
 
 navigation.add_to_sidebar(
     Menu(navigation.TODAY, 20, "running_with_errors", _("Overdue B2B")),
     format_lazy("{}?{}", reverse_lazy("admin:invoices_invoice_changelist"), OVERDUE_B2B),
 )
-
-
-@panel(panels.HOME, 20)
-def overdue_b2b(request: HttpRequest) -> Panel:
-    def longest_overdue(invoices: QuerySet[Any]) -> QuerySet[Any]:
-        return invoices.filter(_OVERDUE & _B2B).order_by("due_date", "pk")
-
-    title = _("Overdue B2B")
-    found = listing(request, Invoice, longest_overdue, title=title, query=OVERDUE_B2B, without=())
-    return found or Panel(title, note=_("No company is late with a payment."))
 
 
 @panel(Customer, 20)
@@ -158,8 +198,11 @@ def credit_notes(request: HttpRequest, invoice: Invoice) -> Panel | None:
             note.get_kind_display(),
             amount(note.amount, invoice.currency),
             note.reason,
+            display.button_group(
+                display.button(reverse("admin:credit-note-pdf", args=[note.pk]), _("Download"))
+            ),
         ]
         for note in invoice.credit_notes.order_by("pk")
     ]
-    headings = [_("number"), _("issue date"), _("kind"), _("amount"), _("reason")]
+    headings = [_("number"), _("issue date"), _("kind"), _("amount"), _("reason"), ""]
     return Panel(_("credit notes"), headings=headings, rows=rows) if rows else None

@@ -9,7 +9,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, navigation, panels
+from backoffice import display, navigation
 from backoffice.display import Column
 from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
@@ -83,14 +83,6 @@ def close(call: Call) -> None:
         return
     with settlement.acting_on(task.customer_id, now=call.now, actor=call.actor) as account:
         staff_tasks.close_task(account, task.kind, task.about)
-
-
-@panel(panels.HOME, 30)
-def to_do(request: HttpRequest) -> Panel:
-    found = listing(
-        request, StaffTask, lambda rows: rows.filter(closed_at=None), query="closed=no", without=()
-    )
-    return found or Panel(_("tasks"), note=_("Nothing is waiting for staff."))
 
 
 @panel(Customer, 5)

@@ -4,7 +4,6 @@ import traceback
 
 from django.core.paginator import Paginator
 from django.http import HttpRequest
-from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from backoffice import display
@@ -31,7 +30,7 @@ def timeline(request: HttpRequest, customer: Customer) -> Panel:
     note = (
         _("Planned steps show what happens if nothing is paid and billing is not paused.") if planned else ""
     )
-    earlier = format_html('<a class="act" href="?timeline={}">{}</a>', page.number + 1, _("Earlier"))
+    earlier = display.button(f"?timeline={page.number + 1}", _("Earlier"))
     return Panel(
         _("Timeline"),
         note=_("What comes next could not be worked out.") if failure else note,

@@ -131,6 +131,11 @@ class BankTransfer(Row):
         indexes = [
             models.Index(fields=["payer_inn"], condition=Q(outcome="review"), name="transfer_in_review"),
             models.Index(fields=["bank_id"], condition=~Q(bank_id=""), name="transfer_bank_id"),
+            models.Index(
+                fields=["posted_date"],
+                condition=Q(flags__contains=[Flag.INDIVIDUAL.value], receipt_issued_at=None),
+                name="transfer_needs_receipt",
+            ),
         ]
         constraints = [models.CheckConstraint(condition=Q(amount__gt=0), name="transfer_positive")]
         triggers = frozen_except(

@@ -102,6 +102,11 @@ class Subscription(CustomerRow):
                 fields=["billed_until"], condition=Q(status__in=_LIVE[:4]), name="subscription_renews"
             ),
             models.Index(fields=["status", "status_changed_at"], name="subscription_status"),
+            models.Index(
+                fields=["grace_ends_on"],
+                condition=Q(grace_ends_on__isnull=False),
+                name="subscription_in_grace",
+            ),
         ]
         constraints = [
             # create() and update() bypass the state machine.

@@ -18,13 +18,15 @@ from dunning import brakes, step
 from invoices.models import Invoice
 from notifications.models import Endpoint, Event, Message, Webhook
 from payments.models import Attempt, ReceivedCallback
+from payments.models.bank import IgnoreRule
+from tests.b2b import scenes
 from tests.story import day, everything_stored
 
-MANAGER = {"VIEW", "SERVE_CUSTOMERS", "GIVE_CONCESSIONS", "CONFIRM_PAYMENTS", "CLOSE_TASKS", "SEE_LINKS"}
+DESK = {"VIEW", "CONFIRM_PAYMENTS", "CLOSE_TASKS", "SEND_DOCUMENTS", "SEE_LINKS"}
 GRANTED = {
     "read-only": {"VIEW"},
-    "manager": MANAGER,
-    "accountant": {"VIEW", "CONFIRM_PAYMENTS", "CLOSE_TASKS", "SEE_LINKS", "KEEP_BOOKS"},
+    "manager": {*DESK, "SERVE_CUSTOMERS", "GIVE_CONCESSIONS"},
+    "accountant": {*DESK, "KEEP_BOOKS"},
     "administrator": set(Ability.__members__),
     "superuser": set(Ability.__members__),
 }
@@ -38,6 +40,8 @@ def add_one_of_everything(story, number):
     payer = story.subscriber("card", card=["insufficient_funds"], paid_until="02-01", policy="consumer")
     story.tick()
     payer.pay(100)
+    scenes.upload("01-01", "01-31", scenes.credit("01-20", number, "Аванс"))
+    IgnoreRule.objects.create(words=f"rule {number}", created_at=clock.now())
     keys.issue(f"key {number}")
     DayCorrection.objects.create(date=day(f"06-1{number}"), is_working=True)
     StaffTask.objects.create(customer=payer.customer, kind="call", about=number, opened_at=clock.now())
@@ -54,7 +58,7 @@ def test_every_page_opens_and_changes_nothing(story, boss, language):
     add_one_of_everything(story, 1)
     boss.post("/staff-language/", {"language": language})
     before = everything_stored()
-    pages = ["/admin/", "/admin/status/", "/admin/seller/"]
+    pages = ["/admin/", "/admin/status/", "/admin/seller/", "/admin/review/", "/admin/pdf/acts/"]
     for model in screens():
         pages += [list_url(model), f"{list_url(model)}?q=1", url_of(model.objects.first())]
     for action, _perform in ACTIONS.values():
@@ -79,7 +83,7 @@ def test_no_list_makes_a_query_per_row(story, boss):
             boss.read(page)
         return len(made)
 
-    pages = [*map(list_url, screens()), "/admin/"]
+    pages = [*map(list_url, screens()), "/admin/", "/admin/review/"]
     add_one_of_everything(story, 1)
     add_one_of_everything(story, 2)
     few = {page: queries(page) for page in pages}

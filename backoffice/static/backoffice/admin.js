@@ -14,3 +14,24 @@ document.addEventListener("submit", (event) => {
   form.dataset.once = "sent";
   setTimeout(() => (form.dataset.once = ""), 3000);
 });
+
+// A page load empties a file input, so an upload's preview is fetched and set around the chosen file.
+document.addEventListener("submit", async (event) => {
+  const form = event.target;
+  const file = form.querySelector("[type=file]");
+  if (event.defaultPrevented || !file || !("previews" in form.dataset) || form.elements.seen.value) return;
+  event.preventDefault();
+  const answer = await fetch(form.action, { method: "POST", body: new FormData(form) }).catch(() => null);
+  const page = new DOMParser().parseFromString((await answer?.text()) ?? "", "text/html");
+  const previewed = page.querySelector("form[data-previews]");
+  // Whatever went wrong, sending the form in the usual way shows it.
+  if (!previewed) return form.submit();
+  previewed.querySelector("[type=file]").replaceWith(file);
+  form.replaceWith(previewed);
+});
+
+document.addEventListener("change", ({ target }) => {
+  if (target.type !== "file" || !("previews" in target.form.dataset)) return;
+  target.form.elements.seen.value = target.form.dataset.once = "";
+  target.form.requestSubmit();
+});

@@ -1,0 +1,105 @@
+"""What waits for an account manager. The desk and the morning digest both show it.
+
+Every list is bounded, and costs the same few queries however large the books are.
+"""
+
+from datetime import date
+from typing import Any
+
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
+
+from customers.models import Customer, StaffTask, TimelineEntry
+from dunning import holds
+from dunning.models import Hold
+from invoices.models import Invoice
+from notifications import delivery
+from subscriptions.models import Access, Subscription
+
+B2B = Q(by_transfer=True) | ~Q(customer__kind=Customer.Kind.PERSON)
+CONTACTS = (delivery.SENT, holds.CALLED, holds.CLAIMED, holds.PROMISED)
+
+_UNPAID = Q(status=Invoice.Status.OPEN, is_debt=True)
+_WORDS = (Hold.Kind.CLAIMED, Hold.Kind.PROMISED)
+
+
+def overdue(today: date) -> Q:
+    """Past its day 0, or declared overdue on that very day."""
+    late = Q(reopened_on__lt=today) | Q(reopened_on=None, due_date__lt=today)
+    return _UNPAID & (Q(overdue_since__isnull=False) | late)
+
+
+def days_late(invoice: Invoice, today: date) -> int | None:
+    late = (today - invoice.day_zero).days
+    return late if invoice.is_open and invoice.is_debt and late > 0 else None
+
+
+def subscription_of(invoice: Invoice) -> Subscription | None:
+    """For an invoice that was loaded with `case__subscription`."""
+    return invoice.case.subscription if hasattr(invoice, "case") else None
+
+
+def has_lost_access(invoice: Invoice) -> bool:
+    subscription = subscription_of(invoice)
+    return bool(subscription and subscription.access == Access.NONE)
+
+
+def most_urgent(manager_id: int | None, today: date, limit: int) -> list[Any]:
+    """Overdue invoices: first by the day access closes, then those with no such day, longest overdue first.
+
+    With no manager, those of all companies. Each half walks an index in its own order and stops at the limit.
+    """
+    invoices = Invoice.objects.filter(overdue(today), _of(manager_id))
+    closes = "case__subscription__grace_ends_on"
+    # Equating the customers lets PostgreSQL go from a subscription to its cases by index.
+    closing = invoices.filter(
+        Q((f"{closes}__isnull", False)), case__customer=F("case__subscription__customer")
+    )
+    others = invoices.filter(Q((f"{closes}__isnull", True)))
+    ids = [
+        *closing.order_by(closes, "due_date", "pk").values_list("pk", flat=True)[:limit],
+        *others.order_by("due_date", "pk").values_list("pk", flat=True)[:limit],
+    ][:limit]
+    contacts = TimelineEntry.objects.filter(customer=OuterRef("customer"), kind__in=CONTACTS)
+    latest = contacts.order_by("-at", "-pk")[:1]
+    earlier = Invoice.objects.filter(customer=OuterRef("customer"), pk__lt=OuterRef("pk"))
+    rows = (
+        Invoice.objects.select_related("customer__manager", "case__subscription")
+        .annotate(
+            contacted_at=Subquery(latest.values("at")),
+            contacted_by=Subquery(latest.values("kind")),
+            is_first=~Exists(earlier.exclude(status=Invoice.Status.VOID)),
+            gave_word=Exists(_words()),
+        )
+        .in_bulk(ids)
+    )
+    return [rows[pk] for pk in ids]
+
+
+def broken_promises(manager_id: int | None, today: date, limit: int) -> list[Any]:
+    """Unpaid invoices whose "we have paid" or "we will pay by" has run out, latest first."""
+    broken = _words().filter(until__lte=today)
+    invoices = Invoice.objects.filter(_UNPAID, _of(manager_id), Exists(broken)).annotate(
+        broken_on=Subquery(broken.values("until")),
+        promised_date=Subquery(broken.values("promised_date")),
+        said=Subquery(broken.values("note")),
+    )
+    return list(
+        invoices.select_related("customer", "case__subscription").order_by("-broken_on", "pk")[:limit]
+    )
+
+
+def open_tasks(tasks: QuerySet[StaffTask], manager_id: int | None) -> QuerySet[StaffTask]:
+    """A task that concerns no one customer is every manager's. Those that billing waits for come first."""
+    whose = Q(customer__manager=manager_id) | Q(customer=None) if manager_id else Q()
+    return tasks.filter(whose, closed_at=None).order_by("-blocks_billing", "pk")
+
+
+def _of(manager_id: int | None) -> Q:
+    return Q(customer__manager=manager_id) if manager_id else B2B
+
+
+def _words() -> QuerySet[Hold]:
+    # By thread, because a promise outlives a reissue. A thread has one at most.
+    return Hold.objects.filter(
+        customer=OuterRef("customer"), thread=OuterRef("case__thread"), kind__in=_WORDS
+    )

@@ -1,0 +1,126 @@
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from backoffice.admin import desk
+from backoffice.display import list_url
+from core import clock
+from core.models import DayCorrection
+from customers.models import StaffTask
+from invoices.models import Invoice
+from tests.b2b import scenes
+from tests.story import day
+
+
+def panel(person, title, query=""):
+    return next((one for one in person.get(f"/admin/{query}").context["panels"] if one.title == title), None)
+
+
+def lines(person, title="My overdue invoices", query=""):
+    return [" | ".join(map(str, row)) for row in panel(person, title, query).shown_rows]
+
+
+def test_the_desk_lists_my_debtors_by_the_day_access_closes(
+    story, manager, late_company, let_invoices_fall_due
+):
+    one_off = late_company("Owes for setup", collection=None)
+    scenes.bill(one_off, 300, due_date=day("02-02"))
+    extended, _key = late_company("Extended"), late_company("Key", ask_before_suspending=True)
+    late_company("Not mine", manager=None)
+    late_company("Not late", paid_until="03-10")
+    let_invoices_fall_due()
+    manager.do("extend-grace", extended.invoices[0], until="2027-03-25", note="Audit")
+    manager.do("record-call", extended.customer, note="Spoke to the accountant")
+    story.tick()
+
+    first, second, third = lines(manager)
+    assert all(
+        text in first for text in ("Key", "key account", "first invoice", "1,000.00", "| 4 |", "11 Mar")
+    )
+    assert all(text in second for text in ("Extended", "grace extended", "25 Mar 2027", "phone call"))
+    assert "key account" not in second
+    assert "Owes for setup" in third
+    assert "Not mine" in "".join(lines(manager, "Overdue B2B", "?whose=all"))
+
+
+def test_the_desk_is_bounded_and_makes_no_query_per_row(story, manager, late_company, monkeypatch):
+    def queries_with(more):
+        invoices = [
+            scenes.bill(late_company("Late", collection=None), 5, due_date=clock.now().date())
+            for _ in range(more)
+        ]
+        story.tick()
+        for invoice in invoices:
+            manager.do("record-promise", invoice, day=clock.now().date())
+        story.jump_to(next(days))
+        with CaptureQueriesContext(connection) as made:
+            manager.read("/admin/")
+        return len(made)
+
+    days = iter(["02-02", "02-03"])
+    monkeypatch.setattr(desk, "MOST_INVOICES", 3)
+    assert queries_with(1) == queries_with(4)
+    assert len(lines(manager)) == len(lines(manager, "Broken promises")) == 3
+    assert "overdue=mine" in panel(manager, "My overdue invoices").buttons[-1]
+
+
+def test_a_promise_is_broken_the_day_after_and_until_it_is_paid(
+    story, manager, late_company, let_invoices_fall_due
+):
+    company = late_company("Promiser")
+    let_invoices_fall_due()
+    manager.do("record-promise", company.invoices[0], day="2027-03-09", note="<b>On Tuesday</b>")
+    assert "record-promise" not in lines(manager)[0]
+    assert "once for an invoice" in manager.do("record-promise", company.invoices[0], day="2027-03-10").text
+    story.jump_to("03-09")
+    assert panel(manager, "Broken promises") is None
+    story.jump_to("03-10")
+    assert "&lt;b&gt;On Tuesday" in lines(manager, "Broken promises")[0]
+    company.pay()
+    assert panel(manager, "Broken promises") is None
+
+
+def test_a_key_account_is_suspended_from_its_task(story, manager, late_company, let_invoices_fall_due):
+    company = late_company("Key", ask_before_suspending=True)
+    let_invoices_fall_due()
+    story.run_to("03-15")
+    assert company.status == "past_due"
+    assert f"approve-suspension/{company.subscription.pk}" in lines(manager, "My tasks")[0]
+    manager.do("approve-suspension", company.subscription)
+    story.run_to("03-16")
+    assert (company.status, company.tasks) == ("suspended", [])
+
+
+def test_without_a_statement_staff_can_approve_one_suspension(
+    story, manager, late_company, let_invoices_fall_due
+):
+    approved, waiting = late_company("Approved"), late_company("Waiting")
+    scenes.upload("01-01", "01-31")
+    let_invoices_fall_due()
+    story.run_to("03-24")
+    [task] = lines(manager, "My tasks")
+    assert "upload-statement" in task
+    assert "?held=statement" in task
+    assert manager.read(f"{list_url(Invoice)}?held=statement").count("do/approve-suspension/") == 2
+    manager.do("approve-suspension", approved.subscription)
+    story.tick()
+    assert (approved.status, waiting.status) == ("suspended", "past_due")
+
+
+def test_my_tasks_leave_out_other_managers_customers(manager, late_company):
+    for about, company in enumerate([late_company("Mine"), late_company("Theirs", manager=None)]):
+        StaffTask.objects.create(customer=company.customer, kind="call", about=about, opened_at=clock.now())
+    assert len(lines(manager, "My tasks")) == 1
+    assert len(lines(manager, "tasks", "?whose=all")) == 2
+
+
+def test_a_reader_gets_no_button_and_no_link(debtor, staff):
+    [line] = lines(staff("read-only"), "Overdue B2B")
+    assert "/admin/do/" not in line
+    assert debtor.invoices[0].token not in line
+
+
+def test_the_calendar_warns_of_a_year_it_does_not_know(story, boss):
+    story.jump_to("2040-02-01")
+    assert "days off of 2040 are not known" in boss.read(list_url(DayCorrection))
+    boss.do("correct-day", date="2040-05-02", is_working="")
+    assert "are not known" not in boss.read(list_url(DayCorrection))
