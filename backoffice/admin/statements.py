@@ -1,7 +1,8 @@
 """Bank statements: bringing one in, and which days they cover."""
 
 from collections import defaultdict
-from typing import Any, cast
+from typing import cast
+from uuid import UUID
 
 from django import forms
 from django.contrib import admin
@@ -61,7 +62,7 @@ def covered_days() -> Panel:
     ]
     return Panel(
         _("days covered by statements"),
-        note=_("Once statements are imported, nobody loses access until they cover the last working day."),
+        note=_("Once statements are imported, no payer by transfer loses access until they cover the last working day."),
         headings=[_("account number"), _("complete through"), _("missing days"), _("error from the bank")],
         rows=rows,
         alarming=any(gaps.values()) or any(errors.values()),
@@ -99,7 +100,7 @@ def _preview(call: Call) -> Panel:
     summary = _import(call, dry_run=True)
     statement, counts = summary.statement, summary.counts
     shown = sorted(summary.transfers, key=lambda row: row.outcome != Outcome.REVIEW)[:MOST_PREVIEWED]
-    paid = defaultdict(list)
+    paid: dict[UUID, list[UUID]] = defaultdict(list)
     for share in summary.shares:
         paid[share.transfer.id] += [invoice_id for invoice_id, _amount in share.invoices]
     invoices = Invoice.objects.in_bulk([pk for row in shown for pk in paid[row.id]])
@@ -153,7 +154,7 @@ class VouchForm(DaysForm):
 
     def prepare(self) -> None:
         for gap in coverage.gaps()[:1]:
-            account: Any = BankAccount.objects.filter(number=gap.account).first()
+            account = BankAccount.objects.get(number=gap.account)
             self.initial = vars(gap) | {"account": account.pk}
 
 

@@ -7,8 +7,9 @@ from core import clock
 from core.models import DayCorrection
 from customers.models import StaffTask
 from invoices.models import Invoice
+from sandbox import travel
 from tests.b2b import scenes
-from tests.story import day
+from tests.story import day, moment
 
 
 def panel(person, title, query=""):
@@ -94,9 +95,9 @@ def test_without_a_statement_staff_can_approve_one_suspension(
     story, manager, late_company, let_invoices_fall_due
 ):
     approved, waiting = late_company("Approved"), late_company("Waiting")
-    scenes.upload("01-01", "01-31")
     let_invoices_fall_due()
-    story.run_to("03-24")
+    scenes.upload("01-01", "01-31")
+    travel.move(moment("03-24"))
     [task] = lines(manager, "My tasks")
     assert "upload-statement" in task
     assert "?held=statement" in task

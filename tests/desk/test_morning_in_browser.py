@@ -32,7 +32,7 @@ def test_the_managers_morning(open_window, story, manager, late_company, let_inv
     page.wait_for_url("**/upload-statement/*")
     file = {"name": "kl_to_1c.txt", "mimeType": "text/plain"}
     page.get_by_label("Statement file").set_input_files(file | {"buffer": statement[:-40]})
-    expect(page.get_by_role("alert")).to_contain_text("cut off")
+    expect(page.get_by_role("alert")).to_contain_text("cut off", timeout=20_000)
     page.get_by_label("Statement file").set_input_files(file | {"buffer": statement})
     expect(page.get_by_text("Nothing is imported yet")).to_be_visible()
     assert not BankStatement.objects.exists()

@@ -86,20 +86,23 @@ def accept(call: Call) -> None:
         review.credit(transfer_id, chosen.customer.id, now=call.now, actor=call.actor)
 
 
+class InvoiceField(forms.CharField):
+    def clean(self, value: Any) -> Invoice | None:
+        if not (typed := super().clean(value)):
+            return None
+        try:
+            return Invoice.objects.select_related("customer").get(number=typed.lstrip("№# "))
+        except Invoice.DoesNotExist as error:
+            raise forms.ValidationError(_("There is no invoice with this number.")) from error
+
+
 class SettleForm(LinesForm):
     most_lines = 20
 
     def line_fields(self) -> dict[str, forms.Field]:
         share = MoneyField(label=_("amount"), required=False)
         price_in(share, self.target.currency)
-        invoice = forms.ModelChoiceField(
-            Invoice.objects.select_related("customer"),
-            label=_("invoice number"),
-            to_field_name="number",
-            widget=forms.TextInput,
-            error_messages={"invalid_choice": _("There is no invoice with this number.")},
-        )
-        return {"invoice": invoice, "share": share}
+        return {"invoice": InvoiceField(label=_("invoice number"), max_length=60), "share": share}
 
     def clean(self) -> dict[str, Any]:
         data = super().clean()
