@@ -62,7 +62,9 @@ def covered_days() -> Panel:
     ]
     return Panel(
         _("days covered by statements"),
-        note=_("Once statements are imported, no payer by transfer loses access until they cover the last working day."),
+        note=_(
+            "Once statements are imported, no payer by transfer loses access until they cover the last working day."
+        ),
         headings=[_("account number"), _("complete through"), _("missing days"), _("error from the bank")],
         rows=rows,
         alarming=any(gaps.values()) or any(errors.values()),

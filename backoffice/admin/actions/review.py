@@ -21,6 +21,7 @@ from customers.models import Customer
 from invoices.models import Invoice
 from payments.bank import candidates, queue, review
 from payments.bank.queue import Suggestion
+from payments.models import Payment
 from payments.models.bank import BankTransfer, IgnoreRule
 
 NEARBY = timedelta(days=60)
@@ -180,12 +181,13 @@ class LinkForm(StaffForm):
         likeliest = nearby.alias(own=Q(customer__inn=transfer.payer_inn), exact=Q(amount=transfer.amount))
         listed = likeliest.select_related("customer").order_by("-own", "-exact", "-pk")[:MOST_CONFIRMATIONS]
         cast(forms.ChoiceField, self.fields["payments"]).choices = [
-            (
-                one.pk,
-                f"{one.customer}, {show_money(one.amount, one.currency)}, {show_date(one.received_on)}, {one.reference}",
-            )
-            for one in listed
+            (one.pk, _describe(one)) for one in listed
         ]
+
+
+def _describe(payment: Payment) -> str:
+    paid = show_money(payment.amount, payment.currency)
+    return f"{payment.customer}, {paid}, {show_date(payment.received_on)}, {payment.reference}"
 
 
 @_decision(
