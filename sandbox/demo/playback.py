@@ -1,8 +1,10 @@
 """Making the demo data: the clock goes back, and the real engine runs up to today."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime, time
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 
 from core import clock, nudges
@@ -10,7 +12,7 @@ from customers.models import Customer, Seller
 from notifications.models import Endpoint
 from sandbox import travel
 from sandbox.clock import set_to
-from sandbox.demo.scenes import script
+from sandbox.demo import history, scenes
 from sandbox.models import Demo
 from subscriptions.models import Plan
 
@@ -23,7 +25,8 @@ def begin() -> bool:
         today = timezone.localdate()
         with transaction.atomic():
             Demo.objects.create(ends_on=today)
-            set_to(datetime.combine(script(today)[0][0], time(), timezone.get_default_timezone()))
+            scenes.open_shop()
+            set_to(datetime.combine(scenes.script(today)[0][0], time(), timezone.get_default_timezone()))
     return Demo.objects.exists()
 
 
@@ -35,14 +38,17 @@ def finish() -> None:
     # An interrupted start may have died holding leases, which would take minutes to run out.
     for model in travel.leased_models():
         model.objects.update(leased_until=None)
-    with nudges.silenced():
-        for day, act in script(demo.ends_on)[demo.scenes_played :]:
-            _advance(datetime.combine(day, SCENE_TIME, timezone.get_default_timezone()))
+    with nudges.silenced(), _without_waiting_for_the_disk():
+        for day, scene in scenes.script(demo.ends_on)[demo.scenes_played :]:
+            # The last day's work, which an interrupted start may have left undone, follows its scene.
+            history.catch_up()
+            set_to(datetime.combine(day, SCENE_TIME, timezone.get_default_timezone()))
             with transaction.atomic():
-                act()
+                scenes.play(scene)
                 demo.scenes_played += 1
                 demo.save()
-        _advance(timezone.now())
+        history.catch_up()
+        travel.move(max(timezone.now(), clock.now()))
     with transaction.atomic():
         if clock.now() <= timezone.now():
             set_to(None)
@@ -50,6 +56,12 @@ def finish() -> None:
         demo.save()
 
 
-def _advance(to: datetime) -> None:
-    if to > clock.now():
-        travel.move(to)
+@contextmanager
+def _without_waiting_for_the_disk() -> Iterator[None]:
+    """A power cut could lose the last commits, whole. The next start would play those days again."""
+    with connection.cursor() as cursor:
+        cursor.execute("SET synchronous_commit = off")
+        try:
+            yield
+        finally:
+            cursor.execute("RESET synchronous_commit")
