@@ -30,8 +30,13 @@ document.addEventListener("submit", async (event) => {
   form.replaceWith(previewed);
 });
 
-document.addEventListener("change", ({ target }) => {
-  if (target.type !== "file" || !("previews" in target.form.dataset)) return;
-  target.form.elements.seen.value = target.form.dataset.once = "";
-  target.form.requestSubmit();
-});
+function fileChosen(event) {
+  const { type, form } = event.target;
+  if (type !== "file") return;
+  // The theme's own listener throws on any file input but its own widget.
+  event.stopPropagation();
+  if (!("previews" in form.dataset)) return;
+  form.elements.seen.value = form.dataset.once = "";
+  form.requestSubmit();
+}
+document.addEventListener("change", fileChosen, { capture: true });

@@ -3,7 +3,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("payments", "0002_bank"),
+        ("payments", "0003_followup"),
     ]
 
     operations = [
