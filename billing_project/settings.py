@@ -1,11 +1,13 @@
 """Settings come from the environment first, then from the file `$BILLING_HOME/env`."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import django_stubs_ext
 import environ
+from cryptography.fernet import Fernet, MultiFernet
 from django.core.exceptions import ImproperlyConfigured
 
 django_stubs_ext.monkeypatch()
@@ -30,6 +32,12 @@ BILLING_PRODUCT_URL = env.str("BILLING_PRODUCT_URL", "")
 SECRET_KEY = env.str("BILLING_SECRET_KEY")
 # The first key encrypts card tokens; the others only read what they once encrypted.
 BILLING_ENCRYPTION_KEYS: list[str] = env.list("BILLING_ENCRYPTION_KEYS")
+if not SANDBOX and len(SECRET_KEY) < 32:
+    raise ImproperlyConfigured("BILLING_SECRET_KEY must be at least 32 random characters.")
+try:
+    MultiFernet(map(Fernet, BILLING_ENCRYPTION_KEYS))
+except ValueError as error:
+    raise ImproperlyConfigured(f"BILLING_ENCRYPTION_KEYS: {error}") from error
 BILLING_CLOCK = "sandbox.clock.read" if SANDBOX else "django.utils.timezone.now"
 BILLING_BATCH_SIZE = env.int("BILLING_BATCH_SIZE", 200)
 BILLING_LEASE_SECONDS = env.int("BILLING_LEASE_SECONDS", 180)
@@ -47,6 +55,13 @@ BILLING_NUDGE_WORKERS = True
 BILLING_COUNTRY = env.str("BILLING_COUNTRY", "RU")
 # How many of our own reverse proxies append to X-Forwarded-For.
 BILLING_PROXIES = env.int("BILLING_PROXIES", 0)
+# From one address; zero lifts the limit.
+BILLING_REQUESTS_A_MINUTE = {
+    "pages": env.int("BILLING_PAGES_A_MINUTE", 600),
+    "callbacks": env.int("BILLING_CALLBACKS_A_MINUTE", 12_000),
+    "api": env.int("BILLING_API_CALLS_A_MINUTE", 60_000),
+}
+BILLING_REQUIRE_TOTP = env.bool("BILLING_REQUIRE_TOTP", not SANDBOX)
 
 # Name -> the adapter's dotted path under "class", and its options. New payments go to the first one
 # that takes the customer's currency.
@@ -75,6 +90,9 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.staticfiles",
     "django.contrib.postgres",
+    "axes",
+    "django_otp",
+    "django_otp.plugins.otp_totp",
     "ninja",
     "pgtrigger",
     "core",
@@ -100,15 +118,26 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django_otp.middleware.OTPMiddleware",
+    "billing_project.limits.refusing_excess",
+    "backoffice.second_step.demanding_it",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 
 ROOT_URLCONF = "billing_project.urls"
 WSGI_APPLICATION = "billing_project.wsgi.application"
 ALLOWED_HOSTS = [urlsplit(BILLING_URL).hostname, *env.list("BILLING_EXTRA_HOSTS", default=["localhost"])]
 CSRF_TRUSTED_ORIGINS = [BILLING_URL]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = BILLING_URL.startswith("https://")
+_HTTPS = BILLING_URL.startswith("https://")
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _HTTPS
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = _HTTPS
+SECURE_HSTS_SECONDS = 365 * 24 * 60 * 60 if _HTTPS else 0
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if BILLING_PROXIES else None
+# Probes and scrapers reach the process directly, not through the proxy.
+SECURE_REDIRECT_EXEMPT = [r"^health(/live)?/?$", r"^metrics$"]
+SESSION_COOKIE_AGE = 12 * 60 * 60
 
 DATABASES = {"default": {**env.db("DATABASE_URL"), "CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}}
 if DATABASES["default"]["ENGINE"] != "django.db.backends.postgresql":
@@ -146,6 +175,16 @@ UNFOLD = {
     "SCRIPTS": [f"{STATIC_URL}backoffice/admin.js"],
 }
 LOGIN_REDIRECT_URL = "admin:index"
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+# By name and address together, so that a stranger cannot lock staff out.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_CLIENT_IP_CALLABLE = "core.addresses.sender_of"
+AXES_LOCKOUT_TEMPLATE = "backoffice/locked_out.html"
+AXES_RESET_ON_SUCCESS = True
+AXES_ENABLE_ADMIN = False
+OTP_TOTP_ISSUER = "Dozhim"
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("MinimumLength", "CommonPassword", "NumericPassword")

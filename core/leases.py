@@ -8,6 +8,8 @@ from django.db import models, transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from core.home import is_copy
+
 L = TypeVar("L", bound="Leased")
 
 
@@ -27,6 +29,8 @@ def unleased() -> Q:
 
 def lease(candidates: QuerySet[L], now: datetime, limit: int) -> list[L]:
     """Claim up to `limit` due rows, oldest first. If the claimant dies, the lease runs out."""
+    if is_copy():
+        return []
     until = timezone.now() + timedelta(seconds=settings.BILLING_LEASE_SECONDS)
     due = candidates.filter(unleased(), due_at__lte=now).order_by("due_at", "pk")
     with transaction.atomic():

@@ -9,6 +9,7 @@ from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from core.home import COPY, is_copy
 from core.ids import new_id
 from core.nudges import Queue
 from core.workdays import Workdays
@@ -77,6 +78,7 @@ class Controls(Singleton):
 
     mode = models.CharField(_("mode"), max_length=10, editable=False)
     installed_at = models.DateTimeField(default=timezone.now, editable=False)
+    home = models.TextField(blank=True, editable=False, help_text="See core.home.")
     paused_at = models.DateTimeField(_("paused at"), null=True, blank=True)
     paused_by = models.TextField(_("paused by"), blank=True)
     pause_reason = models.TextField(_("reason"), blank=True)
@@ -87,7 +89,11 @@ class Controls(Singleton):
 
     @property
     def paused(self) -> bool:
-        return self.paused_at is not None
+        return self.paused_at is not None or is_copy()
+
+    @property
+    def why_paused(self) -> str:
+        return str(COPY) if is_copy() else self.pause_reason
 
 
 class Heartbeat(models.Model):

@@ -6,6 +6,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Upper
 from django.utils.translation import gettext_lazy as _
 
 from core import money, phrases
@@ -117,6 +118,7 @@ class Customer(Row, Party):
             ),
             models.Index(fields=["id"], condition=Q(parked_count__gt=0), name="customer_parked"),
             models.Index(fields=["inn"], condition=~Q(inn=""), name="customer_inn"),
+            models.Index(Upper("email"), name="customer_email"),
         ]
 
 

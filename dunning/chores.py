@@ -12,6 +12,7 @@ from django.utils import timezone
 from django.utils.module_loading import import_string
 
 from core import clock
+from core.home import is_copy
 from core.models import Heartbeat
 from core.slots import take_slots
 
@@ -21,7 +22,7 @@ logger = logging.getLogger(__name__)
 def run(path: str) -> Counter[str]:
     """A failure stays on the chore's heartbeat, for the admin and the watchdog, until a run succeeds."""
     with take_slots(path, 1, 1) as free:
-        if not free:
+        if not free or is_copy():
             return Counter()
         try:
             count = import_string(path)(clock.now())

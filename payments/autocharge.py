@@ -11,6 +11,9 @@ def start(
     account: Account, invoice: Invoice, subscription: Subscription | None, card: Card, *, scheduled: bool
 ) -> Attempt:
     """Commit the intent. A gateway worker checks again, just before sending, that it is still wanted."""
+    for page in orders.open_pages(account, invoice.id):
+        # The customer may have paid there without our hearing of it. The charge waits for the answer.
+        page.due_at = account.now
     return orders.add_attempt(
         account,
         invoice,

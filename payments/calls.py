@@ -12,12 +12,13 @@ from core.models import Controls
 from core.phrases import phrase
 from customers.batch import Account
 from invoices import ledger
-from payments import cards
+from payments import cards, orders
 from payments.gateways.base import Gateway, Outcome, Purpose, Result, Trace
 from payments.models import Attempt, Card
 from subscriptions.models import Collection, Subscription
 
 FIRST_POLL = timedelta(minutes=1)
+AFTER_PAGES = timedelta(seconds=5)
 # Stop replaying a little before the gateway forgets the key.
 REPLAY_MARGIN = 0.9
 
@@ -55,6 +56,11 @@ def plan_call(account: Account, attempt: Attempt, gateway: Gateway) -> Call | No
 
 
 def _plan_first_send(account: Account, attempt: Attempt, gateway: Gateway) -> Call | None:
+    if any(
+        page.due_at and page.due_at <= account.now for page in orders.open_pages(account, attempt.invoice_id)
+    ):
+        attempt.due_at, attempt.leased_until = account.now + AFTER_PAGES, None
+        return None
     card = _card_if_wanted(account, attempt)
     stale = attempt.scheduled_on and (
         attempt.scheduled_on != account.today or not workdays.is_daytime(account.now)
@@ -84,9 +90,8 @@ def _plan_page_poll(account: Account, attempt: Attempt, gateway: Gateway) -> Cal
     if not attempt.url:
         # Its address never reached us, so nobody can have been sent to it.
         return Call(attempt, lambda: Result(Outcome.EXPIRED))
-    paid_otherwise = attempt.invoice_id and attempt.invoice_id not in {
-        i.id for i in ledger.open_invoices(account)
-    }
+    payable = {i.id for i in ledger.open_invoices(account) if not orders.charge_under_way(account, i)}
+    paid_otherwise = attempt.invoice_id and attempt.invoice_id not in payable
     ask = partial(gateway.resolve_page, attempt.order, Purpose(attempt.purpose), _trace(account, attempt))
     return Call(attempt, partial(ask, close=bool(expired or paid_otherwise)))
 

@@ -1,6 +1,7 @@
 """The request that an attempt stores and a gateway receives."""
 
 from typing import Any
+from uuid import UUID
 
 from core import money
 from customers.batch import Account
@@ -17,6 +18,10 @@ def attempts_on(account: Account, invoice: Invoice) -> list[Attempt]:
 
 def charge_under_way(account: Account, invoice: Invoice) -> bool:
     return any(attempt.is_unresolved_charge for attempt in attempts_on(account, invoice))
+
+
+def open_pages(account: Account, invoice_id: UUID | None) -> list[Attempt]:
+    return [a for a in account.rows(Attempt) if a.invoice_id == invoice_id and a.state == Attempt.State.OPEN]
 
 
 def add_attempt(

@@ -8,6 +8,7 @@ from django.utils import translation
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from core.home import is_copy
 from core.leases import unleased
 from core.refusals import Refusal
 from customers import locking
@@ -94,6 +95,9 @@ def open_page(
 
 def ask_now(attempt: Attempt, now: datetime) -> None:
     """Ask the gateway about an attempt without waiting for a worker, as when the payer has just come back."""
+    if attempt.state == Attempt.State.QUEUED:
+        for page in Attempt.objects.filter(invoice=attempt.invoice_id, state=Attempt.State.OPEN):
+            ask_now(page, now)
     this = Attempt.objects.filter(pk=attempt.pk)
     if this.filter(unleased(), due_at__isnull=False).update(due_at=now):
         dispatch.work_on(attempt.gateway, this)
@@ -117,7 +121,7 @@ def _already_open(
 
 def _add_page(account: Account, invoice: Invoice | None, purpose: Purpose, return_url: str) -> Attempt:
     gateway = registry.name_for(account.customer.currency)
-    if gateway is None:
+    if gateway is None or is_copy():
         raise GatewayUnavailable
     recent = Attempt.objects.filter(
         customer=account.customer, kind=Attempt.Kind.PAGE, created_at__gt=account.now - timedelta(hours=1)

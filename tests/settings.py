@@ -20,4 +20,6 @@ os.environ.setdefault("REDIS_URL", "redis+socket:///dev/null/unused")
 from billing_project.settings import *  # noqa: F403
 
 BILLING_NUDGE_WORKERS = False
+# Every test asks from one address.
+BILLING_REQUESTS_A_MINUTE = {"pages": 0, "callbacks": 0, "api": 0}
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -61,7 +61,7 @@ def pause_switch(request: HttpRequest) -> Panel:
     facts = [
         (_("paused at"), controls.paused_at),
         (_("paused by"), display.who(controls.paused_by)),
-        (_("reason"), controls.pause_reason),
+        (_("reason"), controls.why_paused),
     ]
     return Panel(_("Billing is paused"), facts=facts, buttons=switch, alarming=True)
 

@@ -24,7 +24,7 @@ WATCHDOG = "watchdog"
 @watch(_("Billing is paused"))
 def paused(moment: Moment) -> Trouble | None:
     controls = Controls.load()
-    detail = f"{controls.paused_by}: {controls.pause_reason}"
+    detail = ": ".join(filter(None, (controls.paused_by, controls.why_paused)))
     return Trouble(1, controls.paused_at, detail) if controls.paused else None
 
 

@@ -15,6 +15,7 @@ from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
 from core import clock, logs
+from core.home import is_copy
 from core.models import Heartbeat
 from dunning import watchdog
 from dunning.watchdog import letters, reading
@@ -55,6 +56,8 @@ def run(memory: Memory, path: Path) -> Round:
     with translation.override(settings.LANGUAGE_CODE):
         _look(this, memory)
         if this.now:
+            if is_copy():
+                return this
             with this.attempting("store the metrics"):
                 reading.take(this.found, this.now)
         if recipients := sorted({*memory.recipients, *settings.BILLING_ALERT_EMAILS}):

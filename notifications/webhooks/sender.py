@@ -11,6 +11,7 @@ from django.db.models import Exists, Min, OuterRef, Subquery
 from django.utils import timezone
 
 from core import clock
+from core.home import is_copy
 from core.slots import take_slots
 from notifications.models import Endpoint, Event, Webhook
 from notifications.webhooks import request, retries
@@ -82,6 +83,8 @@ def _ready_ids() -> list[int]:
 
 def _lease_ready() -> list[Webhook]:
     """Only the holder of the one slot leases, so no row lock is needed."""
+    if is_copy():
+        return []
     ready = Webhook.objects.filter(pk__in=_ready_ids())
     ready.update(leased_until=timezone.now() + timedelta(seconds=settings.BILLING_LEASE_SECONDS))
     return list(ready.select_related("endpoint", "event"))

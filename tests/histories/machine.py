@@ -24,7 +24,9 @@ INNS = ("7701000019", "7702000020", "7707083893")
 send_callback = gateway._call_back
 
 who = st.sampled_from(range(len(INNS)))
-card_outcomes = st.lists(st.sampled_from(["insufficient_funds", "lost_reply", *gateway.OUTCOMES]), min_size=1, max_size=3)
+card_outcomes = st.lists(
+    st.sampled_from(["insufficient_funds", "lost_reply", *gateway.OUTCOMES]), min_size=1, max_size=3
+)
 share = st.sampled_from([1, 0.4, 1.5])
 plans = st.sampled_from(["weekly", "pro", "start", "yearly"])
 terms = st.sampled_from(
@@ -42,7 +44,9 @@ terms = st.sampled_from(
 class History(RuleBasedStateMachine):
     """A person's action runs no tick, so that it can fall between any two pieces of background work."""
 
-    @initialize(cast=st.tuples(*[st.tuples(terms, st.sampled_from(["weekly", "pro"]), card_outcomes)] * len(INNS)))
+    @initialize(
+        cast=st.tuples(*[st.tuples(terms, st.sampled_from(["weekly", "pro"]), card_outcomes)] * len(INNS))
+    )
     def begin(self, cast):
         empty_database()
         self.world = world.current = world.World()
@@ -116,13 +120,19 @@ class History(RuleBasedStateMachine):
     def card_is_tried_again(self, who):
         self._on_open_invoice(who, charges.retry)
 
-    @rule(who=who, outcome=st.sampled_from(["ok", "lost_reply", "insufficient_funds", None]), keep=st.booleans())
+    @rule(
+        who=who, outcome=st.sampled_from(["ok", "lost_reply", "insufficient_funds", None]), keep=st.booleans()
+    )
     def payment_page_is_opened(self, who, outcome, keep):
         if invoice := self._open_invoice(who):
             consent = Consent(source=Consent.Source.SANDBOX, given_at=clock.now()) if keep else None
             with suppress(Refusal):
                 url = pages.open_page(
-                    invoice.customer_id, now=clock.now(), return_url="/", invoice_id=invoice.id, consent=consent
+                    invoice.customer_id,
+                    now=clock.now(),
+                    return_url="/",
+                    invoice_id=invoice.id,
+                    consent=consent,
                 )
                 if outcome:
                     gateway.complete_page(url.rpartition("/")[2], outcome)
@@ -136,7 +146,9 @@ class History(RuleBasedStateMachine):
 
     @rule(who=who)
     def confirmation_is_reversed(self, who):
-        self._on_last_payment(who, "manual", lambda account, payment: manual.reverse(account, payment, "Typo"))
+        self._on_last_payment(
+            who, "manual", lambda account, payment: manual.reverse(account, payment, "Typo")
+        )
 
     @rule(who=who, share=share, names_invoice=st.booleans())
     def transfer_is_sent(self, who, share, names_invoice):

@@ -63,7 +63,9 @@ def every_rouble_is_somewhere(world):
     stated = sum(transfer.amount for transfer in world.transfers[: world.stated])
     assert stated == booked + _total(unbooked), "bank money went astray"
     payments = Payment.objects.all()
-    placed = _total(Invoice.objects.all(), "paid") + _total(payments, "unspent") + _total(payments, "returned")
+    placed = (
+        _total(Invoice.objects.all(), "paid") + _total(payments, "unspent") + _total(payments, "returned")
+    )
     assert _total(payments) == placed, "booked money went astray"
 
 

@@ -80,7 +80,9 @@ class WatchedGateway(SandboxGateway):
         if current.gateway_trouble == "unreachable":
             return Result(Outcome.IN_DOUBT, detail="Timed out.")
         invoice = Invoice.objects.get(attempts=order.key)
-        seen = Charge(invoice.number, order.amount, still_owed(invoice), card.token in current.withdrawn_tokens)
+        seen = Charge(
+            invoice.number, order.amount, still_owed(invoice), card.token in current.withdrawn_tokens
+        )
         before = TestCharge.objects.filter(order_key=order.key).count()
         result = super().charge(order, card, reference)
         if TestCharge.objects.filter(order_key=order.key).count() > before:

@@ -9,6 +9,7 @@ from backoffice.admin.tasks import remedy
 from backoffice.forms import ReasonForm
 from backoffice.roles import Ability
 from backoffice.staff_actions import AccountAction, Action, Call
+from core.home import is_copy
 from core.models import Controls
 from customers.batch import Account
 from customers.models import StaffTask
@@ -45,7 +46,7 @@ def pause(call: Call) -> None:
     "unpause",
     _("Resume billing"),
     Ability.OPERATE,
-    offered=lambda nothing: Controls.load().paused,
+    offered=lambda nothing: Controls.load().paused and not is_copy(),
     explanation=_("Everything that fell due during the pause is done now."),
 )
 def unpause(call: Call) -> None:

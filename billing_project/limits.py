@@ -1,0 +1,86 @@
+"""How often one address may ask, and how much it may send. Both are refused before any work is done."""
+
+import time
+from collections.abc import Callable
+from functools import cache
+
+import redis
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext as _
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from api.base import answering_in_json
+from api.errors import ApiError
+from core.addresses import sender_of
+from core.files import MEGABYTE
+from payments.statements import exchange_file
+
+PAGE_BYTES = 64 * 1024
+# The largest file that staff upload, and the form around it.
+UPLOAD_BYTES = exchange_file.MAX_BYTES + MEGABYTE
+REDIS_SECONDS = 0.25
+_FOR_PROGRAMS = {"api": "api", "sandbox": "api", "metrics": "api", "health": "api", "callbacks": "callbacks"}
+
+
+def refusing_excess(answer: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
+    def guard(request: HttpRequest) -> HttpResponse:
+        area = _FOR_PROGRAMS.get(request.path.split("/")[1], "pages")
+        if wait := _seconds_to_wait(area, sender_of(request)):
+            response = (
+                _refusal(request, _too_often(area), 429) if area == "pages" else _json(request, area=area)
+            )
+            response["Retry-After"] = str(wait)
+            return response
+        # The API and callbacks check sizes themselves, and callbacks keep a record of it.
+        declared = request.headers.get("Content-Length", "")
+        if (
+            area == "pages"
+            and declared.isdecimal()
+            and int(declared) > (most := _most_bytes(request, declared))
+        ):
+            return _refusal(request, _("The body is over %(limit)d KiB.") % {"limit": most // 1024}, 413)
+        return answer(request)
+
+    return guard
+
+
+def _most_bytes(request: HttpRequest, declared: str) -> int:
+    return UPLOAD_BYTES if int(declared) > PAGE_BYTES and request.user.is_staff else PAGE_BYTES
+
+
+def _seconds_to_wait(area: str, address: str) -> int:
+    if not (limit := settings.BILLING_REQUESTS_A_MINUTE[area]):
+        return 0
+    minute, second = divmod(int(time.time()), 60)
+    key = f"dozhim:requests:{area}:{address}:{minute}"
+    try:
+        count, _expires = _redis(settings.CELERY_BROKER_URL).pipeline().incr(key).expire(key, 60).execute()
+    except redis.RedisError:
+        # Customers must be able to pay without Redis. The watchdog reports its death as a silent beat.
+        return 0
+    return 60 - second if count > limit else 0
+
+
+@cache
+def _redis(url: str) -> redis.Redis:
+    return redis.Redis.from_url(
+        url, socket_timeout=REDIS_SECONDS, socket_connect_timeout=REDIS_SECONDS, retry=Retry(NoBackoff(), 0)
+    )
+
+
+def _too_often(area: str) -> str:
+    limit = {"limit": settings.BILLING_REQUESTS_A_MINUTE[area]}
+    return _("Over %(limit)d requests a minute came from your address. Try again in a minute.") % limit
+
+
+@answering_in_json
+def _json(request: HttpRequest, area: str) -> HttpResponse:
+    raise ApiError(429, "too_many_requests", _too_often(area))
+
+
+def _refusal(request: HttpRequest, reason: str, status: int) -> HttpResponse:
+    context = {"title": _("This could not be done"), "paragraphs": [reason]}
+    return render(request, "portal/notice.html", context, status=status)

@@ -1,0 +1,39 @@
+"""A live database remembers where it lives, so that a copy of it bills nobody a second time."""
+
+from django.conf import settings
+from django.db import connection
+from django.utils.translation import gettext_lazy as _
+
+COPY = _(
+    "This database is a copy, so it charges and writes to nobody. If it is the real one, run claim_database."
+)
+
+# A dump restored anywhere gets a new cluster or database id. A promoted standby or a point-in-time recovery
+# keeps both but starts a new timeline. A disk image keeps all three, and is told apart by its address alone.
+_HERE = """concat_ws(' ', %(url)s::text,
+    (SELECT system_identifier FROM pg_control_system()),
+    (SELECT oid FROM pg_database WHERE datname = current_database()),
+    CASE WHEN NOT pg_is_in_recovery() THEN left(pg_walfile_name(pg_current_wal_lsn()), 8) END
+)"""
+
+
+def is_copy() -> bool:
+    """A database that is at home stays so while the connection lasts, so that costs one query a connection."""
+    if settings.SANDBOX:
+        return False
+    with connection.cursor() as cursor:
+        if getattr(connection, "found_at_home", None) is connection.connection:
+            return False
+        cursor.execute(f"SELECT home, {_HERE} FROM core_controls", {"url": settings.BILLING_URL})
+        home, here = cursor.fetchone()
+    if not home:
+        claim()
+    elif home != here:
+        return True
+    setattr(connection, "found_at_home", connection.connection)  # noqa: B010
+    return False
+
+
+def claim() -> None:
+    with connection.cursor() as cursor:
+        cursor.execute(f"UPDATE core_controls SET home = {_HERE}", {"url": settings.BILLING_URL})

@@ -1,0 +1,1 @@
+from tests.backoffice.conftest import boss, staff  # noqa: F401
