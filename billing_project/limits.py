@@ -66,8 +66,12 @@ def _seconds_to_wait(area: str, address: str) -> int:
 
 @cache
 def _redis(url: str) -> redis.Redis:
+    # Celery and redis-py spell a Unix socket differently.
     return redis.Redis.from_url(
-        url, socket_timeout=REDIS_SECONDS, socket_connect_timeout=REDIS_SECONDS, retry=Retry(NoBackoff(), 0)
+        url.replace("redis+socket://", "unix://"),
+        socket_timeout=REDIS_SECONDS,
+        socket_connect_timeout=REDIS_SECONDS,
+        retry=Retry(NoBackoff(), 0),
     )
 
 

@@ -14,7 +14,7 @@ os.environ.update(
     BILLING_TIME_ZONE="Europe/Moscow",
 )
 # Checks load these settings with no servers running; these addresses lead nowhere.
-os.environ.setdefault("DATABASE_URL", "postgres://%2Fdev%2Fnull/unused")
+os.environ.setdefault("DATABASE_URL", "postgres:////dev/null/unused")
 os.environ.setdefault("REDIS_URL", "redis+socket:///dev/null/unused")
 
 from billing_project.settings import *  # noqa: F403

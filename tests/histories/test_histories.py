@@ -1,10 +1,14 @@
+import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
+from tests.histories.bugs import BUGS
 from tests.histories.machine import History
 
+QUICK = 8
 
-def search(config, histories):
+
+def search(config):
     """Shrinking is left out: it would replay a slow history hundreds of times."""
 
     @seed(config.getoption("hypothesis_seed") or 0)
@@ -12,7 +16,7 @@ def search(config, histories):
         return History()
 
     limits = settings(
-        max_examples=histories,
+        max_examples=config.getoption("histories") or QUICK,
         stateful_step_count=30,
         phases=[Phase.generate],
         report_multiple_bugs=False,
@@ -23,5 +27,29 @@ def search(config, histories):
     run_state_machine_as_test(begin, settings=limits)
 
 
+def play(script):
+    history = History()
+    history.begin([(("card", "three-strikes"), "pro", ["insufficient_funds"])])
+    script(history)
+    history.promises_are_kept()
+
+
 def test_random_histories_keep_the_promises(pytestconfig):
-    search(pytestconfig, pytestconfig.getoption("histories") or 8)
+    search(pytestconfig)
+
+
+@pytest.mark.parametrize("name", BUGS)
+def test_a_bug_breaks_a_history_that_is_sound_without_it(name, monkeypatch):
+    play(BUGS[name].shown_by)
+    BUGS[name].put_in(monkeypatch)
+    with pytest.raises(AssertionError, match=BUGS[name].complaint):
+        play(BUGS[name].shown_by)
+
+
+@pytest.mark.parametrize("name", BUGS)
+def test_the_long_search_finds_a_bug_unaided(name, monkeypatch, pytestconfig):
+    if not pytestconfig.getoption("histories"):
+        pytest.skip("give --histories")
+    BUGS[name].put_in(monkeypatch)
+    with pytest.raises(AssertionError, match=BUGS[name].complaint):
+        search(pytestconfig)

@@ -25,7 +25,6 @@ def test_a_copy_leaves_alone_the_charges_letters_and_webhooks_that_were_queued(s
         pages.open_page(boris.id, now=clock.now(), return_url="/", invoice_id=boris.invoices[0].id)
     assert (everything_stored(), Webhook.objects.exists(), mailoutbox) == (before, True, [])
 
-    Endpoint.objects.update(is_active=False)
     home.claim()
     tick.run(messages=False)
     assert anna.charges == ["02-01 ok"]

@@ -44,7 +44,7 @@ def addresses(story, staff):
 
     def fill(route):
         def value(match):
-            if match[1] == "object_id" and route.count("/") > 4:
+            if match[1] == "object_id" and route.count("/") > 4 and "/r/" not in route:
                 row = apps.get_model(*route.split("/")[2:4]).objects.first()
                 return str(row.pk if row else victim.id)
             return str(known.get(match[1], victim.id))

@@ -1,0 +1,102 @@
+"""Bugs to put into the engine, one at a time, to show that the histories can fail."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from dunning import renewals
+from dunning.letters import invoices
+from notifications import delivery
+from payments import autocharge, cards, outcomes
+
+
+@dataclass(frozen=True)
+class Bug:
+    function: Callable
+    right: str
+    wrong: str
+    complaint: str  # what the broken promise says
+    shown_by: Callable  # a short history that meets it; subscriber 0 pays by card
+
+    def put_in(self, monkeypatch):
+        source = inspect.getsource(self.function)
+        assert self.right in source, f"{self.function.__name__} has changed; rewrite this bug to match."
+        edited = {}
+        exec(source.replace(self.right, self.wrong, 1), self.function.__globals__, edited)
+        monkeypatch.setattr(self.function, "__code__", edited[self.function.__name__].__code__)
+
+
+def reply_is_lost(history):
+    history.card_is_replaced(0, ["lost_reply", "ok"])
+    history.time_passes(24)
+
+
+def card_is_removed_between_retries(history):
+    history.time_passes(24)
+    history.card_is_removed(0)
+    history.time_passes(24)
+
+
+def payment_overtakes_a_queued_letter(history):
+    history.card_is_removed(0)
+    history.workers_are_away_then_do_part_of_the_work(1, [])
+    history.payment_is_confirmed_by_hand(0, 1)
+    history.time_passes(1)
+
+
+def mail_is_down_throughout(history):
+    history.mail_is_down(3)
+
+
+def card_is_tried_after_paying_on_a_page(history):
+    history.time_passes(24)
+    history.payment_page_is_opened(0, "lost_reply", keep=False)
+    history.card_is_tried_again(0)
+    history.time_passes(1)
+
+
+BUGS = {
+    "a timeout is taken for a refusal": Bug(
+        outcomes.record,
+        "    attempt.leased_until = None\n",
+        "    attempt.leased_until = None\n"
+        "    if result.outcome == Outcome.IN_DOUBT: result = replace(result, outcome=Outcome.NOT_SENT)\n",
+        "charged for what was already paid|card money went astray",
+        reply_is_lost,
+    ),
+    "a removed card is kept": Bug(
+        cards.remove,
+        "_forget(account, card)",
+        "pass",
+        "after withdrawing consent",
+        card_is_removed_between_retries,
+    ),
+    "a letter is not checked again": Bug(
+        invoices.overdue,
+        "if objection := _objection(account, message, invoice):",
+        "if invoice.is_open and (objection := _objection(account, message, invoice)):",
+        "threatened after paying",
+        payment_overtakes_a_queued_letter,
+    ),
+    "a dead mail server counts as a warning": Bug(
+        delivery._deliver,
+        "except mail.AddressRejected",
+        "except Exception",
+        "no final warning",
+        mail_is_down_throughout,
+    ),
+    "renewals silently stop": Bug(
+        renewals.advance,
+        "Iterator[datetime]:\n",
+        "Iterator[datetime]:\n    return\n",
+        "raised an alarm",
+        reply_is_lost,
+    ),
+    "an open page is not asked about": Bug(
+        autocharge.start,
+        "page.due_at = account.now",
+        "pass",
+        "charged for what was already paid",
+        card_is_tried_after_paying_on_a_page,
+    ),
+}
