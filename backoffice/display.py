@@ -106,5 +106,5 @@ def _unbroken(text: str) -> str:
 
 
 OWNER = Column(_("customer"), lambda row: link(row.customer), "customer__name")
-OWNER_SEARCH = ["customer__name", "customer__inn", "customer__email", "customer__external_id"]
+OWNER_SEARCH = ["customer"]
 SEARCH_HINT = _("Name, INN, email, product id or invoice number")

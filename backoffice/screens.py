@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from django_stubs_ext import StrOrPromise
 from unfold.admin import ModelAdmin
 
-from backoffice import display, navigation, panels, staff_actions
+from backoffice import display, navigation, panels, search, staff_actions
 from backoffice.display import Column
 from backoffice.navigation import Menu
 from backoffice.panels import Panel
@@ -83,6 +83,11 @@ class Screen(ModelAdmin):  # type: ignore[misc]  # the theme ships no types
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         rows: QuerySet[Any] = super().get_queryset(request)
         return rows.select_related(*self.related) if self.related else rows
+
+    def get_search_results(self, request: HttpRequest, queryset: QuerySet[Any], search_term: str) -> Any:
+        if search_term.strip() and any(map(search.leads_to_customer, self.search_fields)):
+            return search.narrow(request, queryset, self.search_fields, search_term), False
+        return super().get_search_results(request, queryset, search_term)
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
         """Only the screen's filters: a lookup on a hidden field would let its value be guessed bit by bit."""

@@ -42,6 +42,7 @@ BILLING_CHORES = [
     "api.idempotency.forget_old_answers",
     "payments.bank.polling.poll",
     "dunning.hold_tasks.close_statement_task",
+    "backoffice.digest.send",
 ]
 BILLING_NUDGE_WORKERS = True
 BILLING_COUNTRY = env.str("BILLING_COUNTRY", "RU")

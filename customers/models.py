@@ -3,6 +3,7 @@ from typing import ClassVar
 
 from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
 from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models import Q
@@ -11,7 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from core import money, phrases
 from core.models import Row, Singleton, append_only
 from core.nudges import Queue
-from customers import identifiers
+from customers import identifiers, words
 
 CURRENCY_CHOICES = [(code, code) for code in money.CURRENCIES]
 
@@ -117,6 +118,7 @@ class Customer(Row, Party):
             ),
             models.Index(fields=["id"], condition=Q(parked_count__gt=0), name="customer_parked"),
             models.Index(fields=["inn"], condition=~Q(inn=""), name="customer_inn"),
+            GinIndex(words.INDEXED, name="customer_words"),
         ]
 
 

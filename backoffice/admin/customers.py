@@ -66,7 +66,7 @@ class Customers(Screen):
         Column(_("policy"), _own_policy),
     ]
     list_filter = ["kind", "manager", ParkedFilter]
-    search_fields = ["name", "inn", "email", "extra_emails", "external_id", "=invoices__number"]
+    search_fields = ["pk", "=invoices__number"]
     search_help_text = display.SEARCH_HINT
 
     def extra_buttons(self, request: HttpRequest, row: Customer) -> list[str]:

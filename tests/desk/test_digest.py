@@ -11,6 +11,8 @@ CHORE = "backoffice.digest.send"
 def digests(story, settings, mailoutbox):
     """Runs the chore at a moment, and returns what it sent."""
     settings.LANGUAGE_CODE = "en"
+    # Only the runs below send it, and not the ticks that make the debts.
+    assert CHORE in settings.BILLING_CHORES
     settings.BILLING_CHORES = [path for path in settings.BILLING_CHORES if path != CHORE]
 
     def at(when):
