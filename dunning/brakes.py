@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Count, Q
+from django.db.models import Count, Q, QuerySet
 from django.utils.translation import gettext_lazy as _
 
 from core.models import Controls
@@ -16,6 +16,7 @@ from core.workdays import acting_day
 from customers import locking, staff_tasks
 from customers.batch import Account, Batch
 from customers.models import StaffTask
+from invoices.models import Invoice
 from subscriptions import holdings, renewal, terms
 from subscriptions.models import Reason, Status, Subscription
 
@@ -31,8 +32,13 @@ LATE_RENEWAL = phrase(
         "“%(plan)s” should have renewed on %(renewal_date)s, over a period ago. Bill the missed periods or skip them."
     ),
 )
-IMPORTED = phrase("brake.imported", _("Imported subscriptions are not billed until you release them."))
+IMPORTED = phrase(
+    "brake.imported", _("Imported subscriptions and invoices are left alone until you release them.")
+)
 RELEASED = phrase("subscription.released", _("“%(plan)s” released: it is billed here from now on."))
+INVOICE_RELEASED = phrase(
+    "invoice.released", _("Invoice %(number)s released: it is chased here from now on.")
+)
 BILLING_MISSED = phrase("subscription.billing_missed", _("“%(plan)s”: the missed periods will be billed."))
 
 
@@ -127,7 +133,10 @@ def _answer(account: Account, subscription: Subscription) -> None:
 
 
 def release_imported(subscription_ids: list[UUID] | None, *, now: datetime, actor: str) -> int:
-    """Start billing some imported subscriptions, or all of them. Returns how many were released."""
+    """Start billing some imported subscriptions, or all of them, and chasing their customers' imported invoices.
+
+    Returns how many subscriptions were released.
+    """
     waiting = Subscription.objects.filter(awaiting_release=True)
     chosen = waiting if subscription_ids is None else waiting.filter(pk__in=subscription_ids)
     pairs = list(chosen.order_by("customer_id").values_list("customer_id", "pk"))
@@ -139,6 +148,29 @@ def release_imported(subscription_ids: list[UUID] | None, *, now: datetime, acto
                 subscription = account.get(Subscription, pk)
                 subscription.awaiting_release, subscription.touched_at = False, now
                 account.record(RELEASED, plan=holdings.plan(account, subscription.plan_id).name)
-    if not waiting.exists():
-        staff_tasks.close_general_task(IMPORTED, "", now=now, actor=actor)
+    theirs = Q() if subscription_ids is None else Q(customer__subscriptions__in=subscription_ids)
+    release_invoices(Invoice.objects.filter(theirs), now=now, actor=actor)
     return len(pairs)
+
+
+def releasable(invoices: QuerySet[Invoice]) -> QuerySet[Invoice]:
+    """An invoice for a subscription is never released ahead of it."""
+    return invoices.filter(awaiting_release=True).exclude(periods__subscription__awaiting_release=True)
+
+
+def release_invoices(invoices: QuerySet[Invoice], *, now: datetime, actor: str) -> None:
+    pairs = list(releasable(invoices).order_by("customer_id").values_list("customer_id", "pk").distinct())
+    for start in range(0, len(pairs), settings.BILLING_BATCH_SIZE):
+        group = pairs[start : start + settings.BILLING_BATCH_SIZE]
+        with locking.locked_batch({customer_id for customer_id, _pk in group}, now=now, actor=actor) as batch:
+            for customer_id, pk in group:
+                invoice = batch.accounts[customer_id].get(Invoice, pk)
+                if invoice.awaiting_release and invoice.is_open:
+                    batch.accounts[customer_id].record(INVOICE_RELEASED, number=invoice.number)
+                invoice.awaiting_release = False
+    if not anything_unreleased():
+        staff_tasks.close_general_task(IMPORTED, "", now=now, actor=actor)
+
+
+def anything_unreleased() -> bool:
+    return any(model.objects.filter(awaiting_release=True).exists() for model in (Subscription, Invoice))

@@ -50,7 +50,7 @@ def _renew_all(account: Account) -> Iterator[datetime]:
 
 
 def _chase_all(account: Account) -> Iterator[datetime]:
-    unpaid = ledger.open_invoices(account)
+    unpaid = [invoice for invoice in ledger.open_invoices(account) if not invoice.awaiting_release]
     if [invoice for invoice in unpaid if chase.carry_if_too_small(account, invoice)]:
         return
     for subscription in (None, *(s for s in account.rows(Subscription) if not s.awaiting_release)):

@@ -140,11 +140,15 @@ class Invoice(Numbered):
     overdue_since = models.DateField(null=True, blank=True, help_text="Set by dunning.")
     reopened_on = models.DateField(null=True, blank=True)
     reopenings = models.PositiveSmallIntegerField(default=0)
+    awaiting_release = models.BooleanField(_("imported, not yet released"), default=False)
 
     class Meta:
         verbose_name = _("invoice")
         verbose_name_plural = _("invoices")
-        indexes = [models.Index(fields=["due_date"], condition=Q(status="open"), name="invoice_open")]
+        indexes = [
+            models.Index(fields=["due_date"], condition=Q(status="open"), name="invoice_open"),
+            models.Index(fields=["customer"], condition=Q(awaiting_release=True), name="invoice_unreleased"),
+        ]
         constraints = [
             models.CheckConstraint(
                 condition=Q(paid__gte=0, credited__gte=0, carried_out__gte=0),
@@ -168,6 +172,7 @@ class Invoice(Numbered):
                 "overdue_since",
                 "reopened_on",
                 "reopenings",
+                "awaiting_release",
             ),
             _gap_free("invoices_invoice"),
             _lines_add_up("NEW.id"),

@@ -58,4 +58,5 @@ def _successor(account: Account, old: Invoice, lines: list[Line]) -> Invoice:
     )
     new.original_id, new.overdue_since = old.chase_id, old.overdue_since
     new.reopened_on, new.reopenings = old.reopened_on, old.reopenings
+    new.awaiting_release = old.awaiting_release
     return new

@@ -26,7 +26,7 @@ def confirm(
     """Returns the payment and whether it is new.
 
     The same amount, date and reference on the same invoice is the same transfer, so a double click, or two
-    managers with the same news, book it once. So is a transfer that a statement has just brought.
+    managers with the same news, book it once. So is a transfer that a statement or an import has just brought.
     """
     received_on, reference = received_on or account.today, " ".join(reference.split())
     if not 0 < amount <= money.MAX_AMOUNT:
@@ -43,7 +43,11 @@ def confirm(
     for earlier, _held in settlement.payments_on(account, invoice):
         apart = abs(earlier.received_on - received_on)
         is_same = not apart or (apart <= NEAR and not invoice.is_open)
-        if earlier.source == Payment.Source.BANK and earlier.amount == amount and is_same:
+        if (
+            earlier.source in (Payment.Source.BANK, Payment.Source.IMPORTED)
+            and earlier.amount == amount
+            and is_same
+        ):
             return earlier, False
     payment = settlement.book(
         account,
@@ -58,7 +62,7 @@ def confirm(
 
 def reverse(account: Account, payment: Payment, reason: str) -> None:
     """Take back a confirmation that was a mistake."""
-    if payment.source not in (Payment.Source.MANUAL, Payment.Source.OPENING):
+    if payment.source not in (Payment.Source.MANUAL, Payment.Source.OPENING, Payment.Source.IMPORTED):
         raise BadPayment(_("Only a payment entered by hand can be reversed."))
     if payment.returned == payment.amount:
         raise BadPayment(_("This payment has already been reversed or refunded."))

@@ -73,7 +73,7 @@ def _billed(customer: Customer) -> Iterator[Entry]:
 def _paid(customer: Customer) -> Iterator[Entry]:
     names = {Payment.Source.CARD.value: "Оплата картой", Payment.Source.OPENING.value: "Начальный остаток"}
     for payment in Payment.objects.filter(customer=customer).order_by("pk"):
-        document = names.get(payment.source) or f"Оплата, {payment.reference}"
+        document = names.get(payment.source) or f"Оплата, {payment.reference}".removesuffix(", ")
         yield Entry(payment.received_on, document, -payment.amount)
     for outflow in Outflow.objects.filter(customer=customer).order_by("pk"):
         yield Entry(clock.day_of(outflow.at), _OUTFLOWS[outflow.kind], outflow.amount)

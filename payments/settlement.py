@@ -124,12 +124,16 @@ def settle(account: Account, money_date: date | None = None) -> None:
         restoration.review(account, money_date or account.today)
 
 
-def allocate(account: Account, payment: Payment, invoice: Invoice, amount: int) -> None:
+def allocate(
+    account: Account, payment: Payment, invoice: Invoice, amount: int, at: datetime | None = None
+) -> None:
     """Move money from a payment onto an invoice; a negative amount moves it back."""
     if amount:
         payment.unspent -= amount
         invoice.paid += amount
-        account.add(Allocation(payment_id=payment.id, invoice_id=invoice.id, amount=amount, at=account.now))
+        account.add(
+            Allocation(payment_id=payment.id, invoice_id=invoice.id, amount=amount, at=at or account.now)
+        )
 
 
 def placements(account: Account, payment: Payment) -> list[tuple[Invoice, int]]:

@@ -63,6 +63,8 @@ def _access_closes(invoice: Invoice) -> date | str | None:
 
 
 def _standing(invoice: Invoice) -> str:
+    if invoice.is_open and invoice.awaiting_release:
+        return display.badge(_("imported, not yet released"), "warning")
     if invoice.is_open and (invoice.overdue_since or days_late(invoice)):
         return display.badge(_("Overdue"), "bad")
     return display.status(invoice)
@@ -90,7 +92,7 @@ class Invoices(Screen):
         Column(_("subscription"), lambda invoice: display.link(_subscription(invoice))),
         Column(_("policy"), lambda invoice: (hasattr(invoice, "case") and str(invoice.case.version)) or None),
     ]
-    list_filter = [OverdueFilter, "status", "by_transfer", "customer__manager"]
+    list_filter = [OverdueFilter, "status", "by_transfer", "customer__manager", "awaiting_release"]
     search_fields = ["=number", *display.OWNER_SEARCH]
     search_help_text = display.SEARCH_HINT
 

@@ -22,7 +22,9 @@ def rebuild(now: datetime, *, postponed_too: bool, track: Track) -> dict[str, in
         return Q(**{column: None}) | (Q(**{f"{column}__gt": now}) if postponed_too else Q())
 
     billed = Subscription.objects.filter(customer=OuterRef("pk"), awaiting_release=False)
-    unpaid = Invoice.objects.filter(customer=OuterRef("pk"), status=Invoice.Status.OPEN)
+    unpaid = Invoice.objects.filter(
+        customer=OuterRef("pk"), status=Invoice.Status.OPEN, awaiting_release=False
+    )
     customers = Customer.objects.filter(Exists(billed.exclude(status=Status.CANCELLED)) | Exists(unpaid))
     unfinished = [Attempt.State.QUEUED, Attempt.State.IN_DOUBT, Attempt.State.OPEN]
     work: list[tuple[str, str, QuerySet[Any]]] = [

@@ -25,7 +25,7 @@ from customers.locking import locked_batch
 from customers.models import Customer
 from dunning import brakes
 from payments import registry
-from subscriptions.models import Plan, Subscription
+from subscriptions.models import Plan
 
 ACTOR = "import"
 BATCH_SIZE = 500
@@ -97,7 +97,7 @@ def _write(file: SubscriberFile, summary: Summary, now: datetime, attested: str,
                     _apply(account, rows, changed, attested, summary)
             if summary.awaiting_release and start + BATCH_SIZE >= len(groups):
                 staff_tasks.raise_general_task(batch, brakes.IMPORTED, "", blocking=True)
-    if not Subscription.objects.filter(awaiting_release=True).exists():
+    if not brakes.anything_unreleased():
         staff_tasks.close_general_task(brakes.IMPORTED, "", now=now, actor=ACTOR)
     summary.new_managers = managers.created
     nudge(Queue.CUSTOMERS)

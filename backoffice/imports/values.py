@@ -21,7 +21,7 @@ from subscriptions.models import MAX_QUANTITY, Plan
 _REQUIRED = [column.name for column in COLUMNS if column.required]
 _DATES = ("paid_until", "cancel_on", "trial_ends", "consent_date")
 _NULLS = {"null", "\\n"}
-_PLACEHOLDERS = _NULLS | {"-", "–", "—", "n/a", "none", "нет", "н/д"}
+PLACEHOLDERS = _NULLS | {"-", "–", "—", "n/a", "none", "нет", "н/д"}
 # A dash here could mean zero as well as "the default", and the two bill differently.
 _NO_PLACEHOLDERS = {*_REQUIRED, "price", "quantity", "status", "collection"}
 
@@ -34,6 +34,22 @@ class Spelling:
     decimal_mark: str | None = None
 
 
+class PlanReader:
+    def __init__(self, plans: Sequence[Plan]) -> None:
+        self._plans = plans
+        self._plans_by_spelling = _index_plans(plans)
+
+    def read(self, cell: Cell) -> Plan:
+        text = str(cell)
+        matches = self._plans_by_spelling.get(text) or self._plans_by_spelling.get(_plan_key(text))
+        if not matches:
+            known = ", ".join(plan.code for plan in self._plans[:20]) or "there are none yet"
+            raise BadCell(f"is not the code or name of a plan ({known}): correct it or create the plan")
+        if len(matches) > 1:
+            raise BadCell(f"fits several plans ({', '.join(plan.code for plan in matches)}): write the code")
+        return matches[0]
+
+
 class ValueReader:
     def __init__(
         self,
@@ -44,8 +60,6 @@ class ValueReader:
         spelling: Spelling,
         zone: tzinfo,
     ) -> None:
-        self._plans = plans
-        self._plans_by_spelling = _index_plans(plans)
         self._gateways = {name.casefold(): name for name in gateways}
         self._dates = DateReader(table.cells(*_DATES), order=spelling.date_order, zone=zone)
         self._mark = spelling.decimal_mark or numbers.prove_decimal_mark(
@@ -55,7 +69,7 @@ class ValueReader:
             "customer_id": lambda cell: read_identifier(cell, max_length=100),
             "name": lambda cell: read_text(cell, max_length=300),
             "email": _read_email,
-            "plan": self._read_plan,
+            "plan": PlanReader(plans).read,
             "collection": COLLECTIONS.read,
             "kind": KINDS.read,
             "inn": _read_inn,
@@ -87,16 +101,6 @@ class ValueReader:
                 problems.append(f"{shown} {error}.")
         return values, problems
 
-    def _read_plan(self, cell: Cell) -> Plan:
-        text = str(cell)
-        matches = self._plans_by_spelling.get(text) or self._plans_by_spelling.get(_plan_key(text))
-        if not matches:
-            known = ", ".join(plan.code for plan in self._plans[:20]) or "there are none yet"
-            raise BadCell(f"is not the code or name of a plan ({known}): correct it or create the plan")
-        if len(matches) > 1:
-            raise BadCell(f"fits several plans ({', '.join(plan.code for plan in matches)}): write the code")
-        return matches[0]
-
     def _read_gateway(self, cell: Cell) -> str:
         if name := self._gateways.get(str(cell).casefold()):
             return name
@@ -118,7 +122,7 @@ class ValueReader:
 
 
 def _stands_for_nothing(name: str, cell: Cell) -> bool:
-    return str(cell).lower() in (_NULLS if name in _NO_PLACEHOLDERS else _PLACEHOLDERS)
+    return str(cell).lower() in (_NULLS if name in _NO_PLACEHOLDERS else PLACEHOLDERS)
 
 
 def _plan_key(text: str) -> str:

@@ -6,7 +6,7 @@ the watchdog too.
 
 from django.utils.translation import gettext_lazy as _
 
-from dunning.brakes import MASS_SUSPENSION
+from dunning.brakes import INVOICE_RELEASED, MASS_SUSPENSION
 from dunning.watchdog.checks import Moment, Trouble, left_alone, select, watch
 
 # Why an invoice's charge, notice or suspension may rightly be waiting. Every such reason belongs here.
@@ -48,6 +48,10 @@ _DEBTS = f"""
                 JOIN subscriptions_period period ON period.subscription_id = held.id
                 WHERE period.invoice_id = invoice.id AND held.awaiting_release
             )
+            AND NOT invoice.awaiting_release AND (invoice.serial IS NOT NULL OR NOT EXISTS (
+                SELECT FROM customers_timelineentry
+                WHERE customer_id = invoice.customer_id AND kind = '{INVOICE_RELEASED}' AND at > %(cutoff)s
+            ))
     )
 """
 

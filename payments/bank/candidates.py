@@ -53,11 +53,11 @@ def invoices_for(transfers: Sequence[Transfer], *, also_open: Q | None = None) -
 
 
 def unlinked_confirmations() -> QuerySet[Payment]:
-    """Payments confirmed by hand that no statement has borne out yet."""
+    """Payments confirmed by hand, or imported, that no statement has borne out yet."""
     return Payment.objects.filter(
         ~Exists(Booking.objects.filter(payment=OuterRef("pk"), undone_at=None)),
         ~Exists(Outflow.objects.filter(payment=OuterRef("pk"), kind=Outflow.Kind.REVERSAL)),
-        source=Payment.Source.MANUAL,
+        source__in=[Payment.Source.MANUAL, Payment.Source.IMPORTED],
     )
 
 

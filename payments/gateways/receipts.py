@@ -13,12 +13,14 @@ _TAX_SYSTEMS = {"osn": 0, "usn_income": 1, "usn_income_outcome": 2, "esn": 4, "p
 _MODES = {"full_prepayment": 1, "full_payment": 4}
 _SUBJECTS = {"commodity": 1, "job": 3, "service": 4, "intellectual_activity": 9, "payment": 10, "another": 13}
 # A prepayment shows VAT at the computed rate: 22/122 in place of 22%.
-_COMPUTED_RATES = {"5": "105", "7": "107", "10": "110", "22": "122"}
+_COMPUTED_RATES = {"5": "105", "7": "107", "10": "110", "20": "120", "22": "122"}
 _YOOKASSA_VAT = {
     "none": 1,
     "0": 2,
     "10": 3,
+    "20": 4,
     "110": 5,
+    "120": 6,
     "5": 7,
     "7": 8,
     "105": 9,

@@ -28,6 +28,7 @@ class Payment(CustomerRow):
         MANUAL = "manual", _("Confirmed by hand")
         BANK = "bank", _("Bank statement")
         OPENING = "opening", _("Opening balance")
+        IMPORTED = "imported", _("Imported history")
 
     source = models.CharField(_("source"), max_length=10, choices=Source)
     gateway = models.CharField(_("gateway"), max_length=40, blank=True)

@@ -24,3 +24,12 @@ def refused(*arguments):
         call_command(*map(str, arguments), stdout=out, verbosity=0)
     assert everything_stored() == before
     return f"{out.getvalue()}{failure.value}"
+
+
+def invoice(number="A-412", **columns):
+    usual = {"customer_id": "a", "issue_date": "2027-01-20", "total": "1000", "status": "open", "vat": "none"}
+    return {"number": number, **usual, **columns}
+
+
+def payment(amount, **columns):
+    return {"invoice": "A-412", "date": "2027-01-25", "amount": amount, **columns}

@@ -16,6 +16,7 @@ from tests.story import everything_stored
 COMMANDS = {
     "anonymise_customer": ["gone"],
     "export_customer": ["acme-42", "out.json"],
+    "import_history": [EXAMPLES / "invoices.csv", "--payments", EXAMPLES / "payments.csv"],
     "load_catalogue": [EXAMPLES / "catalogue.toml"],
     "rebuild_due_times": [],
     "replay_webhooks": ["--from", "2027-02-01", "--to", "2027-02-01"],

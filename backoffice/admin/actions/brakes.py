@@ -13,6 +13,7 @@ from core.models import Controls
 from customers.batch import Account
 from customers.models import StaffTask
 from dunning import brakes
+from invoices.models import Invoice
 from subscriptions.models import Subscription
 
 _OLD_SYSTEM = _("Invoices, charges and letters start at once. Stop billing in the old system first.")
@@ -66,12 +67,10 @@ def allow_suspensions(call: Call) -> None:
 
 @Action(
     "release-all",
-    _("Release all imported subscriptions"),
+    _("Release everything imported"),
     Ability.OPERATE,
     above=Subscription,
-    offered=lambda nothing: (
-        _is_on(brakes.IMPORTED) or Subscription.objects.filter(awaiting_release=True).exists()
-    ),
+    offered=lambda nothing: _is_on(brakes.IMPORTED) or brakes.anything_unreleased(),
     explanation=_OLD_SYSTEM,
     in_batches=True,
 )
@@ -87,6 +86,19 @@ def allow_suspensions(call: Call) -> None:
 def release(call: Call) -> str:
     chosen = [call.target.id] if call.target else None
     return released_message(brakes.release_imported(chosen, now=call.now, actor=call.actor))
+
+
+@Action(
+    "release-invoice",
+    _("Release"),
+    Ability.OPERATE,
+    on=Invoice,
+    offered=lambda invoice: brakes.releasable(Invoice.objects.filter(pk=invoice.pk, status="open")).exists(),
+    explanation=_OLD_SYSTEM,
+    order=1,
+)
+def release_invoice(call: Call) -> None:
+    brakes.release_invoices(Invoice.objects.filter(pk=call.target.pk), now=call.now, actor=call.actor)
 
 
 @AccountAction(

@@ -60,7 +60,7 @@ def confirm(account: Account, invoice: Invoice, data: dict[str, Any]) -> str:
     on=Payment,
     form=ReasonForm,
     offered=lambda payment: (
-        payment.source in (Payment.Source.MANUAL, Payment.Source.OPENING)
+        payment.source in (Payment.Source.MANUAL, Payment.Source.OPENING, Payment.Source.IMPORTED)
         and payment.returned < payment.amount
     ),
     explanation=_("For a confirmation made by mistake. Invoices that it paid are open again from today."),

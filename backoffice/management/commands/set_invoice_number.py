@@ -18,4 +18,4 @@ class Command(Backfill):
         for number in track([options["number"]], "Moving the counter"):
             if not numbering.set_next_number(number):
                 yield "The counter was set to this number already."
-        yield f"The next invoice is number {numbering.hold_next_number()}."
+        yield f"The next invoice is number {numbering.hold_floor()}."

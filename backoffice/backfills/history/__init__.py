@@ -1,0 +1,1 @@
+"""Invoices and payments from the system that billed before this one."""

@@ -1,0 +1,160 @@
+"""Entering one old invoice and its payments in a customer's books, with no letter and no event."""
+
+from collections.abc import Sequence
+from datetime import date, datetime
+
+from django.conf import settings
+from django.utils import translation
+from django.utils.translation import gettext
+
+from backoffice.backfills.history.files import InvoiceRow, PaymentRow, rate_of
+from core import money, workdays
+from core.models import load_workdays
+from core.refusals import Refusal
+from core.tables.cells import quote
+from customers.batch import Account
+from customers.models import Customer
+from customers.seller import load_seller_details
+from dunning import renewals
+from invoices.models import Invoice, InvoiceLine
+from invoices.one_off import WORKING_DAYS_TO_PAY
+from payments import settlement
+from payments.bank.confirmations import NEAR
+from payments.models import Payment
+from subscriptions import terms
+from subscriptions.cycle import Span
+from subscriptions.models import Status, Subscription
+
+
+def add_invoice(
+    account: Account, row: InvoiceRow, span: Span | None, subscription: Subscription | None
+) -> Invoice:
+    """It has no serial, so it stands outside the gap-free run of numbers."""
+    customer = account.customer
+    rate = row.vat or (row.plan.vat_on(row.issue_date) if row.plan else "none")
+    vat = money.included_vat(row.total, rate)
+    if row.vat_amount is not None:
+        rate, vat = rate_of(row.vat_amount, row.total, row.vat) or rate, row.vat_amount
+    by_transfer = subscription.by_transfer if subscription else customer.kind != Customer.Kind.PERSON
+    days_to_pay = WORKING_DAYS_TO_PAY if by_transfer else 0
+    usual_due_date = account.batch.shared(load_workdays).after(row.issue_date, days_to_pay)
+    invoice = account.add(
+        Invoice(
+            number=row.number,
+            title=_title(account, row, span),
+            currency=customer.currency,
+            language=customer.language,
+            seller=account.batch.shared(load_seller_details),
+            buyer={**customer.details(), "contract": customer.contract},
+            issued_at=account.now,
+            issue_date=row.issue_date,
+            due_date=row.due_date or max(usual_due_date, span.start if span else date.min),
+            period_start=span.start if span else None,
+            period_end=span.end if span else None,
+            total=row.total,
+            vat=vat,
+            by_transfer=by_transfer,
+            is_debt=not (subscription and _is_free_trial(account, subscription)),
+        )
+    )
+    account.add(
+        InvoiceLine(
+            invoice_id=invoice.id,
+            kind=InvoiceLine.Kind.PERIOD if span else InvoiceLine.Kind.ONE_OFF,
+            description=invoice.title,
+            amount=row.total,
+            vat_rate=rate,
+            vat=vat,
+            service_start=invoice.period_start,
+            service_end=invoice.period_end,
+        )
+    )
+    if row.status == "void":
+        invoice.status, invoice.closed_at = Invoice.Status.VOID, _morning(account, row.issue_date)
+    return invoice
+
+
+def finish_invoice(account: Account, invoice: Invoice, payments: Sequence[Payment]) -> None:
+    """Close a new invoice as of its last payment, or else leave it to be chased."""
+    if invoice.is_open and not invoice.balance:
+        paid_on = max([invoice.issue_date, *(payment.received_on for payment in payments)])
+        invoice.status, invoice.closed_at = Invoice.Status.PAID, _morning(account, paid_on)
+    invoice.awaiting_release = invoice.is_open and not settings.SANDBOX
+
+
+def add_payment(
+    account: Account, invoice: Invoice, row: PaymentRow, unclaimed: list[Payment]
+) -> Payment | None:
+    """Returns None if it is booked already. `unclaimed` are the invoice's payments that no row has stood for yet."""
+    key = f"{invoice.id}/{row.date}/{row.amount}/{row.twins_before}"
+    same = [payment for payment in unclaimed if payment.external_id == key]
+    # The old system and a statement or a manager here may both have seen it, and dated it differently.
+    same += [
+        payment
+        for payment in unclaimed
+        if payment.source != Payment.Source.IMPORTED or payment.external_id.endswith("/rest")
+        if payment.amount == row.amount and abs(payment.received_on - row.date) <= NEAR
+    ]
+    if same:
+        unclaimed.remove(same[0])
+        return None
+    if row.amount > invoice.balance:
+        raise Refusal(
+            f"Invoice {quote(invoice.number)} has only {money.to_text(invoice.balance)} left to pay. Give the part "
+            "of a payment that went to this invoice; a surplus goes in credit, in the subscriber file."
+        )
+    return _book(account, invoice, row.amount, row.date, key, row.reference, row.fee)
+
+
+def add_rest(
+    account: Account, invoice: Invoice, row: InvoiceRow, payments: Sequence[Payment]
+) -> Payment | None:
+    """One payment for what the invoice's row says was paid and no payment accounts for."""
+    said = row.total if row.status == "paid" else row.paid or 0
+    # Counting what was received, and not only what is held, keeps a payment reversed here from coming back.
+    known = max(invoice.paid, sum(payment.amount for payment in payments))
+    if (rest := min(said - known, invoice.balance)) <= 0:
+        return None
+    day = row.paid_on or (row.issue_date if invoice._state.adding else account.today)
+    return _book(account, invoice, rest, day, f"{invoice.id}/{said}/rest")
+
+
+def _book(
+    account: Account, invoice: Invoice, amount: int, day: date, key: str, reference: str = "", fee: int = 0
+) -> Payment:
+    # Booked as of its own day, so that reports do not count it as won back by dunning.
+    payment = account.add(
+        Payment(
+            source=Payment.Source.IMPORTED,
+            external_id=key,
+            reference=reference,
+            invoice_id=invoice.id,
+            amount=amount,
+            unspent=amount,
+            fee=fee,
+            currency=invoice.currency,
+            received_on=day,
+            booked_at=_morning(account, day),
+            booked_by=account.batch.actor,
+        )
+    )
+    settlement.allocate(account, payment, invoice, amount, at=payment.booked_at)
+    return payment
+
+
+def _morning(account: Account, day: date) -> datetime:
+    return min(workdays.morning_of(day, account.now), account.now)
+
+
+def _is_free_trial(account: Account, subscription: Subscription) -> bool:
+    on_trial = subscription.status == Status.TRIALING and not subscription.is_postpaid
+    return on_trial and not renewals.pays_by_saved_card(account, subscription)
+
+
+def _title(account: Account, row: InvoiceRow, span: Span | None) -> str:
+    if row.description:
+        return row.description
+    if row.plan and span:
+        return terms.title(account, row.plan, span)
+    with translation.override(account.customer.language):
+        return row.plan.name if row.plan else gettext("Services")
