@@ -10,6 +10,7 @@ from api.routes import (
     invoices,
     payments,
     plans,
+    reports,
     seller,
     subscriptions,
     webhooks,
@@ -25,7 +26,19 @@ api = make_api(
     ),
 )
 # A customer's id may hold slashes, so `history` comes before the pattern in `customers` that takes them all.
-RESOURCES = (seller, plans, history, customers, subscriptions, changes, invoices, payments, events, webhooks)
+RESOURCES = (
+    seller,
+    plans,
+    history,
+    customers,
+    subscriptions,
+    changes,
+    invoices,
+    payments,
+    events,
+    webhooks,
+    reports,
+)
 for resource in RESOURCES:
     api.add_router("", resource.router)
 

@@ -1,0 +1,64 @@
+"""A report's table laid out for its page, with a link from each figure to what is behind it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from django.urls import reverse
+from django.utils.http import urlencode
+from django.utils.text import capfirst
+
+from reports import display
+from reports.shapes import Cell, Column, Report, Row, Table
+
+# A column's key: the key of the id that it links by, and that row's screen.
+_SCREENS = {
+    "name": ("customer_id", "customers_customer"),
+    "invoice": ("invoice_id", "invoices_invoice"),
+    "plan": ("subscription_id", "subscriptions_subscription"),
+}
+_STYLES = {Cell.TEXT: "words", Cell.TERM: "words", Cell.DATE: "when", Cell.MONTH: "when"}
+
+
+@dataclass(frozen=True)
+class Box:
+    text: object
+    style: str
+    url: str = ""
+
+
+@dataclass(frozen=True)
+class Grid:
+    head: list[Box]
+    lines: list[list[Box]]
+
+
+def url(report: Report, values: Mapping[str, object], *, drill_down: bool = False) -> str:
+    path = reverse("admin:report_rows" if drill_down else "admin:report", args=[report.slug])
+    return f"{path}?{urlencode(values)}" if values else path
+
+
+def lay_out(report: Report, table: Table, values: Mapping[str, str], *, sideways: bool = False) -> Grid:
+    """The rows are all in the currency that `values` names, so that column is left out."""
+
+    def box(column: Column, row: Row) -> Box:
+        link, text, style = "", display.text(column, row), _style(column)
+        if column.key in _SCREENS and (pk := row.get(_SCREENS[column.key][0])):
+            link = reverse(f"admin:{_SCREENS[column.key][1]}_change", args=[pk])
+        elif column.drill is not None and row[column.key]:
+            link = url(report, {**values, **row["drill"], **column.drill}, drill_down=True)
+        style += " nothing" if row[column.key] == 0 else ""
+        return Box(capfirst(text) if column.cell in (Cell.TERM, Cell.MONTH) else text, style, link)
+
+    columns = [column for column in table.columns if column.key != "currency"]
+    lines = [[box(column, row) for column in columns] for row in table.rows]
+    if not (sideways and lines):
+        return Grid([Box(column.label, _style(column)) for column in columns], lines)
+    head, *turned = [
+        [Box(capfirst(column.label), "total" if column.is_total else ""), *boxes]
+        for column, *boxes in zip(columns, *lines, strict=True)
+    ]
+    return Grid([head[0], *(Box(cell.text, "number") for cell in head[1:])], turned)
+
+
+def _style(column: Column) -> str:
+    return _STYLES.get(column.cell, "number") + (" total" if column.is_total else "")

@@ -1,0 +1,78 @@
+"""Documents and money as the accounting system wants them, and what each invoice left owing."""
+
+from collections.abc import Iterator
+from datetime import date
+from typing import Any
+
+from core import clock
+from invoices.models import CreditNote
+from payments.models import Outflow, Payment
+from reports.journal.history import History, Standing
+from reports.journal.postings import Document, Posting
+from reports.models import Debt
+
+_OUTFLOWS: dict[str, str] = {
+    Outflow.Kind.REFUND: Document.REFUND,
+    Outflow.Kind.REVERSAL: Document.REVERSAL,
+    Outflow.Kind.CHARGEBACK: Document.CHARGEBACK,
+}
+
+
+def invoice_postings(invoice: Any, standings: list[Standing]) -> Iterator[Posting]:
+    """A debt is on the books from its issue until it is voided. An offer is on them only while it is paid in
+    full; until then money sent for it is an advance."""
+    own_amount = invoice.total - invoice.carried_in
+    on_books, notes_posted, applied, carried = False, 0, 0, 0
+    for standing in standings:
+        day, currency = standing.day, invoice.currency
+        stays = not standing.is_void and (invoice.is_debt or standing.balance <= 0)
+        if not on_books and (stays or (invoice.is_debt and standing is standings[0])):
+            on_books, notes_posted = True, 0
+            yield Posting(Document.INVOICE, day, invoice.id, currency, own_amount, invoice.vat)
+        if not on_books:
+            continue
+        for note in standing.notes[notes_posted:]:
+            kind = Document.WRITE_OFF if note.kind == CreditNote.Kind.WRITE_OFF else Document.CREDIT_NOTE
+            yield Posting(kind, day, note.id, currency, -note.amount, -note.vat)
+        notes_posted = len(standing.notes)
+        if not stays:
+            on_books = False
+            left = own_amount - sum(note.amount for note in standing.notes)
+            vat_left = invoice.vat - sum(note.vat for note in standing.notes)
+            yield Posting(Document.VOID, day, invoice.id, currency, -left, -vat_left)
+        now_applied, now_carried = (
+            (standing.paid, invoice.carried_in - standing.carried_out) if stays else (0, 0)
+        )
+        yield Posting(Document.APPLIED, day, invoice.id, currency, applied - now_applied)
+        yield Posting(Document.CARRIED, day, invoice.id, currency, now_carried - carried)
+        applied, carried = now_applied, now_carried
+
+
+def payment_postings(history: History, payment: Any) -> Iterator[Posting]:
+    kind = Document.OPENING if payment.source == Payment.Source.OPENING else Document.PAYMENT
+    yield Posting(kind, payment.received_on, payment.id, payment.currency, payment.amount)
+    yield Posting(Document.FEE, payment.received_on, payment.id, payment.currency, -payment.fee)
+    for outflow in history.outflows[payment.id]:
+        day = clock.day_of(outflow.at)
+        yield Posting(_OUTFLOWS[outflow.kind], day, payment.id, payment.currency, -outflow.amount)
+
+
+def debts(invoice: Any, standings: list[Standing]) -> Iterator[Debt]:
+    if not invoice.is_debt:
+        return
+    due_date, was_settled = invoice.due_date, False
+    ends = [*(standing.day for standing in standings[1:]), date.max]
+    for standing, until in zip(standings, ends, strict=True):
+        if standing.balance > 0:
+            if was_settled or standing.day == invoice.reopened_on:
+                due_date = max(due_date, standing.day)
+            yield Debt(
+                customer_id=invoice.customer_id,
+                invoice_id=invoice.id,
+                currency=invoice.currency,
+                since=standing.day,
+                until=until,
+                due_date=due_date,
+                balance=standing.balance,
+            )
+        was_settled = standing.balance <= 0

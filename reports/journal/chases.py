@@ -1,0 +1,68 @@
+"""What came of each overdue invoice."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+from uuid import UUID
+
+from core import clock
+from invoices.models import CreditNote, Invoice
+from reports.journal.history import History
+from reports.models import Chase
+
+_OUTCOMES: dict[str, str] = {
+    Invoice.Status.OPEN: Chase.Outcome.OPEN,
+    Invoice.Status.PAID: Chase.Outcome.RECOVERED,
+}
+
+
+def chases(history: History) -> Iterator[Chase]:
+    chains = defaultdict[UUID, list[Any]](list)
+    for invoice in history.invoices:
+        chains[invoice.original_id or invoice.id].append(invoice)
+    for chain in chains.values():
+        if chain[0].is_debt and any(invoice.overdue_since for invoice in chain):
+            yield _chase(history, chain)
+
+
+def _chase(history: History, chain: list[Any]) -> Chase:
+    first, last = chain[0], chain[-1]
+    started_on = min(invoice.overdue_since for invoice in chain if invoice.overdue_since)
+
+    def gather(groups: dict[Any, list[Any]]) -> list[Any]:
+        return [row for invoice in chain for row in groups[invoice.id]]
+
+    # Money taken back on the first day is the cause of the chase, and credit used at issue precedes it.
+    paid_before = sum(
+        allocation.amount
+        for allocation in gather(history.allocations)
+        if clock.day_of(allocation.at) < started_on
+        or (allocation.amount < 0 and clock.day_of(allocation.at) == last.reopened_on)
+        or (
+            allocation.at == first.issued_at
+            and history.payment[allocation.payment_id].booked_at < allocation.at
+        )
+    )
+    credited_before = sum(note.amount for note in history.notes[first.id] if note.issue_date < started_on)
+    at_risk = max(first.total - credited_before - paid_before, 0)
+    # A later refund is no failure of dunning.
+    refunded = sum(
+        note.amount
+        for note in gather(history.notes)
+        if note.kind == CreditNote.Kind.REFUND and note.issue_date >= started_on
+    )
+    collected = sum(invoice.paid for invoice in chain) + refunded - paid_before
+    cases, declines = gather(history.cases), gather(history.declines)
+    return Chase(
+        customer_id=last.customer_id,
+        invoice_id=last.id,
+        version_id=cases[-1].version_id if cases else None,
+        currency=last.currency,
+        started_on=started_on,
+        last_step=max((notice.step for notice in gather(history.notices)), default=None),
+        decline=declines[0].decline if declines else "",
+        gateway=declines[0].gateway if declines else "",
+        outcome=_OUTCOMES.get(last.status, Chase.Outcome.LOST),
+        at_risk=at_risk,
+        recovered=min(max(collected, 0), at_risk),
+    )

@@ -1,0 +1,129 @@
+"""Everything that ever happened to some customers, loaded in a fixed number of queries."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Model, Q
+
+from core import clock
+from dunning.models import Case
+from invoices.models import CreditNote, Invoice, InvoiceLine
+from notifications.models import Event, Message
+from payments.models import Allocation, Attempt, Outflow, Payment
+from subscriptions.models import Period, Plan, Subscription
+
+_TERMS_EVENTS = ("subscription.created", "subscription.status_changed", "subscription.plan_changed")
+
+Groups = defaultdict[Any, list[Any]]
+
+
+class History:
+    """Rows are named tuples, oldest first: they load several times faster than model instances."""
+
+    def __init__(self, customer_ids: Sequence[UUID]) -> None:
+        def load(model: type[Model], fields: str, *which: Q) -> list[Any]:
+            rows = model._default_manager.filter(Q(customer_id__in=customer_ids), *which).order_by("pk")
+            return list(rows.values_list(*fields.split(), named=True))
+
+        self.invoices = load(
+            Invoice,
+            "id customer_id original_id currency status is_debt issued_at issue_date due_date period_end total "
+            "vat carried_in carried_out paid closed_at overdue_since reopened_on reopenings",
+        )
+        self.payments = load(Payment, "id customer_id source currency amount fee received_on booked_at")
+        self.subscriptions = load(
+            Subscription,
+            "id customer_id collection plan_id quantity price status status_reason started_at touched_at",
+        )
+        periods = load(
+            Period, "invoice_id subscription_id plan_id start whole_days discount_percent superseded"
+        )
+
+        self.lines = _by(
+            "invoice_id", load(InvoiceLine, "invoice_id kind amount vat vat_rate service_start service_end")
+        )
+        self.notes = _by("invoice_id", load(CreditNote, "id invoice_id kind issue_date amount vat"))
+        self.allocations = _by("invoice_id", load(Allocation, "invoice_id payment_id amount at"))
+        self.cases = _by("invoice_id", load(Case, "invoice_id subscription_id version_id"))
+        self.periods_billed = _by("invoice_id", periods)
+        self.periods_served = _by("subscription_id", [period for period in periods if not period.superseded])
+        self.outflows = _by("payment_id", load(Outflow, "payment_id kind amount at"))
+        self.terms_events = _by(
+            "data__id",
+            load(
+                Event,
+                "at data__id data__plan data__quantity data__price data__status data__status_reason",
+                Q(type__in=_TERMS_EVENTS),
+            ),
+        )
+        went_out = Q(step__gte=0, status__in=[Message.Status.SENT, Message.Status.REJECTED])
+        self.notices = _by("about", load(Message, "about step", went_out))
+        declined = Q(state=Attempt.State.DECLINED) & ~Q(kind=Attempt.Kind.PAGE)
+        self.declines = _by("invoice_id", load(Attempt, "invoice_id decline gateway", declined))
+
+        self.plans = Plan.objects.in_bulk()
+        self.plans_by_code = {plan.code: plan for plan in self.plans.values()}
+        self.payment = {payment.id: payment for payment in self.payments}
+        self.subscription = {subscription.id: subscription for subscription in self.subscriptions}
+
+    def standings(self, invoice: Any) -> list["Standing"]:
+        """How the invoice stood at the end of each day on which something happened to it."""
+        issued, is_void = invoice.issue_date, invoice.status == Invoice.Status.VOID
+        closed = max(clock.day_of(invoice.closed_at), issued) if invoice.closed_at else issued
+        carried_on = issued if invoice.reopenings or is_void else closed
+        notes, money = self.notes[invoice.id], self._dated_money(invoice)
+        days = {issued, *(max(note.issue_date, issued) for note in notes), *(day for day, _amount in money)}
+        days |= {closed} if is_void or invoice.carried_out else set()
+        return [
+            Standing(
+                day=day,
+                total=invoice.total,
+                paid=sum(amount for dated, amount in money if dated <= day),
+                notes=[note for note in notes if note.issue_date <= day],
+                carried_out=invoice.carried_out if carried_on <= day else 0,
+                is_void=is_void and closed <= day,
+            )
+            for day in sorted(days)
+        ]
+
+    def _dated_money(self, invoice: Any) -> list[tuple[date, int]]:
+        """Money counts from the date on the payment, or from the day it was moved if that came later."""
+        dated, earliest = [], invoice.issue_date
+        for allocation in self.allocations[invoice.id]:
+            payment, day = self.payment[allocation.payment_id], clock.day_of(allocation.at)
+            if allocation.amount < 0:
+                # What replaces it cannot be dated before it left, or the invoice would hold both.
+                earliest = max(earliest, day)
+            elif allocation.at == payment.booked_at:
+                day = payment.received_on
+            dated.append((max(day, earliest), allocation.amount))
+        return dated
+
+
+@dataclass(frozen=True)
+class Standing:
+    day: date
+    total: int
+    paid: int
+    notes: list[Any]
+    carried_out: int
+    is_void: bool
+
+    @property
+    def payable(self) -> int:
+        return self.total - self.carried_out - sum(int(note.amount) for note in self.notes)
+
+    @property
+    def balance(self) -> int:
+        return 0 if self.is_void else self.payable - self.paid
+
+
+def _by(field: str, rows: list[Any]) -> Groups:
+    groups: Groups = defaultdict(list)
+    for row in rows:
+        groups[getattr(row, field)].append(row)
+    return groups

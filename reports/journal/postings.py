@@ -1,0 +1,52 @@
+"""The kinds of journal entry. Each amount carries its own sign."""
+
+from datetime import date
+from typing import NamedTuple
+from uuid import UUID
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+COUNTED = "counted"
+PAST_DUE = "past_due"
+
+
+class Basis(models.TextChoices):
+    DAILY = "daily", _("By days served")
+    MONTHLY = "monthly", _("In equal monthly parts")
+    PERIOD_START = "period_start", _("When the period starts")
+    PAYMENT_DATE = "payment_date", _("When paid")
+
+
+class Movement(models.TextChoices):
+    NEW = "new", _("New business")
+    EXPANSION = "expansion", _("Expansion")
+    CONTRACTION = "contraction", _("Contraction")
+    CHURN_BY_CHOICE = "churn_by_choice", _("Churn by choice")
+    CHURN_BY_NON_PAYMENT = "churn_by_non_payment", _("Churn by non-payment")
+    RETURN = "returned", _("Returned")
+    GRACE = "past_due_shift", _("To and from past due")
+
+
+class Document(models.TextChoices):
+    INVOICE = "invoices", _("Invoiced")
+    VOID = "voided", _("Voided")
+    CREDIT_NOTE = "credit_notes", _("Credited")
+    WRITE_OFF = "write_offs", _("Write-offs")
+    CARRIED = "carried", _("Remainders carried over")
+    APPLIED = "applied", _("Money put on invoices")
+    PAYMENT = "payments", _("Payments received")
+    OPENING = "opening_credit", _("Imported balances")
+    REFUND = "refunds", _("Refunded to customers")
+    REVERSAL = "reversals", _("Payments reversed")
+    CHARGEBACK = "chargebacks", _("Lost in disputes")
+    FEE = "fees", _("Gateway fees")
+
+
+class Posting(NamedTuple):
+    kind: str
+    day: date
+    subject: UUID
+    currency: str
+    amount: int
+    vat: int = 0

@@ -1,0 +1,85 @@
+"""Spreading an amount over the days it pays for. The parts always add up to the amount."""
+
+from collections.abc import Callable
+from datetime import date, timedelta
+from itertools import pairwise
+from typing import NamedTuple
+
+from core import money
+from invoices.reissue import scale
+from reports import months
+from subscriptions.cycle import Cycle, Span
+
+# The weight of a whole month: the lengths of all months divide it.
+_WHOLE_MONTH = 28 * 29 * 15 * 31
+
+
+class Part(NamedTuple):
+    month: date
+    span: Span
+    amount: int
+
+
+Spread = Callable[[Span, int], list[Part]]
+
+
+def by_days(span: Span, amount: int) -> list[Part]:
+    edges = [span.start, *months.between(months.of(span.start), span.last_day)[1:], span.end]
+    pieces = [Span(start, end) for start, end in pairwise(edges)]
+    return _parts(pieces, [piece.days for piece in pieces], amount)
+
+
+def by_months(span: Span, amount: int) -> list[Part]:
+    """An equal part for each month of service, in the calendar month where that one begins.
+
+    Months count back from the end, so that an upgrade's parts fall together with those of its period.
+    """
+    ends_a_month = (span.end + timedelta(days=1)).day == 1
+    grid = Cycle("month", 1, span.end, max(span.start.day, span.end.day) if ends_a_month else span.end.day)
+    pieces, weights, day = [], [], span.start
+    while day < span.end:
+        whole = grid.around(day)
+        pieces.append(Span(day, whole.end))
+        weights.append(pieces[-1].days * _WHOLE_MONTH // whole.days)
+        day = whole.end
+    return _parts(pieces, weights, amount)
+
+
+def one_day(day: date) -> Span:
+    return Span(day, day + timedelta(days=1))
+
+
+def split(parts: list[Part], day: date) -> tuple[list[Part], list[Part]]:
+    """What is before `day`, and the rest."""
+    before, after = [], []
+    for part in parts:
+        if part.span.end <= day:
+            before.append(part)
+        elif part.span.start >= day:
+            after.append(part)
+        else:
+            served = money.share(part.amount, (day - part.span.start).days, part.span.days)
+            before.append(Part(part.month, Span(part.span.start, day), served))
+            after.append(Part(part.month, Span(day, part.span.end), part.amount - served))
+    return before, after
+
+
+def take_off(amount: int, *groups: list[Part], otherwise_on: date) -> list[Part]:
+    """Lower the first group evenly, as far as it goes, then the next."""
+    left = []
+    for group in groups:
+        held = sum(part.amount for part in group)
+        if (taken := min(amount, held)) > 0:
+            kept = scale([part.amount for part in group], held - taken)
+            group = [part._replace(amount=rest) for part, rest in zip(group, kept, strict=True)]
+            amount -= taken
+        left += group
+    return left + (by_days(one_day(otherwise_on), -amount) if amount else [])
+
+
+def _parts(pieces: list[Span], weights: list[int], amount: int) -> list[Part]:
+    sign = -1 if amount < 0 else 1
+    shares = scale(weights, abs(amount))
+    return [
+        Part(months.of(piece.start), piece, sign * share) for piece, share in zip(pieces, shares, strict=True)
+    ]

@@ -1,0 +1,52 @@
+from django.db.models import Case, F, When
+from django.utils.translation import gettext_lazy as _
+
+from reports.journal.postings import COUNTED
+from reports.shapes import Chart, Column, Query, Report, Table
+from reports.tables import reading
+
+_FIGURES = [
+    Column("billed", _("billed, less credit notes"), drill={"part": "billed"}),
+    Column("recognised", _("recognised"), drill={"part": "recognised"}, is_total=True),
+    Column("deferred", _("deferred at the month's end"), drill={"part": "deferred"}),
+]
+
+
+def summary(query: Query) -> Table:
+    rows = [
+        {
+            **totals.heading,
+            "billed": totals.moved[COUNTED],
+            "recognised": totals.moved[query.basis],
+            "deferred": totals.at_end[COUNTED] - totals.at_end[query.basis],
+        }
+        for totals in reading.monthly_totals(query, [COUNTED, query.basis])
+    ]
+    return Table([reading.MONTH, reading.CURRENCY, *_FIGURES, reading.CLOSED], rows)
+
+
+def drill_down(query: Query) -> Table:
+    if query.part == "deferred":
+        signed = Case(When(kind=COUNTED, then=F("amount")), default=-F("amount"))
+        found = reading.summed(
+            reading.entries(query, [COUNTED, query.basis], from_the_start=True), value=signed
+        )
+    else:
+        found = reading.summed(reading.entries(query, [COUNTED if query.part == "billed" else query.basis]))
+    columns = [reading.INVOICE, *reading.CUSTOMER, reading.CURRENCY, reading.AMOUNT]
+    return Table(columns, reading.named(found, query))
+
+
+REPORT = Report(
+    "revenue",
+    _("Revenue"),
+    _(
+        "Net of VAT. A prepaid invoice counts once it is paid; others count when issued. "
+        "A deferred amount below zero was earned before its invoice counted."
+    ),
+    ["from", "to", "basis"],
+    summary,
+    drill_down,
+    [Chart("month", ["recognised"], line="deferred")],
+    parts={"": _("recognised"), **{column.key: column.label for column in _FIGURES}},
+)
