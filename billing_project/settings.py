@@ -40,6 +40,7 @@ BILLING_BRAKE_PERCENT = env.int("BILLING_BRAKE_PERCENT", 10)
 # Periodic jobs, by dotted path. See `dunning.chores`.
 BILLING_CHORES = [
     "api.idempotency.forget_old_answers",
+    "reports.chore.update_reports",
     "payments.bank.polling.poll",
     "dunning.hold_tasks.close_statement_task",
 ]

@@ -40,7 +40,9 @@ def short(when):
 
 
 def everything_stored():
-    tables = [model._meta.db_table for model in apps.get_models() if model.__name__ != "Heartbeat"]
+    """Less heartbeats and the reports' journal, which only follow from the rest."""
+    models = [model for model in apps.get_models() if model._meta.app_label != "reports"]
+    tables = [model._meta.db_table for model in models if model.__name__ != "Heartbeat"]
     query = " UNION ALL ".join(f"SELECT '{table}', {table}::text FROM {table}" for table in tables)
     with connection.cursor() as cursor:
         cursor.execute(query)

@@ -31,7 +31,7 @@ from reports.tables import accounting, reading, revenue
 SECTION = Section(30, _("Reports"))
 PAGE_SIZE = 100
 # A page waits this long for the journal, and then says that it is behind. A download waits to the end.
-PATIENCE_SECONDS = 3
+PATIENCE_SECONDS = 1
 
 _ICONS = ["bar_chart", "autorenew", "hourglass_bottom", "published_with_changes", "logout", "account_balance"]
 _XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
@@ -95,9 +95,11 @@ def _summary(request: HttpRequest, report: Report, query: Query, values: dict[st
         ],
     }
     if report is accounting.REPORT:
-        checks = accounting.checks(query)
-        content["checks"] = report_grids.lay_out(report, checks, values)
-        content["unreconciled"] = any(row["difference"] for row in checks.rows)
+        with catching_up.one_moment():
+            if not catching_up.is_behind():
+                checks = accounting.checks(query)
+                content["checks"] = report_grids.lay_out(report, checks, values)
+                content["unreconciled"] = any(row["difference"] for row in checks.rows)
     return content
 
 

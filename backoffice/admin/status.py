@@ -23,6 +23,7 @@ _JOBS = {
     Queue.GATEWAYS: _("Gateway calls"),
     Queue.MESSAGES: _("Sending letters"),
     "api.idempotency.forget_old_answers": _("Clearing old API answers"),
+    "reports.chore.update_reports": _("Updating reports"),
     "webhooks": _("Sending webhooks"),
 }
 

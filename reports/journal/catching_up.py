@@ -5,23 +5,19 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import date, datetime, timedelta
+from datetime import date
 from math import inf
 from typing import Any
 from uuid import UUID
 
 from django.db import connection, transaction
-from django.utils import timezone
 
 from reports.journal import books, chases, noticing, recurring, revenue
 from reports.journal.history import History
 from reports.journal.postings import Posting
-from reports.models import Chase, Closing, Debt, Entry, Progress, Stale
+from reports.models import Chase, Closing, Debt, Entry, Stale
 
-BATCH_SIZE = 500
-CHORE_SECONDS = 10
-# The sandbox clock runs many beats a second.
-CHORE_PAUSE = timedelta(seconds=30)
+BATCH_SIZE = 250
 
 _POST = """
 WITH posted AS (
@@ -40,17 +36,12 @@ ON CONFLICT (kind, day, currency) DO UPDATE SET amount = total.amount + excluded
 def catch_up(seconds: float = inf) -> int:
     """Take in all that was committed before the call, or as much as the time allows, and say for how many
     customers. It commits a batch at a time, so it can be interrupted. Call it outside any transaction."""
-    deadline, horizon, done = time.monotonic() + seconds, noticing.horizon(), 0
-    with sole_writer():
-        noticing.notice(horizon)
-    while is_behind():
+    deadline = time.monotonic() + seconds
+    with one_moment() as done:
+        pass
+    while is_behind() and time.monotonic() < deadline:
         with sole_writer():
-            ids = list(Stale.objects.order_by("pk").values_list("pk", flat=True)[:BATCH_SIZE])
-            _bring_up_to_date(ids)
-            Stale.objects.filter(pk__in=ids).delete()
-        done += len(ids)
-        if time.monotonic() >= deadline:
-            break
+            done += _take_batch()
     return done
 
 
@@ -58,10 +49,13 @@ def is_behind() -> bool:
     return Stale.objects.exists()
 
 
-def update_reports(now: datetime) -> int:
-    """The chore. It keeps short the catching up that reading a report has to do."""
-    last = Progress.load().noticed_at
-    return 0 if last and timezone.now() - last < CHORE_PAUSE else catch_up(CHORE_SECONDS)
+@contextmanager
+def one_moment() -> Iterator[int]:
+    """Inside, the journal and the books show the same moment, unless `is_behind`. Yields the customers taken in."""
+    horizon = noticing.horizon()
+    with sole_writer():
+        noticing.notice(horizon)
+        yield _take_batch()
 
 
 @contextmanager
@@ -72,6 +66,13 @@ def sole_writer() -> Iterator[None]:
         # Unlike an advisory lock, LOCK comes before the snapshot, which then holds the last writer's work.
         cursor.execute("LOCK TABLE reports_closing IN EXCLUSIVE MODE")
         yield
+
+
+def _take_batch() -> int:
+    if ids := list(Stale.objects.order_by("pk").values_list("pk", flat=True)[:BATCH_SIZE]):
+        _bring_up_to_date(ids)
+        Stale.objects.filter(pk__in=ids).delete()
+    return len(ids)
 
 
 def _bring_up_to_date(ids: Sequence[UUID]) -> None:

@@ -4,7 +4,7 @@ Every change writes a row, and ids sort by the real time at which they were made
 that, so the horizon stays behind the oldest running transaction, and ids beyond it are remembered one by one.
 """
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.conf import settings
@@ -45,7 +45,11 @@ def horizon() -> UUID:
             "WHERE datname = current_database() AND backend_type = 'client backend'"
         )
         (oldest,) = cursor.fetchone()
-    return UUID(int=int((oldest - CLOCK_SKEW).timestamp() * 1000) << 80)
+    return first_id_at(oldest - CLOCK_SKEW)
+
+
+def first_id_at(moment: datetime) -> UUID:
+    return UUID(int=int(moment.timestamp() * 1000) << 80)
 
 
 def notice(new_horizon: UUID) -> None:

@@ -6,6 +6,7 @@ from reports import months
 from reports.journal.postings import PAST_DUE, Movement
 from reports.shapes import Cell, Chart, Column, Query, Report, Row, Table, Term
 from reports.tables import reading
+from subscriptions.models import Plan, Subscription
 
 _FIGURES = [
     *(Column(kind, label, drill={"part": kind}) for kind, label in Movement.choices),
@@ -27,9 +28,13 @@ def summary(query: Query) -> Table:
 
 
 def present(query: Query) -> list[Row]:
-    """A row for each currency."""
+    """A row for each currency that has subscriptions, even if they are all trials."""
     this_month = months.of(query.today)
-    return list(summary(replace(query, first=this_month, last=this_month)).rows)
+    rows = {row["currency"]: row for row in summary(replace(query, first=this_month, last=this_month)).rows}
+    for plan in Plan.objects.exclude(currency__in=rows):
+        if plan.currency not in rows and Subscription.objects.filter(plan=plan).exists():
+            rows[plan.currency] = {"currency": plan.currency, "mrr": 0, PAST_DUE: 0}
+    return list(rows.values())
 
 
 def drill_down(query: Query) -> Table:
