@@ -84,4 +84,4 @@ def test_the_chore_waits_for_enough_news_and_gives_way_to_billing(story, setting
     story.subscriber("link")
     assert chore.update_reports(clock.now()) == 0, "both are due"
     story.tick()
-    assert Entry.objects.filter(kind="new").count() == 2
+    assert chore.update_reports(clock.now()) == 2

@@ -121,7 +121,7 @@ def billed_and_counted(subscriber):
 
 @quick
 @histories
-def test_recognised_and_deferred_revenue_add_up_to_what_was_billed(collection, paid_until, steps):
+def test_recognised_and_deferred_revenue_add_up_to_what_was_billed(db, collection, paid_until, steps):
     closed = {}
     for subscriber, query in play(collection, paid_until, steps):
         billed = billed_and_counted(subscriber)
@@ -154,7 +154,7 @@ def monthly_value(subscription, today):
 
 @quick
 @histories
-def test_mrr_movement_adds_up_from_month_to_month(collection, paid_until, steps):
+def test_mrr_movement_adds_up_from_month_to_month(db, collection, paid_until, steps):
     signs = {"new": 1, "expansion": 1, "returned": 1, "contraction": -1}
     signs |= {"churn_by_choice": -1, "churn_by_non_payment": -1}
     for subscriber, query in play(collection, paid_until, steps):
