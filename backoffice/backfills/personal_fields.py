@@ -99,4 +99,7 @@ KEPT: dict[str, str] = {
     "flags reason decided_by refused_invoices",
     "dunning.case": "thread held_for",
     "dunning.hold": "thread created_by",
+    "reports.entry": "kind currency",
+    "reports.debt": "currency",
+    "reports.chase": "currency decline gateway",
 }

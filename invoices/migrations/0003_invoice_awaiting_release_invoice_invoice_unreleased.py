@@ -11,7 +11,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="invoice",
             name="awaiting_release",
-            field=models.BooleanField(default=False, verbose_name="imported, not yet released"),
+            field=models.BooleanField(default=False, verbose_name="awaiting release"),
         ),
         migrations.AddIndex(
             model_name="invoice",

@@ -3,7 +3,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("payments", "0003_followup"),
+        ("payments", "0004_banktransfer_transfer_needs_receipt"),
     ]
 
     operations = [
