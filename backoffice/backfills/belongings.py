@@ -9,6 +9,7 @@ from customers.models import Customer, StaffTask
 from notifications.models import Webhook
 from payments.models import Attempt, ReceivedCallback
 from payments.models.bank import BankTransfer, Booking
+from payments.models.followups import Followup
 
 
 def rows_about(customer: Customer) -> dict[type[Model], QuerySet[Any]]:
@@ -22,7 +23,7 @@ def rows_about(customer: Customer) -> dict[type[Model], QuerySet[Any]]:
     transfers = _transfers(customer)
     conditions[ReceivedCallback] = Q(attempt__in=attempts) | Q(attempt=None, hint__key__in=attempts)
     conditions[Webhook] = Q(event__customer=customer)
-    conditions[Booking] = Q(payment__customer=customer)
+    conditions[Booking] = conditions[Followup] = Q(payment__customer=customer)
     conditions[BankTransfer] = Q(pk__in=transfers)
     conditions[StaffTask] |= Q(customer=None, about__in=[*attempts, *transfers])
     return {model: model._default_manager.filter(condition) for model, condition in conditions.items()}

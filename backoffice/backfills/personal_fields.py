@@ -72,6 +72,14 @@ ERASED: dict[str, dict[str, Any]] = {
     "payments.receivedcallback": _blank("sender", "body", "note"),
     "payments.payment": _blank("reference"),
     "payments.outflow": {"reason": GONE},
+    "payments.followup": _blank("error"),
+    "payments.refund": {
+        "reason": GONE,
+        **_scrubbed("receipt"),
+        **_blank("reference", "request_key", "detail"),
+    },
+    "payments.dispute": _blank("reason", "reminder_error"),
+    "payments.usagenote": {"text": GONE, **_blank("ip_address")},
     "payments.banktransfer": _blank(
         "purpose", "unbroken_purpose", "payer_name", "payer_inn", "payer_kpp", "payer_account", "payer_bik"
     ),
@@ -95,6 +103,9 @@ KEPT: dict[str, str] = {
     "payments.receivedcallback": "gateway topic hint",
     "payments.payment": "gateway external_id currency booked_by",
     "payments.outflow": "booked_by",
+    "payments.followup": "gateway subject",
+    "payments.refund": "requested_by gateway external_id code",
+    "payments.dispute": "reference entered_by external_id reported_state closed_by",
     "payments.banktransfer": "key twin_key content_key loose_key account currency document_number bank_id "
     "flags reason decided_by refused_invoices",
     "dunning.case": "thread held_for",

@@ -8,6 +8,7 @@ from dunning import brakes, watchdog
 from tests.b2b import scenes
 from tests.backfills.running import invoice, payment, refused, run
 from tests.imports.files import CARD, imported, load, row
+from tests.reports.scenes import figures
 from tests.story import day
 
 FEBRUARY = {"plan": "pro", "period_start": "2027-02-01", "period_end": "2027-02-28"}
@@ -156,3 +157,24 @@ def test_in_live_mode_debts_wait_for_release_and_can_be_paid_meanwhile(story, hi
     boss.do("release-all")
     story.run_to("02-04")
     assert (c.letters, d.letters, alarms()) == (["02-03 overdue"], ["02-03 receipt"], [])
+
+
+def test_history_counts_in_the_reports_on_its_own_dates(story, history, api):
+    def revenue(basis):
+        return figures(api, f"revenue?from=2026-01&to=2027-12&basis={basis}", "amount")
+
+    load(row(paid_until="2027-02-01"))
+    paid = {"status": "paid", "plan": "pro", "issue_date": "2026-10-10", "paid_on": "2026-10-12"}
+    autumn = invoice("1", total="3782", vat="22", period_start="2026-10-15", **paid)
+    void = invoice("2", status="void", issue_date="2026-12-01")
+    run(*history(autumn, void, invoice(paid="400", **FEBRUARY)))
+    assert revenue("daily") == {"2026-10": "1700", "2026-11": "1400"}
+    assert revenue("payment_date") == {"2026-10": "3100"}
+    owed = [
+        sum(map(int, figures(api, f"receivables?as_of={on}", "amount", key="age").values()))
+        for on in ("2026-10-11", "2026-12-31", "2027-02-01")
+    ]
+    assert owed == [3782, 0, 600]
+    imported().pay()
+    assert revenue("daily")["2027-02"] == "1000"
+    run("check_billing")
