@@ -11,6 +11,7 @@ from django.db.models.functions import Cast, Lower, Replace
 SHORTEST_PREFIX = 4
 
 
+# Keyword arguments here stay in alphabetical order, or makemigrations takes the index for a new one each time.
 def _split(text: Func, separators: str) -> Func:
     folded = Replace(Lower(text), Value("ё"), Value("е"), output_field=TextField())
     parts = Func(folded, Value(separators), function="regexp_split_to_array", output_field=TextField())
@@ -19,16 +20,16 @@ def _split(text: Func, separators: str) -> Func:
 
 def _vector(array: Func | str) -> Func:
     template = "array_to_tsvector(array_remove(%(expressions)s::text[], ''))"
-    return Func(array, template=template, output_field=SearchVectorField())
+    return Func(array, output_field=SearchVectorField(), template=template)
 
 
 def _joined(*parts: Func | Value | str) -> Func:
-    return Func(*parts, template="(%(expressions)s)", arg_joiner=" || ' ' || ", output_field=TextField())
+    return Func(*parts, arg_joiner=" || ' ' || ", output_field=TextField(), template="(%(expressions)s)")
 
 
 # An index may not call array_to_string, so the other contacts become text by way of a vector.
 _CONTACTS = Cast(_vector("extra_emails"), TextField())
-_DOMAIN = Func("email", template="split_part(%(expressions)s, '@', 2)", output_field=TextField())
+_DOMAIN = Func("email", output_field=TextField(), template="split_part(%(expressions)s, '@', 2)")
 INDEXED = Func(
     _split(_joined("name"), r"\W+"),
     _split(_joined("inn", "external_id", "email", _DOMAIN, _CONTACTS), r"[\s']+"),
