@@ -1,5 +1,7 @@
 """Where gateways call back. The adapter, not an API key, decides whether a callback is authentic."""
 
+from dataclasses import replace
+
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
@@ -9,6 +11,7 @@ from core import clock
 from core.addresses import sender_of
 from payments import callbacks, registry
 from payments.gateways.base import Callback
+from payments.models import ReceivedCallback
 
 
 @answering_in_json
@@ -18,11 +21,16 @@ def receive(request: HttpRequest, name: str, topic: str = "") -> HttpResponse:
     if request.method != "POST":
         return wrong_method("POST")
     callback = Callback(
-        body=read_body(request, callbacks.MAX_BYTES),
+        body=b"",
         headers={header.lower(): value for header, value in request.headers.items()},
         topic=topic,
         sender=sender_of(request),
     )
+    try:
+        callback = replace(callback, body=read_body(request, callbacks.MAX_BYTES))
+    except ApiError:
+        callbacks.log_refusal(name, callback, ReceivedCallback.State.TOO_LARGE, "", clock.now())
+        raise
     if not callbacks.receive(name, callback, clock.now()):
         raise ApiError(403, "forged_callback", _("The callback could not be authenticated."))
     content_type, body = registry.gateway(name).acknowledgement

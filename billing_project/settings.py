@@ -41,6 +41,7 @@ BILLING_BRAKE_PERCENT = env.int("BILLING_BRAKE_PERCENT", 10)
 BILLING_CHORES = [
     "api.idempotency.forget_old_answers",
     "payments.bank.polling.poll",
+    "payments.comparison.compare_daily",
     "dunning.hold_tasks.close_statement_task",
 ]
 BILLING_NUDGE_WORKERS = True
@@ -50,7 +51,12 @@ BILLING_PROXIES = env.int("BILLING_PROXIES", 0)
 
 # Name -> the adapter's dotted path under "class", and its options. New payments go to the first one
 # that takes the customer's currency.
-BILLING_GATEWAYS: dict[str, dict[str, Any]] = env.json("BILLING_GATEWAYS", {})
+try:
+    BILLING_GATEWAYS: dict[str, dict[str, Any]] = env.json("BILLING_GATEWAYS", {})
+except ValueError as error:
+    raise ImproperlyConfigured(f"BILLING_GATEWAYS is not valid JSON: {error}.") from None
+if not isinstance(BILLING_GATEWAYS, dict):
+    raise ImproperlyConfigured('BILLING_GATEWAYS must be a JSON object: {"name": {"class": ...}}.')
 if SANDBOX:
     BILLING_GATEWAYS.setdefault("sandbox", {"class": "sandbox.gateway.SandboxGateway"})
 

@@ -25,6 +25,10 @@ def unleased() -> Q:
     return Q(leased_until=None) | Q(leased_until__lte=timezone.now())
 
 
+def is_leased(row: Leased) -> bool:
+    return row.leased_until is not None and row.leased_until > timezone.now()
+
+
 def lease(candidates: QuerySet[L], now: datetime, limit: int) -> list[L]:
     """Claim up to `limit` due rows, oldest first. If the claimant dies, the lease runs out."""
     until = timezone.now() + timedelta(seconds=settings.BILLING_LEASE_SECONDS)

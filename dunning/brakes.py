@@ -16,6 +16,7 @@ from core.workdays import acting_day
 from customers import locking, staff_tasks
 from customers.batch import Account, Batch
 from customers.models import StaffTask
+from payments import restoring
 from subscriptions import holdings, renewal, terms
 from subscriptions.models import Reason, Status, Subscription
 
@@ -47,6 +48,7 @@ def pause(reason: str, *, now: datetime, actor: str) -> None:
 
 
 def resume() -> None:
+    restoring.require_finished()
     Controls.objects.update(paused_at=None, paused_by="", pause_reason="")
     for queue in Queue:
         nudge(queue)

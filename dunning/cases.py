@@ -16,7 +16,7 @@ from dunning.models import Case, Hold, PolicyVersion, Threat
 from invoices import ledger
 from invoices.models import Invoice
 from notifications.models import Message
-from payments import cards, orders
+from payments import breaker, cards, orders
 from payments.bank import coverage, queue
 from payments.models import Attempt, Card
 from subscriptions import holdings
@@ -111,6 +111,7 @@ def tries(account: Account, invoice: Invoice) -> list[Try]:
             scheduled=attempt.kind == Attempt.Kind.SCHEDULED,
             began_on=clock.day_of(attempt.first_sent_at or attempt.created_at),
             ended_at=clock.local(attempt.finished_at) if attempt.finished_at else None,
+            outage_is_over=breaker.came_back_after(account, attempt),
         )
         for attempt in orders.attempts_on(account, invoice)
         if not attempt.is_page and attempt.state in _TRY_STATES

@@ -12,7 +12,7 @@ from core.models import Controls
 from core.phrases import phrase
 from customers.batch import Account
 from invoices import ledger
-from payments import cards
+from payments import breaker, cards
 from payments.gateways.base import Gateway, Outcome, Purpose, Result, Trace
 from payments.models import Attempt, Card
 from subscriptions.models import Collection, Subscription
@@ -32,6 +32,8 @@ class Call:
     first_send: bool = False
     # A refusal of a replay says nothing about the earlier send.
     replay: bool = False
+    # A step of a charge, as opposed to a question; only these tell whether the gateway takes charges.
+    charges: bool = False
 
 
 def plan_call(account: Account, attempt: Attempt, gateway: Gateway) -> Call | None:
@@ -50,6 +52,7 @@ def plan_call(account: Account, attempt: Attempt, gateway: Gateway) -> Call | No
             attempt,
             partial(gateway.charge, attempt.order, card.for_gateway(), attempt.reference),
             replay=True,
+            charges=True,
         )
     return Call(attempt, partial(gateway.resolve_charge, attempt.order, _trace(account, attempt)))
 
@@ -66,8 +69,11 @@ def _plan_first_send(account: Account, attempt: Attempt, gateway: Gateway) -> Ca
         account.customer.next_action_at = account.now
         account.record(DROPPED, amount=attempt.amount)
         return None
+    if breaker.is_down(account, attempt.gateway):
+        refusal = breaker.held_back(account, attempt.gateway)
+        return Call(attempt, lambda: refusal)
     if gateway.charges_in_two_steps and not attempt.reference:
-        return Call(attempt, partial(gateway.prepare_charge, attempt.order, card.for_gateway()))
+        return Call(attempt, partial(gateway.prepare_charge, attempt.order, card.for_gateway()), charges=True)
     # In doubt from here on: if this worker dies, another must ask before anything else happens.
     attempt.state, attempt.due_at = Attempt.State.IN_DOUBT, account.now + FIRST_POLL
     attempt.first_sent_at = attempt.last_sent_at = account.now
@@ -75,6 +81,7 @@ def _plan_first_send(account: Account, attempt: Attempt, gateway: Gateway) -> Ca
         attempt,
         partial(gateway.charge, attempt.order, card.for_gateway(), attempt.reference),
         first_send=True,
+        charges=True,
     )
 
 
@@ -110,7 +117,8 @@ def _may_replay(account: Account, attempt: Attempt, gateway: Gateway) -> bool:
     window = gateway.replay_window
     in_time = window is not None and account.now - attempt.first_sent_at < window * REPLAY_MARGIN
     in_hours = attempt.kind != Attempt.Kind.SCHEDULED or workdays.is_daytime(account.now)
-    return attempt.state == Attempt.State.IN_DOUBT and in_time and in_hours
+    is_up = not breaker.is_down(account, attempt.gateway)
+    return attempt.state == Attempt.State.IN_DOUBT and in_time and in_hours and is_up
 
 
 def _trace(account: Account, attempt: Attempt) -> Trace:

@@ -10,8 +10,9 @@ from core import cipher
 from core.phrases import phrase, terms
 from customers.batch import Account
 from notifications.outbox import publish
+from payments import registry
 from payments.gateways.base import SavedCard
-from payments.models import Attempt, Card, Consent
+from payments.models import Attempt, Card, CardDeletion, Consent
 from payments.models.cards import DECLINE_CHOICES
 
 SAVED = phrase("card.saved", _("Card %(card)s saved."))
@@ -62,7 +63,27 @@ def remove(account: Account) -> None:
         publish(account, REMOVED, {"brand": card.brand, "last4": card.last4})
 
 
+def discard(account: Account, gateway: str, details: SavedCard) -> None:
+    """For a card that the gateway has saved and we must not keep."""
+    _delete_at_gateway(account, gateway, cipher.encrypt(details.token), details)
+
+
+def _delete_at_gateway(account: Account, gateway: str, encrypted_token: str, card: Card | SavedCard) -> None:
+    # With no customer at the gateway, the card is attached to nothing there.
+    if card.gateway_customer and registry.gateway_or_stand_in(gateway).forgets_cards:
+        account.add(
+            CardDeletion(
+                gateway=gateway,
+                encrypted_token=encrypted_token,
+                gateway_customer=card.gateway_customer,
+                last4=card.last4,
+                due_at=account.now,
+            )
+        )
+
+
 def _forget(account: Account, card: Card) -> None:
+    _delete_at_gateway(account, card.gateway, card.encrypted_token, card)
     card.removed_at, card.encrypted_token = account.now, ""
 
 

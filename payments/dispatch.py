@@ -1,6 +1,5 @@
 """The gateway queue: lease attempts, check them again, call with no transaction open, record the results."""
 
-import logging
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -13,18 +12,15 @@ from django.conf import settings
 from django.db.models import Min, QuerySet
 
 from core import clock
-from core.leases import lease
+from core.leases import lease, unleased
 from core.nudges import Queue, nudge
 from core.slots import take_slots
-from customers import locking, staff_tasks
-from customers.batch import SYSTEM
+from customers import locking
 from invoices.models import Invoice
-from payments import callbacks, outcomes, registry, throttle
+from payments import breaker, callbacks, card_deletions, outcomes, registry, throttle
 from payments.calls import Call, plan_call
 from payments.gateways.base import Gateway, Outcome, Result
 from payments.models import Attempt, ReceivedCallback
-
-logger = logging.getLogger(__name__)
 
 # A charge that has not started this long after its check is put back, to be checked again.
 FRESH_SECONDS = 2.0
@@ -34,7 +30,10 @@ AFTER_A_FAILURE = timedelta(minutes=5)
 def work_on_gateways() -> Counter[str]:
     """Read waiting callbacks, and do one group of due calls for each gateway. Returns what was done, by name."""
     done = Counter({"callback.read": callbacks.read_waiting(clock.now())})
-    for name in registry.names():
+    done["gateway.probed"] = breaker.probe_due(clock.now())
+    done["card.deletion_tried"] = card_deletions.work(clock.now())
+    unconfigured = Attempt.objects.filter(due_at__lte=clock.now()).exclude(gateway__in=registry.names())
+    for name in (*registry.names(), *unconfigured.values_list("gateway", flat=True).distinct()):
         done.update(
             {f"attempt.{state}": count for state, count in work_on(name, Attempt.objects.all()).items()}
         )
@@ -44,14 +43,23 @@ def work_on_gateways() -> Counter[str]:
 def next_due_at() -> datetime | None:
     if ReceivedCallback.objects.filter(state=ReceivedCallback.State.WAITING).exists():
         return clock.now()
-    due_at: datetime | None = Attempt.objects.filter(gateway__in=registry.names()).aggregate(
-        at=Min("due_at")
-    )["at"]
-    return due_at
+    moments = [
+        Attempt.objects.aggregate(at=Min("due_at"))["at"],
+        breaker.next_probe_at(),
+        card_deletions.next_due_at(),
+    ]
+    return min(filter(None, moments), default=None)
+
+
+def ask_now(attempt: Attempt, now: datetime) -> None:
+    """Ask the gateway about an attempt that was sent, finished or not, without waiting for a worker."""
+    this = Attempt.objects.filter(pk=attempt.pk, first_sent_at__isnull=False)
+    if this.filter(unleased()).exclude(state=Attempt.State.SUCCEEDED).update(due_at=now):
+        work_on(attempt.gateway, this)
 
 
 def work_on(name: str, candidates: QuerySet[Attempt]) -> Counter[str]:
-    gateway = registry.gateway(name)
+    gateway = registry.gateway_or_stand_in(name)
     candidates = candidates.filter(gateway=name)
     if not (due := candidates.filter(due_at__lte=clock.now())[: gateway.limits.concurrent_calls].count()):
         return Counter()
@@ -63,9 +71,14 @@ def work_on(name: str, candidates: QuerySet[Attempt]) -> Counter[str]:
         calls = _plan(leased, gateway)
         deadline = time.monotonic() + FRESH_SECONDS
         results = throttle.run(gateway.limits, slots, [partial(_send, call, deadline) for call in calls])
-    done = _record(list(zip(calls, results, strict=True)))
-    if done[Attempt.State.SUCCEEDED] + done[Attempt.State.DECLINED] and not done[Attempt.State.NOT_SENT]:
-        staff_tasks.close_general_task(outcomes.GATEWAY_TROUBLE, name, now=clock.now(), actor=SYSTEM)
+    answers = list(zip(calls, results, strict=True))
+    done = _record(answers)
+    # A question that fails says nothing about whether charges are taken.
+    breaker.note_answers(
+        name,
+        [result for call, result in answers if result and (call.charges or not result.outage)],
+        clock.now(),
+    )
     return done + Counter({"skipped": len(leased) - len(calls)})
 
 
@@ -97,7 +110,7 @@ def _send(call: Call, deadline: float) -> Result | None:
     try:
         result = call.send()
     except Exception as error:
-        logger.exception("The gateway call for attempt %s failed", call.attempt.id)
+        outcomes.log_crash(call.attempt, error)
         return Result(Outcome.IN_DOUBT, detail=f"The adapter raised {type(error).__name__}.")
     if call.replay and result.outcome == Outcome.NOT_SENT:
         return replace(result, outcome=Outcome.IN_DOUBT)
@@ -111,18 +124,20 @@ def _record(answers: Sequence[tuple[Call, Result | None]]) -> Counter[str]:
     done = Counter[str]()
 
     def write(customer_ids: Sequence[UUID]) -> None:
-        states = []
+        states, heard = [], {}
         with locking.locked_batch(customer_ids, now=clock.now()) as batch:
             batch.load_ids(Invoice, [sent.invoice_id for pk in customer_ids for sent, _ in by_customer[pk]])
             for customer_id, account in batch.accounts.items():
                 for sent, result in by_customer[customer_id]:
                     attempt = account.get(Attempt, sent.id)
                     if result:
+                        heard[attempt.id] = outcomes.checked(attempt, result)
                         outcomes.record(account, attempt, result)
                     elif attempt.leased_until == sent.leased_until:
                         attempt.state, attempt.due_at = Attempt.State.QUEUED, account.now
                         attempt.first_sent_at = attempt.last_sent_at = attempt.leased_until = None
                     states.append(attempt.state)
+            callbacks.conclude(batch, heard)
         done.update(states)
 
     if by_customer:

@@ -5,16 +5,22 @@ from core.phrases import show_date, show_money
 from customers.batch import Account
 from notifications.models import Message
 from notifications.outbox import Composer, Letter, Skip, skip_reason
-from payments import settlement
-from payments.models import Payment
+from invoices.models import Invoice
+from payments import cards, order_keys, restoring, settlement
+from payments.models import Attempt, Payment
 
 TAKEN_BACK = skip_reason("payment_taken_back", gettext_lazy("the payment was reversed"))
+SENT_BEFORE_RESTORE = skip_reason(
+    "payment_restored", gettext_lazy("the payment was first booked before a backup was restored")
+)
 
 
 def receipt(account: Account, message: Message) -> Letter | Skip:
     payment = account.get(Payment, message.about)
     if payment.returned == payment.amount:
         return TAKEN_BACK
+    if payment.booked_by == restoring.ACTOR:
+        return SENT_BEFORE_RESTORE
     amount = show_money(payment.amount, payment.currency)
     paragraphs = [
         _("We received your payment of %(amount)s on %(date)s. Thank you.")
@@ -28,15 +34,25 @@ def receipt(account: Account, message: Message) -> Letter | Skip:
                 _("Invoice %(number)s (%(title)s) still has %(amount)s to pay.")
                 % {**about, "amount": show_money(invoice.balance, invoice.currency)}
             )
-        else:
+        elif invoice.status == Invoice.Status.PAID:
             paragraphs.append(_("Invoice %(number)s (%(title)s) is paid in full.") % about)
+        else:
+            paragraphs.append(_("There is nothing more to pay on invoice %(number)s (%(title)s).") % about)
     if payment.unspent:
         paragraphs.append(
             _("%(amount)s stays on your balance and will go towards your next invoice.")
             % {"amount": show_money(payment.unspent, payment.currency)}
         )
+    if _card_was_not_saved(account, payment):
+        paragraphs.append(_("Your card could not be saved, so we will send you a link for the next payment."))
     link = (_("View the invoice"), placements[-1][0].pay_url) if placements else None
     return Letter(_("Payment received: %(amount)s") % {"amount": amount}, paragraphs, link)
+
+
+def _card_was_not_saved(account: Account, payment: Payment) -> bool:
+    if payment.source != Payment.Source.CARD or cards.chargeable(account):
+        return False
+    return Attempt.objects.filter(pk__in=order_keys.attempt_ids([payment.reference]), code="no_token").exists()
 
 
 COMPOSERS: dict[str, Composer] = {settlement.RECEIPT_LETTER: receipt}

@@ -2,13 +2,21 @@
 
 from typing import Any
 
+from django.utils import translation
+
 from core import money
+from core.phrases import show_date
+from core.workdays import DAY
 from customers.batch import Account
 from invoices import ledger
 from invoices.models import Invoice
-from payments import registry
+from payments import order_keys, registry
 from payments.gateways.base import Order, ReceiptLine
 from payments.models import Attempt
+
+# The shortest limit among the gateways, YooKassa's.
+LONGEST_DESCRIPTION = 128
+SHORTEST_SELLER_NAME = 30
 
 
 def attempts_on(account: Account, invoice: Invoice) -> list[Attempt]:
@@ -31,6 +39,7 @@ def add_attempt(
     """An attempt for the invoice's balance, or for nothing when a card is only being saved."""
     customer = account.customer
     attempt = Attempt(
+        id=order_keys.new_key(customer.id),
         gateway=gateway,
         invoice_id=invoice.id if invoice else None,
         amount=invoice.balance if invoice else 0,
@@ -42,9 +51,7 @@ def add_attempt(
         key=str(attempt.id),
         amount=attempt.amount,
         currency=customer.currency,
-        description=": ".join(filter(None, (invoice.seller["name"], invoice.title)))
-        if invoice
-        else description,
+        description=describe(invoice) if invoice else description,
         customer_key=str(customer.id),
         email=customer.email,
         language=customer.language,
@@ -54,6 +61,22 @@ def add_attempt(
     )
     attempt.request = {**vars(order), "lines": [vars(line) for line in lines]}
     return account.add(attempt)
+
+
+def describe(invoice: Invoice) -> str:
+    """What the payer sees beside the charge: seller, plan and period. Names are cut to fit; the period never is."""
+    title, period = invoice.title, ""
+    if invoice.period_start and invoice.period_end:
+        with translation.override(invoice.language):
+            period = f", {show_date(invoice.period_start)} – {show_date(invoice.period_end - DAY)}"
+        title = title.removesuffix(period)
+    room = LONGEST_DESCRIPTION - len(period)
+    seller = _cut(invoice.seller["name"], max(room - len(f": {title}"), SHORTEST_SELLER_NAME))
+    return _cut(": ".join(filter(None, (seller, title))), room) + period
+
+
+def _cut(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"
 
 
 def receipt_lines(account: Account, invoice: Invoice, amount: int) -> tuple[ReceiptLine, ...]:

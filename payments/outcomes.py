@@ -1,8 +1,10 @@
 """Recording what a gateway said. Success is final and outranks everything else, whatever order news comes in."""
 
+import logging
+import traceback
 from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.utils.translation import gettext_lazy as _
 
@@ -11,15 +13,18 @@ from core.leases import back_off
 from core.phrases import phrase
 from core.refusals import Refusal
 from customers import staff_tasks
-from customers.batch import Account
+from customers.batch import SYSTEM, Account
 from invoices.models import Invoice
 from notifications.outbox import publish
 from payments import cards, settlement
+from payments.breaker import GATEWAY_TROUBLE
 from payments.calls import FIRST_POLL
 from payments.gateways.base import Advice, Decline, Outcome, Result
 from payments.models import Attempt, Card, Consent, Payment
 from subscriptions import holdings, lifecycle, states
 from subscriptions.models import Collection, Subscription
+
+logger = logging.getLogger(__name__)
 
 LONG_IN_DOUBT = timedelta(minutes=30)
 
@@ -28,7 +33,11 @@ NOT_SENT = phrase(
     "charge.not_sent",
     _("The gateway did not take a charge of %(amount)s. This is not held against the customer."),
 )
-GATEWAY_TROUBLE = phrase("gateway.trouble", _("The gateway “%(gateway)s” is not taking charges: %(detail)s"))
+NO_TOKEN = phrase("card.no_token", _("The card was not saved: the gateway gave no token for it."))
+NO_TOKENS = phrase(
+    "gateway.no_tokens",
+    _("“%(gateway)s” gave no token for a card that a customer agreed to save. Is saving cards on there?"),
+)
 IN_DOUBT = phrase(
     "charge.in_doubt",
     _("It is not known whether %(amount)s was taken. Look up order %(order)s at “%(gateway)s”. %(detail)s"),
@@ -46,28 +55,44 @@ def record(account: Account, attempt: Attempt, result: Result) -> None:
     if attempt.state == Attempt.State.SUCCEEDED:
         attempt.due_at = None
         return
-    if result.outcome == Outcome.SUCCEEDED and not _is_for_ordered_amount(attempt, result):
-        taken = f"{money.to_text(result.amount or 0)} {result.currency}"
-        result = replace(
-            result, outcome=Outcome.IN_DOUBT, detail=f"The gateway reports another amount: {taken}."
-        )
+    result = checked(attempt, result)
     attempt.reference = result.reference or attempt.reference
     if result.outcome == Outcome.SUCCEEDED:
-        _finish(account, attempt, Attempt.State.SUCCEEDED, result)
-        _collect(account, attempt, result)
+        succeed(account, attempt, result)
     elif attempt.finished_at:
-        # Asked again after a callback, and still no money.
-        attempt.due_at = None
+        # Asked again after a callback: either there is still no money, or the question is yet to be answered.
+        attempt.polls += result.outage
+        attempt.due_at = _next_poll(account, attempt) if result.outage else None
     elif result.outcome == Outcome.PREPARED:
         attempt.due_at = account.now
     elif result.outcome in _FINAL_STATES:
-        _finish(account, attempt, _FINAL_STATES[result.outcome], result)
+        finish(account, attempt, _FINAL_STATES[result.outcome], result)
         _note_failure(account, attempt, result)
     elif attempt.state == Attempt.State.QUEUED:
         # Only the first of two steps was tried, and that one moves no money.
         record(account, attempt, replace(result, outcome=Outcome.NOT_SENT))
     else:
         _ask_again_later(account, attempt, result)
+
+
+def checked(attempt: Attempt, result: Result) -> Result:
+    """A success for an amount that was not ordered books nothing: it stays in doubt, for a person."""
+    if result.outcome != Outcome.SUCCEEDED or _is_for_ordered_amount(attempt, result):
+        return result
+    detail = f"The gateway reports another amount: {money.to_text(result.amount or 0)} {result.currency}."
+    return replace(result, outcome=Outcome.IN_DOUBT, code="wrong_amount", detail=detail)
+
+
+def succeed(account: Account, attempt: Attempt, result: Result) -> None:
+    """Book the result's amount with no questions asked. A gateway's own answer goes through `record`."""
+    finish(account, attempt, Attempt.State.SUCCEEDED, result)
+    _collect(account, attempt, result)
+
+
+def log_crash(attempt: Attempt, error: Exception) -> None:
+    """An adapter's bug is logged without its message, which may quote a token or a secret."""
+    where = "".join(traceback.format_tb(error.__traceback__))
+    logger.error("The gateway call for attempt %s raised %s\n%s", attempt.id, type(error).__name__, where)
 
 
 def _is_for_ordered_amount(attempt: Attempt, result: Result) -> bool:
@@ -78,7 +103,7 @@ def _is_for_ordered_amount(attempt: Attempt, result: Result) -> bool:
     )
 
 
-def _finish(account: Account, attempt: Attempt, state: str, result: Result) -> None:
+def finish(account: Account, attempt: Attempt, state: str, result: Result) -> None:
     if attempt.polls:
         staff_tasks.close_task(account, IN_DOUBT, attempt.id)
     attempt.state, attempt.finished_at, attempt.due_at = state, account.now, None
@@ -96,10 +121,15 @@ def _collect(account: Account, attempt: Attempt, result: Result) -> None:
                     subscription.collection = Collection.CARD
         if attempt.trial_plan_id:
             _start_trial(account, attempt)
+    elif result.card:
+        # Consent was withdrawn while the page was open.
+        cards.discard(account, attempt.gateway, result.card)
+    elif attempt.consent_id and account.batch.actor == SYSTEM:
+        _note_no_token(account, attempt)
     if attempt.invoice_id:
         settlement.book(
             account,
-            amount=attempt.amount,
+            amount=result.amount or attempt.amount,
             source=Payment.Source.CARD,
             received_on=min(clock.day_of(result.paid_at or account.now), account.today),
             invoices=[account.get(Invoice, attempt.invoice_id)],
@@ -108,6 +138,12 @@ def _collect(account: Account, attempt: Attempt, result: Result) -> None:
             reference=str(attempt.id),
             fee=result.fee,
         )
+
+
+def _note_no_token(account: Account, attempt: Attempt) -> None:
+    attempt.code = "no_token"
+    account.record(NO_TOKEN)
+    staff_tasks.raise_general_task(account.batch, NO_TOKENS, attempt.gateway, gateway=attempt.gateway)
 
 
 def _start_trial(account: Account, attempt: Attempt) -> None:
@@ -127,6 +163,8 @@ def _note_failure(account: Account, attempt: Attempt, result: Result) -> None:
         staff_tasks.raise_general_task(
             account.batch, GATEWAY_TROUBLE, attempt.gateway, gateway=attempt.gateway, detail=result.detail
         )
+    elif result.code == "no_token":
+        _note_no_token(account, attempt)
     elif attempt.state == Attempt.State.DECLINED and attempt.invoice_id:
         account.record(DECLINED, amount=attempt.amount, decline=attempt.decline)
         number = account.get(Invoice, attempt.invoice_id).number
@@ -144,7 +182,7 @@ def _ask_again_later(account: Account, attempt: Attempt, result: Result) -> None
     attempt.polls += 1
     attempt.detail = result.detail
     attempt.code = Outcome.NOT_FOUND if result.outcome == Outcome.NOT_FOUND else result.code[:100]
-    attempt.due_at = account.now + back_off(attempt.polls, first=FIRST_POLL, longest=timedelta(hours=1))
+    attempt.due_at = _next_poll(account, attempt)
     if attempt.expires_at and account.now < attempt.expires_at:
         attempt.due_at = min(attempt.due_at, attempt.expires_at)
     if account.now - (attempt.expires_at or attempt.first_sent_at) >= LONG_IN_DOUBT:
@@ -158,3 +196,7 @@ def _ask_again_later(account: Account, attempt: Attempt, result: Result) -> None
             gateway=attempt.gateway,
             detail=result.detail,
         )
+
+
+def _next_poll(account: Account, attempt: Attempt) -> datetime:
+    return account.now + back_off(attempt.polls, first=FIRST_POLL, longest=timedelta(hours=1))

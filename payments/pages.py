@@ -1,6 +1,5 @@
 """Sending a customer to a gateway's own page, to pay or to save a card."""
 
-import logging
 from datetime import datetime, timedelta
 from uuid import UUID
 
@@ -14,13 +13,11 @@ from customers import locking
 from customers.batch import CUSTOMER, Account
 from customers.seller import load_seller_details
 from invoices.models import Invoice
-from payments import dispatch, orders, outcomes, registry
+from payments import breaker, dispatch, orders, outcomes, registry
 from payments.gateways.base import Outcome, Purpose, Result
 from payments.models import Attempt, Consent
 from subscriptions import holdings
 from subscriptions.models import Plan
-
-logger = logging.getLogger(__name__)
 
 LIFETIME = timedelta(hours=1)
 FIRST_POLL = timedelta(minutes=3)
@@ -80,9 +77,10 @@ def open_page(
     try:
         result = registry.gateway(attempt.gateway).open_page(attempt.order, purpose, now + LIFETIME)
     except Exception as error:
-        logger.exception("The page for attempt %s could not be opened", attempt.id)
+        outcomes.log_crash(attempt, error)
         result = Result(Outcome.NOT_SENT, detail=f"The adapter raised {type(error).__name__}.")
 
+    breaker.note_answers(attempt.gateway, [result], now)
     with locking.locked(customer_id, now=now, actor=CUSTOMER) as account:
         attempt = account.get(Attempt, attempt.id)
         if result.outcome == Outcome.OPEN:
@@ -116,7 +114,8 @@ def _already_open(
 
 
 def _add_page(account: Account, invoice: Invoice | None, purpose: Purpose, return_url: str) -> Attempt:
-    gateway = registry.name_for(account.customer.currency)
+    down = [name for name in registry.names() if breaker.is_down(account, name)]
+    gateway = registry.name_for(account.customer.currency, avoiding=down)
     if gateway is None:
         raise GatewayUnavailable
     recent = Attempt.objects.filter(

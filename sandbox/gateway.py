@@ -24,6 +24,7 @@ from payments.gateways.base import (
     SavedCard,
     Trace,
 )
+from payments.gateways.records import TakenPayment
 from sandbox.models import TestCard, TestCharge, TestPage
 from sandbox.refunds import Refunding
 
@@ -35,6 +36,7 @@ OUTCOMES = ("ok", *map(str, DECLINES), "gateway_down", "lost_reply")
 class SandboxGateway(Refunding):
     limits = Limits(concurrent_calls=4, typical_call_seconds=0.02)
     replay_window = timedelta(hours=24)
+    lists_payments = True
 
     def charge(self, order: Order, card: SavedCard, reference: str) -> Result:
         with transaction.atomic():
@@ -86,6 +88,15 @@ class SandboxGateway(Refunding):
         ):
             raise ForgedCallback("The signature does not match.")
         return Hint(key=json.loads(callback.body)["order"])
+
+    def check_connection(self) -> None:
+        """Its books are in our own database, so there is nothing to connect to."""
+
+    def list_payments(self, start: datetime, end: datetime) -> list[TakenPayment]:
+        return [
+            TakenPayment(str(charge.id), str(charge.order_key), charge.amount, charge.currency, charge.at)
+            for charge in TestCharge.objects.filter(at__gte=start, at__lt=end, decline="")
+        ]
 
 
 def issue_card(outcomes: list[str]) -> SavedCard:

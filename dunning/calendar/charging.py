@@ -43,9 +43,9 @@ def next_charge_at(rules: Rules, debt: Debt, day_zero: date, now: datetime) -> d
 
 
 def retry_after_trouble(tries: Sequence[Try]) -> datetime | None:
-    """After the gateway would not take a charge: 5 minutes, doubling up to 2 hours."""
+    """After the gateway would not take a charge: 5 minutes, doubling up to 2 hours, or until it is back."""
     refusals = list(takewhile(lambda attempt: attempt.state == "not_sent", reversed(tries)))
-    if not refusals or refusals[0].ended_at is None:
+    if not refusals or refusals[0].ended_at is None or refusals[0].outage_is_over:
         return None
     return refusals[0].ended_at + timedelta(minutes=min(5 << min(len(refusals) - 1, 5), 120))
 

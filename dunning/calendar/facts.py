@@ -25,6 +25,7 @@ class Try:
     scheduled: bool
     began_on: date
     ended_at: datetime | None = None
+    outage_is_over: bool = False
 
 
 @dataclass(frozen=True)

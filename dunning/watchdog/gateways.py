@@ -7,8 +7,8 @@ from customers.models import StaffTask
 from dunning.watchdog.checks import PATIENCE, Moment, Trouble, among, watch
 from invoices.models import Invoice
 from payments import registry
-from payments.models import Attempt, Card
-from payments.outcomes import GATEWAY_TROUBLE
+from payments.breaker import GATEWAY_TROUBLE
+from payments.models import Attempt, Card, GatewayState
 
 # One payer's page may fail by chance; nobody retries it, so its age says nothing.
 MOST_REFUSED_PAGES = 2
@@ -62,3 +62,16 @@ def cards_without_gateway(moment: Moment) -> Trouble | None:
 def attempts_without_gateway(moment: Moment) -> Trouble | None:
     unfinished = Attempt.objects.filter(due_at__isnull=False)
     return among(unfinished.exclude(gateway__in=registry.names()), since="created_at", naming="gateway")
+
+
+@watch(_("A gateway is down, and charges to it are paused"))
+def gateway_down(moment: Moment) -> Trouble | None:
+    down = GatewayState.objects.filter(name__in=registry.names(), down_since__lte=moment.now - PATIENCE)
+    return among(down, since="down_since", naming="name")
+
+
+@watch(_("Reconciliation with a gateway is failing"))
+def reconciliation_failing(moment: Moment) -> Trouble | None:
+    failing = GatewayState.objects.filter(name__in=registry.names()).exclude(comparison_error="")
+    errors = [f"{state.name}: {state.comparison_error}" for state in failing]
+    return Trouble(len(errors), detail="; ".join(errors)) if errors else None

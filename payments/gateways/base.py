@@ -133,6 +133,7 @@ class Result:
     retry_at: datetime | None = None  # the gateway forbids another try before this
     code: str = ""  # the gateway's own code, unmapped
     detail: str = ""  # for staff; never holds a secret or a token
+    outage: bool = False  # see `GatewayError.outage`
 
 
 @dataclass(frozen=True)
@@ -170,9 +171,11 @@ class ForgedCallback(Exception):
 class GatewayError(Exception):
     """The gateway could not be asked, or would not answer. The message is fit to show to staff."""
 
-    def __init__(self, message: str, code: str = "") -> None:
+    def __init__(self, message: str, code: str = "", *, outage: bool = False) -> None:
         super().__init__(message)
         self.code = code
+        # Any other call would have fared the same: no connection, no answer, a 5xx, a 429, bad credentials.
+        self.outage = outage
 
 
 @dataclass(frozen=True)
@@ -182,6 +185,13 @@ class Limits:
     concurrent_calls: int = 16
     calls_per_second: float | None = None
     typical_call_seconds: float = 0.5
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.concurrent_calls, int) or self.concurrent_calls < 1:
+            raise ValueError("`concurrent_calls` must be a whole number, 1 or more.")
+        rate = self.calls_per_second
+        if rate is not None and not (isinstance(rate, int | float) and rate > 0):
+            raise ValueError("`calls_per_second` must be a number above 0.")
 
 
 class Gateway(ABC):
@@ -199,7 +209,13 @@ class Gateway(ABC):
     acknowledgement = ("text/plain", b"OK")
     # Without lists, reconciliation can only check known orders one by one, with `find_payments`.
     lists_payments = False
+    finds_payments = False
     reports_disputes = False
+    forgets_cards = False
+    # Whether a payment's id can also be a card's token, and so must not be shown in full.
+    ids_can_be_tokens = False
+    # False for an account that moves no real money.
+    live = False
 
     def takes(self, currency: str) -> bool:
         return True
@@ -279,7 +295,7 @@ class Gateway(ABC):
         raise GatewayError("This gateway does not list payments.")
 
     def find_payments(self, key: str) -> list[TakenPayment]:
-        """Money taken for one order, at a gateway without `lists_payments`."""
+        """Money taken for one order, at a gateway without `lists_payments`. Needs `finds_payments`."""
         raise GatewayError("This gateway does not search by order.")
 
     def list_disputes(self, start: datetime, end: datetime) -> list[ReportedDispute]:

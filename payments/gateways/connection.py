@@ -24,8 +24,8 @@ _ID = re.compile(r"\b(?:pm|src|tk|sk|rk|whsec)_[\w*]+|(?=[\w-]*\d)[\w-]{5,}")
 class Refused(GatewayError):
     """This one request was certainly not carried out."""
 
-    def __init__(self, message: str, code: str = "", body: Json | None = None) -> None:
-        super().__init__(message, code)
+    def __init__(self, message: str, code: str = "", body: Json | None = None, *, outage: bool = False) -> None:
+        super().__init__(message, code, outage=outage)
         self.body = body or {}
 
 
@@ -90,8 +90,8 @@ class Connection:
         code, words = self._read_error(error)
         message = f"HTTP {status}: {self.scrub(words) or 'no readable answer'}"
         if status in _TURNED_AWAY or (status in _REJECTED and error):
-            raise Refused(message, str(code or status), error)
-        raise GatewayError(message, str(code or status))
+            raise Refused(message, str(code or status), error, outage=status in _TURNED_AWAY)
+        raise GatewayError(message, str(code or status), outage=True)
 
     def scrub(self, words: object) -> str:
         """A gateway's own words, made safe to store and show."""
@@ -105,7 +105,7 @@ class Connection:
             finally:
                 response.close()
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError) as error:
-            raise Refused(f"Could not connect: {self.scrub(error)}", "no_connection") from None
+            raise Refused(f"Could not connect: {self.scrub(error)}", "no_connection", outage=True) from None
         except httpx2.RequestError as error:
-            raise GatewayError(f"No answer ({type(error).__name__}).", "no_answer") from None
+            raise GatewayError(f"No answer ({type(error).__name__}).", "no_answer", outage=True) from None
         return response

@@ -61,6 +61,7 @@ class Stripe(remote.RemoteGateway):
     replay_window = timedelta(hours=23)
     lists_payments = True
     reports_disputes = True
+    forgets_cards = True
     limits = Limits(calls_per_second=20)  # it allows 25 a second on one endpoint
     default_minimums: ClassVar[Mapping[str, int]] = {"USD": 50, "EUR": 50, "GBP": 50}
     callback_secret = re.compile(r'(\b(?:pm|src)_|\bcard_(?=\w*[A-Z\d])|"client_secret"\s*:\s*")\w+')

@@ -62,6 +62,8 @@ class TBank(remote.RemoteGateway):
     """
 
     charges_in_two_steps = True
+    finds_payments = True
+    forgets_cards = True
     callback_secret = re.compile(r'("(?:RebillId|AccountToken|Token)"\s*:\s*"?)[^",}\s]*', re.IGNORECASE)
 
     def __init__(

@@ -49,6 +49,7 @@ _REFUND_STATES = {"succeeded": RefundState.SUCCEEDED, "canceled": RefundState.FA
 class YooKassa(remote.RemoteGateway):
     replay_window = timedelta(hours=23)
     lists_payments = True
+    ids_can_be_tokens = True
     # Every id goes, since the id of the payment that saved a card is also its token.
     callback_secret = re.compile(r'("(?:id|payment_id|payment_method_id)"\s*:\s*")[^"]*')
 

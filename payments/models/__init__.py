@@ -2,12 +2,13 @@ from payments.models import bank
 from payments.models.attempts import Attempt, ReceivedCallback
 from payments.models.cards import Card, Consent
 from payments.models.followups import Followup
+from payments.models.gateways import CardDeletion, Difference, GatewayState
 from payments.models.money import Allocation, Outflow, Payment
 
 __all__ = [
     "Allocation",
     "Attempt",
-    "Card",
+    "Card", "CardDeletion", "Difference", "GatewayState",
     "Consent",
     "Followup",
     "Outflow",

@@ -1,6 +1,7 @@
 from datetime import date
 from typing import ClassVar
 
+from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
@@ -88,6 +89,7 @@ class Attempt(CustomerRow, Leased):
         indexes = [
             models.Index(fields=["gateway", "due_at"], condition=Q(due_at__isnull=False), name="attempt_due"),
             models.Index(fields=["reference"], condition=~Q(reference=""), name="attempt_reference"),
+            models.Index(fields=["created_at"], name="attempt_created"),
         ]
         constraints = [
             models.UniqueConstraint(
@@ -126,17 +128,22 @@ class Attempt(CustomerRow, Leased):
 class ReceivedCallback(Row):
     class State(models.TextChoices):
         WAITING = "waiting", _("Waiting")
+        ASKING = "asking", _("Asking the gateway")
         APPLIED = "applied", _("Applied")
         UNKNOWN = "unknown", _("Not about our order")
+        WRONG_AMOUNT = "wrong_amount", _("Another amount: not booked")
+        WRONG_MODE = "wrong_mode", _("Wrong mode, test or live: not booked")
         FORGED = "forged", _("Not authentic")
+        TOO_LARGE = "too_large", _("Too large")
 
     gateway = models.CharField(_("gateway"), max_length=40)
     received_at = models.DateTimeField(_("received at"))
-    state = models.CharField(_("status"), max_length=10, choices=State)
+    state = models.CharField(_("status"), max_length=12, choices=State)
     sender = models.CharField(_("IP address"), max_length=45, blank=True)
     topic = models.CharField(_("type"), max_length=40, blank=True)
-    body = models.TextField(_("body"), blank=True)
-    hint = models.JSONField(default=dict)
+    body = models.TextField(_("body"), blank=True, help_text="With card tokens blanked.")
+    hint = models.JSONField(default=dict, encoder=DjangoJSONEncoder)
+    more_refused = models.PositiveIntegerField(_("further refused callbacks, not logged"), default=0)
     note = models.TextField(_("note"), blank=True)
     attempt = models.ForeignKey(
         Attempt, models.PROTECT, verbose_name=_("payment attempt"), null=True, blank=True
@@ -145,4 +152,15 @@ class ReceivedCallback(Row):
     class Meta:
         verbose_name = _("gateway callback")
         verbose_name_plural = _("gateway callbacks")
-        indexes = [models.Index(fields=["id"], condition=Q(state="waiting"), name="callback_waiting")]
+        indexes = [
+            models.Index(fields=["id"], condition=Q(state="waiting"), name="callback_waiting"),
+            models.Index(
+                fields=["gateway", "received_at"],
+                condition=Q(state__in=["forged", "too_large"]),
+                name="callback_refused",
+            ),
+        ]
+
+    @property
+    def is_authentic(self) -> bool:
+        return self.state not in (self.State.FORGED, self.State.TOO_LARGE)

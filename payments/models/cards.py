@@ -69,6 +69,11 @@ class Card(CustomerRow):
         constraints = [
             models.UniqueConstraint(fields=["customer"], condition=Q(removed_at=None), name="one_card")
         ]
+        indexes = [
+            models.Index(
+                fields=["gateway_customer"], condition=~Q(gateway_customer=""), name="card_gateway_customer"
+            )
+        ]
 
     def __str__(self) -> str:
         return f"{self.brand} •••• {self.last4}".strip()

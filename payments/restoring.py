@@ -1,0 +1,101 @@
+"""After a backup is restored: book what the gateways took since it was made, before anything is charged again.
+
+The invoice that such a payment paid may be gone too. The money then waits as credit, and pays that invoice,
+with no charge, when billing issues it again.
+"""
+
+from collections import Counter
+from collections.abc import Collection
+from datetime import date, datetime, timedelta
+
+from django.db import transaction
+from django.utils.translation import gettext_lazy as _
+
+from core.models import Controls
+from core.phrases import phrase
+from core.refusals import Refusal
+from core.workdays import DAY
+from customers import staff_tasks
+from customers.batch import Account, Batch
+from customers.models import StaffTask
+from payments import comparison, differences, followups, registry, settlement
+from payments.gateways.base import Subject
+from payments.gateways.remote import CARD_CHECK_AMOUNT
+from payments.models import Difference, Payment
+from subscriptions import holdings
+
+ACTOR = "after_restore"
+# A renewal is invoiced, and so can be paid, up to about this long ahead.
+RENEWAL_LEAD = timedelta(days=10)
+
+UNCHECKED = phrase(
+    "restore.unchecked",
+    _("A backup was restored. Billing stays paused until `after_restore` has checked “%(gateway)s”."),
+)
+
+
+class Unfinished(Refusal):
+    code = "restore_unfinished"
+    message = _("Payments made since the backup are not all booked yet. Finish `after_restore` first.")
+
+
+def hold_billing(now: datetime) -> None:
+    """Pause, and keep the pause from being lifted until each gateway is marked as checked."""
+    with transaction.atomic():
+        Controls.objects.filter(paused_at=None).update(
+            paused_at=now, paused_by=ACTOR, pause_reason="A backup was restored."
+        )
+        unchecked = StaffTask.objects.filter(kind=UNCHECKED, closed_at=None)
+        unchecked.exclude(about__in=registry.names()).update(closed_at=now, closed_by=ACTOR)
+        batch = Batch([], now=now, actor=ACTOR)
+        for name in registry.names():
+            staff_tasks.raise_general_task(batch, UNCHECKED, name, blocking=True, gateway=name)
+        batch.collector.flush()
+
+
+def mark_checked(name: str, now: datetime) -> None:
+    staff_tasks.close_general_task(UNCHECKED, name, now=now, actor=ACTOR)
+
+
+def require_finished() -> None:
+    if StaffTask.objects.filter(kind=UNCHECKED, closed_at=None).exists():
+        raise Unfinished
+
+
+def catch_up(name: str, since: date, now: datetime, keys: Collection[str] = ()) -> Counter[str]:
+    """Book one gateway's payments from that day on. A gateway with no lists needs the orders' `keys`.
+
+    Returns how many were "seen", "booked" and "left" for staff. Raises `GatewayError`. Harmless to repeat.
+    """
+    taken, refunded = comparison.read_gateway(name, since, now.date() + DAY, more_keys=keys)
+    tally = Counter({"seen": len(taken)})
+    tally["booked"], found = comparison.take_in(name, taken, now)
+    differences.queue(name, found, (), now)
+    lost = Difference.objects.filter(
+        gateway=name,
+        state=Difference.State.WAITING,
+        kind=Difference.Kind.UNBOOKED,
+        attempt=None,
+        customer__isnull=False,
+        amount__isnull=False,
+    )
+    for difference in lost.select_related("customer").order_by("paid_on", "order_key"):
+        assert difference.customer
+        assert difference.amount
+        # The rouble that checked a card was given back, and is no payment.
+        if difference.currency == difference.customer.currency and difference.amount > CARD_CHECK_AMOUNT:
+            with settlement.acting_on(difference.customer.id, now=now, actor=ACTOR) as account:
+                differences.book(account, difference, difference.amount)
+                _keep_for_renewal(account)
+            tally["booked"] += 1
+    followups.look_again(name, refunded, Subject.REFUND, now)
+    tally["left"] = Difference.objects.filter(gateway=name, state=Difference.State.WAITING).count()
+    return tally
+
+
+def _keep_for_renewal(account: Account) -> None:
+    """Staff are asked about surplus money, but must not be led to refund what a renewal is about to use."""
+    live = holdings.live_subscriptions(account)
+    if any(subscription.billed_until <= account.today + RENEWAL_LEAD for subscription in live):
+        for payment in account.batch.collector.added(Payment):
+            staff_tasks.close_task(account, settlement.SURPLUS, payment.id)
