@@ -19,8 +19,17 @@ from customers.batch import CUSTOMER, SYSTEM
 
 _TONES = {
     "good": ("paid", "active", "succeeded", "sent", "applied", "delivered", "booked", "linked"),
-    "warning": ("past_due", "in_doubt", "not_sent", "queued", "waiting", "pending", "review"),
-    "bad": ("suspended", "declined", "rejected", "forged", "failed"),
+    "warning": ("past_due", "in_doubt", "not_sent", "queued", "waiting", "pending", "review", "asking"),
+    "bad": (
+        "suspended",
+        "declined",
+        "rejected",
+        "forged",
+        "too_large",
+        "wrong_amount",
+        "wrong_mode",
+        "failed",
+    ),
 }
 
 

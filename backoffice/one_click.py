@@ -12,7 +12,7 @@ from backoffice.roles import can
 from backoffice.staff_actions import ACTIONS
 
 
-def button(request: HttpRequest, slug: str, target: Model, **values: str) -> str:
+def button(request: HttpRequest, slug: str, target: Model | None, **values: str) -> str:
     action = ACTIONS[slug][0]
     if not can(request, action.needs):
         return ""

@@ -36,7 +36,9 @@ def carry_if_too_small(account: Account, invoice: Invoice) -> bool:
         return False
     card = cards.chargeable(account)
     name = card.gateway if card else registry.name_for(invoice.currency)
-    too_small = name is not None and invoice.balance < registry.gateway_or_stand_in(name).minimum(invoice.currency)
+    too_small = name is not None and invoice.balance < registry.gateway_or_stand_in(name).minimum(
+        invoice.currency
+    )
     if too_small:
         ledger.carry_forward(account, invoice)
     return too_small

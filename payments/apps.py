@@ -25,7 +25,9 @@ def _problems(name: str) -> Iterator[checks.CheckMessage]:
     try:
         live = registry.gateway(name).live
     except registry.Misconfigured as fault:
-        yield checks.Error(f"{about} cannot be used. {fault}", hint="See docs/gateways.md.", id="payments.E001")
+        yield checks.Error(
+            f"{about} cannot be used. {fault}", hint="See docs/gateways.md.", id="payments.E001"
+        )
         return
     if live and settings.SANDBOX:
         yield checks.Warning(f"{about} is live, so this sandbox takes real money.", id="payments.W001")

@@ -21,7 +21,9 @@ MOST_TRIES = 9
 
 NOT_DELETED = phrase(
     "card.not_deleted",
-    _("The card ending in %(last4)s is removed here. Delete it in the cabinet of “%(gateway)s” too. %(detail)s"),
+    _(
+        "The card ending in %(last4)s is removed here. Delete it in the cabinet of “%(gateway)s” too. %(detail)s"
+    ),
 )
 
 
@@ -44,7 +46,9 @@ def _work_on(name: str, now: datetime) -> int:
         if not leased:
             return 0
         in_use = _tokens_in_use(name, leased)
-        errors = throttle.run(gateway.limits, slots, [partial(_delete, gateway, row, in_use) for row in leased])
+        errors = throttle.run(
+            gateway.limits, slots, [partial(_delete, gateway, row, in_use) for row in leased]
+        )
     for row, error in zip(leased, errors, strict=True):
         row.failures += 1
         if error and row.failures < MOST_TRIES:
@@ -72,7 +76,9 @@ def _delete(gateway: Gateway, row: CardDeletion, in_use: Sequence[str]) -> str:
     """Returns the error, if any."""
     try:
         token = cipher.decrypt(row.encrypted_token)
-        if token in map(cipher.decrypt, in_use) or gateway.forget_card(SavedCard(token, row.gateway_customer)):
+        if token in map(cipher.decrypt, in_use) or gateway.forget_card(
+            SavedCard(token, row.gateway_customer)
+        ):
             return ""
     except GatewayError as error:
         return str(error)

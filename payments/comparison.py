@@ -1,6 +1,5 @@
 """Reconciling with a gateway: money that it has and we lack, and the reverse."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from functools import partial
@@ -8,7 +7,7 @@ from itertools import chain
 from typing import TypeVar
 
 from django.conf import settings
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.utils import timezone
 
 from core.slots import take_slots
@@ -16,6 +15,7 @@ from core.workdays import DAY
 from customers import locking
 from customers.batch import SYSTEM
 from payments import differences, dispatch, followups, order_keys, outcomes, registry, throttle
+from payments.differences import card_payments
 from payments.gateways.base import Gateway, GatewayError, Outcome, Result, Subject
 from payments.gateways.records import TakenPayment
 from payments.models import Attempt, Difference, GatewayState, Payment
@@ -29,6 +29,8 @@ LONGEST_STRETCH = timedelta(days=7)
 
 Kind = Difference.Kind
 T = TypeVar("T")
+# What was found, as "seen", "booked" or a kind of difference, with the payment's id. Stretches overlap, so it is a set.
+Tally = set[tuple[str, str]]
 
 
 def is_possible(gateway: Gateway) -> bool:
@@ -63,24 +65,26 @@ def stretches(start: date, end: date) -> list[tuple[date, date]]:
     return [(first, min(first + LONGEST_STRETCH, end)) for first in starts]
 
 
-def compare(name: str, start: date, end: date, now: datetime, *, dry_run: bool = False) -> Counter[str]:
+def compare(name: str, start: date, end: date, now: datetime, *, dry_run: bool = False) -> Tally:
     """Compare the days `[start, end)`, book what belongs to our own orders, and queue the rest for staff.
 
-    Returns how many payments were "seen" and "booked", and the differences by kind. Raises `GatewayError`
-    before it has changed anything. Harmless to repeat.
+    Raises `GatewayError` before it has changed anything. Harmless to repeat.
     """
     # Ours are read first: a payment booked meanwhile must not look as if the gateway lacked it.
-    ours = list(_card_payments(name).filter(received_on__gte=start, received_on__lt=end))
+    ours = list(card_payments(name).filter(received_on__gte=start, received_on__lt=end))
     taken, refunded = read_gateway(name, start, end, ours)
-    tally = Counter({"seen": len(taken)})
-    tally["booked"], found = take_in(name, taken, now, dry_run=dry_run)
+    booked, found = take_in(name, taken, now, dry_run=dry_run)
     seen = {each.payment_id for each in taken}
-    lacking = (payment for payment in ours if payment.returned < payment.amount)
-    found += [differences.of_payment(Kind.MISSING, p, now) for p in lacking if p.external_id not in seen]
+    lacking = (payment for payment in ours if payment.external_id not in seen)
+    found += [differences.of_payment(Kind.MISSING, p, now) for p in lacking if p.returned < p.amount]
     if not dry_run:
         differences.queue(name, found, seen, now)
         followups.look_again(name, refunded, Subject.REFUND, now)
-    return tally + Counter(difference.kind for difference in differences.unsettled(name, found))
+    return {
+        *(("seen", payment_id) for payment_id in seen),
+        *(("booked", payment_id) for payment_id in booked),
+        *((each.kind, each.external_id) for each in differences.unsettled(name, found)),
+    }
 
 
 def read_gateway(
@@ -102,11 +106,11 @@ def read_gateway(
 
 def take_in(
     name: str, taken: Sequence[TakenPayment], now: datetime, *, dry_run: bool = False
-) -> tuple[int, list[Difference]]:
-    """Book what pays an attempt of ours. Returns how many did, and the differences among the rest."""
-    booked_now, found = 0, []
+) -> tuple[list[str], list[Difference]]:
+    """Book what pays an attempt of ours. Returns their ids, and the differences among the rest."""
+    booked_now, found = [], []
     for group in _groups(list({each.payment_id: each for each in taken}.values())):
-        payments = _card_payments(name).filter(external_id__in=[each.payment_id for each in group])
+        payments = card_payments(name).filter(external_id__in=[each.payment_id for each in group])
         booked = {payment.external_id: payment for payment in payments}
         keys = order_keys.attempt_ids(each.key for each in group if each.payment_id not in booked)
         attempts = {str(attempt.id): attempt for attempt in Attempt.objects.filter(gateway=name, pk__in=keys)}
@@ -120,7 +124,7 @@ def take_in(
             elif attempt and not attempt.amount and attempt.state == Attempt.State.SUCCEEDED:
                 continue  # the rouble that checked a card, which the adapter has given back
             elif attempt and _pays(each, attempt) and (dry_run or _book(attempt, each, now)):
-                booked_now += 1
+                booked_now.append(each.payment_id)
             else:
                 found.append(differences.of_taken(Kind.UNBOOKED, name, each, now, attempt))
     differences.name_customers(found)
@@ -147,7 +151,7 @@ def _book(attempt: Attempt, taken: TakenPayment, now: datetime) -> bool:
     )
     with locking.locked(attempt.customer_id, now=now, actor=SYSTEM) as account:
         outcomes.record(account, account.get(Attempt, attempt.id), result)
-    return _card_payments(attempt.gateway).filter(external_id=taken.payment_id).exists()
+    return card_payments(attempt.gateway).filter(external_id=taken.payment_id).exists()
 
 
 def _find_one_by_one(name: str, gateway: Gateway, keys: Sequence[str]) -> list[TakenPayment]:
@@ -155,7 +159,9 @@ def _find_one_by_one(name: str, gateway: Gateway, keys: Sequence[str]) -> list[T
     limits = gateway.limits
     for group in _groups(keys):
         # Half of the slots stay free for charges.
-        with take_slots(f"gateway {name}", limits.concurrent_calls, -(-limits.concurrent_calls // 2)) as slots:
+        with take_slots(
+            f"gateway {name}", limits.concurrent_calls, -(-limits.concurrent_calls // 2)
+        ) as slots:
             calls = [partial(gateway.find_payments, key) for key in group]
             taken += chain.from_iterable(throttle.run(limits, max(slots, 1), calls))
     return taken
@@ -164,10 +170,6 @@ def _find_one_by_one(name: str, gateway: Gateway, keys: Sequence[str]) -> list[T
 def _groups(items: Sequence[T]) -> Iterator[Sequence[T]]:
     size = settings.BILLING_BATCH_SIZE
     return (items[start : start + size] for start in range(0, len(items), size))
-
-
-def _card_payments(name: str) -> QuerySet[Payment]:
-    return Payment.objects.filter(source=Payment.Source.CARD, gateway=name).exclude(external_id="")
 
 
 def _midnight(day: date) -> datetime:

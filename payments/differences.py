@@ -21,7 +21,9 @@ from payments.models import Attempt, Difference, Outflow, Payment
 
 Kind, State = Difference.Kind, Difference.State
 
-WAITING = phrase("gateway.differences", _("The books of “%(gateway)s” and ours differ. Settle the differences."))
+WAITING = phrase(
+    "gateway.differences", _("The books of “%(gateway)s” and ours differ. Settle the differences.")
+)
 SETTLED_BY_HAND = phrase("charge.settled_by_hand", _("A charge of %(amount)s was settled by hand: %(note)s"))
 
 
@@ -93,7 +95,7 @@ def queue(name: str, found: Sequence[Difference], seen: Collection[str], now: da
         waiting = Difference.objects.filter(gateway=name, state=State.WAITING)
         missing = set(waiting.filter(kind=Kind.MISSING).values_list("external_id", flat=True))
         turned_up = waiting.filter(kind=Kind.MISSING, external_id__in=missing.intersection(seen))
-        booked = Exists(_booked(name).filter(external_id=OuterRef("external_id")))
+        booked = Exists(card_payments(name).filter(external_id=OuterRef("external_id")))
         _close(turned_up | waiting.filter(booked, kind=Kind.UNBOOKED), State.GONE, "", now, SYSTEM)
         _update_task(name, now, SYSTEM)
 
@@ -197,10 +199,10 @@ def _update_task(name: str, now: datetime, actor: str) -> None:
         staff_tasks.close_general_task(WAITING, name, now=now, actor=actor)
 
 
-def _booked(name: str) -> QuerySet[Payment]:
+def card_payments(name: str) -> QuerySet[Payment]:
     return Payment.objects.filter(source=Payment.Source.CARD, gateway=name).exclude(external_id="")
 
 
 def _require_unbooked(name: str, payment_id: str) -> None:
-    if _booked(name).filter(external_id=payment_id).exists():
+    if card_payments(name).filter(external_id=payment_id).exists():
         raise AlreadyBooked

@@ -3,9 +3,9 @@ from django.utils.translation import gettext_lazy
 
 from core.phrases import show_date, show_money
 from customers.batch import Account
+from invoices.models import Invoice
 from notifications.models import Message
 from notifications.outbox import Composer, Letter, Skip, skip_reason
-from invoices.models import Invoice
 from payments import cards, order_keys, restoring, settlement
 from payments.models import Attempt, Payment
 
@@ -52,7 +52,9 @@ def receipt(account: Account, message: Message) -> Letter | Skip:
 def _card_was_not_saved(account: Account, payment: Payment) -> bool:
     if payment.source != Payment.Source.CARD or cards.chargeable(account):
         return False
-    return Attempt.objects.filter(pk__in=order_keys.attempt_ids([payment.reference]), code="no_token").exists()
+    return Attempt.objects.filter(
+        pk__in=order_keys.attempt_ids([payment.reference]), code="no_token"
+    ).exists()
 
 
 COMPOSERS: dict[str, Composer] = {settlement.RECEIPT_LETTER: receipt}

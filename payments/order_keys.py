@@ -15,6 +15,8 @@ from core.ids import new_id
 from customers.models import Customer
 
 PATTERN = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+# Version 7, like all our ids.
+OURS = r"^[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f-]{21}$"
 _SHARED_DIGITS = 12
 
 

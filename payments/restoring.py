@@ -68,8 +68,8 @@ def catch_up(name: str, since: date, now: datetime, keys: Collection[str] = ()) 
     Returns how many were "seen", "booked" and "left" for staff. Raises `GatewayError`. Harmless to repeat.
     """
     taken, refunded = comparison.read_gateway(name, since, now.date() + DAY, more_keys=keys)
-    tally = Counter({"seen": len(taken)})
-    tally["booked"], found = comparison.take_in(name, taken, now)
+    booked, found = comparison.take_in(name, taken, now)
+    tally = Counter({"seen": len(taken), "booked": len(booked)})
     differences.queue(name, found, (), now)
     lost = Difference.objects.filter(
         gateway=name,

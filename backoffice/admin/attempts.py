@@ -1,15 +1,27 @@
+from typing import Any
+
+from django import forms
 from django.contrib import admin
 from django.http import HttpRequest
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
 from backoffice import display, navigation
+from backoffice.admin.tasks import remedy
 from backoffice.display import Column
+from backoffice.forms import MoneyField, ReasonForm, price_in
 from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
+from backoffice.roles import Ability
 from backoffice.screens import Screen, listing
+from backoffice.staff_actions import AccountAction
+from core import clock
+from customers.batch import Account
 from invoices.models import Invoice
+from payments import differences, outcomes, registry
 from payments.models import Attempt
+
+remedy(outcomes.IN_DOUBT, "attempt-taken", "attempt-not-taken", on=Attempt)
 
 
 @admin.register(Attempt)
@@ -28,7 +40,7 @@ class Attempts(Screen):
     ]
     details = [
         Column(_("order at the gateway"), lambda attempt: attempt.id),
-        "reference",
+        Column(_("id at the gateway"), lambda attempt: registry.shown_id(attempt.gateway, attempt.reference)),
         "card",
         "first_sent_at",
         "finished_at",
@@ -46,3 +58,49 @@ class Attempts(Screen):
 @panel(Invoice, 30)
 def on_invoice(request: HttpRequest, invoice: Invoice) -> Panel | None:
     return listing(request, Attempt, lambda rows: rows.filter(invoice=invoice), query=f"q={invoice.number}")
+
+
+class TakenForm(ReasonForm):
+    field_order = ["payment_id", "amount", "reason"]
+
+    payment_id = forms.CharField(
+        label=_("id at the gateway"),
+        max_length=200,
+        help_text=_("Copy the payment's id from the cabinet. Refunds and reconciliation go by it."),
+    )
+    amount = MoneyField(label=_("amount"), help_text=_("What the gateway took, before any refund."))
+
+    def prepare(self) -> None:
+        self.initial = {"amount": self.target.amount}
+        price_in(self.fields["amount"], self.target.customer.currency)
+
+
+@AccountAction(
+    "attempt-taken",
+    _("It was taken"),
+    Ability.KEEP_BOOKS,
+    on=Attempt,
+    form=TakenForm,
+    offered=lambda attempt: attempt.invoice_id and differences.is_stuck(attempt, clock.now()),
+    explanation=_("The gateway's cabinet shows this order as paid. The money is booked to its invoice."),
+)
+def taken(account: Account, attempt: Attempt, data: dict[str, Any]) -> None:
+    differences.confirm_taken(
+        account, attempt, payment_id=data["payment_id"], amount=data["amount"], note=data["reason"]
+    )
+
+
+@AccountAction(
+    "attempt-not-taken",
+    _("It was not taken"),
+    Ability.KEEP_BOOKS,
+    on=Attempt,
+    form=ReasonForm,
+    offered=lambda attempt: differences.is_stuck(attempt, clock.now()),
+    explanation=_(
+        "Look in the gateway's cabinet first. The card will be charged again, so a mistake here charges it twice."
+    ),
+    dangerous=True,
+)
+def not_taken(account: Account, attempt: Attempt, data: dict[str, Any]) -> None:
+    differences.confirm_not_taken(account, attempt, data["reason"])

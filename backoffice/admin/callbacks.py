@@ -9,6 +9,8 @@ from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability
 from backoffice.screens import Screen
+from backoffice.staff_actions import Action, Call
+from payments import callbacks
 from payments.models import ReceivedCallback
 
 
@@ -24,14 +26,30 @@ class Callbacks(Screen):
         Column(_("payment attempt"), lambda callback: display.link(callback.attempt)),
         "sender",
     ]
-    details = ["note"]
+    details = [
+        "note",
+        Column(_("further refused callbacks, not logged"), lambda callback: callback.more_refused or None),
+    ]
     list_filter = ["state"]
 
     def title_of(self, row: ReceivedCallback) -> str:
         return capfirst(str(self.opts.verbose_name))
 
 
-# A gateway may put a card's token in the body.
+# Card tokens are blanked, but a body still holds the payer's details.
 @panel(ReceivedCallback, 10, needs=Ability.ADMINISTER)
 def body(request: HttpRequest, callback: ReceivedCallback) -> Panel | None:
     return Panel(_("body"), text=callback.body) if callback.body else None
+
+
+@Action(
+    "replay-callback",
+    _("Replay"),
+    Ability.OPERATE,
+    on=ReceivedCallback,
+    offered=lambda callback: callback.is_authentic,
+    explanation=_("The gateway is asked again about what the callback names. Nothing is booked twice."),
+    in_rows=True,
+)
+def replay(call: Call) -> None:
+    callbacks.replay(ReceivedCallback.objects.filter(pk=call.target.pk))

@@ -23,6 +23,7 @@ _JOBS = {
     Queue.GATEWAYS: _("Gateway calls"),
     Queue.MESSAGES: _("Sending letters"),
     "api.idempotency.forget_old_answers": _("Clearing old API answers"),
+    "payments.comparison.compare_daily": _("Reconciling with gateways"),
     "webhooks": _("Sending webhooks"),
 }
 

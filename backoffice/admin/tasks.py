@@ -18,12 +18,10 @@ from backoffice.screens import Screen, listing
 from backoffice.staff_actions import Action, Call, buttons
 from customers import staff_tasks
 from customers.models import Customer, StaffTask
-from payments import outcomes, settlement
+from payments import settlement
 
 # By kind of task: the buttons that deal with its cause. They are built for list rows, so make no query.
-REMEDIES: dict[str, Callable[[HttpRequest, StaffTask], list[str]]] = {
-    outcomes.IN_DOUBT: lambda request, task: [display.badge(_("Closes when the gateway answers"))]
-}
+REMEDIES: dict[str, Callable[[HttpRequest, StaffTask], list[str]]] = {}
 
 
 def _standing(task: StaffTask) -> str:

@@ -76,8 +76,8 @@ def find_customer(external_id: str) -> Customer:
 
 
 def add_day_range(parser: ArgumentParser) -> None:
-    parser.add_argument("--from", dest="first", type=_day, required=True, help="the first day: 2027-03-01")
-    parser.add_argument("--to", dest="last", type=_day, required=True, help="the last day, included")
+    parser.add_argument("--from", dest="first", type=day, required=True, help="the first day: 2027-03-01")
+    parser.add_argument("--to", dest="last", type=day, required=True, help="the last day, included")
 
 
 def day_range(options: dict[str, Any]) -> tuple[datetime, datetime]:
@@ -89,7 +89,7 @@ def day_range(options: dict[str, Any]) -> tuple[datetime, datetime]:
     return start, last + timedelta(days=1)
 
 
-def _day(text: str) -> date:
+def day(text: str) -> date:
     try:
         return min(max(date.fromisoformat(text), date(1970, 1, 1)), date(9000, 1, 1))
     except ValueError:

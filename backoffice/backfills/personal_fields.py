@@ -70,6 +70,8 @@ ERASED: dict[str, dict[str, Any]] = {
     "payments.card": {"expires_on": None, **_blank("encrypted_token", "gateway_customer", "last4")},
     "payments.attempt": {**_scrubbed("request"), **_blank("url", "detail")},
     "payments.receivedcallback": _blank("sender", "body", "note"),
+    "payments.difference": _blank("note"),
+    "payments.carddeletion": _blank("last4"),
     "payments.payment": _blank("reference"),
     "payments.outflow": {"reason": GONE},
     "payments.banktransfer": _blank(
@@ -93,6 +95,9 @@ KEPT: dict[str, str] = {
     "payments.card": "gateway brand",
     "payments.attempt": "gateway purpose reference code",
     "payments.receivedcallback": "gateway topic hint",
+    "payments.difference": "gateway external_id order_key currency settled_by",
+    # Until the gateway has deleted the card, a day at most.
+    "payments.carddeletion": "gateway encrypted_token gateway_customer",
     "payments.payment": "gateway external_id currency booked_by",
     "payments.outflow": "booked_by",
     "payments.banktransfer": "key twin_key content_key loose_key account currency document_number bank_id "

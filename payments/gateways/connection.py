@@ -24,7 +24,9 @@ _ID = re.compile(r"\b(?:pm|src|tk|sk|rk|whsec)_[\w*]+|(?=[\w-]*\d)[\w-]{5,}")
 class Refused(GatewayError):
     """This one request was certainly not carried out."""
 
-    def __init__(self, message: str, code: str = "", body: Json | None = None, *, outage: bool = False) -> None:
+    def __init__(
+        self, message: str, code: str = "", body: Json | None = None, *, outage: bool = False
+    ) -> None:
         super().__init__(message, code, outage=outage)
         self.body = body or {}
 

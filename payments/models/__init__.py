@@ -8,9 +8,12 @@ from payments.models.money import Allocation, Outflow, Payment
 __all__ = [
     "Allocation",
     "Attempt",
-    "Card", "CardDeletion", "Difference", "GatewayState",
+    "Card",
+    "CardDeletion",
     "Consent",
+    "Difference",
     "Followup",
+    "GatewayState",
     "Outflow",
     "Payment",
     "ReceivedCallback",

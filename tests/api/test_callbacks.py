@@ -28,9 +28,25 @@ def test_a_forged_callback_is_refused_and_kept_for_staff(db):
     assert ReceivedCallback.objects.get().state == "forged"
 
 
+def test_an_oversized_callback_is_refused_and_logged_without_its_body(db):
+    assert call_back(body=b" " * (MAX_BYTES + 1)).status_code == 413
+    assert ReceivedCallback.objects.values_list("state", "body").get() == ("too_large", "")
+
+
+def test_a_flood_of_forged_callbacks_is_counted_not_stored_and_is_forgotten_in_a_month(story, monkeypatch):
+    monkeypatch.setattr("payments.callbacks.MOST_REFUSED_IN_AN_HOUR", 3)
+    for _ in range(10):
+        call_back(Signature="0")
+    assert call_back().status_code == 200
+    log = ReceivedCallback.objects.order_by("pk").values_list("state", "more_refused")
+    assert list(log.all()) == [("forged", 0), ("forged", 0), ("forged", 7), ("waiting", 0)]
+    story.jump_to("03-04")
+    call_back(Signature="0")
+    assert list(log.all()) == [("waiting", 0), ("forged", 0)]
+
+
 def test_what_cannot_be_a_callback_is_not_stored(db, client):
     assert call_back("/callbacks/other").status_code == 404
-    assert call_back(body=b" " * (MAX_BYTES + 1)).status_code == 413
     assert client.get("/callbacks/sandbox").status_code == 405
     assert not ReceivedCallback.objects.exists()
 

@@ -6,10 +6,12 @@ import pytest
 from django.core.management import call_command
 from rich.progress import Progress
 
+from core import clock
 from customers.models import Customer
 from notifications import feed
 from notifications.models import Webhook
 from notifications.webhooks import endpoints
+from payments.models import ReceivedCallback
 from tests.backfills.running import EXAMPLES, refused, run
 from tests.story import everything_stored
 
@@ -18,6 +20,7 @@ COMMANDS = {
     "export_customer": ["acme-42", "out.json"],
     "load_catalogue": [EXAMPLES / "catalogue.toml"],
     "rebuild_due_times": [],
+    "replay_callbacks": ["--from", "2027-02-01", "--to", "2027-02-01"],
     "replay_webhooks": ["--from", "2027-02-01", "--to", "2027-02-01"],
     "set_invoice_number": [20001],
 }
@@ -32,6 +35,7 @@ def command(request, story, tmp_path, monkeypatch, start_receiver):
     with feed.locked():
         feed.place_all_events()
     Webhook.objects.update(status="failed", due_at=None)
+    ReceivedCallback.objects.create(gateway="sandbox", received_at=clock.now(), state="unknown")
     Customer.objects.update(next_action_at=None)
     return SimpleNamespace(
         line=[request.param, *COMMANDS[request.param]],

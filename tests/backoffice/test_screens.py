@@ -17,7 +17,7 @@ from customers.models import Customer, StaffTask
 from dunning import brakes, step
 from invoices.models import Invoice
 from notifications.models import Endpoint, Event, Message, Webhook
-from payments.models import Attempt, ReceivedCallback
+from payments.models import Attempt, Difference, ReceivedCallback
 from payments.models.bank import IgnoreRule
 from tests.b2b import scenes
 from tests.story import day, everything_stored
@@ -48,6 +48,16 @@ def add_one_of_everything(story, number):
     ReceivedCallback.objects.create(
         gateway="sandbox", received_at=clock.now(), state="applied", attempt=Attempt.objects.last(), body="{}"
     )
+    Difference.objects.create(
+        gateway="sandbox",
+        kind="unbooked",
+        external_id=number,
+        amount=100,
+        currency="RUB",
+        paid_on=day("02-01"),
+        customer=payer.customer,
+        found_at=clock.now(),
+    )
     # Never sent: the tick is not run while this webhook is due.
     endpoint = Endpoint.objects.create(url=f"http://127.0.0.1:9/{number}", event_types=["unused.event"])
     Webhook.objects.create(endpoint=endpoint, event=Event.objects.last(), status="failed", due_at=None)
@@ -58,7 +68,14 @@ def test_every_page_opens_and_changes_nothing(story, boss, language):
     add_one_of_everything(story, 1)
     boss.post("/staff-language/", {"language": language})
     before = everything_stored()
-    pages = ["/admin/", "/admin/status/", "/admin/seller/", "/admin/review/", "/admin/pdf/acts/"]
+    pages = [
+        "/admin/",
+        "/admin/status/",
+        "/admin/seller/",
+        "/admin/gateways/",
+        "/admin/review/",
+        "/admin/pdf/acts/",
+    ]
     for model in screens():
         pages += [list_url(model), f"{list_url(model)}?q=1", url_of(model.objects.first())]
     for action, _perform in ACTIONS.values():

@@ -1,0 +1,113 @@
+"""Each card gateway's address and state, and the button that tries its connection."""
+
+from collections.abc import Iterator
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from backoffice import display, navigation, one_click
+from backoffice.forms import StaffForm
+from backoffice.navigation import Menu
+from backoffice.panels import Panel
+from backoffice.roles import Ability
+from backoffice.staff_actions import Action, Call
+from core import money
+from core.refusals import Refusal
+from core.workdays import DAY
+from payments import breaker, comparison, registry
+from payments.gateways.base import Gateway
+from payments.models import Card, GatewayState
+
+Fact = tuple[object, object]
+
+
+@navigation.page(
+    "gateways/",
+    "gateways",
+    needs=Ability.VIEW,
+    menu=Menu(navigation.INTEGRATION, 5, "account_balance_wallet", _("Card gateways")),
+)
+def gateways_page(request: HttpRequest) -> HttpResponse:
+    states = breaker.load_states()
+    panels = [_panel(request, states.get(name) or GatewayState(name=name)) for name in registry.names()]
+    if not panels:
+        panels = [Panel(note=_("No gateway is configured, so cards are not taken. Set BILLING_GATEWAYS."))]
+    return navigation.render(request, gettext("Card gateways"), panels=[*panels, *_gone()])
+
+
+def _panel(request: HttpRequest, state: GatewayState) -> Panel:
+    try:
+        gateway = registry.gateway(state.name)
+    except registry.Misconfigured as fault:
+        return Panel(state.name, facts=[(_("error"), str(fault))], alarming=True)
+    currencies = [code for code in money.CURRENCIES if gateway.takes(code)]
+    facts: list[Fact] = [
+        *_standing(state),
+        (_("mode"), _("live") if gateway.live else _("test")),
+        (_("currency"), ", ".join(currencies)),
+        (_("callback URL"), registry.callback_url(state.name)),
+        (_("connection check"), _last_check(state)),
+        (_("reconciled through"), _reconciled(gateway, state)),
+    ]
+    return Panel(
+        state.name,
+        facts=facts,
+        buttons=[
+            one_click.button(request, "check-gateway", None, gateway=state.name),
+            display.copy_button(registry.callback_url(state.name), _("Copy the callback URL")),
+        ],
+        alarming=bool(state.down_since or state.check_error or state.comparison_error),
+    )
+
+
+def _standing(state: GatewayState) -> Iterator[Fact]:
+    if not state.down_since:
+        yield _("status"), display.badge(_("Charges are sent"), "good")
+        return
+    yield _("status"), display.with_note(display.badge(_("Down: charges are paused"), "bad"), state.outage)
+    yield _("since"), state.down_since
+    yield _("next try"), state.probe_at
+
+
+def _last_check(state: GatewayState) -> object:
+    if not state.checked_at:
+        return _("Not run yet")
+    verdict = display.badge(_("error"), "bad") if state.check_error else display.badge(_("No errors"), "good")
+    return display.with_note(verdict, display.show(state.checked_at), state.check_error)
+
+
+def _reconciled(gateway: Gateway, state: GatewayState) -> object:
+    if not comparison.is_possible(gateway):
+        return _("This gateway cannot be reconciled with.")
+    through = state.compared_until - DAY if state.compared_until else None
+    return display.with_note(display.show(through), state.comparison_error)
+
+
+def _gone() -> Iterator[Panel]:
+    left_behind = Card.objects.filter(removed_at=None).exclude(gateway__in=registry.names())
+    note = _("It is no longer in BILLING_GATEWAYS, so the cards saved there cannot be charged.")
+    for name in left_behind.values_list("gateway", flat=True).distinct():
+        count = left_behind.filter(gateway=name).count()
+        yield Panel(name, note=note, facts=[(_("cards"), count)], alarming=True)
+
+
+class GatewayForm(StaffForm):
+    gateway = forms.ChoiceField(
+        label=_("gateway"), choices=lambda: [(name, name) for name in registry.names()]
+    )
+
+
+@Action(
+    "check-gateway",
+    _("Check connection"),
+    Ability.OPERATE,
+    form=GatewayForm,
+    explanation=_("Tries the address and the credentials. No money moves."),
+    in_batches=True,
+)
+def check(call: Call) -> str:
+    if error := breaker.check(call.data["gateway"], call.now):
+        raise Refusal(gettext("The check failed. %(error)s") % {"error": error})
+    return gettext("“%(gateway)s” answers and accepts the credentials.") % call.data

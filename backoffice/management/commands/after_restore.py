@@ -1,0 +1,79 @@
+from argparse import ArgumentParser
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+
+from backoffice.backfills.command import day
+from backoffice.backfills.gateway_options import chosen_gateways, read_order_keys
+from core import clock
+from payments import registry, restoring
+from payments.gateways.base import GatewayError
+
+
+class Command(BaseCommand):
+    help = (
+        "After restoring a backup: pause billing, and book what the gateways took since the backup was made."
+    )
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--since", type=day, required=True, help="the day of the backup: 2027-03-01")
+        parser.add_argument(
+            "--orders",
+            nargs=2,
+            action="append",
+            default=[],
+            metavar=("NAME", "FILE"),
+            help="for a gateway that lists no payments: its cabinet's export, with the order numbers",
+        )
+        parser.add_argument(
+            "--checked-by-hand",
+            action="append",
+            default=[],
+            metavar="NAME",
+            help="you vouch that this gateway has taken nothing since, or that you have booked it",
+        )
+
+    def handle(self, *args: Any, since: date, **options: Any) -> None:
+        # First of all, so that a mistake on the command line still leaves billing paused.
+        restoring.hold_billing(clock.now())
+        if since > clock.now().date():
+            raise CommandError("--since is in the future. Billing is paused.")
+        if named := [*(name for name, _path in options["orders"]), *options["checked_by_hand"]]:
+            chosen_gateways(named)
+        keys: dict[str, set[str]] = {}
+        for name, path in options["orders"]:
+            keys.setdefault(name, set()).update(read_order_keys(Path(path)))
+        unfinished = []
+        for name in registry.names():
+            if self._catch_up(name, since, keys.get(name, set())) or name in options["checked_by_hand"]:
+                restoring.mark_checked(name, clock.now())
+            else:
+                unfinished.append(name)
+        if unfinished:
+            raise CommandError(
+                f"Billing cannot be resumed until this is run again for {', '.join(unfinished)}."
+            )
+        self.stdout.write(
+            "Billing is paused. Enter again the cancellations and card removals made since the backup, "
+            "then resume it under System status."
+        )
+
+    def _catch_up(self, name: str, since: date, keys: set[str]) -> bool:
+        """Returns whether all that the gateway took has been seen."""
+        try:
+            tally = restoring.catch_up(name, since, clock.now(), keys)
+        except GatewayError as error:
+            self.stdout.write(f"{name}: {error}")
+            return False
+        self.stdout.write(
+            f"{name}: payments read {tally['seen']}, booked {tally['booked']}, left for staff {tally['left']}."
+        )
+        if registry.gateway(name).lists_payments or (keys and tally["seen"]):
+            return True
+        self.stdout.write(
+            f"{name} lists no payments, and no file names one. Export them from its cabinet and pass "
+            f"--orders {name} FILE, or --checked-by-hand {name} if there are none."
+        )
+        return False
