@@ -86,7 +86,7 @@ def _build(name: str, configuration: str) -> Gateway:
 
 def _explain(error: Exception, options: dict[str, Any]) -> str:
     message = str(error)
-    if unknown := re.search(r"unexpected keyword argument '(\w*)'", message):
+    if unknown := re.search(r"(?:unexpected|multiple values for) keyword argument '(\w*)'", message):
         return f"There is no option `{unknown[1]}`."
     if missing := re.search(r"missing \d+ required .*?: (.*)", message):
         return f"It needs {missing[1].replace(chr(39), '`')}."

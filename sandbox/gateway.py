@@ -25,12 +25,13 @@ from payments.gateways.base import (
     Trace,
 )
 from payments.gateways.records import TakenPayment
+from payments.gateways.remote import card_saved
 from sandbox.models import TestCard, TestCharge, TestPage
 from sandbox.refunds import Refunding
 
 NAME = "sandbox"
 DECLINES = (Decline.INSUFFICIENT_FUNDS, Decline.CARD_EXPIRED, Decline.PERMISSION_REVOKED)
-OUTCOMES = ("ok", *map(str, DECLINES), "gateway_down", "lost_reply")
+OUTCOMES = ("ok", *map(str, DECLINES), "gateway_down", "lost_reply", "lost_request")
 
 
 class SandboxGateway(Refunding):
@@ -51,6 +52,8 @@ class SandboxGateway(Refunding):
             known.save(update_fields=["used"])
             if outcome == "gateway_down":
                 return Result(Outcome.NOT_SENT, code=outcome, detail="The sandbox gateway is playing dead.")
+            if outcome == "lost_request":
+                return Result(Outcome.IN_DOUBT, detail="The sandbox gateway lost the request.")
             charge = _take(order, outcome)
         if outcome == "lost_reply":
             return Result(Outcome.IN_DOUBT, detail="The sandbox gateway lost its reply.")
@@ -80,7 +83,9 @@ class SandboxGateway(Refunding):
         card = _card(page.card_token) if page.card_token else None
         if charge := _charge_for(order):
             return _report(charge, card)
-        return Result(Outcome(page.outcome or Outcome.OPEN), card=card)
+        if page.outcome == Outcome.SUCCEEDED:
+            return card_saved(order.key, card)
+        return Result(Outcome(page.outcome or Outcome.OPEN))
 
     def read_callback(self, callback: Callback) -> Hint:
         if not secrets.compare_digest(
@@ -103,7 +108,9 @@ def issue_card(outcomes: list[str]) -> SavedCard:
     return _card(TestCard.objects.create(token=f"test-{secrets.token_hex(12)}", outcomes=outcomes).token)
 
 
-def complete_page(token: str, outcome: str, *, later_outcomes: list[str] | None = None) -> TestPage:
+def complete_page(
+    token: str, outcome: str, *, later_outcomes: list[str] | None = None, gives_token: bool = True
+) -> TestPage:
     """The payer's action on a hosted page: `ok`, a decline, or `lost_reply` to pay with no callback. A card
     that the page saves will answer later charges with `later_outcomes`. A page that is over stays as it is."""
     with transaction.atomic():
@@ -113,7 +120,7 @@ def complete_page(token: str, outcome: str, *, later_outcomes: list[str] | None 
         page.outcome = Outcome.DECLINED if outcome in DECLINES else Outcome.SUCCEEDED
         if page.purpose != Purpose.SAVE:
             _take(Order(**page.order), outcome)
-        if page.purpose != Purpose.PAY and page.outcome == Outcome.SUCCEEDED:
+        if page.purpose != Purpose.PAY and page.outcome == Outcome.SUCCEEDED and gives_token:
             page.card_token = issue_card(later_outcomes or ["ok"]).token
         page.save()
     if outcome != "lost_reply":
@@ -133,6 +140,7 @@ def _take(order: Order, outcome: str) -> TestCharge:
         at=clock.now(),
         amount=order.amount,
         currency=order.currency,
+        description=order.description,
         decline=outcome if outcome in DECLINES else "",
     )
 

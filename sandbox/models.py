@@ -35,6 +35,7 @@ class TestCharge(models.Model):
     at = models.DateTimeField()
     amount = models.BigIntegerField()
     currency = models.CharField(max_length=3)
+    description = models.TextField(blank=True)
     decline = models.CharField(max_length=40, blank=True)
     refund_outcomes = models.JSONField(default=list, help_text="Each refund takes one; then they succeed.")
 

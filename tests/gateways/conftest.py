@@ -20,6 +20,8 @@ def open_shop():
 
 @pytest.fixture(params=HARNESSES)
 def shop(request, open_shop):
+    if request.param == "sandbox":
+        request.getfixturevalue("db")
     return open_shop(request.param)
 
 

@@ -21,8 +21,9 @@ from payments.gateways.base import (
 )
 from payments.gateways.records import BookedPayment, RefundState
 from tests.gateways.fakes import FAKES
+from tests.gateways.sandbox_harness import SandboxHarness
 
-HARNESSES = {**FAKES}
+HARNESSES = {**FAKES, "sandbox": SandboxHarness}
 START = datetime(2027, 3, 1, 7, 0, tzinfo=UTC)
 PRICE = 99_010
 DESCRIPTION = "ООО «Ромашка»: Team & Pro, 1–31 марта"

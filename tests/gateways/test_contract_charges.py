@@ -68,7 +68,8 @@ def test_a_gateway_that_is_down_blames_nobody(shop):
     assert len(shop.fake.charges()) == 1
 
 
-def test_a_charge_stays_in_doubt_while_the_gateway_cannot_be_asked(shop):
+def test_a_charge_stays_in_doubt_while_the_gateway_cannot_be_asked(remote_shop):
+    shop = remote_shop
     order = shop.order()
     shop.fake.fail_next("lost_reply")
     shop.charge(order)

@@ -19,7 +19,7 @@ def test_a_card_saved_on_a_page_can_be_charged(shop, purpose):
     order, url = shop.page(purpose)
     shop.fake.pay_page(url)
     card = shop.look(order, purpose).card
-    assert (card.last4, card.expiry_year, card.expiry_month) == ("0004", 2031, 8)
+    assert (card.last4, card.expiry_year, card.expiry_month) == shop.fake.card_face(card.token)
     assert shop.charge(shop.order(), card).outcome is Outcome.SUCCEEDED
 
 

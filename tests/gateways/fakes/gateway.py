@@ -188,6 +188,9 @@ class FakeGateway(FaultyServer):
         """Payments that took money, refunded or not."""
         return [payment for payment in self.payments.values() if payment.status == "paid"]
 
+    def card_face(self, token):
+        return self.cards[token].last4, *self.cards[token].expiry
+
     def holds(self):
         return [payment for payment in self.payments.values() if payment.status == "held"]
 

@@ -1,0 +1,104 @@
+"""Restoring a real dump, made before charges that the gateway remembers."""
+
+import subprocess
+
+import openpyxl
+import pytest
+from django.core.management.base import CommandError
+from django.db import connection
+
+from billing_project.local.programs import locate
+from core.models import Controls
+from dunning import brakes, tick
+from payments import restoring
+from payments.models import Attempt, Difference, Payment
+from tests.backfills.running import run
+from tests.gateways.engine.test_reconciling import on, open_tasks
+
+
+@pytest.fixture
+def postgres(db, tmp_path):
+    def call(program, *arguments):
+        database = connection.settings_dict
+        address = {"host": "HOST", "port": "PORT", "username": "USER", "dbname": "NAME"}
+        options = [f"--{option}={database[key]}" for option, key in address.items() if database[key]]
+        command = [locate("initdb").with_name(program), *options, *arguments, tmp_path / "backup"]
+        subprocess.run(command, check=True, env={"PGPASSWORD": database["PASSWORD"]})
+
+    return call
+
+
+def back_up(postgres):
+    postgres("pg_dump", "--format=custom", "--file")
+
+
+def restore(postgres):
+    connection.close()
+    postgres("pg_restore", "--clean", "--single-transaction")
+
+
+def after_restore(*arguments):
+    return run("after_restore", "--since", "2027-03-01", *arguments)
+
+
+def cabinet_export(till, path):
+    book = openpyxl.Workbook()
+    book.active.append(["Дата", "Номер заказа", "Сумма"])
+    for charge in till.fake.charges():
+        book.active.append(["01.03.2027", charge.key, charge.amount / 100])
+    book.save(path)
+    return path
+
+
+def test_charges_made_after_the_backup_are_booked_and_not_made_again(open_till, story, postgres, tmp_path):
+    tills = [open_till(name) for name in ("yookassa", "tbank", "cloudpayments", "stripe")]
+    queued = [till.subscriber() for till in tills]
+    story.jump_to("03-01 10:00")
+    tick.work_on_customers()
+    # The backup holds the first four's invoices and unsent charges, and nothing of these four's renewals.
+    not_invoiced = [till.subscriber() for till in tills]
+    back_up(postgres)
+    story.tick()
+    tills[0].subscriber()  # a customer whom the backup does not know
+    story.tick()
+
+    restore(postgres)
+    story.jump_to("03-02 12:00")
+    assert (Payment.objects.count(), Attempt.objects.count()) == (0, 4)
+    with pytest.raises(CommandError, match="run again for tbank"):
+        after_restore()
+    with pytest.raises(restoring.Unfinished):
+        brakes.resume()
+    story.tick()
+    export = cabinet_export(tills[1], tmp_path / "tbank.xlsx")
+    assert "tbank: payments read 2, booked 1, left for staff 0." in after_restore("--orders", "tbank", export)
+    assert "yookassa: payments read 3, booked 0, left for staff 1." in after_restore(
+        "--orders", "tbank", export
+    )
+    assert Controls.load().paused
+
+    brakes.resume()
+    on(story, "03-03")
+    assert [len(till.fake.charges()) for till in tills] == [3, 2, 2, 2]
+    assert [till.agreed_charges() for till in tills[1:]] == [2, 2, 2]
+    for subscriber in (*queued, *not_invoiced):
+        assert ([invoice.status for invoice in subscriber.invoices], subscriber.credit) == (["paid"], 0)
+        assert f"{subscriber.subscription.paid_until}" == "2027-04-01"
+    assert [subscriber.letters for subscriber in not_invoiced] == [[], [], [], []]
+    assert (Difference.objects.get(state="waiting").customer, open_tasks()) == (None, ["gateway.differences"])
+
+
+def test_billing_stays_paused_until_each_gateway_is_checked_or_vouched_for(open_till, story, tmp_path):
+    stripe, _tbank = open_till("stripe"), open_till("tbank")
+    story.jump_to("03-02")
+    (tmp_path / "empty.csv").write_text("Дата;Сумма\n", encoding="cp1251")
+    with pytest.raises(CommandError, match="holds no order numbers"):
+        after_restore("--orders", "tbank", tmp_path / "empty.csv")
+    assert Controls.load().paused
+    stripe.fake.go_down()
+    with pytest.raises(CommandError, match="run again for stripe"):
+        after_restore("--checked-by-hand", "tbank")
+    stripe.fake.come_up()
+    after_restore("--checked-by-hand", "tbank")
+    brakes.resume()
+    assert (Controls.load().paused, open_tasks()) == (False, [])

@@ -1,0 +1,79 @@
+"""The real engine, with one gateway's fake on loopback calling back through the real view."""
+
+import threading
+
+from django.db import connections
+from django.test import RequestFactory
+
+from api.callbacks import receive
+from core import clock
+from payments import cards, pages
+from payments.gateways.base import SavedCard
+from payments.models import Consent, Payment
+from tests.gateways.fakes import FAKES
+
+
+class Till:
+    def __init__(self, name, story):
+        self.name, self.story = name, story
+        self.fake = FAKES[name](_own_connection(clock.now), _own_connection(self.call_back))
+
+    def options(self, **changes):
+        return {"class": self.fake.adapter, **self.fake.options(), **changes}
+
+    def call_back(self, delivery):
+        headers = dict(delivery.headers)
+        content_type = headers.pop("content-type", "application/json")
+        request = RequestFactory().generic(
+            "POST", "/", delivery.body, content_type, headers=headers, REMOTE_ADDR=delivery.sender
+        )
+        assert receive(request, name=self.name, topic=delivery.topic).status_code == 200
+
+    def subscriber(self, collection="card", **fields):
+        """Renews on 1 March for 1,000. Paying by card, they have one saved at this gateway."""
+        plan = "pro" if self.fake.currency == "RUB" else "pro-usd"
+        subscriber = self.story.customer(currency=self.fake.currency, **fields)
+        if collection == "card":
+            self.save_card(subscriber)
+        subscriber.subscribe(plan, collection, paid_until="03-01")
+        return subscriber
+
+    def save_card(self, subscriber, card=None):
+        card = card or self.fake.save_card(f"cus_{subscriber.external_id}")
+        with subscriber.acting() as account:
+            consent = account.add(Consent(source="sandbox", given_at=account.now))
+            cards.save(account, self.name, SavedCard(card.token, card.customer, last4="0004"), consent)
+        return card
+
+    def open_page(self, subscriber, *, pay=True, save=False):
+        return pages.open_page(
+            subscriber.id,
+            now=clock.now(),
+            return_url="https://billing.example/back",
+            invoice_id=subscriber.invoices[-1].id if pay else None,
+            consent=Consent(source="page", given_at=clock.now(), wording="I agree") if save else None,
+        )
+
+    def hear(self, **delivery):
+        """Deliver the callbacks that are held, and let the engine act on them."""
+        self.fake.deliver_callbacks(**delivery)
+        self.story.tick()
+
+    def agreed_charges(self):
+        """How many charges there are, once the gateway's books and ours are found to be the same."""
+        ours = Payment.objects.filter(gateway=self.name).values_list("external_id", "amount")
+        assert sorted(ours) == sorted((charge.id, charge.amount) for charge in self.fake.charges())
+        return len(ours)
+
+
+def _own_connection(function):
+    """The fake serves each request in a new thread, which must not leave a database connection behind."""
+
+    def call(*arguments):
+        try:
+            return function(*arguments)
+        finally:
+            if threading.current_thread() is not threading.main_thread():
+                connections.close_all()
+
+    return call
