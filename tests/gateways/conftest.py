@@ -19,9 +19,8 @@ def open_shop():
 
 
 @pytest.fixture(params=HARNESSES)
-def shop(request, open_shop):
-    if request.param == "sandbox":
-        request.getfixturevalue("db")
+def shop(request, db, open_shop):
+    """The sandbox gateway keeps its books in the database."""
     return open_shop(request.param)
 
 

@@ -132,7 +132,7 @@ def test_long_names_give_way_to_the_period_in_an_upgrades_description(open_till,
     till = open_till("yookassa")
     anna = till.subscriber()
     story.plan("max", 3000)
-    anna.do(changes.change, Plan.objects.get(code="max"))
+    anna.do(changes.change, plan=Plan.objects.get(code="max"))
     story.tick()
     assert Payment.objects.count() == 1
     assert till.fake.charges()[0].description == (
