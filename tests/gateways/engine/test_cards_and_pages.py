@@ -136,6 +136,6 @@ def test_long_names_give_way_to_the_period_in_an_upgrades_description(open_till,
     story.tick()
     assert Payment.objects.count() == 1
     assert till.fake.charges()[0].description == (
-        "Общество с ограниченной ответственностью «Научно-произв…: "
+        "Общество с ограниченной ответственностью «Научно-производств…: "
         "Change of subscription: “Max”, 1 February 2027 – 28 February 2027"
     )

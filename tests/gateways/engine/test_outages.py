@@ -28,10 +28,10 @@ def test_charges_pause_while_a_gateway_is_down_and_go_as_soon_as_it_is_back(till
 
     till.fake.come_up()
     till.fake.decline_next(times=3)
-    # The next probe is at 10:04. Left to themselves, the customers would try again at 10:10.
-    story.run_to("03-02 10:03")
+    # The next probe is at 10:02. Left to themselves, the customers would try again at 10:10.
+    story.run_to("03-02 10:01")
     assert [subscriber.letters for subscriber in subscribers] == [[], [], []]
-    story.run_to("03-02 10:04")
+    story.run_to("03-02 10:02")
     assert (Attempt.objects.filter(state="declined").count(), health()) == (3, [])
     assert {(s.letters[0], f"{s.subscription.grace_ends_on}") for s in subscribers} == {
         ("03-02 overdue", "2027-03-09")
