@@ -24,6 +24,7 @@ _JOBS = {
     Queue.MESSAGES: _("Sending letters"),
     "api.idempotency.forget_old_answers": _("Clearing old API answers"),
     "payments.comparison.compare_daily": _("Reconciling with gateways"),
+    "reports.chore.update_reports": _("Updating reports"),
     "webhooks": _("Sending webhooks"),
 }
 
