@@ -50,6 +50,7 @@ BILLING_CHORES = [
     "api.idempotency.forget_old_answers",
     "reports.chore.update_reports",
     "payments.bank.polling.poll",
+    "payments.comparison.compare_daily",
     "dunning.hold_tasks.close_statement_task",
     "backoffice.digest.send",
 ]
@@ -67,7 +68,12 @@ BILLING_REQUIRE_TOTP = env.bool("BILLING_REQUIRE_TOTP", not SANDBOX)
 
 # Name -> the adapter's dotted path under "class", and its options. New payments go to the first one
 # that takes the customer's currency.
-BILLING_GATEWAYS: dict[str, dict[str, Any]] = env.json("BILLING_GATEWAYS", {})
+try:
+    BILLING_GATEWAYS: dict[str, dict[str, Any]] = env.json("BILLING_GATEWAYS", {})
+except ValueError as error:
+    raise ImproperlyConfigured(f"BILLING_GATEWAYS is not valid JSON: {error}.") from None
+if not isinstance(BILLING_GATEWAYS, dict):
+    raise ImproperlyConfigured('BILLING_GATEWAYS must be a JSON object: {"name": {"class": ...}}.')
 if SANDBOX:
     BILLING_GATEWAYS.setdefault("sandbox", {"class": "sandbox.gateway.SandboxGateway"})
 

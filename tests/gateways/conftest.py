@@ -19,7 +19,8 @@ def open_shop():
 
 
 @pytest.fixture(params=HARNESSES)
-def shop(request, open_shop):
+def shop(request, db, open_shop):
+    """The sandbox gateway keeps its books in the database."""
     return open_shop(request.param)
 
 
