@@ -12,6 +12,7 @@ from api.routes import (
     plans,
     seller,
     subscriptions,
+    usage,
     webhooks,
 )
 
@@ -24,8 +25,20 @@ api = make_api(
         "`message`. Any call that writes may carry an `Idempotency-Key` header, which makes it safe to repeat."
     ),
 )
-# A customer's id may hold slashes, so `history` comes before the pattern in `customers` that takes them all.
-RESOURCES = (seller, plans, history, customers, subscriptions, changes, invoices, payments, events, webhooks)
+# A customer's id may hold slashes, so calls under one come before the pattern in `customers` that takes them all.
+RESOURCES = (
+    seller,
+    plans,
+    history,
+    usage,
+    customers,
+    subscriptions,
+    changes,
+    invoices,
+    payments,
+    events,
+    webhooks,
+)
 for resource in RESOURCES:
     api.add_router("", resource.router)
 

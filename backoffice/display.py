@@ -20,7 +20,7 @@ from customers.batch import CUSTOMER, SYSTEM
 _TONES = {
     "good": ("paid", "active", "succeeded", "sent", "applied", "delivered", "booked", "linked"),
     "warning": ("past_due", "in_doubt", "not_sent", "queued", "waiting", "pending", "review"),
-    "bad": ("suspended", "declined", "rejected", "forged", "failed"),
+    "bad": ("suspended", "declined", "rejected", "forged", "failed", "bounced"),
 }
 
 
@@ -81,6 +81,10 @@ def button(url: str, label: StrOrPromise) -> str:
 
 def button_group(*buttons: str) -> str:
     return format_html('<span class="acts">{}</span>', format_html_join("", "{}", zip(buttons)))
+
+
+def button_to(row: Model, label: StrOrPromise) -> str:
+    return format_html('<a class="act" href="{}">{}</a>', url_of(row), label)
 
 
 def copy_button(text: str, label: StrOrPromise) -> str:

@@ -41,6 +41,7 @@ BILLING_BRAKE_PERCENT = env.int("BILLING_BRAKE_PERCENT", 10)
 BILLING_CHORES = [
     "api.idempotency.forget_old_answers",
     "payments.bank.polling.poll",
+    "payments.disputes.reported.scan",
     "dunning.hold_tasks.close_statement_task",
 ]
 BILLING_NUDGE_WORKERS = True

@@ -25,9 +25,13 @@ def unleased() -> Q:
     return Q(leased_until=None) | Q(leased_until__lte=timezone.now())
 
 
+def lease_end() -> datetime:
+    return timezone.now() + timedelta(seconds=settings.BILLING_LEASE_SECONDS)
+
+
 def lease(candidates: QuerySet[L], now: datetime, limit: int) -> list[L]:
     """Claim up to `limit` due rows, oldest first. If the claimant dies, the lease runs out."""
-    until = timezone.now() + timedelta(seconds=settings.BILLING_LEASE_SECONDS)
+    until = lease_end()
     due = candidates.filter(unleased(), due_at__lte=now).order_by("due_at", "pk")
     with transaction.atomic():
         rows = list(due.select_for_update(skip_locked=True, no_key=True, of=["self"])[:limit])

@@ -17,7 +17,7 @@ from core.nudges import Queue
 from customers import locking
 from customers.batch import Batch
 from customers.models import Customer, TimelineEntry
-from dunning import chores, step
+from dunning import chores, dispute_reminders, step
 from dunning.letters import COMPOSERS
 from notifications import delivery, feed
 from notifications.models import Message
@@ -67,7 +67,7 @@ def _summary(batch: Batch) -> Counter[str]:
 
 
 def work_on_messages() -> Counter[str]:
-    done = Counter({"event.published": feed.place_events()})
+    done = Counter({"event.published": feed.place_events()}) + dispute_reminders.send_next()
     for _ in range(20):
         if (status := delivery.send_next(COMPOSERS)) is None:
             break
@@ -132,7 +132,7 @@ def run(*, messages: bool = True) -> Counter[str]:
 
 def next_due_at() -> datetime | None:
     """The earliest moment at which any work is due. Work that another process is doing right now counts."""
-    moments = [dispatch.next_due_at(), sender.next_due_at()]
+    moments = [dispatch.next_due_at(), sender.next_due_at(), dispute_reminders.next_due_at()]
     if not Controls.load().paused:
         moments.append(Customer.objects.aggregate(at=Min("next_action_at"))["at"])
         moments.append(Message.objects.aggregate(at=Min("due_at"))["at"])

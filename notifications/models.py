@@ -99,6 +99,10 @@ EVENT_TYPES = (
     "payment.failed",
     "payment.refunded",
     "payment.reversed",
+    "refund.failed",
+    "refund.returned",
+    "dispute.opened",
+    "dispute.closed",
     "card.saved",
     "card.removed",
 )

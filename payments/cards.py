@@ -12,11 +12,11 @@ from customers.batch import Account
 from notifications.outbox import publish
 from payments.gateways.base import SavedCard
 from payments.models import Attempt, Card, Consent
-from payments.models.cards import DECLINE_CHOICES
+from payments.models.cards import STOP_CHOICES
 
 SAVED = phrase("card.saved", _("Card %(card)s saved."))
 REMOVED = phrase("card.removed", _("Card %(card)s removed; consent to automatic charges withdrawn."))
-terms("decline", DECLINE_CHOICES)
+terms("decline", STOP_CHOICES)
 
 
 def current(account: Account) -> Card | None:

@@ -19,7 +19,7 @@ from core.slots import take_slots
 from customers import locking, staff_tasks
 from customers.batch import SYSTEM
 from invoices.models import Invoice
-from payments import callbacks, outcomes, registry, throttle
+from payments import after_payment, callbacks, outcomes, registry, throttle
 from payments.calls import Call, plan_call
 from payments.gateways.base import Gateway, Outcome, Result
 from payments.models import Attempt, ReceivedCallback
@@ -38,7 +38,7 @@ def work_on_gateways() -> Counter[str]:
         done.update(
             {f"attempt.{state}": count for state, count in work_on(name, Attempt.objects.all()).items()}
         )
-    return +done
+    return done + after_payment.work()
 
 
 def next_due_at() -> datetime | None:
@@ -47,7 +47,7 @@ def next_due_at() -> datetime | None:
     due_at: datetime | None = Attempt.objects.filter(gateway__in=registry.names()).aggregate(
         at=Min("due_at")
     )["at"]
-    return due_at
+    return min(filter(None, (due_at, after_payment.next_due_at())), default=None)
 
 
 def work_on(name: str, candidates: QuerySet[Attempt]) -> Counter[str]:

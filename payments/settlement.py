@@ -50,7 +50,7 @@ def acting_on(customer_id: UUID, *, now: datetime, actor: str) -> Iterator[Accou
 
 
 def credit(account: Account) -> int:
-    return sum(payment.unspent for payment in account.rows(Payment))
+    return sum(payment.spendable for payment in account.rows(Payment))
 
 
 def book(
@@ -111,7 +111,8 @@ def _receive(account: Account, arrival: Arrival) -> Payment:
         allocate(account, payment, invoice, min(most, payment.unspent, invoice.balance))
     if arrival.source != Payment.Source.OPENING:
         publish(account, RECEIVED, {**describe(payment), "invoices": [i.eventual_number for i in invoices]})
-        queue_letter(account, RECEIPT_LETTER, payment.id)
+        if arrival.source != Payment.Source.RETURNED:
+            queue_letter(account, RECEIPT_LETTER, payment.id)
     return payment
 
 
@@ -198,12 +199,12 @@ def _balance(account: Account) -> bool:
         if invoice.paid > invoice.payable:
             _free_excess(account, invoice)
     closed = False
-    with_credit = [payment for payment in reversed(account.rows(Payment)) if payment.unspent]
+    with_credit = [payment for payment in reversed(account.rows(Payment)) if payment.spendable]
     for invoice in ledger.open_invoices(account):
         while with_credit and invoice.balance:
             oldest = with_credit[-1]
-            allocate(account, oldest, invoice, min(oldest.unspent, invoice.balance))
-            if not oldest.unspent:
+            allocate(account, oldest, invoice, min(oldest.spendable, invoice.balance))
+            if not oldest.spendable:
                 with_credit.pop()
         if not invoice.balance:
             ledger.mark_paid(account, invoice)

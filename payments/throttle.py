@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 def calls_in_a_second(limits: Limits, slots: int) -> int:
     """How many calls can start within about a second."""
-    return slots * max(1, int(1 / max(limits.typical_call_seconds, _pace(limits), 0.001)))
+    return slots * max(1, int(1 / max(limits.typical_call_seconds, pace(limits), 0.001)))
 
 
 def run(limits: Limits, slots: int, calls: Sequence[Callable[[], T]]) -> list[T]:
@@ -33,7 +33,7 @@ def run(limits: Limits, slots: int, calls: Sequence[Callable[[], T]]) -> list[T]
             while True:
                 index, started = waiting.get_nowait(), time.monotonic()
                 results[index] = calls[index]()
-                time.sleep(max(0, started + _pace(limits) - time.monotonic()))
+                time.sleep(max(0, started + pace(limits) - time.monotonic()))
         except Empty:
             pass
         finally:
@@ -46,5 +46,5 @@ def run(limits: Limits, slots: int, calls: Sequence[Callable[[], T]]) -> list[T]
     return [results[index] for index in range(len(calls))]
 
 
-def _pace(limits: Limits) -> float:
+def pace(limits: Limits) -> float:
     return limits.concurrent_calls / limits.calls_per_second if limits.calls_per_second else 0

@@ -19,7 +19,7 @@ class Choice(models.TextChoices):
 def needs_choice(account: Account, invoice: Invoice) -> bool:
     """Whether it bills a period of a subscription that has not ended."""
     subscription = holdings.recall(account, invoice)
-    return bool(subscription and subscription.is_live and _periods(account, invoice))
+    return bool(subscription and subscription.is_live and periods_billed(account, invoice))
 
 
 def hand_over(account: Account, old: Invoice, new: Invoice) -> None:
@@ -37,10 +37,10 @@ def waive(account: Account, invoice: Invoice, *, cancel: bool) -> None:
     subscription = holdings.recall(account, invoice)
     if subscription is None:
         return
-    periods = _periods(account, invoice)
+    periods = periods_billed(account, invoice)
     if cancel and subscription.is_live and periods and not subscription.is_postpaid:
-        _unbill(account, subscription, invoice, periods[-1])
-    for period in _periods(account, invoice):
+        unbill(account, subscription, invoice, periods[-1])
+    for period in periods_billed(account, invoice):
         # A later upgrade gives credit for unused days at this price, so it must be what was really paid.
         period.price = money.share(period.price, min(invoice.paid, invoice.payable), invoice.total or 1)
         if invoice.status == Invoice.Status.VOID:
@@ -55,12 +55,12 @@ def waive(account: Account, invoice: Invoice, *, cancel: bool) -> None:
     _restore(account, subscription, granted=bool(periods) and not cancel)
 
 
-def _periods(account: Account, invoice: Invoice) -> list[Period]:
+def periods_billed(account: Account, invoice: Invoice) -> list[Period]:
     periods = (period for period in account.find(Period, invoice_id=invoice.id) if not period.superseded)
     return sorted(periods, key=lambda period: period.start)
 
 
-def _unbill(account: Account, subscription: Subscription, invoice: Invoice, period: Period) -> None:
+def unbill(account: Account, subscription: Subscription, invoice: Invoice, period: Period) -> None:
     """Take the period back, unless a later one is paid for."""
     for later in reversed(holdings.unpaid_periods(account, subscription)):
         if later.start >= period.end and later.end == subscription.billed_until:

@@ -1,14 +1,40 @@
+from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 from django.http import HttpRequest
-from ninja import Query, Router
+from django.utils.translation import gettext as _
+from ninja import Query, Router, Status
+from pydantic import Field, StrictBool
 
-from api import lookups, replies
-from api.paging import CustomerPaging, Page, page
+from api import idempotency, lookups, replies
+from api.base import Input, outside_transaction
+from api.errors import ApiError
+from api.fields import Amount, Line
+from api.paging import CustomerPaging, Page, Paging, page
+from customers.batch import Account
 from payments import settlement
-from payments.models import Payment
+from payments.models import Payment, Refund
+from payments.refunds import booking, requests
 
 router = Router(tags=["Payments"])
+
+
+class RefundRequest(Input):
+    amount: Amount
+    reason: Line = Field("", description="Printed on the credit note.")
+    end_access: StrictBool = Field(False, description="Also cancel the subscription that the money paid for.")
+    reference: Line = Field("", description="The payment order of a refund that you made by bank transfer.")
+
+
+class RefundReply(replies.Reply):
+    id: UUID
+    payment: UUID
+    amount: str
+    status: str = Field(description="pending, succeeded, failed or bounced")
+    method: str = Field(description="gateway, cabinet or transfer")
+    reason: str
+    created_at: datetime
 
 
 @router.get("/payments", response=Page[replies.Payment])
@@ -21,5 +47,42 @@ def get_payment(request: HttpRequest, id: str) -> dict[str, Any]:
     return describe(lookups.one(Payment.objects.all(), pk=id))
 
 
+@router.post("/payments/{id}/refunds", response={201: RefundReply, 202: RefundReply})
+@outside_transaction
+def refund_payment(request: HttpRequest, id: str, body: RefundRequest) -> Status[dict[str, Any]]:
+    """A card payment goes back through its gateway at once; 202 means that the gateway has given no result yet.
+
+    Any other payment, or one with a `reference`, is booked as refunded by bank transfer, which you make yourself.
+    """
+    payment = lookups.one(Payment.objects.all(), pk=id)
+    with lookups.acting(request, payment.customer_id) as account:
+        key = request.headers.get(idempotency.HEADER, "")
+        refund = _refund(account, account.get(Payment, payment.id), body, key)
+    refund.refresh_from_db()
+    if refund.state == Refund.State.FAILED:
+        message = _("The gateway did not make the refund. %(detail)s") % {"detail": refund.detail}
+        raise ApiError(409, "refund_failed", message.strip())
+    return Status(202 if refund.is_unresolved else 201, booking.describe(refund))
+
+
+@router.get("/payments/{id}/refunds", response=Page[RefundReply])
+def list_refunds(request: HttpRequest, id: str, paging: Query[Paging]) -> dict[str, Any]:
+    return page(lookups.one(Payment.objects.all(), pk=id).refunds.all(), paging, booking.describe)
+
+
 def describe(payment: Payment) -> dict[str, Any]:
     return {**settlement.describe(payment), "customer": payment.customer.external_id}
+
+
+def _refund(account: Account, payment: Payment, body: RefundRequest, key: str) -> Refund:
+    # The answer is stored only after the gateway call, so the refund itself remembers the key through a crash.
+    if key and (earlier := account.find(Refund, payment_id=payment.id, request_key=key)):
+        if earlier[0].amount != body.amount:
+            raise ApiError(
+                409, "idempotency_key_reused", _("This Idempotency-Key was used for another request.")
+            )
+        return earlier[0]
+    asked: dict[str, Any] = {"amount": body.amount, "reason": body.reason, "ends_access": body.end_access}
+    if payment.source == Payment.Source.CARD and not body.reference:
+        return requests.to_card(account, payment, request_key=key, **asked)
+    return requests.by_transfer(account, payment, reference=body.reference, request_key=key, **asked)

@@ -18,7 +18,7 @@ ANONYMISED_ID = "anonymised-"
 _IMPERSONAL_KEY = re.compile(
     r"(.*_)?(id|date|on|until|start|end|plan|status|amount)|key|customer_key|number|invoices|currency|language"
     r"|total|balance|price|refunded|written_off|vat|vat_rate|access|collection|source|status_reason|policy"
-    r"|gateway|decline|outflow|leaving|letter|why|hold|old|columns|fields|brand"
+    r"|gateway|decline|outflow|verdict|method|payment|respond_by|created_at|leaving|letter|why|hold|old|columns|fields|brand"
 )
 
 
@@ -72,6 +72,13 @@ ERASED: dict[str, dict[str, Any]] = {
     "payments.receivedcallback": _blank("sender", "body", "note"),
     "payments.payment": _blank("reference"),
     "payments.outflow": {"reason": GONE},
+    "payments.refund": {
+        "reason": GONE,
+        **_scrubbed("receipt"),
+        **_blank("reference", "detail", "request_key"),
+    },
+    "payments.dispute": _blank("reason", "reminder_error"),
+    "payments.usagenote": {"text": GONE, **_blank("ip_address")},
     "payments.banktransfer": _blank(
         "purpose", "unbroken_purpose", "payer_name", "payer_inn", "payer_kpp", "payer_account", "payer_bik"
     ),
@@ -95,6 +102,9 @@ KEPT: dict[str, str] = {
     "payments.receivedcallback": "gateway topic hint",
     "payments.payment": "gateway external_id currency booked_by",
     "payments.outflow": "booked_by",
+    "payments.refund": "requested_by gateway external_id code",
+    "payments.dispute": "reference entered_by external_id reported_state closed_by",
+    "payments.followup": "gateway subject error",
     "payments.banktransfer": "key twin_key content_key loose_key account currency document_number bank_id "
     "flags reason decided_by refused_invoices",
     "dunning.case": "thread held_for",

@@ -5,6 +5,7 @@ from dunning.letters import invoices, subscriptions
 from notifications import portal_link
 from notifications.outbox import Composer
 from payments import letters as payment_letters
+from payments.refunds import letters as refund_letters
 from subscriptions import letters as subscription_letters
 from subscriptions import paperwork
 
@@ -13,6 +14,7 @@ COMPOSERS: dict[str, Composer] = {
     **subscription_letters.COMPOSERS,
     **paperwork.COMPOSERS,
     **payment_letters.COMPOSERS,
+    **refund_letters.COMPOSERS,
     kinds.INVOICE: invoices.announcement,
     kinds.UPCOMING: subscriptions.either(subscriptions.before_charge, invoices.announcement),
     kinds.OVERDUE: invoices.overdue,

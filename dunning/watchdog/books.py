@@ -57,7 +57,7 @@ def credit_unused(moment: Moment) -> Trouble | None:
     query = """
         SELECT number AS name, issue_date AS due_on FROM invoices_invoice invoice
         WHERE status = 'open'
-            AND EXISTS (SELECT FROM payments_payment WHERE customer_id = invoice.customer_id AND unspent > 0)
+            AND EXISTS (SELECT FROM payments_payment WHERE customer_id = invoice.customer_id AND unspent > reserved)
     """
     return select(query, moment)
 

@@ -1,17 +1,23 @@
 from payments.models import bank
 from payments.models.attempts import Attempt, ReceivedCallback
 from payments.models.cards import Card, Consent
+from payments.models.disputes import Dispute, DisputeScan, UsageNote
 from payments.models.followups import Followup
 from payments.models.money import Allocation, Outflow, Payment
+from payments.models.refunds import Refund
 
 __all__ = [
     "Allocation",
     "Attempt",
     "Card",
     "Consent",
+    "Dispute",
+    "DisputeScan",
     "Followup",
     "Outflow",
     "Payment",
     "ReceivedCallback",
+    "Refund",
+    "UsageNote",
     "bank",
 ]

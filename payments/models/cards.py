@@ -20,6 +20,8 @@ DECLINE_CHOICES = [
     (Decline.PERMISSION_REVOKED.value, _("automatic payments were turned off for this card")),
     (Decline.CARD_REFUSED.value, _("the bank does not allow this card to be charged")),
 ]
+DISPUTED = "disputed"
+STOP_CHOICES = [*DECLINE_CHOICES, (DISPUTED, _("a payment was disputed with the bank"))]
 
 
 class Consent(CustomerRow):
@@ -58,7 +60,7 @@ class Card(CustomerRow):
     consent = models.ForeignKey(Consent, models.PROTECT, null=True, blank=True, db_index=False)
     saved_at = models.DateTimeField(_("saved at"))
     removed_at = models.DateTimeField(_("removed at"), null=True, blank=True)
-    stopped_by = models.CharField(_("charges stopped"), max_length=40, choices=DECLINE_CHOICES, blank=True)
+    stopped_by = models.CharField(_("charges stopped"), max_length=40, choices=STOP_CHOICES, blank=True)
     retry_at = models.DateTimeField(
         null=True, blank=True, help_text="The gateway forbids a charge before this."
     )

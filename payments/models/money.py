@@ -28,6 +28,7 @@ class Payment(CustomerRow):
         MANUAL = "manual", _("Confirmed by hand")
         BANK = "bank", _("Bank statement")
         OPENING = "opening", _("Opening balance")
+        RETURNED = "returned", _("Returned by the gateway")
 
     source = models.CharField(_("source"), max_length=10, choices=Source)
     gateway = models.CharField(_("gateway"), max_length=40, blank=True)
@@ -43,6 +44,7 @@ class Payment(CustomerRow):
 
     unspent = models.BigIntegerField(_("left as credit"))
     returned = models.BigIntegerField(_("refunded or reversed"), default=0)
+    reserved = models.BigIntegerField(default=0, help_text="Credit that a refund under way is about to take.")
 
     class Meta:
         verbose_name = _("payment")
@@ -57,7 +59,7 @@ class Payment(CustomerRow):
                 fields=["source", "gateway", "external_id"], condition=~Q(external_id=""), name="booked_once"
             ),
         ]
-        triggers = frozen_except("unspent", "returned")
+        triggers = frozen_except("unspent", "returned", "reserved")
 
     def __str__(self) -> str:
         return f"{self.received_on} {self.reference}"
@@ -65,6 +67,15 @@ class Payment(CustomerRow):
     @classmethod
     def working_set(cls, today: date) -> Q:
         return Q(unspent__gt=0)
+
+    @property
+    def left(self) -> int:
+        """What we still hold of it, on invoices or as credit."""
+        return self.amount - self.returned
+
+    @property
+    def spendable(self) -> int:
+        return max(self.unspent - self.reserved, 0)
 
 
 class Allocation(CustomerRow):

@@ -20,6 +20,7 @@ from notifications.models import Endpoint, Event, Message, Webhook
 from payments.models import Attempt, ReceivedCallback
 from payments.models.bank import IgnoreRule
 from tests.b2b import scenes
+from tests.refunds.scenes import add_refund_and_dispute
 from tests.story import day, everything_stored
 
 DESK = {"VIEW", "CONFIRM_PAYMENTS", "CLOSE_TASKS", "SEND_DOCUMENTS", "SEE_LINKS"}
@@ -40,6 +41,7 @@ def add_one_of_everything(story, number):
     payer = story.subscriber("card", card=["insufficient_funds"], paid_until="02-01", policy="consumer")
     story.tick()
     payer.pay(100)
+    add_refund_and_dispute(story)
     scenes.upload("01-01", "01-31", scenes.credit("01-20", number, "Аванс"))
     IgnoreRule.objects.create(words=f"rule {number}", created_at=clock.now())
     keys.issue(f"key {number}")

@@ -1,0 +1,77 @@
+"""Notes that a customer used the product. They are evidence for disputes, and bill nothing."""
+
+from datetime import datetime, timedelta
+from ipaddress import ip_address
+from typing import Annotated, Any
+from uuid import UUID
+
+from django.http import HttpRequest
+from django.utils.translation import gettext as _
+from ninja import Query, Router, Status
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from api import lookups, replies
+from api.base import Input
+from api.errors import Invalid
+from api.fields import Line
+from api.paging import Page, Paging, page
+from core import clock
+from customers import locking
+from payments.models import UsageNote
+
+router = Router(tags=["Customers"])
+
+OLDEST = timedelta(days=3 * 366)
+# The product's clock may run a little ahead of ours.
+AHEAD = timedelta(days=1)
+
+
+def _instant(value: Any) -> datetime:
+    try:
+        moment = datetime.fromisoformat(value)
+        if moment.tzinfo:
+            return moment
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(_('Give a time with its offset, such as "2027-03-01T12:00:00+03:00".'))
+
+
+def _address(text: str) -> str:
+    try:
+        return str(ip_address(text.partition("%")[0]))
+    except ValueError:
+        raise ValueError(_("Give an IPv4 or IPv6 address.")) from None
+
+
+class Usage(Input):
+    text: Line = Field(description="Such as: Signed in and exported 3 reports.")
+    at: Annotated[datetime, BeforeValidator(_instant)] | None = Field(None, description="Now if left out.")
+    ip: Annotated[str, AfterValidator(_address)] | None = None
+
+
+class Note(replies.Reply):
+    id: UUID
+    at: datetime
+    text: str
+    ip: str
+
+
+@router.post("/customers/{path:id}/usage", response={201: Note})
+def note_usage(request: HttpRequest, id: str, body: Usage) -> Status[dict[str, Any]]:
+    customer, now = lookups.customer(id), clock.now()
+    note = UsageNote(at=body.at or now, text=body.text, ip_address=body.ip or "")
+    note.clean_fields(exclude=["customer"])
+    if not now - OLDEST <= note.at <= now + AHEAD:
+        raise Invalid({"at": _("The time cannot be in the future or over three years ago.")})
+    with locking.locked(customer.id, now=now, wake=False) as account:
+        account.add(note)
+    return Status(201, _describe(note))
+
+
+@router.get("/customers/{path:id}/usage", response=Page[Note])
+def list_usage(request: HttpRequest, id: str, paging: Query[Paging]) -> dict[str, Any]:
+    return page(UsageNote.objects.filter(customer=lookups.customer(id)), paging, _describe, by="at")
+
+
+def _describe(note: UsageNote) -> dict[str, Any]:
+    return {"id": note.id, "at": note.at, "text": note.text, "ip": note.ip_address}

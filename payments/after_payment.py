@@ -1,0 +1,79 @@
+"""The part of the gateway queue that concerns booked payments: refunds to send, and second looks."""
+
+import logging
+import time
+from collections import Counter
+from datetime import datetime, timedelta
+
+from django.db.models import Min
+
+from core import clock
+from core.leases import back_off, lease, unleased
+from core.slots import take_slots
+from payments import registry, throttle
+from payments.disputes import reported
+from payments.gateways.base import Gateway, GatewayError, Subject
+from payments.models import Followup, Refund
+from payments.refunds import cabinet, sending
+
+logger = logging.getLogger(__name__)
+
+
+def work() -> Counter[str]:
+    """One due refund and one due look for each gateway, so that charges never wait long behind them."""
+    done = Counter[str]()
+    for name in registry.names():
+        refunds = Refund.objects.filter(gateway=name)
+        followups = Followup.objects.filter(gateway=name).select_related("payment")
+        if not any(
+            rows.filter(unleased(), due_at__lte=clock.now()).exists() for rows in (refunds, followups)
+        ):
+            continue
+        gateway = registry.gateway(name)
+        with take_slots(f"gateway {name}", gateway.limits.concurrent_calls, 1) as free:
+            for refund in lease(refunds, clock.now(), free):
+                sending.advance(refund, gateway)
+                done["refund.checked"] += 1
+                _keep_pace(gateway)
+            for followup in lease(followups, clock.now(), free):
+                _follow(followup, gateway)
+                done["payment.checked"] += 1
+                _keep_pace(gateway)
+    return done
+
+
+def next_due_at() -> datetime | None:
+    moments = (
+        model.objects.filter(gateway__in=registry.names(), due_at__isnull=False).aggregate(at=Min("due_at"))[
+            "at"
+        ]
+        for model in (Refund, Followup)
+    )
+    return min(filter(None, moments), default=None)
+
+
+def _keep_pace(gateway: Gateway) -> None:
+    time.sleep(throttle.pace(gateway.limits))
+
+
+def _follow(followup: Followup, gateway: Gateway) -> None:
+    row = Followup.objects.filter(pk=followup.pk)
+    again_at = None
+    try:
+        if followup.subject == Subject.DISPUTE:
+            reported.look(followup.payment, gateway)
+        else:
+            again_at = cabinet.look(followup.payment, gateway)
+    except Exception as error:
+        logger.exception("The look at payment %s failed", followup.payment_id)
+        failures = followup.failures + 1
+        row.update(
+            leased_until=None,
+            due_at=clock.now() + back_off(failures, first=timedelta(minutes=1), longest=timedelta(hours=1)),
+            failures=failures,
+            failing_since=followup.failing_since or clock.now(),
+            error=str(error) if isinstance(error, GatewayError) else type(error).__name__,
+        )
+        return
+    row.filter(prompt=followup.prompt).update(due_at=again_at)
+    row.update(leased_until=None, failures=0, failing_since=None, error="")

@@ -1,0 +1,131 @@
+"""What a refund does to the books. Credit goes first; the rest comes off invoices, each with a credit note."""
+
+from typing import Any
+
+from django.utils.translation import gettext_lazy as _
+
+from core import money
+from core.phrases import phrase
+from customers import staff_tasks
+from customers.batch import Account
+from invoices import ledger
+from invoices.models import CreditNote, Invoice
+from notifications.outbox import letter_kind, publish, queue_letter
+from payments import settlement
+from payments.models import Outflow, Payment, Refund
+from subscriptions import refunded
+
+LETTER = letter_kind("refund", _("refund"))
+BOUNCED_LETTER = letter_kind("refund_returned", _("refund came back"))
+
+FAILED = phrase("refund.failed", _("A refund of %(amount)s was not made. %(detail)s"))
+BOUNCED = phrase(
+    "refund.returned",
+    _(
+        "A refund of %(amount)s did not reach the card and is credit now. Send it by bank transfer, or leave it."
+    ),
+)
+OVERPAID = phrase(
+    "refund.overpaid",
+    _("The customer got back %(amount)s more than was left of their payment. It is not in the books."),
+)
+
+
+def of_payment(account: Account, payment: Payment) -> list[Refund]:
+    return account.find(Refund, payment_id=payment.id)
+
+
+def unresolved(account: Account, payment: Payment) -> Refund | None:
+    return next((refund for refund in of_payment(account, payment) if refund.is_unresolved), None)
+
+
+def invoice_shares(account: Account, payment: Payment, amount: int) -> list[tuple[Invoice, int]]:
+    """How much of a refund comes off each invoice, the latest first. The remainder is credit."""
+    wanted, shares = amount - payment.unspent, []
+    for invoice, held in settlement.placements(account, payment):
+        if wanted > 0:
+            shares.append((invoice, min(held, wanted)))
+            wanted -= held
+    return shares
+
+
+def book(account: Account, refund: Refund) -> None:
+    """The money has left. That is a fact, so this refuses nothing."""
+    payment = account.get(Payment, refund.payment_id)
+    finish(account, refund, Refund.State.SUCCEEDED)
+    staff_tasks.close_task(account, FAILED, payment.id)
+    amount = min(refund.amount, payment.left)
+    if amount < refund.amount:
+        staff_tasks.raise_task(account, OVERPAID, refund.id, amount=refund.amount - amount)
+    if not amount:
+        return
+    shares, notes = invoice_shares(account, payment, amount), []
+    for invoice, share in shares:
+        settlement.allocate(account, payment, invoice, -share)
+        notes.append(
+            ledger.issue_credit_note(
+                account, invoice, amount=share, kind=CreditNote.Kind.REFUND, reason=refund.reason
+            )
+        )
+        refunded.lower_price_held(account, invoice, share)
+    outflow = settlement.pay_out(
+        account, payment, amount=amount, kind=Outflow.Kind.REFUND, reason=refund.reason
+    )
+    refund.outflow_id, refund.credit_note_ids = outflow.id, [note.id for note in notes]
+    if not payment.unspent:
+        staff_tasks.close_task(account, settlement.SURPLUS, payment.id)
+        staff_tasks.close_task(account, BOUNCED, payment.id)
+    queue_letter(account, LETTER, refund.id)
+    if refund.ends_access:
+        for invoice, _share in shares:
+            refunded.end_access(account, invoice)
+    settlement.settle(account)
+
+
+def fail(account: Account, refund: Refund) -> None:
+    """No money left, so the books stay as they are."""
+    finish(account, refund, Refund.State.FAILED)
+    account.record(FAILED, amount=refund.amount, detail=refund.detail)
+    staff_tasks.raise_task(account, FAILED, refund.payment_id, amount=refund.amount, detail=refund.detail)
+    publish(account, FAILED, describe(refund))
+    settlement.settle(account)
+
+
+def bounce(account: Account, refund: Refund) -> None:
+    """The card's bank sent a booked refund back. Its credit notes stand, so the money is still the customer's."""
+    refund.state = Refund.State.BOUNCED
+    publish(account, BOUNCED, describe(refund))
+    if refund.outflow_id is None:
+        return
+    amount = account.get(Outflow, refund.outflow_id).amount
+    queue_letter(account, BOUNCED_LETTER, refund.id)
+    back = settlement.book(
+        account,
+        amount=amount,
+        source=Payment.Source.RETURNED,
+        received_on=account.today,
+        gateway=refund.gateway,
+        reference=str(refund.id),
+    )
+    staff_tasks.close_task(account, settlement.SURPLUS, back.id)
+    staff_tasks.raise_task(account, BOUNCED, back.id, amount=amount)
+
+
+def finish(account: Account, refund: Refund, state: str) -> None:
+    if refund.is_unresolved:
+        account.get(Payment, refund.payment_id).reserved = 0
+    refund.state, refund.finished_at = state, account.now
+    refund.due_at = refund.leased_until = None
+
+
+def describe(refund: Refund) -> dict[str, Any]:
+    """A refund as the product sees it, in events and in the API."""
+    return {
+        "id": refund.id,
+        "payment": refund.payment_id,
+        "amount": money.to_text(refund.amount),
+        "status": "pending" if refund.is_unresolved else refund.state,
+        "method": refund.method,
+        "reason": refund.reason,
+        "created_at": refund.created_at,
+    }

@@ -1,0 +1,151 @@
+"""A person asks for a refund, or records one made by bank transfer."""
+
+from functools import partial
+from typing import Any
+
+from django.db import transaction
+from django.utils import translation
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from core.leases import lease_end
+from core.phrases import phrase, show_money
+from core.refusals import Refusal
+from customers import staff_tasks
+from customers.batch import Account
+from invoices.models import Invoice, InvoiceLine
+from payments import orders, registry
+from payments.gateways.base import ReceiptLine
+from payments.models import Payment, Refund
+from payments.refunds import booking, sending
+from subscriptions import holdings
+
+LONGEST_TEXT = 300
+
+REQUESTED = phrase("refund.requested", _("A refund of %(amount)s to the card was requested: %(note)s"))
+TO_TRANSFER = phrase(
+    "refund.to_transfer",
+    _("A refund of %(amount)s is booked, with no payment order named. Make sure the bank transfer is sent."),
+)
+
+
+class BadRefund(Refusal):
+    code = "bad_refund"
+
+
+class TooLarge(Refusal):
+    code = "amount_too_large"
+
+
+class UnderWay(Refusal):
+    code = "refund_under_way"
+    message = _("Another refund of this payment has no result yet. Wait for it.")
+
+
+class Disputed(Refusal):
+    code = "payment_disputed"
+    message = _("This payment is being disputed. A refund now could pay the customer twice.")
+
+
+class NoGateway(Refusal):
+    code = "no_gateway"
+    message = _("This payment did not come through a gateway that is set up. Refund it by bank transfer.")
+
+
+def to_card(
+    account: Account,
+    payment: Payment,
+    *,
+    amount: int,
+    reason: str = "",
+    ends_access: bool = False,
+    request_key: str = "",
+) -> Refund:
+    """The gateway is called as soon as the transaction commits. The books change only when it says yes."""
+    if payment.source != Payment.Source.CARD or payment.gateway not in registry.names():
+        raise NoGateway
+    refund = _add(account, payment, Refund.Method.GATEWAY, amount, reason, ends_access, request_key)
+    refund.gateway, refund.receipt = payment.gateway, _receipt(account, payment, refund)
+    # Leased from birth, so that the person who asked gets the answer; a worker takes over if this process dies.
+    refund.due_at, refund.leased_until = account.now, lease_end()
+    payment.reserved = min(amount, payment.unspent)
+    account.record(REQUESTED, amount=amount, note=refund.reason)
+    transaction.on_commit(partial(sending.send_now, refund), robust=True)
+    return refund
+
+
+def by_transfer(
+    account: Account,
+    payment: Payment,
+    *,
+    amount: int,
+    reference: str,
+    reason: str = "",
+    ends_access: bool = False,
+    request_key: str = "",
+) -> Refund:
+    """Book money that the seller sends back itself. The same amount and reference again is the same transfer."""
+    reference = _plain(reference)
+    for earlier in booking.of_payment(account, payment):
+        if reference and (earlier.amount, earlier.reference.casefold()) == (amount, reference.casefold()):
+            return earlier
+    refund = _add(account, payment, Refund.Method.TRANSFER, amount, reason, ends_access, request_key)
+    refund.reference = reference
+    booking.book(account, refund)
+    if not reference:
+        staff_tasks.raise_task(account, TO_TRANSFER, refund.id, amount=amount)
+    return refund
+
+
+def check(account: Account, payment: Payment, *, amount: int, ends_access: bool) -> None:
+    if amount <= 0:
+        raise BadRefund(_("The amount must be above zero."))
+    if booking.unresolved(account, payment):
+        raise UnderWay
+    if amount > payment.left:
+        left = show_money(payment.left, payment.currency)
+        raise TooLarge(_("Only %(amount)s of this payment is left to refund.") % {"amount": left})
+    if sending.is_disputed(account, payment):
+        raise Disputed
+    if ends_access and not any(
+        holdings.recall(account, invoice)
+        for invoice, _share in booking.invoice_shares(account, payment, amount)
+    ):
+        raise BadRefund(_("This money paid for no subscription, so refunding it cannot end one."))
+
+
+def _add(
+    account: Account, payment: Payment, method: str, amount: int, reason: str, ends_access: bool, key: str
+) -> Refund:
+    check(account, payment, amount=amount, ends_access=ends_access)
+    with translation.override(account.customer.language):
+        no_reason = gettext("Refund of a payment")
+    return account.add(
+        Refund(
+            payment_id=payment.id,
+            method=method,
+            state=Refund.State.QUEUED,
+            amount=amount,
+            reason=_plain(reason) or no_reason,
+            ends_access=ends_access,
+            requested_by=account.batch.actor,
+            request_key=key,
+            created_at=account.now,
+        )
+    )
+
+
+def _plain(text: str) -> str:
+    text = " ".join(text.split())
+    if len(text) > LONGEST_TEXT or not text.isprintable():
+        raise BadRefund(_("Give plain text of up to %(most)s characters.") % {"most": LONGEST_TEXT})
+    return text
+
+
+def _receipt(account: Account, payment: Payment, refund: Refund) -> dict[str, Any]:
+    """A refund's fiscal receipt undoes the payment's, so it names those lines wherever the money went since."""
+    lines: tuple[ReceiptLine, ...] = (ReceiptLine(refund.reason, refund.amount, "none"),)
+    if payment.invoice_id:
+        account.find(InvoiceLine, invoice_id=payment.invoice_id)
+        lines = orders.receipt_lines(account, account.get(Invoice, payment.invoice_id), refund.amount)
+    return {"email": account.customer.email, "lines": [vars(line) for line in lines]}

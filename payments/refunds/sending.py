@@ -1,0 +1,120 @@
+"""Calling the gateway about a refund: note it under the lock, call with no transaction open, record."""
+
+import logging
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from datetime import datetime, time, timedelta
+
+from core import clock
+from core.nudges import Queue, nudge
+from core.slots import take_slots
+from customers import locking
+from customers.batch import SYSTEM, Account
+from payments import registry
+from payments.calls import FIRST_POLL
+from payments.gateways.base import Gateway, ReceiptLine, RefundOrder, Trace
+from payments.gateways.records import BookedPayment, RefundResult, RefundState
+from payments.models import Dispute, Payment, Refund
+from payments.refunds import booking, outcomes
+
+logger = logging.getLogger(__name__)
+
+AFTER_A_FAILURE = timedelta(minutes=5)
+
+
+def send_now(leased: Refund) -> None:
+    """If the gateway is as busy as it may be, the refund is left to the workers."""
+    gateway = registry.gateway(leased.gateway)
+    with take_slots(f"gateway {leased.gateway}", gateway.limits.concurrent_calls, 1) as free:
+        if free:
+            advance(leased, gateway, actor=leased.requested_by)
+            return
+    Refund.objects.filter(pk=leased.id, leased_until=leased.leased_until).update(leased_until=None)
+    nudge(Queue.GATEWAYS)
+
+
+def advance(leased: Refund, gateway: Gateway, actor: str = SYSTEM) -> None:
+    """Send a leased refund, or ask what became of it. An error of ours parks the customer, who shows to staff."""
+    errors = locking.isolating_failures(
+        [leased.customer_id], lambda _ids: _advance(leased, gateway, actor), clock.now()
+    )
+    if errors:
+        Refund.objects.filter(pk=leased.id, due_at__isnull=False).update(
+            leased_until=None, due_at=clock.now() + AFTER_A_FAILURE, detail=errors[leased.customer_id]
+        )
+
+
+def is_disputed(account: Account, payment: Payment) -> bool:
+    return any(dispute.is_open and dispute.payment_id == payment.id for dispute in account.rows(Dispute))
+
+
+def as_booked(account: Account, payment: Payment) -> BookedPayment:
+    made = {
+        refund.external_id or str(refund.id): refund.amount
+        for refund in booking.of_payment(account, payment)
+        if refund.gateway and refund.state == Refund.State.SUCCEEDED
+    }
+    paid_at = datetime.combine(payment.received_on, time.min, account.now.tzinfo)
+    return BookedPayment(payment.external_id, payment.amount, payment.currency, paid_at, made)
+
+
+def _advance(leased: Refund, gateway: Gateway, actor: str) -> None:
+    def locked(*, wake: bool = False) -> AbstractContextManager[Account]:
+        return locking.locked(leased.customer_id, now=clock.now(), actor=actor, wake=wake)
+
+    with locked(wake=leased.state == Refund.State.QUEUED) as account:
+        if (refund := _still_ours(account, leased)) is None:
+            return
+        order, trace = _order(account, refund), _trace(account, refund)
+        if trace is None and not _note_sending(account, refund):
+            refund.detail = "The payment was disputed or taken back before the refund left."
+            booking.fail(account, refund)
+            return
+    result = _call(lambda: gateway.resolve_refund(order, trace) if trace else gateway.refund(order))
+    if result.state == RefundState.NOT_FOUND:
+        with locked() as account:
+            refund = _still_ours(account, leased)
+            again = refund is not None and _note_sending(account, refund)
+        if again:
+            result = _call(lambda: gateway.refund(order))
+            if result.state == RefundState.NOT_SENT:
+                # The refusal of a repeat says nothing about the earlier request.
+                result = replace(result, state=RefundState.IN_DOUBT)
+    with locked(wake=True) as account:
+        outcomes.record(account, account.get(Refund, leased.id), result)
+
+
+def _still_ours(account: Account, leased: Refund) -> Refund | None:
+    refund = account.get(Refund, leased.id)
+    return refund if refund.is_unresolved and refund.leased_until == leased.leased_until else None
+
+
+def _note_sending(account: Account, refund: Refund) -> bool:
+    """Returns whether it may still be sent. It is in doubt from here on, should this process die."""
+    payment = account.get(Payment, refund.payment_id)
+    if refund.amount > payment.left or is_disputed(account, payment):
+        return False
+    refund.state, refund.due_at = Refund.State.IN_DOUBT, account.now + FIRST_POLL
+    refund.first_sent_at, refund.last_sent_at = refund.first_sent_at or account.now, account.now
+    return True
+
+
+def _order(account: Account, refund: Refund) -> RefundOrder:
+    payment = as_booked(account, account.get(Payment, refund.payment_id))
+    lines = tuple(ReceiptLine(**line) for line in refund.receipt["lines"])
+    return RefundOrder(str(refund.id), payment, refund.amount, refund.receipt["email"], lines)
+
+
+def _trace(account: Account, refund: Refund) -> Trace | None:
+    if not (refund.first_sent_at and refund.last_sent_at):
+        return None
+    return Trace(refund.external_id, "", refund.first_sent_at, refund.last_sent_at, account.now)
+
+
+def _call(ask: Callable[[], RefundResult]) -> RefundResult:
+    try:
+        return ask()
+    except Exception as error:
+        logger.exception("A gateway call about a refund failed")
+        return RefundResult(RefundState.IN_DOUBT, detail=f"The adapter raised {type(error).__name__}.")

@@ -1,0 +1,184 @@
+import smtplib
+
+import pytest
+from django.contrib.auth.models import User
+from django.core.mail import EmailMessage
+
+from core import clock
+from customers.models import StaffTask
+from notifications.models import Event
+from payments.disputes import course
+from payments.gateways.base import Subject
+from payments.models import Dispute, Outflow
+from tests.refunds.scenes import dispute_of, enter_dispute, failing, on_dispute, payments_of, refund
+from tests.story import day
+
+
+@pytest.fixture
+def reminders(mailoutbox, settings):
+    settings.LANGUAGE_CODE = "en"
+    User.objects.create_superuser("owner", "owner@example.com")
+    User.objects.create_user("viewer", "viewer@example.com", is_staff=True)
+    return lambda: [email for email in mailoutbox if email.to == ["owner@example.com"]]
+
+
+def test_an_open_dispute_stops_the_card_and_changes_no_access(story, sale):
+    story.jump_to("03-10")
+    enter_dispute(sale.payer, "04-20")
+    story.tick()
+    assert (sale.payer.status, sale.payer.subscription.access) == ("active", "full")
+    assert (sale.payer.invoices[0].status, sale.payer.tasks) == ("paid", ["dispute.respond"])
+    story.jump_to("04-01")
+    story.tick()
+    assert (sale.payer.customer.attempts.count(), sale.payer.invoices[1].status) == (1, "open")
+    assert "a payment was disputed" in sale.payer.messages[-1].text
+    assert failing() == []
+
+
+def test_a_lost_dispute_reopens_the_invoice_from_that_day_and_nothing_is_charged(story, sandbox_sale):
+    payer = sandbox_sale.payer
+    enter_dispute(payer, "03-08")
+    story.run_to("03-15")
+    on_dispute(payer, course.close, "lost")
+    payer.save_card("ok")
+    story.run_to("03-23")
+    assert payer.letters[1:] == ["03-15 overdue", "03-18 overdue", "03-20 final_warning", "03-22 suspended"]
+    assert (payer.invoices[0].day_zero, payer.charges, payer.tasks) == (day("03-15"), ["03-01 ok"], [])
+    assert list(Outflow.objects.values_list("kind", "amount")) == [("chargeback", 100_000)]
+    events = Event.objects.filter(type__startswith="dispute").order_by("pk")
+    assert [event.data["status"] for event in events] == ["open", "lost"]
+
+
+def test_a_loss_that_turns_into_a_win_pays_the_invoice_again(story, sandbox_sale):
+    payer = sandbox_sale.payer
+    enter_dispute(payer, "03-08", amount=400)
+    for verdict, balance in [("lost", 40_000), ("won", 0), ("lost", 40_000)]:
+        on_dispute(payer, course.close, verdict)
+        story.tick()
+        assert payer.invoices[0].balance == balance
+    assert ([payment.left for payment in payments_of(payer)], failing()) == ([60_000, 0], [])
+
+
+def test_a_loss_takes_no_more_than_a_refund_left(story, sandbox_sale):
+    refund(sandbox_sale.payer, 300)
+    enter_dispute(sandbox_sale.payer, "03-08")
+    on_dispute(sandbox_sale.payer, course.close, "lost")
+    assert (sandbox_sale.payer.invoices[0].balance, sandbox_sale.payer.tasks) == (70_000, ["dispute.excess"])
+
+
+def test_after_a_win_the_card_is_charged_again_only_when_staff_say_so(story, sandbox_sale):
+    payer = sandbox_sale.payer
+    enter_dispute(payer, "03-08")
+    with pytest.raises(course.BadDispute):
+        on_dispute(payer, course.resume_charges)
+    on_dispute(payer, course.close, "won")
+    story.run_to("04-01")
+    assert (payer.charges, payments_of(payer)[0].returned) == (["03-01 ok"], 0)
+    on_dispute(payer, course.resume_charges)
+    story.run_to("04-03")
+    assert (len(payer.charges), payer.status) == (2, "active")
+
+
+def test_another_card_saved_since_is_not_stopped(story, sandbox_sale):
+    card = sandbox_sale.payer.save_card("ok")
+    sandbox_sale.payer.customer.cards.exclude(pk=card.pk).update(last4="old")
+    enter_dispute(sandbox_sale.payer, "04-20")
+    story.run_to("04-01")
+    assert sandbox_sale.payer.charges == ["03-01 ok", "04-01 ok"]
+
+
+def test_staff_are_reminded_until_they_respond(story, sandbox_sale, reminders):
+    payer = sandbox_sale.payer
+    dispute = enter_dispute(payer, "03-15")
+    story.tick()
+    assert reminders()[0].subject.endswith("respond by 15 March 2027")
+    assert f"/dispute/{dispute.id}/" in reminders()[0].body
+    StaffTask.objects.update(closed_at=clock.now())
+    for when, count in [("03-08 09:59", 1), ("03-08", 2), ("03-12", 3), ("03-14", 4)]:
+        story.run_to(when)
+        assert (len(reminders()), failing()) == (count, [])
+    assert payer.tasks == ["dispute.respond"]
+    story.run_to("03-15")
+    assert (len(reminders()), failing()) == (5, ["disputes_unanswered"])
+    on_dispute(payer, course.note_response)
+    story.run_to("03-20")
+    assert (len(reminders()), payer.tasks, failing()) == (5, [], [])
+
+
+def test_a_reminder_outlasts_a_mail_outage_and_shows_it(story, sandbox_sale, reminders, monkeypatch):
+    def refuse(email):
+        raise smtplib.SMTPServerDisconnected
+
+    enter_dispute(sandbox_sale.payer, "03-15")
+    with monkeypatch.context() as patch:
+        patch.setattr(EmailMessage, "send", refuse)
+        story.tick()
+    assert (reminders(), failing()) == ([], ["disputes_unanswered"])
+    story.run_to("03-01 12:20")
+    assert (len(reminders()), failing()) == (1, [])
+
+
+@pytest.mark.parametrize("name", ["stripe", "cloudpayments"])
+def test_the_hourly_scan_finds_a_dispute_and_follows_it_to_a_win(story, sell, name):
+    sale = sell(name)
+    story.jump_to("03-05")
+    claim = sale.gateway.open_dispute(sale.id)
+    story.tick()
+    dispute = dispute_of(sale.payer)
+    assert (dispute.state, dispute.amount, dispute.card.stopped_by) == ("open", 100_000, "disputed")
+    assert (dispute.deadline_is_guess, dispute.respond_by > day("03-05")) == (name == "cloudpayments", True)
+    story.jump_to("03-28")
+    story.tick()
+    sale.gateway.close_dispute(claim.id, won=True)
+    story.jump_to("03-28 13:00")
+    story.tick()
+    assert (dispute_of(sale.payer).state, sale.payer.tasks, Outflow.objects.count()) == ("won", [], 0)
+
+
+def test_a_reported_loss_is_booked_once_even_if_staff_had_entered_the_dispute(story, sell):
+    sale = sell("stripe")
+    enter_dispute(sale.payer, "03-08")
+    claim = sale.gateway.open_dispute(sale.id)
+    sale.gateway.close_dispute(claim.id, won=False)
+    for _ in range(2):
+        sale.prompt(Subject.DISPUTE)
+        story.tick()
+    assert (dispute_of(sale.payer).state, dispute_of(sale.payer).external_id) == ("lost", claim.id)
+    assert (Outflow.objects.get().amount, sale.payer.status) == (100_000, "past_due")
+
+
+def test_a_loss_that_only_staff_know_of_is_not_undone_by_the_gateways_silence(story, sell):
+    sale = sell("cloudpayments")
+    sale.gateway.open_dispute(sale.id)
+    sale.prompt(Subject.DISPUTE)
+    story.tick()
+    on_dispute(sale.payer, course.close, "lost")
+    sale.prompt(Subject.DISPUTE)
+    story.tick()
+    assert (dispute_of(sale.payer).state, Outflow.objects.count()) == ("lost", 1)
+
+
+def test_a_dispute_over_a_payment_that_we_lack_makes_one_task(story, sell):
+    sale = sell("stripe")
+    sale.gateway.open_dispute(sale.gateway.take_payment(5000).id)
+    for when in ("03-01 14:00", "03-01 16:00"):
+        story.jump_to(when)
+        story.tick()
+        StaffTask.objects.update(closed_at=clock.now())
+    assert (StaffTask.objects.filter(kind="dispute.unknown_payment").count(), Dispute.objects.count()) == (
+        1,
+        0,
+    )
+
+
+def test_a_scan_that_keeps_failing_is_reported(story, sell):
+    sale = sell("stripe")
+    sale.gateway.go_down()
+    for when in ("03-01 13:00", "03-01 16:00"):
+        story.jump_to(when)
+        story.tick()
+    assert "gateway_lists_unread" in failing()
+    sale.gateway.come_up()
+    story.jump_to("03-01 16:10")
+    story.tick()
+    assert "gateway_lists_unread" not in failing()
