@@ -10,6 +10,7 @@ from api.routes import (
     invoices,
     payments,
     plans,
+    reports,
     seller,
     subscriptions,
     usage,
@@ -25,12 +26,19 @@ api = make_api(
         "`message`. Any call that writes may carry an `Idempotency-Key` header, which makes it safe to repeat."
     ),
 )
+<<<<<<< HEAD
 # A customer's id may hold slashes, so calls under one come before the pattern in `customers` that takes them all.
+=======
+# A customer's id may hold slashes, so `history` comes before the pattern in `customers` that takes them all.
+>>>>>>> main
 RESOURCES = (
     seller,
     plans,
     history,
+<<<<<<< HEAD
     usage,
+=======
+>>>>>>> main
     customers,
     subscriptions,
     changes,
@@ -38,6 +46,10 @@ RESOURCES = (
     payments,
     events,
     webhooks,
+<<<<<<< HEAD
+=======
+    reports,
+>>>>>>> main
 )
 for resource in RESOURCES:
     api.add_router("", resource.router)

@@ -40,9 +40,11 @@ BILLING_BRAKE_PERCENT = env.int("BILLING_BRAKE_PERCENT", 10)
 # Periodic jobs, by dotted path. See `dunning.chores`.
 BILLING_CHORES = [
     "api.idempotency.forget_old_answers",
+    "reports.chore.update_reports",
     "payments.bank.polling.poll",
     "payments.disputes.reported.scan",
     "dunning.hold_tasks.close_statement_task",
+    "backoffice.digest.send",
 ]
 BILLING_NUDGE_WORKERS = True
 BILLING_COUNTRY = env.str("BILLING_COUNTRY", "RU")

@@ -89,6 +89,8 @@ def _days_late(invoice: Any) -> int | None:
 
 
 def _standing(invoice: Invoice) -> str:
+    if invoice.is_open and invoice.awaiting_release:
+        return display.badge(_("awaiting release"), "warning")
     is_overdue = invoice.is_open and (invoice.overdue_since or _days_late(invoice))
     status = display.badge(_("Overdue"), "bad") if is_overdue else display.status(invoice)
     return display.with_note(status, hold_badge(invoice))
@@ -135,7 +137,14 @@ class Invoices(Screen):
         Column(_("Written off"), lambda invoice: amount(invoice.written_off or None, invoice.currency)),
         Column(_("policy"), lambda invoice: (hasattr(invoice, "case") and str(invoice.case.version)) or None),
     ]
-    list_filter = [OverdueFilter, HoldFilter, "status", "by_transfer", "customer__manager"]
+    list_filter = [
+        OverdueFilter,
+        HoldFilter,
+        "status",
+        "by_transfer",
+        "customer__manager",
+        "awaiting_release",
+    ]
     search_fields = ["=number", *display.OWNER_SEARCH]
     search_help_text = display.SEARCH_HINT
 

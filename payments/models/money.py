@@ -29,6 +29,7 @@ class Payment(CustomerRow):
         BANK = "bank", _("Bank statement")
         OPENING = "opening", _("Opening balance")
         RETURNED = "returned", _("Returned by the gateway")
+        IMPORTED = "imported", _("Imported history")
 
     source = models.CharField(_("source"), max_length=10, choices=Source)
     gateway = models.CharField(_("gateway"), max_length=40, blank=True)
