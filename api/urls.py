@@ -26,19 +26,12 @@ api = make_api(
         "`message`. Any call that writes may carry an `Idempotency-Key` header, which makes it safe to repeat."
     ),
 )
-<<<<<<< HEAD
 # A customer's id may hold slashes, so calls under one come before the pattern in `customers` that takes them all.
-=======
-# A customer's id may hold slashes, so `history` comes before the pattern in `customers` that takes them all.
->>>>>>> main
 RESOURCES = (
     seller,
     plans,
     history,
-<<<<<<< HEAD
     usage,
-=======
->>>>>>> main
     customers,
     subscriptions,
     changes,
@@ -46,10 +39,7 @@ RESOURCES = (
     payments,
     events,
     webhooks,
-<<<<<<< HEAD
-=======
     reports,
->>>>>>> main
 )
 for resource in RESOURCES:
     api.add_router("", resource.router)
