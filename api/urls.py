@@ -13,6 +13,7 @@ from api.routes import (
     reports,
     seller,
     subscriptions,
+    usage,
     webhooks,
 )
 
@@ -25,11 +26,12 @@ api = make_api(
         "`message`. Any call that writes may carry an `Idempotency-Key` header, which makes it safe to repeat."
     ),
 )
-# A customer's id may hold slashes, so `history` comes before the pattern in `customers` that takes them all.
+# A customer's id may hold slashes, so calls under one come before the pattern in `customers` that takes them all.
 RESOURCES = (
     seller,
     plans,
     history,
+    usage,
     customers,
     subscriptions,
     changes,

@@ -29,6 +29,7 @@ _TONES = {
         "wrong_amount",
         "wrong_mode",
         "failed",
+        "bounced",
     ),
 }
 
@@ -90,6 +91,10 @@ def button(url: str, label: StrOrPromise) -> str:
 
 def button_group(*buttons: str) -> str:
     return format_html('<span class="acts">{}</span>', format_html_join("", "{}", zip(buttons)))
+
+
+def button_to(row: Model, label: StrOrPromise) -> str:
+    return format_html('<a class="act" href="{}">{}</a>', url_of(row), label)
 
 
 def copy_button(text: str, label: StrOrPromise) -> str:

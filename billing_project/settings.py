@@ -51,6 +51,7 @@ BILLING_CHORES = [
     "reports.chore.update_reports",
     "payments.bank.polling.poll",
     "payments.comparison.compare_daily",
+    "payments.disputes.reported.scan",
     "dunning.hold_tasks.close_statement_task",
     "backoffice.digest.send",
 ]

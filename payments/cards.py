@@ -13,11 +13,11 @@ from notifications.outbox import publish
 from payments import registry
 from payments.gateways.base import SavedCard
 from payments.models import Attempt, Card, CardDeletion, Consent
-from payments.models.cards import DECLINE_CHOICES
+from payments.models.cards import STOP_CHOICES
 
 SAVED = phrase("card.saved", _("Card %(card)s saved."))
 REMOVED = phrase("card.removed", _("Card %(card)s removed; consent to automatic charges withdrawn."))
-terms("decline", DECLINE_CHOICES)
+terms("decline", STOP_CHOICES)
 
 
 def current(account: Account) -> Card | None:

@@ -17,7 +17,7 @@ from core.nudges import Queue, nudge
 from core.slots import take_slots
 from customers import locking
 from invoices.models import Invoice
-from payments import breaker, callbacks, card_deletions, outcomes, registry, throttle
+from payments import after_payment, breaker, callbacks, card_deletions, outcomes, registry, throttle
 from payments.calls import Call, plan_call
 from payments.gateways.base import Gateway, Outcome, Result
 from payments.models import Attempt, ReceivedCallback
@@ -37,7 +37,7 @@ def work_on_gateways() -> Counter[str]:
         done.update(
             {f"attempt.{state}": count for state, count in work_on(name, Attempt.objects.all()).items()}
         )
-    return +done
+    return done + after_payment.work()
 
 
 def next_due_at() -> datetime | None:
@@ -47,6 +47,7 @@ def next_due_at() -> datetime | None:
         Attempt.objects.aggregate(at=Min("due_at"))["at"],
         breaker.next_probe_at(),
         card_deletions.next_due_at(),
+        after_payment.next_due_at(),
     ]
     return min(filter(None, moments), default=None)
 

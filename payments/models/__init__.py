@@ -1,9 +1,11 @@
 from payments.models import bank
 from payments.models.attempts import Attempt, ReceivedCallback
 from payments.models.cards import Card, Consent
+from payments.models.disputes import Dispute, DisputeScan, UsageNote
 from payments.models.followups import Followup
 from payments.models.gateways import CardDeletion, Difference, GatewayState
 from payments.models.money import Allocation, Outflow, Payment
+from payments.models.refunds import Refund
 
 __all__ = [
     "Allocation",
@@ -12,10 +14,14 @@ __all__ = [
     "CardDeletion",
     "Consent",
     "Difference",
+    "Dispute",
+    "DisputeScan",
     "Followup",
     "GatewayState",
     "Outflow",
     "Payment",
     "ReceivedCallback",
+    "Refund",
+    "UsageNote",
     "bank",
 ]
