@@ -107,7 +107,7 @@ class Screen(ModelAdmin):  # type: ignore[misc]  # the theme ships no types
             raise PermissionDenied
         if (row := self.get_object(request, object_id)) is None:
             raise Http404
-        slugs = staff_actions.slugs_where(lambda action: action.on is self.model)
+        slugs = staff_actions.slugs_where(lambda action: action.on is self.model and action.in_toolbar)
         return navigation.render(
             request,
             self.title_of(row),

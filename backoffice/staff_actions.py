@@ -58,6 +58,7 @@ class Action:
     explanation: StrOrPromise = ""
     preview: Callable[[Call], Panel] | None = None  # must be seen, unchanged, before the action is done
     in_rows: bool = False
+    in_toolbar: bool = True  # on the row's page; False if a panel there has the button
     dangerous: bool = False
     in_batches: bool = False  # commits as it goes, so it must be harmless to repeat
     order: int = 50

@@ -191,9 +191,10 @@ def _pauses(account: Account, invoice: Invoice, holds: list[Hold]) -> Iterator[P
 
 
 def _review_pause(account: Account) -> Iterator[Pause]:
-    """A transfer from this customer's INN is waiting for a person to say what it is for."""
-    if account.customer.inn and (days := account.batch.shared(queue.waiting_inns).get(account.customer.inn)):
-        until = account.batch.shared(load_workdays).after(days[-1], holding.WORKING_DAYS_OF_PATIENCE)
+    """A transfer from this customer's INN, or naming their invoice, is waiting for a person to place it."""
+    queued = account.batch.shared(queue.last_queued)
+    if days := [queued[key] for key in (account.customer.inn, account.customer.id) if key in queued]:
+        until = account.batch.shared(load_workdays).after(max(days), holding.WORKING_DAYS_OF_PATIENCE)
         yield Pause(REVIEW, until, until)
 
 

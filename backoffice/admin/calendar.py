@@ -2,13 +2,13 @@ from django.contrib import admin
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import navigation
+from backoffice import navigation, panels
 from backoffice.forms import StaffModelForm
 from backoffice.navigation import Menu
-from backoffice.panels import Panel
+from backoffice.panels import Panel, panel
 from backoffice.roles import Ability
 from backoffice.screens import Screen
-from backoffice.staff_actions import Action, Call
+from backoffice.staff_actions import Action, Call, buttons
 from core import clock
 from core.models import DayCorrection
 from dunning import policies
@@ -22,15 +22,24 @@ class Corrections(Screen):
     ordering = ["-date"]
 
     def above_list(self, request: HttpRequest) -> list[Panel]:
-        year = calendar_gaps.unknown_year(clock.now().date())
-        if year is None:
-            return []
-        title = _("The days off of %(year)s are not known") % {"year": year}
-        advice = _(
-            "A due date may fall on a day off. Enter the days that the government has moved, "
-            "or upgrade the holidays package."
-        )
-        return [Panel(title, note=advice, alarming=True)]
+        return [warning] if (warning := _unknown_year()) else []
+
+
+@panel(panels.HOME, 5, needs=Ability.KEEP_BOOKS)
+def on_the_desk(request: HttpRequest) -> Panel | None:
+    return _unknown_year(*buttons(request, "correct-day"))
+
+
+def _unknown_year(*remedies: str) -> Panel | None:
+    year = calendar_gaps.unknown_year(clock.now().date())
+    if year is None:
+        return None
+    title = _("The days off of %(year)s are not known") % {"year": year}
+    advice = _(
+        "A due date may fall on a day off. Enter the days that the government has moved, "
+        "or upgrade the holidays package."
+    )
+    return Panel(title, note=advice, buttons=remedies, alarming=True)
 
 
 class CorrectionForm(StaffModelForm):

@@ -128,12 +128,19 @@ def _lay_out(header: Header, lines: list[Line], separator: str) -> Table:
             table.errors.append(
                 RowError(number, f"{message}put quotes around a value that holds {separator!r}.")
             )
+        elif len(filled) == 1 and _is_aside(header, cells):
+            continue
         elif len(filled) == 1 and len(header.known) > 1:
             table.errors.append(RowError(number, "The row has only one value: fill it in or delete it."))
         else:
             named = zip(header.names, cells, strict=False)
             table.rows.append(Row(number, {name: cell for name, cell in named if name and cell != ""}))
     return table
+
+
+def _is_aside(header: Header, cells: list[Cell]) -> bool:
+    """Whether its one value is in a column that is not read. A line that failed to split is all in the first."""
+    return any(cell != "" and not name for name, cell in zip(header.names[1:], cells[1:], strict=False))
 
 
 def _is_total(filled: list[Cell]) -> bool:

@@ -23,7 +23,9 @@ from payments.bank.confirmations import Confirmations
 from payments.bank.labels import Cause
 from payments.models.bank import BankStatement, BankTransfer, IgnoreRule
 from payments.statements import exchange_file
-from payments.statements.matching import match_transfers
+from payments.statements.flags import Flag
+from payments.statements.ledger import Ledger
+from payments.statements.matching import invoices_named, match_transfers
 from payments.statements.remarks import RefusedStatement, Remark, Wording
 from payments.statements.statement import Statement
 
@@ -160,12 +162,14 @@ def _decide(rows: list[BankTransfer], *, now: datetime, actor: str) -> list[Shar
             row.outcome = Outcome.BOOKED
             shares += booking.shares_of(row, verdict.certain, owners)
 
-    rules = list(IgnoreRule.objects.all())
+    rules, ledger = list(IgnoreRule.objects.all()), Ledger(invoices)
     for row in rows:
         if row.outcome == Outcome.REVIEW and any(rule.covers(row) for rule in rules):
             row.outcome, row.reason = Outcome.IGNORED, Cause.RULE
         if row.outcome == Outcome.REVIEW:
             row.queued_on = now.date()
+            named = [] if Flag.ACQUIRING in row.flags else invoices_named(row.as_read(), ledger)
+            row.named_customers = sorted({owners[cast(UUID, one.id)] for one in named if one.is_open})
         else:
             row.decided_at, row.decided_by = now, actor
     return shares

@@ -42,17 +42,11 @@ def waiting() -> QuerySet[BankTransfer]:
     return BankTransfer.objects.filter(outcome=BankTransfer.Outcome.REVIEW).order_by("posted_date", "pk")
 
 
-def waiting_inns() -> dict[str, list[date]]:
-    """The INNs with a transfer waiting for review, and the day each of those joined the queue, earliest first.
-
-    It takes one query: pass it to `Batch.shared`.
-    """
-    days = defaultdict(list)
-    for inn, day in (
-        waiting().exclude(payer_inn="").order_by("queued_on").values_list("payer_inn", "queued_on")
-    ):
-        days[inn].append(cast(date, day))
-    return dict(days)
+def last_queued() -> dict[str | UUID, date]:
+    """The day on which a waiting transfer last joined the queue: by its payer's INN, and by the id of each
+    customer whose invoice it names. It takes one query: pass it to `Batch.shared`."""
+    rows = waiting().order_by("queued_on").values_list("payer_inn", "named_customers", "queued_on")
+    return {key: cast(date, day) for inn, named, day in rows for key in (inn, *named) if key}
 
 
 def needing_receipts() -> QuerySet[BankTransfer]:

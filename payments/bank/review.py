@@ -120,7 +120,7 @@ def ignore_by_rule(
             defaults={"created_at": now, "created_by": actor},
         )
         covered = [transfer for transfer in queue.waiting() if rule.covers(transfer)]
-        locking.wake(Q(inn__in={transfer.payer_inn for transfer in covered} - {""}), now)
+        locking.wake(_held_by(*covered), now)
         return BankTransfer.objects.filter(pk__in=[transfer.id for transfer in covered]).update(
             outcome=Outcome.IGNORED, reason=Cause.RULE, queued_on=None, decided_at=now, decided_by=actor
         )
@@ -136,7 +136,7 @@ def undo(transfer_id: UUID, reason: str, *, now: datetime, actor: str) -> None:
         bookings = transfer.bookings.filter(undone_at=None)
         held = list(bookings.values_list("payment__customer", "payment"))
         owners = {customer_id for customer_id, _payment in held}
-        locking.wake(Q(pk__in=owners) | _payer_of(transfer), now)
+        locking.wake(Q(pk__in=owners) | _held_by(transfer), now)
         with locking.locked_batch(owners, now=now, actor=actor) as batch:
             for customer_id, payment_id in held:
                 account = batch.accounts[customer_id]
@@ -184,20 +184,21 @@ def vouch_for_days(account: str, first_date: date, last_date: date, *, now: date
 def _deciding(
     transfer_id: UUID, outcome: str, customers: Q, now: datetime, actor: str
 ) -> Iterator[BankTransfer]:
-    """Inside the block, `customers` are locked, and so are the payer's, whose dunning the transfer was holding."""
+    """Inside the block, `customers` are locked, and so are those whose dunning the transfer was holding."""
     with booking.exclusively():
         transfer = BankTransfer.objects.get(pk=transfer_id)
         if transfer.outcome != Outcome.REVIEW:
             raise AlreadyDecided
-        locking.wake(customers | _payer_of(transfer), now)
+        locking.wake(customers | _held_by(transfer), now)
         yield transfer
         transfer.outcome, transfer.reason, transfer.queued_on = outcome, Cause.STAFF, None
         transfer.decided_at, transfer.decided_by = now, actor
         transfer.save()
 
 
-def _payer_of(transfer: BankTransfer) -> Q:
-    return Q(inn__in={transfer.payer_inn} - {""})
+def _held_by(*transfers: BankTransfer) -> Q:
+    named = {pk for transfer in transfers for pk in transfer.named_customers}
+    return Q(inn__in={transfer.payer_inn for transfer in transfers} - {""}) | Q(pk__in=named)
 
 
 def _check_currency(transfer: BankTransfer, currency: str) -> None:

@@ -123,6 +123,9 @@ class BankTransfer(Row):
     decided_by = models.TextField(_("decided by"), blank=True)
     undone = models.PositiveSmallIntegerField(default=0, help_text="How many times its booking was undone.")
     refused_invoices = ArrayField(models.UUIDField(), default=list, blank=True)
+    named_customers = ArrayField(
+        models.UUIDField(), default=list, blank=True, help_text="Whose open invoices the purpose names."
+    )
     receipt_issued_at = models.DateTimeField(_("54-FZ receipt issued"), null=True, blank=True)
 
     class Meta:

@@ -5,6 +5,8 @@ import pytest
 from core import clock
 from customers.models import StaffTask
 from dunning import hold_tasks, holds, watchdog
+from payments.bank import review
+from tests.b2b import scenes
 from tests.b2b.scenes import company, credit, on_invoice, upload
 from tests.story import day
 
@@ -75,6 +77,19 @@ def test_a_transfer_waiting_for_review_holds_its_payer_for_three_working_days(st
         story.tick()
         assert firm.tasks == ([] if today == "03-04" else ["hold.review"])
     assert threats(firm) == ["03-04 overdue"]
+
+
+def test_another_payers_transfer_holds_the_customer_whose_invoice_it_names(story, firm):
+    bystander = scenes.company(story, inn="7703000038", name="Bystander")
+    story.tick()
+    purpose = f"Оплата за ООО «Ромашка» по счёту {firm.invoices[0].number}"
+    story.jump_to("03-02")
+    (transfer,) = upload("02-01", "03-01", credit("03-01", 1000, purpose, inn=scenes.OTHER_INN)).transfers
+    story.tick()
+    assert (threats(firm), firm.tasks, bystander.tasks) == ([], ["hold.review"], [])
+    review.ignore(transfer.id, **scenes.by_staff())
+    story.tick()
+    assert threats(firm) == ["03-02 overdue"]
 
 
 def test_we_have_paid_holds_for_seven_days_once_and_the_final_warning_keeps_its_gap(story, firm):

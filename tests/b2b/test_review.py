@@ -104,14 +104,14 @@ def test_linking_by_hand_books_only_what_the_confirmation_lacked(firm):
 
 def test_a_third_partys_transfer_is_settled_from_its_best_suggestion_once(firm):
     [row] = arrive(credit("02-18", 700, "по счёту 10002", inn=OTHER_INN))
-    assert queue.waiting_inns() == {OTHER_INN: [day("02-20")]}
+    assert queue.last_queued() == {OTHER_INN: day("02-20"), firm.customer.id: day("02-20")}
     best = queue.suggestions([row])[row.id][0]
     assert best.why == labels.EVIDENCE[Evidence.NUMBER_AND_AMOUNT]
     chosen = {invoice.id: amount for invoice, amount in best.invoices}
     review.settle(row.id, chosen, **by_staff())
     with pytest.raises(review.AlreadyDecided):
         review.settle(row.id, chosen, **by_staff())
-    assert (balances(firm), queue.waiting_inns()) == ([1000, 0], {})
+    assert (balances(firm), queue.last_queued()) == ([1000, 0], {})
 
 
 def test_a_payer_with_no_inn_is_suggested_by_name(firm):
@@ -150,7 +150,7 @@ def test_an_undone_match_is_never_made_again_but_staff_can_book_it_elsewhere(sto
     review.undo(row.id, "It was for training", **by_staff())
     assert (balances(firm), firm.invoices[0].day_zero, money_held()) == ([1000, 700], day("02-24"), 0)
     assert (arrive(credit("02-18", 1000)), outcomes()) == ([], ["review undone_before"])
-    assert queue.waiting_inns() == {PAYER_INN: [day("02-24")]}
+    assert queue.last_queued() == {PAYER_INN: day("02-24")}
     suggested = queue.suggestions(list(queue.waiting()))[row.id]
     assert [invoice for each in suggested for invoice, _ in each.invoices] == [second]
     review.settle(row.id, {second.id: None}, **by_staff())

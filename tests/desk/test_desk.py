@@ -123,5 +123,6 @@ def test_a_reader_gets_no_button_and_no_link(debtor, staff):
 def test_the_calendar_warns_of_a_year_it_does_not_know(story, boss):
     story.jump_to("2040-02-01")
     assert "days off of 2040 are not known" in boss.read(list_url(DayCorrection))
+    assert "days off of 2040 are not known" in boss.read("/admin/")
     boss.do("correct-day", date="2040-05-02", is_working="")
     assert "are not known" not in boss.read(list_url(DayCorrection))

@@ -108,6 +108,8 @@ def test_transfers_are_ignored_once_or_by_rule(company, boss):
     assert scenes.outcomes() == ["ignored staff", "ignored rule", "ignored rule"]
     boss.do("remove-ignore-rule", IgnoreRule.objects.get())
     assert queued(8, "Проценты").amount == 800
+    boss.do("add-ignore-rule", words="проценты")
+    assert scenes.outcomes()[-1] == "ignored rule"
 
 
 def test_an_individuals_transfer_stays_on_the_desk_until_its_receipt_is_issued(company, boss):

@@ -71,6 +71,11 @@ def test_rows_are_numbered_as_in_the_file():
     assert (table.header.row, [row.number for row in table.rows], table.total_rows) == (4, [5, 8], [9])
 
 
+def test_a_lone_value_is_passed_over_only_in_a_column_that_is_not_read():
+    table = read("id;name;remarks\n1;a;\n;;checked\n;b;\n2;c;\n")
+    assert ([row.number for row in table.rows], [error.row for error in table.errors]) == ([2, 5], [4])
+
+
 def test_a_customer_called_total_is_not_a_totals_row():
     assert len(read("id;name\ntotal;Total Energies\n").rows) == 1
 

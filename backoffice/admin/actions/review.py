@@ -22,7 +22,7 @@ from invoices.models import Invoice
 from payments.bank import candidates, queue, review
 from payments.bank.queue import Suggestion
 from payments.models import Payment
-from payments.models.bank import BankTransfer, IgnoreRule
+from payments.models.bank import BankTransfer
 
 NEARBY = timedelta(days=60)
 MOST_CONFIRMATIONS = 50
@@ -58,8 +58,8 @@ def _fingerprint(suggestion: Suggestion) -> str:
     return hashlib.sha256(repr(booked).encode()).hexdigest()
 
 
-def _decision(slug: str, title: Any, needs: Ability = Ability.CONFIRM_PAYMENTS, **options: Any) -> Action:
-    return Action(slug, title, needs, on=BankTransfer, offered=is_waiting, **options)
+def _decision(slug: str, title: Any, **options: Any) -> Action:
+    return Action(slug, title, Ability.CONFIRM_PAYMENTS, on=BankTransfer, offered=is_waiting, **options)
 
 
 class SuggestionForm(StaffForm):
@@ -75,7 +75,7 @@ class SuggestionForm(StaffForm):
         ]
 
 
-@_decision("accept-suggestion", _("Accept"), form=SuggestionForm)
+@_decision("accept-suggestion", _("Accept"), form=SuggestionForm, in_toolbar=False)
 def accept(call: Call) -> None:
     chosen, transfer_id = call.form.found[call.data["suggestion"]], call.target.id
     if chosen.confirmations:
@@ -207,40 +207,6 @@ def link(call: Call) -> None:
 )
 def ignore(call: Call) -> None:
     review.ignore(call.target.id, now=call.now, actor=call.actor)
-
-
-class RuleForm(StaffForm):
-    payer_inn = forms.CharField(label=_("payer's INN"), max_length=20, required=False)
-    payer_account = forms.CharField(label=_("payer's account"), max_length=40, required=False)
-    words = forms.CharField(label=_("words in the purpose"), max_length=210, required=False)
-
-    def prepare(self) -> None:
-        self.initial = {"payer_inn": self.target.payer_inn, "payer_account": self.target.payer_account}
-
-
-@_decision(
-    "ignore-by-rule",
-    _("Always ignore such transfers"),
-    Ability.KEEP_BOOKS,
-    form=RuleForm,
-    explanation=_("A transfer that fits every filled field skips the queue, now and in later statements."),
-)
-def ignore_by_rule(call: Call) -> str:
-    count = review.ignore_by_rule(**call.data, now=call.now, actor=call.actor)
-    return gettext("The rule is saved. Transfers taken off the queue: %(count)s.") % {"count": count}
-
-
-@Action(
-    "remove-ignore-rule",
-    _("Remove"),
-    Ability.KEEP_BOOKS,
-    on=IgnoreRule,
-    explanation=_("Transfers that it has already ignored stay ignored."),
-    in_rows=True,
-    dangerous=True,
-)
-def remove_rule(call: Call) -> None:
-    IgnoreRule.objects.filter(pk=call.target.pk).delete()
 
 
 @Action(
