@@ -11,9 +11,9 @@ from reports.journal.history import History, Standing
 from reports.journal.postings import Document, Posting
 from reports.models import Debt
 
+# Money that leaves in any other way was not meant to be ours, and is a reversal.
 _OUTFLOWS: dict[str, str] = {
     Outflow.Kind.REFUND: Document.REFUND,
-    Outflow.Kind.REVERSAL: Document.REVERSAL,
     Outflow.Kind.CHARGEBACK: Document.CHARGEBACK,
 }
 
@@ -49,12 +49,12 @@ def invoice_postings(invoice: Any, standings: list[Standing]) -> Iterator[Postin
 
 
 def payment_postings(history: History, payment: Any) -> Iterator[Posting]:
-    kind = Document.OPENING if payment.source == Payment.Source.OPENING else Document.PAYMENT
+    kind: str = Document.OPENING if payment.source == Payment.Source.OPENING else Document.PAYMENT
     yield Posting(kind, payment.received_on, payment.id, payment.currency, payment.amount)
     yield Posting(Document.FEE, payment.received_on, payment.id, payment.currency, -payment.fee)
     for outflow in history.outflows[payment.id]:
-        day = clock.day_of(outflow.at)
-        yield Posting(_OUTFLOWS[outflow.kind], day, payment.id, payment.currency, -outflow.amount)
+        kind, day = _OUTFLOWS.get(outflow.kind, Document.REVERSAL), clock.day_of(outflow.at)
+        yield Posting(kind, day, payment.id, payment.currency, -outflow.amount)
 
 
 def debts(invoice: Any, standings: list[Standing]) -> Iterator[Debt]:

@@ -10,6 +10,7 @@ from django.utils import timezone
 from core import clock, nudges
 from customers.models import Customer, Seller
 from notifications.models import Endpoint
+from reports.journal import catching_up
 from sandbox import travel
 from sandbox.clock import set_to
 from sandbox.demo import history, scenes
@@ -54,6 +55,7 @@ def finish() -> None:
             set_to(None)
         demo.finished = True
         demo.save()
+    catching_up.catch_up()
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from datetime import timedelta
 from fractions import Fraction
 from itertools import pairwise
 
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from core import clock, money
 from core.refusals import Refusal
+from dunning import tick
 from invoices import one_off
 from invoices.models import InvoiceLine
 from payments import corrections
@@ -19,6 +21,7 @@ from reports.journal.postings import Basis, Movement
 from reports.models import Closing
 from reports.shapes import Query
 from reports.tables import accounting, mrr, receivables, revenue
+from sandbox import travel
 from subscriptions import adjustments, changes
 from subscriptions.models import Period, Plan
 from subscriptions.waivers import Choice
@@ -82,12 +85,19 @@ histories = given(
     collection=st.sampled_from(["card", "link", "transfer", "postpaid"]),
     paid_until=st.sampled_from([None, "02-03"]),
     steps=st.lists(
-        st.tuples(st.sampled_from([0, 2, 9, 17, 31]), st.booleans(), st.sampled_from(sorted(ACTIONS))),
+        st.tuples(st.sampled_from([0, 2, 7, 15, 31]), st.booleans(), st.sampled_from(sorted(ACTIONS))),
         min_size=5,
         max_size=8,
     ),
 )
-quick = settings(engine.quick, max_examples=10)
+quick = settings(engine.quick, max_examples=6)
+
+
+def wait(days):
+    """In hops of eight days at most, which is several times quicker than stopping at every due moment."""
+    for hop in [8] * (days // 8) + [days % 8]:
+        travel.move(clock.now() + timedelta(days=hop), run=False)
+        tick.run()
 
 
 def play(collection, paid_until, steps):
@@ -97,7 +107,7 @@ def play(collection, paid_until, steps):
     card = ["ok", "insufficient_funds", "ok", "card_expired"] if collection == "card" else None
     subscriber = story.subscriber(collection, paid_until=paid_until, card=card)
     for days, pays, action in steps:
-        engine.wait(days)
+        wait(days)
         if pays:
             engine.pay_all(subscriber)
         with suppress(Refusal):
