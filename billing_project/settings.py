@@ -43,6 +43,7 @@ BILLING_CHORES = [
     "reports.chore.update_reports",
     "payments.bank.polling.poll",
     "dunning.hold_tasks.close_statement_task",
+    "backoffice.digest.send",
 ]
 BILLING_NUDGE_WORKERS = True
 BILLING_COUNTRY = env.str("BILLING_COUNTRY", "RU")
