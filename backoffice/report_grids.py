@@ -16,6 +16,7 @@ _SCREENS = {
     "invoice": ("invoice_id", "invoices_invoice"),
     "plan": ("subscription_id", "subscriptions_subscription"),
 }
+_CODES = ("document", "invoice", "customer", "inn")
 _STYLES = {Cell.TEXT: "words", Cell.TERM: "words", Cell.DATE: "when", Cell.MONTH: "when"}
 
 
@@ -32,7 +33,7 @@ class Grid:
     lines: list[list[Box]]
 
 
-def url(report: Report, values: Mapping[str, object], *, drill_down: bool = False) -> str:
+def url(report: Report, values: Mapping[str, str | int], *, drill_down: bool = False) -> str:
     path = reverse("admin:report_rows" if drill_down else "admin:report", args=[report.slug])
     return f"{path}?{urlencode(values)}" if values else path
 
@@ -61,4 +62,6 @@ def lay_out(report: Report, table: Table, values: Mapping[str, str], *, sideways
 
 
 def _style(column: Column) -> str:
+    if column.key in _CODES:
+        return "code"
     return _STYLES.get(column.cell, "number") + (" total" if column.is_total else "")

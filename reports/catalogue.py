@@ -1,5 +1,6 @@
+from reports.shapes import Report
 from reports.tables import accounting, leaving, mrr, receivables, recovery, revenue
 
-REPORTS = {
+REPORTS: dict[str, Report] = {
     module.REPORT.slug: module.REPORT for module in (revenue, mrr, receivables, recovery, leaving, accounting)
 }

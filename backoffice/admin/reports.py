@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 from datetime import date
-from typing import Any
+from typing import Any, cast
 
 from django import forms
 from django.contrib import messages
-from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse_lazy
 from django.utils.html import format_html
@@ -52,7 +52,7 @@ def rows_page(request: HttpRequest, slug: str) -> HttpResponse:
     return _answer(request, slug, drill_down=True)
 
 
-def _answer(request: HttpRequest, slug: str, *, drill_down: bool) -> Any:
+def _answer(request: HttpRequest, slug: str, *, drill_down: bool) -> HttpResponse:
     if slug not in REPORTS:
         raise Http404
     report, today = REPORTS[slug], clock.now().date()
@@ -62,7 +62,7 @@ def _answer(request: HttpRequest, slug: str, *, drill_down: bool) -> Any:
         response.status_code = 400
         return response
     if request.GET.get("format") in ("csv", "xlsx"):
-        return _download(request, report, asked.query, drill_down)
+        return cast(HttpResponse, _download(request, report, asked.query, drill_down))
 
     catching_up.catch_up(PATIENCE_SECONDS)
     currencies = reading.currencies()
@@ -85,7 +85,7 @@ def _answer(request: HttpRequest, slug: str, *, drill_down: bool) -> Any:
 
 def _summary(request: HttpRequest, report: Report, query: Query, values: dict[str, str]) -> dict[str, Any]:
     table = report.summary(query)
-    content = {
+    content: dict[str, Any] = {
         "note": report.explanation,
         "charts": list(filter(None, (charts.draw(chart, table) for chart in report.charts))),
         "grid": report_grids.lay_out(report, table, values, sideways=report.sideways),
@@ -126,7 +126,7 @@ def _rows(request: HttpRequest, report: Report, query: Query, values: dict[str, 
     }
 
 
-def _download(request: HttpRequest, report: Report, query: Query, drill_down: bool) -> Any:
+def _download(request: HttpRequest, report: Report, query: Query, drill_down: bool) -> HttpResponseBase:
     catching_up.catch_up()
     kind, values = request.GET["format"], queries.values_of(report, query)
     table = report.drill_down(query) if drill_down else report.summary(query)

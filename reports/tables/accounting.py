@@ -60,9 +60,7 @@ def summary(query: Query) -> Table:
 
 
 def drill_down(query: Query) -> Table:
-    found = reading.summed(
-        reading.entries(query, [query.part] if query.part else Document.values), "day", "kind"
-    )
+    found = reading.moves(query, [query.part] if query.part else Document.values)
     columns = [
         Column("day", _("date"), Cell.DATE),
         Column("kind", _("kind"), Cell.TERM),

@@ -11,7 +11,7 @@ from subscriptions.models import Plan, Subscription
 _FIGURES = [
     *(Column(kind, label, drill={"part": kind}) for kind, label in Movement.choices),
     Column("mrr", _("MRR"), drill={"part": "mrr"}, is_total=True),
-    Column(PAST_DUE, _("Past due"), drill={"part": PAST_DUE}),
+    Column(PAST_DUE, _("past due, a month"), drill={"part": PAST_DUE}),
 ]
 _PLAN = Column("plan", _("present plan"), Cell.TEXT)
 
@@ -41,14 +41,11 @@ def drill_down(query: Query) -> Table:
     columns = [*reading.CUSTOMER, _PLAN, reading.CURRENCY, reading.AMOUNT]
     if query.part in ("mrr", PAST_DUE):
         kinds = Movement.values if query.part == "mrr" else [PAST_DUE]
-        held = reading.entries(query, kinds, from_the_start=True).filter(day__lte=query.today)
-        return Table(columns, reading.named(reading.summed(held), query))
-    moves = reading.entries(query, [query.part] if query.part else Movement.values).filter(
-        day__lte=query.today
-    )
+        return Table(columns, reading.named(reading.balances(query, kinds, until=query.today), query))
+    moves = reading.moves(query, [query.part] if query.part else Movement.values, until=query.today)
     rows = (
         {**row, "movement": Term(row["kind"], Movement(row["kind"]).label)}
-        for row in reading.named(reading.summed(moves, "day", "kind"), query)
+        for row in reading.named(moves, query)
     )
     when = [Column("day", _("date"), Cell.DATE), Column("movement", _("movement"), Cell.TERM)]
     return Table([*when, *columns], rows)

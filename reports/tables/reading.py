@@ -70,16 +70,21 @@ def monthly_totals(query: Query, kinds: Iterable[str], *, until: date = date.max
             yield totals
 
 
-def entries(query: Query, kinds: Sequence[str], *, from_the_start: bool = False) -> QuerySet[Entry]:
-    first = date.min if from_the_start else query.first
-    return Entry.objects.filter(in_currency(query), kind__in=kinds, month__range=(first, query.last))
+def moves(query: Query, kinds: Sequence[str], *, until: date = date.max) -> Any:
+    """A row for each kind, day and subject in the query's months. In this order, a page is read off an index."""
+    found = Entry.objects.filter(kind__in=kinds, month__range=(query.first, query.last), day__lte=until)
+    return _summed(found, query, ("kind", "month", "customer_id", "day", "subject"), "amount")
 
 
-def summed(found: QuerySet[Entry], *fields: str, value: Any = "amount") -> Any:
-    """A row for each subject, less those whose entries cancel out. This order lets a page be read off an index."""
-    keys = ("customer_id", "subject", "currency", *fields)
-    sums = found.values(*keys).annotate(sum=Sum(value), vat_sum=Sum("vat"))
-    return sums.exclude(sum=0, vat_sum=0).order_by(*keys)
+def balances(query: Query, kinds: Sequence[str], *, until: date = date.max, value: Any = "amount") -> Any:
+    """A row for each subject, at the end of the query's last month."""
+    found = Entry.objects.filter(kind__in=kinds, month__lte=query.last, day__lte=until)
+    return _summed(found, query, ("customer_id", "subject"), value)
+
+
+def _summed(found: QuerySet[Entry], query: Query, keys: Sequence[str], value: Any) -> Any:
+    groups = found.filter(in_currency(query)).values(*keys, "currency")
+    return groups.annotate(sum=Sum(value), vat_sum=Sum("vat")).exclude(sum=0, vat_sum=0).order_by(*keys)
 
 
 def named(rows: Any, query: Query) -> Iterator[dict[str, Any]]:
@@ -100,15 +105,11 @@ def _subjects(ids: list[Any]) -> dict[Any, dict[str, Any]]:
     found = {}
     for pk, number in Invoice.objects.filter(pk__in=ids).values_list("pk", "number"):
         found[pk] = {"document": number, "invoice": number, "invoice_id": pk}
-    documents = [
-        CreditNote.objects.filter(pk__in=ids).values_list("pk", "number", "invoice__number", "invoice_id"),
-        Payment.objects.filter(pk__in=ids).values_list(
-            "pk", "reference", "invoice__number", "invoice_id", "external_id"
-        ),
-    ]
-    for pk, name, invoice, invoice_id, *other_names in (row for rows in documents for row in rows):
-        document = next(filter(None, [name, *other_names]), str(pk))
-        found[pk] = {"document": document, "invoice": invoice or "", "invoice_id": invoice_id}
+    # Not a payment's id at its gateway, which can also be the card's token.
+    for model, field in ((CreditNote, "number"), (Payment, "reference")):
+        rows = model._default_manager.filter(pk__in=ids)
+        for pk, name, invoice, invoice_id in rows.values_list("pk", field, "invoice__number", "invoice_id"):
+            found[pk] = {"document": name or str(pk), "invoice": invoice or "", "invoice_id": invoice_id}
     for pk, plan in Subscription.objects.filter(pk__in=ids).values_list("pk", "plan__name"):
         found[pk] = {"plan": plan, "subscription_id": pk}
     return found

@@ -19,7 +19,7 @@ _AGES = {
 
 
 def summary(query: Query) -> Table:
-    sums = {}
+    sums: dict[str, Count | Sum] = {}
     for age in _AGES:
         sums[f"{age.code}_count"] = Count("pk", filter=_aged(query, age.code))
         sums[f"{age.code}_sum"] = Sum("balance", filter=_aged(query, age.code), default=0)

@@ -53,7 +53,7 @@ def summary(query: Query) -> Table:
         counts[currency, value].update(
             {outcome: count, "overdue": count, "at_risk": at_risk, "collected": collected}
         )
-    name, rows = _namer(query.by), []
+    name, rows = _namer(query.by), list[dict[str, Any]]()
     for (currency, value), tally in counts.items():
         reached = tally["overdue"]
         if query.by == Split.STEP:

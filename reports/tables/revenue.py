@@ -26,15 +26,14 @@ def summary(query: Query) -> Table:
 
 
 def drill_down(query: Query) -> Table:
+    columns = [reading.INVOICE, *reading.CUSTOMER, reading.CURRENCY, reading.AMOUNT]
     if query.part == "deferred":
         signed = Case(When(kind=COUNTED, then=F("amount")), default=-F("amount"))
-        found = reading.summed(
-            reading.entries(query, [COUNTED, query.basis], from_the_start=True), value=signed
+        return Table(
+            columns, reading.named(reading.balances(query, [COUNTED, query.basis], value=signed), query)
         )
-    else:
-        found = reading.summed(reading.entries(query, [COUNTED if query.part == "billed" else query.basis]))
-    columns = [reading.INVOICE, *reading.CUSTOMER, reading.CURRENCY, reading.AMOUNT]
-    return Table(columns, reading.named(found, query))
+    found = reading.moves(query, [COUNTED if query.part == "billed" else query.basis])
+    return Table([reading.MONTH, *columns], reading.named(found, query))
 
 
 REPORT = Report(

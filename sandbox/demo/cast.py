@@ -90,14 +90,14 @@ MEMBERS = [
     # In grace.
     Member("egor", "Егор Забывалов", "pro", "card", -12, -2, card=[NO_MONEY]),
     Member("zoya", "Зоя Шаблонова", "start", "link", -12, -4),
-    firm("oduvanchik", "ООО «Одуванчик»", inn="0000000057", joins=-26, paid_until=-3, seats=5),
+    firm("oduvanchik", "ООО «Одуванчик»", inn="0000000057", joins=-26, paid_until=-3, seats=2),
     firm(
         "landysh",
         "АО «Ландыш»",
         inn="0000000064",
         joins=-26,
         paid_until=-5,
-        seats=10,
+        seats=4,
         does={-4: acts.pays(60)},
     ),
     firm(
@@ -125,7 +125,7 @@ MEMBERS = [
         inn="0000000113",
         joins=-26,
         paid_until=-8,
-        seats=12,
+        seats=6,
         key_account=True,
         does={-2: acts.gets_more_time(45, "Переподписываем договор, оплата после согласования.")},
     ),

@@ -25,6 +25,8 @@ RHYTHM = (MID_PERIOD, INVOICING, 0, 1, 3, 5, 7)
 _FIRST_NAMES = ("Иван", "Елена", "Павел", "Нина", "Олег", "Ирина", "Тимур", "Софья", "Роман", "Алина")
 _SURNAMES = ("Тестов", "Пробников", "Образчиков", "Наброскин", "Заготовкин", "Моделев", "Выдумкин")
 _FIRMS = ("Астра", "Берёза", "Вереск", "Георгин", "Дубрава", "Ель", "Жасмин", "Ирис", "Клён", "Липа", "Мята")
+_MAINSTAYS = {"Агат": 24, "Берилл": 9, "Гранат": 14, "Жемчуг": 8, "Изумруд": 12, "Кварц": 10, "Лазурит": 16}
+_MAINSTAYS |= {"Малахит": 9, "Нефрит": 15, "Оникс": 11, "Рубин": 18, "Сапфир": 13, "Топаз": 20}
 _PLANS = ("pro", "start", "pro", "start", "pro", "start", "pro-year")
 _REASONS = (
     (Leaving.TOO_EXPENSIVE, "Для одного человека дороговато."),
@@ -45,7 +47,7 @@ def renewals(today: date) -> list[int]:
 
 def members(today: date) -> list[Member]:
     days = renewals(today)
-    return [*_people(days), *_firms(days)]
+    return [*_people(days), *_firms(days), *_mainstays(days)]
 
 
 def _people(days: list[int]) -> Iterator[Member]:
@@ -114,12 +116,30 @@ def _firms(days: list[int]) -> Iterator[Member]:
             )
         elif number == 7:
             does = {day: act for day, act in does.items() if day < own[-2]}
-        digits = f"{100 + number:09}"
         yield firm(
             f"firm-{number + 1}",
             f"ООО «{name}»",
-            inn=digits + inn.calc_company_check_digit(digits),
+            inn=_inn(100 + number),
             joins=own[0],
             seats=seats,
             does=does,
         )
+
+
+def _mainstays(days: list[int]) -> Iterator[Member]:
+    """One a month, with many seats and a card that works. Without them most of the money would be overdue."""
+    for number, (day, (name, seats)) in enumerate(zip(days, _MAINSTAYS.items(), strict=True)):
+        yield firm(
+            f"mainstay-{number + 1}",
+            f"АО «{name}»",
+            inn=_inn(200 + number),
+            joins=day,
+            collection="card",
+            card=["ok"],
+            seats=seats,
+        )
+
+
+def _inn(number: int) -> str:
+    digits = f"{number:09}"
+    return digits + inn.calc_company_check_digit(digits)

@@ -61,7 +61,7 @@ def test_with_no_data_every_page_says_so(story, boss):
 
 def test_customers_text_stays_text_in_a_spreadsheet(books, boss):
     _headings, row = load_workbook(io.BytesIO(download(boss, "revenue/rows/?format=xlsx"))).active.rows
-    assert [(cell.value, cell.data_type) for cell in row[1:]] == [
+    assert [(cell.value, cell.data_type) for cell in row[2:]] == [
         (FORMULA, "s"),
         ("007", "s"),
         ("RUB", "s"),
