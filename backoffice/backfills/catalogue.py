@@ -167,6 +167,13 @@ def _set(row: Model, values: dict[str, Any]) -> list[str]:
         elif type(value) not in types or (kind == "ArrayField" and any(type(n) is not int for n in value)):
             problems[name] = f"This must be {expected}."
             continue
+        elif (
+            value
+            and (allowed := [key for key, _label in fields[name].choices or ()])
+            and value not in allowed
+        ):
+            problems[name] = f"{value!r} is not one of {', '.join(allowed)}."
+            continue
         elif not _is_storable(value):
             problems[name] = "This holds a NUL character, or a date or number that JSON cannot hold."
             continue

@@ -90,6 +90,7 @@ def test_every_error_is_listed_and_nothing_is_loaded(story, catalogue):
         ("[plan.a]", "Is it plans?"),
         ("[[plans]]", "must be a table"),
         ("", "is empty"),
+        ('[plans.pro]\ninterval = "YEAR"', "not one of day, week, month, year"),
     ],
 )
 def test_a_file_of_the_wrong_shape_is_refused_with_the_cause(catalogue, text, cause):

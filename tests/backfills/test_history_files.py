@@ -101,6 +101,7 @@ def test_every_error_of_both_files_is_listed_by_row_and_nothing_is_imported(buye
         "is in the future": invoice("2", issue_date="2027-02-02"),
         "is before issue_date": invoice("3", due_date="2027-01-01"),
         "is below zero": invoice("4", total="-5"),
+        "total 'N/A' is not a number": invoice("14", total="N/A"),
         "is in USD": invoice("5", total="$5"),
         "is billed in RUB": invoice("6", currency="EUR"),
         "status is empty": invoice("7", status=""),
@@ -163,6 +164,15 @@ def test_a_newer_export_closes_the_invoice_and_counts_no_money_twice(story, buye
     assert everything_stored() == before
     assert received() == [("01-21", 100), ("01-27", 300), ("01-30", 600)]
     assert (buyer.invoices[0].status, buyer.credit) == ("paid", 0)
+
+
+def test_payments_that_come_after_the_sum_they_made_up_are_not_added_to_it(buyer, history):
+    run(*history(invoice(paid="400")))
+    assert "List all of its payments" in refused(*history(payments=[payment("150")]))
+    complete = history(payments=[payment("150"), payment("50", date="2027-01-29"), payment("250")])
+    assert "Payments: 1 new, 2 known." in run(*complete)
+    assert "Payments: 0 new, 3 known." in run(*complete)
+    assert received() == [("01-20", 400), ("01-29", 50)]
 
 
 def test_a_payment_reversed_here_does_not_come_back(buyer, history):

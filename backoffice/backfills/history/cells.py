@@ -58,7 +58,11 @@ class CellReader:
 
     def read(self, row: Row) -> tuple[dict[str, Any], list[str]]:
         """The values that are filled in and right, with the `customer`, and a message for each of the others."""
-        cells = {name: cell for name, cell in row.cells.items() if not _is_blank(name, cell)}
+        cells = {
+            name: cell
+            for name, cell in row.cells.items()
+            if name in self._required or not _is_blank(name, cell)
+        }
         values: dict[str, Any] = {}
         problems = [f"{name} is empty." for name in self._required if name not in cells]
         # Amounts go last: they are in the customer's currency.

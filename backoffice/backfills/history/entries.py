@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date, datetime
+from itertools import accumulate
 
 from django.conf import settings
 from django.utils import translation
@@ -24,6 +25,9 @@ from payments.models import Payment
 from subscriptions import terms
 from subscriptions.cycle import Span
 from subscriptions.models import Status, Subscription
+
+# Ends the key of a payment that stands for a sum in the invoice file, and not for one real payment.
+_LUMP = "/lump"
 
 
 def add_invoice(
@@ -82,28 +86,40 @@ def finish_invoice(account: Account, invoice: Invoice, payments: Sequence[Paymen
     invoice.awaiting_release = invoice.is_open and not settings.SANDBOX
 
 
-def add_payment(
-    account: Account, invoice: Invoice, row: PaymentRow, unclaimed: list[Payment]
-) -> Payment | None:
-    """Returns None if it is booked already. `unclaimed` are the invoice's payments that no row has stood for yet."""
-    key = f"{invoice.id}/{row.date}/{row.amount}/{row.twins_before}"
-    same = [payment for payment in unclaimed if payment.external_id == key]
-    # The old system and a statement or a manager here may both have seen it, and dated it differently.
-    same += [
-        payment
-        for payment in unclaimed
-        if payment.source != Payment.Source.IMPORTED or payment.external_id.endswith("/rest")
-        if payment.amount == row.amount and abs(payment.received_on - row.date) <= NEAR
-    ]
-    if same:
-        unclaimed.remove(same[0])
-        return None
+def not_yet_booked(invoice: Invoice, rows: Sequence[PaymentRow], held: Sequence[Payment]) -> list[PaymentRow]:
+    """`rows` are oldest first, and `held` are the invoice's payments so far. Raises `Refusal` if it cannot tell."""
+    keys = {payment.external_id for payment in held}
+    booked_here = [payment for payment in held if payment.source != Payment.Source.IMPORTED]
+    new = []
+    for row in rows:
+        if _key(invoice, row) in keys:
+            continue
+        # The old system and a statement or a manager here may both have seen it, and dated it differently.
+        alike = (p for p in booked_here if p.amount == row.amount and abs(p.received_on - row.date) <= NEAR)
+        if same := next(alike, None):
+            booked_here.remove(same)
+        else:
+            new.append(row)
+    for lump in (payment for payment in held if payment.external_id.endswith(_LUMP)):
+        if not new:
+            break
+        running = list(accumulate(row.amount for row in new))
+        if lump.amount not in running:
+            raise Refusal(
+                f"Invoice {quote(invoice.number)} was imported with {money.to_text(lump.amount)} paid, which these "
+                "rows may be part of. List all of its payments, or give the new sum paid in the invoice file."
+            )
+        new = new[running.index(lump.amount) + 1 :]
+    return new
+
+
+def add_payment(account: Account, invoice: Invoice, row: PaymentRow) -> Payment:
     if row.amount > invoice.balance:
         raise Refusal(
             f"Invoice {quote(invoice.number)} has only {money.to_text(invoice.balance)} left to pay. Give the part "
             "of a payment that went to this invoice; a surplus goes in credit, in the subscriber file."
         )
-    return _book(account, invoice, row.amount, row.date, key, row.reference, row.fee)
+    return _book(account, invoice, row.amount, row.date, _key(invoice, row), row.reference, row.fee)
 
 
 def add_rest(
@@ -116,7 +132,11 @@ def add_rest(
     if (rest := min(said - known, invoice.balance)) <= 0:
         return None
     day = row.paid_on or (row.issue_date if invoice._state.adding else account.today)
-    return _book(account, invoice, rest, day, f"{invoice.id}/{said}/rest")
+    return _book(account, invoice, rest, day, f"{invoice.id}/{said}{_LUMP}")
+
+
+def _key(invoice: Invoice, row: PaymentRow) -> str:
+    return f"{invoice.id}/{row.date}/{row.amount}/{row.twins_before}"
 
 
 def _book(

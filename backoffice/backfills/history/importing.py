@@ -178,13 +178,16 @@ def _check_same(invoice: Invoice, row: InvoiceRow, tally: _Tally) -> None:
 def _pay(
     account: Account, invoice: Invoice, rows: list[PaymentRow], held: list[Payment], tally: _Tally
 ) -> list[Payment]:
-    booked, unclaimed = [], list(held)
-    for row in rows:
+    try:
+        new = entries.not_yet_booked(invoice, rows, held)
+    except Refusal as refusal:
+        tally.findings.errors.append((PAYMENTS, rows[0].row, str(refusal)))
+        return []
+    tally.counts["known payments"] += len(rows) - len(new)
+    booked = []
+    for row in new:
         try:
-            if payment := entries.add_payment(account, invoice, row, unclaimed):
-                booked.append(payment)
-            else:
-                tally.counts["known payments"] += 1
+            booked.append(entries.add_payment(account, invoice, row))
         except Refusal as refusal:
             tally.findings.errors.append((PAYMENTS, row.row, str(refusal)))
     return booked
