@@ -4,6 +4,7 @@
 python3 dev.py up [--port 8000] [--empty] [--web-only]    run the whole system in sandbox mode
 python3 dev.py test [pytest arguments]                    run the tests on throw-away PostgreSQL and Redis
 python3 dev.py check                                      format, lint, types and the other checks
+python3 dev.py chaos [--subscriptions N] [--faults N]     bill on real workers while killing them and the servers
 """
 
 import sys
@@ -91,6 +92,12 @@ def test(arguments: list[str]) -> int:
         return run([PYTHON, "-m", "pytest", *arguments], DJANGO_SETTINGS_MODULE="tests.settings", **addresses)
 
 
+def chaos(arguments: list[str]) -> int:
+    compile_translations()
+    os.chdir(ROOT)
+    os.execv(PYTHON, [PYTHON, "-m", "tests.chaos", *arguments])
+
+
 def check(arguments: list[str]) -> int:
     if arguments:
         raise LaunchError("check takes no arguments.")
@@ -107,7 +114,7 @@ def check(arguments: list[str]) -> int:
 
 def main() -> int | str:
     name, *arguments = sys.argv[1:] or [""]
-    command = {"up": up, "test": test, "check": check}.get(name)
+    command = {"up": up, "test": test, "check": check, "chaos": chaos}.get(name)
     if command is None:
         print(__doc__)
         return 0 if name in ("-h", "--help") else 2

@@ -94,7 +94,7 @@ def _run_until(to: datetime, tick_once: Callable[[], object]) -> None:
     holders = _lock_holders()
     while True:
         if not holders:
-            due_at, leased = _survey()
+            due_at, leased = survey()
             if not leased and (due_at is None or due_at > to):
                 return
             if due_at and not leased and due_at > clock.now():
@@ -114,7 +114,7 @@ def _run_until(to: datetime, tick_once: Callable[[], object]) -> None:
         holders = holders and holders & _lock_holders()
 
 
-def _survey() -> tuple[datetime | None, bool]:
+def survey() -> tuple[datetime | None, bool]:
     """When work is next due, and whether any is leased. In one snapshot, as work passes between queues."""
     with transaction.atomic(), connection.cursor() as cursor:
         cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")

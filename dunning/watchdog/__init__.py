@@ -5,7 +5,7 @@ A check is a function marked with `@watch` in one of the modules imported here.
 
 from datetime import datetime
 
-from dunning.watchdog import books, debts, gateways, machinery, periods  # noqa: F401
+from dunning.watchdog import books, debts, gateways, machinery, periods, reminders  # noqa: F401
 from dunning.watchdog.checks import AUDITS, WATCHES, Finding, run
 
 __all__ = ["Finding", "audit_findings", "findings"]

@@ -10,7 +10,7 @@ from dunning.brakes import MASS_SUSPENSION
 from dunning.watchdog.checks import Moment, Trouble, left_alone, select, watch
 
 # Why an invoice's charge, notice or suspension may rightly be waiting. Every such reason belongs here.
-_EXCUSED = """
+EXCUSED = """
     -- A hold counts only on a day when the step saw it, so one left behind by a dead step excuses nothing.
     coalesce(chase.last_held_on >= %(day)s, false) OR EXISTS (
         SELECT FROM payments_attempt attempt WHERE attempt.invoice_id = invoice.id AND (
@@ -35,7 +35,7 @@ _DEBTS = f"""
             s.overdue_invoice_limit IS NOT NULL AS on_limits,
             policy.charge_days, policy.past_due_day, policy.notice_days, policy.suspend_day,
             policy.limited_day, policy.closed_day, policy.overdue_invoice_limit, policy.overdue_day_limit,
-            ({_EXCUSED}) AS excused
+            ({EXCUSED}) AS excused
         FROM invoices_invoice invoice
         LEFT JOIN dunning_case chase ON chase.invoice_id = invoice.id
         LEFT JOIN dunning_policyversion policy ON policy.id = chase.version_id

@@ -7,7 +7,7 @@ from dunning.offers import LAPSES_AFTER
 from dunning.watchdog.checks import Moment, Trouble, left_alone, select, watch
 
 # A subscription `s` that the step has had both the right and the time to act on.
-_IN_HAND = f"""
+IN_HAND = f"""
     NOT s.awaiting_release AND s.touched_at <= %(cutoff)s AND {left_alone("s.customer_id")}
     AND NOT EXISTS (
         SELECT FROM customers_stafftask
@@ -28,7 +28,7 @@ _PREPAID = f"""
     WHERE s.status IN ('pending', 'trialing', 'active') AND s.collection <> 'postpaid'
         AND s.cancel_on IS NULL AND s.paid_until = s.billed_until
         AND s.billed_until <= %(day)s + CASE WHEN s.collection = 'transfer' THEN 28 ELSE 0 END
-        AND s.billed_until - ahead.days <= %(day)s AND {_IN_HAND}
+        AND s.billed_until - ahead.days <= %(day)s AND {IN_HAND}
         AND NOT EXISTS (
             SELECT FROM subscriptions_period
             WHERE subscription_id = s.id AND NOT superseded AND start > %(day)s
@@ -56,13 +56,13 @@ _POSTPAID = f"""
     ) period
     WHERE s.status IN ('trialing', 'active', 'past_due') AND s.collection = 'postpaid'
         AND s.billed_until < least(%(day)s, s.cancel_on)
-        AND least(period.ends_on, s.cancel_on) <= %(day)s AND {_IN_HAND}
+        AND least(period.ends_on, s.cancel_on) <= %(day)s AND {IN_HAND}
 """
 
 _CANCELLATIONS = f"""
     SELECT customer.external_id AS name, s.cancel_on AS due_on
     FROM subscriptions_subscription s JOIN customers_customer customer ON customer.id = s.customer_id
-    WHERE s.cancel_on <= %(day)s AND s.status NOT IN ('pending', 'cancelled') AND {_IN_HAND}
+    WHERE s.cancel_on <= %(day)s AND s.status NOT IN ('pending', 'cancelled') AND {IN_HAND}
 """
 
 _OFFERS = f"""
@@ -78,7 +78,7 @@ _OFFERS = f"""
         ) END AS ends_on
     ) offer
     WHERE invoice.status = 'open' AND NOT invoice.is_debt AND s.status IN ('pending', 'trialing')
-        AND offer.ends_on <= %(day)s AND {_IN_HAND}
+        AND offer.ends_on <= %(day)s AND {IN_HAND}
         AND NOT EXISTS (
             SELECT FROM payments_attempt WHERE invoice_id = invoice.id
                 AND (finished_at IS NULL OR finished_at > %(cutoff)s - interval '2 hours')

@@ -53,6 +53,11 @@ def test_with_the_step_doing_nothing_health_fails_in_half_an_hour(
     story, health, monkeypatch, collection, paid_until, invoiced_on
 ):
     story.subscriber(collection, paid_until=paid_until, card=["ok"])
+    if collection in ("card", "link"):
+        # Or the missed reminder would have raised the alarm three days earlier.
+        draft = PolicyVersion.objects.get(policy__code="consumer")
+        draft.reminder_days = []
+        policies.publish_version(draft, now=moment("02-01"), actor="test")
     kill_the_step(monkeypatch)
 
     run_at(story, f"{invoiced_on} 10:29")
@@ -150,3 +155,49 @@ def test_subscriptions_that_should_have_ended_are_noticed(story, finding, monkey
 
     missed = finding("endings_missed")
     assert (missed.count, missed.detail, missed.age) == (3, "c2, c1, c3", timedelta(days=2, hours=2))
+
+
+@pytest.mark.parametrize("collection", ["card", "link", "transfer"])
+def test_a_reminder_that_was_not_written_is_noticed(story, health, monkeypatch, collection):
+    story.subscriber(collection, paid_until="03-01", card=["ok"])
+    story.run_to("02-25")
+    with monkeypatch.context() as patch:
+        kill_the_step(patch)
+        run_at(story, "02-26 10:29")
+        assert health() == []
+        run_at(story, "02-26 10:30")
+        assert health() == ["reminders_missed"]
+
+    Customer.objects.update(next_action_at=moment("02-25"))
+    tick.run()
+    assert health() == []
+
+
+def test_an_invoice_that_its_payer_never_heard_of_is_noticed(story, health, monkeypatch):
+    subscriber = story.subscriber("link", paid_until="02-08")
+    kill_the_calendar(monkeypatch)
+    story.run_to("02-05")
+    assert (len(subscriber.invoices), subscriber.letters, health()) == (1, [], ["reminders_missed"])
+
+
+def test_a_suspension_must_end_with_a_letter_and_then_a_cancellation(story, health, monkeypatch):
+    subscriber = story.subscriber("link", paid_until="02-01")
+    story.run_to("02-08")
+    with monkeypatch.context() as patch:
+        kill_the_step(patch)
+        run_at(story, "04-02 10:29")
+        assert (subscriber.status, health()) == ("suspended", [])
+        run_at(story, "04-02 10:30")
+        assert health() == ["retention_missed"]
+
+    Customer.objects.update(next_action_at=moment("04-02 10:30"))
+    tick.run()
+    with monkeypatch.context() as patch:
+        patch.setattr(nonpayment, "cancel", lambda *arguments: None)
+        run_at(story, "04-09 10:29")
+        assert (subscriber.letters[-1], health()) == ("04-02 retention_warning", [])
+        run_at(story, "04-09 10:30")
+        assert health() == ["retention_missed"]
+
+    run_at(story, "04-10")
+    assert (subscriber.status, health()) == ("cancelled", [])

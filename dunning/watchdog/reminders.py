@@ -1,0 +1,109 @@
+"""Whether customers heard of a payment before it fell due, and whether suspensions came to their end."""
+
+from django.utils.translation import gettext_lazy as _
+
+from dunning.watchdog.checks import Moment, Trouble, left_alone, select, watch
+from dunning.watchdog.debts import EXCUSED
+from dunning.watchdog.periods import IN_HAND
+
+# Joins to a subscription `s` its `customer`, and as `policy` the version that a new invoice would start with.
+_CURRENT_POLICY = """
+    JOIN customers_customer customer ON customer.id = s.customer_id
+    LEFT JOIN dunning_policyassignment own ON own.subscription_id = s.id
+    LEFT JOIN dunning_policyassignment customers
+        ON customers.customer_id = s.customer_id AND customers.subscription_id IS NULL
+    LEFT JOIN dunning_policyassignment plans ON plans.plan_id = s.plan_id
+    JOIN dunning_policyassignment defaults ON defaults.default_for = CASE
+        WHEN s.collection = 'transfer' AND customer.kind = 'government' THEN 'government' ELSE s.collection END
+    JOIN (SELECT DISTINCT ON (policy_id) * FROM dunning_policyversion ORDER BY policy_id, number DESC) policy
+        ON policy.policy_id = coalesce(own.policy_id, customers.policy_id, plans.policy_id, defaults.policy_id)
+        AND policy.created_at <= %(cutoff)s
+"""
+
+_BEFORE_THE_INVOICE = f"""
+    SELECT customer.external_id AS name, s.billed_until + latest.n AS due_on
+    FROM subscriptions_subscription s {_CURRENT_POLICY}
+    JOIN subscriptions_plan plan ON plan.id = s.plan_id,
+    LATERAL (SELECT max(n) AS n FROM unnest(policy.reminder_days) AS n WHERE s.billed_until + n <= %(day)s) latest
+    WHERE s.status IN ('trialing', 'active') AND s.collection IN ('card', 'link') AND s.cancel_on IS NULL
+        AND s.paid_until = s.billed_until AND s.billed_until > %(day)s AND latest.n IS NOT NULL
+        AND s.billed_until <= %(day)s - (SELECT min(n) FROM dunning_policyversion, unnest(reminder_days) AS n)
+        AND NOT EXISTS (
+            SELECT FROM notifications_message
+            WHERE thread = s.id || '/' || s.billed_until AND thread <> '' AND coalesce(step, 0) >= latest.n
+        )
+        -- A reminder waits for the period before its own to start.
+        AND s.billed_until - (plan.interval_count || ' ' || plan.interval)::interval <= %(day)s
+        AND NOT EXISTS (
+            SELECT FROM subscriptions_period WHERE subscription_id = s.id AND NOT superseded AND start > %(day)s
+        )
+        -- A trial with no card to charge gets a letter of its own.
+        AND (s.status = 'active' OR s.collection = 'card' AND EXISTS (
+            SELECT FROM payments_card WHERE customer_id = s.customer_id AND removed_at IS NULL
+                AND consent_id IS NOT NULL AND stopped_by = '' AND saved_at <= %(cutoff)s
+        ))
+        -- Nobody is reminded of a renewal that may cost nothing.
+        AND s.price > 0 AND s.discount_percent < 100
+        AND NOT EXISTS (SELECT FROM payments_payment WHERE customer_id = s.customer_id AND unspent > 0)
+        AND NOT EXISTS (SELECT FROM subscriptions_planchange WHERE subscription_id = s.id AND state = 'planned')
+        AND {IN_HAND}
+"""
+
+_OF_AN_INVOICE = f"""
+    SELECT invoice.number, greatest(invoice.due_date + latest.n, invoice.issue_date)
+    FROM invoices_invoice invoice
+    JOIN dunning_case chase ON chase.invoice_id = invoice.id
+    JOIN dunning_policyversion policy ON policy.id = chase.version_id
+    LEFT JOIN subscriptions_subscription s ON s.id = chase.subscription_id,
+    LATERAL (
+        SELECT max(n) AS n FROM unnest(policy.reminder_days) AS n WHERE invoice.due_date + n <= %(day)s
+    ) latest
+    WHERE invoice.status = 'open' AND invoice.is_debt AND invoice.due_date > %(day)s AND invoice.reopenings = 0
+        AND invoice.issued_at <= %(cutoff)s AND latest.n IS NOT NULL
+        AND (s.id IS NULL OR {IN_HAND} AND (
+            s.status IN ('trialing', 'active', 'past_due') OR s.collection = 'postpaid'
+        ))
+        AND NOT EXISTS (
+            SELECT FROM notifications_message WHERE thread = chase.thread AND thread <> '' AND step >= latest.n
+        )
+        -- The letter that announces an invoice stands in for the reminders up to its own day.
+        AND (invoice.due_date + latest.n > invoice.issue_date OR s.collection IS DISTINCT FROM 'card' AND NOT EXISTS (
+            SELECT FROM notifications_message WHERE thread = chase.thread AND thread <> ''
+        ))
+        AND {left_alone("invoice.customer_id")} AND NOT ({EXCUSED})
+"""
+
+_RETENTION = f"""
+    SELECT customer.external_id AS name, step.due_on
+    FROM subscriptions_subscription s {_CURRENT_POLICY},
+    LATERAL (SELECT (s.status_changed_at AT TIME ZONE %(zone)s)::date AS on_day) suspended,
+    LATERAL (
+        -- The day that the letter named or, with no letter, the day for writing one.
+        SELECT CASE WHEN count(*) > 0 THEN max((named_days ->> 'cancellation')::date)
+            ELSE suspended.on_day + coalesce((
+                SELECT begun.retention_days - begun.retention_notice_days
+                FROM invoices_invoice invoice
+                JOIN dunning_case chase ON chase.invoice_id = invoice.id AND chase.subscription_id = s.id
+                JOIN dunning_policyversion begun ON begun.id = chase.version_id
+                WHERE invoice.customer_id = s.customer_id AND invoice.status = 'open'
+                ORDER BY invoice.due_date, invoice.id LIMIT 1
+            ), policy.retention_days - policy.retention_notice_days) END AS due_on
+        FROM notifications_message WHERE thread = s.id || '/suspended/' || suspended.on_day AND thread <> ''
+    ) step
+    WHERE s.status = 'suspended' AND step.due_on <= %(day)s AND {IN_HAND}
+        AND NOT EXISTS (
+            SELECT FROM payments_attempt WHERE customer_id = s.customer_id AND (
+                state IN ('queued', 'in_doubt') OR greatest(created_at + interval '1 hour', finished_at) > %(cutoff)s
+            )
+        )
+"""
+
+
+@watch(_("Reminders before the due date were not written"))
+def reminders_missed(moment: Moment) -> Trouble | None:
+    return select(f"{_BEFORE_THE_INVOICE} UNION ALL {_OF_AN_INVOICE}", moment)
+
+
+@watch(_("Long-suspended subscriptions were not warned or not cancelled"))
+def retention_missed(moment: Moment) -> Trouble | None:
+    return select(_RETENTION, moment, zone=str(moment.now.tzinfo))
