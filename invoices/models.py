@@ -90,7 +90,9 @@ def new_token() -> str:
     return secrets.token_urlsafe(24)
 
 
-_BALANCE = F("paid") + F("credited") + F("carried_out")
+_SETTLED = F("paid") + F("credited") + F("carried_out")
+# `Invoice.balance` in SQL, for an invoice that is not void. What was written off is part of `credited`.
+BALANCE = F("total") - _SETTLED
 
 
 class Invoice(Numbered):
@@ -140,20 +142,24 @@ class Invoice(Numbered):
     overdue_since = models.DateField(null=True, blank=True, help_text="Set by dunning.")
     reopened_on = models.DateField(null=True, blank=True)
     reopenings = models.PositiveSmallIntegerField(default=0)
+    awaiting_release = models.BooleanField(_("awaiting release"), default=False)
 
     class Meta:
         verbose_name = _("invoice")
         verbose_name_plural = _("invoices")
-        indexes = [models.Index(fields=["due_date"], condition=Q(status="open"), name="invoice_open")]
+        indexes = [
+            models.Index(fields=["due_date"], condition=Q(status="open"), name="invoice_open"),
+            models.Index(fields=["customer"], condition=Q(awaiting_release=True), name="invoice_unreleased"),
+        ]
         constraints = [
             models.CheckConstraint(
                 condition=Q(paid__gte=0, credited__gte=0, carried_out__gte=0),
                 name="invoice_parts_not_negative",
             ),
             models.CheckConstraint(
-                condition=Q(status="open", total__gt=_BALANCE)
-                | Q(status__in=["paid", "written_off"], total=_BALANCE)
-                | Q(status="void", total__gte=_BALANCE),
+                condition=Q(status="open", total__gt=_SETTLED)
+                | Q(status__in=["paid", "written_off"], total=_SETTLED)
+                | Q(status="void", total__gte=_SETTLED),
                 name="invoice_status_matches_balance",
             ),
         ]
@@ -168,6 +174,7 @@ class Invoice(Numbered):
                 "overdue_since",
                 "reopened_on",
                 "reopenings",
+                "awaiting_release",
             ),
             _gap_free("invoices_invoice"),
             _lines_add_up("NEW.id"),
