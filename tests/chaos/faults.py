@@ -70,7 +70,7 @@ class Faults:
         return False
 
     def mend(self):
-        """Start again what a fault stopped, as systemd would. What dies of its own accord fails the run."""
+        """Start again what faults have stopped, and name it. What dies of its own accord fails the run."""
         with self.lock:
             due = [name for name, moment in self.down.items() if moment <= time.monotonic()]
             for name, child in self.rig.children.items():
@@ -80,3 +80,8 @@ class Faults:
             self.rig.start(name)
             with self.lock:
                 del self.down[name]
+        return due
+
+    def is_down(self, name):
+        with self.lock:
+            return name in self.down

@@ -20,7 +20,7 @@ from tests.launcher.probes import ROOT, clean_environment
 POSTGRESQL, REDIS, MAIL = "postgresql", "redis", "mail"
 WORKERS, BEATS = ("worker-1", "worker-2"), ("beat-1", "beat-2")
 LEASE_SECONDS = 5
-TICK_SECONDS = 2
+TICK_SECONDS = 3
 
 
 class Rig:
@@ -39,6 +39,9 @@ class Rig:
             "BILLING_ENCRYPTION_KEYS": Fernet.generate_key().decode(),
             "BILLING_LEASE_SECONDS": str(LEASE_SECONDS),
             "BILLING_TICK_SECONDS": str(TICK_SECONDS),
+            # Workers start dozens of times, and compiling every module each time would take most of the run.
+            "PYTHONDONTWRITEBYTECODE": "",
+            "PYTHONPYCACHEPREFIX": os.environ.get("PYTHONPYCACHEPREFIX", str(folder / "bytecode")),
         }
 
     def __enter__(self):

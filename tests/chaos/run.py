@@ -37,6 +37,7 @@ def run(rig, *, subscriptions, faults, seed):
     charges = sum(one.charges for one in subscribers)
     plan = Faults(rig, random.Random(seed), faults, charges=charges, letters=subscriptions)
     world.strike = plan.strike
+    print(f"{subscriptions} subscriptions renew on {population.RENEWAL_DATE}. Logs: {rig.folder}", flush=True)
     for name in (MAIL, *WORKERS, *BEATS):
         rig.start(name)
 
@@ -57,15 +58,17 @@ def _run_until(end, plan, survey):
     """The clock moves only when nothing is due, leased or down."""
     world, last, progressed = plan.rig.world, None, time.monotonic()
     while True:
-        plan.mend()
+        if POSTGRESQL in plan.mend():
+            connection.close()
         try:
-            due_at, leased = (world.now, True) if POSTGRESQL in plan.down else survey()
+            due_at, leased = (world.now, True) if plan.is_down(POSTGRESQL) else survey()
             if not (leased or plan.down) and (due_at is None or due_at > world.now):
                 if world.now >= end:
                     return
                 _move(world, min(max(due_at or end, world.now + SHORTEST_STEP), end), plan)
         except DatabaseError:
-            connection.close()
+            if not plan.is_down(POSTGRESQL):
+                raise
         if (state := (world.now, plan.seen.total())) != last:
             last, progressed = state, time.monotonic()
         elif time.monotonic() - progressed > STUCK_SECONDS:
