@@ -19,6 +19,13 @@ from subscriptions.models import Collection, Subscription
 
 ASSIGNED = phrase("policy.assigned", _("Dunning policy set to “%(policy)s”."))
 
+# The fields of a version that staff edit.
+RULES = [
+    field.name
+    for field in PolicyVersion._meta.fields
+    if field.editable and field.name not in ("id", "policy")
+]
+
 
 class UnknownPolicy(Refusal):
     code = "unknown_policy"
@@ -30,6 +37,12 @@ class Catalogue:
     versions: dict[UUID, PolicyVersion]
     latest: dict[UUID, PolicyVersion]  # by policy
     general: dict[UUID | str, UUID]  # the policy of each plan and each default
+
+    def with_draft(self, draft: PolicyVersion) -> "Catalogue":
+        """As it would be once `draft` is published."""
+        return Catalogue(
+            {**self.versions, draft.id: draft}, {**self.latest, draft.policy_id: draft}, self.general
+        )
 
 
 def load_catalogue() -> Catalogue:
@@ -86,6 +99,18 @@ def publish_version(draft: PolicyVersion, *, now: datetime, actor: str) -> Polic
         draft.save(force_insert=True)
         wake_everyone(now)
     return draft
+
+
+def same_rules(one: PolicyVersion, other: PolicyVersion) -> bool:
+    return all(getattr(one, name) == getattr(other, name) for name in RULES)
+
+
+def publish_if_changed(draft: PolicyVersion, *, now: datetime, actor: str) -> PolicyVersion:
+    """Like `publish_version`, but harmless to repeat: returns the latest version if that has the same rules."""
+    with transaction.atomic():
+        policy = Policy.objects.select_for_update(no_key=True).get(pk=draft.policy_id)
+        latest = policy.versions.latest("number")
+        return latest if same_rules(draft, latest) else publish_version(draft, now=now, actor=actor)
 
 
 def wake_everyone(now: datetime) -> None:

@@ -15,8 +15,8 @@ from core.phrases import phrase
 from customers import locking, staff_tasks
 from customers.batch import Account
 from customers.seller import load_seller_details
-from notifications import mail
-from notifications.models import Message
+from notifications import mail, wording
+from notifications.models import Message, Wording
 from notifications.outbox import Composer, Letter, Skip, Wait
 
 logger = logging.getLogger(__name__)
@@ -55,11 +55,7 @@ def _deliver(message: Message, composer: Composer) -> str:
     email, rejection = None, ""
     if isinstance(answer, Letter):
         with translation.override(facts.customer.language):
-            email = mail.build(answer, message, facts.customer, facts.batch.shared(load_seller_details))
-        try:
-            mail.send(email)
-        except mail.AddressRejected as refusal:
-            rejection = str(refusal)
+            email, rejection = _send(facts, message, answer)
 
     # Dunning may be waiting for this letter, but only letters of a chase can matter to it.
     wake = bool(message.thread) and not isinstance(answer, Wait)
@@ -69,6 +65,30 @@ def _deliver(message: Message, composer: Composer) -> str:
         if email:
             _keep_copy(message, email)
     return message.status
+
+
+def _send(account: Account, message: Message, letter: Letter) -> tuple[EmailMultiAlternatives, str]:
+    """In the seller's words or, if those fail, in the standard ones: wording must never hold up a warning."""
+    customer, seller = account.customer, account.batch.shared(load_seller_details)
+    own = Wording.objects.filter(kind=message.kind, language=customer.language).first()
+    if own is None:
+        return _hand_over(mail.build(letter, message, customer, seller))
+    try:
+        return _hand_over(mail.build(wording.apply(own, letter, customer, seller), message, customer, seller))
+    except (wording.Unusable, mail.ContentRejected) as error:
+        sent = _hand_over(mail.build(letter, message, customer, seller))
+        # Only now is it known that the wording was to blame.
+        wording.note_failure(own, error)
+        return sent
+
+
+def _hand_over(email: EmailMultiAlternatives) -> tuple[EmailMultiAlternatives, str]:
+    """Returns the email and, if its address was rejected for good, why."""
+    try:
+        mail.send(email)
+    except mail.AddressRejected as refusal:
+        return email, str(refusal)
+    return email, ""
 
 
 def record(account: Account, message: Message, answer: Letter | Skip | Wait, rejection: str = "") -> None:

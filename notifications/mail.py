@@ -18,6 +18,14 @@ class AddressRejected(Exception):
     """The mail server refuses every recipient for good."""
 
 
+class ContentRejected(Exception):
+    """The mail server refuses what the letter says, as a spam filter does."""
+
+
+def as_html(letter: Letter, customer: Customer, seller: Mapping[str, Any]) -> str:
+    return render_to_string("letters/letter.html", {"letter": letter, "customer": customer, "seller": seller})
+
+
 def build(
     letter: Letter, message: Message, customer: Customer, seller: Mapping[str, Any]
 ) -> EmailMultiAlternatives:
@@ -31,7 +39,7 @@ def build(
         # A letter repeated after a crash keeps its id, so that mailboxes can drop the copy.
         headers={"Message-ID": f"<{message.id}@{domain}>", "Auto-Submitted": "auto-generated"},
     )
-    email.attach_alternative(render_to_string("letters/letter.html", context), "text/html")
+    email.attach_alternative(as_html(letter, customer, seller), "text/html")
     for attachment in letter.attachments:
         email.attach(attachment.name, attachment.render(), attachment.content_type)
     return email
@@ -43,6 +51,10 @@ def send(email: EmailMultiAlternatives) -> None:
     except smtplib.SMTPRecipientsRefused as refusal:
         if all(_blames_address(code, reply) for code, reply in refusal.recipients.values()):
             raise AddressRejected(str(refusal.recipients)) from refusal
+        raise
+    except smtplib.SMTPDataError as refusal:
+        if refusal.smtp_code >= 500:
+            raise ContentRejected(refusal.smtp_code, refusal.smtp_error) from refusal
         raise
 
 

@@ -66,6 +66,22 @@ class Message(CustomerRow, Leased):
         return date.fromisoformat(self.named_days[deadline]) if deadline in self.named_days else None
 
 
+class Wording(models.Model):
+    """The seller's own words around one kind of letter. Change it through `notifications.wording`."""
+
+    kind = models.CharField(_("kind"), max_length=40)
+    language = models.CharField(_("language"), max_length=2)
+    subject = models.CharField(_("subject"), max_length=150, blank=True)
+    opening = models.TextField(_("opening text"), max_length=1000, blank=True)
+    closing = models.TextField(_("closing text"), max_length=1000, blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["kind", "language"], name="one_wording")]
+
+    def __str__(self) -> str:
+        return f"wording of {self.kind} ({self.language})"
+
+
 class Event(CustomerRow):
     """Something the product is told. It gets its place in the feed only after it has committed."""
 

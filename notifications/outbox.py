@@ -30,6 +30,8 @@ class Letter:
     details: Sequence[tuple[str, str]] = ()
     attachments: Sequence[Attachment] = ()
     named_days: Mapping[str, date] = field(default_factory=dict)
+    facts: Mapping[str, str] = field(default_factory=dict)  # for placeholders in the seller's wording
+    closing: Sequence[str] = ()  # paragraphs after the link and the details
 
 
 @dataclass(frozen=True)

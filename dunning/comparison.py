@@ -1,0 +1,106 @@
+"""The next days of a policy's debtors under its present version and under a draft. It writes nothing."""
+
+import copy
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime
+
+from django.db.models import Min
+
+from customers.batch import Account
+from customers.models import Customer
+from dunning import forecast, policies, version_moves
+from dunning.forecast import Planned
+from dunning.models import PolicyVersion
+from subscriptions import nonpayment, states
+
+DAYS = 30
+# Each is forecast twice while a person waits for the page.
+MOST_DEBTORS = 100
+
+
+@dataclass(frozen=True)
+class Debtor:
+    customer: Customer
+    old: Sequence[Planned]
+    new: Sequence[Planned]
+
+    @property
+    def days(self) -> list[tuple[date, list[Planned], list[Planned]]]:
+        """Each day on which something happens, with its steps under the old version and the new."""
+        days = sorted({one.at.date() for one in (*self.old, *self.new)})
+        return [(day, _on(day, self.old), _on(day, self.new)) for day in days]
+
+    @property
+    def differs(self) -> bool:
+        return any(differ(old, new) for _day, old, new in self.days)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    debtors: Sequence[Debtor]  # those with a difference first, then the longest overdue
+    failed: Sequence[Customer]  # whose forecast raised an error
+    left_out: int
+
+
+@dataclass
+class Totals:
+    """Planned steps by `sort_of`: how many, and their sums in each currency."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    sums: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+
+    def add(self, planned: Sequence[Planned], currency: str) -> None:
+        for one in planned:
+            self.counts[sort_of(one)] += 1
+            self.sums[sort_of(one)][currency] += one.amount
+
+
+def sort_of(planned: Planned) -> str:
+    """ "invoice", "charge", "letter", "restricted", or the status that a subscription moves to."""
+    if planned.kind == states.MOVED:
+        return str(planned.data["status"])
+    return "restricted" if planned.kind == nonpayment.RESTRICTED else planned.kind.removeprefix("planned.")
+
+
+def compare(draft: PolicyVersion, *, move_cases: bool, now: datetime) -> Comparison:
+    """`draft` is valid and unsaved. Debtors are the customers with an open invoice under its policy."""
+    debts = version_moves.running_cases(draft).filter(invoice__is_debt=True)
+    owing = debts.values("customer_id").annotate(since=Min("invoice__due_date")).order_by("since", "customer_id")
+    with forecast.read_only():
+        ids = [row["customer_id"] for row in owing[:MOST_DEBTORS]]
+        catalogue = policies.load_catalogue()
+        version = latest = catalogue.latest[draft.policy_id]
+        if not policies.same_rules(draft, latest):
+            version = copy.copy(draft)
+            version.number = latest.number + 1
+            catalogue = catalogue.with_draft(version)
+
+        def publish(account: Account) -> None:
+            account.batch.assume(policies.load_catalogue, catalogue)
+            if move_cases:
+                version_moves.move(account, version)
+
+        debtors, failed = [], []
+        before = forecast.forecast_many(ids, now=now, days=DAYS)
+        after = forecast.forecast_many(ids, now=now, days=DAYS, suppose=publish)
+        for old, new in zip(before, after, strict=True):
+            if old.error or new.error:
+                failed.append(old.account.customer)
+            else:
+                debtors.append(Debtor(old.account.customer, old.planned, new.planned))
+        return Comparison(sorted(debtors, key=lambda one: not one.differs), failed, owing.count() - len(ids))
+
+
+def differ(old: Sequence[Planned], new: Sequence[Planned]) -> bool:
+    """Whether two versions of one day differ in more than the hour."""
+    return [_gist(one) for one in old] != [_gist(one) for one in new]
+
+
+def _gist(planned: Planned) -> tuple[object, ...]:
+    return planned.kind, planned.amount, {key: value for key, value in planned.data.items() if key != "number"}
+
+
+def _on(day: date, planned: Sequence[Planned]) -> list[Planned]:
+    return [one for one in planned if one.at.date() == day]

@@ -1,0 +1,99 @@
+"""The seller's wording of a letter: a subject, and text before and after the standard one.
+
+The standard text is never replaced, so the amount, the day access closes and the link cannot be taken out.
+"""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from core.models import Heartbeat
+from core.phrases import show_date
+from customers.models import Customer
+from notifications.models import Wording
+from notifications.outbox import Letter
+
+PARTS = ("subject", "opening", "closing")
+
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+# Mail programs make a link of a bare domain or email address too.
+_LINK = re.compile(r"://|\bwww\.|\bmailto:|\w@\w|\w\.(?:[a-z]{2,}|рф|рус)\b", re.IGNORECASE)
+
+
+class Unusable(Exception):
+    """The wording cannot be used for this letter."""
+
+
+def check(wording: Wording, placeholders: Collection[str]) -> None:
+    """Raises `ValidationError`, by field."""
+    found = {part: list(_problems(getattr(wording, part), placeholders)) for part in PARTS}
+    if any(found.values()):
+        raise ValidationError({part: problems for part, problems in found.items() if problems})
+
+
+def save(wording: Wording, placeholders: Collection[str]) -> None:
+    """Replace the wording of its kind and language. One with no text brings back the standard letter."""
+    wording.clean_fields()
+    check(wording, placeholders)
+    which = {"kind": wording.kind, "language": wording.language}
+    texts = {part: getattr(wording, part) for part in PARTS}
+    with transaction.atomic():
+        if any(texts.values()):
+            Wording.objects.update_or_create(defaults=texts, **which)
+        else:
+            Wording.objects.filter(**which).delete()
+        Heartbeat.objects.filter(name=str(wording)).delete()
+
+
+def apply(wording: Wording, letter: Letter, customer: Customer, seller: Mapping[str, Any]) -> Letter:
+    """Call it in the customer's language. Raises `Unusable`."""
+    facts = {"customer": customer.name, "seller": seller["name"], "subject": letter.subject, **letter.facts}
+    if closes := [day for name, day in letter.named_days.items() if name in ("closed", "suspension")]:
+        facts["closing_day"] = show_date(min(closes))
+    try:
+        check(wording, facts)
+    except ValidationError as error:
+        raise Unusable(" ".join(error.messages)) from error
+
+    def lines(text: str) -> list[str]:
+        filled = (_PLACEHOLDER.sub(lambda found: facts[found[1]], line) for line in text.splitlines())
+        return [line.strip() for line in filled if line.strip()]
+
+    return replace(
+        letter,
+        subject=" ".join(lines(wording.subject)) or letter.subject,
+        paragraphs=[*lines(wording.opening), *letter.paragraphs],
+        closing=[*letter.closing, *lines(wording.closing)],
+    )
+
+
+def note_failure(wording: Wording, error: Exception) -> None:
+    """It stays on the status page and in the health check until the wording is saved again."""
+    Heartbeat.record(str(wording), error=f"The standard letter was sent instead: {error}")
+
+
+def failures() -> dict[tuple[str, str], str]:
+    """By kind and language."""
+    errors = dict(Heartbeat.objects.values_list("name", "error"))
+    return {(one.kind, one.language): errors[str(one)] for one in Wording.objects.all() if str(one) in errors}
+
+
+def _problems(text: str, placeholders: Collection[str]) -> Iterator[str]:
+    listed = {"allowed": ", ".join(f"{{{name}}}" for name in placeholders)}
+    for name in sorted(set(_PLACEHOLDER.findall(text)) - set(placeholders)):
+        yield _("This letter has no placeholder %(name)s. Use: %(allowed)s.") % {"name": f"{{{name}}}", **listed}
+    plain = unicodedata.normalize("NFKC", _PLACEHOLDER.sub("x", text))
+    if "{" in plain or "}" in plain:
+        yield _("Braces are only for these placeholders: %(allowed)s.") % listed
+    if link := _LINK.search(plain):
+        yield _(
+            "“%(text)s” looks like part of a link or an address. A letter has one link, and it is added for you."
+        ) % {"text": link[0]}
+    if any(unicodedata.category(sign) in ("Cc", "Cf") for sign in plain if sign not in "\r\n\t"):
+        yield _("The text has invisible control characters. Type it again rather than pasting it.")
