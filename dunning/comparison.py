@@ -6,14 +6,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 
-from django.db.models import Min
+from django.contrib.postgres.aggregates import BoolOr
+from django.db.models import CharField, Q
+from django.db.models.functions import MD5, Cast
 
+from core.ids import new_id
 from customers.batch import Account
 from customers.models import Customer
-from dunning import forecast, policies, version_moves
+from dunning import forecast, policies
 from dunning.forecast import Planned
-from dunning.models import PolicyVersion
+from dunning.models import Case, PolicyVersion
+from invoices.models import Invoice
 from subscriptions import nonpayment, states
+from subscriptions.models import Status
 
 DAYS = 30
 # Each is forecast twice while a person waits for the page.
@@ -39,7 +44,7 @@ class Debtor:
 
 @dataclass(frozen=True)
 class Comparison:
-    debtors: Sequence[Debtor]  # those with a difference first, then the longest overdue
+    debtors: Sequence[Debtor]  # those with a difference first
     failed: Sequence[Customer]  # whose forecast raised an error
     left_out: int
 
@@ -64,23 +69,27 @@ def sort_of(planned: Planned) -> str:
     return "restricted" if planned.kind == nonpayment.RESTRICTED else planned.kind.removeprefix("planned.")
 
 
-def compare(draft: PolicyVersion, *, move_cases: bool, now: datetime) -> Comparison:
-    """`draft` is valid and unsaved. Debtors are the customers with an open invoice under its policy."""
-    debts = version_moves.running_cases(draft).filter(invoice__is_debt=True)
-    owing = debts.values("customer_id").annotate(since=Min("invoice__due_date")).order_by("since", "customer_id")
+def compare(draft: PolicyVersion, *, now: datetime) -> Comparison:
+    """As things stand, and with the running cases moved to `draft`, which is valid and unsaved.
+
+    Debtors are the customers with an unpaid invoice under its policy. Past `MOST_DEBTORS`, they are a sample that
+    is the same each time, with those whose subscription still runs taken first.
+    """
+    debts = Case.objects.filter(
+        version__policy=draft.policy_id, invoice__status=Invoice.Status.OPEN, invoice__is_debt=True
+    )
+    running = Q(subscription__status__in=[Status.TRIALING, Status.ACTIVE, Status.PAST_DUE])
+    owing = debts.values("customer_id").annotate(running=BoolOr(running, default=False))
+    sample = owing.order_by("-running", MD5(Cast("customer_id", CharField())))[:MOST_DEBTORS]
     with forecast.read_only():
-        ids = [row["customer_id"] for row in owing[:MOST_DEBTORS]]
+        ids = sorted(row["customer_id"] for row in sample)
         catalogue = policies.load_catalogue()
-        version = latest = catalogue.latest[draft.policy_id]
-        if not policies.same_rules(draft, latest):
-            version = copy.copy(draft)
-            version.number = latest.number + 1
-            catalogue = catalogue.with_draft(version)
+        version = copy.copy(draft)
+        version.id, version.number = new_id(), catalogue.latest[draft.policy_id].number + 1
+        version.moves_cases = True
 
         def publish(account: Account) -> None:
-            account.batch.assume(policies.load_catalogue, catalogue)
-            if move_cases:
-                version_moves.move(account, version)
+            account.batch.assume(policies.load_catalogue, catalogue.with_draft(version))
 
         debtors, failed = [], []
         before = forecast.forecast_many(ids, now=now, days=DAYS)
@@ -99,7 +108,11 @@ def differ(old: Sequence[Planned], new: Sequence[Planned]) -> bool:
 
 
 def _gist(planned: Planned) -> tuple[object, ...]:
-    return planned.kind, planned.amount, {key: value for key, value in planned.data.items() if key != "number"}
+    return (
+        planned.kind,
+        planned.amount,
+        {key: value for key, value in planned.data.items() if key != "number"},
+    )
 
 
 def _on(day: date, planned: Sequence[Planned]) -> list[Planned]:

@@ -74,9 +74,10 @@ class DryRun:
         for one in outlook.planned:
             if _counts_for_brake(one):
                 self._suspensions[one.at.date()] += 1
-            amount = f" {show_money(one.amount, currency)}" if one.amount and "amount" not in one.data else ""
-            yield f"{one.at:%Y-%m-%d %H:%M}  {one.text(currency)}{amount}"
-        tasks = [task for task in outlook.account.rows(StaffTask) if task.blocks_billing and not task.closed_at]
+            yield f"{one.at:%Y-%m-%d %H:%M}  {one.text_with_amount(currency)}"
+        tasks = [
+            task for task in outlook.account.rows(StaffTask) if task.blocks_billing and not task.closed_at
+        ]
         self.waiting += bool(tasks)
         for task in tasks:
             yield f"Waits for staff: {phrases.word(task.kind, task.data, currency)}"
@@ -84,14 +85,21 @@ class DryRun:
     def _summary(self) -> Iterator[str]:
         yield "In all:" if self.totals.counts else "Nothing is due."
         for sort, count in sorted(self.totals.counts.items()):
-            sums = ", ".join(show_money(total, code) for code, total in sorted(self.totals.sums[sort].items()))
+            sums = ", ".join(
+                show_money(total, code) for code, total in sorted(self.totals.sums[sort].items())
+            )
             yield f"{count:>7}  {sort.replace('_', ' ')}" + ("" if sort == "letter" else f"  {sums}")
         if self.waiting:
             yield f"Customers who wait for staff: {self.waiting}."
-        running = Subscription.objects.filter(status__in=[Status.TRIALING, Status.ACTIVE, Status.PAST_DUE]).count()
+        running = Subscription.objects.filter(
+            status__in=[Status.TRIALING, Status.ACTIVE, Status.PAST_DUE]
+        ).count()
         allowed_on = Controls.load().mass_suspension_allowed_on
         for day, count in sorted(self._suspensions.items()):
-            many = count > settings.BILLING_BRAKE_COUNT and count * 100 > running * settings.BILLING_BRAKE_PERCENT
+            many = (
+                count > settings.BILLING_BRAKE_COUNT
+                and count * 100 > running * settings.BILLING_BRAKE_PERCENT
+            )
             if many and day != allowed_on:
                 yield f"{day}: {count} suspensions would set off the brake, and wait until staff allow them."
             running -= count

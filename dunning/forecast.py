@@ -47,6 +47,11 @@ class Planned:
     def text(self, currency: str) -> str:
         return phrases.word(self.kind, self.data, currency)
 
+    def text_with_amount(self, currency: str) -> str:
+        if not self.amount or "amount" in self.data:
+            return self.text(currency)
+        return f"{self.text(currency)} {phrases.show_money(self.amount, currency)}"
+
 
 @dataclass(frozen=True)
 class Outlook:
@@ -87,7 +92,11 @@ def forecast(
 
 
 def forecast_many(
-    ids: Sequence[UUID], *, now: datetime, days: int, suppose: Callable[[Account], None] = lambda account: None
+    ids: Sequence[UUID],
+    *,
+    now: datetime,
+    days: int,
+    suppose: Callable[[Account], None] = lambda account: None,
 ) -> Iterator[Outlook]:
     """A batch at a time, in the order given. `suppose` first changes each snapshot, as a what-if."""
     for start in range(0, len(ids), BATCH_SIZE):

@@ -48,6 +48,7 @@ class PolicyVersion(Row):
     number = models.PositiveIntegerField(_("version"), editable=False)
     created_at = models.DateTimeField(_("created"), editable=False)
     created_by = models.TextField(_("created by"), editable=False)
+    moves_cases = models.BooleanField(_("took over running cases"), default=False, editable=False)
 
     reminder_days = _days(_("reminder days"), _("Before the due date, such as -5, -3, -1."))
     charge_days = _days(_("charge days"), _("For saved cards. If empty, a card is charged once, on day 0."))
@@ -144,6 +145,14 @@ class PolicyVersion(Row):
                     "overdue_day_limit",
                     "warning_days",
                     "retention_notice_days",
+                )
+            ),
+            *(
+                (name, (getattr(self, name) or 0) <= most, _("Use %(most)s days at most.") % {"most": most})
+                for name, most in (
+                    ("overdue_day_limit", LONGEST),
+                    ("warning_days", LONGEST),
+                    ("retention_days", 10 * LONGEST),
                 )
             ),
             (

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from uuid import UUID
 
 from django.db import transaction
@@ -32,11 +33,21 @@ class UnknownPolicy(Refusal):
     message = _("There is no such policy.")
 
 
+class EditedMeanwhile(Refusal):
+    code = "policy_edited_meanwhile"
+    message = _("Somebody saved another version while you were editing. Check the preview and save again.")
+
+
 @dataclass(frozen=True)
 class Catalogue:
     versions: dict[UUID, PolicyVersion]
     latest: dict[UUID, PolicyVersion]  # by policy
     general: dict[UUID | str, UUID]  # the policy of each plan and each default
+
+    @cached_property
+    def moving(self) -> dict[UUID, PolicyVersion]:
+        """By policy, the latest version that takes over running cases."""
+        return {version.policy_id: version for version in self.versions.values() if version.moves_cases}
 
     def with_draft(self, draft: PolicyVersion) -> "Catalogue":
         """As it would be once `draft` is published."""
@@ -89,13 +100,16 @@ def assign(account: Account, policy: Policy, subscription: Subscription | None =
     account.record(ASSIGNED, policy=policy.name)
 
 
-def publish_version(draft: PolicyVersion, *, now: datetime, actor: str) -> PolicyVersion:
+def publish_version(
+    draft: PolicyVersion, *, now: datetime, actor: str, move_cases: bool = False
+) -> PolicyVersion:
     """Save an edited copy as its policy's next version. Raises `ValidationError` if it breaks a promise."""
     draft.full_clean(exclude=["id", "number", "created_at", "created_by"], validate_constraints=False)
     with transaction.atomic():
         policy = Policy.objects.select_for_update(no_key=True).get(pk=draft.policy_id)
         draft.id, draft.created_at, draft.created_by = new_id(), now, actor
         draft.number = (policy.versions.aggregate(last=Max("number"))["last"] or 0) + 1
+        draft.moves_cases = move_cases
         draft.save(force_insert=True)
         wake_everyone(now)
     return draft
@@ -111,6 +125,20 @@ def publish_if_changed(draft: PolicyVersion, *, now: datetime, actor: str) -> Po
         policy = Policy.objects.select_for_update(no_key=True).get(pk=draft.policy_id)
         latest = policy.versions.latest("number")
         return latest if same_rules(draft, latest) else publish_version(draft, now=now, actor=actor)
+
+
+def publish_edit(
+    draft: PolicyVersion, *, based_on: int, move_cases: bool, now: datetime, actor: str
+) -> PolicyVersion:
+    """Publish an edit of version `based_on`. Harmless to repeat; returns the version that has these rules."""
+    with transaction.atomic():
+        policy = Policy.objects.select_for_update(no_key=True).get(pk=draft.policy_id)
+        latest = policy.versions.latest("number")
+        if same_rules(draft, latest) and (latest.moves_cases or latest.number == 1 or not move_cases):
+            return latest
+        if latest.number != based_on:
+            raise EditedMeanwhile
+        return publish_version(draft, now=now, actor=actor, move_cases=move_cases)
 
 
 def wake_everyone(now: datetime) -> None:

@@ -18,27 +18,28 @@ from invoices.models import FIRST_NUMBER, Invoice
 from notifications import mail, wording
 from notifications.models import Message, Wording
 from notifications.outbox import Letter, Skip, Wait
+from notifications.wording import Placeholders
 from payments import manual, registry, settlement
 from payments.models import Card, Consent
 from subscriptions import cancellation, holdings, lifecycle
 from subscriptions.models import Collection, Plan
 
 _ALWAYS = ("customer", "seller", "subject")
-_ABOUT_AN_INVOICE = (*_ALWAYS, "amount", "invoice")
-# The letters that the seller can reword, each with the placeholders that every such letter can fill.
-PLACEHOLDERS: dict[str, tuple[str, ...]] = {
-    kinds.INVOICE: _ABOUT_AN_INVOICE,
-    kinds.UPCOMING: _ALWAYS,
-    kinds.OVERDUE: _ABOUT_AN_INVOICE,
-    kinds.FINAL_WARNING: (*_ABOUT_AN_INVOICE, "closing_day"),
-    kinds.GRACE_EXTENDED: _ABOUT_AN_INVOICE,
-    kinds.SUSPENDED: _ALWAYS,
-    kinds.RETENTION_WARNING: _ALWAYS,
-    cancellation.CANCELLED_LETTER: _ALWAYS,
-    settlement.RECEIPT_LETTER: _ALWAYS,
-    kinds.TRIAL_ENDING: _ABOUT_AN_INVOICE,
-    kinds.TRIAL_ENDED: _ALWAYS,
-    kinds.CARD_EXPIRING: _ALWAYS,
+_INVOICE = (*_ALWAYS, "amount", "invoice", "due_date")
+# The letters that the seller can reword.
+PLACEHOLDERS = {
+    kinds.INVOICE: Placeholders(_INVOICE, required=("amount", "due_date")),
+    kinds.UPCOMING: Placeholders(_ALWAYS),
+    kinds.OVERDUE: Placeholders(_INVOICE, required=("amount",)),
+    kinds.FINAL_WARNING: Placeholders((*_INVOICE, "closing_day"), required=("amount",)),
+    kinds.GRACE_EXTENDED: Placeholders(_INVOICE),
+    kinds.SUSPENDED: Placeholders((*_ALWAYS, "plan", "closing_day"), required=("closing_day",)),
+    kinds.RETENTION_WARNING: Placeholders(_ALWAYS),
+    cancellation.CANCELLED_LETTER: Placeholders(_ALWAYS),
+    settlement.RECEIPT_LETTER: Placeholders(_ALWAYS),
+    kinds.TRIAL_ENDING: Placeholders(_INVOICE),
+    kinds.TRIAL_ENDED: Placeholders(_ALWAYS),
+    kinds.CARD_EXPIRING: Placeholders(_ALWAYS),
 }
 
 
@@ -140,5 +141,7 @@ class _Scene:
         if isinstance(answer, Letter):
             # Its real address would lead to an invoice or a portal that does not exist.
             letter = replace(answer, link=answer.link and (answer.link[0], "#"))
-            self.samples.append(Sample(message.kind, (account.today - self.start).days, letter, account.customer))
+            self.samples.append(
+                Sample(message.kind, (account.today - self.start).days, letter, account.customer)
+            )
         return answer

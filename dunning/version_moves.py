@@ -1,12 +1,10 @@
 """Moving running cases to a newer version of their policy, without breaking what a letter has said."""
 
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 
-from django.db.models import QuerySet
 from django.utils.translation import gettext_lazy as _
 
 from core.phrases import phrase
-from customers import locking
 from customers.batch import Account
 from dunning import cases, limits, policies
 from dunning.models import Case, Hold, PolicyVersion
@@ -15,60 +13,60 @@ from invoices.models import Invoice
 from subscriptions import holdings
 from subscriptions.models import Subscription
 
-MOVED = phrase("policy.case_moved", _("Invoice %(number)s is now chased under version %(version)s of its policy."))
+MOVED = phrase(
+    "policy.case_moved", _("Invoice %(number)s is now chased under version %(version)s of its policy.")
+)
 KEPT = phrase("policy.day_kept", _("Access stays open until %(end_date)s, the day that a letter named."))
 
-BATCH_SIZE = 100
+# The lowest cap that Visa has had for 30 days. One move stays within it; several in a row might not.
+MOST_CHARGES_IN_ALL = 15
 
 
-def running_cases(version: PolicyVersion) -> QuerySet[Case]:
-    """Under any version of the same policy."""
-    return Case.objects.filter(version__policy=version.policy_id, invoice__status=Invoice.Status.OPEN)
-
-
-def move_all(version: PolicyVersion, *, now: datetime, actor: str) -> int:
-    """Commits a batch at a time, and is harmless to repeat. Returns how many cases moved."""
-    behind = running_cases(version).filter(version__number__lt=version.number)
-    ids = list(behind.order_by("customer_id").values_list("customer_id", flat=True).distinct())
-    moved = 0
-    for start in range(0, len(ids), BATCH_SIZE):
-        with locking.locked_batch(ids[start : start + BATCH_SIZE], now=now, actor=actor) as batch:
-            moved += sum(move(account, version) for account in batch.accounts.values())
-    return moved
-
-
-def move(account: Account, version: PolicyVersion) -> int:
-    """Move this customer's cases that run under earlier versions of the policy. Returns how many."""
-    moved = 0
-    for invoice in ledger.open_invoices(account):
-        old = cases.policy_of(account, invoice)
-        if old.policy_id != version.policy_id or old.number >= version.number:
+def catch_up(account: Account) -> None:
+    """Part of every step, so saving a policy takes no longer with many debtors, and the forecast moves them too."""
+    moving = account.batch.shared(policies.load_catalogue).moving
+    for invoice in ledger.open_invoices(account) if moving else ():
+        if not (invoice.is_debt or any(case.invoice_id == invoice.id for case in account.rows(Case))):
             continue
-        # The next reissue takes its version from the first invoice's case.
-        first = account.find(Case, invoice_id=invoice.original_id) if invoice.original_id else []
-        for case in (cases.case_for(account, invoice), *first):
-            case.version_id = version.id
-        account.record(MOVED, number=invoice.eventual_number, version=version.number)
-        if invoice.is_debt and (subscription := holdings.subscription_of(account, invoice)):
-            subscription.touched_at = account.now
-            _owe_final_warning(account, invoice, old, version)
-            _keep_named_day(account, subscription, invoice, version)
-        moved += 1
-    return moved
+        old = cases.policy_of(account, invoice)
+        new = moving.get(old.policy_id)
+        if new and new.number > old.number and _charges_in_all(account, invoice, new) <= MOST_CHARGES_IN_ALL:
+            _move(account, invoice, old, new)
 
 
-def _owe_final_warning(account: Account, invoice: Invoice, old: PolicyVersion, new: PolicyVersion) -> None:
-    """A letter's step is its day in the case's calendar, so earlier letters are placed before the new final one.
+def _move(account: Account, invoice: Invoice, old: PolicyVersion, new: PolicyVersion) -> None:
+    # The next reissue takes its version from the first invoice's case.
+    first = account.find(Case, invoice_id=invoice.original_id) if invoice.original_id else []
+    for case in (cases.case_for(account, invoice), *first):
+        case.version_id = new.id
+    account.record(MOVED, number=invoice.eventual_number, version=new.number)
+    if invoice.is_debt and (subscription := holdings.subscription_of(account, invoice)):
+        subscription.touched_at = account.now
+        _owe_notice(account, invoice, old, new)
+        _keep_named_day(account, subscription, invoice, new)
 
-    Left on that step, a plain notice would pass for the final warning; past it, none would ever be sent.
+
+def _charges_in_all(account: Account, invoice: Invoice, version: PolicyVersion) -> int:
+    made = [one for one in cases.tries(account, invoice) if one.scheduled and one.state != "not_sent"]
+    last = max(((one.began_on - invoice.day_zero).days for one in made), default=-1)
+    return len(made) + sum(day > last for day in version.charge_days)
+
+
+def _owe_notice(account: Account, invoice: Invoice, old: PolicyVersion, new: PolicyVersion) -> None:
+    """Make sure that a notice names the new days: the final warning or, for a step down, the latest notice due.
+
+    A letter's step is its day in the case's calendar, so earlier letters are placed before that notice. Left on
+    its step, a plain notice would pass for the final warning; past it, none would ever be sent.
     """
-    if new.suspend_day is None or _ending(old) == _ending(new):
-        return
-    final = new.notice_days[-1]
-    for letter in cases.letters(account, cases.thread_of(account, invoice)):
-        if letter.step is not None and letter.step >= final:
-            # Its key is freed too, or the outbox would drop a new letter on that step as a repeat.
-            letter.step, letter.key = final - 1, f"{letter.key}/before/{new.id}"
+    owed = new.notice_days[-1:] if new.suspend_day is not None and _ending(old) != _ending(new) else []
+    if (old.limited_day, old.closed_day) != (new.limited_day, new.closed_day):
+        today = (account.today - invoice.day_zero).days - cases.case_for(account, invoice).days_lost
+        owed = [day for day in new.notice_days if day <= today][-1:] or new.notice_days[:1]
+    for step in owed:
+        for letter in cases.letters(account, cases.thread_of(account, invoice)):
+            if letter.step is not None and letter.step >= step:
+                # Its key is freed too, or the outbox would drop a new letter on that step as a repeat.
+                letter.step, letter.key = step - 1, f"{letter.key}/before/{new.id}"
 
 
 def _ending(version: PolicyVersion) -> tuple[object, ...]:
@@ -87,7 +85,9 @@ def _keep_named_day(
     day = min(filter(None, told), default=account.today)
     thread = cases.thread_of(account, invoice)
     comes_sooner = version.suspend_day is None or any(
-        step is not None and invoice.day_zero + timedelta(days=step) < day and not _named(account, thread, name)
+        step is not None
+        and invoice.day_zero + timedelta(days=step) < day
+        and not _named(account, thread, name)
         for name, step in (("suspension", version.suspend_day), ("closed", version.closed_day))
     )
     if subscription.is_running and day > account.today and comes_sooner:
@@ -105,4 +105,6 @@ def _keep_named_day(
 
 
 def _named(account: Account, thread: str, deadline: str) -> date | None:
-    return max(filter(None, (letter.named(deadline) for letter in cases.letters(account, thread))), default=None)
+    return max(
+        filter(None, (letter.named(deadline) for letter in cases.letters(account, thread))), default=None
+    )

@@ -67,13 +67,16 @@ class Message(CustomerRow, Leased):
 
 
 class Wording(models.Model):
-    """The seller's own words around one kind of letter. Change it through `notifications.wording`."""
+    """The seller's own words in one kind of letter. Change it through `notifications.wording`."""
 
     kind = models.CharField(_("kind"), max_length=40)
     language = models.CharField(_("language"), max_length=2)
     subject = models.CharField(_("subject"), max_length=150, blank=True)
     opening = models.TextField(_("opening text"), max_length=1000, blank=True)
+    main = models.TextField(_("main text"), max_length=1000, blank=True)
     closing = models.TextField(_("closing text"), max_length=1000, blank=True)
+    changed_at = models.DateTimeField(editable=False)
+    changed_by = models.TextField(editable=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["kind", "language"], name="one_wording")]

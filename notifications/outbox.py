@@ -31,6 +31,7 @@ class Letter:
     attachments: Sequence[Attachment] = ()
     named_days: Mapping[str, date] = field(default_factory=dict)
     facts: Mapping[str, str] = field(default_factory=dict)  # for placeholders in the seller's wording
+    main: str = ""  # the one of `paragraphs` that the seller's wording may replace
     closing: Sequence[str] = ()  # paragraphs after the link and the details
 
 

@@ -1,12 +1,14 @@
-"""The seller's wording of a letter: a subject, and text before and after the standard one.
+"""The seller's wording of a letter: its subject, its main paragraph, and text before and after.
 
-The standard text is never replaced, so the amount, the day access closes and the link cannot be taken out.
+It is never run as a template. The link and the sentences about losing access are not the seller's to change, and
+a main paragraph has to keep the facts of the one it replaces.
 """
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -19,7 +21,7 @@ from customers.models import Customer
 from notifications.models import Wording
 from notifications.outbox import Letter
 
-PARTS = ("subject", "opening", "closing")
+PARTS = ("subject", "opening", "main", "closing")
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 # Mail programs make a link of a bare domain or email address too.
@@ -30,22 +32,36 @@ class Unusable(Exception):
     """The wording cannot be used for this letter."""
 
 
-def check(wording: Wording, placeholders: Collection[str]) -> None:
+@dataclass(frozen=True)
+class Placeholders:
+    """Those that every letter of a kind can fill, and those that its main paragraph must have."""
+
+    allowed: Sequence[str]
+    required: Sequence[str] = ()  # with none, the main paragraph cannot be replaced
+
+
+def check(wording: Wording, placeholders: Placeholders) -> None:
     """Raises `ValidationError`, by field."""
-    found = {part: list(_problems(getattr(wording, part), placeholders)) for part in PARTS}
+    found = {part: list(_problems(getattr(wording, part), placeholders.allowed)) for part in PARTS}
+    if wording.main and not placeholders.required:
+        found["main"].append(_("The main text of this letter cannot be replaced."))
+    for name in placeholders.required:
+        if wording.main and f"{{{name}}}" not in wording.main:
+            found["main"].append(_("The main text must include %(name)s.") % {"name": f"{{{name}}}"})
     if any(found.values()):
         raise ValidationError({part: problems for part, problems in found.items() if problems})
 
 
-def save(wording: Wording, placeholders: Collection[str]) -> None:
+def save(wording: Wording, placeholders: Placeholders, *, now: datetime, actor: str) -> None:
     """Replace the wording of its kind and language. One with no text brings back the standard letter."""
-    wording.clean_fields()
     check(wording, placeholders)
     which = {"kind": wording.kind, "language": wording.language}
     texts = {part: getattr(wording, part) for part in PARTS}
     with transaction.atomic():
         if any(texts.values()):
-            Wording.objects.update_or_create(defaults=texts, **which)
+            Wording.objects.update_or_create(
+                defaults={**texts, "changed_at": now, "changed_by": actor}, **which
+            )
         else:
             Wording.objects.filter(**which).delete()
         Heartbeat.objects.filter(name=str(wording)).delete()
@@ -56,19 +72,20 @@ def apply(wording: Wording, letter: Letter, customer: Customer, seller: Mapping[
     facts = {"customer": customer.name, "seller": seller["name"], "subject": letter.subject, **letter.facts}
     if closes := [day for name, day in letter.named_days.items() if name in ("closed", "suspension")]:
         facts["closing_day"] = show_date(min(closes))
-    try:
-        check(wording, facts)
-    except ValidationError as error:
-        raise Unusable(" ".join(error.messages)) from error
+    if problems := [problem for part in PARTS for problem in _problems(getattr(wording, part), facts)]:
+        raise Unusable(" ".join(problems))
 
     def lines(text: str) -> list[str]:
         filled = (_PLACEHOLDER.sub(lambda found: facts[found[1]], line) for line in text.splitlines())
         return [line.strip() for line in filled if line.strip()]
 
+    paragraphs = lines(wording.opening)
+    for paragraph in letter.paragraphs:
+        paragraphs += lines(wording.main) if wording.main and paragraph == letter.main else [paragraph]
     return replace(
         letter,
         subject=" ".join(lines(wording.subject)) or letter.subject,
-        paragraphs=[*lines(wording.opening), *letter.paragraphs],
+        paragraphs=paragraphs,
         closing=[*letter.closing, *lines(wording.closing)],
     )
 
@@ -87,7 +104,10 @@ def failures() -> dict[tuple[str, str], str]:
 def _problems(text: str, placeholders: Collection[str]) -> Iterator[str]:
     listed = {"allowed": ", ".join(f"{{{name}}}" for name in placeholders)}
     for name in sorted(set(_PLACEHOLDER.findall(text)) - set(placeholders)):
-        yield _("This letter has no placeholder %(name)s. Use: %(allowed)s.") % {"name": f"{{{name}}}", **listed}
+        yield _("This letter has no placeholder %(name)s. Use: %(allowed)s.") % {
+            "name": f"{{{name}}}",
+            **listed,
+        }
     plain = unicodedata.normalize("NFKC", _PLACEHOLDER.sub("x", text))
     if "{" in plain or "}" in plain:
         yield _("Braces are only for these placeholders: %(allowed)s.") % listed

@@ -3,8 +3,10 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import Max, QuerySet
+from django.db.models import Count, Max, QuerySet
 from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
@@ -13,17 +15,13 @@ from backoffice.display import Column
 from backoffice.forms import StaffModelForm
 from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
-from backoffice.roles import Ability
+from backoffice.roles import Ability, can
 from backoffice.screens import Screen
 from backoffice.staff_actions import Action, Call
 from dunning import policies
-from dunning.models import Policy, PolicyVersion
-
-_RULES = [
-    field.name
-    for field in PolicyVersion._meta.fields
-    if field.editable and field.name not in ("id", "policy")
-]
+from dunning.models import Case, Policy, PolicyVersion
+from invoices.models import Invoice
+from subscriptions.models import Plan
 
 
 @admin.register(Policy)
@@ -36,6 +34,13 @@ class Policies(Screen):
         rows: QuerySet[Any] = super().get_queryset(request).annotate(version=Max("versions__number"))
         return rows
 
+    def extra_buttons(self, request: HttpRequest, row: Any) -> list[str]:
+        pages = [("policy_editor", _("Edit"))] if can(request, Ability.SET_RULES) else []
+        return [
+            format_html('<a class="act" href="{}">{}</a>', reverse(f"admin:{name}", args=[row.pk]), title)
+            for name, title in (*pages, ("policy_letters", _("See its letters")))
+        ]
+
 
 @admin.register(PolicyVersion)
 class Versions(Screen):
@@ -45,6 +50,7 @@ class Versions(Screen):
         Column(_("policy"), lambda version: display.link(version.policy)),
         "created_at",
         Column(_("created by"), lambda version: display.who(version.created_by)),
+        "moves_cases",
     ]
 
 
@@ -92,6 +98,8 @@ def _afterwards(version: PolicyVersion) -> list[str]:
         sentences.append(
             gettext("Without access, the plan “%(fallback_plan_code)s” applies.") % vars(version)
         )
+        if not Plan.objects.filter(code=version.fallback_plan_code).exists():
+            sentences.append(gettext("No plan has that code yet."))
     if version.keeps_anchor:
         sentences.append(gettext("Paying after a suspension keeps the renewal date."))
     return sentences
@@ -104,21 +112,19 @@ def current_calendar(request: HttpRequest, policy: Policy) -> Panel:
 
 @panel(Policy, 30)
 def history(request: HttpRequest, policy: Policy) -> Panel:
+    cases = Case.objects.filter(version__policy=policy, invoice__status=Invoice.Status.OPEN)
+    running = dict(cases.values_list("version_id").annotate(Count("pk")))
     rows = [
-        [display.link(version, f"v{version.number}"), version.created_at, display.who(version.created_by)]
-        for version in policy.versions.order_by("-number")
+        [
+            display.link(one, f"v{one.number}"),
+            one.created_at,
+            display.who(one.created_by),
+            running.get(one.id, 0),
+        ]
+        for one in policy.versions.order_by("-number")
     ]
-    return Panel(_("Versions"), headings=[_("version"), _("created"), _("created by")], rows=rows)
-
-
-class VersionForm(StaffModelForm):
-    class Meta:
-        model = PolicyVersion
-        fields = _RULES
-
-    def prepare(self) -> None:
-        latest = self.target.versions.latest("number")
-        self.initial = {**self.initial, **forms.model_to_dict(latest, _RULES)}
+    headings = [_("version"), _("created"), _("created by"), _("running cases")]
+    return Panel(_("Versions"), headings=headings, rows=rows)
 
 
 class CopyForm(StaffModelForm):
@@ -130,24 +136,9 @@ class CopyForm(StaffModelForm):
         self.instance, self.initial = Policy(), {}
 
 
-@Action(
-    "edit-policy",
-    _("Edit"),
-    Ability.SET_RULES,
-    on=Policy,
-    form=VersionForm,
-    explanation=_("This makes a new version. Invoices already issued keep the version they started with."),
-    preview=lambda call: calendar(None, call.form.instance),
-    order=10,
-)
-def edit(call: Call) -> None:
-    call.form.instance.policy = call.target
-    policies.publish_version(call.form.instance, now=call.now, actor=call.actor)
-
-
 @Action("copy-policy", _("Make a copy"), Ability.SET_RULES, on=Policy, form=CopyForm)
 def copy(call: Call) -> Policy:
-    rules = forms.model_to_dict(call.target.versions.latest("number"), _RULES)
+    rules = forms.model_to_dict(call.target.versions.latest("number"), policies.RULES)
     policy: Policy = call.form.save()
     policies.publish_version(PolicyVersion(policy=policy, **rules), now=call.now, actor=call.actor)
     return policy

@@ -46,8 +46,11 @@ def deadlines(rules: Rules, debt: Debt, day_zero: date, workdays: Workdays, now:
 
     def step_down(name: str, step: int | None, taken: bool) -> date | None:
         named = was_named(debt, name)
-        if step is None or taken:
+        if taken:
             return named
+        if step is None:
+            # A letter may have named it under an earlier version of the policy.
+            return None
         return allowed(
             max(day_zero + timedelta(days=step), max(named, today) if named else next_letter_day + DAY)
         )

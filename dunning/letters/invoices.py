@@ -44,7 +44,7 @@ def announcement(account: Account, message: Message) -> Letter | Skip | Wait:
         subject = _("Invoice %(number)s for %(amount)s") % facts
     else:
         subject = _("Reminder: %(amount)s is due on %(date)s") % facts
-    return asking_for([invoice], subject, paragraphs, deadlines.as_named())
+    return asking_for([invoice], subject, paragraphs, deadlines.as_named(), paragraphs[0])
 
 
 def overdue(account: Account, message: Message) -> Letter | Skip | Wait:
@@ -61,14 +61,11 @@ def overdue(account: Account, message: Message) -> Letter | Skip | Wait:
         subject = _("Final notice: access closes on %(date)s") % {"date": show_date(closes)}
     else:
         subject = _("Invoice %(number)s for %(amount)s is unpaid") % facts
-    paragraphs = [
-        *card_trouble(account, invoice),
-        _("Invoice %(number)s (%(title)s) was due on %(date)s, and %(amount)s is still to pay.") % facts,
-        *consequences(decision.deadlines, account.today),
-    ]
+    main = _("Invoice %(number)s (%(title)s) was due on %(date)s, and %(amount)s is still to pay.") % facts
+    paragraphs = [*card_trouble(account, invoice), main, *consequences(decision.deadlines, account.today)]
     if invoice.by_transfer:
         paragraphs.append(_("If you have already paid, please tell us, and we will look for the transfer."))
-    return asking_for([invoice], subject, paragraphs, decision.deadlines.as_named())
+    return asking_for([invoice], subject, paragraphs, decision.deadlines.as_named(), main)
 
 
 def trial_ending(account: Account, message: Message) -> Letter | Skip | Wait:

@@ -37,10 +37,11 @@ def asking_for(
     subject: str,
     paragraphs: Sequence[str],
     named_days: Mapping[str, date] | None = None,
+    main: str = "",
 ) -> Letter:
     """A letter with one link, to the oldest invoice, and for payment by transfer the bank details and the PDFs."""
     if not invoices:
-        return Letter(subject, paragraphs, named_days=named_days or {})
+        return Letter(subject, paragraphs, named_days=named_days or {}, main=main)
     first = invoices[0]
     return Letter(
         subject,
@@ -49,6 +50,12 @@ def asking_for(
         details=transfer.bank_details(first) if first.by_transfer else (),
         attachments=[documents.invoice_pdf(each) for each in invoices[:MOST_ATTACHMENTS] if each.by_transfer],
         named_days=named_days or {},
+        main=main,
+        facts={
+            "amount": show_money(sum(each.balance for each in invoices), first.currency),
+            "invoice": ", ".join(each.number for each in invoices),
+            "due_date": show_date(first.day_zero),
+        },
     )
 
 

@@ -1,5 +1,7 @@
 """Letters about a subscription as a whole, each checked against the facts just before it is sent."""
 
+from dataclasses import replace
+
 from django.utils.translation import gettext as _
 
 from core import clock, workdays
@@ -90,7 +92,11 @@ def over_limits(account: Account, message: Message) -> Letter | Skip | Wait:
         _("If it is not paid, access will close on %(date)s.") % facts,
     ]
     return asking_for(
-        overdue, _("Final notice: access closes on %(date)s") % facts, paragraphs, {"suspension": day}
+        overdue,
+        _("Final notice: access closes on %(date)s") % facts,
+        paragraphs,
+        {"suspension": day},
+        paragraphs[0],
     )
 
 
@@ -114,7 +120,8 @@ def suspended(account: Account, message: Message) -> Letter | Skip:
     if fallback := states.effective_plan(account, subscription):
         paragraphs.append(_("Until you pay, you are on the “%(plan)s” plan.") % {"plan": fallback.name})
     paragraphs += [*listing(owed), _("Access returns as soon as we receive the payment.")]
-    return asking_for(owed, subject, paragraphs)
+    letter = asking_for(owed, subject, paragraphs, main=opening)
+    return replace(letter, facts={"plan": facts["plan"], "closing_day": facts["date"]})
 
 
 def before_cancellation(account: Account, message: Message) -> Letter | Skip:

@@ -42,18 +42,10 @@ def test_a_plans_subscribers_move_to_a_new_price(story, boss):
     assert subscriber.invoices[0].total == 120000
 
 
-def test_editing_a_policy_makes_a_version_unless_it_breaks_a_promise(story, boss):
+def test_a_policy_can_be_copied(story, boss):
     policy = Policy.objects.get(code="business")
-    assert (
-        "final warning"
-        in boss.do("edit-policy", policy, notice_days="").context["form"].errors["notice_days"][0]
-    )
-    assert boss.do("edit-policy", policy, suspend_day="").status_code == 302
-    boss.do("edit-policy", policy, suspend_day=14)
-    assert [version.suspend_day for version in policy.versions.order_by("number")] == [10, None, 14]
-    assert "<td>14</td><td>The subscription is suspended." in boss.read(url_of(policy))
     boss.do("copy-policy", policy, name="Gentle", code="gentle")
-    assert Policy.objects.get(code="gentle").versions.get().suspend_day == 14
+    assert Policy.objects.get(code="gentle").versions.get().suspend_day == 10
     assert Policy.objects.get(pk=policy.pk).code == "business"
 
 

@@ -1,0 +1,3 @@
+from tests.backoffice.conftest import boss, debtor, staff
+
+__all__ = ["boss", "debtor", "staff"]

@@ -1,0 +1,76 @@
+"""`run_billing --dry-run`."""
+
+import io
+
+import pytest
+from django.core.management import CommandError, call_command
+
+from core import clock
+from dunning import brakes, forecast, step
+from tests.imports.files import CARD, imported, load, row
+from tests.story import everything_stored
+
+
+def dry_run(*arguments):
+    call_command("run_billing", "--dry-run", *arguments, stdout=(out := io.StringIO()))
+    return out.getvalue().replace("\xa0", " ").splitlines()
+
+
+def test_a_paused_import_is_forecast_as_it_then_goes_once_released(story, settings, mailoutbox):
+    settings.SANDBOX = False
+    load(row("a", **CARD, paid_until="2027-02-05"), row("b", paid_until="2027-06-01"))
+    settings.SANDBOX = True
+    imported().save_card("insufficient_funds")
+    brakes.pause("moving in", now=clock.now(), actor="test")
+    before = everything_stored()
+    lines = dry_run("--days", "14")
+    assert (everything_stored(), mailoutbox) == (before, [])
+    assert "Billing is paused" in lines[1]
+    assert "not yet released: 2" in lines[2]
+    assert [line for line in lines if "Клиент" in line] == ["a: Клиент a (as if released)"]
+
+    brakes.resume()
+    brakes.release_imported(None, now=clock.now(), actor="test")
+    story.run_to("02-15")
+    assert (
+        [line[7:12] for line in lines if "is charged" in line]
+        == [one[:5] for one in imported().charges]
+        != []
+    )
+    assert [line[7:12] for line in lines if "letter is" in line] == [one[:5] for one in imported().letters]
+    assert any(line.startswith("  2027-02-12 10:00") and "Suspended" in line for line in lines)
+    assert ["1", "suspended"] in [line.split()[:2] for line in lines]
+
+
+def test_without_days_it_is_what_is_due_now_for_every_batch(story, monkeypatch):
+    monkeypatch.setattr(forecast, "BATCH_SIZE", 2)
+    assert dry_run()[-1] == "Nothing is due."
+    for _customer in range(3):
+        story.subscriber("link", paid_until="02-01", name="Two\nlines")
+    lines = dry_run()
+    assert [line for line in lines if "lines" in line] == [f"c{n}: Two lines" for n in (1, 2, 3)]
+    assert {line[2:12] for line in lines if line.startswith("  2027")} == {"2027-02-01"}
+
+
+def test_it_says_when_the_brake_would_come_on(story, settings):
+    settings.BILLING_BRAKE_COUNT = 1
+    for _customer in range(2):
+        story.subscriber("link", paid_until="02-01")
+    assert dry_run("--days", "8")[-1].startswith("2027-02-08: 2 suspensions would set off the brake")
+
+
+@pytest.mark.parametrize(
+    "arguments", [["--days", "3"], ["--dry-run", "--days=-1"], ["--dry-run", "--days=367"]]
+)
+def test_bad_arguments_bill_nobody(story, arguments):
+    anna = story.subscriber("link", paid_until="02-01")
+    with pytest.raises(CommandError, match="--days"):
+        call_command("run_billing", *arguments)
+    assert anna.invoices == []
+
+
+def test_a_failing_customer_fails_the_command(story, monkeypatch):
+    story.subscriber("link")
+    monkeypatch.setattr(step, "step", lambda account: 1 / 0)
+    with pytest.raises(CommandError, match="failed for 1"):
+        dry_run()
