@@ -22,7 +22,7 @@ from subscriptions.models import Status
 
 DAYS = 30
 # Each is forecast twice while a person waits for the page.
-MOST_DEBTORS = 100
+SAMPLE_SIZES = (25, 100)
 
 
 @dataclass(frozen=True)
@@ -69,10 +69,10 @@ def sort_of(planned: Planned) -> str:
     return "restricted" if planned.kind == nonpayment.RESTRICTED else planned.kind.removeprefix("planned.")
 
 
-def compare(draft: PolicyVersion, *, now: datetime) -> Comparison:
+def compare(draft: PolicyVersion, *, now: datetime, most: int = SAMPLE_SIZES[0]) -> Comparison:
     """As things stand, and with the running cases moved to `draft`, which is valid and unsaved.
 
-    Debtors are the customers with an unpaid invoice under its policy. Past `MOST_DEBTORS`, they are a sample that
+    Debtors are the customers with an unpaid invoice under its policy. Past `most`, they are a sample that
     is the same each time, with those whose subscription still runs taken first.
     """
     debts = Case.objects.filter(
@@ -80,7 +80,7 @@ def compare(draft: PolicyVersion, *, now: datetime) -> Comparison:
     )
     running = Q(subscription__status__in=[Status.TRIALING, Status.ACTIVE, Status.PAST_DUE])
     owing = debts.values("customer_id").annotate(running=BoolOr(running, default=False))
-    sample = owing.order_by("-running", MD5(Cast("customer_id", CharField())))[:MOST_DEBTORS]
+    sample = owing.order_by("-running", MD5(Cast("customer_id", CharField())))[:most]
     with forecast.read_only():
         ids = sorted(row["customer_id"] for row in sample)
         catalogue = policies.load_catalogue()

@@ -15,6 +15,7 @@ from customers.models import Customer, StaffTask
 from dunning import brakes, forecast
 from dunning.comparison import Totals, sort_of
 from dunning.forecast import Outlook, Planned
+from invoices.models import Invoice
 from payments.bank import coverage
 from subscriptions.models import Reason, Status, Subscription
 
@@ -40,8 +41,9 @@ class DryRun:
     def _assumptions(self) -> Iterator[str]:
         if Controls.load().paused:
             yield "Billing is paused. All of this waits until it is resumed."
-        if imported := Subscription.objects.filter(awaiting_release=True).count():
-            yield f"Imported subscriptions not yet released: {imported}. They are shown as if released now."
+        for name, model in (("subscriptions", Subscription), ("invoices", Invoice)):
+            if imported := model.objects.filter(awaiting_release=True).count():
+                yield f"Imported {name} not yet released: {imported}. They are shown as if released now."
         if StaffTask.objects.filter(kind=brakes.MASS_SUSPENSION, closed_at=None).exists():
             yield "The brake on mass suspensions is on. The suspensions below wait until staff allow them."
         through = coverage.complete_through()
@@ -52,9 +54,10 @@ class DryRun:
         unreleased = set()
 
         def release(account: Account) -> None:
-            for subscription in account.rows(Subscription):
-                if subscription.awaiting_release:
-                    subscription.awaiting_release = False
+            imported: list[Subscription | Invoice] = [*account.rows(Subscription), *account.rows(Invoice)]
+            for row in imported:
+                if row.awaiting_release:
+                    row.awaiting_release = False
                     unreleased.add(account.customer.id)
 
         for outlook in forecast.forecast_many(ids, now=self.now, days=self.days, suppose=release):

@@ -119,14 +119,6 @@ def same_rules(one: PolicyVersion, other: PolicyVersion) -> bool:
     return all(getattr(one, name) == getattr(other, name) for name in RULES)
 
 
-def publish_if_changed(draft: PolicyVersion, *, now: datetime, actor: str) -> PolicyVersion:
-    """Like `publish_version`, but harmless to repeat: returns the latest version if that has the same rules."""
-    with transaction.atomic():
-        policy = Policy.objects.select_for_update(no_key=True).get(pk=draft.policy_id)
-        latest = policy.versions.latest("number")
-        return latest if same_rules(draft, latest) else publish_version(draft, now=now, actor=actor)
-
-
 def publish_edit(
     draft: PolicyVersion, *, based_on: int, move_cases: bool, now: datetime, actor: str
 ) -> PolicyVersion:

@@ -19,6 +19,7 @@ from backoffice.admin import policy_preview
 from backoffice.roles import Ability
 from core import clock
 from dunning import policies, samples
+from dunning.comparison import SAMPLE_SIZES
 from dunning.models import LONGEST, Policy, PolicyVersion
 from subscriptions.models import Collection
 
@@ -58,7 +59,13 @@ class RulesForm(forms.ModelForm[PolicyVersion]):
     based_on = forms.IntegerField(widget=forms.HiddenInput)
     collection = forms.ChoiceField(
         label=_("show the letters for"),
-        choices=[("", _("The usual way of paying under this policy")), *Collection.choices],
+        choices=[("", _("The usual way of paying")), *Collection.choices],
+        required=False,
+    )
+    sample_size = forms.TypedChoiceField(
+        label=_("debtors to preview, at most"),
+        choices=[(size, size) for size in SAMPLE_SIZES],
+        coerce=int,
         required=False,
     )
     move_cases = forms.TypedChoiceField(
@@ -116,7 +123,7 @@ def edit(request: HttpRequest, pk: UUID) -> HttpResponse:
             "seen": seen.hexdigest(),
             "calendars": policy_preview.calendars(latest, draft),
             "letters": policy_preview.letters(draft, collection, now),
-            **policy_preview.effect(draft, now),
+            **policy_preview.effect(draft, form.cleaned_data["sample_size"] or SAMPLE_SIZES[0], now),
         }
     title = gettext("Edit the policy “%(policy)s”") % {"policy": policy}
     return navigation.render(

@@ -74,8 +74,8 @@ def letter_panel(sample: samples.Sample, own: Wording | None) -> Panel:
     return Panel(subject, html=html)
 
 
-def effect(draft: PolicyVersion, now: datetime) -> dict[str, Any]:
-    compared = comparison.compare(draft, now=now)
+def effect(draft: PolicyVersion, most: int, now: datetime) -> dict[str, Any]:
+    compared = comparison.compare(draft, now=now, most=most)
     return {
         "totals": _totals(compared),
         "failed": [display.link(customer) for customer in compared.failed],

@@ -7,6 +7,7 @@ from django.core.management import CommandError, call_command
 
 from core import clock
 from dunning import brakes, forecast, step
+from tests.backfills.running import invoice, run
 from tests.imports.files import CARD, imported, load, row
 from tests.story import everything_stored
 
@@ -40,6 +41,16 @@ def test_a_paused_import_is_forecast_as_it_then_goes_once_released(story, settin
     assert [line[7:12] for line in lines if "letter is" in line] == [one[:5] for one in imported().letters]
     assert any(line.startswith("  2027-02-12 10:00") and "Suspended" in line for line in lines)
     assert ["1", "suspended"] in [line.split()[:2] for line in lines]
+
+
+def test_imported_debts_that_await_release_are_forecast_too(story, history, settings):
+    story.customer("a")
+    settings.SANDBOX = False
+    run(*history(invoice("old-1", total="70")))
+    settings.SANDBOX = True
+    lines = dry_run("--days", "5")
+    assert "Imported invoices not yet released: 1" in lines[1]
+    assert any("overdue notice" in line and "70.00" in line for line in lines)
 
 
 def test_without_days_it_is_what_is_due_now_for_every_batch(story, monkeypatch):

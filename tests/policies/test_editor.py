@@ -5,6 +5,7 @@ from django.db import InternalError, connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
+from backoffice.admin import policy_editor
 from backoffice.display import url_of
 from core import clock
 from customers.models import Customer, Seller
@@ -145,11 +146,9 @@ def test_letters_are_shown_for_every_way_of_paying_before_the_seller_is_set_up(b
 
 
 def test_many_debtors_are_sampled_and_the_suspended_come_last(story, boss, monkeypatch):
-    monkeypatch.setattr(comparison, "MOST_DEBTORS", 2)
-
     def compare():
         with CaptureQueriesContext(connection) as queries:
-            compared = comparison.compare(draft("consumer", suspend_day=9), now=clock.now())
+            compared = comparison.compare(draft("consumer", suspend_day=9), now=clock.now(), most=2)
         return [debtor.customer.name for debtor in compared.debtors], compared.left_out, len(queries)
 
     for paid_until in ("02-01", "02-01", "02-09", "02-09"):
@@ -161,6 +160,7 @@ def test_many_debtors_are_sampled_and_the_suspended_come_last(story, boss, monke
         story.subscriber("link", paid_until="02-09", name="due 02-09")
     story.tick()
     assert compare() == (names, 5, queries)
+    monkeypatch.setattr(policy_editor, "SAMPLE_SIZES", [2])
     assert "A sample of 2 out of 7 debtors" in Editor(boss, "consumer").press().text
 
 

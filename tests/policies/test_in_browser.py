@@ -18,6 +18,7 @@ def test_an_administrator_lengthens_grace_on_the_calendar(open_window, site, deb
     expect(page.locator("[name=notice_days]")).to_have_value("1, 4, 12")
 
     page.get_by_role("button", name="Show the result first").click()
+    page.wait_for_selector("#preview")
     expect(page.locator(".debtor")).to_contain_text("16 Mar 2027")
     page.get_by_text("Day 12: final warning").click()
     expect(page.frame_locator("iframe[title^='Final notice']").locator("body")).to_contain_text(
@@ -25,6 +26,7 @@ def test_an_administrator_lengthens_grace_on_the_calendar(open_window, site, deb
     )
     page.get_by_label("Move them").check()
     page.get_by_role("button", name="Save the new version").click()
+    page.wait_for_url(f"**{url_of(policy)}")
     expect(page.get_by_text("Version 2 is saved")).to_be_visible()
     latest = policy.versions.latest("number")
     assert (latest.notice_days, latest.suspend_day, latest.moves_cases) == ([1, 4, 12], 15, True)

@@ -3,7 +3,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("dunning", "0003_holds"),
+        ("dunning", "0004_reading"),
     ]
 
     operations = [
