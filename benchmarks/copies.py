@@ -1,0 +1,101 @@
+"""Multiplies all customers and their rows in SQL, which is a hundred times cheaper than living their history.
+
+Ids begin with the time, so all that were made in one run share their first five digits. A copy has the same ids,
+in every column and key, under an earlier beginning.
+"""
+
+from collections.abc import Mapping
+
+from django.apps import apps
+from django.db import models, transaction
+
+from benchmarks.lab import execute, require
+from customers.models import Customer, CustomerRow, StaffTask
+from invoices.models import Invoice
+
+_HASH = "md5(copy.n || original.external_id)"
+_SERIAL = "serial + copy.n * (SELECT count(*) FROM invoices_invoice)"
+_NOT_SHARED = {
+    "customers_customer.external_id": "external_id || '-' || copy.n",
+    "customers_customer.name": f"""
+        name || ' ' || initcap(translate(left({_HASH}, 9), '0123456789abcdef', 'абвгдеиклмнопрст'))
+    """,
+    "customers_customer.email": f"left({_HASH}, 12) || '@example.com'",
+    "customers_customer.inn": "CASE WHEN inn = '' THEN '' ELSE (inn::bigint + copy.n * 1000)::text END",
+    "invoices_invoice.serial": _SERIAL,
+    "invoices_invoice.number": f"({_SERIAL})::text",
+    "invoices_invoice.token": "md5(copy.n || token)",
+    "notifications_event.position": "position + copy.n * (SELECT count(*) FROM notifications_event)",
+    # Nothing that is measured reads a letter's wording, and it would treble the database.
+    "notifications_message.text": "''",
+    "notifications_message.html": "''",
+}
+_HOLD_IDS = {"about", "key", "thread", "reference", "external_id", "request"}
+
+
+def multiply(times: int, *, only: Mapping[type[models.Model], str] = {}) -> None:
+    """`only` gives, for some models, an SQL condition on the rows to copy."""
+    own = [m for m in apps.get_models() if m in (Customer, StaffTask) or issubclass(m, CustomerRow)]
+    filled = [model for model in own if model._default_manager.exists()]
+    beginnings = {
+        beginning
+        for model in filled
+        for (beginning,) in execute(f"SELECT DISTINCT left(id::text, 5) FROM {model._meta.db_table}")
+    }
+    require(len(beginnings) == 1, "ids changed their beginning, as they do every three days. Run it again")
+    (beginning,) = beginnings
+    for model in filled:
+        table = model._meta.db_table
+        columns = {field.column: _copied(field, own, beginning) for field in model._meta.concrete_fields}
+        with transaction.atomic():
+            execute("SET LOCAL session_replication_role = replica")  # no triggers: the originals passed them
+            execute("SET LOCAL maintenance_work_mem = '1GB'")
+            restore = _drop_indexes(table)
+            execute(f"""
+                WITH original AS MATERIALIZED (SELECT * FROM {table} WHERE {only.get(model, "true")})
+                INSERT INTO {table} ({", ".join(f'"{name}"' for name in columns)})
+                SELECT copied.* FROM (
+                    SELECT n, lpad(to_hex({int(beginning, 16)} - n), 5, '0') AS beginning
+                    FROM generate_series({times - 1}, 1, -1) AS n OFFSET 0
+                ) copy, LATERAL (SELECT {", ".join(columns.values())} FROM original OFFSET 0) copied
+            """)
+            for statement in restore:
+                execute(statement)
+        execute(f"VACUUM ANALYZE {table}")
+    execute(
+        "UPDATE invoices_counter SET last = (SELECT max(serial) FROM invoices_invoice) WHERE series = %s",
+        [Invoice._meta.db_table],
+    )
+
+
+def _copied(field: "models.Field[object, object]", own: list[type[models.Model]], beginning: str) -> str:
+    column = f'original."{field.column}"'
+    if special := _NOT_SHARED.get(f"{field.model._meta.db_table}.{field.column}"):
+        return special
+    if field.primary_key or field.related_model in own or field.column in _HOLD_IDS:
+        kind = "uuid" if field.is_relation or isinstance(field, models.UUIDField) else "text"
+        kind = "jsonb" if isinstance(field, models.JSONField) else kind
+        return f"replace({column}::text, '{beginning}', copy.beginning)::{kind}"
+    return column
+
+
+def _drop_indexes(table: str) -> list[str]:
+    """Those that are quicker built afresh than grown. Returns the statements that put them back."""
+    plain = execute(
+        "SELECT indexrelid::regclass::text, pg_get_indexdef(indexrelid) FROM pg_index "
+        "WHERE indrelid = %s::regclass AND NOT EXISTS (SELECT FROM pg_constraint WHERE conindid = indexrelid)",
+        [table],
+    )
+    constraints = execute(
+        "SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint "
+        "WHERE conrelid = %s::regclass AND contype IN ('u', 'x')",
+        [table],
+    )
+    for name, _definition in plain:
+        execute(f"DROP INDEX {name}")
+    for name, _definition in constraints:
+        execute(f'ALTER TABLE {table} DROP CONSTRAINT "{name}"')
+    return [
+        *(definition for _name, definition in plain),
+        *(f'ALTER TABLE {table} ADD CONSTRAINT "{name}" {definition}' for name, definition in constraints),
+    ]

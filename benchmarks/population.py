@@ -1,0 +1,114 @@
+"""Made-up customers, taken through their history by the real engine. `benchmarks.copies` multiplies them."""
+
+import random
+from collections.abc import Iterator
+from datetime import date, timedelta
+
+from django.contrib.auth.models import User
+
+from benchmarks.lab import require
+from benchmarks.stand_ins import GATEWAY, set_clock, token
+from core import clock
+from core.workdays import DAY
+from customers import locking
+from customers.batch import Account, Batch
+from customers.models import BankAccount, Customer, Seller
+from dunning import tick
+from invoices.models import Invoice
+from notifications import feed
+from payments import cards, manual, settlement
+from payments.gateways.base import SavedCard
+from payments.models import Consent
+from subscriptions import cancellation, lifecycle
+from subscriptions.models import Collection, Plan, Subscription
+
+SELLERS_ACCOUNT = "40702810200000000001"
+RENEWAL_DAY = date(2027, 3, 1)
+
+MIXED_SIZE = 250
+FIRST_DAY, LAST_DAY = date(2027, 1, 4), date(2027, 4, 14)
+_COLLECTIONS = {Collection.CARD: 70, Collection.LINK: 10, Collection.TRANSFER: 16, Collection.POSTPAID: 4}
+
+
+def open_shop() -> list[Plan]:
+    seller = Seller.objects.create(name="ООО «Пример»", inn="1234567894", kpp="123401001")
+    BankAccount.objects.create(
+        seller=seller,
+        number=SELLERS_ACCOUNT,
+        bik="044525225",
+        bank="ПАО Банк",
+        corr_account="30101810400000000225",
+    )
+    return [
+        Plan.objects.create(code=code, name=code.title(), price=price, vat="22", features=["export"])
+        for code, price in (("start", 49000), ("pro", 99000), ("team", 490000))
+    ]
+
+
+def card_payers(count: int, card: str) -> None:
+    """They have paid one renewal here and been reminded of the next. The clock is left on its day."""
+    last_renewal = date(2027, 2, 1)
+    plans = open_shop()
+    with locking.locked_batch([], now=set_clock(last_renewal - DAY)) as batch:
+        for n in range(count):
+            account = _add_customer(batch, n)
+            _save_card(account, card)
+            lifecycle.adopt(account, plans[n % 3], collection=Collection.CARD, paid_until=last_renewal)
+    for day in (last_renewal, RENEWAL_DAY - 3 * DAY):
+        set_clock(day)
+        tick.run(messages=False)
+    feed.place_all_events()
+    set_clock(RENEWAL_DAY)
+
+
+def mixed() -> None:
+    """A hundred days of a business: most pay on time, some late, a few stop paying and a few cancel."""
+    chance = random.Random(7)
+    plans = open_shop()
+    managers = [User.objects.create(username=f"manager{n}", is_staff=True) for n in range(2)]
+    stops_paying, leaves = {}, {}
+    with locking.locked_batch([], now=set_clock(FIRST_DAY)) as batch:
+        for n in range(MIXED_SIZE):
+            (collection,) = chance.choices(list(_COLLECTIONS), list(_COLLECTIONS.values()))
+            account = _add_customer(batch, n)
+            customer, renews_on = account.customer, FIRST_DAY + timedelta(days=4 + n % 31)
+            stops_paying[customer.id] = LAST_DAY - 40 * DAY if chance.random() < 0.05 else date.max
+            if collection == Collection.CARD:
+                short_from = chance.choice(list(_days()))
+                short = token(empty_from=short_from, until=short_from + 6 * DAY)
+                gone = stops_paying[customer.id]
+                _save_card(account, short if gone == date.max else token(empty_from=gone))
+            elif collection != Collection.LINK:
+                customer.kind, customer.inn = Customer.Kind.COMPANY, str(7700000000 + n)
+                customer.manager = chance.choice(managers)
+            subscription = lifecycle.adopt(account, plans[n % 3], collection=collection, paid_until=renews_on)
+            if chance.random() < 0.03:
+                leaves[subscription.id] = LAST_DAY - chance.randrange(30) * DAY
+    for day in _days():
+        now = set_clock(day, hour=10)
+        tick.run()
+        for invoice in Invoice.objects.filter(status="open", attempts=None, due_date__lte=day + 2 * DAY):
+            if day < stops_paying[invoice.customer_id] and chance.random() < 0.45:
+                with settlement.acting_on(invoice.customer_id, now=now, actor="staff:manager0") as account:
+                    unpaid = account.get(Invoice, invoice.id)
+                    manual.confirm(account, unpaid, amount=unpaid.balance, reference=f"п/п {invoice.number}")
+        for subscription in Subscription.objects.filter(pk__in=[pk for pk in leaves if leaves[pk] == day]):
+            with settlement.acting_on(subscription.customer_id, now=now, actor="customer") as account:
+                cancellation.cancel(account, account.get(Subscription, subscription.id))
+        tick.run()
+    set_clock(LAST_DAY)
+    require(not Customer.objects.filter(parked_count__gt=0).exists(), f"customers parked by {clock.now()}")
+
+
+def _days() -> Iterator[date]:
+    return (FIRST_DAY + n * DAY for n in range((LAST_DAY - FIRST_DAY).days + 1))
+
+
+def _add_customer(batch: Batch, n: int) -> Account:
+    return batch.add_customer(Customer(external_id=f"c{n}", name=f"Клиент {n}", email=f"c{n}@example.com"))
+
+
+def _save_card(account: Account, card: str) -> None:
+    consent = account.add(Consent(source=Consent.Source.SANDBOX, given_at=account.now))
+    details = SavedCard(card, brand="Mir", last4="0004", expiry_year=2030, expiry_month=1)
+    cards.save(account, GATEWAY, details, consent)

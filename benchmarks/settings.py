@@ -1,0 +1,21 @@
+"""The real settings, with a clock that stands still and a gateway that answers from memory."""
+
+import os
+
+os.environ.update(
+    BILLING_HOME=os.devnull,
+    BILLING_MODE="sandbox",
+    BILLING_URL="http://testserver",
+    BILLING_SECRET_KEY="for-benchmarks-only",
+    BILLING_ENCRYPTION_KEYS="Zm9yLXRlc3RzLW9ubHktZm9yLXRlc3RzLW9ubHktMDA=",
+    BILLING_BANK_TOKEN="",
+    BILLING_LANGUAGE="ru",
+    BILLING_TIME_ZONE="Europe/Moscow",
+    EMAIL_URL="dummymail://",
+)
+
+from billing_project.settings import *  # noqa: F403
+
+# The sandbox's clock costs a query a reading, which a live system does not pay.
+BILLING_CLOCK = "benchmarks.stand_ins.read_clock"
+BILLING_GATEWAYS = {"benchmark": {"class": "benchmarks.stand_ins.TimedGateway"}}
