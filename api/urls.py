@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from api import callbacks, health
+from api import callbacks, health, metrics
 from api.base import make_api, unknown_route
 from api.routes import (
     changes,
@@ -10,6 +10,7 @@ from api.routes import (
     invoices,
     payments,
     plans,
+    reports,
     seller,
     subscriptions,
     webhooks,
@@ -25,7 +26,19 @@ api = make_api(
     ),
 )
 # A customer's id may hold slashes, so `history` comes before the pattern in `customers` that takes them all.
-RESOURCES = (seller, plans, history, customers, subscriptions, changes, invoices, payments, events, webhooks)
+RESOURCES = (
+    seller,
+    plans,
+    history,
+    customers,
+    subscriptions,
+    changes,
+    invoices,
+    payments,
+    events,
+    webhooks,
+    reports,
+)
 for resource in RESOURCES:
     api.add_router("", resource.router)
 
@@ -34,6 +47,7 @@ urlpatterns = [
     re_path(r"^api(?:/|$)", unknown_route),
     path("health", health.watchdog),
     path("health/live", health.live),
+    path("metrics", metrics.scrape),
     path("callbacks/<str:name>", callbacks.receive),
     path("callbacks/<str:name>/<slug:topic>", callbacks.receive),
 ]
