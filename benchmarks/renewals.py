@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
+from django.test import override_settings
+
 from benchmarks import copies, population
 from benchmarks.lab import ROOT, Cost, Lab, report, require
 from benchmarks.population import RENEWAL_DAY
@@ -48,8 +50,9 @@ def prepare(lab: Lab, name: str, count: int, card: str = token()) -> int:
 
 
 def work() -> Counter[str]:
-    """All that is due, but for sending letters."""
-    done = tick.run(messages=False)
+    """All that is due, but for sending letters and the periodic jobs."""
+    with override_settings(BILLING_CHORES=[]):
+        done = tick.run(messages=False)
     feed.place_all_events()
     return done
 

@@ -31,7 +31,7 @@ SECRET_KEY = env.str("BILLING_SECRET_KEY")
 # The first key encrypts card tokens; the others only read what they once encrypted.
 BILLING_ENCRYPTION_KEYS: list[str] = env.list("BILLING_ENCRYPTION_KEYS")
 BILLING_CLOCK = "sandbox.clock.read" if SANDBOX else "django.utils.timezone.now"
-BILLING_BATCH_SIZE = env.int("BILLING_BATCH_SIZE", 200)
+BILLING_BATCH_SIZE = env.int("BILLING_BATCH_SIZE", 500)
 BILLING_LEASE_SECONDS = env.int("BILLING_LEASE_SECONDS", 180)
 BILLING_MAIL_CONNECTIONS = env.int("BILLING_MAIL_CONNECTIONS", 3)
 # A day that would suspend more than both of these waits for staff.

@@ -3,6 +3,7 @@ from django.core import checks
 from django.db.backends.signals import connection_created
 
 from core.guards import check_case_folding, refuse_other_mode
+from core.tuning import tune_connection, tune_process
 
 
 class CoreConfig(AppConfig):
@@ -10,4 +11,6 @@ class CoreConfig(AppConfig):
 
     def ready(self) -> None:
         connection_created.connect(refuse_other_mode)
+        connection_created.connect(tune_connection)
+        tune_process()
         checks.register(check_case_folding, checks.Tags.database)

@@ -1,15 +1,15 @@
 """Decide in memory, write in bulk: the collector remembers rows and writes what changed in a few queries."""
 
-import json
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
 from typing import Any, TypeVar
 
 from django.db import connection
+from pydantic_core import to_json
 
 from core.models import Row
 from core.nudges import nudge
+from core.rows import layout
 
 R = TypeVar("R", bound=Row)
 
@@ -48,21 +48,19 @@ class Collector:
         groups = defaultdict(list)
         for row, before in self._loaded:
             after = vars(row)
-            if columns := tuple(name for name in _columns(type(row)) if after[name] != before[name]):
+            if after == before:
+                continue
+            touched = [name for name in layout(type(row)).columns if after[name] is not before[name]]
+            if columns := tuple(name for name in touched if after[name] != before[name]):
                 groups[type(row), columns].append(row)
         return groups
-
-
-@cache
-def _columns(model: type[Row]) -> tuple[str, ...]:
-    return tuple(field.attname for field in model._meta.concrete_fields)
 
 
 def _as_json(rows: Sequence[Row], columns: Sequence[str]) -> str:
     # One JSON parameter, which PostgreSQL casts by the table's own row type, costs far less CPU than
     # the ORM's handling of a parameter per value.
     records = [{name: values[name] for name in columns} for values in map(vars, rows)]
-    return json.dumps(records, default=str, ensure_ascii=False)
+    return to_json(records, fallback=str).decode()
 
 
 def _insert(model: type[Row], rows: Sequence[Row]) -> None:
@@ -71,7 +69,7 @@ def _insert(model: type[Row], rows: Sequence[Row]) -> None:
     with connection.cursor() as cursor:
         cursor.execute(
             f"INSERT INTO {table} SELECT * FROM json_populate_recordset(NULL::{table}, %s) {on_conflict}",
-            [_as_json(rows, _columns(model))],
+            [_as_json(rows, layout(model).columns)],
         )
     for row in rows:
         row._state.adding = False

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import date
 from typing import Any, ClassVar, Self
 
@@ -6,11 +6,13 @@ import pgtrigger
 from django.conf import settings
 from django.db import models
 from django.db.models import Q
+from django.db.models.base import ModelState
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from core.ids import new_id
 from core.nudges import Queue
+from core.rows import layout
 from core.workdays import Workdays
 
 
@@ -50,6 +52,24 @@ class Row(models.Model):
 
     class Meta:
         abstract = True
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        """Given only columns by name, it does what Django would, less the init signals, several times faster."""
+        shape = layout(type(self))
+        if args or not kwargs.keys() <= shape.defaults.keys():
+            super().__init__(*args, **kwargs)
+            return
+        fresh = {name: make() for name, make in shape.fresh_defaults if name not in kwargs}
+        self.__dict__ = {**shape.defaults, **fresh, **kwargs, "_state": ModelState()}
+
+    @classmethod
+    def from_db(cls, db: str | None, field_names: Collection[str], values: Collection[Any]) -> Self:
+        if len(values) != len(layout(cls).columns):
+            return super().from_db(db, field_names, values)
+        row, state = cls.__new__(cls), ModelState()
+        state.adding, state.db = False, db
+        row.__dict__ = dict(zip(field_names, values, strict=True), _state=state)
+        return row
 
     @classmethod
     def working_set(cls, today: date) -> Q:

@@ -1,8 +1,10 @@
 """The snapshot that decisions read: some customers and their rows, loaded in a fixed number of queries."""
 
+from bisect import insort
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from datetime import date, datetime
+from operator import attrgetter
 from typing import Any, TypeVar, cast
 from uuid import UUID
 
@@ -10,6 +12,7 @@ from django.db.models import Q
 
 from core.collector import Collector
 from core.models import Row
+from core.rows import one_of
 from customers.models import Customer, TimelineEntry
 
 R = TypeVar("R", bound=Row)
@@ -17,6 +20,8 @@ T = TypeVar("T")
 
 SYSTEM = "system"
 CUSTOMER = "customer"
+
+_AGE = attrgetter("id.int")
 
 
 class Batch:
@@ -30,6 +35,8 @@ class Batch:
         self.actor = actor
         self.collector = Collector()
         self.accounts = {customer.id: Account(self, self.collector.track(customer)) for customer in customers}
+        # A customer who is added later has nothing stored.
+        self._of_these_customers = one_of("customer_id", self.accounts) if self.accounts else Q(pk__in=[])
         self._known: dict[UUID, Row] = {}
         self._working_sets: set[type[Row]] = set()
         self._shared: dict[Callable[..., Any], Any] = {}
@@ -40,11 +47,12 @@ class Batch:
 
     def load(self, model: type[R], condition: Q) -> list[R]:
         """Bring stored rows of these customers into the snapshot, in one query."""
-        stored = model._default_manager.filter(condition, Q(customer_id__in=list(self.accounts)))
+        stored = model._default_manager.filter(condition, self._of_these_customers)
         return [self._file(row) for row in stored.order_by("pk")]
 
     def load_ids(self, model: type[R], ids: Iterable[UUID | None]) -> None:
-        self.load(model, Q(pk__in={pk for pk in ids if pk and pk not in self._known}))
+        if missing := {pk for pk in ids if pk and pk not in self._known}:
+            self.load(model, one_of("pk", missing))
 
     def shared(self, load: Callable[[], T]) -> T:
         """Facts that belong to no customer, such as plans or the seller: loaded once per batch."""
@@ -68,10 +76,10 @@ class Batch:
             self.load(model, model.working_set(self.now.date()))
 
     def _file(self, row: R) -> R:
-        if row.id not in self._known:
-            self._known[row.id] = self.collector.track(row)
-            self.accounts[vars(row)["customer_id"]]._rows[type(row)].append(row)
-        return cast(R, self._known[row.id])
+        known = self._known.setdefault(row.id, row)
+        if known is row:
+            self.accounts[vars(row)["customer_id"]]._keep(self.collector.track(row))
+        return cast(R, known)
 
 
 class Account:
@@ -92,8 +100,9 @@ class Account:
 
     def rows(self, model: type[R]) -> list[R]:
         """The model's working set, with whatever else was loaded or added, oldest first."""
-        self.batch._load_working_set(model)
-        return sorted(self._rows[model], key=lambda row: row.id.int)
+        if model not in self.batch._working_sets:
+            self.batch._load_working_set(model)
+        return list(self._rows.get(model, ()))
 
     def get(self, model: type[R], pk: UUID) -> R:
         """One of this customer's rows, working set or not."""
@@ -113,9 +122,12 @@ class Account:
     def add(self, row: R) -> R:
         vars(row)["customer_id"] = self.customer.id
         self.batch._known[row.id] = self.batch.collector.add(row)
-        self._rows[type(row)].append(row)
+        self._keep(row)
         return row
 
     def record(self, kind: str, /, **data: Any) -> None:
         """Write a line on the customer's timeline. `kind` is a registered phrase."""
         self.add(TimelineEntry(at=self.now, kind=kind, data=data, actor=self.batch.actor))
+
+    def _keep(self, row: Row) -> None:
+        insort(self._rows[type(row)], row, key=_AGE)

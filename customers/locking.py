@@ -17,6 +17,7 @@ from django.db.models import Q
 from core import logs
 from core.leases import back_off
 from core.nudges import Queue, nudge
+from core.rows import one_of
 from customers.batch import SYSTEM, Account, Batch
 from customers.models import Customer, TimelineEntry
 
@@ -29,7 +30,7 @@ def locked_batch(
 ) -> Iterator[Batch]:
     """Lock customers and, on leaving the block, write all that changed in the same transaction."""
     with transaction.atomic():
-        customers = Customer.objects.filter(pk__in=list(ids)).order_by("pk").select_for_update(no_key=True)
+        customers = Customer.objects.filter(one_of("pk", ids)).order_by("pk").select_for_update(no_key=True)
         batch = Batch(customers, now=now, actor=actor)
         yield batch
         if wake:

@@ -56,7 +56,9 @@ settings.configure(
     PLANS_TAX=22,
     PLANS_TAX_COUNTRY="RU",
     PLANS_TAXATION_POLICY="__main__.FlatTax",
-    PLANS_INVOICE_ISSUER={f"issuer_{k}": v for k, v in {**COMPANY, "name": "Seller", "tax_number": "1"}.items()},
+    PLANS_INVOICE_ISSUER={
+        f"issuer_{k}": v for k, v in {**COMPANY, "name": "Seller", "tax_number": "1"}.items()
+    },
     SEND_PLANS_EMAILS=False,
 )
 django.setup()
@@ -71,7 +73,9 @@ def seed():
     pricing = models.Pricing.objects.create(name="Month", period=30)
     models.PlanPricing.objects.create(plan=plan, pricing=pricing, price=990)
     users = User.objects.bulk_create(User(username=f"c{n}", email=f"c{n}@example.com") for n in range(COUNT))
-    models.BillingInfo.objects.bulk_create(models.BillingInfo(user=u, name=u.username, **COMPANY) for u in users)
+    models.BillingInfo.objects.bulk_create(
+        models.BillingInfo(user=u, name=u.username, **COMPANY) for u in users
+    )
     held = models.UserPlan.objects.bulk_create(
         models.UserPlan(user=user, plan=plan, expire=timezone.localdate(), active=True) for user in users
     )

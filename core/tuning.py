@@ -1,0 +1,32 @@
+"""Defaults of Python and of our libraries that cost much when rows come by the thousand."""
+
+import gc
+from datetime import UTC, datetime
+from typing import Any
+
+from django.db.backends.base.base import BaseDatabaseWrapper
+from psycopg.abc import Buffer
+from psycopg.adapt import Loader
+
+
+class _MomentLoader(Loader):
+    """Django's own parses each timestamp with a regular expression."""
+
+    # Django puts its loader back unless this is the connection's zone.
+    timezone = UTC
+
+    def load(self, data: Buffer) -> datetime:
+        return datetime.fromisoformat(str(data, "ascii"))
+
+
+def tune_process() -> None:
+    # A batch holds tens of thousands of objects. Looking for garbage after every 700 took a fifth of the CPU.
+    gc.set_threshold(50_000, 2, 5)
+
+
+def tune_connection(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:
+    connection.connection.adapters.register_loader("timestamptz", _MomentLoader)
+    with connection.cursor() as cursor:
+        # Every trigger reads this list of triggers to skip. While it is undefined, each read raises and catches
+        # an error, which walks all the checks deferred so far: a commit takes the square of its rows.
+        cursor.execute("SET pgtrigger.ignore = '{}'")
