@@ -39,7 +39,7 @@ try:
 except ValueError as error:
     raise ImproperlyConfigured(f"BILLING_ENCRYPTION_KEYS: {error}") from error
 BILLING_CLOCK = "sandbox.clock.read" if SANDBOX else "django.utils.timezone.now"
-BILLING_BATCH_SIZE = env.int("BILLING_BATCH_SIZE", 200)
+BILLING_BATCH_SIZE = env.int("BILLING_BATCH_SIZE", 500)
 BILLING_LEASE_SECONDS = env.int("BILLING_LEASE_SECONDS", 180)
 BILLING_MAIL_CONNECTIONS = env.int("BILLING_MAIL_CONNECTIONS", 3)
 # A day that would suspend more than both of these waits for staff.
