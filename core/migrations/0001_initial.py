@@ -17,6 +17,7 @@ class Migration(migrations.Migration):
                 ),
                 ("mode", models.CharField(editable=False, max_length=10, verbose_name="mode")),
                 ("installed_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                ("home", models.TextField(blank=True, editable=False, help_text="See core.home.")),
                 ("paused_at", models.DateTimeField(blank=True, null=True, verbose_name="paused at")),
                 ("paused_by", models.TextField(blank=True, verbose_name="paused by")),
                 ("pause_reason", models.TextField(blank=True, verbose_name="reason")),

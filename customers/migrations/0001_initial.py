@@ -1,5 +1,9 @@
 import django.contrib.postgres.fields
+import django.contrib.postgres.indexes
+import django.contrib.postgres.search
 import django.db.models.deletion
+import django.db.models.functions.comparison
+import django.db.models.functions.text
 import pgtrigger.compiler
 import pgtrigger.migrations
 from django.conf import settings
@@ -303,6 +307,79 @@ class Migration(migrations.Migration):
             model_name="customer",
             index=models.Index(
                 condition=models.Q(("inn", ""), _negated=True), fields=["inn"], name="customer_inn"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="customer",
+            index=models.Index(django.db.models.functions.text.Upper("email"), name="customer_email"),
+        ),
+        migrations.AddIndex(
+            model_name="customer",
+            index=django.contrib.postgres.indexes.GinIndex(
+                models.Func(
+                    models.Func(
+                        models.Func(
+                            django.db.models.functions.text.Replace(
+                                django.db.models.functions.text.Lower(
+                                    models.Func(
+                                        "name",
+                                        arg_joiner=" || ' ' || ",
+                                        output_field=models.TextField(),
+                                        template="(%(expressions)s)",
+                                    )
+                                ),
+                                models.Value("ё"),
+                                models.Value("е"),
+                                output_field=models.TextField(),
+                            ),
+                            models.Value("\\W+"),
+                            function="regexp_split_to_array",
+                            output_field=models.TextField(),
+                        ),
+                        output_field=django.contrib.postgres.search.SearchVectorField(),
+                        template="array_to_tsvector(array_remove(%(expressions)s::text[], ''))",
+                    ),
+                    models.Func(
+                        models.Func(
+                            django.db.models.functions.text.Replace(
+                                django.db.models.functions.text.Lower(
+                                    models.Func(
+                                        "inn",
+                                        "external_id",
+                                        "email",
+                                        models.Func(
+                                            "email",
+                                            output_field=models.TextField(),
+                                            template="split_part(%(expressions)s, '@', 2)",
+                                        ),
+                                        django.db.models.functions.comparison.Cast(
+                                            models.Func(
+                                                "extra_emails",
+                                                output_field=django.contrib.postgres.search.SearchVectorField(),
+                                                template="array_to_tsvector(array_remove(%(expressions)s::text[], ''))",
+                                            ),
+                                            models.TextField(),
+                                        ),
+                                        arg_joiner=" || ' ' || ",
+                                        output_field=models.TextField(),
+                                        template="(%(expressions)s)",
+                                    )
+                                ),
+                                models.Value("ё"),
+                                models.Value("е"),
+                                output_field=models.TextField(),
+                            ),
+                            models.Value("[\\s']+"),
+                            function="regexp_split_to_array",
+                            output_field=models.TextField(),
+                        ),
+                        output_field=django.contrib.postgres.search.SearchVectorField(),
+                        template="array_to_tsvector(array_remove(%(expressions)s::text[], ''))",
+                    ),
+                    function="tsvector_concat",
+                    output_field=django.contrib.postgres.search.SearchVectorField(),
+                ),
+                name="customer_words",
             ),
         ),
         migrations.AddConstraint(

@@ -35,6 +35,88 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Reading",
+            fields=[
+                (
+                    "id",
+                    models.SmallIntegerField(default=1, editable=False, primary_key=True, serialize=False),
+                ),
+                ("taken_at", models.DateTimeField(help_text="Real time.", null=True)),
+                ("figures", models.JSONField(default=dict, help_text="By name, then by label.")),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="PolicyAssignment",
+            fields=[
+                (
+                    "id",
+                    models.UUIDField(
+                        default=core.ids.new_id, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                (
+                    "default_for",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("card", "Saved card"),
+                            ("link", "Payment link"),
+                            ("transfer", "Bank transfer in advance"),
+                            ("government", "Bank transfer, government customers"),
+                            ("postpaid", "Bank transfer in arrears"),
+                        ],
+                        max_length=10,
+                        verbose_name="default for",
+                    ),
+                ),
+                (
+                    "customer",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        to="customers.customer",
+                        verbose_name="customer",
+                    ),
+                ),
+                (
+                    "plan",
+                    models.OneToOneField(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        to="subscriptions.plan",
+                        verbose_name="plan",
+                    ),
+                ),
+                (
+                    "policy",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        to="dunning.policy",
+                        verbose_name="policy",
+                    ),
+                ),
+                (
+                    "subscription",
+                    models.OneToOneField(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        to="subscriptions.subscription",
+                        verbose_name="subscription",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "policy assignment",
+                "verbose_name_plural": "policy assignments",
+            },
+        ),
+        migrations.CreateModel(
             name="PolicyVersion",
             fields=[
                 (
@@ -46,6 +128,12 @@ class Migration(migrations.Migration):
                 ("number", models.PositiveIntegerField(editable=False, verbose_name="version")),
                 ("created_at", models.DateTimeField(editable=False, verbose_name="created")),
                 ("created_by", models.TextField(editable=False, verbose_name="created by")),
+                (
+                    "moves_cases",
+                    models.BooleanField(
+                        default=False, editable=False, verbose_name="took over running cases"
+                    ),
+                ),
                 (
                     "reminder_days",
                     django.contrib.postgres.fields.ArrayField(
@@ -178,6 +266,11 @@ class Migration(migrations.Migration):
                 ("thread", models.TextField()),
                 ("days_lost", models.PositiveSmallIntegerField(default=0)),
                 (
+                    "held_for",
+                    models.CharField(blank=True, help_text="What is holding it now.", max_length=20),
+                ),
+                ("last_held_on", models.DateField(blank=True, null=True)),
+                (
                     "customer",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.PROTECT,
@@ -246,7 +339,7 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name="PolicyAssignment",
+            name="Hold",
             fields=[
                 (
                     "id",
@@ -254,95 +347,103 @@ class Migration(migrations.Migration):
                         default=core.ids.new_id, editable=False, primary_key=True, serialize=False
                     ),
                 ),
+                ("thread", models.TextField()),
                 (
-                    "default_for",
+                    "kind",
                     models.CharField(
-                        blank=True,
                         choices=[
-                            ("card", "Saved card"),
-                            ("link", "Payment link"),
-                            ("transfer", "Bank transfer in advance"),
-                            ("government", "Bank transfer, government customers"),
-                            ("postpaid", "Bank transfer in arrears"),
+                            ("claimed", "the customer says it is paid"),
+                            ("promised", "the customer promised to pay"),
+                            ("extended", "grace was extended"),
+                            ("approved", "suspension was approved"),
                         ],
                         max_length=10,
-                        verbose_name="default for",
+                        verbose_name="kind",
                     ),
                 ),
+                ("until", models.DateField(help_text="The day dunning goes on.")),
+                ("promised_date", models.DateField(blank=True, null=True)),
+                ("note", models.TextField(blank=True, verbose_name="note")),
+                ("created_at", models.DateTimeField(verbose_name="created")),
+                ("created_by", models.TextField(verbose_name="created by")),
                 (
                     "customer",
                     models.ForeignKey(
-                        blank=True,
-                        null=True,
-                        on_delete=django.db.models.deletion.CASCADE,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="%(class)ss",
                         to="customers.customer",
                         verbose_name="customer",
                     ),
                 ),
                 (
-                    "plan",
-                    models.OneToOneField(
-                        blank=True,
-                        null=True,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        to="subscriptions.plan",
-                        verbose_name="plan",
-                    ),
-                ),
-                (
-                    "policy",
+                    "invoice",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.PROTECT,
-                        to="dunning.policy",
-                        verbose_name="policy",
-                    ),
-                ),
-                (
-                    "subscription",
-                    models.OneToOneField(
-                        blank=True,
-                        null=True,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        to="subscriptions.subscription",
-                        verbose_name="subscription",
+                        related_name="holds",
+                        to="invoices.invoice",
+                        verbose_name="invoice",
                     ),
                 ),
             ],
             options={
-                "verbose_name": "policy assignment",
-                "verbose_name_plural": "policy assignments",
                 "constraints": [
-                    models.CheckConstraint(
-                        condition=models.Q(
-                            models.Q(
-                                models.Q(("default_for", ""), _negated=True),
-                                ("customer", None),
-                                ("plan", None),
-                                ("subscription", None),
-                            ),
-                            models.Q(
-                                ("customer", None),
-                                ("default_for", ""),
-                                ("plan__isnull", False),
-                                ("subscription", None),
-                            ),
-                            models.Q(("customer__isnull", False), ("default_for", ""), ("plan", None)),
-                            _connector="OR",
-                        ),
-                        name="assignment_has_one_target",
-                    ),
                     models.UniqueConstraint(
-                        condition=models.Q(("default_for", ""), _negated=True),
-                        fields=("default_for",),
-                        name="one_default_policy",
-                    ),
-                    models.UniqueConstraint(
-                        condition=models.Q(("subscription", None)),
-                        fields=("customer",),
-                        name="one_customer_policy",
-                    ),
+                        condition=models.Q(("kind__in", ["claimed", "promised"])),
+                        fields=("thread",),
+                        name="one_customers_word",
+                    )
                 ],
             },
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="hold",
+            trigger=pgtrigger.compiler.Trigger(
+                name="append_only",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="RAISE EXCEPTION 'pgtrigger: Cannot update or delete rows from % table', TG_TABLE_NAME;",
+                    hash="0abd7bfbb60d7f4f253c40f7490809eb84f974cd",
+                    operation="UPDATE OR DELETE",
+                    pgid="pgtrigger_append_only_804bf",
+                    table="dunning_hold",
+                    when="BEFORE",
+                ),
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="policyassignment",
+            constraint=models.CheckConstraint(
+                condition=models.Q(
+                    models.Q(
+                        models.Q(("default_for", ""), _negated=True),
+                        ("customer", None),
+                        ("plan", None),
+                        ("subscription", None),
+                    ),
+                    models.Q(
+                        ("customer", None),
+                        ("default_for", ""),
+                        ("plan__isnull", False),
+                        ("subscription", None),
+                    ),
+                    models.Q(("customer__isnull", False), ("default_for", ""), ("plan", None)),
+                    _connector="OR",
+                ),
+                name="assignment_has_one_target",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="policyassignment",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("default_for", ""), _negated=True),
+                fields=("default_for",),
+                name="one_default_policy",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="policyassignment",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("subscription", None)), fields=("customer",), name="one_customer_policy"
+            ),
         ),
         migrations.AddConstraint(
             model_name="policyversion",

@@ -64,14 +64,25 @@ class Migration(migrations.Migration):
                 (
                     "status",
                     models.CharField(
-                        choices=[("open", "Open"), ("paid", "Paid"), ("void", "Void")],
+                        choices=[
+                            ("open", "Open"),
+                            ("paid", "Paid"),
+                            ("void", "Void"),
+                            ("written_off", "Written off"),
+                        ],
                         default="open",
-                        max_length=4,
+                        max_length=11,
                         verbose_name="status",
                     ),
                 ),
                 ("paid", models.BigIntegerField(default=0, verbose_name="paid")),
                 ("credited", models.BigIntegerField(default=0, verbose_name="credited")),
+                (
+                    "written_off",
+                    models.BigIntegerField(
+                        default=0, help_text="The part of `credited` that was given up on."
+                    ),
+                ),
                 (
                     "carried_out",
                     models.BigIntegerField(
@@ -82,6 +93,7 @@ class Migration(migrations.Migration):
                 ("overdue_since", models.DateField(blank=True, help_text="Set by dunning.", null=True)),
                 ("reopened_on", models.DateField(blank=True, null=True)),
                 ("reopenings", models.PositiveSmallIntegerField(default=0)),
+                ("awaiting_release", models.BooleanField(default=False, verbose_name="awaiting release")),
                 (
                     "customer",
                     models.ForeignKey(
@@ -89,6 +101,17 @@ class Migration(migrations.Migration):
                         related_name="%(class)ss",
                         to="customers.customer",
                         verbose_name="customer",
+                    ),
+                ),
+                (
+                    "original",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="reissues",
+                        to="invoices.invoice",
+                        verbose_name="first issued as",
                     ),
                 ),
             ],
@@ -221,6 +244,12 @@ class Migration(migrations.Migration):
                 condition=models.Q(("status", "open")), fields=["due_date"], name="invoice_open"
             ),
         ),
+        migrations.AddIndex(
+            model_name="invoice",
+            index=models.Index(
+                condition=models.Q(("awaiting_release", True)), fields=["customer"], name="invoice_unreleased"
+            ),
+        ),
         migrations.AddConstraint(
             model_name="invoice",
             constraint=models.CheckConstraint(
@@ -246,7 +275,7 @@ class Migration(migrations.Migration):
                         ),
                     ),
                     models.Q(
-                        ("status", "paid"),
+                        ("status__in", ["paid", "written_off"]),
                         (
                             "total",
                             django.db.models.expressions.CombinedExpression(
@@ -295,9 +324,9 @@ class Migration(migrations.Migration):
             trigger=pgtrigger.compiler.Trigger(
                 name="frozen",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
-                    condition='WHEN (OLD."id" IS DISTINCT FROM (NEW."id") OR OLD."customer_id" IS DISTINCT FROM (NEW."customer_id") OR OLD."number" IS DISTINCT FROM (NEW."number") OR OLD."serial" IS DISTINCT FROM (NEW."serial") OR OLD."token" IS DISTINCT FROM (NEW."token") OR OLD."title" IS DISTINCT FROM (NEW."title") OR OLD."currency" IS DISTINCT FROM (NEW."currency") OR OLD."language" IS DISTINCT FROM (NEW."language") OR OLD."seller" IS DISTINCT FROM (NEW."seller") OR OLD."buyer" IS DISTINCT FROM (NEW."buyer") OR OLD."issued_at" IS DISTINCT FROM (NEW."issued_at") OR OLD."issue_date" IS DISTINCT FROM (NEW."issue_date") OR OLD."due_date" IS DISTINCT FROM (NEW."due_date") OR OLD."period_start" IS DISTINCT FROM (NEW."period_start") OR OLD."period_end" IS DISTINCT FROM (NEW."period_end") OR OLD."total" IS DISTINCT FROM (NEW."total") OR OLD."vat" IS DISTINCT FROM (NEW."vat") OR OLD."carried_in" IS DISTINCT FROM (NEW."carried_in") OR OLD."by_transfer" IS DISTINCT FROM (NEW."by_transfer") OR OLD."is_debt" IS DISTINCT FROM (NEW."is_debt"))',
+                    condition='WHEN (OLD."id" IS DISTINCT FROM (NEW."id") OR OLD."customer_id" IS DISTINCT FROM (NEW."customer_id") OR OLD."number" IS DISTINCT FROM (NEW."number") OR OLD."serial" IS DISTINCT FROM (NEW."serial") OR OLD."token" IS DISTINCT FROM (NEW."token") OR OLD."title" IS DISTINCT FROM (NEW."title") OR OLD."currency" IS DISTINCT FROM (NEW."currency") OR OLD."language" IS DISTINCT FROM (NEW."language") OR OLD."seller" IS DISTINCT FROM (NEW."seller") OR OLD."buyer" IS DISTINCT FROM (NEW."buyer") OR OLD."issued_at" IS DISTINCT FROM (NEW."issued_at") OR OLD."issue_date" IS DISTINCT FROM (NEW."issue_date") OR OLD."due_date" IS DISTINCT FROM (NEW."due_date") OR OLD."period_start" IS DISTINCT FROM (NEW."period_start") OR OLD."period_end" IS DISTINCT FROM (NEW."period_end") OR OLD."total" IS DISTINCT FROM (NEW."total") OR OLD."vat" IS DISTINCT FROM (NEW."vat") OR OLD."carried_in" IS DISTINCT FROM (NEW."carried_in") OR OLD."by_transfer" IS DISTINCT FROM (NEW."by_transfer") OR OLD."is_debt" IS DISTINCT FROM (NEW."is_debt") OR OLD."original_id" IS DISTINCT FROM (NEW."original_id"))',
                     func="RAISE EXCEPTION 'pgtrigger: Cannot update rows from % table', TG_TABLE_NAME;",
-                    hash="94af9cb69a11b1a177227373e048ead60b8b521f",
+                    hash="9221eb8e36f69b615e3f7ca3cc648ee332049814",
                     operation="UPDATE",
                     pgid="pgtrigger_frozen_a010a",
                     table="invoices_invoice",

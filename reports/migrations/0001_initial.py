@@ -9,8 +9,8 @@ class Migration(migrations.Migration):
 
     dependencies = [
         ("customers", "0001_initial"),
-        ("dunning", "0003_holds"),
-        ("invoices", "0002_reissues_and_write_offs"),
+        ("dunning", "0001_initial"),
+        ("invoices", "0001_initial"),
     ]
 
     operations = [

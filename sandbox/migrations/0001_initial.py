@@ -1,3 +1,4 @@
+import django.db.models.deletion
 from django.db import migrations, models
 
 import core.ids
@@ -54,7 +55,12 @@ class Migration(migrations.Migration):
                 ("at", models.DateTimeField()),
                 ("amount", models.BigIntegerField()),
                 ("currency", models.CharField(max_length=3)),
+                ("description", models.TextField(blank=True)),
                 ("decline", models.CharField(blank=True, max_length=40)),
+                (
+                    "refund_outcomes",
+                    models.JSONField(default=list, help_text="Each refund takes one; then they succeed."),
+                ),
             ],
         ),
         migrations.CreateModel(
@@ -70,6 +76,29 @@ class Migration(migrations.Migration):
                     models.CharField(blank=True, help_text="Empty while the page is open.", max_length=12),
                 ),
                 ("card_token", models.CharField(blank=True, max_length=200)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="TestRefund",
+            fields=[
+                ("id", models.UUIDField(default=core.ids.new_id, primary_key=True, serialize=False)),
+                (
+                    "key",
+                    models.CharField(
+                        blank=True, help_text="Empty for one made in the cabinet.", max_length=40
+                    ),
+                ),
+                ("at", models.DateTimeField()),
+                ("amount", models.BigIntegerField()),
+                ("state", models.CharField(max_length=12)),
+                (
+                    "charge",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="refunds",
+                        to="sandbox.testcharge",
+                    ),
+                ),
             ],
         ),
     ]

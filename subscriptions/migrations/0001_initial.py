@@ -474,6 +474,14 @@ class Migration(migrations.Migration):
             model_name="subscription",
             index=models.Index(fields=["status", "status_changed_at"], name="subscription_status"),
         ),
+        migrations.AddIndex(
+            model_name="subscription",
+            index=models.Index(
+                condition=models.Q(("grace_ends_on__isnull", False)),
+                fields=["grace_ends_on"],
+                name="subscription_in_grace",
+            ),
+        ),
         migrations.AddConstraint(
             model_name="subscription",
             constraint=models.CheckConstraint(
