@@ -28,6 +28,8 @@ ROOT = Path(__file__).resolve().parent
 VENV = (ROOT / ".venv").resolve()
 PYTHON = str(VENV / "bin" / "python")
 TRANSLATIONS = [PYTHON, "-m", "billing_project.translations"]
+# Each process takes one of Redis's sixteen databases.
+IN_PARALLEL = ["--numprocesses=auto", "--maxprocesses=8", "--dist=loadfile"]
 CHECKS = {
     "format": [PYTHON, "-m", "ruff", "format", "--check"],
     "lint": [PYTHON, "-m", "ruff", "check"],
@@ -89,7 +91,11 @@ def up(arguments: list[str]) -> int:
 def test(arguments: list[str]) -> int:
     compile_translations()
     with servers.throwaway() as addresses:
-        return run([PYTHON, "-m", "pytest", *arguments], DJANGO_SETTINGS_MODULE="tests.settings", **addresses)
+        return run(
+            [PYTHON, "-m", "pytest", *(arguments or IN_PARALLEL)],
+            DJANGO_SETTINGS_MODULE="tests.settings",
+            **addresses,
+        )
 
 
 def chaos(arguments: list[str]) -> int:

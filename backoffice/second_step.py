@@ -12,7 +12,7 @@ from django_otp import user_has_device
 
 def is_owed(request: HttpRequest) -> bool:
     user = request.user
-    if not user.is_authenticated or user.is_verified():  # type: ignore[union-attr]  # added by OTPMiddleware
+    if not user.is_authenticated or user.is_verified():  # type: ignore[attr-defined]  # added by OTPMiddleware
         return False
     return bool(settings.BILLING_REQUIRE_TOTP or user_has_device(user))
 

@@ -56,8 +56,11 @@ def _seconds_to_wait(area: str, address: str) -> int:
         return 0
     minute, second = divmod(int(time.time()), 60)
     key = f"dozhim:requests:{area}:{address}:{minute}"
+    counting = _redis(settings.CELERY_BROKER_URL).pipeline()
+    counting.incr(key)
+    counting.expire(key, 60)
     try:
-        count, _expires = _redis(settings.CELERY_BROKER_URL).pipeline().incr(key).expire(key, 60).execute()
+        count, _expires = counting.execute()
     except redis.RedisError:
         # Customers must be able to pay without Redis. The watchdog reports its death as a silent beat.
         return 0

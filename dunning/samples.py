@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from uuid import UUID
 
 from django.utils import translation
 from django.utils.translation import gettext as _
@@ -110,8 +111,8 @@ class _Scene:
         batch = Batch([], now=workdays.morning_of(now.date(), now), actor=SYSTEM)
         self.account = batch.add_customer(customer)
         batch.assume(holdings.load_plans, {**holdings.load_plans(), self.plan.id: self.plan})
-        everyone = dict.fromkeys(PolicyAssignment.Default.values, version.policy_id)
-        batch.assume(policies.load_catalogue, policies.Catalogue({}, {}, {**everyone}).with_draft(version))
+        everyone: dict[UUID | str, UUID] = dict.fromkeys(PolicyAssignment.Default.values, version.policy_id)
+        batch.assume(policies.load_catalogue, policies.Catalogue({}, {}, everyone).with_draft(version))
 
     def subscribe(self, collection: str) -> None:
         if collection == Collection.CARD and (gateway := registry.name_for(self.plan.currency)):

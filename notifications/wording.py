@@ -55,7 +55,7 @@ def check(wording: Wording, placeholders: Placeholders) -> None:
 def save(wording: Wording, placeholders: Placeholders, *, now: datetime, actor: str) -> None:
     """Replace the wording of its kind and language. One with no text brings back the standard letter."""
     check(wording, placeholders)
-    which = {"kind": wording.kind, "language": wording.language}
+    which: dict[str, Any] = {"kind": wording.kind, "language": wording.language}
     texts = {part: getattr(wording, part) for part in PARTS}
     with transaction.atomic():
         if any(texts.values()):

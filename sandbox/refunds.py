@@ -33,11 +33,13 @@ class Refunding(Gateway):
         return _report(made)
 
     def resolve_refund(self, refund: RefundOrder, trace: Trace) -> RefundResult:
-        made = TestRefund.objects.filter(charge=refund.payment.payment_id, key=refund.key).first()
+        made = TestRefund.objects.filter(charge__pk=refund.payment.payment_id, key=refund.key).first()
         return _report(made) if made else RefundResult(RefundState.NOT_FOUND)
 
     def list_refunds(self, payment: BookedPayment, now: datetime) -> list[RefundResult]:
-        return [_report(made) for made in TestRefund.objects.filter(charge=payment.payment_id).order_by("pk")]
+        return [
+            _report(made) for made in TestRefund.objects.filter(charge__pk=payment.payment_id).order_by("pk")
+        ]
 
     def list_refunded_payments(self, start: datetime, end: datetime) -> set[str]:
         made = TestRefund.objects.filter(at__gte=start, at__lt=end)

@@ -16,6 +16,8 @@ os.environ.update(
 # Checks load these settings with no servers running; these addresses lead nowhere.
 os.environ.setdefault("DATABASE_URL", "postgres:////dev/null/unused")
 os.environ.setdefault("REDIS_URL", "redis+socket:///dev/null/unused")
+if worker := os.environ.get("PYTEST_XDIST_WORKER"):
+    os.environ["REDIS_URL"] = f"{os.environ['REDIS_URL'].rpartition('/')[0]}/{worker.removeprefix('gw')}"
 
 from billing_project.settings import *  # noqa: F403
 

@@ -75,7 +75,7 @@ class RulesForm(forms.ModelForm[PolicyVersion]):
             ("yes", _("Move them to the new version. Nobody loses access before the day a letter named.")),
         ],
         coerce=bool,
-        empty_value=False,
+        empty_value=False,  # type: ignore[arg-type]  # the stubs allow only text
         required=False,
         initial="",
         widget=forms.RadioSelect,

@@ -46,7 +46,9 @@ def last_queued() -> dict[str | UUID, date]:
     """The day on which a waiting transfer last joined the queue: by its payer's INN, and by the id of each
     customer whose invoice it names. It takes one query: pass it to `Batch.shared`."""
     rows = waiting().order_by("queued_on").values_list("payer_inn", "named_customers", "queued_on")
-    return {key: cast(date, day) for inn, named, day in rows for key in (inn, *named) if key}
+    return {
+        cast(str | UUID, key): cast(date, day) for inn, named, day in rows for key in (inn, *named) if key
+    }
 
 
 def needing_receipts() -> QuerySet[BankTransfer]:
