@@ -79,7 +79,7 @@ BUGS = {
         payment_overtakes_a_queued_letter,
     ),
     "a dead mail server counts as a warning": Bug(
-        delivery._deliver,
+        delivery._hand_over,
         "except mail.AddressRejected",
         "except Exception",
         "no final warning",

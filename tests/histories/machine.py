@@ -12,7 +12,9 @@ from core.refusals import Refusal
 from dunning import charges, holds, tick
 from payments import cards, corrections, manual, pages
 from payments.models import Card, Consent, Payment
+from payments.refunds import requests as refunds
 from sandbox import gateway, travel
+from sandbox.models import TestCharge
 from subscriptions import adjustments, cancellation, changes
 from subscriptions.models import Plan
 from tests.b2b import scenes
@@ -137,6 +139,24 @@ class History(RuleBasedStateMachine):
                 if outcome:
                     gateway.complete_page(url.rpartition("/")[2], outcome)
 
+    # Refunds
+
+    @rule(who=who, share=share, trouble=st.sampled_from(["ok", "lost_reply", "lost_request", "refused"]))
+    def card_payment_is_refunded(self, who, share, trouble):
+        def refund(account, payment):
+            TestCharge.objects.filter(pk=payment.external_id).update(refund_outcomes=[trouble])
+            refunds.to_card(account, payment, amount=round(payment.left * share))
+
+        self._on_last_payment(who, "card", refund)
+
+    @rule(who=who, source=st.sampled_from(["bank", "manual", "card"]), share=share, ends_access=st.booleans())
+    def payment_is_refunded_by_transfer(self, who, source, share, ends_access):
+        def refund(account, payment):
+            amount = round(payment.left * share)
+            refunds.by_transfer(account, payment, amount=amount, reference="", ends_access=ends_access)
+
+        self._on_last_payment(who, source, refund)
+
     # Other money
 
     @rule(who=who, share=share)
@@ -203,6 +223,7 @@ class History(RuleBasedStateMachine):
         promises.nobody_who_has_paid_is_cut_off(self.world)
         promises.nobody_is_cut_off_unwarned(self.world)
         promises.every_rouble_is_somewhere(self.world)
+        promises.nothing_is_refunded_twice_or_off_the_books()
 
     def _withdraw_consent(self, who):
         for card in Card.objects.filter(customer=self.cast[who].id, removed_at=None):

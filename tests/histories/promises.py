@@ -9,9 +9,10 @@ from core.models import load_workdays
 from customers.models import Customer, TimelineEntry
 from dunning import watchdog
 from invoices.models import Invoice
-from payments.models import Attempt, Payment
+from payments.models import Attempt, Payment, Refund
 from payments.models.bank import BankTransfer
-from sandbox.models import TestCharge
+from payments.models.refunds import UNRESOLVED
+from sandbox.models import TestCharge, TestRefund
 from subscriptions.models import Subscription
 
 THREATS = ("is unpaid", "Final notice")
@@ -67,6 +68,15 @@ def every_rouble_is_somewhere(world):
         _total(Invoice.objects.all(), "paid") + _total(payments, "unspent") + _total(payments, "returned")
     )
     assert _total(payments) == placed, "booked money went astray"
+
+
+def nothing_is_refunded_twice_or_off_the_books():
+    ours = Refund.objects.filter(method="gateway")
+    being_asked_about = [str(pk) for pk in ours.filter(state__in=UNRESOLVED).values_list("pk", flat=True)]
+    made = TestRefund.objects.exclude(key__in=being_asked_about)
+    assert _total(made) == _total(ours.filter(state="succeeded")), "a refund went astray"
+    for payment in Payment.objects.filter(source="card"):
+        assert _total(made.filter(charge=payment.external_id)) <= payment.returned <= payment.amount
 
 
 def nothing_is_left_undone():
