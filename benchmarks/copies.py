@@ -4,7 +4,7 @@ Ids begin with the time, so all that were made in one run share their first five
 in every column and key, under an earlier beginning.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from django.apps import apps
 from django.db import models, transaction
@@ -68,7 +68,7 @@ def multiply(times: int, *, only: Mapping[type[models.Model], str] = {}) -> None
     )
 
 
-def _copied(field: "models.Field[object, object]", own: list[type[models.Model]], beginning: str) -> str:
+def _copied(field: "models.Field[object, object]", own: Sequence[type[models.Model]], beginning: str) -> str:
     column = f'original."{field.column}"'
     if special := _NOT_SHARED.get(f"{field.model._meta.db_table}.{field.column}"):
         return special

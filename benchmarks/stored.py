@@ -2,6 +2,7 @@
 
 from django.contrib.auth.models import User
 from django.core.management import call_command
+from django.db.models import Model
 
 from benchmarks import copies, population
 from benchmarks.lab import Lab, execute
@@ -14,7 +15,7 @@ from notifications.models import Event, Message
 CUSTOMERS_TO_A_MANAGER = 1000
 
 # Every invoice, line, period, attempt and payment is copied. Of the logs, only what is recent or still matters.
-_RECENT = {
+_RECENT: dict[type[Model], str] = {
     TimelineEntry: f"at > '{LAST_DAY - 30 * DAY}'",
     Event: f"at > '{LAST_DAY - 7 * DAY}'",
     Message: f"""
