@@ -5,6 +5,7 @@ python3 dev.py up [--port 8000] [--empty] [--web-only]    run the whole system i
 python3 dev.py test [pytest arguments]                    run the tests on throw-away PostgreSQL and Redis
 python3 dev.py check                                      format, lint, types and the other checks
 python3 dev.py chaos [--subscriptions N] [--faults N]     bill on real workers while killing them and the servers
+python3 dev.py bench [NAME ...]                           measure speed against its targets
 """
 
 import sys
@@ -104,6 +105,12 @@ def chaos(arguments: list[str]) -> int:
     os.execv(PYTHON, [PYTHON, "-m", "tests.chaos", *arguments])
 
 
+def bench(arguments: list[str]) -> int:
+    compile_translations()
+    os.chdir(ROOT)
+    os.execv(PYTHON, [PYTHON, "-m", "benchmarks", *arguments])
+
+
 def check(arguments: list[str]) -> int:
     if arguments:
         raise LaunchError("check takes no arguments.")
@@ -120,7 +127,7 @@ def check(arguments: list[str]) -> int:
 
 def main() -> int | str:
     name, *arguments = sys.argv[1:] or [""]
-    command = {"up": up, "test": test, "check": check, "chaos": chaos}.get(name)
+    command = {"up": up, "test": test, "check": check, "chaos": chaos, "bench": bench}.get(name)
     if command is None:
         print(__doc__)
         return 0 if name in ("-h", "--help") else 2

@@ -4,15 +4,23 @@ Ids begin with the time, so all that were made in one run share their first five
 in every column and key, under an earlier beginning.
 """
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 from django.apps import apps
-from django.db import models, transaction
+from django.db import connection, models, transaction
+from django.db.models import F
 
 from benchmarks.lab import execute, require
 from customers.models import Customer, CustomerRow, StaffTask
 from invoices.models import Invoice
+from reports.models import Chase, Debt, Entry, Total
+from subscriptions.models import Period
 
+_OWN: list[type[models.Model]] = [
+    model for model in apps.get_models() if model in (Customer, StaffTask) or issubclass(model, CustomerRow)
+]
 _HASH = "md5(copy.n || original.external_id)"
 _SERIAL = "serial + copy.n * (SELECT count(*) FROM invoices_invoice)"
 _NOT_SHARED = {
@@ -30,13 +38,12 @@ _NOT_SHARED = {
     "notifications_message.text": "''",
     "notifications_message.html": "''",
 }
-_HOLD_IDS = {"about", "key", "thread", "reference", "external_id", "request"}
+_HOLD_IDS = {"about", "key", "thread", "reference", "external_id", "request", "subject"}
 
 
 def multiply(times: int, *, only: Mapping[type[models.Model], str] = {}) -> None:
     """`only` gives, for some models, an SQL condition on the rows to copy."""
-    own = [m for m in apps.get_models() if m in (Customer, StaffTask) or issubclass(m, CustomerRow)]
-    filled = [model for model in own if model._default_manager.exists()]
+    filled = [model for model in _OWN if model._default_manager.exists()]
     beginnings = {
         beginning
         for model in filled
@@ -44,35 +51,45 @@ def multiply(times: int, *, only: Mapping[type[models.Model], str] = {}) -> None
     }
     require(len(beginnings) == 1, "ids changed their beginning, as they do every three days. Run it again")
     (beginning,) = beginnings
-    for model in filled:
-        table = model._meta.db_table
-        columns = {field.column: _copied(field, own, beginning) for field in model._meta.concrete_fields}
-        with transaction.atomic():
-            execute("SET LOCAL session_replication_role = replica")  # no triggers: the originals passed them
-            execute("SET LOCAL maintenance_work_mem = '1GB'")
-            restore = _drop_indexes(table)
-            execute(f"""
-                WITH original AS MATERIALIZED (SELECT * FROM {table} WHERE {only.get(model, "true")})
-                INSERT INTO {table} ({", ".join(f'"{name}"' for name in columns)})
-                SELECT copied.* FROM (
-                    SELECT n, lpad(to_hex({int(beginning, 16)} - n), 5, '0') AS beginning
-                    FROM generate_series({times - 1}, 1, -1) AS n OFFSET 0
-                ) copy, LATERAL (SELECT {", ".join(columns.values())} FROM original OFFSET 0) copied
-            """)
-            for statement in restore:
-                execute(statement)
-        execute(f"VACUUM ANALYZE {table}")
+    journal = [model for model in (Debt, Chase, Entry) if model._default_manager.exists()]
+    # Periods go first: their exclusion constraint takes the longest to build.
+    tables = sorted([*filled, *journal], key=lambda model: model is not Period)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(lambda model: _copy_rows(model, times, beginning, only.get(model, "true")), tables))
+    Total.objects.update(amount=F("amount") * times, vat=F("vat") * times)
     execute(
         "UPDATE invoices_counter SET last = (SELECT max(serial) FROM invoices_invoice) WHERE series = %s",
         [Invoice._meta.db_table],
     )
 
 
-def _copied(field: "models.Field[object, object]", own: Sequence[type[models.Model]], beginning: str) -> str:
+def _copy_rows(model: type[models.Model], times: int, beginning: str, condition: str) -> None:
+    table = model._meta.db_table
+    fields = [field for field in model._meta.concrete_fields if field is not model._meta.auto_field]
+    columns = {field.column: _copied(field, beginning) for field in fields}
+    with transaction.atomic():
+        execute("SET LOCAL session_replication_role = replica")  # no triggers: the originals passed them
+        execute("SET LOCAL maintenance_work_mem = '1GB'")
+        restore = _drop_indexes(table)
+        execute(f"""
+            WITH original AS MATERIALIZED (SELECT * FROM {table} WHERE {condition})
+            INSERT INTO {table} ({", ".join(f'"{name}"' for name in columns)})
+            SELECT copied.* FROM (
+                SELECT n, lpad(to_hex({int(beginning, 16)} - n), 5, '0') AS beginning
+                FROM generate_series({times - 1}, 1, -1) AS n OFFSET 0
+            ) copy, LATERAL (SELECT {", ".join(columns.values())} FROM original OFFSET 0) copied
+        """)
+        for statement in restore:
+            execute(statement)
+    execute(f"VACUUM ANALYZE {table}")
+    connection.close()
+
+
+def _copied(field: "models.Field[object, object]", beginning: str) -> str:
     column = f'original."{field.column}"'
     if special := _NOT_SHARED.get(f"{field.model._meta.db_table}.{field.column}"):
         return special
-    if field.primary_key or field.related_model in own or field.column in _HOLD_IDS:
+    if field.primary_key or field.related_model in _OWN or field.column in _HOLD_IDS:
         kind = "uuid" if field.is_relation or isinstance(field, models.UUIDField) else "text"
         kind = "jsonb" if isinstance(field, models.JSONField) else kind
         return f"replace({column}::text, '{beginning}', copy.beginning)::{kind}"

@@ -121,3 +121,7 @@ def require(holds: object, complaint: str) -> None:
 def report(measure: str, figure: str, target: str = "", met: bool = True) -> None:
     verdict = f"  [{target}: {'met' if met else 'MISSED'}]" if target else ""
     print(f"  {measure}: {figure}{verdict}", flush=True)
+
+
+def report_ratio(measure: str, figures: str, ratio: float, *, at_most: float) -> None:
+    report(measure, f"{figures}: {ratio:.1f} times", f"at most {at_most}", ratio <= at_most)

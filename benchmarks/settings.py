@@ -11,6 +11,7 @@ os.environ.update(
     BILLING_BANK_TOKEN="",
     BILLING_LANGUAGE="ru",
     BILLING_TIME_ZONE="Europe/Moscow",
+    BILLING_PAGES_A_MINUTE="1000000",
     EMAIL_URL="dummymail://",
 )
 

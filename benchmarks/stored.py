@@ -3,6 +3,7 @@
 from django.contrib.auth.models import User
 from django.core.management import call_command
 from django.db.models import Model
+from django.utils import timezone
 
 from benchmarks import copies, population
 from benchmarks.lab import Lab, execute
@@ -11,10 +12,11 @@ from benchmarks.stand_ins import set_clock
 from core.workdays import DAY
 from customers.models import TimelineEntry
 from notifications.models import Event, Message
+from reports.journal import catching_up, noticing
 
 CUSTOMERS_TO_A_MANAGER = 1000
 
-# Every invoice, line, period, attempt and payment is copied. Of the logs, only what is recent or still matters.
+# All the books and the reports' journal are copied. Of the logs, only what is recent or still matters.
 _RECENT: dict[type[Model], str] = {
     TimelineEntry: f"at > '{LAST_DAY - 30 * DAY}'",
     Event: f"at > '{LAST_DAY - 7 * DAY}'",
@@ -29,12 +31,14 @@ _RECENT: dict[type[Model], str] = {
 def use(lab: Lab, subscriptions: int) -> None:
     name = f"stored_{subscriptions}"
     if not _exists(lab, "history"):
-        lab.create("draft")
+        lab.create("history_draft")
         population.mixed()
+        catching_up.catch_up()
+        noticing.notice(noticing.first_id_at(timezone.now()))
         _keep_draft(lab, "history")
     if not _exists(lab, name):
         print(f"  Storing {subscriptions} subscriptions", flush=True)
-        lab.create("draft", like="history")
+        lab.create(f"{name}_draft", like="history")
         copies.multiply(max(subscriptions // MIXED_SIZE, 1), only=_RECENT)
         _hire_managers()
         _keep_draft(lab, name)
@@ -64,4 +68,4 @@ def _exists(lab: Lab, name: str) -> bool:
 
 def _keep_draft(lab: Lab, name: str) -> None:
     lab.use("postgres")
-    execute(f"ALTER DATABASE draft RENAME TO {name}")
+    execute(f"ALTER DATABASE {name}_draft RENAME TO {name}")

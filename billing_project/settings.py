@@ -40,6 +40,8 @@ except ValueError as error:
     raise ImproperlyConfigured(f"BILLING_ENCRYPTION_KEYS: {error}") from error
 BILLING_CLOCK = "sandbox.clock.read" if SANDBOX else "django.utils.timezone.now"
 BILLING_BATCH_SIZE = env.int("BILLING_BATCH_SIZE", 500)
+# Each gateway call takes a thread. A gateway whose limit is higher is shared among several processes.
+BILLING_CALLS_PER_PROCESS = env.int("BILLING_CALLS_PER_PROCESS", 32)
 BILLING_LEASE_SECONDS = env.int("BILLING_LEASE_SECONDS", 180)
 BILLING_MAIL_CONNECTIONS = env.int("BILLING_MAIL_CONNECTIONS", 3)
 # A day that would suspend more than both of these waits for staff.

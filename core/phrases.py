@@ -49,7 +49,7 @@ def show_money(minor: int, currency: str) -> str:
 
 
 def show_date(day: date) -> str:
-    return _long_date(day, _language())
+    return long_date(day, _language())
 
 
 def _language() -> str:
@@ -57,5 +57,5 @@ def _language() -> str:
 
 
 @lru_cache(maxsize=4096)
-def _long_date(day: date, language: str) -> str:
+def long_date(day: date, language: str) -> str:
     return format_date(day, "d MMMM y", locale=language)

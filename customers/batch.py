@@ -37,7 +37,8 @@ class Batch:
         self.accounts = {customer.id: Account(self, self.collector.track(customer)) for customer in customers}
         # A customer who is added later has nothing stored.
         self._of_these_customers = one_of("customer_id", self.accounts) if self.accounts else Q(pk__in=[])
-        self._known: dict[UUID, Row] = {}
+        # By the id's number: a UUID is hashed and compared in Python, which is many times slower.
+        self._known: dict[int, Row] = {}
         self._working_sets: set[type[Row]] = set()
         self._shared: dict[Callable[..., Any], Any] = {}
 
@@ -51,7 +52,7 @@ class Batch:
         return [self._file(row) for row in stored.order_by("pk")]
 
     def load_ids(self, model: type[R], ids: Iterable[UUID | None]) -> None:
-        if missing := {pk for pk in ids if pk and pk not in self._known}:
+        if missing := {pk for pk in ids if pk and pk.int not in self._known}:
             self.load(model, one_of("pk", missing))
 
     def shared(self, load: Callable[[], T]) -> T:
@@ -76,7 +77,7 @@ class Batch:
             self.load(model, model.working_set(self.now.date()))
 
     def _file(self, row: R) -> R:
-        known = self._known.setdefault(row.id, row)
+        known = self._known.setdefault(row.id.int, row)
         if known is row:
             self.accounts[vars(row)["customer_id"]]._keep(self.collector.track(row))
         return cast(R, known)
@@ -107,9 +108,9 @@ class Account:
     def get(self, model: type[R], pk: UUID) -> R:
         """One of this customer's rows, working set or not."""
         self.batch._load_working_set(model)
-        if pk not in self.batch._known:
+        if pk.int not in self.batch._known:
             self.batch.load_ids(model, [pk])
-        row = self.batch._known.get(pk)
+        row = self.batch._known.get(pk.int)
         if not isinstance(row, model) or vars(row)["customer_id"] != self.customer.id:
             raise model.DoesNotExist(f"{model.__name__} {pk}")
         return row
@@ -121,7 +122,7 @@ class Account:
 
     def add(self, row: R) -> R:
         vars(row)["customer_id"] = self.customer.id
-        self.batch._known[row.id] = self.batch.collector.add(row)
+        self.batch._known[row.id.int] = self.batch.collector.add(row)
         self._keep(row)
         return row
 

@@ -62,7 +62,8 @@ def ask_now(attempt: Attempt, now: datetime) -> None:
 def work_on(name: str, candidates: QuerySet[Attempt]) -> Counter[str]:
     gateway = registry.gateway_or_stand_in(name)
     candidates = candidates.filter(gateway=name)
-    if not (due := candidates.filter(due_at__lte=clock.now())[: gateway.limits.concurrent_calls].count()):
+    most = min(gateway.limits.concurrent_calls, settings.BILLING_CALLS_PER_PROCESS)
+    if not (due := candidates.filter(due_at__lte=clock.now())[:most].count()):
         return Counter()
     with take_slots(f"gateway {name}", gateway.limits.concurrent_calls, due) as slots:
         size = min(settings.BILLING_BATCH_SIZE, throttle.calls_in_a_second(gateway.limits, slots))

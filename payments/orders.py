@@ -3,10 +3,8 @@
 from typing import Any
 from uuid import UUID
 
-from django.utils import translation
-
 from core import money
-from core.phrases import show_date
+from core.phrases import long_date
 from core.workdays import DAY
 from customers.batch import Account
 from invoices import ledger
@@ -72,8 +70,8 @@ def describe(invoice: Invoice) -> str:
     """What the payer sees beside the charge: seller, plan and period. Names are cut to fit; the period never is."""
     title, period = invoice.title, ""
     if invoice.period_start and invoice.period_end:
-        with translation.override(invoice.language):
-            period = f", {show_date(invoice.period_start)} – {show_date(invoice.period_end - DAY)}"
+        days = (invoice.period_start, invoice.period_end - DAY)
+        period = ", " + " – ".join(long_date(day, invoice.language) for day in days)
         title = title.removesuffix(period)
     room = LONGEST_DESCRIPTION - len(period)
     seller = _cut(invoice.seller["name"], max(room - len(f": {title}"), SHORTEST_SELLER_NAME))

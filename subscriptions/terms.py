@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import lru_cache
 
 from django.utils import translation
 from django.utils.translation import gettext as _
@@ -96,9 +97,15 @@ def add_period(
 
 
 def title(account: Account, plan: Plan, span: Span) -> str:
-    with translation.override(account.customer.language):
+    return _title(account.customer.language, plan.name, span)
+
+
+# A day's renewals share a few titles, and switching the language costs more than the rest of a line.
+@lru_cache(maxsize=1024)
+def _title(language: str, plan_name: str, span: Span) -> str:
+    with translation.override(language):
         return _("Subscription “%(plan)s”, %(start)s – %(end)s") % {
-            "plan": plan.name,
+            "plan": plan_name,
             "start": show_date(span.start),
             "end": show_date(span.last_day),
         }
@@ -108,10 +115,11 @@ def line(
     account: Account, terms: Terms, span: Span, whole_days: int, kind: str = InvoiceLine.Kind.PERIOD
 ) -> Line:
     description, amount = title(account, terms.plan, span), terms.amount_for(span, whole_days)
-    with translation.override(account.customer.language):
-        if terms.discount_percent:
+    if terms.discount_percent:
+        with translation.override(account.customer.language):
             description += ", " + _("%(percent)s%% off") % {"percent": terms.discount_percent}
-        if kind == InvoiceLine.Kind.UNUSED_DAYS:
+    if kind == InvoiceLine.Kind.UNUSED_DAYS:
+        with translation.override(account.customer.language):
             description, amount = _("Unused days: %(line)s") % {"line": description}, -amount
     return Line(
         kind, description, amount, terms.plan.vat_on(span.start), terms.quantity, span.start, span.end

@@ -1,0 +1,79 @@
+"""A bank statement and a file of subscribers, each against a tenth of itself, from the bytes to the commit."""
+
+from collections.abc import Callable
+
+from backoffice.imports import subscribers
+from benchmarks import population
+from benchmarks.lab import Lab, execute, report_ratio, require
+from benchmarks.population import RENEWAL_DAY, SELLERS_ACCOUNT
+from benchmarks.stand_ins import set_clock
+from core import clock
+from core.workdays import DAY
+from customers import locking
+from customers.models import Customer
+from invoices import ledger
+from payments.bank import importing
+
+LINES = 10_000
+ROWS = 100_000
+
+
+def run(lab: Lab) -> None:
+    set_clock(RENEWAL_DAY)
+    _compare(lab, "statement lines", _import_statement, lab.size(LINES))
+    _compare(lab, "subscribers imported", _import_subscribers, lab.size(ROWS))
+
+
+def _compare(lab: Lab, what: str, seconds_for: Callable[[Lab, int], float], count: int) -> None:
+    # The short run goes before and after, so that a change in the machine's load falls on both sides.
+    before, large, after = (seconds_for(lab, size) for size in (count // 10, count, count // 10))
+    small = (before + after) / 2
+    figures = f"{large:.1f} s against {small:.2f} s"
+    report_ratio(f"{count} {what} against {count // 10}", figures, large / small, at_most=11)
+
+
+def _import_statement(lab: Lab, lines: int) -> float:
+    """Each line pays one invoice, by its number, of a customer of its own."""
+    lab.create("importing")
+    population.open_shop()
+    now, setup = clock.now(), ledger.Line("one_off", "Setup", 100000, "22")
+    with locking.locked_batch([], now=now) as batch:
+        invoices = {
+            inn: ledger.issue(
+                batch.add_customer(Customer(external_id=inn, name=f"Firm {inn}", inn=inn)),
+                title="Setup",
+                lines=[setup],
+                due_date=now.date(),
+                by_transfer=True,
+            )
+            for inn in map(str, range(7700000000, 7700000000 + lines))
+        }
+    execute("VACUUM ANALYZE customers_customer, invoices_invoice, invoices_invoiceline")
+    documents = "".join(
+        f"СекцияДокумент=Платежное поручение\nНомер={inn}\nДата={now:%d.%m.%Y}\nДатаПоступило={now:%d.%m.%Y}\n"
+        f"Сумма=1000.00\nПлательщикСчет=4070281000{inn}\nПлательщикИНН={inn}\nПолучательСчет={SELLERS_ACCOUNT}\n"
+        f"НазначениеПлатежа=Оплата по счёту № {invoice.number}, в т.ч. НДС 22%\nКонецДокумента\n"
+        for inn, invoice in invoices.items()
+    )
+    del batch, invoices
+    data = f"1CClientBankExchange\nРасчСчет={SELLERS_ACCOUNT}\n{documents}КонецФайла\n".encode("cp1251")
+    with lab.measuring() as cost:
+        summary = importing.import_file(data, name="benchmark", now=now, actor="system")
+    require(summary.as_json()["matched"] == lines, "not all transfers were matched")
+    return cost.seconds
+
+
+def _import_subscribers(lab: Lab, rows: int) -> float:
+    """Each row is a new customer with a subscription and a saved card."""
+    lab.create("importing")
+    population.open_shop()
+    lines = (
+        f"c{n},Клиент {n},c{n}@example.com,pro,{RENEWAL_DAY + (1 + n % 28) * DAY},card,token{n},2026-01-01"
+        for n in range(rows)
+    )
+    header = "customer_id,name,email,plan,paid_until,collection,card_token,consent_date"
+    data = "\n".join([header, *lines]).encode()
+    with lab.measuring() as cost:
+        summary = subscribers.import_subscribers(data, now=clock.now())
+    require(summary.created == rows, f"not all rows were imported: {summary.errors[:1]}")
+    return cost.seconds
