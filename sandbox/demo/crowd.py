@@ -99,8 +99,8 @@ def _with_a_turn(
 def _firms(days: list[int]) -> Iterator[Member]:
     for number, name in enumerate(_FIRMS):
         own = days[number + 1 :]
-        # Each pays its first invoice the next day, and some later ones are up to a week late.
-        lateness = [1, *((0, 0, 3, 0, 7)[(number + month) % 5] for month in range(1, len(own)))]
+        # The first payment sets the renewal day, so it must fall on the common one. Later ones may be late.
+        lateness = [0, *((0, 0, 3, 0, 7)[(number + month) % 5] for month in range(1, len(own)))]
         does = {due + late: acts.pays() for due, late in zip(own, lateness, strict=True)}
         seats = 1 + number % 2
         if number in (0, 3, 6):
@@ -120,7 +120,7 @@ def _firms(days: list[int]) -> Iterator[Member]:
             f"firm-{number + 1}",
             f"ООО «{name}»",
             inn=_inn(100 + number),
-            joins=own[0],
+            joins=own[0] + INVOICING,
             seats=seats,
             does=does,
         )

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from api import keys
 from core import clock
-from customers.models import BankAccount, Customer, Seller
+from customers.models import BankAccount, Customer, Seller, TimelineEntry
 from dunning import watchdog
 from dunning.models import Hold
 from invoices.models import Invoice
@@ -90,6 +90,8 @@ def test_a_demo_cut_short_is_finished_by_the_next_start_with_every_state_and_a_y
     assert Invoice.objects.filter(status="paid").dates("issue_date", "month").count() >= 12
     assert Invoice.objects.filter(status="paid", attempts__state="declined").exists()
     assert Invoice.objects.filter(written_off__gt=0).exists()
+    cut_off = TimelineEntry.objects.filter(customer__external_id__contains="firm", data__status="suspended")
+    assert {entry.customer.external_id for entry in cut_off} == {"demo-firm-3", "demo-firm-8"}
     assert PlanChange.objects.filter(state="applied").count() >= 5
     ended = Subscription.objects.filter(status=Status.CANCELLED)
     assert {s.status_reason for s in ended} == {"customer", "staff", "retention"}
