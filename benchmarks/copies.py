@@ -15,7 +15,7 @@ from django.db.models import F
 from benchmarks.lab import execute, require
 from customers.models import Customer, CustomerRow, StaffTask
 from invoices.models import Invoice
-from reports.models import Chase, Debt, Entry, Total
+from reports.models import Chase, Debt, Total
 from subscriptions.models import Period
 
 _OWN: list[type[models.Model]] = [
@@ -38,7 +38,7 @@ _NOT_SHARED = {
     "notifications_message.text": "''",
     "notifications_message.html": "''",
 }
-_HOLD_IDS = {"about", "key", "thread", "reference", "external_id", "request", "subject"}
+_HOLD_IDS = {"about", "key", "thread", "reference", "external_id", "request"}
 
 
 def multiply(times: int, *, only: Mapping[type[models.Model], str] = {}) -> None:
@@ -51,7 +51,8 @@ def multiply(times: int, *, only: Mapping[type[models.Model], str] = {}) -> None
     }
     require(len(beginnings) == 1, "ids changed their beginning, as they do every three days. Run it again")
     (beginning,) = beginnings
-    journal = [model for model in (Debt, Chase, Entry) if model._default_manager.exists()]
+    # The journal's entries would double the work, and only the rows behind a report's figures read them.
+    journal = [model for model in (Debt, Chase) if model._default_manager.exists()]
     # Periods go first: their exclusion constraint takes the longest to build.
     tables = sorted([*filled, *journal], key=lambda model: model is not Period)
     with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -16,6 +16,8 @@ from django.db import connection
 from billing_project.local import servers
 
 ROOT = Path(__file__).resolve().parents[1]
+# What a server with a large database on an SSD would have. All other settings are PostgreSQL's defaults.
+TUNING = ["shared_buffers=4GB", "work_mem=32MB", "random_page_cost=1.1", "max_wal_size=8GB"]
 
 
 @dataclass
@@ -76,16 +78,17 @@ class Lab:
 
 @contextmanager
 def opened(folder: Path, shrink: int = 1) -> Iterator[Lab]:
-    """Start PostgreSQL, with its default settings and so with fsync on, and Redis; then set up Django."""
+    """Start PostgreSQL, with fsync on, and Redis; then set up Django."""
     folder.mkdir(mode=0o700, exist_ok=True)
     password_file = folder / "password"
     if not password_file.exists():
         password_file.write_text(secrets.token_hex(16))
     with ExitStack() as stack:
-        database, broker = (
-            stack.enter_context(start(folder / name, folder / f"{name}.log", password_file.read_text()))
-            for name, start in (("postgresql", servers.postgresql), ("redis", servers.redis))
+        password = password_file.read_text()
+        database = stack.enter_context(
+            servers.postgresql(folder / "postgresql", folder / "postgresql.log", password, tuning=TUNING)
         )
+        broker = stack.enter_context(servers.redis(folder / "redis", folder / "redis.log", password))
         os.environ.update(
             DATABASE_URL=database.url, REDIS_URL=broker.url, DJANGO_SETTINGS_MODULE="benchmarks.settings"
         )

@@ -16,7 +16,7 @@ from reports.journal import catching_up, noticing
 
 CUSTOMERS_TO_A_MANAGER = 1000
 
-# All the books and the reports' journal are copied. Of the logs, only what is recent or still matters.
+# All the books are copied. Of the logs, only what is recent or still matters.
 _RECENT: dict[type[Model], str] = {
     TimelineEntry: f"at > '{LAST_DAY - 30 * DAY}'",
     Event: f"at > '{LAST_DAY - 7 * DAY}'",

@@ -30,3 +30,5 @@ def tune_connection(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:
         # Every trigger reads this list of triggers to skip. While it is undefined, each read raises and catches
         # an error, which walks all the checks deferred so far: a commit takes the square of its rows.
         cursor.execute("SET pgtrigger.ignore = '{}'")
+        # On a large database PostgreSQL would compile our long queries, which takes more time than it saves.
+        cursor.execute("SET jit = off")

@@ -17,6 +17,8 @@ from customers import identifiers, words
 
 CURRENCY_CHOICES = [(code, code) for code in money.CURRENCIES]
 
+USUAL_LEAD_DAYS = 10
+
 
 class Party(models.Model):
     name = models.CharField(_("name"), max_length=300)
@@ -101,7 +103,9 @@ class Customer(Row, Party):
         settings.AUTH_USER_MODEL, models.SET_NULL, verbose_name=_("manager"), null=True, blank=True
     )
     contract = models.CharField(_("contract"), max_length=200, blank=True)
-    invoice_lead_days = models.PositiveSmallIntegerField(_("days to invoice ahead of renewal"), default=10)
+    invoice_lead_days = models.PositiveSmallIntegerField(
+        _("days to invoice ahead of renewal"), default=USUAL_LEAD_DAYS
+    )
     credit_limit = models.BigIntegerField(_("credit limit"), null=True, blank=True)
     ask_before_suspending = models.BooleanField(_("key account: ask before suspending"), default=False)
     carried = models.BigIntegerField(default=0, editable=False, help_text="Owed on the next invoice.")
@@ -118,6 +122,11 @@ class Customer(Row, Party):
                 fields=["next_action_at"], condition=Q(next_action_at__isnull=False), name="customer_due"
             ),
             models.Index(fields=["id"], condition=Q(parked_count__gt=0), name="customer_parked"),
+            models.Index(
+                fields=["id"],
+                condition=Q(invoice_lead_days__gt=USUAL_LEAD_DAYS),
+                name="customer_invoiced_early",
+            ),
             models.Index(fields=["inn"], condition=~Q(inn=""), name="customer_inn"),
             models.Index(Upper("email"), name="customer_email"),
             GinIndex(words.INDEXED, name="customer_words"),

@@ -148,7 +148,13 @@ class Invoice(Numbered):
         verbose_name = _("invoice")
         verbose_name_plural = _("invoices")
         indexes = [
-            models.Index(fields=["due_date"], condition=Q(status="open"), name="invoice_open"),
+            models.Index(
+                fields=["due_date"],
+                include=["is_debt", "currency"],
+                condition=Q(status="open"),
+                name="invoice_open",
+            ),
+            models.Index(fields=["id"], condition=Q(status="open", is_debt=False), name="invoice_offered"),
             models.Index(fields=["customer"], condition=Q(awaiting_release=True), name="invoice_unreleased"),
         ]
         constraints = [

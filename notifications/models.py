@@ -51,7 +51,14 @@ class Message(CustomerRow, Leased):
         verbose_name_plural = _("letters")
         indexes = [
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="message_due"),
-            models.Index(fields=["thread"], condition=~Q(thread=""), name="message_thread"),
+            # Compared as bytes, which is much quicker than by the rules of a language.
+            models.Index(
+                fields=["thread"],
+                opclasses=["text_pattern_ops"],
+                include=["step"],
+                condition=~Q(thread=""),
+                name="message_thread",
+            ),
         ]
 
     def __str__(self) -> str:

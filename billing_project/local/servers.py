@@ -7,7 +7,7 @@ import shutil
 import socket
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -46,7 +46,9 @@ def throwaway() -> Iterator[dict[str, str]]:
 
 
 @contextmanager
-def postgresql(folder: Path, log: Path, password: str, *, durable: bool = True) -> Iterator[Server]:
+def postgresql(
+    folder: Path, log: Path, password: str, *, durable: bool = True, tuning: Sequence[str] = ()
+) -> Iterator[Server]:
     """Run the cluster in `folder`, creating it the first time. No other server may be using that folder."""
     initdb = programs.locate("initdb")
     postgres = initdb.with_name("postgres")
@@ -57,7 +59,12 @@ def postgresql(folder: Path, log: Path, password: str, *, durable: bool = True) 
         # After a crash this names a process id that may now be someone else's, which would block the start.
         pid_file = folder / "data" / "postmaster.pid"
         pid_file.unlink(missing_ok=True)
-        settings = [f"listen_addresses={LOOPBACK}", "unix_socket_directories=", "max_connections=200"]
+        settings = [
+            f"listen_addresses={LOOPBACK}",
+            "unix_socket_directories=",
+            "max_connections=200",
+            *tuning,
+        ]
         if not durable:
             settings += ["fsync=off", "synchronous_commit=off", "full_page_writes=off"]
 

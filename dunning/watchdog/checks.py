@@ -1,13 +1,15 @@
 """What a check is given, what it answers, and how it is registered."""
 
 import logging
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from functools import cached_property
-from typing import Any
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, TypeVar, cast
 
-from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db import InterfaceError, OperationalError, connection
 from django.db.models import Count, F, Min, QuerySet
 from django.utils.functional import Promise
 from django.utils.translation import gettext as _
@@ -20,10 +22,13 @@ logger = logging.getLogger(__name__)
 PATIENCE = timedelta(minutes=30)
 EXAMPLES = 5
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class Moment:
     now: datetime
+    _answers: dict[object, object] = field(default_factory=dict)
 
     @property
     def cutoff(self) -> datetime:
@@ -43,6 +48,12 @@ class Moment:
     @cached_property
     def calendar(self) -> workdays.Workdays:
         return load_workdays()
+
+    def once(self, ask: Callable[["Moment"], T]) -> T:
+        """For what several checks of one round need."""
+        if ask not in self._answers:
+            self._answers[ask] = ask(self)
+        return cast(T, self._answers[ask])
 
 
 @dataclass(frozen=True)
@@ -106,7 +117,7 @@ def run(checks: Checks, now: datetime) -> list[Finding]:
 
 def among(rows: QuerySet[Any], *, since: str | None, naming: str) -> Trouble | None:
     """Each of these rows is trouble. `since` and `naming` are fields: when it began, and what to call it."""
-    totals = rows.aggregate(count=Count("pk"), **({"oldest": Min(since)} if since else {}))
+    totals = rows.aggregate(count=Count("*"), **({"oldest": Min(since)} if since else {}))
     if not totals["count"]:
         return None
     names = rows.order_by(F(since or "pk")).values_list(naming, flat=True)[:EXAMPLES]
@@ -118,19 +129,29 @@ def select(query: str, moment: Moment, **parameters: Any) -> Trouble | None:
 
     It may use %(now)s, %(cutoff)s and %(day)s.
     """
-    with transaction.atomic(), connection.cursor() as cursor:
-        # On a large database, compiling these long queries takes more time than it saves.
-        cursor.execute("SET LOCAL jit = off")
+    return select_each("", {"only": query}, moment, **parameters).get("only")
+
+
+def select_each(
+    shared: str, queries: Mapping[str, str], moment: Moment, **parameters: Any
+) -> dict[str, Trouble]:
+    """Like `select`, for queries that read the same costly WITH clause. It is evaluated once."""
+    parts = (
+        f"(SELECT '{key}', name, due_on, count(*) OVER () FROM ({query}) AS late ORDER BY 3, 2 LIMIT {EXAMPLES})"
+        for key, query in queries.items()
+    )
+    with connection.cursor() as cursor:
         cursor.execute(
-            f"SELECT name, due_on, count(*) OVER () FROM ({query}) AS late ORDER BY 2, 1 LIMIT {EXAMPLES}",
+            f"{shared} SELECT * FROM ({' UNION ALL '.join(parts)}) AS found ORDER BY 1, 3, 2",
             {"now": moment.now, "cutoff": moment.cutoff, "day": moment.day, **parameters},
         )
         rows = cursor.fetchall()
-    if not rows:
-        return None
-    _name, due_on, count = rows[0]
-    oldest = due_on and workdays.morning_of(due_on, moment.now)
-    return Trouble(count, oldest, listing([row[0] for row in rows], count))
+    found = {}
+    for key, group in groupby(rows, key=itemgetter(0)):
+        _keys, names, days, counts = zip(*group, strict=True)
+        oldest = days[0] and workdays.morning_of(days[0], moment.now)
+        found[key] = Trouble(counts[0], oldest, listing(names, counts[0]))
+    return found
 
 
 def listing(names: Sequence[object], count: int) -> str:

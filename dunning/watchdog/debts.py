@@ -7,7 +7,7 @@ the watchdog too.
 from django.utils.translation import gettext_lazy as _
 
 from dunning.brakes import INVOICE_RELEASED, MASS_SUSPENSION
-from dunning.watchdog.checks import Moment, Trouble, left_alone, select, watch
+from dunning.watchdog.checks import Moment, Trouble, left_alone, select_each, watch
 
 # Why an invoice's charge, notice or suspension may rightly be waiting. Every such reason belongs here.
 EXCUSED = """
@@ -24,7 +24,7 @@ EXCUSED = """
 """
 
 _DEBTS = f"""
-    WITH debt AS NOT MATERIALIZED (
+    WITH debt AS MATERIALIZED (
         SELECT invoice.id, invoice.number AS name, invoice.customer_id, invoice.overdue_since,
             invoice.by_transfer, invoice.reopenings,
             invoice.total - invoice.paid - invoice.credited - invoice.carried_out AS balance,
@@ -41,6 +41,11 @@ _DEBTS = f"""
         LEFT JOIN dunning_policyversion policy ON policy.id = chase.version_id
         LEFT JOIN subscriptions_subscription s ON s.id = chase.subscription_id
         WHERE invoice.status = 'open' AND invoice.is_debt AND invoice.due_date <= %(day)s
+            -- Once overdue, a prepaid debt is no longer chased after access has gone.
+            AND (
+                s.id IS NULL OR s.status IN ('trialing', 'active', 'past_due') OR s.collection = 'postpaid'
+                OR invoice.overdue_since IS NULL
+            )
             AND greatest(invoice.issued_at, s.touched_at) <= %(cutoff)s AND {left_alone("invoice.customer_id")}
             AND NOT EXISTS (SELECT FROM payments_allocation WHERE invoice_id = invoice.id AND at > %(cutoff)s)
             AND NOT EXISTS (
@@ -83,78 +88,89 @@ _THREAT_LETTERS = """
         AND letter.thread <> '' AND letter.status <> 'skipped'
 """
 
+_CHARGES = """
+    SELECT name, latest.due_on
+    FROM debt
+    JOIN payments_card card ON card.customer_id = debt.customer_id AND card.removed_at IS NULL,
+    LATERAL (
+        SELECT day_zero + max(n) AS due_on FROM unnest(charge_days || 0::smallint) AS n
+        WHERE day_zero + n <= %(day)s
+    ) latest
+    WHERE running AND collection = 'card' AND reopenings = 0 AND NOT excused AND latest.due_on IS NOT NULL
+        AND card.consent_id IS NOT NULL AND card.stopped_by = ''
+        AND greatest(card.saved_at, card.retry_at) <= %(cutoff)s
+        AND NOT EXISTS (
+            SELECT FROM payments_attempt
+            WHERE invoice_id = debt.id AND kind = 'scheduled' AND state = 'declined'
+                AND (finished_at AT TIME ZONE %(zone)s)::date >= latest.due_on
+        )
+        AND NOT EXISTS (
+            SELECT FROM payments_attempt
+            WHERE subscription_id = debt.subscription_id AND scheduled_on >= %(day)s
+        )
+"""
+
+# An invoice that dunning has never seen has no policy yet. An excuse lasts only to the end of the day.
+_PAST_DUE = """
+    SELECT name, due_date + coalesce(past_due_day, 0) AS due_on FROM debt
+    WHERE due_date + coalesce(past_due_day, 0) + excused::int <= %(day)s
+        AND (overdue_since IS NULL OR status IN ('trialing', 'active'))
+"""
+
+_NOTICES = f"""
+    SELECT name, day_zero + latest.n AS due_on
+    FROM debt, LATERAL (SELECT max(n) AS n FROM unnest(notice_days) AS n WHERE day_zero + n <= %(day)s) latest
+    WHERE (running IS NOT FALSE OR collection = 'postpaid') AND NOT excused AND latest.n IS NOT NULL
+        AND NOT EXISTS (SELECT FROM {_LETTERS} AND step >= latest.n AND status <> 'skipped')
+    UNION ALL
+    SELECT name, due_on FROM ({_OVER_LIMITS}) over_limits WHERE NOT EXISTS (SELECT FROM {_THREAT_LETTERS})
+"""
+
+_SUSPENSIONS = f"""
+    SELECT name, min(greatest(day_zero + deadline.n, named.on_day)) AS due_on
+    FROM debt,
+    LATERAL (VALUES
+        ('limited', limited_day, access = 'full'),
+        ('closed', closed_day, access <> 'none'),
+        ('suspension', suspend_day, EXISTS (
+            SELECT FROM {_LETTERS} AND step = notice_days[cardinality(notice_days)] AND sent_at IS NOT NULL
+        ))
+    ) AS deadline (kind, n, ahead),
+    LATERAL (SELECT max((named_days ->> deadline.kind)::date) AS on_day FROM {_LETTERS}) named
+    WHERE running AND NOT excused AND deadline.ahead AND {_MAY_SUSPEND}
+        -- Implied by the next line, but it spares most invoices the search through their letters.
+        AND day_zero + least(limited_day, closed_day, suspend_day) <= %(day)s
+        AND day_zero + deadline.n <= %(day)s AND named.on_day <= %(day)s
+    GROUP BY name
+    UNION ALL
+    SELECT name, named.on_day FROM ({_OVER_LIMITS}) over_limits,
+    LATERAL (SELECT max((letter.named_days ->> 'suspension')::date) AS on_day FROM {_THREAT_LETTERS}) named
+    WHERE named.on_day <= %(day)s AND {_MAY_SUSPEND}
+"""
+
+
+def _missed(moment: Moment) -> dict[str, Trouble]:
+    """In one statement, since finding the debts costs more than all the questions about them."""
+    queries = {"charges": _CHARGES, "past_due": _PAST_DUE, "notices": _NOTICES, "suspensions": _SUSPENSIONS}
+    zone, working_day = str(moment.now.tzinfo), moment.calendar.is_working(moment.day)
+    return select_each(_DEBTS, queries, moment, zone=zone, working_day=working_day)
+
 
 @watch(_("Saved cards were not charged on their day"))
 def charges_missed(moment: Moment) -> Trouble | None:
-    query = """
-        SELECT name, latest.due_on
-        FROM debt
-        JOIN payments_card card ON card.customer_id = debt.customer_id AND card.removed_at IS NULL,
-        LATERAL (
-            SELECT day_zero + max(n) AS due_on FROM unnest(charge_days || 0::smallint) AS n
-            WHERE day_zero + n <= %(day)s
-        ) latest
-        WHERE running AND collection = 'card' AND reopenings = 0 AND NOT excused AND latest.due_on IS NOT NULL
-            AND card.consent_id IS NOT NULL AND card.stopped_by = ''
-            AND greatest(card.saved_at, card.retry_at) <= %(cutoff)s
-            AND NOT EXISTS (
-                SELECT FROM payments_attempt
-                WHERE invoice_id = debt.id AND kind = 'scheduled' AND state = 'declined'
-                    AND (finished_at AT TIME ZONE %(zone)s)::date >= latest.due_on
-            )
-            AND NOT EXISTS (
-                SELECT FROM payments_attempt
-                WHERE subscription_id = debt.subscription_id AND scheduled_on >= %(day)s
-            )
-    """
-    return select(_DEBTS + query, moment, zone=str(moment.now.tzinfo))
+    return moment.once(_missed).get("charges")
 
 
 @watch(_("Unpaid invoices were not marked past due"))
 def past_due_missed(moment: Moment) -> Trouble | None:
-    # An invoice that dunning has never seen has no policy yet. An excuse lasts only to the end of the day.
-    query = """
-        SELECT name, due_date + coalesce(past_due_day, 0) AS due_on FROM debt
-        WHERE due_date + coalesce(past_due_day, 0) + excused::int <= %(day)s
-            AND (overdue_since IS NULL OR status IN ('trialing', 'active'))
-    """
-    return select(_DEBTS + query, moment)
+    return moment.once(_missed).get("past_due")
 
 
 @watch(_("Overdue notices were not written"))
 def notices_missed(moment: Moment) -> Trouble | None:
-    query = f"""
-        SELECT name, day_zero + latest.n AS due_on
-        FROM debt, LATERAL (SELECT max(n) AS n FROM unnest(notice_days) AS n WHERE day_zero + n <= %(day)s) latest
-        WHERE (running IS NOT FALSE OR collection = 'postpaid') AND NOT excused AND latest.n IS NOT NULL
-            AND NOT EXISTS (SELECT FROM {_LETTERS} AND step >= latest.n AND status <> 'skipped')
-        UNION ALL
-        SELECT name, due_on FROM ({_OVER_LIMITS}) over_limits WHERE NOT EXISTS (SELECT FROM {_THREAT_LETTERS})
-    """
-    return select(_DEBTS + query, moment)
+    return moment.once(_missed).get("notices")
 
 
 @watch(_("Access was not closed on the day that the warning named"))
 def suspensions_missed(moment: Moment) -> Trouble | None:
-    query = f"""
-        SELECT name, min(greatest(day_zero + deadline.n, named.on_day)) AS due_on
-        FROM debt,
-        LATERAL (VALUES
-            ('limited', limited_day, access = 'full'),
-            ('closed', closed_day, access <> 'none'),
-            ('suspension', suspend_day, EXISTS (
-                SELECT FROM {_LETTERS} AND step = notice_days[cardinality(notice_days)] AND sent_at IS NOT NULL
-            ))
-        ) AS deadline (kind, n, ahead),
-        LATERAL (SELECT max((named_days ->> deadline.kind)::date) AS on_day FROM {_LETTERS}) named
-        WHERE running AND NOT excused AND deadline.ahead AND {_MAY_SUSPEND}
-            -- Implied by the next line, but it spares most invoices the search through their letters.
-            AND day_zero + least(limited_day, closed_day, suspend_day) <= %(day)s
-            AND day_zero + deadline.n <= %(day)s AND named.on_day <= %(day)s
-        GROUP BY name
-        UNION ALL
-        SELECT name, named.on_day FROM ({_OVER_LIMITS}) over_limits,
-        LATERAL (SELECT max((letter.named_days ->> 'suspension')::date) AS on_day FROM {_THREAT_LETTERS}) named
-        WHERE named.on_day <= %(day)s AND {_MAY_SUSPEND}
-    """
-    return select(_DEBTS + query, moment, working_day=moment.calendar.is_working(moment.day))
+    return moment.once(_missed).get("suspensions")

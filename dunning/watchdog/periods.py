@@ -2,6 +2,7 @@
 
 from django.utils.translation import gettext_lazy as _
 
+from customers.models import USUAL_LEAD_DAYS
 from dunning.brakes import LATE_RENEWAL
 from dunning.offers import LAPSES_AFTER
 from dunning.watchdog.checks import Moment, Trouble, left_alone, select, watch
@@ -15,9 +16,22 @@ IN_HAND = f"""
     )
 """
 
+# The customer of a subscription `s`. Unlike a join, it costs nothing for the rows that are in order.
+NAME = "(SELECT external_id FROM customers_customer WHERE id = s.customer_id)"
+
 _PREPAID = f"""
     SELECT customer.external_id AS name, s.billed_until - ahead.days AS due_on
-    FROM subscriptions_subscription s
+    FROM (
+        -- Those that may be due, in parts that can each be read off an index.
+        SELECT * FROM subscriptions_subscription WHERE collection IN ('card', 'link') AND billed_until <= %(day)s
+        UNION ALL
+        SELECT * FROM subscriptions_subscription
+        WHERE collection = 'transfer' AND billed_until <= %(day)s + {USUAL_LEAD_DAYS}
+        UNION ALL
+        SELECT * FROM subscriptions_subscription
+        WHERE collection = 'transfer' AND billed_until > %(day)s + {USUAL_LEAD_DAYS}
+            AND customer_id IN (SELECT id FROM customers_customer WHERE invoice_lead_days > {USUAL_LEAD_DAYS})
+    ) s
     JOIN customers_customer customer ON customer.id = s.customer_id
     JOIN subscriptions_plan plan ON plan.id = s.plan_id,
     -- With short periods an invoice waits for the period before it to start, so only long ones count here.
@@ -25,9 +39,7 @@ _PREPAID = f"""
         SELECT CASE WHEN s.collection = 'transfer' AND plan.interval IN ('month', 'year')
             THEN least(customer.invoice_lead_days, 28) ELSE 0 END AS days
     ) ahead
-    WHERE s.status IN ('pending', 'trialing', 'active') AND s.collection <> 'postpaid'
-        AND s.cancel_on IS NULL AND s.paid_until = s.billed_until
-        AND s.billed_until <= %(day)s + CASE WHEN s.collection = 'transfer' THEN 28 ELSE 0 END
+    WHERE s.status IN ('pending', 'trialing', 'active') AND s.cancel_on IS NULL AND s.paid_until = s.billed_until
         AND s.billed_until - ahead.days <= %(day)s AND {IN_HAND}
         AND NOT EXISTS (
             SELECT FROM subscriptions_period
@@ -38,9 +50,8 @@ _PREPAID = f"""
 """
 
 _POSTPAID = f"""
-    SELECT customer.external_id, least(period.ends_on, s.cancel_on)
+    SELECT {NAME}, least(period.ends_on, s.cancel_on)
     FROM subscriptions_subscription s
-    JOIN customers_customer customer ON customer.id = s.customer_id
     JOIN subscriptions_plan plan ON plan.id = coalesce((
         SELECT plan_id FROM subscriptions_planchange
         WHERE subscription_id = s.id AND state = 'planned' AND effective_date <= s.billed_until
@@ -60,17 +71,16 @@ _POSTPAID = f"""
 """
 
 _CANCELLATIONS = f"""
-    SELECT customer.external_id AS name, s.cancel_on AS due_on
-    FROM subscriptions_subscription s JOIN customers_customer customer ON customer.id = s.customer_id
+    SELECT {NAME} AS name, s.cancel_on AS due_on
+    FROM subscriptions_subscription s
     WHERE s.cancel_on <= %(day)s AND s.status NOT IN ('pending', 'cancelled') AND {IN_HAND}
 """
 
 _OFFERS = f"""
-    SELECT customer.external_id, offer.ends_on
+    SELECT {NAME}, offer.ends_on
     FROM invoices_invoice invoice
     JOIN dunning_case chase ON chase.invoice_id = invoice.id
-    JOIN subscriptions_subscription s ON s.id = chase.subscription_id
-    JOIN customers_customer customer ON customer.id = s.customer_id,
+    JOIN subscriptions_subscription s ON s.id = chase.subscription_id,
     LATERAL (
         SELECT CASE WHEN s.status = 'pending' THEN invoice.due_date + {LAPSES_AFTER.days} ELSE (
             SELECT max((named_days ->> 'suspension')::date) FROM notifications_message

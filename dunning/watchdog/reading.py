@@ -23,13 +23,13 @@ class Reading(Singleton):
 
 def take(found: Sequence[Finding], now: datetime) -> None:
     quiet = {look.__name__: 0 for look, _label in (*WATCHES, *AUDITS)}
-    by_status = Subscription.objects.values_list("status").annotate(Count("pk"))
+    by_status = Subscription.objects.values_list("status").annotate(count=Count("*"))
     overdue = Invoice.objects.filter(status=Invoice.Status.OPEN, is_debt=True, due_date__lt=now.date())
     figures = {
         "check_failing": quiet | {finding.name: finding.count for finding in found},
         "check_age_seconds": quiet | {one.name: one.age.total_seconds() for one in found if one.age},
         "subscriptions": dict.fromkeys(Status.values, 0) | dict(by_status),
-        "overdue_invoices": dict(overdue.values_list("currency").annotate(Count("pk"))),
+        "overdue_invoices": dict(overdue.values_list("currency").annotate(count=Count("*"))),
         "work_due": {
             "customers": Customer.objects.filter(next_action_at__lte=now).count(),
             "gateways": Attempt.objects.filter(due_at__lte=now).count(),

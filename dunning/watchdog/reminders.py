@@ -4,30 +4,34 @@ from django.utils.translation import gettext_lazy as _
 
 from dunning.watchdog.checks import Moment, Trouble, left_alone, select, watch
 from dunning.watchdog.debts import EXCUSED
-from dunning.watchdog.periods import IN_HAND
+from dunning.watchdog.periods import IN_HAND, NAME
 
-# Joins to a subscription `s` its `customer`, and as `policy` the version that a new invoice would start with.
+# Joins to a subscription `s`, as `policy`, the version that a new invoice would start with.
 _CURRENT_POLICY = """
-    JOIN customers_customer customer ON customer.id = s.customer_id
     LEFT JOIN dunning_policyassignment own ON own.subscription_id = s.id
     LEFT JOIN dunning_policyassignment customers
         ON customers.customer_id = s.customer_id AND customers.subscription_id IS NULL
     LEFT JOIN dunning_policyassignment plans ON plans.plan_id = s.plan_id
     JOIN dunning_policyassignment defaults ON defaults.default_for = CASE
-        WHEN s.collection = 'transfer' AND customer.kind = 'government' THEN 'government' ELSE s.collection END
+        WHEN s.collection <> 'transfer' THEN s.collection
+        WHEN (SELECT kind FROM customers_customer WHERE id = s.customer_id) = 'government' THEN 'government'
+        ELSE 'transfer' END
     JOIN (SELECT DISTINCT ON (policy_id) * FROM dunning_policyversion ORDER BY policy_id, number DESC) policy
         ON policy.policy_id = coalesce(own.policy_id, customers.policy_id, plans.policy_id, defaults.policy_id)
         AND policy.created_at <= %(cutoff)s
 """
 
+# No policy reminds of a payment that is due after this day.
+_HORIZON = "%(day)s - (SELECT min(n) FROM dunning_policyversion, unnest(reminder_days) AS n)"
+
 _BEFORE_THE_INVOICE = f"""
-    SELECT customer.external_id AS name, s.billed_until + latest.n AS due_on
+    SELECT {NAME} AS name, s.billed_until + latest.n AS due_on
     FROM subscriptions_subscription s {_CURRENT_POLICY}
     JOIN subscriptions_plan plan ON plan.id = s.plan_id,
     LATERAL (SELECT max(n) AS n FROM unnest(policy.reminder_days) AS n WHERE s.billed_until + n <= %(day)s) latest
     WHERE s.status IN ('trialing', 'active') AND s.collection IN ('card', 'link') AND s.cancel_on IS NULL
         AND s.paid_until = s.billed_until AND s.billed_until > %(day)s AND latest.n IS NOT NULL
-        AND s.billed_until <= %(day)s - (SELECT min(n) FROM dunning_policyversion, unnest(reminder_days) AS n)
+        AND s.billed_until <= {_HORIZON}
         AND NOT EXISTS (
             SELECT FROM notifications_message
             WHERE thread = s.id || '/' || s.billed_until AND thread <> '' AND coalesce(step, 0) >= latest.n
@@ -59,7 +63,7 @@ _OF_AN_INVOICE = f"""
         SELECT max(n) AS n FROM unnest(policy.reminder_days) AS n WHERE invoice.due_date + n <= %(day)s
     ) latest
     WHERE invoice.status = 'open' AND invoice.is_debt AND invoice.due_date > %(day)s AND invoice.reopenings = 0
-        AND invoice.issued_at <= %(cutoff)s AND latest.n IS NOT NULL
+        AND invoice.due_date <= {_HORIZON} AND invoice.issued_at <= %(cutoff)s AND latest.n IS NOT NULL
         AND (s.id IS NULL OR {IN_HAND} AND (
             s.status IN ('trialing', 'active', 'past_due') OR s.collection = 'postpaid'
         ))
@@ -74,7 +78,7 @@ _OF_AN_INVOICE = f"""
 """
 
 _RETENTION = f"""
-    SELECT customer.external_id AS name, step.due_on
+    SELECT {NAME} AS name, step.due_on
     FROM subscriptions_subscription s {_CURRENT_POLICY},
     LATERAL (SELECT (s.status_changed_at AT TIME ZONE %(zone)s)::date AS on_day) suspended,
     LATERAL (
@@ -91,6 +95,10 @@ _RETENTION = f"""
         FROM notifications_message WHERE thread = s.id || '/suspended/' || suspended.on_day AND thread <> ''
     ) step
     WHERE s.status = 'suspended' AND step.due_on <= %(day)s AND {IN_HAND}
+        -- Under no policy is anything due sooner, so the newly suspended need not be read.
+        AND s.status_changed_at < %(cutoff)s + interval '1 day' * (
+            SELECT 1 - min(retention_days - retention_notice_days) FROM dunning_policyversion
+        )
         AND NOT EXISTS (
             SELECT FROM payments_attempt WHERE customer_id = s.customer_id AND (
                 state IN ('queued', 'in_doubt') OR greatest(created_at + interval '1 hour', finished_at) > %(cutoff)s

@@ -90,6 +90,7 @@ class Attempt(CustomerRow, Leased):
             models.Index(fields=["gateway", "due_at"], condition=Q(due_at__isnull=False), name="attempt_due"),
             models.Index(fields=["reference"], condition=~Q(reference=""), name="attempt_reference"),
             models.Index(fields=["created_at"], name="attempt_created"),
+            models.Index(fields=["invoice"], condition=Q(state="not_sent"), name="attempt_not_sent"),
         ]
         constraints = [
             models.UniqueConstraint(

@@ -74,7 +74,12 @@ class Card(CustomerRow):
         indexes = [
             models.Index(
                 fields=["gateway_customer"], condition=~Q(gateway_customer=""), name="card_gateway_customer"
-            )
+            ),
+            models.Index(
+                fields=["gateway"],
+                condition=Q(removed_at=None, consent__isnull=False, stopped_by=""),
+                name="card_chargeable",
+            ),
         ]
 
     def __str__(self) -> str:

@@ -50,6 +50,7 @@ class Payment(CustomerRow):
     class Meta:
         verbose_name = _("payment")
         verbose_name_plural = _("payments")
+        indexes = [models.Index(fields=["customer"], condition=Q(unspent__gt=0), name="payment_with_credit")]
         constraints = [
             models.CheckConstraint(
                 condition=Q(amount__gt=0, unspent__gte=0, returned__gte=0)

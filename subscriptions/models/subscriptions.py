@@ -99,7 +99,9 @@ class Subscription(CustomerRow):
         verbose_name_plural = _("subscriptions")
         indexes = [
             models.Index(
-                fields=["billed_until"], condition=Q(status__in=_LIVE[:4]), name="subscription_renews"
+                fields=["collection", "billed_until"],
+                condition=Q(status__in=_LIVE[:4]),
+                name="subscription_renews",
             ),
             models.Index(fields=["status", "status_changed_at"], name="subscription_status"),
             models.Index(
@@ -107,6 +109,10 @@ class Subscription(CustomerRow):
                 condition=Q(grace_ends_on__isnull=False),
                 name="subscription_in_grace",
             ),
+            models.Index(
+                fields=["cancel_on"], condition=Q(cancel_on__isnull=False), name="subscription_ends"
+            ),
+            models.Index(fields=["id"], condition=Q(awaiting_release=True), name="subscription_unreleased"),
         ]
         constraints = [
             # create() and update() bypass the state machine.
