@@ -1,4 +1,4 @@
-"""Real Celery workers, of one process each, that renew all that is due. They send no letters."""
+"""Real Celery workers that renew all that is due. They send no letters."""
 
 import os
 import re
@@ -23,7 +23,7 @@ from customers.models import Customer
 from subscriptions.models import Subscription
 
 _QUEUES = [Queue.CUSTOMERS, Queue.GATEWAYS]
-_OPTIONS = [f"--queues={','.join(_QUEUES)}", "--concurrency=1", "--without-gossip", "--without-mingle"]
+_OPTIONS = [f"--queues={','.join(_QUEUES)}", "--without-gossip", "--without-mingle"]
 _POLL_SECONDS = 0.1
 # Asked for their earliest moment, these are read off an index however many rows are due.
 _WORK_LEFT = """
@@ -43,14 +43,14 @@ class Shift:
         return self.renewed / self.seconds
 
 
-def renew(lab: Lab, like: str, *, workers: int = 1, **environment: object) -> Shift:
+def renew(lab: Lab, like: str, *, workers: int = 1, processes: int = 1, **environment: object) -> Shift:
     """On a copy of the database `like`. The time runs from the first beat until nothing is due."""
     lab.create("working", like=like)
     with redis.Redis.from_url(settings.CELERY_BROKER_URL) as broker:
         broker.flushdb()
     with ExitStack() as stack:
         nodes = [f"worker-{n}@localhost" for n in range(workers)]
-        children = [stack.enter_context(_start(lab, node, environment)) for node in nodes]
+        children = [stack.enter_context(_start(lab, node, processes, environment)) for node in nodes]
         for node, child in zip(nodes, children, strict=True):
             child.wait_until(partial(_answers, node))
         started = next_beat = time.perf_counter()
@@ -65,8 +65,9 @@ def renew(lab: Lab, like: str, *, workers: int = 1, **environment: object) -> Sh
     return Shift(Subscription.objects.count(), seconds, peak)
 
 
-def _start(lab: Lab, node: str, environment: dict[str, object]) -> Child:
+def _start(lab: Lab, node: str, processes: int, environment: dict[str, object]) -> Child:
     command = [sys.executable, "-m", *CELERY, "worker", f"--hostname={node}", *_OPTIONS]
+    command.append(f"--concurrency={processes}")
     variables = os.environ | {name: str(value) for name, value in environment.items()}
     return Child("A worker", command, lab.folder / f"{node}.log", cwd=ROOT, env=variables)
 
