@@ -1,7 +1,5 @@
 """The part of the gateway queue that concerns booked payments: refunds to send, and second looks."""
 
-import logging
-import time
 from collections import Counter
 from datetime import datetime, timedelta
 
@@ -14,9 +12,8 @@ from payments import registry, throttle
 from payments.disputes import reported
 from payments.gateways.base import Gateway, GatewayError, Subject
 from payments.models import Followup, Refund
+from payments.outcomes import log_crash
 from payments.refunds import cabinet, sending
-
-logger = logging.getLogger(__name__)
 
 
 def work() -> Counter[str]:
@@ -32,13 +29,13 @@ def work() -> Counter[str]:
         gateway = registry.gateway(name)
         with take_slots(f"gateway {name}", gateway.limits.concurrent_calls, 1) as free:
             for refund in lease(refunds, clock.now(), free):
-                sending.advance(refund, gateway)
+                with throttle.paced(gateway.limits):
+                    sending.advance(refund, gateway)
                 done["refund.checked"] += 1
-                _keep_pace(gateway)
             for followup in lease(followups, clock.now(), free):
-                _follow(followup, gateway)
+                with throttle.paced(gateway.limits):
+                    _follow(followup, gateway)
                 done["payment.checked"] += 1
-                _keep_pace(gateway)
     return done
 
 
@@ -52,10 +49,6 @@ def next_due_at() -> datetime | None:
     return min(filter(None, moments), default=None)
 
 
-def _keep_pace(gateway: Gateway) -> None:
-    time.sleep(throttle.pace(gateway.limits))
-
-
 def _follow(followup: Followup, gateway: Gateway) -> None:
     row = Followup.objects.filter(pk=followup.pk)
     again_at = None
@@ -65,7 +58,7 @@ def _follow(followup: Followup, gateway: Gateway) -> None:
         else:
             again_at = cabinet.look(followup.payment, gateway)
     except Exception as error:
-        logger.exception("The look at payment %s failed", followup.payment_id)
+        log_crash(followup.payment, error)
         failures = followup.failures + 1
         row.update(
             leased_until=None,

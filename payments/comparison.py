@@ -51,6 +51,8 @@ def compare_daily(now: datetime) -> int:
         first = state.compared_until if state.compared_until and is_on_record else until - DAY
         for start, end in stretches(first, until):
             try:
+                for day in _days_booked_late(name, start, end):
+                    compare(name, day, day + DAY, now)
                 compare(name, start, end, now)
             except GatewayError as error:
                 _note(name, compared_until=start, compared_at=now, comparison_error=str(error))
@@ -72,6 +74,9 @@ def compare(name: str, start: date, end: date, now: datetime, *, dry_run: bool =
     """
     # Ours are read first: a payment booked meanwhile must not look as if the gateway lacked it.
     ours = list(card_payments(name).filter(received_on__gte=start, received_on__lt=end))
+    if not registry.gateway(name).lists_payments:
+        # It can be asked only by the order's key, which anonymising erases.
+        ours = [payment for payment in ours if payment.reference]
     taken, refunded = read_gateway(name, start, end, ours)
     booked, found = take_in(name, taken, now, dry_run=dry_run)
     seen = {each.payment_id for each in taken}
@@ -129,6 +134,13 @@ def take_in(
                 found.append(differences.of_taken(Kind.UNBOOKED, name, each, now, attempt))
     differences.name_customers(found)
     return booked_now, found
+
+
+def _days_booked_late(name: str, start: date, end: date) -> list[date]:
+    """Earlier days to which staff added a payment in `[start, end)`: their word is checked like any other."""
+    added = card_payments(name).filter(booked_at__gte=_midnight(start), booked_at__lt=_midnight(end))
+    by_hand = added.filter(received_on__lt=start).exclude(booked_by=SYSTEM)
+    return sorted(set(by_hand.values_list("received_on", flat=True)))
 
 
 def _pays(taken: TakenPayment, attempt: Attempt) -> bool:

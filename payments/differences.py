@@ -100,7 +100,7 @@ def queue(name: str, found: Sequence[Difference], seen: Collection[str], now: da
         _update_task(name, now, SYSTEM)
 
 
-def book(account: Account, difference: Difference, amount: int, note: str = "") -> None:
+def book(account: Account, difference: Difference, amount: int, note: str = "") -> Payment:
     """The money is this customer's. It pays the order's invoice if we know the order, and else the oldest debt."""
     if difference.currency != account.customer.currency:
         raise OtherCurrency
@@ -122,6 +122,7 @@ def book(account: Account, difference: Difference, amount: int, note: str = "") 
     if attempt and attempt.state != Attempt.State.SUCCEEDED:
         outcomes.finish(account, attempt, Attempt.State.SUCCEEDED, Result(Outcome.SUCCEEDED, detail=note))
     Difference.objects.filter(pk=difference.pk).update(customer=account.customer.id, payment=payment.id)
+    return payment
 
 
 def reverse(account: Account, difference: Difference, note: str) -> None:
@@ -146,9 +147,8 @@ def dismiss(chosen: QuerySet[Difference], note: str, *, now: datetime, actor: st
 
 def is_stuck(attempt: Attempt, now: datetime) -> bool:
     """Whether the gateway has had its time to answer, so that a person may."""
-    since = attempt.expires_at or attempt.first_sent_at
     is_unsettled = attempt.state in (Attempt.State.IN_DOUBT, Attempt.State.OPEN)
-    return is_unsettled and since is not None and now - since >= outcomes.LONG_IN_DOUBT
+    return is_unsettled and outcomes.is_overdue(attempt, now)
 
 
 def confirm_taken(account: Account, attempt: Attempt, *, payment_id: str, amount: int, note: str) -> None:

@@ -5,6 +5,8 @@ from datetime import datetime
 
 from core.ids import new_id
 from core.nudges import Queue, nudge
+from customers.batch import Account
+from payments import registry
 from payments.gateways.base import Subject
 from payments.models import Followup, Payment
 
@@ -30,3 +32,19 @@ def look_again(gateway: str, payment_ids: Collection[str], subject: Subject, now
         )
         nudge(Queue.GATEWAYS)
     return set(known.values())
+
+
+def look_once_booked(account: Account, payment: Payment) -> None:
+    """For a new payment that is booked late: news of its refund or dispute came when it was a stranger."""
+    disputes = [Subject.DISPUTE] if registry.gateway_or_stand_in(payment.gateway).reports_disputes else []
+    for subject in (Subject.REFUND, *disputes):
+        account.batch.collector.add(
+            Followup(
+                payment_id=payment.id,
+                gateway=payment.gateway,
+                subject=subject,
+                prompt=new_id(),
+                due_at=account.now,
+            )
+        )
+    nudge(Queue.GATEWAYS)

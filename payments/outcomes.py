@@ -10,13 +10,14 @@ from django.utils.translation import gettext_lazy as _
 
 from core import clock, money
 from core.leases import back_off
+from core.models import Row
 from core.phrases import phrase
 from core.refusals import Refusal
 from customers import staff_tasks
 from customers.batch import SYSTEM, Account
 from invoices.models import Invoice
 from notifications.outbox import publish
-from payments import cards, settlement
+from payments import cards, followups, settlement
 from payments.breaker import GATEWAY_TROUBLE
 from payments.calls import FIRST_POLL
 from payments.gateways.base import Advice, Decline, Outcome, Result
@@ -89,10 +90,17 @@ def succeed(account: Account, attempt: Attempt, result: Result) -> None:
     _collect(account, attempt, result)
 
 
-def log_crash(attempt: Attempt, error: Exception) -> None:
+def is_overdue(attempt: Attempt, now: datetime) -> bool:
+    """Whether its result should have been known long ago."""
+    since = attempt.expires_at or attempt.first_sent_at
+    return since is not None and now - since >= LONG_IN_DOUBT
+
+
+def log_crash(about: Row, error: Exception) -> None:
     """An adapter's bug is logged without its message, which may quote a token or a secret."""
     where = "".join(traceback.format_tb(error.__traceback__))
-    logger.error("The gateway call for attempt %s raised %s\n%s", attempt.id, type(error).__name__, where)
+    kind, fault = about._meta.model_name, type(error).__name__
+    logger.error("The gateway call for %s %s raised %s\n%s", kind, about.id, fault, where)
 
 
 def _is_for_ordered_amount(attempt: Attempt, result: Result) -> bool:
@@ -127,17 +135,21 @@ def _collect(account: Account, attempt: Attempt, result: Result) -> None:
     elif attempt.consent_id and account.batch.actor == SYSTEM:
         _note_no_token(account, attempt)
     if attempt.invoice_id:
-        settlement.book(
+        # T-Bank does not say when it took the money, but a charge is decided as it is sent.
+        paid_at = result.paid_at or attempt.expires_at or attempt.last_sent_at or account.now
+        payment = settlement.book(
             account,
             amount=result.amount or attempt.amount,
             source=Payment.Source.CARD,
-            received_on=min(clock.day_of(result.paid_at or account.now), account.today),
+            received_on=min(clock.day_of(paid_at), account.today),
             invoices=[account.get(Invoice, attempt.invoice_id)],
             gateway=attempt.gateway,
             external_id=result.payment_id or str(attempt.id),
             reference=str(attempt.id),
             fee=result.fee,
         )
+        if is_overdue(attempt, account.now):
+            followups.look_once_booked(account, payment)
 
 
 def _note_no_token(account: Account, attempt: Attempt) -> None:
@@ -178,14 +190,13 @@ def _note_failure(account: Account, attempt: Attempt, result: Result) -> None:
 
 
 def _ask_again_later(account: Account, attempt: Attempt, result: Result) -> None:
-    assert attempt.first_sent_at
     attempt.polls += 1
     attempt.detail = result.detail
     attempt.code = Outcome.NOT_FOUND if result.outcome == Outcome.NOT_FOUND else result.code[:100]
     attempt.due_at = _next_poll(account, attempt)
     if attempt.expires_at and account.now < attempt.expires_at:
         attempt.due_at = min(attempt.due_at, attempt.expires_at)
-    if account.now - (attempt.expires_at or attempt.first_sent_at) >= LONG_IN_DOUBT:
+    if is_overdue(attempt, account.now):
         staff_tasks.raise_task(
             account,
             IN_DOUBT,

@@ -5,8 +5,9 @@ therefore needs no shared counter.
 """
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
@@ -31,9 +32,9 @@ def run(limits: Limits, slots: int, calls: Sequence[Callable[[], T]]) -> list[T]
     def work() -> None:
         try:
             while True:
-                index, started = waiting.get_nowait(), time.monotonic()
-                results[index] = calls[index]()
-                time.sleep(max(0, started + pace(limits) - time.monotonic()))
+                index = waiting.get_nowait()
+                with paced(limits):
+                    results[index] = calls[index]()
         except Empty:
             pass
         finally:
@@ -44,6 +45,14 @@ def run(limits: Limits, slots: int, calls: Sequence[Callable[[], T]]) -> list[T]
         for thread in [pool.submit(work) for _ in range(min(slots, len(calls)))]:
             thread.result()
     return [results[index] for index in range(len(calls))]
+
+
+@contextmanager
+def paced(limits: Limits) -> Iterator[None]:
+    """Make one call last at least its slot's share of the rate limit."""
+    started = time.monotonic()
+    yield
+    time.sleep(max(0, started + pace(limits) - time.monotonic()))
 
 
 def pace(limits: Limits) -> float:

@@ -10,27 +10,42 @@ from backoffice.panels import Panel, panel
 from backoffice.roles import Ability
 from backoffice.screens import Screen
 from backoffice.staff_actions import Action, Call
+from core.phrases import show_money
 from payments import callbacks
+from payments.gateways.base import Subject
 from payments.models import ReceivedCallback
+
+_SUBJECTS: dict[str, object] = {
+    Subject.ORDER: _("payment"),
+    Subject.REFUND: _("refund"),
+    Subject.DISPUTE: _("dispute"),
+}
+
+
+def _attempt(callback: ReceivedCallback) -> str:
+    if not (attempt := callback.attempt):
+        return ""
+    customer = attempt.customer
+    return display.link(attempt, f"{customer.name}, {show_money(attempt.amount, customer.currency)}")
 
 
 @admin.register(ReceivedCallback)
 class Callbacks(Screen):
     menu = Menu(navigation.RECORDS, 30, "call_received")
-    related = ["attempt"]
+    related = ["attempt__customer"]
     columns = [
         "received_at",
         "gateway",
-        "topic",
+        Column(_("type"), lambda callback: _SUBJECTS.get(callback.hint.get("subject", ""))),
         Column(_("status"), lambda callback: display.status(callback, "state"), "state"),
-        Column(_("payment attempt"), lambda callback: display.link(callback.attempt)),
-        "sender",
+        Column(_("payment attempt"), _attempt),
     ]
     details = [
+        "sender",
         "note",
         Column(_("further refused callbacks, not logged"), lambda callback: callback.more_refused or None),
     ]
-    list_filter = ["state"]
+    list_filter = ["state", "gateway"]
 
     def title_of(self, row: ReceivedCallback) -> str:
         return capfirst(str(self.opts.verbose_name))

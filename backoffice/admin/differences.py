@@ -12,12 +12,12 @@ from backoffice.admin.tasks import REMEDIES
 from backoffice.display import Column
 from backoffice.forms import MoneyField, ReasonForm, StaffForm, price_in
 from backoffice.navigation import Menu
-from backoffice.panels import Panel
+from backoffice.panels import Panel, panel
 from backoffice.roles import Ability
 from backoffice.screens import Screen, listing
 from backoffice.staff_actions import Action, Call
 from customers.models import Customer, StaffTask
-from payments import differences, order_keys, outcomes, registry, settlement
+from payments import differences, followups, order_keys, outcomes, registry, settlement
 from payments.models import Difference
 
 Kind = Difference.Kind
@@ -70,6 +70,21 @@ class Differences(Screen):
         return [found] if found else []
 
 
+_ADVICE: dict[str, object] = {
+    Kind.UNBOOKED: _("Find the payment in the gateway's cabinet. If it is a customer's, book it to them."),
+    Kind.MISSING: _("Look for the order in the gateway's cabinet. If it was never paid, reverse it here."),
+    Kind.AMOUNT: _(
+        "The amount above is the gateway's. Compare it with our payment, and put it right in the cabinet."
+    ),
+    Kind.RECEIPT: _("The payment stands. Issue its receipt from the gateway's cabinet or the cash register."),
+}
+
+
+@panel(Difference, 10)
+def advice(request: HttpRequest, row: Difference) -> Panel | None:
+    return Panel(note=_ADVICE[row.kind]) if row.is_waiting else None
+
+
 class BookingForm(StaffForm):
     customer = forms.CharField(
         label=_("customer"), max_length=300, help_text=_("Id in the product, email or an invoice's number.")
@@ -116,7 +131,8 @@ def _preview_booking(call: Call) -> Panel:
 )
 def book(call: Call) -> None:
     with settlement.acting_on(call.data["customer"].id, now=call.now, actor=call.actor) as account:
-        differences.book(account, call.target, call.data["amount"], call.data["reason"])
+        payment = differences.book(account, call.target, call.data["amount"], call.data["reason"])
+        followups.look_once_booked(account, payment)
 
 
 @Action(

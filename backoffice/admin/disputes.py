@@ -54,7 +54,7 @@ class Disputes(Screen):
     details = [
         "reference",
         "external_id",
-        Column(_("booked by"), lambda dispute: display.who(dispute.entered_by)),
+        Column(_("entered by"), lambda dispute: display.who(dispute.entered_by)),
         "card",
         Column(_("the gateway has withheld the money"), lambda dispute: dispute.funds_withdrawn or None),
         Column(_("gateway fee"), _money("fee")),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from django import forms
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -14,7 +15,6 @@ from backoffice.panels import Panel
 from backoffice.roles import Ability
 from backoffice.staff_actions import Action, Call
 from core import money
-from core.refusals import Refusal
 from core.workdays import DAY
 from payments import breaker, comparison, registry
 from payments.gateways.base import Gateway
@@ -109,5 +109,8 @@ class GatewayForm(StaffForm):
 )
 def check(call: Call) -> str:
     if error := breaker.check(call.data["gateway"], call.now):
-        raise Refusal(gettext("The check failed. %(error)s") % {"error": error})
+        # Not a refusal, which would leave the page that shows the result.
+        failure = gettext("The check failed. %(error)s") % {"error": error}
+        messages.error(call.form.request, f"{call.data['gateway']}: {failure}")
+        return ""
     return gettext("“%(gateway)s” answers and accepts the credentials.") % call.data

@@ -11,6 +11,7 @@ from backoffice.screens import Screen, listing
 from core.phrases import show_money
 from customers.models import Customer
 from invoices.models import Invoice
+from payments import registry
 from payments.models import Payment
 
 
@@ -30,7 +31,9 @@ class Payments(Screen):
     ]
     details = [
         "gateway",
-        Column(_("id at the gateway"), lambda payment: payment.external_id),
+        Column(
+            _("id at the gateway"), lambda payment: registry.shown_id(payment.gateway, payment.external_id)
+        ),
         Column(_("gateway fee"), lambda payment: amount(payment.fee or None, payment.currency)),
         "booked_at",
         Column(_("booked by"), lambda payment: display.who(payment.booked_by)),
@@ -86,7 +89,8 @@ def outflows(request: HttpRequest, payment: Payment) -> Panel | None:
             out.reason,
             display.who(out.booked_by),
         ]
-        for out in payment.outflows.order_by("pk")
+        # Its own refunds have a panel of their own.
+        for out in payment.outflows.exclude(refund__payment=payment).order_by("pk")
     ]
     headings = [_("time"), _("kind"), _("amount"), _("reason"), _("who")]
     return Panel(_("refunds and reversals"), headings=headings, rows=rows) if rows else None

@@ -1,5 +1,6 @@
 from django.contrib import admin
 from django.http import HttpRequest
+from django.urls import reverse
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
@@ -53,8 +54,15 @@ def of_payment(request: HttpRequest, payment: Payment) -> Panel | None:
 def credit_notes(request: HttpRequest, refund: Refund) -> Panel | None:
     notes = CreditNote.objects.filter(pk__in=refund.credit_note_ids).select_related("invoice").order_by("pk")
     rows = [
-        [note.number, display.link(note.invoice), display.amount(note.amount, note.invoice.currency)]
+        [
+            note.number,
+            display.link(note.invoice),
+            display.amount(note.amount, note.invoice.currency),
+            display.button_group(
+                display.button(reverse("admin:credit-note-pdf", args=[note.pk]), _("Download"))
+            ),
+        ]
         for note in notes
     ]
-    headings = [_("number"), _("invoice"), _("amount")]
+    headings = [_("number"), _("invoice"), _("amount"), ""]
     return Panel(_("credit notes"), headings=headings, rows=rows) if rows else None

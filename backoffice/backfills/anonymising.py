@@ -27,7 +27,7 @@ from invoices import ledger
 from notifications.models import Endpoint, Event, Message, Webhook
 from payments import cards
 from payments.bank.booking import exclusively
-from payments.models import Attempt
+from payments.models import Attempt, Dispute, Refund
 from payments.models.bank import BankTransfer, IgnoreRule
 from subscriptions import holdings
 
@@ -75,12 +75,17 @@ def _check_finished(account: Account, found: Rows) -> None:
         raise StillInUse(_("The customer has an open invoice. It must be paid, voided or written off first."))
     if found[BankTransfer].filter(outcome=BankTransfer.Outcome.REVIEW).exists():
         raise StillInUse(_("A transfer from this customer is waiting for review. Settle it first."))
+    if found[Dispute].filter(state=Dispute.State.OPEN).exists():
+        raise StillInUse(
+            _("The customer has an open dispute, and this data is the evidence. Close it first.")
+        )
     # The product could not tell whose data to delete from an event that no longer names the customer.
     untold = found[Webhook].filter(status=Webhook.Status.QUEUED).exists() or (
         Endpoint.objects.exists() and found[Event].filter(position=None).exists()
     )
     being_sent = found[Message].exclude(unleased()).exists()
-    if untold or being_sent or found[Attempt].filter(due_at__isnull=False).exists():
+    at_gateway = any(found[model].filter(due_at__isnull=False).exists() for model in (Attempt, Refund))
+    if untold or being_sent or at_gateway:
         raise StillInUse(
             _("A payment, a letter or a webhook of this customer is under way. Try again later.")
         )

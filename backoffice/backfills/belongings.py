@@ -7,7 +7,7 @@ from django.db.models import Model, Q, QuerySet
 
 from customers.models import Customer, StaffTask
 from notifications.models import Webhook
-from payments.models import Attempt, ReceivedCallback
+from payments.models import Attempt, Payment, ReceivedCallback
 from payments.models.bank import BankTransfer, Booking
 from payments.models.followups import Followup
 
@@ -21,7 +21,12 @@ def rows_about(customer: Customer) -> dict[type[Model], QuerySet[Any]]:
                 conditions[model] = conditions.get(model, Q()) | Q(**{field.name: customer.pk})
     attempts = [str(pk) for pk in Attempt.objects.filter(customer=customer).values_list("pk", flat=True)]
     transfers = _transfers(customer)
-    conditions[ReceivedCallback] = Q(attempt__in=attempts) | Q(attempt=None, hint__key__in=attempts)
+    # A callback about a refund or a dispute may name only the payment.
+    names_theirs = Q(hint__key__in=attempts)
+    by_card = Payment.objects.filter(customer=customer, source=Payment.Source.CARD).exclude(external_id="")
+    for gateway, payment_id in by_card.values_list("gateway", "external_id"):
+        names_theirs |= Q(gateway=gateway, hint__payment_id=payment_id)
+    conditions[ReceivedCallback] = Q(attempt__in=attempts) | (Q(attempt=None) & names_theirs)
     conditions[Webhook] = Q(event__customer=customer)
     conditions[Booking] = conditions[Followup] = Q(payment__customer=customer)
     conditions[BankTransfer] = Q(pk__in=transfers)

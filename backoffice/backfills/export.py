@@ -11,7 +11,9 @@ from django.core.serializers.json import DjangoJSONEncoder
 from backoffice.backfills.belongings import rows_about
 from backoffice.imports.subscriber_file import Track, silently
 from customers import locking
-from payments import cards
+from customers.batch import Account
+from payments import cards, registry
+from payments.models import Attempt, Payment
 
 # By name, so that a new model's secrets stay out too. A callback's body can hold a card's token.
 _SECRET_FIELD = re.compile(r"token|secret|encrypted|^(gateway_customer|body|hint|url)$")
@@ -22,9 +24,7 @@ _WITHHELD = "[withheld]"
 def collect(customer_id: UUID, *, now: datetime, track: Track = silently) -> dict[str, list[dict[str, Any]]]:
     """Rows by model. They are read under the customer's lock, so they agree with each other."""
     with locking.locked(customer_id, now=now, wake=False) as account:
-        # Some gateways use the id of the first payment as the card's token.
-        card = cards.current(account)
-        tokens = [re.escape(card.for_gateway().token)] if card and card.encrypted_token else []
+        tokens = map(re.escape, _possible_tokens(account))
         secrets = re.compile("|".join([_LINK, *(rf"(?<![\w-]){token}(?![\w-])" for token in tokens)]))
         found = {}
         for model, rows in track(list(rows_about(account.customer).items()), "Reading"):
@@ -36,6 +36,17 @@ def collect(customer_id: UUID, *, now: datetime, track: Track = silently) -> dic
 def as_json(rows: dict[str, list[dict[str, Any]]], *, now: datetime) -> bytes:
     document = {"exported_at": now, "amounts": "in minor units: kopecks, cents", "data": rows}
     return json.dumps(document, cls=DjangoJSONEncoder, ensure_ascii=False, indent=2).encode()
+
+
+def _possible_tokens(account: Account) -> set[str]:
+    """Some gateways use the id of the first payment as the card's token, and keep it after the card is removed."""
+    card = cards.current(account)
+    ids = [
+        *Attempt.objects.filter(customer=account.customer.id).values_list("gateway", "reference"),
+        *Payment.objects.filter(customer=account.customer.id).values_list("gateway", "external_id"),
+    ]
+    hidden = {each for gateway, each in ids if registry.shown_id(gateway, each) != each}
+    return hidden | ({card.for_gateway().token} if card and card.encrypted_token else set())
 
 
 def _masked(value: Any, secrets: re.Pattern[str]) -> Any:

@@ -40,7 +40,7 @@ class Wording:
 WORDING = {
     "ru": Wording(
         invoice="Счёт на оплату",
-        credit_note="Кредит-нота",
+        credit_note="Корректировка",
         dated="{name} № {number} от {date}",
         seller="Поставщик (Исполнитель)",
         buyer="Покупатель (Заказчик)",

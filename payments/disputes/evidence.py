@@ -22,6 +22,7 @@ from invoices.forms.dossier import dossier_pdf
 from invoices.models import Invoice
 from notifications.models import Message
 from notifications.outbox import Attachment
+from payments import registry
 from payments.disputes import course
 from payments.models import Attempt, Card, Consent, Dispute, Outflow, Payment, UsageNote
 
@@ -77,6 +78,7 @@ def _claim(dispute: Dispute, attempt: Attempt | None) -> Section:
             (_("card"), attempt and attempt.card),
             (_("gateway"), payment.gateway),
             (_("order at the gateway"), payment.reference),
+            (_("id at the gateway"), registry.shown_id(payment.gateway, payment.external_id)),
             (_("case number"), dispute.reference or dispute.external_id),
             (_("amount disputed"), show_money(dispute.amount, payment.currency)),
             (_("reason"), dispute.reason),
@@ -171,7 +173,7 @@ def _outflows(payment: Payment) -> list[Section]:
 def _letters(payment: Payment) -> Section:
     letters, remark = _around(_sent(), "sent_at", payment)
     rows = [[_time(letter.sent_at), letter.recipients, letter.subject] for letter in letters]
-    return _table(_("Letters sent"), [_("sent at"), _("recipients"), _("subject")], rows, remark)
+    return _table(_("Letters to the customer"), [_("sent at"), _("recipients"), _("subject")], rows, remark)
 
 
 def _quoted_letters(payment: Payment) -> list[Section]:

@@ -26,6 +26,7 @@ OVERLAP = timedelta(days=14)
 MEMORY = timedelta(days=120)
 GUESSED_DAYS_TO_RESPOND = 5
 
+FEE = phrase("dispute.fee", _("The gateway's fee for the dispute is %(amount)s."))
 STRANGER = phrase(
     "dispute.unknown_payment",
     _("“%(gateway)s” reports dispute %(dispute)s, for %(amount)s, over a payment that is not in our books."),
@@ -72,8 +73,10 @@ def _scan(name: str, scanned_at: datetime | None, now: datetime) -> int:
         since = min(since, oldest - CLOCK_SKEW)
     listed = registry.gateway(name).list_disputes(since, now + CLOCK_SKEW)
     stored = ours.filter(external_id__in=[report.dispute_id for report in listed])
-    heard = set(stored.values_list("external_id", "reported_state", "funds_withdrawn"))
-    news = [each for each in listed if (each.dispute_id, each.state, each.funds_withdrawn) not in heard]
+    heard = set(stored.values_list("external_id", "reported_state", "funds_withdrawn", "fee"))
+    news = [
+        each for each in listed if (each.dispute_id, each.state, each.funds_withdrawn, each.fee) not in heard
+    ]
     known = look_again(name, [report.payment_id for report in news], Subject.DISPUTE, now)
     for report in news:
         if report.payment_id not in known and report.state == DisputeState.OPEN:
@@ -96,6 +99,8 @@ def _apply(account: Account, payment: Payment, report: ReportedDispute) -> None:
     is_news = report.state != dispute.reported_state
     was_reported = bool(dispute.reported_state)
     dispute.external_id, dispute.reported_state = report.dispute_id, report.state
+    if report.fee != dispute.fee:
+        account.record(FEE, amount=report.fee)
     dispute.funds_withdrawn, dispute.fee = report.funds_withdrawn, report.fee
     if dispute.is_open and report.currency == payment.currency and report.amount > 0:
         dispute.amount = report.amount

@@ -38,6 +38,9 @@ _REFUNDED = ("PARTIAL_REFUNDED", "REFUNDED")
 _PAID = ("CONFIRMED", *_REFUNDING, *_REFUNDED)
 
 _NOT_FOUND_CODES = ("255", "325", "335", "914")
+_BAD_CREDENTIALS = ("202", "204", "205", "501")
+# The bank's own faults. They leave the result unknown, so they count only on a payment that is rejected.
+_INTERNAL_ERRORS = ("3", "1018", "9999")
 _CUSTOMER_EXISTS, _NO_CUSTOMER, _TOO_MUCH = "7", "503", "330"
 _MOSCOW = timezone(timedelta(hours=3))
 # How long a Charge is given to arrive before its payment is cancelled.
@@ -231,8 +234,12 @@ class TBank(remote.RemoteGateway):
         amounts = dict(payment.refunds)
         unbooked = self._unbooked_refunds(payment) or 0
         if unbooked < 0:
-            raise GatewayError("The bank shows less refunded than our books do.")
-        if unbooked:
+            # Staff can call a refund made that was not. The bank's list is then ours without that one.
+            unmade = [refund_id for refund_id, amount in amounts.items() if amount == -unbooked]
+            if not unmade:
+                raise GatewayError("The bank shows less refunded than our books do.")
+            del amounts[unmade[-1]]
+        elif unbooked:
             amounts[f"{payment.payment_id}:{sum(amounts.values()) + unbooked}"] = unbooked
         return [
             RefundResult(RefundState.SUCCEEDED, refund_id, payment_id=payment.payment_id, amount=amount)
@@ -288,6 +295,8 @@ class TBank(remote.RemoteGateway):
         if status in _PAID:
             amount = _original_amount(state) or order.amount
             return remote.money_taken(reference, TakenPayment(reference, order.key, amount, "RUB"))
+        if status in _DECLINED and _code(state) in _INTERNAL_ERRORS:
+            return Result(Outcome.NOT_SENT, reference, code=_code(state), detail=self._words(state))
         if status in _DECLINED:
             return declines.failure(declines.TBANK, _code(state) or status, reference, self._words(state))
         return Result(Outcome.NOT_SENT if status in _CLOSED else Outcome.IN_DOUBT, reference, code=status)
@@ -344,7 +353,8 @@ class TBank(remote.RemoteGateway):
         """Like `_call`, but an error, which the bank sends with HTTP 200, raises."""
         reply = self._call(method, **fields)
         if isinstance(reply, dict) and not reply["Success"] and _code(reply) not in harmless_codes:
-            raise GatewayError(self._words(reply) or f"The bank refused {method}.", _code(reply))
+            words = self._words(reply) or f"The bank refused {method}."
+            raise GatewayError(words, _code(reply), outage=_code(reply) in _BAD_CREDENTIALS)
         return reply
 
     def _words(self, reply: Json) -> str:

@@ -12,7 +12,7 @@ from invoices import ledger
 from invoices.models import CreditNote, Invoice
 from notifications.outbox import letter_kind, publish, queue_letter
 from payments import settlement
-from payments.models import Outflow, Payment, Refund
+from payments.models import Dispute, Outflow, Payment, Refund
 from subscriptions import refunded
 
 LETTER = letter_kind("refund", _("refund"))
@@ -51,9 +51,9 @@ def invoice_shares(account: Account, payment: Payment, amount: int) -> list[tupl
 
 def book(account: Account, refund: Refund) -> None:
     """The money has left. That is a fact, so this refuses nothing."""
-    payment = account.get(Payment, refund.payment_id)
     finish(account, refund, Refund.State.SUCCEEDED)
-    staff_tasks.close_task(account, FAILED, payment.id)
+    staff_tasks.close_task(account, FAILED, refund.payment_id)
+    payment = _holder(account, refund)
     amount = min(refund.amount, payment.left)
     if amount < refund.amount:
         staff_tasks.raise_task(account, OVERPAID, refund.id, amount=refund.amount - amount)
@@ -80,6 +80,22 @@ def book(account: Account, refund: Refund) -> None:
         for invoice, _share in shares:
             refunded.end_access(account, invoice)
     settlement.settle(account)
+
+
+def _holder(account: Account, refund: Refund) -> Payment:
+    """Money that left and came back is a new payment here, but the gateway's cabinet refunds it from the old one."""
+    payment = account.get(Payment, refund.payment_id)
+    if refund.method != Refund.Method.CABINET:
+        return payment
+    bounced = {str(each.id) for each in of_payment(account, payment) if each.state == Refund.State.BOUNCED}
+    regained = {dispute.repayment_id for dispute in account.find(Dispute, payment_id=payment.id)}
+    returned = account.find(Payment, source=Payment.Source.RETURNED)
+    candidates = [
+        *(each for each in returned if each.reference in bounced),
+        payment,
+        *(each for each in returned if each.id in regained),
+    ]
+    return next((each for each in candidates if each.left >= refund.amount), payment)
 
 
 def fail(account: Account, refund: Refund) -> None:

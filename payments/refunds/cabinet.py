@@ -24,6 +24,12 @@ FOUND = phrase(
         "%(amount)s was refunded in the cabinet of “%(gateway)s”. Access is unchanged: cancel it if it should end."
     ),
 )
+NOT_LISTED = phrase(
+    "refund.not_listed",
+    _(
+        "A refund of %(amount)s was entered as made, but “%(gateway)s” does not list it. Make it in the cabinet."
+    ),
+)
 
 
 def look(booked: Payment, gateway: Gateway) -> datetime | None:
@@ -43,6 +49,9 @@ def look(booked: Payment, gateway: Gateway) -> datetime | None:
             return account.now
         for found in listed:
             _apply(account, payment, found)
+        for refund in _vouched_for(booking.of_payment(account, payment)):
+            about = {"amount": refund.amount, "gateway": refund.gateway}
+            staff_tasks.raise_task(account, NOT_LISTED, refund.id, blocking=True, **about)
     return account.now + WHILE_PENDING if any(each.state == RefundState.PENDING for each in listed) else None
 
 
@@ -57,6 +66,7 @@ def _apply(account: Account, payment: Payment, found: RefundResult) -> None:
             _book_stranger(account, payment, found.refund_id, found.amount)
     elif refund.state == Refund.State.SUCCEEDED:
         refund.external_id = refund.external_id or found.refund_id
+        staff_tasks.close_task(account, NOT_LISTED, refund.id)
         if found.state == RefundState.FAILED:
             refund.code = found.code[:100]
             booking.bounce(account, refund)
@@ -69,9 +79,14 @@ def _known_as(refunds: list[Refund], found: RefundResult) -> Refund | None:
         named = found.refund_id in (refund.external_id, str(refund.id)) or found.key == str(refund.id)
         if named and (found.amount == refund.amount or refund.state != Refund.State.FAILED):
             return refund
-    # One that staff vouched for has no id yet, and the gateway may list it without our key.
-    vouched = (r for r in refunds if r.gateway and r.state == Refund.State.SUCCEEDED and not r.external_id)
-    return next((r for r in vouched if r.amount == found.amount and found.state != RefundState.FAILED), None)
+    # The gateway may list one without our key.
+    alike = (refund for refund in _vouched_for(refunds) if refund.amount == found.amount)
+    return None if found.state == RefundState.FAILED else next(alike, None)
+
+
+def _vouched_for(refunds: list[Refund]) -> list[Refund]:
+    """Those that staff called made, and to which the gateway has given no id yet."""
+    return [r for r in refunds if r.gateway and r.state == Refund.State.SUCCEEDED and not r.external_id]
 
 
 def _book_stranger(account: Account, payment: Payment, refund_id: str, amount: int) -> None:

@@ -8,13 +8,14 @@ from django.utils import translation
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from core.home import COPY, is_copy
 from core.leases import lease_end
 from core.phrases import phrase, show_money
 from core.refusals import Refusal
 from customers import staff_tasks
 from customers.batch import Account
 from invoices.models import Invoice, InvoiceLine
-from payments import orders, registry
+from payments import breaker, orders, registry, restoring
 from payments.gateways.base import ReceiptLine
 from payments.models import Payment, Refund
 from payments.refunds import booking, sending
@@ -52,6 +53,16 @@ class NoGateway(Refusal):
     message = _("This payment did not come through a gateway that is set up. Refund it by bank transfer.")
 
 
+class GatewayDown(Refusal):
+    code = "gateway_down"
+    message = _("The gateway is down, so nothing was sent to it. Try again when it is back.")
+
+
+class NotAtHome(Refusal):
+    code = "database_is_copy"
+    message = COPY
+
+
 def to_card(
     account: Account,
     payment: Payment,
@@ -62,8 +73,7 @@ def to_card(
     request_key: str = "",
 ) -> Refund:
     """The gateway is called as soon as the transaction commits. The books change only when it says yes."""
-    if payment.source != Payment.Source.CARD or payment.gateway not in registry.names():
-        raise NoGateway
+    check_gateway(account, payment)
     refund = _add(account, payment, Refund.Method.GATEWAY, amount, reason, ends_access, request_key)
     refund.gateway, refund.receipt = payment.gateway, _receipt(account, payment, refund)
     # Leased from birth, so that the person who asked gets the answer; a worker takes over if this process dies.
@@ -95,6 +105,17 @@ def by_transfer(
     if not reference:
         staff_tasks.raise_task(account, TO_TRANSFER, refund.id, amount=amount)
     return refund
+
+
+def check_gateway(account: Account, payment: Payment) -> None:
+    if payment.source != Payment.Source.CARD or payment.gateway not in registry.names():
+        raise NoGateway
+    if is_copy():
+        raise NotAtHome
+    # A restored backup knows nothing of the refunds made after it.
+    restoring.require_finished()
+    if breaker.is_down(account, payment.gateway):
+        raise GatewayDown
 
 
 def check(account: Account, payment: Payment, *, amount: int, ends_access: bool) -> None:

@@ -1,6 +1,5 @@
 """Calling the gateway about a refund: note it under the lock, call with no transaction open, record."""
 
-import logging
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -11,14 +10,13 @@ from core.nudges import Queue, nudge
 from core.slots import take_slots
 from customers import locking
 from customers.batch import SYSTEM, Account
-from payments import registry
+from payments import registry, throttle
 from payments.calls import FIRST_POLL
 from payments.gateways.base import Gateway, ReceiptLine, RefundOrder, Trace
 from payments.gateways.records import BookedPayment, RefundResult, RefundState
 from payments.models import Dispute, Payment, Refund
+from payments.outcomes import log_crash
 from payments.refunds import booking, outcomes
-
-logger = logging.getLogger(__name__)
 
 AFTER_A_FAILURE = timedelta(minutes=5)
 
@@ -28,7 +26,8 @@ def send_now(leased: Refund) -> None:
     gateway = registry.gateway(leased.gateway)
     with take_slots(f"gateway {leased.gateway}", gateway.limits.concurrent_calls, 1) as free:
         if free:
-            advance(leased, gateway, actor=leased.requested_by)
+            with throttle.paced(gateway.limits):
+                advance(leased, gateway, actor=leased.requested_by)
             return
     Refund.objects.filter(pk=leased.id, leased_until=leased.leased_until).update(leased_until=None)
     nudge(Queue.GATEWAYS)
@@ -66,18 +65,22 @@ def _advance(leased: Refund, gateway: Gateway, actor: str) -> None:
     with locked(wake=leased.state == Refund.State.QUEUED) as account:
         if (refund := _still_ours(account, leased)) is None:
             return
+        if refund.first_sent_at is None and account.now - refund.created_at >= outcomes.LONG_IN_DOUBT:
+            # This may be a backup, made just before the refund left, and the gateway forgets keys.
+            refund.state = Refund.State.IN_DOUBT
+            refund.first_sent_at = refund.last_sent_at = refund.created_at
         order, trace = _order(account, refund), _trace(account, refund)
         if trace is None and not _note_sending(account, refund):
             refund.detail = "The payment was disputed or taken back before the refund left."
             booking.fail(account, refund)
             return
-    result = _call(lambda: gateway.resolve_refund(order, trace) if trace else gateway.refund(order))
+    result = _call(leased, lambda: gateway.resolve_refund(order, trace) if trace else gateway.refund(order))
     if result.state == RefundState.NOT_FOUND:
         with locked() as account:
             refund = _still_ours(account, leased)
             again = refund is not None and _note_sending(account, refund)
         if again:
-            result = _call(lambda: gateway.refund(order))
+            result = _call(leased, lambda: gateway.refund(order))
             if result.state == RefundState.NOT_SENT:
                 # The refusal of a repeat says nothing about the earlier request.
                 result = replace(result, state=RefundState.IN_DOUBT)
@@ -112,9 +115,9 @@ def _trace(account: Account, refund: Refund) -> Trace | None:
     return Trace(refund.external_id, "", refund.first_sent_at, refund.last_sent_at, account.now)
 
 
-def _call(ask: Callable[[], RefundResult]) -> RefundResult:
+def _call(refund: Refund, ask: Callable[[], RefundResult]) -> RefundResult:
     try:
         return ask()
     except Exception as error:
-        logger.exception("A gateway call about a refund failed")
+        log_crash(refund, error)
         return RefundResult(RefundState.IN_DOUBT, detail=f"The adapter raised {type(error).__name__}.")

@@ -52,6 +52,10 @@ def payment_postings(history: History, payment: Any) -> Iterator[Posting]:
     kind: str = Document.OPENING if payment.source == Payment.Source.OPENING else Document.PAYMENT
     yield Posting(kind, payment.received_on, payment.id, payment.currency, payment.amount)
     yield Posting(Document.FEE, payment.received_on, payment.id, payment.currency, -payment.fee)
+    for dispute in history.disputes[payment.id]:
+        yield Posting(
+            Document.FEE, clock.day_of(dispute.opened_at), payment.id, payment.currency, -dispute.fee
+        )
     for outflow in history.outflows[payment.id]:
         kind, day = _OUTFLOWS.get(outflow.kind, Document.REVERSAL), clock.day_of(outflow.at)
         yield Posting(kind, day, payment.id, payment.currency, -outflow.amount)

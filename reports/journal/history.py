@@ -13,7 +13,7 @@ from core import clock
 from dunning.models import Case
 from invoices.models import CreditNote, Invoice, InvoiceLine
 from notifications.models import Event, Message
-from payments.models import Allocation, Attempt, Outflow, Payment
+from payments.models import Allocation, Attempt, Dispute, Outflow, Payment
 from subscriptions.models import Period, Plan, Subscription
 
 _TERMS_EVENTS = ("subscription.created", "subscription.status_changed", "subscription.plan_changed")
@@ -52,6 +52,7 @@ class History:
         self.periods_billed = _by("invoice_id", periods)
         self.periods_served = _by("subscription_id", [period for period in periods if not period.superseded])
         self.outflows = _by("payment_id", load(Outflow, "payment_id kind amount at"))
+        self.disputes = _by("payment_id", load(Dispute, "payment_id fee opened_at"))
         self.terms_events = _by(
             "data__id",
             load(

@@ -82,7 +82,9 @@ def test_the_evidence_holds_the_whole_story_and_no_link(story, api, boss):
     ]
     assert [row[0] for row in sections["Invoices"].rows] == ["10001"]
     assert [row[-1] for row in sections["Payments"].rows] == ["The disputed payment"]
-    assert [row[2] for row in sections["Letters sent"].rows] == [letter.subject for letter in payer.messages]
+    assert [row[2] for row in sections["Letters to the customer"].rows] == [
+        letter.subject for letter in payer.messages
+    ]
     assert "Invoice 10001 is paid." in [row[1] for row in sections["History of the account"].rows]
     assert ("http" in payer.messages[0].text, "http" in repr(sections)) == (True, False)
     assert "[link]" in sections["Letter of 2027-02-26 10:00"].rows[1][1]

@@ -3,9 +3,19 @@
 import pytest
 
 from payments import registry
+from payments.disputes import course
 from payments.models import Refund
 from payments.refunds import outcomes, requests
-from tests.refunds.scenes import credit_notes, failing, payments_of, refund, refunds_of
+from tests.gateways.fakes import FAKES
+from tests.refunds.scenes import (
+    credit_notes,
+    enter_dispute,
+    failing,
+    on_dispute,
+    payments_of,
+    refund,
+    refunds_of,
+)
 
 
 def test_parts_are_refunded_once_each_and_never_beyond_the_payment(story, sale):
@@ -114,6 +124,50 @@ def test_a_refund_that_the_bank_sends_back_becomes_credit(story, sell):
     assert (sale.payer.tasks, sale.payer.letters[-1]) == (["refund.returned"], "03-10 refund_returned")
     refund(sale.payer, 300, reference="order 9")
     assert (sale.payer.credit, sale.payer.tasks, credit_notes(sale.payer)) == (0, [], ["300.00"])
+
+
+@pytest.mark.parametrize("amount", [300, 1000])
+def test_a_refund_that_came_back_and_is_made_again_in_the_cabinet_uses_up_the_credit(story, sell, amount):
+    sale = sell("stripe")
+    refund(sale.payer, amount)
+    [made] = sale.gateway.refunds.values()
+    made.status = "failed"
+    sale.prompt()
+    story.tick()
+    sale.refund_in_cabinet(amount)
+    sale.prompt()
+    story.tick()
+    assert (sale.payer.credit, credit_notes(sale.payer)) == (0, [f"{amount}.00"])
+    assert (sale.payer.tasks, failing()) == (["refund.in_cabinet"], [])
+
+
+def test_a_cabinet_refund_after_a_loss_turned_into_a_win_comes_off_the_money_regained(story, sandbox_sale):
+    payer = sandbox_sale.payer
+    enter_dispute(payer, "03-15")
+    on_dispute(payer, course.close, "lost")
+    on_dispute(payer, course.close, "won")
+    sandbox_sale.refund_in_cabinet(400)
+    sandbox_sale.prompt()
+    story.tick()
+    assert ([payment.left for payment in payments_of(payer)], credit_notes(payer)) == (
+        [0, 60_000],
+        ["400.00"],
+    )
+
+
+@pytest.mark.parametrize("name", FAKES)
+def test_a_refund_wrongly_called_made_goes_back_to_staff_until_they_make_it(story, sell, name):
+    sale = sell(name)
+    sale.gateway.fail_next("lost_request", on="refund")
+    stuck = refund(sale.payer, 300)
+    with sale.payer.acting() as account:
+        outcomes.settle_by_hand(account, account.get(Refund, stuck.id), made=True, note="Misread")
+    story.tick()
+    assert (sale.books(), sale.payer.tasks) == ((0, 300), ["refund.not_listed"])
+    sale.refund_in_cabinet(300)
+    sale.prompt()
+    story.tick()
+    assert (sale.books(), sale.payer.tasks, failing()) == ((300, 300), [], [])
 
 
 @pytest.mark.parametrize("verdict", [True, False])

@@ -182,3 +182,15 @@ def test_a_scan_that_keeps_failing_is_reported(story, sell):
     story.jump_to("03-01 16:10")
     story.tick()
     assert "gateway_lists_unread" not in failing()
+
+
+def test_refunds_a_lost_dispute_and_its_fee_reach_the_accounting_export(story, sell, api):
+    sale = sell("stripe")
+    refund(sale.payer, 300)
+    claim = sale.gateway.open_dispute(sale.id)
+    sale.gateway.close_dispute(claim.id, won=False)
+    sale.prompt(Subject.DISPUTE)
+    story.tick()
+    [march] = api.items("/reports/accounting?from=2027-03&to=2027-03")
+    shown = [march[name] for name in ("refunds", "chargebacks", "fees", "cash", "receivables")]
+    assert shown == ["-300.00", "-700.00", "-45.00", "-45.00", "700.00"]

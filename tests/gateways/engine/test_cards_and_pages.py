@@ -44,7 +44,7 @@ def test_a_card_saved_while_paying_is_charged_next_month_and_shown_nowhere(till,
 
     shown = [caplog.text, boss.read("/admin/gateways/")]
     for model in filter(admin.site.is_registered, apps.get_models()):
-        if model._meta.app_label in ("payments", "customers", "invoices") and model is not Payment:
+        if model._meta.app_label in ("payments", "customers", "invoices"):
             shown += map(boss.read, [list_url(model), *map(url_of, model.objects.all())])
     secrets = [till.fake.secret, anna.customer.cards.get().for_gateway().token]
     assert [secret for secret in secrets for text in shown if secret in text] == []

@@ -3,15 +3,33 @@
 import pytest
 
 from core import clock
+from dunning import tick
 from payments.models import Attempt, ReceivedCallback
+from tests.gateways.test_faults import QUICK_FAULTS
 from tests.story import moment
 
 
-def assert_paid_once(till, subscriber):
-    assert till.agreed_charges() == 1
-    assert [invoice.status for invoice in subscriber.invoices] == ["paid"]
-    assert (subscriber.status, subscriber.credit, subscriber.tasks) == ("active", 0, [])
-    assert [letter.split()[1] for letter in subscriber.letters] == ["receipt"]
+def assert_paid_once(till, *subscribers):
+    assert till.agreed_charges() == len(subscribers)
+    for subscriber in subscribers:
+        assert [invoice.status for invoice in subscriber.invoices] == ["paid"]
+        assert (subscriber.status, subscriber.credit, subscriber.tasks) == ("active", 0, [])
+        assert [letter.split()[1] for letter in subscriber.letters] == ["receipt"]
+
+
+def meet_each_fault(till, on="charge"):
+    """One renewal for each fault. A good one follows each pair, or the gateway would count as down."""
+    subscribers = []
+    till.story.jump_to("03-01 10:00")
+    for pair in zip(QUICK_FAULTS[::2], QUICK_FAULTS[1::2], strict=True):
+        for faults in (pair, [None]):
+            for fault in faults:
+                subscribers.append(till.subscriber())
+                if fault:
+                    till.fake.fail_next(fault, on=on)
+            tick.run()
+    assert [subscriber.invoices[0].status for subscriber in subscribers].count("open") == len(QUICK_FAULTS)
+    return subscribers
 
 
 def renew(till):
@@ -19,24 +37,51 @@ def renew(till):
     till.story.tick()
 
 
-@pytest.mark.parametrize("fault", ["lost_reply", "500_after", "500", "429", "lost_request"])
-def test_a_failed_call_with_no_callback_ends_in_one_charge(till, story, fault):
-    anna, till.fake.callbacks = till.subscriber(), "never"
-    till.fake.fail_next(fault)
-    renew(till)
-    assert anna.invoices[0].status == "open"
-    story.run_to("03-01 10:30")
-    assert_paid_once(till, anna)
+def test_each_failed_call_with_no_callback_ends_in_one_charge(till, story):
+    till.fake.callbacks = "never"
+    subscribers = meet_each_fault(till)
+    for when in ("03-01 10:07", "03-01 10:15"):
+        story.jump_to(when)
+        tick.run()
+    till.fake.land_late_requests()
+    story.tick()
+    assert_paid_once(till, *subscribers)
 
 
-def test_a_lost_reply_that_nobody_looks_at_for_25_hours_is_found_not_repeated(till, story, settings):
-    settings.BILLING_CHORES = []  # or reconciliation would find it first
-    anna, till.fake.callbacks = till.subscriber(), "never"
-    till.fake.fail_next("lost_reply")
-    renew(till)
+def test_each_failed_call_that_nobody_looks_at_for_25_hours_ends_in_one_charge(till, story, settings, boss):
+    settings.BILLING_CHORES = []  # or reconciliation would find them first
+    till.fake.callbacks = "never"
+    subscribers = meet_each_fault(till)
+    till.fake.land_late_requests()
     story.jump_to("03-02 11:00")
-    story.run_to("03-02 12:00")
-    assert_paid_once(till, anna)
+    tick.run()
+    # YooKassa has forgotten the key by now, so a request that never arrived is for a person to call lost.
+    unsettled = Attempt.objects.filter(state="in_doubt")
+    assert len(unsettled) == (2 if till.name == "yookassa" else 0)
+    for attempt in unsettled:
+        boss.do("attempt-not-taken", attempt, reason="Not in the cabinet")
+    story.jump_to("03-02 11:10")
+    story.tick()
+    assert_paid_once(till, *subscribers)
+
+
+@pytest.mark.parametrize("name", ["tbank", "stripe"])
+def test_each_failure_of_the_first_of_two_calls_ends_in_one_charge(open_till, story, name):
+    till = open_till(name)
+    subscribers = meet_each_fault(till, on="prepare")
+    till.fake.land_late_requests()
+    story.jump_to("03-01 10:10")
+    story.tick()
+    assert_paid_once(till, *subscribers)
+
+
+def test_a_page_whose_callbacks_come_twice_and_out_of_order_is_booked_once(till, story):
+    anna = till.subscriber("link")
+    story.jump_to("02-27")
+    story.tick()
+    till.fake.pay_page(till.open_page(anna, save=True))
+    till.hear(times=2, reverse=True)
+    assert (till.agreed_charges(), anna.credit, anna.customer.cards.count()) == (1, 0, 1)
 
 
 @pytest.mark.parametrize("fault", [None, "lost_reply"])

@@ -1,5 +1,7 @@
 """A gateway that is down, or gone from the settings, is never the customer's fault."""
 
+import pytest
+
 from core import clock
 from customers.models import StaffTask
 from dunning import watchdog
@@ -77,3 +79,22 @@ def test_a_card_whose_gateway_left_the_settings_alerts_staff_and_its_owner_can_s
     new.fake.pay_page(new.open_page(anna, save=True))
     new.hear()
     assert (new.agreed_charges(), health(), old.fake.requests) == (1, [], [])
+
+
+def test_wrong_credentials_pause_charges_and_blame_nobody(till, story, settings):
+    subscribers = [till.subscriber() for _ in range(3)]
+    settings.BILLING_GATEWAYS = {till.name: till.options(**{till.fake.secret_option: "spoiled"})}
+    story.jump_to("03-01 10:00")
+    story.run_to("03-01 10:31")
+    assert "gateway_down" in health()
+    assert [subscriber.letters for subscriber in subscribers] == [[], [], []]
+
+
+@pytest.mark.parametrize("code", ["3", "1018", "9999"])
+def test_a_payment_that_tbank_rejects_for_a_fault_of_its_own_is_no_decline(open_till, story, code):
+    till = open_till("tbank")
+    anna = till.subscriber()
+    till.fake.decline_next(code)
+    story.jump_to("03-01 10:00")
+    story.run_to("03-01 10:10")
+    assert (till.agreed_charges(), anna.letters) == (1, ["03-01 receipt"])

@@ -5,10 +5,10 @@ import pytest
 from backoffice.display import list_url, url_of
 from customers.models import StaffTask
 from payments import cards
-from payments.models import Attempt, Difference, Followup, ReceivedCallback
+from payments.models import Attempt, Difference, Dispute, ReceivedCallback
 from tests.backfills.running import run
 from tests.gateways.engine.test_outages import health
-from tests.story import everything_stored
+from tests.story import day, everything_stored
 
 
 def on(story, when):
@@ -166,7 +166,43 @@ def test_a_refund_in_the_cabinet_is_picked_up(till, story, told):
         till.hear()
     else:
         on(story, "03-02")
-    assert anna.customer.payments.get().returned == 30_000 or Followup.objects.count() == 1
+    assert anna.customer.payments.get().returned == 30_000
+
+
+def test_money_booked_days_later_brings_its_refund_and_its_dispute_with_it(open_till, story, boss):
+    till = open_till("stripe")
+    anna = till.subscriber("link")
+    on(story, "02-02")
+    payment = till.fake.take_payment(100_000)
+    till.fake.refund_in_cabinet(payment.id, 30_000)
+    till.fake.open_dispute(payment.id)
+    on(story, "02-03")
+    on(story, "02-25")
+    boss.do("book-difference", Difference.objects.get(), customer=anna.external_id)
+    story.tick()
+    assert (anna.credit, Dispute.objects.get().customer_id) == (700, anna.id)
+
+
+def test_a_charge_found_late_keeps_its_day_and_its_refund(till, story, settings):
+    settings.BILLING_CHORES = []
+    anna = till.subscriber()
+    till.fake.fail_next("lost_reply")
+    on(story, "03-01")
+    till.fake.refund_in_cabinet(till.fake.charges()[0].id, 30_000)
+    on(story, "03-04")
+    payment = anna.customer.payments.get()
+    assert (payment.received_on, payment.returned) == (day("03-01"), 30_000)
+
+
+def test_a_charge_wrongly_called_taken_is_queued_though_its_day_was_reconciled(open_till, story, boss):
+    till = open_till("yookassa")
+    till.subscriber()
+    till.fake.fail_next("lost_request")
+    on(story, "03-01")
+    on(story, "03-04")
+    boss.do("attempt-taken", Attempt.objects.get(), payment_id="another-payment", reason="Seen")
+    on(story, "03-05")
+    assert list(Difference.objects.values_list("kind", "external_id")) == [("missing", "another-payment")]
 
 
 def test_a_reconciliation_that_fails_shows_and_later_makes_up_the_days(open_till, story):

@@ -24,7 +24,8 @@ def test_an_operator_checks_the_connection_by_button_and_by_command(till, boss, 
     assert f"{till.name}: OK." in run("check_gateways")
 
     settings.BILLING_GATEWAYS = {till.name: till.options(**{till.fake.secret_option: "sk_live_spoilt1"})}
-    assert "The check failed" in boss.do("check-gateway", gateway=till.name).text
+    boss.do("check-gateway", gateway=till.name)
+    assert f"{till.name}: The check failed" in boss.read("/admin/gateways/")
     with pytest.raises(CommandError, match=till.name):
         run("check_gateways")
     error = GatewayState.objects.get().check_error
