@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from datetime import datetime
+from itertools import compress
 
 from core.ids import new_id
 from core.nudges import Queue, nudge
@@ -36,8 +37,9 @@ def look_again(gateway: str, payment_ids: Collection[str], subject: Subject, now
 
 def look_once_booked(account: Account, payment: Payment) -> None:
     """For a new payment that is booked late: news of its refund or dispute came when it was a stranger."""
-    disputes = [Subject.DISPUTE] if registry.gateway_or_stand_in(payment.gateway).reports_disputes else []
-    for subject in (Subject.REFUND, *disputes):
+    gateway = registry.gateway_or_stand_in(payment.gateway)
+    subjects = compress((Subject.REFUND, Subject.DISPUTE), (gateway.lists_refunds, gateway.reports_disputes))
+    for subject in subjects:
         account.batch.collector.add(
             Followup(
                 payment_id=payment.id,

@@ -13,6 +13,8 @@ from sandbox.models import TestCharge, TestRefund
 class Refunding(Gateway):
     """A charge's `refund_outcomes` may hold `refused`, `pending`, `lost_request` and `lost_reply`."""
 
+    lists_refunds = True
+
     def refund(self, refund: RefundOrder) -> RefundResult:
         with transaction.atomic():
             charge = TestCharge.objects.select_for_update().get(pk=refund.payment.payment_id)

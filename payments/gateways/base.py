@@ -210,6 +210,7 @@ class Gateway(ABC):
     # Without lists, reconciliation can only check known orders one by one, with `find_payments`.
     lists_payments = False
     finds_payments = False
+    lists_refunds = False
     reports_disputes = False
     forgets_cards = False
     # Whether a payment's id can also be a card's token, and so must not be shown in full.
@@ -277,7 +278,7 @@ class Gateway(ABC):
         return RefundResult(RefundState.IN_DOUBT, detail="This gateway cannot be asked about refunds.")
 
     def list_refunds(self, payment: BookedPayment, now: datetime) -> list[RefundResult]:
-        """A payment's refunds as they stand, the cabinet's included.
+        """A payment's refunds as they stand, the cabinet's included. Needs `lists_refunds`.
 
         Book an unknown one only while none of ours is unresolved: not every gateway gives our key back.
         """

@@ -30,6 +30,7 @@ SETTLING_TIME = timedelta(minutes=15)
 
 
 class RemoteGateway(Gateway):
+    lists_refunds = True
     default_minimums: ClassVar[Mapping[str, int]] = {"RUB": 100}
     # Matches a secret in a callback's body; the first group is what comes before it and is kept.
     callback_secret: ClassVar[re.Pattern[str]]
