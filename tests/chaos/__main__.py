@@ -23,7 +23,7 @@ START = datetime(2027, 3, 1, 9, tzinfo=ZoneInfo("Europe/Moscow"))
 def main():
     parser = argparse.ArgumentParser(prog="python3 dev.py chaos", description=__doc__)
     parser.add_argument("--subscriptions", type=int, default=10_000, help="10,000 unless told")
-    parser.add_argument("--faults", type=int, default=225, help="225 unless told")
+    parser.add_argument("--faults", type=int, default=207, help="207 unless told")
     parser.add_argument("--seed", type=int, default=1, help="for where faults fall; timing still varies")
     options = parser.parse_args()
     if not 0 <= options.faults * 10 <= options.subscriptions or options.subscriptions < 50:

@@ -20,7 +20,7 @@ from tests.launcher.probes import ROOT, clean_environment
 POSTGRESQL, REDIS, MAIL = "postgresql", "redis", "mail"
 WORKERS, BEATS = ("worker-1", "worker-2"), ("beat-1", "beat-2")
 LEASE_SECONDS = 5
-TICK_SECONDS = 3
+TICK_SECONDS = 5
 
 
 class Rig:
@@ -38,8 +38,10 @@ class Rig:
             "BILLING_SECRET_KEY": secrets.token_hex(32),
             "BILLING_ENCRYPTION_KEYS": Fernet.generate_key().decode(),
             "BILLING_LEASE_SECONDS": str(LEASE_SECONDS),
+            "BILLING_MAIL_CONNECTIONS": "2",
             "BILLING_TICK_SECONDS": str(TICK_SECONDS),
-            # Workers start dozens of times, and compiling every module each time would take most of the run.
+            # Workers start dozens of times, and compiling and checking each time would take most of the run.
+            "CELERY_SKIP_CHECKS": "1",
             "PYTHONDONTWRITEBYTECODE": "",
             "PYTHONPYCACHEPREFIX": os.environ.get("PYTHONPYCACHEPREFIX", str(folder / "bytecode")),
         }
@@ -80,7 +82,7 @@ class Rig:
             if name in WORKERS:
                 arguments = ["worker", f"--hostname={name}@localhost", "--queues=customers,gateways,messages"]
                 arguments += [
-                    "--concurrency=4",
+                    "--concurrency=2",
                     "--without-gossip",
                     "--without-mingle",
                     "--without-heartbeat",

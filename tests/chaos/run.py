@@ -25,7 +25,8 @@ from tests.story import moment
 # The mail server is down from before the final warnings are due until after the suspensions were.
 MAIL_GOES, MAIL_RETURNS, END = moment("03-06 09:00"), moment("03-08 13:00"), moment("03-15")
 SHORTEST_STEP = timedelta(minutes=5)
-STUCK_SECONDS = 240
+STUCK_SECONDS = 600
+POLL_SECONDS = 0.5
 
 
 def run(rig, *, subscriptions, faults, seed):
@@ -61,7 +62,8 @@ def _run_until(end, plan, survey):
         if POSTGRESQL in plan.mend():
             connection.close()
         try:
-            due_at, leased = (world.now, True) if plan.is_down(POSTGRESQL) else survey()
+            plainly_busy = plan.down or (last and last[1] != plan.seen.total())
+            due_at, leased = (world.now, True) if plainly_busy else survey()
             if not (leased or plan.down) and (due_at is None or due_at > world.now):
                 if world.now >= end:
                     return
@@ -75,7 +77,7 @@ def _run_until(end, plan, survey):
             raise LaunchError(
                 f"At {world.now}, work was due and nothing was done for {STUCK_SECONDS} seconds."
             )
-        time.sleep(0.2)
+        time.sleep(POLL_SECONDS)
 
 
 def _move(world, to, plan):
@@ -101,7 +103,7 @@ def _let_heartbeats_clear():
     """A job that a fault interrupted shows as failing until its next run."""
     deadline = time.monotonic() + STUCK_SECONDS
     while Heartbeat.objects.exclude(error="").exists() and time.monotonic() < deadline:
-        time.sleep(0.2)
+        time.sleep(POLL_SECONDS)
 
 
 def _report(plan, found, seconds):

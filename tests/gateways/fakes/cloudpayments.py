@@ -118,9 +118,9 @@ class FakeCloudPayments(FakeGateway):
         return done(self.show(found[-1]) | {"Token": None}, found[-1].status != "declined")
 
     def list_transactions(self, request):
-        rows = [(payment.created_at, self.show(payment)) for payment in self.payments.values()]
-        rows += [(refund.created_at, self.show_refund(refund)) for refund in self.refunds.values()]
-        return self.listing(request, rows)
+        rows = [(each.created_at, each) for each in (*self.payments.values(), *self.refunds.values())]
+        page = self.page_of(request, rows)
+        return done([self.show_refund(each) if each.id in self.refunds else self.show(each) for each in page])
 
     def void(self, request):
         payment = self.payments[str(request.json["TransactionId"])]
@@ -173,15 +173,15 @@ class FakeCloudPayments(FakeGateway):
                     "Operation": operation,
                 }
                 rows.append((moment, row))
-        return self.listing(request, rows)
+        return done(self.page_of(request, rows))
 
-    def listing(self, request, rows):
+    def page_of(self, request, rows):
         body = request.json
         first, last = (datetime.fromisoformat(body[f"CreatedDate{end}"] + "Z") for end in ("Gte", "Lte"))
         require(last - first <= timedelta(days=365) and body["PageNumber"] >= 1, "Invalid range")
         rows = sorted(rows, key=lambda row: row[0])
         rows = [row for moment, row in rows if first <= moment.replace(microsecond=0) <= last]
-        return done(rows[(body["PageNumber"] - 1) * 100 :][:100])
+        return rows[(body["PageNumber"] - 1) * 100 :][:100]
 
     def payment_from(self, body):
         amount = kopecks(body["Amount"])

@@ -49,7 +49,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         address = urlsplit(self.path)
         headers = {name.lower(): value for name, value in self.headers.items()}
-        body = self.rfile.read(int(headers.get("content-length", 0)))
+        length = int(headers.get("content-length", 0))
+        if len(body := self.rfile.read(length)) < length:
+            return  # the client died while sending
         request = Request(self.command, address.path, dict(parse_qsl(address.query)), headers, body)
         reply = self.server.answer(request, wait_for_hangup=lambda: self.rfile.read(1))
         if reply:
