@@ -8,11 +8,13 @@ COPY = _(
     "This database is a copy, so it charges and writes to nobody. If it is the real one, run claim_database."
 )
 
-# A dump restored anywhere gets a new cluster or database id. A promoted standby or a point-in-time recovery
-# keeps both but starts a new timeline. A disk image keeps all three, and is told apart by its address alone.
+# A restored dump gets a new cluster or database id or, restored over its original, new table ids. A promoted
+# standby or a point-in-time recovery keeps them but starts a new timeline. A disk image keeps all four, and is
+# told apart by its address alone.
 _HERE = """concat_ws(' ', %(url)s::text,
     (SELECT system_identifier FROM pg_control_system()),
     (SELECT oid FROM pg_database WHERE datname = current_database()),
+    'core_controls'::regclass::oid,
     CASE WHEN NOT pg_is_in_recovery() THEN left(pg_walfile_name(pg_current_wal_lsn()), 8) END
 )"""
 
@@ -26,9 +28,7 @@ def is_copy() -> bool:
             return False
         cursor.execute(f"SELECT home, {_HERE} FROM core_controls", {"url": settings.BILLING_URL})
         home, here = cursor.fetchone()
-    if not home:
-        claim()
-    elif home != here:
+    if home != here:
         return True
     setattr(connection, "found_at_home", connection.connection)  # noqa: B010
     return False

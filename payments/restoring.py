@@ -9,6 +9,7 @@ from collections.abc import Collection
 from datetime import date, datetime, timedelta
 
 from django.db import transaction
+from django.db.models import F
 from django.utils.translation import gettext_lazy as _
 
 from core.models import Controls
@@ -21,7 +22,7 @@ from customers.models import StaffTask
 from payments import comparison, differences, followups, registry, settlement
 from payments.gateways.base import Subject
 from payments.gateways.remote import CARD_CHECK_AMOUNT
-from payments.models import Difference, Payment
+from payments.models import Difference, Payment, Refund
 from subscriptions import holdings
 
 ACTOR = "after_restore"
@@ -51,6 +52,13 @@ def hold_billing(now: datetime) -> None:
         for name in registry.names():
             staff_tasks.raise_general_task(batch, UNCHECKED, name, blocking=True, gateway=name)
         batch.collector.flush()
+
+
+def doubt_queued_refunds(now: datetime) -> None:
+    """They may have been sent after the backup, with keys that the gateway has since forgotten: ask first."""
+    Refund.objects.filter(state=Refund.State.QUEUED).update(
+        state=Refund.State.IN_DOUBT, first_sent_at=F("created_at"), last_sent_at=now
+    )
 
 
 def mark_checked(name: str, now: datetime) -> None:

@@ -14,6 +14,7 @@ from cryptography.fernet import Fernet
 
 from billing_project.local import servers
 from billing_project.local.processes import LOOPBACK, Child, free_port
+from dunning.watchdog.checks import AUDITS, WATCHES
 from tests.chaos.world import MailServer, World
 from tests.launcher.probes import ROOT, clean_environment, is_listening
 
@@ -96,3 +97,15 @@ def test_the_units_bill_write_answer_and_ping_and_then_stop_cleanly(stack, tmp_p
 @pytest.mark.parametrize("name", ["worker", "watchdog"])
 def test_compose_runs_the_same_commands(name):
     assert f"command: {unit_command(name)}\n" in (DEPLOY / "compose.yaml").read_text()
+
+
+def test_the_manual_lists_every_setting_and_no_other():
+    read = re.findall(r'env\.\w+\(\s*"([A-Z_]+)"', (ROOT / "billing_project" / "settings.py").read_text())
+    tables = (ROOT / "docs" / "operate.md").read_text().partition("\n## Settings\n")[2]
+    first_cells = " ".join(re.findall(r"^\|([^|]*)\|", tables, re.MULTILINE))
+    assert sorted(re.findall(r"`([A-Z_]+)`", first_cells)) == sorted(read)
+
+
+def test_the_manual_says_what_each_alert_means():
+    listed = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs" / "watchdog.md").read_text(), re.MULTILINE)
+    assert {look.__name__ for look, _label in (*WATCHES, *AUDITS)} <= set(listed)

@@ -85,7 +85,7 @@ def test_a_copy_writes_to_nobody_until_it_is_claimed_and_resumed(smtp, settings)
     on("copy", "run_billing")
     on("copy", "watch_billing", "--once")
     assert "claim_database" in on("copy", "check_billing")[1]
-    assert "Billing stays paused" in on("copy", "claim_database")[1]
+    assert "Billing stays paused" in on("copy", "claim_database", "--nothing-lost")[1]
     on("copy", "run_billing")
     assert smtp.inbox == []
 

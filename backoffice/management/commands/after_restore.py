@@ -8,6 +8,7 @@ from django.core.management.base import BaseCommand, CommandError
 from backoffice.backfills.command import day
 from backoffice.backfills.gateway_options import chosen_gateways, read_order_keys
 from core import clock
+from core.home import is_copy
 from payments import registry, restoring
 from payments.gateways.base import GatewayError
 
@@ -36,7 +37,11 @@ class Command(BaseCommand):
         )
 
     def handle(self, *args: Any, since: date, **options: Any) -> None:
-        # First of all, so that a mistake on the command line still leaves billing paused.
+        if is_copy():
+            raise CommandError(
+                "This database is still a copy. Stop the old system, and run claim_database first."
+            )
+        # Before the arguments are read, so that a mistake on the command line still leaves billing paused.
         restoring.hold_billing(clock.now())
         if since > clock.now().date():
             raise CommandError("--since is in the future. Billing is paused.")

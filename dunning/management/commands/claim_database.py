@@ -1,3 +1,4 @@
+from argparse import ArgumentParser
 from typing import Any
 
 from django.core.management.base import BaseCommand
@@ -5,10 +6,12 @@ from django.db import transaction
 
 from core import clock, home
 from dunning import brakes
+from payments import restoring
 
-NEXT_STEPS = """This database is now the one that bills. Billing stays paused.
-If it came from a backup, first find the charges made since: see "Backup and restore" in the manual.
-Then resume billing in the admin."""
+AFTER_A_MOVE = "Resume it under System status."
+AFTER_A_RESTORE = (
+    "Next run `after_restore --since DAY`, with the day of the backup, to book the charges made since."
+)
 
 
 class Command(BaseCommand):
@@ -16,11 +19,24 @@ class Command(BaseCommand):
         "Say that this restored, moved or promoted database is the real one, and that the old one is stopped."
     )
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--nothing-lost",
+            action="store_true",
+            help="it holds all that the old one ever wrote, so billing can resume without after_restore",
+        )
+
+    def handle(self, *args: Any, nothing_lost: bool, **options: Any) -> None:
         if not home.is_copy():
             self.stdout.write("This database is already the one that bills. Nothing was changed.")
             return
+        now = clock.now()
         with transaction.atomic():
-            brakes.pause("The database was restored or moved.", now=clock.now(), actor="claim_database")
+            if nothing_lost:
+                brakes.pause("The database was moved.", now=now, actor="claim_database")
+            else:
+                restoring.hold_billing(now)
+                restoring.doubt_queued_refunds(now)
             home.claim()
-        self.stdout.write(NEXT_STEPS)
+        self.stdout.write("This database is now the one that bills. Billing stays paused.")
+        self.stdout.write(AFTER_A_MOVE if nothing_lost else AFTER_A_RESTORE)

@@ -8,12 +8,15 @@ from django.core.management.base import CommandError
 from django.db import connection
 
 from billing_project.local.programs import locate
+from core import home
 from core.models import Controls
 from dunning import brakes, tick
 from payments import restoring
-from payments.models import Attempt, Difference, Payment
+from payments.models import Attempt, Difference, Payment, Refund
+from payments.refunds import sending
 from tests.backfills.running import run
 from tests.gateways.engine.test_reconciling import on, open_tasks
+from tests.refunds.scenes import refund, refunds_of
 
 
 @pytest.fixture
@@ -102,3 +105,35 @@ def test_billing_stays_paused_until_each_gateway_is_checked_or_vouched_for(open_
     after_restore("--checked-by-hand", "tbank")
     brakes.resume()
     assert (Controls.load().paused, open_tasks()) == (False, [])
+
+
+def test_a_dump_restored_over_its_original_is_a_copy_too(story, settings, postgres):
+    settings.SANDBOX = False
+    home.claim()
+    assert not home.is_copy()
+    back_up(postgres)
+    restore(postgres)
+    assert home.is_copy()
+
+
+def test_a_refund_that_the_backup_holds_unsent_is_not_made_again(
+    till, story, settings, postgres, monkeypatch
+):
+    anna = till.subscriber()
+    on(story, "03-01")
+    with monkeypatch.context() as busy_gateway:
+        busy_gateway.setattr(sending, "send_now", lambda leased: None)
+        assert refund(anna, 300).state == "queued"
+    Refund.objects.update(leased_until=None)
+    Controls.objects.update(home="the old server")
+    back_up(postgres)
+    story.tick()
+
+    restore(postgres)
+    story.jump_to("03-04")
+    settings.SANDBOX = False
+    run("claim_database")
+    settings.SANDBOX = True
+    story.run_to("03-04 13:00")
+    assert [each.amount for each in till.fake.refunds.values()] == [30_000]
+    assert refunds_of(anna) == ["300.00 gateway succeeded"]
