@@ -65,10 +65,6 @@ def _advance(leased: Refund, gateway: Gateway, actor: str) -> None:
     with locked(wake=leased.state == Refund.State.QUEUED) as account:
         if (refund := _still_ours(account, leased)) is None:
             return
-        if refund.first_sent_at is None and account.now - refund.created_at >= outcomes.LONG_IN_DOUBT:
-            # This may be a backup, made just before the refund left, and the gateway forgets keys.
-            refund.state = Refund.State.IN_DOUBT
-            refund.first_sent_at = refund.last_sent_at = refund.created_at
         order, trace = _order(account, refund), _trace(account, refund)
         if trace is None and not _note_sending(account, refund):
             refund.detail = "The payment was disputed or taken back before the refund left."

@@ -36,6 +36,7 @@ def test_a_refund_that_a_backup_shows_as_queued_is_not_made_again(story, sale):
     refund(sale.payer, 300)
     Refund.objects.update(state="queued", first_sent_at=None, last_sent_at=None)
     story.jump_to("03-02 13:00")
+    restoring.doubt_queued_refunds(clock.now())
     story.tick()
     assert (sale.books(), refunds_of(sale.payer)) == ((300, 300), ["300.00 gateway succeeded"])
 
