@@ -57,6 +57,8 @@ def multiply(times: int, *, only: Mapping[type[models.Model], str] = {}) -> None
     tables = sorted([*filled, *journal], key=lambda model: model is not Period)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(lambda model: _copy_rows(model, times, beginning, only.get(model, "true")), tables))
+    # Not sooner: while another copy is being made, no page can be marked as visible to all.
+    execute(f"VACUUM ANALYZE {', '.join(model._meta.db_table for model in tables)}")
     Total.objects.update(amount=F("amount") * times, vat=F("vat") * times)
     execute(
         "UPDATE invoices_counter SET last = (SELECT max(serial) FROM invoices_invoice) WHERE series = %s",
@@ -82,7 +84,6 @@ def _copy_rows(model: type[models.Model], times: int, beginning: str, condition:
         """)
         for statement in restore:
             execute(statement)
-    execute(f"VACUUM ANALYZE {table}")
     connection.close()
 
 

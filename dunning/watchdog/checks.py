@@ -158,6 +158,14 @@ def listing(names: Sequence[object], count: int) -> str:
     return ", ".join([*dict.fromkeys(map(str, names)), *(["…"] if count > len(names) else [])])
 
 
+def looked_up(table: str, condition: str) -> str:
+    """SQL to join by: the rows of a table that holds all history, found by index for each row before it.
+
+    OFFSET keeps PostgreSQL from making this a plain join, for which it would read the whole table.
+    """
+    return f"LATERAL (SELECT * FROM {table} WHERE {condition} OFFSET 0)"
+
+
 def left_alone(customer_id: str) -> str:
     """SQL: no person has just changed this customer in some way that the step has had no time to answer."""
     return f"""NOT EXISTS (

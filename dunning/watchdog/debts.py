@@ -7,7 +7,7 @@ the watchdog too.
 from django.utils.translation import gettext_lazy as _
 
 from dunning.brakes import INVOICE_RELEASED, MASS_SUSPENSION
-from dunning.watchdog.checks import Moment, Trouble, left_alone, select_each, watch
+from dunning.watchdog.checks import Moment, Trouble, left_alone, looked_up, select_each, watch
 
 # Why an invoice's charge, notice or suspension may rightly be waiting. Every such reason belongs here.
 EXCUSED = """
@@ -23,6 +23,9 @@ EXCUSED = """
     )
 """
 
+CASE = looked_up("dunning_case", "invoice_id = invoice.id")
+SUBSCRIPTION = looked_up("subscriptions_subscription", "id = chase.subscription_id")
+
 _DEBTS = f"""
     WITH debt AS MATERIALIZED (
         SELECT invoice.id, invoice.number AS name, invoice.customer_id, invoice.overdue_since,
@@ -37,9 +40,9 @@ _DEBTS = f"""
             policy.limited_day, policy.closed_day, policy.overdue_invoice_limit, policy.overdue_day_limit,
             ({EXCUSED}) AS excused
         FROM invoices_invoice invoice
-        LEFT JOIN dunning_case chase ON chase.invoice_id = invoice.id
+        LEFT JOIN {CASE} chase ON true
         LEFT JOIN dunning_policyversion policy ON policy.id = chase.version_id
-        LEFT JOIN subscriptions_subscription s ON s.id = chase.subscription_id
+        LEFT JOIN {SUBSCRIPTION} s ON true
         WHERE invoice.status = 'open' AND invoice.is_debt AND invoice.due_date <= %(day)s
             -- Once overdue, a prepaid debt is no longer chased after access has gone.
             AND (

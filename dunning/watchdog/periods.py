@@ -67,6 +67,11 @@ _POSTPAID = f"""
     ) period
     WHERE s.status IN ('trialing', 'active', 'past_due') AND s.collection = 'postpaid'
         AND s.billed_until < least(%(day)s, s.cancel_on)
+        -- No plan has a shorter period, so this spares most subscriptions the sums above.
+        AND (s.cancel_on <= %(day)s OR s.billed_until <= %(day)s - (
+            SELECT min(interval_count * CASE any_plan.interval WHEN 'day' THEN 1 WHEN 'week' THEN 7 ELSE 28 END)
+            FROM subscriptions_plan any_plan
+        )::int)
         AND least(period.ends_on, s.cancel_on) <= %(day)s AND {IN_HAND}
 """
 

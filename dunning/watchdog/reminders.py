@@ -3,7 +3,7 @@
 from django.utils.translation import gettext_lazy as _
 
 from dunning.watchdog.checks import Moment, Trouble, left_alone, select, watch
-from dunning.watchdog.debts import EXCUSED
+from dunning.watchdog.debts import CASE, EXCUSED, SUBSCRIPTION
 from dunning.watchdog.periods import IN_HAND, NAME
 
 # Joins to a subscription `s`, as `policy`, the version that a new invoice would start with.
@@ -21,17 +21,35 @@ _CURRENT_POLICY = """
         AND policy.created_at <= %(cutoff)s
 """
 
-# No policy reminds of a payment that is due after this day.
-_HORIZON = "%(day)s - (SELECT min(n) FROM dunning_policyversion, unnest(reminder_days) AS n)"
+# Nearly everyone has been reminded, so that is asked first, of the strictest policy that may apply. In this file
+# OFFSET keeps PostgreSQL from asking the costlier questions sooner.
+_PERHAPS_UNREMINDED = """
+    SELECT s.* FROM (
+        SELECT %(day)s + ahead AS renews_on, max(n) AS n
+        FROM dunning_policyversion, unnest(reminder_days) AS n, generate_series(1, -n) AS ahead
+        WHERE policy_id IN (
+            SELECT policy_id FROM dunning_policyassignment
+            WHERE default_for NOT IN ('transfer', 'government', 'postpaid')
+        )
+        GROUP BY 1
+    ) strictest, LATERAL (
+        SELECT * FROM subscriptions_subscription s
+        WHERE status IN ('trialing', 'active') AND collection IN ('card', 'link')
+            AND billed_until = strictest.renews_on AND NOT EXISTS (
+                SELECT FROM notifications_message
+                WHERE thread = s.id || '/' || s.billed_until AND thread <> '' AND coalesce(step, 0) >= strictest.n
+                OFFSET 0
+            )
+        OFFSET 0
+    ) s
+"""
 
 _BEFORE_THE_INVOICE = f"""
     SELECT {NAME} AS name, s.billed_until + latest.n AS due_on
-    FROM subscriptions_subscription s {_CURRENT_POLICY}
+    FROM ({_PERHAPS_UNREMINDED} OFFSET 0) s {_CURRENT_POLICY}
     JOIN subscriptions_plan plan ON plan.id = s.plan_id,
     LATERAL (SELECT max(n) AS n FROM unnest(policy.reminder_days) AS n WHERE s.billed_until + n <= %(day)s) latest
-    WHERE s.status IN ('trialing', 'active') AND s.collection IN ('card', 'link') AND s.cancel_on IS NULL
-        AND s.paid_until = s.billed_until AND s.billed_until > %(day)s AND latest.n IS NOT NULL
-        AND s.billed_until <= {_HORIZON}
+    WHERE s.cancel_on IS NULL AND s.paid_until = s.billed_until AND latest.n IS NOT NULL
         AND NOT EXISTS (
             SELECT FROM notifications_message
             WHERE thread = s.id || '/' || s.billed_until AND thread <> '' AND coalesce(step, 0) >= latest.n
@@ -54,24 +72,29 @@ _BEFORE_THE_INVOICE = f"""
 """
 
 _OF_AN_INVOICE = f"""
-    SELECT invoice.number, greatest(invoice.due_date + latest.n, invoice.issue_date)
-    FROM invoices_invoice invoice
-    JOIN dunning_case chase ON chase.invoice_id = invoice.id
-    JOIN dunning_policyversion policy ON policy.id = chase.version_id
-    LEFT JOIN subscriptions_subscription s ON s.id = chase.subscription_id,
-    LATERAL (
-        SELECT max(n) AS n FROM unnest(policy.reminder_days) AS n WHERE invoice.due_date + n <= %(day)s
-    ) latest
-    WHERE invoice.status = 'open' AND invoice.is_debt AND invoice.due_date > %(day)s AND invoice.reopenings = 0
-        AND invoice.due_date <= {_HORIZON} AND invoice.issued_at <= %(cutoff)s AND latest.n IS NOT NULL
-        AND (s.id IS NULL OR {IN_HAND} AND (
+    SELECT invoice.number, greatest(invoice.due_date + invoice.n, invoice.issue_date)
+    FROM (
+        SELECT invoice.*, latest.n FROM invoices_invoice invoice
+        CROSS JOIN {CASE} chase
+        JOIN dunning_policyversion policy ON policy.id = chase.version_id,
+        LATERAL (
+            SELECT max(n) AS n FROM unnest(policy.reminder_days) AS n WHERE invoice.due_date + n <= %(day)s
+        ) latest
+        WHERE invoice.status = 'open' AND invoice.is_debt AND invoice.reopenings = 0
+            AND invoice.due_date > %(day)s AND invoice.issued_at <= %(cutoff)s AND latest.n IS NOT NULL
+            AND invoice.due_date <= %(day)s - (SELECT min(n) FROM dunning_policyversion, unnest(reminder_days) AS n)
+            AND NOT EXISTS (
+                SELECT FROM notifications_message WHERE thread = chase.thread AND thread <> '' AND step >= latest.n
+            )
+        OFFSET 0
+    ) invoice
+    CROSS JOIN {CASE} chase
+    LEFT JOIN {SUBSCRIPTION} s ON true
+    WHERE (s.id IS NULL OR {IN_HAND} AND (
             s.status IN ('trialing', 'active', 'past_due') OR s.collection = 'postpaid'
         ))
-        AND NOT EXISTS (
-            SELECT FROM notifications_message WHERE thread = chase.thread AND thread <> '' AND step >= latest.n
-        )
         -- The letter that announces an invoice stands in for the reminders up to its own day.
-        AND (invoice.due_date + latest.n > invoice.issue_date OR s.collection IS DISTINCT FROM 'card' AND NOT EXISTS (
+        AND (invoice.due_date + invoice.n > invoice.issue_date OR s.collection IS DISTINCT FROM 'card' AND NOT EXISTS (
             SELECT FROM notifications_message WHERE thread = chase.thread AND thread <> ''
         ))
         AND {left_alone("invoice.customer_id")} AND NOT ({EXCUSED})
