@@ -32,7 +32,7 @@ def main() -> int | str:
             folder = options.keep or stack.enter_context(tempfile.TemporaryDirectory(prefix="dozhim-bench-"))
             opened = stack.enter_context(lab.opened(Path(folder).resolve(), options.shrink))
             for name in options.names or NAMES:
-                print(f"{name} ({os.cpu_count()} cores, load {os.getloadavg()[0]:.1f})", flush=True)
+                print(f"{name} ({os.cpu_count()} cores)", flush=True)
                 importlib.import_module(f"benchmarks.{name}").run(opened)
     except LaunchError as error:
         return str(error)

@@ -1,7 +1,7 @@
 """Ten times the renewals due at once: the time, and the worker's memory. The gateway is instant."""
 
 from benchmarks import renewals, workers
-from benchmarks.lab import Lab, report, report_ratio
+from benchmarks.lab import Lab, report, report_growth
 
 COUNT = 100_000
 MOST_MEGABYTES = 300
@@ -12,11 +12,9 @@ MOST_GROWTH = 1.1
 def run(lab: Lab) -> None:
     few = renewals.prepare(lab, "few", lab.size(COUNT) // 10)
     many = renewals.prepare(lab, "many", lab.size(COUNT))
-    # The short run goes before and after, so that a change in the machine's load falls on both sides.
     before, large, after = (workers.renew(lab, name) for name in ("few", "many", "few"))
-    seconds, megabytes = (before.seconds + after.seconds) / 2, before.peak_megabytes
-    figures = f"{large.seconds:.0f} s against {seconds:.1f} s"
-    report_ratio(f"{many} due against {few}", figures, large.seconds / seconds, at_most=11)
+    report_growth(f"{many} due against {few}", before.cost, large.cost, after.cost)
+    megabytes = before.peak_megabytes
     report(
         "The worker's peak memory",
         f"{large.peak_megabytes:.0f} MB against {megabytes:.0f} MB",

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from backoffice.imports import subscribers
 from benchmarks import population
-from benchmarks.lab import Lab, execute, report_ratio, require
+from benchmarks.lab import Cost, Lab, execute, report_growth, require
 from benchmarks.population import RENEWAL_DAY, SELLERS_ACCOUNT
 from benchmarks.stand_ins import set_clock
 from core import clock
@@ -24,15 +24,12 @@ def run(lab: Lab) -> None:
     _compare(lab, "subscribers imported", _import_subscribers, lab.size(ROWS))
 
 
-def _compare(lab: Lab, what: str, seconds_for: Callable[[Lab, int], float], count: int) -> None:
-    # The short run goes before and after, so that a change in the machine's load falls on both sides.
-    before, large, after = (seconds_for(lab, size) for size in (count // 10, count, count // 10))
-    small = (before + after) / 2
-    figures = f"{large:.1f} s against {small:.2f} s"
-    report_ratio(f"{count} {what} against {count // 10}", figures, large / small, at_most=11)
+def _compare(lab: Lab, what: str, cost_of: Callable[[Lab, int], Cost], count: int) -> None:
+    costs = (cost_of(lab, size) for size in (count // 10, count, count // 10))
+    report_growth(f"{count} {what} against {count // 10}", *costs)
 
 
-def _import_statement(lab: Lab, lines: int) -> float:
+def _import_statement(lab: Lab, lines: int) -> Cost:
     """Each line pays one invoice, by its number, of a customer of its own."""
     lab.create("importing")
     population.open_shop()
@@ -60,10 +57,10 @@ def _import_statement(lab: Lab, lines: int) -> float:
     with lab.measuring() as cost:
         summary = importing.import_file(data, name="benchmark", now=now, actor="system")
     require(summary.as_json()["matched"] == lines, "not all transfers were matched")
-    return cost.seconds
+    return cost
 
 
-def _import_subscribers(lab: Lab, rows: int) -> float:
+def _import_subscribers(lab: Lab, rows: int) -> Cost:
     """Each row is a new customer with a subscription and a saved card."""
     lab.create("importing")
     population.open_shop()
@@ -76,4 +73,4 @@ def _import_subscribers(lab: Lab, rows: int) -> float:
     with lab.measuring() as cost:
         summary = subscribers.import_subscribers(data, now=clock.now())
     require(summary.created == rows, f"not all rows were imported: {summary.errors[:1]}")
-    return cost.seconds
+    return cost

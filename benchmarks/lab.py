@@ -58,8 +58,7 @@ class Lab:
 
     def database_cpu(self) -> float:
         """Seconds used so far by all of PostgreSQL's processes, the ended and the background ones too."""
-        ticks = sum(int(count) for stat in family(self.postmaster).values() for count in stat[11:15])
-        return ticks / os.sysconf("SC_CLK_TCK")
+        return cpu_of(self.postmaster)
 
     @contextmanager
     def measuring(self) -> Iterator[Cost]:
@@ -109,6 +108,11 @@ def family(parent: int) -> dict[int, list[str]]:
     return found
 
 
+def cpu_of(parent: int) -> float:
+    ticks = sum(int(count) for stat in family(parent).values() for count in stat[11:15])
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
 def execute(sql: str, parameters: Any = None) -> list[tuple[Any, ...]]:
     with connection.cursor() as cursor:
         cursor.execute(sql, parameters)
@@ -123,8 +127,17 @@ def require(holds: object, complaint: str) -> None:
 
 def report(measure: str, figure: str, target: str = "", met: bool = True) -> None:
     verdict = f"  [{target}: {'met' if met else 'MISSED'}]" if target else ""
-    print(f"  {measure}: {figure}{verdict}", flush=True)
+    print(f"  {measure}: {figure}{verdict}  (load {os.getloadavg()[0]:.1f})", flush=True)
 
 
 def report_ratio(measure: str, figures: str, ratio: float, *, at_most: float) -> None:
     report(measure, f"{figures}: {ratio:.1f} times", f"at most {at_most}", ratio <= at_most)
+
+
+def report_growth(measure: str, before: Cost, large: Cost, after: Cost) -> None:
+    """For ten times the work. The short run goes before and after, so that a change in load falls on both sides."""
+    seconds, cpu = (before.seconds + after.seconds) / 2, (before.cpu + after.cpu) / 2
+    report_ratio(
+        measure, f"{large.seconds:.1f} s against {seconds:.1f} s", large.seconds / seconds, at_most=11
+    )
+    report("  in CPU", f"{large.cpu:.1f} s against {cpu:.1f} s: {large.cpu / cpu:.1f} times")

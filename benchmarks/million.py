@@ -1,6 +1,5 @@
 """Everyday reading with a million subscriptions stored. Pages go through all of Django, but no web server."""
 
-import time
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
@@ -14,7 +13,7 @@ from django.urls import reverse
 from api import keys
 from backoffice.roles import Role
 from benchmarks import stored
-from benchmarks.lab import Lab, report, report_ratio, require
+from benchmarks.lab import Cost, Lab, report, report_ratio, require
 from core import clock
 from customers.models import Customer
 from dunning import tick, watchdog
@@ -41,7 +40,7 @@ def run(lab: Lab) -> None:
     for size in (few, many) * ROUNDS:
         stored.use(lab, size)
         for name, work in _quick_work().items():
-            times[name][size] += _timings(work, QUICK_REPEATS)
+            times[name][size] += [cost.seconds for cost in _costs(lab, work, QUICK_REPEATS)]
     subscriptions, invoices = Subscription.objects.count(), Invoice.objects.count()
     report("Stored", f"{subscriptions} subscriptions and {invoices} invoices, against a hundredth of that")
     for name, by_size in times.items():
@@ -49,13 +48,22 @@ def run(lab: Lab) -> None:
         report_ratio(name, f"{large * 1000:.1f} ms against {small * 1000:.1f} ms", large / small, at_most=2)
 
     for name, work in _slow_work().items():
-        seconds = median(_timings(work, SLOW_REPEATS))
-        report(name, f"{seconds:.2f} s", f"under {MOST_SECONDS} s", seconds < MOST_SECONDS)
+        costs = _costs(lab, work, SLOW_REPEATS)
+        seconds, cpu = median(cost.seconds for cost in costs), median(cost.cpu for cost in costs)
+        report(
+            name,
+            f"{seconds:.2f} s, with {cpu:.2f} s of CPU",
+            f"under {MOST_SECONDS} s",
+            seconds < MOST_SECONDS,
+        )
     require(not catching_up.is_behind(), "the reports were incomplete")
 
     with lab.measuring() as cost:
         require(not watchdog.audit_findings(clock.now()), "the books do not add up")
-    report("The daily audit of the books, which has no target", f"{cost.seconds:.0f} s")
+    report(
+        "The daily audit of the books, which has no target",
+        f"{cost.seconds:.0f} s, with {cost.cpu:.0f} s of CPU",
+    )
 
 
 def _quick_work() -> dict[str, Work]:
@@ -113,11 +121,12 @@ def _get(client: Client, url: str, expected: str, **query: str) -> None:
     require(response.status_code == 200 and expected in response.text, f"{url} does not show {expected}")
 
 
-def _timings(work: Work, repeats: int) -> list[float]:
+def _costs(lab: Lab, work: Work, repeats: int) -> list[Cost]:
     """After one run that warms the caches."""
-    seconds = []
-    for _ in range(1 + repeats):
-        started = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - started)
-    return seconds[1:]
+    work()
+    costs = []
+    for _ in range(repeats):
+        with lab.measuring() as cost:
+            work()
+        costs.append(cost)
+    return costs

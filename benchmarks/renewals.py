@@ -21,6 +21,8 @@ from notifications import feed
 from subscriptions.models import Status, Subscription
 
 COUNT = 2000
+# It renews one at a time, so fewer give the same cost each.
+PEER_COUNT = 400
 ROUNDS = 3
 _ORIGINALS = 100
 _PEER = ROOT / "benchmarks" / "peer"
@@ -29,12 +31,13 @@ _PEER = ROOT / "benchmarks" / "peer"
 def run(lab: Lab) -> None:
     peer_python = _install_peer(lab.folder / "peer")
     count = prepare(lab, "due", lab.size(COUNT))
+    peer_count = lab.size(PEER_COUNT)
     # In turns, so that a busy minute on the machine falls on both.
-    rounds = [(_renew(lab, count), _renew_in_peer(lab, peer_python, count)) for _ in range(ROUNDS)]
+    rounds = [(_renew(lab, count), _renew_in_peer(lab, peer_python, peer_count)) for _ in range(ROUNDS)]
     ours, theirs = zip(*rounds, strict=True)
     report(f"Dozhim, {count} renewals", _describe(ours, count))
-    report(f"django-plans, {count} renewals", _describe(theirs, count))
-    ratios = sorted(peer.cpu / own.cpu for own, peer in rounds)
+    report(f"django-plans, {peer_count} renewals", _describe(theirs, peer_count))
+    ratios = sorted((peer.cpu / peer_count) / (own.cpu / count) for own, peer in rounds)
     figure = f"{median(ratios):.1f} times less ({ratios[0]:.1f} to {ratios[-1]:.1f})"
     report("CPU against django-plans", figure, "at least 20", median(ratios) >= 20)
     _report_queries("Queries per renewal", max(cost.queries for cost in ours) / count)

@@ -12,7 +12,7 @@ from pathlib import Path
 import redis
 from django.conf import settings
 
-from benchmarks.lab import ROOT, Lab, execute, family, require
+from benchmarks.lab import ROOT, Cost, Lab, cpu_of, execute, family, require
 from benchmarks.population import RENEWAL_DAY
 from billing_project.celery import app
 from billing_project.local.processes import Child
@@ -35,12 +35,12 @@ _WORK_LEFT = """
 @dataclass(frozen=True)
 class Shift:
     renewed: int
-    seconds: float
+    cost: Cost
     peak_megabytes: float  # of the largest process
 
     @property
     def rate(self) -> float:
-        return self.renewed / self.seconds
+        return self.renewed / self.cost.seconds
 
 
 def renew(lab: Lab, like: str, *, workers: int = 1, processes: int = 1, **environment: object) -> Shift:
@@ -53,16 +53,13 @@ def renew(lab: Lab, like: str, *, workers: int = 1, processes: int = 1, **enviro
         children = [stack.enter_context(_start(lab, node, processes, environment)) for node in nodes]
         for node, child in zip(nodes, children, strict=True):
             child.wait_until(partial(_answers, node))
-        started = next_beat = time.perf_counter()
-        while execute(_WORK_LEFT, [clock.now()])[0][0]:
-            if time.perf_counter() >= next_beat:
-                next_beat += settings.CELERY_BEAT_SCHEDULE["tick"]["schedule"]
-                _beat(children)
-            time.sleep(_POLL_SECONDS)
-        seconds = time.perf_counter() - started
+        cpu_to_start = sum(cpu_of(child.process.pid) for child in children)
+        with lab.measuring() as cost:
+            _beat_until_done(children)
+        cost.python_cpu = sum(cpu_of(child.process.pid) for child in children) - cpu_to_start
         peak = max(_peak_megabytes(pid) for child in children for pid in family(child.process.pid))
     require(not Subscription.objects.filter(paid_until__lte=RENEWAL_DAY).exists(), "not all were renewed")
-    return Shift(Subscription.objects.count(), seconds, peak)
+    return Shift(Subscription.objects.count(), cost, peak)
 
 
 def _start(lab: Lab, node: str, processes: int, environment: dict[str, object]) -> Child:
@@ -76,11 +73,16 @@ def _answers(node: str) -> bool:
     return bool(app.control.ping([node], timeout=0.5))
 
 
-def _beat(children: list[Child]) -> None:
-    require(all(child.running for child in children), "a worker died")
-    require(not Customer.objects.filter(parked_count__gt=0).exists(), "customers were parked")
-    for queue in _QUEUES:
-        nudge(queue)
+def _beat_until_done(children: list[Child]) -> None:
+    next_beat = time.monotonic()
+    while execute(_WORK_LEFT, [clock.now()])[0][0]:
+        if time.monotonic() >= next_beat:
+            next_beat += settings.CELERY_BEAT_SCHEDULE["tick"]["schedule"]
+            require(all(child.running for child in children), "a worker died")
+            require(not Customer.objects.filter(parked_count__gt=0).exists(), "customers were parked")
+            for queue in _QUEUES:
+                nudge(queue)
+        time.sleep(_POLL_SECONDS)
 
 
 def _peak_megabytes(pid: int) -> float:
