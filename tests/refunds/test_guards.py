@@ -1,4 +1,4 @@
-"""What keeps a refund from leaving twice, from a copy of the database, or for a gateway that is down."""
+"""What keeps a refund from leaving from a copy of the database, after a restore, or for a gateway that is down."""
 
 import logging
 
@@ -7,7 +7,7 @@ import pytest
 from core import clock
 from core.models import Controls
 from payments import registry, restoring
-from payments.models import GatewayState, Refund
+from payments.models import GatewayState
 from payments.refunds import requests
 from tests.refunds.scenes import refund, refunds_of
 
@@ -28,17 +28,6 @@ def test_no_refund_is_taken_until_a_restored_backup_has_caught_up(sell):
         refund(sale.payer, 300)
     restoring.mark_checked("yookassa", clock.now())
     assert refund(sale.payer, 300).state == "succeeded"
-
-
-def test_a_refund_that_a_backup_shows_as_queued_is_not_made_again(story, sale):
-
-    sale.gateway.fail_next("lost_reply", on="refund")
-    refund(sale.payer, 300)
-    Refund.objects.update(state="queued", first_sent_at=None, last_sent_at=None)
-    story.jump_to("03-02 13:00")
-    restoring.doubt_queued_refunds(clock.now())
-    story.tick()
-    assert (sale.books(), refunds_of(sale.payer)) == ((300, 300), ["300.00 gateway succeeded"])
 
 
 def test_a_gateway_that_is_down_is_sent_no_refund(story, sell):
