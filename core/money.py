@@ -1,5 +1,6 @@
 """Amounts are integers in minor units. Every supported currency has two decimals."""
 
+import re
 from decimal import Decimal
 
 from babel.numbers import format_currency
@@ -34,8 +35,11 @@ def to_text(minor: int) -> str:
 
 
 def display(minor: int, currency: str, language: str) -> str:
-    """For people: "990,00 ₽"."""
-    return format_currency(to_decimal(minor), currency, locale=language)
+    """For people: "990,00 ₽", "$990.00", "RUB 990.00"."""
+    # Babel leaves out the space that CLDR puts between a currency's code and the digits.
+    return re.sub(
+        r"(?<=[A-Z])(?=\d)", "\u00a0", format_currency(to_decimal(minor), currency, locale=language)
+    )
 
 
 def share(amount: int, part: int, whole: int) -> int:

@@ -116,13 +116,13 @@ def test_a_plan_change_is_made_only_as_previewed(story, boss):
     story.run_to("03-01")
     subscriber.pay()
     preview = boss.send("change-plan", subscriber.subscription, **wanted)
-    assert "-RUB500.00" in preview.text
+    assert "-RUB\N{NBSP}500.00" in preview.text
     assert "Go ahead" in preview.text
     assert "Show the result first" in boss.read(preview.request["PATH_INFO"])
     story.jump_to("03-02")
     later = boss.send("change-plan", subscriber.subscription, **wanted, seen=preview.context["seen"])
     assert subscriber.subscription.plan.code == "start"
-    assert "RUB483.87" in later.text
+    assert "RUB\N{NBSP}483.87" in later.text
     boss.send("change-plan", subscriber.subscription, **wanted, seen=later.context["seen"])
     assert (subscriber.subscription.plan.code, subscriber.invoices[-1].total) == ("pro", 48387)
 

@@ -58,7 +58,7 @@ def test_checkout_failed_renewal_new_card_upgrade_cancel_and_resume(story, phone
     press(phone, "Change plan or seats")
     phone.get_by_label("Max").check()
     press(phone, "See what it costs")
-    says(phone, "To pay todayRUB1,000.00")
+    says(phone, "To pay todayRUB\N{NBSP}1,000.00")
     press(phone, "Confirm the change")
     says(phone, "This invoice is paid")
     assert anna.subscription.plan.code == "max"
@@ -72,7 +72,7 @@ def test_checkout_failed_renewal_new_card_upgrade_cancel_and_resume(story, phone
     assert anna.subscription.leaving_reason == "too_expensive"
     press(phone, "Back")
     press(phone, "Resume the subscription")
-    says(phone, "On 1 April 2027 we will charge RUB2,000.00")
+    says(phone, "On 1 April 2027 we will charge RUB\N{NBSP}2,000.00")
 
 
 def test_paying_with_another_card_and_keeping_it_in_russian(story, phone):

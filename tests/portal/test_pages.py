@@ -95,7 +95,7 @@ def test_a_part_paid_invoice_asks_for_its_balance_and_keeps_no_card_unless_the_b
     address = anna.invoices[0].pay_url
     first, second = client.post(address), client.post(address)
     assert first.url == second.url
-    assert "RUB400.00" in finish_at_gateway(client, first).text
+    assert "RUB\N{NBSP}400.00" in finish_at_gateway(client, first).text
     assert (anna.status, anna.customer.cards.count(), anna.subscription.collection) == ("active", 0, "link")
 
 

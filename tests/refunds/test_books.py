@@ -23,7 +23,7 @@ def test_a_full_refund_reopens_nothing_and_the_subscription_renews(story, sandbo
     assert payer.letters == ["03-01 receipt", "03-01 refund", "03-29 upcoming", "04-01 receipt"]
     assert ([invoice.status for invoice in payer.invoices], payer.status) == (["paid", "paid"], "active")
     assert CreditNote.objects.get().reason == "We were down all week"
-    assert "is reduced by RUB1,000.00" in mailoutbox[1].body.replace("₽", "RUB")
+    assert "is reduced by RUB\N{NBSP}1,000.00" in mailoutbox[1].body
     [(name, pdf, _kind)] = mailoutbox[1].attachments
     assert (name, pdf[:4]) == ("credit-note-10001.pdf", b"%PDF")
     assert Event.objects.get(type="payment.refunded").data["refunded"] == "1000.00"
