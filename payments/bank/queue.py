@@ -18,7 +18,7 @@ from payments.bank.confirmations import Confirmations
 from payments.models import Payment
 from payments.models.bank import BankTransfer
 from payments.statements.flags import Flag
-from payments.statements.ledger import bare_name
+from payments.statements.ledger import telling_words
 from payments.statements.matching import suggest_for
 from payments.statements.verdict import Evidence, Split
 
@@ -88,7 +88,8 @@ def suggestions(rows: Sequence[BankTransfer]) -> dict[UUID, list[Suggestion]]:
 
 def _namesakes(rows: Sequence[BankTransfer]) -> Q:
     """A rough net, by each payer's longest word; the matcher compares whole names."""
-    words = {max(map(bare_name, re.findall(r"\w+", row.payer_name)), key=len, default="") for row in rows}
+    names = (" ".join(telling_words(row.payer_name)) for row in rows)
+    words = {max(re.findall(r"\w+", name), key=len, default="") for name in names}
     pattern = "|".join(word.replace("е", "[её]") for word in sorted(words) if 2 < len(word) <= 50)
     return Q(customer__name__iregex=pattern) if pattern else Q()
 

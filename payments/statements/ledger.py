@@ -102,4 +102,14 @@ def _shelves(invoice: Candidate) -> set[tuple[object, ...]]:
 
 
 def bare_name(name: str) -> str:
-    return re.sub(r"\W", "", _LEGAL_FORMS.sub("", fold(name)))
+    """The same for "ОРЛОВА АННА ПЕТРОВНА" and "Анна Орлова"."""
+    return "".join(sorted(re.sub(r"\W", "", word) for word in telling_words(name)))
+
+
+def telling_words(name: str) -> list[str]:
+    """Without the legal form, the patronymic, and the address that banks add after two slashes."""
+    words = _LEGAL_FORMS.sub("", fold(name).partition("//")[0]).split()
+    patronymics = [word for word in words[1:] if word.endswith(("вич", "вна", "ична"))]
+    if len(words) == 3 and patronymics:
+        words.remove(patronymics[0])
+    return words

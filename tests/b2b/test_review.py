@@ -119,6 +119,14 @@ def test_a_payer_with_no_inn_is_suggested_by_name(firm):
     assert queue.suggestions([row])[row.id][0].invoices == [(firm.invoices[1], 70000)]
 
 
+@pytest.mark.parametrize("payer", ["ЁЛКИНА ЗОЯ КОНСТАНТИНОВНА//Москва, Тверская 1//", "Зоя Ильинична Елкина"])
+def test_a_person_is_suggested_however_the_bank_writes_their_name(story, payer):
+    invoice = bill(story.customer(name="Зоя Ёлкина"), 490)
+    bill(story.customer(name="Анна Ёлкина"), 490)
+    [row] = arrive(credit("02-18", 490, "за подписку", inn="0", Плательщик1=payer))
+    assert [each.invoices for each in queue.suggestions([row])[row.id]] == [[(invoice, 49000)]]
+
+
 def test_staff_can_give_each_invoice_its_share_but_not_more_than_there_is(firm):
     first, second = firm.invoices
     [row] = arrive(credit("02-18", 900, "за услуги"))
