@@ -6,6 +6,7 @@ from typing import Any
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from backoffice import display, panels, worklist
@@ -15,11 +16,13 @@ from backoffice.panels import Panel, panel
 from backoffice.screens import listing, screen_of
 from backoffice.staff_actions import buttons
 from core import clock
+from core.models import load_workdays
+from core.phrases import show_date
 from customers.models import Customer, StaffTask
 from dunning import holds
 from invoices.models import Invoice
 from notifications import delivery
-from payments.bank import queue
+from payments.bank import coverage, queue
 from payments.models.bank import BankTransfer
 
 MOST_INVOICES = 25
@@ -41,6 +44,24 @@ def _manager_id(request: HttpRequest) -> int | None:
         vars(request)["desk"] = request.user.pk if mine else None
     manager_id: int | None = vars(request)["desk"]
     return manager_id
+
+
+@panel(panels.HOME, 8)
+def bank(request: HttpRequest) -> Panel:
+    """Above the debtors, since some of them may have paid."""
+    through, waiting = coverage.complete_through(), queue.waiting().count()
+    is_behind = through is not None and through < load_workdays().before(clock.now().date())
+    if through is None:
+        note = gettext("No bank statement has been imported yet.")
+    elif through == coverage.NO_DAY:
+        note = gettext("No statement covers a whole day of the account printed on invoices.")
+    else:
+        note = gettext("Bank statements are complete through %(day)s.") % {"day": show_date(through)}
+    if is_behind:
+        note += " " + gettext("Some of the debtors below may have paid since.")
+    label = gettext("Review the transfers (%(count)s)") % {"count": waiting}
+    review = [display.button(reverse("admin:review"), label)] if waiting else []
+    return Panel(note=note, buttons=[*buttons(request, "upload-statement"), *review], alarming=is_behind)
 
 
 @panel(panels.HOME, 10)
@@ -108,16 +129,15 @@ def _controls(request: HttpRequest, invoice: Invoice, *, may_promise: bool) -> s
 
 
 @panel(panels.HOME, 20)
-def transfers(request: HttpRequest) -> Panel:
+def transfers(request: HttpRequest) -> Panel | None:
     waiting = list(queue.waiting()[:MOST_ROWS])
+    if not waiting:
+        return None
     columns = screen_of(BankTransfer).list_columns(request)[:4]
-    review = [display.button(reverse("admin:review"), _("Review the transfers"))] if waiting else []
     return Panel(
         _("Transfers to review"),
-        note="" if waiting else _("No transfer is waiting for review."),
         headings=[column.label for column in columns],
         rows=[[column.read(transfer) for column in columns] for transfer in waiting],
-        buttons=[*review, *buttons(request, "upload-statement")],
     )
 
 

@@ -43,6 +43,21 @@ def test_the_desk_lists_my_debtors_by_the_day_access_closes(
     assert "Not mine" in "".join(lines(manager, "Overdue B2B", "?whose=all"))
 
 
+def test_the_desk_says_when_statements_are_behind(story, manager, late_company, let_invoices_fall_due):
+    def notice():
+        return manager.get("/admin/").context["panels"][0]
+
+    late_company("Late")
+    let_invoices_fall_due()
+    assert (notice().note, notice().alarming) == ("No bank statement has been imported yet.", False)
+    scenes.upload("02-01", "03-03", scenes.credit("03-03", 5, "за услуги"))
+    assert "complete through 3 March 2027. Some of the debtors below may have paid" in notice().note
+    assert notice().alarming
+    assert "Review the transfers (1)" in notice().buttons[-1]
+    scenes.upload("03-04", "03-04")
+    assert (notice().note, notice().alarming) == ("Bank statements are complete through 4 March 2027.", False)
+
+
 def test_the_desk_is_bounded_and_makes_no_query_per_row(story, manager, late_company, monkeypatch):
     def queries_with(more):
         invoices = [
