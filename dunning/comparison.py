@@ -38,6 +38,11 @@ class Debtor:
         return [(day, _on(day, self.old), _on(day, self.new)) for day in days]
 
     @property
+    def cut_off_on(self) -> tuple[date | None, date | None]:
+        """The day of the first suspension or cancellation under the old version, and under the new."""
+        return _cut_off_on(self.old), _cut_off_on(self.new)
+
+    @property
     def differs(self) -> bool:
         return any(differ(old, new) for _day, old, new in self.days)
 
@@ -105,6 +110,12 @@ def compare(draft: PolicyVersion, *, now: datetime, most: int = SAMPLE_SIZES[0])
 def differ(old: Sequence[Planned], new: Sequence[Planned]) -> bool:
     """Whether two versions of one day differ in more than the hour."""
     return [_gist(one) for one in old] != [_gist(one) for one in new]
+
+
+def _cut_off_on(planned: Sequence[Planned]) -> date | None:
+    return next(
+        (one.at.date() for one in planned if sort_of(one) in (Status.SUSPENDED, Status.CANCELLED)), None
+    )
 
 
 def _gist(planned: Planned) -> tuple[object, ...]:

@@ -18,6 +18,14 @@ from subscriptions.models import Plan, Subscription
 MOST_CHARGES = 8
 LONGEST = 366
 
+_PRESET_NAMES = {
+    "consumer": _("Consumer"),
+    "three-strikes": _("Three strikes"),
+    "business": _("Business"),
+    "government": _("Government"),
+    "postpaid": _("Postpaid"),
+}
+
 
 class Policy(Row):
     code = models.SlugField(_("code"), max_length=60, unique=True)
@@ -28,7 +36,8 @@ class Policy(Row):
         verbose_name_plural = _("policies")
 
     def __str__(self) -> str:
-        return self.name
+        """A preset is named by its code until someone renames it, and reads in the reader's language."""
+        return str(_PRESET_NAMES.get(self.name, self.name))
 
 
 def _days(label: Any, help_text: Any) -> "ArrayField[Any, list[int]]":

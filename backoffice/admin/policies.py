@@ -3,7 +3,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import Count, Max, QuerySet
+from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
@@ -27,11 +27,20 @@ from subscriptions.models import Plan
 @admin.register(Policy)
 class Policies(Screen):
     menu = Menu(navigation.SETTINGS, 20, "event_repeat")
-    columns = ["name", "code", Column(_("version"), lambda policy: policy.version)]
+    columns = [
+        Column(_("name"), str, "name"),
+        "code",
+        Column(_("version"), lambda policy: policy.version),
+        Column(_("overdue notice days"), lambda policy: ", ".join(map(str, policy.notice_days or ()))),
+        Column(_("grace ends on day"), lambda policy: policy.suspend_day),
+    ]
     ordering = ["name"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        rows: QuerySet[Any] = super().get_queryset(request).annotate(version=Max("versions__number"))
+        latest = PolicyVersion.objects.filter(policy=OuterRef("pk")).order_by("-number")[:1]
+        shown = {"version": "number", "notice_days": "notice_days", "suspend_day": "suspend_day"}
+        rules = {name: Subquery(latest.values(field)) for name, field in shown.items()}
+        rows: QuerySet[Any] = super().get_queryset(request).annotate(**rules)
         return rows
 
     def extra_buttons(self, request: HttpRequest, row: Any) -> list[str]:
@@ -61,7 +70,7 @@ def calendar(request: HttpRequest | None, version: PolicyVersion) -> Panel:
     for day in version.reminder_days:
         steps[day].append(gettext("A reminder is sent."))
     for day in version.charge_days or [0]:
-        steps[day].append(gettext("A saved card is charged."))
+        steps[day].append(gettext("Those who pay by card are charged."))
     steps[version.past_due_day].append(gettext("If unpaid, the subscription is past due."))
     for day in version.notice_days:
         is_final = version.suspend_day is not None and day == version.notice_days[-1]

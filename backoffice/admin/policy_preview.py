@@ -79,7 +79,7 @@ def effect(draft: PolicyVersion, most: int, now: datetime) -> dict[str, Any]:
     return {
         "totals": _totals(compared),
         "failed": [display.link(customer) for customer in compared.failed],
-        "debtors": [(debtor, _days(debtor)) for debtor in compared.debtors],
+        "debtors": [(debtor, _cut_off(debtor), _days(debtor)) for debtor in compared.debtors],
     }
 
 
@@ -120,6 +120,14 @@ def _total(totals: Totals, sort: str) -> str:
     sums = sorted(totals.sums[sort].items()) if sort != "letter" else []
     money = format_html_join("", " · {}", ([display.amount(total, currency)] for currency, total in sums))
     return format_html("<b>{}</b>{}", totals.counts[sort], money)
+
+
+def _cut_off(debtor: Debtor) -> str:
+    old, new = debtor.cut_off_on
+    if not (old or new):
+        return ""
+    days = ([display.show(day or _("not in these days"))] for day in dict.fromkeys([old, new]))
+    return format_html("{}: {}", _("access closes"), format_html_join(" → ", "{}", days))
 
 
 def _days(debtor: Debtor) -> Panel:

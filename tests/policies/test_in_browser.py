@@ -19,7 +19,7 @@ def test_an_administrator_lengthens_grace_on_the_calendar(open_window, site, deb
 
     page.get_by_role("button", name="Show the result first").click()
     page.wait_for_selector("#preview")
-    expect(page.locator(".debtor")).to_contain_text("16 Mar 2027")
+    expect(page.locator(".debtor summary")).to_contain_text("access closes: 11 Mar 2027 → 16 Mar 2027")
     page.get_by_text("Day 12: final warning").click()
     expect(page.frame_locator("iframe[title^='Final notice']").locator("body")).to_contain_text(
         "access will close on"
