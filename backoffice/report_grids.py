@@ -1,11 +1,12 @@
 """A report's table laid out for its page, with a link from each figure to what is behind it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from django.urls import reverse
 from django.utils.http import urlencode
 from django.utils.text import capfirst
+from django.utils.translation import gettext
 
 from reports import display
 from reports.shapes import Cell, Column, Report, Row, Table
@@ -31,6 +32,7 @@ class Box:
 class Grid:
     head: list[Box]
     lines: list[list[Box]]
+    foot: list[Box] = field(default_factory=list)
 
 
 def url(report: Report, values: Mapping[str, str | int], *, drill_down: bool = False) -> str:
@@ -38,7 +40,9 @@ def url(report: Report, values: Mapping[str, str | int], *, drill_down: bool = F
     return f"{path}?{urlencode(values)}" if values else path
 
 
-def lay_out(report: Report, table: Table, values: Mapping[str, str], *, sideways: bool = False) -> Grid:
+def lay_out(
+    report: Report, table: Table, values: Mapping[str, str], *, sideways: bool = False, adds_up: bool = False
+) -> Grid:
     """The rows are all in the currency that `values` names, so that column is left out."""
 
     def box(column: Column, row: Row) -> Box:
@@ -53,12 +57,21 @@ def lay_out(report: Report, table: Table, values: Mapping[str, str], *, sideways
     columns = [column for column in table.columns if column.key != "currency"]
     lines = [[box(column, row) for column in columns] for row in table.rows]
     if not (sideways and lines):
-        return Grid([Box(column.label, _style(column)) for column in columns], lines)
+        foot = (
+            [Box(gettext("total"), "words"), *(_total(one, table) for one in columns[1:])] if adds_up else []
+        )
+        return Grid([Box(column.label, _style(column)) for column in columns], lines, foot)
     head, *turned = [
         [Box(capfirst(column.label), "total" if column.is_total else ""), *boxes]
         for column, *boxes in zip(columns, *lines, strict=True)
     ]
     return Grid([head[0], *(Box(cell.text, "number") for cell in head[1:])], turned)
+
+
+def _total(column: Column, table: Table) -> Box:
+    if column.cell not in (Cell.MONEY, Cell.COUNT):
+        return Box("", "")
+    return Box(display.text(column, {column.key: sum(row[column.key] for row in table.rows)}), "number")
 
 
 def _style(column: Column) -> str:

@@ -72,7 +72,7 @@ def done_today(now: datetime) -> list[tuple[StrOrPromise, int]]:
 def left_today(now: datetime) -> list[tuple[StrOrPromise, int]]:
     midnight = datetime.combine(now.date() + timedelta(days=1), time.min, now.tzinfo)
     return [
-        (_("customers to review"), Customer.objects.filter(next_action_at__lt=midnight).count()),
+        (_("customers with a step due"), Customer.objects.filter(next_action_at__lt=midnight).count()),
         (_("gateway calls to make"), Attempt.objects.filter(due_at__lt=midnight).count()),
         (_("letters to send"), Message.objects.filter(due_at__lt=midnight).count()),
         (_("tasks for staff"), StaffTask.objects.filter(closed_at=None).count()),

@@ -26,7 +26,7 @@ def text(column: Column, row: Row) -> str:
         case Cell.MONTH:
             return months.show(value, "LLL y")
         case Cell.FLAG:
-            return gettext("Yes") if value else ""
+            return gettext("Yes") if value else gettext("No")
         case Cell.TERM:
             return str(value.label)
     return str(value)

@@ -83,3 +83,4 @@ class Report:
     parts: Mapping[str, StrOrPromise] | None = None  # with their labels; None where they depend on the data
     months_shown: int = 12
     sideways: bool = False  # on the page its rows are columns
+    adds_up: bool = False  # on the page its counts and amounts get a total

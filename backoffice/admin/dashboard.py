@@ -21,7 +21,7 @@ from reports.tables import mrr, reading, receivables, recovery, revenue
 
 _HEADLINES = [
     (Column("mrr", _("MRR")), mrr.REPORT),
-    (Column("past_due", _("past due, a month")), mrr.REPORT),
+    (Column("past_due", _("past-due MRR")), mrr.REPORT),
     (Column("recognised", _("revenue this month")), revenue.REPORT),
     (Column("deferred", _("deferred at the month's end")), revenue.REPORT),
     (Column("overdue", _("amount overdue")), receivables.REPORT),

@@ -88,7 +88,7 @@ def _summary(request: HttpRequest, report: Report, query: Query, values: dict[st
     content: dict[str, Any] = {
         "note": report.explanation,
         "charts": list(filter(None, (charts.draw(chart, table) for chart in report.charts))),
-        "grid": report_grids.lay_out(report, table, values, sideways=report.sideways),
+        "grid": report_grids.lay_out(report, table, values, sideways=report.sideways, adds_up=report.adds_up),
         "buttons": [
             _button(_("Rows behind the figures"), report_grids.url(report, values, drill_down=True)),
             *(buttons(request, "close-month") if report in (revenue.REPORT, accounting.REPORT) else []),

@@ -99,4 +99,5 @@ REPORT = Report(
     drill_down,
     [Chart("reason", ["subscriptions"])],
     parts=_REASONS,
+    adds_up=True,
 )

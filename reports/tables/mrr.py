@@ -11,7 +11,7 @@ from subscriptions.models import Plan, Subscription
 _FIGURES = [
     *(Column(kind, label, drill={"part": kind}) for kind, label in Movement.choices),
     Column("mrr", _("MRR"), drill={"part": "mrr"}, is_total=True),
-    Column(PAST_DUE, _("past due, a month"), drill={"part": PAST_DUE}),
+    Column(PAST_DUE, _("past-due MRR"), drill={"part": PAST_DUE}),
 ]
 _PLAN = Column("plan", _("present plan"), Cell.TEXT)
 

@@ -8,7 +8,7 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any
 
-from django.db.models import Q, QuerySet, Sum
+from django.db.models import Case, Q, QuerySet, Sum, When
 from django.db.models.functions import TruncMonth
 from django.utils.translation import gettext_lazy as _
 
@@ -71,9 +71,15 @@ def monthly_totals(query: Query, kinds: Iterable[str], *, until: date = date.max
 
 
 def moves(query: Query, kinds: Sequence[str], *, until: date = date.max) -> Any:
-    """A row for each kind, day and subject in the query's months. In this order, a page is read off an index."""
+    """A row for each kind, day and subject in the query's months."""
     found = Entry.objects.filter(kind__in=kinds, month__range=(query.first, query.last), day__lte=until)
-    return _summed(found, query, ("kind", "month", "customer_id", "day", "subject"), "amount")
+    rows = _summed(found, query, ("kind", "month", "customer_id", "day", "subject"), "amount")
+    if query.window.stop is not None:
+        # In that order, a page is read off an index.
+        return rows
+    # Books are loaded by date, with an invoice before the money that is put on it.
+    rank = Case(*(When(kind=kind, then=place) for place, kind in enumerate(kinds)))
+    return rows.order_by("day", rank, "subject")
 
 
 def balances(query: Query, kinds: Sequence[str], *, until: date = date.max, value: Any = "amount") -> Any:

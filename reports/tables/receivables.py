@@ -76,4 +76,5 @@ REPORT = Report(
     drill_down,
     [Chart("age", ["amount"])],
     parts={age.code: age.label for age in _AGES},
+    adds_up=True,
 )

@@ -78,6 +78,25 @@ def test_a_russian_csv_has_the_separators_that_russian_excel_expects(books, boss
     assert text.splitlines()[1] == '"2027-03";"RUB";"1000,00";"1000,00";"0,00";"Нет"'
 
 
+def test_the_accounting_download_is_in_date_order_with_the_invoice_first(books, story, boss):
+    story.run_to("04-02")
+    text = download(boss, "accounting/rows/?format=csv").decode("utf-8-sig")
+    rows = list(csv.reader(io.StringIO(text, newline="")))[1:]
+    assert [row[0] for row in rows] == sorted(row[0] for row in rows)
+    assert [row[1] for row in rows if row[5] == "007"] == [
+        "Invoiced",
+        "Payments received",
+        "Money put on invoices",
+    ]
+
+
+def test_receivables_have_a_total(books, story, boss):
+    story.subscriber("transfer", paid_until="03-10")
+    story.tick()
+    (total,) = re.findall("<tfoot>.*</tfoot>", boss.read("/admin/reports/receivables/"))
+    assert re.findall(">([^<]+)</td>", total) == ["Total", "2", "1,500.00"]
+
+
 def test_too_many_rows_for_xlsx_are_refused_with_advice(books, boss, monkeypatch):
     monkeypatch.setattr(exports, "MOST_XLSX_ROWS", 1)
     assert "Download CSV, or ask" in boss.get("/admin/reports/accounting/rows/?format=xlsx", follow=True).text
