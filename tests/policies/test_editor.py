@@ -65,7 +65,7 @@ def test_the_preview_shows_both_versions_for_real_debtors_and_writes_nothing(sto
     page = editor.press(notice_days="1; 4; 12", suspend_day=15, reminder_days="\u22123")
     assert (everything_stored(), len(mailoutbox)) == (before, letters)
 
-    [(shown, days)] = page.context["debtors"]
+    [(shown, _cut_off, days)] = page.context["debtors"]
     suspensions = [
         [(f"{one.at:%m-%d}", one.amount) for one in side if comparison.sort_of(one) == "suspended"]
         for side in (shown.old, shown.new)
