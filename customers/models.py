@@ -153,6 +153,9 @@ class TimelineEntry(CustomerRow):
     actor = models.TextField(_("who"))
 
     class Meta:
+        indexes = [
+            models.Index(fields=["customer", "at"], condition=~Q(actor="system"), name="entry_by_a_person")
+        ]
         triggers = [append_only()]
 
     def text(self, currency: str) -> str:

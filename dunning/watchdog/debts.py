@@ -26,6 +26,17 @@ EXCUSED = """
 CASE = looked_up("dunning_case", "invoice_id = invoice.id")
 SUBSCRIPTION = looked_up("subscriptions_subscription", "id = chase.subscription_id")
 
+# Most old debts are those of suspended prepaid subscriptions, which are no longer chased. They are dropped first.
+_CHASED = f"""
+    SELECT invoice.* FROM invoices_invoice invoice LEFT JOIN {CASE} chase ON true
+    WHERE invoice.status = 'open' AND invoice.is_debt AND invoice.due_date <= %(day)s AND NOT EXISTS (
+        SELECT FROM subscriptions_subscription
+        WHERE id = chase.subscription_id AND status = 'suspended' AND collection <> 'postpaid'
+            AND invoice.overdue_since IS NOT NULL
+    )
+    OFFSET 0
+"""
+
 _DEBTS = f"""
     WITH debt AS MATERIALIZED (
         SELECT invoice.id, invoice.number AS name, invoice.customer_id, invoice.overdue_since,
@@ -39,17 +50,11 @@ _DEBTS = f"""
             policy.charge_days, policy.past_due_day, policy.notice_days, policy.suspend_day,
             policy.limited_day, policy.closed_day, policy.overdue_invoice_limit, policy.overdue_day_limit,
             ({EXCUSED}) AS excused
-        FROM invoices_invoice invoice
+        FROM ({_CHASED}) invoice
         LEFT JOIN {CASE} chase ON true
         LEFT JOIN dunning_policyversion policy ON policy.id = chase.version_id
         LEFT JOIN {SUBSCRIPTION} s ON true
-        WHERE invoice.status = 'open' AND invoice.is_debt AND invoice.due_date <= %(day)s
-            -- Once overdue, a prepaid debt is no longer chased after access has gone.
-            AND (
-                s.id IS NULL OR s.status IN ('trialing', 'active', 'past_due') OR s.collection = 'postpaid'
-                OR invoice.overdue_since IS NULL
-            )
-            AND greatest(invoice.issued_at, s.touched_at) <= %(cutoff)s AND {left_alone("invoice.customer_id")}
+        WHERE greatest(invoice.issued_at, s.touched_at) <= %(cutoff)s AND {left_alone("invoice.customer_id")}
             AND NOT EXISTS (SELECT FROM payments_allocation WHERE invoice_id = invoice.id AND at > %(cutoff)s)
             AND NOT EXISTS (
                 SELECT FROM subscriptions_subscription held
@@ -59,6 +64,7 @@ _DEBTS = f"""
             AND NOT invoice.awaiting_release AND (invoice.serial IS NOT NULL OR NOT EXISTS (
                 SELECT FROM customers_timelineentry
                 WHERE customer_id = invoice.customer_id AND kind = '{INVOICE_RELEASED}' AND at > %(cutoff)s
+                OFFSET 0  -- or PostgreSQL would read the whole timeline
             ))
     )
 """

@@ -113,6 +113,12 @@ class Subscription(CustomerRow):
                 fields=["cancel_on"], condition=Q(cancel_on__isnull=False), name="subscription_ends"
             ),
             models.Index(fields=["id"], condition=Q(awaiting_release=True), name="subscription_unreleased"),
+            models.Index(
+                fields=["id"],
+                include=["collection"],
+                condition=Q(status=Status.SUSPENDED),
+                name="subscription_suspended",
+            ),
         ]
         constraints = [
             # create() and update() bypass the state machine.
