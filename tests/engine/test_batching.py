@@ -15,7 +15,7 @@ from customers.models import Customer
 from dunning import tasks, tick
 from invoices import ledger
 from invoices.models import Invoice
-from payments import cards
+from payments import cards, throttle
 from payments.gateways.base import SavedCard
 from payments.models import Consent
 from subscriptions import lifecycle
@@ -115,3 +115,17 @@ def test_processes_share_a_gateways_slots(db):
     with take_slots("gateway", 5, 3) as taken:
         assert (taken, in_parallel(take_all)) == (3, [2])
     assert in_parallel(take_all) == [5]
+
+
+def test_a_process_leaves_the_rest_of_a_gateways_limit_to_others(story, script, settings, monkeypatch):
+    settings.BILLING_CALLS_PER_PROCESS = 3
+    add_card_subscribers(5, "02-02")
+    script.charges += [PAID] * 5
+    threads, run = [], throttle.run
+    monkeypatch.setattr(
+        throttle, "run", lambda limits, slots, calls: threads.append(slots) or run(limits, slots, calls)
+    )
+
+    story.jump_to("02-02")
+    tick.run(messages=False)
+    assert (threads, Invoice.objects.filter(status="paid").count()) == ([3], 5)

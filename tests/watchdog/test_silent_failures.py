@@ -68,6 +68,19 @@ def test_with_the_step_doing_nothing_health_fails_in_half_an_hour(
     assert health() == ["periods_unbilled"]
 
 
+@pytest.mark.parametrize(("lead_days", "invoiced_on"), [(3, "02-26"), (20, "02-09")])
+def test_a_customers_own_day_for_invoicing_ahead_is_watched(
+    story, health, monkeypatch, lead_days, invoiced_on
+):
+    story.subscriber("transfer", paid_until="03-01", invoice_lead_days=lead_days)
+    kill_the_step(monkeypatch)
+
+    run_at(story, f"{invoiced_on} 10:29")
+    assert health() == []
+    run_at(story, f"{invoiced_on} 10:30")
+    assert health() == ["periods_unbilled"]
+
+
 def test_five_missed_steps_are_counted_with_the_age_of_the_oldest(story, health, monkeypatch, capsys):
     for _ in range(5):
         story.subscriber("link", paid_until="02-01")
@@ -171,6 +184,18 @@ def test_a_reminder_that_was_not_written_is_noticed(story, health, monkeypatch, 
     Customer.objects.update(next_action_at=moment("02-25"))
     tick.run()
     assert health() == []
+
+
+def test_each_subscription_is_held_to_the_reminders_of_its_own_policy(story, finding, monkeypatch):
+    story.subscriber("card", paid_until="02-08", card=["ok"], external_id="reminded-once")
+    story.subscriber(
+        "card", paid_until="02-08", card=["ok"], external_id="reminded-thrice", policy="business"
+    )
+    story.run_to("02-06")
+    kill_the_step(monkeypatch)
+
+    run_at(story, "02-07 10:30")
+    assert finding("reminders_missed").detail == "reminded-thrice"
 
 
 def test_an_invoice_that_its_payer_never_heard_of_is_noticed(story, health, monkeypatch):
