@@ -73,6 +73,9 @@ def work_on(name: str, candidates: QuerySet[Attempt]) -> Counter[str]:
         calls = _plan(leased, gateway)
         deadline = time.monotonic() + FRESH_SECONDS
         results = throttle.run(gateway.limits, slots, [partial(_send, call, deadline) for call in calls])
+    if len(leased) == size:
+        # More may be due. Another process can keep the gateway busy while this one records the results.
+        nudge(Queue.GATEWAYS)
     answers = list(zip(calls, results, strict=True))
     done = _record(answers)
     # A question that fails says nothing about whether charges are taken.

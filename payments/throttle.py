@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from math import ceil
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
@@ -20,7 +21,7 @@ T = TypeVar("T")
 
 def calls_in_a_second(limits: Limits, slots: int) -> int:
     """How many calls can start within about a second."""
-    return slots * max(1, int(1 / max(limits.typical_call_seconds, pace(limits), 0.001)))
+    return slots * ceil(1 / max(limits.typical_call_seconds, pace(limits), 0.001))
 
 
 def run(limits: Limits, slots: int, calls: Sequence[Callable[[], T]]) -> list[T]:

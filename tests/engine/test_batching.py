@@ -120,7 +120,6 @@ def test_processes_share_a_gateways_slots(db):
 def test_a_process_leaves_the_rest_of_a_gateways_limit_to_others(story, script, settings, monkeypatch):
     settings.BILLING_CALLS_PER_PROCESS = 3
     add_card_subscribers(5, "02-02")
-    script.charges += [PAID] * 5
     threads, run = [], throttle.run
     monkeypatch.setattr(
         throttle, "run", lambda limits, slots, calls: threads.append(slots) or run(limits, slots, calls)
