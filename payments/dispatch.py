@@ -9,11 +9,12 @@ from functools import partial
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Min, QuerySet
+from django.db.models import Min, Q, QuerySet
 
 from core import clock
 from core.leases import lease, unleased
 from core.nudges import Queue, nudge
+from core.rows import one_of
 from core.slots import take_slots
 from customers import locking
 from invoices.models import Invoice
@@ -131,7 +132,9 @@ def _record(answers: Sequence[tuple[Call, Result | None]]) -> Counter[str]:
     def write(customer_ids: Sequence[UUID]) -> None:
         states, heard = [], {}
         with locking.locked_batch(customer_ids, now=clock.now()) as batch:
-            batch.load_ids(Invoice, [sent.invoice_id for pk in customer_ids for sent, _ in by_customer[pk]])
+            ids = (sent.invoice_id for pk in customer_ids for sent, _ in by_customer[pk] if sent.invoice_id)
+            # The open ones come with the working set.
+            batch.load(Invoice, one_of("pk", ids) & ~Q(status=Invoice.Status.OPEN))
             for customer_id, account in batch.accounts.items():
                 for sent, result in by_customer[customer_id]:
                     attempt = account.get(Attempt, sent.id)

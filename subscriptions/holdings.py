@@ -44,7 +44,8 @@ def changes(account: Account, subscription: Subscription, state: str) -> list[Pl
 
 
 def unpaid_periods(account: Account, subscription: Subscription) -> list[Period]:
-    open_ids = {invoice.id for invoice in ledger.open_invoices(account)}
+    if not (open_ids := {invoice.id for invoice in account.rows(Invoice) if invoice.is_open}):
+        return []
     return [period for period in periods(account, subscription) if period.invoice_id in open_ids]
 
 
