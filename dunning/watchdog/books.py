@@ -74,7 +74,7 @@ def carried_sums(moment: Moment) -> Trouble | None:
         SELECT external_id AS name, NULL::date AS due_on FROM customers_customer customer
         LEFT JOIN (
             SELECT customer_id, sum(carried_out - CASE WHEN status = 'void' THEN 0 ELSE carried_in END) AS owed
-            FROM invoices_invoice GROUP BY customer_id
+            FROM invoices_invoice WHERE carried_out <> 0 OR carried_in <> 0 GROUP BY customer_id
         ) invoices ON invoices.customer_id = customer.id
         WHERE carried <> coalesce(owed, 0)
     """
