@@ -16,6 +16,8 @@ from django.db import connection
 from billing_project.local import servers
 
 ROOT = Path(__file__).resolve().parents[1]
+# What a server with a large database on an SSD would have. All other settings are PostgreSQL's defaults.
+TUNING = ["shared_buffers=4GB", "work_mem=32MB", "random_page_cost=1.1", "max_wal_size=8GB"]
 
 
 @dataclass
@@ -56,8 +58,7 @@ class Lab:
 
     def database_cpu(self) -> float:
         """Seconds used so far by all of PostgreSQL's processes, the ended and the background ones too."""
-        ticks = sum(int(count) for stat in family(self.postmaster).values() for count in stat[11:15])
-        return ticks / os.sysconf("SC_CLK_TCK")
+        return cpu_of(self.postmaster)
 
     @contextmanager
     def measuring(self) -> Iterator[Cost]:
@@ -76,16 +77,17 @@ class Lab:
 
 @contextmanager
 def opened(folder: Path, shrink: int = 1) -> Iterator[Lab]:
-    """Start PostgreSQL, with its default settings and so with fsync on, and Redis; then set up Django."""
+    """Start PostgreSQL, with fsync on, and Redis; then set up Django."""
     folder.mkdir(mode=0o700, exist_ok=True)
     password_file = folder / "password"
     if not password_file.exists():
         password_file.write_text(secrets.token_hex(16))
     with ExitStack() as stack:
-        database, broker = (
-            stack.enter_context(start(folder / name, folder / f"{name}.log", password_file.read_text()))
-            for name, start in (("postgresql", servers.postgresql), ("redis", servers.redis))
+        password = password_file.read_text()
+        database = stack.enter_context(
+            servers.postgresql(folder / "postgresql", folder / "postgresql.log", password, tuning=TUNING)
         )
+        broker = stack.enter_context(servers.redis(folder / "redis", folder / "redis.log", password))
         os.environ.update(
             DATABASE_URL=database.url, REDIS_URL=broker.url, DJANGO_SETTINGS_MODULE="benchmarks.settings"
         )
@@ -106,6 +108,11 @@ def family(parent: int) -> dict[int, list[str]]:
     return found
 
 
+def cpu_of(parent: int) -> float:
+    ticks = sum(int(count) for stat in family(parent).values() for count in stat[11:15])
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
 def execute(sql: str, parameters: Any = None) -> list[tuple[Any, ...]]:
     with connection.cursor() as cursor:
         cursor.execute(sql, parameters)
@@ -120,4 +127,17 @@ def require(holds: object, complaint: str) -> None:
 
 def report(measure: str, figure: str, target: str = "", met: bool = True) -> None:
     verdict = f"  [{target}: {'met' if met else 'MISSED'}]" if target else ""
-    print(f"  {measure}: {figure}{verdict}", flush=True)
+    print(f"  {measure}: {figure}{verdict}  (load {os.getloadavg()[0]:.1f})", flush=True)
+
+
+def report_ratio(measure: str, figures: str, ratio: float, *, at_most: float) -> None:
+    report(measure, f"{figures}: {ratio:.1f} times", f"at most {at_most}", ratio <= at_most)
+
+
+def report_growth(measure: str, before: Cost, large: Cost, after: Cost) -> None:
+    """For ten times the work. The short run goes before and after, so that a change in load falls on both sides."""
+    seconds, cpu = (before.seconds + after.seconds) / 2, (before.cpu + after.cpu) / 2
+    report_ratio(
+        measure, f"{large.seconds:.1f} s against {seconds:.1f} s", large.seconds / seconds, at_most=11
+    )
+    report("  in CPU", f"{large.cpu:.1f} s against {cpu:.1f} s: {large.cpu / cpu:.1f} times")

@@ -99,13 +99,25 @@ class Subscription(CustomerRow):
         verbose_name_plural = _("subscriptions")
         indexes = [
             models.Index(
-                fields=["billed_until"], condition=Q(status__in=_LIVE[:4]), name="subscription_renews"
+                fields=["collection", "billed_until"],
+                condition=Q(status__in=_LIVE[:4]),
+                name="subscription_renews",
             ),
             models.Index(fields=["status", "status_changed_at"], name="subscription_status"),
             models.Index(
                 fields=["grace_ends_on"],
                 condition=Q(grace_ends_on__isnull=False),
                 name="subscription_in_grace",
+            ),
+            models.Index(
+                fields=["cancel_on"], condition=Q(cancel_on__isnull=False), name="subscription_ends"
+            ),
+            models.Index(fields=["id"], condition=Q(awaiting_release=True), name="subscription_unreleased"),
+            models.Index(
+                fields=["id"],
+                include=["collection"],
+                condition=Q(status=Status.SUSPENDED),
+                name="subscription_suspended",
             ),
         ]
         constraints = [
