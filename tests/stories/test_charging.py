@@ -198,23 +198,19 @@ def test_an_open_page_holds_back_the_retry_and_is_paid_once(story):
     assert [letter for letter in anna.letters if "receipt" in letter] == ["03-02 receipt"]
 
 
-def test_pages_delay_the_days_charge_by_one_hour_in_all(story):
+def test_pages_delay_the_days_charge_by_one_hour_in_all_and_are_closed_before_it(story):
     anna = story.subscriber("card", card=["insufficient_funds", "ok"])
     for when in ("09:59", "10:50"):
         story.run_to(f"03-02 {when}")
         page = open_page(anna)
     story.run_to("03-02 10:59")
     assert len(anna.charges) == 1
-    story.run_to("03-02 11:00")
+    story.run_to("03-02 11:01")
     assert anna.charges[1:] == ["03-02 ok"]
 
     gateway.complete_page(page, "ok")
     story.tick()
-    assert (anna.credit, anna.tasks, anna.subscription.paid_until) == (
-        1000,
-        ["payment.surplus"],
-        day("04-01"),
-    )
+    assert (anna.credit, anna.tasks, anna.subscription.paid_until) == (0, [], day("04-01"))
 
 
 def test_a_payment_whose_callback_is_lost_is_found_before_the_suspension(story):
