@@ -306,6 +306,14 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="customer",
             index=models.Index(
+                condition=models.Q(("invoice_lead_days__gt", 10)),
+                fields=["id"],
+                name="customer_invoiced_early",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="customer",
+            index=models.Index(
                 condition=models.Q(("inn", ""), _negated=True), fields=["inn"], name="customer_inn"
             ),
         ),
@@ -386,6 +394,14 @@ class Migration(migrations.Migration):
             model_name="stafftask",
             constraint=models.UniqueConstraint(
                 condition=models.Q(("closed_at", None)), fields=("kind", "about"), name="one_open_task"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="timelineentry",
+            index=models.Index(
+                condition=models.Q(("actor", "system"), _negated=True),
+                fields=["customer", "at"],
+                name="entry_by_a_person",
             ),
         ),
         pgtrigger.migrations.AddTrigger(

@@ -241,7 +241,18 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="invoice",
             index=models.Index(
-                condition=models.Q(("status", "open")), fields=["due_date"], name="invoice_open"
+                condition=models.Q(("status", "open")),
+                fields=["due_date"],
+                include=("is_debt", "currency"),
+                name="invoice_open",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="invoice",
+            index=models.Index(
+                condition=models.Q(("is_debt", False), ("status", "open")),
+                fields=["id"],
+                name="invoice_offered",
             ),
         ),
         migrations.AddIndex(

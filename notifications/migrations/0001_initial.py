@@ -258,7 +258,11 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="message",
             index=models.Index(
-                condition=models.Q(("thread", ""), _negated=True), fields=["thread"], name="message_thread"
+                condition=models.Q(("thread", ""), _negated=True),
+                fields=["thread"],
+                include=("step",),
+                name="message_thread",
+                opclasses=["text_pattern_ops"],
             ),
         ),
         migrations.AddIndex(

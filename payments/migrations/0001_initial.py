@@ -1344,6 +1344,14 @@ class Migration(migrations.Migration):
                 name="card_gateway_customer",
             ),
         ),
+        migrations.AddIndex(
+            model_name="card",
+            index=models.Index(
+                condition=models.Q(("consent__isnull", False), ("removed_at", None), ("stopped_by", "")),
+                fields=["gateway"],
+                name="card_chargeable",
+            ),
+        ),
         migrations.AddConstraint(
             model_name="card",
             constraint=models.UniqueConstraint(
@@ -1370,6 +1378,12 @@ class Migration(migrations.Migration):
             model_name="attempt",
             index=models.Index(fields=["created_at"], name="attempt_created"),
         ),
+        migrations.AddIndex(
+            model_name="attempt",
+            index=models.Index(
+                condition=models.Q(("state", "not_sent")), fields=["invoice"], name="attempt_not_sent"
+            ),
+        ),
         migrations.AddConstraint(
             model_name="attempt",
             constraint=models.UniqueConstraint(
@@ -1384,6 +1398,12 @@ class Migration(migrations.Migration):
                 condition=models.Q(("scheduled_on__isnull", False)),
                 fields=("subscription", "scheduled_on"),
                 name="one_scheduled_charge_a_day",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="payment",
+            index=models.Index(
+                condition=models.Q(("unspent__gt", 0)), fields=["customer"], name="payment_with_credit"
             ),
         ),
         migrations.AddConstraint(

@@ -466,7 +466,7 @@ class Migration(migrations.Migration):
             model_name="subscription",
             index=models.Index(
                 condition=models.Q(("status__in", ["pending", "trialing", "active", "past_due"])),
-                fields=["billed_until"],
+                fields=["collection", "billed_until"],
                 name="subscription_renews",
             ),
         ),
@@ -480,6 +480,29 @@ class Migration(migrations.Migration):
                 condition=models.Q(("grace_ends_on__isnull", False)),
                 fields=["grace_ends_on"],
                 name="subscription_in_grace",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="subscription",
+            index=models.Index(
+                condition=models.Q(("cancel_on__isnull", False)),
+                fields=["cancel_on"],
+                name="subscription_ends",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="subscription",
+            index=models.Index(
+                condition=models.Q(("awaiting_release", True)), fields=["id"], name="subscription_unreleased"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="subscription",
+            index=models.Index(
+                condition=models.Q(("status", "suspended")),
+                fields=["id"],
+                include=("collection",),
+                name="subscription_suspended",
             ),
         ),
         migrations.AddConstraint(
