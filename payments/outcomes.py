@@ -100,7 +100,8 @@ def log_crash(about: Row, error: Exception) -> None:
     """An adapter's bug is logged without its message, which may quote a token or a secret."""
     where = "".join(traceback.format_tb(error.__traceback__))
     kind, fault = about._meta.model_name, type(error).__name__
-    logger.error("The gateway call for %s %s raised %s\n%s", kind, about.id, fault, where)
+    ids = {name: str(pk) for name in ("customer", "invoice") if (pk := vars(about).get(f"{name}_id"))}
+    logger.error("The gateway call for %s %s raised %s\n%s", kind, about.id, fault, where, extra=ids)
 
 
 def _is_for_ordered_amount(attempt: Attempt, result: Result) -> bool:
