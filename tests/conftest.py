@@ -36,6 +36,7 @@ def empty_database():
     with connection.cursor() as cursor:
         # As a replica, the session runs neither the append-only triggers nor the foreign-key checks.
         cursor.execute(f"SET session_replication_role = replica; {deletes}; RESET session_replication_role")
+    connection.found_at_home = None
     importlib.import_module("core.migrations.0002_set_up").mark_mode(apps, None)
     importlib.import_module("dunning.migrations.0002_presets").install_presets(apps, None)
 

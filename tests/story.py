@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from core import clock, money
 from customers.models import BankAccount, Customer, Seller
-from dunning import policies, tick
+from dunning import hold_tasks, policies, tick
 from invoices.models import Invoice
 from notifications.models import Message
 from payments import manual, settlement
@@ -99,6 +99,8 @@ class Story:
         done = tick.run()
         parked = list(Customer.objects.filter(parked_count__gt=0).values_list("parked_error", flat=True))
         assert self.expects_parking or not parked, parked[0]
+        # Chores run ahead of the customers, so this task would close on the next beat.
+        hold_tasks.close_statement_task(clock.now())
         before = everything_stored()
         planned = list(Customer.objects.filter(parked_count=0))
         Customer.objects.filter(parked_count=0).update(next_action_at=clock.now())

@@ -63,6 +63,8 @@ def test_the_units_bill_write_answer_and_ping_and_then_stop_cleanly(stack, tmp_p
         "BILLING_PING_URL": settings.BILLING_PING_URL,
         "BILLING_TICK_SECONDS": "3",
         "BILLING_LOG_TIMELINE": "true",
+        # The units run as their own user; a test may run as root.
+        "PYTHONWARNINGS": "ignore:You're running the worker with superuser privileges",
     }
 
     def start(name, line):

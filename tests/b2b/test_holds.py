@@ -4,7 +4,7 @@ import pytest
 
 from core import clock
 from customers.models import StaffTask
-from dunning import hold_tasks, holds, watchdog
+from dunning import holds, watchdog
 from payments.bank import review
 from tests.b2b import scenes
 from tests.b2b.scenes import company, credit, on_invoice, upload
@@ -47,7 +47,6 @@ def test_a_statement_without_the_money_lets_the_letter_go_and_closes_the_one_tas
     upload("03-01", "03-01")
     story.tick()
     assert (threats(firm), threats(other)) == (["03-02 overdue"], [])
-    hold_tasks.close_statement_task(clock.now())
     assert not StaffTask.objects.filter(kind="hold.statement", closed_at=None).exists()
 
 

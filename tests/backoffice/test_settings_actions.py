@@ -119,7 +119,7 @@ def test_an_endpoint_is_added_resent_to_and_removed(story, boss):
 def test_an_administrator_adds_staff_but_cannot_touch_a_superuser_or_lock_themselves_out(boss, staff, client):
     assert "new_password" in boss.do("add-user", username="anna", new_password="123").context["form"].errors
     boss.do("add-user", username="anna", new_password="a long enough one", roles=["manager"])
-    assert client.login(username="anna", password="a long enough one")
+    client.post("/admin/login/", {"username": "anna", "password": "a long enough one"})
     assert client.get("/admin/").status_code == 200
     assert boss.send("edit-user", staff("superuser").user, new_password="taken over now").status_code == 403
     boss.do("edit-user", boss.user, roles=[], is_active=False, first_name="Boss")

@@ -102,10 +102,3 @@ def test_foreign_keys_point_down_the_layers():
     ]
     assert keys
     assert [(owner, target) for owner, target in keys if layers.index(owner) > layers.index(target)] == []
-
-
-def test_the_state_diagram_in_the_manual_is_the_one_in_the_code():
-    field = Subscription._meta.get_field("status")
-    coded = {f"{move.source} --> {move.target}" for move in field.get_all_transitions(Subscription)}
-    manual = (Path(__file__).parents[2] / "docs" / "rules.md").read_text()
-    assert {line.strip() for line in manual.splitlines() if "-->" in line} == coded

@@ -42,6 +42,7 @@ def test_a_decline_leaves_the_invoice_open(story, payer, client):
 
 
 def test_a_payment_whose_callback_is_lost_is_found_by_polling(story, payer, client):
+    story.tick()  # the day's reconciliation, which would find the payment too
     client.post(page_for(payer), {"outcome": "lost_reply"})
     story.tick()
     assert payer.status == "pending"

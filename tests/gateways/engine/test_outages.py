@@ -34,11 +34,15 @@ def test_charges_pause_while_a_gateway_is_down_and_go_as_soon_as_it_is_back(till
     story.run_to("03-02 10:01")
     assert [subscriber.letters for subscriber in subscribers] == [[], [], []]
     story.run_to("03-02 10:02")
-    assert (Attempt.objects.filter(state="declined").count(), health()) == (3, [])
+    assert Attempt.objects.filter(state="declined").count() == 3
+    assert "gateway_down" not in health()
     assert {(s.letters[0], f"{s.subscription.grace_ends_on}") for s in subscribers} == {
         ("03-02 overdue", "2027-03-09")
     }
     assert not StaffTask.objects.filter(closed_at=None).exists()
+    # The gateway's lists, which could not be read either, are tried again within a quarter of an hour.
+    story.run_to("03-02 10:15")
+    assert health() == []
 
 
 def test_a_gateway_that_answers_questions_but_fails_charges_is_probed_less_and_less(open_till, story):
