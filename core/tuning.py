@@ -26,9 +26,15 @@ def tune_process() -> None:
 
 def tune_connection(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:
     connection.connection.adapters.register_loader("timestamptz", _MomentLoader)
+    skip_no_triggers(connection)
+    with connection.cursor() as cursor:
+        # On a large database PostgreSQL would compile our long queries, which takes more time than it saves.
+        cursor.execute("SET jit = off")
+
+
+def skip_no_triggers(connection: BaseDatabaseWrapper) -> None:
+    """Also due after `pgtrigger.ignore`, which leaves the list undefined."""
     with connection.cursor() as cursor:
         # Every trigger reads this list of triggers to skip. While it is undefined, each read raises and catches
         # an error, which walks all the checks deferred so far: a commit takes the square of its rows.
         cursor.execute("SET pgtrigger.ignore = '{}'")
-        # On a large database PostgreSQL would compile our long queries, which takes more time than it saves.
-        cursor.execute("SET jit = off")

@@ -8,7 +8,7 @@ from uuid import UUID
 
 import pgtrigger
 from django.apps import apps
-from django.db import transaction
+from django.db import connections, transaction
 from django.db.models import Model, Q, QuerySet
 from django.utils.translation import gettext_lazy as _
 
@@ -16,7 +16,7 @@ from api.models import StoredAnswer
 from backoffice.backfills.belongings import rows_about
 from backoffice.backfills.personal_fields import ANONYMISED_ID, ERASED
 from backoffice.imports.subscriber_file import Track, silently
-from core import cipher
+from core import cipher, tuning
 from core.leases import unleased
 from core.phrases import phrase
 from core.refusals import Refusal
@@ -105,6 +105,7 @@ def _erase(rows: QuerySet[Any]) -> int:
     # Lifted for this connection, this table and this statement only. With no names, `ignore` would lift all.
     with pgtrigger.ignore(*guards) if guards else nullcontext():
         model._default_manager.bulk_update(rewritten, list(rules), batch_size=200)
+    tuning.skip_no_triggers(connections[rows.db])
     return len(rewritten)
 
 

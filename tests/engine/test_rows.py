@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from django.apps import apps
 from django.db import connection, models
 
+from backoffice.backfills.anonymising import anonymise
 from core import clock
 from core.models import Row
 from customers import locking
@@ -40,7 +41,13 @@ def test_awkward_text_and_moments_come_back_as_they_were_written(story):
     assert entry.data == {"note": text, "day": "2027-03-02", "ids": [str(account.customer.id)]}
 
 
-def test_triggers_find_an_empty_list_of_triggers_to_skip(db):
+def triggers_to_skip():
     with connection.cursor() as cursor:
         cursor.execute("SELECT current_setting('pgtrigger.ignore')::text[]")
-        assert cursor.fetchone() == ([],)
+        return cursor.fetchone()[0]
+
+
+def test_triggers_find_an_empty_list_of_triggers_to_skip_even_after_some_were_lifted(story):
+    assert triggers_to_skip() == []
+    anonymise(story.customer().id, now=clock.now(), actor="admin")
+    assert triggers_to_skip() == []
