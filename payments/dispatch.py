@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
@@ -25,7 +25,11 @@ from payments.models import Attempt, ReceivedCallback
 
 # A charge that has not started this long after its check is put back, to be checked again.
 FRESH_SECONDS = 2.0
+SLOW_CALL_SECONDS = 0.1
 AFTER_A_FAILURE = timedelta(minutes=5)
+
+# With no result, the call was not made.
+Answer = tuple[Call, Result | None]
 
 
 def work_on_gateways() -> Counter[str]:
@@ -71,13 +75,12 @@ def work_on(name: str, candidates: QuerySet[Attempt]) -> Counter[str]:
         leased = lease(candidates.only("customer"), clock.now(), size) if slots else []
         if not leased:
             return Counter()
-        calls = _plan(leased, gateway)
-        deadline = time.monotonic() + FRESH_SECONDS
-        results = throttle.run(gateway.limits, slots, [partial(_send, call, deadline) for call in calls])
+        # A slow gateway gets its first calls at once, and the rest are checked while it answers those.
+        first = slots if gateway.limits.typical_call_seconds >= SLOW_CALL_SECONDS else size
+        answers = throttle.run(gateway.limits, slots, _checked([leased[:first], leased[first:]], gateway))
     if len(leased) == size:
         # More may be due. Another process can keep the gateway busy while this one records the results.
         nudge(Queue.GATEWAYS)
-    answers = list(zip(calls, results, strict=True))
     done = _record(answers)
     # A question that fails says nothing about whether charges are taken.
     breaker.note_answers(
@@ -85,7 +88,19 @@ def work_on(name: str, candidates: QuerySet[Attempt]) -> Counter[str]:
         [result for call, result in answers if result and (call.charges or not result.outage)],
         clock.now(),
     )
-    return done + Counter({"skipped": len(leased) - len(calls)})
+    return done + Counter({"skipped": len(leased) - len(answers)})
+
+
+def _checked(parts: Sequence[Sequence[Attempt]], gateway: Gateway) -> Iterator[Callable[[], Answer]]:
+    for part in filter(None, parts):
+        calls = _plan(part, gateway)
+        deadline = time.monotonic() + FRESH_SECONDS
+        yield from (partial(_answer, call, deadline) for call in calls)
+
+
+def _answer(call: Call, deadline: float) -> Answer:
+    is_stale = call.first_send and time.monotonic() > deadline
+    return call, None if is_stale else _send(call)
 
 
 def _plan(leased: Sequence[Attempt], gateway: Gateway) -> list[Call]:
@@ -110,9 +125,7 @@ def _plan(leased: Sequence[Attempt], gateway: Gateway) -> list[Call]:
     return calls
 
 
-def _send(call: Call, deadline: float) -> Result | None:
-    if call.first_send and time.monotonic() > deadline:
-        return None
+def _send(call: Call) -> Result:
     try:
         result = call.send()
     except Exception as error:
@@ -123,7 +136,7 @@ def _send(call: Call, deadline: float) -> Result | None:
     return result
 
 
-def _record(answers: Sequence[tuple[Call, Result | None]]) -> Counter[str]:
+def _record(answers: Sequence[Answer]) -> Counter[str]:
     by_customer = defaultdict(list)
     for call, result in answers:
         by_customer[call.attempt.customer_id].append((call.attempt, result))

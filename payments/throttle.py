@@ -5,11 +5,11 @@ therefore needs no shared counter.
 """
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from math import ceil
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
 from typing import TypeVar
 
 from django.db import connections
@@ -24,28 +24,33 @@ def calls_in_a_second(limits: Limits, slots: int) -> int:
     return slots * ceil(1 / max(limits.typical_call_seconds, pace(limits), 0.001))
 
 
-def run(limits: Limits, slots: int, calls: Sequence[Callable[[], T]]) -> list[T]:
-    waiting = SimpleQueue[int]()
-    for index in range(len(calls)):
-        waiting.put(index)
+def run(limits: Limits, slots: int, calls: Iterable[Callable[[], T]]) -> list[T]:
+    """A call starts as soon as `calls` has given it and a slot is free. The results keep their order."""
+    waiting = SimpleQueue[tuple[int, Callable[[], T]] | None]()
     results: dict[int, T] = {}
 
     def work() -> None:
         try:
-            while True:
-                index = waiting.get_nowait()
+            for index, call in iter(waiting.get, None):
                 with paced(limits):
-                    results[index] = calls[index]()
-        except Empty:
-            pass
+                    results[index] = call()
         finally:
             # The sandbox gateway keeps its books in the database, through this thread's own connection.
             connections.close_all()
 
+    threads: list[Future[None]] = []
     with ThreadPoolExecutor(slots) as pool:
-        for thread in [pool.submit(work) for _ in range(min(slots, len(calls)))]:
-            thread.result()
-    return [results[index] for index in range(len(calls))]
+        try:
+            for numbered in enumerate(calls):
+                waiting.put(numbered)
+                if len(threads) < slots:
+                    threads.append(pool.submit(work))
+        finally:
+            for _ in range(slots):
+                waiting.put(None)
+    for thread in threads:
+        thread.result()
+    return [results[index] for index in range(len(results))]
 
 
 @contextmanager

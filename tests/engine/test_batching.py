@@ -2,10 +2,10 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from threading import Barrier
+from threading import Barrier, Event
 
 import pytest
-from django.db import connection, connections, transaction
+from django.db import OperationalError, connection, connections, transaction
 from django.test.utils import CaptureQueriesContext
 
 from core import clock
@@ -15,12 +15,12 @@ from customers.models import Customer
 from dunning import tasks, tick
 from invoices import ledger
 from invoices.models import Invoice
-from payments import cards, throttle
-from payments.gateways.base import SavedCard
-from payments.models import Consent
+from payments import cards, dispatch, throttle
+from payments.gateways.base import Limits, SavedCard
+from payments.models import Attempt, Consent
 from subscriptions import lifecycle
 from subscriptions.models import Plan, Subscription
-from tests.fakes import DECLINED, PAID
+from tests.fakes import DECLINED, PAID, ScriptedGateway
 from tests.story import day
 
 
@@ -128,3 +128,50 @@ def test_a_process_leaves_the_rest_of_a_gateways_limit_to_others(story, script, 
     story.jump_to("02-02")
     tick.run(messages=False)
     assert (threads, Invoice.objects.filter(status="paid").count()) == ([3], 5)
+
+
+@pytest.fixture
+def slow_gateway(script, monkeypatch):
+    monkeypatch.setattr(ScriptedGateway, "limits", Limits(concurrent_calls=2, typical_call_seconds=0.3))
+    return script
+
+
+def test_a_slow_gateway_is_called_while_the_rest_of_the_group_is_checked(story, slow_gateway, monkeypatch):
+    add_card_subscribers(5, "02-02")
+    called, parts, plan = Event(), [], dispatch._plan
+
+    def plan_after_a_call(part, gateway):
+        assert not parts or called.wait(30)
+        parts.append(len(part))
+        return plan(part, gateway)
+
+    slow_gateway.answer(charges=[lambda order: called.set() or PAID])
+    monkeypatch.setattr(dispatch, "_plan", plan_after_a_call)
+    story.jump_to("02-02")
+    tick.run(messages=False)
+    assert (parts, len(slow_gateway.keys("charge"))) == ([2, 3], 5)
+    assert Invoice.objects.filter(status="paid").count() == 5
+
+
+def test_charges_made_before_the_rest_of_the_group_fails_are_asked_about_and_not_repeated(
+    story, slow_gateway, monkeypatch
+):
+    add_card_subscribers(5, "02-02")
+    slow_gateway.answer(lookups=[PAID])
+    plan = dispatch._plan
+
+    def lose_the_database(part, gateway):
+        if len(part) == 3:
+            raise OperationalError
+        return plan(part, gateway)
+
+    story.jump_to("02-02")
+    with monkeypatch.context() as patch:
+        patch.setattr(dispatch, "_plan", lose_the_database)
+        with pytest.raises(OperationalError):
+            tick.run(messages=False)
+    assert len(slow_gateway.keys("charge")) == 2
+
+    Attempt.objects.update(leased_until=None)
+    story.run_to("02-03")
+    assert (len(slow_gateway.keys("charge")), Invoice.objects.filter(status="paid").count()) == (5, 5)
