@@ -1,5 +1,6 @@
 """Everything that can happen to a few subscribers, in any order, through the real engine."""
 
+import sys
 from contextlib import suppress
 from datetime import timedelta
 
@@ -29,26 +30,26 @@ who = st.sampled_from(range(len(INNS)))
 card_outcomes = st.lists(
     st.sampled_from(["insufficient_funds", "lost_reply", *gateway.OUTCOMES]), min_size=1, max_size=3
 )
+page_outcomes = st.sampled_from(["ok", "lost_reply", "insufficient_funds", None])
 share = st.sampled_from([1, 0.4, 1.5])
 plans = st.sampled_from(["weekly", "pro", "start", "yearly"])
-terms = st.sampled_from(
-    [
-        ("card", "three-strikes"),
-        ("card", None),
-        ("transfer", None),
-        ("link", "three-strikes"),
-        ("postpaid", None),
-        ("link", None),
-    ]
+card_terms = st.sampled_from([("card", "three-strikes"), ("card", None)])
+other_terms = st.sampled_from(
+    [("transfer", None), ("link", "three-strikes"), ("postpaid", None), ("link", None)]
+)
+# Every history has a card payer: most ways to break a promise need one.
+casts = st.tuples(
+    *(
+        st.tuples(terms, st.sampled_from(["weekly", "pro"]), card_outcomes)
+        for terms in (card_terms, other_terms, card_terms | other_terms)
+    )
 )
 
 
 class History(RuleBasedStateMachine):
     """A person's action runs no tick, so that it can fall between any two pieces of background work."""
 
-    @initialize(
-        cast=st.tuples(*[st.tuples(terms, st.sampled_from(["weekly", "pro"]), card_outcomes)] * len(INNS))
-    )
+    @initialize(cast=casts)
     def begin(self, cast):
         empty_database()
         self.world = world.current = world.World()
@@ -122,10 +123,10 @@ class History(RuleBasedStateMachine):
     def card_is_tried_again(self, who):
         self._on_open_invoice(who, charges.retry)
 
-    @rule(
-        who=who, outcome=st.sampled_from(["ok", "lost_reply", "insufficient_funds", None]), keep=st.booleans()
-    )
-    def payment_page_is_opened(self, who, outcome, keep):
+    @rule(who=who, outcome=page_outcomes, keep=st.booleans(), impatient=st.booleans())
+    def payment_page_is_opened(self, who, outcome, keep, impatient=False):
+        """An impatient customer sees no change, and has the saved card tried as well."""
+        who = self._debtor(who)
         if invoice := self._open_invoice(who):
             consent = Consent(source=Consent.Source.SANDBOX, given_at=clock.now()) if keep else None
             with suppress(Refusal):
@@ -138,6 +139,8 @@ class History(RuleBasedStateMachine):
                 )
                 if outcome:
                     gateway.complete_page(url.rpartition("/")[2], outcome)
+            if impatient:
+                self.card_is_tried_again(who)
 
     # Refunds
 
@@ -161,6 +164,7 @@ class History(RuleBasedStateMachine):
 
     @rule(who=who, share=share)
     def payment_is_confirmed_by_hand(self, who, share):
+        who = self._debtor(who)
         if invoice := self._open_invoice(who):
             self.cast[who].pay(round(invoice.balance * share / 100 + 0.01, 2), invoice=invoice)
 
@@ -172,6 +176,7 @@ class History(RuleBasedStateMachine):
 
     @rule(who=who, share=share, names_invoice=st.booleans())
     def transfer_is_sent(self, who, share, names_invoice):
+        who = self._debtor(who)
         if invoice := self._open_invoice(who):
             number = invoice.number if names_invoice else None
             amount = max(round(invoice.balance * share), 1)
@@ -225,14 +230,25 @@ class History(RuleBasedStateMachine):
         promises.every_rouble_is_somewhere(self.world)
         promises.nothing_is_refunded_twice_or_off_the_books()
 
+    def teardown(self):
+        """A week goes by, so that what the last steps have set off can show."""
+        if sys.exception() is None:
+            self.time_passes(24 * 8)
+            self.promises_are_kept()
+
     def _withdraw_consent(self, who):
         for card in Card.objects.filter(customer=self.cast[who].id, removed_at=None):
             self.world.withdrawn_tokens.add(card.for_gateway().token)
+
+    def _debtor(self, who):
+        """This subscriber or, if they owe nothing, one who does, so that few steps are wasted."""
+        return next((one for one in (who, *range(len(self.cast))) if self._open_invoice(one)), who)
 
     def _open_invoice(self, who):
         return next((invoice for invoice in self.cast[who].invoices if invoice.is_open), None)
 
     def _on_open_invoice(self, who, action, *arguments):
+        who = self._debtor(who)
         if invoice := self._open_invoice(who):
             with suppress(Refusal):
                 scenes.on_invoice(self.cast[who], action, invoice, *arguments)

@@ -1,3 +1,5 @@
+from itertools import count
+
 import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
@@ -8,11 +10,12 @@ from tests.histories.machine import History
 QUICK = 8
 
 
-def search(config):
+def search(config, on_begin=lambda: None):
     """Shrinking is left out: it would replay a slow history hundreds of times."""
 
     @seed(config.getoption("hypothesis_seed") or 0)
     def begin():
+        on_begin()
         return History()
 
     limits = settings(
@@ -51,5 +54,8 @@ def test_the_long_search_finds_a_bug_unaided(name, monkeypatch, pytestconfig):
     if not pytestconfig.getoption("histories"):
         pytest.skip("give --histories")
     BUGS[name].put_in(monkeypatch)
+    begun = count()
     with pytest.raises(AssertionError, match=BUGS[name].complaint):
-        search(pytestconfig)
+        search(pytestconfig, begun.__next__)
+    # A failing history is played once more, to print its steps.
+    print(f"{name}: found in history {next(begun) - 1}")
