@@ -10,7 +10,7 @@ DEMO_DOMAIN = "demo.example.com"
 
 
 class KeepDemoLetters(BaseEmailBackend):
-    """Letters to demo customers count as sent and can be read in the admin, but reach no mail server."""
+    """Letters to the demo's people count as sent, but reach no mail server."""
 
     def send_messages(self, email_messages: Sequence[EmailMessage]) -> int:
         real = [

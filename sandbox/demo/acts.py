@@ -75,7 +75,8 @@ def promises(days: int, note: str) -> Act:
     def do(account: Account) -> None:
         holds.record_call(account, note)
         for invoice in ledger.open_invoices(account)[:1]:
-            holds.promise(account, invoice, account.today + timedelta(days=days))
+            if holds.takes_customers_word(account, invoice):
+                holds.promise(account, invoice, account.today + timedelta(days=days))
 
     return Act(STAFF, do)
 
@@ -83,7 +84,8 @@ def promises(days: int, note: str) -> Act:
 def gets_more_time(days: int, note: str) -> Act:
     def do(account: Account) -> None:
         for invoice in ledger.open_invoices(account)[:1]:
-            holds.extend_grace(account, invoice, account.today + timedelta(days=days), note)
+            if holds.can_be_held(account, invoice):
+                holds.extend_grace(account, invoice, account.today + timedelta(days=days), note)
 
     return Act(STAFF, do)
 

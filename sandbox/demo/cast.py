@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from sandbox.demo import acts
+from sandbox.mail import DEMO_DOMAIN
 from subscriptions.cancellation import Leaving
 
 SELLER = {
@@ -29,7 +30,7 @@ MANAGER = {
     "username": acts.MANAGER_LOGIN,
     "first_name": "Ольга",
     "last_name": "Примерова",
-    "email": "olga@example.com",
+    "email": f"{acts.MANAGER_LOGIN}@{DEMO_DOMAIN}",
 }
 
 # Code, name, price, interval, trial days, features.
@@ -80,8 +81,8 @@ MEMBERS = [
     ),
     # Declined once, then paid by the retry.
     Member("boris", "Борис Образцов", "start", "card", -45, -40, card=["ok", NO_MONEY, "ok"]),
-    # Paid too much, and has credit.
-    firm("vasilek", "ООО «Василёк»", inn="0000000032", joins=-26, paid_until=-12, does={-12: acts.pays(130)}),
+    # Paid too much, and has credit even where holidays have brought the next invoice forward.
+    firm("vasilek", "ООО «Василёк»", inn="0000000032", joins=-26, paid_until=-12, does={-12: acts.pays(230)}),
     # Not paying yet.
     Member("vera", "Вера Пробная", "pro", "card", -4, card=["ok"]),
     Member("gleb", "Глеб Черновиков", "pro", "link", -8),

@@ -16,7 +16,7 @@ from payments.models import Payment
 from sandbox.demo import cast, crowd
 from sandbox.models import Clock, Demo
 from subscriptions.models import Collection, PlanChange, Status, Subscription
-from tests.story import everything_stored
+from tests.story import everything_stored, moment
 
 
 @pytest.fixture(autouse=True)
@@ -24,6 +24,14 @@ def _credentials(db, monkeypatch):
     monkeypatch.setenv("BILLING_ADMIN_USER", "admin")
     monkeypatch.setenv("BILLING_ADMIN_PASSWORD", "a password")
     monkeypatch.setenv("BILLING_API_KEY", "a-secret-key")
+
+
+@pytest.fixture
+def working_day_after_the_holidays(monkeypatch):
+    """The demo ends on the real date. On this one the holidays have moved due dates, and a digest is due."""
+    real_now = timezone.now
+    shift = moment("01-20") - real_now()
+    monkeypatch.setattr(timezone, "now", lambda: real_now() + shift)
 
 
 @pytest.fixture
@@ -62,7 +70,7 @@ def test_a_system_with_data_gets_no_demo_and_its_letters_reach_the_mail_server(s
 
 
 def test_a_demo_cut_short_is_finished_by_the_next_start_with_every_state_and_a_year_in_it(
-    mail_server, monkeypatch
+    mail_server, monkeypatch, working_day_after_the_holidays
 ):
     def interrupt_in_the_middle(*letter, build=mail.build):
         if Customer.objects.count() > len(cast.MEMBERS) // 2:
