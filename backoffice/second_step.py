@@ -19,11 +19,10 @@ def is_owed(request: HttpRequest) -> bool:
 
 def demanding_it(answer: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
     def guard(request: HttpRequest) -> HttpResponse:
-        if request.path.startswith("/admin/"):
+        if request.path_info.startswith("/admin/"):
             asking = reverse("admin:second_step")
-            if request.path not in (asking, reverse("admin:logout"), reverse("admin:login")) and is_owed(
-                request
-            ):
+            exempt = (asking, reverse("admin:logout"), reverse("admin:login"))
+            if request.path_info not in exempt and is_owed(request):
                 return redirect(f"{asking}?{urlencode({'next': request.get_full_path()})}")
         return answer(request)
 

@@ -27,7 +27,7 @@ _FOR_PROGRAMS = {"api": "api", "sandbox": "api", "metrics": "api", "health": "ap
 
 def refusing_excess(answer: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
     def guard(request: HttpRequest) -> HttpResponse:
-        area = _FOR_PROGRAMS.get(request.path.split("/")[1], "pages")
+        area = _FOR_PROGRAMS.get(request.path_info.removeprefix("/").partition("/")[0], "pages")
         if wait := _seconds_to_wait(area, sender_of(request)):
             response = (
                 _refusal(request, _too_often(area), 429) if area == "pages" else _json(request, area=area)

@@ -139,6 +139,8 @@ MIDDLEWARE = [
 
 ROOT_URLCONF = "billing_project.urls"
 WSGI_APPLICATION = "billing_project.wsgi.application"
+# Dozhim lives at the root of its host. Left unset, gunicorn lets a request's header supply a prefix.
+FORCE_SCRIPT_NAME = ""
 ALLOWED_HOSTS = [urlsplit(BILLING_URL).hostname, *env.list("BILLING_EXTRA_HOSTS", default=["localhost"])]
 CSRF_TRUSTED_ORIGINS = [BILLING_URL]
 _HTTPS = BILLING_URL.startswith("https://")

@@ -32,6 +32,15 @@ def test_the_api_refuses_in_its_own_format_and_apart_from_pages(three_a_minute, 
     assert client.get("/portal/sign-in").status_code == 200
 
 
+def test_a_script_name_from_the_request_does_not_choose_the_limit(three_a_minute, client, settings):
+    settings.BILLING_REQUESTS_A_MINUTE["api"] = 0
+    assert [client.get("/admin/login/", SCRIPT_NAME="/api") for _ in range(4)][-1].status_code == 429
+
+
+def test_a_path_with_no_slash_is_not_found(db, client):
+    assert client.get("/", SCRIPT_NAME="/adm", PATH_INFO="in").status_code == 404
+
+
 def test_pages_open_with_redis_dead(three_a_minute, client, settings):
     settings.CELERY_BROKER_URL = "redis+socket:///dev/null/unused"
     assert {client.get("/portal/sign-in").status_code for _ in range(5)} == {200}

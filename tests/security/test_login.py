@@ -78,3 +78,11 @@ def test_a_lost_phone_is_put_right_by_the_operator_and_not_by_a_lesser_administr
     assert log_in()[0].get("/admin/").status_code == 302
     call_command("reset_login", "anna")
     assert log_in()[0].get("/admin/").status_code == 200
+
+
+def test_a_script_name_from_the_request_neither_skips_the_code_nor_moves_the_site(anna):
+    enrol()
+    client, _page = log_in()
+    answer = client.get("/admin/customers/customer/", SCRIPT_NAME="/x")
+    assert answer.status_code == 302
+    assert answer.url == "/admin/second-step/?next=%2Fadmin%2Fcustomers%2Fcustomer%2F"
