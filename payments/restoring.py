@@ -41,11 +41,12 @@ class Unfinished(Refusal):
 
 
 def hold_billing(now: datetime) -> None:
-    """Pause, and keep the pause from being lifted until each gateway is marked as checked."""
+    """Pause, and keep the pause from being lifted until each gateway is marked as checked. Safe to repeat."""
     with transaction.atomic():
         Controls.objects.filter(paused_at=None).update(
             paused_at=now, paused_by=ACTOR, pause_reason="A backup was restored."
         )
+        _doubt_queued_refunds(now)
         unchecked = StaffTask.objects.filter(kind=UNCHECKED, closed_at=None)
         unchecked.exclude(about__in=registry.names()).update(closed_at=now, closed_by=ACTOR)
         batch = Batch([], now=now, actor=ACTOR)
@@ -54,8 +55,11 @@ def hold_billing(now: datetime) -> None:
         batch.collector.flush()
 
 
-def doubt_queued_refunds(now: datetime) -> None:
-    """They may have been sent after the backup, with keys that the gateway has since forgotten: ask first."""
+def _doubt_queued_refunds(now: datetime) -> None:
+    """They may have been sent after the backup, with keys that the gateway has since forgotten: ask first.
+
+    A repeat doubts newer ones too, since a snapshot rolled back again looks just like a repeat.
+    """
     Refund.objects.filter(state=Refund.State.QUEUED).update(
         state=Refund.State.IN_DOUBT, first_sent_at=F("created_at"), last_sent_at=now
     )

@@ -36,7 +36,6 @@ class Command(BaseCommand):
                 brakes.pause("The database was moved.", now=now, actor="claim_database")
             else:
                 restoring.hold_billing(now)
-                restoring.doubt_queued_refunds(now)
             home.claim()
         self.stdout.write("This database is now the one that bills. Billing stays paused.")
         self.stdout.write(AFTER_A_MOVE if nothing_lost else AFTER_A_RESTORE)

@@ -116,8 +116,9 @@ def test_a_dump_restored_over_its_original_is_a_copy_too(story, settings, postgr
     assert home.is_copy()
 
 
+@pytest.mark.parametrize("backup", ["dump", "disk snapshot"])
 def test_a_refund_that_the_backup_holds_unsent_is_not_made_again(
-    till, story, settings, postgres, monkeypatch
+    till, story, settings, postgres, monkeypatch, backup
 ):
     anna = till.subscriber()
     on(story, "03-01")
@@ -131,9 +132,13 @@ def test_a_refund_that_the_backup_holds_unsent_is_not_made_again(
 
     restore(postgres)
     story.jump_to("03-04")
-    settings.SANDBOX = False
-    run("claim_database")
-    settings.SANDBOX = True
+    if backup == "dump":
+        settings.SANDBOX = False
+        run("claim_database")
+        settings.SANDBOX = True
+    else:
+        for _ in range(2):
+            after_restore("--checked-by-hand", Refund.objects.get().gateway)
     story.run_to("03-04 13:00")
     assert [each.amount for each in till.fake.refunds.values()] == [30_000]
     assert refunds_of(anna) == ["300.00 gateway succeeded"]
