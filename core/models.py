@@ -103,6 +103,8 @@ class Controls(Singleton):
     paused_by = models.TextField(_("paused by"), blank=True)
     pause_reason = models.TextField(_("reason"), blank=True)
     mass_suspension_allowed_on = models.DateField(null=True, blank=True)
+    # New events get positions above it. See `notifications.feed.skip_lost_positions`.
+    feed_floor = models.BigIntegerField(default=0, editable=False)
 
     class Meta:
         verbose_name = verbose_name_plural = _("controls")

@@ -1,5 +1,6 @@
 """The order in which the product reads events."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from django.db import connection, transaction
 
 from core import clock
+from core.models import Controls
 from notifications.models import Event
 
 _FEED_LOCK = 7_300_001
@@ -33,7 +35,10 @@ def place_events(limit: int = _AT_A_TIME) -> int:
             """
             WITH placed AS (
                 UPDATE notifications_event
-                SET position = waiting.rank + (SELECT coalesce(max(position), 0) FROM notifications_event)
+                SET position = waiting.rank + greatest(
+                    (SELECT coalesce(max(position), 0) FROM notifications_event),
+                    (SELECT feed_floor FROM core_controls)
+                )
                 FROM (
                     SELECT id, row_number() OVER (ORDER BY id) AS rank
                     FROM notifications_event WHERE position IS NULL ORDER BY id LIMIT %s
@@ -57,6 +62,14 @@ def place_events(limit: int = _AT_A_TIME) -> int:
 def place_all_events() -> None:
     while place_events() == _AT_A_TIME:
         pass
+
+
+def skip_lost_positions() -> None:
+    """After a restore, go on above any position that the product may have read since the backup.
+
+    Real time in microseconds is not rolled back with the database, outruns the feed, and fits a JavaScript number.
+    """
+    Controls.objects.update(feed_floor=time.time_ns() // 1000)
 
 
 def describe(event: Event) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from core.workdays import DAY
 from customers import staff_tasks
 from customers.batch import Account, Batch
 from customers.models import StaffTask
+from notifications import feed
 from payments import comparison, differences, followups, registry, settlement
 from payments.gateways.base import Subject
 from payments.gateways.remote import CARD_CHECK_AMOUNT
@@ -47,6 +48,7 @@ def hold_billing(now: datetime) -> None:
             paused_at=now, paused_by=ACTOR, pause_reason="A backup was restored."
         )
         _doubt_queued_refunds(now)
+        feed.skip_lost_positions()
         unchecked = StaffTask.objects.filter(kind=UNCHECKED, closed_at=None)
         unchecked.exclude(about__in=registry.names()).update(closed_at=now, closed_by=ACTOR)
         batch = Batch([], now=now, actor=ACTOR)

@@ -22,6 +22,7 @@ class Migration(migrations.Migration):
                 ("paused_by", models.TextField(blank=True, verbose_name="paused by")),
                 ("pause_reason", models.TextField(blank=True, verbose_name="reason")),
                 ("mass_suspension_allowed_on", models.DateField(blank=True, null=True)),
+                ("feed_floor", models.BigIntegerField(default=0, editable=False)),
             ],
             options={
                 "verbose_name": "controls",

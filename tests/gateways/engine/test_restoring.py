@@ -11,9 +11,12 @@ from billing_project.local.programs import locate
 from core import home
 from core.models import Controls
 from dunning import brakes, tick
+from notifications import feed
+from notifications.models import Event
 from payments import restoring
 from payments.models import Attempt, Difference, Payment, Refund
 from payments.refunds import sending
+from tests.api.test_events import emit
 from tests.backfills.running import run
 from tests.gateways.engine.test_reconciling import on, open_tasks
 from tests.refunds.scenes import refund, refunds_of
@@ -142,3 +145,29 @@ def test_a_refund_that_the_backup_holds_unsent_is_not_made_again(
     story.run_to("03-04 13:00")
     assert [each.amount for each in till.fake.refunds.values()] == [30_000]
     assert refunds_of(anna) == ["300.00 gateway succeeded"]
+
+
+def test_new_events_come_after_the_products_cursor_however_often_a_backup_is_restored(
+    story, settings, postgres
+):
+    def read_feed(after):
+        feed.place_all_events()
+        return sorted(Event.objects.filter(position__gt=after).values_list("position", flat=True))
+
+    settings.BILLING_GATEWAYS = {}
+    anna = story.customer()
+    story.jump_to("03-02")
+    emit(anna)
+    back_up(postgres)
+    emit(anna, 5)
+    cursor = read_feed(0)[-1]
+
+    for _ in range(2):
+        restore(postgres)
+        after_restore()
+        emit(anna)
+        [_unplaced_in_the_backup, cursor] = read_feed(cursor)
+        after_restore()
+        emit(anna)
+        [cursor] = read_feed(cursor)
+    assert cursor < 2**53, "JavaScript must read it exactly"
