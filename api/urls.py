@@ -3,6 +3,7 @@ from django.urls import path, re_path
 from api import callbacks, health, metrics
 from api.base import make_api, unknown_route
 from api.routes import (
+    activity,
     changes,
     customers,
     events,
@@ -13,7 +14,6 @@ from api.routes import (
     reports,
     seller,
     subscriptions,
-    usage,
     webhooks,
 )
 
@@ -31,7 +31,7 @@ RESOURCES = (
     seller,
     plans,
     history,
-    usage,
+    activity,
     customers,
     subscriptions,
     changes,

@@ -1,10 +1,23 @@
-"""Russian tax and bank identifiers."""
+"""The product's id for a customer, and Russian tax and bank identifiers."""
 
 import re
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 from stdnum.ru import inn
+
+# An id may hold slashes, so one that ended in such a word would read as another customer's sub-address in the API.
+# "usage" is kept free for usage-based billing.
+_SUB_ADDRESSES = ("access", "activity", "card", "checkout", "messages", "portal", "timeline", "usage")
+
+
+def validate_customer_id(value: str) -> None:
+    parts = value.split("/")
+    # HTTP clients and proxies rewrite an address with an empty part, "." or "..".
+    if {"", ".", ".."} & set(parts) or (len(parts) > 1 and parts[-1] in _SUB_ADDRESSES):
+        raise ValidationError(_("This id is empty, or could not be told apart in a URL."))
+    if len(value) > 100:
+        raise ValidationError(_("An id has 100 characters at most."))
 
 
 def validate_inn(value: str) -> None:

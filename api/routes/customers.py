@@ -3,6 +3,7 @@ from dataclasses import asdict
 from datetime import date
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.db import IntegrityError
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
@@ -16,7 +17,7 @@ from api.fields import CustomerId, Line, Seats
 from api.paging import Page, Paging, read_page
 from core import clock, money
 from core.phrases import phrase
-from customers import links, models
+from customers import identifiers, links, models
 from customers.batch import SYSTEM, Account, Batch
 from invoices.models import Invoice
 from payments import cards, settlement
@@ -28,9 +29,6 @@ from subscriptions.models import Subscription
 router = Router(tags=["Customers"])
 
 EDITED = phrase("customer.edited", _("Details changed: %(fields)s."))
-
-# An id may hold slashes, so one that ended in such a word would read as another customer's sub-address.
-_SUB_ADDRESSES = ("access", "messages", "timeline", "portal", "checkout", "card")
 
 
 class CustomerChanges(Input):
@@ -162,12 +160,10 @@ def change_customer(request: HttpRequest, id: str, body: CustomerChanges) -> dic
 
 
 def _check_id(external_id: str) -> None:
-    parts = external_id.split("/")
-    # HTTP clients and proxies rewrite an address with an empty part, "." or "..".
-    if {"", ".", ".."} & set(parts) or (len(parts) > 1 and parts[-1] in _SUB_ADDRESSES):
-        raise Invalid({"id": str(_("This id is empty, or could not be told apart in a URL."))})
-    if len(external_id) > 100:
-        raise Invalid({"id": str(_("An id has 100 characters at most."))})
+    try:
+        identifiers.validate_customer_id(external_id)
+    except ValidationError as error:
+        raise Invalid({"id": error.messages[0]}) from None
 
 
 def _check(customer: models.Customer, names: Iterable[str]) -> None:

@@ -66,7 +66,7 @@ class ValueReader:
             table.cells("price", "credit", "quantity")
         )
         self._readers: dict[str, Callable[[Cell], Any]] = {
-            "customer_id": lambda cell: read_identifier(cell, max_length=100),
+            "customer_id": _read_customer_id,
             "name": lambda cell: read_text(cell, max_length=300),
             "email": _read_email,
             "plan": PlanReader(plans).read,
@@ -137,6 +137,15 @@ def _index_plans(plans: Sequence[Plan]) -> dict[str, list[Plan]]:
         for key in {plan.code, _plan_key(plan.code), _plan_key(plan.name)}:
             index[key].append(plan)
     return index
+
+
+def _read_customer_id(cell: Cell) -> str:
+    customer_id = read_identifier(cell, max_length=100)
+    try:
+        identifiers.validate_customer_id(customer_id)
+    except ValidationError as error:
+        raise BadCell(f"is not valid. {error.messages[0]}".rstrip(".")) from None
+    return customer_id
 
 
 def _read_email(cell: Cell) -> str:

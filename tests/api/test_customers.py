@@ -2,6 +2,7 @@ from urllib.parse import quote
 
 import pytest
 
+from api.urls import api as definition
 from core import clock
 from customers import links
 from notifications import portal_link
@@ -71,6 +72,14 @@ def test_any_id_of_the_product_works_in_an_address(api, external_id):
 @pytest.mark.parametrize("external_id", ["", " ", "..", "a/../b", "a/", "u1/access", "x" * 101, True, 1.5])
 def test_an_id_that_no_address_could_name_is_refused(api, external_id):
     assert list(api.post("/customers", {**ANNA, "id": external_id}, status=422)["fields"]) == ["id"]
+
+
+def test_no_id_may_end_in_a_sub_address(api):
+    paths = definition.get_openapi_schema(path_prefix="/")["paths"]
+    taken = [path.replace("/customers/{id}", "u1") for path in paths if path.startswith("/customers/{id}/")]
+    assert "u1/access" in taken
+    for external_id in (*taken, "u1/usage"):
+        assert list(api.post("/customers", {**ANNA, "id": external_id}, status=422)["fields"]) == ["id"]
 
 
 def test_simultaneous_creations_make_one_customer(api, in_thread):

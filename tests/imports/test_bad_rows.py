@@ -63,6 +63,12 @@ def test_rows_of_one_customer_may_not_repeat_or_contradict_each_other(story, sec
     assert cause in error.message
 
 
+@pytest.mark.parametrize("customer_id", ["a/card", "a/activity", "a//b", ".."])
+def test_an_id_that_the_api_could_not_reach_is_refused(story, customer_id):
+    [error] = load(row(customer_id, email="a@example.com")).errors
+    assert "could not be told apart in a URL" in error.message
+
+
 def test_a_misspelt_status_header_does_not_turn_cancelled_customers_into_paying_ones(story):
     [error] = load(row(staus="cancelled")).errors
     assert (error.row, "'staus' looks like status" in error.message) == (1, True)

@@ -73,7 +73,7 @@ def test_a_dispute_is_entered_answered_and_lost_by_hand(boss, sandbox_sale):
 def test_the_evidence_holds_the_whole_story_and_no_link(story, api, boss):
     payer = story.subscriber("card", card=["ok"])
     story.run_to("03-03")
-    api.create("/customers/c1/usage", {"text": "Exported #3 *reports*", "ip": "203.0.113.9"})
+    api.create("/customers/c1/activity", {"text": "Exported #3 *reports*", "ip": "203.0.113.9"})
     dispute = enter_dispute(payer, "03-15")
     sections = {each.title: each for each in evidence.gather(dispute_of(payer), "en", clock.now()).sections}
     assert ["Wording", "Test card"] in sections["Consent to automatic charges"].rows

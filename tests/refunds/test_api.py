@@ -69,8 +69,8 @@ def test_money_that_came_by_transfer_is_booked_as_refunded_by_transfer(api, stor
 
 def test_the_product_posts_usage_notes(api, story):
     story.customer("org/7")
-    api.create("/customers/org/7/usage", {"text": "Signed in", "ip": "2001:DB8::1"})
-    api.create("/customers/org/7/usage", {"text": "Exported", "at": "2027-01-20T10:00:00+03:00"})
+    api.create("/customers/org/7/activity", {"text": "Signed in", "ip": "2001:DB8::1"})
+    api.create("/customers/org/7/activity", {"text": "Exported", "at": "2027-01-20T10:00:00+03:00"})
     for bad in [
         {"text": ""},
         {"text": "x" * 501},
@@ -79,6 +79,6 @@ def test_the_product_posts_usage_notes(api, story):
         {"text": "x", "at": "2028-01-20T10:00:00Z"},
         {"text": "x", "at": 5},
     ]:
-        assert api.refusal("POST", "/customers/org/7/usage", bad) == "422 invalid_request", bad
-    notes = api.items("/customers/org/7/usage")
+        assert api.refusal("POST", "/customers/org/7/activity", bad) == "422 invalid_request", bad
+    notes = api.items("/customers/org/7/activity")
     assert [(note["text"], note["ip"]) for note in notes] == [("Exported", ""), ("Signed in", "2001:db8::1")]

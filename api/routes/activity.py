@@ -43,7 +43,7 @@ def _address(text: str) -> str:
         raise ValueError(_("Give an IPv4 or IPv6 address.")) from None
 
 
-class Usage(Input):
+class Activity(Input):
     text: Line = Field(description="Such as: Signed in and exported 3 reports.")
     at: Annotated[datetime, BeforeValidator(_instant)] | None = Field(None, description="Now if left out.")
     ip: Annotated[str, AfterValidator(_address)] | None = None
@@ -56,8 +56,8 @@ class Note(replies.Reply):
     ip: str
 
 
-@router.post("/customers/{path:id}/usage", response={201: Note})
-def note_usage(request: HttpRequest, id: str, body: Usage) -> Status[dict[str, Any]]:
+@router.post("/customers/{path:id}/activity", response={201: Note})
+def note_activity(request: HttpRequest, id: str, body: Activity) -> Status[dict[str, Any]]:
     customer, now = lookups.customer(id), clock.now()
     note = UsageNote(at=body.at or now, text=body.text, ip_address=body.ip or "")
     note.clean_fields(exclude=["customer"])
@@ -68,8 +68,8 @@ def note_usage(request: HttpRequest, id: str, body: Usage) -> Status[dict[str, A
     return Status(201, _describe(note))
 
 
-@router.get("/customers/{path:id}/usage", response=Page[Note])
-def list_usage(request: HttpRequest, id: str, paging: Query[Paging]) -> dict[str, Any]:
+@router.get("/customers/{path:id}/activity", response=Page[Note])
+def list_activity(request: HttpRequest, id: str, paging: Query[Paging]) -> dict[str, Any]:
     return page(UsageNote.objects.filter(customer=lookups.customer(id)), paging, _describe, by="at")
 
 
