@@ -1,4 +1,4 @@
-"""Checks that the database is one this process may use."""
+"""Checks that the database and the mail server are ones this process may use."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,6 +8,10 @@ from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
+
+_DELIVERING_NOTHING = {
+    f"django.core.mail.backends.{name}.EmailBackend" for name in ("console", "dummy", "filebased", "locmem")
+}
 
 
 def refuse_other_mode(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:
@@ -38,3 +42,15 @@ def check_case_folding(databases: Sequence[str] | None = None, **kwargs: Any) ->
                     )
                 ]
     return []
+
+
+def check_mail_server(**kwargs: Any) -> list[checks.CheckMessage]:
+    if settings.SANDBOX or settings.EMAIL_BACKEND not in _DELIVERING_NOTHING:
+        return []
+    return [
+        checks.Error(
+            "EMAIL_URL names no mail server, so customers would be suspended after warnings that reached nobody.",
+            hint="Set it to an SMTP address, such as smtp+tls://user:password@mail.example.com:587.",
+            id="core.E002",
+        )
+    ]

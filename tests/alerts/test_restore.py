@@ -10,6 +10,7 @@ import pytest
 
 from billing_project.local import programs, servers
 from billing_project.local.processes import LOOPBACK
+from tests.fakes import smtp  # noqa: F401
 from tests.gateways.fakes.yookassa import FakeYooKassa
 from tests.security.test_live_mode import manage
 
@@ -68,9 +69,9 @@ class Installation:
 
 
 @pytest.fixture
-def live():
+def live(smtp, settings):  # noqa: F811
     with servers.throwaway() as addresses, FakeYooKassa() as gateway:
-        yield Installation(addresses, gateway)
+        yield Installation(addresses | {"EMAIL_URL": f"smtp://{LOOPBACK}:{settings.EMAIL_PORT}"}, gateway)
 
 
 def test_a_charge_made_after_the_backup_is_found_and_not_made_again(live, tmp_path):

@@ -18,7 +18,8 @@ LIVE = {
     "BILLING_SECRET_KEY": "0123456789abcdef" * 4,
     "BILLING_ENCRYPTION_KEYS": Fernet.generate_key().decode(),
     "BILLING_FROM_EMAIL": "billing@example.com",
-    "EMAIL_URL": "dummymail://",
+    # A test that sends letters names a server of its own.
+    "EMAIL_URL": "smtp://127.0.0.1:0",
     "DATABASE_URL": os.environ["DATABASE_URL"],
     "REDIS_URL": os.environ["REDIS_URL"],
 }
@@ -53,6 +54,16 @@ def test_the_deployment_check_is_clean():
         0,
         "System check identified no issues (0 silenced).\n",
     )
+
+
+@pytest.mark.parametrize("url", ["dummymail://", "consolemail://", "memorymail://", "filemail:////dev/null"])
+def test_mail_that_reaches_nobody_fails_the_deployment_check(url):
+    status, output = manage("check", "--deploy", EMAIL_URL=url)
+    assert (status, "core.E002" in output) == (1, True)
+
+
+def test_live_mode_can_still_be_tried_with_no_mail_server():
+    assert manage("check", EMAIL_URL="dummymail://")[0] == 0
 
 
 @pytest.mark.parametrize("name", ["BILLING_SECRET_KEY", "BILLING_ENCRYPTION_KEYS"])
