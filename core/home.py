@@ -10,7 +10,7 @@ COPY = _(
 
 # A restored dump gets a new cluster or database id or, restored over its original, new table ids. A promoted
 # standby or a point-in-time recovery keeps them but starts a new timeline. A disk image keeps all four, and is
-# told apart by its address alone.
+# told apart by its address alone. A change here needs a migration that marks existing databases anew.
 _HERE = """concat_ws(' ', %(url)s::text,
     (SELECT system_identifier FROM pg_control_system()),
     (SELECT oid FROM pg_database WHERE datname = current_database()),
