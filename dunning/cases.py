@@ -125,6 +125,7 @@ def pages(account: Account, invoice: Invoice) -> list[Page]:
             opened_at=clock.local(attempt.created_at),
             is_open=attempt.state == Attempt.State.OPEN,
             unchecked=attempt.due_at is not None and attempt.due_at <= account.now,
+            maybe_paid=attempt.maybe_paid,
         )
         for attempt in orders.attempts_on(account, invoice)
         if attempt.is_page

@@ -21,6 +21,9 @@ FIRST_POLL = timedelta(minutes=1)
 AFTER_PAGES = timedelta(seconds=5)
 # Stop replaying a little before the gateway forgets the key.
 REPLAY_MARGIN = 0.9
+PAGE_IN_DOUBT = Result(
+    Outcome.NOT_SENT, code="page_in_doubt", detail="It has not said whether an open payment page was paid."
+)
 
 DROPPED = phrase("charge.dropped", _("A charge of %(amount)s was not sent: it was no longer wanted."))
 
@@ -59,9 +62,8 @@ def plan_call(account: Account, attempt: Attempt, gateway: Gateway) -> Call | No
 
 
 def _plan_first_send(account: Account, attempt: Attempt, gateway: Gateway) -> Call | None:
-    if any(
-        page.due_at and page.due_at <= account.now for page in orders.open_pages(account, attempt.invoice_id)
-    ):
+    pages = orders.open_pages(account, attempt.invoice_id)
+    if any(page.due_at and page.due_at <= account.now for page in pages):
         attempt.due_at, attempt.leased_until = account.now + AFTER_PAGES, None
         return None
     card = _card_if_wanted(account, attempt)
@@ -78,6 +80,8 @@ def _plan_first_send(account: Account, attempt: Attempt, gateway: Gateway) -> Ca
     if breaker.is_down(account, attempt.gateway):
         refusal = breaker.held_back(account, attempt.gateway)
         return Call(attempt, lambda: refusal)
+    if any(page.maybe_paid for page in pages):
+        return Call(attempt, lambda: PAGE_IN_DOUBT)
     if gateway.charges_in_two_steps and not attempt.reference:
         return Call(attempt, partial(gateway.prepare_charge, attempt.order, card.for_gateway()), charges=True)
     # In doubt from here on: if this worker dies, another must ask before anything else happens.

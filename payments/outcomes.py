@@ -116,7 +116,7 @@ def finish(account: Account, attempt: Attempt, state: str, result: Result) -> No
     if attempt.polls:
         staff_tasks.close_task(account, IN_DOUBT, attempt.id)
     attempt.state, attempt.finished_at, attempt.due_at = state, account.now, None
-    attempt.code, attempt.detail = result.code[:100], result.detail
+    attempt.code, attempt.detail, attempt.maybe_paid = result.code[:100], result.detail, False
     attempt.decline = (result.decline or Decline.UNEXPLAINED) if state == Attempt.State.DECLINED else ""
 
 
@@ -192,6 +192,7 @@ def _note_failure(account: Account, attempt: Attempt, result: Result) -> None:
 
 def _ask_again_later(account: Account, attempt: Attempt, result: Result) -> None:
     attempt.polls += 1
+    attempt.maybe_paid = attempt.is_page and result.outcome != Outcome.OPEN
     attempt.detail = result.detail
     attempt.code = Outcome.NOT_FOUND if result.outcome == Outcome.NOT_FOUND else result.code[:100]
     attempt.due_at = _next_poll(account, attempt)

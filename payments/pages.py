@@ -70,6 +70,8 @@ def open_page(
             raise ChargeUnderWay
         if url := _already_open(account, invoice, purpose, trial):
             return url
+        if invoice and any(page.maybe_paid for page in orders.open_pages(account, invoice.id)):
+            raise ChargeUnderWay
         attempt = _add_page(account, invoice, purpose, return_url)
         attempt.consent_id = account.add(consent).id if consent else None
         if trial:

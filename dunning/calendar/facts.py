@@ -45,6 +45,8 @@ class Page:
     is_open: bool
     # It is due to be asked about: it may have been paid without our knowing.
     unchecked: bool
+    # It was asked about, and the gateway could not say.
+    maybe_paid: bool
 
 
 @dataclass(frozen=True)

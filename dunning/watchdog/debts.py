@@ -14,7 +14,7 @@ EXCUSED = """
     -- A hold counts only on a day when the step saw it, so one left behind by a dead step excuses nothing.
     coalesce(chase.last_held_on >= %(day)s, false) OR EXISTS (
         SELECT FROM payments_attempt attempt WHERE attempt.invoice_id = invoice.id AND (
-            attempt.state IN ('queued', 'in_doubt')
+            attempt.state IN ('queued', 'in_doubt') OR attempt.maybe_paid
             OR attempt.kind <> 'page' AND attempt.finished_at > %(cutoff)s
             -- The longest wait before a refused charge is tried again, and the longest wait for a payer.
             OR attempt.state = 'not_sent' AND attempt.finished_at > %(cutoff)s - interval '2 hours'

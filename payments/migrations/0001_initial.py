@@ -860,6 +860,12 @@ class Migration(migrations.Migration):
                 ("purpose", models.CharField(blank=True, help_text="Of a hosted page.", max_length=12)),
                 ("url", models.TextField(blank=True)),
                 ("expires_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "maybe_paid",
+                    models.BooleanField(
+                        default=False, help_text="The last question about the page got no verdict."
+                    ),
+                ),
                 ("trial_quantity", models.PositiveIntegerField(default=1)),
                 ("created_at", models.DateTimeField(verbose_name="created")),
                 ("first_sent_at", models.DateTimeField(blank=True, null=True, verbose_name="sent at")),

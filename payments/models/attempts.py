@@ -55,6 +55,9 @@ class Attempt(CustomerRow, Leased):
     purpose = models.CharField(max_length=12, blank=True, help_text="Of a hosted page.")
     url = models.TextField(blank=True)
     expires_at = models.DateTimeField(null=True, blank=True)
+    maybe_paid = models.BooleanField(
+        default=False, help_text="The last question about the page got no verdict."
+    )
     consent = models.ForeignKey(
         Consent,
         models.PROTECT,

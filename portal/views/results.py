@@ -11,6 +11,7 @@ from core.phrases import show_money, term
 from customers.batch import Account
 from dunning import prompt
 from payments import pages
+from payments.calls import PAGE_IN_DOUBT
 from payments.models import Attempt
 from portal.rendering import Link, notice, product_link
 
@@ -44,6 +45,9 @@ def result(
             links=[onward],
             tone="bad",
         )
+    if attempt.code == PAGE_IN_DOUBT.code:
+        # "Nothing was charged" could be untrue of the earlier page.
+        raise pages.ChargeUnderWay
     if attempt.due_at is None:
         return notice(
             request, _("It was not completed"), [_("Nothing was charged.")], links=[onward], tone="bad"

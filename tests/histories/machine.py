@@ -78,7 +78,10 @@ class History(RuleBasedStateMachine):
         for queue in [Queue.CUSTOMERS, *queues]:
             tick.WORK[queue]()
 
-    @rule(trouble=st.sampled_from(["refusing", "unreachable"]), hours=st.sampled_from([3, 26]))
+    @rule(
+        trouble=st.sampled_from(["refusing", "unreachable", "silent about pages"]),
+        hours=st.sampled_from([3, 26]),
+    )
     def gateway_is_down(self, trouble, hours):
         self.world.gateway_trouble = trouble
         travel.move(clock.now() + timedelta(hours=hours))

@@ -96,6 +96,11 @@ class WatchedGateway(SandboxGateway):
             return Result(Outcome.IN_DOUBT, detail="Timed out.")
         return super().resolve_charge(order, trace)
 
+    def resolve_page(self, order, purpose, trace, *, close):
+        if current.gateway_trouble in ("unreachable", "silent about pages"):
+            return Result(Outcome.IN_DOUBT, detail="Timed out.")
+        return super().resolve_page(order, purpose, trace, close=close)
+
 
 class Mailbox(BaseEmailBackend):
     def send_messages(self, email_messages):

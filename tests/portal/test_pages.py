@@ -12,6 +12,7 @@ from portal.links import checkout_url
 from sandbox import gateway
 from subscriptions import cancellation, lifecycle
 from subscriptions.models import Plan, Subscription
+from tests.fakes import IN_DOUBT
 from tests.story import day, everything_stored
 
 
@@ -246,3 +247,17 @@ def test_a_subscription_imported_as_suspended_can_get_an_invoice_to_return(story
         lifecycle.adopt(account, plan, collection="link", paid_until=day("01-10"), status="suspended")
     page = signed_in(anna).post(reverse("portal:return", args=[anna.subscription.id]), follow=True)
     assert anna.invoices[0].pay_url in page.text
+
+
+def test_a_retry_after_paying_on_a_page_takes_nothing_while_the_gateway_is_silent(story, client, monkeypatch):
+    anna = debtor(story, "card", card=["insufficient_funds", "ok"])
+    address = anna.invoices[0].pay_url
+    gateway.complete_page(client.post(address).url.rpartition("/")[2], "lost_reply")
+    with monkeypatch.context() as patch:
+        patch.setattr(gateway.SandboxGateway, "resolve_page", lambda *arguments, close: IN_DOUBT)
+        answer = client.post(address, {"retry": "1"}, follow=True)
+    assert "already being processed" in answer.text
+
+    story.run_to("02-02")
+    assert anna.charges == ["02-01 insufficient_funds", "02-01 ok"]
+    assert (anna.status, anna.credit, anna.tasks) == ("active", 0, [])

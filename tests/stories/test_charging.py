@@ -1,5 +1,6 @@
 """Nobody is charged twice, or after withdrawing consent."""
 
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 
@@ -8,7 +9,7 @@ from django.db import connection
 from django.utils import timezone
 
 from core import clock
-from dunning import charges, tick
+from dunning import charges, tick, watchdog
 from invoices.models import Invoice
 from payments import callbacks, cards, dispatch, pages
 from payments.gateways.base import Callback, Outcome, Result
@@ -211,6 +212,47 @@ def test_pages_delay_the_days_charge_by_one_hour_in_all_and_are_closed_before_it
     gateway.complete_page(page, "ok")
     story.tick()
     assert (anna.credit, anna.tasks, anna.subscription.paid_until) == (0, [], day("04-01"))
+
+
+@contextmanager
+def questions_about_pages_time_out():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(gateway.SandboxGateway, "resolve_page", lambda *arguments, close: IN_DOUBT)
+        yield
+
+
+@pytest.mark.parametrize("paid", [True, False])
+def test_no_card_is_charged_while_the_gateway_cannot_say_whether_a_page_was_paid(story, paid):
+    anna = story.subscriber("card", card=["insufficient_funds", "ok"])
+    story.run_to("03-02 09:58")
+    page = open_page(anna)
+    if paid:
+        gateway.complete_page(page, "lost_reply")
+    with questions_about_pages_time_out():
+        story.run_to("03-02 13:00")
+    assert len(anna.charges) == 1 + paid
+    assert "charge.in_doubt" in anna.tasks
+
+    story.run_to("03-02 18:00")
+    assert anna.charges == ["03-01 insufficient_funds", "03-02 ok"]
+    assert (anna.status, anna.credit, anna.tasks) == ("active", 0, [])
+
+
+def test_nobody_is_suspended_or_offered_another_page_until_the_gateway_says_they_did_not_pay(story):
+    anna = story.subscriber("link", policy="three-strikes")
+    story.run_to("03-02 21:00")
+    open_page(anna)
+    letters = anna.letters
+    with questions_about_pages_time_out():
+        story.run_to("03-04 12:00")
+    assert (anna.status, anna.letters) == ("past_due", letters)
+    alarms = {finding.name for finding in watchdog.findings(clock.now())}
+    assert alarms == {"attempts_in_doubt", "staff_tasks_waiting"}
+    with pytest.raises(pages.ChargeUnderWay):
+        open_page(anna)
+
+    story.run_to("03-04 13:30")
+    assert anna.status == "suspended"
 
 
 def test_a_payment_whose_callback_is_lost_is_found_before_the_suspension(story):
