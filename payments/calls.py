@@ -32,7 +32,7 @@ DROPPED = phrase("charge.dropped", _("A charge of %(amount)s was not sent: it wa
 class Call:
     attempt: Attempt
     send: Callable[[], Result]
-    # A first send is worth making only while the check that allowed it is fresh.
+    # A first send or a replay may be made only while the check that allowed it is fresh.
     first_send: bool = False
     # A refusal of a replay says nothing about the earlier send.
     replay: bool = False
@@ -59,6 +59,15 @@ def plan_call(account: Account, attempt: Attempt, gateway: Gateway) -> Call | No
             charges=True,
         )
     return Call(attempt, partial(gateway.resolve_charge, attempt.order, _trace(account, attempt)))
+
+
+def put_back(account: Account, attempt: Attempt, call: Call) -> None:
+    """Undo what planning noted for a charge that was not sent after all, so that it is planned again."""
+    attempt.due_at, attempt.leased_until = account.now, None
+    if call.replay:
+        attempt.code = Outcome.NOT_FOUND
+    else:
+        attempt.state, attempt.first_sent_at, attempt.last_sent_at = Attempt.State.QUEUED, None, None
 
 
 def _plan_first_send(account: Account, attempt: Attempt, gateway: Gateway) -> Call | None:

@@ -19,7 +19,7 @@ from core.slots import take_slots
 from customers import locking
 from invoices.models import Invoice
 from payments import after_payment, breaker, callbacks, card_deletions, outcomes, registry, throttle
-from payments.calls import Call, plan_call
+from payments.calls import Call, plan_call, put_back
 from payments.gateways.base import Gateway, Outcome, Result
 from payments.models import Attempt, ReceivedCallback
 
@@ -99,7 +99,7 @@ def _checked(parts: Sequence[Sequence[Attempt]], gateway: Gateway) -> Iterator[C
 
 
 def _answer(call: Call, deadline: float) -> Answer:
-    is_stale = call.first_send and time.monotonic() > deadline
+    is_stale = (call.first_send or call.replay) and time.monotonic() > deadline
     return call, None if is_stale else _send(call)
 
 
@@ -139,31 +139,32 @@ def _send(call: Call) -> Result:
 def _record(answers: Sequence[Answer]) -> Counter[str]:
     by_customer = defaultdict(list)
     for call, result in answers:
-        by_customer[call.attempt.customer_id].append((call.attempt, result))
+        by_customer[call.attempt.customer_id].append((call, result))
     done = Counter[str]()
 
     def write(customer_ids: Sequence[UUID]) -> None:
         states, heard = [], {}
         with locking.locked_batch(customer_ids, now=clock.now()) as batch:
-            ids = (sent.invoice_id for pk in customer_ids for sent, _ in by_customer[pk] if sent.invoice_id)
+            ids = filter(
+                None, (call.attempt.invoice_id for pk in customer_ids for call, _ in by_customer[pk])
+            )
             # The open ones come with the working set.
             batch.load(Invoice, one_of("pk", ids) & ~Q(status=Invoice.Status.OPEN))
             for customer_id, account in batch.accounts.items():
-                for sent, result in by_customer[customer_id]:
-                    attempt = account.get(Attempt, sent.id)
+                for call, result in by_customer[customer_id]:
+                    attempt = account.get(Attempt, call.attempt.id)
                     if result:
                         heard[attempt.id] = outcomes.checked(attempt, result)
                         outcomes.record(account, attempt, result)
-                    elif attempt.leased_until == sent.leased_until:
-                        attempt.state, attempt.due_at = Attempt.State.QUEUED, account.now
-                        attempt.first_sent_at = attempt.last_sent_at = attempt.leased_until = None
+                    elif attempt.leased_until == call.attempt.leased_until:
+                        put_back(account, attempt, call)
                     states.append(attempt.state)
             callbacks.conclude(batch, heard)
         done.update(states)
 
     if by_customer:
         failed = locking.isolating_failures(list(by_customer), write, clock.now())
-        _postpone([sent.id for customer_id in failed for sent, _ in by_customer[customer_id]], failed)
+        _postpone([call.attempt.id for pk in failed for call, _ in by_customer[pk]], failed)
     return done
 
 

@@ -176,6 +176,22 @@ def test_a_charge_whose_check_has_gone_stale_is_checked_again_not_sent(story, sc
     assert (script.calls, Attempt.objects.get().state) == ([], "queued")
 
 
+@pytest.mark.parametrize(("meanwhile", "sends"), [(remove_card, 1), (lambda anna: None, 2)])
+def test_a_replay_whose_check_has_gone_stale_is_checked_again(
+    story, script, anna, monkeypatch, meanwhile, sends
+):
+    script.answer(charges=[IN_DOUBT, PAID], lookups=[NOT_FOUND])
+    story.run_to("03-01 10:01")
+    story.jump_to("03-01 10:10")
+    with monkeypatch.context() as patch:
+        patch.setattr(dispatch, "FRESH_SECONDS", -1)
+        dispatch.work_on_gateways()
+    assert (len(script.keys("charge")), Attempt.objects.get().state) == (1, "in_doubt")
+    meanwhile(anna)
+    story.tick()
+    assert len(script.keys("charge")) == sends
+
+
 def test_late_news_of_an_old_failure_does_not_undo_a_payment(story, script, anna):
     script.answer(charges=[DECLINED, PAID], lookups=[DECLINED])
     story.run_to("03-02")
