@@ -20,8 +20,8 @@ class _MomentLoader(Loader):
 
 
 def tune_process() -> None:
-    # A batch holds tens of thousands of objects. Looking for garbage after every 700 took a fifth of the CPU.
-    gc.set_threshold(50_000, 2, 5)
+    # More objects than a batch holds. Looking for garbage after every 700 takes a fifth of the CPU.
+    gc.set_threshold(200_000, 2, 5)
 
 
 def tune_connection(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:

@@ -71,6 +71,10 @@ class Batch:
         """Answer for a `shared` or `once` fact instead of loading it."""
         self._shared[compute] = answer
 
+    def discard(self) -> None:
+        """Free a finished batch now. Its accounts point back to it, so it would wait for a costly garbage search."""
+        del self.accounts
+
     def _load_working_set(self, model: type[Row]) -> None:
         if model not in self._working_sets:
             self._working_sets.add(model)

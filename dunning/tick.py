@@ -51,7 +51,9 @@ def work_on_customers() -> Counter[str]:
         for customer_id in claimed:
             done["customer.parked"] += len(locking.isolating_failures([customer_id], step_again, now))
         return +done
-    return _summary(batch)
+    done = _summary(batch)
+    batch.discard()
+    return done
 
 
 def _step_all(batch: Batch) -> None:

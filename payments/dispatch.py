@@ -119,6 +119,7 @@ def _plan(leased: Sequence[Attempt], gateway: Gateway) -> list[Call]:
             if None in planned:
                 nudge(Queue.CUSTOMERS)
         calls.extend(call for call in planned if call)
+        batch.discard()
 
     failed = locking.isolating_failures(list(by_customer), check, clock.now())
     _postpone([attempt_id for customer_id in failed for attempt_id in by_customer[customer_id]], failed)
@@ -161,6 +162,7 @@ def _record(answers: Sequence[Answer]) -> Counter[str]:
                     states.append(attempt.state)
             callbacks.conclude(batch, heard)
         done.update(states)
+        batch.discard()
 
     if by_customer:
         failed = locking.isolating_failures(list(by_customer), write, clock.now())
