@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 from customers.models import Customer
 from invoices.models import Invoice
 from payments.bank import candidates, labels
-from payments.bank.confirmations import Confirmations
+from payments.bank.confirmations import Confirmations, adding_up, cites_order
 from payments.models import Payment
 from payments.models.bank import BankTransfer
 from payments.statements.flags import Flag
@@ -96,7 +96,12 @@ def _namesakes(rows: Sequence[BankTransfer]) -> Q:
 
 def _links(row: BankTransfer, suspects: list[Payment]) -> list[Suggestion]:
     suspects = [payment for payment in suspects if payment.invoice_id not in row.refused_invoices]
-    together = len(suspects) > 1 and sum(payment.amount for payment in suspects) == row.amount
+    # Linking only one part of a transfer would book its other parts again.
+    transfer = row.as_read()
+    together = adding_up(suspects, row.amount) or [p for p in suspects if cites_order(p, transfer)]
+    if sum(payment.amount for payment in together) > row.amount:
+        together = []
+    singly = [[p] for p in suspects if p not in together and p.amount <= row.amount]
     return [
         Suggestion(
             payments[0].customer,
@@ -104,7 +109,7 @@ def _links(row: BankTransfer, suspects: list[Payment]) -> list[Suggestion]:
             confirmations=payments,
             surplus=row.amount - sum(payment.amount for payment in payments),
         )
-        for payments in ([suspects] if together else [[p] for p in suspects if p.amount <= row.amount])
+        for payments in filter(None, [together, *singly])
     ]
 
 

@@ -72,6 +72,49 @@ def test_one_transfer_is_linked_to_a_confirmation_on_each_invoice_it_names(firm)
     assert (outcomes(), money_held()) == (["linked confirmed"], 1700)
 
 
+@pytest.mark.parametrize("still_owed", [1700, 3000])
+def test_a_transfer_that_names_no_invoice_is_linked_to_the_confirmations_that_cite_it(firm, still_owed):
+    firm.pay(reference="п/п 55"), firm.pay(reference="п/п 55")
+    bill(firm, still_owed, "Support"), firm.pay(100, reference="п/п 56")
+    upload("02-20", "02-20", credit("02-20", 1700, "по договору"))
+    assert (outcomes(), money_held()) == (["linked confirmed"], 1800)
+
+
+@pytest.mark.parametrize(("reference", "amount"), [("by phone", 1700), ("п/п 55", 2000)])
+def test_a_transfer_that_may_be_several_confirmations_is_offered_a_link_to_them_all(firm, reference, amount):
+    parts = [firm.pay(reference=reference, dated="02-18"), firm.pay(reference=reference)]
+    bill(firm, amount + 100, "Support"), firm.pay(100, reference="п/п 56")
+    [row] = upload("02-20", "02-20", credit("02-20", amount, "по договору")).transfers
+    assert (outcomes(), money_held()) == (["review perhaps_confirmed"], 1800)
+    [link] = [each.confirmations for each in queue.suggestions([row])[row.id] if each.confirmations]
+    assert link == parts
+    review.link(row.id, [payment.id for payment in link], **by_staff())
+    assert money_held() == amount + 100
+
+
+@pytest.mark.parametrize(
+    ("dated", "reference", "purpose", "amount"),
+    [
+        ("02-02", "п/п 55", "по договору", 1700),
+        ("02-12", "п/п 54", "по счёту 10003", 1700),
+        ("02-20", "п/п 54", "по договору", 1500),
+    ],
+)
+def test_confirmations_of_other_transfers_do_not_stop_a_booking(firm, dated, reference, purpose, amount):
+    firm.pay(dated=dated, reference=reference), firm.pay(dated=dated, reference=reference)
+    bill(firm, amount, "Support")
+    upload("02-20", "02-20", credit("02-20", amount, purpose))
+    assert (balances(firm), money_held()) == ([0, 0, 0], 1700 + amount)
+
+
+def test_a_person_decides_when_the_confirmations_have_too_many_sums_to_try(firm):
+    for power in range(12):
+        firm.pay(2**power, invoice=firm.invoices[0])
+    bill(firm, 4000 + 4095 - 1700, "Support")
+    upload("02-20", "02-20", credit("02-20", 4000, "по договору"))
+    assert (outcomes(), money_held()) == (["review perhaps_confirmed"], 4095)
+
+
 def test_a_reversed_confirmation_is_not_linked_and_a_linked_one_cannot_be_reversed(firm):
     def reverse(payment):
         with firm.acting() as account:
