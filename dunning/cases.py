@@ -125,7 +125,6 @@ def pages(account: Account, invoice: Invoice) -> list[Page]:
             opened_at=clock.local(attempt.created_at),
             is_open=attempt.state == Attempt.State.OPEN,
             unchecked=attempt.due_at is not None and attempt.due_at <= account.now,
-            maybe_paid=attempt.maybe_paid,
         )
         for attempt in orders.attempts_on(account, invoice)
         if attempt.is_page
@@ -173,6 +172,7 @@ def debt_of(account: Account, invoice: Invoice) -> Debt:
         tries=tries(account, invoice),
         notices=notices(account, thread_of(account, invoice), invoice),
         pages=pages(account, invoice),
+        maybe_paid=orders.maybe_paid(account, invoice),
         holds=[*_pauses(account, invoice, holds), *_review_pause(account)],
         statements_through=account.batch.shared(coverage.complete_through) if invoice.by_transfer else None,
         needs_approval=account.customer.ask_before_suspending,

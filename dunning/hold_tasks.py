@@ -1,6 +1,7 @@
 """Showing staff what is holding a chase: on the timeline, on the case, and as tasks that close themselves."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Protocol
 
@@ -59,11 +60,28 @@ def note(account: Account, subscription: Subscription | None, invoice: Invoice, 
     reason = blocking or dated
     if reason in (holding.STATEMENT, holding.APPROVAL, cases.REVIEW) and reason != case.held_for:
         account.record(WAITING, number=invoice.eventual_number, hold=reason)
+    _show(account, subscription, case, reason, urgent=bool(for_access))
+
+
+def holds_ending(account: Account, invoice: Invoice) -> bool:
+    """Whether a lapse, the end of a trial or a cancellation must wait, since a transfer may have paid this
+    invoice unseen. Staff are shown why."""
+    if not invoice.by_transfer:
+        return False
+    debt = replace(cases.debt_of(account, invoice), needs_approval=False, approved=False)
+    reason = holding.access_held_for(debt, account.batch.shared(load_workdays), account.today)
+    _show(account, None, cases.case_for(account, invoice), reason, urgent=True)
+    return bool(reason)
+
+
+def _show(
+    account: Account, subscription: Subscription | None, case: Case, reason: str, *, urgent: bool
+) -> None:
     case.held_for = reason
     if reason:
         case.last_held_on = account.today
     if reason == holding.STATEMENT:
-        _ask_for_statement(account.batch, urgent=bool(for_access))
+        _ask_for_statement(account.batch, urgent=urgent)
     elif reason == holding.APPROVAL and subscription:
         plan = holdings.plan(account, subscription.plan_id)
         staff_tasks.raise_task(account, ASK, subscription.id, blocking=True, plan=plan.name)

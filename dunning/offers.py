@@ -5,7 +5,7 @@ from datetime import date, datetime, timedelta
 
 from core import workdays
 from customers.batch import Account
-from dunning import cases, charges, kinds
+from dunning import cases, charges, hold_tasks, kinds
 from dunning.calendar import charging
 from invoices.models import Invoice
 from notifications.outbox import queue_letter
@@ -40,6 +40,8 @@ def pursue(account: Account, subscription: Subscription, invoice: Invoice) -> It
     ends_at = max(ends_at, charging.wait_for_pages(cases.pages(account, invoice), account.now) or ends_at)
     if ends_at > account.now:
         yield ends_at
+    elif orders.maybe_paid(account, invoice) or hold_tasks.holds_ending(account, invoice):
+        yield workdays.next_morning(account.now)
     elif subscription.status == Status.TRIALING:
         nonpayment.suspend(account, subscription, Reason.TRIAL_ENDED)
         queue_letter(account, kinds.TRIAL_ENDED, subscription.id, occasion=account.now, daytime_only=True)

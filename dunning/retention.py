@@ -5,7 +5,7 @@ from datetime import date, datetime, timedelta
 
 from core import clock, workdays
 from customers.batch import Account
-from dunning import cases, kinds
+from dunning import cases, hold_tasks, kinds
 from dunning.calendar import charging
 from notifications.outbox import queue_letter
 from payments import orders
@@ -20,12 +20,15 @@ def expire(account: Account, subscription: Subscription) -> Iterator[datetime]:
     warned = bool(cases.letters(account, thread))
     day = ends_on if warned else ends_on - timedelta(days=policy.retention_notice_days)
     waits = [workdays.first_chance(day, account.now)]
-    for invoice in holdings.open_invoices(account, subscription):
-        if orders.charge_under_way(account, invoice):
+    unpaid = holdings.open_invoices(account, subscription)
+    for invoice in unpaid:
+        if orders.charge_under_way(account, invoice) or orders.maybe_paid(account, invoice):
             return
         waits.append(charging.wait_for_pages(cases.pages(account, invoice), account.now) or account.now)
     if max(waits) > account.now:
         yield max(waits)
+    elif warned and any(hold_tasks.holds_ending(account, invoice) for invoice in unpaid):
+        yield workdays.next_morning(account.now)
     elif warned:
         nonpayment.cancel(account, subscription, Reason.RETENTION)
     else:

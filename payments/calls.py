@@ -136,7 +136,9 @@ def _may_replay(account: Account, attempt: Attempt, gateway: Gateway) -> bool:
     in_time = window is not None and account.now - attempt.first_sent_at < window * REPLAY_MARGIN
     in_hours = attempt.kind != Attempt.Kind.SCHEDULED or workdays.is_daytime(account.now)
     is_up = not breaker.is_down(account, attempt.gateway)
-    return attempt.state == Attempt.State.IN_DOUBT and in_time and in_hours and is_up
+    # Some gateways cannot shut a page, and the customer may have paid there since the first send.
+    is_alone = not orders.open_pages(account, attempt.invoice_id)
+    return attempt.state == Attempt.State.IN_DOUBT and in_time and in_hours and is_up and is_alone
 
 
 def _trace(account: Account, attempt: Attempt) -> Trace:

@@ -27,7 +27,15 @@ def charge_under_way(account: Account, invoice: Invoice) -> bool:
 
 
 def open_pages(account: Account, invoice_id: UUID | None) -> list[Attempt]:
-    return [a for a in account.rows(Attempt) if a.invoice_id == invoice_id and a.state == Attempt.State.OPEN]
+    """Those whose money would reach this invoice: its own, and those of one that was replaced or closed."""
+    pages = [a for a in account.rows(Attempt) if a.invoice_id and a.state == Attempt.State.OPEN]
+    others = {invoice.id for invoice in ledger.open_invoices(account)} - {invoice_id} if pages else set()
+    return [page for page in pages if page.invoice_id not in others]
+
+
+def maybe_paid(account: Account, invoice: Invoice) -> bool:
+    """Whether a gateway was asked about a page for it, and could not say."""
+    return any(page.maybe_paid for page in open_pages(account, invoice.id))
 
 
 def add_attempt(

@@ -19,7 +19,7 @@ from invoices.models import Invoice
 from notifications.outbox import publish
 from payments import cards, followups, settlement
 from payments.breaker import GATEWAY_TROUBLE
-from payments.calls import FIRST_POLL
+from payments.calls import FIRST_POLL, PAGE_IN_DOUBT
 from payments.gateways.base import Advice, Decline, Outcome, Result
 from payments.models import Attempt, Card, Consent, Payment
 from subscriptions import holdings, lifecycle, states
@@ -173,9 +173,10 @@ def _note_failure(account: Account, attempt: Attempt, result: Result) -> None:
         attempt.scheduled_on = None
         if not attempt.is_page:
             account.record(NOT_SENT, amount=attempt.amount)
-        staff_tasks.raise_general_task(
-            account.batch, GATEWAY_TROUBLE, attempt.gateway, gateway=attempt.gateway, detail=result.detail
-        )
+        if result != PAGE_IN_DOUBT:
+            staff_tasks.raise_general_task(
+                account.batch, GATEWAY_TROUBLE, attempt.gateway, gateway=attempt.gateway, detail=result.detail
+            )
     elif result.code == "no_token":
         _note_no_token(account, attempt)
     elif attempt.state == Attempt.State.DECLINED and attempt.invoice_id:

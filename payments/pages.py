@@ -70,7 +70,7 @@ def open_page(
             raise ChargeUnderWay
         if url := _already_open(account, invoice, purpose, trial):
             return url
-        if invoice and any(page.maybe_paid for page in orders.open_pages(account, invoice.id)):
+        if invoice and orders.maybe_paid(account, invoice):
             raise ChargeUnderWay
         attempt = _add_page(account, invoice, purpose, return_url)
         attempt.consent_id = account.add(consent).id if consent else None
@@ -96,7 +96,7 @@ def open_page(
 def ask_now(attempt: Attempt, now: datetime) -> None:
     """Ask the gateway about an attempt without waiting for a worker, as when the payer has just come back."""
     if attempt.state == Attempt.State.QUEUED:
-        for page in Attempt.objects.filter(invoice=attempt.invoice_id, state=Attempt.State.OPEN):
+        for page in Attempt.objects.filter(customer=attempt.customer_id, state=Attempt.State.OPEN):
             ask_now(page, now)
     this = Attempt.objects.filter(pk=attempt.pk)
     if this.filter(unleased(), due_at__isnull=False).update(due_at=now):

@@ -67,7 +67,7 @@ def decide(rules: Rules, debt: Debt, calendar: Workdays, now: datetime) -> Decis
         return wait("page", until)
     if charge_at:
         return replace(wait("charge"), charge=True) if charge_at <= now else wait("gateway", charge_at)
-    if today >= debt.day_zero and any(page.maybe_paid for page in debt.pages):
+    if today >= debt.day_zero and debt.maybe_paid:
         return wait("page")
 
     first_unsent = holding.first_unsent_notice_day(rules, debt, day_zero)

@@ -45,8 +45,6 @@ class Page:
     is_open: bool
     # It is due to be asked about: it may have been paid without our knowing.
     unchecked: bool
-    # It was asked about, and the gateway could not say.
-    maybe_paid: bool
 
 
 @dataclass(frozen=True)
@@ -73,6 +71,8 @@ class Debt:
     tries: Sequence[Try] = ()
     notices: Sequence[Notice] = ()
     pages: Sequence[Page] = ()
+    # A gateway was asked about a page, and could not say.
+    maybe_paid: bool = False
     holds: Sequence[Pause] = ()
     # The last day for which every bank transfer is known; None if statements play no part.
     statements_through: date | None = None

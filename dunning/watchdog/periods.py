@@ -93,7 +93,7 @@ _OFFERS = f"""
         ) END AS ends_on
     ) offer
     WHERE invoice.status = 'open' AND NOT invoice.is_debt AND s.status IN ('pending', 'trialing')
-        AND offer.ends_on <= %(day)s AND {IN_HAND}
+        AND offer.ends_on <= %(day)s AND {IN_HAND} AND NOT coalesce(chase.last_held_on >= %(day)s, false)
         AND NOT EXISTS (
             SELECT FROM payments_attempt WHERE invoice_id = invoice.id
                 AND (finished_at IS NULL OR finished_at > %(cutoff)s - interval '2 hours')

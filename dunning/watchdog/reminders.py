@@ -124,9 +124,11 @@ _RETENTION = f"""
         )
         AND NOT EXISTS (
             SELECT FROM payments_attempt WHERE customer_id = s.customer_id AND (
-                state IN ('queued', 'in_doubt') OR greatest(created_at + interval '1 hour', finished_at) > %(cutoff)s
+                state IN ('queued', 'in_doubt') OR maybe_paid
+                OR greatest(created_at + interval '1 hour', finished_at) > %(cutoff)s
             )
         )
+        AND NOT EXISTS (SELECT FROM dunning_case WHERE customer_id = s.customer_id AND last_held_on >= %(day)s)
 """
 
 

@@ -6,11 +6,13 @@ from django.contrib import admin
 
 from backoffice.display import list_url, url_of
 from customers.models import Seller, StaffTask
+from dunning import charges
 from payments import card_deletions, cards
 from payments.gateways.yookassa import YooKassa
 from payments.models import Attempt, CardDeletion, Payment
 from subscriptions import changes
 from subscriptions.models import Plan
+from tests.b2b.scenes import on_invoice
 
 
 @pytest.fixture
@@ -139,3 +141,18 @@ def test_long_names_give_way_to_the_period_in_an_upgrades_description(open_till,
         "Общество с ограниченной ответственностью «Научно-производств…: "
         "Change of subscription: “Max”, 1 February 2027 – 28 February 2027"
     )
+
+
+def test_a_lost_charge_is_not_replayed_while_a_page_that_cannot_be_shut_is_open(story, open_till):
+    till = open_till("yookassa")
+    anna = till.subscriber()
+    till.fake.decline_next()
+    story.run_to("03-01 12:00")
+    page = till.open_page(anna)
+    story.run_to("03-01 12:20")
+    till.fake.fail_next("lost_request")
+    on_invoice(anna, charges.retry, anna.invoices[0])
+    story.run_to("03-01 12:21:30")
+    till.fake.pay_page(page)
+    story.run_to("03-01 13:00")
+    assert (len(till.fake.charges()), anna.status, anna.credit) == (1, "active", 0)
