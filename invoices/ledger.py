@@ -132,6 +132,9 @@ def reopen(account: Account, invoice: Invoice) -> None:
     invoice.status, invoice.closed_at, invoice.overdue_since = Invoice.Status.OPEN, None, None
     invoice.reopened_on = max(account.today, invoice.due_date)
     invoice.reopenings += 1
+    if not invoice.is_debt:
+        # What it offered has been given, so it is chased like any other.
+        invoice.is_debt, invoice.became_debt_on = True, account.today
     _announce(account, invoice, REOPENED, amount=invoice.balance)
 
 

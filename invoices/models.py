@@ -142,6 +142,9 @@ class Invoice(Numbered):
     overdue_since = models.DateField(null=True, blank=True, help_text="Set by dunning.")
     reopened_on = models.DateField(null=True, blank=True)
     reopenings = models.PositiveSmallIntegerField(default=0)
+    became_debt_on = models.DateField(
+        null=True, blank=True, help_text="Of an offer whose payment was taken back."
+    )
     awaiting_release = models.BooleanField(_("awaiting release"), default=False)
 
     class Meta:
@@ -180,6 +183,8 @@ class Invoice(Numbered):
                 "overdue_since",
                 "reopened_on",
                 "reopenings",
+                "is_debt",
+                "became_debt_on",
                 "awaiting_release",
             ),
             _gap_free("invoices_invoice"),

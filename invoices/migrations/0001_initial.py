@@ -93,6 +93,12 @@ class Migration(migrations.Migration):
                 ("overdue_since", models.DateField(blank=True, help_text="Set by dunning.", null=True)),
                 ("reopened_on", models.DateField(blank=True, null=True)),
                 ("reopenings", models.PositiveSmallIntegerField(default=0)),
+                (
+                    "became_debt_on",
+                    models.DateField(
+                        blank=True, help_text="Of an offer whose payment was taken back.", null=True
+                    ),
+                ),
                 ("awaiting_release", models.BooleanField(default=False, verbose_name="awaiting release")),
                 (
                     "customer",
@@ -335,9 +341,9 @@ class Migration(migrations.Migration):
             trigger=pgtrigger.compiler.Trigger(
                 name="frozen",
                 sql=pgtrigger.compiler.UpsertTriggerSql(
-                    condition='WHEN (OLD."id" IS DISTINCT FROM (NEW."id") OR OLD."customer_id" IS DISTINCT FROM (NEW."customer_id") OR OLD."number" IS DISTINCT FROM (NEW."number") OR OLD."serial" IS DISTINCT FROM (NEW."serial") OR OLD."token" IS DISTINCT FROM (NEW."token") OR OLD."title" IS DISTINCT FROM (NEW."title") OR OLD."currency" IS DISTINCT FROM (NEW."currency") OR OLD."language" IS DISTINCT FROM (NEW."language") OR OLD."seller" IS DISTINCT FROM (NEW."seller") OR OLD."buyer" IS DISTINCT FROM (NEW."buyer") OR OLD."issued_at" IS DISTINCT FROM (NEW."issued_at") OR OLD."issue_date" IS DISTINCT FROM (NEW."issue_date") OR OLD."due_date" IS DISTINCT FROM (NEW."due_date") OR OLD."period_start" IS DISTINCT FROM (NEW."period_start") OR OLD."period_end" IS DISTINCT FROM (NEW."period_end") OR OLD."total" IS DISTINCT FROM (NEW."total") OR OLD."vat" IS DISTINCT FROM (NEW."vat") OR OLD."carried_in" IS DISTINCT FROM (NEW."carried_in") OR OLD."by_transfer" IS DISTINCT FROM (NEW."by_transfer") OR OLD."is_debt" IS DISTINCT FROM (NEW."is_debt") OR OLD."original_id" IS DISTINCT FROM (NEW."original_id"))',
+                    condition='WHEN (OLD."id" IS DISTINCT FROM (NEW."id") OR OLD."customer_id" IS DISTINCT FROM (NEW."customer_id") OR OLD."number" IS DISTINCT FROM (NEW."number") OR OLD."serial" IS DISTINCT FROM (NEW."serial") OR OLD."token" IS DISTINCT FROM (NEW."token") OR OLD."title" IS DISTINCT FROM (NEW."title") OR OLD."currency" IS DISTINCT FROM (NEW."currency") OR OLD."language" IS DISTINCT FROM (NEW."language") OR OLD."seller" IS DISTINCT FROM (NEW."seller") OR OLD."buyer" IS DISTINCT FROM (NEW."buyer") OR OLD."issued_at" IS DISTINCT FROM (NEW."issued_at") OR OLD."issue_date" IS DISTINCT FROM (NEW."issue_date") OR OLD."due_date" IS DISTINCT FROM (NEW."due_date") OR OLD."period_start" IS DISTINCT FROM (NEW."period_start") OR OLD."period_end" IS DISTINCT FROM (NEW."period_end") OR OLD."total" IS DISTINCT FROM (NEW."total") OR OLD."vat" IS DISTINCT FROM (NEW."vat") OR OLD."carried_in" IS DISTINCT FROM (NEW."carried_in") OR OLD."by_transfer" IS DISTINCT FROM (NEW."by_transfer") OR OLD."original_id" IS DISTINCT FROM (NEW."original_id"))',
                     func="RAISE EXCEPTION 'pgtrigger: Cannot update rows from % table', TG_TABLE_NAME;",
-                    hash="9221eb8e36f69b615e3f7ca3cc648ee332049814",
+                    hash="5a132c177c8ccba9381193c871098e185c056de1",
                     operation="UPDATE",
                     pgid="pgtrigger_frozen_a010a",
                     table="invoices_invoice",

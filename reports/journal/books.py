@@ -19,14 +19,14 @@ _OUTFLOWS: dict[str, str] = {
 
 
 def invoice_postings(invoice: Any, standings: list[Standing]) -> Iterator[Posting]:
-    """A debt is on the books from its issue until it is voided. An offer is on them only while it is paid in
+    """A debt is on the books from its issue until it is voided. An offer enters them once it is paid in
     full; until then money sent for it is an advance."""
     own_amount = invoice.total - invoice.carried_in
     on_books, notes_posted, applied, carried = False, 0, 0, 0
     for standing in standings:
         day, currency = standing.day, invoice.currency
-        stays = not standing.is_void and (invoice.is_debt or standing.balance <= 0)
-        if not on_books and (stays or (invoice.is_debt and standing is standings[0])):
+        stays = not standing.is_void and (standing.is_debt or standing.balance <= 0)
+        if not on_books and (stays or (standing.is_debt and standing is standings[0])):
             on_books, notes_posted = True, 0
             yield Posting(Document.INVOICE, day, invoice.id, currency, own_amount, invoice.vat)
         if not on_books:
@@ -62,12 +62,10 @@ def payment_postings(history: History, payment: Any) -> Iterator[Posting]:
 
 
 def debts(invoice: Any, standings: list[Standing]) -> Iterator[Debt]:
-    if not invoice.is_debt:
-        return
     due_date, was_settled = invoice.due_date, False
     ends = [*(standing.day for standing in standings[1:]), date.max]
     for standing, until in zip(standings, ends, strict=True):
-        if standing.balance > 0:
+        if standing.is_debt and standing.balance > 0:
             if was_settled or standing.day == invoice.reopened_on:
                 due_date = max(due_date, standing.day)
             yield Debt(

@@ -32,7 +32,7 @@ class History:
         self.invoices = load(
             Invoice,
             "id customer_id original_id currency status is_debt issued_at issue_date due_date period_end total "
-            "vat carried_in carried_out paid closed_at overdue_since reopened_on reopenings",
+            "vat carried_in carried_out paid closed_at overdue_since reopened_on reopenings became_debt_on",
         )
         self.payments = load(Payment, "id customer_id source currency amount fee received_on booked_at")
         self.subscriptions = load(
@@ -87,6 +87,7 @@ class History:
                 notes=[note for note in notes if note.issue_date <= day],
                 carried_out=invoice.carried_out if carried_on <= day else 0,
                 is_void=is_void and closed <= day,
+                is_debt=invoice.is_debt and (invoice.became_debt_on or day) <= day,
             )
             for day in sorted(days)
         ]
@@ -113,6 +114,7 @@ class Standing:
     notes: list[Any]
     carried_out: int
     is_void: bool
+    is_debt: bool
 
     @property
     def payable(self) -> int:

@@ -82,7 +82,7 @@ def _served(history: History, invoice: Any) -> Served:
 
 
 def _counts_when_issued(history: History, invoice: Any) -> bool:
-    if not invoice.is_debt or _is_upgrade(history, invoice):
+    if not invoice.is_debt or invoice.became_debt_on or _is_upgrade(history, invoice):
         return False
     for link in (*history.periods_billed[invoice.id], *history.cases[invoice.id]):
         if link.subscription_id:

@@ -95,6 +95,23 @@ def test_receivables_as_of_any_date(story, api):
     assert (row["invoice"], row["days_late"], row["amount"]) == (company.invoices[0].number, 31, "600.00")
 
 
+def test_a_first_invoice_is_receivable_only_from_the_day_its_payment_was_reversed(story, api):
+    newcomer = story.subscriber("link", paid_until=None)
+    story.jump_to("02-03")
+    payment = newcomer.pay()
+    story.jump_to("03-02")
+    reverse(newcomer, payment)
+
+    aged = [
+        figures(api, f"receivables?as_of=2027-{on}", "amount", key="age")
+        for on in ("02-02", "03-01", "03-02")
+    ]
+    assert aged == [{}, {}, {"not_due": "1000"}]
+    months = "accounting?from=2027-02&to=2027-03"
+    assert figures(api, months, "invoices") == {"2027-02": "1000"}
+    assert figures(api, months, "receivables") == {"2027-03": "1000"}
+
+
 def test_dunning_results_by_each_split(story, api):
     story.subscriber("card", card=["ok"])
     story.subscriber("card", card=["insufficient_funds", "ok"])

@@ -4,7 +4,8 @@ import pytest
 
 from payments import manual
 from payments.models import Payment
-from subscriptions import cancellation
+from subscriptions import cancellation, changes
+from tests.reports.scenes import reverse
 from tests.story import day, roubles
 
 
@@ -173,3 +174,18 @@ def test_postpaid_over_its_credit_limit_is_suspended_and_returns_with_a_new_peri
     story.jump_to("05-22")
     story.tick()
     assert (firm.invoices[-1].period_start, firm.invoices[-1].period_end) == (day("04-22"), day("05-22"))
+
+
+@pytest.mark.parametrize("bought", ["a first period", "an upgrade"])
+def test_an_offer_whose_payment_is_reversed_is_chased_as_a_debt(story, bought):
+    anna = story.subscriber("link", paid_until=None if bought == "a first period" else "03-01")
+    if bought == "an upgrade":
+        anna.do(changes.change, quantity=5)
+    payment = anna.pay()
+    story.run_to("02-04")
+    reverse(anna, payment)
+    story.run_to("02-20")
+    assert [letter.split()[1] for letter in anna.letters[-2:]] == ["final_warning", "suspended"]
+
+    anna.pay()
+    assert anna.status == "active"
