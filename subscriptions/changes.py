@@ -202,7 +202,8 @@ def _start_new_period(account: Account, subscription: Subscription, wanted: Plan
 def _reprice_periods(account: Account, subscription: Subscription, new: terms.Terms, start: date) -> None:
     for period in holdings.periods(account, subscription):
         if period.end > start and period.invoice_id:
-            period.plan_id, period.quantity, period.price = new.plan.id, new.quantity, new.price
+            period.plan_id, period.quantity = new.plan.id, new.quantity
+            period.price = terms.priced_on(account, subscription, new, max(period.start, start)).price
 
 
 def _drop_planned(

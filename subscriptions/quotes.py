@@ -103,7 +103,8 @@ def repricing(account: Account, subscription: Subscription, wanted: Terms, start
     """Two lines for each paid period from `start`: its days back at the price held, and again at the new one."""
     lines = []
     for held, span, whole_days in _paid_days(account, subscription, start):
-        discounted = replace(wanted, discount_percent=held.discount_percent)
+        priced = terms.priced_on(account, subscription, wanted, span.start)
+        discounted = replace(priced, discount_percent=held.discount_percent)
         lines.append(_unused(account, held, span, whole_days))
         lines.append(terms.line(account, discounted, span, whole_days, InvoiceLine.Kind.UPGRADE))
     return lines
@@ -155,9 +156,7 @@ def _check_paid_up(account: Account, subscription: Subscription) -> None:
 
 
 def _renewal_amount(account: Account, subscription: Subscription, wanted: Terms, day: date) -> int:
-    for change in holdings.changes(account, subscription, PlanChange.State.PLANNED):
-        if change.price_only and change.plan_id == wanted.plan.id and change.effective_date <= day:
-            wanted = replace(wanted, price=change.price)
+    wanted = terms.priced_on(account, subscription, wanted, day)
     discounted = subscription.discount_periods or any(
         period.discount_percent for period in renewal.reissuable(account, subscription)
     )

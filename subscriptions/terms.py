@@ -79,6 +79,14 @@ def on(account: Account, subscription: Subscription, day: date) -> tuple[Terms, 
     return terms, grid.around(day)
 
 
+def priced_on(account: Account, subscription: Subscription, terms: Terms, day: date) -> Terms:
+    """`terms` at the price announced for their plan by that day, if there is one."""
+    for change in holdings.changes(account, subscription, PlanChange.State.PLANNED):
+        if change.price_only and change.plan_id == terms.plan.id and change.effective_date <= day:
+            terms = replace(terms, price=change.price)
+    return terms
+
+
 def add_period(
     account: Account, subscription: Subscription, terms: Terms, span: Span, whole_days: int
 ) -> Period:

@@ -1,6 +1,6 @@
 import pytest
 
-from subscriptions import cancellation, changes, quotes
+from subscriptions import adjustments, cancellation, changes, quotes
 from subscriptions.lifecycle import AlreadySubscribed
 from subscriptions.models import Plan
 from tests.story import day, roubles
@@ -203,3 +203,14 @@ def test_a_change_never_reaches_back_into_periods_that_were_missed(story):
     anna = story.subscriber("link")
     story.jump_to("05-10")
     assert anna.do(quotes.quote, plan=Plan.objects.get(code="start")).effective_date == day("06-01")
+
+
+def test_more_seats_cost_the_price_agreed_for_each_period(story):
+    firm = story.subscriber("transfer")
+    firm.do(adjustments.set_price, roubles(600), reason="agreed")
+    story.run_to("02-22")
+    firm.pay()
+    firm.do(changes.change, quantity=2)
+    assert amounts(firm.invoices[-1]) == [-25000, 50000, -60000, 120000]
+    firm.do(changes.change, quantity=3)
+    assert amounts(firm.invoices[-1]) == [-50000, 75000, -120000, 180000]
