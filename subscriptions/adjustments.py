@@ -125,6 +125,10 @@ def give_free_days(account: Account, subscription: Subscription, *, days: int, r
         if subscription.cancel_on:
             subscription.cancel_on += gift
     renewal.move_anchor(account, subscription, start + gift, instead_of=start)
+    for used in holdings.periods(account, subscription):
+        if used.start >= subscription.billed_until:
+            # Postpaid days not billed yet now belong to a period that may be of another length.
+            used.whole_days = terms.cycle(account, subscription).around(used.start).days
     account.record(FREE_DAYS, plan=_plan_name(account, subscription), days=days, note=reason)
 
 

@@ -208,6 +208,10 @@ def grant(account: Account, subscription: Subscription, until: date) -> None:
     start = max([span.start, *(period.end for period in holdings.periods(account, subscription))])
     for recorded in holdings.periods(account, subscription):
         if span.start <= recorded.start < until:
+            if recorded.end > until:
+                held, rest = terms.of_period(account, recorded), Span(until, recorded.end)
+                terms.add_period(account, subscription, held, rest, recorded.whole_days)
+                recorded.end = until
             recorded.price = 0
     if start < until:
         terms.add_period(account, subscription, free, Span(start, until), (until - start).days)
