@@ -201,7 +201,7 @@ def _start_new_period(account: Account, subscription: Subscription, wanted: Plan
 
 def _reprice_periods(account: Account, subscription: Subscription, new: terms.Terms, start: date) -> None:
     for period in holdings.periods(account, subscription):
-        if period.end > start and period.invoice_id:
+        if period.end > start and (period.invoice_id or period.price):
             period.plan_id, period.quantity = new.plan.id, new.quantity
             period.price = terms.priced_on(account, subscription, new, max(period.start, start)).price
 

@@ -120,7 +120,7 @@ def _paid_days(account: Account, subscription: Subscription, start: date) -> lis
     periods = holdings.periods(account, subscription)
     while day < subscription.paid_until:
         if period := next((period for period in periods if period.start <= day < period.end), None):
-            if period.invoice_id:
+            if period.invoice_id or period.price:
                 stretches.append((terms.of_period(account, period), Span(day, period.end), period.whole_days))
             day = period.end
         else:

@@ -1,28 +1,18 @@
 """What a refund does to the subscription that the money had paid for."""
 
-from core import money
 from customers.batch import Account
 from invoices.models import Invoice
 from subscriptions import cancellation, holdings, waivers
-from subscriptions.models import Period, PlanChange, Subscription
+from subscriptions.models import Period, Subscription
 
 
 def lower_price_held(account: Account, invoice: Invoice, amount: int) -> None:
     """An upgrade credits unused days at the period's price, which must not hand refunded money back again."""
     periods = waivers.periods_billed(account, invoice)
-    days = sum(period.span.days for period in periods)
-    if not periods and invoice.period_start and invoice.period_end:
-        start, end = invoice.period_start, invoice.period_end
-        upgraded = {change.subscription_id for change in account.find(PlanChange, invoice_id=invoice.id)}
-        periods = [
-            period
-            for period in account.rows(Period)
-            if period.subscription_id in upgraded and period.start < end and start < period.end
-        ]
-        days = (end - start).days
     for period in periods:
-        if weight := days * period.quantity * (100 - period.discount_percent):
-            period.price = max(period.price - money.share(amount, period.whole_days * 100, weight), 0)
+        waivers.cheapen(period, amount, sum(billed.span.days for billed in periods))
+    if not periods:
+        waivers.cheapen_upgrade(account, invoice, amount)
 
 
 def end_access(account: Account, invoice: Invoice) -> None:

@@ -1,12 +1,15 @@
 """What becomes of a subscription when staff void or write off one of its invoices."""
 
+from collections import Counter
+
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from core import money
 from customers.batch import Account
-from invoices.models import Invoice
-from subscriptions import cancellation, holdings, renewal, restoration, states
+from invoices.models import Invoice, InvoiceLine
+from subscriptions import cancellation, holdings, renewal, restoration, states, terms
+from subscriptions.cycle import Span
 from subscriptions.models import Period, PlanChange, Reason, Status, Subscription
 
 
@@ -38,6 +41,9 @@ def waive(account: Account, invoice: Invoice, *, cancel: bool) -> None:
     if subscription is None:
         return
     periods = periods_billed(account, invoice)
+    if not periods:
+        voided = invoice.status == Invoice.Status.VOID
+        cheapen_upgrade(account, invoice, invoice.total - invoice.credited if voided else invoice.written_off)
     if cancel and subscription.is_live and periods and not subscription.is_postpaid:
         unbill(account, subscription, invoice, periods[-1])
     for period in periods_billed(account, invoice):
@@ -53,6 +59,39 @@ def waive(account: Account, invoice: Invoice, *, cancel: bool) -> None:
         subscription.cancel_on = None
         cancellation.cancel(account, subscription, by_staff=True)
     _restore(account, subscription, granted=bool(periods) and not cancel)
+
+
+def cheapen_upgrade(account: Account, invoice: Invoice, amount: int) -> None:
+    """Take `amount` of an upgrade's invoice off the price held in the periods that it repriced."""
+    change = next(iter(account.find(PlanChange, invoice_id=invoice.id)), None)
+    if not (amount and change) or change.state == PlanChange.State.AWAITING_PAYMENT:
+        return
+    subscription, costs = account.get(Subscription, change.subscription_id), Counter[Span]()
+    for line in account.find(InvoiceLine, invoice_id=invoice.id):
+        if line.service_start and line.service_end and line.service_end > account.today:
+            costs[Span(line.service_start, line.service_end)] += line.amount
+    for span, cost in costs.items():
+        if period := _repriced_period(account, subscription, span):
+            cheapen(period, money.share(cost, amount, invoice.total), span.days)
+
+
+def cheapen(period: Period, amount: int, days: int) -> None:
+    """Lower its price so that `days` of it cost `amount` less."""
+    if weight := days * period.quantity * (100 - period.discount_percent):
+        period.price = max(period.price - money.share(amount, period.whole_days * 100, weight), 0)
+
+
+def _repriced_period(account: Account, subscription: Subscription, span: Span) -> Period | None:
+    """None if a longer period has taken those days since."""
+    rest = Span(max(span.start, account.today), span.end)
+    for period in holdings.periods(account, subscription):
+        if period.start < rest.end and rest.start < period.end:
+            return period if period.end == rest.end else None
+    if rest.end > subscription.paid_until:
+        return None
+    # Days paid for elsewhere have had no period to hold their price.
+    whole = terms.cycle(account, subscription).around(rest.start)
+    return terms.add_period(account, subscription, terms.current(account, subscription), rest, whole.days)
 
 
 def periods_billed(account: Account, invoice: Invoice) -> list[Period]:

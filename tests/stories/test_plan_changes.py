@@ -1,8 +1,10 @@
 import pytest
 
+from payments import corrections
 from subscriptions import adjustments, cancellation, changes, quotes
 from subscriptions.lifecycle import AlreadySubscribed
 from subscriptions.models import Plan
+from tests.b2b.scenes import on_invoice
 from tests.story import day, roubles
 
 
@@ -214,3 +216,37 @@ def test_more_seats_cost_the_price_agreed_for_each_period(story):
     assert amounts(firm.invoices[-1]) == [-25000, 50000, -60000, 120000]
     firm.do(changes.change, quantity=3)
     assert amounts(firm.invoices[-1]) == [-50000, 75000, -120000, 180000]
+
+
+@pytest.mark.parametrize(
+    ("give_up", "paid", "credited"),
+    [(corrections.write_off, 0, 1250), (corrections.write_off, 4500, 5750), (corrections.void, 4500, 1250)],
+)
+def test_the_unpaid_part_of_an_upgrade_is_not_credited_as_unused_days(story, yearly, give_up, paid, credited):
+    """The last week of February was paid for elsewhere, and March here."""
+    firm = story.subscriber("transfer")
+    story.run_to("02-22")
+    firm.pay()
+    firm.do(changes.change, quantity=10)
+    if paid:
+        firm.pay(paid)
+    on_invoice(firm, give_up, firm.invoices[-1], "agreed")
+    story.tick()
+    assert firm.do(quotes.quote, plan=yearly, quantity=1).total == roubles(10_000 - credited)
+
+
+def test_voiding_an_upgrade_that_never_took_effect_leaves_the_price_held(story, yearly):
+    anna = story.subscriber("link")
+    anna.do(changes.change, quantity=10)
+    on_invoice(anna, corrections.void, anna.invoices[-1], "mistake")
+    assert anna.do(quotes.quote, plan=yearly).total == roubles(9000)
+
+
+def test_writing_off_an_upgrade_leaves_the_price_of_a_year_bought_since(story, yearly):
+    firm = story.subscriber("transfer")
+    firm.do(changes.change, quantity=2)
+    firm.do(changes.change, plan=yearly)
+    upgrade, year = firm.invoices
+    firm.pay(invoice=year)
+    on_invoice(firm, corrections.write_off, upgrade, "agreed")
+    assert firm.do(quotes.quote, quantity=3).total == roubles(10_000)
