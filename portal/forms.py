@@ -70,6 +70,13 @@ class DetailsForm(forms.ModelForm[Customer]):
         model = Customer
         fields = ["name", "email", "inn", "kpp", "address", "language"]
 
+    def clean_inn(self) -> str:
+        """Bank transfers are matched by INN, so another customer's would draw their money here."""
+        inn: str = self.cleaned_data["inn"]
+        if inn and inn != self.instance.inn and Customer.objects.filter(inn=inn).exists():
+            raise forms.ValidationError(_("This INN cannot be set here. Please write to support."))
+        return inn
+
 
 class EmailForm(forms.Form):
     email = forms.EmailField(label=_("Your email"), widget=forms.EmailInput({"autocomplete": "email"}))
