@@ -17,6 +17,7 @@ from notifications.outbox import publish
 from payments import cards, settlement
 from payments.models import Attempt, Card, Dispute, Outflow, Payment
 from payments.models.cards import DISPUTED
+from payments.refunds import booking
 
 # Days before the last day to respond; the negative one is the morning after it.
 REMINDER_DAYS = (7, 3, 1, 0, -1)
@@ -180,15 +181,20 @@ def _may_have_paid(account: Account, card: Card, payment: Payment) -> bool:
 
 
 def _lose_money(account: Account, dispute: Dispute) -> None:
-    payment = account.get(Payment, dispute.repayment_id or dispute.payment_id)
-    dispute.taken = min(dispute.amount, payment.left)
-    if dispute.taken:
-        reason = dispute.reason or str(dispute)
-        settlement.take_back(
-            account, payment, amount=dispute.taken, kind=Outflow.Kind.CHARGEBACK, reason=reason
-        )
-    if not payment.unspent:
-        staff_tasks.close_task(account, settlement.SURPLUS, payment.id)
+    holders = booking.holders(account, account.get(Payment, dispute.payment_id))
+    # What this dispute gave back goes first: another win would replace the only link to it.
+    holders.sort(key=lambda each: each.id != dispute.repayment_id)
+    dispute.taken, reason = 0, dispute.reason or str(dispute)
+    for payment in holders:
+        if share := min(dispute.amount - dispute.taken, payment.left):
+            settlement.take_back(account, payment, amount=share, kind=Outflow.Kind.CHARGEBACK, reason=reason)
+            dispute.taken += share
+    for payment in holders:
+        if not payment.unspent:
+            staff_tasks.close_task(account, settlement.SURPLUS, payment.id)
+            staff_tasks.close_task(account, booking.BOUNCED, payment.id)
+        elif task := staff_tasks.open_task(account, booking.BOUNCED, payment.id):
+            task.data = {**task.data, "amount": payment.unspent}
     if dispute.taken < dispute.amount:
         staff_tasks.raise_task(account, EXCESS, dispute.id, amount=dispute.amount - dispute.taken)
 

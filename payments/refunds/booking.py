@@ -82,20 +82,26 @@ def book(account: Account, refund: Refund) -> None:
     settlement.settle(account)
 
 
-def _holder(account: Account, refund: Refund) -> Payment:
-    """Money that left and came back is a new payment here, but the gateway's cabinet refunds it from the old one."""
-    payment = account.get(Payment, refund.payment_id)
-    if refund.method != Refund.Method.CABINET:
-        return payment
+def holders(account: Account, payment: Payment) -> list[Payment]:
+    """Money that left and came back is a new payment here, but still part of the old one at the gateway.
+
+    Returns the payment's bounced refunds, then itself, then what was regained in its disputes.
+    """
     bounced = {str(each.id) for each in of_payment(account, payment) if each.state == Refund.State.BOUNCED}
     regained = {dispute.repayment_id for dispute in account.find(Dispute, payment_id=payment.id)}
     returned = account.find(Payment, source=Payment.Source.RETURNED)
-    candidates = [
+    return [
         *(each for each in returned if each.reference in bounced),
         payment,
         *(each for each in returned if each.id in regained),
     ]
-    return next((each for each in candidates if each.left >= refund.amount), payment)
+
+
+def _holder(account: Account, refund: Refund) -> Payment:
+    payment = account.get(Payment, refund.payment_id)
+    if refund.method != Refund.Method.CABINET:
+        return payment
+    return next((each for each in holders(account, payment) if each.left >= refund.amount), payment)
 
 
 def fail(account: Account, refund: Refund) -> None:

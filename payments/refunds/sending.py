@@ -45,7 +45,8 @@ def advance(leased: Refund, gateway: Gateway, actor: str = SYSTEM) -> None:
 
 
 def is_disputed(account: Account, payment: Payment) -> bool:
-    return any(dispute.is_open and dispute.payment_id == payment.id for dispute in account.rows(Dispute))
+    disputed = [account.get(Payment, each.payment_id) for each in account.rows(Dispute) if each.is_open]
+    return any(payment in booking.holders(account, original) for original in disputed)
 
 
 def as_booked(account: Account, payment: Payment) -> BookedPayment:

@@ -10,6 +10,7 @@ from notifications.models import Event
 from payments.disputes import course
 from payments.gateways.base import Subject
 from payments.models import Dispute, Outflow
+from payments.refunds import requests
 from tests.refunds.scenes import dispute_of, enter_dispute, failing, on_dispute, payments_of, refund
 from tests.story import day
 
@@ -64,6 +65,53 @@ def test_a_loss_takes_no_more_than_a_refund_left(story, sandbox_sale):
     enter_dispute(sandbox_sale.payer, "03-08")
     on_dispute(sandbox_sale.payer, course.close, "lost")
     assert (sandbox_sale.payer.invoices[0].balance, sandbox_sale.payer.tasks) == (70_000, ["dispute.excess"])
+
+
+def bounced_sale(story, sell, amount):
+    sale = sell("stripe")
+    refund(sale.payer, amount)
+    [made] = sale.gateway.refunds.values()
+    made.status = "failed"
+    sale.prompt()
+    story.tick()
+    return sale
+
+
+def test_a_refund_that_came_back_is_not_sent_again_until_the_dispute_is_won(story, sell):
+    sale = bounced_sale(story, sell, 1000)
+    enter_dispute(sale.payer, "03-08", payment=sale.payment)
+    with pytest.raises(requests.Disputed):
+        refund(sale.payer, 400, reference="order 9")
+    on_dispute(sale.payer, course.close, "won")
+    assert refund(sale.payer, 400, reference="order 9").state == "succeeded"
+
+
+def test_money_regained_is_not_refunded_once_the_payment_is_disputed_again(story, sandbox_sale):
+    payer = sandbox_sale.payer
+    enter_dispute(payer, "03-08")
+    for verdict in ("lost", "won"):
+        on_dispute(payer, course.close, verdict)
+    on_dispute(payer, course.begin)
+    with pytest.raises(requests.Disputed):
+        refund(payer, 400, reference="order 9")
+
+
+@pytest.mark.parametrize(
+    ("bounced", "lost", "credit", "owed"), [(1000, 1000, 0, 0), (300, 1000, 0, 700), (1000, 400, 600, 0)]
+)
+def test_a_loss_takes_a_refund_that_came_back_first(story, sell, bounced, lost, credit, owed):
+    sale = bounced_sale(story, sell, bounced)
+    payer = sale.payer
+    enter_dispute(payer, "03-08", amount=lost, payment=sale.payment)
+    on_dispute(payer, course.close, "lost")
+    story.tick()
+    assert (payer.credit, payer.invoices[0].balance) == (credit, owed * 100)
+    tasks = [(task.kind, task.data["amount"]) for task in StaffTask.objects.filter(closed_at=None)]
+    assert tasks == ([("refund.returned", credit * 100)] if credit else [])
+    for verdict, standing in [("won", (bounced, 0)), ("lost", (credit, owed * 100))]:
+        on_dispute(payer, course.close, verdict)
+        story.tick()
+        assert ((payer.credit, payer.invoices[0].balance), failing()) == (standing, [])
 
 
 def test_after_a_win_the_card_is_charged_again_only_when_staff_say_so(story, sandbox_sale):
