@@ -74,6 +74,8 @@ def next_due_at() -> datetime | None:
 
 def _ready_ids() -> list[int]:
     """The next due webhook of each endpoint that has no request in flight."""
+    if is_copy():
+        return []
     own = Webhook.objects.filter(endpoint=OuterRef("pk"))
     # The least tried goes first, so that an event which hangs the product cannot keep the others back.
     due = own.filter(due_at__lte=clock.now()).order_by("due_at", "tries", "pk")
@@ -83,8 +85,6 @@ def _ready_ids() -> list[int]:
 
 def _lease_ready() -> list[Webhook]:
     """Only the holder of the one slot leases, so no row lock is needed."""
-    if is_copy():
-        return []
     ready = Webhook.objects.filter(pk__in=_ready_ids())
     ready.update(leased_until=timezone.now() + timedelta(seconds=settings.BILLING_LEASE_SECONDS))
     return list(ready.select_related("endpoint", "event"))
