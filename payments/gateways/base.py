@@ -249,8 +249,9 @@ class Gateway(ABC):
     def resolve_page(self, order: Order, purpose: Purpose, trace: Trace, *, close: bool) -> Result:
         """Find out what became of a page: OPEN, SUCCEEDED, DECLINED, EXPIRED or IN_DOUBT.
 
-        With `close`, an unpaid page is shut if the gateway allows it. DECLINED and EXPIRED may be asked
-        about again after a callback, since some gateways let the payer try once more.
+        With `close`, an unpaid page is shut if the gateway allows it; if it does and that fails, the answer
+        is IN_DOUBT. DECLINED and EXPIRED may be asked about again after a callback, since some gateways let
+        the payer try once more.
         """
 
     @abstractmethod

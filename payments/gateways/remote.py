@@ -137,6 +137,12 @@ def page_in_progress(reference: str, status: str, *, close: bool) -> Result:
     return Result(Outcome.IN_DOUBT if close else Outcome.OPEN, reference, code=status)
 
 
+def page_not_shut(reference: str) -> Result:
+    """It can still be paid. OPEN would let the saved card be charged as well."""
+    detail = "The gateway did not shut the payment page."
+    return Result(Outcome.IN_DOUBT, reference, code="not_shut", detail=detail)
+
+
 def card_expiry(text: str | None) -> tuple[int | None, int | None]:
     """The year and month of "1129" or "11/29"."""
     found = re.fullmatch(r"(\d\d)/?(\d\d)", text or "")

@@ -170,6 +170,8 @@ class Stripe(remote.RemoteGateway):
             with suppress(Refused):  # it may have been paid just now; the next look tells
                 self._post(f"{path}/expire", {})
             session = self._get(path, *expand)
+            if session["status"] == "open":
+                return remote.page_not_shut(reference)
         if session["status"] != "complete":  # a decline leaves the page open for another try
             return Result(Outcome.EXPIRED if session["status"] == "expired" else Outcome.OPEN, reference)
         intent = session[name]

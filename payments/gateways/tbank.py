@@ -150,6 +150,8 @@ class TBank(remote.RemoteGateway):
         state = self._state(order, reference)
         if close and state["Status"] in _UNPAID:
             state = self._shut(order, reference)
+            if state["Status"] in _UNPAID:
+                return remote.page_not_shut(reference)
         # After AUTH_FAIL the page may let the payer try again.
         if state["Status"] in _UNPAID or (state["Status"] == "AUTH_FAIL" and not close):
             return Result(Outcome.OPEN, reference)
