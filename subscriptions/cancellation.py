@@ -63,7 +63,7 @@ def cancel(
     reason = Reason.STAFF if by_staff else Reason.CUSTOMER
     last_day = account.today if at_once else end_date(account, subscription)
     if last_day <= account.today:
-        end(account, subscription, reason)
+        end(account, subscription, reason, served=subscription.status == Status.ACTIVE and not at_once)
         return
     _drop_changes(account, subscription, PlanChange.State.AWAITING_PAYMENT, reason)
     _withdraw_renewal(account, subscription, reason)
@@ -90,11 +90,12 @@ def explain(account: Account, subscription: Subscription, reason: Leaving, comme
 
 
 def end_as_scheduled(account: Account, subscription: Subscription) -> None:
-    end(account, subscription, subscription.cancel_reason)
+    end(account, subscription, subscription.cancel_reason, served=subscription.is_running)
 
 
-def end(account: Account, subscription: Subscription, reason: str) -> None:
-    """Outside this app, use `cancel`; dunning uses `nonpayment`."""
+def end(account: Account, subscription: Subscription, reason: str, *, served: bool = False) -> None:
+    """Outside this app, use `cancel`; dunning uses `nonpayment`. If it was `served` to the end of what is paid
+    for, an upgrade of those days stays owed."""
     was_pending = subscription.status == Status.PENDING
     subscription.cancel_on = min(subscription.cancel_on or account.today, account.today)
     for state in (PlanChange.State.AWAITING_PAYMENT, PlanChange.State.PLANNED):
@@ -105,7 +106,9 @@ def end(account: Account, subscription: Subscription, reason: str) -> None:
     elif not subscription.is_postpaid:
         _withdraw_renewal(account, subscription, reason)
         for invoice in holdings.open_invoices(account, subscription):
-            ledger.void(account, invoice, reason)
+            over = invoice.period_end is not None and invoice.period_end <= subscription.paid_until
+            if not (served and over and invoice.is_debt):
+                ledger.void(account, invoice, reason)
     states.move(account, subscription, subscription.cancel, reason)
     if not was_pending:
         queue_letter(account, CANCELLED_LETTER, subscription.id)
