@@ -11,7 +11,7 @@ from core.refusals import Refusal
 from customers.batch import Account
 from invoices import ledger
 from notifications.outbox import letter_kind, queue_letter
-from subscriptions import holdings, renewal, states, terms
+from subscriptions import holdings, renewal, states, terms, unserved
 from subscriptions.models import PlanChange, Reason, Status, Subscription
 
 CANCELLED_LETTER = letter_kind("cancelled", _("subscription ended"))
@@ -63,6 +63,8 @@ def cancel(
     reason = Reason.STAFF if by_staff else Reason.CUSTOMER
     last_day = account.today if at_once else end_date(account, subscription)
     if last_day <= account.today:
+        if not at_once:
+            unserved.credit(account, subscription)
         end(account, subscription, reason, served=subscription.status == Status.ACTIVE and not at_once)
         return
     _drop_changes(account, subscription, PlanChange.State.AWAITING_PAYMENT, reason)

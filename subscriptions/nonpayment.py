@@ -5,7 +5,7 @@ from django.utils.translation import gettext_lazy as _
 from core.phrases import phrase
 from customers.batch import Account
 from notifications.outbox import publish
-from subscriptions import cancellation, holdings, renewal, states
+from subscriptions import cancellation, holdings, renewal, states, unserved
 from subscriptions.models import Reason, Subscription
 
 RESTRICTED = phrase("subscription.restricted", _("“%(plan)s”: access is now “%(access)s” until it is paid."))
@@ -28,6 +28,7 @@ def suspend(account: Account, subscription: Subscription, reason: str) -> None:
 
 
 def cancel(account: Account, subscription: Subscription, reason: str) -> None:
+    unserved.credit(account, subscription)
     cancellation.end(account, subscription, reason)
     if reason == Reason.RETENTION:
         publish(account, "subscription.data_may_be_deleted", states.describe(account, subscription))
