@@ -5,12 +5,13 @@ from datetime import date, timedelta
 from django.utils.translation import gettext_lazy as _
 
 from core.phrases import phrase
+from core.refusals import Refusal
 from customers.batch import Account
 from notifications.outbox import letter_kind, queue_letter
 from subscriptions import holdings, lifecycle, renewal, states, terms
 from subscriptions.cancellation import AlreadyEnded
 from subscriptions.lifecycle import BadTerms
-from subscriptions.models import Collection, PlanChange, Reason, Status, Subscription
+from subscriptions.models import Collection, Plan, PlanChange, Reason, Status, Subscription
 from subscriptions.quotes import PayFirst
 
 NOTICE_OF_A_RISE = timedelta(days=7)
@@ -27,6 +28,16 @@ DISCOUNTED = phrase(
     "subscription.discounted", _("“%(plan)s”: %(percent)s%% off, periods: %(periods)s. %(note)s")
 )
 FREE_DAYS = phrase("subscription.free_days", _("“%(plan)s”: free days given: %(days)s. %(note)s"))
+
+
+class ChangeWaiting(Refusal):
+    code = "change_waiting"
+
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(
+            _("This would be lost in the coming change to “%(plan)s”. Undo that change, or wait for it.")
+            % {"plan": plan.name}
+        )
 
 
 def set_collection(account: Account, subscription: Subscription, collection: str) -> None:
@@ -46,6 +57,16 @@ def set_collection(account: Account, subscription: Subscription, collection: str
     if first_invoice:
         renewal.bill_in_advance(account, subscription, is_debt=False)
     account.record(COLLECTION_SET, plan=_plan_name(account, subscription), collection=collection)
+
+
+def agree_price(
+    account: Account, subscription: Subscription, price: int, *, reason: str, from_date: date | None = None
+) -> date:
+    """`set_price` as a promise to one customer, which a move to another plan would break."""
+    for plan in _coming_plans(account, subscription):
+        if plan.id != subscription.plan_id:
+            raise ChangeWaiting(plan)
+    return set_price(account, subscription, price, reason=reason, from_date=from_date)
 
 
 def set_price(
@@ -98,6 +119,9 @@ def give_discount(
     _require_live(subscription)
     if not (1 <= percent <= 100 and 0 <= periods <= MOST_DISCOUNTED_PERIODS):
         raise BadTerms(_("A discount is from 1 to 100 percent, for 120 periods at most."))
+    for plan in _coming_plans(account, subscription):
+        if periods and not plan.renews_like(holdings.plan(account, subscription.plan_id)):
+            raise ChangeWaiting(plan)
     with renewal.reissuing(account, subscription, renewal.next_changeable_day(account, subscription)):
         subscription.discount_percent, subscription.discount_periods = percent, periods
     account.record(
@@ -130,6 +154,15 @@ def give_free_days(account: Account, subscription: Subscription, *, days: int, r
             # Postpaid days not billed yet now belong to a period that may be of another length.
             used.whole_days = terms.cycle(account, subscription).around(used.start).days
     account.record(FREE_DAYS, plan=_plan_name(account, subscription), days=days, note=reason)
+
+
+def _coming_plans(account: Account, subscription: Subscription) -> list[Plan]:
+    return [
+        holdings.plan(account, change.plan_id)
+        for state in (PlanChange.State.PLANNED, PlanChange.State.AWAITING_PAYMENT)
+        for change in holdings.changes(account, subscription, state)
+        if not change.price_only
+    ]
 
 
 def _require_live(subscription: Subscription) -> None:

@@ -1,7 +1,10 @@
 import pytest
 
+from core import clock
+from payments import price_moves
 from subscriptions import adjustments, changes
-from tests.story import day
+from subscriptions.models import Plan
+from tests.story import day, roubles
 
 
 @pytest.mark.parametrize(
@@ -24,3 +27,46 @@ def test_a_free_day_in_arrears_leaves_the_other_days_used_to_be_billed(
     (invoice,) = firm.invoices
     assert [line.amount for line in invoice.lines.order_by("pk")] == amounts
     assert invoice.period_end == day(billed_on)
+
+
+@pytest.mark.parametrize("next_period", [True, False])
+def test_a_discount_that_a_waiting_change_would_end_is_refused(story, next_period):
+    anna = story.subscriber("link")
+    anna.do(changes.change, plan=story.plan("yearly", 10_000, interval="year"), next_period=next_period)
+    with pytest.raises(adjustments.ChangeWaiting, match="Yearly"):
+        anna.do(adjustments.give_discount, percent=20, periods=1, reason="loyal")
+    anna.do(adjustments.give_discount, percent=20, periods=0, reason="ended")
+
+
+def test_concessions_that_outlast_a_planned_change_are_given(story):
+    firm = story.subscriber("transfer", quantity=3)
+    firm.do(changes.change, quantity=2)
+    firm.do(adjustments.agree_price, roubles(400), reason="agreed")
+    firm.do(adjustments.give_discount, percent=25, periods=1, reason="loyal")
+    story.run_to("02-19")
+    assert firm.invoices[0].total == roubles(600)
+
+
+def test_a_price_is_not_agreed_for_a_plan_that_the_customer_is_leaving(story):
+    firm = story.subscriber("transfer")
+    firm.do(changes.change, plan=Plan.objects.get(code="start"))
+    with pytest.raises(adjustments.ChangeWaiting, match="Start"):
+        firm.do(adjustments.agree_price, roubles(400), reason="agreed")
+    story.tick()
+    assert firm.letters == []
+
+
+def test_a_price_for_all_subscribers_holds_for_one_who_then_decides_to_stay(story):
+    firm = story.subscriber("transfer")
+    firm.do(changes.change, plan=Plan.objects.get(code="start"))
+    price_moves.move_subscribers(
+        firm.subscription.plan,
+        roubles(1200),
+        from_date=day("03-01"),
+        reason="",
+        now=clock.now(),
+        actor="test",
+    )
+    firm.do(changes.undo)
+    story.run_to("02-19")
+    assert firm.invoices[0].total == roubles(1200)

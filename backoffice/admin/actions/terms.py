@@ -132,7 +132,7 @@ class PriceForm(ReasonForm):
     order=30,
 )
 def set_price(account: Account, subscription: Subscription, data: dict[str, Any]) -> str:
-    start = adjustments.set_price(account, subscription, **data)
+    start = adjustments.agree_price(account, subscription, **data)
     return gettext("The price applies from %(day)s.") % {"day": show_date(start)}
 
 
