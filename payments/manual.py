@@ -9,7 +9,7 @@ from core.refusals import Refusal
 from customers.batch import Account
 from invoices.models import Invoice
 from payments import settlement
-from payments.bank.confirmations import NEAR
+from payments.bank.confirmations import NEAR, orders_in
 from payments.models import Outflow, Payment
 from payments.models.bank import Booking
 
@@ -26,7 +26,8 @@ def confirm(
     """Returns the payment and whether it is new.
 
     The same amount, date and reference on the same invoice is the same transfer, so a double click, or two
-    managers with the same news, book it once. So is a transfer that a statement or an import has just brought.
+    managers with the same news, book it once. So is a transfer that a statement or an import has just brought,
+    or this invoice's part of it.
     """
     received_on, reference = received_on or account.today, " ".join(reference.split())
     if not 0 < amount <= money.MAX_AMOUNT:
@@ -35,20 +36,10 @@ def confirm(
         raise BadPayment(_("Give a reference of up to 300 characters, such as the payment order's number."))
     if not account.today - OLDEST <= received_on <= account.today:
         raise BadPayment(_("The payment date cannot be in the future or over three years ago."))
-    for earlier in account.find(
-        Payment, source=Payment.Source.MANUAL, invoice_id=invoice.id, amount=amount, received_on=received_on
-    ):
-        if earlier.reference.casefold() == reference.casefold() and earlier.returned < earlier.amount:
-            return earlier, False
-    for earlier, _held in settlement.payments_on(account, invoice):
-        apart = abs(earlier.received_on - received_on)
-        is_same = not apart or (apart <= NEAR and not invoice.is_open)
-        if (
-            earlier.source in (Payment.Source.BANK, Payment.Source.IMPORTED)
-            and earlier.amount == amount
-            and is_same
-        ):
-            return earlier, False
+    held = dict(settlement.payments_on(account, invoice))
+    earlier = _confirmed_before(account, invoice, held, amount, reference, received_on)
+    if earlier := earlier or _arrived_before(account, invoice, held, amount, reference, received_on):
+        return earlier, False
     payment = settlement.book(
         account,
         amount=amount,
@@ -70,3 +61,41 @@ def reverse(account: Account, payment: Payment, reason: str) -> None:
         raise BadPayment(_("A bank statement bears this payment out. Undo that link first."))
     left = payment.amount - payment.returned
     settlement.take_back(account, payment, amount=left, kind=Outflow.Kind.REVERSAL, reason=reason)
+
+
+def _confirmed_before(
+    account: Account, invoice: Invoice, held: dict[Payment, int], amount: int, reference: str, day: date
+) -> Payment | None:
+    for earlier in account.find(Payment, source=Payment.Source.MANUAL, received_on=day):
+        if earlier.invoice_id and earlier.left and earlier.reference.casefold() == reference.casefold():
+            was_for_it = account.get(Invoice, earlier.invoice_id).chase_id == invoice.chase_id
+            if amount == held.get(earlier) or (was_for_it and amount == earlier.amount):
+                return earlier
+    return None
+
+
+def _arrived_before(
+    account: Account, invoice: Invoice, held: dict[Payment, int], amount: int, reference: str, day: date
+) -> Payment | None:
+    if orders := orders_in(reference):
+        # By booking, since the transfer may have paid another invoice, or been linked to a confirmation.
+        for booking in Booking.objects.filter(
+            payment__customer=account.customer.id,
+            undone_at=None,
+            transfer__posted_date__range=(day - NEAR, day + NEAR),
+        ).select_related("transfer"):
+            if booking.transfer.document_number.lstrip("0") in orders:
+                earlier = account.get(Payment, booking.payment_id)
+                if amount in (booking.transfer.amount, held.get(earlier)):
+                    return earlier
+    for earlier, part in held.items():
+        apart = abs(earlier.received_on - day)
+        if earlier.source not in (Payment.Source.BANK, Payment.Source.IMPORTED) or apart > NEAR:
+            continue
+        if amount == earlier.amount and not invoice.is_open:
+            return earlier
+        own = orders_in(earlier.reference)
+        is_same = orders & own if orders and own else not (apart and invoice.is_open)
+        if is_same and amount in (earlier.amount, part):
+            return earlier
+    return None

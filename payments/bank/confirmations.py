@@ -17,6 +17,9 @@ NEAR = timedelta(days=14)
 VERY_NEAR = timedelta(days=3)
 _MOST_SUMS = 1000
 _DATES = re.compile(r"\d+[./-]\d+[./-]\d+")
+_ORDER = re.compile(
+    r"(?:\b(?:п[/.]?п|поручени\w+|плат[её]жк\w+|order)|^(?=№|#|no?\b|\d+\W*(?:от\W*)?$))\W*(?:no?\W*)?0*(\d+)"
+)
 
 
 class Confirmations:
@@ -103,6 +106,11 @@ def adding_up(payments: Sequence[Payment], amount: int) -> list[Payment]:
         if amount in sums:
             return sums[amount]
     return []
+
+
+def orders_in(reference: str) -> set[str]:
+    """The numbers that a reference plainly gives as payment orders': "п/п 55" or "55", but not "счёт № 55"."""
+    return set(_ORDER.findall(_DATES.sub("", reference).casefold()))
 
 
 def _shelves(payment: Payment) -> list[Hashable]:
