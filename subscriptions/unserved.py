@@ -42,8 +42,9 @@ def credit(account: Account, subscription: Subscription) -> None:
         if invoice.is_open or not invoice.payable:
             continue
         if (amount := min(_cost_from_today(account, invoice) - invoice.credited, invoice.payable)) > 0:
+            # As a refund, so that revenue loses the days to come and keeps those served.
             ledger.issue_credit_note(
-                account, invoice, amount=amount, kind=CreditNote.Kind.CORRECTION, reason=reason
+                account, invoice, amount=amount, kind=CreditNote.Kind.REFUND, reason=reason
             )
             total += amount
     plan = holdings.plan(account, subscription.plan_id)

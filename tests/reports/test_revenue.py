@@ -3,7 +3,7 @@ import pytest
 from invoices import one_off
 from payments import corrections
 from sandbox import travel
-from subscriptions import changes
+from subscriptions import cancellation, changes
 from subscriptions.models import Plan
 from subscriptions.waivers import Choice
 from tests.reports.scenes import correct, figures, refund, revenue, reverse
@@ -94,6 +94,18 @@ def test_a_refund_comes_off_the_days_not_served(story, api, amount, a_month_afte
 
     assert [found.get(month) for month in YEAR] == ["1000"] * 3 + [a_month_after] * 9
     assert revenue(api, "payment_date") == {"2027-01": "12000", "2027-04": f"-{amount}"}
+
+
+def test_days_credited_when_a_subscription_ends_early_leave_the_served_ones_as_revenue(story, api):
+    story.plan("yearly", 36_500, interval="year")
+    firm = story.subscriber("transfer", plan="yearly", paid_until="02-10")
+    story.run_to("02-02")
+    firm.pay()
+    story.run_to("03-01")
+    firm.do(changes.change, quantity=2)
+    story.run_to("03-12")
+    firm.do(cancellation.cancel)
+    assert revenue(api) == {"2027-02": "1900", "2027-03": "1100"}
 
 
 def test_refunding_a_past_period_reverses_that_period(story, api):
