@@ -66,8 +66,6 @@ def note(account: Account, subscription: Subscription | None, invoice: Invoice, 
 def holds_ending(account: Account, invoice: Invoice) -> bool:
     """Whether a lapse, the end of a trial or a cancellation must wait, since a transfer may have paid this
     invoice unseen. Staff are shown why."""
-    if not invoice.by_transfer:
-        return False
     debt = replace(cases.debt_of(account, invoice), needs_approval=False, approved=False)
     reason = holding.access_held_for(debt, account.batch.shared(load_workdays), account.today)
     _show(account, None, cases.case_for(account, invoice), reason, urgent=True)

@@ -80,10 +80,11 @@ def test_an_ending_waits_for_the_bank_statement(story, begin, before, unpaid, pa
     assert firm.status == ("active" if paid else unpaid)
 
 
-def test_a_sign_up_does_not_lapse_while_its_transfer_waits_for_review(story):
-    firm, last_day = pending(story, "transfer")
+@pytest.mark.parametrize("collection", ["transfer", "link"])
+def test_a_sign_up_does_not_lapse_while_its_transfer_waits_for_review(story, collection):
+    firm, last_day = pending(story, collection)
     go_to(f"{last_day} 09:00")
-    upload("02-01", "02-14", credit("02-12", 1000, purpose="Оплата по счету 1001"))
+    upload("02-01", last_day, credit(last_day, 1000, purpose="Оплата по счету 1001"))
     go_to(f"{last_day} 12:00")
     assert (firm.status, firm.tasks) == ("pending", ["hold.review"])
 
