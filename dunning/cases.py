@@ -63,6 +63,11 @@ def retention_thread(subscription: Subscription) -> str:
     return f"{subscription.id}/suspended/{clock.day_of(subscription.status_changed_at)}"
 
 
+def promise_thread(subscription: Subscription) -> str:
+    """The letters that gave more time. It outlives the invoice that each was about."""
+    return f"{subscription.id}/promised"
+
+
 def thread_of(account: Account, invoice: Invoice) -> str:
     period = next((period for period in account.rows(Period) if period.invoice_id == invoice.id), None)
     if period and invoice.period_start and not invoice.reopenings:
@@ -87,6 +92,8 @@ def _load_threads(batch: Batch) -> set[str]:
             threads.add(renewal_thread(subscription.id, subscription.billed_until))
             if subscription.status == Status.SUSPENDED:
                 threads.add(retention_thread(subscription))
+            elif subscription.overdue_invoice_limit:
+                threads.add(promise_thread(subscription))
     batch.load(Message, Q(thread__in=threads) & ~Q(thread=""))
     return threads
 

@@ -145,5 +145,6 @@ def _add(
     staff_tasks.raise_task(account, entry, hold.thread, blocking=False, **data)
     subscription = holdings.subscription_of(account, invoice)
     if subscription and subscription.suspends_on and subscription.suspends_on < until:
-        queue_letter(account, kinds.GRACE_EXTENDED, invoice.id, occasion=hold.id)
+        thread = cases.promise_thread(subscription)
+        queue_letter(account, kinds.GRACE_EXTENDED, invoice.id, occasion=hold.id, thread=thread)
     return hold

@@ -40,7 +40,7 @@ def watch(account: Account, subscription: Subscription, decisions: list[Decision
     """Open or lift the threat. Returns where it stands, if there is one."""
     over, threat = is_over(account, subscription), open_threat(account, subscription)
     warning = next(iter(cases.letters(account, str(threat.id))), None) if threat else None
-    if threat and (not over or (warning and warning.status == Message.Status.SKIPPED)):
+    if threat and (not over or (warning and not _stands(account, subscription, warning))):
         threat.closed_at, threat, warning = account.now, None, None
     free_to_act = not any(decision.waiting_for for decision in decisions)
     if not over or not (threat or free_to_act):
@@ -79,14 +79,25 @@ def suspension_day(account: Account, subscription: Subscription, named: date | N
     policy = cases.governing_policy(account, subscription)
     today, debts = workdays.acting_day(account.now), _debts(account, subscription)
     warned_on = max([today, *map(holding.letters_resume_on, debts)])
+    promises = cases.letters(account, cases.promise_thread(subscription))
     day = max(
         [
             today,
             named or warned_on + timedelta(days=policy.warning_days),
             *map(holding.access_kept_until, debts),
+            # A hold leaves with its invoice, but the day that the customer was told stays.
+            *filter(None, (letter.named("promised") for letter in promises)),
         ]
     )
     return account.batch.shared(load_workdays).on_or_after(day) if subscription.by_transfer else day
+
+
+def _stands(account: Account, subscription: Subscription, warning: Message) -> bool:
+    """Once all that a warning asked for is paid, invoices that fell overdue later need one of their own."""
+    return warning.status != Message.Status.SKIPPED and any(
+        invoice.overdue_since and invoice.overdue_since <= clock.day_of(warning.queued_at)
+        for invoice in holdings.overdue_invoices(account, subscription)
+    )
 
 
 def _debts(account: Account, subscription: Subscription) -> list[Debt]:

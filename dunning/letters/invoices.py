@@ -102,7 +102,8 @@ def grace_extended(account: Account, message: Message) -> Letter | Skip:
         _("You have more time to pay invoice %(number)s (%(title)s): %(amount)s.") % facts,
         _("If it is not paid, access will close on %(date)s.") % facts,
     ]
-    return asking_for([invoice], _("Your access stays open until %(date)s") % facts, paragraphs)
+    subject = _("Your access stays open until %(date)s") % facts
+    return asking_for([invoice], subject, paragraphs, {"promised": closes_on})
 
 
 def _objection(account: Account, message: Message, invoice: Invoice) -> Skip | Wait | None:

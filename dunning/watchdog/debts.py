@@ -152,9 +152,13 @@ _SUSPENSIONS = f"""
         AND day_zero + deadline.n <= %(day)s AND named.on_day <= %(day)s
     GROUP BY name
     UNION ALL
-    SELECT name, named.on_day FROM ({_OVER_LIMITS}) over_limits,
-    LATERAL (SELECT max((letter.named_days ->> 'suspension')::date) AS on_day FROM {_THREAT_LETTERS}) named
-    WHERE named.on_day <= %(day)s AND {_MAY_SUSPEND}
+    SELECT name, greatest(named.on_day, promised.on_day) FROM ({_OVER_LIMITS}) over_limits,
+    LATERAL (SELECT max((letter.named_days ->> 'suspension')::date) AS on_day FROM {_THREAT_LETTERS}) named,
+    LATERAL (
+        SELECT max((named_days ->> 'promised')::date) AS on_day FROM notifications_message
+        WHERE thread = over_limits.subscription_id::text || '/promised' AND thread <> ''
+    ) promised
+    WHERE named.on_day IS NOT NULL AND greatest(named.on_day, promised.on_day) <= %(day)s AND {_MAY_SUSPEND}
 """
 
 
