@@ -76,8 +76,12 @@ def _recover(account: Account, subscription: Subscription) -> None:
 
 
 def _return(account: Account, subscription: Subscription, money_date: date) -> None:
-    paid = _last_paid_period(account, subscription)
-    if subscription.status_reason != Reason.DUNNING:
+    # Days billed in arrears were served already, so paying for them buys no period.
+    paid = None if subscription.is_postpaid else _last_paid_period(account, subscription)
+    imported_arrears = subscription.is_postpaid and subscription.status_reason != Reason.DUNNING
+    if imported_arrears:
+        cleared = _has_paid_up(account, subscription)
+    elif subscription.status_reason != Reason.DUNNING:
         cleared = paid is not None
     elif subscription.overdue_invoice_limit:
         cleared = not over_limits(account, subscription)
@@ -86,15 +90,28 @@ def _return(account: Account, subscription: Subscription, money_date: date) -> N
     if not cleared:
         return
 
-    paid_in_grace = money_date < clock.day_of(subscription.status_changed_at)
+    # Another system suspended it on a day that we do not know, and days with no access must not be billed.
+    paid_in_grace = not imported_arrears and money_date < clock.day_of(subscription.status_changed_at)
     if paid_in_grace:
         subscription.catch_up_until = account.today
-    elif paid and not (subscription.is_postpaid and subscription.status_reason == Reason.DUNNING):
+    elif paid:
         if not (subscription.keeps_anchor and paid.end > account.today):
             _restart_today(account, subscription, paid)
     elif subscription.billed_until < account.today:
         _restart_today(account, subscription, None)
     states.move(account, subscription, subscription.activate, Reason.PAID)
+
+
+def _has_paid_up(account: Account, subscription: Subscription) -> bool:
+    """Whether a debt was paid since the suspension and none is late. Dunning may not have marked them yet."""
+    unpaid = holdings.open_invoices(account, subscription)
+    return not any(invoice.overdue_since or invoice.day_zero < account.today for invoice in unpaid) and any(
+        invoice.closed_at
+        and invoice.closed_at >= subscription.status_changed_at
+        and invoice.status != Invoice.Status.VOID
+        and holdings.subscription_of(account, invoice) is subscription
+        for invoice in account.rows(Invoice)
+    )
 
 
 def _restart_today(account: Account, subscription: Subscription, paid: Period | None) -> None:
