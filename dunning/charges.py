@@ -6,12 +6,12 @@ from django.utils.translation import gettext_lazy as _
 
 from core.models import Controls
 from core.refusals import Refusal
-from customers.batch import Account
+from customers.batch import Account, Batch
 from dunning import cases
 from dunning.calendar import charging
 from invoices.models import Invoice
 from payments import autocharge, cards, orders, pages
-from payments.models import Attempt, Card
+from payments.models import Attempt, Card, Consent
 from subscriptions import holdings
 from subscriptions.models import Subscription
 
@@ -39,11 +39,20 @@ def try_card_once(
     return None
 
 
-def is_new(card: Card, invoice: Invoice, subscription: Subscription) -> bool:
-    """Saved in answer to this invoice. A card that came with an imported subscription never is."""
-    return card.saved_at >= invoice.issued_at and (
-        card.saved_at > subscription.started_at or subscription.imported_plan_id is None
-    )
+def is_new(account: Account, card: Card, invoice: Invoice, subscription: Subscription) -> bool:
+    """Saved by the customer in answer to this invoice. An imported card never is."""
+    # The dates rule out nearly every card, and cost no query.
+    came_with_it = subscription.imported_plan_id is not None and card.saved_at <= subscription.started_at
+    if card.saved_at < invoice.issued_at or came_with_it or card.consent_id is None:
+        return False
+    account.batch.once(_load_consents)
+    source = account.get(Consent, card.consent_id).source
+    return source not in (Consent.Source.IMPORT, Consent.Source.ATTESTED)
+
+
+def _load_consents(batch: Batch) -> None:
+    held = (card for account in batch.accounts.values() for card in account.rows(Card))
+    batch.load_ids(Consent, [card.consent_id for card in held])
 
 
 def retry(account: Account, invoice: Invoice) -> Attempt:

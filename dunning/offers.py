@@ -24,7 +24,7 @@ def pursue(account: Account, subscription: Subscription, invoice: Invoice) -> It
         card_may_go = workdays.first_chance(invoice.due_date, account.now) <= account.now
     else:
         card_may_go = subscription.status != Status.SUSPENDED or bool(
-            card and charges.is_new(card, invoice, subscription)
+            card and charges.is_new(account, card, invoice, subscription)
         )
     if card and card_may_go and (later := charges.try_card_once(account, invoice, subscription, card)):
         yield later
