@@ -13,7 +13,7 @@ from customers.batch import Account
 from dunning import renewals
 from payments.models import Consent
 from subscriptions import changes, holdings, renewal, states, terms
-from subscriptions.models import Plan, PlanChange, Status, Subscription
+from subscriptions.models import Collection, Plan, PlanChange, Status, Subscription
 from subscriptions.terms import Terms
 
 
@@ -60,6 +60,23 @@ def renewal_terms(account: Account, subscription: Subscription) -> Terms:
     """What later renewals will cost, once any discount has run out."""
     held = renewal.upcoming(account, subscription).terms
     return Terms(held.plan, held.quantity, held.price)
+
+
+def paid_by_card(account: Account, besides: Subscription | None = None) -> list[Subscription]:
+    """A customer has one card, so a card saved anywhere is charged for all of these."""
+    live = holdings.live_subscriptions(account)
+    return [s for s in live if s.collection == Collection.CARD and s is not besides]
+
+
+def card_terms(account: Account, besides: Subscription | None = None) -> list[Terms]:
+    return [renewal_terms(account, subscription) for subscription in paid_by_card(account, besides)]
+
+
+def charged_at_once(account: Account, besides: Subscription | None = None) -> list[str]:
+    """The warning for someone about to save a card, if there is a debt waiting for it."""
+    owed = sum(i.balance for s in paid_by_card(account, besides) for i in holdings.open_invoices(account, s))
+    warning = _("The %(amount)s that is due will be charged to the new card straight away.")
+    return [warning % {"amount": show_money(owed, account.customer.currency)}] if owed else []
 
 
 def next_charge_day(account: Account, subscription: Subscription) -> date:

@@ -22,8 +22,7 @@ from portal.rendering import acting, ask, download, posted, product_link, show
 from portal.views import results
 from portal.views.entrance import portal_page
 from subscriptions import acts, changes, holdings, terms
-from subscriptions.models import Collection, Status, Subscription
-from subscriptions.terms import Terms
+from subscriptions.models import Status, Subscription
 
 INVOICES_A_PAGE = 12
 DETAILS_CHANGED = phrase(
@@ -75,32 +74,22 @@ def _summary(account: Account, subscription: Subscription) -> dict[str, Any]:
     }
 
 
-def card_terms(account: Account) -> list[Terms]:
-    subscriptions = holdings.live_subscriptions(account)
-    return [wording.renewal_terms(account, s) for s in subscriptions if s.collection == Collection.CARD]
-
-
 def card_page(request: HttpRequest, account: Account) -> HttpResponse:
     """Send a customer who has just agreed to the gateway, to save a card."""
     back = f"{settings.BILLING_URL}/portal/card/{{attempt}}"
-    consent = wording.consent(request, account, card_terms(account))
+    consent = wording.consent(request, account, wording.card_terms(account))
     return redirect(pages.open_page(account.customer.id, now=clock.now(), return_url=back, consent=consent))
 
 
 @portal_page
 def save_card(request: HttpRequest, account: Account) -> HttpResponse:
-    form = ConsentForm(posted(request), card_terms(account), required=True)
+    form = ConsentForm(posted(request), wording.card_terms(account), required=True)
     if form.is_valid():
         return card_page(request, account)
     paragraphs = [
-        _("You will enter the card on the bank's page. It may hold a small sum and release it at once.")
+        _("You will enter the card on the bank's page. It may hold a small sum and release it at once."),
+        *wording.charged_at_once(account),
     ]
-    by_card = (s for s in holdings.live_subscriptions(account) if s.collection == Collection.CARD)
-    if owed := sum(i.balance for s in by_card for i in holdings.open_invoices(account, s)):
-        amount = {"amount": show_money(owed, account.customer.currency)}
-        paragraphs.append(
-            _("The %(amount)s that is due will be charged to the new card straight away.") % amount
-        )
     title = _("Replace the card") if cards.current(account) else _("Add a card")
     return ask(
         request,

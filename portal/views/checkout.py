@@ -38,13 +38,14 @@ def checkout(request: HttpRequest, token: str) -> HttpResponse:
     wanted, trial = Terms(plan, offer.quantity, plan.price), lifecycle.gets_trial(account, plan)
     needs_card = trial and plan.trial_needs_card
     may_transfer = bool(wanted.amount) and not needs_card and account.customer.kind != Customer.Kind.PERSON
-    form = ConsentForm(posted(request), [wanted], required=needs_card)
+    held = [wanted, *wording.card_terms(account)]
+    form = ConsentForm(posted(request), held, required=needs_card)
     if not form.is_valid():
         return _present(request, account, wanted, form if wanted.amount else None, trial, may_transfer)
 
     by_transfer = may_transfer and "other" in request.POST
     agreed = form.cleaned_data["consent"] and wanted.amount and not by_transfer
-    consent = wording.consent(request, account, [wanted]) if agreed else None
+    consent = wording.consent(request, account, held) if agreed else None
     if trial and consent:
         back = request.build_absolute_uri(request.path) + "/result/{attempt}"
         return redirect(
@@ -119,15 +120,15 @@ def _present(
         button = _("Start the free trial")
     else:
         button = _("Pay %(amount)s") % {"amount": today} if wanted.amount else _("Subscribe")
-    optional = form is not None and not form.fields["consent"].required
+    hints = wording.charged_at_once(account) if form else []
+    if form and not form.fields["consent"].required:
+        hints.append(_("If you leave the box empty, no card is kept and we send a link for each payment."))
     return ask(
         request,
         _("Subscribe to “%(plan)s”") % {"plan": plan.name},
         button,
         form=form,
         facts=facts,
-        hint=_("If you leave the box empty, no card is kept and we send a link for each payment.")
-        if optional
-        else "",
+        hint=" ".join(hints),
         other_button=_("Pay by bank transfer") if may_transfer else "",
     )

@@ -48,8 +48,10 @@ def invoice_page(view: Callable[..., HttpResponse]) -> View:
 @invoice_page
 def pay(request: HttpRequest, account: Account, invoice: Invoice) -> HttpResponse:
     subscription = _self_served(account, invoice) if invoice.is_open else None
-    held = [wording.renewal_terms(account, subscription)] if subscription else []
-    form = ConsentForm(posted(request), held, required=False) if subscription else None
+    # A kept card would pay for the other subscriptions too, and this page must not name them.
+    may_keep_card = not wording.paid_by_card(account, besides=subscription)
+    held = [wording.renewal_terms(account, subscription)] if subscription and may_keep_card else []
+    form = ConsentForm(posted(request), held, required=False) if held else None
     refusal = ""
     if request.method == "POST" and invoice.is_open:
         try:

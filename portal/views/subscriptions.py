@@ -20,7 +20,7 @@ from portal import wording
 from portal.forms import ChangeForm, MethodForm
 from portal.rendering import View, acting, ask, posted
 from portal.views import leaving
-from portal.views.account import card_page, card_terms
+from portal.views.account import card_page
 from portal.views.entrance import portal_page
 from subscriptions import adjustments, cancellation, changes, holdings, lifecycle, quotes, terms
 from subscriptions.models import Collection, Subscription
@@ -76,7 +76,7 @@ def method(request: HttpRequest, account: Account, subscription: Subscription) -
         ]
     if account.customer.kind != Customer.Kind.PERSON or subscription.by_transfer:
         choices.append((Collection.TRANSFER.value, _("By bank transfer, on an invoice")))
-    held = card_terms(account)
+    held = wording.card_terms(account)
     if subscription.collection != Collection.CARD:
         held.append(wording.renewal_terms(account, subscription))
     form = MethodForm(posted(request), held, choices, subscription.collection)
