@@ -15,7 +15,8 @@ from api.fields import Line, Seats
 from api.routes import invoices, subscriptions
 from core import clock, money
 from customers import locking
-from subscriptions import changes, quotes
+from portal import plan_changes
+from subscriptions import quotes
 from subscriptions.models import Subscription
 
 router = Router(tags=["Subscriptions"])
@@ -66,7 +67,7 @@ def change_subscription(request: HttpRequest, id: str, body: WantedTerms) -> dic
         quote, invoice = quotes.quote(account, account.get(Subscription, row.id), **wanted), None
     else:
         with lookups.acting(request, row.customer_id) as account:
-            quote, invoice = changes.change(account, account.get(Subscription, row.id), **wanted)
+            quote, invoice = plan_changes.change(account, account.get(Subscription, row.id), **wanted)
     return {
         **subscriptions.describe(account, account.get(Subscription, row.id)),
         "preview": bool(body.preview),
@@ -89,4 +90,4 @@ def change_subscription(request: HttpRequest, id: str, body: WantedTerms) -> dic
 @router.delete("/subscriptions/{id}/change", response=replies.Subscription)
 def undo_change(request: HttpRequest, id: str) -> dict[str, Any]:
     """Withdraws an unpaid upgrade or, if there is none, the change planned for the next period."""
-    return subscriptions.act(request, id, changes.undo)
+    return subscriptions.act(request, id, plan_changes.undo)

@@ -16,13 +16,13 @@ from customers.batch import Account
 from customers.models import Customer
 from dunning import prompt
 from payments import cards, registry, settlement
-from portal import wording
+from portal import plan_changes, wording
 from portal.forms import ChangeForm, MethodForm
 from portal.rendering import View, acting, ask, posted
 from portal.views import leaving
 from portal.views.account import card_page
 from portal.views.entrance import portal_page
-from subscriptions import adjustments, cancellation, changes, holdings, lifecycle, quotes, terms
+from subscriptions import adjustments, cancellation, holdings, lifecycle, quotes, terms
 from subscriptions.models import Collection, Subscription
 from subscriptions.terms import Terms
 
@@ -50,7 +50,7 @@ def button(action: Callable[[Account, Subscription], object]) -> View:
 
 
 resume = button(cancellation.resume)
-undo_change = button(changes.undo)
+undo_change = button(plan_changes.undo)
 ask_to_return = button(lifecycle.offer_return)
 
 
@@ -122,7 +122,7 @@ def _preview_or_change(
             subscription = account.get(Subscription, subscription.id)
             quoted = quotes.quote(account, subscription, **form.cleaned_data)
             if seen == _gist(quoted):
-                invoice = changes.change(account, subscription, **form.cleaned_data)[1]
+                invoice = plan_changes.change(account, subscription, **form.cleaned_data)[1]
         if seen == _gist(quoted):
             prompt.answer(account.customer.id, clock.now())
             return redirect(invoice.pay_url if invoice else HOME)

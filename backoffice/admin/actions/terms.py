@@ -16,7 +16,8 @@ from core.phrases import show_date
 from customers import locking
 from customers.batch import Account
 from invoices.models import Invoice
-from subscriptions import adjustments, changes, quotes
+from portal import plan_changes
+from subscriptions import adjustments, quotes
 from subscriptions.models import MAX_QUANTITY, Collection, PlanChange, Status, Subscription
 
 
@@ -68,7 +69,7 @@ def _quote(call: Call) -> Panel:
     order=10,
 )
 def change_plan(account: Account, subscription: Subscription, data: dict[str, Any]) -> Invoice | None:
-    return changes.change(account, subscription, **data)[1]
+    return plan_changes.change(account, subscription, **data)[1]
 
 
 @AccountAction(
@@ -83,7 +84,7 @@ def change_plan(account: Account, subscription: Subscription, data: dict[str, An
     order=11,
 )
 def undo_change(account: Account, subscription: Subscription, data: dict[str, Any]) -> None:
-    changes.undo(account, subscription)
+    plan_changes.undo(account, subscription)
 
 
 class CollectionForm(StaffForm):
