@@ -1,6 +1,6 @@
-"""Paid days that will not be served, because the subscription ends over an unpaid upgrade."""
+"""Paid days that will not be served, because the subscription ends over an unpaid upgrade or an old debt."""
 
-from datetime import timedelta
+from datetime import date, timedelta
 
 from django.utils import translation
 from django.utils.translation import gettext
@@ -13,12 +13,12 @@ from customers.batch import Account
 from invoices import ledger
 from invoices.models import CreditNote, Invoice, InvoiceLine
 from subscriptions import holdings, renewal
-from subscriptions.models import Period, PlanChange, Status, Subscription
+from subscriptions.models import Period, PlanChange, Subscription
 
 ENDED_EARLY = phrase(
     "subscription.ended_early",
     _(
-        "“%(plan)s” ended over an unpaid upgrade, though paid until %(end_date)s. Credit for the days left: "
+        "“%(plan)s” ended over an unpaid invoice, though paid until %(end_date)s. Credit for the days left: "
         "%(amount)s, not counting any paid for in another system. Refund it, or leave it as credit."
     ),
 )
@@ -26,9 +26,8 @@ ENDED_EARLY = phrase(
 
 def credit(account: Account, subscription: Subscription) -> None:
     """Turn what was paid for the days from today into credit, and tell staff. Call it just before the end."""
-    paid_through = renewal.paid_through(account, subscription)
-    behind = subscription.status in (Status.PAST_DUE, Status.SUSPENDED) and not subscription.is_postpaid
-    if not behind or paid_through <= account.today:
+    paid_through = _end_of_paid_days(account, subscription)
+    if subscription.is_postpaid or paid_through <= account.today:
         return
     links: list[Period | PlanChange] = [
         *account.find(Period, subscription_id=subscription.id),
@@ -51,6 +50,15 @@ def credit(account: Account, subscription: Subscription) -> None:
     staff_tasks.raise_task(
         account, ENDED_EARLY, subscription.id, plan=plan.name, end_date=paid_through, amount=total
     )
+
+
+def _end_of_paid_days(account: Account, subscription: Subscription) -> date:
+    """`paid_until` stops at the first unpaid period, though later ones may be paid for."""
+    end = subscription.billed_until
+    for period in reversed(holdings.unpaid_periods(account, subscription)):
+        if period.end == end:
+            end = period.start
+    return max(end, renewal.paid_through(account, subscription))
 
 
 def _cost_from_today(account: Account, invoice: Invoice) -> int:
