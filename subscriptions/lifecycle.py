@@ -64,10 +64,8 @@ def check_terms(
 
 def gets_trial(account: Account, plan: Plan) -> bool:
     """Only a customer's first subscription to a plan starts with its trial."""
-    earlier = (
-        s for s in account.rows(Subscription) if s.plan_id == plan.id and s.status_reason != Reason.LAPSED
-    )
-    return plan.trial_days > 0 and not any(earlier)
+    earlier = (s for s in account.rows(Subscription) if s.status_reason != Reason.LAPSED)
+    return plan.trial_days > 0 and not any(plan.id in (s.first_plan_id, s.plan_id) for s in earlier)
 
 
 def subscribe(
@@ -155,6 +153,7 @@ def _create(
     subscription = account.add(
         Subscription(
             plan_id=plan.id,
+            first_plan_id=plan.id,
             status=status,
             status_reason=reason,
             access=Access.FULL if status in (Status.TRIALING, Status.ACTIVE) else Access.NONE,

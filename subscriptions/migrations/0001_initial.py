@@ -296,6 +296,17 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "first_plan",
+                    models.ForeignKey(
+                        blank=True,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="subscriptions.plan",
+                    ),
+                ),
+                (
                     "imported_plan",
                     models.ForeignKey(
                         blank=True,

@@ -78,6 +78,10 @@ class Subscription(CustomerRow):
     leaving_reason = models.CharField(_("reason for leaving"), max_length=40, blank=True)
     leaving_comment = models.TextField(_("comment on leaving"), blank=True)
 
+    # The plan it started on, whose trial stays used after a move to another.
+    first_plan = models.ForeignKey(
+        Plan, models.PROTECT, null=True, blank=True, related_name="+", db_index=False
+    )
     imported_plan = models.ForeignKey(
         Plan, models.PROTECT, null=True, blank=True, related_name="+", db_index=False
     )
