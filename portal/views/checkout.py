@@ -14,11 +14,11 @@ from core.phrases import show_date, show_money
 from customers.batch import Account
 from customers.models import Customer
 from payments import pages
-from portal import links, wording
+from portal import links, plan_changes, wording
 from portal.forms import ConsentForm
 from portal.rendering import acting, ask, notice, page, posted, product_link, reading
 from portal.views import pay, results
-from subscriptions import holdings, lifecycle, terms
+from subscriptions import adjustments, holdings, lifecycle, terms
 from subscriptions.models import Collection, Plan, Status, Subscription
 from subscriptions.terms import Terms
 
@@ -32,13 +32,15 @@ def checkout(request: HttpRequest, token: str) -> HttpResponse:
     if offer.expired:
         advice = _("Please go back to the service and choose the plan again.")
         return notice(request, _("This link has expired"), [advice], links=product_link(), status=410)
-    if existing := _subscription_to(account, plan):
+    existing = _subscription_to(account, plan)
+    if existing and not _awaits_other_seats(existing, offer):
         return _carry_on(request, account, existing)
 
-    wanted, trial = Terms(plan, offer.quantity, plan.price), lifecycle.gets_trial(account, plan)
+    price = wording.renewal_terms(account, existing).price if existing else plan.price
+    wanted, trial = Terms(plan, offer.quantity, price), lifecycle.gets_trial(account, plan)
     needs_card = trial and plan.trial_needs_card
     may_transfer = bool(wanted.amount) and not needs_card and account.customer.kind != Customer.Kind.PERSON
-    held = [wanted, *wording.card_terms(account)]
+    held = [wanted, *wording.card_terms(account, besides=existing)]
     form = ConsentForm(posted(request), held, required=needs_card)
     if not form.is_valid():
         return _present(request, account, wanted, form if wanted.amount else None, trial, may_transfer)
@@ -59,12 +61,13 @@ def checkout(request: HttpRequest, token: str) -> HttpResponse:
         )
     with acting(account) as account:
         # It starts as paid by link, so that no card saved earlier is charged unasked; keeping a card changes that.
+        collection = Collection.TRANSFER if by_transfer else Collection.LINK
         subscription = _subscription_to(account, plan) or lifecycle.subscribe(
-            account,
-            plan,
-            collection=Collection.TRANSFER if by_transfer else Collection.LINK,
-            quantity=offer.quantity,
+            account, plan, collection=collection, quantity=offer.quantity
         )
+        if _awaits_other_seats(subscription, offer):
+            plan_changes.change(account, subscription, quantity=offer.quantity)
+            adjustments.set_collection(account, subscription, collection)
     unpaid = holdings.open_invoices(account, subscription)
     if unpaid and not subscription.by_transfer:
         return redirect(pay.open_gateway_page(account, unpaid[0], consent))
@@ -81,6 +84,10 @@ def result(request: HttpRequest, token: str, attempt_id: UUID) -> HttpResponse:
 
 def _subscription_to(account: Account, plan: Plan) -> Subscription | None:
     return next((s for s in holdings.live_subscriptions(account) if s.plan_id == plan.id), None)
+
+
+def _awaits_other_seats(subscription: Subscription, offer: links.Offer) -> bool:
+    return subscription.status == Status.PENDING and subscription.quantity != offer.quantity
 
 
 def _carry_on(request: HttpRequest, account: Account, subscription: Subscription) -> HttpResponse:
@@ -120,7 +127,7 @@ def _present(
         button = _("Start the free trial")
     else:
         button = _("Pay %(amount)s") % {"amount": today} if wanted.amount else _("Subscribe")
-    hints = wording.charged_at_once(account) if form else []
+    hints = wording.charged_at_once(account, besides=_subscription_to(account, plan)) if form else []
     if form and not form.fields["consent"].required:
         hints.append(_("If you leave the box empty, no card is kept and we send a link for each payment."))
     return ask(
