@@ -33,7 +33,12 @@ def open_threat(account: Account, subscription: Subscription) -> Threat | None:
 
 
 def is_over(account: Account, subscription: Subscription) -> bool:
-    return subscription.is_running and restoration.over_limits(account, subscription)
+    if not (subscription.is_running and (overdue := holdings.overdue_invoices(account, subscription))):
+        return False
+    policy = cases.governing_policy(account, subscription)
+    return policy.suspend_day is None and restoration.exceeds(
+        account, overdue, policy.overdue_invoice_limit, policy.overdue_day_limit
+    )
 
 
 def watch(account: Account, subscription: Subscription, decisions: list[Decision]) -> Standing | None:

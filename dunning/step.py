@@ -35,7 +35,10 @@ def step(account: Account) -> None:
 def _standing(account: Account) -> list[object]:
     return [
         *((invoice.status, invoice.balance) for invoice in account.rows(Invoice)),
-        *((s.status, s.plan_id, s.quantity, s.price) for s in account.rows(Subscription)),
+        *(
+            (s.status, s.plan_id, s.quantity, s.price, s.overdue_invoice_limit)
+            for s in account.rows(Subscription)
+        ),
     ]
 
 
@@ -67,7 +70,12 @@ def _chase_all(account: Account) -> Iterator[datetime]:
 def _write_policy_terms(account: Account, subscription: Subscription) -> None:
     """Put on the subscription what access checks and settlement need to know of its policy."""
     policy = cases.governing_policy(account, subscription)
-    on_limits = policy.suspend_day is None
+    # Being under the limits is not enough for settlement while a later invoice has a grace clock of its own.
+    on_limits = policy.suspend_day is None and not any(
+        cases.policy_of(account, invoice).suspend_day is not None
+        for invoice in holdings.open_invoices(account, subscription)
+        if invoice.is_debt and (subscription.is_running or invoice.day_zero <= account.today)
+    )
     subscription.keeps_anchor = policy.keeps_anchor
     subscription.overdue_invoice_limit = policy.overdue_invoice_limit if on_limits else None
     subscription.overdue_day_limit = policy.overdue_day_limit if on_limits else None

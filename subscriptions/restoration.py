@@ -25,15 +25,17 @@ def review(account: Account, money_date: date) -> None:
 
 def over_limits(account: Account, subscription: Subscription) -> bool:
     """For a policy with no grace clock: whether the overdue invoices are too many, too old or too large."""
-    overdue = holdings.overdue_invoices(account, subscription)
-    if not overdue or subscription.overdue_invoice_limit is None or subscription.overdue_day_limit is None:
+    if subscription.overdue_invoice_limit is None or subscription.overdue_day_limit is None:
         return False
+    overdue = holdings.overdue_invoices(account, subscription)
+    return exceeds(account, overdue, subscription.overdue_invoice_limit, subscription.overdue_day_limit)
+
+
+def exceeds(account: Account, overdue: list[Invoice], invoice_limit: int, day_limit: int) -> bool:
     credit_limit = account.customer.credit_limit
-    return (
-        len(overdue) >= subscription.overdue_invoice_limit
-        or any(
-            (account.today - invoice.day_zero).days >= subscription.overdue_day_limit for invoice in overdue
-        )
+    return bool(overdue) and (
+        len(overdue) >= invoice_limit
+        or any((account.today - invoice.day_zero).days >= day_limit for invoice in overdue)
         or (credit_limit is not None and sum(invoice.balance for invoice in overdue) > credit_limit)
     )
 
