@@ -15,7 +15,7 @@ from api.fields import Line, Seats
 from api.routes import invoices, subscriptions
 from core import clock, money
 from customers import locking
-from portal import plan_changes
+from payments import plan_changes
 from subscriptions import quotes
 from subscriptions.models import Subscription
 

@@ -13,8 +13,8 @@ from core import clock
 from core.phrases import show_date, show_money
 from customers.batch import Account
 from customers.models import Customer
-from payments import pages
-from portal import links, plan_changes, wording
+from payments import pages, plan_changes
+from portal import links, wording
 from portal.forms import ConsentForm
 from portal.rendering import acting, ask, notice, page, posted, product_link, reading
 from portal.views import pay, results

@@ -15,8 +15,8 @@ from core.refusals import Refusal
 from customers.batch import Account
 from customers.models import Customer
 from dunning import prompt
-from payments import cards, registry, settlement
-from portal import plan_changes, wording
+from payments import cards, plan_changes, registry, settlement
+from portal import wording
 from portal.forms import ChangeForm, MethodForm
 from portal.rendering import View, acting, ask, posted
 from portal.views import leaving

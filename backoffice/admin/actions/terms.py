@@ -16,7 +16,7 @@ from core.phrases import show_date
 from customers import locking
 from customers.batch import Account
 from invoices.models import Invoice
-from portal import plan_changes
+from payments import plan_changes
 from subscriptions import adjustments, quotes
 from subscriptions.models import MAX_QUANTITY, Collection, PlanChange, Status, Subscription
 
