@@ -34,7 +34,7 @@ def build(
     email = EmailMultiAlternatives(
         subject=" ".join(letter.subject.split()),
         body=render_to_string("letters/letter.txt", context),
-        to=[customer.email, *customer.extra_emails],
+        to=list(letter.to) or [customer.email, *customer.extra_emails],
         reply_to=[seller["email"]] if seller["email"] else [],
         # A letter repeated after a crash keeps its id, so that mailboxes can drop the copy.
         headers={"Message-ID": f"<{message.id}@{domain}>", "Auto-Submitted": "auto-generated"},

@@ -33,6 +33,7 @@ class Letter:
     facts: Mapping[str, str] = field(default_factory=dict)  # for placeholders in the seller's wording
     main: str = ""  # the one of `paragraphs` that the seller's wording may replace
     closing: Sequence[str] = ()  # paragraphs after the link and the details
+    to: Sequence[str] = ()  # the only addresses that get it; with none, all of the customer's contacts do
 
 
 @dataclass(frozen=True)
