@@ -94,6 +94,11 @@ class Customer(Row, Party):
     extra_emails = ArrayField(
         models.EmailField(), verbose_name=_("other billing contacts"), default=list, blank=True, size=10
     )
+    inn_typed_by_customer = models.BooleanField(
+        default=False,
+        editable=False,
+        help_text="Anyone can type a company's INN in the portal, so it does not prove whose money a transfer is.",
+    )
     kind = models.CharField(_("kind"), max_length=20, choices=Kind, default=Kind.PERSON)
     language = models.CharField(
         _("language"), max_length=2, choices=[("ru", "Русский"), ("en", "English")], default="ru"

@@ -151,6 +151,8 @@ def change_customer(request: HttpRequest, id: str, body: CustomerChanges) -> dic
         for name in changed:
             setattr(account.customer, name, given[name])
         _check(account.customer, changed)
+        if "inn" in given:
+            account.customer.inn_typed_by_customer = False
         if "currency" in changed and any(account.find(kind) for kind in (Subscription, Invoice, Payment)):
             message = _("The currency cannot change once the customer has a subscription or an invoice.")
             raise ApiError(409, "currency_in_use", str(message))

@@ -96,6 +96,18 @@ def parked(request: HttpRequest, customer: Customer) -> Panel | None:
     )
 
 
+@panel(Customer, 2)
+def typed_inn(request: HttpRequest, customer: Customer) -> Panel | None:
+    if not customer.inn_typed_by_customer:
+        return None
+    return Panel(
+        _("The customer typed this INN"),
+        note=_("Until it is confirmed, a transfer from it that names no invoice waits for review."),
+        facts=[(_("INN"), customer.inn)],
+        buttons=staff_actions.buttons(request, "confirm-inn", target=customer),
+    )
+
+
 @panel(panels.STATUS, 40)
 def all_parked(request: HttpRequest) -> Panel | None:
     title = _("Set aside after an error")

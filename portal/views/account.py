@@ -132,6 +132,8 @@ def details(request: HttpRequest, account: Account) -> HttpResponse:
         with acting(account) as account:
             for name in form.changed_data:
                 setattr(account.customer, name, form.cleaned_data[name])
+            if "inn" in form.changed_data:
+                account.customer.inn_typed_by_customer = bool(account.customer.inn)
             if form.changed_data:
                 account.record(DETAILS_CHANGED)
         return redirect("portal:home")

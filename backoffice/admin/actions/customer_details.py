@@ -17,6 +17,7 @@ from customers.models import Customer
 from payments import cards
 
 EDITED = phrase("customer.edited", _("The customer's details were changed."))
+INN_CONFIRMED = phrase("customer.inn_confirmed", _("The INN that the customer typed was confirmed."))
 REFUSED_CHARGES = phrase("customer.refused_charges", _("The customer refused automatic charges."))
 
 
@@ -79,8 +80,27 @@ def edit(account: Account, customer: Customer, data: dict[str, Any]) -> None:
     changed = {name: value for name, value in data.items() if getattr(customer, name) != value}
     for name, value in changed.items():
         setattr(customer, name, value)
+    if "inn" in changed:
+        customer.inn_typed_by_customer = False
     if changed:
         account.record(EDITED)
+
+
+@AccountAction(
+    "confirm-inn",
+    _("Confirm the INN"),
+    Ability.SERVE_CUSTOMERS,
+    on=Customer,
+    offered=lambda customer: customer.inn_typed_by_customer,
+    explanation=_(
+        "Confirm it only if you know that it is this customer's. "
+        "Transfers from it can then pay their invoices without naming a number."
+    ),
+    in_toolbar=False,
+)
+def confirm_inn(account: Account, customer: Customer, data: dict[str, Any]) -> None:
+    customer.inn_typed_by_customer = False
+    account.record(INN_CONFIRMED)
 
 
 @AccountAction(
