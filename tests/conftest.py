@@ -1,13 +1,15 @@
 import importlib
 
 import pytest
-from django.apps import apps
-from django.db import connection
 from django.utils import translation
 
-pytest.register_assert_rewrite("tests.story")
+from tests.support.database import empty_database
 
-KEPT_TABLES = {"django_migrations", "django_content_type", "auth_permission"}
+pytest.register_assert_rewrite("tests.story")
+pytest_plugins = [
+    f"tests.support.{name}"
+    for name in ("api", "browser", "fakes", "import_files", "staff", "till", "watchdog")
+]
 
 
 def pytest_addoption(parser):
@@ -28,17 +30,6 @@ def db(django_db_setup, django_db_blocker):
 @pytest.fixture
 def transactional_db(db):
     pass
-
-
-def empty_database():
-    tables = set(connection.introspection.table_names()) - KEPT_TABLES
-    deletes = "; ".join(f"DELETE FROM {table}" for table in tables)
-    with connection.cursor() as cursor:
-        # As a replica, the session runs neither the append-only triggers nor the foreign-key checks.
-        cursor.execute(f"SET session_replication_role = replica; {deletes}; RESET session_replication_role")
-    connection.found_at_home = None
-    importlib.import_module("core.migrations.0002_set_up").mark_mode(apps, None)
-    importlib.import_module("dunning.migrations.0002_presets").install_presets(apps, None)
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -8,7 +8,7 @@ from django.db import connection
 from django.utils import timezone
 
 from core import clock, money
-from customers.models import BankAccount, Customer, Seller
+from customers.models import Customer
 from dunning import hold_tasks, policies, tick
 from invoices.models import Invoice
 from notifications.models import Message
@@ -18,6 +18,7 @@ from sandbox.cards import save_test_card
 from sandbox.models import TestCharge
 from subscriptions import lifecycle
 from subscriptions.models import Plan, Subscription
+from tests.support.factories import CustomerFactory, PlanFactory, SellerFactory
 
 
 def day(text):
@@ -53,29 +54,16 @@ class Story:
     def __init__(self):
         self.expects_parking = False
         travel.move(moment("02-01"), run=False)
-        seller = Seller.objects.create(name="ООО «Пример»", inn="1234567894", kpp="123401001")
-        BankAccount.objects.create(
-            seller=seller,
-            number="40702810200000000001",
-            bik="044525225",
-            bank="ПАО Банк",
-            corr_account="30101810400000000225",
-        )
+        SellerFactory()
         self.plan("start", 500)
         self.plan("pro", 1000, features=["export"])
 
     def plan(self, code, price, **fields):
-        return Plan.objects.create(code=code, name=code.title(), price=roubles(price), **fields)
+        return PlanFactory(code=code, price=roubles(price), **fields)
 
     def customer(self, external_id=None, **fields):
         external_id = external_id or f"c{Customer.objects.count() + 1}"
-        fields = {
-            "name": f"Customer {external_id}",
-            "email": f"{external_id}@example.com",
-            "language": "en",
-            **fields,
-        }
-        return Subscriber(Customer.objects.create(external_id=external_id, **fields))
+        return Subscriber(CustomerFactory(external_id=external_id, **fields))
 
     def subscriber(
         self, collection, *, paid_until="03-01", card=None, plan="pro", policy=None, quantity=1, **fields

@@ -15,8 +15,8 @@ from cryptography.fernet import Fernet
 from billing_project.local import servers
 from billing_project.local.processes import LOOPBACK, Child, free_port
 from dunning.watchdog.checks import AUDITS, WATCHES
-from tests.chaos.world import MailServer, World
-from tests.launcher.probes import ROOT, clean_environment, is_listening
+from tests.support.outside import MailServer, World
+from tests.support.processes import ROOT, clean_environment, is_listening
 
 DEPLOY = ROOT / "deploy"
 SUBSCRIBE = """

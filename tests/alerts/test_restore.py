@@ -10,9 +10,8 @@ import pytest
 
 from billing_project.local import programs, servers
 from billing_project.local.processes import LOOPBACK
-from tests.fakes import smtp  # noqa: F401
-from tests.gateways.fakes.yookassa import FakeYooKassa
-from tests.security.test_live_mode import manage
+from tests.support.gateways.yookassa import FakeYooKassa
+from tests.support.processes import manage
 
 SUBSCRIBE = """
 from core import clock
@@ -69,7 +68,7 @@ class Installation:
 
 
 @pytest.fixture
-def live(smtp, settings):  # noqa: F811
+def live(smtp, settings):
     with servers.throwaway() as addresses, FakeYooKassa() as gateway:
         yield Installation(addresses | {"EMAIL_URL": f"smtp://{LOOPBACK}:{settings.EMAIL_PORT}"}, gateway)
 

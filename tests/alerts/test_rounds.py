@@ -1,6 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
-from django.contrib.auth.models import Group, User
+from django.contrib.auth.models import Group
 from django.core.mail import EmailMessage
 from django.db import connection
 
@@ -10,6 +10,7 @@ from core.models import Controls
 from dunning import brakes
 from dunning.watchdog.memory import Memory, News
 from notifications.models import Message
+from tests.support.factories import UserFactory
 
 
 def pause():
@@ -45,9 +46,9 @@ def test_administrators_are_still_written_to_when_the_database_is_down(
         ("max", Role.MANAGER, True),
         ("old", Role.ADMINISTRATOR, False),
     ]:
-        user = User.objects.create_user(name, f"{name}@example.com", is_staff=True, is_active=active)
+        user = UserFactory(username=name, email=f"{name}@example.com", is_active=active)
         user.groups.add(Group.objects.get_or_create(name=role)[0])
-    User.objects.create_superuser("root", "root@example.com")
+    UserFactory(username="root", is_superuser=True, email="root@example.com")
     watch()
 
     with database_down():

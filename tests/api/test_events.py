@@ -4,13 +4,7 @@ from django.db import transaction
 
 from notifications import feed
 from notifications.models import Event
-from notifications.outbox import publish
-
-
-def emit(subscriber, count=1):
-    with subscriber.acting() as account:
-        for _ in range(count):
-            publish(account, "card.saved", {})
+from tests.support.api import emit
 
 
 def test_an_event_that_commits_late_is_not_skipped(api, story, in_thread):

@@ -4,8 +4,8 @@ from django.core.management import call_command
 from api import keys
 from api.models import ApiKey
 from api.urls import api as definition
-from tests.api.conftest import Api
 from tests.story import everything_stored
+from tests.support.api import Api
 
 
 def every_call():

@@ -15,8 +15,8 @@ from notifications import feed
 from notifications.models import Webhook
 from notifications.webhooks import request
 from sandbox import travel
-from tests.api.test_events import emit
 from tests.story import everything_stored, moment
+from tests.support.api import emit
 
 
 @pytest.fixture

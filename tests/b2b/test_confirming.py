@@ -5,7 +5,7 @@ import pytest
 from payments import corrections
 from payments.bank import review
 from payments.bank.confirmations import orders_in
-from tests.b2b.scenes import balances, bill, by_staff, company, credit, money_held, on_invoice, upload
+from tests.support.b2b import balances, bill, by_staff, company, credit, money_held, on_invoice, upload
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ from payments.corrections import reissue, void, write_off
 from subscriptions import changes
 from subscriptions.models import Plan
 from subscriptions.waivers import Choice
-from tests.b2b.scenes import balances, bill, company, on_invoice
 from tests.story import day, everything_stored
+from tests.support.b2b import balances, bill, company, on_invoice
 
 
 def correct(firm, action, choice=None, invoice=-1):

@@ -7,10 +7,9 @@ from invoices.models import CreditNote, Invoice
 from payments import corrections, reconciliation
 from subscriptions import acts, paperwork
 from subscriptions.models import Plan
-from tests.b2b.scenes import bill, by_staff, company, credit, on_invoice, upload
-from tests.forms.examples import text
-from tests.forms.test_invoice import scanned
 from tests.story import day
+from tests.support.b2b import bill, by_staff, company, credit, on_invoice, upload
+from tests.support.forms import scanned, text
 
 
 def act_text(invoice):

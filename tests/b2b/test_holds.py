@@ -6,9 +6,9 @@ from core import clock
 from customers.models import StaffTask
 from dunning import holds, watchdog
 from payments.bank import review
-from tests.b2b import scenes
-from tests.b2b.scenes import company, credit, on_invoice, upload
 from tests.story import day
+from tests.support import b2b
+from tests.support.b2b import company, credit, on_invoice, upload
 
 
 def threats(firm):
@@ -79,14 +79,14 @@ def test_a_transfer_waiting_for_review_holds_its_payer_for_three_working_days(st
 
 
 def test_another_payers_transfer_holds_the_customer_whose_invoice_it_names(story, firm):
-    bystander = scenes.company(story, inn="7703000038", name="Bystander")
+    bystander = b2b.company(story, inn="7703000038", name="Bystander")
     story.tick()
     purpose = f"Оплата за ООО «Ромашка» по счёту {firm.invoices[0].number}"
     story.jump_to("03-02")
-    (transfer,) = upload("02-01", "03-01", credit("03-01", 1000, purpose, inn=scenes.OTHER_INN)).transfers
+    (transfer,) = upload("02-01", "03-01", credit("03-01", 1000, purpose, inn=b2b.OTHER_INN)).transfers
     story.tick()
     assert (threats(firm), firm.tasks, bystander.tasks) == ([], ["hold.review"], [])
-    review.ignore(transfer.id, **scenes.by_staff())
+    review.ignore(transfer.id, **b2b.by_staff())
     story.tick()
     assert threats(firm) == ["03-02 overdue"]
 

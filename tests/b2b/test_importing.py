@@ -8,10 +8,11 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from core import clock
-from customers.models import BankAccount, Customer
+from customers.models import Customer
 from payments.bank import booking, coverage, queue, review
 from payments.models import Payment
-from tests.b2b.scenes import (
+from tests.story import day, everything_stored
+from tests.support.b2b import (
     OTHER_INN,
     balances,
     bill,
@@ -23,8 +24,8 @@ from tests.b2b.scenes import (
     statement,
     upload,
 )
-from tests.statements.exchange_files import OUR_SECOND, OURS
-from tests.story import day, everything_stored
+from tests.support.exchange_files import OUR_SECOND, OURS
+from tests.support.factories import BankAccountFactory
 
 
 def test_overlapping_statements_book_each_transfer_once_and_twins_twice(story):
@@ -207,7 +208,7 @@ def test_a_gap_holds_completeness_back_until_it_is_filled(story):
 
 
 def test_statements_are_complete_only_as_far_as_the_account_furthest_behind(story):
-    BankAccount.objects.create(seller_id=1, number=OUR_SECOND)
+    BankAccountFactory(seller_id=1, number=OUR_SECOND)
     story.jump_to("02-12")
     upload("02-01", "02-03", РасчСчет=OUR_SECOND)
     assert coverage.complete_through() == coverage.NO_DAY

@@ -2,8 +2,8 @@
 
 from core import clock
 from dunning import holds, watchdog
-from tests.b2b.scenes import company, on_invoice
 from tests.story import day, roubles, short
+from tests.support.b2b import company, on_invoice
 
 
 def warnings(firm):

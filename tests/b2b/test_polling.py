@@ -5,10 +5,10 @@ from customers.models import StaffTask
 from dunning import chores
 from payments.bank import coverage
 from payments.models.bank import BankStatement
-from tests.b2b.scenes import balances, bill, company, credit, money_held, outcomes, upload
-from tests.statements.exchange_files import OURS, PAYER_INN
-from tests.statements.fake_bank import TOKEN, running_bank
 from tests.story import day
+from tests.support.b2b import balances, bill, company, credit, money_held, outcomes, upload
+from tests.support.exchange_files import OURS, PAYER_INN
+from tests.support.fake_bank import TOKEN, running_bank
 
 CHORE = "payments.bank.polling.poll"
 ORDER = {

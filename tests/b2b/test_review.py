@@ -6,7 +6,8 @@ from payments.bank import labels, queue, review
 from payments.models import Payment
 from payments.statements.flags import Flag
 from payments.statements.verdict import Evidence, Reason
-from tests.b2b.scenes import (
+from tests.story import day, everything_stored
+from tests.support.b2b import (
     OTHER_INN,
     balances,
     bill,
@@ -17,8 +18,7 @@ from tests.b2b.scenes import (
     outcomes,
     upload,
 )
-from tests.statements.exchange_files import PAYER_INN
-from tests.story import day, everything_stored
+from tests.support.exchange_files import PAYER_INN
 
 PAYOUT = {"purpose": "Возмещение по договору эквайринга", "inn": OTHER_INN}
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.backfills.running import invoice, run
-from tests.imports.files import CARD, imported, load, row
+from tests.support.commands import invoice, run
+from tests.support.import_files import CARD, imported, load, row
 
 SUSPENDED = {"status": "suspended", "paid_until": "2027-01-01"}
 

@@ -2,7 +2,7 @@ import pytest
 
 from dunning.models import PolicyVersion
 from subscriptions.models import Plan
-from tests.backfills.running import EXAMPLES, refused, run
+from tests.support.commands import EXAMPLES, refused, run
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ from notifications import feed
 from notifications.models import Webhook
 from notifications.webhooks import endpoints
 from payments.models import ReceivedCallback
-from tests.backfills.running import EXAMPLES, refused, run
 from tests.story import everything_stored
+from tests.support.commands import EXAMPLES, refused, run
 
 COMMANDS = {
     "anonymise_customer": ["gone"],

@@ -5,14 +5,14 @@ import pytest
 from core import clock
 from customers.models import StaffTask
 from dunning import brakes, watchdog
-from tests.b2b import scenes
-from tests.backfills.running import invoice, payment, refused, run
-from tests.imports.files import CARD, imported, load, row
-from tests.reports.scenes import figures
 from tests.story import day
+from tests.support import b2b
+from tests.support.commands import invoice, payment, refused, run
+from tests.support.import_files import CARD, imported, load, row
+from tests.support.reports import figures
 
 FEBRUARY = {"plan": "pro", "period_start": "2027-02-01", "period_end": "2027-02-28"}
-COMPANY = {"collection": "transfer", "inn": scenes.PAYER_INN, "paid_until": "2027-02-01"}
+COMPANY = {"collection": "transfer", "inn": b2b.PAYER_INN, "paid_until": "2027-02-01"}
 
 
 def numbers(customer):
@@ -37,7 +37,7 @@ def test_an_unpaid_renewal_is_chased_under_its_own_number_and_not_billed_again(s
     ]
     assert "2027/АБ-412" in company.messages[1].text
     run("check_billing")
-    scenes.upload("02-11", "02-11", scenes.credit("02-11", 1000, "Оплата по сч. АБ-412"))
+    b2b.upload("02-11", "02-11", b2b.credit("02-11", 1000, "Оплата по сч. АБ-412"))
     assert (company.status, company.subscription.paid_until) == ("active", day("03-01"))
     story.run_to("02-19")
     assert numbers(company) == ["2027/АБ-412", "10001"]
@@ -66,7 +66,7 @@ def test_a_saved_card_is_charged_the_balance_once(story, history):
     imported().save_card("ok")
     run(*history(invoice(paid="400", period_start="2027-02-01")))
     story.run_to("02-05")
-    assert (imported().charges, numbers(imported()), scenes.money_held()) == (["02-01 ok"], ["A-412"], 1000)
+    assert (imported().charges, numbers(imported()), b2b.money_held()) == (["02-01 ok"], ["A-412"], 1000)
 
 
 @pytest.mark.parametrize("status", ["cancelling", "cancelled", "suspended"])
@@ -129,9 +129,9 @@ def test_a_statement_that_holds_an_imported_payment_does_not_book_it_again(story
     load(row(**COMPANY))
     run(*history(invoice(**FEBRUARY), payments=[payment("400")]))
     purpose = "Оплата по счёту № A-412"
-    both = scenes.credit("01-25", 400, purpose), scenes.credit("02-01", 600, purpose, number="56")
-    scenes.upload("01-25", "02-01", *both)
-    assert (scenes.money_held(), imported().credit, imported().invoices[0].status) == (1000, 0, "paid")
+    both = b2b.credit("01-25", 400, purpose), b2b.credit("02-01", 600, purpose, number="56")
+    b2b.upload("01-25", "02-01", *both)
+    assert (b2b.money_held(), imported().credit, imported().invoices[0].status) == (1000, 0, "paid")
 
 
 def test_in_live_mode_debts_wait_for_release_and_can_be_paid_meanwhile(story, history, settings, boss):

@@ -11,14 +11,14 @@ from invoices.models import Invoice
 from notifications.models import Event, Message
 from payments import manual
 from payments.models import Payment
-from tests.b2b import scenes
-from tests.backfills.running import EXAMPLES, invoice, payment, refused, run
 from tests.story import day, everything_stored, short
+from tests.support import b2b
+from tests.support.commands import EXAMPLES, invoice, payment, refused, run
 
 
 @pytest.fixture
 def buyer(story):
-    return scenes.company(story, None, external_id="a")
+    return b2b.company(story, None, external_id="a")
 
 
 def received():
@@ -28,7 +28,7 @@ def received():
 
 
 def test_the_examples_reach_the_books_and_nobody_is_told(story):
-    company = scenes.company(story, external_id="acme-42")
+    company = b2b.company(story, external_id="acme-42")
     events = Event.objects.count()
     assert run(
         "import_history", EXAMPLES / "invoices.csv", "--payments", EXAMPLES / "payments.csv"
@@ -93,7 +93,7 @@ def test_a_period_may_end_on_its_last_day_or_the_day_after(buyer, history, start
 
 
 def test_every_error_of_both_files_is_listed_by_row_and_nothing_is_imported(buyer, history):
-    scenes.bill(buyer, 5)
+    b2b.bill(buyer, 5)
     invoices = {
         "": invoice(),
         "is on row 2 too": invoice(),
@@ -138,7 +138,7 @@ def test_numbering_carries_on_above_the_imported_numbers(story, buyer, history):
     run("set_invoice_number", 20501)
     run(*history(invoice("20500", status="paid"), invoice("020777", status="paid")))
     assert "already an invoice 20500" in refused("set_invoice_number", 20500)
-    assert scenes.bill(buyer, 5).number == "20501"
+    assert b2b.bill(buyer, 5).number == "20501"
     story.tick()
     run("check_billing")
 
@@ -180,7 +180,7 @@ def test_a_payment_reversed_here_does_not_come_back(buyer, history):
     with buyer.acting() as account:
         manual.reverse(account, account.get(Payment, Payment.objects.get().id), "It bounced")
     run(*command)
-    assert (buyer.invoices[0].balance, scenes.money_held()) == (100000, 0)
+    assert (buyer.invoices[0].balance, b2b.money_held()) == (100000, 0)
 
 
 def test_a_known_invoice_is_never_changed_or_taken_for_a_new_one(buyer, history):

@@ -13,17 +13,17 @@ from invoices.models import Invoice
 from payments import manual
 from payments.models import Payment
 from subscriptions import cancellation
-from tests.b2b import scenes
-from tests.backfills.running import refused, run
 from tests.story import everything_stored
+from tests.support import b2b
+from tests.support.commands import refused, run
 
-PERSONAL = re.compile(rf"тайн|secret|ромашка|{scenes.PAYER_INN}", re.IGNORECASE)
+PERSONAL = re.compile(rf"тайн|secret|ромашка|{b2b.PAYER_INN}", re.IGNORECASE)
 
 
 @pytest.fixture
 def former(story):
     """A customer who has left, and whose every piece of text matches PERSONAL."""
-    customer = scenes.company(
+    customer = b2b.company(
         story,
         "card",
         card=["insufficient_funds", "ok"],
@@ -35,11 +35,11 @@ def former(story):
         contract="Тайный договор",
     )
     story.run_to("03-03")
-    scenes.bill(customer, 700, "Тайная услуга")
+    b2b.bill(customer, 700, "Тайная услуга")
     mistake = customer.pay(100, reference="Тайное поручение")
     with customer.acting() as account:
         manual.reverse(account, account.get(Payment, mistake.id), "Тайная ошибка")
-    scenes.upload("03-03", "03-03", scenes.credit("03-03", 700, "Тайная оплата по счёту № 10002"))
+    b2b.upload("03-03", "03-03", b2b.credit("03-03", 700, "Тайная оплата по счёту № 10002"))
     customer.do(cancellation.cancel, by_staff=True, at_once=True)
     customer.do(cancellation.explain, next(iter(cancellation.Leaving)), "Тайная причина")
     story.run_to("03-04")
@@ -74,13 +74,13 @@ def test_anonymising_leaves_nothing_personal_and_keeps_the_books(story, former):
 
 def test_an_erased_transfer_is_not_booked_again_from_the_same_statement(former):
     run("anonymise_customer", "secret-7")
-    scenes.upload("03-03", "03-03", scenes.credit("03-03", 700, "Тайная оплата по счёту № 10002"))
-    assert (scenes.money_held(), personal_rows()) == (1700, [])
+    b2b.upload("03-03", "03-03", b2b.credit("03-03", 700, "Тайная оплата по счёту № 10002"))
+    assert (b2b.money_held(), personal_rows()) == (1700, [])
 
 
 def test_a_customer_who_is_served_or_owes_is_not_anonymised(story):
     story.subscriber("link", external_id="served")
-    scenes.bill(story.customer("owes"), 100)
+    b2b.bill(story.customer("owes"), 100)
     assert "live subscription" in refused("anonymise_customer", "served")
     assert "open invoice" in refused("anonymise_customer", "owes")
 

@@ -4,9 +4,9 @@ from invoices.models import Counter
 from notifications.models import Message
 from notifications.webhooks import endpoints
 from payments.models import Attempt
-from tests.b2b.scenes import bill
-from tests.backfills.running import refused, run
 from tests.story import moment
+from tests.support.b2b import bill
+from tests.support.commands import refused, run
 
 
 def test_a_customer_who_lost_their_due_time_is_billed_again(story):

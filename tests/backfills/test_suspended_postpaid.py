@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.b2b.scenes import PAYER_INN
-from tests.backfills.running import invoice, run
-from tests.imports.files import imported, load, row
 from tests.story import day
+from tests.support.b2b import PAYER_INN
+from tests.support.commands import invoice, run
+from tests.support.import_files import imported, load, row
 
 DECEMBER = {"issue_date": "2027-01-01", "plan": "pro", "period_start": "2026-12-01"}
 

@@ -1,7 +1,6 @@
 from playwright.sync_api import expect
 
 from payments.models import Payment
-from tests.browser import *  # noqa: F403
 
 
 def test_a_manager_confirms_a_part_payment_with_a_double_click(open_window, debtor, staff):

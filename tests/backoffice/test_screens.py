@@ -1,7 +1,6 @@
 import re
 
 import pytest
-from django.apps import apps
 from django.contrib import admin
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -19,22 +18,10 @@ from invoices.models import Invoice
 from notifications.models import Endpoint, Event, Message, Webhook
 from payments.models import Attempt, Difference, ReceivedCallback
 from payments.models.bank import IgnoreRule
-from tests.b2b import scenes
-from tests.refunds.scenes import add_refund_and_dispute
 from tests.story import day, everything_stored
-
-DESK = {"VIEW", "CONFIRM_PAYMENTS", "CLOSE_TASKS", "SEND_DOCUMENTS", "SEE_LINKS"}
-GRANTED = {
-    "read-only": {"VIEW"},
-    "manager": {*DESK, "SERVE_CUSTOMERS", "GIVE_CONCESSIONS"},
-    "accountant": {*DESK, "KEEP_BOOKS"},
-    "administrator": set(Ability.__members__),
-    "superuser": set(Ability.__members__),
-}
-
-
-def screens():
-    return [model for model in apps.get_models() if admin.site.is_registered(model)]
+from tests.support import b2b
+from tests.support.refunds import add_refund_and_dispute
+from tests.support.staff import GRANTED, screens
 
 
 def add_one_of_everything(story, number):
@@ -42,7 +29,7 @@ def add_one_of_everything(story, number):
     story.tick()
     payer.pay(100)
     add_refund_and_dispute(story)
-    scenes.upload("01-01", "01-31", scenes.credit("01-20", number, "Аванс"))
+    b2b.upload("01-01", "01-31", b2b.credit("01-20", number, "Аванс"))
     IgnoreRule.objects.create(words=f"rule {number}", created_at=clock.now())
     keys.issue(f"key {number}")
     DayCorrection.objects.create(date=day(f"06-1{number}"), is_working=True)

@@ -15,7 +15,7 @@ import django
 
 from billing_project.local.processes import LaunchError, interruptible
 from tests.chaos.rig import POSTGRESQL, REDIS, Rig
-from tests.chaos.world import World
+from tests.support.outside import World
 
 START = datetime(2027, 3, 1, 9, tzinfo=ZoneInfo("Europe/Moscow"))
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tests.chaos.rig import BEATS, MAIL, POSTGRESQL, REDIS, Rig
-from tests.chaos.world import Instant
+from tests.support.outside import Instant
 
 CALLER = "the worker that is calling"
 # Faults fall due within this share of the work, which leaves room for those that must wait their turn.

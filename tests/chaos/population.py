@@ -6,13 +6,13 @@ from itertools import cycle, islice
 
 from core import clock
 from customers import locking
-from customers.models import Customer, Seller
+from customers.models import Customer
 from payments import cards
 from payments.gateways.base import SavedCard
 from payments.models import Consent
 from subscriptions import lifecycle
-from subscriptions.models import Plan
-from tests.chaos.world import PAYS
+from tests.support.factories import PlanFactory, SellerFactory
+from tests.support.outside import PAYS
 
 RENEWAL_DATE = date(2027, 3, 1)
 PRICE = 99_000
@@ -48,8 +48,8 @@ class Subscriber:
 
 
 def create(count, gateways):
-    Seller.objects.create(name="ООО «Пример»", inn="1234567894", kpp="123401001")
-    plan = Plan.objects.create(code="pro", name="Pro", price=PRICE)
+    SellerFactory()
+    plan = PlanFactory(price=PRICE)
     subscribers, turns = [], zip(cycle(SCRIPTS), cycle(gateways.values()))
     while len(subscribers) < count:
         with locking.locked_batch([], now=clock.now()) as batch:

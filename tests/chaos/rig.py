@@ -14,8 +14,8 @@ from redis import Redis
 from billing_project.local import servers
 from billing_project.local.processes import LOOPBACK, Child, LaunchError, free_port
 from billing_project.local.up import CELERY
-from tests.chaos.world import MailServer
-from tests.launcher.probes import ROOT, clean_environment
+from tests.support.outside import MailServer
+from tests.support.processes import ROOT, clean_environment
 
 POSTGRESQL, REDIS, MAIL = "postgresql", "redis", "mail"
 WORKERS, BEATS = ("worker-1", "worker-2"), ("beat-1", "beat-2")

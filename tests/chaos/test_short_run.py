@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 from tests.chaos.faults import KINDS
-from tests.launcher.probes import ROOT
+from tests.support.processes import ROOT
 
 
 def test_every_promise_holds_through_each_kind_of_fault():

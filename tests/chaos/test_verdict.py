@@ -13,8 +13,8 @@ from dunning import kinds, tick
 from notifications.models import Message
 from sandbox import travel
 from tests.chaos import population, verdict
-from tests.chaos.world import MailServer, World
 from tests.story import moment
+from tests.support.outside import MailServer, World
 
 
 @pytest.fixture

@@ -1,12 +1,11 @@
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from tests.b2b import scenes
-from tests.backoffice.conftest import boss, debtor, staff  # noqa: F401
+from tests.support import b2b
 
 
 @pytest.fixture
-def manager(staff):  # noqa: F811
+def manager(staff):
     person = staff("manager")
     person.user.email = "manager@example.com"
     person.user.save()
@@ -16,7 +15,7 @@ def manager(staff):  # noqa: F811
 @pytest.fixture
 def late_company(story, manager):
     """Makes a customer of the manager's. After `let_invoices_fall_due` it owes 1,000 roubles."""
-    return lambda name, inn="", **fields: scenes.company(
+    return lambda name, inn="", **fields: b2b.company(
         story, inn=inn, name=name, **{"manager": manager.user, **fields}
     )
 

@@ -8,8 +8,8 @@ from core.models import DayCorrection
 from customers.models import StaffTask
 from invoices.models import Invoice
 from sandbox import travel
-from tests.b2b import scenes
 from tests.story import day, moment
+from tests.support import b2b
 
 
 def panel(person, title, query=""):
@@ -24,7 +24,7 @@ def test_the_desk_lists_my_debtors_by_the_day_access_closes(
     story, manager, late_company, let_invoices_fall_due
 ):
     one_off = late_company("Owes for setup", collection=None)
-    scenes.bill(one_off, 300, due_date=day("02-02"))
+    b2b.bill(one_off, 300, due_date=day("02-02"))
     extended, _key = late_company("Extended"), late_company("Key", ask_before_suspending=True)
     late_company("Not mine", manager=None)
     late_company("Not late", paid_until="03-10")
@@ -50,18 +50,18 @@ def test_the_desk_says_when_statements_are_behind(story, manager, late_company, 
     late_company("Late")
     let_invoices_fall_due()
     assert (notice().note, notice().alarming) == ("No bank statement has been imported yet.", False)
-    scenes.upload("02-01", "03-03", scenes.credit("03-03", 5, "за услуги"))
+    b2b.upload("02-01", "03-03", b2b.credit("03-03", 5, "за услуги"))
     assert "complete through 3 March 2027. Some of the debtors below may have paid" in notice().note
     assert notice().alarming
     assert "Review the transfers (1)" in notice().buttons[-1]
-    scenes.upload("03-04", "03-04")
+    b2b.upload("03-04", "03-04")
     assert (notice().note, notice().alarming) == ("Bank statements are complete through 4 March 2027.", False)
 
 
 def test_the_desk_is_bounded_and_makes_no_query_per_row(story, manager, late_company, monkeypatch):
     def queries_with(more):
         invoices = [
-            scenes.bill(late_company("Late", collection=None), 5, due_date=clock.now().date())
+            b2b.bill(late_company("Late", collection=None), 5, due_date=clock.now().date())
             for _ in range(more)
         ]
         story.tick()
@@ -111,7 +111,7 @@ def test_without_a_statement_staff_can_approve_one_suspension(
 ):
     approved, waiting = late_company("Approved"), late_company("Waiting")
     let_invoices_fall_due()
-    scenes.upload("01-01", "01-31")
+    b2b.upload("01-01", "01-31")
     travel.move(moment("03-24"))
     [task] = lines(manager, "My tasks")
     assert "upload-statement" in task

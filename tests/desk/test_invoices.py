@@ -8,7 +8,7 @@ from api import keys
 from backoffice.admin import documents
 from backoffice.display import url_of
 from invoices.models import CreditNote
-from tests.b2b import scenes
+from tests.support import b2b
 
 MARCH = {"first_date": "2027-03-01", "last_date": "2027-03-31"}
 
@@ -79,7 +79,7 @@ def test_a_reconciliation_statement_covers_the_chosen_days(served, boss):
 
 
 def test_a_one_off_invoice_is_issued_from_the_filled_lines(story, manager):
-    company = scenes.company(story, collection=None)
+    company = b2b.company(story, collection=None)
     assert "is required" in manager.do("issue-invoice", company.customer, description_0="Setup").text
     lines = {"description_0": "Setup", "price_0": "1 500,50", "description_3": "Training", "price_3": "100"}
     response = manager.do("issue-invoice", company.customer, **lines, quantity_3=3, vat_rate_3="22")
@@ -95,7 +95,7 @@ def test_voiding_a_renewal_asks_what_becomes_of_the_period(debtor, boss):
     assert "is required" in boss.do("void-invoice", debtor.invoices[0], reason="Goodwill").text
     boss.do("void-invoice", debtor.invoices[0], reason="Goodwill", choice="grant")
     assert (debtor.invoices[0].status, debtor.status) == ("void", "active")
-    one_off = scenes.bill(debtor, 10)
+    one_off = b2b.bill(debtor, 10)
     boss.do("void-invoice", one_off, reason="Mistake")
     assert debtor.invoices[-1].status == "void"
 

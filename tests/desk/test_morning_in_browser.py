@@ -1,10 +1,9 @@
 from playwright.sync_api import expect
 
 from payments.models.bank import BankStatement
-from tests.b2b import scenes
-from tests.browser import *  # noqa: F403
-from tests.statements.exchange_files import PAYER_INN
 from tests.story import day
+from tests.support import b2b
+from tests.support.exchange_files import PAYER_INN
 
 
 def test_the_managers_morning(open_window, story, manager, late_company, let_invoices_fall_due):
@@ -12,11 +11,11 @@ def test_the_managers_morning(open_window, story, manager, late_company, let_inv
     reviewed = late_company("Parent pays", "7703000038")
     confirmed, extended = late_company("Sent an order"), late_company("Asks for time")
     let_invoices_fall_due()
-    statement = scenes.statement(
+    statement = b2b.statement(
         "02-01",
         "03-04",
-        scenes.credit("03-03", 1000, f"Оплата по сч. №{matched.invoices[0].number}"),
-        scenes.credit("03-04", 1000, f"По счёту {reviewed.invoices[0].number}", inn=scenes.OTHER_INN),
+        b2b.credit("03-03", 1000, f"Оплата по сч. №{matched.invoices[0].number}"),
+        b2b.credit("03-04", 1000, f"По счёту {reviewed.invoices[0].number}", inn=b2b.OTHER_INN),
     )
     manager.user.set_password("secret")
     manager.user.save()
@@ -59,4 +58,4 @@ def test_the_managers_morning(open_window, story, manager, late_company, let_inv
     expect(debtors).to_contain_text("25 Mar 2027")
 
     assert [company.status for company in (matched, reviewed, confirmed)] == ["active"] * 3
-    assert (scenes.money_held(), extended.subscription.grace_ends_on) == (3000, day("03-25"))
+    assert (b2b.money_held(), extended.subscription.grace_ends_on) == (3000, day("03-25"))

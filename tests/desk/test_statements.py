@@ -6,11 +6,11 @@ from backoffice.admin import statements
 from backoffice.display import list_url, url_of
 from payments.bank import coverage
 from payments.models.bank import BankStatement, BankTransfer, IgnoreRule
-from tests.b2b import scenes
-from tests.statements.exchange_files import PAYER_INN, STRANGER
 from tests.story import day, everything_stored
+from tests.support import b2b
+from tests.support.exchange_files import PAYER_INN, STRANGER
 
-GOOD = scenes.statement("03-01", "03-04", scenes.credit("03-03", 1000))
+GOOD = b2b.statement("03-01", "03-04", b2b.credit("03-03", 1000))
 
 
 @pytest.fixture
@@ -20,8 +20,8 @@ def company(late_company, let_invoices_fall_due):
     return company
 
 
-def queued(amount=1000, purpose="Оплата за ООО «Ромашка» по счёту 10001", inn=scenes.OTHER_INN, **changes):
-    scenes.upload("03-01", "03-04", scenes.credit("03-03", amount, purpose, inn=inn, **changes))
+def queued(amount=1000, purpose="Оплата за ООО «Ромашка» по счёту 10001", inn=b2b.OTHER_INN, **changes):
+    b2b.upload("03-01", "03-04", b2b.credit("03-03", amount, purpose, inn=inn, **changes))
     return BankTransfer.objects.get(outcome="review")
 
 
@@ -34,11 +34,11 @@ def test_a_preview_writes_nothing_and_its_confirmation_books(company, upload):
     preview = upload(GOOD)
     assert "names the payer&#x27;s own invoice" in preview.text
     assert everything_stored() == before
-    other = scenes.statement("03-01", "03-04", scenes.credit("03-03", 999))
+    other = b2b.statement("03-01", "03-04", b2b.credit("03-03", 999))
     assert upload(other, seen=preview.context["seen"]).status_code == 200
     assert everything_stored() == before
     assert upload(GOOD, seen=preview.context["seen"]).status_code == 302
-    assert scenes.balances(company) == [0]
+    assert b2b.balances(company) == [0]
 
 
 def test_a_file_that_cannot_be_imported_says_why(company, upload, monkeypatch):
@@ -58,17 +58,17 @@ def test_a_suggestion_is_settled_in_one_click_and_undone(company, manager, boss)
     transfer = queued()
     assert "The number and the amount match" in manager.read("/admin/review/")
     manager.send("accept-suggestion", transfer, suggestion=first_suggestion(manager))
-    assert scenes.balances(company) == [0]
+    assert b2b.balances(company) == [0]
     assert url_of(company.customer.payments.get()) in manager.read(url_of(transfer))
     boss.do("undo-transfer", transfer, reason="Wrong payer")
-    assert (scenes.balances(company), scenes.outcomes()) == ([1000], ["review undone_before"])
+    assert (b2b.balances(company), b2b.outcomes()) == ([1000], ["review undone_before"])
 
 
 def test_a_suggestion_from_a_stale_page_books_nothing(company, manager):
     transfer, suggestion = queued(), first_suggestion(manager)
     company.pay(100)
     assert "things have changed" in manager.send("accept-suggestion", transfer, suggestion=suggestion).text
-    assert scenes.money_held() == 100
+    assert b2b.money_held() == 100
 
 
 def test_a_reader_sees_suggestions_but_cannot_accept_them(company, staff):
@@ -79,37 +79,37 @@ def test_a_reader_sees_suggestions_but_cannot_accept_them(company, staff):
 
 
 def test_a_transfer_is_shared_among_invoices_by_hand(company, manager):
-    scenes.bill(company, 500)
+    b2b.bill(company, 500)
     transfer = queued(700, "За услуги")
     assert "no invoice with this number" in manager.do("settle-transfer", transfer, invoice_0="9").text
     assert "is required" in manager.do("settle-transfer", transfer, share_0="9").text
     assert "at least one line" in manager.do("settle-transfer", transfer).text
     manager.do("settle-transfer", transfer, invoice_0="10001", invoice_2=" 10002", share_2="450,00")
-    assert scenes.balances(company) == [750, 50]
+    assert b2b.balances(company) == [750, 50]
 
 
 def test_a_transfer_is_put_on_a_balance(company, manager):
     transfer = queued(1200, "Аванс")
     assert "No customer has this INN" in manager.do("credit-transfer", transfer).text
     manager.do("credit-transfer", transfer, customer=PAYER_INN)
-    assert (scenes.balances(company), company.credit) == ([0], 200)
+    assert (b2b.balances(company), company.credit) == ([0], 200)
 
 
 def test_a_transfer_is_linked_to_a_confirmation(company, manager):
     payment = company.pay()
     manager.do("link-transfer", queued(1000, "За услуги"), payments=[payment.pk])
-    assert (scenes.outcomes(), scenes.money_held()) == (["linked staff"], 1000)
+    assert (b2b.outcomes(), b2b.money_held()) == (["linked staff"], 1000)
 
 
 def test_transfers_are_ignored_once_or_by_rule(company, boss):
     boss.do("ignore-transfer", queued(5, "Проценты"))
     boss.do("ignore-by-rule", queued(6, "Проценты"))
-    scenes.upload("03-01", "03-04", scenes.credit("03-03", 7, "Проценты", inn=scenes.OTHER_INN))
-    assert scenes.outcomes() == ["ignored staff", "ignored rule", "ignored rule"]
+    b2b.upload("03-01", "03-04", b2b.credit("03-03", 7, "Проценты", inn=b2b.OTHER_INN))
+    assert b2b.outcomes() == ["ignored staff", "ignored rule", "ignored rule"]
     boss.do("remove-ignore-rule", IgnoreRule.objects.get())
     assert queued(8, "Проценты").amount == 800
     boss.do("add-ignore-rule", words="проценты")
-    assert scenes.outcomes()[-1] == "ignored rule"
+    assert b2b.outcomes()[-1] == "ignored rule"
 
 
 def test_an_individuals_transfer_stays_on_the_desk_until_its_receipt_is_issued(company, boss):
@@ -121,8 +121,8 @@ def test_an_individuals_transfer_stays_on_the_desk_until_its_receipt_is_issued(c
 
 
 def test_a_gap_is_shown_and_can_be_vouched_for(company, boss):
-    scenes.upload("02-01", "02-24")
-    scenes.upload("03-03", "03-04")
+    b2b.upload("02-01", "02-24")
+    b2b.upload("03-03", "03-04")
     assert boss.get(list_url(BankStatement)).context["panels"][0].rows[0][2] == "25.02.2027–02.03.2027"
     boss.do("vouch-for-days")
     assert coverage.complete_through() == day("03-04")

@@ -20,8 +20,8 @@ from payments.gateways.base import Limits, SavedCard
 from payments.models import Attempt, Consent
 from subscriptions import lifecycle
 from subscriptions.models import Plan, Subscription
-from tests.fakes import DECLINED, PAID, ScriptedGateway
 from tests.story import day
+from tests.support.fakes import DECLINED, PAID, ScriptedGateway
 
 
 def add_card_subscribers(count, renews_on):

@@ -6,53 +6,16 @@ from fractions import Fraction
 from itertools import pairwise
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from core import clock
 from core.refusals import Refusal
 from invoices.models import InvoiceLine
-from sandbox import travel
-from subscriptions import adjustments, cancellation, changes
+from subscriptions import changes
 from subscriptions.models import Plan
-from tests.conftest import empty_database
-from tests.story import Story, day
-
-quick = settings(max_examples=12, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
-
-
-def fresh_story():
-    empty_database()
-    story = Story()
-    story.plan("max", "2999.99")
-    story.plan("weekly", 300, interval="week")
-    story.plan("yearly", 20_000, interval="year")
-    return story
-
-
-def wait(days):
-    travel.move(clock.now() + timedelta(days=days))
-
-
-def pay_all(subscriber):
-    for invoice in subscriber.invoices:
-        if invoice.is_open:
-            subscriber.pay(invoice=invoice)
-
-
-ACTIONS = {
-    "pay": pay_all,
-    "nothing": lambda subscriber: None,
-    "cancel": lambda subscriber: subscriber.do(cancellation.cancel),
-    "resume": lambda subscriber: subscriber.do(cancellation.resume),
-    "undo": lambda subscriber: subscriber.do(changes.undo),
-    "seat": lambda subscriber: subscriber.do(changes.change, quantity=subscriber.subscription.quantity + 1),
-    "gift": lambda subscriber: subscriber.do(adjustments.give_free_days, days=3, reason=""),
-    **{
-        code: lambda subscriber, code=code: subscriber.do(changes.change, plan=Plan.objects.get(code=code))
-        for code in ("start", "max", "weekly", "yearly")
-    },
-}
+from tests.story import day
+from tests.support.random_stories import ACTIONS, fresh_story, pay_all, quick, wait
 
 
 @quick

@@ -1,24 +1,14 @@
-import io
-import subprocess
 from dataclasses import replace
 
 import pytest
-import zxingcpp
-from PIL import Image
 
 from invoices.forms.content import BankAccount, Party
 from invoices.forms.figures import in_words
 from invoices.forms.invoice import credit_note_pdf, invoice_pdf
 from invoices.forms.payment import payment_purpose, qr_payload
-from tests.forms.examples import ACCOUNT, SELLER, TRADER, credit_note, invoice, line, pages, text
+from tests.support.forms import ACCOUNT, SELLER, TRADER, credit_note, invoice, line, pages, scanned, text
 
 HOSTILE = '#panic("x") *b* $y$ <z> @w {0} |Sum=1'
-
-
-def scanned(pdf):
-    command = ["pdftoppm", "-r", "150", "-gray", "-singlefile", "-"]
-    page = subprocess.run(command, input=pdf, capture_output=True, check=True).stdout
-    return [code.bytes.decode() for code in zxingcpp.read_barcodes(Image.open(io.BytesIO(page)))]
 
 
 def test_a_russian_invoice_has_all_that_an_accountant_looks_for():

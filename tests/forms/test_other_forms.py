@@ -5,7 +5,7 @@ import pytest
 from invoices.forms.closing import act_pdf, reconciliation_pdf
 from invoices.forms.content import Entry, Section
 from invoices.forms.dossier import dossier_pdf
-from tests.forms.examples import act, dossier, pages, reconciliation, text
+from tests.support.forms import act, dossier, pages, reconciliation, text
 
 
 def test_an_act_names_the_contract_the_invoice_and_the_period():

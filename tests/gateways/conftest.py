@@ -2,8 +2,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.gateways.fakes import FAKES
 from tests.gateways.shop import HARNESSES, Shop
+from tests.support.gateways import FAKES
 
 
 @pytest.fixture

@@ -20,8 +20,8 @@ from payments.gateways.base import (
     Trace,
 )
 from payments.gateways.records import BookedPayment, RefundState
-from tests.gateways.fakes import FAKES
 from tests.gateways.sandbox_harness import SandboxHarness
+from tests.support.gateways import FAKES
 
 HARNESSES = {**FAKES, "sandbox": SandboxHarness}
 START = datetime(2027, 3, 1, 7, 0, tzinfo=UTC)

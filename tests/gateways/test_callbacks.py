@@ -3,8 +3,8 @@ import pytest
 from payments.gateways.base import Callback, ForgedCallback, Outcome, Purpose, Subject, Trace
 from payments.gateways.cloudpayments import CloudPayments
 from payments.gateways.tbank import sign
-from tests.gateways.fakes.tbank import token_of
 from tests.gateways.shop import callback
+from tests.support.gateways.tbank import token_of
 
 
 @pytest.fixture

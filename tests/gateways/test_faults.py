@@ -7,8 +7,8 @@ import pytest
 
 from payments.gateways.base import GatewayError, Outcome, Purpose, SavedCard
 from payments.gateways.records import RefundState
-from tests.gateways.fakes.server import FAULTS, FAULTS_AFTER_WORK
 from tests.gateways.shop import START
+from tests.support.gateways.server import FAULTS, FAULTS_AFTER_WORK
 
 QUICK_FAULTS = [fault for fault in FAULTS if fault != "timeout"]
 

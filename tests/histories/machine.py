@@ -18,10 +18,10 @@ from sandbox import gateway, travel
 from sandbox.models import TestCharge
 from subscriptions import adjustments, cancellation, changes
 from subscriptions.models import Plan
-from tests.b2b import scenes
-from tests.conftest import empty_database
 from tests.histories import promises, world
 from tests.story import Story
+from tests.support import b2b
+from tests.support.database import empty_database
 
 INNS = ("7701000019", "7702000020", "7707083893")
 send_callback = gateway._call_back
@@ -56,7 +56,7 @@ class History(RuleBasedStateMachine):
         story = Story()
         story.plan("weekly", 300, interval="week")
         story.plan("yearly", 20_000, interval="year")
-        scenes.upload("01-25", "01-31")
+        b2b.upload("01-25", "01-31")
         self.cast = [
             story.subscriber(
                 collection, policy=policy, plan=plan, card=card, paid_until="02-02", inn=inn, kind="company"
@@ -191,7 +191,7 @@ class History(RuleBasedStateMachine):
         yesterday = clock.now().date() - workdays.DAY
         posted = [transfer for transfer in self.world.transfers if transfer.posted_on <= yesterday]
         documents = [
-            scenes.credit(
+            b2b.credit(
                 str(transfer.posted_on),
                 f"{transfer.amount / 100:.2f}",
                 f"Оплата по счёту № {transfer.invoice}" if transfer.invoice else "За услуги",
@@ -200,7 +200,7 @@ class History(RuleBasedStateMachine):
             )
             for number, transfer in enumerate(posted, 1)
         ]
-        scenes.upload("01-25", str(yesterday), *documents)
+        b2b.upload("01-25", str(yesterday), *documents)
         self.world.stated = len(posted)
 
     # The subscription
@@ -254,7 +254,7 @@ class History(RuleBasedStateMachine):
         who = self._debtor(who)
         if invoice := self._open_invoice(who):
             with suppress(Refusal):
-                scenes.on_invoice(self.cast[who], action, invoice, *arguments)
+                b2b.on_invoice(self.cast[who], action, invoice, *arguments)
 
     def _on_subscription(self, who, action, **arguments):
         with suppress(Refusal):

@@ -2,12 +2,12 @@ import io
 
 import openpyxl
 import pytest
-from django.contrib.auth.models import User
 
 from backoffice.imports.subscribers import import_subscribers
 from core import clock
-from tests.imports.files import counts, load, row
 from tests.story import everything_stored
+from tests.support.factories import UserFactory
+from tests.support.import_files import counts, load, row
 
 FAULTS = [
     ({"email": "nobody"}, "email 'nobody' is not an email address"),
@@ -82,7 +82,7 @@ def test_a_token_needs_its_gateway_named_when_there_are_several(story, settings)
 
 def test_a_name_that_fits_two_managers_is_an_error(story):
     for login in ("one", "two"):
-        User.objects.create(username=login, first_name="Анна", last_name="Орлова")
+        UserFactory(is_staff=False, username=login, first_name="Анна", last_name="Орлова")
     assert "fits several users" in load(row(manager="Орлова Анна")).errors[0].message
 
 

@@ -4,7 +4,6 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from django.contrib.auth.models import User
 from django.core.management import CommandError, call_command
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -17,8 +16,9 @@ from invoices.models import Invoice
 from notifications.models import Message
 from payments.models import Attempt, Consent
 from subscriptions.models import Subscription
-from tests.imports.files import CARD, as_csv, counts, imported, load, row
 from tests.story import day, everything_stored
+from tests.support.factories import UserFactory
+from tests.support.import_files import CARD, as_csv, counts, imported, load, row
 
 
 def test_a_russian_excel_file_arrives_with_all_its_values(story):
@@ -107,7 +107,7 @@ def test_the_kept_price_anchor_day_and_credit_shape_the_first_renewal(story):
 
 
 def test_an_unknown_manager_becomes_one_user_who_cannot_log_in(story):
-    known = User.objects.create(username="olga", email="olga@example.com")
+    known = UserFactory(is_staff=False, username="olga", email="olga@example.com")
     summary = load(
         row("a", manager="Иван Петров"), row("b", manager="иван петров"), row("c", manager="OLGA@example.com")
     )

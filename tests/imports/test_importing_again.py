@@ -4,8 +4,8 @@ from customers.models import Customer
 from payments import cards
 from subscriptions import cancellation
 from subscriptions.models import Plan, Subscription
-from tests.imports.files import CARD, counts, imported, load, row
 from tests.story import day, everything_stored
+from tests.support.import_files import CARD, counts, imported, load, row
 
 
 def assert_changes_nothing(*rows, warning=None, **options):

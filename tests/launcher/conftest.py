@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.launcher.probes import ROOT, clean_environment, wait_for
+from tests.support.processes import ROOT, clean_environment, wait_for
 
 
 class Up:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from celery import shared_task
 
-from tests.launcher.probes import wait_for
+from tests.support.processes import wait_for
 
 
 @shared_task(name="errand")

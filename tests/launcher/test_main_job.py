@@ -12,7 +12,7 @@ import pytest
 from aiosmtpd.controller import Controller
 
 from billing_project.local.processes import free_port
-from tests.launcher.probes import ADDRESSES, ROOT, clean_environment, is_listening, wait_for
+from tests.support.processes import ADDRESSES, ROOT, clean_environment, is_listening, wait_for
 
 CARDS = {"failing": ["insufficient_funds"], "cardless": None, "payer": ["insufficient_funds"]}
 

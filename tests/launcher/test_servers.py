@@ -8,7 +8,7 @@ import redis
 
 from billing_project.local import programs, servers
 from billing_project.local.processes import LaunchError
-from tests.launcher.probes import is_listening
+from tests.support.processes import is_listening
 
 
 def test_the_database_searches_and_sorts_russian_text():

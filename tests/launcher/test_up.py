@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import psycopg
 
-from tests.launcher.probes import ADDRESSES, is_listening, wait_for
+from tests.support.processes import ADDRESSES, is_listening, wait_for
 
 
 def test_a_home_left_by_sigkill_starts_again_with_its_data_and_secrets(up):

@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from tests.launcher.probes import ROOT, clean_environment
+from tests.support.processes import ROOT, clean_environment
 
 RENDER = """
 import django, billing_project

@@ -7,7 +7,7 @@ from redis import Redis
 from billing_project.local import servers
 from billing_project.local.processes import Child
 from billing_project.local.up import CELERY
-from tests.launcher.probes import ROOT, wait_for
+from tests.support.processes import ROOT, wait_for
 
 # With two processes, a worker that holds one task in hand is still asking Redis for another.
 WORKER = [sys.executable, "-m", *CELERY, "worker", "--concurrency=2", "--include=tests.launcher.errands"]

@@ -7,9 +7,9 @@ from django.core.management import CommandError, call_command
 
 from core import clock
 from dunning import brakes, forecast, step
-from tests.backfills.running import invoice, run
-from tests.imports.files import CARD, imported, load, row
 from tests.story import everything_stored
+from tests.support.commands import invoice, run
+from tests.support.import_files import CARD, imported, load, row
 
 
 def dry_run(*arguments):

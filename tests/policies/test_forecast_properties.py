@@ -15,9 +15,9 @@ from notifications.models import Message
 from sandbox import travel
 from sandbox.models import TestCharge as GatewayCharge
 from subscriptions import nonpayment, states
-from tests.conftest import empty_database
 from tests.policies.drafts import draft, publish
 from tests.story import Story
+from tests.support.database import empty_database
 
 quick = settings(
     max_examples=4,

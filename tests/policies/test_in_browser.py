@@ -2,7 +2,6 @@ from playwright.sync_api import expect
 
 from backoffice.display import url_of
 from dunning.models import Policy
-from tests.browser import *  # noqa: F403
 
 
 def test_an_administrator_lengthens_grace_on_the_calendar(open_window, site, debtor, boss):

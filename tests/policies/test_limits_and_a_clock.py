@@ -2,8 +2,8 @@
 
 from core import clock
 from dunning import policies, watchdog
-from tests.b2b.scenes import company
 from tests.policies.drafts import publish
+from tests.support.b2b import company
 
 
 def owing_under_both(story, policy):

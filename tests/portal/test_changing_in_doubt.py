@@ -8,11 +8,7 @@ from django.urls import reverse
 from sandbox import gateway
 from subscriptions import changes
 from subscriptions.models import Plan
-from tests.api.conftest import api
-from tests.backoffice.conftest import boss, staff
-from tests.fakes import IN_DOUBT
-
-__all__ = ["api", "boss", "staff"]
+from tests.support.fakes import IN_DOUBT
 
 REFUSAL = "card payment for this subscription is being processed"
 

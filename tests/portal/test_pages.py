@@ -12,8 +12,8 @@ from portal.links import checkout_url
 from sandbox import gateway
 from subscriptions import cancellation, lifecycle
 from subscriptions.models import Plan, Subscription
-from tests.fakes import IN_DOUBT
 from tests.story import day, everything_stored
+from tests.support.fakes import IN_DOUBT
 
 
 def checkout_of(subscriber, code="pro"):

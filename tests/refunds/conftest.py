@@ -12,11 +12,9 @@ from payments.gateways.base import SavedCard, Subject
 from payments.models import Consent
 from sandbox import refunds as sandbox_refunds
 from sandbox.models import TestCharge, TestRefund
-from tests.api.conftest import api, in_thread, reader  # noqa: F401
-from tests.backoffice.conftest import boss, staff  # noqa: F401
-from tests.gateways.fakes import FAKES
-from tests.refunds.scenes import payments_of
 from tests.story import roubles
+from tests.support.gateways import FAKES
+from tests.support.refunds import payments_of
 
 
 class Sandbox:

@@ -8,8 +8,8 @@ from backoffice.staff_actions import ACTIONS
 from core import clock
 from payments.disputes import evidence
 from payments.models import UsageNote
-from tests.refunds.scenes import dispute_of, enter_dispute, payments_of, refund, refunds_of
 from tests.story import everything_stored
+from tests.support.refunds import dispute_of, enter_dispute, payments_of, refund, refunds_of
 
 
 def told(response):

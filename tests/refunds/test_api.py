@@ -1,7 +1,7 @@
 import pytest
 
 from api.models import StoredAnswer
-from tests.refunds.scenes import credit_notes, refunds_of
+from tests.support.refunds import credit_notes, refunds_of
 
 
 def url(sale):

@@ -6,8 +6,8 @@ from payments import registry
 from payments.disputes import course
 from payments.models import Refund
 from payments.refunds import outcomes, requests
-from tests.gateways.fakes import FAKES
-from tests.refunds.scenes import (
+from tests.support.gateways import FAKES
+from tests.support.refunds import (
     credit_notes,
     enter_dispute,
     failing,

@@ -12,8 +12,8 @@ from payments.refunds import requests, sending
 from sandbox.models import TestCharge
 from subscriptions import changes, quotes
 from subscriptions.models import Plan
-from tests.refunds.scenes import credit_notes, enter_dispute, failing, payments_of, refund, refunds_of
 from tests.story import day
+from tests.support.refunds import credit_notes, enter_dispute, failing, payments_of, refund, refunds_of
 
 
 def test_a_full_refund_reopens_nothing_and_the_subscription_renews(story, sandbox_sale, mailoutbox):

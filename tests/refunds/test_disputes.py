@@ -1,7 +1,6 @@
 import smtplib
 
 import pytest
-from django.contrib.auth.models import User
 from django.core.mail import EmailMessage
 
 from core import clock
@@ -11,15 +10,16 @@ from payments.disputes import course
 from payments.gateways.base import Subject
 from payments.models import Dispute, Outflow
 from payments.refunds import requests
-from tests.refunds.scenes import dispute_of, enter_dispute, failing, on_dispute, payments_of, refund
 from tests.story import day
+from tests.support.factories import UserFactory
+from tests.support.refunds import dispute_of, enter_dispute, failing, on_dispute, payments_of, refund
 
 
 @pytest.fixture
 def reminders(mailoutbox, settings):
     settings.LANGUAGE_CODE = "en"
-    User.objects.create_superuser("owner", "owner@example.com")
-    User.objects.create_user("viewer", "viewer@example.com", is_staff=True)
+    UserFactory(username="owner", is_superuser=True, email="owner@example.com")
+    UserFactory(username="viewer", email="viewer@example.com")
     return lambda: [email for email in mailoutbox if email.to == ["owner@example.com"]]
 
 

@@ -9,7 +9,7 @@ from core.models import Controls
 from payments import registry, restoring
 from payments.models import GatewayState
 from payments.refunds import requests
-from tests.refunds.scenes import refund, refunds_of
+from tests.support.refunds import refund, refunds_of
 
 
 def test_a_copy_of_the_database_refunds_nothing(sell, settings):

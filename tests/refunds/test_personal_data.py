@@ -6,7 +6,7 @@ from payments import cards
 from payments.disputes import course
 from payments.models import Difference, ReceivedCallback
 from subscriptions import cancellation
-from tests.refunds.scenes import enter_dispute, on_dispute, refund
+from tests.support.refunds import enter_dispute, on_dispute, refund
 
 
 def anonymise(sale):

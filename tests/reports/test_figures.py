@@ -4,8 +4,8 @@ from payments import corrections, settlement
 from subscriptions import adjustments, cancellation, changes
 from subscriptions.cancellation import Leaving
 from subscriptions.waivers import Choice
-from tests.reports.scenes import correct, figures, refund, reverse
 from tests.story import day
+from tests.support.reports import correct, figures, refund, reverse
 
 
 def moves(api, month):

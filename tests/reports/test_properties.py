@@ -25,9 +25,9 @@ from sandbox import travel
 from subscriptions import adjustments, changes
 from subscriptions.models import Period, Plan
 from subscriptions.waivers import Choice
-from tests.engine import test_period_properties as engine
-from tests.reports.scenes import correct, refund, reverse
 from tests.story import day
+from tests.support import random_stories as engine
+from tests.support.reports import correct, refund, reverse
 
 PERIODS_A_YEAR = {"week": 52, "month": 12, "year": 1}
 

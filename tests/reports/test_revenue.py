@@ -6,8 +6,8 @@ from sandbox import travel
 from subscriptions import cancellation, changes
 from subscriptions.models import Plan
 from subscriptions.waivers import Choice
-from tests.reports.scenes import correct, figures, refund, revenue, reverse
 from tests.story import moment
+from tests.support.reports import correct, figures, refund, revenue, reverse
 
 YEAR = [f"2027-{month:02}" for month in range(1, 13)]
 

@@ -11,8 +11,8 @@ from backoffice.roles import Role
 from backoffice.staff_actions import ACTIONS
 from core import clock
 from customers.links import portal_url
-from tests.backoffice.test_screens import GRANTED
 from tests.story import everything_stored
+from tests.support.staff import GRANTED
 
 NAME = "Zinaida"
 OPEN_TO_ALL = re.compile(r"/(health.*|admin/login/|portal/sign-in|.*/(docs|openapi\.json)|staff-language/)$")

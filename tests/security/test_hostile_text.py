@@ -10,8 +10,8 @@ from core import clock
 from customers.links import portal_url
 from customers.models import Seller
 from subscriptions.models import Plan
-from tests.b2b import scenes
-from tests.backoffice.test_screens import screens
+from tests.support import b2b
+from tests.support.staff import screens
 
 HOSTILE = "=1+1 <script>x</script> {{ 7 }} %(a)s #panic() |Sum=1 '\";--"
 
@@ -20,13 +20,9 @@ HOSTILE = "=1+1 <script>x</script> {{ 7 }} %(a)s #panic() |Sum=1 '\";--"
 def firm(story):
     Seller.objects.update(name=HOSTILE)
     Plan.objects.filter(code="pro").update(name=HOSTILE)
-    company = scenes.company(
-        story, name=f"{HOSTILE}\r\nBcc: x@example.com", contract=HOSTILE, address=HOSTILE
-    )
+    company = b2b.company(story, name=f"{HOSTILE}\r\nBcc: x@example.com", contract=HOSTILE, address=HOSTILE)
     story.run_to("03-02")
-    scenes.upload(
-        "03-01", "03-01", scenes.credit("03-01", 7, HOSTILE, Плательщик=HOSTILE, Плательщик1=HOSTILE)
-    )
+    b2b.upload("03-01", "03-01", b2b.credit("03-01", 7, HOSTILE, Плательщик=HOSTILE, Плательщик1=HOSTILE))
     return company
 
 

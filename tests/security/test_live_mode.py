@@ -1,28 +1,13 @@
 """Live mode, in processes of its own."""
 
 import os
-import subprocess
-import sys
 from urllib.parse import urlsplit
 
 import psycopg
 import pytest
-from cryptography.fernet import Fernet
 
-from tests.fakes import smtp  # noqa: F401
-from tests.launcher.probes import ROOT, clean_environment
+from tests.support.processes import manage
 
-LIVE = {
-    "BILLING_HOME": os.devnull,
-    "BILLING_URL": "https://billing.example.com",
-    "BILLING_SECRET_KEY": "0123456789abcdef" * 4,
-    "BILLING_ENCRYPTION_KEYS": Fernet.generate_key().decode(),
-    "BILLING_FROM_EMAIL": "billing@example.com",
-    # A test that sends letters names a server of its own.
-    "EMAIL_URL": "smtp://127.0.0.1:0",
-    "DATABASE_URL": os.environ["DATABASE_URL"],
-    "REDIS_URL": os.environ["REDIS_URL"],
-}
 SUBSCRIBE = """
 from customers.models import Customer, Seller
 from core import clock
@@ -37,16 +22,6 @@ with settlement.acting_on(customer.id, now=clock.now(), actor="test") as account
     from notifications import portal_link
     portal_link.request(account)
 """
-
-
-def manage(*arguments, **changes):
-    environment = clean_environment(
-        **{name: value for name, value in (LIVE | changes).items() if value is not None}
-    )
-    done = subprocess.run(
-        [sys.executable, ROOT / "manage.py", *arguments], env=environment, capture_output=True, text=True
-    )
-    return done.returncode, done.stdout + done.stderr
 
 
 def test_the_deployment_check_is_clean():
@@ -79,15 +54,15 @@ def test_it_has_no_sandbox_routes():
     assert (status, "portal" in output, "sandbox" in output) == (0, True, False)
 
 
-def test_a_copy_writes_to_nobody_until_it_is_claimed_and_resumed(smtp, settings):  # noqa: F811
+def test_a_copy_writes_to_nobody_until_it_is_claimed_and_resumed(smtp, settings):
     def on(database, *arguments):
-        address = urlsplit(LIVE["DATABASE_URL"])._replace(path=database).geturl()
+        address = urlsplit(os.environ["DATABASE_URL"])._replace(path=database).geturl()
         mail = f"smtp://127.0.0.1:{settings.EMAIL_PORT}"
         return manage(
             *arguments, DATABASE_URL=address, EMAIL_URL=mail, BILLING_ALERT_EMAILS="ops@example.com"
         )
 
-    with psycopg.connect(LIVE["DATABASE_URL"], autocommit=True) as server:
+    with psycopg.connect(os.environ["DATABASE_URL"], autocommit=True) as server:
         server.execute("CREATE DATABASE original")
         assert on("original", "migrate")[0] == 0
         assert on("original", "shell", "-c", SUBSCRIBE)[0] == 0

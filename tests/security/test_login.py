@@ -3,19 +3,20 @@ from datetime import timedelta
 
 import pytest
 from axes.models import AccessAttempt
-from django.contrib.auth.models import User
 from django.core.management import call_command
 from django.db.models import F
 from django.test import Client
 from django_otp.oath import totp
 from django_otp.plugins.otp_totp.models import TOTPDevice
 
+from tests.support.factories import UserFactory
+
 PASSWORD = "long enough to pass"
 
 
 @pytest.fixture
 def anna(db):
-    return User.objects.create_superuser("anna", password=PASSWORD)
+    return UserFactory(username="anna", is_superuser=True, password=PASSWORD)
 
 
 def log_in(password=PASSWORD, address="127.0.0.1"):

@@ -8,7 +8,7 @@ from core.files import UnreadableFile
 from payments.statements.exchange_file import MAX_BYTES
 from payments.statements.remarks import RefusedStatement, Wording
 from payments.statements.statement import Coverage, Transfer
-from tests.statements.exchange_files import (
+from tests.support.exchange_files import (
     OUR_INN,
     OUR_SECOND,
     OURS,

@@ -15,8 +15,8 @@ from payments.statements.numbers import serial_of
 from payments.statements.purpose import named_serials
 from payments.statements.statement import Transfer
 from payments.statements.verdict import Candidate, Evidence, Reason
-from tests.forms import examples
-from tests.statements.exchange_files import OURS, PAYER, PAYER_INN
+from tests.support import forms
+from tests.support.exchange_files import OURS, PAYER, PAYER_INN
 
 PAID_ON = date(2026, 4, 20)
 
@@ -135,9 +135,9 @@ def test_a_number_broken_between_purpose_lines_is_found():
 @pytest.mark.parametrize("language", ["ru", "en"])
 @pytest.mark.parametrize("number", ["10412", "АБ-412", "2026/412"])
 def test_the_purpose_that_an_invoice_prints_is_matched(number, language):
-    lines = [examples.line(), examples.line(rate="10")]
-    purpose = payment_purpose(examples.invoice(number=number, language=language, lines=lines))
-    candidates = [invoice(number, 24400, issue_date=examples.ISSUED), invoice("10001", 24400)]
+    lines = [forms.line(), forms.line(rate="10")]
+    purpose = payment_purpose(forms.invoice(number=number, language=language, lines=lines))
+    candidates = [invoice(number, 24400, issue_date=forms.ISSUED), invoice("10001", 24400)]
     assert shares(judge(transfer(purpose, 24400), candidates).certain) == {number: 24400}
 
 

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from payments.statements.remarks import Wording
 from payments.statements.tbank import BankFailure, StatementClient
-from tests.statements.exchange_files import (
+from tests.support.exchange_files import (
     OUR_INN,
     OUR_SECOND,
     OURS,
@@ -19,7 +19,7 @@ from tests.statements.exchange_files import (
     exchange_file,
     read,
 )
-from tests.statements.fake_bank import HANG, TOKEN, running_bank
+from tests.support.fake_bank import HANG, TOKEN, running_bank
 
 
 @pytest.fixture

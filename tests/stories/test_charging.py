@@ -16,8 +16,8 @@ from payments.gateways.base import Callback, Outcome, Result
 from payments.models import Attempt, Consent
 from sandbox import gateway
 from subscriptions import cancellation
-from tests.fakes import DECLINED, IN_DOUBT, NOT_FOUND, NOT_SENT, PAID, ScriptedGateway
 from tests.story import day, moment
+from tests.support.fakes import DECLINED, IN_DOUBT, NOT_FOUND, NOT_SENT, PAID, ScriptedGateway
 
 
 @pytest.fixture

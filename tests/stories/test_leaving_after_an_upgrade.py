@@ -3,8 +3,8 @@ import pytest
 from core import clock
 from dunning import watchdog
 from subscriptions import cancellation, changes
-from tests.refunds.scenes import refund
 from tests.story import day
+from tests.support.refunds import refund
 
 
 def statuses(firm):

@@ -3,12 +3,9 @@ import pytest
 from core import clock
 from dunning import watchdog
 from subscriptions import cancellation
-from tests.backfills.conftest import history
-from tests.backfills.running import invoice, run
-from tests.imports.files import imported, load, row
-from tests.reports.scenes import reverse
-
-__all__ = ["history"]
+from tests.support.commands import invoice, run
+from tests.support.import_files import imported, load, row
+from tests.support.reports import reverse
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import pytest
 from payments import manual
 from payments.models import Payment
 from subscriptions import cancellation, changes
-from tests.reports.scenes import reverse
 from tests.story import day, roubles
+from tests.support.reports import reverse
 
 
 def test_paying_between_attempts_ends_the_chase_and_keeps_the_anchor(story):

@@ -4,8 +4,8 @@ from payments import corrections
 from subscriptions import adjustments, cancellation, changes, quotes
 from subscriptions.lifecycle import AlreadySubscribed
 from subscriptions.models import Plan
-from tests.b2b.scenes import on_invoice
 from tests.story import day, roubles
+from tests.support.b2b import on_invoice
 
 
 @pytest.fixture

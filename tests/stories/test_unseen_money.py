@@ -7,9 +7,9 @@ from customers.models import StaffTask
 from dunning import watchdog
 from payments import corrections
 from sandbox import gateway, travel
-from tests.b2b.scenes import company, credit, on_invoice, upload
 from tests.stories.test_charging import open_page, questions_about_pages_time_out
 from tests.story import moment
+from tests.support.b2b import company, credit, on_invoice, upload
 
 
 def go_to(when):

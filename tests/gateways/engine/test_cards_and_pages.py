@@ -12,7 +12,7 @@ from payments.gateways.yookassa import YooKassa
 from payments.models import Attempt, CardDeletion, Payment
 from subscriptions import changes
 from subscriptions.models import Plan
-from tests.b2b.scenes import on_invoice
+from tests.support.b2b import on_invoice
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ from backoffice.display import list_url, url_of
 from customers.models import StaffTask
 from payments import cards
 from payments.models import Attempt, Difference, Dispute, ReceivedCallback
-from tests.backfills.running import run
 from tests.gateways.engine.test_outages import health
 from tests.story import day, everything_stored
+from tests.support.commands import run
 
 
 def on(story, when):

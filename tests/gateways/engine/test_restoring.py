@@ -16,10 +16,10 @@ from notifications.models import Event
 from payments import restoring
 from payments.models import Attempt, Difference, Payment, Refund
 from payments.refunds import sending
-from tests.api.test_events import emit
-from tests.backfills.running import run
 from tests.gateways.engine.test_reconciling import on, open_tasks
-from tests.refunds.scenes import refund, refunds_of
+from tests.support.api import emit
+from tests.support.commands import run
+from tests.support.refunds import refund, refunds_of
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from django.core.management.base import CommandError
 
 from payments.apps import check_gateways
 from payments.models import GatewayState
-from tests.backfills.running import refused, run
+from tests.support.commands import refused, run
 
 # Nothing listens there, and the system check calls nobody.
 GOOD = {

@@ -3,7 +3,7 @@ import pytest
 from dunning import charges
 from invoices.models import Invoice
 from payments.models import Attempt
-from tests.gateways.fakes.tbank import error
+from tests.support.gateways.tbank import error
 
 
 @pytest.mark.parametrize("payer_pays", [True, False])

@@ -6,8 +6,8 @@ import time
 from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qsl
 
-from tests.gateways.fakes.gateway import Delivery, FakeGateway, Payment
-from tests.gateways.fakes.server import Rejection, Reply
+from tests.support.gateways.gateway import Delivery, FakeGateway, Payment
+from tests.support.gateways.server import Rejection, Reply
 
 PREFIXES = {"card": "pm", "payment": "pi", "refund": "re", "dispute": "dp"}
 STATUSES = {"new": "requires_payment_method", "declined": "requires_payment_method", "paid": "succeeded"}

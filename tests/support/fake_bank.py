@@ -8,7 +8,7 @@ from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
-from tests.statements.exchange_files import OURS, PAYER, PAYER_INN
+from tests.support.exchange_files import OURS, PAYER, PAYER_INN
 
 TOKEN = "t.test-token"
 HANG = "hang"

@@ -4,8 +4,8 @@ import re
 from base64 import b64encode
 from datetime import datetime, timedelta
 
-from tests.gateways.fakes.gateway import Card, Delivery, FakeGateway
-from tests.gateways.fakes.server import Rejection, Reply
+from tests.support.gateways.gateway import Card, Delivery, FakeGateway
+from tests.support.gateways.server import Rejection, Reply
 
 STATUSES = {"new": "pending", "processing": "pending", "held": "waiting_for_capture", "paid": "succeeded"}
 COMPARISONS = {"gte": operator.ge, "gt": operator.gt, "lte": operator.le, "lt": operator.lt}

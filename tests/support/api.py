@@ -8,6 +8,7 @@ from django.db import connection
 from django.test import Client
 
 from api import keys
+from notifications.outbox import publish
 
 
 class Api:
@@ -114,3 +115,9 @@ def start_receiver():
         receiver.closing.set()
         receiver.shutdown()
         receiver.server_close()
+
+
+def emit(subscriber, count=1):
+    with subscriber.acting() as account:
+        for _ in range(count):
+            publish(account, "card.saved", {})

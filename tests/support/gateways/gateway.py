@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
-from tests.gateways.fakes.server import FaultyServer
+from tests.support.gateways.server import FaultyServer
 
 
 @dataclass

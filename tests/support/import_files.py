@@ -3,6 +3,8 @@
 import csv
 import io
 
+import pytest
+
 from backoffice.imports.subscribers import import_subscribers
 from core import clock
 from customers.models import Customer
@@ -34,3 +36,21 @@ def counts(summary):
 
 def imported(customer_id="a"):
     return Subscriber(Customer.objects.get(external_id=customer_id))
+
+
+@pytest.fixture
+def history(story, tmp_path):
+    """Gives the command that imports these invoices and payments."""
+
+    def command_for(*invoices, payments=()):
+        command = ["import_history"]
+        for rows, name, option in (
+            (invoices, "invoices.csv", []),
+            (payments, "payments.csv", ["--payments"]),
+        ):
+            if rows:
+                (tmp_path / name).write_bytes(as_csv(*rows))
+                command += [*option, tmp_path / name]
+        return command
+
+    return command_for

@@ -2,8 +2,8 @@ import hashlib
 import json
 from datetime import datetime, timedelta
 
-from tests.gateways.fakes.gateway import Delivery, FakeGateway, Payment
-from tests.gateways.fakes.server import Rejection, Reply
+from tests.support.gateways.gateway import Delivery, FakeGateway, Payment
+from tests.support.gateways.server import Rejection, Reply
 
 STATUSES = {
     "new": "NEW",

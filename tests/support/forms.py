@@ -1,7 +1,10 @@
 import io
+import subprocess
 from dataclasses import replace
 from datetime import date
 
+import zxingcpp
+from PIL import Image
 from pypdf import PdfReader
 
 from core import money
@@ -81,3 +84,9 @@ def pages(pdf):
 
 def text(pdf):
     return " ".join(pages(pdf))
+
+
+def scanned(pdf):
+    command = ["pdftoppm", "-r", "150", "-gray", "-singlefile", "-"]
+    page = subprocess.run(command, input=pdf, capture_output=True, check=True).stdout
+    return [code.bytes.decode() for code in zxingcpp.read_barcodes(Image.open(io.BytesIO(page)))]

@@ -1,15 +1,14 @@
-"""Fixtures for tests in a real browser. A test module or conftest takes them all with
-
-from tests.browser import *  # noqa: F403
-"""
+"""Fixtures for using the pages as a customer would, in a real browser or without one."""
 
 import shutil
 
 import pytest
 from django.db import connections
+from django.test import Client
 from playwright.sync_api import sync_playwright
 
-__all__ = ["browser", "open_window", "phone", "site"]
+from core import clock
+from customers.links import portal_url
 
 PHONE = {"width": 390, "height": 844}
 # The pages promise to need nothing from outside, so the browser can resolve no other host.
@@ -55,3 +54,13 @@ def open_window(browser, site):
 def phone(open_window):
     """A phone-sized page with JavaScript off."""
     return open_window(viewport=PHONE, java_script_enabled=False)
+
+
+@pytest.fixture
+def signed_in():
+    def enter(subscriber):
+        client = Client()
+        client.get(portal_url(subscriber.id, clock.now()))
+        return client
+
+    return enter

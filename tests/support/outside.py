@@ -11,8 +11,8 @@ from enum import Enum, auto
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 from billing_project.local.processes import LOOPBACK
-from tests.gateways.fakes.cloudpayments import FakeCloudPayments
-from tests.gateways.fakes.tbank import FakeTBank
+from tests.support.gateways.cloudpayments import FakeCloudPayments
+from tests.support.gateways.tbank import FakeTBank
 
 PAYS = "pays"
 

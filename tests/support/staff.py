@@ -1,10 +1,12 @@
 import pytest
-from django.contrib.auth.models import Group, User
+from django.apps import apps
+from django.contrib import admin
 from django.test import Client
 from django.urls import get_resolver
 
-from backoffice import roles
+from backoffice.roles import Ability
 from backoffice.staff_actions import ACTIONS
+from tests.support.factories import UserFactory
 
 
 class Staff(Client):
@@ -12,9 +14,7 @@ class Staff(Client):
 
     def __init__(self, role):
         super().__init__(headers={"accept-language": "en"})
-        roles.create_groups()
-        self.user = User.objects.create_user(role, is_staff=True, is_superuser=role == "superuser")
-        self.user.groups.set(Group.objects.filter(name=role))
+        self.user = UserFactory(username=role, role=role, is_superuser=role == "superuser")
         self.force_login(self.user)
 
     def read(self, url):
@@ -55,3 +55,17 @@ def debtor(story):
     story.jump_to("03-05")
     story.tick()
     return company
+
+
+DESK = {"VIEW", "CONFIRM_PAYMENTS", "CLOSE_TASKS", "SEND_DOCUMENTS", "SEE_LINKS"}
+GRANTED = {
+    "read-only": {"VIEW"},
+    "manager": {*DESK, "SERVE_CUSTOMERS", "GIVE_CONCESSIONS"},
+    "accountant": {*DESK, "KEEP_BOOKS"},
+    "administrator": set(Ability.__members__),
+    "superuser": set(Ability.__members__),
+}
+
+
+def screens():
+    return [model for model in apps.get_models() if admin.site.is_registered(model)]

@@ -6,8 +6,8 @@ from invoices.models import Invoice
 from payments.bank import importing
 from payments.models import Payment
 from payments.models.bank import BankTransfer
-from tests.statements.exchange_files import PAYER_INN, block, document, exchange_file
 from tests.story import day, roubles
+from tests.support.exchange_files import PAYER_INN, block, document, exchange_file
 
 OTHER_INN = "7702000020"
 

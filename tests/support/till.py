@@ -1,7 +1,9 @@
 """The real engine, with one gateway's fake on loopback calling back through the real view."""
 
 import threading
+from contextlib import ExitStack
 
+import pytest
 from django.db import connections
 from django.test import RequestFactory
 
@@ -10,7 +12,8 @@ from core import clock
 from payments import cards, pages
 from payments.gateways.base import SavedCard
 from payments.models import Consent, Payment
-from tests.gateways.fakes import FAKES
+from tests.support.factories import PlanFactory
+from tests.support.gateways import FAKES
 
 
 class Till:
@@ -77,3 +80,29 @@ def _own_connection(function):
                 connections.close_all()
 
     return call
+
+
+@pytest.fixture
+def open_till(story, settings):
+    """Put a gateway's fake into the settings, after any opened before it."""
+    settings.BILLING_GATEWAYS = {}
+    PlanFactory(code="pro-usd", name="Pro", price=100_000, currency="USD")
+    with ExitStack() as stack:
+
+        def open_one(name):
+            till = Till(name, story)
+            stack.enter_context(till.fake)
+            settings.BILLING_GATEWAYS = {**settings.BILLING_GATEWAYS, name: till.options()}
+            return till
+
+        yield open_one
+
+
+@pytest.fixture(params=FAKES)
+def till(request, open_till):
+    return open_till(request.param)
+
+
+@pytest.fixture(params=["yookassa", "cloudpayments", "stripe"])
+def listing_till(request, open_till):
+    return open_till(request.param)

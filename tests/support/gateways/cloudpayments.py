@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from urllib.parse import unquote_plus, urlencode
 
-from tests.gateways.fakes.gateway import Delivery, FakeGateway
-from tests.gateways.fakes.server import Rejection, Reply
+from tests.support.gateways.gateway import Delivery, FakeGateway
+from tests.support.gateways.server import Rejection, Reply
 
 STATUSES = {
     "processing": "AwaitingAuthentication",

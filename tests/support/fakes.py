@@ -76,7 +76,7 @@ class ScriptedGateway(Gateway):
 def script(settings, monkeypatch):
     settings.BILLING_GATEWAYS = {
         **settings.BILLING_GATEWAYS,
-        "scripted": {"class": "tests.fakes.ScriptedGateway"},
+        "scripted": {"class": "tests.support.fakes.ScriptedGateway"},
     }
     monkeypatch.setattr(ScriptedGateway, "script", Script())
     return ScriptedGateway.script

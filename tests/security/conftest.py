@@ -1,1 +1,0 @@
-from tests.backoffice.conftest import boss, staff  # noqa: F401

@@ -1,1 +1,0 @@
-from tests.fakes import script, smtp  # noqa: F401

@@ -1,0 +1,17 @@
+import importlib
+
+from django.apps import apps
+from django.db import connection
+
+KEPT_TABLES = {"django_migrations", "django_content_type", "auth_permission"}
+
+
+def empty_database():
+    tables = set(connection.introspection.table_names()) - KEPT_TABLES
+    deletes = "; ".join(f"DELETE FROM {table}" for table in tables)
+    with connection.cursor() as cursor:
+        # As a replica, the session runs neither the append-only triggers nor the foreign-key checks.
+        cursor.execute(f"SET session_replication_role = replica; {deletes}; RESET session_replication_role")
+    connection.found_at_home = None
+    importlib.import_module("core.migrations.0002_set_up").mark_mode(apps, None)
+    importlib.import_module("dunning.migrations.0002_presets").install_presets(apps, None)
