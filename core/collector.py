@@ -10,6 +10,7 @@ from pydantic_core import to_json
 from core.models import Row
 from core.nudges import nudge
 from core.rows import layout
+from core.sealed import sealed_fields
 
 R = TypeVar("R", bound=Row)
 
@@ -60,6 +61,10 @@ def _as_json(rows: Sequence[Row], columns: Sequence[str]) -> str:
     # One JSON parameter, which PostgreSQL casts by the table's own row type, costs far less CPU than
     # the ORM's handling of a parameter per value.
     records = [{name: values[name] for name in columns} for values in map(vars, rows)]
+    for name, field in sealed_fields(type(rows[0])).items():
+        if name in columns:
+            for record in records:
+                record[name] = record[name] and field.seal(record[name])
     return to_json(records, fallback=str).decode()
 
 
