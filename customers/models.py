@@ -37,10 +37,17 @@ class Party(models.Model):
 
 
 class Seller(Singleton, Party):
+    class TransfersKnownBy(models.TextChoices):
+        STATEMENTS = "statements", _("From bank statements")
+        BY_HAND = "by_hand", _("Staff confirm them by hand")
+
     email = models.EmailField(_("support email"), blank=True, help_text=_("Replies to letters go here."))
     director = models.CharField(_("director"), max_length=200, blank=True)
     accountant = models.CharField(_("chief accountant"), max_length=200, blank=True)
     logo = models.BinaryField(default=b"", help_text="PNG or JPEG.")
+    transfers_known_by = models.CharField(
+        _("how transfers become known"), max_length=10, choices=TransfersKnownBy, blank=True
+    )
 
     class Meta:
         verbose_name = verbose_name_plural = _("seller")
