@@ -27,7 +27,7 @@ from subscriptions.cycle import Span
 from subscriptions.models import Status, Subscription
 
 # Ends the key of a payment that stands for a sum in the invoice file, and not for one real payment.
-_LUMP = "/lump"
+LUMP = "/lump"
 
 
 def add_invoice(
@@ -92,7 +92,7 @@ def not_yet_booked(invoice: Invoice, rows: Sequence[PaymentRow], held: Sequence[
     booked_here = [payment for payment in held if payment.source != Payment.Source.IMPORTED]
     new = []
     for row in rows:
-        if _key(invoice, row) in keys:
+        if key_of(invoice, row) in keys:
             continue
         # The old system and a statement or a manager here may both have seen it, and dated it differently.
         alike = (p for p in booked_here if p.amount == row.amount and abs(p.received_on - row.date) <= NEAR)
@@ -100,7 +100,7 @@ def not_yet_booked(invoice: Invoice, rows: Sequence[PaymentRow], held: Sequence[
             booked_here.remove(same)
         else:
             new.append(row)
-    for lump in (payment for payment in held if payment.external_id.endswith(_LUMP)):
+    for lump in (payment for payment in held if payment.external_id.endswith(LUMP)):
         if not new:
             break
         running = list(accumulate(row.amount for row in new))
@@ -119,7 +119,7 @@ def add_payment(account: Account, invoice: Invoice, row: PaymentRow) -> Payment:
             f"Invoice {quote(invoice.number)} has only {money.to_text(invoice.balance)} left to pay. Give the part "
             "of a payment that went to this invoice; a surplus goes in credit, in the subscriber file."
         )
-    return _book(account, invoice, row.amount, row.date, _key(invoice, row), row.reference, row.fee)
+    return _book(account, invoice, row.amount, row.date, key_of(invoice, row), row.reference, row.fee)
 
 
 def add_rest(
@@ -132,10 +132,10 @@ def add_rest(
     if (rest := min(said - known, invoice.balance)) <= 0:
         return None
     day = row.paid_on or (row.issue_date if invoice._state.adding else account.today)
-    return _book(account, invoice, rest, day, f"{invoice.id}/{said}{_LUMP}")
+    return _book(account, invoice, rest, day, f"{invoice.id}/{said}{LUMP}")
 
 
-def _key(invoice: Invoice, row: PaymentRow) -> str:
+def key_of(invoice: Invoice, row: PaymentRow) -> str:
     return f"{invoice.id}/{row.date}/{row.amount}/{row.twins_before}"
 
 
