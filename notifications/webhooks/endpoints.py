@@ -5,6 +5,8 @@ import secrets
 from collections.abc import Sequence
 from datetime import datetime
 
+import httpx2
+from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.utils.translation import gettext_lazy as _
 
@@ -13,6 +15,7 @@ from core.refusals import Refusal
 from customers import staff_tasks
 from notifications import feed
 from notifications.models import Endpoint, Webhook
+from notifications.webhooks import destinations
 from notifications.webhooks.retries import GAVE_UP
 
 MAX_ENDPOINTS = 20
@@ -79,6 +82,8 @@ def resend_failed(endpoint: Endpoint, *, now: datetime, actor: str) -> int:
 
 def _check(endpoint: Endpoint) -> None:
     endpoint.clean_fields()
+    if destinations.is_forbidden(httpx2.URL(endpoint.url).host):
+        raise ValidationError({"url": _("Webhooks are not sent to link-local or cloud metadata addresses.")})
     if Endpoint.objects.filter(url=endpoint.url).exclude(pk=endpoint.pk).exists():
         raise EndpointExists
 

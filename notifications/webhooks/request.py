@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+import socket
 import ssl
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import httpx2
 from django.utils import timezone
@@ -12,6 +14,7 @@ from standardwebhooks import Webhook as Signer
 
 from notifications import feed
 from notifications.models import Endpoint, Event
+from notifications.webhooks import destinations
 
 TIMEOUT_SECONDS = 10.0
 
@@ -28,6 +31,8 @@ def send(endpoint: Endpoint, event: Event) -> Failure | None:
         status = asyncio.run(_post(endpoint, event))
     except TimeoutError:
         return Failure(f"No answer in {TIMEOUT_SECONDS:g} s", answered=False)
+    except destinations.Forbidden as error:
+        return Failure(str(error), answered=False)
     except Exception as error:
         return Failure(repr(error)[:500], answered=False)
     return None if 200 <= status < 300 else Failure(f"HTTP {status}", answered=True)
@@ -48,9 +53,25 @@ async def _post(endpoint: Endpoint, event: Event) -> int:
     async with (
         asyncio.timeout(TIMEOUT_SECONDS),
         httpx2.AsyncClient(verify=_tls(), timeout=None, follow_redirects=False, trust_env=False) as client,
-        client.stream("POST", endpoint.url, content=body.encode(), headers=headers) as response,
     ):
-        return response.status_code
+        await _check_name(httpx2.URL(endpoint.url))
+        async with client.stream(
+            "POST", endpoint.url, content=body.encode(), headers=headers, extensions={"trace": _check_peer}
+        ) as response:
+            return response.status_code
+
+
+async def _check_name(url: httpx2.URL) -> None:
+    for *_kind, address in await asyncio.get_running_loop().getaddrinfo(
+        url.raw_host, url.port, type=socket.SOCK_STREAM
+    ):
+        destinations.check(str(address[0]))
+
+
+async def _check_peer(step: str, details: dict[str, Any]) -> None:
+    """The client looks the name up again, and may get another answer. Nothing has been sent yet."""
+    if step == "connection.connect_tcp.complete":
+        destinations.check(details["return_value"].get_extra_info("server_addr")[0])
 
 
 @cache
