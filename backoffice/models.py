@@ -1,9 +1,14 @@
+import secrets
 from datetime import date
+from typing import Self
 
 from django.conf import settings
+from django.contrib.auth.models import User
 from django.db import models
 from django.db.models import Q
+from django_otp.plugins.otp_totp.models import TOTPDevice
 
+from core import cipher
 from customers.models import CustomerRow
 from subscriptions.models import Plan
 
@@ -36,3 +41,20 @@ class Digest(models.Model):
     day = models.DateField()
     failed_at = models.DateTimeField(null=True)
     error = models.TextField(blank=True)
+
+
+class Authenticator(TOTPDevice):  # type: ignore[misc]  # django-otp ships no types
+    """An authenticator app. The library would store its key in clear, so the inherited `key` stays empty."""
+
+    encrypted_key = models.TextField(editable=False)
+
+    @classmethod
+    def of(cls, user: User) -> Self:
+        """A user who has none gets one that is yet to be confirmed."""
+        new = {"confirmed": False, "key": "", "encrypted_key": cipher.encrypt(secrets.token_hex(20))}
+        device: Self = cls.objects.get_or_create(user=user, defaults=new)[0]
+        return device
+
+    @property
+    def bin_key(self) -> bytes:
+        return bytes.fromhex(cipher.decrypt(self.encrypted_key))

@@ -4,6 +4,7 @@ from typing import Any, ClassVar, Self
 
 import pgtrigger
 from django.conf import settings
+from django.contrib.sessions.base_session import AbstractBaseSession
 from django.db import models
 from django.db.models import Q
 from django.db.models.base import ModelState
@@ -136,6 +137,12 @@ class Heartbeat(models.Model):
         Heartbeat.objects.bulk_create(
             [beat], update_conflicts=True, unique_fields=["name"], update_fields=["ran_at", *fields]
         )
+
+
+class Session(AbstractBaseSession):
+    """See `core.sessions`. A trigger on the users' table deletes those of anyone whose right to log in changes."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
 
 
 class DayCorrection(models.Model):

@@ -11,12 +11,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext_lazy as _
-from django_otp.plugins.otp_totp.models import TOTPDevice
 
 from backoffice import navigation
+from backoffice.models import Authenticator
 from backoffice.navigation import Menu
 from backoffice.roles import Ability
 from backoffice.staff_actions import Action, Call
+from core.models import Session
 
 
 @navigation.page(
@@ -32,7 +33,7 @@ def second_step(request: HttpRequest) -> HttpResponse:
     with transaction.atomic():
         # Locked, so that parallel guesses are each counted and a code is used once.
         user = User.objects.select_for_update().get(pk=str(request.user.pk))
-        device, _is_new = TOTPDevice.objects.get_or_create(user=user, defaults={"confirmed": False})
+        device = Authenticator.of(user)
         may_try, _why = device.verify_is_allowed()
         if request.method == "POST" and device.verify_token("".join(request.POST.get("code", "").split())):
             device.confirmed = True
@@ -57,7 +58,7 @@ def second_step(request: HttpRequest) -> HttpResponse:
     )
 
 
-def _setup(device: TOTPDevice) -> dict[str, str]:
+def _setup(device: Authenticator) -> dict[str, str]:
     address = device.config_url
     return {
         "picture": segno.make(address).png_data_uri(scale=5),
@@ -66,7 +67,9 @@ def _setup(device: TOTPDevice) -> dict[str, str]:
 
 
 def let_back_in(user: User) -> None:
-    TOTPDevice.objects.filter(user=user).delete()
+    # First, or whoever is logged in on the lost phone could set up an app of their own.
+    Session.objects.filter(user=user).delete()
+    Authenticator.objects.filter(user=user).delete()
     reset(username=user.username)
 
 
@@ -76,7 +79,8 @@ def let_back_in(user: User) -> None:
     Ability.ADMINISTER,
     on=User,
     explanation=_(
-        "Forgets their authenticator app and their failed logins. Make sure that it is they who ask."
+        "Logs them out, and forgets their authenticator app and their failed logins. "
+        "Make sure that it is they who ask."
     ),
     dangerous=True,
 )

@@ -17,6 +17,7 @@ from backoffice.navigation import Menu
 from backoffice.roles import Ability, Role
 from backoffice.screens import Screen
 from backoffice.staff_actions import Action, Call
+from core.models import Session
 
 
 def _roles_of(user: User) -> list[Role]:
@@ -89,4 +90,7 @@ def save(call: Call) -> User:
     user.save()
     roles.create_groups()
     user.groups.set(Group.objects.filter(name__in=call.data["roles"]))
+    if not (call.data["roles"] or user.is_superuser):
+        # With no role the admin is shut to them, and a role given later must not open an old browser.
+        Session.objects.filter(user=user).delete()
     return user
