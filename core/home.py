@@ -34,6 +34,12 @@ def is_copy() -> bool:
     return False
 
 
+def here() -> str:
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT {_HERE}", {"url": settings.BILLING_URL})
+        return str(cursor.fetchone()[0])
+
+
 def claim() -> None:
     with connection.cursor() as cursor:
         cursor.execute(f"UPDATE core_controls SET home = {_HERE}", {"url": settings.BILLING_URL})

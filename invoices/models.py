@@ -8,16 +8,20 @@ from uuid import UUID
 from django.conf import settings
 from django.db import connection, models
 from django.db.models import F, Q
+from django.utils import timezone
 from django.utils.functional import lazy
 from django.utils.translation import gettext_lazy as _
 
-from core import money
-from core.models import append_only, deferred_check, frozen_except
+from core import home, money
+from core.models import Controls, append_only, deferred_check, frozen_except
 from customers.models import CustomerRow
 
 VAT_CHOICES = [(rate, _("No VAT") if rate == "none" else f"{rate}%") for rate in money.VAT_RATES]
 # Five digits keep a number from being mistaken for a date or a sum in a payment purpose.
 FIRST_NUMBER = 10001
+# More numbers than an installation can have used: so many, and so many more for each second of its life.
+HEAD_START = 100_000
+NUMBERS_A_SECOND = 10
 
 
 class Counter(models.Model):
@@ -26,9 +30,38 @@ class Counter(models.Model):
     series = models.CharField(primary_key=True, max_length=40)
     first = models.BigIntegerField(help_text="Numbers run without a gap from here.")
     last = models.BigIntegerField()
+    origin = models.BigIntegerField(
+        db_default=FIRST_NUMBER, help_text="The first number, or the one that the operator last chose."
+    )
+    skipped_in = models.TextField(db_default="", help_text="Where it last skipped ahead. See core.home.")
 
     @staticmethod
     def take(series: str, count: int) -> range:
+        # A restored database answers the API and the admin before anyone has claimed it.
+        if home.is_copy():
+            Counter.skip_lost(series, once=True)
+        return Counter._advance(series, count)
+
+    @staticmethod
+    def skip_lost(series: str, *, once: bool = False) -> None:
+        """After a restore, go on above any number that was issued since the backup. Needs a transaction.
+
+        The database cannot know how many there were. Real time is not rolled back with it, so the new run
+        starts at a number that grows with time, and a second restore of the same backup lands higher again.
+        """
+        Counter._advance(series, 0)  # creates the row if need be, and locks it
+        counter, here = Counter.objects.get(series=series), home.here()
+        if once and counter.skipped_in == here:
+            return
+        age = max((timezone.now() - Controls.load().installed_at).total_seconds(), 0)
+        unused = counter.origin + HEAD_START + int(age * NUMBERS_A_SECOND)
+        if unused > counter.last:
+            counter.first, counter.last = unused, unused - 1
+        counter.skipped_in = here
+        counter.save()
+
+    @staticmethod
+    def _advance(series: str, count: int) -> range:
         with connection.cursor() as cursor:
             cursor.execute(
                 "INSERT INTO invoices_counter AS counter (series, first, last) VALUES (%s, %s, %s) "
@@ -61,6 +94,10 @@ class Numbered(CustomerRow):
         if waiting := [row for row in rows if not row.number]:
             for row, serial in zip(waiting, Counter.take(cls._meta.db_table, len(waiting)), strict=True):
                 row.serial, row.number = serial, str(serial)
+
+    @classmethod
+    def skip_lost_numbers(cls) -> None:
+        Counter.skip_lost(cls._meta.db_table)
 
     @property
     def eventual_number(self) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from django.db import connection, transaction
 
 from core import clock
+from core.home import is_copy
 from core.models import Controls
 from notifications.models import Event
 
@@ -37,7 +38,8 @@ def place_events(limit: int = _AT_A_TIME) -> int:
                 UPDATE notifications_event
                 SET position = waiting.rank + greatest(
                     (SELECT coalesce(max(position), 0) FROM notifications_event),
-                    (SELECT feed_floor FROM core_controls)
+                    (SELECT feed_floor FROM core_controls),
+                    %s
                 )
                 FROM (
                     SELECT id, row_number() OVER (ORDER BY id) AS rank
@@ -54,7 +56,8 @@ def place_events(limit: int = _AT_A_TIME) -> int:
             )
             SELECT count(*) FROM placed
             """,
-            [limit],
+            # A restored database serves the feed before anyone has claimed it.
+            [_unread_position() if is_copy() else 0, limit],
         )
         return int(cursor.fetchone()[0])
 
@@ -65,11 +68,13 @@ def place_all_events() -> None:
 
 
 def skip_lost_positions() -> None:
-    """After a restore, go on above any position that the product may have read since the backup.
+    """After a restore, go on above any position that the product may have read since the backup."""
+    Controls.objects.update(feed_floor=_unread_position())
 
-    Real time in microseconds is not rolled back with the database, outruns the feed, and fits a JavaScript number.
-    """
-    Controls.objects.update(feed_floor=time.time_ns() // 1000)
+
+def _unread_position() -> int:
+    """Real time in microseconds is not rolled back by a restore, outruns the feed, and fits a JavaScript number."""
+    return time.time_ns() // 1000
 
 
 def describe(event: Event) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from django.db import transaction
 from django.db.models import F
 from django.utils.translation import gettext_lazy as _
 
+from core import clock
 from core.models import Controls
 from core.phrases import phrase
 from core.refusals import Refusal
@@ -19,11 +20,12 @@ from core.workdays import DAY
 from customers import staff_tasks
 from customers.batch import Account, Batch
 from customers.models import StaffTask
+from invoices.models import Numbered
 from notifications import feed
 from payments import comparison, differences, followups, registry, settlement
 from payments.gateways.base import Subject
 from payments.gateways.remote import CARD_CHECK_AMOUNT
-from payments.models import Difference, Payment, Refund
+from payments.models import Difference, GatewayState, Payment, Refund
 from subscriptions import holdings
 
 ACTOR = "after_restore"
@@ -49,6 +51,8 @@ def hold_billing(now: datetime) -> None:
         )
         _doubt_queued_refunds(now)
         feed.skip_lost_positions()
+        for document in Numbered.__subclasses__():
+            document.skip_lost_numbers()
         unchecked = StaffTask.objects.filter(kind=UNCHECKED, closed_at=None)
         unchecked.exclude(about__in=registry.names()).update(closed_at=now, closed_by=ACTOR)
         batch = Batch([], now=now, actor=ACTOR)
@@ -74,6 +78,13 @@ def mark_checked(name: str, now: datetime) -> None:
 def require_finished() -> None:
     if StaffTask.objects.filter(kind=UNCHECKED, closed_at=None).exists():
         raise Unfinished
+
+
+def first_day_in_doubt(name: str, now: datetime) -> date:
+    """Whatever the gateway took before this day was booked, or shown to staff, by the time of the backup."""
+    state = GatewayState.objects.filter(name=name).first()
+    reconciled = state.compared_until if state else None
+    return min(reconciled or clock.day_of(Controls.load().installed_at), now.date())
 
 
 def catch_up(name: str, since: date, now: datetime, keys: Collection[str] = ()) -> Counter[str]:

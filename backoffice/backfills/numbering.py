@@ -45,6 +45,6 @@ def set_next_number(number: int) -> bool:
         != upcoming - counter.first
     ):
         raise Refusal("The numbers issued so far have a gap. Run check_billing.")
-    counter.first, counter.last = number, number - 1
+    counter.origin, counter.first, counter.last = number, number, number - 1
     counter.save()
     return True

@@ -19,7 +19,11 @@ class Command(BaseCommand):
     )
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--since", type=day, required=True, help="the day of the backup: 2027-03-01")
+        parser.add_argument(
+            "--since",
+            type=day,
+            help="read from this day, such as 2027-03-01, if it is before the first day not yet reconciled",
+        )
         parser.add_argument(
             "--orders",
             nargs=2,
@@ -36,14 +40,14 @@ class Command(BaseCommand):
             help="you vouch that this gateway has taken nothing since, or that you have booked it",
         )
 
-    def handle(self, *args: Any, since: date, **options: Any) -> None:
+    def handle(self, *args: Any, since: date | None, **options: Any) -> None:
         if is_copy():
             raise CommandError(
                 "This database is still a copy. Stop the old system, and run claim_database first."
             )
         # Before the arguments are read, so that a mistake on the command line still leaves billing paused.
         restoring.hold_billing(clock.now())
-        if since > clock.now().date():
+        if since and since > clock.now().date():
             raise CommandError("--since is in the future. Billing is paused.")
         if named := [*(name for name, _path in options["orders"]), *options["checked_by_hand"]]:
             chosen_gateways(named)
@@ -65,10 +69,12 @@ class Command(BaseCommand):
             "then resume it under System status."
         )
 
-    def _catch_up(self, name: str, since: date, keys: set[str]) -> bool:
+    def _catch_up(self, name: str, since: date | None, keys: set[str]) -> bool:
         """Returns whether all that the gateway took has been seen."""
+        # A day given too late would leave charges unbooked, and they would be made again.
+        start = min(since or date.max, restoring.first_day_in_doubt(name, clock.now()))
         try:
-            tally = restoring.catch_up(name, since, clock.now(), keys)
+            tally = restoring.catch_up(name, start, clock.now(), keys)
         except GatewayError as error:
             self.stdout.write(f"{name}: {error}")
             return False

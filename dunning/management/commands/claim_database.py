@@ -5,13 +5,12 @@ from django.core.management.base import BaseCommand
 from django.db import transaction
 
 from core import clock, home
+from core.models import Session
 from dunning import brakes
 from payments import restoring
 
 AFTER_A_MOVE = "Resume it under System status."
-AFTER_A_RESTORE = (
-    "Next run `after_restore --since DAY`, with the day of the backup, to book the charges made since."
-)
+AFTER_A_RESTORE = "Next run `after_restore`, to book the charges made since the backup."
 
 
 class Command(BaseCommand):
@@ -36,6 +35,8 @@ class Command(BaseCommand):
                 brakes.pause("The database was moved.", now=now, actor="claim_database")
             else:
                 restoring.hold_billing(now)
+                # Some were ended after the backup.
+                Session.objects.all().delete()
             home.claim()
         self.stdout.write("This database is now the one that bills. Billing stays paused.")
         self.stdout.write(AFTER_A_MOVE if nothing_lost else AFTER_A_RESTORE)
