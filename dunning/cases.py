@@ -8,7 +8,8 @@ from django.db.models import Q
 from core import clock, workdays
 from core.models import load_workdays
 from customers.batch import Account, Batch
-from dunning import policies
+from customers.models import Customer
+from dunning import kinds, policies
 from dunning.calendar import holding
 from dunning.calendar.decision import Decision, decide
 from dunning.calendar.facts import Debt, Notice, Page, Pause, Try
@@ -161,6 +162,27 @@ def holds_on(account: Account, invoice: Invoice) -> list[Hold]:
     return [hold for hold in account.rows(Hold) if hold.thread == thread]
 
 
+def is_unwarned(account: Account, invoice: Invoice) -> bool:
+    """Whether no address of a company took the warning, and staff have not said since that access may close."""
+    if account.customer.kind == Customer.Kind.PERSON:
+        return False
+    subscription = holdings.subscription_of(account, invoice)
+    threads = [thread_of(account, invoice), *(threat_threads(account, subscription) if subscription else ())]
+    warnings = [letter for thread in threads for letter in letters(account, thread) if letter.named_days]
+    # Access can narrow before the final warning, on a day that an earlier letter named.
+    warnings = [letter for letter in warnings if letter.kind == kinds.FINAL_WARNING] or warnings
+    if not warnings or any(letter.status == Message.Status.SENT for letter in warnings):
+        return False
+    lost_at = max(letter.sent_at or letter.queued_at for letter in warnings)
+    latest = holds_on(account, invoice)[-1:]
+    return not any(hold.kind == Hold.Kind.APPROVED and hold.created_at >= lost_at for hold in latest)
+
+
+def threat_threads(account: Account, subscription: Subscription) -> list[str]:
+    threats = account.rows(Threat)
+    return [str(one.id) for one in threats if one.subscription_id == subscription.id and not one.closed_at]
+
+
 def decision_for(account: Account, invoice: Invoice) -> Decision:
     rules, calendar = policy_of(account, invoice).rules, account.batch.shared(load_workdays)
     return decide(rules, debt_of(account, invoice), calendar, account.now)
@@ -168,7 +190,7 @@ def decision_for(account: Account, invoice: Invoice) -> Decision:
 
 def debt_of(account: Account, invoice: Invoice) -> Debt:
     subscription = holdings.subscription_of(account, invoice)
-    holds = holds_on(account, invoice)
+    holds, unwarned = holds_on(account, invoice), is_unwarned(account, invoice)
     return Debt(
         day_zero=invoice.day_zero,
         issued_on=invoice.reopened_on or invoice.issue_date,
@@ -182,9 +204,9 @@ def debt_of(account: Account, invoice: Invoice) -> Debt:
         maybe_paid=orders.maybe_paid(account, invoice),
         holds=[*_pauses(account, invoice, holds), *_review_pause(account)],
         statements_through=account.batch.shared(coverage.complete_through) if invoice.by_transfer else None,
-        needs_approval=account.customer.ask_before_suspending,
+        needs_approval=account.customer.ask_before_suspending or unwarned,
         # A later hold takes an approval back.
-        approved=bool(holds) and holds[-1].kind == Hold.Kind.APPROVED,
+        approved=bool(holds) and holds[-1].kind == Hold.Kind.APPROVED and not unwarned,
     )
 
 
