@@ -5,7 +5,7 @@ from datetime import date, datetime, timedelta
 
 from core import workdays
 from customers.batch import Account
-from dunning import brakes, cases, kinds, policies
+from dunning import brakes, cases, kinds, policies, seller_gaps
 from dunning.calendar.decision import next_reminder_day, reminder_due
 from notifications.outbox import queue_letter
 from payments import cards, settlement
@@ -16,7 +16,11 @@ from subscriptions.models import Collection, PlanChange, Reason, Status, Subscri
 def advance(account: Account, subscription: Subscription) -> Iterator[datetime]:
     """Do what the subscription's own dates call for. Yields the moments at which to look again."""
     if subscription.status == Status.PENDING:
-        if subscription.billed_until == subscription.paid_until:
+        if subscription.billed_until != subscription.paid_until:
+            return
+        if seller_gaps.holds_invoice(account, subscription):
+            yield workdays.next_morning(account.now)
+        else:
             renewal.bill_in_advance(account, subscription, is_debt=False)
         return
     if subscription.is_postpaid and subscription.status == Status.TRIALING and not subscription.cancel_on:
@@ -28,10 +32,11 @@ def advance(account: Account, subscription: Subscription) -> Iterator[datetime]:
     if _renews(account, subscription):
         yield from _renew(account, subscription)
     if subscription.cancel_on and not brakes.waits_for_staff(account, subscription):
-        if _has_come(account, subscription.cancel_on):
-            cancellation.end_as_scheduled(account, subscription)
-        else:
+        if not _has_come(account, subscription.cancel_on):
             yield workdays.first_chance(subscription.cancel_on, account.now)
+        # Days used in arrears get their last invoice first.
+        elif not (_renews(account, subscription) and seller_gaps.holds_invoice(account, subscription)):
+            cancellation.end_as_scheduled(account, subscription)
 
 
 def pays_by_saved_card(account: Account, subscription: Subscription) -> bool:
@@ -79,7 +84,9 @@ def _renew(account: Account, subscription: Subscription) -> Iterator[datetime]:
         if subscription.collection == Collection.CARD and not is_offer:
             yield from _remind(account, subscription)
     elif not brakes.holds_renewal(account, subscription):
-        if subscription.is_postpaid:
+        if seller_gaps.holds_invoice(account, subscription):
+            yield workdays.next_morning(account.now)
+        elif subscription.is_postpaid:
             renewal.bill_in_arrears(account, subscription, day)
         else:
             renewal.bill_in_advance(account, subscription, is_debt=not is_offer)

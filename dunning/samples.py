@@ -10,8 +10,8 @@ from django.utils.translation import gettext as _
 from core import workdays
 from customers.batch import SYSTEM, Account, Batch
 from customers.models import Customer
-from customers.seller import load_seller_details
-from dunning import forecast, holds, kinds, policies
+from customers.seller import gaps, load_seller_details
+from dunning import forecast, holds, kinds, policies, seller_gaps
 from dunning.letters import COMPOSERS
 from dunning.models import LONGEST, Policy, PolicyAssignment, PolicyVersion
 from invoices import ledger
@@ -110,6 +110,8 @@ class _Scene:
             customer = Customer(name=_("Sample Customer"), email="customer@example.com", language=language)
         batch = Batch([], now=workdays.morning_of(now.date(), now), actor=SYSTEM)
         self.account = batch.add_customer(customer)
+        batch.assume(gaps, list[str]())
+        batch.assume(seller_gaps.transfers_unseen, False)
         batch.assume(holdings.load_plans, {**holdings.load_plans(), self.plan.id: self.plan})
         everyone: dict[UUID | str, UUID] = dict.fromkeys(PolicyAssignment.Default.values, version.policy_id)
         batch.assume(policies.load_catalogue, policies.Catalogue({}, {}, everyone).with_draft(version))

@@ -16,8 +16,8 @@ from django.utils.translation import gettext_lazy as _
 from core import money
 from core.phrases import phrase
 from core.refusals import Refusal
+from customers import seller
 from customers.batch import Account
-from customers.seller import load_seller_details
 from invoices.models import CreditNote, Invoice, InvoiceLine
 from notifications.outbox import publish
 
@@ -76,6 +76,8 @@ def issue(
     is_debt: bool = True,
     takes_carried: bool = True,
 ) -> Invoice:
+    """Raises `SellerIncomplete`. Work that cannot be refused asks `seller.gap` first, and waits."""
+    seller.require(account.batch, by_transfer=by_transfer)
     customer = account.customer
     carried_in = customer.carried if takes_carried else 0
     if carried_in:
@@ -88,7 +90,7 @@ def issue(
             title=title,
             currency=customer.currency,
             language=customer.language,
-            seller=account.batch.shared(load_seller_details),
+            seller=account.batch.shared(seller.load_seller_details),
             buyer={**customer.details(), "contract": customer.contract},
             issued_at=account.now,
             issue_date=account.today,

@@ -6,6 +6,7 @@ from django.utils.translation import gettext_lazy as _
 
 from core.phrases import phrase
 from core.refusals import Refusal
+from customers import seller
 from customers.batch import Account
 from notifications.outbox import letter_kind, queue_letter
 from subscriptions import holdings, lifecycle, renewal, states, terms
@@ -49,6 +50,8 @@ def set_collection(account: Account, subscription: Subscription, collection: str
         raise BadTerms(
             _("To move between paying in advance and in arrears, end this subscription and start another.")
         )
+    if collection == Collection.TRANSFER:
+        seller.require(account.batch, by_transfer=True)
     first_invoice = renewal.reissuable(account, subscription) if subscription.status == Status.PENDING else []
     for period in first_invoice:
         renewal.withdraw(account, subscription, period, Reason.CHANGED)

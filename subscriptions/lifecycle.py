@@ -9,6 +9,7 @@ from core import money
 from core.models import Controls
 from core.phrases import phrase
 from core.refusals import Refusal
+from customers import seller
 from customers.batch import Account
 from invoices.models import Invoice
 from notifications.outbox import publish
@@ -89,8 +90,10 @@ def subscribe(
         price=plan.price,
         trial_ends_on=trial_ends_on,
     )
-    if status == Status.PENDING and not account.batch.shared(Controls.load).paused:
-        renewal.bill_in_advance(account, subscription, is_debt=False)
+    if status == Status.PENDING:
+        seller.require(account.batch, by_transfer=subscription.by_transfer)
+        if not account.batch.shared(Controls.load).paused:
+            renewal.bill_in_advance(account, subscription, is_debt=False)
     return subscription
 
 

@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy as _
 
 from core.models import load_workdays
 from core.phrases import phrase
+from customers import seller
 from customers.batch import Account
 from invoices import ledger
 from invoices.models import Invoice
@@ -158,11 +159,14 @@ def reissuing(
     account: Account, subscription: Subscription, start: date, *, again: bool = True
 ) -> Iterator[None]:
     """Void an unpaid renewal from `start` on and, after the block has changed the terms, issue it again with
-    the same due date."""
+    the same due date. If the seller is incomplete, it is left to dunning to issue like any late renewal."""
     periods = [period for period in reissuable(account, subscription) if period.start >= start]
     voided = [withdraw(account, subscription, period, Reason.CHANGED) for period in periods]
     yield
-    for invoice in voided if again else ():
+    # A payment for an upgrade comes through here, and must be booked whatever the seller lacks.
+    if not (voided and again) or seller.gap(account.batch, by_transfer=subscription.by_transfer):
+        return
+    for invoice in voided:
         bill_in_advance(
             account, subscription, is_debt=invoice.is_debt, due=max(invoice.due_date, account.today)
         )

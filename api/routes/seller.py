@@ -15,7 +15,7 @@ from customers import models
 router = Router(tags=["Seller"])
 
 _ACCOUNT_FIELDS = ("number", "bik", "bank", "corr_account")
-_LEFT_ALONE_UNLESS_GIVEN = ("email", "director", "accountant")
+_LEFT_ALONE_UNLESS_GIVEN = ("email", "director", "accountant", "transfers_known_by")
 
 
 class BankAccount(Input):
@@ -33,6 +33,9 @@ class SellerDetails(Input):
     email: Line | None = None
     director: Line | None = None
     accountant: Line | None = None
+    transfers_known_by: models.Seller.TransfersKnownBy | None = Field(
+        None, description="In live mode, no transfer is chased until this is set or a statement is imported."
+    )
     bank_accounts: list[BankAccount] = Field(max_length=20, description="The first is printed on invoices.")
 
 
@@ -49,6 +52,7 @@ class Seller(replies.Reply):
     email: str
     director: str
     accountant: str
+    transfers_known_by: str
     bank_accounts: list[BankAccount]
     warnings: list[FieldWarning]
 

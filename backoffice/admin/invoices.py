@@ -19,7 +19,7 @@ from backoffice.screens import Screen, listing
 from backoffice.staff_actions import buttons
 from core import clock
 from customers.models import Customer
-from dunning import cases
+from dunning import cases, seller_gaps
 from dunning.calendar import holding
 from dunning.models import Hold
 from invoices.models import Invoice
@@ -29,6 +29,7 @@ _HOLDS = {
     holding.STATEMENT: _("waits for a statement"),
     holding.APPROVAL: _("waits for approval"),
     cases.REVIEW: _("transfer under review"),
+    seller_gaps.HOLD: _("waits for the seller's details"),
     Hold.Kind.CLAIMED.value: _("says it is paid"),
     Hold.Kind.PROMISED.value: _("promised to pay"),
     Hold.Kind.EXTENDED.value: _("grace extended"),

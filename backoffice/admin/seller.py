@@ -7,7 +7,8 @@ from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import navigation
+from backoffice import display, navigation
+from backoffice.admin.tasks import remedy
 from backoffice.forms import StaffModelForm
 from backoffice.navigation import Menu
 from backoffice.panels import Panel
@@ -15,10 +16,16 @@ from backoffice.roles import Ability
 from backoffice.screens import Screen, listing
 from backoffice.staff_actions import Action, Call, buttons
 from customers.models import BankAccount, Seller
+from dunning import seller_gaps
 
 MAX_LOGO_KB = 300
 MAX_LOGO_SIDE = 2000
 _DETAILS = ["name", "inn", "kpp", "address", "email", "director", "accountant"]
+_KNOWN_BY = "transfers_known_by"
+_KNOWN_BY_HELP = _(
+    "With statements, overdue letters and suspensions wait for the last working day's statement. "
+    "By hand, confirm each transfer on the day it arrives: nothing waits, unless you import a statement."
+)
 _LOGO_LIMITS = _("A PNG or JPEG picture of up to 300 KB and 2000 pixels a side.")
 _ISSUED_STAY = _("Invoices already issued keep the details they were issued with.")
 
@@ -29,6 +36,9 @@ _ISSUED_STAY = _("Invoices already issued keep the details they were issued with
 def seller_page(request: HttpRequest) -> HttpResponse:
     seller = Seller.load()
     facts = [(SellerForm.base_fields[name].label, getattr(seller, name)) for name in _DETAILS]
+    unsaid = display.badge(_("Not chosen: transfers are not chased"), "warning")
+    known_by = unsaid if seller_gaps.transfers_unseen() else seller.get_transfers_known_by_display()
+    facts.append((SellerForm.base_fields[_KNOWN_BY].label, known_by))
     if seller.logo:
         # Browsers tell PNG from JPEG by content.
         picture = base64.b64encode(seller.logo).decode()
@@ -59,11 +69,12 @@ class SellerForm(StaffModelForm):
 
     class Meta:
         model = Seller
-        fields = _DETAILS
+        fields = [*_DETAILS, _KNOWN_BY]
+        help_texts = {_KNOWN_BY: _KNOWN_BY_HELP}
 
     def prepare(self) -> None:
         self.instance = Seller.load()
-        self.initial = forms.model_to_dict(self.instance, _DETAILS)
+        self.initial = forms.model_to_dict(self.instance, self.Meta.fields)
 
     def clean_picture(self) -> bytes:
         # Loaded only for an upload, to keep it out of every web process's memory.
@@ -122,3 +133,8 @@ def save_account(call: Call) -> None:
 @Action("remove-bank-account", _("Remove"), Ability.KEEP_BOOKS, on=BankAccount, in_rows=True, dangerous=True)
 def remove_account(call: Call) -> None:
     BankAccount.objects.filter(pk=call.target.pk).delete()
+
+
+remedy(seller_gaps.NO_DETAILS, "edit-seller")
+remedy(seller_gaps.NO_ACCOUNT, "add-bank-account")
+remedy(seller_gaps.TRANSFERS_UNSEEN, "edit-seller")

@@ -2,7 +2,8 @@
 
 from django.utils.translation import gettext_lazy as _
 
-from customers.models import USUAL_LEAD_DAYS
+from customers.models import USUAL_LEAD_DAYS, StaffTask
+from dunning import seller_gaps
 from dunning.brakes import LATE_RENEWAL
 from dunning.offers import LAPSES_AFTER
 from dunning.watchdog.checks import Moment, Trouble, left_alone, select, watch
@@ -99,6 +100,12 @@ _OFFERS = f"""
                 AND (finished_at IS NULL OR finished_at > %(cutoff)s - interval '2 hours')
         )
 """
+
+
+@watch(_("Billing is waiting for the seller's details"))
+def seller_incomplete(moment: Moment) -> Trouble | None:
+    tasks = list(StaffTask.objects.filter(kind__in=seller_gaps.TASKS, closed_at=None).order_by("opened_at"))
+    return Trouble(len(tasks), tasks[0].opened_at, " ".join(map(str, tasks))) if tasks else None
 
 
 @watch(_("Periods have not been invoiced"))
