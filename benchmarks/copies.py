@@ -34,6 +34,8 @@ _NOT_SHARED = {
     "invoices_invoice.number": f"({_SERIAL})::text",
     "invoices_invoice.token": "md5(copy.n || token)",
     "notifications_event.position": "position + copy.n * (SELECT count(*) FROM notifications_event)",
+    # It is encrypted, so the id inside cannot be rewritten.
+    "payments_payment.external_id": "CASE WHEN external_id = '' THEN '' ELSE md5(copy.n || external_id) END",
     # Nothing that is measured reads a letter's wording, and it would treble the database.
     "notifications_message.text": "''",
     "notifications_message.html": "''",

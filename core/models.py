@@ -1,16 +1,18 @@
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from datetime import date
 from typing import Any, ClassVar, Self
 
 import pgtrigger
 from django.conf import settings
 from django.contrib.sessions.base_session import AbstractBaseSession
-from django.db import models
+from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.db.models import Q
 from django.db.models.base import ModelState
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from core import tuning
 from core.home import COPY, is_copy
 from core.ids import new_id
 from core.nudges import Queue
@@ -27,6 +29,18 @@ def frozen_except(*mutable: str) -> list[pgtrigger.Trigger]:
         pgtrigger.Protect(name="never_deleted", operation=pgtrigger.Delete),
         pgtrigger.ReadOnly(name="frozen", exclude=list(mutable)),
     ]
+
+
+@contextmanager
+def unfrozen(model: type[models.Model]) -> Iterator[None]:
+    """Lift, for this connection, the triggers that refuse updates. Those that check sums or numbers stay."""
+    triggers = getattr(model._meta, "triggers", ())
+    guards = [f"{model._meta.label}:{t.name}" for t in triggers if t.name in ("append_only", "frozen")]
+    # With no names, `ignore` would lift all.
+    with pgtrigger.ignore(*guards) if guards else nullcontext():
+        yield
+    if guards:
+        tuning.skip_no_triggers(connections[DEFAULT_DB_ALIAS])
 
 
 def deferred_check(name: str, holds: str, message: str) -> pgtrigger.Trigger:

@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any
 
 from cryptography.exceptions import InvalidTag
+from cryptography.fernet import InvalidToken
 from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
@@ -18,7 +19,7 @@ from django.conf import settings
 from django.db import models
 from django.db.models import lookups
 
-SEALED = re.compile(r"\{sealed:([\w=-]+)\}", re.ASCII)
+SEALED = re.compile(r"\{sealed:([\w=-]{24,})\}", re.ASCII)
 _LINK = re.compile(r"https?://[^\s\"'<>]+")
 
 
@@ -33,6 +34,14 @@ class _Sealed(models.TextField[str, str]):
 
     def unseal(self, stored: str) -> str:
         return SEALED.sub(self._decrypt, stored)
+
+    def encrypt_again(self, stored: str) -> str | None:
+        """Like `cipher.encrypt_again`."""
+        plain = self.unseal(stored)
+        if SEALED.search(plain):
+            raise InvalidToken
+        fresh = self.seal(plain)
+        return None if fresh == stored else fresh
 
     def from_db_value(self, value: str | None, expression: Any, connection: Any) -> str | None:
         return value and self.unseal(value)

@@ -37,6 +37,8 @@ def receive(name: str, callback: Callback, now: datetime) -> bool:
         return False
     received = _entry(name, callback, State.WAITING, now)
     received.hint, received.body = asdict(hint), gateway.redact_callback(callback.body).replace("\0", "")
+    received.hint_reference = received.hint.pop("reference")
+    received.hint_payment_id = received.hint.pop("payment_id")
     received.save(force_insert=True)
     nudge(Queue.GATEWAYS)
     return True
@@ -121,14 +123,14 @@ def _pass_on_refunds_and_disputes(batch: Sequence[ReceivedCallback], now: dateti
             groups[received.gateway, subject].append(received)
     passed_on = set()
     for (name, subject), group in groups.items():
-        known = followups.look_again(name, [received.hint["payment_id"] for received in group], subject, now)
-        passed_on |= {received.id for received in group if received.hint["payment_id"] in known}
+        known = followups.look_again(name, [received.hint_payment_id for received in group], subject, now)
+        passed_on |= {received.id for received in group if received.hint_payment_id in known}
     return passed_on
 
 
 def _attempts_named(batch: Sequence[ReceivedCallback]) -> dict[UUID, Attempt]:
     keys = order_keys.attempt_ids(received.hint["key"] for received in batch)
-    references = {received.hint["reference"] for received in batch} - {""}
+    references = {received.hint_reference for received in batch} - {""}
     known = {}
     candidates = Attempt.objects.filter(Q(pk__in=keys) | Q(reference__in=references) & ~Q(reference=""))
     for attempt in candidates.only("state", "gateway", "reference", "first_sent_at"):
@@ -137,6 +139,6 @@ def _attempts_named(batch: Sequence[ReceivedCallback]) -> dict[UUID, Attempt]:
     return {
         received.id: found
         for received in batch
-        for name in (received.hint["reference"], received.hint["key"])
+        for name in (received.hint_reference, received.hint["key"])
         if (found := known.get((received.gateway, name)))
     }

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import QuerySet
 from django.utils.translation import gettext_lazy as _
 
 from core import clock
@@ -91,12 +91,18 @@ def unsettled(name: str, found: Sequence[Difference]) -> list[Difference]:
 def queue(name: str, found: Sequence[Difference], seen: Collection[str], now: datetime) -> None:
     """Add what is new, and close what has come right. `seen` are the ids of payments that the gateway shows."""
     with transaction.atomic():
-        Difference.objects.bulk_create(found, ignore_conflicts=True, batch_size=1000)
+        # The unique index alone would miss one that is stored under an older encryption key.
+        before = Difference.objects.filter(gateway=name, external_id__in=[each.external_id for each in found])
+        known = set(before.values_list("external_id", "kind"))
+        new = [each for each in found if (each.external_id, each.kind) not in known]
+        Difference.objects.bulk_create(new, ignore_conflicts=True, batch_size=1000)
         waiting = Difference.objects.filter(gateway=name, state=State.WAITING)
-        missing = set(waiting.filter(kind=Kind.MISSING).values_list("external_id", flat=True))
-        turned_up = waiting.filter(kind=Kind.MISSING, external_id__in=missing.intersection(seen))
-        booked = Exists(card_payments(name).filter(external_id=OuterRef("external_id")))
-        _close(turned_up | waiting.filter(booked, kind=Kind.UNBOOKED), State.GONE, "", now, SYSTEM)
+        missing, unbooked = waiting.filter(kind=Kind.MISSING), waiting.filter(kind=Kind.UNBOOKED)
+        turned_up = missing.filter(external_id__in=_ids(missing).intersection(seen))
+        booked = unbooked.filter(
+            external_id__in=_ids(card_payments(name).filter(external_id__in=_ids(unbooked)))
+        )
+        _close(turned_up | booked, State.GONE, "", now, SYSTEM)
         _update_task(name, now, SYSTEM)
 
 
@@ -206,3 +212,7 @@ def card_payments(name: str) -> QuerySet[Payment]:
 def _require_unbooked(name: str, payment_id: str) -> None:
     if card_payments(name).filter(external_id=payment_id).exists():
         raise AlreadyBooked
+
+
+def _ids(rows: QuerySet[Difference] | QuerySet[Payment]) -> set[str]:
+    return set(rows.values_list("external_id", flat=True))

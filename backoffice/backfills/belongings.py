@@ -25,7 +25,7 @@ def rows_about(customer: Customer) -> dict[type[Model], QuerySet[Any]]:
     names_theirs = Q(hint__key__in=attempts)
     by_card = Payment.objects.filter(customer=customer, source=Payment.Source.CARD).exclude(external_id="")
     for gateway, payment_id in by_card.values_list("gateway", "external_id"):
-        names_theirs |= Q(gateway=gateway, hint__payment_id=payment_id)
+        names_theirs |= Q(gateway=gateway, hint_payment_id=payment_id)
     conditions[ReceivedCallback] = Q(attempt__in=attempts) | (Q(attempt=None) & names_theirs)
     conditions[Webhook] = Q(event__customer=customer)
     conditions[Booking] = conditions[Followup] = Q(payment__customer=customer)

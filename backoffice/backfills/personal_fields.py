@@ -103,7 +103,7 @@ KEPT: dict[str, str] = {
     "payments.consent": "interval",
     "payments.card": "gateway brand",
     "payments.attempt": "gateway purpose reference code",
-    "payments.receivedcallback": "gateway topic hint",
+    "payments.receivedcallback": "gateway topic hint hint_reference hint_payment_id",
     "payments.difference": "gateway external_id order_key currency settled_by",
     # Until the gateway has deleted the card, a day at most.
     "payments.carddeletion": "gateway encrypted_token gateway_customer",

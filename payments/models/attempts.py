@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from core.leases import Leased
 from core.models import Row
 from core.nudges import Queue
+from core.sealed import SealedField
 from customers.models import CustomerRow
 from invoices.models import Invoice
 from payments.gateways.base import Order, ReceiptLine
@@ -53,7 +54,7 @@ class Attempt(CustomerRow, Leased):
     )
 
     purpose = models.CharField(max_length=12, blank=True, help_text="Of a hosted page.")
-    url = models.TextField(blank=True)
+    url = SealedField(blank=True, help_text="It may hold the payment's id.")
     expires_at = models.DateTimeField(null=True, blank=True)
     maybe_paid = models.BooleanField(
         default=False, help_text="The last question about the page got no verdict."
@@ -81,7 +82,8 @@ class Attempt(CustomerRow, Leased):
     last_sent_at = models.DateTimeField(null=True, blank=True)
     finished_at = models.DateTimeField(_("finished at"), null=True, blank=True)
     polls = models.PositiveIntegerField(default=0)
-    reference = models.CharField(_("id at the gateway"), max_length=200, blank=True)
+    # At YooKassa the id of the payment that saved a card is the card's token.
+    reference = SealedField(_("id at the gateway"), blank=True)
     decline = models.CharField(_("decline reason"), max_length=40, choices=DECLINE_CHOICES, blank=True)
     code = models.CharField(_("gateway's code"), max_length=100, blank=True)
     detail = models.TextField(_("details"), blank=True)
@@ -145,8 +147,10 @@ class ReceivedCallback(Row):
     state = models.CharField(_("status"), max_length=12, choices=State)
     sender = models.CharField(_("IP address"), max_length=45, blank=True)
     topic = models.CharField(_("type"), max_length=40, blank=True)
-    body = models.TextField(_("body"), blank=True, help_text="With card tokens blanked.")
-    hint = models.JSONField(default=dict, encoder=DjangoJSONEncoder)
+    body = SealedField(_("body"), blank=True, help_text="With card tokens blanked.")
+    hint = models.JSONField(default=dict, encoder=DjangoJSONEncoder, help_text="Less the two ids below.")
+    hint_reference = SealedField(blank=True)
+    hint_payment_id = SealedField(blank=True)
     more_refused = models.PositiveIntegerField(_("further refused callbacks, not logged"), default=0)
     note = models.TextField(_("note"), blank=True)
     attempt = models.ForeignKey(

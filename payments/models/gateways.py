@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from core.leases import Leased
 from core.models import Row
 from core.nudges import Queue
+from core.sealed import SealedField
 from customers.models import Customer, CustomerRow
 from payments.models.attempts import Attempt
 from payments.models.money import Payment
@@ -65,7 +66,7 @@ class Difference(Row):
     gateway = models.CharField(_("gateway"), max_length=40)
     kind = models.CharField(_("difference"), max_length=10, choices=Kind)
     state = models.CharField(_("status"), max_length=10, choices=State, default=State.WAITING)
-    external_id = models.CharField(max_length=200, help_text="The payment's id at the gateway.")
+    external_id = SealedField(help_text="The payment's id at the gateway.")
     order_key = models.CharField(_("order at the gateway"), max_length=200, blank=True)
     amount = models.BigIntegerField(_("amount"), null=True, help_text="Empty if a refund has hidden it.")
     currency = models.CharField(max_length=3)

@@ -30,6 +30,10 @@ with settlement.acting_on(anna.id, now=clock.now(), actor="test") as account:
     lifecycle.subscribe(account, plan, collection="card", paid_until=account.today)
 """
 RESUME_AND_BILL = "from dunning import brakes, tick; brakes.resume(); tick.run()"
+LIST_PAYMENTS = """
+from payments.models import Payment
+print(list(Payment.objects.values_list("external_id", "amount")))
+"""
 
 
 class Installation:
@@ -84,14 +88,14 @@ def test_a_charge_made_after_the_backup_is_found_and_not_made_again(live, tmp_pa
     live.restore(dump, "restored")
     assert "Billing is paused" in live.dozhim("run_billing")
     assert "run claim_database first" in live.dozhim("after_restore", "--since", today, status=1)
-    assert "after_restore --since" in live.dozhim("claim_database")
+    assert "run `after_restore`" in live.dozhim("claim_database")
     assert "Finish `after_restore`" in live.dozhim("shell", "-c", RESUME_AND_BILL, status=1)
     assert "payments read 1, booked 1, left for staff 0" in live.dozhim("after_restore", "--since", today)
     live.dozhim("set_invoice_number", "20001")
     live.dozhim("shell", "-c", RESUME_AND_BILL)
     live.dozhim("check_billing")
     assert live.gateway.charges() == [charge]
-    assert live.query("SELECT external_id, amount FROM payments_payment") == [(charge.id, 99_000)]
+    assert str([(charge.id, 99_000)]) in live.dozhim("shell", "-c", LIST_PAYMENTS)
     assert live.query("SELECT number, status FROM invoices_invoice") == [("20001", "paid")]
 
     # What the procedure prevents: the same dump, wrongly vouched for as complete.
