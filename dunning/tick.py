@@ -8,7 +8,6 @@ from datetime import datetime
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Min
 from django.utils import timezone
 
 from core import clock, nudges
@@ -16,8 +15,8 @@ from core.models import Controls, Heartbeat
 from core.nudges import Queue
 from customers import locking
 from customers.batch import Batch
-from customers.models import Customer, TimelineEntry
-from dunning import chores, dispute_reminders, step
+from customers.models import TimelineEntry
+from dunning import agenda, chores, dispute_reminders, step
 from dunning.letters import COMPOSERS
 from notifications import delivery, feed
 from notifications.models import Message
@@ -117,25 +116,41 @@ def _heartbeat(name: str) -> Iterator[Counter[str]]:
 
 
 def run(*, messages: bool = True) -> Counter[str]:
-    """Do everything that is due, in this process. Gateways come first, so that money is known before anyone is
-    chased; then letters, so that they tell how things ended; and webhooks last, so that nothing waits for them."""
+    """A whole beat in this process: the periodic jobs, then all that is due."""
     total = Counter[str]()
     with nudges.silenced():
         Heartbeat.record(BEAT)
         for chore in settings.BILLING_CHORES:
             total += chores.run(chore)
-        while done := (
-            drain(Queue.GATEWAYS) + drain(Queue.CUSTOMERS)
-            or ((drain(Queue.MESSAGES) or send_webhooks()) if messages else Counter())
-        ):
+    total += work_through(messages=messages)
+    # Idle queues were passed over, and they are in good order too.
+    for name in (Queue.GATEWAYS, Queue.CUSTOMERS, *((Queue.MESSAGES, WEBHOOKS) if messages else ())):
+        Heartbeat.record(name, error="")
+    return total
+
+
+def work_through(*, messages: bool = True) -> Counter[str]:
+    """Empty the queues. Gateways come first, so that money is known before anyone is chased; then letters, so
+    that they tell how things ended; and webhooks last, so that nothing waits for them."""
+    total = Counter[str]()
+    with nudges.silenced():
+        while done := _next_round(messages):
             total += done
     return total
 
 
+def _next_round(messages: bool) -> Counter[str]:
+    due = agenda.read()
+    done = drain(Queue.GATEWAYS) if agenda.is_due(due.gateways) else Counter()
+    if done or agenda.is_due(due.customers):
+        done += drain(Queue.CUSTOMERS)
+    if not done and messages and agenda.is_due(due.letters, due.events, due.reminders):
+        done = drain(Queue.MESSAGES)
+    if not done and messages and agenda.is_due(due.webhooks):
+        done = send_webhooks()
+    return done
+
+
 def next_due_at() -> datetime | None:
     """The earliest moment at which any work is due. Work that another process is doing right now counts."""
-    moments = [dispatch.next_due_at(), sender.next_due_at(), dispute_reminders.next_due_at()]
-    if not Controls.load().paused:
-        moments.append(Customer.objects.aggregate(at=Min("next_action_at"))["at"])
-        moments.append(Message.objects.aggregate(at=Min("due_at"))["at"])
-    return min(filter(None, moments), default=None)
+    return min(filter(None, agenda.read()), default=None)

@@ -20,7 +20,7 @@ from customers.models import Customer, StaffTask
 from dunning import tick
 from notifications.models import Event, Message
 from payments.models import Attempt, Card, ReceivedCallback
-from sandbox.clock import set_to
+from sandbox.clock import held, set_to
 from sandbox.models import TestPage
 from subscriptions.lifecycle import DATE_RANGE
 from subscriptions.models import Subscription
@@ -56,7 +56,7 @@ def move(to: datetime, *, run: bool = True, tick_once: Callable[[], object] = ti
     """With `run`, stop at each moment something falls due and do it. Without, jump, as an outage would."""
     if abs(to - clock.now()) > DATE_RANGE:
         raise BadMove(_("The clock moves twenty years at most."))
-    with take_slots("sandbox clock", 1, 1) as free:
+    with take_slots("sandbox clock", 1, 1) as free, held():
         if not free:
             raise BadMove(_("The clock is already being moved."))
         if to < (now := clock.now()):

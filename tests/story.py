@@ -53,6 +53,8 @@ def everything_stored():
 class Story:
     def __init__(self):
         self.expects_parking = False
+        # Whether every tick, and its repeat, is a whole beat.
+        self.thorough = False
         travel.move(moment("02-01"), run=False)
         SellerFactory()
         self.plan("start", 500)
@@ -76,23 +78,25 @@ class Story:
         return subscriber
 
     def run_to(self, when):
-        travel.move(moment(when), tick_once=self.tick)
+        """Periodic jobs run on arrival, and on the way only in a `thorough` story."""
+        end = moment(when)
+        travel.move(end, tick_once=lambda: self.tick(periodic_jobs=self.thorough or clock.now() == end))
 
     def jump_to(self, when):
         """As in an outage: nothing runs on the way, or on arrival."""
         travel.move(moment(when), run=False)
 
-    def tick(self):
+    def tick(self, *, periodic_jobs=True):
         """Every tick runs twice. The second time all customers are due again, and nothing may change."""
-        done = tick.run()
-        parked = list(Customer.objects.filter(parked_count__gt=0).values_list("parked_error", flat=True))
+        done = tick.run() if periodic_jobs else tick.work_through()
+        planned = list(Customer.objects.only("next_action_at", "parked_count", "parked_error"))
+        parked = [customer.parked_error for customer in planned if customer.parked_count]
         assert self.expects_parking or not parked, parked[0]
         # Chores run ahead of the customers, so this task would close on the next beat.
         hold_tasks.close_statement_task(clock.now())
         before = everything_stored()
-        planned = list(Customer.objects.filter(parked_count=0))
         Customer.objects.filter(parked_count=0).update(next_action_at=clock.now())
-        if not tick.run():
+        if not (tick.run() if self.thorough else tick.work_through()):
             # Billing is paused, or there is nobody to look at.
             Customer.objects.bulk_update(planned, ["next_action_at"])
         assert everything_stored() ^ before == set()

@@ -139,7 +139,7 @@ def test_a_postpaid_debtor_over_the_limit_must_be_warned_and_then_suspended(stor
         story.run_to("03-12")
     assert health() == ["notices_missed"]
 
-    story.tick = tick.run
+    story.tick = lambda **options: tick.run()
     monkeypatch.setattr(nonpayment, "suspend", lambda *arguments: None)
     story.run_to("03-17")
     assert (health(), subscriber.letters[-1]) == ([], "03-13 final_warning")

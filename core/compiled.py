@@ -1,0 +1,59 @@
+"""Queries that are asked over and over, compiled once. Django takes longer to write one than PostgreSQL to answer."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, TypeVar
+from uuid import UUID
+
+from django.core.exceptions import EmptyResultSet
+from django.db import DEFAULT_DB_ALIAS, connection, models
+from django.db.models import Q
+
+from core.rows import layout, one_of
+
+M = TypeVar("M", bound=models.Model)
+
+_ANYONE = UUID(int=0)
+
+
+@dataclass(frozen=True)
+class _Query:
+    sql: str
+    params: tuple[Any, ...]
+    # By column number: what turns the database's value into the field's.
+    converters: dict[int, tuple[list[Callable[..., Any]], Any]]
+
+
+def select(model: type[M], condition: Q, customer_ids: Iterable[UUID] | None = None) -> list[M]:
+    """The rows that meet a condition, by primary key. Give only conditions that recur."""
+    query = _compile(model, condition, customer_ids is not None)
+    if query is None:
+        return []
+    params = list(query.params)
+    if customer_ids is not None:
+        params[params.index(_as_array([_ANYONE]))] = _as_array(customer_ids)
+    with connection.cursor() as cursor:
+        cursor.execute(query.sql, params)
+        found = [list(values) for values in cursor.fetchall()]
+    for column, (converters, expression) in query.converters.items():
+        for convert in converters:
+            for values in found:
+                values[column] = convert(values[column], expression, connection)
+    columns = layout(model).columns
+    return [model.from_db(DEFAULT_DB_ALIAS, columns, values) for values in found]
+
+
+@lru_cache(maxsize=256)
+def _compile(model: type[models.Model], condition: Q, of_customers: bool) -> _Query | None:
+    rows = model._default_manager.filter(condition, one_of("customer_id", [_ANYONE]) if of_customers else Q())
+    compiler = rows.order_by("pk").query.get_compiler(DEFAULT_DB_ALIAS)
+    try:
+        sql, params = compiler.as_sql()
+    except EmptyResultSet:
+        return None
+    return _Query(sql, tuple(params), compiler.get_converters([column for column, *_ in compiler.select]))
+
+
+def _as_array(ids: Iterable[UUID]) -> str:
+    return "{" + ",".join(pk.hex for pk in ids) + "}"
