@@ -30,7 +30,7 @@ VENV = (ROOT / ".venv").resolve()
 PYTHON = str(VENV / "bin" / "python")
 TRANSLATIONS = [PYTHON, "-m", "billing_project.translations"]
 # Each process takes one of Redis's sixteen databases.
-IN_PARALLEL = ["--numprocesses=auto", "--maxprocesses=8", "--dist=loadfile"]
+IN_PARALLEL = ["--numprocesses=auto", "--maxprocesses=8", "--dist=worksteal"]
 CHECKS = {
     "format": [PYTHON, "-m", "ruff", "format", "--check"],
     "lint": [PYTHON, "-m", "ruff", "check"],
@@ -131,6 +131,8 @@ def main() -> int | str:
     if command is None:
         print(__doc__)
         return 0 if name in ("-h", "--help") else 2
+    # The tests start dozens of processes, and each would spend seconds compiling the same code.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     try:
         with interruptible():
             set_up()

@@ -40,10 +40,8 @@ class Rig:
             "BILLING_LEASE_SECONDS": str(LEASE_SECONDS),
             "BILLING_MAIL_CONNECTIONS": "2",
             "BILLING_TICK_SECONDS": str(TICK_SECONDS),
-            # Workers start dozens of times, and compiling and checking each time would take most of the run.
+            # Workers start dozens of times, and checking each time would take much of the run.
             "CELERY_SKIP_CHECKS": "1",
-            "PYTHONDONTWRITEBYTECODE": "",
-            "PYTHONPYCACHEPREFIX": os.environ.get("PYTHONPYCACHEPREFIX", str(folder / "bytecode")),
         }
 
     def __enter__(self):
