@@ -64,7 +64,13 @@ class MoneyField(forms.CharField):
         return minor
 
 
-def price_in(field: forms.Field, currency: str) -> None:
-    """Name the currency beside a `MoneyField`, and refuse an amount typed with the sign of another."""
+def expect_currency(field: forms.Field, currency: str) -> None:
+    """Have a `MoneyField` refuse an amount typed with the sign of another currency."""
     assert isinstance(field, MoneyField)
-    field.currency, field.label = currency, f"{field.label}, {currency}"
+    field.currency = currency
+
+
+def price_in(field: forms.Field, currency: str) -> None:
+    """Like `expect_currency`, and names the currency beside the field."""
+    expect_currency(field, currency)
+    field.label = f"{field.label}, {currency}"

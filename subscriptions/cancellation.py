@@ -55,24 +55,35 @@ def end_date(account: Account, subscription: Subscription) -> date:
 
 
 def cancel(
-    account: Account, subscription: Subscription, *, by_staff: bool = False, at_once: bool = False
+    account: Account,
+    subscription: Subscription,
+    *,
+    by_staff: bool = False,
+    at_once: bool = False,
+    not_before: date = date.min,
+    quietly: bool = False,
 ) -> None:
-    """End it when what was paid for runs out, or now if nothing is left. Asking again changes nothing."""
+    """End it when what was paid for runs out, or now if nothing is left. Asking again changes nothing.
+
+    For one cancelled in another system: it is paid for there up to `not_before`, and `quietly` sends no letter.
+    """
     if not subscription.is_live or (subscription.cancel_on and not at_once):
         return
     reason = Reason.STAFF if by_staff else Reason.CUSTOMER
-    last_day = account.today if at_once else end_date(account, subscription)
+    last_day = account.today if at_once else max(end_date(account, subscription), not_before)
     if last_day <= account.today:
         if not at_once:
             unserved.credit(account, subscription)
-        end(account, subscription, reason, served=subscription.status == Status.ACTIVE and not at_once)
+        served = subscription.status == Status.ACTIVE and not at_once
+        end(account, subscription, reason, served=served, quietly=quietly)
         return
     _drop_changes(account, subscription, PlanChange.State.AWAITING_PAYMENT, reason)
     _withdraw_renewal(account, subscription, reason)
     with states.announcing(account, subscription):
         subscription.cancel_on, subscription.cancel_reason = last_day, reason
     account.record(SCHEDULED, plan=_plan_name(account, subscription), end_date=last_day, reason=reason)
-    queue_letter(account, CANCELLING_LETTER, subscription.id, occasion=account.now.isoformat())
+    if not quietly:
+        queue_letter(account, CANCELLING_LETTER, subscription.id, occasion=account.now.isoformat())
 
 
 def resume(account: Account, subscription: Subscription) -> None:
@@ -95,7 +106,9 @@ def end_as_scheduled(account: Account, subscription: Subscription) -> None:
     end(account, subscription, subscription.cancel_reason, served=subscription.is_running)
 
 
-def end(account: Account, subscription: Subscription, reason: str, *, served: bool = False) -> None:
+def end(
+    account: Account, subscription: Subscription, reason: str, *, served: bool = False, quietly: bool = False
+) -> None:
     """Outside this app, use `cancel`; dunning uses `nonpayment`. If it was `served` to the end of what is paid
     for, an upgrade of those days stays owed."""
     was_pending = subscription.status == Status.PENDING
@@ -112,7 +125,7 @@ def end(account: Account, subscription: Subscription, reason: str, *, served: bo
             if not (served and over and invoice.is_debt):
                 ledger.void(account, invoice, reason)
     states.move(account, subscription, subscription.cancel, reason)
-    if not was_pending:
+    if not (was_pending or quietly):
         queue_letter(account, CANCELLED_LETTER, subscription.id)
 
 

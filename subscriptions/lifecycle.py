@@ -11,6 +11,7 @@ from core.phrases import phrase
 from core.refusals import Refusal
 from customers import seller
 from customers.batch import Account
+from customers.models import Customer
 from invoices.models import Invoice
 from notifications.outbox import publish
 from subscriptions import holdings, renewal, states
@@ -37,7 +38,12 @@ class AlreadySubscribed(Refusal):
 
 class WrongCurrency(Refusal):
     code = "wrong_currency"
-    message = _("The plan is priced in another currency than the customer pays in.")
+
+    def __init__(self, plan: Plan, customer: Customer) -> None:
+        super().__init__(
+            _("The plan is priced in %(priced)s, and the customer pays in %(paid)s.")
+            % {"priced": plan.currency, "paid": customer.currency}
+        )
 
 
 class BadTerms(Refusal):
@@ -53,7 +59,7 @@ def check_terms(
     if not 0 <= price * quantity <= money.MAX_AMOUNT:
         raise BadTerms(_("The price of a period is out of range."))
     if plan.currency != account.customer.currency:
-        raise WrongCurrency
+        raise WrongCurrency(plan, account.customer)
     for other in holdings.live_subscriptions(account):
         waiting = (PlanChange.State.PLANNED, PlanChange.State.AWAITING_PAYMENT)
         heading_for = {
@@ -61,6 +67,15 @@ def check_terms(
         }
         if other is not of and plan.id in {other.plan_id, *heading_for}:
             raise AlreadySubscribed
+
+
+def check_currency(account: Account, plan: Plan) -> None:
+    """A customer takes the currency of their first plan, unless an invoice or any money has fixed another."""
+    customer = account.customer
+    if plan.currency != customer.currency and (
+        account.rows(Subscription) or account.find(Invoice) or customer.payments.exists()
+    ):
+        raise WrongCurrency(plan, customer)
 
 
 def gets_trial(account: Account, plan: Plan) -> bool:
@@ -146,12 +161,8 @@ def _create(
 ) -> Subscription:
     if abs(start - account.today) > DATE_RANGE:
         raise BadTerms(_("The date is more than twenty years from today."))
-    if (
-        not account.rows(Subscription)
-        and plan.currency != account.customer.currency
-        and not _has_money(account)
-    ):
-        account.customer.currency = plan.currency
+    check_currency(account, plan)
+    account.customer.currency = plan.currency
     check_terms(account, plan, fields["quantity"], fields["price"])
     subscription = account.add(
         Subscription(
@@ -173,11 +184,6 @@ def _create(
     account.record(STARTED, plan=plan.name, status=status, reason=reason)
     publish(account, STARTED, states.describe(account, subscription))
     return subscription
-
-
-def _has_money(account: Account) -> bool:
-    """A customer takes the currency of their first plan, unless something was already billed in another."""
-    return bool(account.find(Invoice))
 
 
 def offer_return(account: Account, subscription: Subscription) -> Invoice:

@@ -6,7 +6,7 @@ from django.utils.translation import gettext_lazy as _
 
 from backoffice import display, navigation
 from backoffice.display import Column
-from backoffice.forms import MoneyField, StaffModelForm
+from backoffice.forms import MoneyField, StaffModelForm, expect_currency
 from backoffice.navigation import Menu
 from backoffice.roles import Ability
 from backoffice.screens import Screen
@@ -72,6 +72,7 @@ class PlanForm(StaffModelForm):
             for name in FROZEN_IN_USE:
                 self.fields[name].disabled = True
                 self.fields[name].help_text = _("Fixed, because the plan has been subscribed to.")
+        expect_currency(self.fields["price"], self["currency"].value())
 
 
 @Action("add-plan", _("Add a plan"), Ability.SET_RULES, above=Plan, form=PlanForm)

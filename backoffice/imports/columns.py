@@ -3,6 +3,8 @@
 from core.tables.cells import Keywords
 from core.tables.headers import Column
 
+CURRENCY = Column("currency", ("Валюта", "Код валюты", "currency_code"), hints=("ccy", "cur", "curr"))
+
 COLUMNS = (
     Column("customer_id", ("Код клиента", "ID клиента", "client_id"), required=True, hints=("id", "код")),
     Column("name", ("Название", "Наименование", "customer_name"), required=True, hints=("имя", "фио")),
@@ -13,6 +15,8 @@ COLUMNS = (
     Column("kind", ("Тип", "Тип клиента"), hints=("type",)),
     Column("inn", ("ИНН",), hints=("tin",)),
     Column("kpp", ("КПП",)),
+    Column("address", ("Адрес", "Юридический адрес", "Юр. адрес")),
+    Column("contract", ("Договор",)),
     Column("manager", ("Менеджер",), hints=("ответственный",)),
     Column("status", ("Статус",), hints=("state", "состояние", "active", "активен")),
     Column(
@@ -21,13 +25,16 @@ COLUMNS = (
         hints=("cancel", "cancelled", "canceled", "cancellation", "отмена", "отмены", "отменена", "отменен"),
     ),
     Column("trial_ends", ("Конец пробного", "Конец пробного периода"), hints=("trial", "пробный", "триал")),
-    Column("credit", ("Баланс", "Баланс, руб."), hints=("balance", "остаток", "аванс")),
-    Column("price", ("Цена", "Цена, руб."), hints=("amount", "cost", "стоимость", "сумма")),
+    Column("credit", ("Баланс",), hints=("balance", "остаток", "аванс"), is_amount=True),
+    Column("price", ("Цена",), hints=("amount", "cost", "стоимость", "сумма"), is_amount=True),
+    CURRENCY,
     Column("quantity", ("Количество", "Кол-во", "qty"), hints=("seats", "мест", "места")),
     Column("anchor_day", ("День списания",), hints=("anchor",)),
     Column("gateway", ("Шлюз",)),
     Column("card_token", ("Токен", "Токен карты"), hints=("token",)),
     Column("gateway_customer", ("Клиент в шлюзе",)),
+    Column("card_last4", ("Последние 4 цифры", "Последние цифры карты", "Последние 4 цифры карты", "last4")),
+    Column("card_expires", ("Срок карты", "Срок действия карты", "Карта действует до", "card_expiry")),
     Column("consent_date", ("Дата согласия",), hints=("consent", "согласие")),
 )
 

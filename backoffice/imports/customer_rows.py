@@ -1,5 +1,6 @@
 """Applies what a row says about the customer: details, opening credit and the saved card."""
 
+from calendar import monthrange
 from datetime import datetime, time
 
 from django.db.models import Q
@@ -8,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 
 from backoffice.imports import records
 from backoffice.imports.managers import Managers
-from backoffice.imports.subscriber_file import SubscriberRow
+from backoffice.imports.subscriber_file import DETAILS, SubscriberRow
 from backoffice.imports.summary import Summary
 from core import money
 from core.phrases import phrase
@@ -24,7 +25,7 @@ CONSENT_ADDED = phrase("import.consent_added", _("An import recorded consent to 
 
 
 def create(batch: Batch, row: SubscriberRow, managers: Managers) -> Account:
-    details = {name: value for name in ("name", "email", "inn", "kpp") if (value := getattr(row, name))}
+    details = {name: value for name in DETAILS if (value := getattr(row, name))}
     details["kind"] = row.kind or (
         Customer.Kind.COMPANY if len(row.inn or "") == 10 else Customer.Kind.PERSON
     )
@@ -40,7 +41,7 @@ def update(account: Account, row: SubscriberRow, managers: Managers, summary: Su
     """Take the details that the file has changed and nobody has changed here. Returns whether there were any."""
     customer, last = account.customer, records.recall(account) or {}
     changed, kept = [], []
-    for name in ("name", "email", "kind", "inn", "kpp"):
+    for name in DETAILS:
         said, here = getattr(row, name), getattr(customer, name)
         if not said or said == last.get(name):
             continue
@@ -51,6 +52,10 @@ def update(account: Account, row: SubscriberRow, managers: Managers, summary: Su
             setattr(customer, name, said)
             changed.append(name)
         records.remember(account, **{name: said})
+    if row.inn and row.inn == customer.inn and customer.inn_typed_by_customer:
+        # The seller's own file vouches for it.
+        customer.inn_typed_by_customer = False
+        changed.append("inn")
     if row.manager and row.manager != last.get("manager"):
         if customer.manager_id != last.get("manager_id"):
             kept.append("manager")
@@ -62,7 +67,7 @@ def update(account: Account, row: SubscriberRow, managers: Managers, summary: Su
     if kept:
         summary.warn(row.number, f"Kept the {', '.join(kept)} set here.")
     if changed:
-        account.record(DETAILS_UPDATED, columns=", ".join(changed))
+        account.record(DETAILS_UPDATED, columns=", ".join(dict.fromkeys(changed)))
     return bool(changed)
 
 
@@ -89,7 +94,13 @@ def save_card(account: Account, row: SubscriberRow, attested: str, summary: Summ
     if not (row.gateway and row.card_token and holdings.live_subscriptions(account)):
         return False
     account.batch.once(_load_removed_cards)
-    details = SavedCard(row.card_token, row.gateway_customer or "")
+    details = SavedCard(
+        row.card_token,
+        row.gateway_customer or "",
+        last4=row.card_last4 or "",
+        expiry_year=row.card_expires.year if row.card_expires else None,
+        expiry_month=row.card_expires.month if row.card_expires else None,
+    )
     card = cards.current(account)
     imported_id = (records.recall(account) or {}).get("card_id")
     if account.rows(Card) and not (card and str(card.id) == imported_id and not card.stopped_by):
@@ -105,12 +116,17 @@ def save_card(account: Account, row: SubscriberRow, attested: str, summary: Summ
 
 
 def _complete_card(account: Account, card: Card, row: SubscriberRow, attested: str) -> bool:
-    before = (card.gateway_customer, card.consent_id)
+    before = (card.gateway_customer, card.consent_id, card.last4, card.expires_on)
+    card.last4 = card.last4 or row.card_last4 or ""
+    if row.card_expires:
+        # A renewed card keeps its token, so an older file must not take the later date back.
+        last_day = row.card_expires.replace(day=monthrange(row.card_expires.year, row.card_expires.month)[1])
+        card.expires_on = max(last_day, card.expires_on or last_day)
     card.gateway_customer = row.gateway_customer or card.gateway_customer
     if not card.consent_id and (consent := _consent(account, row, attested)):
         card.consent_id = consent.id
         account.record(CONSENT_ADDED)
-    return before != (card.gateway_customer, card.consent_id)
+    return before != (card.gateway_customer, card.consent_id, card.last4, card.expires_on)
 
 
 def _consent(account: Account, row: SubscriberRow, attested: str) -> Consent | None:

@@ -6,10 +6,10 @@ It is counted from their dates: `dunning.forecast` would cost as much as billing
 from collections.abc import Iterator
 from datetime import date
 
-from backoffice.imports import subscription_rows
 from backoffice.imports.subscriber_file import SubscriberRow
 from backoffice.imports.summary import Summary
 from core import workdays
+from customers import seller
 from customers.batch import Account
 from dunning import policies, renewals
 from payments import cards
@@ -25,13 +25,15 @@ _CARD_CAUSES = {
 }
 
 
-def count(account: Account, rows: list[SubscriberRow], summary: Summary) -> None:
-    for row in rows:
-        if subscription := subscription_rows.find(account, row):
-            summary.awaiting_release += subscription.awaiting_release
+def count(account: Account, used: list[tuple[SubscriberRow, Subscription]], summary: Summary) -> None:
+    for row, subscription in used:
+        summary.awaiting_release += subscription.awaiting_release
+        if subscription.is_running and seller.gap(account.batch, by_transfer=subscription.by_transfer):
+            summary.awaiting_seller += 1
+        else:
             summary.next_tick.update(_due(account, subscription))
-            if cause := _why_not_charged(account, subscription, row):
-                summary.cards_not_charged[cause] += 1
+        if cause := _why_not_charged(account, subscription, row):
+            summary.cards_not_charged[cause] += 1
 
 
 def _due(account: Account, subscription: Subscription) -> Iterator[str]:
@@ -83,6 +85,11 @@ def describe(summary: Summary) -> Iterator[str]:
     if summary.awaiting_release:
         yield f"Not billed until you release them in the admin: {summary.awaiting_release}."
         when = "If they are released today, the next tick in billing hours"
+    if summary.awaiting_seller:
+        yield (
+            "Not invoiced until the seller's details are filled in, with a bank account for transfers: "
+            f"{summary.awaiting_seller}."
+        )
     if summary.paused:
         yield "All billing is paused. Nothing below happens until it is resumed."
     yield (

@@ -21,8 +21,9 @@ T = TypeVar("T")
 
 LIMITS = Limits()
 # These describe the customer, so any one of a customer's rows may give them.
-CUSTOMER_COLUMNS = ("name", "email", "kind", "inn", "kpp", "manager", "credit")
-CARD_COLUMNS = ("gateway", "card_token", "gateway_customer", "consent_date")
+DETAILS = ("name", "email", "kind", "inn", "kpp", "address", "contract")
+CUSTOMER_COLUMNS = (*DETAILS, "manager", "credit")
+CARD_COLUMNS = ("gateway", "card_token", "gateway_customer", "card_last4", "card_expires", "consent_date")
 
 
 class Track(Protocol):
@@ -45,10 +46,14 @@ class SubscriberRow:
     email: str
     plan: Plan
     paid_until: date
+    # The columns filled in on this very row; the others may come from the customer's other rows.
+    filled: frozenset[str]
     collection: str | None = None
     kind: str | None = None
     inn: str | None = None
     kpp: str | None = None
+    address: str | None = None
+    contract: str | None = None
     manager: str | None = None
     status: str | None = None
     cancel_on: date | None = None
@@ -60,6 +65,8 @@ class SubscriberRow:
     gateway: str | None = None
     card_token: str | None = field(default=None, repr=False)
     gateway_customer: str | None = None
+    card_last4: str | None = None
+    card_expires: date | None = None
     consent_date: date | None = None
 
     @property
@@ -113,12 +120,22 @@ def parse(
         conflicts += _repeats(numbered)
         file.errors += conflicts
         if not conflicts and all(is_sound for _, _, is_sound in entries):
-            rows = [SubscriberRow(number, **(values | shared)) for number, values in numbered]
+            rows = [
+                SubscriberRow(number, filled=frozenset(values), **(values | shared))
+                for number, values in numbered
+            ]
             if rows[0].card_token and not rows[0].gateway and len(gateways) == 1:
                 rows = [replace(row, gateway=gateways[0]) for row in rows]
             file.errors += [RowError(rows[0].number, problem) for problem in _customer_conflicts(rows[0])]
             file.customers[customer_id] = rows
     return file
+
+
+def about_customer(rows: Sequence[SubscriberRow]) -> SubscriberRow:
+    """What these rows say about their customer, less what stands only on the customer's other rows."""
+    filled = {"gateway"}.union(*(row.filled for row in rows))
+    unsaid: dict[str, Any] = dict.fromkeys({*CUSTOMER_COLUMNS, *CARD_COLUMNS} - filled)
+    return replace(rows[0], **unsaid)
 
 
 def falls_on(anchor_day: int, day: date) -> bool:

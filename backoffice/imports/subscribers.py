@@ -10,7 +10,14 @@ from django.utils import translation
 
 from backoffice.imports import customer_rows, outlook, subscription_rows
 from backoffice.imports.managers import AmbiguousManager, Managers
-from backoffice.imports.subscriber_file import SubscriberFile, SubscriberRow, Track, parse, silently
+from backoffice.imports.subscriber_file import (
+    SubscriberFile,
+    SubscriberRow,
+    Track,
+    about_customer,
+    parse,
+    silently,
+)
 from backoffice.imports.summary import Summary
 from backoffice.imports.values import Spelling
 from core.files import UnreadableFile
@@ -25,7 +32,7 @@ from customers.locking import locked_batch
 from customers.models import Customer
 from dunning import brakes
 from payments import registry
-from subscriptions.models import Plan
+from subscriptions.models import Plan, Subscription
 
 ACTOR = "import"
 BATCH_SIZE = 500
@@ -88,13 +95,11 @@ def _write(file: SubscriberFile, summary: Summary, now: datetime, attested: str,
                 try:
                     if rows[0].customer_id in known:
                         account = batch.accounts[known[rows[0].customer_id]]
-                        changed = customer_rows.update(account, rows[0], managers, summary)
                     else:
-                        account, changed = customer_rows.create(batch, rows[0], managers), True
+                        account = customer_rows.create(batch, rows[0], managers)
+                    _apply(account, rows, managers, attested, summary)
                 except AmbiguousManager as error:
                     summary.errors.append(RowError(rows[0].number, str(error)))
-                else:
-                    _apply(account, rows, changed, attested, summary)
             if summary.awaiting_release and start + BATCH_SIZE >= len(groups):
                 staff_tasks.raise_general_task(batch, brakes.IMPORTED, "", blocking=True)
     if not brakes.anything_unreleased():
@@ -104,30 +109,34 @@ def _write(file: SubscriberFile, summary: Summary, now: datetime, attested: str,
 
 
 def _apply(
-    account: Account, rows: list[SubscriberRow], changed: bool, attested: str, summary: Summary
+    account: Account, rows: list[SubscriberRow], managers: Managers, attested: str, summary: Summary
 ) -> None:
-    """`changed` tells whether the customer's own details were new or changed."""
+    used: list[tuple[SubscriberRow, Subscription]] = []
     created, updated = 0, 0
     for row in rows:
         try:
-            if subscription := subscription_rows.find(account, row):
+            if subscription := subscription_rows.find(account, row, rows):
                 updated += subscription_rows.update(account, subscription, row, summary)
-            else:
-                created += bool(subscription_rows.create(account, row, summary))
+            elif subscription := subscription_rows.create(account, row, rows, summary):
+                created += 1
         except Refusal as refusal:
             summary.errors.append(RowError(row.number, str(refusal)))
+        else:
+            used += [(row, subscription)] if subscription else []
     if created:
         subscription_rows.warn_of_others(account, rows, summary)
-    changed |= customer_rows.book_credit(account, rows[0], summary)
-    changed |= customer_rows.save_card(account, rows[0], attested, summary)
-    if changed:
-        updated = len(rows) - created
+    if used:
+        said = about_customer([row for row, _subscription in used])
+        changed = customer_rows.update(account, said, managers, summary)
+        changed |= customer_rows.book_credit(account, said, summary)
+        changed |= customer_rows.save_card(account, said, attested, summary)
+        updated = len(used) - created if changed else updated
     if created or updated:
         account.customer.next_action_at = account.now
     summary.created += created
     summary.updated += updated
     summary.unchanged += len(rows) - created - updated
-    outlook.count(account, rows, summary)
+    outlook.count(account, used, summary)
 
 
 def _respelt_ids(file: SubscriberFile, known: dict[str, UUID]) -> Iterator[RowError]:

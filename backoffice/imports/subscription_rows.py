@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass, fields, replace
 from datetime import date
+from itertools import chain
 from typing import Any
 from uuid import UUID
 
@@ -11,15 +12,19 @@ from django.utils.translation import gettext_lazy as _
 from backoffice.imports import records
 from backoffice.imports.subscriber_file import SubscriberRow, falls_on
 from backoffice.imports.summary import Summary
+from backoffice.models import ImportRecord
 from core.phrases import phrase
+from core.refusals import Refusal
 from customers.batch import Account, Batch
-from subscriptions import holdings, lifecycle, states
-from subscriptions.models import Collection, Period, PlanChange, Reason, Status, Subscription
+from payments import settlement
+from subscriptions import cancellation, holdings, lifecycle, states
+from subscriptions.models import Collection, Period, Plan, PlanChange, Reason, Status, Subscription
 
 UPDATED = phrase("import.subscription_updated", _("“%(plan)s”: an import changed %(columns)s."))
 
 # Dunning marks a debtor past due once it has invoiced them here; a cancellation is a date, not a status.
 _ARRIVES_ACTIVE = ("past_due", "cancelling")
+_NO_ACCESS = (Status.SUSPENDED, Status.CANCELLED)
 _DATES = ("paid_until", "trial_ends_on", "cancel_on")
 
 
@@ -40,19 +45,38 @@ class Imported:
     def of(cls, subscription: Subscription) -> "Imported":
         return cls(*(getattr(subscription, field.name) for field in fields(cls)))
 
+    @property
+    def ends(self) -> bool:
+        return self.status == Status.CANCELLED or self.cancel_on is not None
 
-def find(account: Account, row: SubscriberRow) -> Subscription | None:
-    return next((one for one in account.rows(Subscription) if one.imported_plan_id == row.plan.id), None)
+
+def find(account: Account, row: SubscriberRow, rows: list[SubscriberRow]) -> Subscription | None:
+    """The one first imported with the row's plan or, if no row claims it so, one that has moved to that plan."""
+    imported = [one for one in account.rows(Subscription) if one.imported_plan_id]
+    listed = {each.plan.id for each in rows}
+    first = (one for one in imported if one.imported_plan_id == row.plan.id)
+    moved = (one for one in imported if one.plan_id == row.plan.id and one.imported_plan_id not in listed)
+    return next(chain(first, moved), None)
 
 
-def create(account: Account, row: SubscriberRow, summary: Summary) -> Subscription | None:
+def create(
+    account: Account, row: SubscriberRow, rows: list[SubscriberRow], summary: Summary
+) -> Subscription | None:
     """Returns None if the customer has, or once had, this plan by another road."""
     had_it = any(one.plan_id == row.plan.id for one in account.rows(Subscription))
     if had_it or records.recall(account, row.plan) is not None:
         # Remembered, so that the row stays out after that subscription moves to another plan.
         records.remember(account, row.plan)
-        summary.warn(row.number, f"Not used: the customer took the plan {row.plan.code} here.")
+        summary.warn(
+            row.number,
+            f"Not used: the customer took the plan {row.plan.code} here. No credit, card or detail is taken from it.",
+        )
         return None
+    if dropped := _dropped_plan(account, rows):
+        raise Refusal(
+            f"plan is {row.plan.code}, but an earlier file gave this customer {dropped.code}, which has no row now. "
+            f"To change the plan, write {dropped.code} here and change it in the admin. To add a plan, list both."
+        )
     terms = asdict(_as_written(row))
     subscription = lifecycle.adopt(account, row.plan, awaiting_release=not settings.SANDBOX, **terms)
     records.remember(account, row.plan, **terms)
@@ -66,8 +90,10 @@ def create(account: Account, row: SubscriberRow, summary: Summary) -> Subscripti
 
 
 def update(account: Account, subscription: Subscription, row: SubscriberRow, summary: Summary) -> bool:
-    """Follow the file only while the subscription is exactly as the last import left it."""
-    stored = records.recall(account, row.plan) or records.as_stored(asdict(Imported.of(subscription)))
+    """Follow the file only while the subscription is exactly as the last import left it, but for a
+    cancellation, which always stops renewals."""
+    known_by = holdings.plan(account, subscription.imported_plan_id or row.plan.id)
+    stored = records.recall(account, known_by) or records.as_stored(asdict(Imported.of(subscription)))
     dates: dict[str, Any] = {name: date.fromisoformat(stored[name]) for name in _DATES if stored[name]}
     last = Imported(**(stored | dates))
     wanted, here = _as_rewritten(row, last), Imported.of(subscription)
@@ -75,13 +101,49 @@ def update(account: Account, subscription: Subscription, row: SubscriberRow, sum
         return False
     columns = ", ".join(name for name, value in vars(wanted).items() if value != getattr(last, name))
     if obstacle := _obstacle(account, subscription, last, wanted):
+        if wanted.ends and not last.ends:
+            # Remembered, so that the same file does not cancel again what the customer resumes here.
+            records.remember(account, known_by, **asdict(wanted))
+            return _stop_renewing(account, subscription, row, obstacle, summary)
         summary.warn(row.number, f"The change of {columns} is not applied: {obstacle}. Make it in the admin.")
         return False
     if wanted.status != Status.CANCELLED:
         lifecycle.check_terms(account, row.plan, wanted.quantity, wanted.price, of=subscription)
     _apply(account, subscription, wanted)
-    records.remember(account, row.plan, **asdict(wanted))
+    records.remember(account, known_by, **asdict(wanted))
     account.record(UPDATED, plan=row.plan.name, columns=columns)
+    return True
+
+
+def _dropped_plan(account: Account, rows: list[SubscriberRow]) -> Plan | None:
+    """A plan that an earlier file gave as running, and this one leaves out: the sign of an edited plan cell."""
+    listed = {row.plan.id for row in rows}
+    for record in account.rows(ImportRecord):
+        if record.plan_id is None or record.plan_id in listed:
+            continue
+        own = [one for one in account.rows(Subscription) if one.imported_plan_id == record.plan_id]
+        has_moved = any(one.plan_id in listed for one in own)
+        was_ending = record.values.get("status") == Status.CANCELLED or record.values.get("cancel_on")
+        if not (has_moved or (was_ending and not any(one.is_live for one in own))):
+            return holdings.plan(account, record.plan_id)
+    return None
+
+
+def _stop_renewing(
+    account: Account, subscription: Subscription, row: SubscriberRow, obstacle: str, summary: Summary
+) -> bool:
+    """Cancel it as its customer would here: it keeps the days that are paid for, in either system."""
+    if not subscription.is_live or subscription.cancel_on:
+        return False
+    paid_there = row.ends_on if row.state not in _NO_ACCESS and subscription.is_running else None
+    cancellation.cancel(account, subscription, not_before=paid_there or date.min, quietly=True)
+    settlement.settle(account)
+    if not subscription.is_live:
+        subscription.awaiting_release = False
+    summary.warn(
+        row.number,
+        f"It is not renewed, and ends on {subscription.cancel_on}. Its other terms stay as they are: {obstacle}.",
+    )
     return True
 
 
@@ -102,7 +164,7 @@ def _as_rewritten(row: SubscriberRow, last: Imported) -> Imported:
     """An empty cell or a missing column leaves the value as it was."""
     written = _as_written(row)
     same_date = row.paid_until == last.paid_until
-    keeps_status = not row.status and (same_date or last.status in (Status.SUSPENDED, Status.CANCELLED))
+    keeps_status = not row.status and (same_date or last.status in _NO_ACCESS)
     keeps_anchor = not row.anchor_day and falls_on(last.anchor_day, row.paid_until)
     return replace(
         written,
@@ -166,7 +228,7 @@ def _billed_or_changed(batch: Batch) -> set[UUID]:
 
 
 def warn_of_others(account: Account, rows: list[SubscriberRow], summary: Summary) -> None:
-    """A row whose plan was edited in the file is a new subscription, and the old one goes on being billed."""
+    """The file may mean its new subscription to be one that the customer took here, under another plan."""
     listed = {row.plan.id for row in rows}
     for other in holdings.live_subscriptions(account):
         if other.imported_plan_id not in listed and other.plan_id not in listed:

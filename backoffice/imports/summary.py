@@ -23,6 +23,7 @@ class Summary:
     new_managers: list[str] = field(default_factory=list)
     cards_not_charged: Counter[str] = field(default_factory=Counter)
     awaiting_release: int = 0
+    awaiting_seller: int = 0
     paused: bool = False
     next_tick: Counter[str] = field(default_factory=Counter)
 

@@ -1,7 +1,10 @@
 """Reads the cells of the subscriber file, each by the rules of its column."""
 
+import re
+from calendar import monthrange
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, tzinfo
 from typing import Any
@@ -11,7 +14,7 @@ from django.core.validators import validate_email
 from stdnum import luhn
 
 from backoffice.imports.columns import COLLECTIONS, COLUMNS, KINDS, STATUSES
-from core.tables import numbers
+from core.tables import currencies, numbers
 from core.tables.cells import BadCell, Cell, quote, read_identifier, read_text
 from core.tables.dates import DateReader
 from core.tables.reader import Row, Table
@@ -24,6 +27,12 @@ _NULLS = {"null", "\\n"}
 PLACEHOLDERS = _NULLS | {"-", "–", "—", "n/a", "none", "нет", "н/д"}
 # A dash here could mean zero as well as "the default", and the two bill differently.
 _NO_PLACEHOLDERS = {*_REQUIRED, "price", "quantity", "status", "collection"}
+_MAY_HOLD_A_CARD = ("card_token", "card_last4")
+_LAST4 = re.compile(r"(?:[\d ]*[*•xх][*•xх ]*(?=\d{4}$))?(\d{1,4})", re.ASCII | re.IGNORECASE)
+_EXPIRIES = (
+    re.compile(r"(?P<month>0?[1-9]|1[0-2]) ?[/.-] ?(?:20)?(?P<year>\d\d)", re.ASCII),
+    re.compile(r"20(?P<year>\d\d)[/.-](?P<month>0?[1-9]|1[0-2])", re.ASCII),
+)
 
 
 @dataclass(frozen=True)
@@ -60,6 +69,7 @@ class ValueReader:
         spelling: Spelling,
         zone: tzinfo,
     ) -> None:
+        self._header = table.header
         self._gateways = {name.casefold(): name for name in gateways}
         self._dates = DateReader(table.cells(*_DATES), order=spelling.date_order, zone=zone)
         self._mark = spelling.decimal_mark or numbers.prove_decimal_mark(
@@ -74,12 +84,17 @@ class ValueReader:
             "kind": KINDS.read,
             "inn": _read_inn,
             "kpp": _read_kpp,
+            "address": lambda cell: read_text(cell, max_length=500),
+            "contract": lambda cell: read_text(cell, max_length=200),
+            "currency": currencies.read_currency,
             "manager": lambda cell: read_text(cell, max_length=150),
             "status": STATUSES.read,
             "quantity": lambda cell: self._read_count(cell, MAX_QUANTITY),
             "anchor_day": lambda cell: self._read_count(cell, 31),
             "gateway": self._read_gateway,
             "card_token": _read_token,
+            "card_last4": _read_last4,
+            "card_expires": self._read_expiry,
             "gateway_customer": lambda cell: read_identifier(cell, max_length=200),
             **dict.fromkeys(_DATES, self._read_date),
         }
@@ -95,10 +110,13 @@ class ValueReader:
                 if name in self._readers:
                     values[name] = self._readers[name](cells[name])
                 else:
-                    values[name] = self._read_amount(cells[name], values.get("plan"))
+                    values[name] = self._read_amount(name, cells[name], values.get("plan"))
             except BadCell as error:
-                shown = name if name == "card_token" else f"{name} {quote(cells[name])}"
+                shown = name if name in _MAY_HOLD_A_CARD else f"{name} {quote(cells[name])}"
                 problems.append(f"{shown} {error}.")
+        currency, plan = values.pop("currency", None), values.get("plan")
+        if currency and plan and currency != plan.currency:
+            problems.append(f"currency is {currency}, but the plan {plan.code} is priced in {plan.currency}.")
         return values, problems
 
     def _read_gateway(self, cell: Cell) -> str:
@@ -111,11 +129,23 @@ class ValueReader:
     def _read_date(self, cell: Cell) -> date:
         return self._dates.read(cell)
 
+    def _read_expiry(self, cell: Cell) -> date:
+        """The first day of the card's last month."""
+        if found := next(filter(None, (form.fullmatch(str(cell)) for form in _EXPIRIES)), None):
+            return date(2000 + int(found["year"]), int(found["month"]), 1)
+        with suppress(BadCell):
+            day = self._dates.read(cell)
+            # A spreadsheet reads 12/27 as 27 December of this year.
+            if day.day in (1, monthrange(day.year, day.month)[1]):
+                return day.replace(day=1)
+        raise BadCell("is not a month and year: write it like 12/2027, in a column formatted as text")
+
     def _read_count(self, cell: Cell, most: int) -> int:
         return numbers.read_whole(cell, decimal_mark=self._mark, least=1, most=most)
 
-    def _read_amount(self, cell: Cell, plan: Plan | None) -> int:
-        amount = numbers.read_amount(cell, decimal_mark=self._mark, currency=plan.currency if plan else None)
+    def _read_amount(self, name: str, cell: Cell, plan: Plan | None) -> int:
+        currency, titled = plan.currency if plan else None, self._header.currencies[name]
+        amount = numbers.read_amount(cell, decimal_mark=self._mark, currency=currency, titled=titled)
         if amount < 0:
             raise BadCell("is below zero (a debt is shown by a paid_until in the past)")
         return amount
@@ -192,3 +222,10 @@ def _read_token(cell: Cell) -> str:
     if "*" in token or (len(digits) == 16 and digits.isdigit() and luhn.is_valid(digits)):
         raise BadCell("looks like a card number: only the gateway's token for the card belongs here")
     return token
+
+
+def _read_last4(cell: Cell) -> str:
+    if not (found := _LAST4.fullmatch(str(cell))):
+        raise BadCell("must be the card's last four digits, and no more of its number")
+    # A spreadsheet drops leading zeros.
+    return found[1].zfill(4)

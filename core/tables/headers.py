@@ -4,9 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cached_property
 
 from core.files import UnreadableFile
 from core.tables.cells import Cell, fold, quote
+from core.tables.currencies import split_currency
 
 _IGNORE_MARK = "#"
 _LIKENESS = 0.75
@@ -20,6 +22,8 @@ class Column:
     required: bool = False
     # Words that suggest this column in a header, but are too loose to be taken for it.
     hints: tuple[str, ...] = ()
+    # Its title may name a currency too, as in "Price, USD".
+    is_amount: bool = False
 
     @property
     def keys(self) -> list[str]:
@@ -44,11 +48,21 @@ class Header:
     def unknown(self) -> list[str]:
         return [title for title, name in zip(self.titles, self.names, strict=True) if title and not name]
 
+    @cached_property
+    def currencies(self) -> dict[str | None, str | None]:
+        """By column, the currency that its title names."""
+        return {name: split_currency(title)[1] for title, name in zip(self.titles, self.names, strict=True)}
+
 
 def match_header(row: int, cells: Sequence[Cell], columns: Sequence[Column]) -> Header:
     names = {key: column.name for column in columns for key in column.keys}
+    amounts = {key: column.name for column in columns if column.is_amount for key in column.keys}
+
+    def name_of(title: str) -> str | None:
+        return names.get(fold(title)) or amounts.get(fold(split_currency(title)[0]))
+
     titles = [str(cell) for cell in cells]
-    return Header(row, titles, [names.get(fold(title)) if _is_read(title) else None for title in titles])
+    return Header(row, titles, [name_of(title) if _is_read(title) else None for title in titles])
 
 
 def check_header(header: Header, columns: Sequence[Column]) -> None:

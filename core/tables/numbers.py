@@ -7,12 +7,11 @@ from decimal import Decimal
 
 from core import money
 from core.tables.cells import BadCell, Cell
+from core.tables.currencies import SIGNS, Priced
 
 DECIMAL_MARKS = {"point": ".", "comma": ","}
 
-_SIGNS = {"₽": "RUB", "р": "RUB", "руб": "RUB", "рублей": "RUB", "rur": "RUB", "$": "USD", "€": "EUR"}
-_SIGNS |= {"£": "GBP", "₸": "KZT"} | {code.lower(): code for code in money.CURRENCIES}
-_SIGN = re.compile("({})\\.?".format("|".join(map(re.escape, sorted(_SIGNS, key=len, reverse=True)))))
+_SIGN = re.compile("({})\\.?".format("|".join(map(re.escape, sorted(SIGNS, key=len, reverse=True)))))
 _EXPONENT = re.compile(r"-?(\d+(?:[.,]\d+)?)e[+-]?\d{1,2}", re.ASCII)
 _SPELLINGS = {
     mark: re.compile(
@@ -32,16 +31,23 @@ def prove_decimal_mark(cells: Iterable[Cell]) -> str | None:
     return proven.pop() if len(proven) == 1 else None
 
 
-def read_amount(cell: Cell, *, decimal_mark: str | None, currency: str | None) -> int:
-    """In minor units. A currency sign beside the number must be that of `currency`, if that is known."""
+def read_amount(
+    cell: Cell, *, decimal_mark: str | None, currency: str | None, titled: str | None = None
+) -> int:
+    """In minor units. If `currency` is known, the cell's sign, or else its column's (`titled`), must fit."""
+    written = cell.currency if isinstance(cell, Priced) else None
     if isinstance(cell, str):
         cell, written = _split_sign(cell)
-        if written and currency and written != currency:
-            raise BadCell(f"is in {written}, but {currency} is expected")
     try:
-        return money.to_minor(_read_number(cell, decimal_mark))
+        amount = money.to_minor(_read_number(cell, decimal_mark))
     except money.BadAmount as error:
         raise BadCell(f"is not valid. {error}".rstrip(".")) from error
+    if amount and currency:
+        if written not in (None, currency):
+            raise BadCell(f"is in {written}, but {currency} is expected")
+        if not written and titled not in (None, currency):
+            raise BadCell(f"is in {titled} by its column's title, but {currency} is expected")
+    return amount
 
 
 def read_whole(cell: Cell, *, decimal_mark: str | None, least: int, most: int) -> int:
@@ -88,7 +94,7 @@ def _split_sign(text: str) -> tuple[str, str | None]:
     text = text.lower()
     found = _SIGN.search(text)
     if found and not (text[: found.start()].strip("-−( ") and text[found.end() :].strip(") ")):
-        return text.replace(found[0], "", 1).strip(), _SIGNS[found[1]]
+        return text.replace(found[0], "", 1).strip(), SIGNS[found[1]]
     return text, None
 
 

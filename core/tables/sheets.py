@@ -14,6 +14,7 @@ from typing import Any
 import openpyxl
 
 from core.files import MEGABYTE, UnreadableFile
+from core.tables import currencies
 from core.tables.cells import Cell, tidy
 
 Line = tuple[int, list[Cell]]
@@ -149,6 +150,10 @@ def _value(cell: Any) -> Cell:
     value = cell.value
     if value is None:
         return ""
+    if type(value) in (int, float) and (currency := currencies.of_format(cell.number_format)):
+        priced = currencies.Priced(value)
+        priced.currency = currency
+        return priced
     if type(value) is float and value.is_integer():
         value = int(value)
     if type(value) is int and re.fullmatch("00+", cell.number_format):

@@ -129,8 +129,92 @@ def test_a_plan_taken_here_is_never_imported_on_top(story):
     assert_changes_nothing(row(), warning="took the plan pro here")
 
 
-def test_a_plan_edited_in_the_file_makes_a_second_subscription_and_says_so(story):
+@pytest.mark.parametrize("status", ["", "cancelled"])
+def test_a_plan_edited_in_the_file_is_an_error(story, status):
     load(row(plan="start"))
-    summary = load(row(plan="pro"))
+    before = everything_stored()
+    errors = load(row(plan="pro", status=status)).errors
+    assert [(error.row, "gave this customer start" in error.message) for error in errors] == [(2, True)]
+    assert everything_stored() == before
+
+
+def test_an_edited_plan_does_not_bring_back_a_customer_who_cancelled_here(story):
+    load(row(plan="start"))
+    imported().do(cancellation.cancel, at_once=True)
+    assert load(row(plan="pro")).errors
+
+
+def test_a_second_plan_comes_in_beside_the_first_row_or_after_it_has_ended(story):
+    load(row("a", plan="start"), row("b", plan="start", status="cancelled"))
+    assert counts(load(row("a", plan="start"), row("a"), row("b"))) == (2, 0, 1)
+
+
+def test_a_new_plan_beside_one_taken_here_is_pointed_out(story):
+    story.subscriber("link", external_id="a", name="Клиент a", plan="start")
+    summary = load(row())
     assert counts(summary) == (1, 0, 0)
     assert "also has the plan start" in summary.warnings[0].message
+
+
+def renew_once(story):
+    load(row(**CARD))
+    story.jump_to("03-01")
+    story.tick()
+    assert imported().charges == ["03-01 ok"]
+
+
+@pytest.mark.parametrize(
+    ("newer", "ends_on"),
+    [
+        ({"status": "cancelled"}, "04-01"),
+        ({"status": "cancelling", "paid_until": "2027-04-10"}, "04-10"),
+    ],
+)
+def test_a_cancellation_in_a_newer_file_stops_renewals_and_keeps_the_paid_days(story, newer, ends_on):
+    renew_once(story)
+    letters = imported().letters
+    summary = load(row(**CARD, **newer))
+    assert counts(summary) == (0, 1, 0)
+    assert f"ends on 2027-{ends_on}" in summary.warnings[0].message
+    assert_changes_nothing(row(**CARD, **newer))
+    story.tick()
+    assert (imported().letters, imported().subscription.access) == (letters, "full")
+    story.jump_to(ends_on)
+    story.tick()
+    assert (imported().charges, imported().status) == (["03-01 ok"], "cancelled")
+
+
+def test_a_cancellation_reaches_a_subscription_in_grace_and_frees_its_part_payment(story):
+    load(row())
+    story.jump_to("03-02")
+    story.tick()
+    imported().pay(300)
+    assert counts(load(row(status="cancelled"))) == (0, 1, 0)
+    assert (imported().status, imported().invoices[0].status, imported().credit) == ("cancelled", "void", 300)
+
+
+def test_a_cancellation_is_found_under_the_plan_moved_to_here(story):
+    load(row(plan="start"))
+    Subscription.objects.update(plan=Plan.objects.get(code="pro"), quantity=2)
+    assert counts(load(row(plan="pro", status="cancelled"))) == (0, 1, 0)
+    assert imported().subscription.cancel_on == day("03-01")
+
+
+def test_the_same_file_does_not_cancel_what_was_resumed_here(story):
+    renew_once(story)
+    load(row(**CARD, status="cancelled"))
+    assert imported().subscription.cancel_on == day("04-01")
+    imported().do(cancellation.resume)
+    assert_changes_nothing(row(**CARD, status="cancelled"))
+
+
+def test_a_row_that_is_not_used_books_nothing(story):
+    here = story.subscriber("card", external_id="a", name="Клиент a")
+    unused = row(**CARD, credit="500", inn="1234567894")
+    summary = load(unused)
+    assert "Not used" in summary.warnings[0].message
+    assert (counts(summary), here.credit) == ((0, 0, 1), 0)
+    assert counts(load(unused, row(plan="start"))) == (1, 0, 1)
+    assert (here.credit, here.customer.inn, here.customer.cards.count()) == (0, "", 0)
+    load(unused, row(plan="start", credit="500"))
+    assert here.credit == 500

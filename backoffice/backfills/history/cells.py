@@ -7,9 +7,9 @@ from typing import Any
 
 from django.utils import timezone
 
-from backoffice.backfills.history.columns import CURRENCIES, NO_VAT, STATUSES, VAT_RATES
+from backoffice.backfills.history.columns import NO_VAT, STATUSES, VAT_RATES
 from backoffice.imports.values import PLACEHOLDERS, PlanReader, Spelling
-from core.tables import numbers
+from core.tables import currencies, numbers
 from core.tables.cells import BadCell, Cell, fold, quote, read_identifier, read_text
 from core.tables.dates import DateReader
 from core.tables.headers import Column
@@ -37,6 +37,7 @@ class CellReader:
         owners: Mapping[str, Customer],
         stranger: str,
     ) -> None:
+        self._header = table.header
         self._required = [column.name for column in columns if column.required]
         self._owner_column, self._owners, self._stranger = owner_column, owners, stranger
         self._mark = spelling.decimal_mark or numbers.prove_decimal_mark(table.cells(*_AMOUNTS))
@@ -48,7 +49,7 @@ class CellReader:
             "invoice": read_number,
             "customer_id": lambda cell: read_identifier(cell, max_length=100),
             "status": STATUSES.read,
-            "currency": CURRENCIES.read,
+            "currency": currencies.read_currency,
             "vat": _read_rate,
             "plan": PlanReader(list(Plan.objects.order_by("code"))).read,
             "description": lambda cell: read_text(cell, max_length=LONGEST_TEXT),
@@ -69,7 +70,7 @@ class CellReader:
         for name in sorted(cells, key=lambda name: name in _AMOUNTS):
             try:
                 if name in _AMOUNTS:
-                    values[name] = self._read_amount(cells[name], values.get("customer"))
+                    values[name] = self._read_amount(name, cells[name], values.get("customer"))
                 else:
                     values[name] = self._readers[name](cells[name])
                 if name == self._owner_column:
@@ -81,11 +82,15 @@ class CellReader:
         currency, customer = values.pop("currency", None), values.get("customer")
         if currency and customer and currency != customer.currency:
             problems.append(f"currency is {currency}, but this customer is billed in {customer.currency}.")
+        if (plan := values.get("plan")) and customer and plan.currency != customer.currency:
+            problems.append(
+                f"plan {plan.code} is priced in {plan.currency}, but this customer is billed in {customer.currency}."
+            )
         return values, problems
 
-    def _read_amount(self, cell: Cell, customer: Customer | None) -> int:
-        currency = customer.currency if customer else None
-        amount = numbers.read_amount(cell, decimal_mark=self._mark, currency=currency)
+    def _read_amount(self, name: str, cell: Cell, customer: Customer | None) -> int:
+        currency, titled = customer.currency if customer else None, self._header.currencies[name]
+        amount = numbers.read_amount(cell, decimal_mark=self._mark, currency=currency, titled=titled)
         if amount < 0:
             raise BadCell("is below zero: take refunds and credit notes off the invoice and its payments")
         return amount

@@ -1,5 +1,6 @@
 """The headers and keywords of the two history files."""
 
+from backoffice.imports.columns import CURRENCY
 from core import money
 from core.tables.cells import Keywords
 from core.tables.headers import Column
@@ -10,31 +11,32 @@ INVOICE_COLUMNS = (
         "customer_id", ("Код клиента", "ID клиента", "client_id"), required=True, hints=("клиент", "customer")
     ),
     Column("issue_date", ("Дата", "Дата счёта", "Дата выставления", "date", "invoice_date"), required=True),
-    Column("total", ("Сумма", "Сумма, руб.", "Сумма с НДС", "Сумма счёта", "amount"), required=True),
+    Column("total", ("Сумма", "Сумма с НДС", "Сумма счёта", "amount"), required=True, is_amount=True),
     Column("status", ("Статус", "Состояние"), required=True),
     Column("due_date", ("Срок оплаты", "Оплатить до"), hints=("due", "срок")),
     Column(
         "paid",
-        ("Оплачено", "Оплачено, руб.", "Сумма оплаты", "amount_paid"),
+        ("Оплачено", "Сумма оплаты", "amount_paid"),
         hints=("balance", "остаток", "долг"),
+        is_amount=True,
     ),
     Column("paid_on", ("Дата оплаты", "payment_date", "paid_date", "paid_at")),
     Column("vat", ("Ставка НДС", "НДС", "vat_rate"), hints=("tax",)),
-    Column("vat_amount", ("Сумма НДС", "В т.ч. НДС", "В том числе НДС")),
+    Column("vat_amount", ("Сумма НДС", "В т.ч. НДС", "В том числе НДС"), is_amount=True),
     Column("description", ("Описание", "Услуга", "Наименование услуги")),
     Column("plan", ("Тариф", "Тарифный план")),
     Column("period_start", ("Период с", "Начало периода"), hints=("period", "период")),
     Column("period_end", ("Период по", "Конец периода")),
-    Column("currency", ("Валюта",)),
+    CURRENCY,
 )
 
 PAYMENT_COLUMNS = (
     Column("invoice", ("Номер счёта", "№ счёта", "Счёт", "invoice_number"), required=True),
     Column("date", ("Дата", "Дата оплаты", "Дата платежа", "payment_date", "paid_on"), required=True),
-    Column("amount", ("Сумма", "Сумма, руб.", "Сумма оплаты", "Сумма платежа"), required=True),
+    Column("amount", ("Сумма", "Сумма оплаты", "Сумма платежа"), required=True, is_amount=True),
     Column("reference", ("Документ", "Основание", "Номер платежа", "Платёжное поручение")),
-    Column("fee", ("Комиссия",)),
-    Column("currency", ("Валюта",)),
+    Column("fee", ("Комиссия",), is_amount=True),
+    CURRENCY,
 )
 
 STATUSES = Keywords(
@@ -44,9 +46,6 @@ STATUSES = Keywords(
         "partly_paid": "partially paid, частично оплачен, оплачен частично",
         "void": "voided, cancelled, canceled, аннулирован, отменён",
     }
-)
-CURRENCIES = Keywords(
-    {code: "RUR, руб, рубль, рубли" if code == "RUB" else code for code in money.CURRENCIES}
 )
 # 20% was the standard rate until 2026.
 VAT_RATES = (*money.VAT_RATES, "20")

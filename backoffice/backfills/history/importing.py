@@ -28,7 +28,7 @@ from core.nudges import Queue, nudge
 from core.phrases import phrase
 from core.refusals import Refusal
 from core.tables.cells import quote
-from customers import locking, staff_tasks
+from customers import locking, seller, staff_tasks
 from customers.batch import Account
 from customers.models import Customer
 from dunning import brakes
@@ -150,6 +150,8 @@ def _new_invoice(account: Account, row: InvoiceRow, payments: list[PaymentRow], 
         raise Refusal("It is partly paid, but neither the column paid nor any payment says how much.")
     span, subscription = periods.place(account, row, is_open=is_open)
     invoice = entries.add_invoice(account, row, span, subscription)
+    # It keeps the seller's details for good, and one that is unpaid must be payable.
+    seller.require(account.batch, by_transfer=is_open and invoice.by_transfer)
     if span and subscription:
         periods.tie(account, subscription, invoice, span)
     elif row.status != "void" and (similar := periods.lookalike(account, row, is_open=is_open)):
