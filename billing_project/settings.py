@@ -50,11 +50,13 @@ BILLING_BRAKE_PERCENT = env.int("BILLING_BRAKE_PERCENT", 10)
 # Periodic jobs, by dotted path. See `dunning.chores`.
 BILLING_CHORES = [
     "api.idempotency.forget_old_answers",
+    "core.aftermath.forget_old_failures",
     "reports.chore.update_reports",
     "payments.bank.polling.poll",
     "payments.comparison.compare_daily",
     "payments.disputes.reported.scan",
     "dunning.hold_tasks.close_statement_task",
+    "dunning.seller_gaps.resume_billing",
     "backoffice.digest.send",
 ]
 BILLING_NUDGE_WORKERS = True
@@ -92,6 +94,20 @@ BILLING_ALERT_EMAILS = [one.strip() for one in env.list("BILLING_ALERT_EMAILS", 
 BILLING_PING_URL = env.str("BILLING_PING_URL", "")
 BILLING_WATCH_SECONDS = env.int("BILLING_WATCH_SECONDS", 300)
 
+BILLING_APPS = [
+    "core",
+    "customers",
+    "notifications",
+    "invoices",
+    "subscriptions",
+    "payments",
+    "dunning",
+    "reports",
+    "portal",
+    "api",
+    "backoffice",
+    *(["sandbox"] if SANDBOX else []),
+]
 INSTALLED_APPS = [
     "unfold.apps.BasicAppConfig",
     "backoffice.apps.StaffAdminConfig",
@@ -106,19 +122,8 @@ INSTALLED_APPS = [
     "django_otp.plugins.otp_totp",
     "ninja",
     "pgtrigger",
-    "core",
-    "customers",
-    "notifications",
-    "invoices",
-    "subscriptions",
-    "payments",
-    "dunning",
-    "reports",
-    "portal",
-    "api",
-    "backoffice",
+    *BILLING_APPS,
     "billing_project",
-    *(["sandbox"] if SANDBOX else []),
 ]
 
 MIDDLEWARE = [
@@ -150,6 +155,7 @@ SECURE_HSTS_SECONDS = 365 * 24 * 60 * 60 if _HTTPS else 0
 SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if BILLING_PROXIES else None
 # Probes and scrapers reach the process directly, not through the proxy.
 SECURE_REDIRECT_EXEMPT = [r"^health(/live)?/?$", r"^metrics$"]
+SESSION_ENGINE = "core.sessions"
 SESSION_COOKIE_AGE = 12 * 60 * 60
 
 DATABASES = {"default": {**env.db("DATABASE_URL"), "CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}}
@@ -218,10 +224,12 @@ DEFAULT_FROM_EMAIL = env.str("BILLING_FROM_EMAIL", **({"default": "billing@examp
 
 CELERY_BROKER_URL = env.str("REDIS_URL")
 CELERY_TASK_IGNORE_RESULT = True
-# A nudge must never hold up a request: if Redis is away, the next beat finds the work anyway.
+# If Redis is away, the next beat finds the work anyway.
 CELERY_TASK_PUBLISH_RETRY = False
 CELERY_BROKER_TRANSPORT_OPTIONS = {
     "socket_connect_timeout": 1,
+    # For a Redis that takes the connection and then says nothing.
+    "socket_timeout": 2,
     "max_retries": 0,
     # No nudge needs redelivery, and with it a worker that holds one dies when Redis does.
     "ack_emulation": False,
@@ -229,12 +237,9 @@ CELERY_BROKER_TRANSPORT_OPTIONS = {
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+BILLING_TICK_SECONDS = env.int("BILLING_TICK_SECONDS", 60)
 CELERY_BEAT_SCHEDULE = {
-    "tick": {
-        "task": "dunning.tick",
-        "schedule": env.int("BILLING_TICK_SECONDS", 60),
-        "options": {"expires": 60},
-    }
+    "tick": {"task": "dunning.tick", "schedule": BILLING_TICK_SECONDS, "options": {"expires": 60}}
 }
 CELERY_TASK_DEFAULT_QUEUE = "customers"
 

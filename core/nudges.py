@@ -1,14 +1,15 @@
 """Redis carries only "go and look": what is due, and when, is in PostgreSQL."""
 
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import StrEnum
 
 from celery import current_app
 from django.conf import settings
-from django.db import transaction
-from kombu.exceptions import OperationalError
+
+from core import aftermath
 
 _silenced = ContextVar("nudges_silenced", default=False)
 
@@ -19,10 +20,14 @@ class Queue(StrEnum):
     MESSAGES = "messages"
 
 
+_unsent: set[Queue] = set()
+_unsent_lock = threading.Lock()
+
+
 def nudge(queue: Queue) -> None:
-    """Ask a worker to look at a queue once the current transaction commits."""
+    """Ask a worker to look at a queue once the current transaction commits. It neither fails nor waits."""
     if settings.BILLING_NUDGE_WORKERS and not _silenced.get():
-        transaction.on_commit(lambda: _send(queue))
+        aftermath.after_commit(lambda: _post(queue))
 
 
 @contextmanager
@@ -35,7 +40,18 @@ def silenced() -> Iterator[None]:
         _silenced.reset(token)
 
 
-def _send(queue: Queue) -> None:
-    # A lost nudge loses no work, and the watchdog reports a dead Redis as a silent beat.
-    with suppress(OperationalError):
+def _post(queue: Queue) -> None:
+    # While Redis is slow, any number of nudges wait as one for each queue.
+    with _unsent_lock:
+        if not _unsent:
+            aftermath.in_background(aftermath.REDIS, _send)
+        _unsent.add(queue)
+
+
+def _send() -> None:
+    with _unsent_lock:
+        queues = sorted(_unsent)
+        _unsent.clear()
+    # A lost nudge loses no work: the next tick finds it.
+    for queue in queues:
         current_app.send_task("dunning.work", args=[queue.value], queue=queue.value, expires=60)

@@ -3,6 +3,7 @@
 from datetime import datetime
 from uuid import UUID
 
+from core import aftermath
 from core.models import Controls
 from customers import locking
 from dunning import step
@@ -10,6 +11,7 @@ from payments import pages
 from payments.models import Attempt
 
 
+@aftermath.contained()
 def answer(customer_id: UUID, now: datetime) -> None:
     """Take the dunning step, and send any charge that the customer's own action called for."""
     if Controls.load().paused:

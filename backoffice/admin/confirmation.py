@@ -23,7 +23,7 @@ from backoffice.panels import Panel
 from backoffice.roles import Ability
 from backoffice.screens import screen_of
 from backoffice.staff_actions import ACTIONS, Action, Call, NotOffered, Outcome
-from core import clock
+from core import aftermath, clock
 from core.refusals import Refusal
 
 
@@ -113,7 +113,7 @@ def _finish(request: HttpRequest, action: Action, target: Any, outcome: Outcome)
         return navigation.render(request, action.title, panels=[outcome])
     news = _("Done.") if isinstance(outcome, Model | None) else outcome
     # The database checks the books at commit, and may still refuse.
-    transaction.on_commit(lambda: messages.success(request, news))
+    aftermath.after_commit(lambda: messages.success(request, news))
     if isinstance(outcome, Model):
         return redirect(display.url_of(outcome))
     back = _way_back(request, action, target)

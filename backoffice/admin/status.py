@@ -11,7 +11,7 @@ from backoffice.panels import Panel, panel
 from backoffice.roles import Ability
 from backoffice.screens import listing
 from backoffice.staff_actions import buttons
-from core import clock
+from core import aftermath, clock
 from core.models import Controls, Heartbeat
 from core.nudges import Queue
 from customers.models import StaffTask
@@ -23,6 +23,9 @@ _JOBS = {
     Queue.GATEWAYS: _("Gateway calls"),
     Queue.MESSAGES: _("Sending letters"),
     "api.idempotency.forget_old_answers": _("Clearing old API answers"),
+    aftermath.FOLLOW_UP: _("Work that follows a saved change"),
+    aftermath.REDIS: _("Calls to Redis"),
+    "core.aftermath.forget_old_failures": _("Clearing past errors"),
     "payments.comparison.compare_daily": _("Reconciling with gateways"),
     "reports.chore.update_reports": _("Updating reports"),
     "webhooks": _("Sending webhooks"),

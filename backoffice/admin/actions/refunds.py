@@ -3,7 +3,6 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.db import transaction
 from django.http import HttpRequest
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -14,6 +13,7 @@ from backoffice.forms import MoneyField, StaffForm, price_in
 from backoffice.panels import Panel
 from backoffice.roles import Ability
 from backoffice.staff_actions import AccountAction, Action, Call
+from core import aftermath
 from customers import locking
 from customers.batch import Account
 from payments import settlement
@@ -89,7 +89,7 @@ def _consequences(call: Call) -> Panel:
 def to_card(call: Call) -> str:
     with settlement.acting_on(call.target.customer_id, now=call.now, actor=call.actor) as account:
         refund = requests.to_card(account, account.get(Payment, call.target.id), **call.data)
-    transaction.on_commit(partial(_tell_result, call.form.request, refund))
+    aftermath.after_commit(partial(_tell_result, call.form.request, refund))
     return ""
 
 
