@@ -1,4 +1,7 @@
 from django.apps import AppConfig
+from django.conf import settings
+
+from billing_project.loading import load_everything
 
 
 class ProjectConfig(AppConfig):
@@ -9,3 +12,4 @@ class ProjectConfig(AppConfig):
         from billing_project.celery import app
 
         app.set_default()
+        load_everything(settings.BILLING_APPS)

@@ -10,6 +10,7 @@ from uuid import UUID
 
 from django.db.models import Q
 
+from core import phrases
 from core.collector import Collector
 from core.models import Row
 from core.rows import one_of
@@ -132,7 +133,7 @@ class Account:
 
     def record(self, kind: str, /, **data: Any) -> None:
         """Write a line on the customer's timeline. `kind` is a registered phrase."""
-        self.add(TimelineEntry(at=self.now, kind=kind, data=data, actor=self.batch.actor))
+        self.add(TimelineEntry(at=self.now, kind=phrases.known(kind), data=data, actor=self.batch.actor))
 
     def _keep(self, row: Row) -> None:
         insort(self._rows[type(row)], row, key=_AGE)

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any
 
+from core import phrases
 from customers.batch import Account, Batch
 from customers.models import StaffTask
 
@@ -37,4 +38,6 @@ def close_general_task(kind: str, about: object, *, now: datetime, actor: str) -
 
 
 def _task(kind: str, about: object, now: datetime, blocking: bool, data: dict[str, Any]) -> StaffTask:
-    return StaffTask(kind=kind, about=str(about), data=data, blocks_billing=blocking, opened_at=now)
+    return StaffTask(
+        kind=phrases.known(kind), about=str(about), data=data, blocks_billing=blocking, opened_at=now
+    )

@@ -16,9 +16,9 @@ from api.errors import ApiError, Invalid
 from api.fields import CustomerId, Line, Seats
 from api.paging import Page, Paging, read_page
 from core import clock, money
-from core.phrases import phrase
 from customers import identifiers, links, models
 from customers.batch import SYSTEM, Account, Batch
+from customers.edits import EDITED
 from invoices.models import Invoice
 from payments import cards, settlement
 from payments.models import Payment
@@ -27,8 +27,6 @@ from subscriptions import access
 from subscriptions.models import Subscription
 
 router = Router(tags=["Customers"])
-
-EDITED = phrase("customer.edited", _("Details changed: %(fields)s."))
 
 
 class CustomerChanges(Input):

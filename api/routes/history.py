@@ -64,7 +64,10 @@ def read_timeline(request: HttpRequest, id: str, paging: Query[Paging]) -> dict[
         items = [_describe(entry, customer, entry.actor) for entry in past]
         if cursor:
             return {"items": items, "next": cursor}
-    planned = forecast.forecast(locking.snapshot(customer.id, now=clock.now()))
+    # The error that parks a customer would stop the forecast too, and nothing is planned until it is mended.
+    planned = (
+        [] if customer.parked_count else forecast.forecast(locking.snapshot(customer.id, now=clock.now()))
+    )
     end = skipped + paging.limit - len(items)
     items += [_describe(step, customer, SYSTEM) for step in planned[skipped:end]]
     return {"items": items, "next": f"planned-{end}" if end < len(planned) else None}

@@ -35,7 +35,7 @@ def test_rows_can_still_be_given_related_objects_and_be_loaded_in_part(story):
 def test_awkward_text_and_moments_come_back_as_they_were_written(story):
     text, at = "\"'\\ %s {1,2} \n\u2028 😀", clock.local(datetime(2027, 3, 1, 21, 0, 0, 120, UTC))
     with locking.locked(story.customer().id, now=at, actor=text) as account:
-        account.record("note", note=text, day=at.date(), ids=(account.customer.id,))
+        account.record("contact.call", note=text, day=at.date(), ids=(account.customer.id,))
     entry = TimelineEntry.objects.get()
     assert (entry.actor, entry.at, entry.at.tzinfo) == (text, at, UTC)
     assert entry.data == {"note": text, "day": "2027-03-02", "ids": [str(account.customer.id)]}

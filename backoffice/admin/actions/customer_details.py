@@ -13,10 +13,10 @@ from core.phrases import phrase
 from core.refusals import Refusal
 from customers import locking
 from customers.batch import Account
+from customers.edits import EDITED
 from customers.models import Customer
 from payments import cards
 
-EDITED = phrase("customer.edited", _("The customer's details were changed."))
 INN_CONFIRMED = phrase("customer.inn_confirmed", _("The INN that the customer typed was confirmed."))
 REFUSED_CHARGES = phrase("customer.refused_charges", _("The customer refused automatic charges."))
 

@@ -1,0 +1,101 @@
+"""The timeline and tasks are worded as they are read, by a process that may not be the one that wrote them."""
+
+import io
+
+import pytest
+from django.urls import reverse
+from pypdf import PdfReader
+
+from backoffice import display
+from core import clock
+from customers.models import Customer, StaffTask, TimelineEntry
+from dunning import step
+from tests.support.processes import manage
+from tests.support.refunds import dispute_of, enter_dispute
+
+
+@pytest.fixture
+def anna(story):
+    anna = story.subscriber("card", card=["ok"], paid_until="02-01", external_id="anna")
+    story.tick()
+    enter_dispute(anna, "02-10")
+    return anna
+
+
+@pytest.fixture
+def tellings(anna, boss, api):
+    """The customer's history on their page, in the API and in a dispute's evidence."""
+    boss.raise_request_exception = False
+
+    def read():
+        page = boss.read(display.url_of(anna.customer))
+        evidence = boss.get(reverse("admin:dispute_evidence", args=[dispute_of(anna).pk, "en"]))
+        assert evidence.status_code == 200
+        pdf = " ".join(page.extract_text() for page in PdfReader(io.BytesIO(evidence.getvalue())).pages)
+        reasons = " ".join(item["reason"] for item in api.items("/customers/anna/timeline"))
+        return [page.replace("&#x27;", "'"), reasons, " ".join(pdf.split())]
+
+    return read
+
+
+def test_edits_by_staff_and_by_the_product_both_show(anna, boss, api, tellings):
+    boss.do("edit-customer", anna.customer, name="Anna K.")
+    api.call("PATCH", "/customers/anna", {"address": "Tver"})
+    for text in tellings():
+        assert "The customer's details were changed." in text
+        assert "Details changed: address." in text
+
+
+def test_rows_that_fit_no_wording_show_as_they_are_stored(anna, boss, tellings):
+    rows = [
+        ("invoice.paid", {}),
+        ("dispute.fee", {"amount": "plenty"}),
+        ("dispute.deadline_moved", {"due_date": None}),
+        ("contact.call", ["rang twice"]),
+        ("5%.odd", {"note": "kept"}),
+    ]
+    for kind, data in rows:
+        stored = {"customer_id": anna.id, "kind": kind, "data": data}
+        TimelineEntry.objects.create(**stored, at=clock.now(), actor="system")
+        StaffTask.objects.create(**stored, opened_at=clock.now())
+
+    for text in tellings():
+        assert all(word in text for word in ("invoice.paid", "plenty", "rang twice", "5%.odd"))
+    assert "plenty" in boss.read(display.list_url(StaffTask))
+    boss.read(reverse("admin:index"))
+
+
+def test_a_parked_customer_keeps_their_timeline(story, api, monkeypatch):
+    story.subscriber("link", external_id="anna")
+    Customer.objects.update(parked_count=1)
+    monkeypatch.setattr(step, "step", lambda account: 1 / 0)
+    try:
+        kinds = [item["kind"] for item in api.items("/customers/anna/timeline")]
+    except ZeroDivisionError:
+        kinds = []
+    assert kinds == ["subscription.created"]
+
+
+def test_a_new_process_knows_the_wording_of_rows_that_only_commands_write():
+    code = "from core.phrases import word; print(word('import.consent_added', {}, 'RUB'))"
+    said = manage("shell", "-v0", "-c", code, BILLING_LANGUAGE="en")
+    assert said == (0, "An import recorded consent to automatic charges.\n")
+
+
+@pytest.mark.parametrize(
+    ("code", "complaint"),
+    [
+        (
+            'from core.phrases import phrase\nphrase("card.saved", "Again")',
+            "'card.saved' is registered twice",
+        ),
+        ('def lose(account):\n    account.record("card.lost")', "'card.lost' is not registered"),
+    ],
+)
+def test_a_repeated_or_unknown_phrase_stops_the_start(tmp_path, code, complaint):
+    (tmp_path / "addition.py").write_text(code)
+    (tmp_path / "with_addition.py").write_text(
+        f"import portal\nportal.__path__.append({str(tmp_path)!r})\nfrom billing_project.settings import *"
+    )
+    status, said = manage("check", "--settings=with_addition", f"--pythonpath={tmp_path}")
+    assert (status, complaint in said) == (1, True)
