@@ -144,6 +144,11 @@ class Customer(Row, Party):
             GinIndex(words.INDEXED, name="customer_words"),
         ]
 
+    @property
+    def contacts(self) -> list[str]:
+        """Every address that gets the letters, the main one first."""
+        return [self.email, *self.extra_emails]
+
 
 class CustomerRow(Row):
     """A row that is written only under its customer's lock."""
@@ -154,6 +159,19 @@ class CustomerRow(Row):
 
     class Meta:
         abstract = True
+
+
+class EmailChange(CustomerRow):
+    """A new main address that the customer asked for. It counts only once it is confirmed from that address."""
+
+    new_email = models.EmailField()
+    old_contacts = ArrayField(models.EmailField(), help_text="When it was asked for, the main one first.")
+    asked_at = models.DateTimeField()
+    closed_at = models.DateTimeField(null=True, blank=True, help_text="Confirmed, replaced or called off.")
+
+    @classmethod
+    def working_set(cls, today: date) -> Q:
+        return Q(closed_at=None)
 
 
 class TimelineEntry(CustomerRow):

@@ -1,7 +1,9 @@
 """A customer has at most one saved card, and it is charged only with recorded consent."""
 
 import calendar
+from collections.abc import Container
 from datetime import date
+from uuid import UUID
 
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
@@ -14,6 +16,8 @@ from payments import registry
 from payments.gateways.base import SavedCard
 from payments.models import Attempt, Card, CardDeletion, Consent
 from payments.models.cards import STOP_CHOICES
+from subscriptions import adjustments, holdings, states
+from subscriptions.models import Collection
 
 SAVED = phrase("card.saved", _("Card %(card)s saved."))
 REMOVED = phrase("card.removed", _("Card %(card)s removed; consent to automatic charges withdrawn."))
@@ -47,7 +51,19 @@ def save(account: Account, gateway: str, details: SavedCard, consent: Consent | 
     )
     account.record(SAVED, card=str(card))
     publish(account, SAVED, {"brand": card.brand, "last4": card.last4})
+    if consent:
+        use_for(account, consent.subscription_ids)
     return card
+
+
+def use_for(account: Account, subscription_ids: Container[UUID | None]) -> None:
+    """Those of these subscriptions that are paid by link become paid by card. Their open invoices stay."""
+    for subscription in holdings.live_subscriptions(account):
+        if subscription.id in subscription_ids and subscription.collection == Collection.LINK:
+            with states.announcing(account, subscription):
+                subscription.collection, subscription.touched_at = Collection.CARD, account.now
+            plan = holdings.plan(account, subscription.plan_id)
+            account.record(adjustments.COLLECTION_SET, plan=plan.name, collection=Collection.CARD)
 
 
 def remove(account: Account) -> None:

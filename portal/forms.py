@@ -1,3 +1,4 @@
+import hashlib
 from collections.abc import Iterable
 from typing import Any
 
@@ -6,31 +7,42 @@ from django.utils.translation import gettext_lazy as _
 
 from customers.models import Customer
 from portal import wording
+from portal.consents import Draft
 from subscriptions.cancellation import Leaving
 from subscriptions.models import MAX_QUANTITY, Plan
 from subscriptions.terms import Terms
 
 
 class ConsentForm(forms.Form):
-    """The box is never ticked for the customer."""
+    """The box is never ticked for the customer, and a tick counts only for the words that stood beside it."""
 
     consent = forms.BooleanField(error_messages={"required": _("Tick the box to go on.")})
+    shown = forms.CharField(required=False, widget=forms.HiddenInput)
 
-    def __init__(self, data: Any, held: list[Terms], *, required: bool) -> None:
-        super().__init__(data)
-        self.fields["consent"].label, self.fields["consent"].required = (
-            wording.consent_wording(held),
-            required,
-        )
+    def __init__(self, data: Any, draft: Draft, *, required: bool) -> None:
+        digest = hashlib.sha256(draft.wording.encode()).hexdigest()[:16]
+        self.outdated = bool(data and data.get("consent") and data.get("shown", digest) != digest)
+        if data is not None:
+            data = data.copy()
+            data["shown"] = digest
+            if self.outdated:
+                del data["consent"]
+        super().__init__(data, initial={"shown": digest})
+        self.draft = draft
+        self.fields["consent"].label, self.fields["consent"].required = draft.wording, required
+
+    def clean(self) -> None:
+        if self.outdated:
+            raise forms.ValidationError(_("The figures have changed since you saw them."))
 
 
 class MethodForm(ConsentForm):
     collection = forms.ChoiceField(label=_("How to pay"), widget=forms.RadioSelect)
     field_order = ["collection", "consent"]
 
-    def __init__(self, data: Any, held: list[Terms], choices: list[tuple[str, str]], current: str) -> None:
-        super().__init__(data, held, required=False)
-        self.fields["collection"].choices, self.initial = choices, {"collection": current}  # type: ignore[attr-defined]
+    def __init__(self, data: Any, draft: Draft, choices: list[tuple[str, str]], current: str) -> None:
+        super().__init__(data, draft, required=False)
+        self.fields["collection"].choices, self.fields["collection"].initial = choices, current  # type: ignore[attr-defined]
 
     def clean_consent(self) -> bool:
         if self.data.get("collection") == "card" and not self.cleaned_data["consent"]:
@@ -73,7 +85,9 @@ class DetailsForm(forms.ModelForm[Customer]):
     def clean_inn(self) -> str:
         """Bank transfers are matched by INN, so another customer's would draw their money here."""
         inn: str = self.cleaned_data["inn"]
-        if inn and inn != self.instance.inn and Customer.objects.filter(inn=inn).exists():
+        # One that somebody else merely typed proves nothing, and must not keep its real holder out.
+        holders = Customer.objects.filter(inn=inn, inn_typed_by_customer=False)
+        if inn and inn != self.instance.inn and holders.exists():
             raise forms.ValidationError(_("This INN cannot be set here. Please write to support."))
         return inn
 

@@ -13,6 +13,7 @@ from django.core.signing import BadSignature
 from django.db.models.functions import Length
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 from django.utils import translation
 from django.utils.cache import add_never_cache_headers
 from django.utils.http import content_disposition_header
@@ -23,7 +24,7 @@ from core import clock
 from core.refusals import Refusal
 from customers import locking
 from customers.batch import CUSTOMER, Account
-from customers.models import Seller
+from customers.models import Customer, Seller
 from notifications.outbox import Attachment
 from payments import settlement
 
@@ -69,6 +70,20 @@ def reading(request: HttpRequest, customer_id: UUID) -> Account:
     return account
 
 
+def shown_for(request: HttpRequest, customer: Customer) -> None:
+    """Have the page name this customer, and its forms and links stay with them whoever else is signed in."""
+    vars(request)["customer"] = {"id": customer.id.hex, "name": customer.name, "email": customer.email}
+
+
+def address(customer_id: UUID, name: str, *arguments: object) -> str:
+    """Of a portal page, for this customer."""
+    return f"{reverse(f'portal:{name}', args=arguments)}?customer={customer_id.hex}"
+
+
+def back_home(account: Account) -> Link:
+    return _("Back"), address(account.customer.id, "home")
+
+
 def acting(account: Account) -> AbstractContextManager[Account]:
     """The same customer, locked and read afresh."""
     return settlement.acting_on(account.customer.id, now=clock.now(), actor=CUSTOMER)
@@ -77,7 +92,7 @@ def acting(account: Account) -> AbstractContextManager[Account]:
 def show(request: HttpRequest, template: str, context: dict[str, Any], status: int = 200) -> HttpResponse:
     seller = Seller.objects.annotate(logo_size=Length("logo")).values("name", "email", "logo_size").first()
     other_language = next(pair for pair in settings.LANGUAGES if pair[0] != translation.get_language())
-    shared = {"seller": seller, "other_language": other_language}
+    shared = {"seller": seller, "other_language": other_language, "whose": vars(request).get("customer")}
     return render(request, f"portal/{template}.html", {**shared, **context}, status=status)
 
 
@@ -94,7 +109,9 @@ def notice(
 ) -> HttpResponse:
     """`back` offers the page this one was posted to, or the portal's home. `refresh` is an address to go on to."""
     if back:
-        links = [(_("Back"), request.path if request.method == "POST" else "/portal/")]
+        whose = vars(request).get("customer")
+        query = f"?customer={whose['id']}" if whose else ""
+        links = [(_("Back"), (request.path if request.method == "POST" else "/portal/") + query)]
     context = {"title": title, "paragraphs": paragraphs, "links": links, "tone": tone, "refresh": refresh}
     return show(request, "notice", context, status)
 

@@ -1,19 +1,15 @@
-"""Saying in a sentence what a subscription costs, what comes next, and what a customer agrees to."""
+"""Saying in a sentence what a subscription costs and what comes next."""
 
-from collections.abc import Sequence
 from datetime import date
 
-from django.http import HttpRequest
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from core.addresses import sender_of
 from core.phrases import show_date, show_money
 from customers.batch import Account
 from dunning import renewals
-from payments.models import Consent
-from subscriptions import changes, holdings, renewal, states, terms
-from subscriptions.models import Collection, Plan, PlanChange, Status, Subscription
+from subscriptions import changes, holdings, renewal, states
+from subscriptions.models import Plan, PlanChange, Status, Subscription
 from subscriptions.terms import Terms
 
 
@@ -33,59 +29,6 @@ def every(plan: Plan) -> str:
 
 def price(held: Terms) -> str:
     return f"{show_money(held.amount, held.plan.currency)} {every(held.plan)}"
-
-
-def consent_wording(held: Sequence[Terms]) -> str:
-    charges = "; ".join(
-        _("%(price)s for “%(plan)s”") % {"price": price(t), "plan": t.plan.name} for t in held
-    )
-    return _(
-        "Save my card and charge it automatically: %(charges)s. I can remove the card or cancel at any time."
-    ) % {"charges": charges or _("the price of subscriptions that I choose to pay by card")}
-
-
-def consent(request: HttpRequest, account: Account, held: Sequence[Terms]) -> Consent:
-    """The evidence: exactly what stood beside the box that was ticked."""
-    return Consent(
-        source=Consent.Source.PAGE,
-        given_at=account.now,
-        wording=consent_wording(held),
-        amount=sum(one.amount for one in held) or None,
-        interval=", ".join(sorted({f"{t.plan.interval_count} {t.plan.interval}" for t in held}))[:40],
-        ip_address=sender_of(request),
-    )
-
-
-def renewal_terms(account: Account, subscription: Subscription) -> Terms:
-    """What later renewals will cost, once any discount has run out."""
-    held = renewal.upcoming(account, subscription).terms
-    return Terms(held.plan, held.quantity, held.price)
-
-
-def paid_by_card(account: Account, besides: Subscription | None = None) -> list[Subscription]:
-    """A customer has one card, so a card saved anywhere is charged for all of these."""
-    live = holdings.live_subscriptions(account)
-    return [s for s in live if s.collection == Collection.CARD and s is not besides]
-
-
-def card_terms(account: Account, besides: Subscription | None = None) -> list[Terms]:
-    return [renewal_terms(account, subscription) for subscription in paid_by_card(account, besides)]
-
-
-def charged_at_once(account: Account, besides: Subscription | None = None) -> list[str]:
-    """The warning for someone about to save a card, if there is a debt waiting for it."""
-    owed = sum(i.balance for s in paid_by_card(account, besides) for i in holdings.open_invoices(account, s))
-    warning = _("The %(amount)s that is due will be charged to the new card straight away.")
-    return [warning % {"amount": show_money(owed, account.customer.currency)}] if owed else []
-
-
-def next_charge_day(account: Account, subscription: Subscription) -> date:
-    """If its open invoice is paid today."""
-    if subscription.status == Status.PENDING or (
-        subscription.status == Status.SUSPENDED and not subscription.keeps_anchor
-    ):
-        return terms.first_period(holdings.plan(account, subscription.plan_id), account.today).end
-    return subscription.billed_until
 
 
 def what_next(account: Account, subscription: Subscription) -> list[str]:

@@ -31,7 +31,7 @@ def cancelling(account: Account, message: Message) -> Letter | Skip:
         ],
         link=(
             _("Manage the subscription"),
-            links.portal_url(account.customer.id, account.now, links.IN_A_LETTER),
+            links.letter_url(account.customer, account.now),
         ),
     )
 
@@ -74,7 +74,7 @@ def new_price(account: Account, message: Message) -> Letter | Skip:
         ],
         link=(
             _("Manage the subscription"),
-            links.portal_url(account.customer.id, account.now, links.IN_A_LETTER),
+            links.letter_url(account.customer, account.now),
         ),
     )
 

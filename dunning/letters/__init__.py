@@ -2,7 +2,7 @@
 
 from dunning import kinds
 from dunning.letters import invoices, subscriptions
-from notifications import portal_link
+from notifications import email_change, portal_link
 from notifications.outbox import Composer
 from payments import letters as payment_letters
 from payments.refunds import letters as refund_letters
@@ -11,6 +11,7 @@ from subscriptions import paperwork
 
 COMPOSERS: dict[str, Composer] = {
     **portal_link.COMPOSERS,
+    **email_change.COMPOSERS,
     **subscription_letters.COMPOSERS,
     **paperwork.COMPOSERS,
     **payment_letters.COMPOSERS,

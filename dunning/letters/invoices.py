@@ -44,7 +44,7 @@ def announcement(account: Account, message: Message) -> Letter | Skip | Wait:
         subject = _("Invoice %(number)s for %(amount)s") % facts
     else:
         subject = _("Reminder: %(amount)s is due on %(date)s") % facts
-    return asking_for([invoice], subject, paragraphs, deadlines.as_named(), paragraphs[0])
+    return asking_for(account, [invoice], subject, paragraphs, deadlines.as_named(), paragraphs[0])
 
 
 def overdue(account: Account, message: Message) -> Letter | Skip | Wait:
@@ -65,7 +65,7 @@ def overdue(account: Account, message: Message) -> Letter | Skip | Wait:
     paragraphs = [*card_trouble(account, invoice), main, *consequences(decision.deadlines, account.today)]
     if invoice.by_transfer:
         paragraphs.append(_("If you have already paid, please tell us, and we will look for the transfer."))
-    return asking_for([invoice], subject, paragraphs, decision.deadlines.as_named(), main)
+    return asking_for(account, [invoice], subject, paragraphs, decision.deadlines.as_named(), main)
 
 
 def trial_ending(account: Account, message: Message) -> Letter | Skip | Wait:
@@ -83,7 +83,7 @@ def trial_ending(account: Account, message: Message) -> Letter | Skip | Wait:
         _("If you would rather not, there is nothing to do and you owe nothing."),
     ]
     return asking_for(
-        [invoice], _("Your trial ends on %(date)s") % facts, paragraphs, {"suspension": ends_on}
+        account, [invoice], _("Your trial ends on %(date)s") % facts, paragraphs, {"suspension": ends_on}
     )
 
 
@@ -103,7 +103,7 @@ def grace_extended(account: Account, message: Message) -> Letter | Skip:
         _("If it is not paid, access will close on %(date)s.") % facts,
     ]
     subject = _("Your access stays open until %(date)s") % facts
-    return asking_for([invoice], subject, paragraphs, {"promised": closes_on})
+    return asking_for(account, [invoice], subject, paragraphs, {"promised": closes_on})
 
 
 def _objection(account: Account, message: Message, invoice: Invoice) -> Skip | Wait | None:

@@ -7,6 +7,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from core.phrases import show_date, show_money, term
+from customers import links
 from customers.batch import Account
 from dunning.calendar.deadlines import Deadlines
 from invoices import documents, transfer
@@ -33,6 +34,7 @@ def about(invoice: Invoice) -> dict[str, str]:
 
 
 def asking_for(
+    account: Account,
     invoices: Sequence[Invoice],
     subject: str,
     paragraphs: Sequence[str],
@@ -43,10 +45,16 @@ def asking_for(
     if not invoices:
         return Letter(subject, paragraphs, named_days=named_days or {}, main=main)
     first = invoices[0]
+    # An invoice paid by transfer is passed on to an accounts department, which only has to pay it.
+    url = (
+        first.pay_url
+        if first.by_transfer
+        else links.with_letter_key(first.pay_url, account.customer, account.now)
+    )
     return Letter(
         subject,
         paragraphs,
-        link=(_("Pay %(amount)s") % about(first), first.pay_url),
+        link=(_("Pay %(amount)s") % about(first), url),
         details=transfer.bank_details(first) if first.by_transfer else (),
         attachments=[documents.invoice_pdf(each) for each in invoices[:MOST_ATTACHMENTS] if each.by_transfer],
         named_days=named_days or {},

@@ -67,7 +67,7 @@ def before_charge(account: Account, message: Message) -> Letter | Skip:
         [sentence % facts, *consequences(named, account.today, suspension=False)],
         link=(
             _("Change the card or cancel"),
-            links.portal_url(account.customer.id, account.now, links.IN_A_LETTER),
+            links.letter_url(account.customer, account.now),
         ),
         named_days=named.as_named(),
     )
@@ -92,6 +92,7 @@ def over_limits(account: Account, message: Message) -> Letter | Skip | Wait:
         _("If it is not paid, access will close on %(date)s.") % facts,
     ]
     return asking_for(
+        account,
         overdue,
         _("Final notice: access closes on %(date)s") % facts,
         paragraphs,
@@ -120,7 +121,7 @@ def suspended(account: Account, message: Message) -> Letter | Skip:
     if fallback := states.effective_plan(account, subscription):
         paragraphs.append(_("Until you pay, you are on the “%(plan)s” plan.") % {"plan": fallback.name})
     paragraphs += [*listing(owed), _("Access returns as soon as we receive the payment.")]
-    letter = asking_for(owed, subject, paragraphs, main=opening)
+    letter = asking_for(account, owed, subject, paragraphs, main=opening)
     return replace(letter, facts={"plan": facts["plan"], "closing_day": facts["date"]})
 
 
@@ -140,10 +141,10 @@ def before_cancellation(account: Account, message: Message) -> Letter | Skip:
     ]
     subject = _("Your subscription “%(plan)s” will be cancelled on %(date)s") % facts
     if owed:
-        return asking_for(owed, subject, paragraphs, {"cancellation": day})
+        return asking_for(account, owed, subject, paragraphs, {"cancellation": day})
     link = (
         _("Manage the subscription"),
-        links.portal_url(account.customer.id, account.now, links.IN_A_LETTER),
+        links.letter_url(account.customer, account.now),
     )
     return Letter(subject, paragraphs, link, named_days={"cancellation": day})
 
@@ -159,5 +160,5 @@ def card_expiring(account: Account, message: Message) -> Letter | Skip:
             _("Your card %(card)s is valid through %(date)s. Replace it so that your subscription can renew.")
             % facts
         ],
-        link=(_("Replace the card"), links.portal_url(account.customer.id, account.now, links.IN_A_LETTER)),
+        link=(_("Replace the card"), links.letter_url(account.customer, account.now)),
     )

@@ -1,5 +1,6 @@
 from datetime import date
 
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
@@ -41,6 +42,9 @@ class Consent(CustomerRow):
     amount = models.BigIntegerField(_("amount"), null=True, blank=True)
     interval = models.CharField(_("interval"), max_length=40, blank=True)
     ip_address = models.CharField(_("IP address"), max_length=45, blank=True)
+    subscription_ids = ArrayField(
+        models.UUIDField(), default=list, blank=True, help_text="The subscriptions that its wording names."
+    )
 
     class Meta:
         verbose_name = _("consent")

@@ -13,14 +13,17 @@ from django.utils.translation import gettext_lazy
 
 from core import clock
 from core.phrases import phrase, show_date, show_money, term
+from core.refusals import Refusal
 from customers.batch import Account
 from invoices.models import Invoice
+from notifications import email_change
 from payments import cards, pages, registry, settlement
-from portal import wording
+from payments.models import Consent
+from portal import consents, wording
 from portal.forms import ConsentForm, DetailsForm
-from portal.rendering import acting, ask, download, posted, product_link, show
+from portal.rendering import acting, address, ask, back_home, download, posted, product_link, show
 from portal.views import results
-from portal.views.entrance import portal_page
+from portal.views.entrance import any_visit, full_visit
 from subscriptions import acts, changes, holdings, terms
 from subscriptions.models import Status, Subscription
 
@@ -30,7 +33,7 @@ DETAILS_CHANGED = phrase(
 )
 
 
-@portal_page
+@any_visit
 def home(request: HttpRequest, account: Account) -> HttpResponse:
     invoices = Paginator(Invoice.objects.filter(customer=account.customer).order_by("-pk"), INVOICES_A_PAGE)
     shown = invoices.get_page(request.GET.get("page"))
@@ -55,6 +58,7 @@ def home(request: HttpRequest, account: Account) -> HttpResponse:
             )
             for one in shown
         ],
+        "email_change": email_change.waiting(account),
         "product_link": product_link(),
     }
     return show(request, "home", context)
@@ -74,21 +78,25 @@ def _summary(account: Account, subscription: Subscription) -> dict[str, Any]:
     }
 
 
-def card_page(request: HttpRequest, account: Account) -> HttpResponse:
+def card_page(account: Account, consent: Consent) -> HttpResponse:
     """Send a customer who has just agreed to the gateway, to save a card."""
-    back = f"{settings.BILLING_URL}/portal/card/{{attempt}}"
-    consent = wording.consent(request, account, wording.card_terms(account))
+    back = f"{settings.BILLING_URL}/portal/card/{{attempt}}?customer={account.customer.id.hex}"
     return redirect(pages.open_page(account.customer.id, now=clock.now(), return_url=back, consent=consent))
 
 
-@portal_page
+@any_visit
 def save_card(request: HttpRequest, account: Account) -> HttpResponse:
-    form = ConsentForm(posted(request), wording.card_terms(account), required=True)
+    covered = consents.covered_by_new_card(account)
+    form = ConsentForm(posted(request), consents.draft(account, covered), required=True)
     if form.is_valid():
-        return card_page(request, account)
+        return card_page(account, form.draft.given(request))
     paragraphs = [
         _("You will enter the card on the bank's page. It may hold a small sum and release it at once."),
-        *wording.charged_at_once(account),
+        *(
+            _("It will not be charged for “%(plan)s”.") % {"plan": holdings.plan(account, other.plan_id).name}
+            for other in holdings.live_subscriptions(account)
+            if other not in covered
+        ),
     ]
     title = _("Replace the card") if cards.current(account) else _("Add a card")
     return ask(
@@ -97,21 +105,21 @@ def save_card(request: HttpRequest, account: Account) -> HttpResponse:
         _("Go to the bank's page"),
         form=form,
         paragraphs=paragraphs,
-        leave=(_("Back"), "/portal/"),
+        leave=back_home(account),
     )
 
 
-@portal_page
+@any_visit
 def card_result(request: HttpRequest, account: Account, attempt_id: UUID) -> HttpResponse:
-    return results.result(request, account, attempt_id, scope=Q(invoice=None), onward=(_("Back"), "/portal/"))
+    return results.result(request, account, attempt_id, scope=Q(invoice=None), onward=back_home(account))
 
 
-@portal_page
+@any_visit
 def remove_card(request: HttpRequest, account: Account) -> HttpResponse:
     if request.method == "POST":
         with acting(account) as account:
             cards.remove(account)
-        return redirect("portal:home")
+        return redirect(address(account.customer.id, "home"))
     effect = _(
         "It will never be charged again. Your subscription goes on, and we will send a link for each payment."
     )
@@ -120,29 +128,50 @@ def remove_card(request: HttpRequest, account: Account) -> HttpResponse:
         _("Remove the card?"),
         _("Remove the card"),
         paragraphs=[effect],
-        leave=(_("Back"), "/portal/"),
+        leave=back_home(account),
         dangerous=True,
     )
 
 
-@portal_page
+@full_visit
 def details(request: HttpRequest, account: Account) -> HttpResponse:
     form = DetailsForm(posted(request), instance=account.customer)
     if form.is_valid():
-        with acting(account) as account:
-            for name in form.changed_data:
-                setattr(account.customer, name, form.cleaned_data[name])
-            if "inn" in form.changed_data:
-                account.customer.inn_typed_by_customer = bool(account.customer.inn)
-            if form.changed_data:
-                account.record(DETAILS_CHANGED)
-        return redirect("portal:home")
-    note = _("Invoices already issued keep the details they have.")
+        try:
+            with acting(account) as locked:
+                _change_details(locked, {name: form.cleaned_data[name] for name in form.changed_data})
+        except Refusal as refusal:
+            form.add_error("email", str(refusal))
+        else:
+            return redirect(address(account.customer.id, "home"))
+    notes = [
+        _("Invoices already issued keep the details they have."),
+        _("A new email address has to be confirmed: we will send a link to it."),
+    ]
     return ask(
-        request, _("Billing details"), _("Save"), form=form, paragraphs=[note], leave=(_("Back"), "/portal/")
+        request, _("Billing details"), _("Save"), form=form, paragraphs=notes, leave=back_home(account)
     )
 
 
-@portal_page
+def _change_details(account: Account, changed: dict[str, str]) -> None:
+    if email := changed.pop("email", ""):
+        email_change.ask(account, email)
+    for name, value in changed.items():
+        setattr(account.customer, name, value)
+    if "inn" in changed:
+        account.customer.inn_typed_by_customer = bool(changed["inn"])
+    if changed:
+        account.record(DETAILS_CHANGED)
+
+
+@any_visit
+def keep_email(request: HttpRequest, account: Account) -> HttpResponse:
+    if request.method == "POST":
+        with acting(account) as account:
+            email_change.call_off(account)
+    return redirect(address(account.customer.id, "home"))
+
+
+@any_visit
 def act(request: HttpRequest, account: Account, invoice_id: UUID) -> HttpResponse:
     return download(acts.act_pdf(account.get(Invoice, invoice_id), account.today))

@@ -11,14 +11,15 @@ from django.views.decorators.csrf import csrf_exempt
 
 from core import clock
 from core.phrases import show_date, show_money
+from customers import seller
 from customers.batch import Account
 from customers.models import Customer
 from payments import pages, plan_changes
-from portal import links, wording
+from portal import consents, links, wording
 from portal.forms import ConsentForm
-from portal.rendering import acting, ask, notice, page, posted, product_link, reading
+from portal.rendering import acting, address, ask, notice, page, posted, product_link, reading
 from portal.views import pay, results
-from subscriptions import adjustments, holdings, lifecycle, terms
+from subscriptions import adjustments, holdings, lifecycle, renewal, terms
 from subscriptions.models import Collection, Plan, Status, Subscription
 from subscriptions.terms import Terms
 
@@ -36,20 +37,21 @@ def checkout(request: HttpRequest, token: str) -> HttpResponse:
     if existing and not _awaits_other_seats(existing, offer):
         return _carry_on(request, account, existing)
 
-    price = wording.renewal_terms(account, existing).price if existing else plan.price
+    price = renewal.upcoming(account, existing).terms.price if existing else plan.price
     wanted, trial = Terms(plan, offer.quantity, price), lifecycle.gets_trial(account, plan)
     needs_card = trial and plan.trial_needs_card
     may_transfer = bool(wanted.amount) and not needs_card and account.customer.kind != Customer.Kind.PERSON
-    held = [wanted, *wording.card_terms(account, besides=existing)]
-    form = ConsentForm(posted(request), held, required=needs_card)
+    draft = consents.draft(account, consents.paid_by_card(account, besides=existing), starting=wanted)
+    form = ConsentForm(posted(request), draft, required=needs_card)
     if not form.is_valid():
-        return _present(request, account, wanted, form if wanted.amount else None, trial, may_transfer)
+        offers_transfer = may_transfer and not seller.gap(account.batch, by_transfer=True)
+        return _present(request, account, wanted, form if wanted.amount else None, trial, offers_transfer)
 
     by_transfer = may_transfer and "other" in request.POST
     agreed = form.cleaned_data["consent"] and wanted.amount and not by_transfer
-    consent = wording.consent(request, account, held) if agreed else None
+    consent = draft.given(request) if agreed else None
+    back = request.build_absolute_uri(request.path) + "/result/{attempt}"
     if trial and consent:
-        back = request.build_absolute_uri(request.path) + "/result/{attempt}"
         return redirect(
             pages.open_page(
                 account.customer.id,
@@ -68,9 +70,16 @@ def checkout(request: HttpRequest, token: str) -> HttpResponse:
         if _awaits_other_seats(subscription, offer):
             plan_changes.change(account, subscription, quantity=offer.quantity)
             adjustments.set_collection(account, subscription, collection)
+    if consent:
+        consent.subscription_ids = [subscription.id, *consent.subscription_ids]
     unpaid = holdings.open_invoices(account, subscription)
     if unpaid and not subscription.by_transfer:
         return redirect(pay.open_gateway_page(account, unpaid[0], consent))
+    if consent and not unpaid:
+        # Credit paid the first period, and the card is still wanted for the next.
+        return redirect(
+            pages.open_page(account.customer.id, now=clock.now(), return_url=back, consent=consent)
+        )
     return redirect(request.path)
 
 
@@ -79,7 +88,10 @@ def result(request: HttpRequest, token: str, attempt_id: UUID) -> HttpResponse:
     offer = links.read_checkout_token(token, clock.now())
     onward = (_("Back"), request.path.partition("/result/")[0])
     account = reading(request, offer.customer_id)
-    return results.result(request, account, attempt_id, scope=Q(trial_plan=offer.plan_id), onward=onward)
+    scope = Q(trial_plan=offer.plan_id)
+    if subscription := _subscription_to(account, holdings.plan(account, offer.plan_id)):
+        scope |= Q(invoice=None, consent__subscription_ids__contains=[subscription.id])
+    return results.result(request, account, attempt_id, scope=scope, onward=onward)
 
 
 def _subscription_to(account: Account, plan: Plan) -> Subscription | None:
@@ -102,7 +114,7 @@ def _carry_on(request: HttpRequest, account: Account, subscription: Subscription
         if on_trial
         else _("You are subscribed to “%(plan)s”") % plan,
         wording.what_next(account, subscription),
-        links=[*product_link(), (_("Manage the subscription"), "/portal/")],
+        links=[*product_link(), (_("Manage the subscription"), address(account.customer.id, "home"))],
         tone="good" if subscription.is_running else "",
     )
 
@@ -127,15 +139,15 @@ def _present(
         button = _("Start the free trial")
     else:
         button = _("Pay %(amount)s") % {"amount": today} if wanted.amount else _("Subscribe")
-    hints = wording.charged_at_once(account, besides=_subscription_to(account, plan)) if form else []
+    hint = ""
     if form and not form.fields["consent"].required:
-        hints.append(_("If you leave the box empty, no card is kept and we send a link for each payment."))
+        hint = _("If you leave the box empty, no card is kept and we send a link for each payment.")
     return ask(
         request,
         _("Subscribe to “%(plan)s”") % {"plan": plan.name},
         button,
         form=form,
         facts=facts,
-        hint=" ".join(hints),
+        hint=hint,
         other_button=_("Pay by bank transfer") if may_transfer else "",
     )

@@ -1,95 +1,209 @@
-"""Getting into the portal: a signed link sets a cookie that lasts an hour."""
+"""Getting into the portal: a signed link begins a visit that lasts an hour, with the power of that link."""
 
 from collections.abc import Callable
-from datetime import timedelta
 from functools import wraps
 from typing import Any
 from uuid import UUID
 
-from django.conf import settings
+from django.db.models import Q
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
 
 from core import clock
-from customers import links, locking
-from customers.batch import CUSTOMER
+from customers import links, locking, words
+from customers.batch import CUSTOMER, Account
 from customers.models import Customer, Seller
-from notifications import portal_link
+from notifications import email_change, portal_link
+from portal import visits
 from portal.forms import EmailForm
-from portal.rendering import View, ask, notice, page, posted, reading
+from portal.rendering import (
+    Link,
+    View,
+    acting,
+    address,
+    ask,
+    back_home,
+    notice,
+    page,
+    posted,
+    reading,
+    shown_for,
+)
 
-COOKIE = "portal"
-VISIT = timedelta(hours=1)
 MOST_CUSTOMERS_PER_ADDRESS = 10
 
 
-def portal_page(view: Callable[..., HttpResponse]) -> View:
+def any_visit(view: Callable[..., HttpResponse]) -> View:
+    """A portal page for which the link in a letter is enough."""
+
     @wraps(view)
-    def admit(request: HttpRequest, **address: Any) -> HttpResponse:
-        customer_id = request.get_signed_cookie(COOKIE, default=None, salt=COOKIE, max_age=VISIT)
-        return (
-            view(request, reading(request, UUID(customer_id)), **address)
-            if customer_id
-            else redirect("portal:sign_in")
-        )
+    def admit(request: HttpRequest, **path: Any) -> HttpResponse:
+        customer_id = _customer_meant(request)
+        account = reading(request, customer_id) if customer_id else None
+        if account is None or not visits.grant_for(request, account.customer):
+            return redirect(reverse("portal:sign_in") + ("?unsaved=1" if request.method == "POST" else ""))
+        shown_for(request, account.customer)
+        return view(request, account, **path)
 
     return page(admit)
 
 
+def full_visit(view: Callable[..., HttpResponse]) -> View:
+    """A portal page that can commit the customer to paying, or change who hears from us."""
+
+    @wraps(view)
+    def admit(request: HttpRequest, account: Account, **path: Any) -> HttpResponse:
+        grant = visits.grant_for(request, account.customer)
+        if grant and grant.full:
+            return view(request, account, **path)
+        return ask_to_sign_in(
+            request,
+            account,
+            _("The link in a letter is not enough for this, because letters get forwarded."),
+            action=address(account.customer.id, "new_link"),
+            then=f"{request.path}?customer={account.customer.id.hex}",
+            leave=back_home(account),
+        )
+
+    return any_visit(admit)
+
+
+def _customer_meant(request: HttpRequest) -> UUID | None:
+    """The one that the form or the address names, if this browser is signed in as them."""
+    signed_in = visits.customer_ids(request)
+    if named := request.POST.get("customer") or request.GET.get("customer"):
+        return next((pk for pk in signed_in if pk.hex == named), None)
+    # Showing the latest customer is harmless, since the page names them. Acting on a guess is not.
+    return signed_in[-1] if signed_in and (request.method != "POST" or len(signed_in) == 1) else None
+
+
+def ask_to_sign_in(
+    request: HttpRequest, account: Account, why: str, *, action: str, then: str, leave: Link, **more: Any
+) -> HttpResponse:
+    """A page with one button, which posts to `action`. In this browser the mailed link will lead to `then`."""
+    response = ask(
+        request,
+        _("Confirm that it is you"),
+        _("Email me a link"),
+        paragraphs=[why, _("We will send a sign-in link to the address that our letters come to.")],
+        action=action,
+        leave=leave,
+        **more,
+    )
+    if request.method == "POST":
+        response.status_code = 403
+    visits.note_errand(response, account.customer.id, then)
+    return response
+
+
+def send_link(request: HttpRequest, account: Account) -> HttpResponse:
+    with locking.locked(account.customer.id, now=clock.now(), actor=CUSTOMER, wake=False) as account:
+        portal_link.request(account)
+    return notice(request, _("Check your email"), [_("A link is on its way. Open it to go on.")])
+
+
+@any_visit
+def new_link(request: HttpRequest, account: Account) -> HttpResponse:
+    return send_link(request, account) if request.method == "POST" else redirect(back_home(account)[1])
+
+
 @page
 def enter(request: HttpRequest, token: str) -> HttpResponse:
-    customer_id, is_good = links.read_portal_token(token, clock.now())
-    if is_good:
-        response = redirect("portal:home")
-        response.set_signed_cookie(
-            COOKIE,
-            customer_id.hex,
-            salt=COOKIE,
-            max_age=VISIT,
-            path="/portal/",
-            secure=settings.SESSION_COOKIE_SECURE,
-            httponly=True,
-            samesite="Lax",
+    grant = links.read_token(token)
+    account = reading(request, grant.customer_id)
+    customer = account.customer
+    if grant.has_expired(account.now) or grant.is_revoked(customer):
+        if request.method == "POST":
+            return send_link(request, account)
+        return ask(
+            request,
+            _("This link has expired"),
+            _("Email me a link"),
+            paragraphs=[_("We can send a new one to the address that we have for you.")],
+            facts=[(_("Payer"), customer.name)],
         )
-        return response
-    reading(request, customer_id)
-    if request.method == "POST":
-        return _send_links(request, [customer_id])
-    offer = _("We can send a new one to the address that we have for you.")
-    return ask(request, _("This link has expired"), _("Email me a link"), paragraphs=[offer])
+    errand = visits.errand(request, customer.id) if grant.full and grant.mailed_to else ""
+    response = redirect(errand or address(customer.id, "home"))
+    if errand:
+        visits.forget_errand(response)
+    visits.begin(request, response, customer, grant)
+    return response
 
 
 @page
 def sign_in(request: HttpRequest) -> HttpResponse:
     form = EmailForm(posted(request))
     if form.is_valid():
-        owners = Customer.objects.filter(email__iexact=form.cleaned_data["email"]).order_by("pk")
-        return _send_links(request, list(owners.values_list("pk", flat=True)[:MOST_CUSTOMERS_PER_ADDRESS]))
-    explanation = _(
-        "There is no password. Give the address that our letters come to, and we will send a link."
-    )
+        email = form.cleaned_data["email"]
+        with locking.locked_batch(_served_by(email), now=clock.now(), actor=CUSTOMER, wake=False) as batch:
+            for account in batch.accounts.values():
+                portal_link.request(account, email)
+        # The answer is the same whether or not the address is a customer's.
+        return notice(
+            request, _("Check your email"), [_("If we know that address, a link is on its way to it.")]
+        )
+    paragraphs = [
+        _("There is no password. Give the address that our letters come to, and we will send a link.")
+    ]
+    if "unsaved" in request.GET:
+        paragraphs.insert(0, _("Nothing was changed, because you were signed out. Sign in and try again."))
+    still_in = Customer.objects.filter(pk__in=visits.customer_ids(request)).order_by("name")
     return ask(
-        request, _("Manage the subscription"), _("Email me a link"), form=form, paragraphs=[explanation]
+        request,
+        _("Manage the subscription"),
+        _("Email me a link"),
+        form=form,
+        paragraphs=paragraphs,
+        links=[
+            (_("Still signed in: %(name)s") % {"name": customer.name}, address(customer.id, "home"))
+            for customer in still_in
+            if visits.grant_for(request, customer)
+        ],
     )
+
+
+def _served_by(email: str) -> list[UUID]:
+    """The customers who have this address among their billing contacts."""
+    # The search index is the only one that covers the other contacts. It matches beginnings too.
+    likely = Q(email__iexact=email) | Q(words=words.query(email))
+    similar = Customer.objects.alias(words=words.INDEXED).filter(likely).order_by("pk")
+    found = [one.id for one in similar if email.lower() in map(str.lower, one.contacts)]
+    return found[:MOST_CUSTOMERS_PER_ADDRESS]
 
 
 @page
 def sign_out(request: HttpRequest) -> HttpResponse:
     response = redirect("portal:sign_in")
-    if request.method == "POST":
-        response.delete_cookie(COOKIE, path="/portal/")
+    if request.method == "POST" and (customer_id := _customer_meant(request)):
+        visits.end(request, response, customer_id)
     return response
 
 
-def _send_links(request: HttpRequest, customer_ids: list[UUID]) -> HttpResponse:
-    """The answer is the same whether or not the address is a customer's."""
-    with locking.locked_batch(customer_ids, now=clock.now(), actor=CUSTOMER, wake=False) as batch:
-        for account in batch.accounts.values():
-            portal_link.request(account)
-    return notice(request, _("Check your email"), [_("If we know that address, a link is on its way to it.")])
+@page
+def confirm_email(request: HttpRequest, token: str) -> HttpResponse:
+    """It takes a press of the button, since mail scanners open links. It signs nobody in."""
+    change = email_change.read_token(token)
+    account = reading(request, change.customer_id)
+    if request.method == "POST":
+        with acting(account) as account:
+            email_change.confirm(account, change.id)
+    if email_change.waiting(account) == change:
+        return ask(
+            request,
+            _("Confirm your new email address"),
+            _("Confirm the address"),
+            facts=[(_("Payer"), account.customer.name), (_("New address"), change.new_email)],
+        )
+    onward = [(_("Manage the subscription"), address(account.customer.id, "home"))]
+    if account.customer.email == change.new_email:
+        text = _("We will write to %(email)s from now on.") % {"email": change.new_email}
+        return notice(request, _("The address is confirmed"), [text], links=onward, tone="good")
+    advice = _("The address was not changed. Please ask for the change again.")
+    return notice(request, _("This link has expired"), [advice], links=onward, status=410)
 
 
 @require_safe

@@ -8,19 +8,17 @@ from core.phrases import show_date
 from customers.batch import Account
 from portal import wording
 from portal.forms import LeavingForm
-from portal.rendering import acting, ask, notice, posted
+from portal.rendering import acting, address, ask, notice, posted
 from subscriptions import cancellation, holdings
 from subscriptions.models import Subscription
 
 
-def cancel(
-    request: HttpRequest, account: Account, subscription: Subscription, *, home: str, then: str
-) -> HttpResponse:
+def cancel(request: HttpRequest, account: Account, subscription: Subscription, *, home: str) -> HttpResponse:
     if request.method == "POST":
         with acting(account) as account:
             cancellation.cancel(account, account.get(Subscription, subscription.id))
     if request.method == "POST" or subscription.cancel_on or not subscription.is_live:
-        return redirect(then)
+        return redirect(address(account.customer.id, "leaving", subscription.id))
     ends_on = cancellation.end_date(account, subscription)
     if ends_on > account.today:
         effect = _("You keep access until %(date)s, and can change your mind until then.") % {

@@ -1,23 +1,27 @@
-"""The payment page. Its link gets forwarded, so it shows one invoice and opens nothing else.
+"""The payment page. Its link gets forwarded and read-only API keys see it, so it shows and pays one invoice.
 
-The token in the address is the only authority here, and no cookie adds any, so there is nothing for a forged
-cross-site request to borrow.
+Anything more takes a visit to the portal as the invoice's customer. Only what rests on that visit is checked for
+cross-site forgery: the token in the address is nothing that another site could borrow.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from typing import Any
 from uuid import UUID
 
+from django.core.signing import BadSignature
 from django.db.models import Q
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils.text import capfirst
 from django.utils.translation import gettext as _
-from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
 from core import clock
 from core.phrases import show_date, show_money
 from core.refusals import Refusal
+from customers import links
 from customers.batch import Account
 from dunning import cases, charges, holds, offers
 from dunning.calendar.deadlines import Deadlines
@@ -27,10 +31,10 @@ from invoices import documents, transfer
 from invoices.models import Invoice
 from payments import cards, orders, pages, registry
 from payments.models import Consent
-from portal import wording
+from portal import consents, visits
 from portal.forms import ConsentForm, PaidForm, PromiseForm
-from portal.rendering import View, acting, ask, download, page, posted, reading, show
-from portal.views import leaving, results
+from portal.rendering import View, acting, address, ask, download, page, posted, reading, show, shown_for
+from portal.views import entrance, leaving, results
 from subscriptions import holdings
 from subscriptions.models import Status, Subscription
 
@@ -47,22 +51,30 @@ def invoice_page(view: Callable[..., HttpResponse]) -> View:
 
 @invoice_page
 def pay(request: HttpRequest, account: Account, invoice: Invoice) -> HttpResponse:
+    if "key" in request.GET and request.method != "POST":
+        return _take_key(request, account, invoice)
     subscription = _self_served(account, invoice) if invoice.is_open else None
-    # A kept card would pay for the other subscriptions too, and this page must not name them.
-    may_keep_card = not wording.paid_by_card(account, besides=subscription)
-    held = [wording.renewal_terms(account, subscription)] if subscription and may_keep_card else []
-    form = ConsentForm(posted(request), held, required=False) if held else None
+    grant = visits.grant_for(request, account.customer)
+    others = consents.paid_by_card(account, besides=subscription)
+    form = None
+    # A kept card would pay for the other subscriptions too, and they must not be named to a stranger.
+    if subscription and (grant or not others):
+        draft = consents.draft(account, [subscription, *others], paying=invoice)
+        form = ConsentForm(posted(request), draft, required=False)
+    # Trying again is not new spending: the card would be charged for this invoice anyway.
+    is_retry = cases.card_for(account, subscription, invoice) is not None
+    may_use_card = is_retry or bool(grant and grant.full)
     refusal = ""
     if request.method == "POST" and invoice.is_open:
         try:
             if "retry" in request.POST and subscription:
-                return redirect(_retry(account, invoice))
-            agreed = form is not None and form.is_valid() and form.cleaned_data["consent"]
-            return redirect(
-                open_gateway_page(
-                    account, invoice, wording.consent(request, account, held) if agreed else None
-                )
-            )
+                if not may_use_card:
+                    return _ask_to_sign_in(request, account, invoice, then=invoice.pay_url)
+                charge = _charge_saved_card if is_retry else csrf_protect(_charge_saved_card)
+                return charge(request, account, invoice)
+            if form is None or form.is_valid():
+                consent = form.draft.given(request) if form and form.cleaned_data["consent"] else None
+                return redirect(open_gateway_page(account, invoice, consent))
         except Refusal as error:
             refusal = str(error)
     context = {
@@ -71,9 +83,30 @@ def pay(request: HttpRequest, account: Account, invoice: Invoice) -> HttpRespons
         "facts": _facts(invoice),
         "refusal": refusal,
         "replacement": _replacement(invoice),
-        **(_ways_to_pay(account, invoice, subscription) | {"form": form} if invoice.is_open else {}),
+        "portal": address(account.customer.id, "home") if grant else "",
     }
-    return show(request, "pay", context, 409 if refusal else 200)
+    if invoice.is_open:
+        card = cards.chargeable(account) if subscription else None
+        context |= _ways_to_pay(account, invoice, subscription) | {
+            "form": form,
+            "card": card if may_use_card else None,
+            "sign_in_to_use_card": card is not None and not may_use_card,
+            "sign_in_to_keep_card": subscription is not None and form is None,
+        }
+    return show(request, "pay", context, 409 if refusal else 400 if form and form.errors else 200)
+
+
+def _take_key(request: HttpRequest, account: Account, invoice: Invoice) -> HttpResponse:
+    """A letter's link begins a visit. The key leaves the address bar, so what is copied from there only pays."""
+    response, customer = redirect(invoice.pay_url), account.customer
+    # A key that has expired, or that a mail program cut short, must not stand in the way of paying.
+    with suppress(BadSignature):
+        grant = links.read_token(request.GET["key"])
+        if grant.customer_id == customer.id and not (
+            grant.has_expired(account.now) or grant.is_revoked(customer)
+        ):
+            visits.begin(request, response, customer, grant)
+    return response
 
 
 def open_gateway_page(account: Account, invoice: Invoice, consent: Consent | None) -> str:
@@ -99,17 +132,29 @@ def cancel(request: HttpRequest, account: Account, invoice: Invoice) -> HttpResp
     subscription = _self_served(account, invoice) if invoice.is_open else None
     if subscription is None:
         return redirect(invoice.pay_url)
-    return leaving.cancel(
-        request, account, subscription, home=invoice.pay_url, then=f"{invoice.pay_url}/leaving"
-    )
+    if not visits.grant_for(request, account.customer):
+        return _ask_to_sign_in(request, account, invoice, then=f"{invoice.pay_url}/cancel")
+    shown_for(request, account.customer)
+    return csrf_protect(leaving.cancel)(request, account, subscription, home=invoice.pay_url)
 
 
 @invoice_page
-def explain(request: HttpRequest, account: Account, invoice: Invoice) -> HttpResponse:
-    subscription = holdings.recall(account, invoice)
-    if subscription is None or invoice.by_transfer or invoice.status == Invoice.Status.PAID:
-        raise Http404
-    return leaving.explain(request, account, subscription, home=invoice.pay_url)
+def sign_in(request: HttpRequest, account: Account, invoice: Invoice) -> HttpResponse:
+    if request.method == "POST":
+        return entrance.send_link(request, account)
+    return _ask_to_sign_in(request, account, invoice, then=invoice.pay_url)
+
+
+def _ask_to_sign_in(request: HttpRequest, account: Account, invoice: Invoice, *, then: str) -> HttpResponse:
+    return entrance.ask_to_sign_in(
+        request,
+        account,
+        _("A payment link is not enough for this, because anyone may hold it."),
+        action=f"{invoice.pay_url}/sign-in",
+        then=then,
+        leave=(_("Back to the invoice"), invoice.pay_url),
+        facts=_whose(invoice),
+    )
 
 
 @invoice_page
@@ -158,22 +203,32 @@ def _ask_for_time(
             return redirect(invoice.pay_url)
     paragraphs = [explanation, _("This can be done once for an invoice.")]
     return ask(
-        request, title, _("Send"), form=form, paragraphs=paragraphs, leave=(_("Back"), invoice.pay_url)
+        request,
+        title,
+        _("Send"),
+        form=form,
+        paragraphs=paragraphs,
+        facts=_whose(invoice),
+        leave=(_("Back"), invoice.pay_url),
     )
 
 
 def _self_served(account: Account, invoice: Invoice) -> Subscription | None:
-    """The subscription, if whoever holds this link may keep a card for it or cancel it. An invoice paid by
-    transfer goes to an accounts department, which may do neither."""
+    """The subscription, if this page offers to keep a card for it or to cancel it. An invoice paid by
+    transfer goes to an accounts department, which does neither."""
     subscription = holdings.subscription_of(account, invoice)
     return subscription if subscription and subscription.is_live and not subscription.by_transfer else None
 
 
-def _retry(account: Account, invoice: Invoice) -> str:
+def _charge_saved_card(request: HttpRequest, account: Account, invoice: Invoice) -> HttpResponse:
     with acting(account) as account:
         attempt = charges.retry(account, account.get(Invoice, invoice.id))
     pages.ask_now(attempt, clock.now())
-    return f"{invoice.pay_url}/result/{attempt.id}"
+    return redirect(f"{invoice.pay_url}/result/{attempt.id}")
+
+
+def _whose(invoice: Invoice) -> list[tuple[str, str]]:
+    return [(_("Payer"), invoice.buyer["name"]), (capfirst(_("invoice")), invoice.number)]
 
 
 def _facts(invoice: Invoice) -> list[tuple[str, str]]:
@@ -194,14 +249,13 @@ def _replacement(invoice: Invoice) -> bool:
 
 
 def _ways_to_pay(account: Account, invoice: Invoice, subscription: Subscription | None) -> dict[str, Any]:
-    card = cards.chargeable(account) if subscription else None
+    once_paid = subscription and consents.after_paying(account, invoice).get(Subscription, subscription.id)
     return {
         "warnings": parts.card_trouble(account, invoice) if orders.attempts_on(account, invoice) else [],
         "outlook": _outlook(account, invoice),
         "under_way": orders.charge_under_way(account, invoice),
         "takes_cards": registry.name_for(invoice.currency) is not None,
-        "card": card,
-        "next_charge": show_date(wording.next_charge_day(account, subscription)) if subscription else "",
+        "next_charge": show_date(once_paid.billed_until) if once_paid and not once_paid.cancel_on else "",
         "bank_details": transfer.bank_details(invoice) if invoice.by_transfer else [],
         "may_cancel": subscription is not None and invoice.is_debt,
         "may_ask_for_time": invoice.by_transfer and holds.takes_customers_word(account, invoice),

@@ -52,11 +52,12 @@ def result(
         return notice(
             request, _("It was not completed"), [_("Nothing was charged.")], links=[onward], tone="bad"
         )
-    seen = len(request.GET.get("wait", ""))
+    seen, again = len(request.GET.get("wait", "")), request.GET.copy()
+    again["wait"] = "." * (seen + 1)
     return notice(
         request,
         _("Waiting for the bank"),
         [_("We have no confirmation yet. If you paid, do not pay again: we will email you when it arrives.")],
         links=[onward],
-        refresh=f"?wait={'.' * (seen + 1)}" if seen < MOST_REFRESHES else "",
+        refresh=f"?{again.urlencode()}" if seen < MOST_REFRESHES else "",
     )

@@ -6,35 +6,37 @@ from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from core import clock
 from core.phrases import show_date, show_money
 from core.refusals import Refusal
+from customers import seller
 from customers.batch import Account
 from customers.models import Customer
 from dunning import prompt
 from payments import cards, plan_changes, registry, settlement
-from portal import wording
+from portal import consents
 from portal.forms import ChangeForm, MethodForm
-from portal.rendering import View, acting, ask, posted
+from portal.rendering import View, acting, address, ask, back_home, posted
 from portal.views import leaving
 from portal.views.account import card_page
-from portal.views.entrance import portal_page
+from portal.views.entrance import any_visit, full_visit
 from subscriptions import adjustments, cancellation, holdings, lifecycle, quotes, terms
 from subscriptions.models import Collection, Subscription
 from subscriptions.terms import Terms
 
-HOME = "/portal/"
 
-
-def subscription_page(view: Callable[[HttpRequest, Account, Subscription], HttpResponse]) -> View:
+def of_subscription(view: Callable[[HttpRequest, Account, Subscription], HttpResponse]) -> View:
     @wraps(view)
     def find(request: HttpRequest, account: Account, subscription_id: UUID) -> HttpResponse:
         return view(request, account, account.get(Subscription, subscription_id))
 
-    return portal_page(find)
+    return find
+
+
+def _home(account: Account) -> str:
+    return address(account.customer.id, "home")
 
 
 def button(action: Callable[[Account, Subscription], object]) -> View:
@@ -44,9 +46,9 @@ def button(action: Callable[[Account, Subscription], object]) -> View:
         if request.method == "POST":
             with acting(account) as account:
                 action(account, account.get(Subscription, subscription.id))
-        return redirect(HOME)
+        return redirect(_home(account))
 
-    return subscription_page(press)
+    return full_visit(of_subscription(press))
 
 
 resume = button(cancellation.resume)
@@ -54,19 +56,20 @@ undo_change = button(plan_changes.undo)
 ask_to_return = button(lifecycle.offer_return)
 
 
-@subscription_page
+@any_visit
+@of_subscription
 def cancel(request: HttpRequest, account: Account, subscription: Subscription) -> HttpResponse:
-    return leaving.cancel(
-        request, account, subscription, home=HOME, then=reverse("portal:leaving", args=[subscription.id])
-    )
+    return leaving.cancel(request, account, subscription, home=_home(account))
 
 
-@subscription_page
+@any_visit
+@of_subscription
 def explain(request: HttpRequest, account: Account, subscription: Subscription) -> HttpResponse:
-    return leaving.explain(request, account, subscription, home=HOME)
+    return leaving.explain(request, account, subscription, home=_home(account))
 
 
-@subscription_page
+@full_visit
+@of_subscription
 def method(request: HttpRequest, account: Account, subscription: Subscription) -> HttpResponse:
     choices = []
     if registry.name_for(account.customer.currency):
@@ -74,25 +77,28 @@ def method(request: HttpRequest, account: Account, subscription: Subscription) -
             (Collection.CARD.value, _("By saved card, automatically")),
             (Collection.LINK.value, _("By a link each time")),
         ]
-    if account.customer.kind != Customer.Kind.PERSON or subscription.by_transfer:
+    is_company = account.customer.kind != Customer.Kind.PERSON
+    if subscription.by_transfer or (is_company and not seller.gap(account.batch, by_transfer=True)):
         choices.append((Collection.TRANSFER.value, _("By bank transfer, on an invoice")))
-    held = wording.card_terms(account)
-    if subscription.collection != Collection.CARD:
-        held.append(wording.renewal_terms(account, subscription))
-    form = MethodForm(posted(request), held, choices, subscription.collection)
+    covered = [subscription, *consents.paid_by_card(account, besides=subscription)]
+    draft = consents.draft(account, covered, new_card=not cards.chargeable(account))
+    form = MethodForm(posted(request), draft, choices, subscription.collection)
     if not form.is_valid():
-        return ask(request, _("Way of paying"), _("Save"), form=form, leave=(_("Back"), HOME))
+        return ask(request, _("Way of paying"), _("Save"), form=form, leave=back_home(account))
     by_card = form.cleaned_data["collection"] == Collection.CARD
     with acting(account) as account:
         adjustments.set_collection(
             account, account.get(Subscription, subscription.id), form.cleaned_data["collection"]
         )
         if by_card and (card := cards.current(account)):
-            card.consent_id = account.add(wording.consent(request, account, held)).id
-    return card_page(request, account) if by_card and not cards.chargeable(account) else redirect(HOME)
+            card.consent_id = account.add(draft.given(request)).id
+    if by_card and not cards.chargeable(account):
+        return card_page(account, draft.given(request))
+    return redirect(_home(account))
 
 
-@subscription_page
+@full_visit
+@of_subscription
 def change(request: HttpRequest, account: Account, subscription: Subscription) -> HttpResponse:
     held = terms.current(account, subscription)
     plans = [
@@ -108,7 +114,9 @@ def change(request: HttpRequest, account: Account, subscription: Subscription) -
             return _preview_or_change(request, account, subscription, form)
         except Refusal as refusal:
             form.add_error(None, str(refusal))
-    return ask(request, _("Change plan or seats"), _("See what it costs"), form=form, leave=(_("Back"), HOME))
+    return ask(
+        request, _("Change plan or seats"), _("See what it costs"), form=form, leave=back_home(account)
+    )
 
 
 def _preview_or_change(
@@ -125,7 +133,7 @@ def _preview_or_change(
                 invoice = plan_changes.change(account, subscription, **form.cleaned_data)[1]
         if seen == _gist(quoted):
             prompt.answer(account.customer.id, clock.now())
-            return redirect(invoice.pay_url if invoice else HOME)
+            return redirect(invoice.pay_url if invoice else _home(account))
     currency = account.customer.currency
     facts = [(line.description, show_money(line.amount, currency)) for line in quoted.lines]
     facts.append((_("To pay today"), show_money(quoted.total, currency)))
@@ -147,7 +155,7 @@ def _preview_or_change(
         ],
         facts=facts,
         hidden={**{name: request.POST.get(name, "") for name in form.fields}, "seen": _gist(quoted)},
-        leave=(_("Back"), request.path),
+        leave=(_("Back"), address(account.customer.id, "change", subscription.id)),
     )
 
 

@@ -133,7 +133,8 @@ def test_portal_and_checkout_links_name_their_customer(api, story):
     subscriber = story.customer()
     portal = api.post("/customers/c1/portal")
     assert portal["expires_at"] == "2027-02-01T12:30:00+03:00"
-    assert links.read_portal_token(portal["url"].rpartition("/")[2], clock.now()) == (subscriber.id, True)
+    grant = links.read_token(portal["url"].rpartition("/")[2])
+    assert (grant.customer_id, grant.full, grant.has_expired(clock.now())) == (subscriber.id, True, False)
     checkout = api.post("/customers/c1/checkout", {"plan": "pro", "quantity": 3})
     offer = read_checkout_token(checkout["url"].rpartition("/")[2], clock.now())
     assert (offer.customer_id, offer.quantity) == (subscriber.id, 3)
@@ -145,7 +146,7 @@ def test_a_read_only_key_cannot_take_a_portal_link_from_a_letter(api, reader, st
     story.tick()
     (full,), (masked,) = api.items("/customers/c1/messages"), reader.items("/customers/c1/messages")
     token = full["text"].partition("/portal/enter/")[2].split()[0]
-    assert links.read_portal_token(token, clock.now())[1]
+    assert not links.read_token(token).has_expired(clock.now())
     assert token not in masked["text"]
 
 

@@ -25,7 +25,8 @@ def test_an_overdue_notice_has_the_amount_the_day_and_one_link_in_text_and_html(
         body = email.get_body([part]).get_content()
         assert closes in body
         assert amount in body
-        assert re.findall(r"https?://[^\s\"]+", body) == [anna.invoices[0].pay_url]
+        (link,) = re.findall(r"https?://[^\s\"]+", body)
+        assert link.startswith(f"{anna.invoices[0].pay_url}?key=")
     assert bool(re.search("[а-я]", email["Subject"])) == (language == "ru")
 
 

@@ -56,6 +56,9 @@ def test_checkout_failed_renewal_new_card_upgrade_cancel_and_resume(story, phone
 
     press(phone, "Back")
     press(phone, "Change plan or seats")
+    press(phone, "Email me a link")
+    story.tick()
+    phone.goto(link_in(anna.messages[-1]))
     phone.get_by_label("Max").check()
     press(phone, "See what it costs")
     says(phone, "To pay todayRUB\N{NBSP}1,000.00")

@@ -116,10 +116,12 @@ def test_names_stay_text_and_the_language_can_be_switched(story, client, signed_
     assert "Оплатить картой" in client.get(anna.invoices[0].pay_url).text
 
 
-def test_cancelling_from_the_payment_page_takes_one_confirmation_but_not_for_a_transfer(story, client):
+def test_signed_in_cancelling_from_the_payment_page_takes_one_confirmation_but_not_for_a_transfer(
+    story, signed_in
+):
     anna, firm = debtor(story), debtor(story, "transfer")
     for subscriber in (anna, firm):
-        client.post(subscriber.invoices[0].pay_url + "/cancel", follow=True)
+        signed_in(subscriber).post(subscriber.invoices[0].pay_url + "/cancel", follow=True)
     assert (anna.status, firm.status, firm.subscription.cancel_on) == ("cancelled", "active", None)
 
 
