@@ -33,6 +33,7 @@ def checkout(request: HttpRequest, token: str) -> HttpResponse:
     if offer.expired:
         advice = _("Please go back to the service and choose the plan again.")
         return notice(request, _("This link has expired"), [advice], links=product_link(), status=410)
+    lifecycle.check_currency(account, plan)
     existing = _subscription_to(account, plan)
     if existing and not _awaits_other_seats(existing, offer):
         return _carry_on(request, account, existing)

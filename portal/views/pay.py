@@ -18,7 +18,7 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
-from core import clock
+from core import aftermath, clock
 from core.phrases import show_date, show_money
 from core.refusals import Refusal
 from customers import links
@@ -223,7 +223,8 @@ def _self_served(account: Account, invoice: Invoice) -> Subscription | None:
 def _charge_saved_card(request: HttpRequest, account: Account, invoice: Invoice) -> HttpResponse:
     with acting(account) as account:
         attempt = charges.retry(account, account.get(Invoice, invoice.id))
-    pages.ask_now(attempt, clock.now())
+    with aftermath.contained():
+        pages.ask_now(attempt, clock.now())
     return redirect(f"{invoice.pay_url}/result/{attempt.id}")
 
 

@@ -6,7 +6,7 @@ from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
-from core import clock
+from core import aftermath, clock
 from core.phrases import show_money, term
 from customers.batch import Account
 from dunning import prompt
@@ -23,8 +23,10 @@ def result(
 ) -> HttpResponse:
     """`scope` keeps a link from showing an attempt that is not its own."""
     this = Attempt.objects.filter(scope, pk=attempt_id, customer=account.customer)
-    was_waiting = this.get().due_at is not None
-    pages.ask_now(this.get(), clock.now())
+    attempt = this.get()
+    was_waiting = attempt.due_at is not None
+    with aftermath.contained():
+        pages.ask_now(attempt, clock.now())
     attempt = this.get()
     if attempt.state == Attempt.State.SUCCEEDED:
         if attempt.invoice_id:
