@@ -1,6 +1,6 @@
 """Queries that are asked over and over, compiled once. Django takes longer to write one than PostgreSQL to answer."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -25,10 +25,10 @@ class _Query:
     converters: dict[int, tuple[list[Callable[..., Any]], Any]]
 
 
-def select(model: type[M], condition: Q, customer_ids: Iterable[UUID] | None = None) -> list[M]:
+def select(model: type[M], condition: Q, customer_ids: Sequence[UUID] | None = None) -> list[M]:
     """The rows that meet a condition, by primary key. Give only conditions that recur."""
     query = _compile(model, condition, customer_ids is not None)
-    if query is None:
+    if query is None or customer_ids == []:
         return []
     params = list(query.params)
     if customer_ids is not None:

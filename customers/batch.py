@@ -10,7 +10,7 @@ from uuid import UUID
 
 from django.db.models import Q
 
-from core import phrases
+from core import compiled, phrases
 from core.collector import Collector
 from core.models import Row
 from core.rows import one_of
@@ -37,7 +37,7 @@ class Batch:
         self.collector = Collector()
         self.accounts = {customer.id: Account(self, self.collector.track(customer)) for customer in customers}
         # A customer who is added later has nothing stored.
-        self._of_these_customers = one_of("customer_id", self.accounts) if self.accounts else Q(pk__in=[])
+        self._stored_ids = list(self.accounts)
         # By the id's number: a UUID is hashed and compared in Python, which is many times slower.
         self._known: dict[int, Row] = {}
         self._working_sets: set[type[Row]] = set()
@@ -49,7 +49,9 @@ class Batch:
 
     def load(self, model: type[R], condition: Q) -> list[R]:
         """Bring stored rows of these customers into the snapshot, in one query."""
-        stored = model._default_manager.filter(condition, self._of_these_customers)
+        if not self._stored_ids:
+            return []
+        stored = model._default_manager.filter(condition, one_of("customer_id", self._stored_ids))
         return [self._file(row) for row in stored.order_by("pk")]
 
     def load_ids(self, model: type[R], ids: Iterable[UUID | None]) -> None:
@@ -79,7 +81,8 @@ class Batch:
     def _load_working_set(self, model: type[Row]) -> None:
         if model not in self._working_sets:
             self._working_sets.add(model)
-            self.load(model, model.working_set(self.now.date()))
+            for row in compiled.select(model, model.working_set(self.now.date()), self._stored_ids):
+                self._file(row)
 
     def _file(self, row: R) -> R:
         known = self._known.setdefault(row.id.int, row)

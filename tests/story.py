@@ -50,6 +50,11 @@ def everything_stored():
         return set(cursor.fetchall())
 
 
+def work_until(end):
+    """The real queues, once at each moment that something falls due, and a whole beat on arrival."""
+    travel.move(end, tick_once=lambda: tick.run() if clock.now() == end else tick.work_through())
+
+
 class Story:
     def __init__(self):
         self.expects_parking = False

@@ -12,11 +12,10 @@ from dunning import comparison, forecast
 from dunning.models import MOST_CHARGES
 from invoices import ledger
 from notifications.models import Message
-from sandbox import travel
 from sandbox.models import TestCharge as GatewayCharge
 from subscriptions import nonpayment, states
 from tests.policies.drafts import draft, publish
-from tests.story import Story
+from tests.story import Story, work_until
 from tests.support.database import empty_database
 
 quick = settings(
@@ -70,7 +69,7 @@ def start(policy, due_on, elapsed, hour):
         )
         for number, collection in enumerate(COLLECTIONS, 1)
     ]
-    travel.move((clock.now() + timedelta(days=12 + elapsed)).replace(hour=hour))
+    work_until((clock.now() + timedelta(days=12 + elapsed)).replace(hour=hour))
     return people
 
 
@@ -80,7 +79,7 @@ def live_through(days):
         pk for model in (TimelineEntry, GatewayCharge) for pk in model.objects.values_list("pk", flat=True)
     }
     sent = set(Message.objects.filter(status="sent").values_list("pk", flat=True))
-    travel.move(clock.now() + timedelta(days=days))
+    work_until(clock.now() + timedelta(days=days))
 
     def happened(person):
         charges = GatewayCharge.objects.filter(customer_key=person.id).exclude(pk__in=known)

@@ -14,6 +14,7 @@ def test_a_good_card_renews_month_after_month(story):
 
 
 def test_three_strikes_charges_three_times_warns_twice_and_falls_back_to_the_free_plan(story):
+    story.thorough = True
     story.plan("free", 0, features=["read"])
     anna = story.subscriber("card", card=["insufficient_funds"], policy="three-strikes")
     story.run_to("03-03 09:59")
@@ -55,6 +56,7 @@ def test_consumer_retries_daily_for_a_week_and_cancels_sixty_days_after_suspendi
 
 
 def test_a_link_customer_is_invoiced_with_the_reminder(story):
+    story.thorough = True
     anna = story.subscriber("link")
     story.run_to("03-08")
     (invoice,) = anna.invoices
@@ -69,6 +71,7 @@ def test_a_link_customer_is_invoiced_with_the_reminder(story):
 
 
 def test_business_is_due_and_suspended_on_working_days_only(story):
+    story.thorough = True
     # 1 May is a holiday and a Saturday, and Monday the 3rd is off in its place.
     firm = story.subscriber("transfer", paid_until="05-01", kind="company")
     story.run_to("05-20")
@@ -94,6 +97,7 @@ def test_a_suspension_that_falls_on_a_weekend_waits_for_monday_and_the_letters_s
 
 
 def test_a_government_customer_gets_thirty_days(story):
+    story.thorough = True
     ministry = story.subscriber("transfer", kind="government")
     story.run_to("04-05")
     assert ministry.letters[4:] == [
@@ -120,6 +124,7 @@ def test_postpaid_is_threatened_only_once_a_second_invoice_is_overdue(story):
     )
     assert not any("access" in message.text for message in firm.messages)
 
+    story.thorough = True
     story.run_to("05-17")
     assert "05-12 final_warning" in firm.letters
     assert firm.status == "suspended"

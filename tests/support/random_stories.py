@@ -5,10 +5,9 @@ from datetime import timedelta
 from hypothesis import HealthCheck, settings
 
 from core import clock
-from sandbox import travel
 from subscriptions import adjustments, cancellation, changes
 from subscriptions.models import Plan
-from tests.story import Story
+from tests.story import Story, work_until
 from tests.support.database import empty_database
 
 quick = settings(max_examples=12, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
@@ -24,7 +23,7 @@ def fresh_story():
 
 
 def wait(days):
-    travel.move(clock.now() + timedelta(days=days))
+    work_until(clock.now() + timedelta(days=days))
 
 
 def pay_all(subscriber):
