@@ -18,7 +18,7 @@ from payments import differences, dispatch, followups, order_keys, outcomes, reg
 from payments.differences import card_payments
 from payments.gateways.base import Gateway, GatewayError, Outcome, Result, Subject
 from payments.gateways.records import TakenPayment
-from payments.models import Attempt, Difference, GatewayState, Payment
+from payments.models import Attempt, Difference, GatewayState, ImportedCharge, Payment
 
 # By then a gateway's lists have caught up with yesterday, and the day's charges have not begun.
 RUNS_FROM = time(3)
@@ -119,7 +119,13 @@ def take_in(
         booked = {payment.external_id: payment for payment in payments}
         keys = order_keys.attempt_ids(each.key for each in group if each.payment_id not in booked)
         attempts = {str(attempt.id): attempt for attempt in Attempt.objects.filter(gateway=name, pk__in=keys)}
+        imported = ImportedCharge.objects.filter(
+            gateway=name, external_id__in=[each.payment_id for each in group]
+        )
+        from_history = set(imported.values_list("external_id", flat=True))
         for each in group:
+            if each.payment_id in from_history:
+                continue
             payment, attempt = booked.get(each.payment_id), attempts.get(each.key)
             if each.receipt_failed:
                 found.append(differences.of_taken(Kind.RECEIPT, name, each, now, payment or attempt))

@@ -1,6 +1,7 @@
 """The sandbox gateway's refunds, in books of its own."""
 
-from datetime import datetime
+from datetime import UTC, datetime
+from uuid import NAMESPACE_OID, UUID, uuid5
 
 from django.db import transaction
 
@@ -17,7 +18,7 @@ class Refunding(Gateway):
 
     def refund(self, refund: RefundOrder) -> RefundResult:
         with transaction.atomic():
-            charge = TestCharge.objects.select_for_update().get(pk=refund.payment.payment_id)
+            charge = _locked_charge(refund.payment)
             if earlier := charge.refunds.filter(key=refund.key).first():
                 return _report(earlier)
             outcome = charge.refund_outcomes.pop(0) if charge.refund_outcomes else "ok"
@@ -35,7 +36,7 @@ class Refunding(Gateway):
         return _report(made)
 
     def resolve_refund(self, refund: RefundOrder, trace: Trace) -> RefundResult:
-        made = TestRefund.objects.filter(charge__pk=refund.payment.payment_id, key=refund.key).first()
+        made = TestRefund.objects.filter(charge__pk=_key(refund.payment), key=refund.key).first()
         return _report(made) if made else RefundResult(RefundState.NOT_FOUND)
 
     def list_refunds(self, payment: BookedPayment, now: datetime) -> list[RefundResult]:
@@ -53,6 +54,22 @@ def refund_in_cabinet(payment_id: str, amount: int) -> None:
     TestRefund.objects.create(
         charge_id=payment_id, at=clock.now(), amount=amount, state=RefundState.SUCCEEDED
     )
+
+
+def _key(payment: BookedPayment) -> UUID:
+    try:
+        return UUID(payment.payment_id)
+    except ValueError:
+        return uuid5(NAMESPACE_OID, payment.payment_id)
+
+
+def _locked_charge(payment: BookedPayment) -> TestCharge:
+    """An id that it never issued, such as an imported one, is taken for a charge too old to be reconciled."""
+    key, long_ago = _key(payment), datetime(2000, 1, 1, tzinfo=UTC)
+    unknown = {"order_key": key, "customer_key": key, "amount": payment.amount, "currency": payment.currency}
+    return TestCharge.objects.select_for_update().get_or_create(pk=key, defaults={**unknown, "at": long_ago})[
+        0
+    ]
 
 
 def _left(charge: TestCharge) -> int:

@@ -15,7 +15,7 @@ from api.paging import CustomerPaging, Page, Paging, page
 from customers.batch import Account
 from payments import settlement
 from payments.models import Payment, Refund
-from payments.refunds import booking, requests
+from payments.refunds import booking, requests, routes
 
 router = Router(tags=["Payments"])
 
@@ -52,6 +52,8 @@ def get_payment(request: HttpRequest, id: str) -> dict[str, Any]:
 def refund_payment(request: HttpRequest, id: str, body: RefundRequest) -> Status[dict[str, Any]]:
     """A card payment goes back through its gateway at once; 202 means that the gateway has given no result yet.
 
+    An imported one needs its `gateway_payment_id`, and is refused without it.
+
     Any other payment, or one with a `reference`, is booked as refunded by bank transfer, which you make yourself.
     """
     payment = lookups.one(Payment.objects.all(), pk=id)
@@ -83,6 +85,6 @@ def _refund(account: Account, payment: Payment, body: RefundRequest, key: str) -
             )
         return earlier[0]
     asked: dict[str, Any] = {"amount": body.amount, "reason": body.reason, "ends_access": body.end_access}
-    if payment.source == Payment.Source.CARD and not body.reference:
+    if not body.reference and routes.may_be_by_card(account, payment):
         return requests.to_card(account, payment, request_key=key, **asked)
     return requests.by_transfer(account, payment, reference=body.reference, request_key=key, **asked)

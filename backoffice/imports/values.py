@@ -70,7 +70,6 @@ class ValueReader:
         zone: tzinfo,
     ) -> None:
         self._header = table.header
-        self._gateways = {name.casefold(): name for name in gateways}
         self._dates = DateReader(table.cells(*_DATES), order=spelling.date_order, zone=zone)
         self._mark = spelling.decimal_mark or numbers.prove_decimal_mark(
             table.cells("price", "credit", "quantity")
@@ -91,7 +90,7 @@ class ValueReader:
             "status": STATUSES.read,
             "quantity": lambda cell: self._read_count(cell, MAX_QUANTITY),
             "anchor_day": lambda cell: self._read_count(cell, 31),
-            "gateway": self._read_gateway,
+            "gateway": lambda cell: read_gateway(cell, gateways),
             "card_token": _read_token,
             "card_last4": _read_last4,
             "card_expires": self._read_expiry,
@@ -119,13 +118,6 @@ class ValueReader:
             problems.append(f"currency is {currency}, but the plan {plan.code} is priced in {plan.currency}.")
         return values, problems
 
-    def _read_gateway(self, cell: Cell) -> str:
-        if name := self._gateways.get(str(cell).casefold()):
-            return name
-        raise BadCell(
-            f"is not a gateway set up here ({', '.join(self._gateways.values()) or 'there are none'})"
-        )
-
     def _read_date(self, cell: Cell) -> date:
         return self._dates.read(cell)
 
@@ -149,6 +141,13 @@ class ValueReader:
         if amount < 0:
             raise BadCell("is below zero (a debt is shown by a paid_until in the past)")
         return amount
+
+
+def read_gateway(cell: Cell, gateways: Sequence[str]) -> str:
+    for name in gateways:
+        if name.casefold() == str(cell).casefold():
+            return name
+    raise BadCell(f"is not a gateway set up here ({', '.join(gateways) or 'there are none'})")
 
 
 def _stands_for_nothing(name: str, cell: Cell) -> bool:

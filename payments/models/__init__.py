@@ -4,6 +4,7 @@ from payments.models.cards import Card, Consent
 from payments.models.disputes import Dispute, DisputeScan, UsageNote
 from payments.models.followups import Followup
 from payments.models.gateways import CardDeletion, Difference, GatewayState
+from payments.models.imported import ImportedCharge
 from payments.models.money import Allocation, Outflow, Payment
 from payments.models.refunds import Refund
 
@@ -18,6 +19,7 @@ __all__ = [
     "DisputeScan",
     "Followup",
     "GatewayState",
+    "ImportedCharge",
     "Outflow",
     "Payment",
     "ReceivedCallback",

@@ -3,22 +3,22 @@
 from functools import partial
 from typing import Any
 
-from django.db import transaction
 from django.utils import translation
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from core import aftermath
 from core.home import COPY, is_copy
 from core.leases import lease_end
 from core.phrases import phrase, show_money
 from core.refusals import Refusal
-from customers import staff_tasks
+from customers import seller, staff_tasks
 from customers.batch import Account
 from invoices.models import Invoice, InvoiceLine
 from payments import breaker, orders, registry, restoring
 from payments.gateways.base import ReceiptLine
 from payments.models import Payment, Refund
-from payments.refunds import booking, sending
+from payments.refunds import booking, routes, sending
 from subscriptions import holdings
 
 LONGEST_TEXT = 300
@@ -27,6 +27,10 @@ REQUESTED = phrase("refund.requested", _("A refund of %(amount)s to the card was
 TO_TRANSFER = phrase(
     "refund.to_transfer",
     _("A refund of %(amount)s is booked, with no payment order named. Make sure the bank transfer is sent."),
+)
+_NO_GATEWAY_ID = _(
+    "This payment was imported without its id at the gateway, so it cannot go back to a card from here. Import it "
+    "again with gateway_payment_id, or send the money by bank transfer and give the payment order as the reference."
 )
 
 
@@ -73,14 +77,14 @@ def to_card(
     request_key: str = "",
 ) -> Refund:
     """The gateway is called as soon as the transaction commits. The books change only when it says yes."""
-    check_gateway(account, payment)
+    gateway = check_gateway(account, payment)
     refund = _add(account, payment, Refund.Method.GATEWAY, amount, reason, ends_access, request_key)
-    refund.gateway, refund.receipt = payment.gateway, _receipt(account, payment, refund)
+    refund.gateway, refund.receipt = gateway, _receipt(account, payment, refund)
     # Leased from birth, so that the person who asked gets the answer; a worker takes over if this process dies.
     refund.due_at, refund.leased_until = account.now, lease_end()
     payment.reserved = min(amount, payment.unspent)
     account.record(REQUESTED, amount=amount, note=refund.reason)
-    transaction.on_commit(partial(sending.send_now, refund), robust=True)
+    aftermath.after_commit(partial(sending.send_now, refund))
     return refund
 
 
@@ -107,15 +111,22 @@ def by_transfer(
     return refund
 
 
-def check_gateway(account: Account, payment: Payment) -> None:
-    if payment.source != Payment.Source.CARD or payment.gateway not in registry.names():
+def check_gateway(account: Account, payment: Payment) -> str:
+    """Returns the gateway that can refund the payment now."""
+    charge = routes.charge_of(account, payment)
+    if charge is None and payment.source == Payment.Source.IMPORTED:
+        raise NoGateway(_NO_GATEWAY_ID)
+    if charge is None or charge.gateway not in registry.names():
         raise NoGateway
+    if any(booking.unresolved(account, part) for part in charge.payments):
+        raise UnderWay
     if is_copy():
         raise NotAtHome
     # A restored backup knows nothing of the refunds made after it.
     restoring.require_finished()
-    if breaker.is_down(account, payment.gateway):
+    if breaker.is_down(account, charge.gateway):
         raise GatewayDown
+    return charge.gateway
 
 
 def check(account: Account, payment: Payment, *, amount: int, ends_access: bool) -> None:
@@ -128,11 +139,14 @@ def check(account: Account, payment: Payment, *, amount: int, ends_access: bool)
         raise TooLarge(_("Only %(amount)s of this payment is left to refund.") % {"amount": left})
     if sending.is_disputed(account, payment):
         raise Disputed
-    if ends_access and not any(
-        holdings.recall(account, invoice)
-        for invoice, _share in booking.invoice_shares(account, payment, amount)
-    ):
-        raise BadRefund(_("This money paid for no subscription, so refunding it cannot end one."))
+    if ends_access:
+        shares = booking.invoice_shares(account, payment, amount)
+        ending = [one for invoice, _share in shares if (one := holdings.recall(account, invoice))]
+        if not ending:
+            raise BadRefund(_("This money paid for no subscription, so refunding it cannot end one."))
+        if any(one.is_postpaid and one.is_running for one in ending):
+            # It ends with a last invoice, which must not be refused once the money has left.
+            seller.require(account.batch, by_transfer=True)
 
 
 def _add(

@@ -16,7 +16,7 @@ from payments.gateways.base import Gateway, ReceiptLine, RefundOrder, Trace
 from payments.gateways.records import BookedPayment, RefundResult, RefundState
 from payments.models import Dispute, Payment, Refund
 from payments.outcomes import log_crash
-from payments.refunds import booking, outcomes
+from payments.refunds import booking, outcomes, routes
 
 AFTER_A_FAILURE = timedelta(minutes=5)
 
@@ -50,13 +50,17 @@ def is_disputed(account: Account, payment: Payment) -> bool:
 
 
 def as_booked(account: Account, payment: Payment) -> BookedPayment:
+    charge = routes.charge_of(account, payment)
+    assert charge
     made = {
         refund.external_id or str(refund.id): refund.amount
-        for refund in booking.of_payment(account, payment)
+        for part in charge.payments
+        for refund in booking.of_payment(account, part)
         if refund.gateway and refund.state == Refund.State.SUCCEEDED
     }
     paid_at = datetime.combine(payment.received_on, time.min, account.now.tzinfo)
-    return BookedPayment(payment.external_id, payment.amount, payment.currency, paid_at, made)
+    amount = sum(part.amount for part in charge.payments)
+    return BookedPayment(charge.external_id, amount, payment.currency, paid_at, made)
 
 
 def _advance(leased: Refund, gateway: Gateway, actor: str) -> None:

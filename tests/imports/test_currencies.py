@@ -91,3 +91,11 @@ def test_a_plans_price_cannot_be_typed_in_another_currency(story, boss):
     assert not Plan.objects.filter(code="world").exists()
     boss.do("add-plan", name="World", code="world", price="$12", currency="USD")
     assert Plan.objects.get(code="world").price == 1200
+
+
+def test_a_credit_limit_cannot_be_typed_in_another_currency(story, boss):
+    payer = story.subscriber("link")
+    boss.do("edit-customer", payer.customer, credit_limit="$500", extra_emails="")
+    assert payer.customer.credit_limit is None
+    boss.do("edit-customer", payer.customer, credit_limit="500 ₽", extra_emails="")
+    assert payer.customer.credit_limit == 50_000

@@ -9,6 +9,8 @@ from invoices.models import Invoice
 from subscriptions import cancellation
 from subscriptions.models import Subscription
 from tests.story import day
+from tests.support.commands import invoice, refused
+from tests.support.import_files import load, row
 
 SELLER = {"name": "ООО «Пример»", "inn": "1234567894"}
 ACCOUNTS = [{"number": "40702810200000000001", "bik": "044525225", "bank": "ПАО Банк"}]
@@ -54,9 +56,9 @@ def test_a_renewal_waits_for_the_account_and_then_gets_its_full_time(story, api,
 
     api.call("PUT", "/seller", {**SELLER, "bank_accounts": ACCOUNTS})
     story.tick()
-    [invoice] = company.invoices
-    assert (invoice.period_start, invoice.due_date) == (day("03-01"), day("03-22"))
-    assert invoice.seller["bank_account"]["number"] == ACCOUNTS[0]["number"]
+    [bill] = company.invoices
+    assert (bill.period_start, bill.due_date) == (day("03-01"), day("03-22"))
+    assert bill.seller["bank_account"]["number"] == ACCOUNTS[0]["number"]
     assert (company.status, waiting_tasks(), health()) == ("active", [], [])
 
 
@@ -141,3 +143,10 @@ def test_an_upgrade_takes_the_choice_from_the_payments_already_booked(story, deb
     debtor.pay()
     migrate(apps, None)
     assert Seller.load().transfers_known_by == "by_hand"
+
+
+def test_an_import_says_what_will_wait_and_takes_no_debt_that_cannot_be_paid(story, history):
+    BankAccount.objects.all().delete()
+    summary = load(row("a", kind="company", collection="transfer"), row("b"))
+    assert "named a bank account" in refused(*history(invoice()))
+    assert summary.awaiting_seller == 1

@@ -6,7 +6,7 @@ from django.forms import ModelChoiceField
 from django.utils.translation import gettext_lazy as _
 
 from backoffice import display
-from backoffice.forms import MoneyField, StaffModelForm
+from backoffice.forms import MoneyField, StaffModelForm, expect_currency
 from backoffice.roles import Ability
 from backoffice.staff_actions import AccountAction, Action, Call
 from core.phrases import phrase
@@ -59,12 +59,13 @@ class CustomerForm(StaffModelForm):
     def prepare(self) -> None:
         if not self.target:
             self.initial = {**self.initial, "language": settings.LANGUAGE_CODE}
-            return
-        # The product finds the customer by this id.
-        self.fields["external_id"].disabled = True
-        if _is_billed(self.target):
-            self.fields["currency"].disabled = True
-            self.fields["currency"].help_text = CurrencyFixed.message
+        else:
+            # The product finds the customer by this id.
+            self.fields["external_id"].disabled = True
+            if _is_billed(self.target):
+                self.fields["currency"].disabled = True
+                self.fields["currency"].help_text = CurrencyFixed.message
+        expect_currency(self.fields["credit_limit"], self["currency"].value())
 
 
 @Action("add-customer", _("Add a customer"), Ability.SERVE_CUSTOMERS, above=Customer, form=CustomerForm)

@@ -74,13 +74,19 @@ def _consequences(call: Call) -> Panel:
     return Panel(gettext("What will happen"), facts=facts)
 
 
+def _can_reach_a_card(payment: Payment) -> bool:
+    return bool(payment.left) and (
+        payment.source == Payment.Source.CARD or hasattr(payment, "imported_charge")
+    )
+
+
 @Action(
     "refund",
     _("Refund to the card"),
     Ability.KEEP_BOOKS,
     on=Payment,
     form=RefundForm,
-    offered=lambda payment: payment.source == Payment.Source.CARD and payment.left,
+    offered=_can_reach_a_card,
     explanation=_("The gateway sends the money back at once. This cannot be undone."),
     preview=_consequences,
     dangerous=True,

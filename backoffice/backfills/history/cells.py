@@ -8,7 +8,7 @@ from typing import Any
 from django.utils import timezone
 
 from backoffice.backfills.history.columns import NO_VAT, STATUSES, VAT_RATES
-from backoffice.imports.values import PLACEHOLDERS, PlanReader, Spelling
+from backoffice.imports.values import PLACEHOLDERS, PlanReader, Spelling, read_gateway
 from core.tables import currencies, numbers
 from core.tables.cells import BadCell, Cell, fold, quote, read_identifier, read_text
 from core.tables.dates import DateReader
@@ -16,6 +16,7 @@ from core.tables.headers import Column
 from core.tables.reader import Row, Table
 from customers.models import Customer
 from invoices.one_off import LONGEST_TEXT
+from payments import registry
 from subscriptions.models import Plan
 
 _DATES = ("issue_date", "due_date", "paid_on", "period_start", "period_end", "date")
@@ -54,6 +55,8 @@ class CellReader:
             "plan": PlanReader(list(Plan.objects.order_by("code"))).read,
             "description": lambda cell: read_text(cell, max_length=LONGEST_TEXT),
             "reference": lambda cell: read_text(cell, max_length=300),
+            "gateway": lambda cell: read_gateway(cell, registry.names()),
+            "gateway_payment_id": lambda cell: read_identifier(cell, max_length=200),
             **dict.fromkeys(_DATES, dates.read),
         }
 

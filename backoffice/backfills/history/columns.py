@@ -35,6 +35,11 @@ PAYMENT_COLUMNS = (
     Column("date", ("Дата", "Дата оплаты", "Дата платежа", "payment_date", "paid_on"), required=True),
     Column("amount", ("Сумма", "Сумма оплаты", "Сумма платежа"), required=True, is_amount=True),
     Column("reference", ("Документ", "Основание", "Номер платежа", "Платёжное поручение")),
+    Column(
+        "gateway_payment_id",
+        ("Платёж в шлюзе", "ID платежа в шлюзе", "Код платежа в шлюзе", "Идентификатор платежа в шлюзе"),
+    ),
+    Column("gateway", ("Шлюз",)),
     Column("fee", ("Комиссия",), is_amount=True),
     CURRENCY,
 )

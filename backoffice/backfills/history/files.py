@@ -61,6 +61,8 @@ class PaymentRow:
     twins_before: int
     reference: str = ""
     fee: int = 0
+    gateway: str = ""
+    gateway_payment_id: str = field(default="", repr=False)
 
 
 @dataclass

@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 
 from backoffice.backfills import numbering
 from backoffice.backfills.command import Faults
-from backoffice.backfills.history import entries, periods
+from backoffice.backfills.history import charges, entries, periods
 from backoffice.backfills.history.files import (
     INVOICES,
     PAYMENTS,
@@ -67,6 +67,7 @@ def import_history(
     # With no table of invoices to look in, every payment would be reported as a stranger's.
     if payments is not None and (invoices is None or files.owners):
         files.read_payments(payments)
+    files.findings.errors += [(PAYMENTS, row.row, why) for row, why in charges.clashes(files.payments)]
     tally, by_customer = _Tally(files.findings), _by_customer(files)
     # All at once and in id order, like every other writer: batch by batch could deadlock.
     locked = Customer.objects.filter(pk__in=list(by_customer)).order_by("pk").select_for_update(no_key=True)
@@ -180,8 +181,12 @@ def _check_same(invoice: Invoice, row: InvoiceRow, tally: _Tally) -> None:
 def _pay(
     account: Account, invoice: Invoice, rows: list[PaymentRow], held: list[Payment], tally: _Tally
 ) -> list[Payment]:
+    charged_here = {payment.external_id for payment in held if payment.source == Payment.Source.CARD}
+    # An id settles what a date only suggests.
+    named = charged_here & {row.gateway_payment_id for row in rows} - {""}
+    others = [row for row in rows if row.gateway_payment_id not in named]
     try:
-        new = entries.not_yet_booked(invoice, rows, held)
+        new = entries.not_yet_booked(invoice, others, [one for one in held if one.external_id not in named])
     except Refusal as refusal:
         tally.findings.errors.append((PAYMENTS, rows[0].row, str(refusal)))
         return []
@@ -190,6 +195,13 @@ def _pay(
     for row in new:
         try:
             booked.append(entries.add_payment(account, invoice, row))
+        except Refusal as refusal:
+            tally.findings.errors.append((PAYMENTS, row.row, str(refusal)))
+    for row in rows:
+        try:
+            if row.gateway_payment_id and not charges.note(account, invoice, row, [*held, *booked]):
+                unused = "gateway_payment_id is not kept: this money was booked before, in another form."
+                tally.findings.warnings.append((PAYMENTS, row.row, unused))
         except Refusal as refusal:
             tally.findings.errors.append((PAYMENTS, row.row, str(refusal)))
     return booked
