@@ -1,6 +1,8 @@
 """Payments that a person vouches for."""
 
+from collections.abc import Collection
 from datetime import date, timedelta
+from uuid import UUID
 
 from django.utils.translation import gettext_lazy as _
 
@@ -9,7 +11,8 @@ from core.refusals import Refusal
 from customers.batch import Account
 from invoices.models import Invoice
 from payments import settlement
-from payments.bank.confirmations import NEAR, orders_in
+from payments.bank import candidates, lookalikes
+from payments.bank.lookalikes import LATE, NEAR, Booked, Books, Sighting
 from payments.models import Outflow, Payment
 from payments.models.bank import Booking
 
@@ -21,32 +24,43 @@ class BadPayment(Refusal):
 
 
 def confirm(
-    account: Account, invoice: Invoice, *, amount: int, reference: str, received_on: date | None = None
+    account: Account,
+    invoice: Invoice,
+    *,
+    amount: int,
+    reference: str,
+    received_on: date | None = None,
+    separate_from: Collection[UUID] = (),
 ) -> tuple[Payment, bool]:
-    """Returns the payment and whether it is new.
+    """Returns the payment and whether it is new. Money that is certainly booked already is not booked again, so a
+    double click, or two managers with the same news, book it once.
 
-    The same amount, date and reference on the same invoice is the same transfer, so a double click, or two
-    managers with the same news, book it once. So is a transfer that a statement or an import has just brought,
-    or this invoice's part of it.
+    Raises `lookalikes.PerhapsBooked` for money that may be. To go ahead, call again with those payments' ids in
+    `separate_from`. A statement may be booking it to another customer, so take `booking.exclusively` first.
     """
-    received_on, reference = received_on or account.today, " ".join(reference.split())
+    day, reference = received_on or account.today, " ".join(reference.split())
     if not 0 < amount <= money.MAX_AMOUNT:
         raise BadPayment(_("The amount must be above zero."))
     if not 0 < len(reference) <= 300:
         raise BadPayment(_("Give a reference of up to 300 characters, such as the payment order's number."))
-    if not account.today - OLDEST <= received_on <= account.today:
+    if not account.today - OLDEST <= day <= account.today:
         raise BadPayment(_("The payment date cannot be in the future or over three years ago."))
-    held = dict(settlement.payments_on(account, invoice))
-    earlier = _confirmed_before(account, invoice, held, amount, reference, received_on)
-    if earlier := earlier or _arrived_before(account, invoice, held, amount, reference, received_on):
-        return earlier, False
+    new = _sighting(account, invoice, amount, reference, received_on)
+    booked = candidates.booked_for(account.customer, new)
+    for old in booked:
+        may_be_it = old.payment.customer_id == account.customer.id and old.payment.id not in separate_from
+        if may_be_it and (_is_repeat(old, new, reference) or _is_same(old, new, invoice)):
+            return account.get(Payment, old.payment.id), False
+    books = Books(old for old in booked if not _is_other_money(old, new, account.batch.actor))
+    lookalikes.ask_about([old.payment for old in books.alike(new, by_hand=True)], separate_from)
     payment = settlement.book(
         account,
         amount=amount,
         source=Payment.Source.MANUAL,
-        received_on=received_on,
+        received_on=day,
         invoices=[invoice],
         reference=reference,
+        date_is_guessed=received_on is None,
     )
     return payment, True
 
@@ -63,39 +77,60 @@ def reverse(account: Account, payment: Payment, reason: str) -> None:
     settlement.take_back(account, payment, amount=left, kind=Outflow.Kind.REVERSAL, reason=reason)
 
 
-def _confirmed_before(
-    account: Account, invoice: Invoice, held: dict[Payment, int], amount: int, reference: str, day: date
-) -> Payment | None:
-    for earlier in account.find(Payment, source=Payment.Source.MANUAL, received_on=day):
-        if earlier.invoice_id and earlier.left and earlier.reference.casefold() == reference.casefold():
-            was_for_it = account.get(Invoice, earlier.invoice_id).chase_id == invoice.chase_id
-            if amount == held.get(earlier) or (was_for_it and amount == earlier.amount):
-                return earlier
-    return None
+def _sighting(account: Account, invoice: Invoice, amount: int, reference: str, day: date | None) -> Sighting:
+    customer, issued_on = account.customer, account.get(Invoice, invoice.chase_id).issue_date
+    return Sighting(
+        amount=amount,
+        currency=customer.currency,
+        day=day or account.today,
+        span=(day, day) if day else (min(issued_on, account.today), account.today),
+        payers=frozenset({customer.id, customer.inn} - {""}),
+        invoices=frozenset({invoice.chase_id}),
+        orders=lookalikes.orders_in(reference),
+        numbers=lookalikes.numbers_in(reference),
+    )
 
 
-def _arrived_before(
-    account: Account, invoice: Invoice, held: dict[Payment, int], amount: int, reference: str, day: date
-) -> Payment | None:
-    if orders := orders_in(reference):
-        # By booking, since the transfer may have paid another invoice, or been linked to a confirmation.
-        for booking in Booking.objects.filter(
-            payment__customer=account.customer.id,
-            undone_at=None,
-            transfer__posted_date__range=(day - NEAR, day + NEAR),
-        ).select_related("transfer"):
-            if booking.transfer.document_number.lstrip("0") in orders:
-                earlier = account.get(Payment, booking.payment_id)
-                if amount in (booking.transfer.amount, held.get(earlier)):
-                    return earlier
-    for earlier, part in held.items():
-        apart = abs(earlier.received_on - day)
-        if earlier.source not in (Payment.Source.BANK, Payment.Source.IMPORTED) or apart > NEAR:
-            continue
-        if amount == earlier.amount and not invoice.is_open:
-            return earlier
-        own = orders_in(earlier.reference)
-        is_same = orders & own if orders and own else not (apart and invoice.is_open)
-        if is_same and amount in (earlier.amount, part):
-            return earlier
-    return None
+def _is_repeat(old: Booked, new: Sighting, reference: str) -> bool:
+    """The same confirmation again. Without a date it is the same on any later day too."""
+    return (
+        old.payment.source == Payment.Source.MANUAL
+        and old.payment.reference.casefold() == reference.casefold()
+        and (old.payment.received_on == new.day or not lookalikes.apart(old, new))
+        and _is_on_invoice(old, new)
+    )
+
+
+def _is_same(old: Booked, new: Sighting, invoice: Invoice) -> bool:
+    """Beyond doubt, although it came another way or in other words."""
+    apart, same_order = lookalikes.apart(old, new), bool(old.orders & new.orders)
+    if same_order and old.from_bank and apart <= NEAR and new.amount == old.whole:
+        return True
+    if not _is_on_invoice(old, new):
+        return False
+    if same_order:
+        return apart <= (LATE if old.from_bank else NEAR)
+    if old.payment.source not in (Payment.Source.BANK, Payment.Source.IMPORTED) or apart > NEAR:
+        return False
+    if invoice.is_open:
+        return old.day == new.day and not new.orders
+    return new.amount == old.amount or not (old.orders and new.orders)
+
+
+def _is_on_invoice(old: Booked, new: Sighting) -> bool:
+    """Whether the invoice has, or was meant to have, that amount from this payment."""
+    [invoice] = new.invoices
+    whole = new.amount == old.amount and (invoice == old.meant_for or old.from_bank)
+    return invoice in old.invoices and (whole or new.amount == old.held.get(invoice))
+
+
+def _is_other_money(old: Booked, new: Sighting, actor: str) -> bool:
+    if lookalikes.have_other_orders(old, new):
+        return True
+    if old.from_bank:
+        return False
+    if old.payment.source == Payment.Source.MANUAL:
+        # A program does not forget what it has confirmed: its other references are other payments.
+        return actor.startswith("api:") and old.payment.booked_by == actor
+    # The earlier system said which invoice each of its payments was for.
+    return not (old.invoices & new.invoices or old.orders & new.orders)

@@ -1,4 +1,5 @@
 from typing import Any
+from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
 from ninja import Query, Router, Status
@@ -6,12 +7,15 @@ from pydantic import Field
 
 from api import lookups, replies
 from api.base import Input
+from api.errors import ApiError
 from api.fields import Amount, Day, Line
 from api.paging import CustomerPaging, Page, page
 from api.routes import payments
 from invoices import documents, downloads, ledger
 from invoices.models import Invoice
 from payments import manual
+from payments.bank import booking
+from payments.bank.lookalikes import PerhapsBooked
 
 router = Router(tags=["Invoices"])
 
@@ -24,6 +28,11 @@ class Confirmation(Input):
     amount: Amount
     reference: Line = Field(description="Such as the payment order's number.")
     date: Day | None = Field(None, description="When the money arrived; today if left out.")
+    separate_from: list[UUID] = Field(
+        [],
+        max_length=500,
+        description="After a 409 `perhaps_booked`: those of its `payments` that are other money.",
+    )
 
 
 @router.get("/invoices", response=Page[replies.Invoice])
@@ -34,16 +43,21 @@ def list_invoices(request: HttpRequest, paging: Query[InvoicePaging]) -> dict[st
 
 @router.post("/invoices/{path:number}/payments", response={201: replies.Payment, 200: replies.Payment})
 def confirm_payment(request: HttpRequest, number: str, body: Confirmation) -> Status[dict[str, Any]]:
-    """The same amount, date and reference again is the same transfer: it is returned with 200, not booked."""
+    """Money that is booked already is returned with 200, and not booked again. Money that may be is refused with
+    409 `perhaps_booked`, whose `payments` are the ids to check."""
     invoice = find(number)
-    with lookups.acting(request, invoice.customer_id) as account:
-        payment, is_new = manual.confirm(
-            account,
-            account.get(Invoice, invoice.id),
-            amount=body.amount,
-            reference=body.reference,
-            received_on=body.date,
-        )
+    try:
+        with booking.exclusively(), lookups.acting(request, invoice.customer_id) as account:
+            payment, is_new = manual.confirm(
+                account,
+                account.get(Invoice, invoice.id),
+                amount=body.amount,
+                reference=body.reference,
+                received_on=body.date,
+                separate_from=body.separate_from,
+            )
+    except PerhapsBooked as doubt:
+        raise ApiError(409, doubt.code, str(doubt), payments=[one.id for one in doubt.payments]) from doubt
     return Status(201 if is_new else 200, payments.describe(payment))
 
 

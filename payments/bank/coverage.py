@@ -10,12 +10,12 @@ from django.db.models import Min
 
 from core.models import load_workdays
 from core.workdays import DAY
-from customers.models import BankAccount
+from customers.models import BankAccount, Seller
 from invoices.models import Invoice
 from payments.models.bank import BankStatement, CoveredDays
 from payments.statements.statement import Coverage
 
-# Statements are imported, but an account that matters has no complete day yet.
+# Statements are relied on, but an account that matters has no complete day yet.
 NO_DAY = date.min
 
 Runs = dict[str, list[tuple[date, date]]]
@@ -31,12 +31,13 @@ class Gap:
 
 
 def complete_through() -> date | None:
-    """The day through which statements are complete, or None if the seller never imported any.
+    """The day through which statements are complete, or None if the seller neither chose them nor imported any.
 
     The accounts that count are the one printed on invoices and any other that a statement has covered.
     It takes a fixed number of queries: pass it to `Batch.shared`.
     """
-    if not BankStatement.objects.exists():
+    known_by = Seller.objects.values_list("transfers_known_by", flat=True).first()
+    if known_by != Seller.TransfersKnownBy.STATEMENTS and not BankStatement.objects.exists():
         return None
     through = by_account()
     printed = BankAccount.objects.order_by("pk").values_list("number", flat=True).first()

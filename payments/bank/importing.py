@@ -19,7 +19,6 @@ from customers.models import BankAccount, Seller
 from invoices.models import Invoice
 from payments.bank import booking, candidates, coverage, repeats
 from payments.bank.booking import Share
-from payments.bank.confirmations import Confirmations
 from payments.bank.labels import Cause
 from payments.models.bank import BankStatement, BankTransfer, IgnoreRule
 from payments.statements import exchange_file
@@ -142,7 +141,7 @@ def _decide(rows: list[BankTransfer], *, now: datetime, actor: str) -> list[Shar
     """Give each row its outcome and reason."""
     undecided = {row: row.as_read() for row in rows if not row.resembles_id}
     invoices = candidates.invoices_for(list(undecided.values()))
-    confirmations = Confirmations(candidates.confirmations_for(list(undecided.values()), invoices), invoices)
+    confirmations = candidates.confirmations_for(list(undecided.values()), invoices)
     shares = []
     for only_cited in (True, False):
         for row, transfer in list(undecided.items()):

@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import cast
 from uuid import UUID
@@ -13,8 +13,8 @@ from django.utils.translation import gettext as _
 
 from customers.models import Customer
 from invoices.models import Invoice
-from payments.bank import candidates, labels
-from payments.bank.confirmations import Confirmations, adding_up, cites_order
+from payments.bank import candidates, labels, lookalikes
+from payments.bank.lookalikes import Booked
 from payments.models import Payment
 from payments.models.bank import BankTransfer
 from payments.statements.flags import Flag
@@ -61,7 +61,7 @@ def suggestions(rows: Sequence[BankTransfer]) -> dict[UUID, list[Suggestion]]:
     """For a page of the queue, by transfer id and best first, from the invoices as they are now."""
     transfers = [row.as_read() for row in rows]
     possible = candidates.invoices_for(transfers, also_open=_namesakes(rows))
-    confirmations = Confirmations(candidates.confirmations_for(transfers, possible), possible)
+    confirmations = candidates.confirmations_for(transfers, possible)
     ranked = suggest_for(
         [(t, row.refused_invoices) for t, row in zip(transfers, rows, strict=True)], possible
     )
@@ -75,15 +75,55 @@ def suggestions(rows: Sequence[BankTransfer]) -> dict[UUID, list[Suggestion]]:
     answer = {}
     for row, transfer, own in zip(rows, transfers, ranked, strict=True):
         found = [
-            *_links(row, confirmations.suspects(transfer)),
+            *_links(row, confirmations.suspects(transfer, by_hand=True)),
             *(_settlement(each.split, each.evidence, invoices) for each in own),
             *(
                 Suggestion(customer, _("The INN matches: put it on the balance."), surplus=row.amount)
                 for customer in customers[row.payer_inn, row.currency]
             ),
         ]
-        answer[row.id] = [] if Flag.ACQUIRING in row.flags else found[:MOST_SUGGESTIONS]
+        answer[row.id] = (
+            []
+            if Flag.ACQUIRING in row.flags
+            else [_with_caution(each, row) for each in found[:MOST_SUGGESTIONS]]
+        )
     return answer
+
+
+def perhaps_booked_as(
+    row: BankTransfer,
+    *,
+    invoices: Collection[Invoice] = (),
+    customers: Collection[UUID] = (),
+    linked: Collection[Payment] = (),
+) -> list[Payment]:
+    """The payments that may hold this transfer's money already, if it goes to these invoices or customers.
+
+    With `linked`, the question is about what the transfer brings beyond those payments.
+    """
+    whole = row.as_read()
+    customers = {*customers, *(invoice.customer_id for invoice in invoices)}
+    possible = candidates.invoices_for([whole], also_open=Q(pk__in=[invoice.id for invoice in invoices]))
+    suspects = candidates.confirmations_for([whole], possible, customers, without=linked).suspects(
+        replace(whole, amount=whole.amount - sum(payment.amount for payment in linked)),
+        by_hand=True,
+        invoices=[invoice.chase_id for invoice in invoices],
+        customers=customers,
+    )
+    # Rows that may repeat one another can be decided in any order.
+    guises = BankTransfer.objects.filter(
+        Q(pk=row.resembles_id) | Q(resembles=row.resembles_id or row.id) | Q(resembles=row.id)
+    )
+    as_another_row = Payment.objects.filter(bookings__transfer__in=guises, bookings__undone_at=None)
+    return [*as_another_row.select_related("customer").order_by("pk"), *(old.payment for old in suspects)]
+
+
+def _with_caution(suggestion: Suggestion, row: BankTransfer) -> Suggestion:
+    customer = suggestion.customer
+    if not (customer.inn_typed_by_customer and customer.inn == row.payer_inn):
+        return suggestion
+    caution = _("The customer typed this INN themselves, so it may be someone else's.")
+    return replace(suggestion, why=f"{suggestion.why} {caution}")
 
 
 def _namesakes(rows: Sequence[BankTransfer]) -> Q:
@@ -94,23 +134,31 @@ def _namesakes(rows: Sequence[BankTransfer]) -> Q:
     return Q(customer__name__iregex=pattern) if pattern else Q()
 
 
-def _links(row: BankTransfer, suspects: list[Payment]) -> list[Suggestion]:
-    suspects = [payment for payment in suspects if payment.invoice_id not in row.refused_invoices]
+def _links(row: BankTransfer, suspects: list[Booked]) -> list[Suggestion]:
+    suspects = [old for old in suspects if old.payment.invoice_id not in row.refused_invoices]
     # Linking only one part of a transfer would book its other parts again.
-    transfer = row.as_read()
-    together = adding_up(suspects, row.amount) or [p for p in suspects if cites_order(p, transfer)]
-    if sum(payment.amount for payment in together) > row.amount:
+    new = lookalikes.of_transfer(row.as_read())
+    citing = [old for old in suspects if lookalikes.share_an_order(old, new)]
+    together = (
+        lookalikes.adding_up(citing, row.amount) or lookalikes.adding_up(suspects, row.amount) or citing
+    )
+    if sum(old.amount for old in together) > row.amount:
         together = []
-    singly = [[p] for p in suspects if p not in together and p.amount <= row.amount]
+    singly = [[old] for old in suspects if old not in together and old.amount <= row.amount]
     return [
-        Suggestion(
-            payments[0].customer,
-            _("Confirmed by hand: %(reference)s") % {"reference": "; ".join(p.reference for p in payments)},
-            confirmations=payments,
-            surplus=row.amount - sum(payment.amount for payment in payments),
-        )
-        for payments in filter(None, [together, *singly])
+        _link(row, sorted((old.payment for old in booked), key=lambda payment: payment.id))
+        for booked in filter(None, [together, *singly])
     ]
+
+
+def _link(row: BankTransfer, payments: list[Payment]) -> Suggestion:
+    listed = "; ".join(lookalikes.describe(payment) for payment in payments)
+    return Suggestion(
+        payments[0].customer,
+        _("Already booked: %(payments)s.") % {"payments": listed},
+        confirmations=payments,
+        surplus=row.amount - sum(payment.amount for payment in payments),
+    )
 
 
 def _settlement(split: Split, evidence: Evidence, invoices: dict[UUID, Invoice]) -> Suggestion:

@@ -39,18 +39,28 @@ def new_rows(transfers: Sequence[Transfer], source: str) -> list[BankTransfer]:
             new.append(row)
 
     left = [old for olds in unpaired.values() for old in olds]
-    by_order = {key: old for old in left for key in (old.twin_key, old.bank_id) if key}
+    by_order = {key: old for old in left for key in _orders(old)}
     from_elsewhere = {old.loose_key: old for old in left if old.source != source}
     occurrences = Counter(old.twin_key for old in stored)
     for row in new:
         occurrences[row.twin_key] += 1
         row.occurrence = occurrences[row.twin_key]
         row.key = row.as_read().key
-        if changed := by_order.get(row.twin_key) or by_order.get(row.bank_id):
+        if changed := next((by_order[key] for key in _orders(row) if key in by_order), None):
             row.resembles, row.reason = changed, Cause.CHANGED
         elif alike := from_elsewhere.get(row.loose_key):
             row.resembles, row.reason = alike, Cause.OTHER_SOURCE
     return new
+
+
+def _orders(row: BankTransfer) -> list[str]:
+    """Keys that each mean one payment order. The last holds when an export leaves out the payer's account."""
+    number = row.document_number.lstrip("0")
+    return [
+        key
+        for key in (row.twin_key, row.bank_id, number and row.payer_inn and f"{row.loose_key}/{number}")
+        if key
+    ]
 
 
 def _row(transfer: Transfer) -> BankTransfer:

@@ -1,8 +1,12 @@
 """What staff can decide about a transfer. Each function is a whole transaction and takes its own locks, so call
-it outside `settlement.acting_on`. A `Refusal` means that nothing changed."""
+it outside `settlement.acting_on`. A `Refusal` means that nothing changed.
+
+Whatever books money raises `lookalikes.PerhapsBooked` if it may be booked already. To go ahead, call again with
+those payments' ids in `separate_from`.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime
 from uuid import UUID
@@ -15,7 +19,7 @@ from customers import locking, staff_tasks
 from customers.models import BankAccount, Customer
 from invoices.models import Invoice
 from payments import settlement
-from payments.bank import booking, candidates, coverage, importing, queue
+from payments.bank import booking, candidates, coverage, importing, lookalikes, queue
 from payments.bank.booking import Share
 from payments.bank.labels import Cause
 from payments.models import Outflow, Payment
@@ -36,10 +40,19 @@ class BadDecision(Refusal):
     code = "bad_decision"
 
 
-def settle(transfer_id: UUID, invoices: Mapping[UUID, int | None], *, now: datetime, actor: str) -> None:
+def settle(
+    transfer_id: UUID,
+    invoices: Mapping[UUID, int | None],
+    *,
+    now: datetime,
+    actor: str,
+    separate_from: Collection[UUID] = (),
+) -> None:
     """Pay these invoices. Each gets the amount given or, for None, as much as it asks for, oldest first.
     What is left pays the customer's other invoices and then becomes credit."""
-    chosen = Invoice.objects.filter(pk__in=list(invoices)).order_by("issue_date", "pk")
+    chosen = (
+        Invoice.objects.filter(pk__in=list(invoices)).select_related("customer").order_by("issue_date", "pk")
+    )
     with _deciding(transfer_id, Outcome.BOOKED, Q(pk__in=chosen.values("customer")), now, actor) as transfer:
         if not invoices or len(chosen) != len(invoices):
             raise BadDecision(_("Choose the invoices that this transfer pays."))
@@ -48,7 +61,7 @@ def settle(transfer_id: UUID, invoices: Mapping[UUID, int | None], *, now: datet
         for invoice in sorted(chosen, key=lambda invoice: invoices[invoice.id] is None):
             if not invoice.is_open:
                 raise BadDecision(_("Invoice %(number)s is no longer open.") % {"number": invoice.number})
-            _check_currency(transfer, invoice.currency)
+            _check_currency(transfer, invoice.currency, invoice.customer.currency)
             most, wanted = min(left, invoice.balance), invoices[invoice.id]
             amount = most if wanted is None else wanted
             if not 0 < amount <= most:
@@ -61,34 +74,50 @@ def settle(transfer_id: UUID, invoices: Mapping[UUID, int | None], *, now: datet
             parts[invoice.customer_id].append((invoice.id, amount))
             left -= amount
         _check_one_owner(left, len(parts))
+        lookalikes.ask_about(queue.perhaps_booked_as(transfer, invoices=list(chosen)), separate_from)
         shares = [Share(transfer, pk, left + sum(dict(own).values()), own) for pk, own in parts.items()]
         booking.book(shares, now=now, actor=actor)
 
 
-def credit(transfer_id: UUID, customer_id: UUID, *, now: datetime, actor: str) -> None:
+def credit(
+    transfer_id: UUID, customer_id: UUID, *, now: datetime, actor: str, separate_from: Collection[UUID] = ()
+) -> None:
     """Put it on a customer's balance, from which open invoices are paid oldest first."""
     with _deciding(transfer_id, Outcome.BOOKED, Q(pk=customer_id), now, actor) as transfer:
         _check_currency(transfer, Customer.objects.get(pk=customer_id).currency)
+        lookalikes.ask_about(queue.perhaps_booked_as(transfer, customers=[customer_id]), separate_from)
         booking.book([Share(transfer, customer_id, transfer.amount)], now=now, actor=actor)
 
 
-def link(transfer_id: UUID, payment_ids: Sequence[UUID], *, now: datetime, actor: str) -> None:
+def link(
+    transfer_id: UUID,
+    payment_ids: Sequence[UUID],
+    *,
+    now: datetime,
+    actor: str,
+    separate_from: Collection[UUID] = (),
+) -> None:
     """Say that it is the money of these confirmations. Only what it brings beyond them is booked."""
     owners = Q(pk__in=Payment.objects.filter(pk__in=payment_ids).values("customer"))
     with _deciding(transfer_id, Outcome.LINKED, owners, now, actor) as transfer:
-        payments = list(candidates.unlinked_confirmations().filter(pk__in=payment_ids))
+        payments = list(
+            candidates.unlinked_confirmations().filter(pk__in=payment_ids).select_related("customer")
+        )
         if not payments or len(payments) != len(set(payment_ids)):
             raise BadDecision(
                 _("Choose payments that were confirmed by hand and are not linked or reversed.")
             )
         for payment in payments:
-            _check_currency(transfer, payment.currency)
+            _check_currency(transfer, payment.currency, payment.customer.currency)
         left = transfer.amount - sum(payment.amount for payment in payments)
         if left < 0:
             raise BadDecision(
                 _("More was confirmed than arrived. Reverse the confirmation, then book the transfer.")
             )
         _check_one_owner(left, len({payment.customer_id for payment in payments}))
+        if left:
+            others = queue.perhaps_booked_as(transfer, customers=[payments[0].customer_id], linked=payments)
+            lookalikes.ask_about(others, separate_from)
         rest = [Share(transfer, payments[0].customer_id, left)] if left else []
         booking.book([*booking.links(transfer, payments), *rest], now=now, actor=actor)
 
@@ -201,11 +230,11 @@ def _held_by(*transfers: BankTransfer) -> Q:
     return Q(inn__in={transfer.payer_inn for transfer in transfers} - {""}) | Q(pk__in=named)
 
 
-def _check_currency(transfer: BankTransfer, currency: str) -> None:
-    if currency != transfer.currency:
+def _check_currency(transfer: BankTransfer, *currencies: str) -> None:
+    if others := set(currencies) - {transfer.currency}:
         raise BadDecision(
             _("The transfer is in %(sent)s, but the customer pays in %(owed)s.")
-            % {"sent": transfer.currency, "owed": currency}
+            % {"sent": transfer.currency, "owed": min(others)}
         )
 
 

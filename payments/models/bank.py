@@ -133,6 +133,7 @@ class BankTransfer(Row):
         verbose_name_plural = _("bank transfers")
         indexes = [
             models.Index(fields=["payer_inn"], condition=Q(outcome="review"), name="transfer_in_review"),
+            models.Index(fields=["posted_date"], name="transfer_posted"),
             models.Index(fields=["bank_id"], condition=~Q(bank_id=""), name="transfer_bank_id"),
             models.Index(
                 fields=["posted_date"],

@@ -40,6 +40,7 @@ class Payment(CustomerRow):
     currency = models.CharField(_("currency"), max_length=3)
     fee = models.BigIntegerField(_("gateway fee"), default=0)
     received_on = models.DateField(_("payment date"))
+    date_is_guessed = models.BooleanField(_("the date is a guess"), default=False)
     booked_at = models.DateTimeField(_("booked at"))
     booked_by = models.TextField(_("booked by"))
 
@@ -50,7 +51,14 @@ class Payment(CustomerRow):
     class Meta:
         verbose_name = _("payment")
         verbose_name_plural = _("payments")
-        indexes = [models.Index(fields=["customer"], condition=Q(unspent__gt=0), name="payment_with_credit")]
+        indexes = [
+            models.Index(fields=["customer"], condition=Q(unspent__gt=0), name="payment_with_credit"),
+            models.Index(
+                fields=["received_on"],
+                condition=Q(source__in=["manual", "imported"]) & ~Q(reference=""),
+                name="payment_with_reference",
+            ),
+        ]
         constraints = [
             models.CheckConstraint(
                 condition=Q(amount__gt=0, unspent__gte=0, returned__gte=0)

@@ -253,6 +253,8 @@ def _by_amount(transfer: Transfer, reading: Reading, ledger: Ledger) -> Split:
         meant = [each.id for _, each in ledger.numbered(mention.parts)]
         if invoice.id not in meant and not _is_the_amount(mention, transfer):
             raise _Doubt(Reason.UNKNOWN_NUMBER)
+    if invoice.inn_is_typed:
+        raise _Doubt(Reason.TYPED_INN)
     return spread(transfer.amount, equal)
 
 

@@ -104,7 +104,11 @@ def count_occurrences(transfers: Iterable[Transfer]) -> tuple[Transfer, ...]:
 
 
 def currency_of(account: str) -> str:
-    return _CURRENCIES.get(account[5:8], UNKNOWN_CURRENCY)
+    return currency_by_code(account[5:8])
+
+
+def currency_by_code(digits: str) -> str:
+    return _CURRENCIES.get(digits, UNKNOWN_CURRENCY)
 
 
 def clean_account(text: str) -> str:

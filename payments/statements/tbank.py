@@ -21,6 +21,7 @@ from payments.statements.statement import (
     clean_account,
     clean_inn,
     count_occurrences,
+    currency_by_code,
     currency_of,
 )
 
@@ -158,7 +159,12 @@ class StatementClient:
 def _transfer(operation: dict[str, Any], account: str) -> Transfer:
     payer = operation.get("payer") or operation.get("counterParty") or {}
     currency = currency_of(account)
-    amounts = ("accountAmount", "rubleAmount" if currency == "RUB" else "", "operationAmount")
+    sent_in = _text(operation, "operationCurrencyDigitalCode")
+    amounts = (
+        "accountAmount",
+        "rubleAmount" if currency == "RUB" else "",
+        "operationAmount" if not sent_in or currency_by_code(sent_in) == currency else "",
+    )
     stated = next((operation[name] for name in amounts if operation.get(name) is not None), None)
     if stated is None or (amount := money.to_minor(Decimal(stated))) < 0:
         raise ValueError(f"operation {operation['operationId']} has no usable amount")

@@ -10,7 +10,7 @@ from payments.statements.flags import Flag
 
 @dataclass(frozen=True)
 class Candidate:
-    """An invoice. The two ids are the caller's own and come back untouched."""
+    """An invoice. The ids are the caller's own and come back untouched."""
 
     id: Hashable
     number: str
@@ -22,6 +22,12 @@ class Candidate:
     balance: int
     is_open: bool
     currency: str = "RUB"
+    original_id: Hashable = None  # of the first invoice, if this one was issued in its place
+    inn_is_typed: bool = False  # by the customer, so it may be anybody's
+
+    @property
+    def chase_id(self) -> Hashable:
+        return self.original_id or self.id
 
 
 class Reason(StrEnum):
@@ -46,6 +52,7 @@ class Reason(StrEnum):
     DATE_DISAGREES = "date_disagrees"
     UNCLEAR_SPLIT = "unclear_split"  # several invoices are named, and the amount does not say how to share it
     SEVERAL_OF_THAT_AMOUNT = "several_of_that_amount"
+    TYPED_INN = "typed_inn"  # only the amount and an INN that the customer typed point at the invoice
     NONE_OF_THAT_AMOUNT = "none_of_that_amount"
     NO_OPEN_INVOICES = "no_open_invoices"  # under this INN, which may be no customer's
 

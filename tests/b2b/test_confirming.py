@@ -4,7 +4,7 @@ import pytest
 
 from payments import corrections
 from payments.bank import review
-from payments.bank.confirmations import orders_in
+from payments.bank.lookalikes import PerhapsBooked, orders_in
 from tests.support.b2b import balances, bill, by_staff, company, credit, money_held, on_invoice, upload
 
 
@@ -24,10 +24,8 @@ def firm(story):
         ("02-19", 1, 500, "п/п 55", 500),
         ("02-20", 0, 500, "by phone", 500),
         ("02-20", 0, 500, "п/п 56", 1000),
-        ("02-19", 0, 500, "by phone", 1000),
-        ("02-19", 1, 500, "по договору 55", 1000),
-        ("02-19", 0, 300, "п/п 55", 800),
-        ("02-02", 0, 500, "п/п 55", 1000),
+        ("02-19", 0, 300, "by phone", 800),
+        ("02-02", 0, 500, "п/п 55", 500),
     ],
 )
 def test_a_part_payment_from_a_statement_is_told_from_a_further_one(
@@ -36,6 +34,16 @@ def test_a_part_payment_from_a_statement_is_told_from_a_further_one(
     upload("02-01", "02-20", credit(arrived, 500))
     firm.pay(amount, invoice=firm.invoices[invoice], reference=reference)
     assert money_held() == held
+
+
+@pytest.mark.parametrize(
+    ("invoice", "amount", "reference"), [(0, 500, "by phone"), (1, 500, "по договору 55"), (0, 300, "п/п 55")]
+)
+def test_what_may_be_a_part_payment_from_a_statement_is_asked_about(firm, invoice, amount, reference):
+    upload("02-01", "02-20", credit("02-19", 500))
+    with pytest.raises(PerhapsBooked):
+        firm.pay(amount, invoice=firm.invoices[invoice], reference=reference)
+    assert money_held() == 500
 
 
 @pytest.mark.parametrize(("reference", "held"), [("п/п 55", 1700), ("by phone", 1700), ("п/п 56", 2700)])
@@ -65,9 +73,9 @@ def test_a_confirmation_repeated_after_a_reissue_is_booked_once(firm, amount):
     assert (firm.pay(amount, invoice=new, reference="п/п 55"), money_held()) == (first, amount)
 
 
-def test_equal_parts_of_one_transfer_are_each_booked_on_their_invoice(firm):
+def test_equal_parts_of_one_transfer_are_each_booked_on_their_invoice(firm, api):
     for invoice in firm.invoices:
-        firm.pay(500, invoice=invoice, reference="п/п 55")
+        api.create(f"/invoices/{invoice.number}/payments", {"amount": "500.00", "reference": "п/п 55"})
     assert balances(firm) == [500, 200]
 
 

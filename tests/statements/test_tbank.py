@@ -148,6 +148,11 @@ def test_an_operation_that_cannot_be_read_is_never_skipped(bank, change):
     assert failure(bank).remark.wording is Wording.BANK_UNREADABLE
 
 
+def test_an_amount_in_another_currency_is_not_taken_for_the_accounts(bank):
+    bank.receive(accountAmount=None, operationAmount=12, operationCurrencyDigitalCode="840")
+    assert failure(bank).remark.wording is Wording.BANK_UNREADABLE
+
+
 def test_wrong_settings_are_told_apart(bank, tmp_path):
     assert failure(bank, token="lapsed").remark.wording is Wording.BANK_DENIED
     assert failure(bank, token="то\nкен").remark.wording is Wording.BAD_BANK_SETTINGS

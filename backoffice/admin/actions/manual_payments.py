@@ -1,21 +1,24 @@
 from typing import Any
 
 from django import forms
+from django.db.models import Q
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice.forms import MoneyField, ReasonForm, StaffForm, price_in
+from backoffice.admin.actions.booking_form import BookingForm
+from backoffice.forms import MoneyField, ReasonForm, price_in
 from backoffice.roles import Ability
-from backoffice.staff_actions import AccountAction
+from backoffice.staff_actions import AccountAction, Action, Call, NotOffered
 from core import clock
 from core.phrases import show_money
 from customers.batch import Account
 from invoices.models import Invoice
-from payments import manual
+from payments import manual, settlement
+from payments.bank import booking, lookalikes
 from payments.models import Payment
 
 
-class ConfirmationForm(StaffForm):
+class ConfirmationForm(BookingForm):
     amount = MoneyField(
         label=_("amount"),
         help_text=_(
@@ -31,8 +34,11 @@ class ConfirmationForm(StaffForm):
         self.initial = {"amount": self.target.balance, "received_on": clock.now().date()}
         price_in(self.fields["amount"], self.target.currency)
 
+    def whose(self) -> Q:
+        return Q(customer=self.target.customer_id)
 
-@AccountAction(
+
+@Action(
     "confirm-payment",
     _("Confirm payment"),
     Ability.CONFIRM_PAYMENTS,
@@ -42,10 +48,21 @@ class ConfirmationForm(StaffForm):
     in_rows=True,
     order=10,
 )
-def confirm(account: Account, invoice: Invoice, data: dict[str, Any]) -> str:
-    payment, is_new = manual.confirm(account, invoice, **data)
-    if not is_new:
-        return gettext("This payment was already booked, so nothing was added.")
+def confirm(call: Call) -> str:
+    with (
+        call.form.asking() as separate_from,
+        booking.exclusively(),
+        settlement.acting_on(call.target.customer_id, now=call.now, actor=call.actor) as account,
+    ):
+        invoice = account.get(Invoice, call.target.id)
+        if not invoice.is_open:
+            raise NotOffered
+        payment, is_new = manual.confirm(account, invoice, separate_from=separate_from, **call.data)
+        if not is_new:
+            return gettext(
+                "This payment was already booked, so nothing was added: %(payment)s. "
+                "For a further payment, give the number of its own payment order."
+            ) % {"payment": lookalikes.describe(payment)}
     return gettext("Booked %(amount)s. Left to pay on invoice %(number)s: %(balance)s.") % {
         "amount": show_money(payment.amount, payment.currency),
         "number": invoice.number,

@@ -3,6 +3,7 @@
 import hashlib
 from datetime import timedelta
 from typing import Any, cast
+from uuid import UUID
 
 from django import forms
 from django.db.models import Q
@@ -10,16 +11,17 @@ from django.http import HttpRequest
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import one_click
-from backoffice.forms import MoneyField, ReasonForm, StaffForm, price_in
+from backoffice import display, one_click
+from backoffice.admin.actions.booking_form import BookingForm
+from backoffice.forms import MoneyField, ReasonForm, price_in
 from backoffice.line_forms import LinesForm
 from backoffice.panels import Panel
 from backoffice.roles import Ability
 from backoffice.staff_actions import Action, Call, NotOffered
-from core.phrases import show_date, show_money
+from core.phrases import show_money
 from customers.models import Customer
 from invoices.models import Invoice
-from payments.bank import candidates, queue, review
+from payments.bank import candidates, lookalikes, queue, review
 from payments.bank.queue import Suggestion
 from payments.models import Payment
 from payments.models.bank import BankTransfer
@@ -62,7 +64,23 @@ def _decision(slug: str, title: Any, **options: Any) -> Action:
     return Action(slug, title, Ability.CONFIRM_PAYMENTS, on=BankTransfer, offered=is_waiting, **options)
 
 
-class SuggestionForm(StaffForm):
+class DecisionForm(BookingForm):
+    def chosen(self) -> tuple[list[Invoice], list[UUID]]:
+        """The invoices and the customers that the money would go to, as far as the form says yet."""
+        return [], []
+
+    def lookalikes(self) -> list[Payment]:
+        invoices, customers = self.chosen() if self.is_bound else ([], [])
+        return queue.perhaps_booked_as(self.target, invoices=invoices, customers=customers)
+
+    def whose(self) -> Q | None:
+        invoices, customers = self.chosen() if self.is_bound else ([], [])
+        if ids := [*customers, *(invoice.customer_id for invoice in invoices)]:
+            return Q(customer__in=ids)
+        return Q(customer__inn=self.target.payer_inn) if self.target.payer_inn else None
+
+
+class SuggestionForm(DecisionForm):
     suggestion = forms.ChoiceField(
         label=_("suggestion"), widget=forms.RadioSelect, error_messages={"invalid_choice": NotOffered.message}
     )
@@ -78,13 +96,14 @@ class SuggestionForm(StaffForm):
 @_decision("accept-suggestion", _("Accept"), form=SuggestionForm, in_toolbar=False)
 def accept(call: Call) -> None:
     chosen, transfer_id = call.form.found[call.data["suggestion"]], call.target.id
-    if chosen.confirmations:
-        review.link(transfer_id, [one.id for one in chosen.confirmations], now=call.now, actor=call.actor)
-    elif chosen.invoices:
-        shares = {invoice.id: share for invoice, share in chosen.invoices}
-        review.settle(transfer_id, shares, now=call.now, actor=call.actor)
-    else:
-        review.credit(transfer_id, chosen.customer.id, now=call.now, actor=call.actor)
+    with call.form.asking() as others:
+        by: dict[str, Any] = {"now": call.now, "actor": call.actor, "separate_from": others}
+        if chosen.confirmations:
+            review.link(transfer_id, [one.id for one in chosen.confirmations], **by)
+        elif chosen.invoices:
+            review.settle(transfer_id, {invoice.id: share for invoice, share in chosen.invoices}, **by)
+        else:
+            review.credit(transfer_id, chosen.customer.id, **by)
 
 
 class InvoiceField(forms.CharField):
@@ -97,8 +116,11 @@ class InvoiceField(forms.CharField):
             raise forms.ValidationError(_("There is no invoice with this number.")) from error
 
 
-class SettleForm(LinesForm):
+class SettleForm(DecisionForm, LinesForm):
     most_lines = 20
+
+    def chosen(self) -> tuple[list[Invoice], list[UUID]]:
+        return [line["invoice"] for line in self.cleaned_data.get("lines", []) if line["invoice"]], []
 
     def line_fields(self) -> dict[str, forms.Field]:
         share = MoneyField(label=_("amount"), required=False)
@@ -112,12 +134,21 @@ class SettleForm(LinesForm):
         return data
 
 
+def _inn(customer: Customer) -> str:
+    typed = customer.inn_typed_by_customer
+    return (
+        display.with_note(customer.inn, _("typed by the customer, and not confirmed"))
+        if typed
+        else customer.inn
+    )
+
+
 def _chosen_invoices(call: Call) -> Panel:
     invoices = [line["invoice"] for line in call.data["lines"]]
     return Panel(
         headings=[_("invoice"), _("customer"), _("INN"), _("left to pay")],
         rows=[
-            [one.number, one.customer.name, one.customer.inn, show_money(one.balance, one.currency)]
+            [one.number, one.customer.name, _inn(one.customer), show_money(one.balance, one.currency)]
             for one in invoices
         ],
     )
@@ -134,14 +165,19 @@ def _chosen_invoices(call: Call) -> Panel:
 )
 def settle(call: Call) -> None:
     shares = {line["invoice"].id: line["share"] for line in call.data["lines"]}
-    review.settle(call.target.id, shares, now=call.now, actor=call.actor)
+    with call.form.asking() as others:
+        review.settle(call.target.id, shares, now=call.now, actor=call.actor, separate_from=others)
 
 
-class CreditForm(StaffForm):
+class CreditForm(DecisionForm):
     customer = forms.CharField(label=_("customer's INN or id in the product"), max_length=100)
 
     def prepare(self) -> None:
         self.initial = {"customer": self.target.payer_inn}
+
+    def chosen(self) -> tuple[list[Invoice], list[UUID]]:
+        customer = self.cleaned_data.get("customer")
+        return [], [customer.id] if customer else []
 
     def clean_customer(self) -> Customer:
         typed = self.cleaned_data["customer"]
@@ -158,36 +194,41 @@ class CreditForm(StaffForm):
     _("Put on a balance"),
     form=CreditForm,
     explanation=_("It pays the customer's open invoices, oldest first. The rest stays as credit."),
-    preview=lambda call: Panel(facts=[(_("customer"), call.data["customer"].name)]),
+    preview=lambda call: Panel(
+        facts=[(_("customer"), call.data["customer"].name), (_("INN"), _inn(call.data["customer"]))]
+    ),
 )
 def credit(call: Call) -> None:
-    review.credit(call.target.id, call.data["customer"].id, now=call.now, actor=call.actor)
+    customer = call.data["customer"]
+    with call.form.asking() as others:
+        review.credit(call.target.id, customer.id, now=call.now, actor=call.actor, separate_from=others)
 
 
-class LinkForm(StaffForm):
+class LinkForm(DecisionForm):
     payments = forms.MultipleChoiceField(
         label=_("payments confirmed by hand"),
-        help_text=_("Those dated within 60 days of the transfer, and not yet linked."),
+        help_text=_(
+            "Those that may be this transfer, then others within 60 days of it that are not yet linked."
+        ),
         widget=forms.CheckboxSelectMultiple,
     )
 
     def prepare(self) -> None:
         transfer = self.target
-        nearby = candidates.unlinked_confirmations().filter(
-            currency=transfer.currency,
-            amount__lte=transfer.amount,
-            received_on__range=(transfer.posted_date - NEARBY, transfer.posted_date + NEARBY),
+        possible = candidates.unlinked_confirmations().filter(
+            currency=transfer.currency, amount__lte=transfer.amount
+        )
+        alike = possible.filter(pk__in=[one.id for one in queue.perhaps_booked_as(transfer)]).select_related(
+            "customer"
+        )
+        nearby = possible.filter(
+            received_on__range=(transfer.posted_date - NEARBY, transfer.posted_date + NEARBY)
         )
         likeliest = nearby.alias(own=Q(customer__inn=transfer.payer_inn), exact=Q(amount=transfer.amount))
         listed = likeliest.select_related("customer").order_by("-own", "-exact", "-pk")[:MOST_CONFIRMATIONS]
         cast(forms.ChoiceField, self.fields["payments"]).choices = [
-            (one.pk, _describe(one)) for one in listed
+            (one.pk, lookalikes.describe(one)) for one in dict.fromkeys([*alike, *listed])
         ]
-
-
-def _describe(payment: Payment) -> str:
-    paid = show_money(payment.amount, payment.currency)
-    return f"{payment.customer}, {paid}, {show_date(payment.received_on)}, {payment.reference}"
 
 
 @_decision(
@@ -197,13 +238,18 @@ def _describe(payment: Payment) -> str:
     explanation=_("For money that staff have already confirmed. Only what it brings beyond that is booked."),
 )
 def link(call: Call) -> None:
-    review.link(call.target.id, call.data["payments"], now=call.now, actor=call.actor)
+    with call.form.asking() as others:
+        review.link(
+            call.target.id, call.data["payments"], now=call.now, actor=call.actor, separate_from=others
+        )
 
 
 @_decision(
     "ignore-transfer",
     _("Ignore"),
-    explanation=_("For money that is no customer's payment. Nothing is booked."),
+    explanation=_(
+        "For money that is no customer's payment, or is booked already and cannot be linked. Nothing is booked."
+    ),
 )
 def ignore(call: Call) -> None:
     review.ignore(call.target.id, now=call.now, actor=call.actor)

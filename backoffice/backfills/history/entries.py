@@ -20,7 +20,7 @@ from dunning import renewals
 from invoices.models import Invoice, InvoiceLine
 from invoices.one_off import WORKING_DAYS_TO_PAY
 from payments import settlement
-from payments.bank.confirmations import NEAR
+from payments.bank import late_imports, lookalikes
 from payments.models import Payment
 from subscriptions import terms
 from subscriptions.cycle import Span
@@ -95,7 +95,7 @@ def not_yet_booked(invoice: Invoice, rows: Sequence[PaymentRow], held: Sequence[
         if key_of(invoice, row) in keys:
             continue
         # The old system and a statement or a manager here may both have seen it, and dated it differently.
-        alike = (p for p in booked_here if p.amount == row.amount and abs(p.received_on - row.date) <= NEAR)
+        alike = (p for p in booked_here if p.amount == row.amount and _may_be_dated_alike(p, row))
         if same := next(alike, None):
             booked_here.remove(same)
         else:
@@ -119,28 +119,66 @@ def add_payment(account: Account, invoice: Invoice, row: PaymentRow) -> Payment:
             f"Invoice {quote(invoice.number)} has only {money.to_text(invoice.balance)} left to pay. Give the part "
             "of a payment that went to this invoice; a surplus goes in credit, in the subscriber file."
         )
+    alike = late_imports.perhaps_booked_as(
+        account, row.amount, invoice=invoice, day=row.date, reference=row.reference
+    )
+    if alike and not row.gateway_payment_id:
+        raise _doubt(invoice, alike)
     return _book(account, invoice, row.amount, row.date, key_of(invoice, row), row.reference, row.fee)
 
 
 def add_rest(
     account: Account, invoice: Invoice, row: InvoiceRow, payments: Sequence[Payment]
 ) -> Payment | None:
-    """One payment for what the invoice's row says was paid and no payment accounts for."""
+    """One payment for what the invoice's row says was paid and no payment accounts for. Raises `Refusal` if that
+    may be booked here already."""
     said = row.total if row.status == "paid" else row.paid or 0
     # Counting what was received, and not only what is held, keeps a payment reversed here from coming back.
     known = max(invoice.paid, sum(payment.amount for payment in payments))
     if (rest := min(said - known, invoice.balance)) <= 0:
         return None
+    alike = late_imports.perhaps_booked_as(account, rest, invoice=invoice, day=row.paid_on)
+    if alike := [
+        payment for payment in alike if payment not in dict(settlement.payments_on(account, invoice))
+    ]:
+        raise _doubt(invoice, alike)
     day = row.paid_on or (row.issue_date if invoice._state.adding else account.today)
-    return _book(account, invoice, rest, day, f"{invoice.id}/{said}{LUMP}")
+    return _book(account, invoice, rest, day, f"{invoice.id}/{said}{LUMP}", date_is_guessed=not row.paid_on)
 
 
 def key_of(invoice: Invoice, row: PaymentRow) -> str:
     return f"{invoice.id}/{row.date}/{row.amount}/{row.twins_before}"
 
 
+def _may_be_dated_alike(payment: Payment, row: PaymentRow) -> bool:
+    if payment.date_is_guessed and row.date <= payment.received_on:
+        return True
+    same_order = lookalikes.orders_in(payment.reference) & lookalikes.orders_in(row.reference)
+    return abs(payment.received_on - row.date) <= (lookalikes.LATE if same_order else lookalikes.NEAR)
+
+
+def _doubt(invoice: Invoice, alike: Sequence[Payment]) -> Refusal:
+    listed = "; ".join(
+        f"{money.to_text(one.amount)} on {one.received_on} ({one.reference})"
+        for one in alike[: lookalikes.MOST_SHOWN]
+    )
+    return Refusal(
+        f"The payment of invoice {quote(invoice.number)} may be money that is already booked here: {listed}. "
+        "If it is, leave the payment out and import the invoice as unpaid. If not, list it in the payment file "
+        "with its date, and with its payment order's number as the reference."
+    )
+
+
 def _book(
-    account: Account, invoice: Invoice, amount: int, day: date, key: str, reference: str = "", fee: int = 0
+    account: Account,
+    invoice: Invoice,
+    amount: int,
+    day: date,
+    key: str,
+    reference: str = "",
+    fee: int = 0,
+    *,
+    date_is_guessed: bool = False,
 ) -> Payment:
     # Booked as of its own day, so that reports do not count it as won back by dunning.
     payment = account.add(
@@ -154,6 +192,7 @@ def _book(
             fee=fee,
             currency=invoice.currency,
             received_on=day,
+            date_is_guessed=date_is_guessed,
             booked_at=_morning(account, day),
             booked_by=account.batch.actor,
         )
