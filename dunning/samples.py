@@ -20,8 +20,8 @@ from notifications import mail, wording
 from notifications.models import Message, Wording
 from notifications.outbox import Letter, Skip, Wait
 from notifications.wording import Placeholders
-from payments import manual, registry, settlement
-from payments.models import Card, Consent
+from payments import registry, settlement
+from payments.models import Card, Consent, Payment
 from subscriptions import cancellation, holdings, lifecycle
 from subscriptions.models import Collection, Plan
 
@@ -95,7 +95,14 @@ def of_kind(kind: str, language: str, now: datetime) -> Sample:
             if kind == kinds.GRACE_EXTENDED:
                 holds.extend_grace(account, invoice, account.today + timedelta(days=21), "")
             else:
-                manual.confirm(account, invoice, amount=invoice.balance, reference="1", received_on=None)
+                settlement.book(
+                    account,
+                    amount=invoice.balance,
+                    source=Payment.Source.MANUAL,
+                    received_on=account.today,
+                    invoices=[invoice],
+                    reference="1",
+                )
         scene.play(LONGEST, until=kind)
     return scene.samples[-1]
 

@@ -16,6 +16,7 @@ from core.phrases import phrase
 from customers.batch import Account, Batch
 from customers.models import Customer
 from payments import cards, settlement
+from payments.bank import late_imports
 from payments.gateways.base import SavedCard
 from payments.models import Card, Consent, Payment
 from subscriptions import holdings
@@ -77,6 +78,13 @@ def book_credit(account: Account, row: SubscriberRow, summary: Summary) -> bool:
     if booked and row.credit not in (None, booked):
         summary.warn(row.number, f"credit was booked once, as {money.to_text(booked)}, and is not changed.")
     if booked or not row.credit:
+        return False
+    if alike := late_imports.perhaps_booked_as(account, row.credit):
+        days = ", ".join(str(payment.received_on) for payment in alike)
+        summary.warn(
+            row.number,
+            f"credit is not booked: it may be the money booked here on {days}. If it is not, confirm it by hand.",
+        )
         return False
     settlement.book(
         account,

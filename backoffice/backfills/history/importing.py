@@ -127,8 +127,11 @@ def _apply(account: Account, rows: _Rows, tally: _Tally) -> None:
             tally.findings.errors.append((INVOICES, row.row, str(refusal)))
             continue
         booked = _pay(account, invoice, payment_rows, held[invoice.id], tally)
-        if rest := entries.add_rest(account, invoice, row, [*held[invoice.id], *booked]):
-            booked.append(rest)
+        try:
+            if rest := entries.add_rest(account, invoice, row, [*held[invoice.id], *booked]):
+                booked.append(rest)
+        except Refusal as refusal:
+            tally.findings.errors.append((INVOICES, row.row, str(refusal)))
         if row.number not in stored:
             entries.finish_invoice(account, invoice, booked)
             _count(invoice, tally)
