@@ -9,7 +9,7 @@ from core import clock, workdays
 from core.models import load_workdays
 from customers.batch import Account, Batch
 from customers.models import Customer
-from dunning import kinds, policies
+from dunning import kinds, policies, seller_gaps
 from dunning.calendar import holding
 from dunning.calendar.decision import Decision, decide
 from dunning.calendar.facts import Debt, Notice, Page, Pause, Try
@@ -17,7 +17,7 @@ from dunning.models import Case, Hold, PolicyVersion, Threat
 from invoices import ledger
 from invoices.models import Invoice
 from notifications.models import Message
-from payments import breaker, cards, orders
+from payments import breaker, cards, in_flight, orders
 from payments.bank import coverage, queue
 from payments.models import Attempt, Card
 from subscriptions import holdings
@@ -25,7 +25,7 @@ from subscriptions.models import Collection, Period, Status, Subscription
 
 REVIEW = "review"
 
-_TRY_STATES = (Attempt.State.QUEUED, Attempt.State.IN_DOUBT, Attempt.State.NOT_SENT, Attempt.State.DECLINED)
+_FAILED = (Attempt.State.NOT_SENT, Attempt.State.DECLINED)
 
 
 def case_for(account: Account, invoice: Invoice) -> Case:
@@ -113,7 +113,7 @@ def notices(account: Account, thread: str, invoice: Invoice | None) -> list[Noti
 
 
 def tries(account: Account, invoice: Invoice) -> list[Try]:
-    return [
+    own = [
         Try(
             state=attempt.state,
             scheduled=attempt.kind == Attempt.Kind.SCHEDULED,
@@ -122,21 +122,63 @@ def tries(account: Account, invoice: Invoice) -> list[Try]:
             outage_is_over=breaker.came_back_after(account, attempt),
         )
         for attempt in orders.attempts_on(account, invoice)
-        if not attempt.is_page and attempt.state in _TRY_STATES
+        if _is_try(attempt)
         if not invoice.reopened_on or clock.day_of(attempt.finished_at or account.now) >= invoice.reopened_on
     ]
+    return [*_earlier_tries(account, invoice), *own]
+
+
+def _is_try(attempt: Attempt) -> bool:
+    """A page counts only while the money that it holds is being captured."""
+    return attempt.is_unresolved_charge or (not attempt.is_page and attempt.state in _FAILED)
+
+
+def _earlier_tries(account: Account, invoice: Invoice) -> Iterator[Try]:
+    """Charges for an invoice that this one replaced. They use none of its attempts, but it had to wait for them."""
+    for attempt in in_flight.attempts(account, invoice):
+        if attempt.invoice_id != invoice.id and _is_try(attempt):
+            yield Try(attempt.state, scheduled=False, began_on=clock.day_of(attempt.created_at))
+    if invoice.issue_date == account.today or invoice.reopened_on:
+        return
+    account.batch.once(_load_failures_on_void_invoices)
+    for attempt in account.rows(Attempt):
+        if attempt.is_page or attempt.invoice_id == invoice.id or attempt.state not in _FAILED:
+            continue
+        assert attempt.finished_at
+        was_in_doubt = (
+            attempt.first_sent_at and attempt.first_sent_at <= invoice.issued_at < attempt.finished_at
+        )
+        if was_in_doubt and invoice in in_flight.standing_invoices(account, attempt):
+            yield Try(
+                Attempt.State.NOT_SENT,
+                scheduled=False,
+                began_on=clock.day_of(attempt.created_at),
+                ended_at=clock.local(attempt.finished_at),
+                outage_is_over=True,
+            )
+
+
+def _load_failures_on_void_invoices(batch: Batch) -> None:
+    batch.load(Attempt, Q(state__in=_FAILED, invoice__status=Invoice.Status.VOID, polls__gt=0))
 
 
 def pages(account: Account, invoice: Invoice) -> list[Page]:
+    reaching = {*orders.attempts_on(account, invoice), *in_flight.attempts(account, invoice)}
     return [
         Page(
             opened_at=clock.local(attempt.created_at),
             is_open=attempt.state == Attempt.State.OPEN,
             unchecked=attempt.due_at is not None and attempt.due_at <= account.now,
         )
-        for attempt in orders.attempts_on(account, invoice)
+        for attempt in sorted(reaching, key=lambda attempt: attempt.id)
         if attempt.is_page
     ]
+
+
+def ask_about_pages_by(account: Account, invoice: Invoice, moment: datetime) -> None:
+    """So that what happens then rests on a fresh answer: a page may be paid with no callback."""
+    for page in in_flight.open_pages(account, invoice):
+        page.due_at = min(page.due_at or moment, moment)
 
 
 def card_for(account: Account, subscription: Subscription | None, invoice: Invoice) -> Card | None:
@@ -201,8 +243,12 @@ def debt_of(account: Account, invoice: Invoice) -> Debt:
         tries=tries(account, invoice),
         notices=notices(account, thread_of(account, invoice), invoice),
         pages=pages(account, invoice),
-        maybe_paid=orders.maybe_paid(account, invoice),
-        holds=[*_pauses(account, invoice, holds), *_review_pause(account)],
+        maybe_paid=in_flight.maybe_paid(account, invoice),
+        holds=[
+            *_pauses(account, invoice, holds),
+            *_review_pause(account),
+            *seller_gaps.pauses(account, invoice),
+        ],
         statements_through=account.batch.shared(coverage.complete_through) if invoice.by_transfer else None,
         needs_approval=account.customer.ask_before_suspending or unwarned,
         # A later hold takes an approval back.

@@ -10,7 +10,7 @@ from customers.batch import Account, Batch
 from dunning import cases
 from dunning.calendar import charging
 from invoices.models import Invoice
-from payments import autocharge, cards, orders, pages
+from payments import autocharge, cards, in_flight, orders, pages
 from payments.models import Attempt, Card, Consent
 from subscriptions import holdings
 from subscriptions.models import Subscription
@@ -30,7 +30,7 @@ def try_card_once(
     is the reason it cannot go now."""
     attempts = orders.attempts_on(account, invoice)
     declined = any(a.card_id == card.id and a.state == Attempt.State.DECLINED for a in attempts)
-    if declined or orders.charge_under_way(account, invoice):
+    if declined or in_flight.charge_under_way(account, invoice):
         return None
     not_before = [charging.retry_after_trouble(cases.tries(account, invoice)), card.retry_at]
     if (ready_at := max(filter(None, not_before), default=account.now)) > account.now:
@@ -59,7 +59,7 @@ def retry(account: Account, invoice: Invoice) -> Attempt:
     """The customer asks to pay with the saved card now. It uses none of the policy's attempts."""
     if not invoice.is_open:
         raise pages.NothingToPay
-    if orders.charge_under_way(account, invoice):
+    if in_flight.charge_under_way(account, invoice):
         raise pages.ChargeUnderWay
     if account.batch.shared(Controls.load).paused:
         raise pages.GatewayUnavailable

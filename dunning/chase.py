@@ -11,7 +11,7 @@ from dunning.models import PolicyVersion
 from invoices import ledger
 from invoices.models import Invoice
 from notifications.outbox import queue_letter
-from payments import autocharge, cards, orders, registry
+from payments import autocharge, cards, in_flight, registry
 from subscriptions import holdings, nonpayment, states
 from subscriptions.models import Access, Collection, Reason, Status, Subscription
 
@@ -32,7 +32,7 @@ def chase(account: Account, subscription: Subscription | None, debts: list[Invoi
 
 
 def carry_if_too_small(account: Account, invoice: Invoice) -> bool:
-    if invoice.by_transfer or orders.charge_under_way(account, invoice):
+    if invoice.by_transfer or in_flight.charge_under_way(account, invoice):
         return False
     card = cards.chargeable(account)
     name = card.gateway if card else registry.name_for(invoice.currency)
@@ -68,6 +68,8 @@ def _chase_invoice(account: Account, subscription: Subscription | None, invoice:
     case.thread, case.days_lost = cases.thread_of(account, invoice), decision.days_lost
     if decision.is_overdue and not invoice.overdue_since:
         invoice.overdue_since = account.today
+    if decision.waiting_for == "page":
+        cases.ask_about_pages_by(account, invoice, decision.look_again_at)
     if decision.charge:
         card = cases.card_for(account, subscription, invoice)
         assert card

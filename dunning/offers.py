@@ -9,7 +9,7 @@ from dunning import cases, charges, hold_tasks, kinds
 from dunning.calendar import charging
 from invoices.models import Invoice
 from notifications.outbox import queue_letter
-from payments import orders
+from payments import in_flight
 from subscriptions import cancellation, changes, holdings, nonpayment
 from subscriptions.models import PlanChange, Reason, Status, Subscription
 
@@ -29,7 +29,7 @@ def pursue(account: Account, subscription: Subscription, invoice: Invoice) -> It
     if card and card_may_go and (later := charges.try_card_once(account, invoice, subscription, card)):
         yield later
         return
-    if orders.charge_under_way(account, invoice) or subscription.status == Status.SUSPENDED:
+    if in_flight.charge_under_way(account, invoice) or subscription.status == Status.SUSPENDED:
         return
 
     if not any(letter.about == invoice.id for letter in cases.letters(account, case.thread)):
@@ -39,8 +39,9 @@ def pursue(account: Account, subscription: Subscription, invoice: Invoice) -> It
     ends_at = workdays.first_chance(last_chance(account, subscription, invoice), account.now)
     ends_at = max(ends_at, charging.wait_for_pages(cases.pages(account, invoice), account.now) or ends_at)
     if ends_at > account.now:
+        cases.ask_about_pages_by(account, invoice, ends_at)
         yield ends_at
-    elif orders.maybe_paid(account, invoice) or hold_tasks.holds_ending(account, invoice):
+    elif in_flight.maybe_paid(account, invoice) or hold_tasks.holds_ending(account, invoice):
         yield workdays.next_morning(account.now)
     elif subscription.status == Status.TRIALING:
         nonpayment.suspend(account, subscription, Reason.TRIAL_ENDED)

@@ -8,7 +8,7 @@ from customers.batch import Account
 from dunning import cases, hold_tasks, kinds
 from dunning.calendar import charging
 from notifications.outbox import queue_letter
-from payments import orders
+from payments import in_flight
 from subscriptions import holdings, nonpayment
 from subscriptions.models import Reason, Subscription
 
@@ -22,10 +22,12 @@ def expire(account: Account, subscription: Subscription) -> Iterator[datetime]:
     waits = [workdays.first_chance(day, account.now)]
     unpaid = holdings.open_invoices(account, subscription)
     for invoice in unpaid:
-        if orders.charge_under_way(account, invoice) or orders.maybe_paid(account, invoice):
+        if in_flight.awaits_verdict(account, invoice):
             return
         waits.append(charging.wait_for_pages(cases.pages(account, invoice), account.now) or account.now)
     if max(waits) > account.now:
+        for invoice in unpaid:
+            cases.ask_about_pages_by(account, invoice, max(waits))
         yield max(waits)
     elif warned and any(hold_tasks.holds_ending(account, invoice) for invoice in unpaid):
         yield workdays.next_morning(account.now)

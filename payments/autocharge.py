@@ -2,7 +2,7 @@
 
 from customers.batch import Account
 from invoices.models import Invoice
-from payments import orders
+from payments import in_flight, orders
 from payments.models import Attempt, Card
 from subscriptions.models import Subscription
 
@@ -11,7 +11,7 @@ def start(
     account: Account, invoice: Invoice, subscription: Subscription | None, card: Card, *, scheduled: bool
 ) -> Attempt:
     """Commit the intent. A gateway worker checks again, just before sending, that it is still wanted."""
-    for page in orders.open_pages(account, invoice.id):
+    for page in in_flight.open_pages(account, invoice):
         # The customer may have paid there without our hearing of it. The charge waits for the answer.
         page.due_at = account.now
     return orders.add_attempt(

@@ -11,7 +11,7 @@ from customers.batch import Account
 from invoices import ledger
 from invoices import reissue as copies
 from invoices.models import CreditNote, Invoice
-from payments import orders, settlement
+from payments import in_flight, settlement
 from subscriptions import waivers
 from subscriptions.waivers import Choice
 
@@ -100,7 +100,7 @@ def _checked(account: Account, invoice: Invoice, reason: str, choice: Choice | N
         raise BadCorrection(
             _("Give a reason, in plain text of up to %(most)s characters.") % {"most": LONGEST_REASON}
         )
-    if orders.charge_under_way(account, invoice):
+    if in_flight.charge_under_way(account, invoice):
         raise BadCorrection(_("A card charge for this invoice is under way. Wait for its result."))
     if choice not in Choice.values and (choice is not None or waivers.needs_choice(account, invoice)):
         raise ChoiceNeeded

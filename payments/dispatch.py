@@ -81,6 +81,16 @@ def work_on(name: str, candidates: QuerySet[Attempt]) -> Counter[str]:
     if len(leased) == size:
         # More may be due. Another process can keep the gateway busy while this one records the results.
         nudge(Queue.GATEWAYS)
+    return _take_in(name, answers) + Counter({"skipped": len(leased) - len(answers)})
+
+
+def ask_at_once(questions: Sequence[Call]) -> None:
+    """For a customer who is waiting. A question takes no money, so it needs neither a lease nor its turn."""
+    for call in questions:
+        _take_in(call.attempt.gateway, [(call, _send(call))])
+
+
+def _take_in(name: str, answers: Sequence[Answer]) -> Counter[str]:
     done = _record(answers)
     # A question that fails says nothing about whether charges are taken.
     breaker.note_answers(
@@ -88,7 +98,7 @@ def work_on(name: str, candidates: QuerySet[Attempt]) -> Counter[str]:
         [result for call, result in answers if result and (call.charges or not result.outage)],
         clock.now(),
     )
-    return done + Counter({"skipped": len(leased) - len(answers)})
+    return done
 
 
 def _checked(parts: Sequence[Sequence[Attempt]], gateway: Gateway) -> Iterator[Callable[[], Answer]]:
@@ -99,7 +109,7 @@ def _checked(parts: Sequence[Sequence[Attempt]], gateway: Gateway) -> Iterator[C
 
 
 def _answer(call: Call, deadline: float) -> Answer:
-    is_stale = (call.first_send or call.replay) and time.monotonic() > deadline
+    is_stale = call.takes_money and time.monotonic() > deadline
     return call, None if is_stale else _send(call)
 
 

@@ -1,7 +1,6 @@
 """The request that an attempt stores and a gateway receives."""
 
 from typing import Any
-from uuid import UUID
 
 from core import money
 from core.phrases import long_date
@@ -9,7 +8,7 @@ from core.workdays import DAY
 from customers.batch import Account
 from invoices import ledger
 from invoices.models import Invoice
-from payments import order_keys, registry
+from payments import in_flight, order_keys, registry
 from payments.gateways.base import Order, ReceiptLine
 from payments.models import Attempt
 
@@ -22,20 +21,7 @@ def attempts_on(account: Account, invoice: Invoice) -> list[Attempt]:
     return [attempt for attempt in account.rows(Attempt) if attempt.invoice_id == invoice.id]
 
 
-def charge_under_way(account: Account, invoice: Invoice) -> bool:
-    return any(attempt.is_unresolved_charge for attempt in attempts_on(account, invoice))
-
-
-def open_pages(account: Account, invoice_id: UUID | None) -> list[Attempt]:
-    """Those whose money would reach this invoice: its own, and those of one that was replaced or closed."""
-    pages = [a for a in account.rows(Attempt) if a.invoice_id and a.state == Attempt.State.OPEN]
-    others = {invoice.id for invoice in ledger.open_invoices(account)} - {invoice_id} if pages else set()
-    return [page for page in pages if page.invoice_id not in others]
-
-
-def maybe_paid(account: Account, invoice: Invoice) -> bool:
-    """Whether a gateway was asked about a page for it, and could not say."""
-    return any(page.maybe_paid for page in open_pages(account, invoice.id))
+charge_under_way = in_flight.charge_under_way
 
 
 def add_attempt(
@@ -45,6 +31,7 @@ def add_attempt(
     gateway: str,
     description: str = "",
     return_url: str = "",
+    hold: bool = False,
     **fields: Any,
 ) -> Attempt:
     """An attempt for the invoice's balance, or for nothing when a card is only being saved."""
@@ -69,6 +56,7 @@ def add_attempt(
         lines=lines,
         callback_url=registry.callback_url(gateway),
         return_url=return_url.replace("{attempt}", str(attempt.id)),
+        hold=hold,
     )
     attempt.request = {**vars(order), "lines": [vars(line) for line in lines]}
     return account.add(attempt)

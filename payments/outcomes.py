@@ -11,16 +11,17 @@ from django.utils.translation import gettext_lazy as _
 from core import clock, money
 from core.leases import back_off
 from core.models import Row
+from core.nudges import Queue, nudge
 from core.phrases import phrase
 from core.refusals import Refusal
 from customers import staff_tasks
 from customers.batch import SYSTEM, Account
 from invoices.models import Invoice
 from notifications.outbox import publish
-from payments import cards, followups, settlement
+from payments import cards, followups, in_flight, settlement
 from payments.breaker import GATEWAY_TROUBLE
-from payments.calls import FIRST_POLL, PAGE_IN_DOUBT
-from payments.gateways.base import Advice, Decline, Outcome, Result
+from payments.calls import FIRST_POLL, PAGE_IN_DOUBT, drop
+from payments.gateways.base import RELEASED, Advice, Decline, Outcome, Result
 from payments.models import Attempt, Card, Consent, Payment
 from subscriptions import holdings, lifecycle, states
 from subscriptions.models import Collection, Subscription
@@ -33,6 +34,9 @@ DECLINED = phrase("payment.failed", _("A card payment of %(amount)s failed: %(de
 NOT_SENT = phrase(
     "charge.not_sent",
     _("The gateway did not take a charge of %(amount)s. This is not held against the customer."),
+)
+HOLD_RELEASED = phrase(
+    "payment.released", _("%(amount)s from a payment page was not taken, and went back to the card.")
 )
 NO_TOKEN = phrase("card.no_token", _("The card was not saved: the gateway gave no token for it."))
 NO_TOKENS = phrase(
@@ -60,6 +64,8 @@ def record(account: Account, attempt: Attempt, result: Result) -> None:
     attempt.reference = result.reference or attempt.reference
     if result.outcome == Outcome.SUCCEEDED:
         succeed(account, attempt, result)
+    elif result.outcome == Outcome.HELD:
+        _note_hold(account, attempt, result)
     elif attempt.finished_at:
         # Asked again after a callback: either there is still no money, or the question is yet to be answered.
         attempt.polls += result.outage
@@ -118,9 +124,30 @@ def finish(account: Account, attempt: Attempt, state: str, result: Result) -> No
     attempt.state, attempt.finished_at, attempt.due_at = state, account.now, None
     attempt.code, attempt.detail, attempt.maybe_paid = result.code[:100], result.detail, False
     attempt.decline = (result.decline or Decline.UNEXPLAINED) if state == Attempt.State.DECLINED else ""
+    in_flight.wake_holds(account)
+
+
+def _note_hold(account: Account, page: Attempt, result: Result) -> None:
+    """The next call captures or releases the money, after a last check of its own."""
+    assert page.expires_at
+    if not page.finished_at:
+        page.expires_at = min(page.expires_at, account.now)
+        _ask_again_later(account, page, result)
+        invoice = in_flight.still_owed(account, page)
+        for other in in_flight.attempts(account, invoice) if invoice else ():
+            if other.state == Attempt.State.QUEUED:
+                drop(account, other)
+    page.code = Outcome.HELD
+    if in_flight.verdict_on_hold(account, page) is not in_flight.Verdict.WAIT:
+        page.due_at = account.now
+        nudge(Queue.GATEWAYS)
 
 
 def _collect(account: Account, attempt: Attempt, result: Result) -> None:
+    standing = in_flight.standing_invoices(account, attempt) if attempt.invoice_id else []
+    if standing and (renewed := holdings.subscription_of(account, standing[0])):
+        # The customer may have cancelled and subscribed again since.
+        attempt.subscription_id = renewed.id
     if result.card and attempt.consent_id:
         cards.save(account, attempt.gateway, result.card, account.get(Consent, attempt.consent_id))
         if attempt.subscription_id:
@@ -143,7 +170,7 @@ def _collect(account: Account, attempt: Attempt, result: Result) -> None:
             amount=result.amount or attempt.amount,
             source=Payment.Source.CARD,
             received_on=min(clock.day_of(paid_at), account.today),
-            invoices=[account.get(Invoice, attempt.invoice_id)],
+            invoices=standing or [account.get(Invoice, attempt.invoice_id)],
             gateway=attempt.gateway,
             external_id=result.payment_id or str(attempt.id),
             reference=str(attempt.id),
@@ -177,6 +204,8 @@ def _note_failure(account: Account, attempt: Attempt, result: Result) -> None:
             staff_tasks.raise_general_task(
                 account.batch, GATEWAY_TROUBLE, attempt.gateway, gateway=attempt.gateway, detail=result.detail
             )
+    elif result.code == RELEASED:
+        account.record(HOLD_RELEASED, amount=attempt.amount)
     elif result.code == "no_token":
         _note_no_token(account, attempt)
     elif attempt.state == Attempt.State.DECLINED and attempt.invoice_id:

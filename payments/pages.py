@@ -14,7 +14,7 @@ from customers import locking
 from customers.batch import CUSTOMER, Account
 from customers.seller import load_seller_details
 from invoices.models import Invoice
-from payments import breaker, dispatch, orders, outcomes, registry
+from payments import breaker, calls, dispatch, in_flight, orders, outcomes, registry
 from payments.gateways.base import Outcome, Purpose, Result
 from payments.models import Attempt, Consent
 from subscriptions import holdings
@@ -59,19 +59,30 @@ def open_page(
     """The address of a page that pays the invoice, keeps the card if there is `consent` (unsaved), or both.
 
     `{attempt}` in `return_url` becomes the attempt's id. `trial` is a plan and seats to start once the card is
-    verified. Call it outside any transaction.
+    verified. An earlier page for the invoice is shut first; if it stays payable, the address is that page's.
+    Call it outside any transaction.
     """
     purpose = Purpose.SAVE if invoice_id is None else Purpose.PAY_AND_SAVE if consent else Purpose.PAY
     with locking.locked(customer_id, now=now, actor=CUSTOMER) as account:
-        invoice = account.get(Invoice, invoice_id) if invoice_id else None
-        if invoice and not invoice.is_open:
-            raise NothingToPay
-        if invoice and orders.charge_under_way(account, invoice):
-            raise ChargeUnderWay
-        if url := _already_open(account, invoice, purpose, trial):
-            return url
-        if invoice and orders.maybe_paid(account, invoice):
-            raise ChargeUnderWay
+        invoice = _payable(account, invoice_id)
+        if page := _already_open(account, invoice, purpose, trial):
+            return _lead_back(account, page, consent)
+        _limit_tries(account)
+        closings = [
+            calls.ask_about_page(account, page, registry.gateway_or_stand_in(page.gateway), close=True)
+            for page in _earlier_pages(account, invoice)
+        ]
+    dispatch.ask_at_once(closings)
+    for closing in closings:
+        _finish_hold(closing.attempt)
+
+    with locking.locked(customer_id, now=now, actor=CUSTOMER) as account:
+        invoice = _payable(account, invoice_id)
+        for page in filter(in_flight.can_take_money, _earlier_pages(account, invoice)):
+            # It was not shut, so it stays the one way to pay.
+            if not (_is_in_time(account, page) and in_flight.still_owed(account, page) == invoice):
+                raise ChargeUnderWay
+            return _lead_back(account, page, consent)
         attempt = _add_page(account, invoice, purpose, return_url)
         attempt.consent_id = account.add(consent).id if consent else None
         if trial:
@@ -86,6 +97,9 @@ def open_page(
     breaker.note_answers(attempt.gateway, [result], now)
     with locking.locked(customer_id, now=now, actor=CUSTOMER) as account:
         attempt = account.get(Attempt, attempt.id)
+        if attempt.finished_at:
+            # A charge or another page took its place while the gateway was answering.
+            raise ChargeUnderWay
         if result.outcome == Outcome.OPEN:
             attempt.url, attempt.reference = result.url, result.reference
             return result.url
@@ -101,11 +115,47 @@ def ask_now(attempt: Attempt, now: datetime) -> None:
     this = Attempt.objects.filter(pk=attempt.pk)
     if this.filter(unleased(), due_at__isnull=False).update(due_at=now):
         dispatch.work_on(attempt.gateway, this)
+        _finish_hold(attempt)
+
+
+def _finish_hold(page: Attempt) -> None:
+    """Money that turns out to be held takes a second call, to capture or release it."""
+    if in_flight.only_holds(page):
+        dispatch.work_on(page.gateway, Attempt.objects.filter(pk=page.pk, code=Outcome.HELD))
+
+
+def _payable(account: Account, invoice_id: UUID | None) -> Invoice | None:
+    invoice = account.get(Invoice, invoice_id) if invoice_id else None
+    if invoice and not invoice.is_open:
+        raise NothingToPay
+    if invoice and in_flight.charge_under_way(account, invoice):
+        raise ChargeUnderWay
+    return invoice
+
+
+def _earlier_pages(account: Account, invoice: Invoice | None) -> list[Attempt]:
+    """Those that the customer was sent to. One that is still being opened, as on a double click, is given up."""
+    pages = in_flight.open_pages(account, invoice) if invoice else []
+    for page in pages:
+        if not page.url:
+            calls.abandon_page(account, page)
+    return [page for page in pages if page.url]
+
+
+def _is_in_time(account: Account, page: Attempt) -> bool:
+    return page.state == Attempt.State.OPEN and page.expires_at is not None and account.now < page.expires_at
+
+
+def _lead_back(account: Account, page: Attempt, consent: Consent | None) -> str:
+    """What the customer has just said about keeping the card replaces what they said before."""
+    if page.purpose != Purpose.PAY:
+        page.consent_id = account.add(consent).id if consent else None
+    return page.url
 
 
 def _already_open(
     account: Account, invoice: Invoice | None, purpose: Purpose, trial: tuple[Plan, int] | None
-) -> str:
+) -> Attempt | None:
     wanted = (invoice.id, invoice.balance) if invoice else (None, 0)
     wanted_trial = (trial[0].id, trial[1]) if trial else (None, 1)
     for page in account.rows(Attempt):
@@ -113,10 +163,18 @@ def _already_open(
             page.trial_plan_id,
             page.trial_quantity,
         ) == wanted_trial
-        fresh = page.state == Attempt.State.OPEN and account.now - page.created_at < REUSABLE_FOR
+        fresh = page.url and _is_in_time(account, page) and account.now - page.created_at < REUSABLE_FOR
         if same and fresh and page.purpose == purpose and (page.consent_id or purpose == Purpose.PAY):
-            return page.url
-    return ""
+            return page
+    return None
+
+
+def _limit_tries(account: Account) -> None:
+    recent = Attempt.objects.filter(
+        customer=account.customer, kind=Attempt.Kind.PAGE, created_at__gt=account.now - timedelta(hours=1)
+    )
+    if recent.count() >= MOST_IN_AN_HOUR:
+        raise TooManyTries
 
 
 def _add_page(account: Account, invoice: Invoice | None, purpose: Purpose, return_url: str) -> Attempt:
@@ -124,11 +182,7 @@ def _add_page(account: Account, invoice: Invoice | None, purpose: Purpose, retur
     gateway = registry.name_for(account.customer.currency, avoiding=down)
     if gateway is None or is_copy():
         raise GatewayUnavailable
-    recent = Attempt.objects.filter(
-        customer=account.customer, kind=Attempt.Kind.PAGE, created_at__gt=account.now - timedelta(hours=1)
-    )
-    if recent.count() >= MOST_IN_AN_HOUR:
-        raise TooManyTries
+    _limit_tries(account)
     subscription = holdings.subscription_of(account, invoice) if invoice else None
     with translation.override(account.customer.language):
         description = gettext("Saving a card: %(seller)s") % {
@@ -140,6 +194,7 @@ def _add_page(account: Account, invoice: Invoice | None, purpose: Purpose, retur
         gateway=gateway,
         description=description,
         return_url=return_url,
+        hold=invoice is not None and not registry.gateway(gateway).shuts_pages,
         kind=Attempt.Kind.PAGE,
         state=Attempt.State.OPEN,
         purpose=purpose,

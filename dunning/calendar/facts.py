@@ -71,7 +71,7 @@ class Debt:
     tries: Sequence[Try] = ()
     notices: Sequence[Notice] = ()
     pages: Sequence[Page] = ()
-    # A gateway was asked about a page, and could not say.
+    # A page holds money for it, or a gateway was asked about one and could not say.
     maybe_paid: bool = False
     holds: Sequence[Pause] = ()
     # The last day for which every bank transfer is known; None if statements play no part.

@@ -20,6 +20,13 @@ EXCUSED = """
             OR attempt.state = 'not_sent' AND attempt.finished_at > %(cutoff)s - interval '2 hours'
             OR attempt.kind = 'page' AND attempt.created_at > %(cutoff)s - interval '1 hour'
         )
+    ) OR EXISTS (
+        -- Money in flight for an invoice that has been closed would pay this one.
+        SELECT FROM payments_attempt attempt JOIN invoices_invoice closed ON closed.id = attempt.invoice_id
+        WHERE attempt.customer_id = invoice.customer_id AND closed.status <> 'open' AND (
+            attempt.state IN ('in_doubt', 'open') OR attempt.state <> 'succeeded' AND attempt.finished_at > %(cutoff)s
+        )
+        OFFSET 0
     )
 """
 

@@ -18,8 +18,8 @@ MOST_REFUSED_PAGES = 2
 def attempts_in_doubt(moment: Moment) -> Trouble | None:
     long_ago = moment.now - PATIENCE
     unsettled = Attempt.objects.filter(
-        Q(state=Attempt.State.IN_DOUBT, first_sent_at__lte=long_ago)
-        | Q(state=Attempt.State.OPEN, expires_at__lte=long_ago),
+        Q(expires_at=None, first_sent_at__lte=long_ago) | Q(expires_at__lte=long_ago),
+        state__in=[Attempt.State.IN_DOUBT, Attempt.State.OPEN],
         due_at__isnull=False,
     )
     return among(unsettled, since="first_sent_at", naming="customer__external_id")

@@ -22,8 +22,14 @@ class Outcome(StrEnum):
     PREPARED = "prepared"
     # A hosted page is waiting for the payer.
     OPEN = "open"
+    # A hosted page was paid, and the money waits on the payer's card for `capture` or `release`.
+    HELD = "held"
     # A hosted page was left unpaid.
     EXPIRED = "expired"
+
+
+# The code of an EXPIRED page that was paid, and whose money went back to the payer without being taken.
+RELEASED = "released"
 
 
 class Advice(StrEnum):
@@ -82,6 +88,7 @@ class Order:
     lines: tuple[ReceiptLine, ...]  # positive, and adding up to `amount`
     callback_url: str
     return_url: str = ""
+    hold: bool = False  # its page only holds the money; asked of a gateway without `shuts_pages`
 
 
 @dataclass(frozen=True)
@@ -206,6 +213,8 @@ class Gateway(ABC):
     charges_in_two_steps = False
     # How long `charge` may be repeated with the same order without charging twice; None if never.
     replay_window: timedelta | None = None
+    # A gateway that cannot shut an unpaid page must honour `Order.hold`, and have `capture` and `release`.
+    shuts_pages = True
     acknowledgement = ("text/plain", b"OK")
     # Without lists, reconciliation can only check known orders one by one, with `find_payments`.
     lists_payments = False
@@ -247,12 +256,20 @@ class Gateway(ABC):
 
     @abstractmethod
     def resolve_page(self, order: Order, purpose: Purpose, trace: Trace, *, close: bool) -> Result:
-        """Find out what became of a page: OPEN, SUCCEEDED, DECLINED, EXPIRED or IN_DOUBT.
+        """Find out what became of a page: OPEN, HELD, SUCCEEDED, DECLINED, EXPIRED or IN_DOUBT.
 
         With `close`, an unpaid page is shut if the gateway allows it; if it does and that fails, the answer
         is IN_DOUBT. DECLINED and EXPIRED may be asked about again after a callback, since some gateways let
         the payer try once more.
         """
+
+    def capture(self, order: Order, purpose: Purpose, trace: Trace) -> Result:
+        """Take the money that a page holds: SUCCEEDED, or IN_DOUBT to be asked about again. Harmless to repeat."""
+        return Result(Outcome.IN_DOUBT, detail="This gateway holds no money.")
+
+    def release(self, order: Order, trace: Trace) -> Result:
+        """Give back the money that a page holds: EXPIRED, or IN_DOUBT. It never undoes a capture."""
+        return Result(Outcome.IN_DOUBT, detail="This gateway holds no money.")
 
     @abstractmethod
     def read_callback(self, callback: Callback) -> Hint:

@@ -13,6 +13,7 @@ from urllib.parse import quote
 from core.money import to_minor, to_text
 from payments.gateways import declines, remote, trouble
 from payments.gateways.base import (
+    RELEASED,
     Callback,
     Decline,
     ForgedCallback,
@@ -43,11 +44,13 @@ SENDERS = (
     ),
     *(f"2a02:5180:0:{part}::/64" for part in ("1509", "2655", "1533", "2669")),
 )
+_HOLD_ENDED = ("canceled_by_merchant", "expired_on_capture")
 _REFUND_STATES = {"succeeded": RefundState.SUCCEEDED, "canceled": RefundState.FAILED}
 
 
 class YooKassa(remote.RemoteGateway):
     replay_window = timedelta(hours=23)
+    shuts_pages = False
     lists_payments = True
     ids_can_be_tokens = True
     # Every id goes, since the id of the payment that saved a card is also its token.
@@ -130,16 +133,25 @@ class YooKassa(remote.RemoteGateway):
         if purpose is Purpose.SAVE:
             is_held = payment["status"] == "waiting_for_capture"
             if is_held:
-                self._post(f"/payments/{payment['id']}/cancel", f"{order.key}-release", {})
-            if is_held or result.code in ("canceled_by_merchant", "expired_on_capture"):
+                self._post(f"{_path(payment['id'])}/cancel", f"{order.key}-release", {})
+            if is_held or result.code in _HOLD_ENDED:
                 return remote.card_saved(result.reference, _card(payment))
             if result.outcome is Outcome.SUCCEEDED:
                 raise GatewayError("The hold that checked the card was captured. Refund it in the cabinet.")
-        if result.outcome is Outcome.NOT_SENT or result.code == "expired_on_confirmation":
-            return Result(Outcome.EXPIRED, result.reference, code=result.code)
-        if result.outcome is Outcome.SUCCEEDED and purpose is Purpose.PAY_AND_SAVE:
-            return replace(result, card=_card(payment))
-        return result
+        if order.hold and payment["status"] == "waiting_for_capture":
+            return Result(Outcome.HELD, result.reference)
+        return self._page_result(order, purpose, payment)
+
+    @trouble.asks_about_order
+    def capture(self, order: Order, purpose: Purpose, trace: Trace) -> Result:
+        # With no amount it takes all that is held, under the receipt that the page was opened with.
+        payment = self._post(f"{_path(trace.reference)}/capture", f"{order.key}-capture", {})
+        return self._page_result(order, purpose, payment)
+
+    @trouble.asks_about_order
+    def release(self, order: Order, trace: Trace) -> Result:
+        payment = self._post(f"{_path(trace.reference)}/cancel", f"{order.key}-release", {})
+        return self._page_result(order, Purpose.PAY, payment)
 
     @trouble.reads_callback
     def read_callback(self, callback: Callback) -> Hint:
@@ -197,7 +209,7 @@ class YooKassa(remote.RemoteGateway):
     def _payment_request(self, order: Order) -> Json:
         body: Json = {
             "amount": {"value": to_text(order.amount), "currency": order.currency},
-            "capture": True,
+            "capture": not order.hold,
             "description": order.description[:128],
             "metadata": {"dozhim_key": order.key},
         }
@@ -216,8 +228,18 @@ class YooKassa(remote.RemoteGateway):
             return declines.failure(declines.YOOKASSA, reason, reference)
         return Result(Outcome.IN_DOUBT, reference, code=status)
 
+    def _page_result(self, order: Order, purpose: Purpose, payment: Json) -> Result:
+        result = self._result(order, payment)
+        if result.code in _HOLD_ENDED:
+            return Result(Outcome.EXPIRED, result.reference, code=RELEASED, detail=result.code)
+        if result.outcome is Outcome.NOT_SENT or result.code == "expired_on_confirmation":
+            return Result(Outcome.EXPIRED, result.reference, code=result.code)
+        if result.outcome is Outcome.SUCCEEDED and purpose is Purpose.PAY_AND_SAVE:
+            return replace(result, card=_card(payment))
+        return result
+
     def _payment(self, payment_id: str) -> Any:
-        return self._connection.call("GET", f"/payments/{quote(payment_id, safe='')}")
+        return self._connection.call("GET", _path(payment_id))
 
     def _post(self, path: str, key: str, body: Json) -> Any:
         try:
@@ -235,6 +257,10 @@ class YooKassa(remote.RemoteGateway):
             if not page.get("next_cursor"):
                 return
             query["cursor"] = page["next_cursor"]
+
+
+def _path(payment_id: str) -> str:
+    return f"/payments/{quote(payment_id, safe='')}"
 
 
 def _between(name: str, start: datetime, end: datetime) -> dict[str, str]:

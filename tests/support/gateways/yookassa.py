@@ -8,6 +8,7 @@ from tests.support.gateways.gateway import Card, Delivery, FakeGateway
 from tests.support.gateways.server import Rejection, Reply
 
 STATUSES = {"new": "pending", "processing": "pending", "held": "waiting_for_capture", "paid": "succeeded"}
+HOLD_LASTS = timedelta(days=7)
 COMPARISONS = {"gte": operator.ge, "gt": operator.gt, "lte": operator.le, "lt": operator.lt}
 
 
@@ -46,6 +47,7 @@ class FakeYooKassa(FakeGateway):
         ("POST", "/payments", "charge", "create_payment"),
         ("GET", "/payments", "read", "list_payments"),
         ("GET", "/payments/([^/]+)", "read", "get_payment"),
+        ("POST", "/payments/([^/]+)/capture", "capture", "capture_payment"),
         ("POST", "/payments/([^/]+)/cancel", "cancel", "cancel_payment"),
         ("POST", "/refunds", "refund", "create_refund"),
         ("GET", "/refunds", "read", "list_refunds"),
@@ -133,6 +135,14 @@ class FakeYooKassa(FakeGateway):
     def list_payments(self, request):
         return self.listing(request, [self.show(payment) for payment in self.payments.values()])
 
+    def capture_payment(self, request, payment_id):
+        payment = self.payments[payment_id]
+        require(payment.status == "held", "payment_id", "Only a held payment can be captured")
+        assert not request.json, "a part capture is not faked"
+        payment.status, payment.paid_at = "paid", self.clock()
+        self.announce_payment(payment)
+        return self.show(payment)
+
     def cancel_payment(self, request, payment_id):
         payment = self.payments[payment_id]
         require(payment.status == "held", "payment_id", "Only a held payment can be cancelled")
@@ -185,6 +195,9 @@ class FakeYooKassa(FakeGateway):
             if page.payment.status == "new" and not self.is_open(page):
                 page.payment.status, page.payment.code = "expired", "expired_on_confirmation"
                 self.announce_payment(page.payment)
+            elif page.payment.status == "held" and self.clock() >= page.payment.paid_at + HOLD_LASTS:
+                page.payment.status, page.payment.code = "expired", "expired_on_capture"
+                self.announce_payment(page.payment)
 
     def submit(self, page, saves_card):
         page.status, card = "done", None
@@ -226,6 +239,8 @@ class FakeYooKassa(FakeGateway):
                 "captured_at": stamp(payment.paid_at),
                 "income_amount": money(payment.amount - payment.fee),
             }
+        if status == "waiting_for_capture":
+            shown["expires_at"] = stamp(payment.paid_at + HOLD_LASTS)
         if status == "canceled":
             shown["cancellation_details"] = {"party": "payment_network", "reason": payment.code}
         if status == "pending" and payment.id in self.pages:

@@ -1,0 +1,144 @@
+"""The guard against taking the same money twice: which charges and payment pages may yet pay an invoice.
+
+An attempt names the invoice that it was made for, but that invoice may be voided before the gateway answers, as by
+a discount or by cancelling and subscribing again. So everything here asks where the money would land today.
+"""
+
+from enum import Enum, auto
+
+from core.nudges import Queue, nudge
+from customers.batch import Account
+from invoices import ledger
+from invoices.models import Invoice
+from payments import registry
+from payments.gateways.base import Outcome
+from payments.models import Attempt
+from subscriptions import holdings
+from subscriptions.models import Subscription
+
+State = Attempt.State
+
+
+class Verdict(Enum):
+    """What to do with money that a page holds."""
+
+    CAPTURE = auto()
+    RELEASE = auto()
+    WAIT = auto()
+
+
+def standing_invoices(account: Account, attempt: Attempt) -> list[Invoice]:
+    """The attempt's invoice while it is open, or else the open ones that took its place, the likeliest first."""
+    assert attempt.invoice_id
+    own = account.get(Invoice, attempt.invoice_id)
+    if own.is_open:
+        return [own]
+    if own.status == Invoice.Status.PAID:
+        return []
+    unpaid = ledger.open_invoices(account)
+    if reissued := [invoice for invoice in unpaid if invoice.chase_id == own.chase_id]:
+        return reissued
+    if not attempt.subscription_id:
+        return []
+    then = account.get(Subscription, attempt.subscription_id)
+    of_the_plan = [
+        invoice
+        for invoice in unpaid
+        if (now := holdings.subscription_of(account, invoice)) and now.plan_id == then.plan_id
+    ]
+    return sorted(of_the_plan, key=lambda invoice: invoice.title != own.title)
+
+
+def still_owed(account: Account, attempt: Attempt) -> Invoice | None:
+    """The open invoice that asks for just what the attempt would take: the same sum, for the same thing."""
+    assert attempt.invoice_id
+    ordered = (account.get(Invoice, attempt.invoice_id).title, attempt.amount)
+    return next((i for i in standing_invoices(account, attempt) if (i.title, i.balance) == ordered), None)
+
+
+def attempts(account: Account, invoice: Invoice) -> list[Attempt]:
+    """The unfinished charges and pages whose money would reach this invoice."""
+    return [
+        attempt
+        for attempt in account.rows(Attempt)
+        if attempt.state in (State.QUEUED, State.IN_DOUBT, State.OPEN) and _reaches(account, attempt, invoice)
+    ]
+
+
+def charge_under_way(account: Account, invoice: Invoice) -> bool:
+    """Whether a saved card is being charged, or money that a page holds is being captured."""
+    return any(attempt.is_unresolved_charge for attempt in attempts(account, invoice))
+
+
+def open_pages(account: Account, invoice: Invoice) -> list[Attempt]:
+    return [attempt for attempt in attempts(account, invoice) if attempt.state == State.OPEN]
+
+
+def maybe_paid(account: Account, invoice: Invoice) -> bool:
+    """Whether a page holds money for it, or a gateway was asked about one and could not say."""
+    return any(attempt.maybe_paid for attempt in attempts(account, invoice))
+
+
+def awaits_verdict(account: Account, invoice: Invoice) -> bool:
+    """Whether it may turn out to be paid already, so that nobody may be threatened over it."""
+    return charge_under_way(account, invoice) or maybe_paid(account, invoice)
+
+
+def only_holds(page: Attempt) -> bool:
+    """Whether paying this page takes no money until we capture it."""
+    return bool(page.request.get("hold"))
+
+
+def can_take_money(attempt: Attempt) -> bool:
+    """Whether it may take money, or may have, with no further word from us."""
+    return attempt.state == State.IN_DOUBT or (attempt.state == State.OPEN and not only_holds(attempt))
+
+
+def is_held(page: Attempt) -> bool:
+    """Whether the gateway's last answer was that the payer's money is held."""
+    return page.code == Outcome.HELD
+
+
+def verdict_on_hold(account: Account, page: Attempt) -> Verdict:
+    invoice = None if page.finished_at else still_owed(account, page)
+    if invoice is None:
+        return Verdict.RELEASE
+    others = [other for other in attempts(account, invoice) if other is not page]
+    if any(other.state == State.OPEN and can_take_money(other) for other in others):
+        # The customer has since been sent to a page at another gateway.
+        return Verdict.RELEASE
+    # A charge that is still queued for the page's own, voided invoice is about to be dropped.
+    others += [a for a in account.rows(Attempt) if a.invoice_id == page.invoice_id and a is not page]
+    return Verdict.WAIT if any(other.is_unresolved_charge for other in others) else Verdict.CAPTURE
+
+
+def wake_holds(account: Account) -> None:
+    """Held money waits for a charge to end, and one just has."""
+    for page in account.rows(Attempt):
+        if page.due_at and is_held(page):
+            page.due_at = account.now
+            nudge(Queue.GATEWAYS)
+
+
+def shut_needless_pages(account: Account) -> None:
+    """Have a page shut as soon as its sum is not owed, whether it was paid in another way, changed or voided."""
+    for page in account.rows(Attempt):
+        is_payable = page.state == State.OPEN and page.expires_at and page.expires_at > account.now
+        if not (is_payable and page.invoice_id) or still_owed(account, page):
+            continue
+        if registry.gateway_or_stand_in(page.gateway).shuts_pages:
+            page.expires_at = page.due_at = account.now
+            nudge(Queue.GATEWAYS)
+
+
+def _reaches(account: Account, attempt: Attempt, invoice: Invoice) -> bool:
+    if attempt.invoice_id == invoice.id:
+        return True
+    if attempt.invoice_id is None or attempt.state == State.QUEUED:
+        # A charge that has not left is dropped once its own invoice is closed.
+        return False
+    if not can_take_money(attempt):
+        return still_owed(account, attempt) == invoice
+    standing = standing_invoices(account, attempt)
+    # With no invoice of its own left, the money would be credit, and credit pays any invoice.
+    return invoice in standing if standing else invoice.is_open
