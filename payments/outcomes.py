@@ -23,8 +23,8 @@ from payments.breaker import GATEWAY_TROUBLE
 from payments.calls import FIRST_POLL, PAGE_IN_DOUBT, drop
 from payments.gateways.base import RELEASED, Advice, Decline, Outcome, Result
 from payments.models import Attempt, Card, Consent, Payment
-from subscriptions import holdings, lifecycle, states
-from subscriptions.models import Collection, Subscription
+from subscriptions import holdings, lifecycle
+from subscriptions.models import Collection
 
 logger = logging.getLogger(__name__)
 
@@ -150,11 +150,7 @@ def _collect(account: Account, attempt: Attempt, result: Result) -> None:
         attempt.subscription_id = renewed.id
     if result.card and attempt.consent_id:
         cards.save(account, attempt.gateway, result.card, account.get(Consent, attempt.consent_id))
-        if attempt.subscription_id:
-            subscription = account.get(Subscription, attempt.subscription_id)
-            if subscription.collection == Collection.LINK:
-                with states.announcing(account, subscription):
-                    subscription.collection = Collection.CARD
+        cards.use_for(account, [attempt.subscription_id])
         if attempt.trial_plan_id:
             _start_trial(account, attempt)
     elif result.card:
@@ -193,6 +189,7 @@ def _start_trial(account: Account, attempt: Attempt) -> None:
     with suppress(Refusal):
         if lifecycle.gets_trial(account, plan):
             lifecycle.subscribe(account, plan, collection=Collection.CARD, quantity=attempt.trial_quantity)
+    cards.use_for(account, [s.id for s in holdings.live_subscriptions(account) if s.plan_id == plan.id])
 
 
 def _note_failure(account: Account, attempt: Attempt, result: Result) -> None:

@@ -264,7 +264,7 @@ def test_nobody_is_suspended_or_offered_another_page_until_the_gateway_says_they
     assert (anna.status, anna.letters) == ("past_due", letters)
     alarms = {finding.name for finding in watchdog.findings(clock.now())}
     assert alarms == {"attempts_in_doubt", "staff_tasks_waiting"}
-    with pytest.raises(pages.ChargeUnderWay):
+    with questions_about_pages_time_out(), pytest.raises(pages.ChargeUnderWay):
         open_page(anna)
 
     story.run_to("03-04 13:30")
