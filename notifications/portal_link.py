@@ -30,7 +30,9 @@ def request(account: Account, address: str = "") -> None:
     )
     if recent.count() < MOST_IN_AN_HOUR:
         minute = int(account.now.timestamp()) // 60
-        queue_letter(account, KIND, account.customer.id, occasion=f"{minute}-{reader}")
+        # A change of contacts may have ended the link that was sent a moment ago.
+        contacts = links.mark(" ".join(account.customer.contacts))
+        queue_letter(account, KIND, account.customer.id, occasion=f"{minute}-{contacts}-{reader}")
 
 
 def compose(account: Account, message: Message) -> Letter | Skip:

@@ -11,7 +11,7 @@ from api import lookups, replies
 from api.base import key_of
 from api.paging import Page, Paging, page, read_page
 from core import clock
-from customers import locking
+from customers import links, locking
 from customers.batch import SYSTEM
 from customers.models import Customer, TimelineEntry
 from dunning import forecast
@@ -38,14 +38,14 @@ class Happening(replies.Reply):
 
 @router.get("/customers/{path:id}/messages", response=Page[Letter])
 def list_letters(request: HttpRequest, id: str, paging: Query[Paging]) -> dict[str, Any]:
-    """The letters that were sent. A read-only key does not see the portal links in them."""
+    """The letters that were sent. A read-only key does not see the keys in their links."""
     sent = Message.objects.filter(customer=lookups.customer(id), status=Message.Status.SENT).defer("html")
 
     def describe(message: Message) -> dict[str, Any]:
         letter = {name: getattr(message, name) for name in Letter.model_fields}
         if key_of(request).read_only:
-            # Whoever holds a portal link can change the subscription.
-            letter["text"] = re.sub(r"(/portal/enter/)\S+", r"\1…", message.text)
+            # Whoever holds the key in a link can act as the customer.
+            letter["text"] = links.without_keys(message.text)
         return letter
 
     return page(sent, paging, describe, by="sent_at")

@@ -2,6 +2,8 @@ from importlib import import_module
 
 from django.db import connection
 
+from backoffice.backfills import export
+from core import clock
 from customers.models import Customer
 from tests.support import b2b
 from tests.support.exchange_files import PAYER_INN
@@ -52,6 +54,14 @@ def test_an_inn_that_somebody_typed_does_not_keep_its_holder_out(story, signed_i
     for subscriber in (first, second):
         save(signed_in(subscriber), PAYER_INN)
     assert second.customer.inn == PAYER_INN
+
+
+def test_typing_an_inn_does_not_put_its_transfers_in_the_export(story, signed_in):
+    anna = story.customer()
+    save(signed_in(anna), PAYER_INN)
+    story.jump_to("02-02")
+    b2b.upload("02-01", "02-01", b2b.credit("02-01", 2000, "Оплата за подписку"))
+    assert export.collect(anna.id, now=clock.now())["payments.banktransfer"] == []
 
 
 def test_the_migration_trusts_a_stored_inn_only_if_the_customer_cannot_have_typed_it(story):

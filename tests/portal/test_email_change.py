@@ -1,11 +1,15 @@
 """A new address is confirmed from that address, and announced to the old one."""
 
+from datetime import timedelta
+
 import pytest
 from django.core import mail
 
+from backoffice.backfills import anonymising
 from core import clock
 from customers.links import portal_url
 from tests.portal.browsing import Tab, letters_to, link_sent_to
+from tests.story import everything_stored
 
 OLD, NEW = "c1@example.com", "new@example.com"
 
@@ -67,3 +71,21 @@ def test_a_read_only_key_cannot_confirm(story, reader, anna):
     ask_for(story, anna, NEW)
     token = link_sent_to(NEW).rpartition(":")[2]
     assert token not in str(reader.items("/customers/c1/messages"))
+
+
+def test_the_new_address_takes_over_signing_in_at_once(story, anna):
+    overtaken = portal_url(anna.id, clock.now() - timedelta(hours=1))
+    Tab(overtaken).press("Email me a link")
+    story.tick()
+    old_link = link_sent_to(OLD)
+    ask_for(story, anna, NEW)
+    Tab(link_sent_to(NEW)).press("Confirm the address")
+    Tab(old_link).press("Email me a link")
+    story.tick()
+    assert Tab(link_sent_to(NEW)).offers("Change the details")
+
+
+def test_anonymising_erases_an_address_that_was_only_asked_for(story, anna):
+    ask_for(story, anna, NEW)
+    anonymising.anonymise(anna.id, now=clock.now(), actor="test")
+    assert [table for table, row in everything_stored() if NEW in row or OLD in row] == []
