@@ -7,6 +7,8 @@ from importlib import import_module
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
+from core.guards import refuse_useless_mail
+
 
 def main() -> None:
     # `up` creates what the settings are read from, so it has to start before Django loads them.
@@ -24,6 +26,7 @@ def main() -> None:
 def _require_settings() -> None:
     try:
         import_module(os.environ["DJANGO_SETTINGS_MODULE"])
+        refuse_useless_mail()
     except ImproperlyConfigured as error:
         sys.exit(
             f"{error}\nSettings come from the environment, then from $BILLING_HOME/env (by default var/env). "

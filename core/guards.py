@@ -1,17 +1,20 @@
 """Checks that the database and the mail server are ones this process may use."""
 
 from collections.abc import Sequence
+from email.utils import parseaddr
 from typing import Any
 
 from django.conf import settings
 from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
+from django.core.mail.backends import console, dummy, locmem, smtp
+from django.core.mail.message import sanitize_address
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
+from django.utils.module_loading import import_string
 
-_DELIVERING_NOTHING = {
-    f"django.core.mail.backends.{name}.EmailBackend" for name in ("console", "dummy", "filebased", "locmem")
-}
+# The backend that writes to files is a kind of the console's.
+_DELIVERING_NOTHING = (console.EmailBackend, dummy.EmailBackend, locmem.EmailBackend)
 
 
 def refuse_other_mode(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:
@@ -44,13 +47,29 @@ def check_case_folding(databases: Sequence[str] | None = None, **kwargs: Any) ->
     return []
 
 
-def check_mail_server(**kwargs: Any) -> list[checks.CheckMessage]:
-    if settings.SANDBOX or settings.EMAIL_BACKEND not in _DELIVERING_NOTHING:
-        return []
-    return [
-        checks.Error(
-            "EMAIL_URL names no mail server, so customers would be suspended after warnings that reached nobody.",
-            hint="Set it to an SMTP address, such as smtp+tls://user:password@mail.example.com:587.",
-            id="core.E002",
+def refuse_useless_mail() -> None:
+    """Runs as Django starts. A system check would not do: gunicorn runs none, and commands can skip them."""
+    if settings.SANDBOX:
+        return
+    backend = import_string(settings.EMAIL_BACKEND)
+    if issubclass(backend, _DELIVERING_NOTHING) or (
+        issubclass(backend, smtp.EmailBackend) and not settings.EMAIL_HOST
+    ):
+        raise ImproperlyConfigured(
+            "EMAIL_URL names no mail server, so customers would be suspended after warnings that reached nobody. "
+            "Set it to an SMTP address, such as smtp+tls://user:password@mail.example.com:587."
         )
-    ]
+    if not _is_sender(settings.DEFAULT_FROM_EMAIL):
+        raise ImproperlyConfigured(
+            'BILLING_FROM_EMAIL must be one address, such as billing@example.com or "Name" <billing@example.com>. '
+            "The domain may be international, but the part before the @ must be ASCII."
+        )
+
+
+def _is_sender(sender: str) -> bool:
+    try:
+        sanitize_address(sender, settings.DEFAULT_CHARSET)
+    except ValueError:
+        return False
+    name, _, domain = parseaddr(sender)[1].rpartition("@")
+    return bool(name and domain) and name.isascii()

@@ -31,16 +31,6 @@ def test_the_deployment_check_is_clean():
     )
 
 
-@pytest.mark.parametrize("url", ["dummymail://", "consolemail://", "memorymail://", "filemail:////dev/null"])
-def test_mail_that_reaches_nobody_fails_the_deployment_check(url):
-    status, output = manage("check", "--deploy", EMAIL_URL=url)
-    assert (status, "core.E002" in output) == (1, True)
-
-
-def test_live_mode_can_still_be_tried_with_no_mail_server():
-    assert manage("check", EMAIL_URL="dummymail://")[0] == 0
-
-
 @pytest.mark.parametrize("name", ["BILLING_SECRET_KEY", "BILLING_ENCRYPTION_KEYS"])
 @pytest.mark.parametrize("value", [None, "", "short"])
 def test_it_does_not_start_without_its_secrets(name, value):
