@@ -1,13 +1,11 @@
 """The morning email to each account manager who has something to do."""
 
-import traceback
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.core.mail import EmailMessage
 from django.db.models import Exists, OuterRef, Q
 from django.urls import reverse
 from django.utils import translation
@@ -19,6 +17,7 @@ from backoffice.roles import Role
 from core.models import load_workdays
 from core.phrases import show_date, show_money
 from customers.models import Customer, StaffTask
+from notifications import staff_mail
 from payments.bank import queue
 
 SENT_FROM = time(9)
@@ -54,17 +53,15 @@ def _send_to(manager: User, now: datetime) -> int:
     sent, error = 0, ""
     with translation.override(settings.LANGUAGE_CODE):
         if sections := list(_sections(manager, now.date())):
-            email = EmailMessage(
-                subject=_("Your desk for %(date)s") % {"date": show_date(now.date())},
-                body="\n\n".join([*sections, settings.BILLING_URL + reverse("admin:index")]),
-                to=[manager.email],
-                headers={"Auto-Submitted": "auto-generated"},
-            )
+            subject = _("Your desk for %(date)s") % {"date": show_date(now.date())}
+            body = "\n\n".join([*sections, settings.BILLING_URL + reverse("admin:index")])
             try:
-                sent = email.send()
-            except Exception as failure:
-                # One bad mailbox must not keep the others waiting; `send` raises it afterwards.
-                error = "".join(traceback.format_exception_only(failure)).strip()
+                staff_mail.send(subject, body, [manager.email])
+                sent = 1
+            except staff_mail.NotSent as failure:
+                # One failure must not keep the others waiting; `send` raises it afterwards. A mailbox that does
+                # not exist has a task instead, since trying again would not help.
+                error = "" if failure.no_such_mailbox else str(failure)
     outcome = {"day": now.date(), "error": error, "failed_at": now if error else None}
     Digest.objects.update_or_create(manager=manager, defaults=outcome)
     return sent

@@ -11,20 +11,22 @@ from benchmarks.population import LAST_DAY, MIXED_SIZE
 from benchmarks.stand_ins import set_clock
 from core.workdays import DAY
 from customers.models import TimelineEntry
-from notifications.models import Event, Message
+from notifications.models import Delivery, Event, Message
 from reports.journal import catching_up, noticing
 
 CUSTOMERS_TO_A_MANAGER = 1000
 
 # All the books are copied. Of the logs, only what is recent or still matters.
+_LETTERS = f"""
+    queued_at > '{LAST_DAY - 20 * DAY}' OR kind = 'final_warning' OR customer_id IN (
+        SELECT customer_id FROM invoices_invoice WHERE status = 'open'
+    )
+"""
 _RECENT: dict[type[Model], str] = {
     TimelineEntry: f"at > '{LAST_DAY - 30 * DAY}'",
     Event: f"at > '{LAST_DAY - 7 * DAY}'",
-    Message: f"""
-        queued_at > '{LAST_DAY - 20 * DAY}' OR kind = 'final_warning' OR customer_id IN (
-            SELECT customer_id FROM invoices_invoice WHERE status = 'open'
-        )
-    """,
+    Message: _LETTERS,
+    Delivery: f"message_id IN (SELECT id FROM notifications_message WHERE {_LETTERS})",
 }
 
 

@@ -6,7 +6,6 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.core.mail import EmailMessage
 from django.db.models import Min, Q
 from django.urls import reverse
 from django.utils import translation
@@ -17,6 +16,7 @@ from core.leases import lease
 from core.phrases import show_date, show_money
 from customers import locking
 from customers.seller import load_seller_details
+from notifications import staff_mail
 from payments.disputes import course
 from payments.models import Dispute
 
@@ -32,7 +32,7 @@ def send_next() -> Counter[str]:
         error = ""
         try:
             with translation.override(settings.LANGUAGE_CODE):
-                _email(leased, clock.now()).send()
+                _remind(leased, clock.now())
         except Exception as failure:
             logger.exception("The reminder of dispute %s was not sent", leased.id)
             error = repr(failure)
@@ -61,7 +61,7 @@ def _recipients(dispute: Dispute) -> list[str]:
     return addresses or [address for address in [load_seller_details()["email"]] if address]
 
 
-def _email(dispute: Dispute, now: datetime) -> EmailMessage:
+def _remind(dispute: Dispute, now: datetime) -> None:
     facts = {
         "customer": " ".join(dispute.customer.name.split()),
         "amount": show_money(dispute.amount, dispute.customer.currency),
@@ -79,9 +79,4 @@ def _email(dispute: Dispute, now: datetime) -> EmailMessage:
         _("Download the evidence, send it to the gateway, and mark it as sent to stop these reminders:"),
         settings.BILLING_URL + reverse("admin:payments_dispute_change", args=[dispute.pk]),
     ]
-    return EmailMessage(
-        subject % facts,
-        "\n\n".join(lines),
-        to=_recipients(dispute),
-        headers={"Auto-Submitted": "auto-generated"},
-    )
+    staff_mail.send(subject % facts, "\n\n".join(lines), _recipients(dispute))

@@ -14,7 +14,7 @@ from customers.batch import SYSTEM, Account, Batch
 from customers.models import StaffTask
 from dunning import cases, seller_gaps
 from dunning.calendar import holding
-from dunning.holds import ASK, CLAIMED, EXTENDED, PROMISED
+from dunning.holds import ASK, CLAIMED, EXTENDED, PROMISED, UNWARNED
 from dunning.models import Case, Hold
 from invoices import ledger
 from invoices.models import Invoice
@@ -62,7 +62,14 @@ def note(account: Account, subscription: Subscription | None, invoice: Invoice, 
     unannounced = (holding.STATEMENT, holding.APPROVAL, cases.REVIEW, seller_gaps.HOLD)
     if reason in unannounced and reason != case.held_for:
         account.record(WAITING, number=invoice.eventual_number, hold=reason)
-    _show(account, subscription, case, reason, urgent=bool(for_access))
+    _show(account, case, reason, urgent=bool(for_access))
+    if subscription and reason in (holding.STATEMENT, holding.APPROVAL):
+        plan = holdings.plan(account, subscription.plan_id).name
+        # Also beside a missing statement, since staff can approve a suspension without one.
+        if for_access and cases.is_unwarned(account, invoice):
+            staff_tasks.raise_task(account, UNWARNED, subscription.id, blocking=True, plan=plan)
+        elif reason == holding.APPROVAL and account.customer.ask_before_suspending:
+            staff_tasks.raise_task(account, ASK, subscription.id, blocking=True, plan=plan)
 
 
 def holds_ending(account: Account, invoice: Invoice) -> bool:
@@ -70,21 +77,16 @@ def holds_ending(account: Account, invoice: Invoice) -> bool:
     invoice unseen. Staff are shown why."""
     debt = replace(cases.debt_of(account, invoice), needs_approval=False, approved=False)
     reason = holding.access_held_for(debt, account.batch.shared(load_workdays), account.today)
-    _show(account, None, cases.case_for(account, invoice), reason, urgent=True)
+    _show(account, cases.case_for(account, invoice), reason, urgent=True)
     return bool(reason)
 
 
-def _show(
-    account: Account, subscription: Subscription | None, case: Case, reason: str, *, urgent: bool
-) -> None:
+def _show(account: Account, case: Case, reason: str, *, urgent: bool) -> None:
     case.held_for = reason
     if reason:
         case.last_held_on = account.today
     if reason == holding.STATEMENT:
         _ask_for_statement(account.batch, urgent=urgent)
-    elif reason == holding.APPROVAL and subscription:
-        plan = holdings.plan(account, subscription.plan_id)
-        staff_tasks.raise_task(account, ASK, subscription.id, blocking=True, plan=plan.name)
     elif reason == cases.REVIEW:
         staff_tasks.raise_task(account, REVIEW, account.customer.id)
     elif reason == seller_gaps.HOLD:
@@ -93,7 +95,9 @@ def _show(
 
 def close_finished_tasks(account: Account) -> None:
     for task in account.rows(StaffTask):
-        if task.kind in (CLAIMED, PROMISED, EXTENDED, ASK, REVIEW) and not _still_matters(account, task):
+        if task.kind in (CLAIMED, PROMISED, EXTENDED, ASK, UNWARNED, REVIEW) and not _still_matters(
+            account, task
+        ):
             staff_tasks.close_task(account, task.kind, task.about)
 
 
@@ -113,7 +117,11 @@ def _still_matters(account: Account, task: StaffTask) -> bool:
     unpaid = [cases.case_for(account, invoice) for invoice in ledger.open_invoices(account)]
     if task.kind == REVIEW:
         return any(case.held_for == cases.REVIEW for case in unpaid)
-    if task.kind == ASK:
+    if task.kind == UNWARNED:
+        unpaid = [
+            case for case in unpaid if cases.is_unwarned(account, account.get(Invoice, case.invoice_id))
+        ]
+    if task.kind in (ASK, UNWARNED):
         past_due = {s.id for s in holdings.live_subscriptions(account) if s.status == Status.PAST_DUE}
         asking = (
             case.subscription_id for case in unpaid if case.held_for in (holding.APPROVAL, holding.STATEMENT)

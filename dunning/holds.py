@@ -29,6 +29,13 @@ PROMISED = phrase(
 EXTENDED = phrase("hold.extended", _("Grace for invoice %(number)s is extended to %(end_date)s. %(note)s"))
 APPROVED = phrase("hold.approved", _("Closing access to “%(plan)s” is approved."))
 ASK = phrase("hold.ask", _("Key account: may access to “%(plan)s” close? Approve it, or extend grace."))
+UNWARNED = phrase(
+    "hold.unwarned",
+    _(
+        "No address took the warning that access to “%(plan)s” will close. Correct the address to send it again, "
+        "or warn the customer another way and approve the suspension."
+    ),
+)
 CALLED = phrase("contact.call", _("Call: %(note)s"))
 
 
@@ -86,19 +93,20 @@ def awaits_approval(account: Account, subscription: Subscription) -> bool:
     }
     due = subscription.grace_ends_on is not None and subscription.grace_ends_on <= account.today
     overdue = {invoice.id for invoice in holdings.overdue_invoices(account, subscription)}
-    return bool(waiting & overdue) and (
-        due or staff_tasks.open_task(account, ASK, subscription.id) is not None
-    )
+    asked = any(staff_tasks.open_task(account, kind, subscription.id) for kind in (ASK, UNWARNED))
+    return bool(waiting & overdue) and (due or asked)
 
 
 def approve_suspension(account: Account, subscription: Subscription) -> None:
-    """The answer for a key account, or for going ahead without a statement. Warnings are still required."""
+    """The answer for a key account, for a company that no warning reached, or for going ahead without a
+    statement. Letters that are still to be sent go first."""
     if not awaits_approval(account, subscription):
         raise BadHold(_("Nothing is waiting for approval on this subscription."))
     for invoice in holdings.overdue_invoices(account, subscription):
         _new_hold(account, invoice, Hold.Kind.APPROVED, account.today)
         cases.case_for(account, invoice).held_for = ""
-    staff_tasks.close_task(account, ASK, subscription.id)
+    for kind in (ASK, UNWARNED):
+        staff_tasks.close_task(account, kind, subscription.id)
     account.record(APPROVED, plan=holdings.plan(account, subscription.plan_id).name)
 
 

@@ -4,7 +4,18 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from customers.batch import Account
-from dunning import brakes, card_expiry, cases, chase, hold_tasks, offers, renewals, retention, version_moves
+from dunning import (
+    brakes,
+    card_expiry,
+    cases,
+    chase,
+    hold_tasks,
+    lost_warnings,
+    offers,
+    renewals,
+    retention,
+    version_moves,
+)
 from invoices import ledger
 from invoices.models import Invoice
 from payments import settlement
@@ -18,6 +29,7 @@ MOST_PASSES = 20
 def step(account: Account) -> None:
     """One thing can lead to another, as when credit pays a renewal, so passes repeat until nothing moves."""
     version_moves.catch_up(account)
+    lost_warnings.send_again(account)
     for _ in range(MOST_PASSES):
         settlement.settle(account)
         before = _standing(account)

@@ -1,35 +1,40 @@
-"""Sending queued letters: re-check, compose, send, and keep what was sent or why not."""
+"""Sending queued letters: re-check, compose, send, and keep what was sent to whom, or why not."""
 
 import logging
-from collections.abc import Mapping
-from datetime import timedelta
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
 
-from django.core.mail import EmailMultiAlternatives
 from django.utils import translation
 from django.utils.translation import gettext_lazy as _
 
 from core import clock, workdays
 from core.leases import back_off, lease
 from core.models import Controls
+from core.nudges import Queue, nudge
 from core.phrases import phrase
-from customers import locking, staff_tasks
+from customers import locking
 from customers.batch import Account
 from customers.seller import load_seller_details
-from notifications import mail, wording
-from notifications.models import Message, Wording
+from notifications import addresses, mail, smtp, wording
+from notifications.models import Delivery, Message, Wording
 from notifications.outbox import Composer, Letter, Skip, Wait
+from notifications.smtp import Email, Failure
 
 logger = logging.getLogger(__name__)
 
 SENT = phrase("letter.sent", _("Letter sent: %(letter)s."))
 SKIPPED = phrase("letter.skipped", _("Letter not sent (%(letter)s): %(why)s."))
-REJECTED = phrase(
-    "letter.rejected", _("The mail server rejects %(email)s. Reach the customer another way: %(letter)s.")
+TAKEN = phrase("letter.taken", _("The mail server took the letter (%(letter)s) for %(email)s."))
+DELAYED = phrase(
+    "letter.delayed",
+    _("The letter (%(letter)s) has not gone to %(email)s and will be tried again: %(error)s"),
 )
+DROPPED = phrase("letter.dropped", _("The letter (%(letter)s) was not sent to %(email)s: %(why)s."))
 
 
 def send_next(composers: Mapping[str, Composer]) -> str | None:
-    """Deal with the oldest due letter. Returns its status afterwards, or None if none is due."""
+    """Deal with the oldest due letter. Returns its status, which is "queued" while anyone is still to get it,
+    or None if none is due."""
     if Controls.load().paused:
         return None
     for message in lease(Message.objects.all(), clock.now(), limit=1):
@@ -49,76 +54,197 @@ def compose(account: Account, message: Message, composer: Composer) -> Letter | 
         return composer(account, message)
 
 
+def deliveries(account: Account, message: Message) -> list[Delivery]:
+    if message._state.adding:
+        return [one for one in account.rows(Delivery) if one.message_id == message.id]
+    return account.find(Delivery, message_id=message.id)
+
+
 def _deliver(message: Message, composer: Composer) -> str:
     facts = locking.snapshot(message.customer_id, now=clock.now())
     answer = compose(facts, message, composer)
-    email, rejection = None, ""
+    email = None
+    results: dict[str, Failure | None] = {}
     if isinstance(answer, Letter):
         with translation.override(facts.customer.language):
-            email, rejection = _send(facts, message, answer)
+            email, results = _send(facts, message, answer)
 
-    # Dunning may be waiting for this letter, but only letters of a chase can matter to it.
-    wake = bool(message.thread) and not isinstance(answer, Wait)
-    with locking.locked(message.customer_id, now=clock.now(), wake=wake) as account:
+    with locking.locked(message.customer_id, now=clock.now(), wake=False) as account:
         message = account.get(Message, message.id)
-        record(account, message, answer, rejection)
-        if email:
+        before = (message.status, message.named_days)
+        record(account, message, answer, results)
+        if email and message.went_out and before[0] == Message.Status.QUEUED:
             keep_copy(message, email)
-    return message.status
+        # Dunning may be waiting for this letter, but only letters of a chase can matter to it.
+        if message.thread and (message.status, message.named_days) != before:
+            account.customer.next_action_at = account.now
+            nudge(Queue.CUSTOMERS)
+    return Message.Status.QUEUED if message.due_at else message.status
 
 
-def _send(account: Account, message: Message, letter: Letter) -> tuple[EmailMultiAlternatives, str]:
+def _send(account: Account, message: Message, letter: Letter) -> tuple[Email, dict[str, Failure | None]]:
     """In the seller's words or, if those fail, in the standard ones: wording must never hold up a warning."""
     customer, seller = account.customer, account.batch.shared(load_seller_details)
+    waiting = _still_to_get(account, message, letter)
+    results: dict[str, Failure | None] = dict.fromkeys(waiting)
     own = Wording.objects.filter(kind=message.kind, language=customer.language).first()
-    if own is None:
-        return _hand_over(mail.build(letter, message, customer, seller))
-    try:
-        return _hand_over(mail.build(wording.apply(own, letter, customer, seller), message, customer, seller))
-    except (wording.Unusable, mail.ContentRejected) as error:
-        sent = _hand_over(mail.build(letter, message, customer, seller))
+    complaint = ""
+    if own:
+        try:
+            email = mail.build(wording.apply(own, letter, customer, seller), message, customer, seller)
+        except wording.Unusable as error:
+            complaint = str(error)
+        else:
+            failures = smtp.send(email, waiting)
+            results |= failures
+            waiting = [address for address, failure in failures.items() if failure.over_content]
+            if not waiting:
+                return email, results
+            complaint = failures[waiting[0]].error
+    email = mail.build(letter, message, customer, seller)
+    failures = smtp.send(email, waiting)
+    if own and len(failures) < len(waiting):
         # Only now is it known that the wording was to blame.
-        wording.note_failure(own, error)
-        return sent
+        wording.note_failure(own, complaint)
+    return email, results | {address: failures.get(address) for address in waiting}
 
 
-def _hand_over(email: EmailMultiAlternatives) -> tuple[EmailMultiAlternatives, str]:
-    """Returns the email and, if its address was rejected for good, why."""
-    try:
-        mail.send(email)
-    except mail.AddressRejected as refusal:
-        return email, str(refusal)
-    return email, ""
+def _still_to_get(account: Account, message: Message, letter: Letter) -> list[str]:
+    """The recipients are read anew for each try, so a corrected address gets the letter."""
+    final = (Delivery.Status.SENT, Delivery.Status.REJECTED)
+    done = {one.address.lower() for one in deliveries(account, message) if one.status in final}
+    return [address for address in mail.recipients(letter, account.customer) if address.lower() not in done]
 
 
-def record(account: Account, message: Message, answer: Letter | Skip | Wait, rejection: str = "") -> None:
-    message.leased_until, message.due_at, message.failures = None, None, 0
+def record(
+    account: Account,
+    message: Message,
+    answer: Letter | Skip | Wait,
+    results: Mapping[str, Failure | None] | None = None,
+) -> None:
+    """`results` has each address that was tried. Without it, everyone is taken to have got the letter."""
+    message.leased_until = None
     if isinstance(answer, Wait):
         message.due_at = answer.until
+        # Waiting for the morning must not make a failing mail server look mended overnight.
+        if workdays.is_daytime(account.now):
+            message.failures = 0
     elif isinstance(answer, Skip):
-        message.status, message.note = Message.Status.SKIPPED, answer.why
-        account.record(SKIPPED, letter=message.kind, why=answer.why)
+        _record_skip(account, message, answer)
     else:
-        message.status = Message.Status.REJECTED if rejection else Message.Status.SENT
-        message.sent_at, message.note = account.now, rejection
-        message.named_days = {name: day.isoformat() for name, day in answer.named_days.items()}
-        if rejection:
-            data = {"letter": message.kind, "email": account.customer.email}
-            account.record(REJECTED, **data)
-            staff_tasks.raise_task(account, REJECTED, account.customer.id, blocking=False, **data)
-        else:
+        if results is None:
+            results = dict.fromkeys(_still_to_get(account, message, answer))
+        _record_letter(account, message, answer, results)
+
+
+def call_off(account: Account, message: Message) -> list[Delivery]:
+    """Send it to nobody else. Returns the deliveries that were waiting."""
+    message.due_at, message.failures = None, 0
+    if message.status == Message.Status.QUEUED:
+        message.status = Message.Status.SKIPPED
+    return _give_up(account, deliveries(account, message))
+
+
+def _record_skip(account: Account, message: Message, skip: Skip) -> None:
+    left_out = call_off(account, message)
+    if message.status == Message.Status.SKIPPED:
+        message.note = skip.why
+        account.record(SKIPPED, letter=message.kind, why=skip.why)
+    elif left_out:
+        account.record(DROPPED, letter=message.kind, email=_listed(left_out), why=skip.why)
+
+
+def _record_letter(
+    account: Account, message: Message, letter: Letter, results: Mapping[str, Failure | None]
+) -> None:
+    rows = {one.address.lower(): one for one in deliveries(account, message)}
+    tried = {address.lower() for address in results}
+    _give_up(account, [one for address, one in rows.items() if address not in tried])
+    for address in results:
+        if address.lower() not in rows:
+            rows[address.lower()] = account.add(Delivery(message_id=message.id, address=address))
+
+    if taken := [rows[address.lower()] for address, failure in results.items() if not failure]:
+        for delivery in taken:
+            delivery.status, delivery.ended_at, delivery.error = Delivery.Status.SENT, account.now, ""
+            addresses.note_alive(account, delivery.address)
+        if message.status != Message.Status.SENT:
             account.record(SENT, letter=message.kind)
+        if len(rows) > 1 or letter.to:
+            account.record(TAKEN, letter=message.kind, email=_listed(taken))
+        _note_went_out(account, message, letter, Message.Status.SENT)
+        message.recipients = _listed([one for one in rows.values() if one.status == Delivery.Status.SENT])
+    for address, failure in results.items():
+        if failure:
+            _record_failure(account, message, rows[address.lower()], failure)
+
+    waiting = [one for one in rows.values() if one.status == Delivery.Status.QUEUED]
+    dead = [one for one in rows.values() if one.status == Delivery.Status.REJECTED]
+    message.note = "; ".join(f"{one.address}: {one.error}" for one in (*waiting, *dead))
+    if waiting:
+        message.failures += 1
+        message.due_at = _next_try(message.failures, account.now)
+    else:
+        message.failures, message.due_at = 0, None
+        if message.status == Message.Status.QUEUED:
+            _note_went_out(account, message, letter, Message.Status.REJECTED)
 
 
-def keep_copy(message: Message, email: EmailMultiAlternatives) -> None:
-    message.recipients = ", ".join(email.to)
+def _record_failure(account: Account, message: Message, delivery: Delivery, failure: Failure) -> None:
+    delivery.status, delivery.ended_at, delivery.error = Delivery.Status.QUEUED, None, failure.error
+    delivery.failures += 1
+    if addresses.is_dead(account, delivery, failure):
+        delivery.status, delivery.ended_at = Delivery.Status.REJECTED, account.now
+        addresses.report_dead(account, delivery, message.kind)
+    elif delivery.failures == 1:
+        account.record(DELAYED, letter=message.kind, email=delivery.address, error=failure.error)
+
+
+def _note_went_out(account: Account, message: Message, letter: Letter, status: str) -> None:
+    message.status, message.sent_at = status, message.sent_at or account.now
+    # A retry may name a later day than the first copy did, and each recipient is owed the day they were told.
+    message.named_days = message.named_days | {
+        name: max(day, message.named(name) or day).isoformat() for name, day in letter.named_days.items()
+    }
+
+
+def _give_up(account: Account, rows: Sequence[Delivery]) -> list[Delivery]:
+    waiting = [one for one in rows if one.status == Delivery.Status.QUEUED]
+    for delivery in waiting:
+        delivery.status, delivery.ended_at = Delivery.Status.SKIPPED, account.now
+    return waiting
+
+
+def _listed(rows: Sequence[Delivery]) -> str:
+    return ", ".join(one.address for one in rows)
+
+
+def has_untried_contact(account: Account, message: Message) -> bool:
+    """Whether the customer has an address that has not refused this letter for good."""
+    dead = {
+        one.address.lower() for one in deliveries(account, message) if one.status == Delivery.Status.REJECTED
+    }
+    return any(address.lower() not in dead for address in account.customer.contacts)
+
+
+def queue_again(account: Account, message: Message) -> None:
+    """For a letter that no address took. The days that it named stop counting until it has gone out."""
+    message.status, message.due_at, message.queued_at = Message.Status.QUEUED, account.now, account.now
+    message.sent_at, message.named_days = None, {}
+    nudge(Queue.MESSAGES)
+
+
+def keep_copy(message: Message, email: Email) -> None:
     message.subject, message.text = str(email.subject), str(email.body)
     message.html = str(email.alternatives[0][0])
 
 
+def _next_try(failures: int, now: datetime) -> datetime:
+    return now + back_off(failures, first=timedelta(minutes=1), longest=timedelta(minutes=30))
+
+
 def _retry_later(message: Message, error: Exception) -> None:
     failures = message.failures + 1
-    wait = back_off(failures, first=timedelta(minutes=1), longest=timedelta(minutes=30))
-    Message.objects.filter(pk=message.pk, status=Message.Status.QUEUED).update(
-        failures=failures, note=repr(error), due_at=clock.now() + wait, leased_until=None
+    Message.objects.filter(pk=message.pk, due_at__isnull=False).update(
+        failures=failures, note=repr(error), due_at=_next_try(failures, clock.now()), leased_until=None
     )

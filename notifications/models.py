@@ -17,7 +17,10 @@ from customers.models import CustomerRow
 
 
 class Message(CustomerRow, Leased):
-    """A letter in the outbox. It has no text until it is sent, since the facts may change meanwhile."""
+    """A letter in the outbox. It has no text until it is sent, since the facts may change meanwhile.
+
+    It is sent once any recipient has it, and stays due for as long as another is still to get it.
+    """
 
     class Status(models.TextChoices):
         QUEUED = "queued", _("Queued")
@@ -66,11 +69,36 @@ class Message(CustomerRow, Leased):
 
     @property
     def went_out(self) -> bool:
-        """An address rejected for good counts: the customer cannot be told, and staff have a task."""
+        """It counts if every address is dead: the customer cannot be told, and staff have a task."""
         return self.status in (self.Status.SENT, self.Status.REJECTED)
 
     def named(self, deadline: str) -> date | None:
         return date.fromisoformat(self.named_days[deadline]) if deadline in self.named_days else None
+
+
+class Delivery(CustomerRow):
+    """One letter on its way to one address."""
+
+    class Status(models.TextChoices):
+        QUEUED = "queued", _("Queued")
+        SENT = "sent", _("Sent")
+        SKIPPED = "skipped", _("Skipped")
+        REJECTED = "rejected", _("Address rejected")
+
+    message = models.ForeignKey(Message, models.CASCADE, related_name="deliveries")
+    address = models.TextField(_("email"))
+    status = models.CharField(_("status"), max_length=10, choices=Status, default=Status.QUEUED)
+    failures = models.PositiveIntegerField(_("failed tries"), default=0)
+    error = models.TextField(_("error"), blank=True)
+    refused_since = models.DateTimeField(
+        null=True,
+        blank=True,
+        help_text="When this address began to be refused, for this letter or an earlier one.",
+    )
+    ended_at = models.DateTimeField(null=True, blank=True, help_text="When it was sent, rejected or skipped.")
+
+    class Meta:
+        indexes = [models.Index(fields=["ended_at"], condition=Q(status="sent"), name="delivery_sent")]
 
 
 class Wording(models.Model):

@@ -90,7 +90,7 @@ def apply(wording: Wording, letter: Letter, customer: Customer, seller: Mapping[
     )
 
 
-def note_failure(wording: Wording, error: Exception) -> None:
+def note_failure(wording: Wording, error: str) -> None:
     """It stays on the status page and in the health check until the wording is saved again."""
     Heartbeat.record(str(wording), error=f"The standard letter was sent instead: {error}")
 

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from django.conf import settings
-from django.core.mail import EmailMessage, get_connection
+from django.core.mail import EmailMessage
 from django.core.mail.backends.base import BaseEmailBackend
+
+from notifications import smtp
 
 DEMO_DOMAIN = "demo.example.com"
 
@@ -18,5 +20,5 @@ class KeepDemoLetters(BaseEmailBackend):
             for message in email_messages
             if not all(address.endswith(f"@{DEMO_DOMAIN}") for address in message.recipients())
         ]
-        server = get_connection(settings.SANDBOX_EMAIL_BACKEND, fail_silently=self.fail_silently)
+        server = smtp.connect(settings.SANDBOX_EMAIL_BACKEND)
         return len(email_messages) - len(real) + int(server.send_messages(real))

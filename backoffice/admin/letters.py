@@ -1,7 +1,6 @@
 import re
 from typing import Any
 
-from django.conf import settings
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
@@ -15,9 +14,17 @@ from backoffice.panels import Panel, panel
 from backoffice.roles import Ability, can
 from backoffice.screens import Screen, listing
 from core import phrases
+from customers import links
 from customers.models import Customer
 from invoices.models import Invoice
 from notifications.models import Message
+
+
+def _standing(letter: Message) -> str:
+    # A letter that was sent has a note only if some address did not take it.
+    if letter.status == Message.Status.SENT and letter.note:
+        return display.badge(_("Sent, but not to everyone"), "warning")
+    return display.status(letter)
 
 
 @admin.register(Message)
@@ -27,13 +34,12 @@ class Letters(Screen):
     columns = [
         Column(_("subject"), lambda letter: capfirst(str(letter))),
         display.OWNER,
-        Column(_("status"), display.status, "status"),
+        Column(_("status"), _standing, "status"),
         Column(_("time"), lambda letter: letter.sent_at or letter.queued_at, "queued_at"),
         Column(_("note"), lambda letter: phrases.term("why", letter.note)),
     ]
     details = [
         Column(_("kind"), lambda letter: phrases.term("letter", letter.kind)),
-        "recipients",
         "failures",
     ]
     list_filter = ["status"]
@@ -42,6 +48,16 @@ class Letters(Screen):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return super().get_queryset(request).defer("text", "html")
+
+
+@panel(Message, 5)
+def by_recipient(request: HttpRequest, letter: Message) -> Panel | None:
+    rows = [
+        [one.address, display.status(one), one.ended_at, one.failures, one.error]
+        for one in letter.deliveries.order_by("pk")
+    ]
+    headings = [_("email"), _("status"), _("time"), _("failed tries"), _("error")]
+    return Panel(_("Result for each recipient"), headings=headings, rows=rows) if rows else None
 
 
 @panel(Message, 10)
@@ -74,5 +90,7 @@ def _for(request: HttpRequest, content: str) -> str:
     """A portal link signs its holder in as the customer, so it is for those who may act for customers."""
     if can(request, Ability.SERVE_CUSTOMERS):
         return content
-    private = "/portal/" if can(request, Ability.SEE_LINKS) else "/"
-    return re.sub(rf'{re.escape(settings.BILLING_URL + private)}[^\s"<]+', "#", content)
+    if can(request, Ability.SEE_LINKS):
+        return links.without_keys(content)
+    # Not by BILLING_URL: a link made under an earlier address works under the present one too.
+    return re.sub(r'https?://[^\s"<]+', "#", content)

@@ -1,14 +1,12 @@
 """Erasing who a customer was, while amounts, dates and numbers stay in the books."""
 
 import json
-from contextlib import nullcontext
 from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-import pgtrigger
 from django.apps import apps
-from django.db import connections, transaction
+from django.db import transaction
 from django.db.models import Model, Q, QuerySet
 from django.utils.translation import gettext_lazy as _
 
@@ -16,14 +14,16 @@ from api.models import StoredAnswer
 from backoffice.backfills.belongings import rows_about
 from backoffice.backfills.personal_fields import ANONYMISED_ID, ERASED
 from backoffice.imports.subscriber_file import Track, silently
-from core import cipher, tuning
+from core import cipher
 from core.leases import unleased
+from core.models import unfrozen
 from core.phrases import phrase
 from core.refusals import Refusal
 from customers import locking
 from customers.batch import Account
 from customers.models import Customer
 from invoices import ledger
+from notifications import delivery
 from notifications.models import Endpoint, Event, Message, Webhook
 from payments import cards
 from payments.bank.booking import exclusively
@@ -32,9 +32,6 @@ from payments.models.bank import BankTransfer, IgnoreRule
 from subscriptions import holdings
 
 ANONYMISED = phrase("customer.anonymised", _("Personal data erased."))
-
-# The triggers that refuse updates. Those that check sums or numbers are never lifted.
-_GUARDS = ("append_only", "frozen")
 
 Rows = dict[type[Model], QuerySet[Any]]
 
@@ -53,8 +50,10 @@ def anonymise(customer_id: UUID, *, now: datetime, actor: str, track: Track = si
         with locking.locked(customer_id, now=now, actor=actor, wake=False) as account:
             customer = account.customer
             _check_finished(account, rows_about(customer))
-            for letter in account.find(Message, status=Message.Status.QUEUED):
-                letter.status, letter.due_at = Message.Status.SKIPPED, None
+            for letter in account.batch.load(
+                Message, Q(status=Message.Status.QUEUED) | Q(due_at__isnull=False)
+            ):
+                delivery.call_off(account, letter)
             cards.remove(account)
             if not is_anonymised(customer):
                 account.record(ANONYMISED)
@@ -99,13 +98,8 @@ def _erase(rows: QuerySet[Any]) -> int:
     for row in rewritten:
         for name, new in rules.items():
             setattr(row, name, new(row) if callable(new) else new)
-    guards = [
-        f"{model._meta.label}:{t.name}" for t in getattr(model._meta, "triggers", ()) if t.name in _GUARDS
-    ]
-    # Lifted for this connection, this table and this statement only. With no names, `ignore` would lift all.
-    with pgtrigger.ignore(*guards) if guards else nullcontext():
+    with unfrozen(model):
         model._default_manager.bulk_update(rewritten, list(rules), batch_size=200)
-    tuning.skip_no_triggers(connections[rows.db])
     return len(rewritten)
 
 
@@ -113,7 +107,9 @@ def _forget_elsewhere(customer: Customer, found: Rows) -> None:
     """Rows that name the customer without pointing at them."""
     if not Customer.objects.filter(inn=customer.inn).exclude(pk=customer.pk).exclude(inn="").exists():
         accounts = set(found[BankTransfer].values_list("payer_account", flat=True))
-        their_rules = Q(payer_inn__in={customer.inn} - {""}) | Q(payer_account__in=accounts - {""})
+        # An INN that the customer typed may be a stranger's.
+        inns = set() if customer.inn_typed_by_customer else {customer.inn} - {""}
+        their_rules = Q(payer_inn__in=inns) | Q(payer_account__in=accounts - {""})
         IgnoreRule.objects.filter(their_rules).delete()
     names = {json.dumps(customer.external_id, ensure_ascii=escaped) for escaped in (True, False)}
     for answer in StoredAnswer.objects.iterator():

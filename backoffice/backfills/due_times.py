@@ -10,7 +10,7 @@ from core.leases import unleased
 from core.nudges import Queue, nudge
 from customers.models import Customer
 from invoices.models import Invoice
-from notifications.models import Message, Webhook
+from notifications.models import Delivery, Message, Webhook
 from payments.models import Attempt
 from subscriptions.models import Status, Subscription
 
@@ -26,11 +26,16 @@ def rebuild(now: datetime, *, postponed_too: bool, track: Track) -> dict[str, in
         customer=OuterRef("pk"), status=Invoice.Status.OPEN, awaiting_release=False
     )
     customers = Customer.objects.filter(Exists(billed.exclude(status=Status.CANCELLED)) | Exists(unpaid))
+    undelivered = Delivery.objects.filter(message=OuterRef("pk"), status=Delivery.Status.QUEUED)
     unfinished = [Attempt.State.QUEUED, Attempt.State.IN_DOUBT, Attempt.State.OPEN]
     work: list[tuple[str, str, QuerySet[Any]]] = [
         ("customers", "next_action_at", customers),
         ("attempts", "due_at", Attempt.objects.filter(unleased(), state__in=unfinished)),
-        ("letters", "due_at", Message.objects.filter(unleased(), status=Message.Status.QUEUED)),
+        (
+            "letters",
+            "due_at",
+            Message.objects.filter(unleased(), Q(status=Message.Status.QUEUED) | Exists(undelivered)),
+        ),
         ("webhooks", "due_at", Webhook.objects.filter(unleased(), status=Webhook.Status.QUEUED)),
     ]
     counts = {}

@@ -54,9 +54,11 @@ ERASED: dict[str, dict[str, Any]] = {
         "extra_emails": [],
         **_blank("inn", "kpp", "address", "contract", "parked_error"),
     },
+    "customers.emailchange": _blank("new_email") | {"old_contacts": [""]},
     "customers.timelineentry": _scrubbed("data"),
     "customers.stafftask": _scrubbed("data"),
     "notifications.message": _blank("recipients", "subject", "text", "html", "note"),
+    "notifications.delivery": _blank("address", "error"),
     "notifications.event": {"data": _event_data},
     "notifications.webhook": _blank("error"),
     "invoices.invoice": {
@@ -108,6 +110,7 @@ KEPT: dict[str, str] = {
     # Until the gateway has deleted the card, a day at most.
     "payments.carddeletion": "gateway encrypted_token gateway_customer",
     "payments.payment": "gateway external_id currency booked_by",
+    "payments.importedcharge": "gateway external_id",
     "payments.outflow": "booked_by",
     "payments.followup": "gateway subject",
     "payments.refund": "requested_by gateway external_id code",

@@ -7,7 +7,6 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.core.mail import EmailMessage
 from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -18,6 +17,7 @@ from dunning import kinds
 from dunning.watchdog.checks import Finding
 from dunning.watchdog.memory import News
 from invoices.models import Invoice
+from notifications import staff_mail
 from notifications.models import Message
 from payments.models import Attempt
 from subscriptions import states
@@ -40,12 +40,11 @@ def administrators() -> list[str]:
 
 
 def send(letter: Letter, recipients: Sequence[str]) -> None:
-    EmailMessage(
+    staff_mail.send(
         subject=f"[Dozhim {urlsplit(settings.BILLING_URL).hostname}] {letter.subject}",
         body="\n".join([*letter.lines, "", f"{settings.BILLING_URL}/admin/", ""]),
         to=recipients,
-        headers={"Auto-Submitted": "auto-generated"},
-    ).send()
+    )
 
 
 def about(news: News, found: Sequence[Finding]) -> Letter:

@@ -85,13 +85,23 @@ def script(settings, monkeypatch):
 class MailServer:
     def __init__(self):
         self.inbox, self.refusal = [], None
+        # Replies for single addresses: when one is named, and after the letter itself.
+        self.refusals, self.late_refusals = {}, {}
+        self.envelopes = []
+
+    def got(self, address):
+        return [email for email, to in zip(self.inbox, self.envelopes, strict=False) if address in to]
 
     async def handle_RCPT(self, server, session, envelope, address, options):  # noqa: N802
-        if not self.refusal:
-            envelope.rcpt_tos.append(address)
-        return self.refusal or "250 OK"
+        if refusal := self.refusal or self.refusals.get(address):
+            return refusal
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):  # noqa: N802
+        for address in self.late_refusals.keys() & envelope.rcpt_tos:
+            return self.late_refusals[address]
+        self.envelopes.append(envelope.rcpt_tos)
         self.inbox.append(message_from_bytes(envelope.content, policy=policy.default))
         return "250 OK"
 

@@ -31,6 +31,7 @@ def _statement_remedies(request: HttpRequest, task: StaffTask) -> list[str]:
 
 
 tasks.remedy(holds.ASK, "approve-suspension", on=Subscription)
+tasks.remedy(holds.UNWARNED, "approve-suspension", on=Subscription)
 tasks.REMEDIES[hold_tasks.STATEMENT] = _statement_remedies
 tasks.REMEDIES[hold_tasks.REVIEW] = lambda request, task: [
     display.button(reverse("admin:review"), _("Review the transfers"))

@@ -1,0 +1,161 @@
+"""Handing an email to the mail server, and reading from its replies who got it and whose fault it is if not."""
+
+import logging
+import re
+import smtplib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+from django.conf import settings
+from django.core.mail import EmailMultiAlternatives, get_connection
+from django.core.mail.backends import smtp
+from django.core.mail.backends.base import BaseEmailBackend
+from django.core.mail.message import sanitize_address
+
+from core import logs
+from core.ids import new_id
+
+logger = logging.getLogger(__name__)
+
+# The enhanced status codes (RFC 3463, 7505) which say that a mailbox or its domain does not exist or is closed.
+_NO_SUCH_MAILBOX = {"5.1.1", "5.1.2", "5.1.3", "5.1.6", "5.1.10", "5.2.1"}
+# A bad sender's address, a bad sender's domain, and a sending limit.
+_BAD_SENDER = {"5.1.7", "5.1.8", "5.4.5"}
+# It opens the reply, except in qmail's "(#5.1.1)".
+_STATUS_CODE = re.compile(r"(?:^|#)([45]\.\d+\.\d+)\b")
+_ABOUT_US = re.compile(r"\b(sender|relay(ing)?|authenticat\w+|sending (limit|quota|rate))\b", re.IGNORECASE)
+_ABOUT_CONTENT = re.compile(r"\b(spam|virus|content|too (big|large))\b", re.IGNORECASE)
+_SENDER_REJECTED = re.compile(r"\bsender (address|verify|rejected|unknown)", re.IGNORECASE)
+_ADDRESS_OR_LINK = re.compile(r"\S*[@/]\S*")
+_CLOSING, _LOG_IN_FIRST = 421, 530
+
+Replies = Mapping[str, tuple[int, bytes]]
+
+
+class Blame(Enum):
+    RECIPIENT = auto()  # the reply says that there is no such mailbox
+    UNCLEAR = auto()  # ours, unless it goes on for days for this address while other letters go out
+    OURS = auto()  # the server, the connection or the sender: it says nothing about the address
+
+
+@dataclass(frozen=True)
+class Failure:
+    error: str
+    blame: Blame
+    # The server read the letter and refused it for good, as a spam filter does.
+    over_content: bool = False
+
+
+class Email(EmailMultiAlternatives):
+    """Its headers name everyone that it is for, while `envelope` can leave out those who already have it."""
+
+    envelope: Sequence[str] = ()
+
+    def __init__(self, *, message_id: object = None, **parts: Any) -> None:
+        # Only ASCII may stand in a Message-ID, so an international domain goes in as punycode.
+        domain = on_the_wire(settings.DEFAULT_FROM_EMAIL).rpartition("@")[2].removesuffix(">")
+        headers = {"Message-ID": f"<{message_id or new_id()}@{domain}>", "Auto-Submitted": "auto-generated"}
+        super().__init__(headers=headers, **parts)
+
+    def recipients(self) -> list[str]:
+        return list(self.envelope) or super().recipients()
+
+
+class _PartlyTakenError(Exception):
+    def __init__(self, refused: Replies) -> None:
+        self.refused = refused
+
+
+class _Strict(smtplib.SMTP):
+    """When some recipients are taken, smtplib only returns the refused ones, and Django throws that away."""
+
+    def sendmail(self, *args: Any, **kwargs: Any) -> dict[str, tuple[int, bytes]]:
+        if refused := super().sendmail(*args, **kwargs):
+            raise _PartlyTakenError(refused)
+        return {}
+
+
+class _StrictOverSsl(_Strict, smtplib.SMTP_SSL):
+    pass
+
+
+class _Backend(smtp.EmailBackend):
+    @property
+    def connection_class(self) -> type[smtplib.SMTP]:
+        return _StrictOverSsl if self.use_ssl else _Strict
+
+
+def connect(backend: str) -> BaseEmailBackend:
+    connection: BaseEmailBackend = get_connection(backend)
+    return _Backend() if type(connection) is smtp.EmailBackend else connection
+
+
+def on_the_wire(address: str) -> str:
+    """Raises `ValueError` if no mail server could be given this address."""
+    return sanitize_address(address, settings.DEFAULT_CHARSET)
+
+
+def send(email: Email, addresses: Sequence[str]) -> dict[str, Failure]:
+    """Send it to these of its recipients. Returns those who did not get it."""
+    # One address that cannot be written into the headers must not stop the letter for the others.
+    unusable = {address: failure for address in email.to if (failure := _unusable(address))}
+    email.to = [address for address in email.to if address not in unusable]
+    usable = [address for address in addresses if address not in unusable]
+    failures = _hand_over(email, usable) if usable else {}
+    return failures | {address: unusable[address] for address in addresses if address in unusable}
+
+
+def _hand_over(email: Email, addresses: Sequence[str]) -> dict[str, Failure]:
+    try:
+        email.envelope, email.connection = addresses, connect(settings.EMAIL_BACKEND)
+        if not email.send():
+            raise smtplib.SMTPException("The mail backend sent nothing.")
+    except _PartlyTakenError as error:
+        return _refusals(addresses, error.refused)
+    except smtplib.SMTPRecipientsRefused as error:
+        # After a 421 the rest were never asked about, and those already accepted were sent nothing.
+        cut_short = dict.fromkeys(addresses, Failure(repr(error), Blame.OURS))
+        return cut_short | _refusals(addresses, error.recipients)
+    except smtplib.SMTPDataError as error:
+        if len(addresses) == 1:
+            return {addresses[0]: _read_reply(error.smtp_code, error.smtp_error, after_data=True)}
+        # One reply stands for all here, and some servers give it for a single bad mailbox.
+        return {
+            one: failure for address in addresses for one, failure in _hand_over(email, [address]).items()
+        }
+    except Exception as error:
+        logger.exception("The mail server did not take a letter")
+        return dict.fromkeys(addresses, Failure(logs.redact(repr(error)), Blame.OURS))
+    return {}
+
+
+def _refusals(addresses: Sequence[str], refused: Replies) -> dict[str, Failure]:
+    replies = {address: refused.get(on_the_wire(address)) or refused.get(address) for address in addresses}
+    return {address: _read_reply(*reply) for address, reply in replies.items() if reply}
+
+
+def _read_reply(code: int, reply: bytes | str, *, after_data: bool = False) -> Failure:
+    text = reply.decode(errors="replace") if isinstance(reply, bytes) else reply
+    text = " ".join(text.replace("\0", " ").split())
+    status = found[1] if (found := _STATUS_CODE.search(text)) else ""
+    words = _ADDRESS_OR_LINK.sub("", text)
+    # Many servers judge the sender only when the first recipient is named, and some borrow a recipient's code.
+    if code >= 500 and status in _NO_SUCH_MAILBOX and not _SENDER_REJECTED.search(words):
+        return Failure(f"{code} {text}", Blame.RECIPIENT)
+    is_ours = (
+        code in (_CLOSING, _LOG_IN_FIRST)
+        or status in _BAD_SENDER
+        or _ABOUT_US.search(words)
+        or (after_data and _ABOUT_CONTENT.search(words))
+    )
+    return Failure(f"{code} {text}", Blame.OURS if is_ours else Blame.UNCLEAR, after_data and code >= 500)
+
+
+def _unusable(address: str) -> Failure | None:
+    try:
+        on_the_wire(address)
+    except ValueError as error:
+        return Failure(str(error), Blame.RECIPIENT)
+    return None
