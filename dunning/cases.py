@@ -9,7 +9,7 @@ from core import clock, workdays
 from core.models import load_workdays
 from customers.batch import Account, Batch
 from customers.models import Customer
-from dunning import kinds, policies, seller_gaps
+from dunning import gateway_gaps, kinds, policies, seller_gaps
 from dunning.calendar import holding
 from dunning.calendar.decision import Decision, decide
 from dunning.calendar.facts import Debt, Notice, Page, Pause, Try
@@ -17,7 +17,7 @@ from dunning.models import Case, Hold, PolicyVersion, Threat
 from invoices import ledger
 from invoices.models import Invoice
 from notifications.models import Message
-from payments import breaker, cards, in_flight, orders
+from payments import breaker, cards, in_flight, invalid_cards, orders
 from payments.bank import coverage, queue
 from payments.models import Attempt, Card
 from subscriptions import holdings
@@ -119,7 +119,10 @@ def tries(account: Account, invoice: Invoice) -> list[Try]:
             scheduled=attempt.kind == Attempt.Kind.SCHEDULED,
             began_on=clock.day_of(attempt.first_sent_at or attempt.created_at),
             ended_at=clock.local(attempt.finished_at) if attempt.finished_at else None,
-            outage_is_over=breaker.came_back_after(account, attempt),
+            outage_is_over=breaker.came_back_after(account, attempt)
+            or attempt.code in (invalid_cards.TRY_AGAIN, invalid_cards.LAST_TRY),
+            card_doubted=attempt.code == invalid_cards.DOUBTED,
+            may_be_excused=invalid_cards.may_yet_be_excused(account, attempt),
         )
         for attempt in orders.attempts_on(account, invoice)
         if _is_try(attempt)
@@ -248,6 +251,7 @@ def debt_of(account: Account, invoice: Invoice) -> Debt:
             *_pauses(account, invoice, holds),
             *_review_pause(account),
             *seller_gaps.pauses(account, invoice),
+            *gateway_gaps.pauses(account, invoice),
         ],
         statements_through=account.batch.shared(coverage.complete_through) if invoice.by_transfer else None,
         needs_approval=account.customer.ask_before_suspending or unwarned,

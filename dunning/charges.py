@@ -10,7 +10,7 @@ from customers.batch import Account, Batch
 from dunning import cases
 from dunning.calendar import charging
 from invoices.models import Invoice
-from payments import autocharge, cards, in_flight, orders, pages
+from payments import autocharge, cards, in_flight, invalid_cards, orders, pages
 from payments.models import Attempt, Card, Consent
 from subscriptions import holdings
 from subscriptions.models import Subscription
@@ -28,8 +28,7 @@ def try_card_once(
 ) -> datetime | None:
     """Charge a card that has not yet had its say on this invoice. Returns when to look again, if the gateway
     is the reason it cannot go now."""
-    attempts = orders.attempts_on(account, invoice)
-    declined = any(a.card_id == card.id and a.state == Attempt.State.DECLINED for a in attempts)
+    declined = any(a.state == Attempt.State.DECLINED for a in _since_doubted(account, card, invoice))
     if declined or in_flight.charge_under_way(account, invoice):
         return None
     not_before = [charging.retry_after_trouble(cases.tries(account, invoice)), card.retry_at]
@@ -37,6 +36,19 @@ def try_card_once(
         return ready_at
     autocharge.start(account, invoice, subscription, card, scheduled=False)
     return None
+
+
+def is_owed_a_try(account: Account, card: Card, invoice: Invoice, subscription: Subscription) -> bool:
+    """Outside the calendar, and in a suspension too: a new card, or one that was wrongly called invalid."""
+    was_doubted = any(a.code in invalid_cards.CODES for a in _since_doubted(account, card, invoice))
+    return (was_doubted and not subscription.is_running) or is_new(account, card, invoice, subscription)
+
+
+def _since_doubted(account: Account, card: Card, invoice: Invoice) -> list[Attempt]:
+    """The card's charges for this invoice: all, or those from the last one whose refusal was not believed."""
+    attempts = [attempt for attempt in orders.attempts_on(account, invoice) if attempt.card_id == card.id]
+    doubted = [index for index, attempt in enumerate(attempts) if attempt.code in invalid_cards.CODES]
+    return attempts[max(doubted, default=0) :]
 
 
 def is_new(account: Account, card: Card, invoice: Invoice, subscription: Subscription) -> bool:

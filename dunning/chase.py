@@ -52,7 +52,7 @@ def _try_new_card(
         card
         and subscription
         and account.today >= invoice.day_zero
-        and charges.is_new(account, card, invoice, subscription)
+        and charges.is_owed_a_try(account, card, invoice, subscription)
     ):
         return
     # When the day's scheduled charge is due anyway, that is the one charge the new card gets.

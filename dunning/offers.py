@@ -24,12 +24,15 @@ def pursue(account: Account, subscription: Subscription, invoice: Invoice) -> It
         card_may_go = workdays.first_chance(invoice.due_date, account.now) <= account.now
     else:
         card_may_go = subscription.status != Status.SUSPENDED or bool(
-            card and charges.is_new(account, card, invoice, subscription)
+            card and charges.is_owed_a_try(account, card, invoice, subscription)
         )
     if card and card_may_go and (later := charges.try_card_once(account, invoice, subscription, card)):
         yield later
         return
     if in_flight.charge_under_way(account, invoice) or subscription.status == Status.SUSPENDED:
+        return
+    if later := charging.wait_for_other_cards(cases.tries(account, invoice), account.now):
+        yield later
         return
 
     if not any(letter.about == invoice.id for letter in cases.letters(account, case.thread)):

@@ -16,7 +16,7 @@ from core.phrases import phrase
 from customers import locking, staff_tasks
 from customers.batch import SYSTEM, Account, Batch
 from invoices.models import Invoice
-from payments import registry
+from payments import invalid_cards, registry
 from payments.gateways.base import GatewayError, Outcome, Result
 from payments.models import Attempt, GatewayState
 
@@ -33,6 +33,12 @@ def load_states() -> dict[str, GatewayState]:
 def is_down(account: Account, name: str) -> bool:
     state = account.batch.shared(load_states).get(name)
     return bool(state and state.down_since)
+
+
+def troubled(account: Account) -> list[str]:
+    """The gateways that new pages should avoid: those that are down, or that may be another shop's."""
+    states = account.batch.shared(load_states).values()
+    return [state.name for state in states if state.down_since or state.refuses_cards]
 
 
 def held_back(account: Account, name: str) -> Result:
@@ -91,6 +97,9 @@ def check(name: str, now: datetime) -> str:
     GatewayState.objects.update_or_create(name=name, defaults={"checked_at": now, "check_error": error})
     if answers:
         _resume(name, now)
+    if not error:
+        # Another shop's credentials pass this check too, so only the cards can tell.
+        invalid_cards.try_again(name, now)
     return error
 
 

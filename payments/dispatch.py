@@ -18,9 +18,18 @@ from core.rows import one_of
 from core.slots import take_slots
 from customers import locking
 from invoices.models import Invoice
-from payments import after_payment, breaker, callbacks, card_deletions, outcomes, registry, throttle
+from payments import (
+    after_payment,
+    breaker,
+    callbacks,
+    card_deletions,
+    invalid_cards,
+    outcomes,
+    registry,
+    throttle,
+)
 from payments.calls import Call, plan_call, put_back
-from payments.gateways.base import Gateway, Outcome, Result
+from payments.gateways.base import Decline, Gateway, Outcome, Result
 from payments.models import Attempt, ReceivedCallback
 
 # A charge that has not started this long after its check is put back, to be checked again.
@@ -91,7 +100,10 @@ def ask_at_once(questions: Sequence[Call]) -> None:
 
 
 def _take_in(name: str, answers: Sequence[Answer]) -> Counter[str]:
-    done = _record(answers)
+    heard = [(call.attempt, result) for call, result in answers if result]
+    screened = iter(invalid_cards.screen(name, heard, clock.now()))
+    done = _record([(call, result and next(screened)) for call, result in answers])
+    invalid_cards.follow_up(name, heard, clock.now())
     # A question that fails says nothing about whether charges are taken.
     breaker.note_answers(
         name,
@@ -142,8 +154,10 @@ def _send(call: Call) -> Result:
     except Exception as error:
         outcomes.log_crash(call.attempt, error)
         return Result(Outcome.IN_DOUBT, detail=f"The adapter raised {type(error).__name__}.")
-    if call.replay and result.outcome == Outcome.NOT_SENT:
-        return replace(result, outcome=Outcome.IN_DOUBT)
+    # An unknown token is turned away like a bad request, and under other credentials it may have paid already.
+    unknown_token = result.decline == Decline.CARD_INVALID and not result.reference
+    if call.replay and (result.outcome == Outcome.NOT_SENT or unknown_token):
+        return replace(result, outcome=Outcome.IN_DOUBT, decline=None)
     return result
 
 

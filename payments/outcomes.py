@@ -18,7 +18,7 @@ from customers import staff_tasks
 from customers.batch import SYSTEM, Account
 from invoices.models import Invoice
 from notifications.outbox import publish
-from payments import cards, followups, in_flight, settlement
+from payments import cards, followups, in_flight, invalid_cards, settlement
 from payments.breaker import GATEWAY_TROUBLE
 from payments.calls import FIRST_POLL, PAGE_IN_DOUBT, drop
 from payments.gateways.base import RELEASED, Advice, Decline, Outcome, Result
@@ -195,6 +195,9 @@ def _start_trial(account: Account, attempt: Attempt) -> None:
 def _note_failure(account: Account, attempt: Attempt, result: Result) -> None:
     if attempt.state == Attempt.State.NOT_SENT:
         attempt.scheduled_on = None
+        if result.code == invalid_cards.DOUBTED:
+            account.record(invalid_cards.EXCUSED)
+            return
         if not attempt.is_page:
             account.record(NOT_SENT, amount=attempt.amount)
         if result != PAGE_IN_DOUBT:

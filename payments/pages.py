@@ -178,8 +178,7 @@ def _limit_tries(account: Account) -> None:
 
 
 def _add_page(account: Account, invoice: Invoice | None, purpose: Purpose, return_url: str) -> Attempt:
-    down = [name for name in registry.names() if breaker.is_down(account, name)]
-    gateway = registry.name_for(account.customer.currency, avoiding=down)
+    gateway = registry.name_for(account.customer.currency, avoiding=breaker.troubled(account))
     if gateway is None or is_copy():
         raise GatewayUnavailable
     _limit_tries(account)

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, navigation, one_click
+from backoffice import display, navigation, one_click, staff_actions
 from backoffice.forms import StaffForm
 from backoffice.navigation import Menu
 from backoffice.panels import Panel
@@ -16,7 +16,7 @@ from backoffice.roles import Ability
 from backoffice.staff_actions import Action, Call
 from core import money
 from core.workdays import DAY
-from payments import breaker, comparison, registry
+from payments import breaker, comparison, invalid_cards, registry
 from payments.gateways.base import Gateway
 from payments.models import Card, GatewayState
 
@@ -55,14 +55,31 @@ def _panel(request: HttpRequest, state: GatewayState) -> Panel:
         state.name,
         facts=facts,
         buttons=[
+            *(_remedies(request, state.name) if state.refuses_cards else ()),
             one_click.button(request, "check-gateway", None, gateway=state.name),
             display.copy_button(registry.callback_url(state.name), _("Copy the callback URL")),
         ],
-        alarming=bool(state.down_since or state.check_error or state.comparison_error),
+        alarming=bool(state.down_since or state.refuses_cards or state.check_error or state.comparison_error),
     )
 
 
+def _remedies(request: HttpRequest, name: str) -> list[str]:
+    return [
+        one_click.button(request, "gateway-mended", None, gateway=name),
+        *staff_actions.buttons(request, "cards-are-invalid"),
+    ]
+
+
 def _standing(state: GatewayState) -> Iterator[Fact]:
+    if state.refuses_cards and not state.down_since:
+        advice = _(
+            "Its credentials may be another shop's, or test keys. Nobody is chased over these cards, "
+            "and each is tried again once a day. If the credentials are right, say that the cards really are invalid."
+        )
+        yield _("status"), display.with_note(display.badge(_("Calls saved cards invalid"), "bad"), advice)
+        yield _("since"), state.cards_doubted_since
+        yield _("cards"), invalid_cards.waiting(state.name).values("card").distinct().count()
+        return
     if not state.down_since:
         yield _("status"), display.badge(_("Charges are sent"), "good")
         return
@@ -99,6 +116,14 @@ class GatewayForm(StaffForm):
     )
 
 
+def _doubted_gateways() -> list[tuple[str, str]]:
+    return [(name, name) for name, state in breaker.load_states().items() if state.cards_doubted_since]
+
+
+class DoubtedGatewayForm(StaffForm):
+    gateway = forms.ChoiceField(label=_("gateway"), choices=_doubted_gateways)
+
+
 @Action(
     "check-gateway",
     _("Check connection"),
@@ -114,3 +139,32 @@ def check(call: Call) -> str:
         messages.error(call.form.request, f"{call.data['gateway']}: {failure}")
         return ""
     return gettext("“%(gateway)s” answers and accepts the credentials.") % call.data
+
+
+@Action(
+    "gateway-mended",
+    _("It is mended"),
+    Ability.OPERATE,
+    form=GatewayForm,
+    explanation=_("The cards are tried again. If they are still called invalid, nobody is chased for it."),
+    in_batches=True,
+)
+def mended(call: Call) -> str:
+    invalid_cards.say_mended(call.data["gateway"], call.now, call.actor)
+    return gettext("The cards at “%(gateway)s” will be tried again.") % call.data
+
+
+@Action(
+    "cards-are-invalid",
+    _("The cards really are invalid"),
+    Ability.OPERATE,
+    form=DoubtedGatewayForm,
+    explanation=_(
+        "Each card is tried once more. If it is still called invalid, its owner is asked for another."
+    ),
+    dangerous=True,
+    in_batches=True,
+)
+def really_invalid(call: Call) -> str:
+    invalid_cards.believe(call.data["gateway"], call.now, call.actor)
+    return gettext("The cards at “%(gateway)s” will be tried again.") % call.data

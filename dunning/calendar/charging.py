@@ -47,7 +47,14 @@ def retry_after_trouble(tries: Sequence[Try]) -> datetime | None:
     refusals = list(takewhile(lambda attempt: attempt.state == "not_sent", reversed(tries)))
     if not refusals or refusals[0].ended_at is None or refusals[0].outage_is_over:
         return None
+    if refusals[0].card_doubted:
+        # The card may really be dead, and the card networks limit how often such a one is tried.
+        return workdays.morning_of(refusals[0].ended_at.date() + workdays.DAY, refusals[0].ended_at)
     return refusals[0].ended_at + timedelta(minutes=min(5 << min(len(refusals) - 1, 5), 120))
+
+
+def wait_for_other_cards(tries: Sequence[Try], now: datetime) -> datetime | None:
+    return now + POLL_PATIENCE if tries and tries[-1].may_be_excused else None
 
 
 def wait_for_pages(pages: Sequence[Page], now: datetime) -> datetime | None:

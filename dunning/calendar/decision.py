@@ -63,6 +63,8 @@ def decide(rules: Rules, debt: Debt, calendar: Workdays, now: datetime) -> Decis
         return wait("charge")
     if not workdays.is_daytime(now):
         return replace(wait("morning"), announce=announce)
+    if until := charging.wait_for_other_cards(debt.tries, now):
+        return wait("gateway", until)
     if today >= debt.day_zero and (until := charging.wait_for_pages(debt.pages, now)):
         return wait("page", until)
     if charge_at:

@@ -26,6 +26,10 @@ class Try:
     began_on: date
     ended_at: datetime | None = None
     outage_is_over: bool = False
+    # It was not sent because the gateway, which may be set up wrongly, did not know the card.
+    card_doubted: bool = False
+    # It was declined, but other charges that are under way may show that to be the shop's fault.
+    may_be_excused: bool = False
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,11 @@
 from django.db.models import Exists, OuterRef, Q
 from django.utils.translation import gettext_lazy as _
 
+from core import money
 from customers.models import StaffTask
 from dunning.watchdog.checks import PATIENCE, Moment, Trouble, among, watch
 from invoices.models import Invoice
-from payments import registry
+from payments import invalid_cards, registry
 from payments.breaker import GATEWAY_TROUBLE
 from payments.models import Attempt, Card, GatewayState
 
@@ -37,7 +38,7 @@ def gateway_refusing(moment: Moment) -> Trouble | None:
         ~Exists(taken_since.exclude(kind=Attempt.Kind.PAGE)),
         card__removed_at=None,
         card__stopped_by="",
-    )
+    ).exclude(code__in=invalid_cards.CODES)
     if trouble := among(charges, since="finished_at", naming="gateway"):
         return trouble
     # The task closes as soon as that gateway gives any verdict.
@@ -48,8 +49,28 @@ def gateway_refusing(moment: Moment) -> Trouble | None:
         opened_at__lte=OuterRef("finished_at"),
     )
     pages = refused.filter(Exists(unanswered), ~Exists(taken_since), kind=Attempt.Kind.PAGE)
+    # Dunning waits for that task, so a single debtor who was turned away matters.
+    held = pages.filter(invoice__due_date__lt=moment.day, finished_at__lte=moment.now - PATIENCE)
+    if trouble := among(held, since="finished_at", naming="gateway"):
+        return trouble
     trouble = among(pages, since="finished_at", naming="gateway")
     return trouble if trouble and trouble.count > MOST_REFUSED_PAGES else None
+
+
+@watch(_("A gateway calls one saved card after another invalid"))
+def cards_called_invalid(moment: Moment) -> Trouble | None:
+    doubted = GatewayState.objects.filter(
+        name__in=registry.names(), cards_doubted_since__isnull=False, said_mended=False
+    )
+    return among(doubted, since="cards_doubted_since", naming="name")
+
+
+@watch(_("Overdue invoices cannot be paid: no gateway takes their currency"))
+def invoices_without_gateway(moment: Moment) -> Trouble | None:
+    taken = [currency for currency in money.CURRENCIES if registry.name_for(currency)]
+    late = Invoice.objects.filter(status=Invoice.Status.OPEN, due_date__lt=moment.now.date())
+    unpayable = late.filter(by_transfer=False, awaiting_release=False).exclude(currency__in=taken)
+    return among(unpayable, since=None, naming="number")
 
 
 @watch(_("Saved cards belong to a gateway that is not configured"))

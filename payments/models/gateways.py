@@ -27,12 +27,25 @@ class GatewayState(models.Model):
     probe_at = models.DateTimeField(null=True)
     back_at = models.DateTimeField(null=True)
 
+    invalid_cards = models.JSONField(
+        default=dict,
+        help_text="Those called invalid since the last payment, up to five: each card's attempt.",
+    )
+    cards_doubted_since = models.DateTimeField(
+        null=True, help_text="While it is set, no card is taken for invalid."
+    )
+    said_mended = models.BooleanField(default=False, help_text="And no card has been called invalid since.")
+
     checked_at = models.DateTimeField(null=True)
     check_error = models.TextField(blank=True)
 
     compared_until = models.DateField(null=True, help_text="The first day not yet reconciled.")
     compared_at = models.DateTimeField(null=True)
     comparison_error = models.TextField(blank=True)
+
+    @property
+    def refuses_cards(self) -> bool:
+        return self.cards_doubted_since is not None and not self.said_mended
 
 
 class CardDeletion(CustomerRow, Leased):
