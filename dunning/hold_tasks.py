@@ -12,7 +12,7 @@ from core.phrases import phrase, terms
 from customers import staff_tasks
 from customers.batch import SYSTEM, Account, Batch
 from customers.models import StaffTask
-from dunning import cases, seller_gaps
+from dunning import cases, gateway_gaps, seller_gaps
 from dunning.calendar import holding
 from dunning.holds import ASK, CLAIMED, EXTENDED, PROMISED, UNWARNED
 from dunning.models import Case, Hold
@@ -36,6 +36,7 @@ terms(
         (holding.STATEMENT, _("no statement covers the last working day")),
         (holding.APPROVAL, _("the manager must approve it")),
         (cases.REVIEW, _("a transfer from this customer is waiting for review")),
+        (gateway_gaps.HOLD, _("the payment page cannot take cards")),
         (seller_gaps.HOLD, _("the seller's details are incomplete")),
     ],
 )
@@ -59,7 +60,7 @@ def note(account: Account, subscription: Subscription | None, invoice: Invoice, 
     )
     blocking = for_access or next((one.letters_held_for for one in held if one.letters_held_for), "")
     reason = blocking or dated
-    unannounced = (holding.STATEMENT, holding.APPROVAL, cases.REVIEW, seller_gaps.HOLD)
+    unannounced = (holding.STATEMENT, holding.APPROVAL, cases.REVIEW, gateway_gaps.HOLD, seller_gaps.HOLD)
     if reason in unannounced and reason != case.held_for:
         account.record(WAITING, number=invoice.eventual_number, hold=reason)
     _show(account, case, reason, urgent=bool(for_access))
