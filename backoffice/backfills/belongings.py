@@ -38,6 +38,8 @@ def _transfers(customer: Customer) -> list[str]:
     """Those booked to the customer, and those from their INN that are booked to nobody."""
     booked = Booking.objects.filter(undone_at=None)
     theirs = Q(pk__in=booked.filter(payment__customer=customer).values("transfer"))
-    if customer.inn and not Customer.objects.filter(inn=customer.inn).exclude(pk=customer.pk).exists():
+    # Anyone can type a company's INN in the portal, which must not make its transfers theirs.
+    holders = Customer.objects.filter(inn=customer.inn, inn_typed_by_customer=False)
+    if customer.inn and not customer.inn_typed_by_customer and not holders.exclude(pk=customer.pk).exists():
         theirs |= Q(payer_inn=customer.inn) & ~Q(pk__in=booked.values("transfer"))
     return [str(pk) for pk in BankTransfer.objects.filter(theirs).values_list("pk", flat=True)]

@@ -13,7 +13,7 @@ from backoffice.imports.subscriber_file import Track, silently
 from customers import locking
 from customers.batch import Account
 from payments import cards, registry
-from payments.models import Attempt, Payment
+from payments.models import Attempt, ImportedCharge, Payment
 
 # By name, so that a new model's secrets stay out too. A callback's body can hold a card's token.
 _SECRET_FIELD = re.compile(r"token|secret|encrypted|^(gateway_customer|body|hint.*|url)$")
@@ -44,6 +44,7 @@ def _possible_tokens(account: Account) -> set[str]:
     ids = [
         *Attempt.objects.filter(customer=account.customer.id).values_list("gateway", "reference"),
         *Payment.objects.filter(customer=account.customer.id).values_list("gateway", "external_id"),
+        *ImportedCharge.objects.filter(customer=account.customer.id).values_list("gateway", "external_id"),
     ]
     hidden = {each for gateway, each in ids if registry.shown_id(gateway, each) != each}
     return hidden | ({card.for_gateway().token} if card and card.encrypted_token else set())
