@@ -20,11 +20,12 @@ from django.db import models
 from django.db.models import lookups
 
 SEALED = re.compile(r"\{sealed:([\w=-]{24,})\}", re.ASCII)
-_LINK = re.compile(r"https?://[^\s\"'<>]+")
+# Also text that merely looks sealed, which would otherwise be taken for a link that no key reads.
+_LINK = re.compile(rf"https?://[^\s\"'<>]+|{SEALED.pattern}")
 
 
 class _Sealed(models.TextField[str, str]):
-    """What no key can read comes out in its stored form and is written back as it is, so nothing is lost."""
+    """What no key can read comes out in its stored form, so that the rest of its row can still be used."""
 
     # Each kind of field has keys of its own, so that text pasted from one is never opened by the other.
     purpose: bytes
@@ -37,10 +38,9 @@ class _Sealed(models.TextField[str, str]):
 
     def encrypt_again(self, stored: str) -> str | None:
         """Like `cipher.encrypt_again`."""
-        plain = self.unseal(stored)
-        if SEALED.search(plain):
+        if any(self._decrypt(sealed) == sealed[0] for sealed in SEALED.finditer(stored)):
             raise InvalidToken
-        fresh = self.seal(plain)
+        fresh = self.seal(self.unseal(stored))
         return None if fresh == stored else fresh
 
     def from_db_value(self, value: str | None, expression: Any, connection: Any) -> str | None:
@@ -74,10 +74,14 @@ class SealedField(_Sealed):
         return [self._under(key, plain) for key in settings.BILLING_ENCRYPTION_KEYS]
 
     def get_lookup(self, lookup_name: str) -> Any:
+        # With the last two, triggers compare a row's old and new text.
+        if lookup_name in ("isnull", "df", "ndf"):
+            return super().get_lookup(lookup_name)
         # Any other would compare the encrypted text, and silently find nothing.
-        return {"exact": _Exact, "in": _In, "isnull": lookups.IsNull}.get(lookup_name)
+        return {"exact": _Exact, "in": _In}.get(lookup_name)
 
     def _under(self, key: str, plain: str) -> str:
+        # A value that no key could read is written back as it is.
         return self._encrypt(plain, key) if plain and not SEALED.fullmatch(plain) else plain
 
 

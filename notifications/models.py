@@ -13,6 +13,7 @@ from core import cipher, phrases
 from core.ids import new_id
 from core.leases import Leased
 from core.nudges import Queue
+from core.sealed import SealedLinksField
 from customers.models import CustomerRow
 
 
@@ -45,8 +46,8 @@ class Message(CustomerRow, Leased):
     sent_at = models.DateTimeField(_("sent at"), null=True, blank=True)
     recipients = models.TextField(_("recipients"), blank=True)
     subject = models.TextField(_("subject"), blank=True)
-    text = models.TextField(_("text"), blank=True)
-    html = models.TextField(blank=True)
+    text = SealedLinksField(_("text"), blank=True)
+    html = SealedLinksField(blank=True)
     named_days = models.JSONField(default=dict, help_text="The deadlines that the letter stated.")
 
     class Meta:

@@ -1,10 +1,14 @@
+from collections.abc import Sequence
 from datetime import date
+from typing import Any
 
-from django.db import models
+from django.conf import settings
+from django.db import IntegrityError, models
 from django.db.models import F, Q
 from django.utils.translation import gettext_lazy as _
 
 from core.models import append_only, deferred_check, frozen_except
+from core.sealed import SealedField
 from customers.models import CustomerRow
 from invoices.models import Invoice
 
@@ -33,7 +37,7 @@ class Payment(CustomerRow):
 
     source = models.CharField(_("source"), max_length=10, choices=Source)
     gateway = models.CharField(_("gateway"), max_length=40, blank=True)
-    external_id = models.CharField(max_length=200, blank=True, help_text="Its id at the gateway or the bank.")
+    external_id = SealedField(blank=True, help_text="Its id at the gateway or the bank.")
     reference = models.CharField(_("reference"), max_length=300, blank=True)
     invoice = models.ForeignKey(Invoice, models.PROTECT, verbose_name=_("meant for"), null=True, blank=True)
     amount = models.BigIntegerField(_("amount"))
@@ -77,6 +81,20 @@ class Payment(CustomerRow):
     @classmethod
     def working_set(cls, today: date) -> Q:
         return Q(unspent__gt=0)
+
+    @classmethod
+    def before_insert(cls, rows: Sequence[Any]) -> None:
+        """While the encryption key is being changed, `booked_once` cannot see an id under the other key."""
+        if len(settings.BILLING_ENCRYPTION_KEYS) == 1:
+            return
+        new = {(row.source, row.gateway, row.external_id) for row in rows if row.external_id}
+        alike = cls.objects.exclude(external_id="").filter(
+            source__in={row.source for row in rows},
+            gateway__in={row.gateway for row in rows},
+            external_id__in={row.external_id for row in rows},
+        )
+        if new.intersection(alike.values_list("source", "gateway", "external_id")):
+            raise IntegrityError('A payment with this id is booked already, which violates "booked_once".')
 
     @property
     def left(self) -> int:
