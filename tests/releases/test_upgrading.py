@@ -1,0 +1,138 @@
+"""Each folder here keeps a database that a release made, and what that release's API said about it.
+
+To keep another release, copy the latest folder, fit its `history.py` to that release, and run its `make.py`.
+Never make a kept database again with newer code, and never edit its answers.
+"""
+
+import json
+import lzma
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from django.contrib.contenttypes.models import ContentType
+from django.core.management import call_command
+from django.db import connection
+from django.test import Client
+from django_otp.oath import totp
+from standardwebhooks import Webhook as Verifier
+
+from core.models import Heartbeat
+from dunning import tick
+from tests.releases import questions
+from tests.support.api import Api
+from tests.support.commands import run
+from tests.support.dumps import dump, postgres
+from tests.support.gateways.gateway import Card
+from tests.support.till import Till
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/database.sql.xz"))
+NAME = "kept_release"
+
+
+@contextmanager
+def another_database():
+    def connect_to(name):
+        connection.close()
+        connection.settings_dict["NAME"] = name
+        ContentType.objects.clear_cache()
+
+    usual = connection.settings_dict["NAME"]
+    with connection.cursor() as cursor:
+        cursor.execute(f"CREATE DATABASE {NAME}")
+    connect_to(NAME)
+    try:
+        yield
+    finally:
+        connect_to(usual)
+        with connection.cursor() as cursor:
+            cursor.execute(f"DROP DATABASE {NAME} WITH (FORCE)")
+
+
+@pytest.fixture(scope="module", params=RELEASES, ids=lambda folder: folder.name)
+def kept(request, django_db_setup, django_db_blocker):
+    """The release's record, with its database restored and migrated. The tests share it, in their order."""
+    database, record = (
+        lzma.decompress((request.param / name).read_bytes())
+        for name in ("database.sql.xz", "answers.json.xz")
+    )
+    with django_db_blocker.unblock(), another_database():
+        postgres("psql", "--quiet", "--no-psqlrc", "--set=ON_ERROR_STOP=1", input=database)
+        call_command("migrate", verbosity=0)
+        yield json.loads(record)
+
+
+@pytest.fixture
+def api(kept):
+    return Api(kept["api_key"])
+
+
+@pytest.fixture
+def get(api):
+    return lambda path: api.send("GET", path)
+
+
+@pytest.fixture(autouse=True)
+def yookassa(kept, settings):
+    """It knows the kept cards, and none of the payments that were made with them."""
+    till = Till("yookassa", None)
+    till.fake.cards = {token: Card(token, "") for token in kept["yookassa_tokens"]}
+    with till.fake:
+        settings.BILLING_GATEWAYS = {**settings.BILLING_GATEWAYS, "yookassa": till.options()}
+        yield till.fake
+
+
+def differences(recorded, present, where):
+    """An answer may gain fields. It may not lose or change one, nor a list gain or lose an item."""
+    if isinstance(recorded, dict) and isinstance(present, dict):
+        for name, value in recorded.items():
+            yield from differences(value, present.get(name, "(missing)"), f"{where} {name}")
+    elif isinstance(recorded, list) and isinstance(present, list) and len(recorded) == len(present):
+        for index, pair in enumerate(zip(recorded, present, strict=True)):
+            yield from differences(*pair, f"{where} [{index}]")
+    elif isinstance(recorded, list) and isinstance(present, list):
+        lost = [item for item in recorded if item not in present]
+        yield f"{where}: lost {lost}, gained {[item for item in present if item not in recorded]}"
+    elif recorded != present:
+        yield f"{where}: was {recorded!r}, is {present!r}"
+
+
+def test_the_api_gives_the_same_answers_revenue_and_forecast(kept, get):
+    # The reports' journal is kept too. This has the present code work out every customer's figures again.
+    run("update_reports", "--all")
+    found = []
+    for path, recorded in kept["answers"].items():
+        present = questions.ask(get, path)
+        if present is None:
+            found.append(f"{path} fails")
+        elif recorded is not None:  # or the release itself could not answer
+            found += differences(recorded, present, path)
+    assert not found, "\n".join(line[:1000] for line in found[:50])
+
+
+def test_a_dump_holds_none_of_the_secrets_that_the_release_stored(kept):
+    stored = dump()
+    assert [secret for secret in kept["secrets"] if secret in stored] == []
+
+
+def test_staff_log_in_with_the_same_password_and_app_and_find_a_payment_by_its_id(kept):
+    browser, staff = Client(), kept["staff"]
+    browser.post("/admin/login/", {"username": staff["username"], "password": staff["password"]})
+    assert browser.get("/admin/").url.startswith("/admin/second-step/")
+    browser.post("/admin/second-step/", {"code": f"{totp(bytes.fromhex(staff['authenticator'])):06}"})
+    found = browser.get(f"/admin/payments/payment/?q={kept['yookassa_tokens'][0]}")
+    assert found.context["cl"].result_count == 1
+
+
+def test_billing_carries_on_as_it_did_in_the_release(kept, api, get, yookassa, start_receiver):
+    product = start_receiver()
+    api.call("PATCH", f"/webhooks/{kept['webhook']['id']}", {"url": product.url})
+    api.post("/sandbox/clock", {"to": kept["carried_on_to"]})
+    found = list(differences(kept["standing"], questions.standing(get), "customer"))
+    assert not found, "\n".join(found)
+    assert len(yookassa.charges()) == 1
+    headers, body = product.requests[-1]
+    assert Verifier(kept["webhook"]["secret"]).verify(body, headers) == product.events[-1]
+    # Heartbeats are on real time, which has gone on since the database was kept.
+    Heartbeat.record(tick.BEAT)
+    assert Client().get("/health").json() == {"failing": []}
