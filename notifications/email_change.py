@@ -105,7 +105,7 @@ def _confirmation(account: Account, message: Message) -> Letter | Skip:
         [
             _("Confirm within 24 hours that invoices and letters about payments should go to %(email)s.")
             % {"email": change.new_email},
-            _("If you did not ask for it, you can ignore this letter."),
+            _("If you did not ask for this change, you can ignore this letter."),
         ],
         # Under `/portal/enter/`, like every key that logs and read-only readers must not see.
         link=(_("Confirm the address"), f"{settings.BILLING_URL}/portal/enter/email/{token}"),
@@ -135,7 +135,7 @@ def _changed(account: Account, message: Message) -> Letter:
     return Letter(
         _("Your email address was changed"),
         [
-            _("Invoices and letters about payments go to %(email)s instead of %(old_email)s from today.")
+            _("Invoices and letters about payments go to %(email)s instead of %(old_email)s from now on.")
             % _addresses(change),
             _("If this is not what you want, write to us at once."),
         ],

@@ -1,24 +1,19 @@
 """Letters about one invoice, each checked against the facts just before it is sent."""
 
-from datetime import timedelta
-
 from django.utils.translation import gettext as _
 
 from core.phrases import show_date
 from customers.batch import Account
 from dunning import cases, kinds, limits, offers
 from dunning.calendar.deadlines import Deadlines
-from dunning.letters.parts import OVERTAKEN, SETTLED, about, asking_for, card_trouble, consequences
+from dunning.letters.parts import OVERTAKEN, RECHECK, SETTLED, about, asking_for, card_trouble, consequences
 from invoices.models import Invoice
 from notifications.models import Message
 from notifications.outbox import Letter, Skip, Wait
-from payments import orders
+from payments import in_flight
 from subscriptions import holdings
 from subscriptions.letters import OUTDATED
 from subscriptions.models import Status
-
-# While a charge is under way, its result may make the letter untrue at any moment.
-RECHECK = timedelta(minutes=10)
 
 
 def announcement(account: Account, message: Message) -> Letter | Skip | Wait:
@@ -116,7 +111,7 @@ def _objection(account: Account, message: Message, invoice: Invoice) -> Skip | W
         queued_later = any(_rank(letter.step) > _rank(message.step) for letter in own)
         if queued_later or _rank(cases.decision_for(account, invoice).letter_step) > _rank(message.step):
             return OVERTAKEN
-    return Wait(account.now + RECHECK) if orders.charge_under_way(account, invoice) else None
+    return Wait(account.now + RECHECK) if in_flight.awaits_verdict(account, invoice) else None
 
 
 def _rank(step: int | None) -> float:

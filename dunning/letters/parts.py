@@ -1,7 +1,7 @@
 """Sentences and endings that several letters share. The payment page says the same things."""
 
 from collections.abc import Mapping, Sequence
-from datetime import date
+from datetime import date, timedelta
 
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -19,6 +19,8 @@ from subscriptions import holdings
 from subscriptions.models import Collection
 
 MOST_ATTACHMENTS = 10
+# While a charge is under way, its result may make the letter untrue at any moment.
+RECHECK = timedelta(minutes=10)
 
 SETTLED = skip_reason("settled", gettext_lazy("the invoice was paid or voided before the letter left"))
 OVERTAKEN = skip_reason("overtaken", gettext_lazy("a later letter took its place"))

@@ -12,10 +12,10 @@ from customers.batch import Account
 from dunning import card_expiry, cases, kinds, limits, policies, renewals, retention
 from dunning.calendar.deadlines import Deadlines, deadlines
 from dunning.calendar.facts import Debt
-from dunning.letters.parts import OVERTAKEN, SETTLED, asking_for, consequences, listing
+from dunning.letters.parts import OVERTAKEN, RECHECK, SETTLED, asking_for, consequences, listing
 from notifications.models import Message
 from notifications.outbox import Composer, Letter, Skip, Wait
-from payments import cards
+from payments import cards, in_flight
 from subscriptions import holdings, renewal, states
 from subscriptions.letters import OUTDATED
 from subscriptions.models import Collection, Status, Subscription
@@ -80,6 +80,8 @@ def over_limits(account: Account, message: Message) -> Letter | Skip | Wait:
         return SETTLED
     if limits.warning_held_for(account, subscription, threat):
         return Wait(workdays.next_morning(account.now))
+    if _may_be_paid(account, subscription):
+        return Wait(account.now + RECHECK)
     day = limits.suspension_day(account, subscription, None)
     overdue = holdings.overdue_invoices(account, subscription)
     facts = {
@@ -101,10 +103,12 @@ def over_limits(account: Account, message: Message) -> Letter | Skip | Wait:
     )
 
 
-def suspended(account: Account, message: Message) -> Letter | Skip:
+def suspended(account: Account, message: Message) -> Letter | Skip | Wait:
     subscription = account.get(Subscription, message.about)
     if subscription.status != Status.SUSPENDED or subscription.status_changed_at != message.queued_at:
         return OUTDATED
+    if _may_be_paid(account, subscription):
+        return Wait(account.now + RECHECK)
     facts = {
         "plan": holdings.plan(account, subscription.plan_id).name,
         "date": show_date(clock.day_of(subscription.status_changed_at)),
@@ -125,10 +129,12 @@ def suspended(account: Account, message: Message) -> Letter | Skip:
     return replace(letter, facts={"plan": facts["plan"], "closing_day": facts["date"]})
 
 
-def before_cancellation(account: Account, message: Message) -> Letter | Skip:
+def before_cancellation(account: Account, message: Message) -> Letter | Skip | Wait:
     subscription = account.get(Subscription, message.about)
     if subscription.status != Status.SUSPENDED or message.thread != cases.retention_thread(subscription):
         return OUTDATED
+    if _may_be_paid(account, subscription):
+        return Wait(account.now + RECHECK)
     day, owed = (
         retention.cancellation_day(account, subscription),
         holdings.open_invoices(account, subscription),
@@ -142,10 +148,7 @@ def before_cancellation(account: Account, message: Message) -> Letter | Skip:
     subject = _("Your subscription “%(plan)s” will be cancelled on %(date)s") % facts
     if owed:
         return asking_for(account, owed, subject, paragraphs, {"cancellation": day})
-    link = (
-        _("Manage the subscription"),
-        links.letter_url(account.customer, account.now),
-    )
+    link = (_("Manage the subscription"), links.letter_url(account.customer, account.now))
     return Letter(subject, paragraphs, link, named_days={"cancellation": day})
 
 
@@ -161,4 +164,10 @@ def card_expiring(account: Account, message: Message) -> Letter | Skip:
             % facts
         ],
         link=(_("Replace the card"), links.letter_url(account.customer, account.now)),
+    )
+
+
+def _may_be_paid(account: Account, subscription: Subscription) -> bool:
+    return any(
+        in_flight.awaits_verdict(account, one) for one in holdings.open_invoices(account, subscription)
     )

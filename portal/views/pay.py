@@ -29,7 +29,7 @@ from dunning.letters import parts
 from dunning.models import Hold
 from invoices import documents, transfer
 from invoices.models import Invoice
-from payments import cards, orders, pages, registry
+from payments import cards, in_flight, orders, pages, registry
 from payments.models import Consent
 from portal import consents, visits
 from portal.forms import ConsentForm, PaidForm, PromiseForm
@@ -254,7 +254,7 @@ def _ways_to_pay(account: Account, invoice: Invoice, subscription: Subscription 
     return {
         "warnings": parts.card_trouble(account, invoice) if orders.attempts_on(account, invoice) else [],
         "outlook": _outlook(account, invoice),
-        "under_way": orders.charge_under_way(account, invoice),
+        "under_way": in_flight.charge_under_way(account, invoice),
         "takes_cards": registry.name_for(invoice.currency) is not None,
         "next_charge": show_date(once_paid.billed_until) if once_paid and not once_paid.cancel_on else "",
         "bank_details": transfer.bank_details(invoice) if invoice.by_transfer else [],

@@ -12,6 +12,7 @@ from customers.batch import Account
 from dunning import prompt
 from payments import pages
 from payments.calls import PAGE_IN_DOUBT
+from payments.gateways.base import RELEASED
 from payments.models import Attempt
 from portal.rendering import Link, notice, product_link
 
@@ -50,6 +51,14 @@ def result(
     if attempt.code == PAGE_IN_DOUBT.code:
         # "Nothing was charged" could be untrue of the earlier page.
         raise pages.ChargeUnderWay
+    if attempt.code == RELEASED:
+        why = _("The invoice was paid or changed meanwhile, or the payment could not be completed.")
+        return notice(
+            request,
+            _("This payment was not taken"),
+            [why, _("The money has gone back to your card.")],
+            links=[onward],
+        )
     if attempt.due_at is None:
         return notice(
             request, _("It was not completed"), [_("Nothing was charged.")], links=[onward], tone="bad"
