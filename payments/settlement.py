@@ -18,6 +18,7 @@ from customers.batch import Account
 from invoices import ledger
 from invoices.models import Invoice
 from notifications.outbox import letter_kind, publish, queue_letter
+from payments import in_flight
 from payments.models import Allocation, Outflow, Payment
 from subscriptions import holdings, restoration
 
@@ -123,6 +124,7 @@ def settle(account: Account, money_date: date | None = None) -> None:
     # Paying for an upgrade can void, credit or issue other invoices.
     while _balance(account):
         restoration.review(account, money_date or account.today)
+    in_flight.shut_needless_pages(account)
 
 
 def allocate(
