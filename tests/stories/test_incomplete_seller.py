@@ -3,8 +3,9 @@ import importlib
 import pytest
 from django.apps import apps
 
+from core import clock
 from customers.models import BankAccount, Seller, StaffTask
-from dunning import tick
+from dunning import tick, watchdog
 from invoices.models import Invoice
 from subscriptions import cancellation
 from subscriptions.models import Subscription
@@ -125,7 +126,8 @@ def test_a_transfer_is_not_chased_until_the_seller_says_how_it_would_be_seen(lat
         ["03-15 final_warning"],
         day("03-17"),
     )
-    assert (waiting_tasks(), health()) == ([], [])
+    # In live mode /health keeps its answer for a few seconds.
+    assert (waiting_tasks(), watchdog.findings(clock.now())) == ([], [])
 
 
 def test_a_seller_who_chooses_statements_is_asked_for_the_first(late_in_live_mode, story, boss, settings):
