@@ -220,8 +220,17 @@ def _of_payment(payment: Payment, held: dict[Hashable, int], transfer: Transfer 
         numbers=numbers_in(payment.reference),
     )
     if transfer:
-        seen = of_transfer(transfer, own.invoices, own.payers)
-        return replace(own, **vars(seen) | {"amount": payment.amount, "whole": transfer.amount})
+        seen = of_transfer(transfer, customers=own.payers)
+        return replace(
+            own,
+            whole=seen.amount,
+            day=seen.day,
+            span=seen.span,
+            payers=seen.payers,
+            orders=seen.orders,
+            numbers=seen.numbers,
+            from_bank=True,
+        )
     if payment.source == Payment.Source.OPENING:
         # Its date is that of the import, and says only that the money came no later.
         return replace(own, day=date.min, span=(date.min, day), is_total=True)

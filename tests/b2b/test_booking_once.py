@@ -281,6 +281,14 @@ def test_history_does_not_bring_money_that_is_on_the_balance(history, boss, paym
     assert money_held() == 2000
 
 
+def test_opening_credit_does_not_bring_money_that_is_on_the_balance(story, boss):
+    load(row(**COMPANY))
+    boss.do("credit-transfer", arrives("01-10", 400, "Аванс"))
+    summary = load(row(**COMPANY, credit="400"))
+    assert money_held() == 400
+    assert "credit is not booked" in str(summary.warnings)
+
+
 def test_history_knows_a_confirmation_that_had_no_date(history, api):
     load(row(**COMPANY))
     commands.run(*history(commands.invoice("A-2", issue_date="2027-01-05")))

@@ -37,6 +37,10 @@ class BookingForm(StaffForm):
         """Whose latest payments to show beside those."""
         return None
 
+    def facts(self) -> list[tuple[object, object]]:
+        """What to compare them with, that the page does not show yet."""
+        return []
+
     @property
     def separate_from(self) -> set[UUID]:
         try:
@@ -71,7 +75,13 @@ class BookingForm(StaffForm):
         rows = [_row(payment, payment in alike) for payment in dict.fromkeys([*alike, *latest])]
         headings = [_("payment date"), _("customer"), _("amount"), _("reference"), _("invoice"), ""]
         return (
-            Panel(_("Payments already booked"), headings=headings, rows=rows, alarming=bool(alike))
+            Panel(
+                _("Payments already booked"),
+                facts=self.facts(),
+                headings=headings,
+                rows=rows,
+                alarming=bool(alike),
+            )
             if rows
             else None
         )

@@ -73,6 +73,9 @@ class DecisionForm(BookingForm):
         invoices, customers = self.chosen() if self.is_bound else ([], [])
         return queue.perhaps_booked_as(self.target, invoices=invoices, customers=customers)
 
+    def facts(self) -> list[tuple[object, object]]:
+        return [(_("this transfer's payment order"), self.target.document_number)]
+
     def whose(self) -> Q | None:
         invoices, customers = self.chosen() if self.is_bound else ([], [])
         if ids := [*customers, *(invoice.customer_id for invoice in invoices)]:
