@@ -1,6 +1,7 @@
 """A gateway for trying things out. It keeps books of its own and misbehaves on request."""
 
 import json
+import hashlib
 import secrets
 from dataclasses import asdict
 from datetime import datetime, timedelta
@@ -43,7 +44,7 @@ class SandboxGateway(Refunding):
         with transaction.atomic():
             # A token it never issued, such as an imported one, always pays.
             known, _ = TestCard.objects.select_for_update().get_or_create(
-                token=card.token, defaults={"outcomes": ["ok"]}
+                token=_as_kept(card.token), defaults={"outcomes": ["ok"]}
             )
             if earlier := _charge_for(order, since=clock.now() - timedelta(hours=24)):
                 return _report(earlier)
@@ -126,6 +127,11 @@ def complete_page(
     if outcome != "lost_reply":
         _call_back(str(page.order_key))
     return page
+
+
+def _as_kept(token: str) -> str:
+    """A rehearsal with the real subscriber file brings real tokens, which a dump must not show."""
+    return token if token.startswith("test-") else hashlib.sha256(token.encode()).hexdigest()
 
 
 def _card(token: str) -> SavedCard:

@@ -11,7 +11,8 @@ from django_otp.oath import totp
 
 from core import clock
 from payments import cards, comparison, settlement
-from payments.models import Difference, Payment
+from payments.gateways.base import SavedCard
+from payments.models import Consent, Difference, Payment
 from tests.story import day
 from tests.support.commands import run
 from tests.support.dumps import dump
@@ -126,3 +127,13 @@ def test_all_of_it_is_used_as_before_while_and_after_the_key_is_changed(
     story.jump_to("04-01")
     story.tick()
     assert [invoice.status for invoice in anna.invoices] == ["paid"] * 3
+
+
+def test_a_real_token_that_was_tried_in_the_sandbox_is_not_in_its_dump(story):
+    anna = story.subscriber("card")
+    with anna.acting() as account:
+        consent = account.add(Consent(source="import", given_at=account.now))
+        cards.save(account, "sandbox", SavedCard("a-real-token"), consent)
+    story.jump_to("03-01")
+    story.tick()
+    assert (anna.charges, "a-real-token" in dump()) == (["03-01 ok"], False)
