@@ -5,7 +5,7 @@ import logging
 import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from django.apps import apps
@@ -33,12 +33,14 @@ def contained(job: str = FOLLOW_UP) -> Iterator[None]:
     """For work that the workers do anyway if it fails here. Use it outside any transaction."""
     try:
         yield
-    except Exception:
-        logger.exception("The job %s failed", job)
-        error = logs.redact(traceback.format_exc())
-        # If the database has gone too, /health says that.
-        with suppress(Exception):
-            apps.get_model("core", "Heartbeat").record(job, error=error)
+    except Exception as error:
+        # One line: a traceback under a command's report would look as if the command had failed.
+        logger.warning("Nothing is lost, but the job %s failed: %r. See System status.", job, error)
+        try:
+            apps.get_model("core", "Heartbeat").record(job, error=logs.redact(traceback.format_exc()))
+        except Exception:
+            # The database has gone too, which /health reports by itself.
+            logger.exception("The failure of the job %s could not be stored", job)
 
 
 def after_commit(work: Callable[[], object]) -> None:

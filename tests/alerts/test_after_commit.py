@@ -1,5 +1,6 @@
 """A change that is saved is answered as saved, whatever goes wrong next. Staff are the ones who hear of it."""
 
+import re
 import socket
 from concurrent import futures
 from contextlib import suppress
@@ -16,9 +17,12 @@ from redis import Redis
 from core import nudges
 from core.models import Heartbeat
 from dunning import step, tick
+from payments import dispatch, throttle
+from payments.models import Refund
 from tests.support.commands import run
 from tests.support.import_files import as_csv, imported, row
 from tests.support.processes import wait_for
+from tests.support.refunds import payments_of, refunds_of
 
 TERMS = {"customer": "anna", "plan": "pro", "collection": "link"}
 
@@ -140,3 +144,34 @@ def test_an_upgrade_stands_when_its_first_step_fails_and_a_worker_charges_it(
     assert (anna.charges, anna.subscription.quantity, failing()) == (["02-01 ok"], 2, ["job_failing"])
     let_pass(minutes=10)
     assert failing() == []
+
+
+def test_a_refund_is_answered_as_pending_when_sending_it_fails_and_a_worker_sends_it(story, api, monkeypatch):
+    anna = story.subscriber("card", card=["ok"], paid_until="02-01")
+    story.tick()
+    address = f"/payments/{payments_of(anna)[0].id}/refunds"
+
+    with monkeypatch.context() as patch:
+        patch.setattr(throttle, "paced", broken)
+        assert outcome(lambda: api.send("POST", address, {"amount": "300"}).status_code) == 202
+    assert failing() == ["job_failing"]
+
+    # Leases run out on real time.
+    Refund.objects.update(leased_until=None)
+    story.tick()
+    assert refunds_of(anna) == ["300.00 gateway succeeded"]
+
+
+def test_a_customers_retry_stands_when_sending_it_fails(story, client, monkeypatch):
+    anna = story.subscriber("card", card=["insufficient_funds", "ok"], paid_until="02-01")
+    story.tick()
+    link = re.search(r"http://testserver/pay/\S+", anna.messages[-1].text)[0]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(dispatch, "work_on", broken)
+        page = outcome(lambda: client.post(link, {"retry": ""}, follow=True).text)
+    assert "Waiting for the bank" in str(page)
+    assert failing() == ["job_failing"]
+
+    story.tick()
+    assert anna.charges == ["02-01 insufficient_funds", "02-01 ok"]
