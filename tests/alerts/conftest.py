@@ -1,34 +1,11 @@
 import socket
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection
 
 from dunning import tick
-
-
-@pytest.fixture
-def switch(settings):
-    """A dead man's switch on loopback. It lists the paths asked for, and answers with `status`."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            server.pings.append(self.path)
-            self.send_response(server.status)
-            self.end_headers()
-
-        def log_message(self, *arguments):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.pings, server.status = [], 200
-        settings.BILLING_PING_URL = f"http://127.0.0.1:{server.server_port}/ping/private-check-id"
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield server
-        server.shutdown()
 
 
 @pytest.fixture

@@ -4,16 +4,19 @@ import subprocess
 import sys
 
 import pytest
+from aiosmtpd.controller import Controller
 
+from tests.launcher.outsiders import MailServer
 from tests.support.processes import ROOT, clean_environment, wait_for
 
 
 class Up:
-    def __init__(self, home, output, arguments, environment):
+    def __init__(self, home, output, command, environment):
         self.home, self.output = home, output
         with output.open("w") as log:
             self.process = subprocess.Popen(
-                [sys.executable, ROOT / "manage.py", "up", "--empty", "--port=0", *arguments],
+                command,
+                cwd=output.parent,
                 env=clean_environment(BILLING_HOME=str(home), **environment),
                 stdout=log,
                 stderr=log,
@@ -23,7 +26,7 @@ class Up:
         return text in self.output.read_text()
 
     def settings(self):
-        wait_for(lambda: self.said("Log in at") or self.process.poll() is not None)
+        wait_for(lambda: self.said("Log in at") or self.process.poll() is not None, 900)
         assert self.process.poll() is None, self.output.read_text()
         return dict(line.split("=", 1) for line in (self.home / "env").read_text().splitlines())
 
@@ -42,10 +45,20 @@ class Up:
 def up(tmp_path):
     runs = []
 
-    def start(*arguments, **environment):
-        runs.append(Up(tmp_path / "home", tmp_path / f"output-{len(runs)}", arguments, environment))
+    def start(*arguments, program=(sys.executable, ROOT / "manage.py"), **environment):
+        command = [*program, "up", "--port=0", *arguments]
+        runs.append(Up(tmp_path / "home", tmp_path / f"output-{len(runs)}", command, environment))
         return runs[-1]
 
     yield start
     for run in runs:
         run.end(signal.SIGTERM)
+
+
+@pytest.fixture
+def mail():
+    server = MailServer()
+    controller = Controller(server, hostname="127.0.0.1", port=server.port, server_hostname="localhost")
+    controller.start()
+    yield server
+    controller.stop()

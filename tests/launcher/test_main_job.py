@@ -3,91 +3,28 @@
 import signal
 import subprocess
 import sys
-from collections import defaultdict
-from email import message_from_bytes, policy
+from urllib.parse import urlsplit
 
-import httpx2
 import psycopg
-import pytest
-from aiosmtpd.controller import Controller
 
-from billing_project.local.processes import free_port
+from tests.launcher.outsiders import Browser, Product
 from tests.support.processes import ADDRESSES, ROOT, clean_environment, is_listening, wait_for
 
 CARDS = {"failing": ["insufficient_funds"], "cardless": None, "payer": ["insufficient_funds"]}
 
 
-class MailServer:
-    def __init__(self):
-        self.port = free_port()
-        self.inbox = defaultdict(list)
-
-    async def handle_DATA(self, server, session, envelope):  # noqa: N802
-        letter = message_from_bytes(envelope.content, policy=policy.default)
-        self.inbox[envelope.rcpt_tos[0].partition("@")[0]].append(letter.get_body(["plain"]).get_content())
-        return "250 OK"
-
-
-@pytest.fixture
-def mail():
-    server = MailServer()
-    controller = Controller(server, hostname="127.0.0.1", port=server.port, server_hostname="localhost")
-    controller.start()
-    yield server
-    controller.stop()
-
-
-class Product:
-    """The seller's product, as it talks to the API."""
-
-    def __init__(self, settings):
-        self.url, self.key = settings["BILLING_URL"], settings["BILLING_API_KEY"]
-        self.http = httpx2.Client(base_url=self.url, trust_env=False, timeout=120)
-
-    def call(self, method, path, **body):
-        headers = {"Authorization": f"Bearer {self.key}"}
-        answer = self.http.request(method, f"/api/v1{path}", json=body or None, headers=headers)
-        assert answer.is_success, answer.text
-        return answer.json()
-
-    def items(self, path):
-        return self.call("GET", path)["items"]
-
-    def jump(self, day):
-        self.call("POST", "/sandbox/clock", to=f"2027-{day}T11:00:00+03:00", run=False)
-
-    def letters(self, name):
-        return [letter["kind"] for letter in self.items(f"/customers/{name}/messages")]
-
-    def wait_for_letter(self, kind, *names):
-        for name in names:
-            wait_for(lambda name=name: kind in self.letters(name), seconds=120)
-
-    def charges(self, name):
-        charges = self.items(f"/sandbox/charges?customer={name}")
-        return [(charge["at"][5:10], charge["succeeded"]) for charge in charges]
-
-    def subscription(self, name, *fields):
-        [subscription] = self.items(f"/subscriptions?customer={name}")
-        return tuple(subscription[field] for field in fields)
-
-    def health(self):
-        answer = self.http.get("/health")
-        return answer.status_code, answer.json()["failing"]
-
-
 def test_beat_and_the_worker_chase_three_subscribers_and_the_watchdog_outlives_them(up, mail):
-    run = up(EMAIL_URL=f"smtp://127.0.0.1:{mail.port}", BILLING_TICK_SECONDS="1")
+    run = up("--empty", EMAIL_URL=mail.url, BILLING_TICK_SECONDS="1")
     settings = run.settings()
     assert (run.home / "env").stat().st_mode & 0o777 == 0o600
-    assert (settings["BILLING_MODE"], settings["EMAIL_URL"]) == ("sandbox", f"smtp://127.0.0.1:{mail.port}")
+    assert (settings["BILLING_MODE"], settings["EMAIL_URL"]) == ("sandbox", mail.url)
     second = up()
     assert second.end() == 1
     assert second.said("already running")
     assert run.settings() == settings
 
-    product = Product(settings)
-    with product.http:
+    with Browser(settings["BILLING_URL"], urlsplit(settings["BILLING_URL"]).port) as browser:
+        product = Product(browser, settings["BILLING_API_KEY"])
         sign_up(product)
         chase(product, mail)
         lose_all_but_the_web_and_the_database(product, run)
@@ -148,7 +85,8 @@ def lose_all_but_the_web_and_the_database(product, run):
     with psycopg.connect(run.settings()["DATABASE_URL"]) as database:
         # Heartbeats run on real time, which no call can move.
         database.execute("UPDATE core_heartbeat SET ran_at = ran_at - interval '6 minutes'")
-    assert product.health() == (503, ["beat_silent", "periods_unbilled"])
+    wait_for(lambda: "job_failing" in product.health()[1], 60)
+    assert product.health() == (503, ["beat_silent", "job_failing", "periods_unbilled"])
     check = subprocess.run(
         [sys.executable, ROOT / "manage.py", "check_billing"],
         env=clean_environment(BILLING_HOME=str(run.home)),

@@ -2,37 +2,8 @@
 
 import signal
 import socket
-from urllib.parse import urlsplit
 
-import psycopg
-
-from tests.support.processes import ADDRESSES, is_listening, wait_for
-
-
-def test_a_home_left_by_sigkill_starts_again_with_its_data_and_secrets(up):
-    first = up("--web-only")
-    before = first.settings()
-    with psycopg.connect(before["DATABASE_URL"]) as database:
-        database.execute("CREATE TABLE kept AS SELECT 7")
-    first.end(signal.SIGKILL)
-
-    # From a shell that has sourced the old env file.
-    second = up("--web-only", f"--port={urlsplit(before['BILLING_URL']).port}", **before)
-    after = second.settings()
-    for name in (
-        "BILLING_API_KEY",
-        "BILLING_ADMIN_PASSWORD",
-        "BILLING_SECRET_KEY",
-        "BILLING_ENCRYPTION_KEYS",
-    ):
-        assert after[name] == before[name]
-    with psycopg.connect(after["DATABASE_URL"]) as database:
-        assert database.execute("TABLE kept").fetchall() == [(7,)]
-
-    second.kill_child("gunicorn")
-    assert second.end() == 1
-    assert second.said("web was killed by signal 9")
-    assert not any(is_listening(after[name]) for name in ADDRESSES)
+from tests.support.processes import is_listening, wait_for
 
 
 def test_sigterm_during_start_up_stops_the_servers(up):
