@@ -39,7 +39,7 @@ def report_dead(account: Account, delivery: Delivery, kind: str) -> None:
     account.record(REJECTED, **data)
     # A former address, or a new one that was mistyped and never confirmed, leaves staff nothing to mend.
     if _is_contact(account, delivery.address) and not _tasks(account, delivery.address):
-        staff_tasks.raise_task(account, REJECTED, delivery.id, **data)
+        staff_tasks.raise_task(account, REJECTED, delivery.id, blocking=False, **data)
 
 
 def note_alive(account: Account, address: str) -> None:
