@@ -1,7 +1,7 @@
 """A gateway for trying things out. It keeps books of its own and misbehaves on request."""
 
-import json
 import hashlib
+import json
 import secrets
 from dataclasses import asdict
 from datetime import datetime, timedelta
