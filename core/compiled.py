@@ -1,6 +1,6 @@
 """Queries that are asked over and over, compiled once. Django takes longer to write one than PostgreSQL to answer."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -10,7 +10,7 @@ from django.core.exceptions import EmptyResultSet
 from django.db import DEFAULT_DB_ALIAS, connection, models
 from django.db.models import Q
 
-from core.rows import layout, one_of
+from core.rows import as_array, layout, one_of
 
 M = TypeVar("M", bound=models.Model)
 
@@ -32,7 +32,7 @@ def select(model: type[M], condition: Q, customer_ids: Sequence[UUID] | None = N
         return []
     params = list(query.params)
     if customer_ids is not None:
-        params[params.index(_as_array([_ANYONE]))] = _as_array(customer_ids)
+        params[params.index(as_array([_ANYONE]))] = as_array(customer_ids)
     with connection.cursor() as cursor:
         cursor.execute(query.sql, params)
         found = [list(values) for values in cursor.fetchall()]
@@ -53,7 +53,3 @@ def _compile(model: type[models.Model], condition: Q, of_customers: bool) -> _Qu
     except EmptyResultSet:
         return None
     return _Query(sql, tuple(params), compiler.get_converters([column for column, *_ in compiler.select]))
-
-
-def _as_array(ids: Iterable[UUID]) -> str:
-    return "{" + ",".join(pk.hex for pk in ids) + "}"

@@ -12,7 +12,7 @@ from django.db.models.base import ModelState
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from core import tuning
+from core import compiled, tuning
 from core.home import COPY, is_copy
 from core.ids import new_id
 from core.nudges import Queue
@@ -105,7 +105,7 @@ class Singleton(models.Model):
 
     @classmethod
     def load(cls) -> Self:
-        return cls._default_manager.filter(pk=1).first() or cls()
+        return next(iter(compiled.select(cls, Q(pk=1))), None) or cls()
 
 
 class Controls(Singleton):

@@ -28,9 +28,13 @@ def layout(model: type[models.Model]) -> Layout:
     )
 
 
+def as_array(ids: Iterable[UUID]) -> str:
+    return "{" + ",".join(pk.hex for pk in ids) + "}"
+
+
 def one_of(column: str, ids: Iterable[UUID]) -> Q:
     """Like `column__in`, but with one parameter for all the ids."""
-    listed = Value("{" + ",".join(pk.hex for pk in ids) + "}")
+    listed = Value(as_array(ids))
     template = "%(expressions)s::uuid[])"
     return Q(
         Func(F(column), listed, template=template, arg_joiner=" = ANY (", output_field=models.BooleanField())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from dunning import renewals
 from dunning.letters import invoices
-from notifications import delivery
+from notifications import addresses
 from payments import autocharge, cards, outcomes
 
 
@@ -79,9 +79,9 @@ BUGS = {
         payment_overtakes_a_queued_letter,
     ),
     "a dead mail server counts as a warning": Bug(
-        delivery._hand_over,
-        "except mail.AddressRejected",
-        "except Exception",
+        addresses.is_dead,
+        "return failure.blame is Blame.RECIPIENT",
+        "return True",
         "no final warning",
         mail_is_down_throughout,
     ),
