@@ -198,7 +198,7 @@ class History(RuleBasedStateMachine):
                 number=str(number),
                 inn=transfer.inn,
             )
-            for number, transfer in enumerate(posted, 1)
+            for number, transfer in enumerate(posted, 1001)
         ]
         b2b.upload("01-25", str(yesterday), *documents)
         self.world.stated = len(posted)
