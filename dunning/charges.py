@@ -81,8 +81,8 @@ def retry(account: Account, invoice: Invoice) -> Attempt:
     recent = [
         attempt
         for attempt in orders.attempts_on(account, invoice)
-        if (attempt.kind, attempt.card_id, attempt.state)
-        == (Attempt.Kind.IMMEDIATE, card.id, Attempt.State.DECLINED)
+        if (attempt.kind, attempt.card_id) == (Attempt.Kind.IMMEDIATE, card.id)
+        and (attempt.state == Attempt.State.DECLINED or attempt.code == invalid_cards.DOUBTED)
         and account.now - attempt.created_at < timedelta(days=1)
     ]
     if len(recent) >= MOST_RETRIES_IN_A_DAY:

@@ -8,7 +8,7 @@ from core.workdays import DAY
 from customers.batch import Account
 from invoices import ledger
 from invoices.models import Invoice
-from payments import in_flight, order_keys, registry
+from payments import order_keys, registry
 from payments.gateways.base import Order, ReceiptLine
 from payments.models import Attempt
 
@@ -19,9 +19,6 @@ SHORTEST_SELLER_NAME = 30
 
 def attempts_on(account: Account, invoice: Invoice) -> list[Attempt]:
     return [attempt for attempt in account.rows(Attempt) if attempt.invoice_id == invoice.id]
-
-
-charge_under_way = in_flight.charge_under_way
 
 
 def add_attempt(

@@ -83,8 +83,8 @@ def record(account: Account, attempt: Attempt, result: Result) -> None:
 
 
 def checked(attempt: Attempt, result: Result) -> Result:
-    """A success for an amount that was not ordered books nothing: it stays in doubt, for a person."""
-    if result.outcome != Outcome.SUCCEEDED or _is_for_ordered_amount(attempt, result):
+    """An amount that was not ordered is neither booked nor captured: it stays in doubt, for a person."""
+    if result.outcome not in (Outcome.SUCCEEDED, Outcome.HELD) or _is_for_ordered_amount(attempt, result):
         return result
     detail = f"The gateway reports another amount: {money.to_text(result.amount or 0)} {result.currency}."
     return replace(result, outcome=Outcome.IN_DOUBT, code="wrong_amount", detail=detail)

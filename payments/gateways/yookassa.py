@@ -139,7 +139,8 @@ class YooKassa(remote.RemoteGateway):
             if result.outcome is Outcome.SUCCEEDED:
                 raise GatewayError("The hold that checked the card was captured. Refund it in the cabinet.")
         if order.hold and payment["status"] == "waiting_for_capture":
-            return Result(Outcome.HELD, result.reference)
+            held = payment["amount"]
+            return Result(Outcome.HELD, result.reference, amount=_minor(held), currency=held["currency"])
         return self._page_result(order, purpose, payment)
 
     @trouble.asks_about_order

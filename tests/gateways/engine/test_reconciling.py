@@ -125,7 +125,8 @@ def test_a_callback_for_another_amount_or_a_test_payment_books_nothing(
     till, anna = listing_till, listing_till.subscriber("link")
     on(story, "02-27")
     till.fake.pay_page(till.open_page(anna))
-    setattr(till.fake.charges()[0], field, value)
+    [paid] = till.fake.charges() + till.fake.holds()
+    setattr(paid, field, value)
     till.hear()
     assert set(ReceivedCallback.objects.values_list("state", flat=True)) == {state}
     on(story, "02-28")
@@ -137,7 +138,8 @@ def test_booking_a_payment_of_another_amount_settles_its_attempt(open_till, stor
     anna = till.subscriber("link")
     on(story, "02-27")
     till.fake.pay_page(till.open_page(anna))
-    till.fake.charges()[0].amount = 40_000
+    [captured_in_cabinet] = till.fake.holds()
+    captured_in_cabinet.status, captured_in_cabinet.amount = "paid", 40_000
     on(story, "02-28")
     boss.do("book-difference", Difference.objects.get())
     assert (till.agreed_charges(), anna.invoices[0].balance, open_tasks()) == (1, 60_000, [])
