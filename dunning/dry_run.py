@@ -10,14 +10,14 @@ from django.conf import settings
 from core import phrases
 from core.models import Controls, load_workdays
 from core.phrases import show_money
-from customers.batch import Account
+from customers.batch import SYSTEM, Account, Batch
 from customers.models import Customer, StaffTask
-from dunning import brakes, forecast
+from dunning import brakes, forecast, seller_gaps
 from dunning.comparison import Totals, sort_of
 from dunning.forecast import Outlook, Planned
 from invoices.models import Invoice
 from payments.bank import coverage
-from subscriptions.models import Reason, Status, Subscription
+from subscriptions.models import Collection, Reason, Status, Subscription
 
 
 class DryRun:
@@ -46,6 +46,10 @@ class DryRun:
                 yield f"Imported {name} not yet released: {imported}. They are shown as if released now."
         if StaffTask.objects.filter(kind=brakes.MASS_SUSPENSION, closed_at=None).exists():
             yield "The brake on mass suspensions is on. The suspensions below wait until staff allow them."
+        gaps = seller_gaps.for_transfers(Batch([], now=self.now, actor=SYSTEM))
+        by_transfer = Subscription.objects.filter(collection__in=[Collection.TRANSFER, Collection.POSTPAID])
+        if seller_gaps.NO_DETAILS in gaps or (gaps and by_transfer.exists()):
+            yield "The seller's details are incomplete. Invoices and notices that wait for them are left out."
         through = coverage.complete_through()
         if through and through < load_workdays().before(self.now.date()):
             yield f"Statements end on {through}. Notices and suspensions for transfers wait for a newer one."

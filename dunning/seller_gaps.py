@@ -46,13 +46,13 @@ def holds_invoice(account: Account, subscription: Subscription) -> bool:
 
 def pauses(account: Account, invoice: Invoice) -> Iterator[Pause]:
     """A transfer is not chased while there is no account to send it to, or nothing would show its arrival."""
-    if invoice.by_transfer and invoice.day_zero <= account.today and _for_transfers(account.batch):
+    if invoice.by_transfer and invoice.day_zero <= account.today and for_transfers(account.batch):
         tomorrow = account.today + workdays.DAY
         yield Pause(HOLD, tomorrow, tomorrow)
 
 
 def ask_about_transfers(batch: Batch) -> None:
-    _ask(batch, _for_transfers(batch)[0])
+    _ask(batch, for_transfers(batch)[0])
 
 
 def transfers_unseen() -> bool:
@@ -64,7 +64,7 @@ def transfers_unseen() -> bool:
 def resume_billing(now: datetime) -> int:
     """A chore: close the tasks whose cause is gone, and wake the customers who waited."""
     kinds = set(StaffTask.objects.filter(kind__in=TASKS, closed_at=None).values_list("kind", flat=True))
-    mended = kinds and kinds - set(_for_transfers(Batch([], now=now, actor=SYSTEM)))
+    mended = kinds and kinds - set(for_transfers(Batch([], now=now, actor=SYSTEM)))
     if mended:
         with transaction.atomic():
             # Whoever waits is looked at every morning. Customers go first, since their steps write these tasks.
@@ -74,7 +74,7 @@ def resume_billing(now: datetime) -> int:
     return len(mended)
 
 
-def _for_transfers(batch: Batch) -> list[str]:
+def for_transfers(batch: Batch) -> list[str]:
     return [*batch.once(seller.gaps), *([TRANSFERS_UNSEEN] if batch.shared(transfers_unseen) else [])]
 
 

@@ -73,7 +73,7 @@ def check_currency(account: Account, plan: Plan) -> None:
     """A customer takes the currency of their first plan, unless an invoice or any money has fixed another."""
     customer = account.customer
     if plan.currency != customer.currency and (
-        account.rows(Subscription) or account.find(Invoice) or customer.payments.exists()
+        account.rows(Subscription) or customer.invoices.exists() or customer.payments.exists()
     ):
         raise WrongCurrency(plan, customer)
 

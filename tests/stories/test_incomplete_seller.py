@@ -10,7 +10,7 @@ from invoices.models import Invoice
 from subscriptions import cancellation
 from subscriptions.models import Subscription
 from tests.story import day
-from tests.support.commands import invoice, refused
+from tests.support.commands import invoice, refused, run
 from tests.support.import_files import load, row
 
 SELLER = {"name": "ООО «Пример»", "inn": "1234567894"}
@@ -30,7 +30,8 @@ def test_a_first_invoice_is_refused_with_no_seller_and_a_transfer_with_no_accoun
     story.customer("a")
     wanted = {"customer": "a", "plan": "pro"}
     Seller.objects.all().delete()
-    assert api.refusal("POST", "/subscriptions", {**wanted, "collection": "link"}) == "409 seller_incomplete"
+    answer = api.post("/subscriptions", {**wanted, "collection": "link"}, status=409)
+    assert answer["code"] == "seller_incomplete"
     api.call("PUT", "/seller", {**SELLER, "bank_accounts": []})
     by_transfer = {**wanted, "collection": "transfer"}
     assert api.refusal("POST", "/subscriptions", by_transfer) == "409 seller_incomplete"
@@ -152,3 +153,4 @@ def test_an_import_says_what_will_wait_and_takes_no_debt_that_cannot_be_paid(sto
     summary = load(row("a", kind="company", collection="transfer"), row("b"))
     assert "named a bank account" in refused(*history(invoice()))
     assert summary.awaiting_seller == 1
+    assert "details are incomplete" in run("run_billing", "--dry-run")
