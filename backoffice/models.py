@@ -46,7 +46,7 @@ class Digest(models.Model):
 class Authenticator(TOTPDevice):  # type: ignore[misc]  # django-otp ships no types
     """An authenticator app. The library would store its key in clear, so the inherited `key` stays empty."""
 
-    encrypted_key = models.TextField(editable=False)
+    encrypted_key: "models.TextField[str, str]" = models.TextField(editable=False)
 
     @classmethod
     def of(cls, user: User) -> Self:

@@ -99,7 +99,7 @@ def sealed_fields(model: type[models.Model]) -> dict[str, _Sealed]:
     return {field.attname: field for field in model._meta.concrete_fields if isinstance(field, _Sealed)}
 
 
-class _In(lookups.In):
+class _In(lookups.In[Any]):
     def get_prep_lookup(self) -> Any:
         if hasattr(self.rhs, "resolve_expression"):
             raise TypeError("A sealed column cannot be compared with another in SQL: their keys may differ.")

@@ -56,6 +56,7 @@ def add_attempt(
         hold=hold,
     )
     attempt.request = {**vars(order), "lines": [vars(line) for line in lines]}
+    attempt.return_url = attempt.request.pop("return_url")
     return account.add(attempt)
 
 

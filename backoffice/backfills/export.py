@@ -16,7 +16,7 @@ from payments import cards, registry
 from payments.models import Attempt, ImportedCharge, Payment
 
 # By name, so that a new model's secrets stay out too. A callback's body can hold a card's token.
-_SECRET_FIELD = re.compile(r"token|secret|encrypted|^(gateway_customer|body|hint.*|url)$")
+_SECRET_FIELD = re.compile(r"token|secret|encrypted|^(gateway_customer|body|hint.*|url|return_url)$")
 _LINK = r"https?://[^\s\"'<>]+"
 _WITHHELD = "[withheld]"
 

@@ -71,7 +71,7 @@ ERASED: dict[str, dict[str, Any]] = {
     "subscriptions.subscription": _blank("leaving_comment"),
     "payments.consent": _blank("wording", "ip_address"),
     "payments.card": {"expires_on": None, **_blank("encrypted_token", "gateway_customer", "last4")},
-    "payments.attempt": {**_scrubbed("request"), **_blank("url", "detail")},
+    "payments.attempt": {**_scrubbed("request"), **_blank("url", "return_url", "detail")},
     "payments.receivedcallback": _blank("sender", "body", "note"),
     "payments.difference": _blank("note"),
     "payments.carddeletion": _blank("last4"),

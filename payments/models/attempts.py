@@ -48,7 +48,8 @@ class Attempt(CustomerRow, Leased):
         Card, models.PROTECT, verbose_name=_("card"), null=True, blank=True, db_index=False
     )
     amount = models.BigIntegerField(_("amount"))
-    request = models.JSONField(help_text="The order exactly as first sent.")
+    request = models.JSONField(help_text="The order exactly as first sent, less `return_url`.")
+    return_url = SealedField(blank=True, help_text="It may hold a checkout link.")
     scheduled_on = models.DateField(
         null=True, blank=True, help_text="The day whose one scheduled charge it is."
     )
@@ -128,7 +129,7 @@ class Attempt(CustomerRow, Leased):
     @property
     def order(self) -> Order:
         lines = tuple(ReceiptLine(**line) for line in self.request["lines"])
-        return Order(**{**self.request, "lines": lines})
+        return Order(**{**self.request, "lines": lines, "return_url": self.return_url})
 
 
 class ReceivedCallback(Row):

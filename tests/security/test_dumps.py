@@ -137,3 +137,15 @@ def test_a_real_token_that_was_tried_in_the_sandbox_is_not_in_its_dump(story):
     story.jump_to("03-01")
     story.tick()
     assert (anna.charges, "a-real-token" in dump()) == (["03-01 ok"], False)
+
+
+def test_a_dump_holds_no_checkout_link_though_the_gateway_leads_back_to_it(yookassa, story, api):
+    story.customer("anna")
+    story.plan("tried", 900, trial_days=14)
+    link = api.post("/customers/anna/checkout", {"plan": "tried"})["url"]
+    browser = Client()
+    form = browser.get(link).context["form"]
+    browser.post(link, {field.name: field.value() or "on" for field in form})
+    [sent] = yookassa.fake.requests
+    assert sent.json["confirmation"]["return_url"].startswith(link)
+    assert dump().count(link) == 0
