@@ -113,11 +113,12 @@ def late_in_live_mode(story, settings):
     return company
 
 
-def test_a_transfer_is_not_chased_until_the_seller_says_how_it_would_be_seen(late_in_live_mode, api, health):
+def test_a_transfer_is_not_chased_until_the_seller_says_how_it_would_be_seen(late_in_live_mode, api):
     company = late_in_live_mode
     assert (company.letters, company.subscription.access) == (["02-19 invoice"], "full")
     assert waiting_tasks() == ["seller.transfers_unseen"]
-    assert "seller_incomplete" in health()
+    # Not through /health, which in live mode may give an earlier test's answer.
+    assert "seller_incomplete" in [found.name for found in watchdog.findings(clock.now())]
 
     details = {**SELLER, "bank_accounts": ACCOUNTS}
     api.call("PUT", "/seller", {**details, "transfers_known_by": "by_hand"})
@@ -127,7 +128,6 @@ def test_a_transfer_is_not_chased_until_the_seller_says_how_it_would_be_seen(lat
         ["03-15 final_warning"],
         day("03-17"),
     )
-    # In live mode /health keeps its answer for a few seconds.
     assert (waiting_tasks(), watchdog.findings(clock.now())) == ([], [])
 
 
