@@ -1,5 +1,6 @@
 import pytest
 
+from payments import invalid_cards
 from sandbox import gateway
 from tests.histories import world
 
@@ -8,4 +9,6 @@ from tests.histories import world
 def _watched_world(db, settings, monkeypatch):
     settings.BILLING_GATEWAYS = {gateway.NAME: {"class": "tests.histories.world.WatchedGateway"}}
     settings.EMAIL_BACKEND = "tests.histories.world.Mailbox"
+    # Three subscribers would hardly ever show five cards in a row.
+    monkeypatch.setattr(invalid_cards, "IN_A_ROW", 2)
     monkeypatch.setattr(gateway, "_call_back", lambda order_key: world.current.callbacks.append(order_key))

@@ -3,6 +3,7 @@
 import sys
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
@@ -10,10 +11,13 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from core import clock, workdays
 from core.nudges import Queue
 from core.refusals import Refusal
+from customers.models import BankAccount, Seller
 from dunning import charges, holds, tick
-from payments import cards, corrections, manual, pages
+from notifications import email_change
+from payments import cards, corrections, invalid_cards, manual, pages
 from payments.models import Card, Consent, Payment
 from payments.refunds import requests as refunds
+from portal import consents
 from sandbox import gateway, travel
 from sandbox.models import TestCharge
 from subscriptions import adjustments, cancellation, changes
@@ -22,8 +26,11 @@ from tests.histories import promises, world
 from tests.story import Story
 from tests.support import b2b
 from tests.support.database import empty_database
+from tests.support.factories import BankAccountFactory
 
 INNS = ("7701000019", "7702000020", "7707083893")
+# Above the numbers that other confirmations give.
+FIRST_ORDER = 1001
 send_callback = gateway._call_back
 
 who = st.sampled_from(range(len(INNS)))
@@ -31,6 +38,9 @@ card_outcomes = st.lists(
     st.sampled_from(["insufficient_funds", "lost_reply", *gateway.OUTCOMES]), min_size=1, max_size=3
 )
 page_outcomes = st.sampled_from(["ok", "lost_reply", "insufficient_funds", None])
+smtp_refusals = st.sampled_from(
+    [(550, b"5.1.1 No such user"), (450, b"4.2.2 Mailbox full"), (550, b"5.1.0 Sender address rejected")]
+)
 share = st.sampled_from([1, 0.4, 1.5])
 plans = st.sampled_from(["weekly", "pro", "start", "yearly"])
 card_terms = st.sampled_from([("card", "three-strikes"), ("card", None)])
@@ -79,7 +89,7 @@ class History(RuleBasedStateMachine):
             tick.WORK[queue]()
 
     @rule(
-        trouble=st.sampled_from(["refusing", "unreachable", "silent about pages"]),
+        trouble=st.sampled_from(["refusing", "unreachable", "silent about pages", "another shop's"]),
         hours=st.sampled_from([3, 26]),
     )
     def gateway_is_down(self, trouble, hours):
@@ -87,13 +97,27 @@ class History(RuleBasedStateMachine):
         travel.move(clock.now() + timedelta(hours=hours))
         self.world.gateway_trouble = ""
 
+    @rule()
+    def staff_say_that_the_gateway_is_mended(self):
+        invalid_cards.say_mended(gateway.NAME, clock.now(), "staff:anna")
+
     @rule(days=st.sampled_from([1, 3]))
     def mail_is_down(self, days):
         self.world.mail_is_down = True
-        for _ in range(days):
-            travel.move(clock.now() + timedelta(days=1), run=False)
-            tick.run()
+        self._tick_daily(days)
         self.world.mail_is_down = False
+
+    @rule(who=who, reply=smtp_refusals, days=st.sampled_from([1, 4]))
+    def address_is_refused(self, who, reply, days):
+        self.world.refusals = {self.cast[self._debtor(who)].customer.email: reply}
+        self._tick_daily(days)
+        self.world.refusals = {}
+
+    @rule(days=st.sampled_from([1, 3]))
+    def seller_has_no_bank_account(self, days):
+        BankAccount.objects.all().delete()
+        self._tick_daily(days)
+        BankAccountFactory(seller=Seller.load())
 
     @rule()
     def worker_dies_mid_charge(self):
@@ -115,6 +139,14 @@ class History(RuleBasedStateMachine):
     def card_is_replaced(self, who, outcomes):
         self._withdraw_consent(who)
         self.cast[who].save_card(*outcomes)
+
+    @rule(who=who, outcomes=card_outcomes)
+    def card_is_added_in_the_portal(self, who, outcomes):
+        self._withdraw_consent(who)
+        with self.cast[who].acting() as account:
+            covered = [subscription.id for subscription in consents.covered_by_new_card(account)]
+            consent = Consent(source=Consent.Source.PAGE, given_at=account.now, subscription_ids=covered)
+            cards.save(account, gateway.NAME, gateway.issue_card(outcomes), account.add(consent))
 
     @rule(who=who)
     def card_is_removed(self, who):
@@ -169,7 +201,24 @@ class History(RuleBasedStateMachine):
     def payment_is_confirmed_by_hand(self, who, share):
         who = self._debtor(who)
         if invoice := self._open_invoice(who):
-            self.cast[who].pay(round(invoice.balance * share / 100 + 0.01, 2), invoice=invoice)
+            with suppress(Refusal):
+                self.cast[who].pay(round(invoice.balance * share / 100 + 0.01, 2), invoice=invoice)
+
+    @rule(dated=st.booleans())
+    def last_transfer_is_confirmed_by_hand(self, dated):
+        """Before its statement or after it, on the invoice that is open by now or else the latest."""
+        for number, transfer in list(enumerate(self.world.transfers, FIRST_ORDER))[-1:]:
+            who = INNS.index(transfer.inn)
+            confirm = partial(
+                manual.confirm,
+                amount=transfer.amount,
+                reference=f"п/п {number}",
+                received_on=transfer.posted_on if dated else None,
+            )
+            with suppress(Refusal):
+                b2b.on_invoice(
+                    self.cast[who], confirm, self._open_invoice(who) or self.cast[who].invoices[-1]
+                )
 
     @rule(who=who)
     def confirmation_is_reversed(self, who):
@@ -198,7 +247,7 @@ class History(RuleBasedStateMachine):
                 number=str(number),
                 inn=transfer.inn,
             )
-            for number, transfer in enumerate(posted, 1001)
+            for number, transfer in enumerate(posted, FIRST_ORDER)
         ]
         b2b.upload("01-25", str(yesterday), *documents)
         self.world.stated = len(posted)
@@ -224,6 +273,30 @@ class History(RuleBasedStateMachine):
         else:
             self._on_open_invoice(who, corrections.write_off, "Goodwill", corrections.Choice.GRANT)
 
+    @rule(who=who, action=st.sampled_from(["discount", "price", "card", "link", "transfer", "again"]))
+    def terms_are_changed(self, who, action):
+        """Each can replace an invoice whose charge is on its way."""
+        who = self._debtor(who)
+        if action == "discount":
+            self._on_subscription(who, adjustments.give_discount, percent=10, periods=2, reason="Loyal")
+        elif action == "price":
+            self._on_subscription(who, adjustments.agree_price, price=25_000, reason="Agreed")
+        elif action == "again":
+            old = self.cast[who].subscription
+            self._on_subscription(who, cancellation.cancel)
+            with suppress(Refusal):
+                self.cast[who].subscribe(old.plan.code, old.collection)
+        else:
+            self._on_subscription(who, adjustments.set_collection, collection=action)
+
+    @rule(who=who, confirmed=st.booleans())
+    def email_is_changed(self, who, confirmed):
+        address = f"{self.cast[who].external_id}+{len(self.world.mail)}@example.com"
+        with suppress(Refusal), self.cast[who].acting() as account:
+            email_change.ask(account, address)
+            if confirmed:
+                email_change.confirm(account, email_change.waiting(account).id)
+
     @invariant()
     def promises_are_kept(self):
         promises.nobody_is_charged_twice_or_without_consent(self.world)
@@ -231,6 +304,8 @@ class History(RuleBasedStateMachine):
         promises.nobody_who_has_paid_is_cut_off(self.world)
         promises.nobody_is_cut_off_unwarned(self.world)
         promises.every_rouble_is_somewhere(self.world)
+        promises.no_transfer_is_booked_twice()
+        promises.no_letter_comes_twice(self.world)
         promises.nothing_is_refunded_twice_or_off_the_books()
 
     def teardown(self):
@@ -238,6 +313,12 @@ class History(RuleBasedStateMachine):
         if sys.exception() is None:
             self.time_passes(24 * 8)
             self.promises_are_kept()
+
+    def _tick_daily(self, days):
+        """The clock does not stop for each retry of what is failing."""
+        for _ in range(days):
+            travel.move(clock.now() + timedelta(days=1), run=False)
+            tick.run()
 
     def _withdraw_consent(self, who):
         for card in Card.objects.filter(customer=self.cast[who].id, removed_at=None):

@@ -10,7 +10,7 @@ from customers.models import Customer, TimelineEntry
 from dunning import watchdog
 from invoices.models import Invoice
 from payments.models import Attempt, Payment, Refund
-from payments.models.bank import BankTransfer
+from payments.models.bank import BankTransfer, Booking
 from payments.models.refunds import UNRESOLVED
 from sandbox.models import TestCharge, TestRefund
 from subscriptions.models import Subscription
@@ -48,7 +48,7 @@ def nobody_who_has_paid_is_cut_off(world):
 
 def nobody_is_cut_off_unwarned(world):
     for cut_off, fell_behind in _cut_offs():
-        letters = [m for m in world.mail if m.to == cut_off.customer.email and fell_behind.at <= m.at]
+        letters = [m for m in world.mail if m.is_for(cut_off.customer) and fell_behind.at <= m.at]
         day = clock.day_of(cut_off.at)
         warnings = [m for m in letters if "Final notice" in m.subject and clock.day_of(m.at) < day]
         assert warnings, f"cut off on {day} with no final warning"
@@ -68,6 +68,19 @@ def every_rouble_is_somewhere(world):
         _total(Invoice.objects.all(), "paid") + _total(payments, "unspent") + _total(payments, "returned")
     )
     assert _total(payments) == placed, "booked money went astray"
+
+
+def no_transfer_is_booked_twice():
+    confirmed = Payment.objects.filter(source="manual", returned=0).values_list("reference", flat=True)
+    booked = Booking.objects.filter(payment__source="bank").values_list(
+        "transfer__document_number", flat=True
+    )
+    assert not set(confirmed) & {f"п/п {number}" for number in booked}, "a transfer was booked twice"
+
+
+def no_letter_comes_twice(world):
+    copies = [(mail.id, mail.to) for mail in world.mail]
+    assert len(copies) == len(set(copies)), "a letter came twice"
 
 
 def nothing_is_refunded_twice_or_off_the_books():

@@ -3,13 +3,14 @@
 import re
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from smtplib import SMTPServerDisconnected
+from smtplib import SMTPRecipientsRefused, SMTPServerDisconnected
 
 from django.core.mail.backends.base import BaseEmailBackend
+from django.db.models import Q
 
 from core import clock
 from invoices.models import Invoice
-from payments.gateways.base import Outcome, Result
+from payments.gateways.base import Decline, Outcome, Result
 from payments.models import Attempt, Payment
 from sandbox.gateway import SandboxGateway
 from sandbox.models import TestCharge
@@ -29,11 +30,16 @@ class Charge:
 
 @dataclass(frozen=True)
 class Mail:
+    id: str
     at: datetime
     to: str
     subject: str
     body: str
     still_owed: dict[str, int]  # by the number of each invoice that it names
+
+    def is_for(self, customer):
+        """Each of a customer's addresses, past and present, is their id with or without a tag."""
+        return re.split("[+@]", self.to)[0] == customer.external_id
 
     @property
     def closing_day(self):
@@ -59,14 +65,16 @@ class World:
     withdrawn_tokens: set[str] = field(default_factory=set)
     gateway_trouble: str = ""
     mail_is_down: bool = False
+    refusals: dict[str, tuple[int, bytes]] = field(default_factory=dict)  # by address
 
 
 current = World()
 
 
 def still_owed(invoice):
-    """The balance, less what the gateway has taken for the invoice without our knowing yet."""
-    orders = Attempt.objects.filter(invoice=invoice).values("pk")
+    """The balance, less what the gateway has taken without our knowing yet, for it or for one since voided."""
+    for_it = Q(invoice=invoice) | Q(customer=invoice.customer_id, invoice__status="void")
+    orders = Attempt.objects.filter(for_it).values("pk")
     booked = set(Payment.objects.filter(customer=invoice.customer_id).values_list("external_id", flat=True))
     taken = TestCharge.objects.filter(order_key__in=orders, decline="")
     unknown = sum(charge.amount for charge in taken if str(charge.id) not in booked)
@@ -79,6 +87,8 @@ class WatchedGateway(SandboxGateway):
             return Result(Outcome.NOT_SENT, detail="Down for maintenance.")
         if current.gateway_trouble == "unreachable":
             return Result(Outcome.IN_DOUBT, detail="Timed out.")
+        if current.gateway_trouble == "another shop's":
+            return Result(Outcome.DECLINED, decline=Decline.CARD_INVALID)
         invoice = Invoice.objects.get(attempts=order.key)
         seen = Charge(
             invoice.number, order.amount, still_owed(invoice), card.token in current.withdrawn_tokens
@@ -107,7 +117,11 @@ class Mailbox(BaseEmailBackend):
         if current.mail_is_down:
             raise SMTPServerDisconnected
         for email in email_messages:
+            [address] = email.recipients()
+            if address in current.refusals:
+                raise SMTPRecipientsRefused({address: current.refusals[address]})
             named = Invoice.objects.filter(number__in=re.findall(r"[Ii]nvoice (\d+)", email.body))
             owed = {invoice.number: still_owed(invoice) for invoice in named}
-            current.mail.append(Mail(clock.now(), email.to[0], str(email.subject), email.body, owed))
+            message_id = email.extra_headers["Message-ID"]
+            current.mail.append(Mail(message_id, clock.now(), address, str(email.subject), email.body, owed))
         return len(email_messages)
