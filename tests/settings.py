@@ -25,3 +25,5 @@ BILLING_NUDGE_WORKERS = False
 # Every test asks from one address.
 BILLING_REQUESTS_A_MINUTE = {"pages": 0, "callbacks": 0, "api": 0}
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+# Otherwise each test client begins by listing every static file.
+WHITENOISE_AUTOREFRESH = True
