@@ -6,6 +6,7 @@ from uuid import UUID
 
 from django.db import connection, transaction
 from django.db.models import F, Func, Value
+from django.db.models.functions import Lower
 from django.utils import translation
 
 from backoffice.imports import customer_rows, outlook, subscription_rows
@@ -32,6 +33,7 @@ from customers.locking import locked_batch
 from customers.models import Customer
 from dunning import brakes
 from payments import registry
+from payments.models import Card
 from subscriptions.models import Plan, Subscription
 
 ACTOR = "import"
@@ -84,7 +86,7 @@ def _write(file: SubscriberFile, summary: Summary, now: datetime, attested: str,
     # All at once and in id order, like every other writer: batch by batch could deadlock.
     stored = Customer.objects.filter(external_id__in=list(file.customers)).order_by("pk")
     known: dict[str, UUID] = dict(stored.select_for_update(no_key=True).values_list("external_id", "pk"))
-    summary.errors += _respelt_ids(file, known)
+    summary.errors += list(_respelt_ids(file, known)) or _renamed_ids(file, known)
     managers = Managers()
     groups = list(file.customers.values())
     for start in track(range(0, len(groups), BATCH_SIZE), "Importing"):
@@ -155,4 +157,23 @@ def _respelt_ids(file: SubscriberFile, known: dict[str, UUID]) -> Iterator[RowEr
                 row.number,
                 f"customer_id {quote(row.customer_id)} is known here as {quote(twin.external_id)}: "
                 "a spreadsheet may have dropped its leading zeros. Write it as it is known.",
+            )
+
+
+def _renamed_ids(file: SubscriberFile, known: dict[str, UUID]) -> Iterator[RowError]:
+    """A new id with the email and the card of a customer whom the file no longer lists: both would be charged."""
+    new = {
+        (rows[0].email.lower(), rows[0].card_token): rows[0]
+        for customer_id, rows in file.customers.items()
+        if rows[0].card_token and customer_id not in known
+    }
+    saved = Card.objects.filter(removed_at=None).annotate(email=Lower("customer__email"))
+    for card in saved.filter(email__in={email for email, _token in new}).select_related("customer"):
+        row = new.get((card.email, card.for_gateway().token))
+        if row and card.customer.external_id not in file.customers:
+            yield RowError(
+                row.number,
+                f"customer_id {quote(row.customer_id)} has the email and the card of "
+                f"{quote(card.customer.external_id)}, who is here already. Use that id or, if they are two "
+                "customers, list both.",
             )

@@ -218,3 +218,12 @@ def test_a_row_that_is_not_used_books_nothing(story):
     assert (here.credit, here.customer.inn, here.customer.cards.count()) == (0, "", 0)
     load(unused, row(plan="start", credit="500"))
     assert here.credit == 500
+
+
+def test_an_edited_customer_id_does_not_have_one_card_charged_for_two(story):
+    load(row("a", **CARD))
+    renamed = row("b", **CARD, email="A@example.com")
+
+    [error] = load(renamed).errors
+    assert "has the email and the card of" in error.message
+    assert counts(load(row("a", **CARD), renamed)) == (1, 0, 1)
