@@ -36,6 +36,7 @@ def test_beat_and_the_worker_chase_three_subscribers_and_the_watchdog_outlives_t
 
 def sign_up(product):
     product.jump("02-01")
+    product.call("PUT", "/seller", name="Example", inn="1234567894", kpp="123401001", bank_accounts=[])
     for code, price in (("free", "0.00"), ("pro", "990.00")):
         product.call("POST", "/plans", code=code, name=code.title(), price=price, interval="month")
     terms = {"plan": "pro", "collection": "card", "policy": "three-strikes", "paid_until": "2027-03-01"}
