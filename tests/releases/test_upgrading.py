@@ -57,7 +57,7 @@ def kept(request, django_db_setup, django_db_blocker):
         for name in ("database.sql.xz", "answers.json.xz")
     )
     with django_db_blocker.unblock(), another_database():
-        postgres("psql", "--quiet", "--no-psqlrc", "--set=ON_ERROR_STOP=1", input=database)
+        postgres("psql", "--quiet", "--no-psqlrc", "--set=ON_ERROR_STOP=1", input=database + b"ANALYZE;")
         call_command("migrate", verbosity=0)
         yield json.loads(record)
 
