@@ -67,7 +67,8 @@ def open_page(
         invoice = _payable(account, invoice_id)
         if page := _already_open(account, invoice, purpose, trial):
             return _lead_back(account, page, consent)
-        _limit_tries(account)
+        # A request that will be refused must not cost the customer the page that they have.
+        _gateway_for_new_page(account)
         closings = [
             calls.ask_about_page(account, page, registry.gateway_or_stand_in(page.gateway), close=True)
             for page in _earlier_pages(account, invoice)
@@ -169,19 +170,20 @@ def _already_open(
     return None
 
 
-def _limit_tries(account: Account) -> None:
+def _gateway_for_new_page(account: Account) -> str:
+    gateway = registry.name_for(account.customer.currency, avoiding=breaker.troubled(account))
+    if gateway is None or is_copy():
+        raise GatewayUnavailable
     recent = Attempt.objects.filter(
         customer=account.customer, kind=Attempt.Kind.PAGE, created_at__gt=account.now - timedelta(hours=1)
     )
     if recent.count() >= MOST_IN_AN_HOUR:
         raise TooManyTries
+    return gateway
 
 
 def _add_page(account: Account, invoice: Invoice | None, purpose: Purpose, return_url: str) -> Attempt:
-    gateway = registry.name_for(account.customer.currency, avoiding=breaker.troubled(account))
-    if gateway is None or is_copy():
-        raise GatewayUnavailable
-    _limit_tries(account)
+    gateway = _gateway_for_new_page(account)
     subscription = holdings.subscription_of(account, invoice) if invoice else None
     with translation.override(account.customer.language):
         description = gettext("Saving a card: %(seller)s") % {

@@ -80,6 +80,8 @@ def test_webhooks_that_keep_failing_show(story, health):
 
 
 def test_a_charge_long_in_doubt_shows(story, health, monkeypatch):
+    # The day's reconciliation must come before the charge, or it would find the payment.
+    story.thorough = True
     story.subscriber("card", paid_until="02-01", card=["lost_reply"])
     monkeypatch.setattr(SandboxGateway, "resolve_charge", lambda *arguments: Result(Outcome.IN_DOUBT))
     story.run_to("02-01 12:29")
