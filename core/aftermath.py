@@ -70,4 +70,4 @@ def forget_old_failures(now: datetime) -> int:
     two_ticks = timedelta(seconds=2 * settings.BILLING_TICK_SECONDS)
     over = Q(name=REDIS, ran_at__lt=timezone.now() - two_ticks)
     over |= Q(name=FOLLOW_UP, ran_at__lt=timezone.now() - FOLLOW_UP_SHOWN_FOR)
-    return apps.get_model("core", "Heartbeat").objects.filter(over).delete()[0]
+    return int(apps.get_model("core", "Heartbeat").objects.filter(over).delete()[0])

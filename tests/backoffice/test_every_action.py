@@ -203,9 +203,9 @@ def test_a_debt(clerk, story):
     clerk.do("extend-grace", firm.invoices[0], until="2027-03-12", **NOTE)
     clerk.do("close-task", firm.customer.tasks.filter(closed_at=None, blocks_billing=False).first())
     clerk.do("resend-invoice", firm.invoices[0])
-    story.run_to("03-19")
+    on(story, "03-12", "03-15", "03-19")
     clerk.do("approve-suspension", firm.subscription)
-    story.run_to("03-22")
+    story.tick()
     clerk.do("void-invoice", firm.invoices[0], choice="cancel", **WHY)
 
 
