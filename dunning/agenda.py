@@ -1,7 +1,7 @@
 """When each queue next has work. One statement answers for all, so that an idle queue costs next to nothing."""
 
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db import connection
 
@@ -41,7 +41,7 @@ FROM (SELECT %(is_copy)s OR EXISTS (SELECT FROM core_controls WHERE paused_at IS
 
 
 def read() -> Agenda:
-    facts = {"now": clock.now(), "is_copy": is_copy(), "gateways": list(registry.names())}
+    facts: dict[str, Any] = {"now": clock.now(), "is_copy": is_copy(), "gateways": list(registry.names())}
     with connection.cursor() as cursor:
         cursor.execute(_EARLIEST, facts)
         return Agenda(*cursor.fetchone())

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from dunning import renewals
 from dunning.letters import invoices
 from notifications import addresses
-from payments import autocharge, cards, outcomes
+from payments import cards, in_flight, outcomes
 
 
 @dataclass(frozen=True)
@@ -93,9 +93,9 @@ BUGS = {
         reply_is_lost,
     ),
     "an open page is not asked about": Bug(
-        autocharge.start,
-        "page.due_at = account.now",
-        "pass",
+        in_flight.attempts,
+        "State.IN_DOUBT, State.OPEN)",
+        "State.IN_DOUBT)",
         "charged for what was already paid",
         card_is_tried_after_paying_on_a_page,
     ),
