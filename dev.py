@@ -30,7 +30,7 @@ VENV = (ROOT / ".venv").resolve()
 PYTHON = str(VENV / "bin" / "python")
 TRANSLATIONS = [PYTHON, "-m", "billing_project.translations"]
 # Each process takes one of Redis's sixteen databases.
-IN_PARALLEL = ["--numprocesses=auto", "--maxprocesses=8", "--dist=worksteal"]
+IN_PARALLEL = ["--numprocesses=auto", "--maxprocesses=8", "--dist=loadfile", "--no-loadscope-reorder"]
 CHECKS = {
     "format": [PYTHON, "-m", "ruff", "format", "--check"],
     "lint": [PYTHON, "-m", "ruff", "check"],

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.db.models import Min, Q
+from django.db.models import Q
 from django.urls import reverse
 from django.utils import translation
 from django.utils.translation import gettext as _
@@ -46,11 +46,6 @@ def send_next() -> Counter[str]:
                 dispute.due_at = account.now + AFTER_A_FAILURE if error else next_at
         return Counter({"dispute.reminder_postponed" if error else "dispute.reminded": 1})
     return Counter()
-
-
-def next_due_at() -> datetime | None:
-    due_at: datetime | None = Dispute.objects.aggregate(at=Min("due_at"))["at"]
-    return due_at
 
 
 def _recipients(dispute: Dispute) -> list[str]:

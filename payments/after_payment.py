@@ -1,9 +1,7 @@
 """The part of the gateway queue that concerns booked payments: refunds to send, and second looks."""
 
 from collections import Counter
-from datetime import datetime, timedelta
-
-from django.db.models import Min
+from datetime import timedelta
 
 from core import clock
 from core.leases import back_off, lease, unleased
@@ -37,16 +35,6 @@ def work() -> Counter[str]:
                     _follow(followup, gateway)
                 done["payment.checked"] += 1
     return done
-
-
-def next_due_at() -> datetime | None:
-    moments = (
-        model.objects.filter(gateway__in=registry.names(), due_at__isnull=False).aggregate(at=Min("due_at"))[
-            "at"
-        ]
-        for model in (Refund, Followup)
-    )
-    return min(filter(None, moments), default=None)
 
 
 def _follow(followup: Followup, gateway: Gateway) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Min, Q
+from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
 from core.leases import back_off, unleased
@@ -77,12 +77,6 @@ def probe_due(now: datetime) -> int:
             check(state.name, now)
             asked += 1
     return asked
-
-
-def next_probe_at() -> datetime | None:
-    configured = GatewayState.objects.filter(name__in=registry.names())
-    probe_at: datetime | None = configured.aggregate(at=Min("probe_at"))["at"]
-    return probe_at
 
 
 def check(name: str, now: datetime) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from functools import partial
 
-from django.db.models import Min
 from django.utils.translation import gettext_lazy as _
 
 from core import cipher
@@ -31,11 +30,6 @@ def work(now: datetime) -> int:
     """Returns how many deletions were tried."""
     due = CardDeletion.objects.filter(due_at__lte=now)
     return sum(_work_on(name, now) for name in due.values_list("gateway", flat=True).distinct())
-
-
-def next_due_at() -> datetime | None:
-    due_at: datetime | None = CardDeletion.objects.aggregate(at=Min("due_at"))["at"]
-    return due_at
 
 
 def _work_on(name: str, now: datetime) -> int:

@@ -9,7 +9,7 @@ from functools import partial
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Min, Q, QuerySet
+from django.db.models import Q, QuerySet
 
 from core import clock
 from core.leases import lease, unleased
@@ -30,7 +30,7 @@ from payments import (
 )
 from payments.calls import Call, plan_call, put_back
 from payments.gateways.base import Decline, Gateway, Outcome, Result
-from payments.models import Attempt, ReceivedCallback
+from payments.models import Attempt
 
 # A charge that has not started this long after its check is put back, to be checked again.
 FRESH_SECONDS = 2.0
@@ -52,18 +52,6 @@ def work_on_gateways() -> Counter[str]:
             {f"attempt.{state}": count for state, count in work_on(name, Attempt.objects.all()).items()}
         )
     return done + after_payment.work()
-
-
-def next_due_at() -> datetime | None:
-    if ReceivedCallback.objects.filter(state=ReceivedCallback.State.WAITING).exists():
-        return clock.now()
-    moments = [
-        Attempt.objects.aggregate(at=Min("due_at"))["at"],
-        breaker.next_probe_at(),
-        card_deletions.next_due_at(),
-        after_payment.next_due_at(),
-    ]
-    return min(filter(None, moments), default=None)
 
 
 def ask_now(attempt: Attempt, now: datetime) -> None:

@@ -2,6 +2,7 @@
 
 from datetime import date, datetime
 from decimal import Decimal
+from itertools import count
 
 from django.apps import apps
 from django.db import connection
@@ -83,9 +84,13 @@ class Story:
         return subscriber
 
     def run_to(self, when):
-        """Periodic jobs run on arrival, and on the way only in a `thorough` story."""
-        end = moment(when)
-        travel.move(end, tick_once=lambda: self.tick(periodic_jobs=self.thorough or clock.now() == end))
+        """Periodic jobs run on the first tick and on arrival, and in between only in a `thorough` story."""
+        end, ticks = moment(when), count()
+
+        def tick_once():
+            return self.tick(periodic_jobs=next(ticks) == 0 or clock.now() == end or self.thorough)
+
+        travel.move(end, tick_once=tick_once)
 
     def jump_to(self, when):
         """As in an outage: nothing runs on the way, or on arrival."""

@@ -4,16 +4,16 @@ holds up only itself, and all of them together tie up one process."""
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from django.conf import settings
-from django.db.models import Exists, Min, OuterRef, Subquery
+from django.db.models import Exists, OuterRef, Subquery
 from django.utils import timezone
 
 from core import clock
 from core.home import is_copy
 from core.slots import take_slots
-from notifications.models import Endpoint, Event, Webhook
+from notifications.models import Endpoint, Webhook
 from notifications.webhooks import request, retries
 from notifications.webhooks.endpoints import MAX_ENDPOINTS
 
@@ -59,17 +59,6 @@ def send_due(
 
 def is_any_ready() -> bool:
     return bool(_ready_ids())
-
-
-def next_due_at() -> datetime | None:
-    """An event that is not in the feed yet counts, since placing it may queue a webhook."""
-    if not Endpoint.objects.exists():
-        return None
-    moments = [
-        Webhook.objects.filter(due_at__isnull=False).aggregate(at=Min("due_at"))["at"],
-        Event.objects.filter(position=None).aggregate(at=Min("at"))["at"],
-    ]
-    return min(filter(None, moments), default=None)
 
 
 def _ready_ids() -> list[int]:

@@ -9,7 +9,7 @@ from customers import locking
 from customers.batch import Account
 from customers.models import Customer
 from customers.seller import load_seller_details
-from dunning import tick
+from dunning import agenda, tick
 from dunning.letters import COMPOSERS
 from notifications import delivery, mail
 from notifications.models import Message
@@ -24,8 +24,7 @@ def catch_up() -> None:
 
 
 def _call_gateways() -> bool:
-    due_at = dispatch.next_due_at()
-    return bool(due_at and due_at <= clock.now() and dispatch.work_on_gateways())
+    return agenda.is_due(agenda.read().gateways) and bool(dispatch.work_on_gateways())
 
 
 def _step_customers() -> bool:

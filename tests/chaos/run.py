@@ -7,13 +7,11 @@ from datetime import timedelta
 from django.core.management import call_command
 from django.db import Error as DatabaseError
 from django.db import connection
-from django.db.models import Min
 
 from billing_project.local.processes import LaunchError
 from core import clock
 from core.models import Heartbeat
-from customers.models import Customer
-from payments import dispatch
+from dunning import agenda
 from payments.models import Attempt
 from sandbox import travel
 from sandbox.clock import set_to
@@ -95,8 +93,8 @@ def _survey_without_mail():
     due_at, leased = travel.survey()
     if due_at is None or leased or due_at <= clock.now():
         return due_at, leased
-    others = (dispatch.next_due_at(), Customer.objects.aggregate(at=Min("next_action_at"))["at"])
-    return min(filter(None, others), default=None), False
+    due = agenda.read()
+    return min(filter(None, (due.gateways, due.customers)), default=None), False
 
 
 def _let_heartbeats_clear():

@@ -3,6 +3,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 import pytest
+from django.core.mail.backends import locmem
 from django.core.management import CommandError, call_command
 from django.db import connection
 from django.utils import timezone, translation
@@ -11,7 +12,6 @@ from core import clock
 from core.models import Controls, Heartbeat
 from dunning import brakes, step, tick
 from dunning.watchdog import checks
-from notifications import mail
 from notifications.webhooks import endpoints
 from payments import pages
 from payments.gateways.base import Outcome, Result
@@ -58,7 +58,7 @@ def test_the_pause_switch_shows_with_a_translated_label(story, health, finding):
 def test_a_mail_server_that_is_down_shows_in_half_an_hour(story, health, finding, monkeypatch):
     story.subscriber("link", paid_until=None)
     with monkeypatch.context() as patch:
-        patch.setattr(mail, "send", fail)
+        patch.setattr(locmem.EmailBackend, "send_messages", fail)
         story.run_to("02-01 12:29")
         assert health() == []
         story.run_to("02-01 12:30")
