@@ -17,7 +17,7 @@ from invoices.models import Invoice
 from payments import breaker, calls, dispatch, in_flight, orders, outcomes, registry
 from payments.gateways.base import Outcome, Purpose, Result
 from payments.models import Attempt, Consent
-from subscriptions import holdings
+from subscriptions import holdings, lifecycle
 from subscriptions.models import Plan
 
 LIFETIME = timedelta(hours=1)
@@ -64,6 +64,9 @@ def open_page(
     """
     purpose = Purpose.SAVE if invoice_id is None else Purpose.PAY_AND_SAVE if consent else Purpose.PAY
     with locking.locked(customer_id, now=now, actor=CUSTOMER) as account:
+        if trial:
+            # The card must be saved at a gateway that can charge it for this plan.
+            lifecycle.take_currency(account, trial[0])
         invoice = _payable(account, invoice_id)
         if page := _already_open(account, invoice, purpose, trial):
             return _lead_back(account, page, consent)

@@ -70,12 +70,20 @@ def check_terms(
 
 
 def check_currency(account: Account, plan: Plan) -> None:
-    """A customer takes the currency of their first plan, unless an invoice or any money has fixed another."""
+    """A customer takes the currency of their first plan, unless an invoice or any sum has fixed another."""
     customer = account.customer
     if plan.currency != customer.currency and (
-        account.rows(Subscription) or customer.invoices.exists() or customer.payments.exists()
+        account.rows(Subscription)
+        or customer.credit_limit
+        or customer.invoices.exists()
+        or customer.payments.exists()
     ):
         raise WrongCurrency(plan, customer)
+
+
+def take_currency(account: Account, plan: Plan) -> None:
+    check_currency(account, plan)
+    account.customer.currency = plan.currency
 
 
 def gets_trial(account: Account, plan: Plan) -> bool:
@@ -161,8 +169,7 @@ def _create(
 ) -> Subscription:
     if abs(start - account.today) > DATE_RANGE:
         raise BadTerms(_("The date is more than twenty years from today."))
-    check_currency(account, plan)
-    account.customer.currency = plan.currency
+    take_currency(account, plan)
     check_terms(account, plan, fields["quantity"], fields["price"])
     subscription = account.add(
         Subscription(

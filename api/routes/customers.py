@@ -151,8 +151,11 @@ def change_customer(request: HttpRequest, id: str, body: CustomerChanges) -> dic
         _check(account.customer, changed)
         if "inn" in given:
             account.customer.inn_typed_by_customer = False
-        if "currency" in changed and any(account.find(kind) for kind in (Subscription, Invoice, Payment)):
-            message = _("The currency cannot change once the customer has a subscription or an invoice.")
+        if "currency" in changed and (
+            account.customer.credit_limit
+            or any(account.find(kind) for kind in (Subscription, Invoice, Payment))
+        ):
+            message = _("The currency is fixed by a subscription, an invoice, a payment or a credit limit.")
             raise ApiError(409, "currency_in_use", str(message))
         if changed:
             account.record(EDITED, fields=", ".join(changed))

@@ -99,3 +99,22 @@ def test_a_credit_limit_cannot_be_typed_in_another_currency(story, boss):
     assert payer.customer.credit_limit is None
     boss.do("edit-customer", payer.customer, credit_limit="500 ₽", extra_emails="")
     assert payer.customer.credit_limit == 50_000
+
+
+def test_a_credit_limit_does_not_pass_into_another_currency(story, api, boss):
+    story.plan("world", 12, currency="USD")
+    payer = story.customer("a")
+    boss.do("edit-customer", payer.customer, credit_limit="50000", extra_emails="")
+    wanted = {"customer": "a", "plan": "world", "collection": "link"}
+    assert api.send("POST", "/subscriptions", wanted).json().get("code") == "wrong_currency"
+    assert api.refusal("PATCH", "/customers/a", {"currency": "USD"}) == "409 currency_in_use"
+    boss.do("edit-customer", payer.customer, currency="USD", credit_limit="$600", extra_emails="")
+    api.create("/subscriptions", wanted)
+
+
+def test_a_trials_card_is_saved_at_a_gateway_that_takes_the_plans_currency(story, api, client, open_till):
+    roubles, dollars = open_till("tbank"), open_till("stripe")
+    story.plan("world", 12, currency="USD", trial_days=14)
+    story.customer("a")
+    client.post(api.post("/customers/a/checkout", {"plan": "world"})["url"], {"consent": "on"})
+    assert (bool(roubles.fake.requests), bool(dollars.fake.requests)) == (False, True)
