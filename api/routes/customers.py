@@ -149,7 +149,8 @@ def change_customer(request: HttpRequest, id: str, body: CustomerChanges) -> dic
         for name in changed:
             setattr(account.customer, name, given[name])
         _check(account.customer, changed)
-        if "inn" in given:
+        # A program that sends back the whole customer to change one field vouches for nothing else.
+        if "inn" in changed or ("inn" in given and not changed):
             account.customer.inn_typed_by_customer = False
         if "currency" in changed and (
             account.customer.credit_limit

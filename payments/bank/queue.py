@@ -82,6 +82,7 @@ def suggestions(rows: Sequence[BankTransfer]) -> dict[UUID, list[Suggestion]]:
                 for customer in customers[row.payer_inn, row.currency]
             ),
         ]
+        found.sort(key=lambda each: not each.confirmations and _rests_on_typed_inn(each, row))
         answer[row.id] = (
             []
             if Flag.ACQUIRING in row.flags
@@ -118,9 +119,12 @@ def perhaps_booked_as(
     return [*as_another_row.select_related("customer").order_by("pk"), *(old.payment for old in suspects)]
 
 
+def _rests_on_typed_inn(suggestion: Suggestion, row: BankTransfer) -> bool:
+    return suggestion.customer.inn_typed_by_customer and suggestion.customer.inn == row.payer_inn
+
+
 def _with_caution(suggestion: Suggestion, row: BankTransfer) -> Suggestion:
-    customer = suggestion.customer
-    if not (customer.inn_typed_by_customer and customer.inn == row.payer_inn):
+    if not _rests_on_typed_inn(suggestion, row):
         return suggestion
     caution = _("The customer typed this INN themselves, so it may be someone else's.")
     return replace(suggestion, why=f"{suggestion.why} {caution}")

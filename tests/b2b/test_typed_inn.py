@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.b2b import balances, bill, credit, money_held, outcomes, upload
+from tests.support.b2b import balances, bill, company, credit, money_held, outcomes, upload
 from tests.support.exchange_files import PAYER_INN
 
 
@@ -42,3 +42,16 @@ def test_the_amount_is_enough_once_staff_confirm_the_inn(person, boss):
     boss.do("confirm-inn", person.customer)
     arrives("За услуги")
     assert outcomes() == ["booked inn_and_amount"]
+
+
+def test_its_real_holder_is_suggested_first(story, person, boss):
+    bill(company(story, None), 1000)
+    arrives("За услуги")
+    page = boss.read("/admin/review/")
+    assert page.index("invoice 10002") < page.index("invoice 10001")
+
+
+def test_a_program_that_sends_it_back_with_another_change_does_not_confirm_it(person, api):
+    api.call("PATCH", "/customers/c1", {"name": "Анна Соколова", "inn": api.get("/customers/c1")["inn"]})
+    arrives("За услуги")
+    assert money_held() == 0
