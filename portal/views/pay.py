@@ -58,12 +58,13 @@ def pay(request: HttpRequest, account: Account, invoice: Invoice) -> HttpRespons
     others = consents.paid_by_card(account, besides=subscription)
     form = None
     # A kept card would pay for the other subscriptions too, and they must not be named to a stranger.
-    if subscription and (grant or not others):
+    if subscription and (grant or not (others or _has_working_card(account, invoice))):
         draft = consents.draft(account, [subscription, *others], paying=invoice)
         form = ConsentForm(posted(request), draft, required=False)
     # Trying again is not new spending: the card would be charged for this invoice anyway.
-    is_retry = cases.card_for(account, subscription, invoice) is not None
-    may_use_card = is_retry or bool(grant and grant.full)
+    is_on_card = cases.card_for(account, subscription, invoice) is not None
+    is_retry = is_on_card and subscription is not None and subscription.status != Status.SUSPENDED
+    may_use_card = is_retry or bool(grant and (grant.full or is_on_card))
     refusal = ""
     if request.method == "POST" and invoice.is_open:
         try:
@@ -218,6 +219,11 @@ def _self_served(account: Account, invoice: Invoice) -> Subscription | None:
     transfer goes to an accounts department, which does neither."""
     subscription = holdings.subscription_of(account, invoice)
     return subscription if subscription and subscription.is_live and not subscription.by_transfer else None
+
+
+def _has_working_card(account: Account, invoice: Invoice) -> bool:
+    """A payment link may keep a card in place of one that has failed, but must not push out a good one."""
+    return cards.chargeable(account) is not None and not parts.card_trouble(account, invoice)
 
 
 def _charge_saved_card(request: HttpRequest, account: Account, invoice: Invoice) -> HttpResponse:

@@ -178,3 +178,28 @@ def test_a_contact_who_is_removed_loses_their_links_and_their_visit(story, api):
     assert "Nothing was changed" in form.press("Remove the card").text
     assert "has expired" in Tab(link).text
     assert anna.customer.cards.get().is_chargeable
+
+
+def test_a_payment_link_does_not_replace_a_card_that_works(story):
+    anna = story.subscriber("link", card=["ok"], paid_until="02-01")
+    story.tick()
+    card, pay_url = anna.customer.cards.get(), anna.invoices[0].pay_url
+    Tab(pay_url).press("Pay by card", consent="on").finish_at_gateway()
+    assert list(anna.customer.cards.filter(removed_at=None)) == [card]
+    assert (anna.invoices[0].status, anna.subscription.collection) == ("paid", "link")
+
+
+def test_a_payment_link_keeps_a_card_in_place_of_one_that_was_declined(debtor):
+    card = debtor.customer.cards.get()
+    Tab(debtor.invoices[0].pay_url).press("Pay with another card", consent="on").finish_at_gateway()
+    assert debtor.customer.cards.get(removed_at=None) != card
+
+
+def test_after_a_suspension_only_a_letters_link_tries_the_card_again(story):
+    anna = story.subscriber("card", card=["insufficient_funds"], paid_until="02-01", policy="three-strikes")
+    story.run_to("02-03")
+    before = anna.charges
+    Tab(anna.invoices[0].pay_url, fields={"retry": "1"})
+    assert (anna.status, anna.charges) == ("suspended", before)
+    Tab(link_sent_to(ANNA)).press("Pay with MIR")
+    assert len(anna.charges) == len(before) + 1
