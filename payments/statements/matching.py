@@ -45,7 +45,7 @@ def match_transfers(
     refused: defaultdict[str, set[Hashable]] = defaultdict(set)
     for key, invoice_id in undone:
         refused[key].add(invoice_id)
-    readings = [_readings(transfer) for transfer in transfers]
+    readings = [_readings(transfer, ledger) for transfer in transfers]
     flags = [flags_of(transfer) for transfer in transfers]
 
     # Transfers that name an invoice go first, so that one with only an amount cannot take it from them.
@@ -77,7 +77,9 @@ def suggest_for(
 ) -> list[tuple[Suggestion, ...]]:
     """Suggestions for transfers that wait for a person, each given with the invoices not to suggest."""
     ledger = Ledger(invoices)
-    return [suggest(transfer, _readings(transfer), ledger, refused) for transfer, refused in transfers]
+    return [
+        suggest(transfer, _readings(transfer, ledger), ledger, refused) for transfer, refused in transfers
+    ]
 
 
 def is_doubtful(transfer: Transfer) -> bool:
@@ -91,14 +93,16 @@ def is_doubtful(transfer: Transfer) -> bool:
 
 def names_an_invoice(transfer: Transfer) -> bool:
     """Whether the purpose calls some number an invoice, ours or not."""
-    return any(m.role is Role.INVOICE for reading in _readings(transfer) for m in reading.mentions)
+    return any(
+        m.role is Role.INVOICE for reading in _readings(transfer, Ledger(())) for m in reading.mentions
+    )
 
 
 def invoices_named(transfer: Transfer, ledger: Ledger) -> list[Candidate]:
     """Anyone's invoices, open or not, that the purpose may mean."""
     named = {
         invoice.id: invoice
-        for reading in _readings(transfer)
+        for reading in _readings(transfer, ledger)
         for mention in reading.mentions
         if mention.role is Role.INVOICE
         or (mention.role is not Role.RELATED and _stands_out(mention, transfer))
@@ -107,8 +111,11 @@ def invoices_named(transfer: Transfer, ledger: Ledger) -> list[Candidate]:
     return list(named.values())
 
 
-def _readings(transfer: Transfer) -> list[Reading]:
-    return [read_purpose(text) for text in (transfer.purpose, *filter(None, [transfer.unbroken_purpose]))]
+def _readings(transfer: Transfer, ledger: Ledger) -> list[Reading]:
+    readings = [read_purpose(text) for text in (transfer.purpose, *filter(None, [transfer.unbroken_purpose]))]
+    for reading in readings:
+        reading.mentions += [mention for mention in reading.long_numbers if ledger.numbered(mention.parts)]
+    return readings
 
 
 def _is_named(mention: Mention) -> bool:

@@ -13,6 +13,7 @@ from payments.statements.tokens import Token, tokenise
 # The law allows 210 characters. A far longer purpose is not read, and its transfer goes to review.
 MAX_LENGTH = 1000
 _MAX_RANGE = 24
+_LONGEST_USUAL = 9
 
 
 class Role(Enum):
@@ -41,6 +42,8 @@ class Mention:
 @dataclass
 class Reading:
     mentions: list[Mention] = field(default_factory=list)
+    # As long as an INN or a telephone number, and with no label: each counts only if an invoice has it.
+    long_numbers: list[Mention] = field(default_factory=list)
     invoice_dates: list[date] = field(default_factory=list)  # with no number: "по счёту от 05.03.2026"
     sums: list[str] = field(default_factory=list)  # in whole roubles, VAT aside
     plural: bool = False  # "по счетам"
@@ -63,7 +66,8 @@ def named_serials(transfer: Transfer) -> set[str]:
     return {
         part
         for text in (transfer.purpose, transfer.unbroken_purpose)
-        for mention in read_purpose(text).mentions
+        for reading in [read_purpose(text)]
+        for mention in (*reading.mentions, *reading.long_numbers)
         for part in mention.parts
         if part.isdigit()
     }
@@ -94,6 +98,12 @@ def read_purpose(purpose: str) -> Reading:
             mention = _mention(split_number(token.text), lead, following, plural=reading.plural)
             if mention.dated:
                 reading.invoice_dates.pop()
+            if (
+                mention.role in (Role.UNLABELLED, Role.STRAY)
+                and len(serial_in(mention.parts)) > _LONGEST_USUAL
+            ):
+                reading.long_numbers += _unfold(mention, token.text)
+                mention = replace(mention, role=Role.OTHER)
             reading.mentions += _unfold(mention, token.text)
             lead = _Lead(previous=reading.mentions[-1])
     reading.mentions = [mention for mention in reading.mentions if mention.role is not Role.OTHER]
@@ -115,7 +125,7 @@ def _mention(parts: Parts, lead: _Lead, following: Token, *, plural: bool) -> Me
         if alike:
             return Mention(previous.role, parts, trailing=not (plural or lead.signed))
     slight = len(serial) < 3 and (counts_things or label is not Role.INVOICE)
-    if len(serial) > 9 or (not lead.signed and len(parts) == 1 and (slight or is_year(serial))):
+    if not lead.signed and len(parts) == 1 and (slight or is_year(serial)):
         return Mention(Role.OTHER, parts)
     if not counts_things and all(_PAYING.fullmatch(word) for word in words[-1:]):
         return Mention(Role.UNLABELLED, parts)

@@ -37,7 +37,7 @@ _SUM = re.compile(
     rf"(?:сумм[а-я]*|размере)[ :=-]*{_FIGURE}{_ROUBLES}?"
     rf"|(?<!\d)(?:{_FIGURE}{_ROUBLES}|{_DIGITS}(?:[.,]\d\d?|-00|=\d?\d?)(?!\d))"
 )
-_RANGE_IN_WORDS = re.compile(r"\bс (?:№ )?(\d{5,9}) по (?:№ )?(\d{5,9})\b")
+_RANGE_IN_WORDS = re.compile(r"\bс (?:№ )?(\d{5,15}) по (?:№ )?(\d{5,15})\b")
 _MIXED_WORD = re.compile(r"[a-zа-я]{2,}")
 _NUMBER_SIGN = re.compile(r"#|(?<![a-z])(?:n[oо]|nr|n)(?![a-z])|(?<![а-я])(?:номер[а-я]*|ном|н)(?![а-я])")
 _NO_INVOICE = re.compile(r"\bв счет\b|\bб/н\b")

@@ -108,3 +108,16 @@ def test_charges_are_found_whatever_day_the_operator_gives_for_the_backup(open_t
     brakes.resume()
     story.tick()
     assert (till.agreed_charges(), [invoice.status for invoice in anna.invoices]) == (1, ["paid"])
+
+
+@pytest.mark.parametrize(
+    ("purpose", "left"),
+    [("Доплата {0}", [300, 400]), ("Оплата подписки, тел. 9161234567", [700, 0])],
+)
+def test_a_number_as_long_as_a_telephones_names_an_invoice_only_if_one_has_it(story, purpose, left):
+    run("set_invoice_number", 3_153_710_001)
+    company = b2b.company(story, collection=None)
+    first = b2b.bill(company, 700)
+    b2b.bill(company, 400, "Training")
+    b2b.upload("02-01", "02-01", b2b.credit("02-01", 400, purpose.format(first.number)))
+    assert b2b.balances(company) == left
