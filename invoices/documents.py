@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
+from customers.seller import load_seller_details
 from invoices.forms import content
 from invoices.forms import invoice as forms
 from invoices.models import CreditNote, Invoice, InvoiceLine
@@ -55,11 +56,20 @@ def file_name(kind: str, number: str) -> str:
 def parties(invoice: Invoice) -> dict[str, Any]:
     """The fields that every form about this invoice shares."""
     return {
-        "seller": seller(invoice.seller),
+        "seller": seller(seller_details(invoice)),
         "buyer": party(invoice.buyer),
         "contract": invoice.buyer.get("contract", ""),
         "currency": invoice.currency,
     }
+
+
+def seller_details(invoice: Invoice) -> Mapping[str, Any]:
+    """As at issue. But an unpaid transfer invoice with no bank account on it takes today's, or nobody could pay it."""
+    if invoice.by_transfer and invoice.is_open and not invoice.seller["bank_account"]:
+        today = load_seller_details()
+        if today["bank_account"]:
+            return today
+    return cast(Mapping[str, Any], invoice.seller)
 
 
 def party(details: Mapping[str, Any]) -> content.Party:

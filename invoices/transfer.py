@@ -8,9 +8,9 @@ from invoices.models import Invoice
 
 
 def bank_details(invoice: Invoice) -> list[tuple[str, str]]:
-    """Labels and values, as they were when the invoice was issued. Empty if the seller named no account."""
-    seller, account = invoice.seller, invoice.seller["bank_account"]
-    if not account:
+    """Labels and values, as the invoice prints them. Empty if the seller has named no account."""
+    seller = documents.seller_details(invoice)
+    if not (account := seller["bank_account"]):
         return []
     details = [
         (_("Payee"), seller["name"]),

@@ -2,6 +2,7 @@ import importlib
 
 import pytest
 from django.apps import apps
+from django.db import connection, transaction
 
 from core import clock
 from customers.models import BankAccount, Seller, StaffTask
@@ -10,6 +11,7 @@ from invoices.models import Invoice
 from subscriptions import cancellation
 from subscriptions.models import Subscription
 from tests.story import day
+from tests.support import forms
 from tests.support.commands import invoice, refused, run
 from tests.support.import_files import load, row
 
@@ -154,3 +156,18 @@ def test_an_import_says_what_will_wait_and_takes_no_debt_that_cannot_be_paid(sto
     assert "named a bank account" in refused(*history(invoice()))
     assert summary.awaiting_seller == 1
     assert "details are incomplete" in run("run_billing", "--dry-run")
+
+
+def test_an_invoice_that_an_earlier_version_issued_with_no_account_can_be_paid_once_there_is_one(
+    story, api, client, mailoutbox
+):
+    company = story.subscriber("transfer", kind="company")
+    tick_on(story, "02-19")
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SET LOCAL session_replication_role = replica")
+        Invoice.objects.update(seller={**company.invoices[0].seller, "bank_account": None})
+    api.call("PUT", "/seller", {**SELLER, "bank_accounts": ACCOUNTS})
+    tick_on(story, "03-02")
+    letter = mailoutbox[-1]
+    shown = [letter.body, forms.text(letter.attachments[0][1]), client.get(company.invoices[0].pay_url).text]
+    assert [ACCOUNTS[0]["number"] in text for text in shown] == [True] * 3
