@@ -30,10 +30,12 @@ def confirm(
     amount: int,
     reference: str,
     received_on: date | None = None,
+    date_was_offered: bool = False,
     separate_from: Collection[UUID] = (),
 ) -> tuple[Payment, bool]:
     """Returns the payment and whether it is new. Money that is certainly booked already is not booked again, so a
-    double click, or two managers with the same news, book it once.
+    double click, or two managers with the same news, book it once. `date_was_offered` says that `received_on` is
+    only what the form had filled in, so a statement may show the money on an earlier day.
 
     Raises `lookalikes.PerhapsBooked` for money that may be. To go ahead, call again with those payments' ids in
     `separate_from`. A statement may be booking it to another customer, so take `booking.exclusively` first.
@@ -49,10 +51,12 @@ def confirm(
     booked = candidates.booked_for(account.customer, new)
     for old in booked:
         may_be_it = old.payment.customer_id == account.customer.id and old.payment.id not in separate_from
-        if may_be_it and (_is_repeat(old, new, reference) or _is_same(old, new, invoice)):
+        if may_be_it and (_is_repeat(old, new, reference, invoice) or _is_same(old, new, invoice)):
             return account.get(Payment, old.payment.id), False
     books = Books(old for old in booked if not _is_other_money(old, new, account.batch.actor))
-    lookalikes.ask_about([old.payment for old in books.alike(new, by_hand=True)], separate_from)
+    late_repeats = [old for old in booked if _reads_alike(old, new, reference)]
+    alike = dict.fromkeys([*late_repeats, *books.alike(new, by_hand=True)])
+    lookalikes.ask_about([old.payment for old in alike], separate_from)
     payment = settlement.book(
         account,
         amount=amount,
@@ -60,7 +64,7 @@ def confirm(
         received_on=day,
         invoices=[invoice],
         reference=reference,
-        date_is_guessed=received_on is None,
+        date_is_guessed=received_on is None or date_was_offered,
     )
     return payment, True
 
@@ -91,8 +95,15 @@ def _sighting(account: Account, invoice: Invoice, amount: int, reference: str, d
     )
 
 
-def _is_repeat(old: Booked, new: Sighting, reference: str) -> bool:
-    """The same confirmation again. Without a date it is the same on any later day too."""
+def _is_repeat(old: Booked, new: Sighting, reference: str, invoice: Invoice) -> bool:
+    """Weeks later, and with money still owed, the same words may be the next instalment."""
+    return _reads_alike(old, new, reference) and (
+        abs(old.payment.received_on - new.day) <= NEAR or not invoice.is_open
+    )
+
+
+def _reads_alike(old: Booked, new: Sighting, reference: str) -> bool:
+    """The same confirmation again. Without a date it reads the same on any later day too."""
     return (
         old.payment.source == Payment.Source.MANUAL
         and old.payment.reference.casefold() == reference.casefold()

@@ -18,8 +18,7 @@ def mark_guessed_dates(apps, schema_editor):
     sums.filter(Q(received_on=F("invoice__issue_date")) | Exists(imports_that_day)).update(
         date_is_guessed=True
     )
-    by_api = payments.filter(source="manual", booked_by__startswith="api:")
-    by_api.filter(received_on=TruncDate("booked_at")).update(date_is_guessed=True)
+    payments.filter(source="manual", received_on=TruncDate("booked_at")).update(date_is_guessed=True)
 
 
 class Migration(migrations.Migration):

@@ -80,6 +80,12 @@ def test_a_confirmation_with_no_date_may_be_of_any_day_since_the_invoice(story, 
     assert (outcomes(), money_held()) == (["review perhaps_confirmed"], 5000)
 
 
+def test_so_may_one_with_the_date_that_the_form_offered(firm, boss):
+    boss.do("confirm-payment", firm.invoices[0], amount="6000", reference="by phone")
+    arrives("02-03", 6000, "За услуги")
+    assert (outcomes(), money_held()) == (["review perhaps_confirmed"], 6000)
+
+
 def test_a_late_confirmation_is_recognised_by_its_order(story, firm):
     firm.pay(5000, dated="02-20", reference="п/п 55")
     arrives("02-02", 5000, "За услуги")
@@ -145,6 +151,14 @@ def test_a_call_with_no_date_is_the_same_after_midnight(story, firm, api):
     story.jump_to("02-21")
     again = confirm(api, 10001, 5000, "by phone")
     assert (again.status_code, again.json()["id"], money_held()) == (200, first.json()["id"], 5000)
+
+
+def test_a_call_with_no_date_is_asked_about_a_month_later(story, firm, api):
+    first = confirm(api, 10001, 5000, "instalment").json()["id"]
+    story.jump_to("03-20")
+    assert (confirm(api, 10001, 5000, "instalment").status_code, money_held()) == (409, 5000)
+    calls = [confirm(api, 10001, 5000, "instalment", **more) for more in ({"separate_from": [first]}, {})]
+    assert ([call.status_code for call in calls], money_held()) == ([201, 200], 10000)
 
 
 def test_an_order_confirmed_again_in_other_words_is_booked_once(firm, api, boss):

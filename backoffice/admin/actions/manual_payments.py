@@ -57,7 +57,13 @@ def confirm(call: Call) -> str:
         invoice = account.get(Invoice, call.target.id)
         if not invoice.is_open:
             raise NotOffered
-        payment, is_new = manual.confirm(account, invoice, separate_from=separate_from, **call.data)
+        payment, is_new = manual.confirm(
+            account,
+            invoice,
+            date_was_offered=call.data["received_on"] == account.today,
+            separate_from=separate_from,
+            **call.data,
+        )
         if not is_new:
             return gettext(
                 "This payment was already booked, so nothing was added: %(payment)s. "
