@@ -8,6 +8,7 @@ cards are still charged, and each doubted one is tried again daily, since a paym
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from uuid import UUID
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -47,7 +48,11 @@ def screen(name: str, heard: Sequence[Heard], now: datetime) -> list[Result]:
     """Count a group's answers before they are recorded. Returns the results to record; then call `follow_up`."""
     if not any(_is_invalid(*each) for each in heard):
         return [result for _attempt, result in heard]
-    counted = [_is_invalid(attempt, result) and not _is_last_try(attempt) for attempt, result in heard]
+    on_last_try = _on_last_try([attempt for attempt, _result in heard])
+    counted = [
+        _is_invalid(attempt, result) and (attempt.invoice_id, attempt.card_id) not in on_last_try
+        for attempt, result in heard
+    ]
     with transaction.atomic():
         state, _new = GatewayState.objects.select_for_update().get_or_create(name=name)
         doubted = set()
@@ -76,12 +81,13 @@ def follow_up(name: str, heard: Sequence[Heard], now: datetime) -> None:
     states = GatewayState.objects.filter(name=name)
     if not (news and (state := states.exclude(invalid_cards={}).first())):
         return
-    ends_well = _is_payment(*news[-1])
     if state.cards_doubted_since is None:
-        if ends_well:
+        if _is_payment(*news[-1]):
             states.filter(cards_doubted_since=None).update(invalid_cards={})
         return
     _excuse_first_ones(state, now)
+    # A few dead cards may follow a payment by chance. Five are the trouble itself, come after that payment.
+    ends_well = any(_is_payment(*each) for each in news[-IN_A_ROW:])
     # Another shop takes payments on its pages, and on cards saved since. Only an older card proves the repair.
     paid = [attempt.card_id for attempt, result in news if _is_payment(attempt, result)]
     older = Card.objects.filter(pk__in=paid, saved_at__lte=state.cards_doubted_since)
@@ -143,8 +149,10 @@ def _is_payment(attempt: Attempt, result: Result) -> bool:
     return result.outcome == Outcome.SUCCEEDED and attempt.amount > 0
 
 
-def _is_last_try(attempt: Attempt) -> bool:
-    return Attempt.objects.filter(invoice=attempt.invoice_id, card=attempt.card_id, code=LAST_TRY).exists()
+def _on_last_try(attempts: Sequence[Attempt]) -> set[tuple[UUID | None, UUID | None]]:
+    """Pairs of an invoice and a card."""
+    marked = Attempt.objects.filter(invoice__in=[attempt.invoice_id for attempt in attempts], code=LAST_TRY)
+    return set(marked.values_list("invoice", "card"))
 
 
 def _doubted(result: Result) -> Result:
