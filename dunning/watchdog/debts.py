@@ -8,9 +8,10 @@ from django.utils.translation import gettext_lazy as _
 
 from dunning.brakes import INVOICE_RELEASED, MASS_SUSPENSION
 from dunning.watchdog.checks import Moment, Trouble, left_alone, looked_up, select_each, watch
+from payments import invalid_cards
 
 # Why an invoice's charge, notice or suspension may rightly be waiting. Every such reason belongs here.
-EXCUSED = """
+EXCUSED = f"""
     -- A hold counts only on a day when the step saw it, so one left behind by a dead step excuses nothing.
     coalesce(chase.last_held_on >= %(day)s, false) OR EXISTS (
         SELECT FROM payments_attempt attempt WHERE attempt.invoice_id = invoice.id AND (
@@ -19,6 +20,8 @@ EXCUSED = """
             -- The longest wait before a refused charge is tried again, and the longest wait for a payer.
             OR attempt.state = 'not_sent' AND attempt.finished_at > %(cutoff)s - interval '2 hours'
             OR attempt.kind = 'page' AND attempt.created_at > %(cutoff)s - interval '1 hour'
+            -- A card whose refusal was not believed is tried again the next morning.
+            OR attempt.code IN {invalid_cards.CODES} AND attempt.finished_at > %(cutoff)s - interval '1 day'
         )
     ) OR EXISTS (
         -- Money in flight for an invoice that has been closed would pay this one.

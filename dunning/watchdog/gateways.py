@@ -48,12 +48,16 @@ def gateway_refusing(moment: Moment) -> Trouble | None:
         closed_at=None,
         opened_at__lte=OuterRef("finished_at"),
     )
-    pages = refused.filter(Exists(unanswered), ~Exists(taken_since), kind=Attempt.Kind.PAGE)
-    # Dunning waits for that task, so a single debtor who was turned away matters.
-    held = pages.filter(invoice__due_date__lt=moment.day, finished_at__lte=moment.now - PATIENCE)
+    pages = refused.filter(Exists(unanswered), kind=Attempt.Kind.PAGE)
+    # Dunning waits for that task, whatever another gateway says of their card, so a single debtor matters.
+    held = pages.filter(
+        ~Exists(taken_since.filter(kind=Attempt.Kind.PAGE)),
+        invoice__due_date__lt=moment.day,
+        finished_at__lte=moment.now - PATIENCE,
+    )
     if trouble := among(held, since="finished_at", naming="gateway"):
         return trouble
-    trouble = among(pages, since="finished_at", naming="gateway")
+    trouble = among(pages.filter(~Exists(taken_since)), since="finished_at", naming="gateway")
     return trouble if trouble and trouble.count > MOST_REFUSED_PAGES else None
 
 

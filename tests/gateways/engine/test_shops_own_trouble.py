@@ -39,7 +39,7 @@ def test_nobody_is_chased_over_five_invalid_cards_and_all_recover_unaided(shop, 
     assert "Calls saved cards invalid" in boss.read("/admin/gateways/")
     assert "one saved card after another" in str(StaffTask.objects.get(closed_at=None))
     at(story, "03-01 21:00")
-    assert Attempt.objects.count() == 5
+    assert (Attempt.objects.count(), health()) == (5, ["cards_called_invalid"])
     at(story, "03-09 10:00")
     assert (kinds(shop.five), {s.subscription.access for s in shop.five}) == (set(), {"full"})
 
@@ -47,6 +47,23 @@ def test_nobody_is_chased_over_five_invalid_cards_and_all_recover_unaided(shop, 
     at(story, "03-10 10:00")
     assert (shop.agreed_charges(), kinds(shop.five), health()) == (5, {"receipt"}, [])
     assert not StaffTask.objects.filter(closed_at=None).exists()
+
+
+def test_one_card_that_really_is_dead_does_not_hide_the_repair(shop, story, health):
+    at(story, "03-01 10:00")
+    shop.mend()
+    shop.fake.cards.popitem()
+    at(story, "03-02 10:00")
+    assert (shop.agreed_charges(), shop.five[-1].letters, health()) == (4, ["03-02 overdue"], [])
+
+
+def test_a_payment_just_before_five_invalid_cards_proves_nothing(open_till, story, health):
+    till = open_till("yookassa")
+    _good, *five = [till.subscriber() for _ in range(6)]
+    for _ in five:
+        till.fake.cards.popitem()
+    at(story, "03-01 10:00")
+    assert (till.agreed_charges(), kinds(five), health()) == (1, set(), ["cards_called_invalid"])
 
 
 def test_the_first_four_wait_for_answers_that_are_on_their_way(shop, story):
@@ -188,3 +205,18 @@ def test_access_stays_for_someone_whom_the_payment_page_turned_away(warned, stor
     assert (warned.anna.status, health()) == ("past_due", [])
     at(story, "03-10")
     assert warned.anna.status == "suspended"
+
+
+def test_a_hold_for_a_refused_page_fails_health_though_another_gateway_declines_the_card(
+    open_till, story, health
+):
+    for_pages, for_card = open_till("tbank"), open_till("yookassa")
+    anna = for_card.subscriber()
+    for_card.fake.decline_next(times=3)
+    at(story, "03-01")
+    for_pages.fake.fail_next("429", on="page")
+    with pytest.raises(pages.GatewayUnavailable):
+        for_pages.open_page(anna)
+    for when in ("03-06", "03-20"):
+        at(story, when)
+    assert (anna.status, health()) == ("past_due", ["gateway_refusing"])
