@@ -14,7 +14,7 @@ from core.phrases import phrase
 from customers.batch import Account
 from invoices.models import Invoice
 from payments import breaker, cards, in_flight
-from payments.gateways.base import Gateway, Outcome, Purpose, Result, SavedCard, Trace
+from payments.gateways.base import NO_TRACE, Gateway, Outcome, Purpose, Result, SavedCard, Trace
 from payments.models import Attempt, Card
 from subscriptions import holdings
 from subscriptions.models import Collection, Subscription
@@ -61,7 +61,7 @@ def plan_call(account: Account, attempt: Attempt, gateway: Gateway) -> Call | No
         return None
     if attempt.is_page:
         return _plan_page_poll(account, attempt, gateway)
-    card = _card_if_wanted(account, attempt) if attempt.code == Outcome.NOT_FOUND else None
+    card = _card_if_wanted(account, attempt) if attempt.code in (Outcome.NOT_FOUND, NO_TRACE) else None
     if card and _may_replay(account, attempt, gateway) and (token := _token(card)):
         attempt.last_sent_at, attempt.code = account.now, ""
         return Call(
@@ -163,17 +163,33 @@ def _plan_end_of_hold(account: Account, page: Attempt, gateway: Gateway) -> Call
     return Call(page, capture, captures=True)
 
 
+def _invoice_to_pay(account: Account, charge: Attempt) -> Invoice | None:
+    """A lost request blocks the invoice that replaced its own, and only sending it again, unchanged, settles it.
+    So it goes at the old price too, with the result that it would have had if it had arrived."""
+    if (invoice := in_flight.still_owed(account, charge)) or charge.state != Attempt.State.IN_DOUBT:
+        return invoice
+    assert charge.invoice_id
+    own = account.get(Invoice, charge.invoice_id)
+    for invoice in in_flight.standing_invoices(account, charge):
+        subscription = holdings.subscription_of(account, invoice)
+        repriced = subscription is not None and subscription.id == charge.subscription_id
+        unpaid_since = invoice.paid <= own.total - charge.amount
+        is_replacement = invoice is not own and invoice.title == own.title
+        if is_replacement and unpaid_since and (repriced or charge.amount <= invoice.balance):
+            return invoice
+    return None
+
+
 def _others_in_flight(account: Account, charge: Attempt) -> list[Attempt]:
-    invoice = in_flight.still_owed(account, charge)
+    invoice = _invoice_to_pay(account, charge)
     return [other for other in in_flight.attempts(account, invoice) if other is not charge] if invoice else []
 
 
 def _card_if_wanted(account: Account, attempt: Attempt) -> Card | None:
-    card, invoice = cards.chargeable(account), in_flight.still_owed(account, attempt)
+    card, invoice = cards.chargeable(account), _invoice_to_pay(account, attempt)
     if not (card and card.id == attempt.card_id and invoice) or account.batch.shared(Controls.load).paused:
         return None
     if invoice.id != attempt.invoice_id:
-        # A request that was lost blocks the invoice that replaced its own, so it is sent again for that one.
         return card if attempt.state == Attempt.State.IN_DOUBT and _is_by_card(account, invoice) else None
     if attempt.kind == Attempt.Kind.SCHEDULED and attempt.subscription_id:
         subscription = account.get(Subscription, attempt.subscription_id)

@@ -11,7 +11,7 @@ from customers.batch import Account
 from invoices import ledger
 from invoices.models import Invoice
 from payments import registry
-from payments.gateways.base import Outcome
+from payments.gateways.base import NO_TRACE, Outcome
 from payments.models import Attempt
 from subscriptions import holdings
 from subscriptions.models import Subscription
@@ -140,5 +140,8 @@ def _reaches(account: Account, attempt: Attempt, invoice: Invoice) -> bool:
     if not can_take_money(attempt):
         return still_owed(account, attempt) == invoice
     standing = standing_invoices(account, attempt)
-    # With no invoice of its own left, the money would be credit, and credit pays any invoice.
-    return invoice in standing if standing else invoice.is_open
+    if standing:
+        return invoice in standing
+    # With no invoice of its own left, the money would be credit, and credit pays any invoice. But those are
+    # other debts, which need not wait for staff over a charge that all but certainly never arrived.
+    return invoice.is_open and attempt.code != NO_TRACE

@@ -21,7 +21,7 @@ from notifications.outbox import publish
 from payments import cards, followups, in_flight, invalid_cards, settlement
 from payments.breaker import GATEWAY_TROUBLE
 from payments.calls import FIRST_POLL, PAGE_IN_DOUBT, drop
-from payments.gateways.base import RELEASED, Advice, Decline, Outcome, Result
+from payments.gateways.base import NO_TRACE, RELEASED, Advice, Decline, Outcome, Result
 from payments.models import Attempt, Card, Consent, Payment
 from subscriptions import holdings, lifecycle
 from subscriptions.models import Collection
@@ -224,7 +224,9 @@ def _ask_again_later(account: Account, attempt: Attempt, result: Result) -> None
     attempt.polls += 1
     attempt.maybe_paid = attempt.is_page and result.outcome != Outcome.OPEN
     attempt.detail = result.detail
-    attempt.code = Outcome.NOT_FOUND if result.outcome == Outcome.NOT_FOUND else result.code[:100]
+    attempt.code = (
+        _no_trace_code(account, attempt) if result.outcome == Outcome.NOT_FOUND else result.code[:100]
+    )
     attempt.due_at = _next_poll(account, attempt)
     if attempt.expires_at and account.now < attempt.expires_at:
         attempt.due_at = min(attempt.due_at, attempt.expires_at)
@@ -239,6 +241,12 @@ def _ask_again_later(account: Account, attempt: Attempt, result: Result) -> None
             gateway=attempt.gateway,
             detail=result.detail,
         )
+
+
+def _no_trace_code(account: Account, attempt: Attempt) -> str:
+    """A gateway's lists may lag behind its charges, so an empty answer counts for little at first."""
+    assert attempt.last_sent_at
+    return NO_TRACE if account.now - attempt.last_sent_at >= LONG_IN_DOUBT else Outcome.NOT_FOUND
 
 
 def _next_poll(account: Account, attempt: Attempt) -> datetime:

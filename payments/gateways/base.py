@@ -30,6 +30,8 @@ class Outcome(StrEnum):
 
 # The code of an EXPIRED page that was paid, and whose money went back to the payer without being taken.
 RELEASED = "released"
+# The code of a charge in doubt that the gateway still does not know, long after it was last sent.
+NO_TRACE = "no_trace"
 
 
 class Advice(StrEnum):

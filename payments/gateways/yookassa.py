@@ -13,6 +13,7 @@ from urllib.parse import quote
 from core.money import to_minor, to_text
 from payments.gateways import declines, remote, trouble
 from payments.gateways.base import (
+    NO_TRACE,
     RELEASED,
     Callback,
     Decline,
@@ -101,9 +102,8 @@ class YooKassa(remote.RemoteGateway):
                 return self._result(order, payment)
         if self._remembers_key(trace):
             return Result(Outcome.NOT_FOUND)
-        return Result(
-            Outcome.IN_DOUBT, detail="YooKassa lists no such payment, and it is too late to resend it."
-        )
+        detail = "YooKassa lists no such payment, and it is too late to resend it."
+        return Result(Outcome.IN_DOUBT, code=NO_TRACE, detail=detail)
 
     @trouble.moves_no_money
     def open_page(self, order: Order, purpose: Purpose, expires_at: datetime) -> Result:

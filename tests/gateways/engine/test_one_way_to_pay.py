@@ -115,6 +115,56 @@ def test_a_request_that_never_arrived_is_sent_again_for_the_same_sum(yookassa, s
     assert (Attempt.objects.count(), anna.tasks) == (1, [])
 
 
+def subscribe_to_another_plan(anna, boss):
+    anna.do(cancellation.cancel)
+    anna.subscribe("start", "card")
+
+
+def test_a_request_that_never_arrived_is_sent_again_after_a_discount(yookassa, story, boss, health):
+    yookassa.fake.fail_next("late")
+    anna = renewing(yookassa, story)
+    discount(anna, boss)
+    story.run_to("03-01 10:10")
+    yookassa.fake.land_late_requests()
+    assert (taken(yookassa), anna.invoices[-1].status, anna.credit) == ([1000], "paid", 100)
+    assert (anna.tasks, health()) == ([], [])
+
+
+@pytest.mark.parametrize("discounted", [False, True])
+def test_a_request_that_never_arrived_is_not_sent_again_once_other_money_has_come(
+    yookassa, story, boss, discounted
+):
+    yookassa.fake.fail_next("lost_request")
+    anna = renewing(yookassa, story)
+    if discounted:
+        discount(anna, boss)
+    anna.pay(400)
+    story.run_to("03-01 10:40")
+    assert (taken(yookassa), anna.tasks) == ([], ["charge.in_doubt"])
+
+
+def test_another_plan_waits_only_half_an_hour_for_a_charge_that_left_no_trace(yookassa, story, boss):
+    yookassa.fake.fail_next("lost_request")
+    anna = renewing(yookassa, story)
+    subscribe_to_another_plan(anna, boss)
+    story.run_to("03-01 10:20")
+    assert taken(yookassa) == []
+    story.run_to("03-01 10:40")
+    assert (taken(yookassa), anna.status, anna.tasks) == ([500], "active", ["charge.in_doubt"])
+    at(story, "04-01 10:00")
+    assert taken(yookassa) == [500, 500]
+
+
+def test_another_plan_waits_for_as_long_as_the_gateway_cannot_say(yookassa, story, boss):
+    yookassa.fake.fail_next("lost_reply")
+    anna = renewing(yookassa, story)
+    subscribe_to_another_plan(anna, boss)
+    yookassa.fake.fail_next("500", on="read")
+    at(story, "03-01 11:00")
+    at(story, "03-01 12:00")
+    assert (taken(yookassa), anna.status, anna.credit) == ([1000], "active", 500)
+
+
 def test_days_spent_waiting_for_a_voided_invoices_charge_are_given_back(yookassa, story, boss):
     anna = yookassa.subscriber()
     yookassa.fake.stall_next_charge()
