@@ -10,6 +10,7 @@ from invoices.models import Invoice
 from payments import invalid_cards, registry
 from payments.breaker import GATEWAY_TROUBLE
 from payments.models import Attempt, Card, GatewayState
+from subscriptions.models import Collection
 
 # One payer's page may fail by chance; nobody retries it, so its age says nothing.
 MOST_REFUSED_PAGES = 2
@@ -33,7 +34,11 @@ def gateway_refusing(moment: Moment) -> Trouble | None:
         state__in=[Attempt.State.NOT_SENT, Attempt.State.QUEUED, Attempt.State.DROPPED]
     )
     charges = refused.filter(
-        Q(kind=Attempt.Kind.SCHEDULED, finished_at__lte=moment.cutoff)
+        Q(
+            kind=Attempt.Kind.SCHEDULED,
+            subscription__collection=Collection.CARD,
+            finished_at__lte=moment.cutoff,
+        )
         | Q(kind=Attempt.Kind.IMMEDIATE, finished_at__lte=moment.now - PATIENCE),
         ~Exists(taken_since.exclude(kind=Attempt.Kind.PAGE)),
         card__removed_at=None,

@@ -7,6 +7,7 @@ from customers.models import StaffTask
 from dunning import tick
 from payments import pages
 from payments.models import Attempt, Card
+from subscriptions import adjustments
 from tests.story import moment
 
 
@@ -220,3 +221,11 @@ def test_a_hold_for_a_refused_page_fails_health_though_another_gateway_declines_
     for when in ("03-06", "03-20"):
         at(story, when)
     assert (anna.status, health()) == ("past_due", ["gateway_refusing"])
+
+
+def test_a_refused_charge_that_will_not_be_tried_again_leaves_health_alone(story, health):
+    anna = story.subscriber("card", card=["gateway_down"])
+    at(story, "03-01 10:00")
+    anna.do(adjustments.set_collection, "link")
+    at(story, "03-01 12:00")
+    assert (anna.letters, health()) == (["03-01 overdue"], [])
