@@ -118,8 +118,12 @@ def survey() -> tuple[datetime | None, bool]:
     """When work is next due, and whether any is leased. In one snapshot, as work passes between queues."""
     with transaction.atomic(), connection.cursor() as cursor:
         cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-        live = {"due_at__isnull": False, "leased_until__gt": timezone.now()}
-        return tick.next_due_at(), any(model.objects.filter(**live).exists() for model in leased_models())
+        leased = " OR ".join(
+            f"EXISTS (SELECT FROM {model._meta.db_table} WHERE due_at IS NOT NULL AND leased_until > %(now)s)"
+            for model in leased_models()
+        )
+        cursor.execute(f"SELECT {leased}", {"now": timezone.now()})
+        return tick.next_due_at(), cursor.fetchone()[0]
 
 
 def _lock_holders() -> set[str]:

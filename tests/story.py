@@ -1,5 +1,6 @@
 """Telling dated stories against the real engine. Dates with no year are in 2027; amounts are roubles."""
 
+from collections import Counter
 from datetime import date, datetime
 from decimal import Decimal
 from itertools import count
@@ -102,6 +103,9 @@ class Story:
         planned = list(Customer.objects.only("next_action_at", "parked_count", "parked_error"))
         parked = [customer.parked_error for customer in planned if customer.parked_count]
         assert self.expects_parking or not parked, parked[0]
+        if not periodic_jobs and done == Counter({"customer.reviewed": len(planned)}):
+            # A quiet day: everyone was looked at and nothing came of it, which is all that a repeat would show.
+            return done
         # Chores run ahead of the customers, so this task would close on the next beat.
         hold_tasks.close_statement_task(clock.now())
         before = everything_stored()
