@@ -16,8 +16,15 @@ from tests.support.staff import GRANTED
 
 NAME = "Zinaida"
 OPEN_TO_ALL = re.compile(r"/(health.*|admin/login/|portal/sign-in|.*/(docs|openapi\.json)|staff-language/)$")
-# A forged callback is logged, and sessions note that a page was shown.
-BOOKKEEPING = ("payments_receivedcallback", "django_session", "otp_totp", "reports_", "axes_")
+# A forged callback is logged, sessions note that a page was shown, and the second step drafts a key.
+BOOKKEEPING = (
+    "payments_receivedcallback",
+    "core_session",
+    "otp_totp",
+    "backoffice_authenticator",
+    "reports_",
+    "axes_",
+)
 
 
 def routes(patterns=None, prefix="/"):
