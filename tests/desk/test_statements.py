@@ -71,6 +71,14 @@ def test_a_suggestion_from_a_stale_page_books_nothing(company, manager):
     assert b2b.money_held() == 100
 
 
+def test_the_form_of_suggestions_names_the_confirmation_that_a_link_is_to(company, manager):
+    company.pay(300, dated="03-02", reference="by phone")
+    transfer = queued(300)
+    choices = manager.send("accept-suggestion", transfer).context["form"].fields["suggestion"].choices
+    [link] = [label for _, label in choices if "Link to a confirmation" in label]
+    assert "by phone" in link
+
+
 def test_a_reader_sees_suggestions_but_cannot_accept_them(company, staff):
     queued()
     html = staff("read-only").read("/admin/review/")

@@ -91,7 +91,7 @@ class SuggestionForm(DecisionForm):
     def prepare(self) -> None:
         self.found = {_fingerprint(each): each for each in queue.suggestions([self.target])[self.target.id]}
         cast(forms.ChoiceField, self.fields["suggestion"]).choices = [
-            (key, f"{each.customer}: {effect(each, self.target.currency)}")
+            (key, f"{each.customer}: {effect(each, self.target.currency)}. {each.why}")
             for key, each in self.found.items()
         ]
 
