@@ -29,6 +29,12 @@ _JOBS = {
     "payments.comparison.compare_daily": _("Reconciling with gateways"),
     "reports.chore.update_reports": _("Updating reports"),
     "webhooks": _("Sending webhooks"),
+    "payments.bank.polling.poll": _("Fetching statements from the bank"),
+    "payments.disputes.reported.scan": _("Asking gateways about disputes"),
+    "dunning.hold_tasks.close_statement_task": _("Closing the task for a missing statement"),
+    "dunning.seller_gaps.resume_billing": _("Resuming billing that waited for the seller's details"),
+    "backoffice.digest.send": _("Managers' morning letters"),
+    "watchdog": _("Watchdog"),
 }
 
 navigation.add_to_sidebar(Menu(navigation.TODAY, 10, "home", _("Today")), reverse_lazy("admin:index"))

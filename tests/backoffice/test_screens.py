@@ -185,6 +185,14 @@ def test_a_parked_customers_page_opens_and_shows_the_error(story, debtor, boss, 
     assert all(text in boss.read("/admin/status/") for text in ("Ёлочка", "The chore broke"))
 
 
+def test_system_status_names_every_chore_in_words(boss, settings):
+    for chore in settings.BILLING_CHORES:
+        Heartbeat.record(chore)
+    page = boss.read("/admin/status/")
+    assert "Updating reports" in page
+    assert [chore for chore in settings.BILLING_CHORES if chore in page] == []
+
+
 def test_a_letter_runs_no_script_and_hides_its_links_from_readers(debtor, staff):
     letter, portal = debtor.messages[0], links.portal_url(debtor.id, clock.now())
     Message.objects.filter(pk=letter.pk).update(html=f'{letter.html}"><script>x()</script>', text=portal)
