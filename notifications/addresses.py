@@ -1,4 +1,4 @@
-"""When an address counts as dead, and the task that asks staff to reach its customer another way."""
+"""When an address counts as dead, and the task that asks staff to check it with its customer."""
 
 from datetime import datetime, timedelta
 
@@ -17,7 +17,11 @@ DEAD_AFTER = timedelta(days=3)
 LATELY = timedelta(days=1)
 
 REJECTED = phrase(
-    "letter.rejected", _("The mail server rejects %(email)s. Reach the customer another way: %(letter)s.")
+    "letter.rejected",
+    _(
+        "The mail server rejects %(email)s, so the letter (%(letter)s) did not go there. "
+        "Check the address with the customer."
+    ),
 )
 
 
