@@ -19,6 +19,7 @@ SELLER = {
     "email": "support@example.com",
     "director": "Образцов П. П.",
     "accountant": "Счётова А. А.",
+    "transfers_known_by": "by_hand",
 }
 BANK_ACCOUNT = {
     "number": "40702810900000000001",
