@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
+from django.db.models import Q
 from django.utils import translation
 from django.utils.translation import gettext_lazy as _
 
@@ -13,7 +14,7 @@ from core.models import Controls
 from core.nudges import Queue, nudge
 from core.phrases import phrase
 from customers import locking
-from customers.batch import Account
+from customers.batch import Account, Batch
 from customers.seller import load_seller_details
 from notifications import addresses, mail, smtp, wording
 from notifications.models import Delivery, Message, Wording
@@ -221,10 +222,14 @@ def _listed(rows: Sequence[Delivery]) -> str:
 
 def has_untried_contact(account: Account, message: Message) -> bool:
     """Whether the customer has an address that has not refused this letter for good."""
-    dead = {
-        one.address.lower() for one in deliveries(account, message) if one.status == Delivery.Status.REJECTED
-    }
+    account.batch.once(_load_rejections)
+    rejected = (one for one in account.rows(Delivery) if one.status == Delivery.Status.REJECTED)
+    dead = {one.address.lower() for one in rejected if one.message_id == message.id}
     return any(address.lower() not in dead for address in account.customer.contacts)
+
+
+def _load_rejections(batch: Batch) -> None:
+    batch.load(Delivery, Q(status=Delivery.Status.REJECTED))
 
 
 def queue_again(account: Account, message: Message) -> None:
