@@ -7,6 +7,7 @@ from django.db import connection
 
 from core import clock
 from core.home import is_copy
+from notifications.outbox import SENT_IN_A_PAUSE
 from payments import registry
 
 
@@ -32,7 +33,13 @@ SELECT
         (SELECT min(probe_at) FROM payments_gatewaystate WHERE name = ANY (%(gateways)s))
     ),
     (SELECT min(next_action_at) FROM customers_customer WHERE NOT paused),
-    (SELECT min(due_at) FROM notifications_message WHERE NOT paused),
+    least(
+        (SELECT min(due_at) FROM notifications_message WHERE NOT paused),
+        (
+            SELECT min(due_at) FROM notifications_message
+            WHERE paused AND NOT %(is_copy)s AND due_at IS NOT NULL AND kind = ANY (%(sent_in_a_pause)s)
+        )
+    ),
     (SELECT %(now)s::timestamptz FROM notifications_event WHERE position IS NULL LIMIT 1),
     (SELECT min(due_at) FROM payments_dispute),
     (SELECT min(due_at) FROM notifications_webhook WHERE due_at IS NOT NULL)
@@ -42,6 +49,7 @@ FROM (SELECT %(is_copy)s OR EXISTS (SELECT FROM core_controls WHERE paused_at IS
 
 def read() -> Agenda:
     facts: dict[str, Any] = {"now": clock.now(), "is_copy": is_copy(), "gateways": list(registry.names())}
+    facts["sent_in_a_pause"] = SENT_IN_A_PAUSE
     with connection.cursor() as cursor:
         cursor.execute(_EARLIEST, facts)
         return Agenda(*cursor.fetchone())

@@ -18,7 +18,7 @@ from customers.batch import Account, Batch
 from customers.seller import load_seller_details
 from notifications import addresses, mail, smtp, wording
 from notifications.models import Delivery, Message, Wording
-from notifications.outbox import Composer, Letter, Skip, Wait
+from notifications.outbox import SENT_IN_A_PAUSE, Composer, Letter, Skip, Wait
 from notifications.smtp import Email, Failure
 
 logger = logging.getLogger(__name__)
@@ -36,9 +36,10 @@ DROPPED = phrase("letter.dropped", _("The letter (%(letter)s) was not sent to %(
 def send_next(composers: Mapping[str, Composer]) -> str | None:
     """Deal with the oldest due letter. Returns its status, which is "queued" while anyone is still to get it,
     or None if none is due."""
-    if Controls.load().paused:
-        return None
-    for message in lease(Message.objects.all(), clock.now(), limit=1):
+    letters = (
+        Message.objects.filter(kind__in=SENT_IN_A_PAUSE) if Controls.load().paused else Message.objects.all()
+    )
+    for message in lease(letters, clock.now(), limit=1):
         try:
             return _deliver(message, composers[message.kind])
         except Exception as error:

@@ -20,9 +20,13 @@ LIFETIME = timedelta(hours=24)
 # The letter goes to whatever address is typed, so the form must be of no use for flooding a stranger.
 MOST_IN_AN_HOUR = 5
 
-CONFIRM_LETTER = letter_kind("email_confirmation", gettext_lazy("confirmation of a new email address"))
-ASKED_LETTER = letter_kind("email_change_asked", gettext_lazy("a change of email address was asked for"))
-CHANGED_LETTER = letter_kind("email_changed", gettext_lazy("the email address was changed"))
+CONFIRM_LETTER = letter_kind(
+    "email_confirmation", gettext_lazy("confirmation of a new email address"), in_a_pause=True
+)
+ASKED_LETTER = letter_kind(
+    "email_change_asked", gettext_lazy("a change of email address was asked for"), in_a_pause=True
+)
+CHANGED_LETTER = letter_kind("email_changed", gettext_lazy("the email address was changed"), in_a_pause=True)
 NOT_WAITING = skip_reason(
     "email_change_closed", gettext_lazy("the change of address was not waiting any more")
 )

@@ -50,8 +50,14 @@ class Wait:
 Composer = Callable[[Account, Message], Letter | Skip | Wait]
 
 
-def letter_kind(name: str, label: str | Promise) -> str:
+# Customers need these to get into the portal, and must be able to cancel or remove their card during a pause.
+SENT_IN_A_PAUSE: list[str] = []
+
+
+def letter_kind(name: str, label: str | Promise, *, in_a_pause: bool = False) -> str:
     phrases.terms("letter", [(name, label)])
+    if in_a_pause:
+        SENT_IN_A_PAUSE.append(name)
     return name
 
 

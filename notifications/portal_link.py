@@ -10,7 +10,7 @@ from customers.batch import Account
 from notifications.models import Message
 from notifications.outbox import Composer, Letter, Skip, letter_kind, queue_letter, skip_reason
 
-KIND = letter_kind("portal_link", gettext_lazy("sign-in link"))
+KIND = letter_kind("portal_link", gettext_lazy("sign-in link"), in_a_pause=True)
 NOT_A_CONTACT = skip_reason("not_a_contact", gettext_lazy("the address was taken off the billing contacts"))
 MOST_IN_AN_HOUR = 5
 

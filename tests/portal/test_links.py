@@ -8,6 +8,7 @@ from django.urls import reverse
 
 from core import clock
 from customers.links import portal_url
+from dunning import brakes
 from subscriptions import cancellation, changes
 from tests.portal.browsing import Tab, letters_to, link_sent_to
 from tests.story import day, everything_stored
@@ -203,3 +204,18 @@ def test_after_a_suspension_only_a_letters_link_tries_the_card_again(story):
     assert (anna.status, anna.charges) == ("suspended", before)
     Tab(link_sent_to(ANNA)).press("Pay with MIR")
     assert len(anna.charges) == len(before) + 1
+
+
+def test_a_customer_signs_in_and_cancels_while_billing_is_paused(story):
+    anna = story.subscriber("card", card=["ok"], paid_until="02-02")
+    story.subscriber("transfer", paid_until=None)
+    brakes.pause("Checking the books", now=clock.now(), actor="test")
+    Tab("/portal/").press("Email me a link", email=ANNA)
+    story.jump_to("02-01 12:01")
+    story.tick()
+    assert (anna.letters, letters_to("c2@example.com")) == (["02-01 portal_link"], [])
+    Tab(link_sent_to(ANNA)).press("Cancel the subscription").press("Cancel the subscription")
+    story.jump_to("02-02")
+    brakes.resume()
+    story.tick()
+    assert (anna.status, anna.charges) == ("cancelled", [])

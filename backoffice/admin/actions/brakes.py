@@ -35,7 +35,8 @@ def _is_on(brake: str, about: object = "") -> bool:
     form=ReasonForm,
     offered=lambda nothing: not Controls.load().paused,
     explanation=_(
-        "Stops all invoicing, charges, letters and suspensions. Money that arrives is still booked."
+        "Stops all invoicing, charges, letters and suspensions. Money that arrives is still booked, "
+        "and customers still get their sign-in links."
     ),
     dangerous=True,
 )

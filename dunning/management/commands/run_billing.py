@@ -41,7 +41,7 @@ class Command(BaseCommand):
     def _run(self, *, no_messages: bool) -> None:
         done = tick.run(messages=not no_messages)
         if Controls.load().paused:
-            self.stdout.write("Billing is paused: nothing is invoiced, charged, sent or suspended.")
+            self.stdout.write("Billing is paused: nothing is invoiced, charged, chased or suspended.")
         elif not done:
             self.stdout.write("Nothing is due.")
         for name, count in sorted(done.items()):
