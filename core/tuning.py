@@ -1,5 +1,6 @@
 """Defaults of Python and of our libraries that cost much when rows come by the thousand."""
 
+import atexit
 import gc
 from datetime import UTC, datetime
 from typing import Any
@@ -22,6 +23,8 @@ class _MomentLoader(Loader):
 def tune_process() -> None:
     # More objects than a batch holds. Looking for garbage after every 700 takes a fifth of the CPU.
     gc.set_threshold(200_000, 2, 5)
+    # Searching for garbage on the way out takes as long as a short command's own work.
+    atexit.register(gc.freeze)
 
 
 def tune_connection(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:

@@ -3,25 +3,31 @@ import importlib
 import pytest
 from django.utils import translation
 
-from tests.support.database import empty_database
-
 pytest.register_assert_rewrite("tests.story")
 pytest_plugins = [
     f"tests.support.{name}"
-    for name in ("api", "browser", "fakes", "import_files", "staff", "till", "watchdog")
+    for name in ("api", "browser", "clock", "fakes", "import_files", "staff", "till", "watchdog")
 ]
+LONG = ("tests/chaos/", "tests/histories/", "tests/launcher/", "tests/gateways/engine/", "tests/watchdog/")
 
 
 def pytest_addoption(parser):
     parser.addoption("--histories", type=int, help="how many random histories to try in tests/histories")
 
 
+def pytest_collection_modifyitems(items):
+    """The long files start first, so that no core is left to finish one alone."""
+    items.sort(key=lambda item: not item.nodeid.startswith(LONG))
+
+
 @pytest.fixture
-def db(django_db_setup, django_db_blocker):
+def db(django_db_setup, django_db_blocker, remembered_clock):
     """Real commits, so that deferred triggers, locks and other threads behave as in production.
 
     It replaces pytest-django's fixture, whose TRUNCATE after every test is many times slower.
     """
+    from tests.support.database import empty_database
+
     with django_db_blocker.unblock():
         empty_database()
         yield

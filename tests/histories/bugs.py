@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from dunning import renewals
 from dunning.letters import invoices
-from notifications import addresses
+from notifications import smtp
 from payments import cards, in_flight, outcomes
 
 
@@ -79,9 +79,9 @@ BUGS = {
         payment_overtakes_a_queued_letter,
     ),
     "a dead mail server counts as a warning": Bug(
-        addresses.is_dead,
-        "return failure.blame is Blame.RECIPIENT",
-        "return True",
+        smtp._hand_over,
+        "return dict.fromkeys(addresses, Failure(logs.redact(repr(error)), Blame.OURS))",
+        "return {}",
         "no final warning",
         mail_is_down_throughout,
     ),

@@ -59,6 +59,8 @@ def test_the_admin_refuses(upgrading, boss):
 
 
 def test_a_renewal_in_doubt_stops_its_own_change_but_not_cancelling(story, api, anna, signed_in):
+    # So that the gateway's list is read before the charge, and does not settle the doubt after it.
+    story.thorough = True
     renewing = anna.subscription
     story.run_to("03-01 10:30")
     address = f"/subscriptions/{renewing.id}/change"

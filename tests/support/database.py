@@ -3,6 +3,8 @@ import importlib
 from django.apps import apps
 from django.db import connection
 
+from tests.support import clock
+
 KEPT_TABLES = {"django_migrations", "django_content_type", "auth_permission"}
 
 
@@ -13,5 +15,6 @@ def empty_database():
         # As a replica, the session runs neither the append-only triggers nor the foreign-key checks.
         cursor.execute(f"SET session_replication_role = replica; {deletes}; RESET session_replication_role")
     connection.found_at_home = None
+    clock.last_set.clear()
     importlib.import_module("core.migrations.0002_set_up").mark_mode(apps, None)
     importlib.import_module("dunning.migrations.0002_presets").install_presets(apps, None)
