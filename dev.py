@@ -29,8 +29,12 @@ ROOT = Path(__file__).resolve().parent
 VENV = (ROOT / ".venv").resolve()
 PYTHON = str(VENV / "bin" / "python")
 TRANSLATIONS = [PYTHON, "-m", "billing_project.translations"]
-# Each process takes one of Redis's sixteen databases.
-IN_PARALLEL = ["--numprocesses=auto", "--maxprocesses=8", "--dist=loadfile", "--no-loadscope-reorder"]
+# One process more than there are cores, since each waits for servers at times. Each takes a database of Redis.
+IN_PARALLEL = [
+    f"--numprocesses={min((os.cpu_count() or 1) + 1, 8)}",
+    "--dist=loadfile",
+    "--no-loadscope-reorder",
+]
 CHECKS = {
     "format": [PYTHON, "-m", "ruff", "format", "--check"],
     "lint": [PYTHON, "-m", "ruff", "check"],
@@ -56,7 +60,11 @@ def set_up() -> None:
         if not Path(PYTHON).exists() or not (uv or (VENV / "bin" / "pip").exists()):
             advice = "Could not create .venv. On Debian or Ubuntu: sudo apt-get install python3-venv"
             must_run([sys.executable, "-m", "venv", *(["--without-pip"] if uv else []), str(VENV)], advice)
-        install = [uv, "pip", "install", "--python", PYTHON] if uv else [PYTHON, "-m", "pip", "install"]
+        install = (
+            [uv, "pip", "install", "--python", PYTHON]
+            if uv
+            else [PYTHON, "-m", "pip", "install", "--no-compile"]
+        )
         must_run([*install, "--quiet", "-r", str(requirements)], "Could not install requirements.txt.")
         stamp.write_text(wanted)
 

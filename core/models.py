@@ -147,10 +147,14 @@ class Heartbeat(models.Model):
 
     @staticmethod
     def record(name: str, **fields: Any) -> None:
-        beat = Heartbeat(name=name, ran_at=timezone.now(), **fields)
-        Heartbeat.objects.bulk_create(
-            [beat], update_conflicts=True, unique_fields=["name"], update_fields=["ran_at", *fields]
-        )
+        """In plain SQL, since every beat writes a dozen. The fields that are not given stay as they were."""
+        changed = ", ".join(f"{column} = excluded.{column}" for column in ("ran_at", *fields))
+        with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+            cursor.execute(
+                "INSERT INTO core_heartbeat (name, ran_at, completed_at, error) VALUES (%s, %s, %s, %s) "
+                f"ON CONFLICT (name) DO UPDATE SET {changed}",
+                [name, timezone.now(), fields.get("completed_at"), fields.get("error", "")],
+            )
 
 
 class Session(AbstractBaseSession):
@@ -172,4 +176,5 @@ class DayCorrection(models.Model):
 
 
 def load_workdays() -> Workdays:
-    return Workdays(settings.BILLING_COUNTRY, dict(DayCorrection.objects.values_list("date", "is_working")))
+    corrections = compiled.select(DayCorrection, Q())
+    return Workdays(settings.BILLING_COUNTRY, {one.date: one.is_working for one in corrections})

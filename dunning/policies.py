@@ -9,6 +9,7 @@ from django.db import transaction
 from django.db.models import Max, Q
 from django.utils.translation import gettext_lazy as _
 
+from core import compiled
 from core.ids import new_id
 from core.phrases import phrase
 from core.refusals import Refusal
@@ -57,8 +58,8 @@ class Catalogue:
 
 
 def load_catalogue() -> Catalogue:
-    versions = list(PolicyVersion.objects.order_by("number"))
-    general = PolicyAssignment.objects.filter(customer=None)
+    versions = sorted(compiled.select(PolicyVersion, Q()), key=lambda version: version.number)
+    general = compiled.select(PolicyAssignment, Q(customer=None))
     return Catalogue(
         versions={version.id: version for version in versions},
         latest={version.policy_id: version for version in versions},

@@ -11,6 +11,7 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
+from core import compiled
 from core.leases import back_off, unleased
 from core.phrases import phrase
 from customers import locking, staff_tasks
@@ -27,7 +28,7 @@ GATEWAY_TROUBLE = phrase("gateway.trouble", _("The gateway “%(gateway)s” is 
 
 
 def load_states() -> dict[str, GatewayState]:
-    return GatewayState.objects.in_bulk()
+    return {state.name: state for state in compiled.select(GatewayState, Q())}
 
 
 def is_down(account: Account, name: str) -> bool:

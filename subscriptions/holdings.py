@@ -2,8 +2,10 @@
 
 from uuid import UUID
 
+from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
+from core import compiled
 from core.refusals import Refusal
 from customers.batch import Account
 from invoices import ledger
@@ -17,7 +19,7 @@ class UnknownPlan(Refusal):
 
 
 def load_plans() -> dict[UUID, Plan]:
-    return {plan.id: plan for plan in Plan.objects.all()}
+    return {plan.id: plan for plan in compiled.select(Plan, Q())}
 
 
 def plan(account: Account, plan_id: UUID) -> Plan:

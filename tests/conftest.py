@@ -1,7 +1,10 @@
 import importlib
 
 import pytest
+from django.db import connection
 from django.utils import translation
+
+from tests.support.cores import sharing_a_core
 
 pytest.register_assert_rewrite("tests.story")
 pytest_plugins = [
@@ -30,7 +33,8 @@ def db(django_db_setup, django_db_blocker, remembered_clock):
 
     with django_db_blocker.unblock():
         empty_database()
-        yield
+        with sharing_a_core(connection):
+            yield
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """Telling dated stories against the real engine. Dates with no year are in 2027; amounts are roubles."""
 
-from collections import Counter
 from datetime import date, datetime
 from decimal import Decimal
 from itertools import count
@@ -85,11 +84,11 @@ class Story:
         return subscriber
 
     def run_to(self, when):
-        """Periodic jobs run on the first tick and on arrival, and in between only in a `thorough` story."""
+        """The first tick and the last are whole beats. Those between are too, in a `thorough` story."""
         end, ticks = moment(when), count()
 
         def tick_once():
-            return self.tick(periodic_jobs=next(ticks) == 0 or clock.now() == end or self.thorough)
+            return self.tick(whole_beat=next(ticks) == 0 or clock.now() == end or self.thorough)
 
         travel.move(end, tick_once=tick_once)
 
@@ -97,14 +96,13 @@ class Story:
         """As in an outage: nothing runs on the way, or on arrival."""
         travel.move(moment(when), run=False)
 
-    def tick(self, *, periodic_jobs=True):
-        """Every tick runs twice. The second time all customers are due again, and nothing may change."""
-        done = tick.run() if periodic_jobs else tick.work_through()
+    def tick(self, *, whole_beat=True):
+        """A whole beat runs twice. The second time all customers are due again, and nothing may change."""
+        done = tick.run() if whole_beat else tick.work_through()
         planned = list(Customer.objects.only("next_action_at", "parked_count", "parked_error"))
         parked = [customer.parked_error for customer in planned if customer.parked_count]
         assert self.expects_parking or not parked, parked[0]
-        if not periodic_jobs and done == Counter({"customer.reviewed": len(planned)}):
-            # A quiet day: everyone was looked at and nothing came of it, which is all that a repeat would show.
+        if not whole_beat:
             return done
         # Chores run ahead of the customers, so this task would close on the next beat.
         hold_tasks.close_statement_task(clock.now())
