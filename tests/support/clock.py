@@ -18,9 +18,11 @@ def _set_to(moment):
 
 
 @pytest.fixture
-def remembered_clock(settings, monkeypatch):
+def remembered_clock(settings):
     """A test of the clock itself, or one that sets it in another process, overrides this fixture."""
     settings.BILLING_CLOCK = f"{__name__}.read"
-    monkeypatch.setattr(travel, "set_to", _set_to)
-    yield
+    # Not the test's own `monkeypatch`, which it may undo halfway.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(travel, "set_to", _set_to)
+        yield
     last_set.clear()
