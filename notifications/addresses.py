@@ -17,11 +17,7 @@ DEAD_AFTER = timedelta(days=3)
 LATELY = timedelta(days=1)
 
 REJECTED = phrase(
-    "letter.rejected",
-    _(
-        "The mail server rejects %(email)s, so the letter (%(letter)s) did not go there. "
-        "Check the address with the customer."
-    ),
+    "letter.rejected", _("The mail server rejects %(email)s. Reach the customer another way: %(letter)s.")
 )
 
 

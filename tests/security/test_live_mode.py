@@ -44,7 +44,7 @@ def test_it_has_no_sandbox_routes():
     assert (status, "portal" in output, "sandbox" in output) == (0, True, False)
 
 
-def test_a_copy_writes_to_nobody_until_it_is_claimed_and_resumed(smtp, settings):
+def test_a_copy_writes_to_nobody_until_it_is_claimed_and_bills_nobody_until_it_is_resumed(smtp, settings):
     def on(database, *arguments):
         address = urlsplit(os.environ["DATABASE_URL"])._replace(path=database).geturl()
         mail = f"smtp://127.0.0.1:{settings.EMAIL_PORT}"
@@ -61,9 +61,12 @@ def test_a_copy_writes_to_nobody_until_it_is_claimed_and_resumed(smtp, settings)
     on("copy", "run_billing")
     on("copy", "watch_billing", "--once")
     assert "claim_database" in on("copy", "check_billing")[1]
+    assert smtp.inbox == []
+
     assert "Billing stays paused" in on("copy", "claim_database", "--nothing-lost")[1]
     on("copy", "run_billing")
-    assert smtp.inbox == []
+    [sign_in] = smtp.inbox
+    assert "/portal/enter/" in sign_in.get_body(["plain"]).get_content()
 
     on("copy", "shell", "-c", "from dunning import brakes; brakes.resume()")
     on("copy", "run_billing")
