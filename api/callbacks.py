@@ -9,7 +9,8 @@ from api.base import answering_in_json, read_body, wrong_method
 from api.errors import ApiError, NotFound
 from core import clock
 from core.addresses import sender_of
-from payments import callbacks, registry
+from payments import registry
+from payments.attempts import callbacks
 from payments.gateways.base import Callback
 from payments.models import ReceivedCallback
 

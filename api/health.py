@@ -10,8 +10,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from core import clock
-from core.sharing import Shared
-from dunning.watchdog import findings
+from core.single_flight import Shared
+from monitoring.watchdog import findings
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 from api.base import BearerKey, answering_in_json
 from api.errors import ApiError
 from core.models import Controls, Heartbeat
-from dunning.watchdog.reading import Reading
+from monitoring.models import Reading
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 # Name: its label, and what it means.

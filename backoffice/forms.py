@@ -7,9 +7,9 @@ from django import forms
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
+from backfills.tables.cells import BadCell
+from backfills.tables.numbers import read_amount
 from core import money
-from core.tables.cells import BadCell
-from core.tables.numbers import read_amount
 
 
 class KnowsTarget(forms.BaseForm):

@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
-from customers import words
+from customers import search_words
 from customers.models import Customer
 
 MOST_CUSTOMERS = 500
@@ -37,7 +37,7 @@ def narrow(request: HttpRequest, rows: QuerySet[Any], fields: Sequence[str], typ
 
 
 def _customers(request: HttpRequest, typed: str) -> list[UUID]:
-    matching = Customer.objects.alias(words=words.INDEXED).filter(words=words.query(typed))
+    matching = Customer.objects.alias(words=search_words.INDEXED).filter(words=search_words.query(typed))
     with transaction.atomic(), connection.cursor() as cursor:
         # PostgreSQL takes any beginning of a word for a common one, and would read the table to find it.
         cursor.execute("SET LOCAL enable_seqscan = off")

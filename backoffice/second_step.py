@@ -17,7 +17,7 @@ def is_owed(request: HttpRequest) -> bool:
     return bool(settings.BILLING_REQUIRE_TOTP or user_has_device(user))
 
 
-def demanding_it(answer: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
+def require_code(answer: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
     def guard(request: HttpRequest) -> HttpResponse:
         if request.path_info.startswith("/admin/"):
             asking = reverse("admin:second_step")

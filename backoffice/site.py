@@ -1,5 +1,4 @@
 import importlib
-import pkgutil
 from typing import Any
 
 from django.conf import settings
@@ -9,15 +8,18 @@ from unfold.sites import UnfoldAdminSite
 
 from backoffice import navigation, panels
 from backoffice.roles import Ability, can
+from backoffice.sections import SECTIONS
 from core import clock
 from core.models import Controls
 
 
 class StaffSite(UnfoldAdminSite):  # type: ignore[misc]  # the theme ships no types
     def get_urls(self) -> list[Any]:
-        screens = importlib.import_module("backoffice.admin")
-        for module in pkgutil.walk_packages(screens.__path__, "backoffice.admin."):
-            importlib.import_module(module.name)
+        importlib.import_module("backoffice.confirmation")
+        for name in SECTIONS:
+            section = importlib.import_module(f"backoffice.sections.{name}")
+            for module in section.MODULES:
+                importlib.import_module(f"{section.__name__}.{module}")
         return [*navigation.page_urls(), *super().get_urls()]
 
     def has_permission(self, request: HttpRequest) -> bool:

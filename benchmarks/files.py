@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from backoffice.imports import subscribers
+from backfills.subscriber_import import subscribers
 from benchmarks import population
 from benchmarks.lab import Cost, Lab, execute, report_growth, require
 from benchmarks.population import RENEWAL_DAY, SELLERS_ACCOUNT

@@ -18,9 +18,9 @@ from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
-from payments.statements.matching import match_transfers
-from payments.statements.statement import Transfer
-from payments.statements.verdict import Candidate, Verdict
+from payments.bank.formats.statement import Transfer
+from payments.bank.matching.matcher import match_transfers
+from payments.bank.matching.verdict import Candidate, Verdict
 
 _DATA = Path(__file__).with_name("matching_data")
 _DAY = date(2026, 4, 20)

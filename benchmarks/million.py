@@ -14,11 +14,11 @@ from api import keys
 from backoffice.roles import Role
 from benchmarks import stored
 from benchmarks.lab import Cost, Lab, report, report_ratio, require
+from billing.engine import tick
 from core import clock
 from customers.models import Customer
-from dunning import tick, watchdog
-from dunning.watchdog import reading
 from invoices.models import Invoice
+from monitoring import reading, watchdog
 from reports.catalogue import REPORTS
 from reports.journal import catching_up
 from subscriptions.models import Subscription

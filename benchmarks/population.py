@@ -8,16 +8,17 @@ from django.contrib.auth.models import User
 
 from benchmarks.lab import require
 from benchmarks.stand_ins import GATEWAY, set_clock, token
+from billing.engine import tick
 from core import clock
 from core.workdays import DAY
 from customers import locking
 from customers.batch import Account, Batch
 from customers.models import BankAccount, Customer, Seller
-from dunning import tick
 from invoices.models import Invoice
 from notifications import feed
-from payments import cards, manual, settlement
+from payments import manual, settlement
 from payments.gateways.base import SavedCard
+from payments.methods import cards
 from payments.models import Consent
 from subscriptions import cancellation, lifecycle
 from subscriptions.models import Collection, Plan, Subscription

@@ -15,8 +15,8 @@ from benchmarks import copies, population
 from benchmarks.lab import ROOT, Cost, Lab, report, require
 from benchmarks.population import RENEWAL_DAY
 from benchmarks.stand_ins import set_clock, token
+from billing.engine import tick
 from core.workdays import DAY
-from dunning import tick
 from notifications import feed
 from subscriptions.models import Status, Subscription
 
@@ -54,7 +54,7 @@ def prepare(lab: Lab, name: str, count: int, card: str = token()) -> int:
 
 def work() -> Counter[str]:
     """All that is due, but for sending letters and the periodic jobs."""
-    with override_settings(BILLING_CHORES=[]):
+    with override_settings(BILLING_CHORES={}):
         done = tick.run(messages=False)
     feed.place_all_events()
     return done

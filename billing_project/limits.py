@@ -19,7 +19,7 @@ from api.errors import ApiError
 from core import aftermath
 from core.addresses import sender_of
 from core.files import MEGABYTE
-from payments.statements import exchange_file
+from payments.bank.formats import exchange_file
 
 PAGE_BYTES = 64 * 1024
 # The largest file that staff upload, and the form around it.
@@ -29,7 +29,7 @@ SECONDS_BETWEEN_TRIES = 2
 _FOR_PROGRAMS = {"api": "api", "sandbox": "api", "metrics": "api", "health": "api", "callbacks": "callbacks"}
 
 
-def refusing_excess(answer: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
+def limit_requests(answer: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
     def guard(request: HttpRequest) -> HttpResponse:
         area = _FOR_PROGRAMS.get(request.path_info.removeprefix("/").partition("/")[0], "pages")
         if wait := _seconds_to_wait(area, sender_of(request)):

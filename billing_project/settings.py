@@ -47,18 +47,18 @@ BILLING_MAIL_CONNECTIONS = env.int("BILLING_MAIL_CONNECTIONS", 3)
 # A day that would suspend more than both of these waits for staff.
 BILLING_BRAKE_COUNT = env.int("BILLING_BRAKE_COUNT", 50)
 BILLING_BRAKE_PERCENT = env.int("BILLING_BRAKE_PERCENT", 10)
-# Periodic jobs, by dotted path. See `dunning.chores`.
-BILLING_CHORES = [
-    "api.idempotency.forget_old_answers",
-    "core.aftermath.forget_old_failures",
-    "reports.chore.update_reports",
-    "payments.bank.polling.poll",
-    "payments.comparison.compare_daily",
-    "payments.disputes.reported.scan",
-    "dunning.hold_tasks.close_statement_task",
-    "dunning.seller_gaps.resume_billing",
-    "backoffice.digest.send",
-]
+# Periodic jobs. The name keys the job's heartbeat, so it stays when the function moves.
+BILLING_CHORES = {
+    "old_api_answers": "api.idempotency.forget_old_answers",
+    "old_failures": "core.aftermath.forget_old_failures",
+    "reports": "reports.chore.update_reports",
+    "bank_statements": "payments.bank.polling.poll",
+    "gateway_reconciliation": "payments.reconciliation.daily.compare_daily",
+    "disputes": "payments.disputes.reported.scan",
+    "statement_task": "dunning.hold_tasks.close_statement_task",
+    "seller_details": "dunning.seller_gaps.resume_billing",
+    "digest": "backoffice.digest.send",
+}
 BILLING_NUDGE_WORKERS = True
 BILLING_COUNTRY = env.str("BILLING_COUNTRY", "RU")
 # How many of our own reverse proxies append to X-Forwarded-For.
@@ -102,9 +102,12 @@ BILLING_APPS = [
     "subscriptions",
     "payments",
     "dunning",
+    "billing",
     "reports",
+    "monitoring",
     "portal",
     "api",
+    "backfills",
     "backoffice",
     *(["sandbox"] if SANDBOX else []),
 ]
@@ -135,8 +138,8 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django_otp.middleware.OTPMiddleware",
-    "billing_project.limits.refusing_excess",
-    "backoffice.second_step.demanding_it",
+    "billing_project.limits.limit_requests",
+    "backoffice.second_step.require_code",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "axes.middleware.AxesMiddleware",

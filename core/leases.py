@@ -8,7 +8,7 @@ from django.db import models, transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from core.home import is_copy
+from core.copy_guard import is_copy
 
 L = TypeVar("L", bound="Leased")
 

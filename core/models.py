@@ -13,7 +13,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from core import compiled, tuning
-from core.home import COPY, is_copy
+from core.copy_guard import COPY, is_copy
 from core.ids import new_id
 from core.nudges import Queue
 from core.rows import layout

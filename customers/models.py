@@ -13,7 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from core import money, phrases
 from core.models import Row, Singleton, append_only
 from core.nudges import Queue
-from customers import identifiers, words
+from customers import identifiers, search_words
 
 CURRENCY_CHOICES = [(code, code) for code in money.CURRENCIES]
 
@@ -141,7 +141,7 @@ class Customer(Row, Party):
             ),
             models.Index(fields=["inn"], condition=~Q(inn=""), name="customer_inn"),
             models.Index(Upper("email"), name="customer_email"),
-            GinIndex(words.INDEXED, name="customer_words"),
+            GinIndex(search_words.INDEXED, name="customer_words"),
         ]
 
     @property

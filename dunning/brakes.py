@@ -17,7 +17,7 @@ from customers import locking, staff_tasks
 from customers.batch import Account, Batch
 from customers.models import StaffTask
 from invoices.models import Invoice
-from payments import restoring
+from payments.reconciliation import restored_backup
 from subscriptions import holdings, renewal, terms
 from subscriptions.models import Reason, Status, Subscription
 
@@ -54,7 +54,7 @@ def pause(reason: str, *, now: datetime, actor: str) -> None:
 
 
 def resume() -> None:
-    restoring.require_finished()
+    restored_backup.require_finished()
     Controls.objects.update(paused_at=None, paused_by="", pause_reason="")
     for queue in Queue:
         nudge(queue)

@@ -7,7 +7,7 @@ from core import workdays
 from customers.batch import Account
 from dunning import cases, kinds
 from notifications.outbox import queue_letter
-from payments import cards
+from payments.methods import cards
 from payments.models import Card
 from subscriptions import holdings
 from subscriptions.models import Collection

@@ -10,15 +10,16 @@ from core.models import load_workdays
 from customers.batch import Account, Batch
 from customers.models import Customer
 from dunning import gateway_gaps, kinds, policies, seller_gaps
-from dunning.calendar import holding
+from dunning.calendar import delays
 from dunning.calendar.decision import Decision, decide
-from dunning.calendar.facts import Debt, Notice, Page, Pause, Try
-from dunning.models import Case, Hold, PolicyVersion, Threat
+from dunning.calendar.facts import Charge, Debt, Delay, Notice, Page
+from dunning.models import Case, Hold, LimitBreach, PolicyVersion
 from invoices import ledger
 from invoices.models import Invoice
 from notifications.models import Message
-from payments import breaker, cards, in_flight, invalid_cards, orders
+from payments.attempts import breaker, in_flight, orders
 from payments.bank import coverage, queue
+from payments.methods import cards, invalid_cards
 from payments.models import Attempt, Card
 from subscriptions import holdings
 from subscriptions.models import Collection, Period, Status, Subscription
@@ -88,7 +89,7 @@ def _load_threads(batch: Batch) -> set[str]:
     threads = set()
     for account in batch.accounts.values():
         threads |= {thread_of(account, invoice) for invoice in ledger.open_invoices(account)}
-        threads |= {str(row.id) for row in (*account.rows(Threat), *account.rows(Card))}
+        threads |= {str(row.id) for row in (*account.rows(LimitBreach), *account.rows(Card))}
         for subscription in holdings.live_subscriptions(account):
             threads.add(renewal_thread(subscription.id, subscription.billed_until))
             if subscription.status == Status.SUSPENDED:
@@ -112,9 +113,9 @@ def notices(account: Account, thread: str, invoice: Invoice | None) -> list[Noti
     ]
 
 
-def tries(account: Account, invoice: Invoice) -> list[Try]:
+def tries(account: Account, invoice: Invoice) -> list[Charge]:
     own = [
-        Try(
+        Charge(
             state=attempt.state,
             scheduled=attempt.kind == Attempt.Kind.SCHEDULED,
             began_on=clock.day_of(attempt.first_sent_at or attempt.created_at),
@@ -136,11 +137,11 @@ def _is_try(attempt: Attempt) -> bool:
     return attempt.is_unresolved_charge or (not attempt.is_page and attempt.state in _FAILED)
 
 
-def _earlier_tries(account: Account, invoice: Invoice) -> Iterator[Try]:
+def _earlier_tries(account: Account, invoice: Invoice) -> Iterator[Charge]:
     """Charges for an invoice that this one replaced. They use none of its attempts, but it had to wait for them."""
     for attempt in in_flight.attempts(account, invoice):
         if attempt.invoice_id != invoice.id and _is_try(attempt):
-            yield Try(attempt.state, scheduled=False, began_on=clock.day_of(attempt.created_at))
+            yield Charge(attempt.state, scheduled=False, began_on=clock.day_of(attempt.created_at))
     if invoice.issue_date == account.today or invoice.reopened_on:
         return
     account.batch.once(_load_failures_on_void_invoices)
@@ -152,7 +153,7 @@ def _earlier_tries(account: Account, invoice: Invoice) -> Iterator[Try]:
             attempt.first_sent_at and attempt.first_sent_at <= invoice.issued_at < attempt.finished_at
         )
         if was_in_doubt and invoice in in_flight.standing_invoices(account, attempt):
-            yield Try(
+            yield Charge(
                 Attempt.State.NOT_SENT,
                 scheduled=False,
                 began_on=clock.day_of(attempt.created_at),
@@ -212,7 +213,7 @@ def is_unwarned(account: Account, invoice: Invoice) -> bool:
     if account.customer.kind == Customer.Kind.PERSON:
         return False
     subscription = holdings.subscription_of(account, invoice)
-    threads = [thread_of(account, invoice), *(threat_threads(account, subscription) if subscription else ())]
+    threads = [thread_of(account, invoice), *(breach_threads(account, subscription) if subscription else ())]
     warnings = [letter for thread in threads for letter in letters(account, thread) if letter.named_days]
     # Access can narrow before the final warning, on a day that an earlier letter named.
     warnings = [letter for letter in warnings if letter.kind == kinds.FINAL_WARNING] or warnings
@@ -223,9 +224,9 @@ def is_unwarned(account: Account, invoice: Invoice) -> bool:
     return not any(hold.kind == Hold.Kind.APPROVED and hold.created_at >= lost_at for hold in latest)
 
 
-def threat_threads(account: Account, subscription: Subscription) -> list[str]:
-    threats = account.rows(Threat)
-    return [str(one.id) for one in threats if one.subscription_id == subscription.id and not one.closed_at]
+def breach_threads(account: Account, subscription: Subscription) -> list[str]:
+    breaches = account.rows(LimitBreach)
+    return [str(one.id) for one in breaches if one.subscription_id == subscription.id and not one.closed_at]
 
 
 def decision_for(account: Account, invoice: Invoice) -> Decision:
@@ -260,23 +261,23 @@ def debt_of(account: Account, invoice: Invoice) -> Debt:
     )
 
 
-def _pauses(account: Account, invoice: Invoice, holds: list[Hold]) -> Iterator[Pause]:
+def _pauses(account: Account, invoice: Invoice, holds: list[Hold]) -> Iterator[Delay]:
     policy = policy_of(account, invoice)
     gap = policy.warning_days if policy.suspend_day is None else policy.suspend_day - policy.notice_days[-1]
     for hold in holds:
         if hold.kind == Hold.Kind.EXTENDED:
             # The final warning goes out in time for grace to end on the very day the manager gave.
-            yield Pause(hold.kind, hold.until - timedelta(days=gap), hold.until)
+            yield Delay(hold.kind, hold.until - timedelta(days=gap), hold.until)
         elif hold.kind != Hold.Kind.APPROVED:
-            yield Pause(hold.kind, hold.until, hold.until)
+            yield Delay(hold.kind, hold.until, hold.until)
 
 
-def _review_pause(account: Account) -> Iterator[Pause]:
+def _review_pause(account: Account) -> Iterator[Delay]:
     """A transfer from this customer's INN, or naming their invoice, is waiting for a person to place it."""
     queued = account.batch.shared(queue.last_queued)
     if days := [queued[key] for key in (account.customer.inn, account.customer.id) if key in queued]:
-        until = account.batch.shared(load_workdays).after(max(days), holding.WORKING_DAYS_OF_PATIENCE)
-        yield Pause(REVIEW, until, until)
+        until = account.batch.shared(load_workdays).after(max(days), delays.WORKING_DAYS_OF_PATIENCE)
+        yield Delay(REVIEW, until, until)
 
 
 def _card_ready_at(account: Account, subscription: Subscription | None, invoice: Invoice) -> datetime | None:

@@ -10,7 +10,8 @@ from customers.batch import Account, Batch
 from dunning import cases
 from dunning.calendar import charging
 from invoices.models import Invoice
-from payments import autocharge, cards, in_flight, invalid_cards, orders, pages
+from payments.attempts import autocharge, in_flight, orders, pages
+from payments.methods import cards, invalid_cards
 from payments.models import Attempt, Card, Consent
 from subscriptions import holdings
 from subscriptions.models import Subscription

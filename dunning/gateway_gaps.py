@@ -8,27 +8,28 @@ from django.db.models import Q
 from core import clock, workdays
 from customers.batch import Account
 from customers.models import StaffTask
-from dunning.calendar.facts import Pause
+from dunning.calendar.facts import Delay
 from invoices.models import Invoice
-from payments import breaker, orders, registry
+from payments import registry
+from payments.attempts import breaker, orders
 from payments.models import Attempt
 
 HOLD = "gateway"
 
 
-def pauses(account: Account, invoice: Invoice) -> Iterator[Pause]:
+def pauses(account: Account, invoice: Invoice) -> Iterator[Delay]:
     if invoice.by_transfer or invoice.day_zero > account.today:
         return
     tomorrow = account.today + workdays.DAY
     able = [name for name in registry.names() if registry.gateway(name).takes(invoice.currency)]
     if all(breaker.is_down(account, name) for name in able):
-        yield Pause(HOLD, tomorrow, tomorrow)
+        yield Delay(HOLD, tomorrow, tomorrow)
     elif trouble := _trouble_met(account, invoice):
         if trouble.closed_at is None:
-            yield Pause(HOLD, tomorrow, tomorrow)
+            yield Delay(HOLD, tomorrow, tomorrow)
         else:
             # They tried and were turned away, so they get the rest of the day on which it was mended.
-            yield Pause(HOLD, date.min, clock.day_of(trouble.closed_at) + workdays.DAY)
+            yield Delay(HOLD, date.min, clock.day_of(trouble.closed_at) + workdays.DAY)
 
 
 def _trouble_met(account: Account, invoice: Invoice) -> StaffTask | None:

@@ -13,7 +13,7 @@ from customers import staff_tasks
 from customers.batch import SYSTEM, Account, Batch
 from customers.models import StaffTask
 from dunning import cases, gateway_gaps, seller_gaps
-from dunning.calendar import holding
+from dunning.calendar import delays
 from dunning.holds import ASK, CLAIMED, EXTENDED, PROMISED, UNWARNED
 from dunning.models import Case, Hold
 from invoices import ledger
@@ -33,8 +33,8 @@ terms("hold", Hold.Kind.choices)
 terms(
     "hold",
     [
-        (holding.STATEMENT, _("no statement covers the last working day")),
-        (holding.APPROVAL, _("the manager must approve it")),
+        (delays.STATEMENT, _("no statement covers the last working day")),
+        (delays.APPROVAL, _("the manager must approve it")),
         (cases.REVIEW, _("a transfer from this customer is waiting for review")),
         (gateway_gaps.HOLD, _("the payment page cannot take cards")),
         (seller_gaps.HOLD, _("the seller's details are incomplete")),
@@ -60,16 +60,16 @@ def note(account: Account, subscription: Subscription | None, invoice: Invoice, 
     )
     blocking = for_access or next((one.letters_held_for for one in held if one.letters_held_for), "")
     reason = blocking or dated
-    unannounced = (holding.STATEMENT, holding.APPROVAL, cases.REVIEW, gateway_gaps.HOLD, seller_gaps.HOLD)
+    unannounced = (delays.STATEMENT, delays.APPROVAL, cases.REVIEW, gateway_gaps.HOLD, seller_gaps.HOLD)
     if reason in unannounced and reason != case.held_for:
         account.record(WAITING, number=invoice.eventual_number, hold=reason)
     _show(account, case, reason, urgent=bool(for_access))
-    if subscription and reason in (holding.STATEMENT, holding.APPROVAL):
+    if subscription and reason in (delays.STATEMENT, delays.APPROVAL):
         plan = holdings.plan(account, subscription.plan_id).name
         # Also beside a missing statement, since staff can approve a suspension without one.
         if for_access and cases.is_unwarned(account, invoice):
             staff_tasks.raise_task(account, UNWARNED, subscription.id, blocking=True, plan=plan)
-        elif reason == holding.APPROVAL and account.customer.ask_before_suspending:
+        elif reason == delays.APPROVAL and account.customer.ask_before_suspending:
             staff_tasks.raise_task(account, ASK, subscription.id, blocking=True, plan=plan)
 
 
@@ -77,7 +77,7 @@ def holds_ending(account: Account, invoice: Invoice) -> bool:
     """Whether a lapse, the end of a trial or a cancellation must wait, since a transfer may have paid this
     invoice unseen. Staff are shown why."""
     debt = replace(cases.debt_of(account, invoice), needs_approval=False, approved=False)
-    reason = holding.access_held_for(debt, account.batch.shared(load_workdays), account.today)
+    reason = delays.access_held_for(debt, account.batch.shared(load_workdays), account.today)
     _show(account, cases.case_for(account, invoice), reason, urgent=True)
     return bool(reason)
 
@@ -86,7 +86,7 @@ def _show(account: Account, case: Case, reason: str, *, urgent: bool) -> None:
     case.held_for = reason
     if reason:
         case.last_held_on = account.today
-    if reason == holding.STATEMENT:
+    if reason == delays.STATEMENT:
         _ask_for_statement(account.batch, urgent=urgent)
     elif reason == cases.REVIEW:
         staff_tasks.raise_task(account, REVIEW, account.customer.id)
@@ -104,7 +104,7 @@ def close_finished_tasks(account: Account) -> None:
 
 def close_statement_task(now: datetime) -> int:
     """A chore. The one task for a missing statement ends when no invoice waits for one."""
-    waiting = Case.objects.filter(invoice__status=Invoice.Status.OPEN, held_for=holding.STATEMENT)
+    waiting = Case.objects.filter(invoice__status=Invoice.Status.OPEN, held_for=delays.STATEMENT)
     if not StaffTask.objects.filter(kind=STATEMENT, closed_at=None).exists():
         return 0
     through = coverage.complete_through()
@@ -125,7 +125,7 @@ def _still_matters(account: Account, task: StaffTask) -> bool:
     if task.kind in (ASK, UNWARNED):
         past_due = {s.id for s in holdings.live_subscriptions(account) if s.status == Status.PAST_DUE}
         asking = (
-            case.subscription_id for case in unpaid if case.held_for in (holding.APPROVAL, holding.STATEMENT)
+            case.subscription_id for case in unpaid if case.held_for in (delays.APPROVAL, delays.STATEMENT)
         )
         return any(str(pk) == task.about and pk in past_due for pk in asking)
     return any(case.thread == task.about for case in unpaid)

@@ -9,7 +9,7 @@ from core.refusals import Refusal
 from customers import staff_tasks
 from customers.batch import Account
 from dunning import cases, kinds
-from dunning.calendar import holding
+from dunning.calendar import delays
 from dunning.models import Case, Hold
 from invoices.models import Invoice
 from notifications.outbox import queue_letter
@@ -87,9 +87,7 @@ def extend_grace(account: Account, invoice: Invoice, until: date, note: str) -> 
 
 def awaits_approval(account: Account, subscription: Subscription) -> bool:
     waiting = {
-        case.invoice_id
-        for case in account.rows(Case)
-        if case.held_for in (holding.STATEMENT, holding.APPROVAL)
+        case.invoice_id for case in account.rows(Case) if case.held_for in (delays.STATEMENT, delays.APPROVAL)
     }
     due = subscription.grace_ends_on is not None and subscription.grace_ends_on <= account.today
     overdue = {invoice.id for invoice in holdings.overdue_invoices(account, subscription)}

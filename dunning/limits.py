@@ -7,10 +7,10 @@ from core import clock, workdays
 from core.models import load_workdays
 from customers.batch import Account
 from dunning import cases, kinds
-from dunning.calendar import holding
+from dunning.calendar import delays
 from dunning.calendar.decision import Decision
 from dunning.calendar.facts import Debt
-from dunning.models import Threat
+from dunning.models import LimitBreach
 from notifications.models import Message
 from notifications.outbox import queue_letter
 from subscriptions import holdings, restoration
@@ -26,9 +26,10 @@ class Standing:
     access_held_for: str
 
 
-def open_threat(account: Account, subscription: Subscription) -> Threat | None:
+def open_breach(account: Account, subscription: Subscription) -> LimitBreach | None:
     return next(
-        (t for t in account.rows(Threat) if t.subscription_id == subscription.id and not t.closed_at), None
+        (t for t in account.rows(LimitBreach) if t.subscription_id == subscription.id and not t.closed_at),
+        None,
     )
 
 
@@ -42,24 +43,24 @@ def is_over(account: Account, subscription: Subscription) -> bool:
 
 
 def watch(account: Account, subscription: Subscription, decisions: list[Decision]) -> Standing | None:
-    """Open or lift the threat. Returns where it stands, if there is one."""
-    over, threat = is_over(account, subscription), open_threat(account, subscription)
-    warning = next(iter(cases.letters(account, str(threat.id))), None) if threat else None
-    if threat and (not over or (warning and not _stands(account, subscription, warning))):
-        threat.closed_at, threat, warning = account.now, None, None
+    """Open or lift the breach. Returns where it stands, if there is one."""
+    over, breach = is_over(account, subscription), open_breach(account, subscription)
+    warning = next(iter(cases.letters(account, str(breach.id))), None) if breach else None
+    if breach and (not over or (warning and not _stands(account, subscription, warning))):
+        breach.closed_at, breach, warning = account.now, None, None
     free_to_act = not any(decision.waiting_for for decision in decisions)
-    if not over or not (threat or free_to_act):
+    if not over or not (breach or free_to_act):
         return None
-    if threat is None:
-        threat = account.add(Threat(subscription_id=subscription.id, opened_at=account.now))
-    letters_held_for = "" if warning and warning.went_out else warning_held_for(account, subscription, threat)
+    if breach is None:
+        breach = account.add(LimitBreach(subscription_id=subscription.id, opened_at=account.now))
+    letters_held_for = "" if warning and warning.went_out else warning_held_for(account, subscription, breach)
     if free_to_act and not (warning or letters_held_for):
-        queue_letter(account, kinds.FINAL_WARNING, subscription.id, thread=str(threat.id), daytime_only=True)
+        queue_letter(account, kinds.FINAL_WARNING, subscription.id, thread=str(breach.id), daytime_only=True)
     named = warning.named("suspension") if warning else None
     day = suspension_day(account, subscription, named)
     due = bool(named) and day <= account.today and free_to_act
     calendar = account.batch.shared(load_workdays)
-    held = (holding.access_held_for(debt, calendar, account.today) for debt in _debts(account, subscription))
+    held = (delays.access_held_for(debt, calendar, account.today) for debt in _debts(account, subscription))
     access_held_for = next(filter(None, held), "") if due else ""
     return Standing(
         day,
@@ -70,11 +71,11 @@ def watch(account: Account, subscription: Subscription, decisions: list[Decision
     )
 
 
-def warning_held_for(account: Account, subscription: Subscription, threat: Threat) -> str:
+def warning_held_for(account: Account, subscription: Subscription, breach: LimitBreach) -> str:
     """A hold on any of the overdue invoices holds the warning about them all."""
-    calendar, since = account.batch.shared(load_workdays), clock.day_of(threat.opened_at)
+    calendar, since = account.batch.shared(load_workdays), clock.day_of(breach.opened_at)
     held = (
-        holding.letters_held_for(debt, since, calendar, account.today)
+        delays.letters_held_for(debt, since, calendar, account.today)
         for debt in _debts(account, subscription)
     )
     return next(filter(None, held), "")
@@ -83,13 +84,13 @@ def warning_held_for(account: Account, subscription: Subscription, threat: Threa
 def suspension_day(account: Account, subscription: Subscription, named: date | None) -> date:
     policy = cases.governing_policy(account, subscription)
     today, debts = workdays.acting_day(account.now), _debts(account, subscription)
-    warned_on = max([today, *map(holding.letters_resume_on, debts)])
+    warned_on = max([today, *map(delays.letters_resume_on, debts)])
     promises = cases.letters(account, cases.promise_thread(subscription))
     day = max(
         [
             today,
             named or warned_on + timedelta(days=policy.warning_days),
-            *map(holding.access_kept_until, debts),
+            *map(delays.access_kept_until, debts),
             # A hold leaves with its invoice, but the day that the customer was told stays.
             *filter(None, (letter.named("promised") for letter in promises)),
         ]

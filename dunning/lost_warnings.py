@@ -18,7 +18,7 @@ def send_again(account: Account) -> None:
             continue
         overdue = holdings.overdue_invoices(account, subscription)
         threads = [cases.thread_of(account, invoice) for invoice in overdue]
-        for thread in (*threads, *cases.threat_threads(account, subscription)):
+        for thread in (*threads, *cases.breach_threads(account, subscription)):
             warnings = [letter for letter in cases.letters(account, thread) if letter.kind in _WARNINGS]
             for latest in warnings[-1:]:
                 if latest.status == Message.Status.REJECTED and delivery.has_untried_contact(account, latest):

@@ -236,7 +236,7 @@ class Case(CustomerRow):
         return Q(invoice__status=Invoice.Status.OPEN)
 
 
-class Threat(CustomerRow):
+class LimitBreach(CustomerRow):
     """A stretch of time in which a subscription with no grace clock is over its limits."""
 
     subscription = models.ForeignKey(Subscription, models.PROTECT)
@@ -244,6 +244,7 @@ class Threat(CustomerRow):
     closed_at = models.DateTimeField(null=True)
 
     class Meta:
+        db_table = "dunning_threat"
         constraints = [
             models.UniqueConstraint(
                 fields=["subscription"], condition=Q(closed_at=None), name="one_open_threat"

@@ -9,7 +9,7 @@ from dunning import cases, charges, hold_tasks, kinds
 from dunning.calendar import charging
 from invoices.models import Invoice
 from notifications.outbox import queue_letter
-from payments import in_flight
+from payments.attempts import in_flight
 from subscriptions import cancellation, changes, holdings, nonpayment
 from subscriptions.models import PlanChange, Reason, Status, Subscription
 

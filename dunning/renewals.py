@@ -8,7 +8,8 @@ from customers.batch import Account
 from dunning import brakes, cases, kinds, policies, seller_gaps
 from dunning.calendar.decision import next_reminder_day, reminder_due
 from notifications.outbox import queue_letter
-from payments import cards, settlement
+from payments import settlement
+from payments.methods import cards
 from subscriptions import cancellation, changes, holdings, renewal, states
 from subscriptions.models import Collection, PlanChange, Reason, Status, Subscription
 

@@ -8,7 +8,7 @@ from customers.batch import Account
 from dunning import cases, hold_tasks, kinds
 from dunning.calendar import charging
 from notifications.outbox import queue_letter
-from payments import in_flight
+from payments.attempts import in_flight
 from subscriptions import holdings, nonpayment
 from subscriptions.models import Reason, Subscription
 

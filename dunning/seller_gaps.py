@@ -13,7 +13,7 @@ from core.phrases import phrase
 from customers import locking, seller, staff_tasks
 from customers.batch import SYSTEM, Account, Batch
 from customers.models import Seller, StaffTask
-from dunning.calendar.facts import Pause
+from dunning.calendar.facts import Delay
 from invoices.models import Invoice
 from payments.models.bank import BankStatement
 from subscriptions.models import Subscription
@@ -44,11 +44,11 @@ def holds_invoice(account: Account, subscription: Subscription) -> bool:
     return True
 
 
-def pauses(account: Account, invoice: Invoice) -> Iterator[Pause]:
+def pauses(account: Account, invoice: Invoice) -> Iterator[Delay]:
     """A transfer is not chased while there is no account to send it to, or nothing would show its arrival."""
     if invoice.by_transfer and invoice.day_zero <= account.today and for_transfers(account.batch):
         tomorrow = account.today + workdays.DAY
-        yield Pause(HOLD, tomorrow, tomorrow)
+        yield Delay(HOLD, tomorrow, tomorrow)
 
 
 def ask_about_transfers(batch: Batch) -> None:

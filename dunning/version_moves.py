@@ -79,8 +79,8 @@ def _keep_named_day(
     """The calendar honours the days named in an invoice's own letters. A hold covers the rest: a day named for
     another invoice, a switch to or from limits, and a new step that closes access."""
     threads = [cases.thread_of(account, one) for one in holdings.open_invoices(account, subscription)]
-    if threat := limits.open_threat(account, subscription):
-        threads.append(str(threat.id))
+    if breach := limits.open_breach(account, subscription):
+        threads.append(str(breach.id))
     told = (_named(account, thread, "suspension") or _named(account, thread, "closed") for thread in threads)
     day = min(filter(None, told), default=account.today)
     thread = cases.thread_of(account, invoice)

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 from customers.seller import load_seller_details
-from invoices.forms import content
-from invoices.forms import invoice as forms
 from invoices.models import CreditNote, Invoice, InvoiceLine
+from invoices.pdf import content
+from invoices.pdf import invoice as forms
 from invoices.reissue import scale
 from notifications.outbox import Attachment
 

@@ -12,7 +12,7 @@ from django.utils import timezone
 from django.utils.functional import lazy
 from django.utils.translation import gettext_lazy as _
 
-from core import home, money
+from core import copy_guard, money
 from core.models import Controls, append_only, deferred_check, frozen_except
 from customers.models import CustomerRow
 
@@ -38,7 +38,7 @@ class Counter(models.Model):
     @staticmethod
     def take(series: str, count: int) -> range:
         # A restored database answers the API and the admin before anyone has claimed it.
-        if home.is_copy():
+        if copy_guard.is_copy():
             Counter.skip_lost(series, once=True)
         return Counter._advance(series, count)
 
@@ -50,7 +50,7 @@ class Counter(models.Model):
         starts at a number that grows with time, and a second restore of the same backup lands higher again.
         """
         Counter._advance(series, 0)  # creates the row if need be, and locks it
-        counter, here = Counter.objects.get(series=series), home.here()
+        counter, here = Counter.objects.get(series=series), copy_guard.here()
         if once and counter.skipped_in == here:
             return
         age = max((timezone.now() - Controls.load().installed_at).total_seconds(), 0)

@@ -3,8 +3,8 @@
 from django.utils.translation import gettext as _
 
 from invoices import documents
-from invoices.forms.payment import payment_purpose
 from invoices.models import Invoice
+from invoices.pdf.payment import payment_purpose
 
 
 def bank_details(invoice: Invoice) -> list[tuple[str, str]]:

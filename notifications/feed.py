@@ -8,7 +8,7 @@ from typing import Any
 from django.db import connection, transaction
 
 from core import clock
-from core.home import is_copy
+from core.copy_guard import is_copy
 from core.models import Controls
 from notifications.models import Event
 

@@ -6,8 +6,11 @@ from customers.batch import Account
 from invoices.models import Invoice
 from notifications.models import Message
 from notifications.outbox import Composer, Letter, Skip, skip_reason
-from payments import cards, order_keys, restoring, settlement
+from payments import settlement
+from payments.attempts import order_keys
+from payments.methods import cards
 from payments.models import Attempt, Payment
+from payments.reconciliation import restored_backup
 
 TAKEN_BACK = skip_reason("payment_taken_back", gettext_lazy("the payment was reversed"))
 SENT_BEFORE_RESTORE = skip_reason(
@@ -19,7 +22,7 @@ def receipt(account: Account, message: Message) -> Letter | Skip:
     payment = account.get(Payment, message.about)
     if payment.returned == payment.amount:
         return TAKEN_BACK
-    if payment.booked_by == restoring.ACTOR:
+    if payment.booked_by == restored_backup.ACTOR:
         return SENT_BEFORE_RESTORE
     amount = show_money(payment.amount, payment.currency)
     paragraphs = [

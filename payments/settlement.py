@@ -18,7 +18,7 @@ from customers.batch import Account
 from invoices import ledger
 from invoices.models import Invoice
 from notifications.outbox import letter_kind, publish, queue_letter
-from payments import in_flight
+from payments.attempts import in_flight
 from payments.models import Allocation, Outflow, Payment
 from subscriptions import holdings, restoration
 

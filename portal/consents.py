@@ -18,7 +18,8 @@ from core.phrases import show_date, show_money
 from customers import locking
 from customers.batch import Account
 from invoices.models import Invoice
-from payments import cards, settlement
+from payments import settlement
+from payments.methods import cards
 from payments.models import Consent, Payment
 from portal.wording import price
 from subscriptions import holdings, renewal, terms

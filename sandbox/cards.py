@@ -1,5 +1,5 @@
 from customers.batch import Account
-from payments import cards
+from payments.methods import cards
 from payments.models import Card, Consent
 from sandbox import gateway
 

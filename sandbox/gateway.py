@@ -11,7 +11,7 @@ from django.core import signing
 from django.db import transaction
 
 from core import clock
-from payments import callbacks
+from payments.attempts import callbacks
 from payments.gateways.base import (
     Callback,
     Decline,

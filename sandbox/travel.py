@@ -12,12 +12,12 @@ from django.db.models import F
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from billing.engine import tick
 from core import clock
 from core.leases import Leased
 from core.refusals import Refusal
 from core.slots import take_slots
 from customers.models import Customer, StaffTask
-from dunning import tick
 from notifications.models import Event, Message
 from payments.models import Attempt, Card, ReceivedCallback
 from sandbox.clock import held, set_to

@@ -10,8 +10,8 @@ from django.utils.translation import gettext_lazy as _
 from core.refusals import Refusal
 from core.workdays import DAY
 from invoices import documents
-from invoices.forms import closing, content
 from invoices.models import CreditNote, Invoice, InvoiceLine
+from invoices.pdf import closing, content
 from notifications.outbox import Attachment
 from subscriptions.models import Period, PlanChange
 

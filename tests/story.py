@@ -8,9 +8,10 @@ from django.apps import apps
 from django.db import connection
 from django.utils import timezone
 
+from billing.engine import tick
 from core import clock, money
 from customers.models import Customer
-from dunning import hold_tasks, policies, tick
+from dunning import hold_tasks, policies
 from invoices.models import Invoice
 from notifications.models import Message
 from payments import manual, settlement

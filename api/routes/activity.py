@@ -17,7 +17,7 @@ from api.fields import Line
 from api.paging import Page, Paging, page
 from core import clock
 from customers import locking
-from payments.models import UsageNote
+from payments.models import ActivityNote
 
 router = Router(tags=["Customers"])
 
@@ -59,7 +59,7 @@ class Note(replies.Reply):
 @router.post("/customers/{path:id}/activity", response={201: Note})
 def note_activity(request: HttpRequest, id: str, body: Activity) -> Status[dict[str, Any]]:
     customer, now = lookups.customer(id), clock.now()
-    note = UsageNote(at=body.at or now, text=body.text, ip_address=body.ip or "")
+    note = ActivityNote(at=body.at or now, text=body.text, ip_address=body.ip or "")
     note.clean_fields(exclude=["customer"])
     if not now - OLDEST <= note.at <= now + AHEAD:
         raise Invalid({"at": _("The time cannot be in the future or over three years ago.")})
@@ -70,8 +70,8 @@ def note_activity(request: HttpRequest, id: str, body: Activity) -> Status[dict[
 
 @router.get("/customers/{path:id}/activity", response=Page[Note])
 def list_activity(request: HttpRequest, id: str, paging: Query[Paging]) -> dict[str, Any]:
-    return page(UsageNote.objects.filter(customer=lookups.customer(id)), paging, _describe, by="at")
+    return page(ActivityNote.objects.filter(customer=lookups.customer(id)), paging, _describe, by="at")
 
 
-def _describe(note: UsageNote) -> dict[str, Any]:
+def _describe(note: ActivityNote) -> dict[str, Any]:
     return {"id": note.id, "at": note.at, "text": note.text, "ip": note.ip_address}

@@ -13,9 +13,9 @@ from api.base import Input
 from api.errors import Invalid
 from api.fields import Line, Seats
 from api.routes import invoices, subscriptions
+from billing import plan_changes
 from core import clock, money
 from customers import locking
-from payments import plan_changes
 from subscriptions import quotes
 from subscriptions.models import Subscription
 

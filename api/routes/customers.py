@@ -20,7 +20,8 @@ from customers import identifiers, links, models
 from customers.batch import SYSTEM, Account, Batch
 from customers.edits import EDITED
 from invoices.models import Invoice
-from payments import cards, settlement
+from payments import settlement
+from payments.methods import cards
 from payments.models import Payment
 from portal import links as portal_links
 from subscriptions import access

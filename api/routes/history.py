@@ -10,11 +10,11 @@ from ninja import Query, Router
 from api import lookups, replies
 from api.base import key_of
 from api.paging import Page, Paging, page, read_page
+from billing.forecasts import forecast
 from core import clock
 from customers import links, locking
 from customers.batch import SYSTEM
 from customers.models import Customer, TimelineEntry
-from dunning import forecast
 from notifications.models import Message
 
 router = Router(tags=["Customers"])

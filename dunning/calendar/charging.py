@@ -5,7 +5,7 @@ from datetime import date, datetime, timedelta
 from itertools import takewhile
 
 from core import workdays
-from dunning.calendar.facts import Debt, Page, Rules, Try
+from dunning.calendar.facts import Charge, Debt, Page, Rules
 
 PAGE_PATIENCE = timedelta(hours=1)
 POLL_PATIENCE = timedelta(minutes=1)
@@ -42,7 +42,7 @@ def next_charge_at(rules: Rules, debt: Debt, day_zero: date, now: datetime) -> d
     return max(now, debt.card_ready_at, retry_after_trouble(debt.tries) or now)
 
 
-def retry_after_trouble(tries: Sequence[Try]) -> datetime | None:
+def retry_after_trouble(tries: Sequence[Charge]) -> datetime | None:
     """After the gateway would not take a charge: 5 minutes, doubling up to 2 hours, or until it is back."""
     refusals = list(takewhile(lambda attempt: attempt.state == "not_sent", reversed(tries)))
     if not refusals or refusals[0].ended_at is None or refusals[0].outage_is_over:
@@ -53,7 +53,7 @@ def retry_after_trouble(tries: Sequence[Try]) -> datetime | None:
     return refusals[0].ended_at + timedelta(minutes=min(5 << min(len(refusals) - 1, 5), 120))
 
 
-def wait_for_other_cards(tries: Sequence[Try], now: datetime) -> datetime | None:
+def wait_for_other_cards(tries: Sequence[Charge], now: datetime) -> datetime | None:
     return now + POLL_PATIENCE if tries and tries[-1].may_be_excused else None
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
 from core.workdays import DAY, Workdays, acting_day
+from dunning.calendar.delays import access_kept_until, letters_resume_on
 from dunning.calendar.facts import Debt, Rules
-from dunning.calendar.holding import access_kept_until, letters_resume_on
 
 
 @dataclass(frozen=True)

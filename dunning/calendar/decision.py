@@ -9,7 +9,7 @@ from datetime import date, datetime, time, timedelta
 
 from core import workdays
 from core.workdays import DAY, Workdays
-from dunning.calendar import charging, holding
+from dunning.calendar import charging, delays
 from dunning.calendar.deadlines import Deadlines, deadlines, is_warned, was_named
 from dunning.calendar.facts import Debt, Rules
 
@@ -72,13 +72,13 @@ def decide(rules: Rules, debt: Debt, calendar: Workdays, now: datetime) -> Decis
     if today >= debt.day_zero and debt.maybe_paid:
         return wait("page")
 
-    first_unsent = holding.first_unsent_notice_day(rules, debt, day_zero)
+    first_unsent = delays.first_unsent_notice_day(rules, debt, day_zero)
     letter_owed = first_unsent is not None and first_unsent <= today
-    letters_held_for = holding.letters_held_for(debt, first_unsent, calendar, today) if letter_owed else ""
+    letters_held_for = delays.letters_held_for(debt, first_unsent, calendar, today) if letter_owed else ""
     suspension, access = decision.deadlines.suspension, _access(debt, decision.deadlines, today)
     suspend = decision.warned and suspension is not None and suspension <= today
     access_held_for = (
-        holding.access_held_for(debt, calendar, today) if suspend or access != debt.access else ""
+        delays.access_held_for(debt, calendar, today) if suspend or access != debt.access else ""
     )
     return replace(
         decision,

@@ -18,7 +18,7 @@ class Rules:
 
 
 @dataclass(frozen=True)
-class Try:
+class Charge:
     """A charge on a saved card."""
 
     state: str  # queued, in_doubt, not_sent or declined
@@ -52,7 +52,7 @@ class Page:
 
 
 @dataclass(frozen=True)
-class Pause:
+class Delay:
     """A hold with a known end. What it holds back may happen again on the day given."""
 
     reason: str
@@ -72,12 +72,12 @@ class Debt:
     access: str = "full"
     # From when the saved card may be charged on schedule; None if it may not.
     card_ready_at: datetime | None = None
-    tries: Sequence[Try] = ()
+    tries: Sequence[Charge] = ()
     notices: Sequence[Notice] = ()
     pages: Sequence[Page] = ()
     # A page holds money for it, or a gateway was asked about one and could not say.
     maybe_paid: bool = False
-    holds: Sequence[Pause] = ()
+    holds: Sequence[Delay] = ()
     # The last day for which every bank transfer is known; None if statements play no part.
     statements_through: date | None = None
     needs_approval: bool = False

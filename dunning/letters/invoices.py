@@ -10,7 +10,7 @@ from dunning.letters.parts import OVERTAKEN, RECHECK, SETTLED, about, asking_for
 from invoices.models import Invoice
 from notifications.models import Message
 from notifications.outbox import Letter, Skip, Wait
-from payments import in_flight
+from payments.attempts import in_flight
 from subscriptions import holdings
 from subscriptions.letters import OUTDATED
 from subscriptions.models import Status

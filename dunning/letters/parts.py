@@ -13,7 +13,8 @@ from dunning.calendar.deadlines import Deadlines
 from invoices import documents, transfer
 from invoices.models import Invoice
 from notifications.outbox import Letter, skip_reason
-from payments import cards, orders
+from payments.attempts import orders
+from payments.methods import cards
 from payments.models import Attempt
 from subscriptions import holdings
 from subscriptions.models import Collection

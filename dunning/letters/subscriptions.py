@@ -15,7 +15,8 @@ from dunning.calendar.facts import Debt
 from dunning.letters.parts import OVERTAKEN, RECHECK, SETTLED, asking_for, consequences, listing
 from notifications.models import Message
 from notifications.outbox import Composer, Letter, Skip, Wait
-from payments import cards, in_flight
+from payments.attempts import in_flight
+from payments.methods import cards
 from subscriptions import holdings, renewal, states
 from subscriptions.letters import OUTDATED
 from subscriptions.models import Collection, Status, Subscription
@@ -75,10 +76,10 @@ def before_charge(account: Account, message: Message) -> Letter | Skip:
 
 def over_limits(account: Account, message: Message) -> Letter | Skip | Wait:
     subscription = account.get(Subscription, message.about)
-    threat = limits.open_threat(account, subscription)
-    if not threat or str(threat.id) != message.thread or not limits.is_over(account, subscription):
+    breach = limits.open_breach(account, subscription)
+    if not breach or str(breach.id) != message.thread or not limits.is_over(account, subscription):
         return SETTLED
-    if limits.warning_held_for(account, subscription, threat):
+    if limits.warning_held_for(account, subscription, breach):
         return Wait(workdays.next_morning(account.now))
     if _may_be_paid(account, subscription):
         return Wait(account.now + RECHECK)

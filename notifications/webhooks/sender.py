@@ -11,7 +11,7 @@ from django.db.models import Exists, OuterRef, Subquery
 from django.utils import timezone
 
 from core import clock
-from core.home import is_copy
+from core.copy_guard import is_copy
 from core.slots import take_slots
 from notifications.models import Endpoint, Webhook
 from notifications.webhooks import request, retries

@@ -17,9 +17,9 @@ from customers import locking
 from customers.batch import Account
 from invoices.models import Invoice
 from payments import settlement
+from payments.bank.matching.verdict import Split
 from payments.models import Payment
 from payments.models.bank import BankTransfer, Booking
-from payments.statements.verdict import Split
 
 LINKED = phrase(
     "payment.linked",

@@ -11,13 +11,13 @@ from customers.models import Customer
 from invoices.models import Invoice
 from payments.bank import lookalikes
 from payments.bank.confirmations import Confirmations
+from payments.bank.formats.statement import Transfer
 from payments.bank.lookalikes import LATE, NEAR, Booked, Sighting
+from payments.bank.matching.numbers import serial_of
+from payments.bank.matching.purpose import named_serials
+from payments.bank.matching.verdict import Candidate
 from payments.models import Outflow, Payment
 from payments.models.bank import BankTransfer, Booking
-from payments.statements.numbers import serial_of
-from payments.statements.purpose import named_serials
-from payments.statements.statement import Transfer
-from payments.statements.verdict import Candidate
 
 # A longer run of digits is an account number, and would overflow the column.
 _LONGEST_SERIAL = 18

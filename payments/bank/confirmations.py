@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 
 from payments.bank import lookalikes
+from payments.bank.formats.statement import Transfer
 from payments.bank.lookalikes import NEAR, Booked, Books, share_an_order
+from payments.bank.matching.invoice_index import Ledger
+from payments.bank.matching.matcher import invoices_named, is_doubtful, names_an_invoice
+from payments.bank.matching.verdict import Candidate
 from payments.models import Payment
-from payments.statements.ledger import Ledger
-from payments.statements.matching import invoices_named, is_doubtful, names_an_invoice
-from payments.statements.statement import Transfer
-from payments.statements.verdict import Candidate
 
 
 class Confirmations:

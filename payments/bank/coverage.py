@@ -12,8 +12,8 @@ from core.models import load_workdays
 from core.workdays import DAY
 from customers.models import BankAccount, Seller
 from invoices.models import Invoice
+from payments.bank.formats.statement import Coverage
 from payments.models.bank import BankStatement, CoveredDays
-from payments.statements.statement import Coverage
 
 # Statements are relied on, but an account that matters has no complete day yet.
 NO_DAY = date.min

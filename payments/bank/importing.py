@@ -19,14 +19,14 @@ from customers.models import BankAccount, Seller
 from invoices.models import Invoice
 from payments.bank import booking, candidates, coverage, repeats
 from payments.bank.booking import Share
+from payments.bank.formats import exchange_file
+from payments.bank.formats.remarks import RefusedStatement, Remark, Wording
+from payments.bank.formats.statement import Statement
 from payments.bank.labels import Cause
+from payments.bank.matching.flags import Flag
+from payments.bank.matching.invoice_index import Ledger
+from payments.bank.matching.matcher import invoices_named, match_transfers
 from payments.models.bank import BankStatement, BankTransfer, IgnoreRule
-from payments.statements import exchange_file
-from payments.statements.flags import Flag
-from payments.statements.ledger import Ledger
-from payments.statements.matching import invoices_named, match_transfers
-from payments.statements.remarks import RefusedStatement, Remark, Wording
-from payments.statements.statement import Statement
 
 Outcome = BankTransfer.Outcome
 

@@ -5,8 +5,8 @@ from enum import StrEnum
 from django.utils.functional import Promise
 from django.utils.translation import gettext_lazy as _
 
-from payments.statements.flags import Flag
-from payments.statements.verdict import Evidence, Reason
+from payments.bank.matching.flags import Flag
+from payments.bank.matching.verdict import Evidence, Reason
 
 
 class Cause(StrEnum):

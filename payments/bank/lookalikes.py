@@ -20,9 +20,9 @@ from django.utils.translation import gettext as _
 from core.phrases import show_date, show_money
 from core.refusals import Refusal
 from core.rows import one_of
+from payments.bank.formats.statement import Transfer
 from payments.models import Allocation, Payment
 from payments.models.bank import Booking
-from payments.statements.statement import Transfer
 
 # A manager may confirm on seeing the payment order, or only after the New Year holidays. It is under a month, so
 # that one month's payment is not taken for the next one's.

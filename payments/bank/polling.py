@@ -10,8 +10,8 @@ from customers import staff_tasks
 from customers.batch import SYSTEM, Batch
 from customers.models import BankAccount, Seller
 from payments.bank import coverage, importing
+from payments.bank.formats import tbank
 from payments.models.bank import BankPoll, BankStatement
-from payments.statements import tbank
 
 REFUSED = phrase("bank.poll_refused", _("The bank gives no statement for account %(account)s. %(error)s"))
 TBANK_BIK = "044525974"

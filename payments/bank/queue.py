@@ -15,12 +15,12 @@ from customers.models import Customer
 from invoices.models import Invoice
 from payments.bank import candidates, labels, lookalikes
 from payments.bank.lookalikes import Booked
+from payments.bank.matching.flags import Flag
+from payments.bank.matching.invoice_index import telling_words
+from payments.bank.matching.matcher import suggest_for
+from payments.bank.matching.verdict import Evidence, Split
 from payments.models import Payment
 from payments.models.bank import BankTransfer
-from payments.statements.flags import Flag
-from payments.statements.ledger import telling_words
-from payments.statements.matching import suggest_for
-from payments.statements.verdict import Evidence, Split
 
 MOST_SUGGESTIONS = 5
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from django.db.models import F, Q
 
+from payments.bank.formats.statement import Transfer
 from payments.bank.labels import Cause
+from payments.bank.matching.flags import flags_of
 from payments.models.bank import BankTransfer
-from payments.statements.flags import flags_of
-from payments.statements.statement import Transfer
 
 
 def new_rows(transfers: Sequence[Transfer], source: str) -> list[BankTransfer]:

@@ -21,11 +21,11 @@ from invoices.models import Invoice
 from payments import settlement
 from payments.bank import booking, candidates, coverage, importing, lookalikes, queue
 from payments.bank.booking import Share
+from payments.bank.formats.statement import Coverage, clean_account, clean_inn
 from payments.bank.labels import Cause
+from payments.bank.matching.verdict import Reason
 from payments.models import Outflow, Payment
 from payments.models.bank import BankTransfer, IgnoreRule
-from payments.statements.statement import Coverage, clean_account, clean_inn
-from payments.statements.verdict import Reason
 
 Outcome = BankTransfer.Outcome
 SHORTEST_WORDS = 4

@@ -17,14 +17,14 @@ from customers import locking
 from customers.models import TimelineEntry
 from customers.seller import load_seller_details
 from invoices import documents
-from invoices.forms.content import Dossier, Section
-from invoices.forms.dossier import dossier_pdf
 from invoices.models import Invoice
+from invoices.pdf.content import Dossier, Section
+from invoices.pdf.dossier import dossier_pdf
 from notifications.models import Message
 from notifications.outbox import Attachment
 from payments import registry
-from payments.disputes import course
-from payments.models import Attempt, Card, Consent, Dispute, Outflow, Payment, UsageNote
+from payments.disputes import handling
+from payments.models import ActivityNote, Attempt, Card, Consent, Dispute, Outflow, Payment
 
 M = TypeVar("M", bound=Model)
 
@@ -40,7 +40,7 @@ def evidence_pdf(dispute: Dispute, language: str, now: datetime) -> Attachment:
 
 def gather(dispute: Dispute, language: str, now: datetime) -> Dossier:
     payment = dispute.payment
-    attempt = course.attempt_behind(locking.snapshot(dispute.customer_id, now=now), payment)
+    attempt = handling.attempt_behind(locking.snapshot(dispute.customer_id, now=now), payment)
     with translation.override(language):
         return Dossier(
             title=_("Evidence for a disputed payment"),
@@ -123,7 +123,7 @@ def _consents(payment: Payment, attempt: Attempt | None) -> list[Section]:
 
 
 def _usage(payment: Payment) -> Section:
-    notes, remark = _around(UsageNote.objects.all(), "at", payment)
+    notes, remark = _around(ActivityNote.objects.all(), "at", payment)
     rows = [[_time(note.at), note.text, note.ip_address] for note in notes]
     return _table(_("Use of the service"), [_("time"), _("what happened"), _("IP address")], rows, remark)
 

@@ -11,8 +11,8 @@ from customers import locking, staff_tasks
 from customers.batch import SYSTEM, Account
 from customers.models import StaffTask
 from payments import registry
-from payments.disputes import course
-from payments.followups import look_again
+from payments.attempts.followups import look_again
+from payments.disputes import handling
 from payments.gateways.base import Gateway, GatewayError, Subject
 from payments.gateways.records import DisputeState, ReportedDispute
 from payments.gateways.remote import CLOCK_SKEW
@@ -105,12 +105,12 @@ def _apply(account: Account, payment: Payment, report: ReportedDispute) -> None:
     if dispute.is_open and report.currency == payment.currency and report.amount > 0:
         dispute.amount = report.amount
     if is_news and report.state != DisputeState.OPEN:
-        course.close(account, dispute, report.state.value)
+        handling.close(account, dispute, report.state.value)
     elif is_news and was_reported and dispute.state in (Dispute.State.WON, Dispute.State.CLOSED):
         dispute.respond_by, dispute.deadline_is_guess = _last_day(account, report), not report.respond_by
-        course.begin(account, dispute)
+        handling.begin(account, dispute)
     elif dispute.is_open and report.respond_by:
-        course.move_deadline(account, dispute, _last_day(account, report))
+        handling.move_deadline(account, dispute, _last_day(account, report))
 
 
 def _add(account: Account, payment: Payment, report: ReportedDispute) -> Dispute:
@@ -123,7 +123,7 @@ def _add(account: Account, payment: Payment, report: ReportedDispute) -> Dispute
         deadline_is_guess=not report.respond_by,
         entered_by=SYSTEM,
     )
-    course.begin(account, account.add(dispute))
+    handling.begin(account, account.add(dispute))
     return dispute
 
 

@@ -1,7 +1,7 @@
 from payments.models import bank
 from payments.models.attempts import Attempt, ReceivedCallback
 from payments.models.cards import Card, Consent
-from payments.models.disputes import Dispute, DisputeScan, UsageNote
+from payments.models.disputes import ActivityNote, Dispute, DisputeScan
 from payments.models.followups import Followup
 from payments.models.gateways import CardDeletion, Difference, GatewayState
 from payments.models.imported import ImportedCharge
@@ -9,6 +9,7 @@ from payments.models.money import Allocation, Outflow, Payment
 from payments.models.refunds import Refund
 
 __all__ = [
+    "ActivityNote",
     "Allocation",
     "Attempt",
     "Card",
@@ -24,6 +25,5 @@ __all__ = [
     "Payment",
     "ReceivedCallback",
     "Refund",
-    "UsageNote",
     "bank",
 ]

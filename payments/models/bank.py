@@ -9,11 +9,11 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from core.models import Row, append_only, frozen_except
+from payments.bank.formats.remarks import Wording
+from payments.bank.formats.statement import Transfer
+from payments.bank.matching.flags import Flag
+from payments.bank.matching.numbers import fold
 from payments.models.money import Payment
-from payments.statements.flags import Flag
-from payments.statements.numbers import fold
-from payments.statements.remarks import Wording
-from payments.statements.statement import Transfer
 
 
 class BankStatement(Row):
@@ -93,7 +93,7 @@ class BankTransfer(Row):
     content_key = models.CharField(max_length=64)
     loose_key = models.CharField(max_length=64, db_index=True)
 
-    # As in `payments.statements.statement.Transfer`.
+    # As in `payments.bank.formats.statement.Transfer`.
     account = models.TextField(_("credited to account"))
     amount = models.BigIntegerField(_("amount"))
     currency = models.CharField(_("currency"), max_length=3)

@@ -96,7 +96,7 @@ class DisputeScan(models.Model):
     error = models.TextField(blank=True)
 
 
-class UsageNote(CustomerRow):
+class ActivityNote(CustomerRow):
     """The product's word that the customer used it, kept as evidence for disputes."""
 
     at = models.DateTimeField(_("time"))
@@ -104,5 +104,6 @@ class UsageNote(CustomerRow):
     ip_address = models.CharField(_("IP address"), max_length=45, blank=True)
 
     class Meta:
+        db_table = "payments_usagenote"
         verbose_name = _("usage note")
         verbose_name_plural = _("usage notes")

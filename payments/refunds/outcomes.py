@@ -12,8 +12,8 @@ from core.phrases import phrase
 from core.refusals import Refusal
 from customers import staff_tasks
 from customers.batch import Account
-from payments.calls import FIRST_POLL
-from payments.followups import look_again
+from payments.attempts.calls import FIRST_POLL
+from payments.attempts.followups import look_again
 from payments.gateways.base import Subject
 from payments.gateways.records import RefundResult, RefundState
 from payments.models import Followup, Payment, Refund

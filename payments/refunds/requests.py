@@ -8,16 +8,18 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from core import aftermath
-from core.home import COPY, is_copy
+from core.copy_guard import COPY, is_copy
 from core.leases import lease_end
 from core.phrases import phrase, show_money
 from core.refusals import Refusal
 from customers import seller, staff_tasks
 from customers.batch import Account
 from invoices.models import Invoice, InvoiceLine
-from payments import breaker, orders, registry, restoring
+from payments import registry
+from payments.attempts import breaker, orders
 from payments.gateways.base import ReceiptLine
 from payments.models import Payment, Refund
+from payments.reconciliation import restored_backup
 from payments.refunds import booking, routes, sending
 from subscriptions import holdings
 
@@ -123,7 +125,7 @@ def check_gateway(account: Account, payment: Payment) -> str:
     if is_copy():
         raise NotAtHome
     # A restored backup knows nothing of the refunds made after it.
-    restoring.require_finished()
+    restored_backup.require_finished()
     if breaker.is_down(account, charge.gateway):
         raise GatewayDown
     return charge.gateway

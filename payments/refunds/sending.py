@@ -10,12 +10,13 @@ from core.nudges import Queue, nudge
 from core.slots import take_slots
 from customers import locking
 from customers.batch import SYSTEM, Account
-from payments import registry, throttle
-from payments.calls import FIRST_POLL
+from payments import registry
+from payments.attempts import throttle
+from payments.attempts.calls import FIRST_POLL
+from payments.attempts.outcomes import log_crash
 from payments.gateways.base import Gateway, ReceiptLine, RefundOrder, Trace
 from payments.gateways.records import BookedPayment, RefundResult, RefundState
 from payments.models import Dispute, Payment, Refund
-from payments.outcomes import log_crash
 from payments.refunds import booking, outcomes, routes
 
 AFTER_A_FAILURE = timedelta(minutes=5)

@@ -17,7 +17,9 @@ from core.refusals import Refusal
 from customers.batch import Account
 from invoices.models import Invoice
 from notifications import email_change
-from payments import cards, pages, registry, settlement
+from payments import registry, settlement
+from payments.attempts import pages
+from payments.methods import cards
 from payments.models import Consent
 from portal import consents, wording
 from portal.forms import ConsentForm, DetailsForm

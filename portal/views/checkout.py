@@ -9,12 +9,13 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt
 
+from billing import plan_changes
 from core import clock
 from core.phrases import show_date, show_money
 from customers import seller
 from customers.batch import Account
 from customers.models import Customer
-from payments import pages, plan_changes
+from payments.attempts import pages
 from portal import consents, links, wording
 from portal.forms import ConsentForm
 from portal.rendering import acting, address, ask, notice, page, posted, product_link, reading

@@ -14,7 +14,7 @@ from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
 
 from core import clock
-from customers import links, locking, words
+from customers import links, locking, search_words
 from customers.batch import CUSTOMER, Account
 from customers.models import Customer, Seller
 from notifications import email_change, portal_link
@@ -169,8 +169,8 @@ def sign_in(request: HttpRequest) -> HttpResponse:
 def _served_by(email: str) -> list[UUID]:
     """The customers who have this address among their billing contacts."""
     # The search index is the only one that covers the other contacts. It matches beginnings too.
-    likely = Q(email__iexact=email) | Q(words=words.query(email))
-    similar = Customer.objects.alias(words=words.INDEXED).filter(likely).order_by("pk")
+    likely = Q(email__iexact=email) | Q(words=search_words.query(email))
+    similar = Customer.objects.alias(words=search_words.INDEXED).filter(likely).order_by("pk")
     found = [one.id for one in similar if email.lower() in map(str.lower, one.contacts)]
     return found[:MOST_CUSTOMERS_PER_ADDRESS]
 

@@ -29,7 +29,9 @@ from dunning.letters import parts
 from dunning.models import Hold
 from invoices import documents, transfer
 from invoices.models import Invoice
-from payments import cards, in_flight, orders, pages, registry
+from payments import registry
+from payments.attempts import in_flight, orders, pages
+from payments.methods import cards
 from payments.models import Consent
 from portal import consents, visits
 from portal.forms import ConsentForm, PaidForm, PromiseForm

@@ -6,12 +6,12 @@ from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
+from billing.engine import prompt
 from core import aftermath, clock
 from core.phrases import show_money, term
 from customers.batch import Account
-from dunning import prompt
-from payments import pages
-from payments.calls import PAGE_IN_DOUBT
+from payments.attempts import pages
+from payments.attempts.calls import PAGE_IN_DOUBT
 from payments.gateways.base import RELEASED
 from payments.models import Attempt
 from portal.rendering import Link, notice, product_link

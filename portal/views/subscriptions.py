@@ -8,14 +8,16 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 
+from billing import plan_changes
+from billing.engine import prompt
 from core import clock
 from core.phrases import show_date, show_money
 from core.refusals import Refusal
 from customers import seller
 from customers.batch import Account
 from customers.models import Customer
-from dunning import prompt
-from payments import cards, plan_changes, registry, settlement
+from payments import registry, settlement
+from payments.methods import cards
 from portal import consents
 from portal.forms import ChangeForm, MethodForm
 from portal.rendering import View, acting, address, ask, back_home, posted

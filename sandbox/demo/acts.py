@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 
+from billing import corrections
 from core import money
 from customers.batch import CUSTOMER, Account
 from dunning import holds
 from invoices import ledger
-from payments import corrections, manual
+from payments import manual
 from sandbox.cards import save_test_card
 from subscriptions import cancellation, changes, holdings, lifecycle
 from subscriptions.models import Collection, Plan, Status

@@ -4,17 +4,17 @@ from dataclasses import replace
 
 from django.utils import translation
 
+from billing.engine import agenda, tick
+from billing.letters import COMPOSERS
 from core import clock
 from customers import locking
 from customers.batch import Account
 from customers.models import Customer
 from customers.seller import load_seller_details
-from dunning import agenda, tick
-from dunning.letters import COMPOSERS
 from notifications import delivery, mail
 from notifications.models import Message
 from notifications.outbox import Letter
-from payments import dispatch
+from payments.attempts import dispatch
 
 
 def catch_up() -> None:

@@ -5,7 +5,7 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection
 
-from dunning import tick
+from billing.engine import tick
 
 
 @pytest.fixture

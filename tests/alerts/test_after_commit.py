@@ -14,10 +14,10 @@ from django.test import Client
 from django.urls import reverse
 from redis import Redis
 
+from billing.engine import step, tick
 from core import nudges
 from core.models import Heartbeat
-from dunning import step, tick
-from payments import dispatch, throttle
+from payments.attempts import dispatch, throttle
 from payments.models import Refund
 from tests.support.commands import run
 from tests.support.import_files import as_csv, imported, row

@@ -7,7 +7,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from api import health
-from core.sharing import Shared
+from core.single_flight import Shared
 
 
 class Slow:

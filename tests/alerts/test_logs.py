@@ -5,9 +5,10 @@ from contextlib import suppress
 import pytest
 from django.db import transaction
 
+from billing.engine import tick
 from core import clock, logs
 from customers.links import portal_url
-from dunning import cases, tick
+from dunning import cases
 from portal.links import checkout_url
 from sandbox.gateway import SandboxGateway
 from subscriptions.models import Plan

@@ -8,7 +8,7 @@ from backoffice.roles import Role
 from core import clock
 from core.models import Controls
 from dunning import brakes
-from dunning.watchdog.memory import Memory, News
+from monitoring.alert_memory import Memory, News
 from notifications.models import Message
 from tests.support.factories import UserFactory
 

@@ -3,7 +3,7 @@ import json
 import pytest
 from django.test import Client
 
-from payments.callbacks import MAX_BYTES
+from payments.attempts.callbacks import MAX_BYTES
 from payments.models import ReceivedCallback
 from sandbox.gateway import _sign
 

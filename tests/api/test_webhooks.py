@@ -7,10 +7,11 @@ from django.utils import timezone
 from standardwebhooks import Webhook as Verifier
 from standardwebhooks import WebhookVerificationError
 
+from billing import tasks
+from billing.engine import tick
 from core import clock
 from core.models import Controls
 from customers.models import StaffTask
-from dunning import tasks, tick
 from notifications import feed
 from notifications.models import Webhook
 from notifications.webhooks import request

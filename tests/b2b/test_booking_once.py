@@ -7,8 +7,8 @@ import pytest
 from django.db import connection, transaction
 from django.db.migrations.loader import MigrationLoader
 
+from billing import corrections
 from customers.models import Customer
-from payments import corrections
 from payments.models import Payment
 from payments.models.bank import BankTransfer
 from tests.support import commands

@@ -2,7 +2,7 @@
 
 import pytest
 
-from payments import corrections
+from billing import corrections
 from payments.bank import review
 from payments.bank.lookalikes import PerhapsBooked, orders_in
 from tests.support.b2b import balances, bill, by_staff, company, credit, money_held, on_invoice, upload

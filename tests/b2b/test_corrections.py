@@ -1,14 +1,16 @@
 import pytest
 
+from billing import corrections
+from billing.corrections import reissue, void, write_off
 from core import clock
 from core.models import DayCorrection
 from core.refusals import Refusal
-from dunning import policies, watchdog
+from dunning import policies
 from invoices import calendar_gaps, ledger, one_off
 from invoices.models import CreditNote
+from monitoring import watchdog
 from notifications.models import Event
-from payments import corrections, reconciliation
-from payments.corrections import reissue, void, write_off
+from payments import account_statement
 from subscriptions import changes
 from subscriptions.models import Plan
 from subscriptions.waivers import Choice
@@ -19,7 +21,7 @@ from tests.support.b2b import balances, bill, company, on_invoice
 def correct(firm, action, choice=None, invoice=-1):
     arguments = ["Agreed by phone", *([choice] if choice else [])]
     new = on_invoice(firm, action, firm.invoices[invoice], *arguments)
-    debt = reconciliation.reconcile(firm.customer, day("01-01"), day("12-31")).closing_debt
+    debt = account_statement.reconcile(firm.customer, day("01-01"), day("12-31")).closing_debt
     owed = sum(invoice.balance for invoice in firm.invoices if invoice.is_debt) + firm.customer.carried
     assert (debt, watchdog.audit_findings(clock.now())) == (owed - firm.credit * 100, [])
     return new

@@ -1,10 +1,11 @@
 import pytest
 
+from billing import corrections
 from core import clock
 from customers.models import Seller
 from invoices import documents, one_off
 from invoices.models import CreditNote, Invoice
-from payments import corrections, reconciliation
+from payments import account_statement
 from subscriptions import acts, paperwork
 from subscriptions.models import Plan
 from tests.story import day
@@ -114,12 +115,12 @@ def test_a_reconciliation_carries_in_the_earlier_debt_and_lists_the_days_asked_f
     bill(firm, 500)
     story.jump_to("02-20")
     upload("02-01", "02-19", credit("02-15", 600), credit("02-16", 400, number="56"))
-    statement = reconciliation.reconcile(firm.customer, day("02-10"), day("02-15"))
+    statement = account_statement.reconcile(firm.customer, day("02-10"), day("02-15"))
     assert (statement.opening_debt, [entry.amount for entry in statement.entries]) == (
         100000,
         [50000, -60000],
     )
-    pdf = reconciliation.reconciliation_pdf(firm.customer, day("02-10"), day("02-15")).render()
+    pdf = account_statement.reconciliation_pdf(firm.customer, day("02-10"), day("02-15")).render()
     assert "в пользу ООО «Пример» составляет 900,00" in text(pdf)
-    with pytest.raises(reconciliation.BadRange):
-        reconciliation.reconcile(firm.customer, day("02-15"), day("02-10"))
+    with pytest.raises(account_statement.BadRange):
+        account_statement.reconcile(firm.customer, day("02-15"), day("02-10"))

@@ -4,7 +4,8 @@ import pytest
 
 from core import clock
 from customers.models import StaffTask
-from dunning import holds, watchdog
+from dunning import holds
+from monitoring import watchdog
 from payments.bank import review
 from tests.story import day
 from tests.support import b2b

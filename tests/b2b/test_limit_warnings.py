@@ -1,7 +1,8 @@
 """On limits, paying never brings suspension closer than the letters said."""
 
 from core import clock
-from dunning import holds, watchdog
+from dunning import holds
+from monitoring import watchdog
 from tests.story import day, roubles, short
 from tests.support.b2b import company, on_invoice
 

@@ -1,8 +1,8 @@
 import pytest
 
+from billing.engine import chores
 from core.models import Heartbeat
 from customers.models import StaffTask
-from dunning import chores
 from payments.bank import coverage
 from payments.models.bank import BankStatement
 from tests.story import day
@@ -10,7 +10,7 @@ from tests.support.b2b import balances, bill, company, credit, money_held, outco
 from tests.support.exchange_files import OURS, PAYER_INN
 from tests.support.fake_bank import TOKEN, running_bank
 
-CHORE = "payments.bank.polling.poll"
+CHORE = "bank_statements"
 ORDER = {
     "at": "2027-02-03T09:00:00Z",
     "docDate": "2027-02-03T09:00:00Z",

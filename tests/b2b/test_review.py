@@ -3,9 +3,9 @@ import pytest
 from customers.models import Customer
 from payments import manual
 from payments.bank import labels, queue, review
+from payments.bank.matching.flags import Flag
+from payments.bank.matching.verdict import Evidence, Reason
 from payments.models import Payment
-from payments.statements.flags import Flag
-from payments.statements.verdict import Evidence, Reason
 from tests.story import day, everything_stored
 from tests.support.b2b import (
     OTHER_INN,

@@ -4,7 +4,8 @@ import pytest
 
 from core import clock
 from customers.models import StaffTask
-from dunning import brakes, watchdog
+from dunning import brakes
+from monitoring import watchdog
 from tests.story import day
 from tests.support import b2b
 from tests.support.commands import invoice, payment, refused, run

@@ -5,8 +5,8 @@ import pytest
 from django.apps import apps
 from django.db import DatabaseError, models
 
-from backoffice.backfills.belongings import rows_about
-from backoffice.backfills.personal_fields import ERASED, KEPT
+from backfills.personal_data.personal_fields import ERASED, KEPT
+from backfills.personal_data.stored_rows import rows_about
 from customers.models import TimelineEntry
 from invoices import documents
 from invoices.models import Invoice

@@ -1,5 +1,5 @@
+from billing.engine import tick
 from customers.models import Customer
-from dunning import tick
 from invoices.models import Counter
 from notifications.models import Message
 from notifications.webhooks import endpoints

@@ -9,11 +9,12 @@ from api import keys
 from backoffice.display import list_url, url_of
 from backoffice.roles import Ability
 from backoffice.staff_actions import ACTIONS
+from billing.engine import step
 from core import clock
 from core.models import DayCorrection, Heartbeat
 from customers import links
 from customers.models import Customer, StaffTask
-from dunning import brakes, step
+from dunning import brakes
 from invoices.models import Invoice
 from notifications.models import Endpoint, Event, Message, Webhook
 from payments.models import Attempt, Difference, ReceivedCallback
@@ -190,7 +191,7 @@ def test_system_status_names_every_chore_in_words(boss, settings):
         Heartbeat.record(chore)
     page = boss.read("/admin/status/")
     assert "Updating reports" in page
-    assert [chore for chore in settings.BILLING_CHORES if chore in page] == []
+    assert [chore for chore in settings.BILLING_CHORES if re.search(rf">\s*{chore}\s*<", page)] == []
 
 
 def test_a_letter_runs_no_script_and_hides_its_links_from_readers(debtor, staff):

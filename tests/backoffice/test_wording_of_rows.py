@@ -7,9 +7,9 @@ from django.urls import reverse
 from pypdf import PdfReader
 
 from backoffice import display
+from billing.engine import step
 from core import clock
 from customers.models import Customer, StaffTask, TimelineEntry
-from dunning import step
 from tests.support.processes import manage
 from tests.support.refunds import dispute_of, enter_dispute
 

@@ -7,8 +7,8 @@ from itertools import cycle, islice
 from core import clock
 from customers import locking
 from customers.models import Customer
-from payments import cards
 from payments.gateways.base import SavedCard
+from payments.methods import cards
 from payments.models import Consent
 from subscriptions import lifecycle
 from tests.support.factories import PlanFactory, SellerFactory

@@ -8,10 +8,10 @@ from django.core.management import call_command
 from django.db import Error as DatabaseError
 from django.db import connection
 
+from billing.engine import agenda
 from billing_project.local.processes import LaunchError
 from core import clock
 from core.models import Heartbeat
-from dunning import agenda
 from payments.models import Attempt
 from sandbox import travel
 from sandbox.clock import set_to

@@ -7,9 +7,10 @@ from datetime import timedelta
 import pytest
 from django.db import connection
 
+from billing.engine import tick
 from billing_project.local.processes import LOOPBACK
 from core import clock
-from dunning import kinds, tick
+from dunning import kinds
 from notifications.models import Message
 from sandbox import travel
 from tests.chaos import population, verdict

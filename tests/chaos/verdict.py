@@ -7,8 +7,9 @@ from django.utils import translation
 
 from core import clock, phrases
 from customers.models import StaffTask
-from dunning import kinds, watchdog
+from dunning import kinds
 from invoices.models import FIRST_NUMBER, Invoice
+from monitoring import watchdog
 from notifications.models import Message
 from payments.models import Attempt, Payment
 from subscriptions.models import Status, Subscription

@@ -1,8 +1,8 @@
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from backoffice.admin import desk
 from backoffice.display import list_url
+from backoffice.sections.today import desk
 from core import clock
 from core.models import DayCorrection
 from customers.models import StaffTask

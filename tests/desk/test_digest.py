@@ -1,10 +1,11 @@
 import pytest
 from django.core.mail import EmailMessage
+from django.test import override_settings
 
+from billing.engine import chores
 from core.models import Heartbeat
-from dunning import chores
 
-CHORE = "backoffice.digest.send"
+CHORE = "digest"
 
 
 @pytest.fixture
@@ -12,13 +13,14 @@ def digests(story, settings, mailoutbox):
     """Runs the chore at a moment, and returns what it sent."""
     settings.LANGUAGE_CODE = "en"
     # Only the runs below send it, and not the ticks that make the debts.
-    assert CHORE in settings.BILLING_CHORES
-    settings.BILLING_CHORES = [path for path in settings.BILLING_CHORES if path != CHORE]
+    every_chore = settings.BILLING_CHORES
+    settings.BILLING_CHORES = {name: path for name, path in settings.BILLING_CHORES.items() if name != CHORE}
 
     def at(when):
         story.jump_to(when)
         mailoutbox.clear()
-        chores.run(CHORE)
+        with override_settings(BILLING_CHORES=every_chore):
+            chores.run(CHORE)
         return list(mailoutbox)
 
     return at

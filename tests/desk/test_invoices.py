@@ -5,8 +5,8 @@ import pytest
 from pypdf import PdfReader
 
 from api import keys
-from backoffice.admin import documents
 from backoffice.display import url_of
+from backoffice.sections.invoices import documents
 from invoices.models import CreditNote
 from tests.support import b2b
 

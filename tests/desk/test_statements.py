@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from backoffice.admin import statements
 from backoffice.display import list_url, url_of
+from backoffice.sections.bank import statements
 from payments.bank import coverage
 from payments.models.bank import BankStatement, BankTransfer, IgnoreRule
 from tests.story import day, everything_stored

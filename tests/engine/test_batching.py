@@ -8,15 +8,17 @@ import pytest
 from django.db import OperationalError, connection, connections, transaction
 from django.test.utils import CaptureQueriesContext
 
+from billing import tasks
+from billing.engine import tick
 from core import clock
 from core.slots import take_slots
 from customers import locking
 from customers.models import Customer
-from dunning import tasks, tick
 from invoices import ledger
 from invoices.models import Invoice
-from payments import cards, dispatch, throttle
+from payments.attempts import dispatch, throttle
 from payments.gateways.base import Limits, SavedCard
+from payments.methods import cards
 from payments.models import Attempt, Consent
 from subscriptions import lifecycle
 from subscriptions.models import Plan, Subscription
@@ -54,7 +56,7 @@ def in_parallel(*jobs):
 
 @pytest.mark.parametrize(("answer", "status"), [(PAID, "active"), (DECLINED, "past_due")])
 def test_200_renewals_take_no_more_queries_than_20(story, script, settings, answer, status):
-    settings.BILLING_CHORES = []
+    settings.BILLING_CHORES = {}
     script.answer(charges=[answer])
     queries = {}
     for count, renews_on in ((20, "03-01"), (200, "03-02")):

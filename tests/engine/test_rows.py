@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from django.apps import apps
 from django.db import connection, models
 
-from backoffice.backfills.anonymising import anonymise
+from backfills.personal_data.anonymising import anonymise
 from core import clock
 from core.models import Row
 from customers import locking

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from invoices.forms.content import BankAccount, Party
-from invoices.forms.figures import in_words
-from invoices.forms.invoice import credit_note_pdf, invoice_pdf
-from invoices.forms.payment import payment_purpose, qr_payload
+from invoices.pdf.content import BankAccount, Party
+from invoices.pdf.figures import in_words
+from invoices.pdf.invoice import credit_note_pdf, invoice_pdf
+from invoices.pdf.payment import payment_purpose, qr_payload
 from tests.support.forms import ACCOUNT, SELLER, TRADER, credit_note, invoice, line, pages, scanned, text
 
 HOSTILE = '#panic("x") *b* $y$ <z> @w {0} |Sum=1'

@@ -2,9 +2,9 @@ from datetime import date
 
 import pytest
 
-from invoices.forms.closing import act_pdf, reconciliation_pdf
-from invoices.forms.content import Entry, Section
-from invoices.forms.dossier import dossier_pdf
+from invoices.pdf.closing import act_pdf, reconciliation_pdf
+from invoices.pdf.content import Entry, Section
+from invoices.pdf.dossier import dossier_pdf
 from tests.support.forms import act, dossier, pages, reconciliation, text
 
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from dunning import renewals
 from dunning.letters import invoices
 from notifications import smtp
-from payments import cards, in_flight, outcomes
+from payments.attempts import in_flight, outcomes
+from payments.methods import cards
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 import pytest
 
-from payments import invalid_cards
+from payments.methods import invalid_cards
 from sandbox import gateway
 from tests.histories import world
 

@@ -8,13 +8,17 @@ from functools import partial
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
+from billing import corrections
+from billing.engine import tick
 from core import clock, workdays
 from core.nudges import Queue
 from core.refusals import Refusal
 from customers.models import BankAccount, Seller
-from dunning import charges, holds, tick
+from dunning import charges, holds
 from notifications import email_change
-from payments import cards, corrections, invalid_cards, manual, pages
+from payments import manual
+from payments.attempts import pages
+from payments.methods import cards, invalid_cards
 from payments.models import Card, Consent, Payment
 from payments.refunds import requests as refunds
 from portal import consents

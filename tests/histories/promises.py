@@ -7,8 +7,8 @@ from django.db.models import Sum
 from core import clock
 from core.models import load_workdays
 from customers.models import Customer, TimelineEntry
-from dunning import watchdog
 from invoices.models import Invoice
+from monitoring import watchdog
 from payments.models import Attempt, Payment, Refund
 from payments.models.bank import BankTransfer, Booking
 from payments.models.refunds import UNRESOLVED

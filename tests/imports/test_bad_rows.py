@@ -3,7 +3,7 @@ import io
 import openpyxl
 import pytest
 
-from backoffice.imports.subscribers import import_subscribers
+from backfills.subscriber_import.subscribers import import_subscribers
 from core import clock
 from tests.story import everything_stored
 from tests.support.factories import UserFactory

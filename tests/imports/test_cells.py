@@ -3,9 +3,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from core.tables.cells import BadCell, Keywords, quote, read_identifier, read_text, tidy
-from core.tables.dates import DateReader
-from core.tables.numbers import prove_decimal_mark, read_amount, read_digits, read_whole
+from backfills.tables.cells import BadCell, Keywords, quote, read_identifier, read_text, tidy
+from backfills.tables.dates import DateReader
+from backfills.tables.numbers import prove_decimal_mark, read_amount, read_digits, read_whole
 
 
 def read_date(cell, *others, order=None):

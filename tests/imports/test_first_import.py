@@ -8,7 +8,7 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from backoffice.imports import subscribers
+from backfills.subscriber_import import subscribers
 from core import clock
 from customers.models import StaffTask
 from dunning import brakes

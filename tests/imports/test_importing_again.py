@@ -1,7 +1,7 @@
 import pytest
 
 from customers.models import Customer
-from payments import cards
+from payments.methods import cards
 from subscriptions import cancellation
 from subscriptions.models import Plan, Subscription
 from tests.story import day, everything_stored

@@ -5,10 +5,10 @@ from datetime import datetime
 import openpyxl
 import pytest
 
+from backfills.tables.headers import Column
+from backfills.tables.reader import read_table
+from backfills.tables.sheets import Limits
 from core.files import UnreadableFile, read_bytes, to_text
-from core.tables.headers import Column
-from core.tables.reader import read_table
-from core.tables.sheets import Limits
 
 COLUMNS = [
     Column("id", ("Код",), required=True),

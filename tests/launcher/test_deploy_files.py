@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from dunning.watchdog.checks import AUDITS, WATCHES
+from monitoring.watchdog.checks import AUDITS, WATCHES
 from tests.launcher.units import DEPLOY, unit_command
 from tests.support.processes import ROOT
 

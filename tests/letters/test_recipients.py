@@ -5,10 +5,10 @@ import importlib
 import pytest
 from django.db import connection
 
+from backfills.personal_data import anonymising
 from backoffice import display
-from backoffice.backfills import anonymising
+from billing.engine import tick
 from core import clock
-from dunning import tick
 from notifications import portal_link
 from notifications.models import Message
 from subscriptions import cancellation

@@ -5,8 +5,10 @@ import io
 import pytest
 from django.core.management import CommandError, call_command
 
+from billing.engine import step
+from billing.forecasts import forecast
 from core import clock
-from dunning import brakes, forecast, step
+from dunning import brakes
 from tests.story import everything_stored
 from tests.support.commands import invoice, run
 from tests.support.import_files import CARD, imported, load, row

@@ -5,11 +5,12 @@ from django.db import InternalError, connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
-from backoffice.admin import policy_editor
 from backoffice.display import url_of
+from backoffice.sections.dunning import policy_editor
+from billing.engine import step
+from billing.forecasts import forecast, policy_trial
 from core import clock
 from customers.models import Customer, Seller
-from dunning import comparison, forecast, step
 from dunning.models import Case, Policy
 from tests.policies.drafts import draft, publish
 from tests.story import everything_stored
@@ -67,7 +68,7 @@ def test_the_preview_shows_both_versions_for_real_debtors_and_writes_nothing(sto
 
     [(shown, _cut_off, days)] = page.context["debtors"]
     suspensions = [
-        [(f"{one.at:%m-%d}", one.amount) for one in side if comparison.sort_of(one) == "suspended"]
+        [(f"{one.at:%m-%d}", one.amount) for one in side if policy_trial.sort_of(one) == "suspended"]
         for side in (shown.old, shown.new)
     ]
     assert suspensions == [[("03-11", 100_000)], [("03-16", 100_000)]]
@@ -148,7 +149,7 @@ def test_letters_are_shown_for_every_way_of_paying_before_the_seller_is_set_up(b
 def test_many_debtors_are_sampled_and_the_suspended_come_last(story, boss, monkeypatch):
     def compare():
         with CaptureQueriesContext(connection) as queries:
-            compared = comparison.compare(draft("consumer", suspend_day=9), now=clock.now(), most=2)
+            compared = policy_trial.compare(draft("consumer", suspend_day=9), now=clock.now(), most=2)
         return [debtor.customer.name for debtor in compared.debtors], compared.left_out, len(queries)
 
     for paid_until in ("02-01", "02-01", "02-09", "02-09"):

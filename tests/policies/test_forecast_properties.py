@@ -6,9 +6,9 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
+from billing.forecasts import forecast, policy_trial
 from core import clock
 from customers.models import TimelineEntry
-from dunning import comparison, forecast
 from dunning.models import MOST_CHARGES
 from invoices import ledger
 from notifications.models import Message
@@ -128,9 +128,9 @@ def test_the_forecast_equals_what_the_tick_then_does(policy, due_on, elapsed, ho
 @given(old=rules(), new=rules(), due_on=due_dates, elapsed=st.integers(1, 9), hour=hours)
 def test_moved_cases_go_as_previewed_and_nobody_is_cut_off_unwarned(old, new, due_on, elapsed, hour):
     people = {one.id: one for one in start(old, due_on, elapsed, hour)}
-    compared = comparison.compare(draft("consumer", **new), now=clock.now())
+    compared = policy_trial.compare(draft("consumer", **new), now=clock.now())
     publish("consumer", move=True, **new)
-    happened = live_through(comparison.DAYS)
+    happened = live_through(policy_trial.DAYS)
     assert compared.debtors
     assert not compared.failed
     for debtor in compared.debtors:

@@ -1,7 +1,8 @@
 """A change of policy can leave one invoice on limits and the next on a grace clock."""
 
 from core import clock
-from dunning import policies, watchdog
+from dunning import policies
+from monitoring import watchdog
 from tests.policies.drafts import publish
 from tests.support.b2b import company
 

@@ -6,7 +6,7 @@ import pytest
 from django.core.mail import EmailMultiAlternatives
 from django.urls import reverse
 
-from dunning import samples
+from billing.forecasts import samples
 from notifications import wording
 from notifications.models import Wording
 from tests.story import everything_stored

@@ -4,7 +4,7 @@ import pytest
 
 from core import clock
 from customers.links import portal_url
-from payments import cards
+from payments.methods import cards
 from payments.models import Consent
 from subscriptions import adjustments, changes
 from tests.portal.browsing import Tab

@@ -2,7 +2,7 @@ from importlib import import_module
 
 from django.db import connection
 
-from backoffice.backfills import export
+from backfills.personal_data import export
 from core import clock
 from customers.models import Customer
 from tests.support import b2b

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from django.core import mail
 
-from backoffice.backfills import anonymising
+from backfills.personal_data import anonymising
 from core import clock
 from customers.links import portal_url
 from tests.portal.browsing import Tab, letters_to, link_sent_to

@@ -6,9 +6,9 @@ from django.db import connection
 from django.test import Client
 
 from core import clock
-from payments import cards
-from payments.followups import look_again
+from payments.attempts.followups import look_again
 from payments.gateways.base import SavedCard, Subject
+from payments.methods import cards
 from payments.models import Consent
 from sandbox import refunds as sandbox_refunds
 from sandbox.models import TestCharge, TestRefund

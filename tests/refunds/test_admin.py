@@ -7,7 +7,7 @@ from backoffice.display import url_of
 from backoffice.staff_actions import ACTIONS
 from core import clock
 from payments.disputes import evidence
-from payments.models import UsageNote
+from payments.models import ActivityNote
 from tests.story import everything_stored
 from tests.support.refunds import dispute_of, enter_dispute, payments_of, refund, refunds_of
 
@@ -95,8 +95,8 @@ def test_the_evidence_holds_the_whole_story_and_no_link(story, api, boss):
 
 def test_a_long_table_keeps_the_rows_nearest_to_the_payment_and_says_so(sandbox_sale):
     payer = sandbox_sale.payer
-    UsageNote.objects.bulk_create(
-        UsageNote(customer_id=payer.id, at=clock.now() + timedelta(hours=hour), text=str(hour))
+    ActivityNote.objects.bulk_create(
+        ActivityNote(customer_id=payer.id, at=clock.now() + timedelta(hours=hour), text=str(hour))
         for hour in range(-150, 150)
     )
     enter_dispute(payer, "03-15")

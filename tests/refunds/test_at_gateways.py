@@ -3,7 +3,7 @@
 import pytest
 
 from payments import registry
-from payments.disputes import course
+from payments.disputes import handling
 from payments.models import Refund
 from payments.refunds import outcomes, requests
 from tests.support.gateways import FAKES
@@ -144,8 +144,8 @@ def test_a_refund_that_came_back_and_is_made_again_in_the_cabinet_uses_up_the_cr
 def test_a_cabinet_refund_after_a_loss_turned_into_a_win_comes_off_the_money_regained(story, sandbox_sale):
     payer = sandbox_sale.payer
     enter_dispute(payer, "03-15")
-    on_dispute(payer, course.close, "lost")
-    on_dispute(payer, course.close, "won")
+    on_dispute(payer, handling.close, "lost")
+    on_dispute(payer, handling.close, "won")
     sandbox_sale.refund_in_cabinet(400)
     sandbox_sale.prompt()
     story.tick()

@@ -3,10 +3,10 @@
 import pytest
 from django.db import IntegrityError, transaction
 
+from billing import corrections
 from core import clock
 from invoices.models import CreditNote, Invoice
 from notifications.models import Event
-from payments import corrections
 from payments.models import Refund
 from payments.refunds import requests, sending
 from sandbox.models import TestCharge

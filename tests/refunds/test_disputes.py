@@ -6,7 +6,7 @@ from django.core.mail import EmailMessage
 from core import clock
 from customers.models import StaffTask
 from notifications.models import Event
-from payments.disputes import course
+from payments.disputes import handling
 from payments.gateways.base import Subject
 from payments.models import Dispute, Outflow
 from payments.refunds import requests
@@ -40,7 +40,7 @@ def test_a_lost_dispute_reopens_the_invoice_from_that_day_and_nothing_is_charged
     payer = sandbox_sale.payer
     enter_dispute(payer, "03-08")
     story.run_to("03-15")
-    on_dispute(payer, course.close, "lost")
+    on_dispute(payer, handling.close, "lost")
     payer.save_card("ok")
     story.run_to("03-23")
     assert payer.letters[1:] == ["03-15 overdue", "03-18 overdue", "03-20 final_warning", "03-22 suspended"]
@@ -54,7 +54,7 @@ def test_a_loss_that_turns_into_a_win_pays_the_invoice_again(story, sandbox_sale
     payer = sandbox_sale.payer
     enter_dispute(payer, "03-08", amount=400)
     for verdict, balance in [("lost", 40_000), ("won", 0), ("lost", 40_000)]:
-        on_dispute(payer, course.close, verdict)
+        on_dispute(payer, handling.close, verdict)
         story.tick()
         assert payer.invoices[0].balance == balance
     assert ([payment.left for payment in payments_of(payer)], failing()) == ([60_000, 0], [])
@@ -63,7 +63,7 @@ def test_a_loss_that_turns_into_a_win_pays_the_invoice_again(story, sandbox_sale
 def test_a_loss_takes_no_more_than_a_refund_left(story, sandbox_sale):
     refund(sandbox_sale.payer, 300)
     enter_dispute(sandbox_sale.payer, "03-08")
-    on_dispute(sandbox_sale.payer, course.close, "lost")
+    on_dispute(sandbox_sale.payer, handling.close, "lost")
     assert (sandbox_sale.payer.invoices[0].balance, sandbox_sale.payer.tasks) == (70_000, ["dispute.excess"])
 
 
@@ -82,7 +82,7 @@ def test_a_refund_that_came_back_is_not_sent_again_until_the_dispute_is_won(stor
     enter_dispute(sale.payer, "03-08", payment=sale.payment)
     with pytest.raises(requests.Disputed):
         refund(sale.payer, 400, reference="order 9")
-    on_dispute(sale.payer, course.close, "won")
+    on_dispute(sale.payer, handling.close, "won")
     assert refund(sale.payer, 400, reference="order 9").state == "succeeded"
 
 
@@ -90,8 +90,8 @@ def test_money_regained_is_not_refunded_once_the_payment_is_disputed_again(story
     payer = sandbox_sale.payer
     enter_dispute(payer, "03-08")
     for verdict in ("lost", "won"):
-        on_dispute(payer, course.close, verdict)
-    on_dispute(payer, course.begin)
+        on_dispute(payer, handling.close, verdict)
+    on_dispute(payer, handling.begin)
     with pytest.raises(requests.Disputed):
         refund(payer, 400, reference="order 9")
 
@@ -103,13 +103,13 @@ def test_a_loss_takes_a_refund_that_came_back_first(story, sell, bounced, lost, 
     sale = bounced_sale(story, sell, bounced)
     payer = sale.payer
     enter_dispute(payer, "03-08", amount=lost, payment=sale.payment)
-    on_dispute(payer, course.close, "lost")
+    on_dispute(payer, handling.close, "lost")
     story.tick()
     assert (payer.credit, payer.invoices[0].balance) == (credit, owed * 100)
     tasks = [(task.kind, task.data["amount"]) for task in StaffTask.objects.filter(closed_at=None)]
     assert tasks == ([("refund.returned", credit * 100)] if credit else [])
     for verdict, standing in [("won", (bounced, 0)), ("lost", (credit, owed * 100))]:
-        on_dispute(payer, course.close, verdict)
+        on_dispute(payer, handling.close, verdict)
         story.tick()
         assert ((payer.credit, payer.invoices[0].balance), failing()) == (standing, [])
 
@@ -117,12 +117,12 @@ def test_a_loss_takes_a_refund_that_came_back_first(story, sell, bounced, lost, 
 def test_after_a_win_the_card_is_charged_again_only_when_staff_say_so(story, sandbox_sale):
     payer = sandbox_sale.payer
     enter_dispute(payer, "03-08")
-    with pytest.raises(course.BadDispute):
-        on_dispute(payer, course.resume_charges)
-    on_dispute(payer, course.close, "won")
+    with pytest.raises(handling.BadDispute):
+        on_dispute(payer, handling.resume_charges)
+    on_dispute(payer, handling.close, "won")
     story.run_to("04-01")
     assert (payer.charges, payments_of(payer)[0].returned) == (["03-01 ok"], 0)
-    on_dispute(payer, course.resume_charges)
+    on_dispute(payer, handling.resume_charges)
     story.run_to("04-03")
     assert (len(payer.charges), payer.status) == (2, "active")
 
@@ -148,7 +148,7 @@ def test_staff_are_reminded_until_they_respond(story, sandbox_sale, reminders):
     assert payer.tasks == ["dispute.respond"]
     story.run_to("03-15")
     assert (len(reminders()), failing()) == (5, ["disputes_unanswered"])
-    on_dispute(payer, course.note_response)
+    on_dispute(payer, handling.note_response)
     story.run_to("03-20")
     assert (len(reminders()), payer.tasks, failing()) == (5, [], [])
 
@@ -200,7 +200,7 @@ def test_a_loss_that_only_staff_know_of_is_not_undone_by_the_gateways_silence(st
     sale.gateway.open_dispute(sale.id)
     sale.prompt(Subject.DISPUTE)
     story.tick()
-    on_dispute(sale.payer, course.close, "lost")
+    on_dispute(sale.payer, handling.close, "lost")
     sale.prompt(Subject.DISPUTE)
     story.tick()
     assert (dispute_of(sale.payer).state, Outflow.objects.count()) == ("lost", 1)

@@ -6,8 +6,9 @@ import pytest
 
 from core import clock
 from core.models import Controls
-from payments import registry, restoring
+from payments import registry
 from payments.models import GatewayState
+from payments.reconciliation import restored_backup
 from payments.refunds import requests
 from tests.support.refunds import refund, refunds_of
 
@@ -23,10 +24,10 @@ def test_a_copy_of_the_database_refunds_nothing(sell, settings):
 
 def test_no_refund_is_taken_until_a_restored_backup_has_caught_up(sell):
     sale = sell("yookassa")
-    restoring.hold_billing(clock.now())
-    with pytest.raises(restoring.Unfinished):
+    restored_backup.hold_billing(clock.now())
+    with pytest.raises(restored_backup.Unfinished):
         refund(sale.payer, 300)
-    restoring.mark_checked("yookassa", clock.now())
+    restored_backup.mark_checked("yookassa", clock.now())
     assert refund(sale.payer, 300).state == "succeeded"
 
 
@@ -44,8 +45,8 @@ def test_a_gateway_that_is_down_is_sent_no_refund(story, sell):
 
 def test_a_refund_holds_its_slot_for_its_share_of_the_rate_limit(sell, monkeypatch):
     sale, waits = sell("yookassa", limits={"concurrent_calls": 1, "calls_per_second": 1000}), []
-    monkeypatch.setattr("payments.throttle.time.sleep", waits.append)
-    monkeypatch.setattr("payments.throttle.pace", lambda limits: 3600)
+    monkeypatch.setattr("payments.attempts.throttle.time.sleep", waits.append)
+    monkeypatch.setattr("payments.attempts.throttle.pace", lambda limits: 3600)
     refund(sale.payer, 300)
     assert [wait > 3000 for wait in waits] == [True]
 

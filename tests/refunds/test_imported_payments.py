@@ -3,8 +3,8 @@
 import pytest
 
 from core import clock
-from payments import comparison
 from payments.models import Difference, Refund
+from payments.reconciliation import daily
 from tests.story import day, everything_stored
 from tests.support.commands import invoice, payment, refused, run
 from tests.support.import_files import CARD, imported, load, row
@@ -78,5 +78,5 @@ def test_reconciling_does_not_offer_an_imported_charge_for_booking(open_till, hi
     taken = open_till("yookassa").fake.take_payment(100_000)
     load(row())
     run(*history(invoice(), payments=[payment("1000", date="2027-02-01", gateway_payment_id=taken.id)]))
-    found = comparison.compare("yookassa", day("02-01"), day("02-02"), clock.now())
+    found = daily.compare("yookassa", day("02-01"), day("02-02"), clock.now())
     assert (found, Difference.objects.count()) == ({("seen", taken.id)}, 0)

@@ -1,9 +1,9 @@
 import pytest
 
-from backoffice.backfills import anonymising, export
+from backfills.personal_data import anonymising, export
 from core import clock
-from payments import cards
-from payments.disputes import course
+from payments.disputes import handling
+from payments.methods import cards
 from payments.models import Difference, ReceivedCallback
 from subscriptions import cancellation
 from tests.support.refunds import enter_dispute, on_dispute, refund
@@ -19,7 +19,7 @@ def test_an_open_dispute_keeps_its_evidence_from_being_erased(story, sandbox_sal
     enter_dispute(sandbox_sale.payer, "03-15")
     with pytest.raises(anonymising.StillInUse):
         anonymise(sandbox_sale)
-    on_dispute(sandbox_sale.payer, course.close, "won")
+    on_dispute(sandbox_sale.payer, handling.close, "won")
     anonymise(sandbox_sale)
     assert anonymising.is_anonymised(sandbox_sale.payer.customer)
 

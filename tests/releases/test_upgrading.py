@@ -17,8 +17,8 @@ from django.test import Client
 from django_otp.oath import totp
 from standardwebhooks import Webhook as Verifier
 
+from billing.engine import tick
 from core.models import Heartbeat
-from dunning import tick
 from tests.releases import questions
 from tests.support.api import Api
 from tests.support.commands import run

@@ -1,6 +1,7 @@
 """MRR, receivables, dunning results, reasons for leaving and the accounting export."""
 
-from payments import corrections, settlement
+from billing import corrections
+from payments import settlement
 from subscriptions import adjustments, cancellation, changes
 from subscriptions.cancellation import Leaving
 from subscriptions.waivers import Choice

@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 from openpyxl import load_workbook
 
-from backoffice.admin import reports as pages
+from backoffice.sections.reports import reports as pages
 from reports import exports
 from reports.catalogue import REPORTS
 from reports.journal import catching_up

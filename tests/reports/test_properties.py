@@ -9,12 +9,12 @@ from itertools import pairwise
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from billing import corrections
+from billing.engine import tick
 from core import clock, money
 from core.refusals import Refusal
-from dunning import tick
 from invoices import one_off
 from invoices.models import InvoiceLine
-from payments import corrections
 from reports import closing, months
 from reports.journal import catching_up
 from reports.journal.postings import Basis, Movement

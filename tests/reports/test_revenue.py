@@ -1,7 +1,7 @@
 import pytest
 
+from billing import corrections
 from invoices import one_off
-from payments import corrections
 from sandbox import travel
 from subscriptions import cancellation, changes
 from subscriptions.models import Plan

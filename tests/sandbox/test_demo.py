@@ -7,9 +7,9 @@ from django.utils import timezone
 from api import keys
 from core import clock
 from customers.models import BankAccount, Customer, Seller, TimelineEntry
-from dunning import watchdog
 from dunning.models import Hold
 from invoices.models import Invoice
+from monitoring import watchdog
 from notifications import mail
 from notifications.models import Message
 from payments.models import Payment

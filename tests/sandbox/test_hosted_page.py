@@ -1,7 +1,7 @@
 import pytest
 
 from core import clock
-from payments import pages
+from payments.attempts import pages
 from payments.models import Consent
 
 BACK = "http://testserver/back"

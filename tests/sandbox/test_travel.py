@@ -6,10 +6,10 @@ import pytest
 from django.db import connections
 from django.utils import timezone
 
+from billing.engine import tick
 from core import clock
-from dunning import tick
 from notifications.models import Message
-from payments import dispatch
+from payments.attempts import dispatch
 from sandbox import travel
 from sandbox.gateway import SandboxGateway
 from tests.story import moment

@@ -5,12 +5,12 @@ from datetime import timedelta
 import pytest
 from django.db.models import F
 
-from core import clock, home
+from core import clock, copy_guard
 from core.models import Controls
 from dunning import brakes
-from dunning.watchdog import findings
 from invoices.models import CreditNote
-from payments import comparison
+from monitoring.watchdog import findings
+from payments.reconciliation import daily
 from tests.support import b2b
 from tests.support.commands import run
 from tests.support.dumps import back_up, restore
@@ -20,7 +20,7 @@ from tests.support.dumps import back_up, restore
 def live(story, settings):
     """Only a live database can be a copy."""
     settings.SANDBOX, settings.BILLING_GATEWAYS = False, {}
-    home.claim()
+    copy_guard.claim()
 
 
 def restore_later(backup, hours):
@@ -97,7 +97,7 @@ def test_charges_are_found_whatever_day_the_operator_gives_for_the_backup(open_t
     till = open_till("yookassa")
     anna = till.subscriber()
     story.jump_to("02-28")
-    comparison.compare_daily(clock.now())
+    daily.compare_daily(clock.now())
     backup = back_up()
     story.jump_to("03-01")
     story.tick()

@@ -1,12 +1,13 @@
 import pytest
 
-from core import clock, home
+from billing import tasks
+from billing.engine import tick
+from core import clock, copy_guard
 from core.models import Controls
 from core.nudges import Queue
 from core.refusals import Refusal
-from dunning import tasks, tick
 from notifications.models import Endpoint, Webhook
-from payments import pages
+from payments.attempts import pages
 from tests.story import everything_stored
 
 
@@ -26,7 +27,7 @@ def test_a_copy_leaves_alone_the_charges_letters_and_webhooks_that_were_queued(s
         pages.open_page(boris.id, now=clock.now(), return_url="/", invoice_id=boris.invoices[0].id)
     assert (everything_stored(), Webhook.objects.exists(), mailoutbox) == (before, True, [])
 
-    home.claim()
+    copy_guard.claim()
     tick.run(messages=False)
     assert anna.charges == ["02-01 ok"]
 

@@ -10,9 +10,11 @@ from django.test import Client
 from django_otp.oath import totp
 
 from core import clock
-from payments import cards, comparison, settlement
+from payments import settlement
 from payments.gateways.base import SavedCard
+from payments.methods import cards
 from payments.models import Consent, Difference, Payment
+from payments.reconciliation import daily
 from tests.story import day
 from tests.support.commands import run
 from tests.support.dumps import dump
@@ -42,7 +44,7 @@ def token_of(customer):
 
 
 def reconcile():
-    comparison.compare("yookassa", day("02-01"), day("03-02"), clock.now())
+    daily.compare("yookassa", day("02-01"), day("03-02"), clock.now())
 
 
 def enter_code(browser, key, drift=0):

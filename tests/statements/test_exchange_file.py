@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from core.files import UnreadableFile
-from payments.statements.exchange_file import MAX_BYTES
-from payments.statements.remarks import RefusedStatement, Wording
-from payments.statements.statement import Coverage, Transfer
+from payments.bank.formats.exchange_file import MAX_BYTES
+from payments.bank.formats.remarks import RefusedStatement, Wording
+from payments.bank.formats.statement import Coverage, Transfer
 from tests.support.exchange_files import (
     OUR_INN,
     OUR_SECOND,

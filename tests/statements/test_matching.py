@@ -7,14 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.matching import run_trials
-from invoices.forms.payment import payment_purpose
-from payments.statements import ledger
-from payments.statements.flags import Flag, flags_of
-from payments.statements.matching import match_transfers
-from payments.statements.numbers import serial_of
-from payments.statements.purpose import named_serials
-from payments.statements.statement import Transfer
-from payments.statements.verdict import Candidate, Evidence, Reason
+from invoices.pdf.payment import payment_purpose
+from payments.bank.formats.statement import Transfer
+from payments.bank.matching import invoice_index
+from payments.bank.matching.flags import Flag, flags_of
+from payments.bank.matching.matcher import match_transfers
+from payments.bank.matching.numbers import serial_of
+from payments.bank.matching.purpose import named_serials
+from payments.bank.matching.verdict import Candidate, Evidence, Reason
 from tests.support import forms
 from tests.support.exchange_files import OURS, PAYER, PAYER_INN
 
@@ -212,7 +212,7 @@ def test_the_invoices_looked_at_grow_in_step_with_the_transfers(monkeypatch):
             Watched.reads += 1
             return super().__getitem__(key)
 
-    class WatchedLedger(ledger.Ledger):
+    class WatchedLedger(invoice_index.Ledger):
         def __init__(self, invoices):
             super().__init__(invoices)
             self._invoices = Watched(self._invoices)

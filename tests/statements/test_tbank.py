@@ -7,8 +7,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from payments.statements.remarks import Wording
-from payments.statements.tbank import BankFailure, StatementClient
+from payments.bank.formats.remarks import Wording
+from payments.bank.formats.tbank import BankFailure, StatementClient
 from tests.support.exchange_files import (
     OUR_INN,
     OUR_SECOND,

@@ -8,11 +8,14 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
+from billing.engine import tick
 from core import clock
-from dunning import charges, tick, watchdog
+from dunning import charges
 from invoices.models import Invoice
-from payments import callbacks, cards, dispatch, pages
+from monitoring import watchdog
+from payments.attempts import callbacks, dispatch, pages
 from payments.gateways.base import Callback, Outcome, Result
+from payments.methods import cards
 from payments.models import Attempt, Consent
 from sandbox import gateway
 from subscriptions import cancellation

@@ -1,7 +1,7 @@
 import pytest
 
+from billing import price_moves
 from core import clock
-from payments import price_moves
 from subscriptions import adjustments, changes
 from subscriptions.models import Plan
 from tests.story import day, roubles

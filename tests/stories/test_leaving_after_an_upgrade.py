@@ -1,7 +1,7 @@
 import pytest
 
 from core import clock
-from dunning import watchdog
+from monitoring import watchdog
 from subscriptions import cancellation, changes
 from tests.story import day
 from tests.support.refunds import refund

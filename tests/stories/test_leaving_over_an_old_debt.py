@@ -1,7 +1,7 @@
 import pytest
 
 from core import clock
-from dunning import watchdog
+from monitoring import watchdog
 from subscriptions import cancellation
 from tests.support.commands import invoice, run
 from tests.support.import_files import imported, load, row

@@ -2,10 +2,11 @@
 
 import pytest
 
+from billing.engine import step, tick
 from core import clock
 from core.models import Controls
 from customers.models import StaffTask
-from dunning import brakes, step, tick
+from dunning import brakes
 from notifications.models import Message
 from sandbox.models import TestCard
 from subscriptions import lifecycle

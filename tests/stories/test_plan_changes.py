@@ -1,6 +1,6 @@
 import pytest
 
-from payments import corrections
+from billing import corrections
 from subscriptions import adjustments, cancellation, changes, quotes
 from subscriptions.lifecycle import AlreadySubscribed
 from subscriptions.models import Plan

@@ -3,9 +3,10 @@
 import pytest
 from django.core.exceptions import ValidationError
 
+from billing.forecasts import forecast
 from core import clock
 from customers import locking
-from dunning import forecast, policies
+from dunning import policies
 from dunning.models import PolicyAssignment, PolicyVersion
 from subscriptions.models import Plan, Subscription
 from tests.story import day, short

@@ -2,8 +2,8 @@
 
 import pytest
 
+from billing import price_moves
 from core import clock
-from payments import price_moves
 from subscriptions import adjustments, cancellation, changes, lifecycle
 from subscriptions.models import Plan
 from tests.story import day, roubles

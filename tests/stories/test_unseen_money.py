@@ -2,10 +2,10 @@
 
 import pytest
 
+from billing import corrections
 from core import clock
 from customers.models import StaffTask
-from dunning import watchdog
-from payments import corrections
+from monitoring import watchdog
 from sandbox import gateway, travel
 from tests.stories.test_charging import open_page, questions_about_pages_time_out
 from tests.story import moment

@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from payments.statements.exchange_file import read_statement
+from payments.bank.formats.exchange_file import read_statement
 
 OURS, OUR_SECOND = "40702810200000000001", "40702810500000000002"
 PAYER, STRANGER = "40702810900000000077", "40702810100000000099"

@@ -8,8 +8,8 @@ from email import message_from_bytes, policy
 import pytest
 from aiosmtpd.controller import Controller
 
-from payments import cards
 from payments.gateways.base import Decline, Gateway, Hint, Limits, Outcome, Result, SavedCard
+from payments.methods import cards
 from payments.models import Consent
 
 DECLINED = Result(Outcome.DECLINED, decline=Decline.INSUFFICIENT_FUNDS)

@@ -8,8 +8,8 @@ from PIL import Image
 from pypdf import PdfReader
 
 from core import money
-from invoices.forms import content
-from invoices.forms.content import BankAccount, Entry, Line, Party, Section, Seller
+from invoices.pdf import content
+from invoices.pdf.content import BankAccount, Entry, Line, Party, Section, Seller
 
 ACCOUNT = BankAccount("40702810200000000001", "044525225", "ПАО Сбербанк, г. Москва", "30101810400000000225")
 SELLER = Seller(

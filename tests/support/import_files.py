@@ -5,7 +5,7 @@ import io
 
 import pytest
 
-from backoffice.imports.subscribers import import_subscribers
+from backfills.subscriber_import.subscribers import import_subscribers
 from core import clock
 from customers.models import Customer
 from tests.story import Subscriber

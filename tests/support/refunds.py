@@ -3,9 +3,9 @@
 from datetime import timedelta
 
 from core import clock, money
-from dunning import watchdog
 from invoices.models import CreditNote
-from payments.disputes import course
+from monitoring import watchdog
+from payments.disputes import handling
 from payments.models import Dispute, Payment, Refund
 from payments.refunds import requests
 from tests.story import day, roubles
@@ -43,7 +43,7 @@ def credit_notes(subscriber):
 def enter_dispute(subscriber, respond_by, *, amount=None, payment=None):
     payment = payment or payments_of(subscriber)[-1]
     with subscriber.acting("staff:anna") as account:
-        return course.enter(
+        return handling.enter(
             account,
             account.get(Payment, payment.id),
             amount=roubles(amount) if amount else payment.amount,

@@ -9,8 +9,9 @@ from django.test import RequestFactory
 
 from api.callbacks import receive
 from core import clock
-from payments import cards, pages
+from payments.attempts import pages
 from payments.gateways.base import SavedCard
+from payments.methods import cards
 from payments.models import Consent, Payment
 from tests.support.factories import PlanFactory
 from tests.support.gateways import FAKES

@@ -4,7 +4,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from core import clock
-from dunning import watchdog
+from monitoring import watchdog
 
 
 @pytest.fixture

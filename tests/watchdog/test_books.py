@@ -2,10 +2,11 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection, transaction
 
+from billing.engine import tick
 from core import clock
-from dunning import tick, watchdog
 from invoices import ledger
 from invoices.models import Invoice
+from monitoring import watchdog
 from payments import manual
 from payments.models import Payment
 

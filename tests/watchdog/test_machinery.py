@@ -8,12 +8,13 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 from django.utils import timezone, translation
 
+from billing.engine import step, tick
 from core import clock
 from core.models import Controls, Heartbeat
-from dunning import brakes, step, tick
-from dunning.watchdog import checks
+from dunning import brakes
+from monitoring.watchdog import checks
 from notifications.webhooks import endpoints
-from payments import pages
+from payments.attempts import pages
 from payments.gateways.base import Outcome, Result
 from sandbox.gateway import SandboxGateway
 
@@ -119,7 +120,7 @@ def test_a_parked_customer_and_a_failing_job_show_with_their_errors(
     story, health, finding, monkeypatch, settings
 ):
     story.subscriber("link")
-    settings.BILLING_CHORES = [f"{__name__}.fail"]
+    settings.BILLING_CHORES = {"fail": f"{__name__}.fail"}
     monkeypatch.setattr(step, "step", fail)
     tick.run()
     assert health() == ["job_failing", "customers_parked"]

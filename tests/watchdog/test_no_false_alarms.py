@@ -2,9 +2,12 @@
 
 from datetime import datetime, time, timedelta
 
+from billing.engine import tick
 from core import clock
-from dunning import brakes, tick, watchdog
-from payments import manual, pages
+from dunning import brakes
+from monitoring import watchdog
+from payments import manual
+from payments.attempts import pages
 from payments.models import Payment
 from sandbox import travel
 from subscriptions import cancellation, lifecycle

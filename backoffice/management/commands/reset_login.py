@@ -3,7 +3,7 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from backoffice.admin.login import let_back_in
+from backoffice.sections.system.login import let_back_in
 
 
 class Command(BaseCommand):

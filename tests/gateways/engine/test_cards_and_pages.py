@@ -7,8 +7,8 @@ from django.contrib import admin
 from backoffice.display import list_url, url_of
 from customers.models import Seller, StaffTask
 from dunning import charges
-from payments import card_deletions, cards
 from payments.gateways.yookassa import YooKassa
+from payments.methods import card_deletions, cards
 from payments.models import Attempt, CardDeletion, Payment
 from subscriptions import changes
 from subscriptions.models import Plan

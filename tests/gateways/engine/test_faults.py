@@ -2,8 +2,8 @@
 
 import pytest
 
+from billing.engine import tick
 from core import clock
-from dunning import tick
 from payments.models import Attempt, ReceivedCallback
 from tests.gateways.test_faults import QUICK_FAULTS
 from tests.story import moment
@@ -49,7 +49,7 @@ def test_each_failed_call_with_no_callback_ends_in_one_charge(till, story):
 
 
 def test_each_failed_call_that_nobody_looks_at_for_25_hours_ends_in_one_charge(till, story, settings, boss):
-    settings.BILLING_CHORES = []  # or reconciliation would find them first
+    settings.BILLING_CHORES = {}  # or reconciliation would find them first
     till.fake.callbacks = "never"
     subscribers = meet_each_fault(till)
     till.fake.land_late_requests()

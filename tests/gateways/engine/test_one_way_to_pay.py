@@ -3,9 +3,11 @@
 import pytest
 from django.utils import timezone
 
+from billing import corrections
+from billing.engine import tick
 from customers.models import TimelineEntry
-from dunning import charges, tick
-from payments import corrections, pages
+from dunning import charges
+from payments.attempts import pages
 from payments.gateways.yookassa import YooKassa
 from payments.models import Attempt
 from subscriptions import adjustments, cancellation

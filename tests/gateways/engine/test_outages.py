@@ -4,7 +4,7 @@ import pytest
 
 from core import clock
 from customers.models import StaffTask
-from dunning import watchdog
+from monitoring import watchdog
 from payments.models import Attempt, GatewayState
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from backoffice.display import list_url, url_of
 from customers.models import StaffTask
-from payments import cards
+from payments.methods import cards
 from payments.models import Attempt, Difference, Dispute, ReceivedCallback
 from tests.gateways.engine.test_outages import health
 from tests.story import day, everything_stored
@@ -186,7 +186,7 @@ def test_money_booked_days_later_brings_its_refund_and_its_dispute_with_it(open_
 
 
 def test_a_charge_found_late_keeps_its_day_and_its_refund(till, story, settings):
-    settings.BILLING_CHORES = []
+    settings.BILLING_CHORES = {}
     anna = till.subscriber()
     till.fake.fail_next("lost_reply")
     on(story, "03-01")

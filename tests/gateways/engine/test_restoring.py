@@ -7,14 +7,15 @@ import pytest
 from django.core.management.base import CommandError
 from django.db import connection
 
+from billing.engine import tick
 from billing_project.local.programs import locate
-from core import home
+from core import copy_guard
 from core.models import Controls
-from dunning import brakes, tick
+from dunning import brakes
 from notifications import feed
 from notifications.models import Event
-from payments import restoring
 from payments.models import Attempt, Difference, Payment, Refund
+from payments.reconciliation import restored_backup
 from payments.refunds import sending
 from tests.gateways.engine.test_reconciling import on, open_tasks
 from tests.support.api import emit
@@ -73,7 +74,7 @@ def test_charges_made_after_the_backup_are_booked_and_not_made_again(open_till, 
     assert (Payment.objects.count(), Attempt.objects.count()) == (0, 4)
     with pytest.raises(CommandError, match="run again for tbank"):
         after_restore()
-    with pytest.raises(restoring.Unfinished):
+    with pytest.raises(restored_backup.Unfinished):
         brakes.resume()
     story.tick()
     export = cabinet_export(tills[1], tmp_path / "tbank.xlsx")
@@ -112,11 +113,11 @@ def test_billing_stays_paused_until_each_gateway_is_checked_or_vouched_for(open_
 
 def test_a_dump_restored_over_its_original_is_a_copy_too(story, settings, postgres):
     settings.SANDBOX = False
-    home.claim()
-    assert not home.is_copy()
+    copy_guard.claim()
+    assert not copy_guard.is_copy()
     back_up(postgres)
     restore(postgres)
-    assert home.is_copy()
+    assert copy_guard.is_copy()
 
 
 @pytest.mark.parametrize("backup", ["dump", "disk snapshot"])

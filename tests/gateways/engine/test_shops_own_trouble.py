@@ -3,9 +3,9 @@
 import pytest
 from cryptography.fernet import Fernet
 
+from billing.engine import tick
 from customers.models import StaffTask
-from dunning import tick
-from payments import pages
+from payments.attempts import pages
 from payments.models import Attempt, Card
 from subscriptions import adjustments
 from tests.story import moment

@@ -26,11 +26,11 @@ from django.urls import get_resolver
 from django.utils import timezone
 from django_otp.oath import totp
 from django_otp.plugins.otp_totp.models import TOTPDevice
+from dunning.watchdog import findings
 
 from api import keys
 from core import clock
 from dunning import holds, tick
-from dunning.watchdog import findings
 from invoices import one_off
 from invoices.models import Invoice
 from notifications.models import Message

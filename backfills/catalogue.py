@@ -1,0 +1,199 @@
+"""Plans, policies and their assignments from a TOML file. What the file leaves out stays as it is."""
+
+import json
+import tomllib
+from collections.abc import Callable, Iterator
+from datetime import date, datetime
+from decimal import Decimal, InvalidOperation
+from difflib import get_close_matches
+from typing import Any
+
+from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
+from django.db.models import Model
+
+from backfills.command import ACTOR, Faults
+from backfills.subscriber_import.subscriber_file import Track
+from billing.plans import FROZEN_IN_USE, in_use
+from core import money
+from core.files import to_text
+from customers import locking
+from customers.models import Customer
+from dunning import policies
+from dunning.models import Policy, PolicyAssignment, PolicyVersion
+from subscriptions.models import Plan
+
+# By a model field's type: the TOML types that fit it, and how to name them. Django would take 1.5 for 1.
+_TEXT = ((str,), "text in quotes")
+_TYPES: dict[str, tuple[tuple[type, ...], str]] = {
+    "CharField": _TEXT,
+    "SlugField": _TEXT,
+    "BooleanField": ((bool,), "true or false"),
+    "DateField": ((date,), "a date with no quotes, like 2027-01-01"),
+    "JSONField": ((list, dict), "a list or a table"),
+    "ArrayField": ((list,), "a list of whole numbers"),
+}
+
+
+def load(data: bytes, *, now: datetime, track: Track) -> list[str]:
+    """Returns a line for each change, or raises `Faults`. Needs a transaction, to be undone by that."""
+    try:
+        document = tomllib.loads(to_text(data))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise Faults([f"This is not valid TOML: {error}"]) from error
+    # In this order, each section can name what the earlier ones made.
+    loaders: dict[str, Callable[[str, Any, datetime], Iterator[str]]] = {
+        "policies": _policy,
+        "plans": _plan,
+        "defaults": _default,
+        "customers": _customer,
+    }
+    errors = [_unknown(key, list(loaders)) for key in document if key not in loaders]
+    errors += [f"{key} must be a table." for key in loaders if not isinstance(document.get(key, {}), dict)]
+    if errors or not document:
+        raise Faults(errors or ["The file is empty."])
+    changes = []
+    entries = [(section, *entry) for section in loaders for entry in document.get(section, {}).items()]
+    for section, key, value in track(entries, "Loading"):
+        try:
+            changes += [f"{section}.{key}: {change}." for change in loaders[section](key, value, now)]
+        except ValidationError as error:
+            for name, messages in getattr(error, "message_dict", {NON_FIELD_ERRORS: error.messages}).items():
+                place = f"{section}.{key}" if name == NON_FIELD_ERRORS else f"{section}.{key}.{name}"
+                errors += [f"{place}: {message}" for message in messages]
+    if errors:
+        raise Faults(errors)
+    if changes:
+        policies.wake_everyone(now)
+    return changes
+
+
+def _policy(code: str, table: Any, now: datetime) -> Iterator[str]:
+    rules = _table(table)
+    policy = Policy.objects.select_for_update(no_key=True).filter(code=code).first() or Policy(code=code)
+    if _set(policy, {"name": rules.pop("name", policy.name)}) and not policy._state.adding:
+        yield "renamed"
+    policy.full_clean()
+    policy.save()
+    draft = policy.versions.order_by("number").last() or PolicyVersion(policy=policy)
+    if _set(draft, rules) or draft._state.adding:
+        yield f"version {policies.publish_version(draft, now=now, actor=ACTOR).number} published"
+
+
+def _plan(code: str, table: Any, now: datetime) -> Iterator[str]:
+    terms = _table(table)
+    policy = terms.pop("policy", None)
+    plan = Plan.objects.select_for_update().filter(code=code).first() or Plan(code=code)
+    is_new = plan._state.adding
+    if "price" in terms:
+        terms["price"] = _price(terms["price"])
+    terms |= {name: str(terms[name]) for name in ("vat", "next_vat") if type(terms.get(name)) is int}
+    changed = _set(plan, terms)
+    if (frozen := [name for name in changed if name in FROZEN_IN_USE]) and in_use(plan):
+        raise ValidationError(dict.fromkeys(frozen, "Fixed, because the plan has been subscribed to."))
+    plan.full_clean()
+    if is_new or changed:
+        plan.save()
+        yield "created" if is_new else f"changed {', '.join(changed)}"
+    if policy == "":
+        if PolicyAssignment.objects.filter(plan=plan).delete()[0]:
+            yield "follows the default policy"
+    elif policy is not None:
+        yield from _assign(policy, plan=plan)
+
+
+def _default(key: str, code: Any, now: datetime) -> Iterator[str]:
+    if key not in PolicyAssignment.Default.values:
+        raise ValidationError(_unknown(key, PolicyAssignment.Default.values))
+    yield from _assign(code, default_for=key)
+
+
+def _customer(external_id: str, code: Any, now: datetime) -> Iterator[str]:
+    policy = _named_policy(code)
+    if not (customer := Customer.objects.filter(external_id=external_id).first()):
+        raise ValidationError("No customer has this id.")
+    if not PolicyAssignment.objects.filter(customer=customer, subscription=None, policy=policy).exists():
+        with locking.locked(customer.id, now=now, actor=ACTOR) as account:
+            policies.assign(account, policy)
+        yield f"assigned the policy {code}"
+
+
+def _assign(code: Any, **target: Any) -> Iterator[str]:
+    policy = _named_policy(code)
+    if not PolicyAssignment.objects.filter(policy=policy, **target).exists():
+        PolicyAssignment.objects.update_or_create(**target, defaults={"policy": policy})
+        yield f"assigned the policy {code}"
+
+
+def _named_policy(code: Any) -> Policy:
+    try:
+        return policies.by_code(str(code))
+    except policies.UnknownPolicy:
+        raise ValidationError(f"There is no policy {code!r}.") from None
+
+
+def _table(value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValidationError("This must be a table of keys and values.")
+    return dict(value)
+
+
+def _price(value: Any) -> int:
+    try:
+        minor = money.to_minor(Decimal(str(value)))
+    except (InvalidOperation, money.BadAmount):
+        minor = -1
+    if minor < 0:
+        raise ValidationError({"price": "Write an amount such as 990 or 990.50."})
+    return minor
+
+
+def _set(row: Model, values: dict[str, Any]) -> list[str]:
+    """Put the file's values on the row, and name those that differ from what it held."""
+    fields = {
+        field.name: field
+        for field in row._meta.concrete_fields
+        if field.editable and not field.is_relation and field.name != "code"
+    }
+    problems, changed = {}, []
+    for name, value in values.items():
+        if name not in fields:
+            problems[name] = _unknown(name, list(fields))
+            continue
+        kind = type(fields[name]).__name__
+        types, expected = _TYPES.get(kind, ((int,), "a whole number"))
+        # TOML has no null.
+        if value == "" and fields[name].null:
+            value = None
+        elif type(value) not in types or (kind == "ArrayField" and any(type(n) is not int for n in value)):
+            problems[name] = f"This must be {expected}."
+            continue
+        elif (
+            value
+            and (allowed := [key for key, _label in fields[name].choices or ()])
+            and value not in allowed
+        ):
+            problems[name] = f"{value!r} is not one of {', '.join(allowed)}."
+            continue
+        elif not _is_storable(value):
+            problems[name] = "This holds a NUL character, or a date or number that JSON cannot hold."
+            continue
+        elif kind == "ArrayField":
+            value = sorted(set(value))
+        if value != getattr(row, name):
+            setattr(row, name, value)
+            changed.append(name)
+    if problems:
+        raise ValidationError(problems)
+    return changed
+
+
+def _is_storable(value: Any) -> bool:
+    try:
+        return isinstance(value, date) or "\\u0000" not in json.dumps(value, allow_nan=False)
+    except (TypeError, ValueError):
+        return False
+
+
+def _unknown(key: str, known: list[str]) -> str:
+    similar = get_close_matches(key, known, n=1)
+    return f"Unknown key {key!r}. " + (f"Is it {similar[0]}?" if similar else f"Known: {', '.join(known)}.")

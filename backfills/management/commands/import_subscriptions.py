@@ -1,0 +1,83 @@
+import json
+from argparse import ArgumentParser
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from django.core.management.base import BaseCommand, CommandError
+from rich.console import Console
+from rich.progress import Progress
+
+from backfills.subscriber_import import outlook, subscribers
+from backfills.subscriber_import.subscriber_file import LIMITS
+from backfills.subscriber_import.summary import Summary
+from backfills.subscriber_import.values import Spelling
+from backfills.tables.dates import DATE_ORDERS
+from backfills.tables.numbers import DECIMAL_MARKS
+from backfills.tables.reader import RowError
+from core import clock
+from core.files import UnreadableFile, read_bytes
+
+T = TypeVar("T")
+
+
+class Command(BaseCommand):
+    help = "Bring running subscriptions in from a CSV or XLSX file. A file with any error imports nothing."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path)
+        parser.add_argument("--dry-run", action="store_true", help="report what would happen; change nothing")
+        parser.add_argument("--json", action="store_true", help="print the summary as JSON")
+        parser.add_argument(
+            "--consent-attested",
+            metavar="TEXT",
+            help="who vouches that the holders of cards with no consent date agreed to automatic charges",
+        )
+        parser.add_argument("--date-order", choices=DATE_ORDERS, help="how to read dates like 03/02/2027")
+        parser.add_argument("--decimal-mark", choices=DECIMAL_MARKS, help="how to read numbers like 1.234")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        attested = options["consent_attested"]
+        if attested is not None and not attested.strip():
+            raise CommandError("--consent-attested must say who vouches for the consent.")
+        try:
+            data = read_bytes(options["file"], max_bytes=LIMITS.bytes)
+        except UnreadableFile as error:
+            summary = subscribers.refused(error, dry_run=options["dry_run"])
+        else:
+            with Progress(console=Console(stderr=True), disable=not options["verbosity"]) as progress:
+
+                def track(items: Sequence[T], description: str, /) -> Iterable[T]:
+                    return progress.track(items, description=description)
+
+                summary = subscribers.import_subscribers(
+                    data,
+                    now=clock.now(),
+                    dry_run=options["dry_run"],
+                    consent_attested=(attested or "").strip(),
+                    spelling=Spelling(options["date_order"], DECIMAL_MARKS.get(options["decimal_mark"])),
+                    track=track,
+                )
+        text = json.dumps(summary.as_json()) if options["json"] else "\n".join(_report(summary))
+        # On a terminal that cannot show Cyrillic, an escape is better than a crash after the commit.
+        encoding = getattr(self.stdout, "encoding", None) or "utf-8"
+        self.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
+        if summary.errors:
+            raise CommandError(f"Nothing was imported. Errors: {len(summary.errors)}.")
+
+
+def _report(summary: Summary) -> Iterator[str]:
+    yield from map(_by_row, [*summary.errors, *summary.warnings])
+    yield from summary.notes
+    if summary.errors:
+        return
+    if summary.dry_run:
+        yield "Dry run: nothing was saved. A real run would give this result."
+    yield f"Subscriptions: {summary.created} created, {summary.updated} updated, {summary.unchanged} unchanged."
+    if summary.new_managers:
+        yield f"New managers, who cannot log in yet: {', '.join(summary.new_managers)}."
+    yield from outlook.describe(summary)
+
+
+def _by_row(finding: RowError) -> str:
+    return f"Row {finding.row}: {finding.message}" if finding.row else finding.message

@@ -1,0 +1,21 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from backfills import catalogue
+from backfills.command import Backfill
+from backfills.subscriber_import.subscriber_file import Track
+from core import clock
+from core.files import MEGABYTE, read_bytes
+
+
+class Command(Backfill):
+    help = "Load plans, policies and their assignments from a TOML file. A file with any error loads nothing."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("file", type=Path)
+
+    def run(self, options: dict[str, Any], track: Track) -> list[str]:
+        data = read_bytes(options["file"], max_bytes=MEGABYTE)
+        return catalogue.load(data, now=clock.now(), track=track) or ["Everything is as the file says."]

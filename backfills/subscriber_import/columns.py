@@ -1,0 +1,65 @@
+"""The subscriber file's headers and keywords."""
+
+from backfills.tables.cells import Keywords
+from backfills.tables.headers import Column
+
+CURRENCY = Column("currency", ("Валюта", "Код валюты", "currency_code"), hints=("ccy", "cur", "curr"))
+
+COLUMNS = (
+    Column("customer_id", ("Код клиента", "ID клиента", "client_id"), required=True, hints=("id", "код")),
+    Column("name", ("Название", "Наименование", "customer_name"), required=True, hints=("имя", "фио")),
+    Column("email", ("Почта", "Эл. почта", "Электронная почта"), required=True),
+    Column("plan", ("Тариф", "Тарифный план"), required=True),
+    Column("paid_until", ("Оплачено до", "Оплачен до"), required=True),
+    Column("collection", ("Способ оплаты",), hints=("method", "способ", "оплата")),
+    Column("kind", ("Тип", "Тип клиента"), hints=("type",)),
+    Column("inn", ("ИНН",), hints=("tin",)),
+    Column("kpp", ("КПП",)),
+    Column("address", ("Адрес", "Юридический адрес", "Юр. адрес")),
+    Column("contract", ("Договор",)),
+    Column("manager", ("Менеджер",), hints=("ответственный",)),
+    Column("status", ("Статус",), hints=("state", "состояние", "active", "активен")),
+    Column(
+        "cancel_on",
+        ("Отмена с",),
+        hints=("cancel", "cancelled", "canceled", "cancellation", "отмена", "отмены", "отменена", "отменен"),
+    ),
+    Column("trial_ends", ("Конец пробного", "Конец пробного периода"), hints=("trial", "пробный", "триал")),
+    Column("credit", ("Баланс",), hints=("balance", "остаток", "аванс"), is_amount=True),
+    Column("price", ("Цена",), hints=("amount", "cost", "стоимость", "сумма"), is_amount=True),
+    CURRENCY,
+    Column("quantity", ("Количество", "Кол-во", "qty"), hints=("seats", "мест", "места")),
+    Column("anchor_day", ("День списания",), hints=("anchor",)),
+    Column("gateway", ("Шлюз",)),
+    Column("card_token", ("Токен", "Токен карты"), hints=("token",)),
+    Column("gateway_customer", ("Клиент в шлюзе",)),
+    Column("card_last4", ("Последние 4 цифры", "Последние цифры карты", "Последние 4 цифры карты", "last4")),
+    Column("card_expires", ("Срок карты", "Срок действия карты", "Карта действует до", "card_expiry")),
+    Column("consent_date", ("Дата согласия",), hints=("consent", "согласие")),
+)
+
+COLLECTIONS = Keywords(
+    {
+        "card": "карта, картой, банковская карта, bank card",
+        "link": "ссылка, по ссылке",
+        "transfer": "счёт, по счёту, перевод, безнал, bank transfer",
+        "postpaid": "постоплата",
+    }
+)
+KINDS = Keywords(
+    {
+        "person": "individual, физлицо, физическое лицо, ФЛ, частное лицо",
+        "company": "business, юрлицо, юридическое лицо, ЮЛ, компания, организация, ИП",
+        "government": "госзаказчик, госучреждение, госорган, бюджет, гос",
+    }
+)
+STATUSES = Keywords(
+    {
+        "active": "активна, активен, активная, активный, действует",
+        "trialing": "trial, пробный, пробная, пробный период",
+        "past_due": "overdue, просрочена, просрочен, просрочка",
+        "cancelling": "canceling, отменяется",
+        "suspended": "приостановлена, приостановлен, заблокирована, заблокирован",
+        "cancelled": "canceled, отменена, отменён",
+    }
+)

@@ -1,0 +1,218 @@
+"""The subscriber file as typed rows, with every fault that can be seen without the customers' records."""
+
+from calendar import monthrange
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime
+from typing import Any, Protocol, TypeVar
+
+from django.utils import timezone, translation
+
+from backfills.subscriber_import.columns import COLUMNS
+from backfills.subscriber_import.values import Spelling, ValueReader
+from backfills.tables.cells import quote
+from backfills.tables.reader import RowError, Table, read_table
+from backfills.tables.sheets import Limits
+from core.files import UnreadableFile
+from subscriptions.models import Plan
+
+T = TypeVar("T")
+
+LIMITS = Limits()
+# These describe the customer, so any one of a customer's rows may give them.
+DETAILS = ("name", "email", "kind", "inn", "kpp", "address", "contract")
+CUSTOMER_COLUMNS = (*DETAILS, "manager", "credit")
+CARD_COLUMNS = ("gateway", "card_token", "gateway_customer", "card_last4", "card_expires", "consent_date")
+
+
+class Track(Protocol):
+    """Shows the progress of a loop."""
+
+    def __call__(self, items: Sequence[T], description: str, /) -> Iterable[T]: ...
+
+
+def silently(items: Sequence[T], description: str, /) -> Iterable[T]:
+    return items
+
+
+@dataclass(frozen=True, slots=True)
+class SubscriberRow:
+    """None stands for an empty cell."""
+
+    number: int
+    customer_id: str
+    name: str
+    email: str
+    plan: Plan
+    paid_until: date
+    # The columns filled in on this very row; the others may come from the customer's other rows.
+    filled: frozenset[str]
+    collection: str | None = None
+    kind: str | None = None
+    inn: str | None = None
+    kpp: str | None = None
+    address: str | None = None
+    contract: str | None = None
+    manager: str | None = None
+    status: str | None = None
+    cancel_on: date | None = None
+    trial_ends: date | None = None
+    credit: int | None = None
+    price: int | None = None
+    quantity: int | None = None
+    anchor_day: int | None = None
+    gateway: str | None = None
+    card_token: str | None = field(default=None, repr=False)
+    gateway_customer: str | None = None
+    card_last4: str | None = None
+    card_expires: date | None = None
+    consent_date: date | None = None
+
+    @property
+    def state(self) -> str:
+        """The status that the row gives, or else the one that its dates imply."""
+        return self.status or ("trialing" if self.trial_ends == self.paid_until else "active")
+
+    @property
+    def ends_on(self) -> date | None:
+        """Never before the paid time is over, unless it has ended already."""
+        if self.status == "cancelled" or not (self.cancel_on or self.status == "cancelling"):
+            return self.cancel_on
+        return max(self.cancel_on or self.paid_until, self.paid_until)
+
+
+@dataclass
+class SubscriberFile:
+    # Each customer's rows, all of which carry the same customer and card columns.
+    customers: dict[str, list[SubscriberRow]] = field(default_factory=dict)
+    errors: list[RowError] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def parse(
+    data: bytes,
+    *,
+    plans: Sequence[Plan],
+    gateways: Sequence[str],
+    spelling: Spelling,
+    now: datetime,
+    track: Track = silently,
+) -> SubscriberFile:
+    """Raises `UnreadableFile` if there is no table to look at."""
+    table = read_table(data, COLUMNS, LIMITS)
+    if not table.rows and not table.errors:
+        raise UnreadableFile("The file has a header and no rows below it.", row=table.header.row)
+    file = SubscriberFile(errors=[*table.errors, *_lost_zeros(table)], notes=list(_notes(table)))
+    zone = timezone.get_default_timezone()
+    reader = ValueReader(table, plans=plans, gateways=gateways, spelling=spelling, zone=zone)
+    by_customer = defaultdict(list)
+    with translation.override("en"):
+        for row in track(table.rows, "Checking"):
+            values, problems = reader.read(row)
+            problems += _date_conflicts(values, now.date())
+            file.errors += [RowError(row.number, problem) for problem in problems]
+            if "customer_id" in values:
+                by_customer[values["customer_id"]].append((row.number, values, not problems))
+    for customer_id, entries in by_customer.items():
+        numbered = [(number, values) for number, values, _ in entries]
+        shared, conflicts = _agree(numbered)
+        conflicts += _repeats(numbered)
+        file.errors += conflicts
+        if not conflicts and all(is_sound for _, _, is_sound in entries):
+            rows = [
+                SubscriberRow(number, filled=frozenset(values), **(values | shared))
+                for number, values in numbered
+            ]
+            if rows[0].card_token and not rows[0].gateway and len(gateways) == 1:
+                rows = [replace(row, gateway=gateways[0]) for row in rows]
+            file.errors += [RowError(rows[0].number, problem) for problem in _customer_conflicts(rows[0])]
+            file.customers[customer_id] = rows
+    return file
+
+
+def about_customer(rows: Sequence[SubscriberRow]) -> SubscriberRow:
+    """What these rows say about their customer, less what stands only on the customer's other rows."""
+    filled = {"gateway"}.union(*(row.filled for row in rows))
+    unsaid: dict[str, Any] = dict.fromkeys({*CUSTOMER_COLUMNS, *CARD_COLUMNS} - filled)
+    return replace(rows[0], **unsaid)
+
+
+def falls_on(anchor_day: int, day: date) -> bool:
+    return min(anchor_day, monthrange(day.year, day.month)[1]) == day.day
+
+
+def _date_conflicts(values: dict[str, Any], today: date) -> Iterator[str]:
+    if values.get("consent_date", today) > today:
+        yield f"consent_date {values['consent_date']} is in the future."
+    if not (paid_until := values.get("paid_until")):
+        return
+    anchor_day, status, trial_ends = map(values.get, ("anchor_day", "status", "trial_ends"))
+    if anchor_day and not falls_on(anchor_day, paid_until):
+        yield f"anchor_day {anchor_day} does not fit paid_until {paid_until}, which is the next renewal date."
+    if trial_ends and trial_ends != paid_until and (status == "trialing" or trial_ends > paid_until):
+        yield f"trial_ends {trial_ends} is not paid_until {paid_until}: a trial ends on the first renewal date."
+    is_prepaid = status != "cancelled" and values.get("collection") != "postpaid"
+    if is_prepaid and values.get("cancel_on", paid_until) > paid_until:
+        yield (
+            f"cancel_on {values['cancel_on']} is after paid_until {paid_until}: a subscription that is being "
+            "cancelled ends with its paid time. Make the dates equal, or leave cancel_on empty."
+        )
+
+
+def _agree(rows: list[tuple[int, dict[str, Any]]]) -> tuple[dict[str, Any], list[RowError]]:
+    """What one customer's rows say about the customer, and where they contradict each other."""
+    first: dict[str, tuple[int, Any]] = {}
+    errors = []
+    for number, values in rows:
+        said = {name: values[name] for name in (*CUSTOMER_COLUMNS, *CARD_COLUMNS) if values.get(name)}
+        if "plan" in values:
+            said["the plan's currency"] = values["plan"].currency
+        for name, value in said.items():
+            earlier_row, earlier = first.setdefault(name, (number, value))
+            same: Callable[[Any], str] = str if name in CARD_COLUMNS else lambda one: str(one).casefold()
+            if same(earlier) != same(value):
+                customer = quote(values["customer_id"])
+                errors.append(RowError(number, f"{name} differs from row {earlier_row}, also of {customer}."))
+    return {name: first[name][1] for name in (*CUSTOMER_COLUMNS, *CARD_COLUMNS) if name in first}, errors
+
+
+def _repeats(rows: list[tuple[int, dict[str, Any]]]) -> Iterator[RowError]:
+    seen: dict[str, int] = {}
+    for number, values in rows:
+        if "plan" in values and (earlier := seen.setdefault(values["plan"].code, number)) != number:
+            yield RowError(
+                number,
+                f"Duplicate of row {earlier}: customer {quote(values['customer_id'])} is on the plan "
+                f"{values['plan'].code} twice. Keep one row; several seats go in quantity.",
+            )
+
+
+def _customer_conflicts(row: SubscriberRow) -> Iterator[str]:
+    if row.card_token and not row.gateway:
+        yield "gateway is empty: name the gateway that issued card_token."
+    if row.kpp and len(row.inn or "") == 12:
+        yield "kpp is given with a 12-digit INN, but people and sole traders have no KPP."
+
+
+def _lost_zeros(table: Table) -> Iterator[RowError]:
+    """Ids that a workbook holds as numbers, among others that it holds as text padded with zeros."""
+    ids = table.cells("customer_id")
+    padded = next((one for one in ids if isinstance(one, str) and one.isdigit() and one[0] == "0"), "")
+    for row in table.rows:
+        cell = row.cells.get("customer_id")
+        if isinstance(cell, int) and len(str(cell)) < len(padded):
+            yield RowError(
+                row.number,
+                f"customer_id {cell} is stored as a number, among ids like {quote(padded)}, and may have lost "
+                "leading zeros. Format the column as text and retype it.",
+            )
+
+
+def _notes(table: Table) -> Iterator[str]:
+    if table.header.unknown:
+        yield f"Columns not read: {', '.join(map(quote, table.header.unknown))}."
+    if table.total_rows:
+        yield f"Skipped as totals: row {', '.join(map(str, table.total_rows))}."
+    if any(isinstance(cell, int) for cell in table.cells("customer_id")):
+        yield "The workbook holds customer ids as numbers, so any leading zeros that they had are lost."

@@ -1,0 +1,179 @@
+"""Imports the subscriber file: all of it or nothing, in batches, in one transaction."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from uuid import UUID
+
+from django.db import connection, transaction
+from django.db.models import F, Func, Value
+from django.db.models.functions import Lower
+from django.utils import translation
+
+from backfills.subscriber_import import customer_rows, outlook, subscription_rows
+from backfills.subscriber_import.managers import AmbiguousManager, Managers
+from backfills.subscriber_import.subscriber_file import (
+    SubscriberFile,
+    SubscriberRow,
+    Track,
+    about_customer,
+    parse,
+    silently,
+)
+from backfills.subscriber_import.summary import Summary
+from backfills.subscriber_import.values import Spelling
+from backfills.tables.cells import quote
+from backfills.tables.reader import RowError
+from core.files import UnreadableFile
+from core.models import Controls
+from core.nudges import Queue, nudge
+from core.refusals import Refusal
+from customers import staff_tasks
+from customers.batch import Account
+from customers.locking import locked_batch
+from customers.models import Customer
+from dunning import brakes
+from payments import registry
+from payments.models import Card
+from subscriptions.models import Plan, Subscription
+
+ACTOR = "import"
+BATCH_SIZE = 500
+
+
+def import_subscribers(
+    data: bytes,
+    *,
+    now: datetime,
+    dry_run: bool = False,
+    consent_attested: str = "",
+    spelling: Spelling | None = None,
+    track: Track = silently,
+) -> Summary:
+    """Sends no letter and charges nobody. A dry run does all the same work and then rolls it back."""
+    plans = list(Plan.objects.order_by("code"))
+    try:
+        file = parse(
+            data,
+            plans=plans,
+            gateways=registry.names(),
+            spelling=spelling or Spelling(),
+            now=now,
+            track=track,
+        )
+    except UnreadableFile as error:
+        return refused(error, dry_run=dry_run)
+    summary = Summary(dry_run, errors=file.errors, notes=file.notes, paused=Controls.load().paused)
+    # Sound rows are tried even if others are not, so that one run lists every error.
+    with transaction.atomic(), translation.override("en"):
+        _write(file, summary, now, consent_attested, track)
+        transaction.set_rollback(dry_run or bool(summary.errors))
+    if summary.errors:
+        return Summary(
+            dry_run, errors=sorted(summary.errors, key=lambda error: error.row or 0), notes=file.notes
+        )
+    summary.warnings.sort(key=lambda warning: warning.row or 0)
+    return summary
+
+
+def refused(error: UnreadableFile, *, dry_run: bool) -> Summary:
+    return Summary(dry_run, errors=[RowError(error.row, str(error))])
+
+
+def _write(file: SubscriberFile, summary: Summary, now: datetime, attested: str, track: Track) -> None:
+    with connection.cursor() as cursor:
+        # A second import waits here, and then finds the first one's rows.
+        cursor.execute("SELECT pg_advisory_xact_lock(hashtext('import_subscriptions'))")
+    # All at once and in id order, like every other writer: batch by batch could deadlock.
+    stored = Customer.objects.filter(external_id__in=list(file.customers)).order_by("pk")
+    known: dict[str, UUID] = dict(stored.select_for_update(no_key=True).values_list("external_id", "pk"))
+    summary.errors += list(_respelt_ids(file, known)) or _renamed_ids(file, known)
+    managers = Managers()
+    groups = list(file.customers.values())
+    for start in track(range(0, len(groups), BATCH_SIZE), "Importing"):
+        chunk = groups[start : start + BATCH_SIZE]
+        ids = [known[rows[0].customer_id] for rows in chunk if rows[0].customer_id in known]
+        with locked_batch(ids, now=now, actor=ACTOR, wake=False) as batch:
+            for rows in chunk:
+                try:
+                    if rows[0].customer_id in known:
+                        account = batch.accounts[known[rows[0].customer_id]]
+                    else:
+                        account = customer_rows.create(batch, rows[0], managers)
+                    _apply(account, rows, managers, attested, summary)
+                except AmbiguousManager as error:
+                    summary.errors.append(RowError(rows[0].number, str(error)))
+            if summary.awaiting_release and start + BATCH_SIZE >= len(groups):
+                staff_tasks.raise_general_task(batch, brakes.IMPORTED, "", blocking=True)
+    if not brakes.anything_unreleased():
+        staff_tasks.close_general_task(brakes.IMPORTED, "", now=now, actor=ACTOR)
+    summary.new_managers = managers.created
+    nudge(Queue.CUSTOMERS)
+
+
+def _apply(
+    account: Account, rows: list[SubscriberRow], managers: Managers, attested: str, summary: Summary
+) -> None:
+    used: list[tuple[SubscriberRow, Subscription]] = []
+    created, updated = 0, 0
+    for row in rows:
+        try:
+            if subscription := subscription_rows.find(account, row, rows):
+                updated += subscription_rows.update(account, subscription, row, summary)
+            elif subscription := subscription_rows.create(account, row, rows, summary):
+                created += 1
+        except Refusal as refusal:
+            summary.errors.append(RowError(row.number, str(refusal)))
+        else:
+            used += [(row, subscription)] if subscription else []
+    if created:
+        subscription_rows.warn_of_others(account, rows, summary)
+    if used:
+        said = about_customer([row for row, _subscription in used])
+        changed = customer_rows.update(account, said, managers, summary)
+        changed |= customer_rows.book_credit(account, said, summary)
+        changed |= customer_rows.save_card(account, said, attested, summary)
+        updated = len(used) - created if changed else updated
+    if created or updated:
+        account.customer.next_action_at = account.now
+    summary.created += created
+    summary.updated += updated
+    summary.unchanged += len(rows) - created - updated
+    outlook.count(account, used, summary)
+
+
+def _respelt_ids(file: SubscriberFile, known: dict[str, UUID]) -> Iterator[RowError]:
+    """A spreadsheet turns 0042 into 42. Taken as a new customer, the same person would be billed twice."""
+    new = {
+        customer_id.lstrip("0"): rows[0]
+        for customer_id, rows in file.customers.items()
+        if customer_id.isdigit() and customer_id not in known
+    }
+    bare = Customer.objects.annotate(bare_id=Func(F("external_id"), Value("0"), function="ltrim"))
+    for twin in bare.filter(bare_id__in=list(new)).only("external_id", "name", "email"):
+        row = new[twin.external_id.lstrip("0")]
+        same_person = row.email.lower() == twin.email.lower() or row.name == twin.name
+        if same_person and twin.external_id not in file.customers:
+            yield RowError(
+                row.number,
+                f"customer_id {quote(row.customer_id)} is known here as {quote(twin.external_id)}: "
+                "a spreadsheet may have dropped its leading zeros. Write it as it is known.",
+            )
+
+
+def _renamed_ids(file: SubscriberFile, known: dict[str, UUID]) -> Iterator[RowError]:
+    """A new id with the email and the card of a customer whom the file no longer lists: both would be charged."""
+    new = {
+        (rows[0].email.lower(), rows[0].card_token): rows[0]
+        for customer_id, rows in file.customers.items()
+        if rows[0].card_token and customer_id not in known
+    }
+    saved = Card.objects.filter(removed_at=None).annotate(email=Lower("customer__email"))
+    for card in saved.filter(email__in={email for email, _token in new}).select_related("customer"):
+        row = new.get((card.email, card.for_gateway().token))
+        if row and card.customer.external_id not in file.customers:
+            yield RowError(
+                row.number,
+                f"customer_id {quote(row.customer_id)} has the email and the card of "
+                f"{quote(card.customer.external_id)}, who is here already. Use that id or, if they are two "
+                "customers, list both.",
+            )

@@ -1,0 +1,238 @@
+"""Applies what a row says about its subscription."""
+
+from dataclasses import asdict, dataclass, fields, replace
+from datetime import date
+from itertools import chain
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.utils.translation import gettext_lazy as _
+
+from backfills.models import ImportRecord
+from backfills.subscriber_import import records
+from backfills.subscriber_import.subscriber_file import SubscriberRow, falls_on
+from backfills.subscriber_import.summary import Summary
+from core.phrases import phrase
+from core.refusals import Refusal
+from customers.batch import Account, Batch
+from payments import settlement
+from subscriptions import cancellation, holdings, lifecycle, states
+from subscriptions.models import Collection, Period, Plan, PlanChange, Reason, Status, Subscription
+
+UPDATED = phrase("import.subscription_updated", _("“%(plan)s”: an import changed %(columns)s."))
+
+# Dunning marks a debtor past due once it has invoiced them here; a cancellation is a date, not a status.
+_ARRIVES_ACTIVE = ("past_due", "cancelling")
+_NO_ACCESS = (Status.SUSPENDED, Status.CANCELLED)
+_DATES = ("paid_until", "trial_ends_on", "cancel_on")
+
+
+@dataclass(frozen=True)
+class Imported:
+    """The fields of a subscription that the file sets."""
+
+    status: str
+    collection: str
+    quantity: int
+    price: int
+    paid_until: date
+    anchor_day: int
+    trial_ends_on: date | None
+    cancel_on: date | None
+
+    @classmethod
+    def of(cls, subscription: Subscription) -> "Imported":
+        return cls(*(getattr(subscription, field.name) for field in fields(cls)))
+
+    @property
+    def ends(self) -> bool:
+        return self.status == Status.CANCELLED or self.cancel_on is not None
+
+
+def find(account: Account, row: SubscriberRow, rows: list[SubscriberRow]) -> Subscription | None:
+    """The one first imported with the row's plan or, if no row claims it so, one that has moved to that plan."""
+    imported = [one for one in account.rows(Subscription) if one.imported_plan_id]
+    listed = {each.plan.id for each in rows}
+    first = (one for one in imported if one.imported_plan_id == row.plan.id)
+    moved = (one for one in imported if one.plan_id == row.plan.id and one.imported_plan_id not in listed)
+    return next(chain(first, moved), None)
+
+
+def create(
+    account: Account, row: SubscriberRow, rows: list[SubscriberRow], summary: Summary
+) -> Subscription | None:
+    """Returns None if the customer has, or once had, this plan by another road."""
+    had_it = any(one.plan_id == row.plan.id for one in account.rows(Subscription))
+    if had_it or records.recall(account, row.plan) is not None:
+        # Remembered, so that the row stays out after that subscription moves to another plan.
+        records.remember(account, row.plan)
+        summary.warn(
+            row.number,
+            f"Not used: the customer took the plan {row.plan.code} here. No credit, card or detail is taken from it.",
+        )
+        return None
+    if dropped := _dropped_plan(account, rows):
+        raise Refusal(
+            f"plan is {row.plan.code}, but an earlier file gave this customer {dropped.code}, which has no row now. "
+            f"To change the plan, write {dropped.code} here and change it in the admin. To add a plan, list both."
+        )
+    terms = asdict(_as_written(row))
+    subscription = lifecycle.adopt(account, row.plan, awaiting_release=not settings.SANDBOX, **terms)
+    records.remember(account, row.plan, **terms)
+    if row.cancel_on and row.ends_on != row.cancel_on:
+        summary.warn(row.number, f"It ends on {row.ends_on}, not {row.cancel_on}: it is paid until then.")
+    if not subscription.is_running and row.paid_until > account.today:
+        summary.warn(
+            row.number, f"It is {row.state} and gives no access, though paid until {row.paid_until}."
+        )
+    return subscription
+
+
+def update(account: Account, subscription: Subscription, row: SubscriberRow, summary: Summary) -> bool:
+    """Follow the file only while the subscription is exactly as the last import left it, but for a
+    cancellation, which always stops renewals."""
+    known_by = holdings.plan(account, subscription.imported_plan_id or row.plan.id)
+    stored = records.recall(account, known_by) or records.as_stored(asdict(Imported.of(subscription)))
+    dates: dict[str, Any] = {name: date.fromisoformat(stored[name]) for name in _DATES if stored[name]}
+    last = Imported(**(stored | dates))
+    wanted, here = _as_rewritten(row, last), Imported.of(subscription)
+    if wanted in (last, here):
+        return False
+    columns = ", ".join(name for name, value in vars(wanted).items() if value != getattr(last, name))
+    if obstacle := _obstacle(account, subscription, last, wanted):
+        if wanted.ends and not last.ends:
+            # Remembered, so that the same file does not cancel again what the customer resumes here.
+            records.remember(account, known_by, **asdict(wanted))
+            return _stop_renewing(account, subscription, row, obstacle, summary)
+        summary.warn(row.number, f"The change of {columns} is not applied: {obstacle}. Make it in the admin.")
+        return False
+    if wanted.status != Status.CANCELLED:
+        lifecycle.check_terms(account, row.plan, wanted.quantity, wanted.price, of=subscription)
+    _apply(account, subscription, wanted)
+    records.remember(account, known_by, **asdict(wanted))
+    account.record(UPDATED, plan=row.plan.name, columns=columns)
+    return True
+
+
+def _dropped_plan(account: Account, rows: list[SubscriberRow]) -> Plan | None:
+    """A plan that an earlier file gave as running, and this one leaves out: the sign of an edited plan cell."""
+    listed = {row.plan.id for row in rows}
+    for record in account.rows(ImportRecord):
+        if record.plan_id is None or record.plan_id in listed:
+            continue
+        own = [one for one in account.rows(Subscription) if one.imported_plan_id == record.plan_id]
+        has_moved = any(one.plan_id in listed for one in own)
+        was_ending = record.values.get("status") == Status.CANCELLED or record.values.get("cancel_on")
+        if not (has_moved or (was_ending and not any(one.is_live for one in own))):
+            return holdings.plan(account, record.plan_id)
+    return None
+
+
+def _stop_renewing(
+    account: Account, subscription: Subscription, row: SubscriberRow, obstacle: str, summary: Summary
+) -> bool:
+    """Cancel it as its customer would here: it keeps the days that are paid for, in either system."""
+    if not subscription.is_live or subscription.cancel_on:
+        return False
+    paid_there = row.ends_on if row.state not in _NO_ACCESS and subscription.is_running else None
+    cancellation.cancel(account, subscription, not_before=paid_there or date.min, quietly=True)
+    settlement.settle(account)
+    if not subscription.is_live:
+        subscription.awaiting_release = False
+    summary.warn(
+        row.number,
+        f"It is not renewed, and ends on {subscription.cancel_on}. Its other terms stay as they are: {obstacle}.",
+    )
+    return True
+
+
+def _as_written(row: SubscriberRow) -> Imported:
+    return Imported(
+        status=Status.ACTIVE if row.state in _ARRIVES_ACTIVE else row.state,
+        collection=row.collection or Collection.LINK,
+        quantity=row.quantity or 1,
+        price=row.plan.price if row.price is None else row.price,
+        paid_until=row.paid_until,
+        anchor_day=row.anchor_day or row.paid_until.day,
+        trial_ends_on=row.paid_until if row.state == Status.TRIALING else row.trial_ends,
+        cancel_on=row.ends_on,
+    )
+
+
+def _as_rewritten(row: SubscriberRow, last: Imported) -> Imported:
+    """An empty cell or a missing column leaves the value as it was."""
+    written = _as_written(row)
+    same_date = row.paid_until == last.paid_until
+    keeps_status = not row.status and (same_date or last.status in _NO_ACCESS)
+    keeps_anchor = not row.anchor_day and falls_on(last.anchor_day, row.paid_until)
+    return replace(
+        written,
+        status=last.status if keeps_status else written.status,
+        collection=row.collection or last.collection,
+        quantity=row.quantity or last.quantity,
+        price=last.price if row.price is None else row.price,
+        anchor_day=last.anchor_day if keeps_anchor else written.anchor_day,
+        trial_ends_on=written.trial_ends_on or last.trial_ends_on,
+        cancel_on=written.cancel_on or (last.cancel_on if same_date and keeps_status else None),
+    )
+
+
+def _obstacle(account: Account, subscription: Subscription, last: Imported, wanted: Imported) -> str | None:
+    if not subscription.is_live:
+        return "the subscription is cancelled"
+    if Imported.of(subscription) != last or subscription.id in account.batch.once(_billed_or_changed):
+        return "the subscription has been billed or changed here"
+    if last.cancel_on and not wanted.cancel_on and wanted.status != Status.CANCELLED:
+        return "an import never undoes a cancellation"
+    # The sign of an older copy of the file. Following it would bill days that are paid for.
+    if wanted.paid_until < last.paid_until and not subscription.awaiting_release:
+        return "paid_until would move back"
+    if wanted.status == Status.TRIALING != last.status:
+        return "a trial cannot start again"
+    return None
+
+
+def _apply(account: Account, subscription: Subscription, wanted: Imported) -> None:
+    with states.announcing(account, subscription):
+        for name, value in vars(wanted).items():
+            if name != "status":
+                setattr(subscription, name, value)
+        subscription.anchor = subscription.billed_until = wanted.paid_until
+        subscription.cancel_reason = Reason.CUSTOMER if wanted.cancel_on else ""
+        subscription.touched_at = account.now
+
+    def transition() -> None:
+        if wanted.status == Status.ACTIVE:
+            subscription.activate()
+        elif wanted.status == Status.CANCELLED:
+            subscription.cancel()
+            subscription.awaiting_release = False
+        else:
+            # The other system did the chasing and the warning; this only records where it ended.
+            subscription.fall_past_due()
+            subscription.suspend()
+
+    if wanted.status != subscription.status:
+        states.move(account, subscription, transition, Reason.IMPORTED)
+
+
+def _billed_or_changed(batch: Batch) -> set[UUID]:
+    return {
+        subscription_id
+        for model in (Period, PlanChange)
+        for subscription_id in model.objects.filter(customer_id__in=list(batch.accounts)).values_list(
+            "subscription_id", flat=True
+        )
+    }
+
+
+def warn_of_others(account: Account, rows: list[SubscriberRow], summary: Summary) -> None:
+    """The file may mean its new subscription to be one that the customer took here, under another plan."""
+    listed = {row.plan.id for row in rows}
+    for other in holdings.live_subscriptions(account):
+        if other.imported_plan_id not in listed and other.plan_id not in listed:
+            code = holdings.plan(account, other.plan_id).code
+            summary.warn(
+                rows[0].number, f"The customer also has the plan {code} here, and is billed for both."
+            )

@@ -1,0 +1,230 @@
+"""Reads the cells of the subscriber file, each by the rules of its column."""
+
+import re
+from calendar import monthrange
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, tzinfo
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
+from stdnum import luhn
+
+from backfills.subscriber_import.columns import COLLECTIONS, COLUMNS, KINDS, STATUSES
+from backfills.tables import currencies, numbers
+from backfills.tables.cells import BadCell, Cell, quote, read_identifier, read_text
+from backfills.tables.dates import DateReader
+from backfills.tables.reader import Row, Table
+from customers import identifiers
+from subscriptions.models import MAX_QUANTITY, Plan
+
+_REQUIRED = [column.name for column in COLUMNS if column.required]
+_DATES = ("paid_until", "cancel_on", "trial_ends", "consent_date")
+_NULLS = {"null", "\\n"}
+PLACEHOLDERS = _NULLS | {"-", "–", "—", "n/a", "none", "нет", "н/д"}
+# A dash here could mean zero as well as "the default", and the two bill differently.
+_NO_PLACEHOLDERS = {*_REQUIRED, "price", "quantity", "status", "collection"}
+_MAY_HOLD_A_CARD = ("card_token", "card_last4")
+_LAST4 = re.compile(r"(?:[\d ]*[*•xх][*•xх ]*(?=\d{4}$))?(\d{1,4})", re.ASCII | re.IGNORECASE)
+_EXPIRIES = (
+    re.compile(r"(?P<month>0?[1-9]|1[0-2]) ?[/.-] ?(?:20)?(?P<year>\d\d)", re.ASCII),
+    re.compile(r"20(?P<year>\d\d)[/.-](?P<month>0?[1-9]|1[0-2])", re.ASCII),
+)
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """What the operator says about a file whose own values do not settle it."""
+
+    date_order: str | None = None
+    decimal_mark: str | None = None
+
+
+class PlanReader:
+    def __init__(self, plans: Sequence[Plan]) -> None:
+        self._plans = plans
+        self._plans_by_spelling = _index_plans(plans)
+
+    def read(self, cell: Cell) -> Plan:
+        text = str(cell)
+        matches = self._plans_by_spelling.get(text) or self._plans_by_spelling.get(_plan_key(text))
+        if not matches:
+            known = ", ".join(plan.code for plan in self._plans[:20]) or "there are none yet"
+            raise BadCell(f"is not the code or name of a plan ({known}): correct it or create the plan")
+        if len(matches) > 1:
+            raise BadCell(f"fits several plans ({', '.join(plan.code for plan in matches)}): write the code")
+        return matches[0]
+
+
+class ValueReader:
+    def __init__(
+        self,
+        table: Table,
+        *,
+        plans: Sequence[Plan],
+        gateways: Sequence[str],
+        spelling: Spelling,
+        zone: tzinfo,
+    ) -> None:
+        self._header = table.header
+        self._dates = DateReader(table.cells(*_DATES), order=spelling.date_order, zone=zone)
+        self._mark = spelling.decimal_mark or numbers.prove_decimal_mark(
+            table.cells("price", "credit", "quantity")
+        )
+        self._readers: dict[str, Callable[[Cell], Any]] = {
+            "customer_id": _read_customer_id,
+            "name": lambda cell: read_text(cell, max_length=300),
+            "email": _read_email,
+            "plan": PlanReader(plans).read,
+            "collection": COLLECTIONS.read,
+            "kind": KINDS.read,
+            "inn": _read_inn,
+            "kpp": _read_kpp,
+            "address": lambda cell: read_text(cell, max_length=500),
+            "contract": lambda cell: read_text(cell, max_length=200),
+            "currency": currencies.read_currency,
+            "manager": lambda cell: read_text(cell, max_length=150),
+            "status": STATUSES.read,
+            "quantity": lambda cell: self._read_count(cell, MAX_QUANTITY),
+            "anchor_day": lambda cell: self._read_count(cell, 31),
+            "gateway": lambda cell: read_gateway(cell, gateways),
+            "card_token": _read_token,
+            "card_last4": _read_last4,
+            "card_expires": self._read_expiry,
+            "gateway_customer": lambda cell: read_identifier(cell, max_length=200),
+            **dict.fromkeys(_DATES, self._read_date),
+        }
+
+    def read(self, row: Row) -> tuple[dict[str, Any], list[str]]:
+        """The values of the cells that are filled in and right, and a message for each of the others."""
+        cells = {name: cell for name, cell in row.cells.items() if not _stands_for_nothing(name, cell)}
+        values: dict[str, Any] = {}
+        problems = [f"{name} is empty." for name in _REQUIRED if name not in cells]
+        # Amounts go last: they are in the plan's currency.
+        for name in sorted(cells, key=lambda name: name not in self._readers):
+            try:
+                if name in self._readers:
+                    values[name] = self._readers[name](cells[name])
+                else:
+                    values[name] = self._read_amount(name, cells[name], values.get("plan"))
+            except BadCell as error:
+                shown = name if name in _MAY_HOLD_A_CARD else f"{name} {quote(cells[name])}"
+                problems.append(f"{shown} {error}.")
+        currency, plan = values.pop("currency", None), values.get("plan")
+        if currency and plan and currency != plan.currency:
+            problems.append(f"currency is {currency}, but the plan {plan.code} is priced in {plan.currency}.")
+        return values, problems
+
+    def _read_date(self, cell: Cell) -> date:
+        return self._dates.read(cell)
+
+    def _read_expiry(self, cell: Cell) -> date:
+        """The first day of the card's last month."""
+        if found := next(filter(None, (form.fullmatch(str(cell)) for form in _EXPIRIES)), None):
+            return date(2000 + int(found["year"]), int(found["month"]), 1)
+        with suppress(BadCell):
+            day = self._dates.read(cell)
+            # A spreadsheet reads 12/27 as 27 December of this year.
+            if day.day in (1, monthrange(day.year, day.month)[1]):
+                return day.replace(day=1)
+        raise BadCell("is not a month and year: write it like 12/2027, in a column formatted as text")
+
+    def _read_count(self, cell: Cell, most: int) -> int:
+        return numbers.read_whole(cell, decimal_mark=self._mark, least=1, most=most)
+
+    def _read_amount(self, name: str, cell: Cell, plan: Plan | None) -> int:
+        currency, titled = plan.currency if plan else None, self._header.currencies[name]
+        amount = numbers.read_amount(cell, decimal_mark=self._mark, currency=currency, titled=titled)
+        if amount < 0:
+            raise BadCell("is below zero (a debt is shown by a paid_until in the past)")
+        return amount
+
+
+def read_gateway(cell: Cell, gateways: Sequence[str]) -> str:
+    for name in gateways:
+        if name.casefold() == str(cell).casefold():
+            return name
+    raise BadCell(f"is not a gateway set up here ({', '.join(gateways) or 'there are none'})")
+
+
+def _stands_for_nothing(name: str, cell: Cell) -> bool:
+    return str(cell).lower() in (_NULLS if name in _NO_PLACEHOLDERS else PLACEHOLDERS)
+
+
+def _plan_key(text: str) -> str:
+    # The leading space keeps these keys apart from exact codes. Punctuation counts: "Pro+" is not "Pro".
+    return " " + " ".join(text.casefold().replace("ё", "е").strip('«»"').split())
+
+
+def _index_plans(plans: Sequence[Plan]) -> dict[str, list[Plan]]:
+    """An exact code wins. Any other spelling must fit one plan only, by code or by name."""
+    index = defaultdict(list)
+    for plan in plans:
+        for key in {plan.code, _plan_key(plan.code), _plan_key(plan.name)}:
+            index[key].append(plan)
+    return index
+
+
+def _read_customer_id(cell: Cell) -> str:
+    customer_id = read_identifier(cell, max_length=100)
+    try:
+        identifiers.validate_customer_id(customer_id)
+    except ValidationError as error:
+        raise BadCell(f"is not valid. {error.messages[0]}".rstrip(".")) from None
+    return customer_id
+
+
+def _read_email(cell: Cell) -> str:
+    address = read_text(cell, max_length=254).removeprefix("mailto:")
+    try:
+        validate_email(address)
+    except ValidationError:
+        cause = "holds more than one address" if address.count("@") > 1 else "is not an email address"
+        raise BadCell(cause) from None
+    return address
+
+
+def _read_inn(cell: Cell) -> str:
+    return _validated(numbers.read_digits(cell), identifiers.validate_inn)
+
+
+def _read_kpp(cell: Cell) -> str:
+    text = str(cell).upper()
+    # Accounting programs write 0 for sole traders, who have no KPP.
+    if text == "0":
+        return ""
+    is_lettered = text.isalnum() and not text.isdigit()
+    return _validated(text if is_lettered else numbers.read_digits(cell), identifiers.validate_kpp)
+
+
+def _validated(code: str, validate: Callable[[str], None]) -> str:
+    try:
+        validate(code)
+    except ValidationError as error:
+        try:
+            validate(f"0{code}")
+        except ValidationError:
+            raise BadCell(f"is not valid. {error.messages[0]}".rstrip(".")) from None
+        raise BadCell(
+            f"is a digit short: a spreadsheet may have dropped the leading zero of 0{code}. "
+            "Format the column as text and retype it"
+        ) from None
+    return code
+
+
+def _read_token(cell: Cell) -> str:
+    token = read_identifier(cell, max_length=500)
+    digits = token.replace(" ", "")
+    if "*" in token or (len(digits) == 16 and digits.isdigit() and luhn.is_valid(digits)):
+        raise BadCell("looks like a card number: only the gateway's token for the card belongs here")
+    return token
+
+
+def _read_last4(cell: Cell) -> str:
+    if not (found := _LAST4.fullmatch(str(cell))):
+        raise BadCell("must be the card's last four digits, and no more of its number")
+    # A spreadsheet drops leading zeros.
+    return found[1].zfill(4)

@@ -1,1 +1,0 @@
-"""Bringing data in from files."""

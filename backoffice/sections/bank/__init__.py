@@ -1,0 +1,1 @@
+MODULES = ["booking_form", "ignore_rules", "review", "statements", "transfers"]

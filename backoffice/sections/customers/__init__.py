@@ -1,0 +1,1 @@
+MODULES = ["customer_details", "customers", "letters", "personal_data", "timeline"]

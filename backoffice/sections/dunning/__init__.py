@@ -1,0 +1,1 @@
+MODULES = ["assignments", "calendar", "holds", "policies", "policy_editor", "policy_preview", "wording"]

@@ -1,0 +1,1 @@
+MODULES = ["documents", "invoices", "invoicing"]

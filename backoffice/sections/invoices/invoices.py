@@ -1,0 +1,218 @@
+from datetime import date
+from typing import Any, cast
+
+from django.contrib import admin
+from django.db.models import Q, QuerySet, Value
+from django.db.models.functions import Coalesce
+from django.http import HttpRequest
+from django.urls import reverse, reverse_lazy
+from django.utils.text import format_lazy
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from backoffice import display, navigation, worklist
+from backoffice.display import Column, amount
+from backoffice.navigation import Menu
+from backoffice.panels import Panel, panel
+from backoffice.roles import Ability, can
+from backoffice.screens import Screen, listing
+from backoffice.staff_actions import buttons
+from core import clock
+from customers.models import Customer
+from dunning import cases, seller_gaps
+from dunning.calendar import delays
+from dunning.models import Hold
+from invoices.models import Invoice
+
+OVERDUE_B2B = "overdue=b2b"
+_HOLDS = {
+    delays.STATEMENT: _("waits for a statement"),
+    delays.APPROVAL: _("waits for approval"),
+    cases.REVIEW: _("transfer under review"),
+    seller_gaps.HOLD: _("waits for the seller's details"),
+    Hold.Kind.CLAIMED.value: _("says it is paid"),
+    Hold.Kind.PROMISED.value: _("promised to pay"),
+    Hold.Kind.EXTENDED.value: _("grace extended"),
+}
+
+
+class OverdueFilter(admin.SimpleListFilter):
+    title = _("overdue invoices")
+    parameter_name = "overdue"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [
+            ("b2b", _("Companies and bank transfers")),
+            ("mine", _("My customers")),
+            ("any", _("Everyone")),
+        ]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        choices = {"b2b": worklist.B2B, "mine": Q(customer__manager=request.user), "any": Q()}
+        whose = choices.get(self.value() or "")
+        return queryset if whose is None else queryset.filter(worklist.overdue(clock.now().date()), whose)
+
+
+class HoldFilter(admin.SimpleListFilter):
+    title = _("hold")
+    parameter_name = "held"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return list(_HOLDS.items())
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        held = Q(status=Invoice.Status.OPEN, case__held_for=self.value())
+        return queryset.filter(held) if self.value() else queryset
+
+
+def access_closes(invoice: Invoice) -> date | str | None:
+    subscription = worklist.subscription_of(invoice)
+    if not (subscription and invoice.is_open and invoice.is_debt):
+        return None
+    return (
+        display.badge(_("No access"), "bad")
+        if worklist.has_lost_access(invoice)
+        else subscription.grace_ends_on
+    )
+
+
+def hold_badge(invoice: Invoice) -> str:
+    reason = _held_for(invoice)
+    return display.badge(_HOLDS[reason], "warning") if reason else ""
+
+
+def _held_for(invoice: Invoice) -> str:
+    return invoice.case.held_for if invoice.is_open and hasattr(invoice, "case") else ""
+
+
+def _days_late(invoice: Any) -> int | None:
+    return worklist.days_late(invoice, invoice.today)
+
+
+def _standing(invoice: Invoice) -> str:
+    if invoice.is_open and invoice.awaiting_release:
+        return display.badge(_("awaiting release"), "warning")
+    is_overdue = invoice.is_open and (invoice.overdue_since or _days_late(invoice))
+    status = display.badge(_("Overdue"), "bad") if is_overdue else display.status(invoice)
+    return display.with_note(status, hold_badge(invoice))
+
+
+def _approval(request: HttpRequest, invoice: Invoice) -> list[str]:
+    """Judged from the row alone, since a list may make no query for it; the action's page asks the engine."""
+    subscription, reason = worklist.subscription_of(invoice), _held_for(invoice)
+    if subscription is None or reason not in (delays.STATEMENT, delays.APPROVAL):
+        return []
+    if reason == delays.STATEMENT and (subscription.grace_ends_on or date.max) > _today(request):
+        return []
+    return buttons(request, "approve-suspension", target=subscription, assume_offered=True)
+
+
+def _today(request: HttpRequest) -> date:
+    # The sandbox's clock costs a query.
+    if "today" not in vars(request):
+        vars(request)["today"] = clock.now().date()
+    return cast(date, vars(request)["today"])
+
+
+@admin.register(Invoice)
+class Invoices(Screen):
+    menu = Menu(navigation.BOOKS, 30, "receipt_long")
+    related = ["customer__manager", "case__subscription"]
+    columns = [
+        "number",
+        display.OWNER,
+        Column(_("status"), _standing, "status"),
+        Column(_("total"), lambda invoice: amount(invoice.total, invoice.currency), "total"),
+        Column(_("left to pay"), lambda invoice: amount(invoice.balance, invoice.currency)),
+        Column(_("due date"), lambda invoice: invoice.day_zero, "counts_from"),
+        Column(_("days late"), _days_late, "-counts_from"),
+        Column(_("access closes"), access_closes, "case__subscription__grace_ends_on"),
+        Column(_("manager"), lambda invoice: display.person(invoice.customer.manager), "customer__manager"),
+    ]
+    details = [
+        "title",
+        "issue_date",
+        Column(_("VAT"), lambda invoice: amount(invoice.vat, invoice.currency)),
+        Column(_("subscription"), lambda invoice: display.link(worklist.subscription_of(invoice))),
+        Column(_("first issued as"), lambda invoice: display.link(invoice.original)),
+        Column(_("Written off"), lambda invoice: amount(invoice.written_off or None, invoice.currency)),
+        Column(_("policy"), lambda invoice: (hasattr(invoice, "case") and str(invoice.case.version)) or None),
+    ]
+    list_filter = [
+        OverdueFilter,
+        HoldFilter,
+        "status",
+        "by_transfer",
+        "customer__manager",
+        "awaiting_release",
+    ]
+    search_fields = ["=number", *display.OWNER_SEARCH]
+    search_help_text = display.SEARCH_HINT
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        dates = {"today": Value(_today(request)), "counts_from": Coalesce("reopened_on", "due_date")}
+        rows: QuerySet[Any] = super().get_queryset(request).annotate(**dates)
+        return rows
+
+    def get_ordering(self, request: HttpRequest) -> list[str]:
+        return ["due_date", "pk"] if request.GET.get("overdue") else ["-pk"]
+
+    def title_of(self, row: Invoice) -> str:
+        return gettext("Invoice %(number)s") % {"number": row.number}
+
+    def extra_buttons(self, request: HttpRequest, row: Invoice) -> list[str]:
+        shareable = row.is_open and can(request, Ability.SEE_LINKS)
+        copy = [display.copy_button(row.pay_url, _("Copy link"))] if shareable else []
+        return [*copy, *_approval(request, row)]
+
+    def list_buttons(self, request: HttpRequest) -> list[str]:
+        archive = display.button(reverse("admin:acts-archive"), _("Download acts"))
+        return [*super().list_buttons(request), archive]
+
+
+navigation.add_to_sidebar(
+    Menu(navigation.TODAY, 20, "running_with_errors", _("Overdue B2B")),
+    format_lazy("{}?{}", reverse_lazy("admin:invoices_invoice_changelist"), OVERDUE_B2B),
+)
+
+
+@panel(Customer, 20)
+def of_customer(request: HttpRequest, customer: Customer) -> Panel | None:
+    return listing(
+        request, Invoice, lambda rows: rows.filter(customer=customer), query=f"customer={customer.pk}"
+    )
+
+
+@panel(Invoice, 10)
+def lines(request: HttpRequest, invoice: Invoice) -> Panel:
+    return Panel(
+        headings=[_("description"), _("quantity"), _("VAT rate"), _("amount")],
+        rows=[
+            [
+                line.description,
+                line.quantity,
+                line.get_vat_rate_display(),
+                amount(line.amount, invoice.currency),
+            ]
+            for line in invoice.lines.order_by("pk")
+        ],
+    )
+
+
+@panel(Invoice, 25)
+def credit_notes(request: HttpRequest, invoice: Invoice) -> Panel | None:
+    rows = [
+        [
+            note.number,
+            note.issue_date,
+            note.get_kind_display(),
+            amount(note.amount, invoice.currency),
+            note.reason,
+            display.button_group(
+                display.button(reverse("admin:credit-note-pdf", args=[note.pk]), _("Download"))
+            ),
+        ]
+        for note in invoice.credit_notes.order_by("pk")
+    ]
+    headings = [_("number"), _("issue date"), _("kind"), _("amount"), _("reason"), ""]
+    return Panel(_("credit notes"), headings=headings, rows=rows) if rows else None

@@ -1,0 +1,1 @@
+MODULES = ["dashboard", "report_grids", "reports"]

@@ -1,0 +1,178 @@
+"""Each report's page, its drill-down and its downloads, and closing a month."""
+
+from dataclasses import replace
+from datetime import date
+from typing import Any, cast
+
+from django import forms
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse_lazy
+from django.utils.html import format_html
+from django.utils.http import content_disposition_header
+from django.utils.text import capfirst
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from backoffice import navigation
+from backoffice.forms import StaffForm
+from backoffice.navigation import Menu, Section
+from backoffice.roles import Ability
+from backoffice.sections.reports import report_grids
+from backoffice.staff_actions import Action, Call, buttons
+from core import clock
+from reports import charts, closing, exports, months, queries
+from reports.catalogue import REPORTS
+from reports.journal import catching_up
+from reports.models import Closing
+from reports.shapes import Query, Report, Table
+from reports.tables import accounting, reading, revenue
+
+SECTION = Section(30, _("Reports"))
+PAGE_SIZE = 100
+# A page waits this long for the journal, and then says that it is behind. A download waits to the end.
+PATIENCE_SECONDS = 1
+
+_ICONS = ["bar_chart", "autorenew", "hourglass_bottom", "published_with_changes", "logout", "account_balance"]
+_XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+
+for _order, (_report, _icon) in enumerate(zip(REPORTS.values(), _ICONS, strict=True), 1):
+    navigation.add_to_sidebar(
+        Menu(SECTION, _order, _icon, _report.title), reverse_lazy("admin:report", args=[_report.slug])
+    )
+
+
+@navigation.page("reports/<slug:slug>/", "report", needs=Ability.VIEW)
+def report_page(request: HttpRequest, slug: str) -> HttpResponse:
+    return _answer(request, slug, drill_down=False)
+
+
+@navigation.page("reports/<slug:slug>/rows/", "report_rows", needs=Ability.VIEW)
+def rows_page(request: HttpRequest, slug: str) -> HttpResponse:
+    return _answer(request, slug, drill_down=True)
+
+
+def _answer(request: HttpRequest, slug: str, *, drill_down: bool) -> HttpResponse:
+    if slug not in REPORTS:
+        raise Http404
+    report, today = REPORTS[slug], clock.now().date()
+    asked = queries.QueryForm(report, today, request.GET)
+    if not asked.is_valid():
+        response = navigation.render(request, report.title, "reports/report.html", form=asked)
+        response.status_code = 400
+        return response
+    if request.GET.get("format") in ("csv", "xlsx"):
+        return cast(HttpResponse, _download(request, report, asked.query, drill_down))
+
+    catching_up.catch_up(PATIENCE_SECONDS)
+    currencies = reading.currencies()
+    query = replace(asked.query, currency=asked.query.currency or currencies[0])
+    values = queries.values_of(report, query)
+    form: Any = queries.QueryForm(report, today, initial=values)
+    form.fields["currency"].choices = [(code, code) for code in dict.fromkeys([*currencies, query.currency])]
+    content = (
+        _rows(request, report, query, values) if drill_down else _summary(request, report, query, values)
+    )
+    downloads = [
+        _button(label, report_grids.url(report, {**values, "format": kind}, drill_down=drill_down))
+        for kind, label in (("csv", _("Download CSV")), ("xlsx", _("Download XLSX")))
+    ]
+    content["buttons"] = [*downloads, *content["buttons"]]
+    return navigation.render(
+        request, report.title, "reports/report.html", form=form, behind=catching_up.is_behind(), **content
+    )
+
+
+def _summary(request: HttpRequest, report: Report, query: Query, values: dict[str, str]) -> dict[str, Any]:
+    table = report.summary(query)
+    content: dict[str, Any] = {
+        "note": report.explanation,
+        "charts": list(filter(None, (charts.draw(chart, table) for chart in report.charts))),
+        "grid": report_grids.lay_out(report, table, values, sideways=report.sideways, adds_up=report.adds_up),
+        "buttons": [
+            _button(_("Rows behind the figures"), report_grids.url(report, values, drill_down=True)),
+            *(buttons(request, "close-month") if report in (revenue.REPORT, accounting.REPORT) else []),
+        ],
+    }
+    if report is accounting.REPORT:
+        with catching_up.one_moment():
+            if not catching_up.is_behind():
+                checks = accounting.checks(query)
+                content["checks"] = report_grids.lay_out(report, checks, values)
+                content["unreconciled"] = any(row["difference"] for row in checks.rows)
+    return content
+
+
+def _rows(request: HttpRequest, report: Report, query: Query, values: dict[str, str]) -> dict[str, Any]:
+    asked = request.GET.get("skip", "")
+    skip = int(asked) if asked.isdecimal() and len(asked) < 10 else 0
+    table = report.drill_down(replace(query, window=slice(skip, skip + PAGE_SIZE + 1)))
+    rows = list(table.rows)
+    turns = [
+        (_("Earlier rows"), max(skip - PAGE_SIZE, 0), skip > 0),
+        (_("More rows"), skip + PAGE_SIZE, rows[PAGE_SIZE:]),
+    ]
+    whole = {name: value for name, value in values.items() if name != "part"}
+    return {
+        "is_drill_down": True,
+        "note": capfirst((report.parts or {}).get(query.part, "")),
+        "grid": report_grids.lay_out(report, Table(table.columns, rows[:PAGE_SIZE]), values),
+        "buttons": [_button(_("Back to the report"), report_grids.url(report, whole))],
+        "pager": [
+            _button(label, report_grids.url(report, {**values, "skip": to}, drill_down=True))
+            for label, to, exists in turns
+            if exists
+        ],
+    }
+
+
+def _download(request: HttpRequest, report: Report, query: Query, drill_down: bool) -> HttpResponseBase:
+    catching_up.catch_up()
+    kind, values = request.GET["format"], queries.values_of(report, query)
+    table = report.drill_down(query) if drill_down else report.summary(query)
+    name = "_".join([report.slug, *values.values(), *(["rows"] if drill_down else [])])
+    headers = {"Content-Disposition": content_disposition_header(True, f"{name}.{kind}")}
+    if kind == "csv":
+        return StreamingHttpResponse(exports.to_csv(table), "text/csv; charset=utf-8", headers=headers)
+    try:
+        return HttpResponse(exports.to_xlsx(table), _XLSX, headers=headers)
+    except exports.TooManyRows as refusal:
+        messages.error(request, str(refusal))
+        return redirect(report_grids.url(report, values, drill_down=drill_down))
+
+
+def _button(label: object, url: str) -> str:
+    return format_html('<a class="act" href="{}">{}</a>', url, label)
+
+
+def _closable() -> list[date]:
+    """Months that are over and still open, the latest first, for two years back."""
+    last = months.shift(months.of(clock.now().date()), -1)
+    return months.between(max(Closing.first_open_day(), months.shift(last, -23)), last)[::-1]
+
+
+class MonthForm(StaffForm):
+    month = forms.TypedChoiceField(label=_("month"), coerce=date.fromisoformat)
+
+    def prepare(self) -> None:
+        field: Any = self.fields["month"]
+        field.choices = [(str(month), capfirst(months.show(month))) for month in _closable()]
+
+
+@Action(
+    "close-month",
+    _("Close a month"),
+    Ability.KEEP_BOOKS,
+    form=MonthForm,
+    offered=lambda nothing: _closable(),
+    explanation=_(
+        "Revenue, MRR and the accounting export for this month and all earlier ones will never change again. "
+        "Later corrections will land in the first open month. This cannot be undone."
+    ),
+    dangerous=True,
+    in_batches=True,
+)
+def close_month(call: Call) -> str:
+    closing.close_month(call.data["month"], now=call.now, actor=call.actor)
+    return gettext("The books are closed through %(month)s.") % {"month": months.show(call.data["month"])}

@@ -1,0 +1,1 @@
+MODULES = ["lifecycle", "plans", "price_moves", "subscriptions", "terms"]

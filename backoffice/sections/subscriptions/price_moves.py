@@ -1,0 +1,60 @@
+from django import forms
+from django.db.models import Count
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from backoffice.display import amount
+from backoffice.forms import MoneyField, ReasonForm, price_in
+from backoffice.panels import Panel
+from backoffice.roles import Ability
+from backoffice.staff_actions import Action, Call
+from billing import price_moves
+from core import clock
+from subscriptions.models import Plan
+
+
+class MoveForm(ReasonForm):
+    price = MoneyField(label=_("new price per seat"), allow_zero=True)
+    old_price = MoneyField(
+        label=_("only those who now pay"),
+        allow_zero=True,
+        required=False,
+        help_text=_("Leave empty to move everyone, negotiated prices included."),
+    )
+    from_date = forms.DateField(label=_("not before"))
+    field_order = ["price", "old_price", "from_date"]
+
+    def prepare(self) -> None:
+        self.initial = {"price": self.target.price, "from_date": clock.now().date()}
+        for name in ("price", "old_price"):
+            price_in(self.fields[name], self.target.currency)
+
+
+def _who_moves(call: Call) -> Panel:
+    price, currency = call.data["price"], call.target.currency
+    affected = price_moves.affected(call.target, price, call.data["old_price"])
+    groups = affected.values_list("price").annotate(count=Count("pk")).order_by("price")
+    rows = [[amount(old, currency), amount(price, currency), count] for old, count in groups]
+    return Panel(
+        _("What will happen"),
+        note="" if rows else _("No subscription would change."),
+        headings=[_("price per seat"), _("new price per seat"), _("subscriptions")],
+        rows=rows,
+    )
+
+
+@Action(
+    "move-subscribers",
+    _("Move subscribers to a new price"),
+    Ability.SET_RULES,
+    on=Plan,
+    form=MoveForm,
+    explanation=_(
+        "It starts with a period not yet paid for, and is announced by letter. A rise waits a week."
+    ),
+    preview=_who_moves,
+    in_batches=True,
+)
+def move(call: Call) -> str:
+    count = price_moves.move_subscribers(call.target, now=call.now, actor=call.actor, **call.data)
+    return gettext("Subscriptions moved to the new price: %(count)s.") % {"count": count}

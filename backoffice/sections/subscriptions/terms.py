@@ -1,0 +1,180 @@
+"""Changing what a subscription is and what it costs."""
+
+from typing import Any
+
+from django import forms
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from backoffice.display import amount
+from backoffice.forms import MoneyField, ReasonForm, StaffForm, price_in
+from backoffice.panels import Panel
+from backoffice.roles import Ability
+from backoffice.sections.subscriptions.lifecycle import PlanField
+from backoffice.staff_actions import AccountAction, Call
+from billing import plan_changes
+from core.phrases import show_date
+from customers import locking
+from customers.batch import Account
+from invoices.models import Invoice
+from subscriptions import adjustments, quotes
+from subscriptions.models import MAX_QUANTITY, Collection, PlanChange, Status, Subscription
+
+
+def _is_live(subscription: Subscription) -> bool:
+    return subscription.is_live
+
+
+class ChangeForm(StaffForm):
+    plan = PlanField()
+    quantity = forms.IntegerField(label=_("seats"), min_value=1, max_value=MAX_QUANTITY)
+    next_period = forms.BooleanField(
+        label=_("From the next period, even if it is an upgrade"), required=False
+    )
+
+    def prepare(self) -> None:
+        self.initial = {"plan": self.target.plan_id, "quantity": self.target.quantity}
+
+
+def _quote(call: Call) -> Panel:
+    account = locking.snapshot(call.target.customer_id, now=call.now)
+    quote = quotes.quote(account, account.get(Subscription, call.target.id), **call.data)
+    currency = account.customer.currency
+    notes = [
+        gettext("The change takes effect once its invoice is paid.") if quote.waits_for_payment else "",
+        gettext("The planned cancellation is undone.") if quote.undoes_cancellation else "",
+    ]
+    return Panel(
+        _("What will happen"),
+        note=" ".join(notes).strip(),
+        facts=[
+            (_("from"), quote.effective_date),
+            (_("invoiced today"), amount(quote.total, currency)),
+            (_("next renewal"), quote.next_renewal_date),
+            (_("price of the next renewal"), amount(quote.next_renewal_amount, currency)),
+        ],
+        headings=[_("description"), _("amount")],
+        rows=[[line.description, amount(line.amount, currency)] for line in quote.lines],
+    )
+
+
+@AccountAction(
+    "change-plan",
+    _("Change plan or seats"),
+    Ability.SERVE_CUSTOMERS,
+    on=Subscription,
+    form=ChangeForm,
+    offered=_is_live,
+    preview=_quote,
+    order=10,
+)
+def change_plan(account: Account, subscription: Subscription, data: dict[str, Any]) -> Invoice | None:
+    return plan_changes.change(account, subscription, **data)[1]
+
+
+@AccountAction(
+    "undo-change",
+    _("Undo the planned change"),
+    Ability.SERVE_CUSTOMERS,
+    on=Subscription,
+    offered=lambda subscription: subscription.changes.filter(
+        state__in=[PlanChange.State.PLANNED, PlanChange.State.AWAITING_PAYMENT], price_only=False
+    ).exists(),
+    explanation=_("If the period was already paid for on the planned terms, the difference is invoiced."),
+    order=11,
+)
+def undo_change(account: Account, subscription: Subscription, data: dict[str, Any]) -> None:
+    plan_changes.undo(account, subscription)
+
+
+class CollectionForm(StaffForm):
+    collection = forms.ChoiceField(
+        label=_("paid by"),
+        choices=[choice for choice in Collection.choices if choice[0] != Collection.POSTPAID],
+    )
+
+    def prepare(self) -> None:
+        self.initial = {"collection": self.target.collection}
+
+
+@AccountAction(
+    "set-collection",
+    _("Change how it is paid"),
+    Ability.SERVE_CUSTOMERS,
+    on=Subscription,
+    form=CollectionForm,
+    offered=lambda subscription: subscription.is_live and not subscription.is_postpaid,
+    order=20,
+)
+def set_collection(account: Account, subscription: Subscription, data: dict[str, Any]) -> None:
+    adjustments.set_collection(account, subscription, **data)
+
+
+class PriceForm(ReasonForm):
+    price = MoneyField(label=_("price per seat"), allow_zero=True)
+    from_date = forms.DateField(label=_("not before"), required=False)
+    field_order = ["price", "from_date"]
+
+    def prepare(self) -> None:
+        self.initial = {"price": self.target.price}
+        price_in(self.fields["price"], self.target.plan.currency)
+
+
+@AccountAction(
+    "set-price",
+    _("Set a negotiated price"),
+    Ability.GIVE_CONCESSIONS,
+    on=Subscription,
+    form=PriceForm,
+    offered=_is_live,
+    explanation=_(
+        "It starts with a period not yet paid for, and is announced by letter. A rise waits a week."
+    ),
+    order=30,
+)
+def set_price(account: Account, subscription: Subscription, data: dict[str, Any]) -> str:
+    start = adjustments.agree_price(account, subscription, **data)
+    return gettext("The price applies from %(day)s.") % {"day": show_date(start)}
+
+
+class DiscountForm(ReasonForm):
+    percent = forms.IntegerField(label=_("discount in percent"), min_value=1, max_value=100)
+    periods = forms.IntegerField(
+        label=_("number of periods"),
+        min_value=0,
+        max_value=adjustments.MOST_DISCOUNTED_PERIODS,
+        help_text=_("It replaces any earlier discount. Zero ends the discount."),
+    )
+    field_order = ["percent", "periods"]
+
+
+@AccountAction(
+    "give-discount",
+    _("Give a discount"),
+    Ability.GIVE_CONCESSIONS,
+    on=Subscription,
+    form=DiscountForm,
+    offered=_is_live,
+    order=31,
+)
+def give_discount(account: Account, subscription: Subscription, data: dict[str, Any]) -> None:
+    adjustments.give_discount(account, subscription, **data)
+
+
+class FreeDaysForm(ReasonForm):
+    days = forms.IntegerField(label=_("number of days"), min_value=1, max_value=adjustments.MOST_FREE_DAYS)
+    field_order = ["days"]
+
+
+@AccountAction(
+    "give-free-days",
+    _("Give free days"),
+    Ability.GIVE_CONCESSIONS,
+    on=Subscription,
+    form=FreeDaysForm,
+    offered=lambda subscription: subscription.status in (Status.TRIALING, Status.ACTIVE),
+    explanation=_("The next renewal, and every one after it, moves back by this many days."),
+    order=32,
+)
+def give_free_days(account: Account, subscription: Subscription, data: dict[str, Any]) -> None:
+    adjustments.give_free_days(account, subscription, **data)

@@ -1,0 +1,1 @@
+MODULES = ["api_keys", "brakes", "events", "login", "seller", "status", "users", "webhooks"]

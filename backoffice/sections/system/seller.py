@@ -1,0 +1,140 @@
+import base64
+
+from django import forms
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.utils.html import format_html
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from backoffice import display, navigation
+from backoffice.forms import StaffModelForm
+from backoffice.navigation import Menu
+from backoffice.panels import Panel
+from backoffice.roles import Ability
+from backoffice.screens import Screen, listing
+from backoffice.sections.today.tasks import remedy
+from backoffice.staff_actions import Action, Call, buttons
+from customers.models import BankAccount, Seller
+from dunning import seller_gaps
+
+MAX_LOGO_KB = 300
+MAX_LOGO_SIDE = 2000
+_DETAILS = ["name", "inn", "kpp", "address", "email", "director", "accountant"]
+_KNOWN_BY = "transfers_known_by"
+_KNOWN_BY_HELP = _(
+    "With statements, overdue letters and suspensions wait for the last working day's statement. "
+    "By hand, confirm each transfer on the day it arrives: nothing waits, unless you import a statement."
+)
+_LOGO_LIMITS = _("A PNG or JPEG picture of up to 300 KB and 2000 pixels a side.")
+_ISSUED_STAY = _("Invoices already issued keep the details they were issued with.")
+
+
+@navigation.page(
+    "seller/", "seller", needs=Ability.VIEW, menu=Menu(navigation.SETTINGS, 40, "store", _("seller"))
+)
+def seller_page(request: HttpRequest) -> HttpResponse:
+    seller = Seller.load()
+    facts = [(SellerForm.base_fields[name].label, getattr(seller, name)) for name in _DETAILS]
+    unsaid = display.badge(_("Not chosen: transfers are not chased"), "warning")
+    known_by = unsaid if seller_gaps.transfers_unseen() else seller.get_transfers_known_by_display()
+    facts.append((SellerForm.base_fields[_KNOWN_BY].label, known_by))
+    if seller.logo:
+        # Browsers tell PNG from JPEG by content.
+        picture = base64.b64encode(seller.logo).decode()
+        facts.append(
+            (_("logo"), format_html('<img class="logo" alt="" src="data:image/png;base64,{}">', picture))
+        )
+    accounts = listing(request, BankAccount, lambda rows: rows)
+    return navigation.render(
+        request,
+        gettext("seller").capitalize(),
+        buttons=buttons(request, "edit-seller", "add-bank-account"),
+        panels=[
+            Panel(facts=facts),
+            accounts or Panel(note=_("Invoices paid by transfer need a bank account.")),
+        ],
+    )
+
+
+@admin.register(BankAccount)
+class BankAccounts(Screen):
+    columns = ["number", "bank", "bik", "corr_account"]
+    ordering = ["pk"]
+
+
+class SellerForm(StaffModelForm):
+    picture = forms.FileField(label=_("logo"), required=False, help_text=_LOGO_LIMITS)
+    remove_picture = forms.BooleanField(label=_("Remove the logo"), required=False)
+
+    class Meta:
+        model = Seller
+        fields = [*_DETAILS, _KNOWN_BY]
+        help_texts = {_KNOWN_BY: _KNOWN_BY_HELP}
+
+    def prepare(self) -> None:
+        self.instance = Seller.load()
+        self.initial = forms.model_to_dict(self.instance, self.Meta.fields)
+
+    def clean_picture(self) -> bytes:
+        # Loaded only for an upload, to keep it out of every web process's memory.
+        from PIL import Image
+
+        if not (upload := self.cleaned_data["picture"]):
+            return b""
+        if upload.size > MAX_LOGO_KB * 1024:
+            raise forms.ValidationError(_LOGO_LIMITS)
+        try:
+            with Image.open(upload, formats=["PNG", "JPEG"]) as picture:
+                if max(picture.size) > MAX_LOGO_SIDE:
+                    raise forms.ValidationError(_LOGO_LIMITS)
+                # A damaged picture would stop every invoice from being drawn.
+                picture.load()
+        except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+            raise forms.ValidationError(_LOGO_LIMITS) from error
+        return b"".join(upload.chunks())
+
+
+class BankAccountForm(StaffModelForm):
+    class Meta:
+        model = BankAccount
+        fields = ["number", "bank", "bik", "corr_account"]
+
+
+@Action("edit-seller", _("Edit"), Ability.KEEP_BOOKS, form=SellerForm, explanation=_ISSUED_STAY)
+def edit(call: Call) -> None:
+    if call.data["picture"] or call.data["remove_picture"]:
+        call.form.instance.logo = call.data["picture"]
+    call.form.save()
+
+
+@Action(
+    "add-bank-account",
+    _("Add a bank account"),
+    Ability.KEEP_BOOKS,
+    form=BankAccountForm,
+    offered=lambda nothing: Seller.objects.exists(),
+    explanation=_("The first account in the list is printed on invoices."),
+)
+@Action(
+    "edit-bank-account",
+    _("Edit"),
+    Ability.KEEP_BOOKS,
+    on=BankAccount,
+    form=BankAccountForm,
+    explanation=_ISSUED_STAY,
+    in_rows=True,
+)
+def save_account(call: Call) -> None:
+    call.form.instance.seller = Seller.load()
+    call.form.save()
+
+
+@Action("remove-bank-account", _("Remove"), Ability.KEEP_BOOKS, on=BankAccount, in_rows=True, dangerous=True)
+def remove_account(call: Call) -> None:
+    BankAccount.objects.filter(pk=call.target.pk).delete()
+
+
+remedy(seller_gaps.NO_DETAILS, "edit-seller")
+remedy(seller_gaps.NO_ACCOUNT, "add-bank-account")
+remedy(seller_gaps.TRANSFERS_UNSEEN, "edit-seller")

@@ -1,0 +1,109 @@
+from django.contrib import admin
+from django.http import HttpRequest
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from backoffice import display, navigation
+from backoffice.display import Column
+from backoffice.forms import StaffModelForm
+from backoffice.navigation import Menu
+from backoffice.panels import Panel, panel
+from backoffice.roles import Ability
+from backoffice.screens import Screen, listing
+from backoffice.sections.system.api_keys import shown_once
+from backoffice.sections.today.tasks import remedy
+from backoffice.staff_actions import Action, Call
+from notifications.models import Endpoint, Event, Webhook
+from notifications.webhooks import endpoints, retries
+
+remedy(retries.GAVE_UP, "resend-missed", on=Endpoint)
+
+
+@admin.register(Endpoint)
+class Endpoints(Screen):
+    menu = Menu(navigation.INTEGRATION, 20, "webhook")
+    needs = Ability.ADMINISTER
+    columns = [
+        "url",
+        Column(_("event types"), lambda endpoint: ", ".join(endpoint.event_types) or _("Every event")),
+        "created_at",
+    ]
+
+
+@admin.register(Webhook)
+class Deliveries(Screen):
+    menu = Menu(navigation.INTEGRATION, 30, "outbox")
+    needs = Ability.ADMINISTER
+    related = ["endpoint", "event__customer"]
+    columns = [
+        Column(_("event"), lambda webhook: webhook.event.type),
+        Column(_("customer"), lambda webhook: display.link(webhook.event.customer)),
+        Column(_("webhook endpoint"), lambda webhook: display.link(webhook.endpoint)),
+        Column(_("status"), display.status, "status"),
+        "tries",
+        "tried_at",
+        "error",
+    ]
+    details = [
+        Column(_("data"), lambda webhook: display.link(webhook.event, webhook.event.id)),
+        Column(_("next try"), lambda webhook: webhook.due_at),
+        "gives_up_at",
+    ]
+    list_filter = ["status", "endpoint"]
+    search_fields = [f"event__{field}" for field in display.OWNER_SEARCH]
+
+
+@panel(Endpoint, 10)
+def of_endpoint(request: HttpRequest, endpoint: Endpoint) -> Panel | None:
+    query = f"endpoint__id__exact={endpoint.pk}"
+    return listing(request, Webhook, lambda rows: rows.filter(endpoint=endpoint), query=query)
+
+
+@panel(Event, 20)
+def of_event(request: HttpRequest, event: Event) -> Panel | None:
+    return listing(request, Webhook, lambda rows: rows.filter(event=event), limit=endpoints.MAX_ENDPOINTS)
+
+
+class EndpointForm(StaffModelForm):
+    class Meta:
+        model = Endpoint
+        fields = ["url", "event_types"]
+
+
+@Action("add-endpoint", _("Add an endpoint"), Ability.ADMINISTER, above=Endpoint, form=EndpointForm)
+def add(call: Call) -> Panel:
+    return shown_once(endpoints.add(**call.data).secret)
+
+
+@Action("edit-endpoint", _("Edit"), Ability.ADMINISTER, on=Endpoint, form=EndpointForm, order=10)
+def edit(call: Call) -> None:
+    endpoints.change(call.target, **call.data)
+
+
+@Action(
+    "rotate-secret",
+    _("Replace the secret"),
+    Ability.ADMINISTER,
+    on=Endpoint,
+    explanation=_("The old secret stops at once. Webhooks that the product refuses meanwhile are retried."),
+    dangerous=True,
+)
+def rotate_secret(call: Call) -> Panel:
+    endpoints.rotate_secret(call.target)
+    return shown_once(call.target.secret)
+
+
+@Action("remove-endpoint", _("Remove"), Ability.ADMINISTER, on=Endpoint, dangerous=True)
+def remove(call: Call) -> None:
+    endpoints.remove(call.target, now=call.now, actor=call.actor)
+
+
+@Action("resend-missed", _("Resend all that it missed"), Ability.ADMINISTER, on=Endpoint)
+def resend_missed(call: Call) -> str:
+    count = endpoints.resend_failed(call.target, now=call.now, actor=call.actor)
+    return gettext("Webhooks queued again: %(count)s.") % {"count": count}
+
+
+@Action("resend-webhook", _("Resend"), Ability.ADMINISTER, on=Webhook, in_rows=True)
+def resend(call: Call) -> None:
+    endpoints.resend(Webhook.objects.filter(pk=call.target.pk), now=call.now, actor=call.actor)

@@ -1,0 +1,132 @@
+"""Carrying out the calendar's decisions: on each unpaid invoice, then on the subscription they belong to."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from core import workdays
+from customers.batch import Account
+from dunning import brakes, cases, charges, hold_tasks, kinds, limits
+from dunning.calendar.decision import Decision
+from dunning.models import PolicyVersion
+from invoices import ledger
+from invoices.models import Invoice
+from notifications.outbox import queue_letter
+from payments import registry
+from payments.attempts import autocharge, in_flight
+from payments.methods import cards
+from subscriptions import holdings, nonpayment, states
+from subscriptions.models import Access, Collection, Reason, Status, Subscription
+
+
+def chase(account: Account, subscription: Subscription | None, debts: list[Invoice]) -> Iterator[datetime]:
+    """Yields the moments at which to look again."""
+    decisions = []
+    for invoice in debts:
+        yield from _try_new_card(account, subscription, invoice)
+        decisions.append(_chase_invoice(account, subscription, invoice))
+        yield decisions[-1].look_again_at
+    breach = limits.watch(account, subscription, decisions) if subscription else None
+    for invoice, decision in zip(debts, decisions, strict=True):
+        if not decision.waiting_for:
+            hold_tasks.note(account, subscription, invoice, [decision, *([breach] if breach else [])])
+    if subscription:
+        _act_on_subscription(account, subscription, decisions, breach)
+
+
+def carry_if_too_small(account: Account, invoice: Invoice) -> bool:
+    if invoice.by_transfer or in_flight.charge_under_way(account, invoice):
+        return False
+    card = cards.chargeable(account)
+    name = card.gateway if card else registry.name_for(invoice.currency)
+    too_small = name is not None and invoice.balance < registry.gateway_or_stand_in(name).minimum(
+        invoice.currency
+    )
+    if too_small:
+        ledger.carry_forward(account, invoice)
+    return too_small
+
+
+def _try_new_card(
+    account: Account, subscription: Subscription | None, invoice: Invoice
+) -> Iterator[datetime]:
+    card = cases.card_for(account, subscription, invoice)
+    if not (
+        card
+        and subscription
+        and account.today >= invoice.day_zero
+        and charges.is_owed_a_try(account, card, invoice, subscription)
+    ):
+        return
+    # When the day's scheduled charge is due anyway, that is the one charge the new card gets.
+    if not cases.decision_for(account, invoice).charge and (
+        later := charges.try_card_once(account, invoice, subscription, card)
+    ):
+        yield later
+
+
+def _chase_invoice(account: Account, subscription: Subscription | None, invoice: Invoice) -> Decision:
+    decision = cases.decision_for(account, invoice)
+    case = cases.case_for(account, invoice)
+    case.thread, case.days_lost = cases.thread_of(account, invoice), decision.days_lost
+    if decision.is_overdue and not invoice.overdue_since:
+        invoice.overdue_since = account.today
+    if decision.waiting_for == "page":
+        cases.ask_about_pages_by(account, invoice, decision.look_again_at)
+    if decision.charge:
+        card = cases.card_for(account, subscription, invoice)
+        assert card
+        autocharge.start(account, invoice, subscription, card, scheduled=True)
+    if cases.is_written_about(subscription) and (decision.announce or decision.letter_step is not None):
+        queue_letter(
+            account,
+            _letter_kind(account, subscription, invoice, decision),
+            invoice.id,
+            thread=case.thread,
+            step=decision.letter_step,
+            daytime_only=workdays.is_daytime(account.now),
+        )
+    return decision
+
+
+def _letter_kind(
+    account: Account, subscription: Subscription | None, invoice: Invoice, decision: Decision
+) -> str:
+    if decision.letter_step is None:
+        by_link = subscription and subscription.collection == Collection.LINK
+        return kinds.UPCOMING if by_link and account.today < invoice.day_zero else kinds.INVOICE
+    if decision.letter_step < 0:
+        return kinds.UPCOMING
+    is_last = decision.letter_step == cases.policy_of(account, invoice).notice_days[-1]
+    return kinds.FINAL_WARNING if is_last and decision.deadlines.suspension else kinds.OVERDUE
+
+
+def _act_on_subscription(
+    account: Account, subscription: Subscription, decisions: list[Decision], breach: limits.Standing | None
+) -> None:
+    if not (subscription.is_running and holdings.overdue_invoices(account, subscription)):
+        return
+
+    closing = [decision.deadlines.access_ends for decision in decisions]
+    warned = [decision.deadlines.suspension for decision in decisions if decision.warned]
+    if breach:
+        closing.append(breach.suspends_on)
+        warned.append(breach.suspends_on if breach.warned else None)
+    grace_ends_on = min(filter(None, closing), default=None)
+    if subscription.status != Status.PAST_DUE:
+        # Set first, so that the product learns the day together with the new status.
+        subscription.grace_ends_on = grace_ends_on
+        nonpayment.mark_past_due(account, subscription)
+    with states.announcing(account, subscription):
+        subscription.grace_ends_on = grace_ends_on
+    subscription.suspends_on = min(filter(None, warned), default=None)
+
+    access = max((decision.access for decision in decisions), key=Access.values.index)
+    suspend = any(decision.suspend for decision in decisions) or bool(breach and breach.suspend)
+    if (suspend or access != subscription.access) and not account.batch.once(brakes.holds_suspensions):
+        if not suspend:
+            nonpayment.restrict(account, subscription, access)
+        elif cases.governing_policy(account, subscription).ends_in == PolicyVersion.Ending.CANCELLED:
+            nonpayment.cancel(account, subscription, Reason.DUNNING)
+        else:
+            nonpayment.suspend(account, subscription, Reason.DUNNING)
+            queue_letter(account, kinds.SUSPENDED, subscription.id, occasion=account.now, daytime_only=True)

@@ -1,0 +1,156 @@
+"""The three queues of due work. Celery workers, `run_billing` and the sandbox clock all come through here."""
+
+import traceback
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from uuid import UUID
+
+from django.conf import settings
+from django.utils import timezone
+
+from billing.engine import agenda, chores, dispute_reminders, step
+from billing.letters import COMPOSERS
+from core import clock, nudges
+from core.models import Controls, Heartbeat
+from core.nudges import Queue
+from customers import locking
+from customers.batch import Batch
+from customers.models import TimelineEntry
+from notifications import delivery, feed
+from notifications.models import Message
+from notifications.webhooks import sender
+from payments.attempts import dispatch
+
+BEAT = "beat"
+WEBHOOKS = "webhooks"
+
+
+def work_on_customers() -> Counter[str]:
+    """Step one batch of due customers. Returns what was done, by name."""
+    done = Counter[str]()
+    if Controls.load().paused:
+        return done
+    now = clock.now()
+    claimed: list[UUID] = []
+
+    def step_again(ids: Sequence[UUID]) -> None:
+        with locking.locked_batch(ids, now=now, wake=False) as batch:
+            _step_all(batch)
+        done.update(_summary(batch))
+
+    try:
+        with locking.due_batch(now, settings.BILLING_BATCH_SIZE) as batch:
+            claimed = list(batch.accounts)
+            _step_all(batch)
+    except Exception:
+        if not claimed:
+            raise
+        for customer_id in claimed:
+            done["customer.parked"] += len(locking.isolating_failures([customer_id], step_again, now))
+        return +done
+    done = _summary(batch)
+    batch.discard()
+    return done
+
+
+def _step_all(batch: Batch) -> None:
+    for account in batch.accounts.values():
+        step.step(account)
+        account.customer.parked_error, account.customer.parked_count = "", 0
+
+
+def _summary(batch: Batch) -> Counter[str]:
+    entries = batch.collector.added(TimelineEntry)
+    done = Counter(f"subscription.{e.data['status']}" if "status" in e.data else e.kind for e in entries)
+    return done + Counter({"customer.reviewed": len(batch.accounts)})
+
+
+def work_on_messages() -> Counter[str]:
+    done = Counter({"event.published": feed.place_events()}) + dispute_reminders.send_next()
+    for _ in range(20):
+        if (status := delivery.send_next(COMPOSERS)) is None:
+            break
+        done["letter.postponed" if status == Message.Status.QUEUED else f"letter.{status}"] += 1
+    return +done
+
+
+WORK: dict[Queue, Callable[[], Counter[str]]] = {
+    Queue.GATEWAYS: dispatch.work_on_gateways,
+    Queue.CUSTOMERS: work_on_customers,
+    Queue.MESSAGES: work_on_messages,
+}
+
+
+def drain(queue: Queue, *, keep_going: Callable[[], bool] = lambda: True) -> Counter[str]:
+    """Work on a queue until it is empty."""
+    with _heartbeat(queue) as done:
+        while keep_going() and (more := WORK[queue]()):
+            done += more
+    return done
+
+
+def send_webhooks(
+    *, keep_going: Callable[[], bool] = lambda: True, hand_over: Callable[[], None] = lambda: None
+) -> Counter[str]:
+    """The other half of the messages queue, apart from letters so that neither waits for the other.
+
+    The pause switch does not hold it: the product must hear of what staff and customers do meanwhile.
+    """
+    with _heartbeat(WEBHOOKS) as done:
+        done += sender.send_due(keep_going=keep_going, hand_over=hand_over)
+    return done
+
+
+@contextmanager
+def _heartbeat(name: str) -> Iterator[Counter[str]]:
+    """Yields a tally of work done, and leaves a heartbeat that the admin and the watchdog read."""
+    done = Counter[str]()
+    try:
+        yield done
+    except Exception:
+        Heartbeat.record(name, error=traceback.format_exc())
+        raise
+    Heartbeat.record(name, error="", **({"completed_at": timezone.now()} if done else {}))
+
+
+def run(*, messages: bool = True) -> Counter[str]:
+    """A whole beat in this process: the periodic jobs, then all that is due."""
+    total = Counter[str]()
+    with nudges.silenced():
+        Heartbeat.record(BEAT)
+        for chore in settings.BILLING_CHORES:
+            total += chores.run(chore)
+    total += work_through(messages=messages)
+    # Idle queues were passed over, and they are in good order too.
+    for name in (Queue.GATEWAYS, Queue.CUSTOMERS, *((Queue.MESSAGES, WEBHOOKS) if messages else ())):
+        Heartbeat.record(name, error="")
+    return total
+
+
+def work_through(*, messages: bool = True) -> Counter[str]:
+    """Empty the queues. Gateways come first, so that money is known before anyone is chased; then letters, so
+    that they tell how things ended; and webhooks last, so that nothing waits for them."""
+    total = Counter[str]()
+    with nudges.silenced():
+        while done := _next_round(messages):
+            total += done
+    return total
+
+
+def _next_round(messages: bool) -> Counter[str]:
+    due = agenda.read()
+    done = drain(Queue.GATEWAYS) if agenda.is_due(due.gateways) else Counter()
+    if done or agenda.is_due(due.customers):
+        done += drain(Queue.CUSTOMERS)
+    if not done and messages and agenda.is_due(due.letters, due.events, due.reminders):
+        done = drain(Queue.MESSAGES)
+    if not done and messages and agenda.is_due(due.webhooks):
+        done = send_webhooks()
+    return done
+
+
+def next_due_at() -> datetime | None:
+    """The earliest moment at which any work is due. Work that another process is doing right now counts."""
+    return min(filter(None, agenda.read()), default=None)

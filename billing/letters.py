@@ -1,0 +1,29 @@
+"""The table of composers that delivery is given. Each composer lives in the app that owns its subject."""
+
+from dunning import kinds
+from dunning.letters import invoices, subscriptions
+from notifications import email_change, portal_link
+from notifications.outbox import Composer
+from payments import letters as payment_letters
+from payments.refunds import letters as refund_letters
+from subscriptions import letters as subscription_letters
+from subscriptions import paperwork
+
+COMPOSERS: dict[str, Composer] = {
+    **portal_link.COMPOSERS,
+    **email_change.COMPOSERS,
+    **subscription_letters.COMPOSERS,
+    **paperwork.COMPOSERS,
+    **payment_letters.COMPOSERS,
+    **refund_letters.COMPOSERS,
+    kinds.INVOICE: invoices.announcement,
+    kinds.UPCOMING: subscriptions.either(subscriptions.before_charge, invoices.announcement),
+    kinds.OVERDUE: invoices.overdue,
+    kinds.FINAL_WARNING: subscriptions.either(subscriptions.over_limits, invoices.overdue),
+    kinds.GRACE_EXTENDED: invoices.grace_extended,
+    kinds.TRIAL_ENDING: invoices.trial_ending,
+    kinds.SUSPENDED: subscriptions.suspended,
+    kinds.TRIAL_ENDED: subscriptions.suspended,
+    kinds.RETENTION_WARNING: subscriptions.before_cancellation,
+    kinds.CARD_EXPIRING: subscriptions.card_expiring,
+}

@@ -1,0 +1,1 @@
+"""The watchdog, its alerts to staff, and the figures behind the metrics."""

@@ -1,0 +1,90 @@
+"""The watchdog's letters to staff. They go straight to the mail server: the outbox may be what is broken."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.db.models import Q
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from core import logs, phrases
+from customers.models import TimelineEntry
+from dunning import kinds
+from invoices.models import Invoice
+from monitoring.alert_memory import News
+from monitoring.watchdog.checks import Finding
+from notifications import staff_mail
+from notifications.models import Message
+from payments.models import Attempt
+from subscriptions import states
+from subscriptions.models import Status
+
+# The name of the role's group. Roles are defined above this app.
+ADMINISTRATORS = "administrator"
+
+
+@dataclass(frozen=True)
+class Letter:
+    subject: str
+    lines: Sequence[str]
+
+
+def administrators() -> list[str]:
+    staff = User.objects.filter(is_active=True, is_staff=True).exclude(email="")
+    chosen = staff.filter(Q(is_superuser=True) | Q(groups__name=ADMINISTRATORS))
+    return sorted(set(chosen.values_list("email", flat=True)))
+
+
+def send(letter: Letter, recipients: Sequence[str]) -> None:
+    staff_mail.send(
+        subject=f"[Dozhim {urlsplit(settings.BILLING_URL).hostname}] {letter.subject}",
+        body="\n".join([*letter.lines, "", f"{settings.BILLING_URL}/admin/", ""]),
+        to=recipients,
+    )
+
+
+def about(news: News, found: Sequence[Finding]) -> Letter:
+    if news is News.RECOVERY:
+        return Letter(_("Billing is healthy again"), [_("All of the watchdog's checks pass.")])
+    subject = _("Billing needs attention: %(checks)s")
+    if news is News.REMINDER:
+        subject = _("Billing still needs attention: %(checks)s")
+    return Letter(subject % {"checks": ", ".join(finding.name for finding in found)}, _described(found))
+
+
+def daily_count(first: date, last: date, found: Sequence[Finding]) -> Letter:
+    """Zeros are written out, since a run of them is how a dead job looks."""
+    zone = timezone.get_default_timezone()
+    days = (datetime.combine(first, time.min, zone), datetime.combine(last, time.max, zone))
+    charges = Attempt.objects.filter(finished_at__range=days).exclude(kind=Attempt.Kind.PAGE)
+    sent = Message.objects.filter(sent_at__range=days, status=Message.Status.SENT)
+    moves = TimelineEntry.objects.filter(at__range=days, kind=states.MOVED)
+    counts = [
+        (_("Invoices issued: %(count)d"), Invoice.objects.filter(issued_at__range=days)),
+        (_("Card charges paid: %(count)d"), charges.filter(state=Attempt.State.SUCCEEDED)),
+        (_("Card charges declined: %(count)d"), charges.filter(state=Attempt.State.DECLINED)),
+        (_("Overdue notices sent: %(count)d"), sent.filter(kind=kinds.OVERDUE)),
+        (_("Final warnings sent: %(count)d"), sent.filter(kind=kinds.FINAL_WARNING)),
+        (_("Suspensions: %(count)d"), moves.filter(data__status=Status.SUSPENDED)),
+    ]
+    period = " – ".join(phrases.show_date(day) for day in sorted({first, last}))
+    lines = [line % {"count": rows.count()} for line, rows in counts]
+    state = _described(found) or [_("All of the watchdog's checks pass.")]
+    return Letter(_("Billing on %(days)s") % {"days": period}, [*lines, "", *state])
+
+
+def _described(found: Sequence[Finding]) -> list[str]:
+    lines = []
+    for finding in found:
+        lines.append(f"{finding.name}: {finding.label} ({finding.count})")
+        if finding.oldest:
+            lines.append(
+                "    " + _("Failing since %(time)s") % {"time": f"{finding.oldest:%Y-%m-%d %H:%M %Z}"}
+            )
+        if finding.detail:
+            lines.append(f"    {logs.redact(finding.detail)}")
+    return lines

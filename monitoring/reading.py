@@ -1,0 +1,35 @@
+"""The figures of the watchdog's last round, kept so that reading them costs one row."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from django.db.models import Count
+from django.utils import timezone
+
+from customers.models import Customer, StaffTask
+from invoices.models import Invoice
+from monitoring.models import Reading
+from monitoring.watchdog.checks import AUDITS, WATCHES, Finding
+from notifications.models import Message, Webhook
+from payments.models import Attempt
+from subscriptions.models import Status, Subscription
+
+
+def take(found: Sequence[Finding], now: datetime) -> None:
+    quiet = {look.__name__: 0 for look, _label in (*WATCHES, *AUDITS)}
+    by_status = Subscription.objects.values_list("status").annotate(count=Count("*"))
+    overdue = Invoice.objects.filter(status=Invoice.Status.OPEN, is_debt=True, due_date__lt=now.date())
+    figures = {
+        "check_failing": quiet | {finding.name: finding.count for finding in found},
+        "check_age_seconds": quiet | {one.name: one.age.total_seconds() for one in found if one.age},
+        "subscriptions": dict.fromkeys(Status.values, 0) | dict(by_status),
+        "overdue_invoices": dict(overdue.values_list("currency").annotate(count=Count("*"))),
+        "work_due": {
+            "customers": Customer.objects.filter(next_action_at__lte=now).count(),
+            "gateways": Attempt.objects.filter(due_at__lte=now).count(),
+            "letters": Message.objects.filter(due_at__lte=now).count(),
+            "webhooks": Webhook.objects.filter(due_at__lte=now).count(),
+            "staff": StaffTask.objects.filter(closed_at=None).count(),
+        },
+    }
+    Reading.objects.update_or_create(pk=1, defaults={"taken_at": timezone.now(), "figures": figures})

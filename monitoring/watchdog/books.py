@@ -1,0 +1,107 @@
+"""The books' invariants. Each is one statement, so it sees one consistent moment even while money moves."""
+
+from django.utils.translation import gettext_lazy as _
+
+from monitoring.watchdog.checks import Moment, Trouble, audit, select
+
+
+def _sums(table: str, by: str, of: str) -> str:
+    """SQL: join each row of `of` to the sum of its rows in `table`, as `table.amount`."""
+    return f"""
+        LEFT JOIN (SELECT {by}, sum(amount) AS amount FROM {table} GROUP BY {by}) {table}
+        ON {table}.{by} = {of}.id
+    """
+
+
+@audit(_("Invoices do not match their lines, payments or credit notes"))
+def invoice_sums(moment: Moment) -> Trouble | None:
+    query = f"""
+        SELECT number AS name, issue_date AS due_on FROM invoices_invoice invoice
+        {_sums("invoices_invoiceline", "invoice_id", "invoice")}
+        {_sums("payments_allocation", "invoice_id", "invoice")}
+        {_sums("invoices_creditnote", "invoice_id", "invoice")}
+        WHERE total <> coalesce(invoices_invoiceline.amount, 0)
+            OR paid <> coalesce(payments_allocation.amount, 0)
+            OR credited <> coalesce(invoices_creditnote.amount, 0)
+    """
+    return select(query, moment)
+
+
+@audit(_("Payments do not match their allocations, refunds and credit"))
+def payment_sums(moment: Moment) -> Trouble | None:
+    query = f"""
+        SELECT payment.id::text AS name, received_on AS due_on FROM payments_payment payment
+        {_sums("payments_allocation", "payment_id", "payment")}
+        {_sums("payments_outflow", "payment_id", "payment")}
+        WHERE payment.amount <> unspent + returned + coalesce(payments_allocation.amount, 0)
+            OR returned <> coalesce(payments_outflow.amount, 0)
+    """
+    return select(query, moment)
+
+
+@audit(_("Invoice or credit note numbers have gaps"))
+def number_gaps(moment: Moment) -> Trouble | None:
+    query = " UNION ALL ".join(
+        f"""
+        SELECT expected::text AS name, NULL::date AS due_on
+        FROM invoices_counter, generate_series(first, last) AS expected
+        WHERE series = '{table}' AND NOT EXISTS (SELECT FROM {table} WHERE serial = expected)
+        """
+        for table in ("invoices_invoice", "invoices_creditnote")
+    )
+    return select(query, moment)
+
+
+@audit(_("Customers have credit beside an open invoice"))
+def credit_unused(moment: Moment) -> Trouble | None:
+    query = """
+        SELECT number AS name, issue_date AS due_on FROM invoices_invoice invoice
+        WHERE status = 'open'
+            AND EXISTS (SELECT FROM payments_payment WHERE customer_id = invoice.customer_id AND unspent > reserved)
+    """
+    return select(query, moment)
+
+
+@audit(_("Void invoices hold money"))
+def money_on_void(moment: Moment) -> Trouble | None:
+    query = "SELECT number AS name, issue_date AS due_on FROM invoices_invoice WHERE status = 'void' AND paid <> 0"
+    return select(query, moment)
+
+
+@audit(_("Amounts carried to the next invoice do not add up"))
+def carried_sums(moment: Moment) -> Trouble | None:
+    query = """
+        SELECT external_id AS name, NULL::date AS due_on FROM customers_customer customer
+        LEFT JOIN (
+            SELECT customer_id, sum(carried_out - CASE WHEN status = 'void' THEN 0 ELSE carried_in END) AS owed
+            FROM invoices_invoice WHERE carried_out <> 0 OR carried_in <> 0 GROUP BY customer_id
+        ) invoices ON invoices.customer_id = customer.id
+        WHERE carried <> coalesce(owed, 0)
+    """
+    return select(query, moment)
+
+
+@audit(_("Subscriptions were closed for non-payment with no final warning"))
+def suspended_unwarned(moment: Moment) -> Trouble | None:
+    # The warning must be of this chase: about an invoice or a threat that was still open on that day.
+    query = """
+        SELECT customer.external_id AS name, closed.on_day AS due_on
+        FROM subscriptions_subscription s JOIN customers_customer customer ON customer.id = s.customer_id,
+        LATERAL (SELECT (s.status_changed_at AT TIME ZONE %(zone)s)::date AS on_day) closed
+        WHERE s.status IN ('suspended', 'cancelled') AND s.status_reason = 'dunning' AND NOT EXISTS (
+            SELECT FROM notifications_message letter
+            WHERE letter.customer_id = s.customer_id AND letter.kind = 'final_warning'
+                AND letter.sent_at < s.status_changed_at
+                AND (letter.named_days ->> 'suspension')::date <= closed.on_day
+                AND letter.thread IN (
+                    SELECT chase.thread FROM dunning_case chase
+                    JOIN invoices_invoice invoice ON invoice.id = chase.invoice_id
+                    WHERE chase.customer_id = s.customer_id AND chase.subscription_id = s.id
+                        AND coalesce(invoice.closed_at >= s.status_changed_at, true)
+                    UNION ALL
+                    SELECT id::text FROM dunning_threat
+                    WHERE subscription_id = s.id AND coalesce(closed_at >= s.status_changed_at, true)
+                )
+        )
+    """
+    return select(query, moment, zone=str(moment.now.tzinfo))

@@ -1,0 +1,199 @@
+"""Whether each overdue invoice got the step that its policy calls for.
+
+The policy is read again here, in SQL and on purpose apart from `dunning.calendar`: a fault there must not blind
+the watchdog too.
+"""
+
+from django.utils.translation import gettext_lazy as _
+
+from dunning.brakes import INVOICE_RELEASED, MASS_SUSPENSION
+from monitoring.watchdog.checks import Moment, Trouble, left_alone, looked_up, select_each, watch
+from payments.methods import invalid_cards
+
+# Why an invoice's charge, notice or suspension may rightly be waiting. Every such reason belongs here.
+EXCUSED = f"""
+    -- A hold counts only on a day when the step saw it, so one left behind by a dead step excuses nothing.
+    coalesce(chase.last_held_on >= %(day)s, false) OR EXISTS (
+        SELECT FROM payments_attempt attempt WHERE attempt.invoice_id = invoice.id AND (
+            attempt.state IN ('queued', 'in_doubt') OR attempt.maybe_paid
+            OR attempt.kind <> 'page' AND attempt.finished_at > %(cutoff)s
+            -- The longest wait before a refused charge is tried again, and the longest wait for a payer.
+            OR attempt.state = 'not_sent' AND attempt.finished_at > %(cutoff)s - interval '2 hours'
+            OR attempt.kind = 'page' AND attempt.created_at > %(cutoff)s - interval '1 hour'
+            -- A card whose refusal was not believed is tried again the next morning.
+            OR attempt.code IN {invalid_cards.CODES} AND attempt.finished_at > %(cutoff)s - interval '1 day'
+        )
+    ) OR EXISTS (
+        -- Money in flight for an invoice that has been closed would pay this one.
+        SELECT FROM payments_attempt attempt JOIN invoices_invoice closed ON closed.id = attempt.invoice_id
+        WHERE attempt.customer_id = invoice.customer_id AND closed.status <> 'open' AND (
+            attempt.state IN ('in_doubt', 'open') OR attempt.state <> 'succeeded' AND attempt.finished_at > %(cutoff)s
+        )
+        OFFSET 0
+    )
+"""
+
+CASE = looked_up("dunning_case", "invoice_id = invoice.id")
+SUBSCRIPTION = looked_up("subscriptions_subscription", "id = chase.subscription_id")
+
+# Most old debts are those of suspended prepaid subscriptions, which are no longer chased. They are dropped first.
+_CHASED = f"""
+    SELECT invoice.* FROM invoices_invoice invoice LEFT JOIN {CASE} chase ON true
+    WHERE invoice.status = 'open' AND invoice.is_debt AND invoice.due_date <= %(day)s AND NOT EXISTS (
+        SELECT FROM subscriptions_subscription
+        WHERE id = chase.subscription_id AND status = 'suspended' AND collection <> 'postpaid'
+            AND invoice.overdue_since IS NOT NULL
+    )
+    OFFSET 0
+"""
+
+_DEBTS = f"""
+    WITH debt AS MATERIALIZED (
+        SELECT invoice.id, invoice.number AS name, invoice.customer_id, invoice.overdue_since,
+            invoice.by_transfer, invoice.reopenings,
+            invoice.total - invoice.paid - invoice.credited - invoice.carried_out AS balance,
+            coalesce(invoice.reopened_on, invoice.due_date) AS due_date,
+            coalesce(invoice.reopened_on, invoice.due_date) + chase.days_lost AS day_zero,
+            chase.thread, chase.subscription_id, s.status, s.collection, s.access,
+            s.status IN ('trialing', 'active', 'past_due') AS running,
+            s.overdue_invoice_limit IS NOT NULL AS on_limits,
+            policy.charge_days, policy.past_due_day, policy.notice_days, policy.suspend_day,
+            policy.limited_day, policy.closed_day, policy.overdue_invoice_limit, policy.overdue_day_limit,
+            ({EXCUSED}) AS excused
+        FROM ({_CHASED}) invoice
+        LEFT JOIN {CASE} chase ON true
+        LEFT JOIN dunning_policyversion policy ON policy.id = chase.version_id
+        LEFT JOIN {SUBSCRIPTION} s ON true
+        WHERE greatest(invoice.issued_at, s.touched_at) <= %(cutoff)s AND {left_alone("invoice.customer_id")}
+            AND NOT EXISTS (SELECT FROM payments_allocation WHERE invoice_id = invoice.id AND at > %(cutoff)s)
+            AND NOT EXISTS (
+                SELECT FROM subscriptions_subscription held
+                JOIN subscriptions_period period ON period.subscription_id = held.id
+                WHERE period.invoice_id = invoice.id AND held.awaiting_release
+            )
+            AND NOT invoice.awaiting_release AND (invoice.serial IS NOT NULL OR NOT EXISTS (
+                SELECT FROM customers_timelineentry
+                WHERE customer_id = invoice.customer_id AND kind = '{INVOICE_RELEASED}' AND at > %(cutoff)s
+                OFFSET 0  -- or PostgreSQL would read the whole timeline
+            ))
+    )
+"""
+
+# The empty thread is ruled out so that the partial index on threads can be used.
+_LETTERS = "notifications_message WHERE thread = debt.thread AND thread <> ''"
+
+_MAY_SUSPEND = f"""
+    (%(working_day)s OR NOT by_transfer) AND NOT EXISTS (
+        SELECT FROM customers_stafftask
+        WHERE kind = '{MASS_SUSPENSION}' AND (closed_at IS NULL OR closed_at > %(cutoff)s)
+    )
+"""
+
+_OVER_LIMITS = """
+    SELECT min(debt.name) AS name, max(debt.overdue_since) AS due_on, debt.subscription_id,
+        bool_or(debt.by_transfer) AS by_transfer
+    FROM debt JOIN customers_customer customer ON customer.id = debt.customer_id
+    WHERE running AND on_limits AND overdue_since <= %(day)s
+    GROUP BY debt.subscription_id, customer.credit_limit
+    HAVING bool_and(suspend_day IS NULL) AND NOT bool_or(excused) AND (
+        count(*) >= max(overdue_invoice_limit) OR min(due_date) + max(overdue_day_limit) <= %(day)s
+        OR sum(balance) > customer.credit_limit
+    )
+"""
+
+_THREAT_LETTERS = """
+    dunning_threat threat JOIN notifications_message letter ON letter.thread = threat.id::text
+    WHERE threat.subscription_id = over_limits.subscription_id AND threat.closed_at IS NULL
+        AND letter.thread <> '' AND letter.status <> 'skipped'
+"""
+
+_CHARGES = """
+    SELECT name, latest.due_on
+    FROM debt
+    JOIN payments_card card ON card.customer_id = debt.customer_id AND card.removed_at IS NULL,
+    LATERAL (
+        SELECT day_zero + max(n) AS due_on FROM unnest(charge_days || 0::smallint) AS n
+        WHERE day_zero + n <= %(day)s
+    ) latest
+    WHERE running AND collection = 'card' AND reopenings = 0 AND NOT excused AND latest.due_on IS NOT NULL
+        AND card.consent_id IS NOT NULL AND card.stopped_by = ''
+        AND greatest(card.saved_at, card.retry_at) <= %(cutoff)s
+        AND NOT EXISTS (
+            SELECT FROM payments_attempt
+            WHERE invoice_id = debt.id AND kind = 'scheduled' AND state = 'declined'
+                AND (finished_at AT TIME ZONE %(zone)s)::date >= latest.due_on
+        )
+        AND NOT EXISTS (
+            SELECT FROM payments_attempt
+            WHERE subscription_id = debt.subscription_id AND scheduled_on >= %(day)s
+        )
+"""
+
+# An invoice that dunning has never seen has no policy yet. An excuse lasts only to the end of the day.
+_PAST_DUE = """
+    SELECT name, due_date + coalesce(past_due_day, 0) AS due_on FROM debt
+    WHERE due_date + coalesce(past_due_day, 0) + excused::int <= %(day)s
+        AND (overdue_since IS NULL OR status IN ('trialing', 'active'))
+"""
+
+_NOTICES = f"""
+    SELECT name, day_zero + latest.n AS due_on
+    FROM debt, LATERAL (SELECT max(n) AS n FROM unnest(notice_days) AS n WHERE day_zero + n <= %(day)s) latest
+    WHERE (running IS NOT FALSE OR collection = 'postpaid') AND NOT excused AND latest.n IS NOT NULL
+        AND NOT EXISTS (SELECT FROM {_LETTERS} AND step >= latest.n AND status <> 'skipped')
+    UNION ALL
+    SELECT name, due_on FROM ({_OVER_LIMITS}) over_limits WHERE NOT EXISTS (SELECT FROM {_THREAT_LETTERS})
+"""
+
+_SUSPENSIONS = f"""
+    SELECT name, min(greatest(day_zero + deadline.n, named.on_day)) AS due_on
+    FROM debt,
+    LATERAL (VALUES
+        ('limited', limited_day, access = 'full'),
+        ('closed', closed_day, access <> 'none'),
+        ('suspension', suspend_day, EXISTS (
+            SELECT FROM {_LETTERS} AND step = notice_days[cardinality(notice_days)] AND sent_at IS NOT NULL
+        ))
+    ) AS deadline (kind, n, ahead),
+    LATERAL (SELECT max((named_days ->> deadline.kind)::date) AS on_day FROM {_LETTERS}) named
+    WHERE running AND NOT excused AND deadline.ahead AND {_MAY_SUSPEND}
+        -- Implied by the next line, but it spares most invoices the search through their letters.
+        AND day_zero + least(limited_day, closed_day, suspend_day) <= %(day)s
+        AND day_zero + deadline.n <= %(day)s AND named.on_day <= %(day)s
+    GROUP BY name
+    UNION ALL
+    SELECT name, greatest(named.on_day, promised.on_day) FROM ({_OVER_LIMITS}) over_limits,
+    LATERAL (SELECT max((letter.named_days ->> 'suspension')::date) AS on_day FROM {_THREAT_LETTERS}) named,
+    LATERAL (
+        SELECT max((named_days ->> 'promised')::date) AS on_day FROM notifications_message
+        WHERE thread = over_limits.subscription_id::text || '/promised' AND thread <> ''
+    ) promised
+    WHERE named.on_day IS NOT NULL AND greatest(named.on_day, promised.on_day) <= %(day)s AND {_MAY_SUSPEND}
+"""
+
+
+def _missed(moment: Moment) -> dict[str, Trouble]:
+    """In one statement, since finding the debts costs more than all the questions about them."""
+    queries = {"charges": _CHARGES, "past_due": _PAST_DUE, "notices": _NOTICES, "suspensions": _SUSPENSIONS}
+    zone, working_day = str(moment.now.tzinfo), moment.calendar.is_working(moment.day)
+    return select_each(_DEBTS, queries, moment, zone=zone, working_day=working_day)
+
+
+@watch(_("Saved cards were not charged on their day"))
+def charges_missed(moment: Moment) -> Trouble | None:
+    return moment.once(_missed).get("charges")
+
+
+@watch(_("Unpaid invoices were not marked past due"))
+def past_due_missed(moment: Moment) -> Trouble | None:
+    return moment.once(_missed).get("past_due")
+
+
+@watch(_("Overdue notices were not written"))
+def notices_missed(moment: Moment) -> Trouble | None:
+    return moment.once(_missed).get("notices")
+
+
+@watch(_("Access was not closed on the day that the warning named"))
+def suspensions_missed(moment: Moment) -> Trouble | None:
+    return moment.once(_missed).get("suspensions")

@@ -1,0 +1,121 @@
+"""Whether the background work runs at all, and what waits for people."""
+
+from datetime import datetime, time, timedelta
+
+from django.db.models import Count, Min, Q
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from billing.engine.tick import BEAT
+from core import workdays
+from core.models import Controls, Heartbeat
+from core.nudges import Queue
+from customers.models import Customer, StaffTask
+from dunning.models import Case
+from monitoring.watchdog.checks import EXAMPLES, PATIENCE, Moment, Trouble, among, listing, watch
+from notifications.models import Event, Message, Webhook
+from payments.models import Attempt, ReceivedCallback
+
+BEAT_PATIENCE = timedelta(minutes=5)
+STALL = timedelta(minutes=15)
+WATCHDOG = "watchdog"
+
+
+@watch(_("Billing is paused"))
+def paused(moment: Moment) -> Trouble | None:
+    controls = Controls.load()
+    detail = ": ".join(filter(None, (controls.paused_by, controls.why_paused)))
+    return Trouble(1, controls.paused_at, detail) if controls.paused else None
+
+
+@watch(_("The scheduler has gone silent"))
+def beat_silent(moment: Moment) -> Trouble | None:
+    heard_at = Heartbeat.objects.filter(name=BEAT).values_list("ran_at", flat=True).first()
+    heard_at = heard_at or Controls.load().installed_at
+    silence = timezone.now() - heard_at
+    return Trouble(1, heard_at, age=silence) if silence > BEAT_PATIENCE else None
+
+
+@watch(_("Work is due, but none has been completed for 15 minutes"))
+def work_stalled(moment: Moment) -> Trouble | None:
+    """Due times can raise this alarm; no check takes them as proof that all is well."""
+    waiting = [
+        (Queue.GATEWAYS, Attempt.objects.all(), "due_at"),
+        (Queue.GATEWAYS, ReceivedCallback.objects.filter(state="waiting"), "received_at"),
+        (Queue.MESSAGES, Event.objects.filter(position=None), "at"),
+    ]
+    if not Controls.load().paused:
+        waiting += [
+            (Queue.CUSTOMERS, Customer.objects.all(), "next_action_at"),
+            (Queue.MESSAGES, Message.objects.all(), "due_at"),
+        ]
+    moving = set(
+        Heartbeat.objects.filter(completed_at__gt=timezone.now() - STALL).values_list("name", flat=True)
+    )
+    stalled = []
+    for queue, rows, since in waiting:
+        if queue not in moving:
+            late = rows.filter(**{f"{since}__lte": moment.now - STALL})
+            totals = late.aggregate(count=Count("pk"), oldest=Min(since))
+            stalled += [(queue, totals["count"], totals["oldest"])] if totals["count"] else []
+    if not stalled:
+        return None
+    queues, counts, oldest = zip(*stalled, strict=True)
+    return Trouble(sum(counts), min(oldest), listing(queues, 0))
+
+
+@watch(_("A background job is failing"))
+def job_failing(moment: Moment) -> Trouble | None:
+    failing = Heartbeat.objects.exclude(error="").exclude(name=WATCHDOG).order_by("name")
+    errors = [f"{job.name}: {_last_line(job.error)}" for job in failing]
+    return Trouble(len(errors), detail="; ".join(errors)) if errors else None
+
+
+@watch(_("The watchdog cannot raise the alarm"))
+def alerts_failing(moment: Moment) -> Trouble | None:
+    error = Heartbeat.objects.filter(name=WATCHDOG).values_list("error", flat=True).first()
+    return Trouble(1, detail=error) if error else None
+
+
+@watch(_("Customers are parked after an error"))
+def customers_parked(moment: Moment) -> Trouble | None:
+    parked = Customer.objects.filter(parked_count__gt=0).order_by("pk")
+    errors = [f"{one.external_id}: {_last_line(one.parked_error)}" for one in parked[:EXAMPLES]]
+    return Trouble(parked.count(), detail="; ".join(errors)) if errors else None
+
+
+@watch(_("Letters are stuck in the outbox"))
+def letters_stuck(moment: Moment) -> Trouble | None:
+    not_tried = Q(due_at__lte=moment.now - PATIENCE)
+    failing = Q(failures__gt=0) & (
+        Q(queued_at__lte=moment.cutoff) | Q(daytime_only=False, queued_at__lte=moment.now - PATIENCE)
+    )
+    held = Case.objects.filter(last_held_on__gte=moment.day - workdays.DAY).values("customer")
+    put_off_again_and_again = Q(queued_at__lte=moment.cutoff - workdays.DAY) & ~Q(customer__in=held)
+    stuck = Message.objects.filter(not_tried | failing | put_off_again_and_again, due_at__isnull=False)
+    trouble = among(stuck, since="queued_at", naming="customer__external_id")
+    if trouble and (error := stuck.exclude(note="").values_list("note", flat=True).first()):
+        return Trouble(trouble.count, trouble.oldest, f"{trouble.detail}: {error}")
+    return trouble
+
+
+@watch(_("Webhooks are not reaching the product"))
+def webhooks_stuck(moment: Moment) -> Trouble | None:
+    long_ago = moment.now - PATIENCE
+    failing = Q(due_at__isnull=False, failures__gt=0, event__at__lte=long_ago)
+    stuck = Webhook.objects.filter(Q(due_at__lte=long_ago) | failing | Q(status=Webhook.Status.FAILED))
+    return among(stuck, since="event__at", naming="endpoint__url")
+
+
+@watch(_("Billing has been waiting for staff for over a working day"))
+def staff_tasks_waiting(moment: Moment) -> Trouble | None:
+    today = moment.now.date()
+    hour = moment.now.time() if moment.calendar.is_working(today) else time()
+    a_working_day_ago = datetime.combine(moment.calendar.before(today), hour, moment.now.tzinfo)
+    waiting = StaffTask.objects.filter(closed_at=None, blocks_billing=True, opened_at__lt=a_working_day_ago)
+    oldest = waiting.select_related("customer").order_by("opened_at").first()
+    return Trouble(waiting.count(), oldest.opened_at, str(oldest)) if oldest else None
+
+
+def _last_line(traceback: str) -> str:
+    return traceback.strip().rpartition("\n")[2]

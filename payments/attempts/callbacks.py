@@ -1,0 +1,145 @@
+"""Callbacks are stored and answered at once. They only prompt us to ask the gateway; no body books money."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import F, Q, QuerySet
+
+from core.leases import unleased
+from core.nudges import Queue, nudge
+from customers.batch import Batch
+from payments import registry
+from payments.attempts import followups, order_keys
+from payments.gateways.base import Callback, ForgedCallback, Result, Subject
+from payments.models import Attempt, Card, ReceivedCallback
+
+State = ReceivedCallback.State
+
+MAX_BYTES = 256 * 1024
+# Anyone can send a callback. Past this many refused in an hour, a gateway's log only counts them.
+MOST_REFUSED_IN_AN_HOUR = 60
+REFUSED_KEPT_FOR = timedelta(days=30)
+
+_REFUSED = (State.FORGED, State.TOO_LARGE)
+_MISMATCHES = {"wrong_amount": State.WRONG_AMOUNT, "wrong_mode": State.WRONG_MODE}
+
+
+def receive(name: str, callback: Callback, now: datetime) -> bool:
+    """Store a callback for a configured gateway. Returns whether it is authentic."""
+    gateway = registry.gateway(name)
+    try:
+        hint = gateway.read_callback(callback)
+    except ForgedCallback as refusal:
+        log_refusal(name, callback, State.FORGED, str(refusal), now)
+        return False
+    received = _entry(name, callback, State.WAITING, now)
+    received.hint, received.body = asdict(hint), gateway.redact_callback(callback.body).replace("\0", "")
+    received.hint_reference = received.hint.pop("reference")
+    received.hint_payment_id = received.hint.pop("payment_id")
+    received.save(force_insert=True)
+    nudge(Queue.GATEWAYS)
+    return True
+
+
+def log_refusal(name: str, callback: Callback, state: str, note: str, now: datetime) -> None:
+    """Its body is not kept."""
+    refused = ReceivedCallback.objects.filter(gateway=name, state__in=_REFUSED)
+    recent = refused.filter(received_at__gt=now - timedelta(hours=1)).order_by("-received_at", "-pk")
+    logged = list(recent.values_list("pk", flat=True)[:MOST_REFUSED_IN_AN_HOUR])
+    if len(logged) == MOST_REFUSED_IN_AN_HOUR:
+        refused.filter(pk=logged[0]).update(more_refused=F("more_refused") + 1)
+        return
+    received = _entry(name, callback, state, now)
+    received.note = note[:300]
+    received.save(force_insert=True)
+    refused.filter(received_at__lt=now - REFUSED_KEPT_FOR).delete()
+
+
+def replay(chosen: QuerySet[ReceivedCallback]) -> int:
+    """Have authentic callbacks read again. Harmless, since each only prompts a question. Returns how many."""
+    nudge(Queue.GATEWAYS)
+    return chosen.exclude(state__in=_REFUSED).update(state=State.WAITING, note="")
+
+
+def read_waiting(now: datetime, limit: int = 200) -> int:
+    """Make what callbacks name due for a look. Returns how many callbacks were dealt with."""
+    waiting = ReceivedCallback.objects.filter(state=State.WAITING).order_by("pk")
+    with transaction.atomic():
+        batch = list(waiting.select_for_update(skip_locked=True)[:limit])
+        if not batch:
+            return 0
+        passed_on = _pass_on_refunds_and_disputes(batch, now)
+        named = _attempts_named(batch)
+        unsettled = {attempt.id for attempt in named.values() if _may_have_news(attempt)}
+        # A call in flight may bring back an answer older than the callback, which must wait for it.
+        idle = Attempt.objects.filter(unleased(), pk__in=unsettled).exclude(state=Attempt.State.SUCCEEDED)
+        prompted = set(idle.select_for_update(skip_locked=True, no_key=True).values_list("pk", flat=True))
+        Attempt.objects.filter(pk__in=prompted).update(due_at=now)
+        for received in batch:
+            received.attempt = attempt = named.get(received.id)
+            if attempt and attempt.id in unsettled:
+                received.state = State.ASKING if attempt.id in prompted else State.WAITING
+            else:
+                received.state = State.APPLIED if attempt or received.id in passed_on else State.UNKNOWN
+        read = [received for received in batch if received.state != State.WAITING]
+        ReceivedCallback.objects.bulk_update(read, ["state", "attempt"])
+    return len(read)
+
+
+def conclude(batch: Batch, answers: Mapping[UUID, Result]) -> None:
+    """Note on the callbacks that prompted these looks, by attempt, how each ended. Call it under the lock."""
+    for received in ReceivedCallback.objects.filter(state=State.ASKING, attempt__in=list(answers)).annotate(
+        owner=F("attempt__customer")
+    ):
+        assert received.attempt_id
+        account, result = batch.accounts[received.owner], answers[received.attempt_id]
+        attempt = account.get(Attempt, received.attempt_id)
+        if attempt.card_id and (text := received.hint.get("retry_at")):
+            card, retry_at = account.get(Card, attempt.card_id), datetime.fromisoformat(text)
+            card.retry_at = max(retry_at, card.retry_at or retry_at)
+        batch.collector.track(received).note = result.detail
+        if not result.outage:
+            received.state = _MISMATCHES.get(result.code, State.APPLIED)
+
+
+def _entry(name: str, callback: Callback, state: str, now: datetime) -> ReceivedCallback:
+    return ReceivedCallback(
+        gateway=name, received_at=now, state=state, sender=callback.sender, topic=callback.topic[:40]
+    )
+
+
+def _may_have_news(attempt: Attempt) -> bool:
+    return attempt.first_sent_at is not None and attempt.state != Attempt.State.SUCCEEDED
+
+
+def _pass_on_refunds_and_disputes(batch: Sequence[ReceivedCallback], now: datetime) -> set[UUID]:
+    """Returns the callbacks whose payment is booked here."""
+    groups = defaultdict(list)
+    for received in batch:
+        if (subject := Subject(received.hint["subject"])) != Subject.ORDER:
+            groups[received.gateway, subject].append(received)
+    passed_on = set()
+    for (name, subject), group in groups.items():
+        known = followups.look_again(name, [received.hint_payment_id for received in group], subject, now)
+        passed_on |= {received.id for received in group if received.hint_payment_id in known}
+    return passed_on
+
+
+def _attempts_named(batch: Sequence[ReceivedCallback]) -> dict[UUID, Attempt]:
+    keys = order_keys.attempt_ids(received.hint["key"] for received in batch)
+    references = {received.hint_reference for received in batch} - {""}
+    known = {}
+    candidates = Attempt.objects.filter(Q(pk__in=keys) | Q(reference__in=references) & ~Q(reference=""))
+    for attempt in candidates.only("state", "gateway", "reference", "first_sent_at"):
+        for name in filter(None, (str(attempt.id), attempt.reference)):
+            known[attempt.gateway, name] = attempt
+    return {
+        received.id: found
+        for received in batch
+        for name in (received.hint_reference, received.hint["key"])
+        if (found := known.get((received.gateway, name)))
+    }

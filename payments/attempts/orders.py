@@ -1,0 +1,91 @@
+"""The request that an attempt stores and a gateway receives."""
+
+from typing import Any
+
+from core import money
+from core.phrases import long_date
+from core.workdays import DAY
+from customers.batch import Account
+from invoices import ledger
+from invoices.models import Invoice
+from payments import registry
+from payments.attempts import order_keys
+from payments.gateways.base import Order, ReceiptLine
+from payments.models import Attempt
+
+# The shortest limit among the gateways, YooKassa's.
+LONGEST_DESCRIPTION = 128
+SHORTEST_SELLER_NAME = 30
+
+
+def attempts_on(account: Account, invoice: Invoice) -> list[Attempt]:
+    return [attempt for attempt in account.rows(Attempt) if attempt.invoice_id == invoice.id]
+
+
+def add_attempt(
+    account: Account,
+    invoice: Invoice | None,
+    *,
+    gateway: str,
+    description: str = "",
+    return_url: str = "",
+    hold: bool = False,
+    **fields: Any,
+) -> Attempt:
+    """An attempt for the invoice's balance, or for nothing when a card is only being saved."""
+    customer = account.customer
+    attempt = Attempt(
+        id=order_keys.new_key(customer.id),
+        gateway=gateway,
+        invoice_id=invoice.id if invoice else None,
+        amount=invoice.balance if invoice else 0,
+        created_at=account.now,
+        **fields,
+    )
+    lines = receipt_lines(account, invoice, attempt.amount) if invoice else ()
+    order = Order(
+        key=str(attempt.id),
+        amount=attempt.amount,
+        currency=customer.currency,
+        description=describe(invoice) if invoice else description,
+        customer_key=str(customer.id),
+        email=customer.email,
+        language=customer.language,
+        lines=lines,
+        callback_url=registry.callback_url(gateway),
+        return_url=return_url.replace("{attempt}", str(attempt.id)),
+        hold=hold,
+    )
+    attempt.request = {**vars(order), "lines": [vars(line) for line in lines]}
+    attempt.return_url = attempt.request.pop("return_url")
+    return account.add(attempt)
+
+
+def describe(invoice: Invoice) -> str:
+    """What the payer sees beside the charge: seller, plan and period. Names are cut to fit; the period never is."""
+    title, period = invoice.title, ""
+    if invoice.period_start and invoice.period_end:
+        days = (invoice.period_start, invoice.period_end - DAY)
+        period = ", " + " – ".join(long_date(day, invoice.language) for day in days)
+        title = title.removesuffix(period)
+    room = LONGEST_DESCRIPTION - len(period)
+    seller = _cut(invoice.seller["name"], max(room - len(f": {title}"), SHORTEST_SELLER_NAME))
+    return _cut(": ".join(filter(None, (seller, title))), room) + period
+
+
+def _cut(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+def receipt_lines(account: Account, invoice: Invoice, amount: int) -> tuple[ReceiptLine, ...]:
+    """Fiscal receipts allow no negative line and must add up to the payment, so credit, part payments and
+    unused days are spread over the positive lines."""
+    positive = [line for line in ledger.lines_of(account, invoice) if line.amount > 0]
+    whole = sum(line.amount for line in positive)
+    receipt, running, placed = [], 0, 0
+    for line in positive:
+        running += line.amount
+        if part := money.share(amount, running, whole) - placed:
+            receipt.append(ReceiptLine(line.description, part, line.vat_rate))
+            placed += part
+    return tuple(receipt)

@@ -1,0 +1,255 @@
+"""Recording what a gateway said. Success is final and outranks everything else, whatever order news comes in."""
+
+import logging
+import traceback
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from django.utils.translation import gettext_lazy as _
+
+from core import clock, money
+from core.leases import back_off
+from core.models import Row
+from core.nudges import Queue, nudge
+from core.phrases import phrase
+from core.refusals import Refusal
+from customers import staff_tasks
+from customers.batch import SYSTEM, Account
+from invoices.models import Invoice
+from notifications.outbox import publish
+from payments import settlement
+from payments.attempts import followups, in_flight
+from payments.attempts.breaker import GATEWAY_TROUBLE
+from payments.attempts.calls import FIRST_POLL, PAGE_IN_DOUBT, drop
+from payments.gateways.base import NO_TRACE, RELEASED, Advice, Decline, Outcome, Result
+from payments.methods import cards, invalid_cards
+from payments.models import Attempt, Card, Consent, Payment
+from subscriptions import holdings, lifecycle
+from subscriptions.models import Collection
+
+logger = logging.getLogger(__name__)
+
+LONG_IN_DOUBT = timedelta(minutes=30)
+
+DECLINED = phrase("payment.failed", _("A card payment of %(amount)s failed: %(decline)s."))
+NOT_SENT = phrase(
+    "charge.not_sent",
+    _("The gateway did not take a charge of %(amount)s. This is not held against the customer."),
+)
+HOLD_RELEASED = phrase(
+    "payment.released", _("%(amount)s from a payment page was not taken, and went back to the card.")
+)
+NO_TOKEN = phrase("card.no_token", _("The card was not saved: the gateway gave no token for it."))
+NO_TOKENS = phrase(
+    "gateway.no_tokens",
+    _("“%(gateway)s” gave no token for a card that a customer agreed to save. Is saving cards on there?"),
+)
+IN_DOUBT = phrase(
+    "charge.in_doubt",
+    _("It is not known whether %(amount)s was taken. Look up order %(order)s at “%(gateway)s”. %(detail)s"),
+)
+
+_FINAL_STATES = {
+    Outcome.DECLINED: Attempt.State.DECLINED,
+    Outcome.NOT_SENT: Attempt.State.NOT_SENT,
+    Outcome.EXPIRED: Attempt.State.EXPIRED,
+}
+
+
+def record(account: Account, attempt: Attempt, result: Result) -> None:
+    attempt.leased_until = None
+    if attempt.state == Attempt.State.SUCCEEDED:
+        attempt.due_at = None
+        return
+    result = checked(attempt, result)
+    attempt.reference = result.reference or attempt.reference
+    if result.outcome == Outcome.SUCCEEDED:
+        succeed(account, attempt, result)
+    elif result.outcome == Outcome.HELD:
+        _note_hold(account, attempt, result)
+    elif attempt.finished_at:
+        # Asked again after a callback: either there is still no money, or the question is yet to be answered.
+        attempt.polls += result.outage
+        attempt.due_at = _next_poll(account, attempt) if result.outage else None
+    elif result.outcome == Outcome.PREPARED:
+        attempt.due_at = account.now
+    elif result.outcome in _FINAL_STATES:
+        finish(account, attempt, _FINAL_STATES[result.outcome], result)
+        _note_failure(account, attempt, result)
+    elif attempt.state == Attempt.State.QUEUED:
+        # Only the first of two steps was tried, and that one moves no money.
+        record(account, attempt, replace(result, outcome=Outcome.NOT_SENT))
+    else:
+        _ask_again_later(account, attempt, result)
+
+
+def checked(attempt: Attempt, result: Result) -> Result:
+    """An amount that was not ordered is neither booked nor captured: it stays in doubt, for a person."""
+    if result.outcome not in (Outcome.SUCCEEDED, Outcome.HELD) or _is_for_ordered_amount(attempt, result):
+        return result
+    detail = f"The gateway reports another amount: {money.to_text(result.amount or 0)} {result.currency}."
+    return replace(result, outcome=Outcome.IN_DOUBT, code="wrong_amount", detail=detail)
+
+
+def succeed(account: Account, attempt: Attempt, result: Result) -> None:
+    """Book the result's amount with no questions asked. A gateway's own answer goes through `record`."""
+    finish(account, attempt, Attempt.State.SUCCEEDED, result)
+    _collect(account, attempt, result)
+
+
+def is_overdue(attempt: Attempt, now: datetime) -> bool:
+    """Whether its result should have been known long ago."""
+    since = attempt.expires_at or attempt.first_sent_at
+    return since is not None and now - since >= LONG_IN_DOUBT
+
+
+def log_crash(about: Row, error: Exception) -> None:
+    """An adapter's bug is logged without its message, which may quote a token or a secret."""
+    where = "".join(traceback.format_tb(error.__traceback__))
+    kind, fault = about._meta.model_name, type(error).__name__
+    ids = {name: str(pk) for name in ("customer", "invoice") if (pk := vars(about).get(f"{name}_id"))}
+    logger.error("The gateway call for %s %s raised %s\n%s", kind, about.id, fault, where, extra=ids)
+
+
+def _is_for_ordered_amount(attempt: Attempt, result: Result) -> bool:
+    currency = attempt.request["currency"]
+    return not attempt.amount or (result.amount, result.currency.upper() or currency) == (
+        attempt.amount,
+        currency,
+    )
+
+
+def finish(account: Account, attempt: Attempt, state: str, result: Result) -> None:
+    if attempt.polls:
+        staff_tasks.close_task(account, IN_DOUBT, attempt.id)
+    attempt.state, attempt.finished_at, attempt.due_at = state, account.now, None
+    attempt.code, attempt.detail, attempt.maybe_paid = result.code[:100], result.detail, False
+    attempt.decline = (result.decline or Decline.UNEXPLAINED) if state == Attempt.State.DECLINED else ""
+    in_flight.wake_holds(account)
+
+
+def _note_hold(account: Account, page: Attempt, result: Result) -> None:
+    """The next call captures or releases the money, after a last check of its own."""
+    assert page.expires_at
+    if not page.finished_at:
+        page.expires_at = min(page.expires_at, account.now)
+        _ask_again_later(account, page, result)
+        invoice = in_flight.still_owed(account, page)
+        for other in in_flight.attempts(account, invoice) if invoice else ():
+            if other.state == Attempt.State.QUEUED:
+                drop(account, other)
+    page.code = Outcome.HELD
+    if in_flight.verdict_on_hold(account, page) is not in_flight.Verdict.WAIT:
+        page.due_at = account.now
+        nudge(Queue.GATEWAYS)
+
+
+def _collect(account: Account, attempt: Attempt, result: Result) -> None:
+    standing = in_flight.standing_invoices(account, attempt) if attempt.invoice_id else []
+    if standing and (renewed := holdings.subscription_of(account, standing[0])):
+        # The customer may have cancelled and subscribed again since.
+        attempt.subscription_id = renewed.id
+    if result.card and attempt.consent_id:
+        cards.save(account, attempt.gateway, result.card, account.get(Consent, attempt.consent_id))
+        cards.use_for(account, [attempt.subscription_id])
+        if attempt.trial_plan_id:
+            _start_trial(account, attempt)
+    elif result.card:
+        # Consent was withdrawn while the page was open.
+        cards.discard(account, attempt.gateway, result.card)
+    elif attempt.consent_id and account.batch.actor == SYSTEM:
+        _note_no_token(account, attempt)
+    if attempt.invoice_id:
+        # T-Bank does not say when it took the money, but a charge is decided as it is sent.
+        paid_at = result.paid_at or attempt.expires_at or attempt.last_sent_at or account.now
+        payment = settlement.book(
+            account,
+            amount=result.amount or attempt.amount,
+            source=Payment.Source.CARD,
+            received_on=min(clock.day_of(paid_at), account.today),
+            invoices=standing or [account.get(Invoice, attempt.invoice_id)],
+            gateway=attempt.gateway,
+            external_id=result.payment_id or str(attempt.id),
+            reference=str(attempt.id),
+            fee=result.fee,
+        )
+        if is_overdue(attempt, account.now):
+            followups.look_once_booked(account, payment)
+
+
+def _note_no_token(account: Account, attempt: Attempt) -> None:
+    attempt.code = "no_token"
+    account.record(NO_TOKEN)
+    staff_tasks.raise_general_task(account.batch, NO_TOKENS, attempt.gateway, gateway=attempt.gateway)
+
+
+def _start_trial(account: Account, attempt: Attempt) -> None:
+    assert attempt.trial_plan_id
+    plan = holdings.plan(account, attempt.trial_plan_id)
+    # A second tab may have started it already; the card is worth keeping either way.
+    with suppress(Refusal):
+        if lifecycle.gets_trial(account, plan):
+            lifecycle.subscribe(account, plan, collection=Collection.CARD, quantity=attempt.trial_quantity)
+    cards.use_for(account, [s.id for s in holdings.live_subscriptions(account) if s.plan_id == plan.id])
+
+
+def _note_failure(account: Account, attempt: Attempt, result: Result) -> None:
+    if attempt.state == Attempt.State.NOT_SENT:
+        attempt.scheduled_on = None
+        if result.code == invalid_cards.DOUBTED:
+            account.record(invalid_cards.EXCUSED)
+            return
+        if not attempt.is_page:
+            account.record(NOT_SENT, amount=attempt.amount)
+        if result != PAGE_IN_DOUBT:
+            staff_tasks.raise_general_task(
+                account.batch, GATEWAY_TROUBLE, attempt.gateway, gateway=attempt.gateway, detail=result.detail
+            )
+    elif result.code == RELEASED:
+        account.record(HOLD_RELEASED, amount=attempt.amount)
+    elif result.code == "no_token":
+        _note_no_token(account, attempt)
+    elif attempt.state == Attempt.State.DECLINED and attempt.invoice_id:
+        account.record(DECLINED, amount=attempt.amount, decline=attempt.decline)
+        number = account.get(Invoice, attempt.invoice_id).number
+        failure = {"invoice": number, "amount": money.to_text(attempt.amount), "decline": attempt.decline}
+        publish(account, DECLINED, failure)
+        if attempt.card_id:
+            card = account.get(Card, attempt.card_id)
+            card.retry_at = result.retry_at
+            if Decline(attempt.decline).advice != Advice.RETRY_LATER:
+                card.stopped_by = attempt.decline
+
+
+def _ask_again_later(account: Account, attempt: Attempt, result: Result) -> None:
+    attempt.polls += 1
+    attempt.maybe_paid = attempt.is_page and result.outcome != Outcome.OPEN
+    attempt.detail = result.detail
+    attempt.code = (
+        _no_trace_code(account, attempt) if result.outcome == Outcome.NOT_FOUND else result.code[:100]
+    )
+    attempt.due_at = _next_poll(account, attempt)
+    if attempt.expires_at and account.now < attempt.expires_at:
+        attempt.due_at = min(attempt.due_at, attempt.expires_at)
+    if is_overdue(attempt, account.now):
+        staff_tasks.raise_task(
+            account,
+            IN_DOUBT,
+            attempt.id,
+            blocking=True,
+            amount=attempt.amount,
+            order=attempt.id,
+            gateway=attempt.gateway,
+            detail=result.detail,
+        )
+
+
+def _no_trace_code(account: Account, attempt: Attempt) -> str:
+    """A gateway's lists may lag behind its charges, so an empty answer counts for little at first."""
+    assert attempt.last_sent_at
+    return NO_TRACE if account.now - attempt.last_sent_at >= LONG_IN_DOUBT else Outcome.NOT_FOUND
+
+
+def _next_poll(account: Account, attempt: Attempt) -> datetime:
+    return account.now + back_off(attempt.polls, first=FIRST_POLL, longest=timedelta(hours=1))

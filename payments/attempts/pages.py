@@ -1,0 +1,211 @@
+"""Sending a customer to a gateway's own page, to pay or to save a card."""
+
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from django.utils import translation
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from core.copy_guard import is_copy
+from core.leases import unleased
+from core.refusals import Refusal
+from customers import locking
+from customers.batch import CUSTOMER, Account
+from customers.seller import load_seller_details
+from invoices.models import Invoice
+from payments import registry
+from payments.attempts import breaker, calls, dispatch, in_flight, orders, outcomes
+from payments.gateways.base import Outcome, Purpose, Result
+from payments.models import Attempt, Consent
+from subscriptions import holdings, lifecycle
+from subscriptions.models import Plan
+
+LIFETIME = timedelta(hours=1)
+FIRST_POLL = timedelta(minutes=3)
+# An older page is not offered again: it might close while the payer is typing.
+REUSABLE_FOR = timedelta(minutes=40)
+MOST_IN_AN_HOUR = 10
+
+
+class NothingToPay(Refusal):
+    code = "invoice_closed"
+    message = _("There is nothing to pay on this invoice.")
+
+
+class ChargeUnderWay(Refusal):
+    code = "charge_under_way"
+    message = _("A payment for this invoice is already being processed. Please check again in a few minutes.")
+
+
+class GatewayUnavailable(Refusal):
+    code = "gateway_unavailable"
+    message = _("Card payments are not available right now. Nothing was charged; please try again later.")
+
+
+class TooManyTries(Refusal):
+    code = "too_many_tries"
+    message = _("Too many tries. Please wait an hour before trying again.")
+
+
+def open_page(
+    customer_id: UUID,
+    *,
+    now: datetime,
+    return_url: str,
+    invoice_id: UUID | None = None,
+    consent: Consent | None = None,
+    trial: tuple[Plan, int] | None = None,
+) -> str:
+    """The address of a page that pays the invoice, keeps the card if there is `consent` (unsaved), or both.
+
+    `{attempt}` in `return_url` becomes the attempt's id. `trial` is a plan and seats to start once the card is
+    verified. An earlier page for the invoice is shut first; if it stays payable, the address is that page's.
+    Call it outside any transaction.
+    """
+    purpose = Purpose.SAVE if invoice_id is None else Purpose.PAY_AND_SAVE if consent else Purpose.PAY
+    with locking.locked(customer_id, now=now, actor=CUSTOMER) as account:
+        if trial:
+            # The card must be saved at a gateway that can charge it for this plan.
+            lifecycle.take_currency(account, trial[0])
+        invoice = _payable(account, invoice_id)
+        if page := _already_open(account, invoice, purpose, trial):
+            return _lead_back(account, page, consent)
+        # A request that will be refused must not cost the customer the page that they have.
+        _gateway_for_new_page(account)
+        closings = [
+            calls.ask_about_page(account, page, registry.gateway_or_stand_in(page.gateway), close=True)
+            for page in _earlier_pages(account, invoice)
+        ]
+    dispatch.ask_at_once(closings)
+    for closing in closings:
+        _finish_hold(closing.attempt)
+
+    with locking.locked(customer_id, now=now, actor=CUSTOMER) as account:
+        invoice = _payable(account, invoice_id)
+        for page in filter(in_flight.can_take_money, _earlier_pages(account, invoice)):
+            # It was not shut, so it stays the one way to pay.
+            if not (_is_in_time(account, page) and in_flight.still_owed(account, page) == invoice):
+                raise ChargeUnderWay
+            return _lead_back(account, page, consent)
+        attempt = _add_page(account, invoice, purpose, return_url)
+        attempt.consent_id = account.add(consent).id if consent else None
+        if trial:
+            attempt.trial_plan_id, attempt.trial_quantity = trial[0].id, trial[1]
+
+    try:
+        result = registry.gateway(attempt.gateway).open_page(attempt.order, purpose, now + LIFETIME)
+    except Exception as error:
+        outcomes.log_crash(attempt, error)
+        result = Result(Outcome.NOT_SENT, detail=f"The adapter raised {type(error).__name__}.")
+
+    breaker.note_answers(attempt.gateway, [result], now)
+    with locking.locked(customer_id, now=now, actor=CUSTOMER) as account:
+        attempt = account.get(Attempt, attempt.id)
+        if attempt.finished_at:
+            # A charge or another page took its place while the gateway was answering.
+            raise ChargeUnderWay
+        if result.outcome == Outcome.OPEN:
+            attempt.url, attempt.reference = result.url, result.reference
+            return result.url
+        outcomes.record(account, attempt, Result(Outcome.NOT_SENT, code=result.code, detail=result.detail))
+    raise GatewayUnavailable
+
+
+def ask_now(attempt: Attempt, now: datetime) -> None:
+    """Ask the gateway about an attempt without waiting for a worker, as when the payer has just come back."""
+    if attempt.state == Attempt.State.QUEUED:
+        for page in Attempt.objects.filter(customer=attempt.customer_id, state=Attempt.State.OPEN):
+            ask_now(page, now)
+    this = Attempt.objects.filter(pk=attempt.pk)
+    if this.filter(unleased(), due_at__isnull=False).update(due_at=now):
+        dispatch.work_on(attempt.gateway, this)
+        _finish_hold(attempt)
+
+
+def _finish_hold(page: Attempt) -> None:
+    """Money that turns out to be held takes a second call, to capture or release it."""
+    if in_flight.only_holds(page):
+        dispatch.work_on(page.gateway, Attempt.objects.filter(pk=page.pk, code=Outcome.HELD))
+
+
+def _payable(account: Account, invoice_id: UUID | None) -> Invoice | None:
+    invoice = account.get(Invoice, invoice_id) if invoice_id else None
+    if invoice and not invoice.is_open:
+        raise NothingToPay
+    if invoice and in_flight.charge_under_way(account, invoice):
+        raise ChargeUnderWay
+    return invoice
+
+
+def _earlier_pages(account: Account, invoice: Invoice | None) -> list[Attempt]:
+    """Those that the customer was sent to. One that is still being opened, as on a double click, is given up."""
+    pages = in_flight.open_pages(account, invoice) if invoice else []
+    for page in pages:
+        if not page.url:
+            calls.abandon_page(account, page)
+    return [page for page in pages if page.url]
+
+
+def _is_in_time(account: Account, page: Attempt) -> bool:
+    return page.state == Attempt.State.OPEN and page.expires_at is not None and account.now < page.expires_at
+
+
+def _lead_back(account: Account, page: Attempt, consent: Consent | None) -> str:
+    """What the customer has just said about keeping the card replaces what they said before."""
+    if page.purpose != Purpose.PAY:
+        page.consent_id = account.add(consent).id if consent else None
+    return page.url
+
+
+def _already_open(
+    account: Account, invoice: Invoice | None, purpose: Purpose, trial: tuple[Plan, int] | None
+) -> Attempt | None:
+    wanted = (invoice.id, invoice.balance) if invoice else (None, 0)
+    wanted_trial = (trial[0].id, trial[1]) if trial else (None, 1)
+    for page in account.rows(Attempt):
+        same = (page.invoice_id, page.amount) == wanted and (
+            page.trial_plan_id,
+            page.trial_quantity,
+        ) == wanted_trial
+        fresh = page.url and _is_in_time(account, page) and account.now - page.created_at < REUSABLE_FOR
+        if same and fresh and page.purpose == purpose and (page.consent_id or purpose == Purpose.PAY):
+            return page
+    return None
+
+
+def _gateway_for_new_page(account: Account) -> str:
+    gateway = registry.name_for(account.customer.currency, avoiding=breaker.troubled(account))
+    if gateway is None or is_copy():
+        raise GatewayUnavailable
+    recent = Attempt.objects.filter(
+        customer=account.customer, kind=Attempt.Kind.PAGE, created_at__gt=account.now - timedelta(hours=1)
+    )
+    if recent.count() >= MOST_IN_AN_HOUR:
+        raise TooManyTries
+    return gateway
+
+
+def _add_page(account: Account, invoice: Invoice | None, purpose: Purpose, return_url: str) -> Attempt:
+    gateway = _gateway_for_new_page(account)
+    subscription = holdings.subscription_of(account, invoice) if invoice else None
+    with translation.override(account.customer.language):
+        description = gettext("Saving a card: %(seller)s") % {
+            "seller": account.batch.shared(load_seller_details)["name"]
+        }
+    return orders.add_attempt(
+        account,
+        invoice,
+        gateway=gateway,
+        description=description,
+        return_url=return_url,
+        hold=invoice is not None and not registry.gateway(gateway).shuts_pages,
+        kind=Attempt.Kind.PAGE,
+        state=Attempt.State.OPEN,
+        purpose=purpose,
+        subscription_id=subscription.id if subscription else None,
+        first_sent_at=account.now,
+        last_sent_at=account.now,
+        expires_at=account.now + LIFETIME,
+        due_at=account.now + FIRST_POLL,
+    )

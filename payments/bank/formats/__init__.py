@@ -1,0 +1,1 @@
+"""Reading bank statements, in plain Python. An exchange file and the bank's API both give a `Statement`."""

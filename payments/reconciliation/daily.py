@@ -1,0 +1,200 @@
+"""Reconciling with a gateway: money that it has and we lack, and the reverse."""
+
+from collections.abc import Collection, Iterator, Sequence
+from datetime import date, datetime, time, timedelta
+from functools import partial
+from itertools import chain
+from typing import TypeVar
+
+from django.conf import settings
+from django.db.models import Q
+from django.utils import timezone
+
+from core.slots import take_slots
+from core.workdays import DAY
+from customers import locking
+from customers.batch import SYSTEM
+from payments import registry
+from payments.attempts import dispatch, followups, order_keys, outcomes, throttle
+from payments.gateways.base import Gateway, GatewayError, Outcome, Result, Subject
+from payments.gateways.records import TakenPayment
+from payments.models import Attempt, Difference, GatewayState, ImportedCharge, Payment
+from payments.reconciliation import differences
+from payments.reconciliation.differences import card_payments
+
+# By then a gateway's lists have caught up with yesterday, and the day's charges have not begun.
+RUNS_FROM = time(3)
+RETRY_AFTER = timedelta(minutes=15)
+# A gateway may date a payment by when it was begun, so its books are read this much further on both sides.
+OVERLAP = DAY
+LONGEST_STRETCH = timedelta(days=7)
+
+Kind = Difference.Kind
+T = TypeVar("T")
+# What was found, as "seen", "booked" or a kind of difference, with the payment's id. Stretches overlap, so it is a set.
+Tally = set[tuple[str, str]]
+
+
+def is_possible(gateway: Gateway) -> bool:
+    return gateway.lists_payments or gateway.finds_payments
+
+
+def compare_daily(now: datetime) -> int:
+    """The chore: each day once it is over, and any that were missed. Returns how many stretches it compared."""
+    until = now.date() if now.time() >= RUNS_FROM else now.date() - DAY
+    states, compared = GatewayState.objects.in_bulk(), 0
+    for name in registry.names():
+        state = states.get(name) or GatewayState(name=name)
+        failed_lately = state.comparison_error and state.compared_at and now - state.compared_at < RETRY_AFTER
+        if failed_lately or not is_possible(registry.gateway(name)):
+            continue
+        # Only a sandbox's clock goes back.
+        is_on_record = state.compared_until and state.compared_until <= now.date()
+        first = state.compared_until if state.compared_until and is_on_record else until - DAY
+        for start, end in stretches(first, until):
+            try:
+                for day in _days_booked_late(name, start, end):
+                    compare(name, day, day + DAY, now)
+                compare(name, start, end, now)
+            except GatewayError as error:
+                _note(name, compared_until=start, compared_at=now, comparison_error=str(error))
+                break
+            _note(name, compared_until=end, compared_at=now, comparison_error="")
+            compared += 1
+    return compared
+
+
+def stretches(start: date, end: date) -> list[tuple[date, date]]:
+    starts = (start + timedelta(days=n) for n in range(0, (end - start).days, LONGEST_STRETCH.days))
+    return [(first, min(first + LONGEST_STRETCH, end)) for first in starts]
+
+
+def compare(name: str, start: date, end: date, now: datetime, *, dry_run: bool = False) -> Tally:
+    """Compare the days `[start, end)`, book what belongs to our own orders, and queue the rest for staff.
+
+    Raises `GatewayError` before it has changed anything. Harmless to repeat.
+    """
+    # Ours are read first: a payment booked meanwhile must not look as if the gateway lacked it.
+    ours = list(card_payments(name).filter(received_on__gte=start, received_on__lt=end))
+    if not registry.gateway(name).lists_payments:
+        # It can be asked only by the order's key, which anonymising erases.
+        ours = [payment for payment in ours if payment.reference]
+    taken, refunded = read_gateway(name, start, end, ours)
+    booked, found = take_in(name, taken, now, dry_run=dry_run)
+    seen = {each.payment_id for each in taken}
+    lacking = (payment for payment in ours if payment.external_id not in seen)
+    found += [differences.of_payment(Kind.MISSING, p, now) for p in lacking if p.returned < p.amount]
+    if not dry_run:
+        differences.queue(name, found, seen, now)
+        followups.look_again(name, refunded, Subject.REFUND, now)
+    return {
+        *(("seen", payment_id) for payment_id in seen),
+        *(("booked", payment_id) for payment_id in booked),
+        *((each.kind, each.external_id) for each in differences.unsettled(name, found)),
+    }
+
+
+def read_gateway(
+    name: str, start: date, end: date, ours: Sequence[Payment] = (), more_keys: Collection[str] = ()
+) -> tuple[list[TakenPayment], set[str]]:
+    """The money that it took around those days, and the ids of payments that it refunded."""
+    gateway = registry.gateway(name)
+    since, until = _midnight(start) - OVERLAP, _midnight(end) + OVERLAP
+    if gateway.lists_payments:
+        return gateway.list_payments(since, until), gateway.list_refunded_payments(since, until)
+    # A paid order is checked once, on the day of its payment.
+    unpaid = Q(created_at__gte=since, created_at__lt=until) & ~Q(state=Attempt.State.SUCCEEDED)
+    reached = Q(first_sent_at__isnull=False) | Q(due_at__isnull=False)
+    attempts = Attempt.objects.filter(unpaid, reached, gateway=name, amount__gt=0)
+    keys = {*map(str, attempts.values_list("pk", flat=True)), *(p.reference for p in ours), *more_keys} - {""}
+    taken = _find_one_by_one(name, gateway, sorted(keys))
+    return taken, {each.payment_id for each in taken if each.amount is None}
+
+
+def take_in(
+    name: str, taken: Sequence[TakenPayment], now: datetime, *, dry_run: bool = False
+) -> tuple[list[str], list[Difference]]:
+    """Book what pays an attempt of ours. Returns their ids, and the differences among the rest."""
+    booked_now, found = [], []
+    for group in _groups(list({each.payment_id: each for each in taken}.values())):
+        payments = card_payments(name).filter(external_id__in=[each.payment_id for each in group])
+        booked = {payment.external_id: payment for payment in payments}
+        keys = order_keys.attempt_ids(each.key for each in group if each.payment_id not in booked)
+        attempts = {str(attempt.id): attempt for attempt in Attempt.objects.filter(gateway=name, pk__in=keys)}
+        imported = ImportedCharge.objects.filter(
+            gateway=name, external_id__in=[each.payment_id for each in group]
+        )
+        from_history = set(imported.values_list("external_id", flat=True))
+        for each in group:
+            if each.payment_id in from_history:
+                continue
+            payment, attempt = booked.get(each.payment_id), attempts.get(each.key)
+            if each.receipt_failed:
+                found.append(differences.of_taken(Kind.RECEIPT, name, each, now, payment or attempt))
+            if payment:
+                if (each.amount or payment.amount, each.currency) != (payment.amount, payment.currency):
+                    found.append(differences.of_taken(Kind.AMOUNT, name, each, now, payment))
+            elif attempt and not attempt.amount and attempt.state == Attempt.State.SUCCEEDED:
+                continue  # the rouble that checked a card, which the adapter has given back
+            elif attempt and _pays(each, attempt) and (dry_run or _book(attempt, each, now)):
+                booked_now.append(each.payment_id)
+            else:
+                found.append(differences.of_taken(Kind.UNBOOKED, name, each, now, attempt))
+    differences.name_customers(found)
+    return booked_now, found
+
+
+def _days_booked_late(name: str, start: date, end: date) -> list[date]:
+    """Earlier days to which staff added a payment in `[start, end)`: their word is checked like any other."""
+    added = card_payments(name).filter(booked_at__gte=_midnight(start), booked_at__lt=_midnight(end))
+    by_hand = added.filter(received_on__lt=start).exclude(booked_by=SYSTEM)
+    return sorted(set(by_hand.values_list("received_on", flat=True)))
+
+
+def _pays(taken: TakenPayment, attempt: Attempt) -> bool:
+    ordered = (attempt.amount, attempt.request["currency"])
+    return attempt.state != Attempt.State.SUCCEEDED and (taken.amount, taken.currency) == ordered
+
+
+def _book(attempt: Attempt, taken: TakenPayment, now: datetime) -> bool:
+    """Returns whether this payment is now in our books: the order may have been paid twice."""
+    if attempt.consent_id:
+        # Only the page's own record holds the card.
+        dispatch.ask_now(attempt, now)
+    result = Result(
+        Outcome.SUCCEEDED,
+        payment_id=taken.payment_id,
+        amount=taken.amount,
+        currency=taken.currency,
+        fee=taken.fee,
+        paid_at=taken.paid_at,
+    )
+    with locking.locked(attempt.customer_id, now=now, actor=SYSTEM) as account:
+        outcomes.record(account, account.get(Attempt, attempt.id), result)
+    return card_payments(attempt.gateway).filter(external_id=taken.payment_id).exists()
+
+
+def _find_one_by_one(name: str, gateway: Gateway, keys: Sequence[str]) -> list[TakenPayment]:
+    taken: list[TakenPayment] = []
+    limits = gateway.limits
+    for group in _groups(keys):
+        # Half of the slots stay free for charges.
+        with take_slots(
+            f"gateway {name}", limits.concurrent_calls, -(-limits.concurrent_calls // 2)
+        ) as slots:
+            calls = [partial(gateway.find_payments, key) for key in group]
+            taken += chain.from_iterable(throttle.run(limits, max(slots, 1), calls))
+    return taken
+
+
+def _groups(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    size = settings.BILLING_BATCH_SIZE
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def _midnight(day: date) -> datetime:
+    return datetime.combine(day, time(), timezone.get_default_timezone())
+
+
+def _note(name: str, **fields: object) -> None:
+    GatewayState.objects.update_or_create(name=name, defaults=fields)

@@ -1,0 +1,128 @@
+"""After a backup is restored: book what the gateways took since it was made, before anything is charged again.
+
+The invoice that such a payment paid may be gone too. The money then waits as credit, and pays that invoice,
+with no charge, when billing issues it again.
+"""
+
+from collections import Counter
+from collections.abc import Collection
+from datetime import date, datetime, timedelta
+
+from django.db import transaction
+from django.db.models import F
+from django.utils.translation import gettext_lazy as _
+
+from core import clock
+from core.models import Controls
+from core.phrases import phrase
+from core.refusals import Refusal
+from core.workdays import DAY
+from customers import staff_tasks
+from customers.batch import Account, Batch
+from customers.models import StaffTask
+from invoices.models import Numbered
+from notifications import feed
+from payments import registry, settlement
+from payments.attempts import followups
+from payments.gateways.base import Subject
+from payments.gateways.remote import CARD_CHECK_AMOUNT
+from payments.models import Difference, GatewayState, Payment, Refund
+from payments.reconciliation import daily, differences
+from subscriptions import holdings
+
+ACTOR = "after_restore"
+# A renewal is invoiced, and so can be paid, up to about this long ahead.
+RENEWAL_LEAD = timedelta(days=10)
+
+UNCHECKED = phrase(
+    "restore.unchecked",
+    _("A backup was restored. Billing stays paused until `after_restore` has checked “%(gateway)s”."),
+)
+
+
+class Unfinished(Refusal):
+    code = "restore_unfinished"
+    message = _("Payments made since the backup are not all booked yet. Finish `after_restore` first.")
+
+
+def hold_billing(now: datetime) -> None:
+    """Pause, and keep the pause from being lifted until each gateway is marked as checked. Safe to repeat."""
+    with transaction.atomic():
+        Controls.objects.filter(paused_at=None).update(
+            paused_at=now, paused_by=ACTOR, pause_reason="A backup was restored."
+        )
+        _doubt_queued_refunds(now)
+        feed.skip_lost_positions()
+        for document in Numbered.__subclasses__():
+            document.skip_lost_numbers()
+        unchecked = StaffTask.objects.filter(kind=UNCHECKED, closed_at=None)
+        unchecked.exclude(about__in=registry.names()).update(closed_at=now, closed_by=ACTOR)
+        batch = Batch([], now=now, actor=ACTOR)
+        for name in registry.names():
+            staff_tasks.raise_general_task(batch, UNCHECKED, name, blocking=True, gateway=name)
+        batch.collector.flush()
+
+
+def _doubt_queued_refunds(now: datetime) -> None:
+    """They may have been sent after the backup, with keys that the gateway has since forgotten: ask first.
+
+    A repeat doubts newer ones too, since a snapshot rolled back again looks just like a repeat.
+    """
+    Refund.objects.filter(state=Refund.State.QUEUED).update(
+        state=Refund.State.IN_DOUBT, first_sent_at=F("created_at"), last_sent_at=now
+    )
+
+
+def mark_checked(name: str, now: datetime) -> None:
+    staff_tasks.close_general_task(UNCHECKED, name, now=now, actor=ACTOR)
+
+
+def require_finished() -> None:
+    if StaffTask.objects.filter(kind=UNCHECKED, closed_at=None).exists():
+        raise Unfinished
+
+
+def first_day_in_doubt(name: str, now: datetime) -> date:
+    """Whatever the gateway took before this day was booked, or shown to staff, by the time of the backup."""
+    state = GatewayState.objects.filter(name=name).first()
+    reconciled = state.compared_until if state else None
+    return min(reconciled or clock.day_of(Controls.load().installed_at), now.date())
+
+
+def catch_up(name: str, since: date, now: datetime, keys: Collection[str] = ()) -> Counter[str]:
+    """Book one gateway's payments from that day on. A gateway with no lists needs the orders' `keys`.
+
+    Returns how many were "seen", "booked" and "left" for staff. Raises `GatewayError`. Harmless to repeat.
+    """
+    taken, refunded = daily.read_gateway(name, since, now.date() + DAY, more_keys=keys)
+    booked, found = daily.take_in(name, taken, now)
+    tally = Counter({"seen": len(taken), "booked": len(booked)})
+    differences.queue(name, found, (), now)
+    lost = Difference.objects.filter(
+        gateway=name,
+        state=Difference.State.WAITING,
+        kind=Difference.Kind.UNBOOKED,
+        attempt=None,
+        customer__isnull=False,
+        amount__isnull=False,
+    )
+    for difference in lost.select_related("customer").order_by("paid_on", "order_key"):
+        assert difference.customer
+        assert difference.amount
+        # The rouble that checked a card was given back, and is no payment.
+        if difference.currency == difference.customer.currency and difference.amount > CARD_CHECK_AMOUNT:
+            with settlement.acting_on(difference.customer.id, now=now, actor=ACTOR) as account:
+                differences.book(account, difference, difference.amount)
+                _keep_for_renewal(account)
+            tally["booked"] += 1
+    followups.look_again(name, refunded, Subject.REFUND, now)
+    tally["left"] = Difference.objects.filter(gateway=name, state=Difference.State.WAITING).count()
+    return tally
+
+
+def _keep_for_renewal(account: Account) -> None:
+    """Staff are asked about surplus money, but must not be led to refund what a renewal is about to use."""
+    live = holdings.live_subscriptions(account)
+    if any(subscription.billed_until <= account.today + RENEWAL_LEAD for subscription in live):
+        for payment in account.batch.collector.added(Payment):
+            staff_tasks.close_task(account, settlement.SURPLUS, payment.id)
