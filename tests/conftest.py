@@ -9,7 +9,7 @@ from tests.support.cores import sharing_a_core
 pytest.register_assert_rewrite("tests.story")
 pytest_plugins = [
     f"tests.support.{name}"
-    for name in ("api", "browser", "clock", "fakes", "import_files", "staff", "till", "watchdog")
+    for name in ("api", "browser", "clock", "fakes", "import_files", "migrated", "staff", "till", "watchdog")
 ]
 LONG = ("tests/chaos/", "tests/histories/", "tests/launcher/", "tests/gateways/engine/", "tests/watchdog/")
 
