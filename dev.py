@@ -28,7 +28,6 @@ ROOT = Path(__file__).resolve().parent
 # project itself is never installed there.
 VENV = (ROOT / ".venv").resolve()
 PYTHON = str(VENV / "bin" / "python")
-TRANSLATIONS = [PYTHON, "-m", "billing_project.translations"]
 # One process more than there are cores, since each waits for servers at times. Each takes a database of Redis.
 IN_PARALLEL = [
     f"--numprocesses={min((os.cpu_count() or 1) + 1, 8)}",
@@ -41,7 +40,7 @@ CHECKS = {
     "types": [PYTHON, "-m", "mypy"],
     "imports": [str(VENV / "bin" / "lint-imports")],
     "migrations": [PYTHON, "manage.py", "makemigrations", "--check", "--dry-run", "--no-input"],
-    "translations": [*TRANSLATIONS, "check"],
+    "translations": [PYTHON, "-m", "billing_project.translations", "check"],
 }
 
 
@@ -88,7 +87,8 @@ def must_run(command: list[str], complaint: str) -> None:
 
 
 def compile_translations() -> None:
-    must_run([*TRANSLATIONS, "compile"], "Could not compile the translations.")
+    command = [PYTHON, "-m", "babel.messages.frontend", "--quiet", "compile", "-D", "django", "-d", "locale"]
+    must_run(command, "Could not compile the translations.")
 
 
 def up(arguments: list[str]) -> int:

@@ -1,8 +1,10 @@
-import gettext
+import re
 
 import pytest
+from babel.messages.pofile import PoFileError, read_po
 
 from billing_project import translations
+from billing_project.translations import CATALOGUE
 
 DAYS = """
 msgid "one day"
@@ -16,7 +18,7 @@ msgstr[2] "%(n)s дней"
 @pytest.fixture
 def project(tmp_path):
     def write(files):
-        for name, content in {"app/__init__.py": "", **files}.items():
+        for name, content in {"app/__init__.py": "", CATALOGUE: "", **files}.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(content, "utf-8")
         return tmp_path
@@ -24,28 +26,16 @@ def project(tmp_path):
     return write
 
 
-def test_catalogues_merge_into_one_file_with_russian_plurals_and_contexts(project):
+def entries(root):
+    with (root / CATALOGUE).open("rb") as source:
+        return [entry for entry in read_po(source) if entry.id]
+
+
+def test_an_update_adds_all_missing_text_in_order_and_passes_once_filled_in(project):
     root = project(
         {
-            "locale/ru/one.po": DAYS,
-            "locale/ru/two.po": 'msgctxt "invoice"\nmsgid "Open"\nmsgstr "Ждёт оплаты"\n\n'
-            '#, fuzzy\nmsgid "Guess"\nmsgstr "Догадка"\n',
-        }
-    )
-    with translations.compile_catalogues(root).open("rb") as compiled:
-        russian = gettext.GNUTranslations(compiled)
-
-    days = [russian.ngettext("one day", "%(n)s days", n) % {"n": n} for n in (1, 3, 11, 21)]
-    assert days == ["1 день", "3 дня", "11 дней", "21 день"]
-    assert russian.pgettext("invoice", "Open") == "Ждёт оплаты"
-    assert [russian.gettext("Open"), russian.gettext("Guess")] == ["Open", "Guess"]
-
-
-def test_missing_entries_are_printed_as_a_catalogue_that_passes_once_filled_in(project, capsys):
-    root = project(
-        {
-            "app/views.py": "from django.utils.translation import gettext_lazy as lazy\n"
-            'lazy("Say \\"hi\\"\\n" "twice")\n'
+            "app/views.py": "from django.utils.translation import gettext_lazy\n"
+            'gettext_lazy("Say \\"hi\\"\\n" "twice")\n'
             "f\"{_('Inside')}\"\n"
             'translation.npgettext_lazy("cart", "item", "items", "count")\n'
             "_(variable)\n",
@@ -56,51 +46,73 @@ def test_missing_entries_are_printed_as_a_catalogue_that_passes_once_filled_in(p
             "tests/__init__.py": '_("Only in a test")',
         }
     )
-    assert translations.main(["check"], root) == 1
-    printed = capsys.readouterr().out
-    assert [line for line in printed.splitlines() if line.startswith(("msgid", "msgctxt"))] == [
-        *['msgctxt "door"', 'msgid "Open"', 'msgid "None"', 'msgid "seat"', 'msgid_plural "seats"'],
-        *['msgid "Say \\"hi\\"\\ntwice"', 'msgid "Inside"'],
-        *['msgctxt "cart"', 'msgid "item"', 'msgid_plural "items"', 'msgid "Pay now"'],
+    assert 'missing: "Pay now"' in translations.main(["check"], root)
+    assert 'not translated: "Pay now"' in translations.main(["update"], root)
+    assert [(entry.context, entry.id, entry.locations) for entry in entries(root)] == [
+        (None, "Inside", []),
+        (None, "None", []),
+        ("door", "Open", []),
+        (None, "Pay now", []),
+        (None, 'Say "hi"\ntwice', []),
+        ("cart", ("item", "items"), []),
+        (None, ("seat", "seats"), []),
     ]
-    assert '#: templates/letter.txt\nmsgid "Pay now"' in printed
 
-    project({"locale/ru/app.po": printed.replace(' ""', ' "Перевод"')})
-    assert translations.main(["check"], root) == 0
+    header, _, body = (root / CATALOGUE).read_text("utf-8").partition("\n\n")
+    filled = re.sub(r'(msgstr\S*) ""', r'\1 "Перевод"', body)
+    (root / CATALOGUE).write_text(f"{header}\n\n{filled}", "utf-8")
+    assert translations.main(["check"], root) is None
 
 
 @pytest.mark.parametrize(
     ("code", "catalogue", "complaint"),
     [
-        ('_("Pay")', 'msgid "Pay"\nmsgstr ""', "no Russian translation"),
+        ('_("Pay")', 'msgid "Pay"\nmsgstr ""', "not translated"),
         ('_("Pay")', '#, fuzzy\nmsgid "Pay"\nmsgstr "Оплатить"', "fuzzy"),
-        ("", 'msgid "Pay"\nmsgstr "Оплатить"', "no longer used"),
-        ('_("Pay")', 'msgid "Pay"\nmsgstr "Оплатить"\n\n' * 2, "already defined"),
+        ("", 'msgid "Pay"\nmsgstr "Оплатить"', "unused"),
         ('_("Pay %(sum)s")', 'msgid "Pay %(sum)s"\nmsgstr "Оплатить %(summa)s"', "placeholders"),
         ('_("Pay {sum}")', 'msgid "Pay {sum}"\nmsgstr "Оплатить"', "placeholders"),
         ('_("%s of %d")', 'msgid "%s of %d"\nmsgstr "%d из %s"', "placeholders"),
         ('_("VAT %(n)s%%")', 'msgid "VAT %(n)s%%"\nmsgstr "НДС %(n)s%"', "doubled"),
         ('ngettext("one day", "%(n)s days", n)', DAYS.replace("%(n)s день", "день"), "placeholders"),
-        ('ngettext("one day", "%(n)s days", n)', DAYS.partition("msgstr[2]")[0], "no Russian translation"),
-        ('ngettext("day", "days", n)', 'msgid "day"\nmsgstr "день"', "plural"),
+        ('ngettext("one day", "%(n)s days", n)', DAYS.partition("msgstr[2]")[0], "not translated"),
+        ('ngettext("day", "days", n)', 'msgid "day"\nmsgstr "день"', "missing"),
     ],
 )
-def test_a_faulty_entry_is_named_with_its_catalogue(project, code, catalogue, complaint):
-    [problem] = translations.find_problems(project({"app/views.py": code, "locale/ru/app.po": catalogue}))
-    assert "locale/ru/app.po" in problem
-    assert complaint in problem
+def test_a_faulty_entry_is_named(project, code, catalogue, complaint):
+    root = project({"app/views.py": code, CATALOGUE: catalogue})
+    assert complaint in translations.find_problems(root)[0]
 
 
-def test_the_theme_catalogue_may_hold_unused_text_but_may_not_repeat_another(project):
-    search = 'msgid "Search"\nmsgstr "Поиск"\n'
-    assert translations.find_problems(project({"locale/ru/unfold.po": search})) == []
+def test_an_entry_repeated_by_a_merge_fails_the_check_until_an_update(project):
+    pay = 'msgid "Pay"\nmsgstr "Оплатить"\n\n'
+    root = project({"app/views.py": '_("Pay")', CATALOGUE: pay})
+    assert translations.main(["update"], root) is None
+    with (root / CATALOGUE).open("a", encoding="utf-8") as catalogue:
+        catalogue.write(pay)
 
-    root = project({"app/admin.py": '_("Search")', "locale/ru/admin.po": search})
-    assert translations.find_problems(root) == [
-        '# locale/ru/unfold.po: "Search": already defined in locale/ru/admin.po'
-    ]
+    assert "repeated" in translations.main(["check"], root)
+    assert translations.main(["update"], root) is None
 
 
-def test_a_catalogue_with_broken_syntax_is_named(project):
-    root = project({"locale/ru/app.po": 'msgid "Pay"\nmsgtsr "Оплатить"\n'})
-    assert translations.main(["compile"], root).startswith("locale/ru/app.po: ")
+def test_an_update_drops_unused_text_but_keeps_the_themes_and_marks_reworded_text(project):
+    catalogue = (
+        '# django-unfold\nmsgid "Search"\nmsgstr "Поиск"\n\n'
+        'msgid "Gone"\nmsgstr "Нет"\n\n'
+        'msgid "Pay the invoice"\nmsgstr "Оплатить счёт"\n'
+    )
+    root = project({"app/views.py": '_("Pay this invoice")', CATALOGUE: catalogue})
+    for _again in range(2):
+        translations.update(root)
+        assert [(entry.id, entry.string, entry.fuzzy) for entry in entries(root)] == [
+            ("Pay this invoice", "Оплатить счёт", True),
+            ("Search", "Поиск", False),
+        ]
+
+
+def test_a_catalogue_with_broken_syntax_is_not_rewritten(project):
+    broken = 'msgid "Pay"\nmsgtsr "Оплатить"\n'
+    root = project({CATALOGUE: broken})
+    with pytest.raises(PoFileError):
+        translations.update(root)
+    assert (root / CATALOGUE).read_text("utf-8") == broken
