@@ -1,7 +1,9 @@
-from django.apps import AppConfig
-from django.conf import settings
+from importlib import import_module
 
-from billing_project.loading import load_everything
+from django.apps import AppConfig
+
+from billing_project import phrasebook
+from core import phrases
 
 
 class ProjectConfig(AppConfig):
@@ -12,4 +14,4 @@ class ProjectConfig(AppConfig):
         from billing_project.celery import app
 
         app.set_default()
-        load_everything(settings.BILLING_APPS)
+        phrases.load(map(import_module, phrasebook.MODULES))

@@ -135,7 +135,7 @@ class Account:
         return row
 
     def record(self, kind: str, /, **data: Any) -> None:
-        """Write a line on the customer's timeline. `kind` is a registered phrase."""
+        """Write a line on the customer's timeline. `kind` is a phrase."""
         self.add(TimelineEntry(at=self.now, kind=phrases.known(kind), data=data, actor=self.batch.actor))
 
     def _keep(self, row: Row) -> None:

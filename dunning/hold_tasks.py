@@ -29,8 +29,8 @@ REVIEW = phrase(
 STATEMENT = phrase(
     "hold.statement", _("Dunning is waiting for a bank statement. Import one through the last working day.")
 )
-terms("hold", Hold.Kind.choices)
-terms(
+HOLD_TERMS = terms("hold", Hold.Kind.choices)
+DELAY_TERMS = terms(
     "hold",
     [
         (delays.STATEMENT, _("no statement covers the last working day")),

@@ -9,14 +9,14 @@ from django.utils import timezone
 from customers.models import Customer, StaffTask
 from invoices.models import Invoice
 from monitoring.models import Reading
-from monitoring.watchdog.checks import AUDITS, WATCHES, Finding
+from monitoring.watchdog import AUDITS, WATCHES, Finding
 from notifications.models import Message, Webhook
 from payments.models import Attempt
 from subscriptions.models import Status, Subscription
 
 
 def take(found: Sequence[Finding], now: datetime) -> None:
-    quiet = {look.__name__: 0 for look, _label in (*WATCHES, *AUDITS)}
+    quiet = {check.name: 0 for check in (*WATCHES, *AUDITS)}
     by_status = Subscription.objects.values_list("status").annotate(count=Count("*"))
     overdue = Invoice.objects.filter(status=Invoice.Status.OPEN, is_debt=True, due_date__lt=now.date())
     figures = {

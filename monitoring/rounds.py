@@ -86,7 +86,7 @@ def _look(this: Round, memory: Memory) -> None:
         memory.recipients = alerts.administrators()
         now = clock.now()
         # How the last round went is no news to this one, which finds out for itself.
-        found = [one for one in watchdog.findings(now) if one.name != alerts_failing.__name__]
+        found = [one for one in watchdog.findings(now) if one.name != alerts_failing.name]
         # The books are read once a day, and then in every round for as long as they are wrong.
         if memory.books_right_on != now.date():
             found += (wrong := watchdog.audit_findings(now))

@@ -18,7 +18,7 @@ from customers.batch import Account, Batch
 from customers.seller import load_seller_details
 from notifications import addresses, mail, smtp, wording
 from notifications.models import Delivery, Message, Wording
-from notifications.outbox import SENT_IN_A_PAUSE, Composer, Letter, Skip, Wait
+from notifications.outbox import Composer, Letter, Skip, Wait, sent_in_a_pause
 from notifications.smtp import Email, Failure
 
 logger = logging.getLogger(__name__)
@@ -37,7 +37,9 @@ def send_next(composers: Mapping[str, Composer]) -> str | None:
     """Deal with the oldest due letter. Returns its status, which is "queued" while anyone is still to get it,
     or None if none is due."""
     letters = (
-        Message.objects.filter(kind__in=SENT_IN_A_PAUSE) if Controls.load().paused else Message.objects.all()
+        Message.objects.filter(kind__in=sent_in_a_pause())
+        if Controls.load().paused
+        else Message.objects.all()
     )
     for message in lease(letters, clock.now(), limit=1):
         try:
@@ -150,10 +152,10 @@ def call_off(account: Account, message: Message) -> list[Delivery]:
 def _record_skip(account: Account, message: Message, skip: Skip) -> None:
     left_out = call_off(account, message)
     if message.status == Message.Status.SKIPPED:
-        message.note = skip.why
-        account.record(SKIPPED, letter=message.kind, why=skip.why)
+        message.note = skip
+        account.record(SKIPPED, letter=message.kind, why=skip)
     elif left_out:
-        account.record(DROPPED, letter=message.kind, email=_listed(left_out), why=skip.why)
+        account.record(DROPPED, letter=message.kind, email=_listed(left_out), why=skip)
 
 
 def _record_letter(

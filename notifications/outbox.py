@@ -36,9 +36,8 @@ class Letter:
     to: Sequence[str] = ()  # the only addresses that get it; with none, all of the customer's contacts do
 
 
-@dataclass(frozen=True)
-class Skip:
-    why: str  # registered with `skip_reason`
+class Skip(phrases.Term):
+    """Why a letter is not sent. Define one with `skip_reason`."""
 
 
 @dataclass(frozen=True)
@@ -50,20 +49,23 @@ class Wait:
 Composer = Callable[[Account, Message], Letter | Skip | Wait]
 
 
-# Customers need these to get into the portal, and must be able to cancel or remove their card during a pause.
-SENT_IN_A_PAUSE: list[str] = []
+class LetterKind(phrases.Term):
+    in_a_pause: bool
 
 
-def letter_kind(name: str, label: str | Promise, *, in_a_pause: bool = False) -> str:
-    phrases.terms("letter", [(name, label)])
-    if in_a_pause:
-        SENT_IN_A_PAUSE.append(name)
-    return name
+def letter_kind(name: str, label: str | Promise, *, in_a_pause: bool = False) -> LetterKind:
+    kind = LetterKind.of("letter", name, label)
+    kind.in_a_pause = in_a_pause
+    return kind
 
 
 def skip_reason(name: str, label: str | Promise) -> Skip:
-    phrases.terms("why", [(name, label)])
-    return Skip(name)
+    return Skip.of("why", name, label)
+
+
+def sent_in_a_pause() -> list[str]:
+    """Customers need these to get into the portal, where they may cancel or remove a card even during a pause."""
+    return [kind for kind in phrases.known_terms() if isinstance(kind, LetterKind) and kind.in_a_pause]
 
 
 def queue_letter(

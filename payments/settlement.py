@@ -29,8 +29,8 @@ SURPLUS = phrase(
     "payment.surplus",
     _("%(amount)s arrived with no open invoice waiting for it. Refund it, or leave it as credit."),
 )
-terms("source", Payment.Source.choices)
-terms("outflow", Outflow.Kind.choices)
+SOURCE_TERMS = terms("source", Payment.Source.choices)
+OUTFLOW_TERMS = terms("outflow", Outflow.Kind.choices)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from core.phrases import phrase
-from core.phrases import terms as register_terms
+from core.phrases import terms as phrase_terms
 from core.refusals import Refusal
 from customers.batch import Account
 from invoices import ledger
@@ -33,7 +33,7 @@ class Leaving(models.TextChoices):
     OTHER = "other", _("Something else")
 
 
-register_terms("leaving", Leaving.choices)
+LEAVING_TERMS = phrase_terms("leaving", Leaving.choices)
 
 
 class AlreadyEnded(Refusal):

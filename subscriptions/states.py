@@ -13,10 +13,10 @@ from subscriptions import holdings
 from subscriptions.models import Access, Collection, Plan, Reason, Status, Subscription
 
 MOVED = phrases.phrase("subscription.status_changed", _("“%(plan)s”: %(status)s (%(reason)s)."))
-phrases.terms("status", Status.choices)
-phrases.terms("reason", Reason.choices)
-phrases.terms("access", Access.choices)
-phrases.terms("collection", Collection.choices)
+STATUS_TERMS = phrases.terms("status", Status.choices)
+REASON_TERMS = phrases.terms("reason", Reason.choices)
+ACCESS_TERMS = phrases.terms("access", Access.choices)
+COLLECTION_TERMS = phrases.terms("collection", Collection.choices)
 
 _EVENTS = {
     "subscription.status_changed": ("status",),

@@ -7,7 +7,7 @@ from django.db import connection
 
 from core import clock
 from core.copy_guard import is_copy
-from notifications.outbox import SENT_IN_A_PAUSE
+from notifications.outbox import sent_in_a_pause
 from payments import registry
 
 
@@ -49,7 +49,7 @@ FROM (SELECT %(is_copy)s OR EXISTS (SELECT FROM core_controls WHERE paused_at IS
 
 def read() -> Agenda:
     facts: dict[str, Any] = {"now": clock.now(), "is_copy": is_copy(), "gateways": list(registry.names())}
-    facts["sent_in_a_pause"] = SENT_IN_A_PAUSE
+    facts["sent_in_a_pause"] = sent_in_a_pause()
     with connection.cursor() as cursor:
         cursor.execute(_EARLIEST, facts)
         return Agenda(*cursor.fetchone())

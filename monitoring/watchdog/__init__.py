@@ -1,22 +1,55 @@
-"""Tells when billing has stopped working, even if nothing raised an error. It needs only the database.
-
-A check is a function marked with `@watch` in one of the modules imported here.
-"""
+"""Tells when billing has stopped working, even if nothing raised an error. It needs only the database."""
 
 from datetime import datetime
 
-from monitoring.watchdog import (
-    books,  # noqa: F401
-    debts,  # noqa: F401
-    gateways,  # noqa: F401
-    machinery,  # noqa: F401
-    periods,  # noqa: F401
-    refunds,  # noqa: F401
-    reminders,  # noqa: F401
-)
-from monitoring.watchdog.checks import AUDITS, WATCHES, Finding, run
+from monitoring.watchdog import books, debts, gateways, machinery, periods, refunds, reminders
+from monitoring.watchdog.checks import Finding, run
 
-__all__ = ["Finding", "audit_findings", "findings"]
+__all__ = ["AUDITS", "WATCHES", "Finding", "audit_findings", "findings"]
+
+# Run by /health, `check_billing` and the admin.
+WATCHES = [
+    debts.charges_missed,
+    debts.past_due_missed,
+    debts.notices_missed,
+    debts.suspensions_missed,
+    gateways.attempts_in_doubt,
+    gateways.gateway_refusing,
+    gateways.cards_called_invalid,
+    gateways.invoices_without_gateway,
+    gateways.cards_without_gateway,
+    gateways.attempts_without_gateway,
+    gateways.gateway_down,
+    gateways.reconciliation_failing,
+    machinery.paused,
+    machinery.beat_silent,
+    machinery.work_stalled,
+    machinery.job_failing,
+    machinery.alerts_failing,
+    machinery.customers_parked,
+    machinery.letters_stuck,
+    machinery.webhooks_stuck,
+    machinery.staff_tasks_waiting,
+    periods.seller_incomplete,
+    periods.periods_unbilled,
+    periods.endings_missed,
+    refunds.refunds_stuck,
+    refunds.refunds_failed,
+    refunds.gateway_lists_unread,
+    refunds.disputes_unanswered,
+    reminders.reminders_missed,
+    reminders.retention_missed,
+]
+# Too heavy for /health.
+AUDITS = [
+    books.invoice_sums,
+    books.payment_sums,
+    books.number_gaps,
+    books.credit_unused,
+    books.money_on_void,
+    books.carried_sums,
+    books.suspended_unwarned,
+]
 
 
 def findings(now: datetime) -> list[Finding]:

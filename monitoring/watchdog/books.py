@@ -2,7 +2,7 @@
 
 from django.utils.translation import gettext_lazy as _
 
-from monitoring.watchdog.checks import Moment, Trouble, audit, select
+from monitoring.watchdog.checks import Moment, Trouble, select, watch
 
 
 def _sums(table: str, by: str, of: str) -> str:
@@ -13,7 +13,7 @@ def _sums(table: str, by: str, of: str) -> str:
     """
 
 
-@audit(_("Invoices do not match their lines, payments or credit notes"))
+@watch(_("Invoices do not match their lines, payments or credit notes"))
 def invoice_sums(moment: Moment) -> Trouble | None:
     query = f"""
         SELECT number AS name, issue_date AS due_on FROM invoices_invoice invoice
@@ -27,7 +27,7 @@ def invoice_sums(moment: Moment) -> Trouble | None:
     return select(query, moment)
 
 
-@audit(_("Payments do not match their allocations, refunds and credit"))
+@watch(_("Payments do not match their allocations, refunds and credit"))
 def payment_sums(moment: Moment) -> Trouble | None:
     query = f"""
         SELECT payment.id::text AS name, received_on AS due_on FROM payments_payment payment
@@ -39,7 +39,7 @@ def payment_sums(moment: Moment) -> Trouble | None:
     return select(query, moment)
 
 
-@audit(_("Invoice or credit note numbers have gaps"))
+@watch(_("Invoice or credit note numbers have gaps"))
 def number_gaps(moment: Moment) -> Trouble | None:
     query = " UNION ALL ".join(
         f"""
@@ -52,7 +52,7 @@ def number_gaps(moment: Moment) -> Trouble | None:
     return select(query, moment)
 
 
-@audit(_("Customers have credit beside an open invoice"))
+@watch(_("Customers have credit beside an open invoice"))
 def credit_unused(moment: Moment) -> Trouble | None:
     query = """
         SELECT number AS name, issue_date AS due_on FROM invoices_invoice invoice
@@ -62,13 +62,13 @@ def credit_unused(moment: Moment) -> Trouble | None:
     return select(query, moment)
 
 
-@audit(_("Void invoices hold money"))
+@watch(_("Void invoices hold money"))
 def money_on_void(moment: Moment) -> Trouble | None:
     query = "SELECT number AS name, issue_date AS due_on FROM invoices_invoice WHERE status = 'void' AND paid <> 0"
     return select(query, moment)
 
 
-@audit(_("Amounts carried to the next invoice do not add up"))
+@watch(_("Amounts carried to the next invoice do not add up"))
 def carried_sums(moment: Moment) -> Trouble | None:
     query = """
         SELECT external_id AS name, NULL::date AS due_on FROM customers_customer customer
@@ -81,7 +81,7 @@ def carried_sums(moment: Moment) -> Trouble | None:
     return select(query, moment)
 
 
-@audit(_("Subscriptions were closed for non-payment with no final warning"))
+@watch(_("Subscriptions were closed for non-payment with no final warning"))
 def suspended_unwarned(moment: Moment) -> Trouble | None:
     # The warning must be of this chase: about an invoice or a threat that was still open on that day.
     query = """

@@ -1,4 +1,4 @@
-"""What a check is given, what it answers, and how it is registered."""
+"""What a check is given, what it answers, and how it is run."""
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
@@ -76,42 +76,35 @@ class Finding:
 
 
 Look = Callable[[Moment], Trouble | None]
-Checks = list[tuple[Look, str | Promise]]
-
-WATCHES: Checks = []
-AUDITS: Checks = []
 
 
-def watch(label: str | Promise, among: Checks = WATCHES) -> Callable[[Look], Look]:
-    """Add a check to /health, `check_billing` and the admin, under its function's name."""
-
-    def register(look: Look) -> Look:
-        among.append((look, label))
-        return look
-
-    return register
+@dataclass(frozen=True)
+class Check:
+    name: str
+    label: str | Promise
+    look: Look
 
 
-def audit(label: str | Promise) -> Callable[[Look], Look]:
-    """Add a check that is too heavy for /health to `check_billing`."""
-    return watch(label, AUDITS)
+def watch(label: str | Promise) -> Callable[[Look], Check]:
+    """Make a function into a check of the same name, to be listed in the package's `WATCHES` or `AUDITS`."""
+    return lambda look: Check(look.__name__, label, look)
 
 
-def run(checks: Checks, now: datetime) -> list[Finding]:
+def run(checks: Sequence[Check], now: datetime) -> list[Finding]:
     """A check that breaks counts as failing. Only a database that cannot be reached raises."""
     moment, found = Moment(clock.local(now)), []
-    for look, label in checks:
+    for check in checks:
         try:
-            trouble = look(moment)
+            trouble = check.look(moment)
         except (OperationalError, InterfaceError):
             raise
         except Exception as error:
-            logger.exception("The check %s failed", look.__name__)
+            logger.exception("The check %s failed", check.name)
             trouble = Trouble(1, detail=_("The check itself failed: %(error)s") % {"error": repr(error)})
         if trouble:
             oldest = trouble.oldest and clock.local(trouble.oldest)
             age = trouble.age or (now - oldest if oldest else None)
-            found.append(Finding(look.__name__, str(label), trouble.count, oldest, age, trouble.detail))
+            found.append(Finding(check.name, str(check.label), trouble.count, oldest, age, trouble.detail))
     return found
 
 

@@ -37,7 +37,7 @@ EXCESS = phrase(
     "dispute.excess",
     _("A lost dispute took %(amount)s more than was left of the payment. It is not in the books."),
 )
-terms("verdict", Dispute.State.choices)
+VERDICT_TERMS = terms("verdict", Dispute.State.choices)
 
 
 class BadDispute(Refusal):

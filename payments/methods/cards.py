@@ -21,7 +21,7 @@ from subscriptions.models import Collection
 
 SAVED = phrase("card.saved", _("Card %(card)s saved."))
 REMOVED = phrase("card.removed", _("Card %(card)s removed; consent to automatic charges withdrawn."))
-terms("decline", STOP_CHOICES)
+DECLINE_TERMS = terms("decline", STOP_CHOICES)
 
 
 def current(account: Account) -> Card | None:

@@ -1,16 +1,21 @@
 """The timeline and tasks are worded as they are read, by a process that may not be the one that wrote them."""
 
+import ast
 import io
+from importlib import import_module
 
 import pytest
+from django.core.exceptions import ImproperlyConfigured
 from django.urls import reverse
 from pypdf import PdfReader
 
 from backoffice import display
 from billing.engine import step
-from core import clock
+from billing_project import phrasebook
+from core import clock, phrases
 from customers.models import Customer, StaffTask, TimelineEntry
-from tests.support.processes import manage
+from notifications import outbox
+from tests.support.processes import ROOT, manage
 from tests.support.refunds import dispute_of, enter_dispute
 
 
@@ -83,19 +88,42 @@ def test_a_new_process_knows_the_wording_of_rows_that_only_commands_write():
 
 
 @pytest.mark.parametrize(
-    ("code", "complaint"),
+    ("definition", "complaint"),
     [
-        (
-            'from core.phrases import phrase\nphrase("card.saved", "Again")',
-            "'card.saved' is registered twice",
-        ),
-        ('def lose(account):\n    account.record("card.lost")', "'card.lost' is not registered"),
+        ('phrase("card.saved", "Again")', "phrase 'card.saved' is defined twice"),
+        ('terms("letter", [("receipt", "Again")])', "letter 'receipt' is defined twice"),
     ],
 )
-def test_a_repeated_or_unknown_phrase_stops_the_start(tmp_path, code, complaint):
-    (tmp_path / "addition.py").write_text(code)
+def test_a_repeated_name_stops_the_start(tmp_path, definition, complaint):
+    (tmp_path / "addition.py").write_text(f"from core.phrases import *\nAGAIN = {definition}")
     (tmp_path / "with_addition.py").write_text(
-        f"import portal\nportal.__path__.append({str(tmp_path)!r})\nfrom billing_project.settings import *"
+        "from billing_project import phrasebook\nphrasebook.MODULES.append('addition')\n"
+        "from billing_project.settings import *"
     )
     status, said = manage("check", "--settings=with_addition", f"--pythonpath={tmp_path}")
     assert (status, complaint in said) == (1, True)
+
+
+def test_a_phrase_that_no_listed_module_defines_is_refused():
+    with pytest.raises(ImproperlyConfigured, match=r"card\.lost"):
+        phrases.known(phrases.phrase("card.lost", "The card is lost."))
+
+
+def test_every_phrase_is_a_constant_of_a_module_in_the_phrasebook(settings):
+    makers = (phrases.phrase, phrases.terms, outbox.letter_kind, outbox.skip_reason)
+    defining = set()
+    for path in (path for app in settings.BILLING_APPS for path in (ROOT / app).rglob("*.py")):
+        if "migrations" in path.parts:
+            continue
+        name = ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+        names = [
+            key for key, value in vars(import_module(name)).items() if any(value is one for one in makers)
+        ]
+        names += [f"{maker.__module__.split('.')[-1]}.{maker.__name__}" for maker in makers]
+        tree = ast.parse(path.read_bytes())
+        constants = [node.value for node in tree.body if isinstance(node, ast.Assign | ast.AnnAssign)]
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Call) and ast.unparse(node.func) in names:
+                assert node in constants, f"{path}:{node.lineno} must be assigned to a constant of the module"
+                defining.add(name)
+    assert defining == set(phrasebook.MODULES)

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from monitoring.watchdog.checks import AUDITS, WATCHES
+from monitoring.watchdog import AUDITS, WATCHES
 from tests.launcher.units import DEPLOY, unit_command
 from tests.support.processes import ROOT
 
@@ -23,4 +23,4 @@ def test_the_manual_lists_every_setting_and_no_other():
 
 def test_the_manual_says_what_each_alert_means():
     listed = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs" / "watchdog.md").read_text(), re.MULTILINE)
-    assert {look.__name__ for look, _label in (*WATCHES, *AUDITS)} <= set(listed)
+    assert {check.name for check in (*WATCHES, *AUDITS)} <= set(listed)

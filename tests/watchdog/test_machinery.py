@@ -1,6 +1,8 @@
+import pkgutil
 import socket
 from contextlib import suppress
 from datetime import timedelta
+from importlib import import_module
 
 import pytest
 from django.core.mail.backends import locmem
@@ -12,6 +14,7 @@ from billing.engine import step, tick
 from core import clock
 from core.models import Controls, Heartbeat
 from dunning import brakes
+from monitoring import watchdog
 from monitoring.watchdog import checks
 from notifications.webhooks import endpoints
 from payments.attempts import pages
@@ -128,12 +131,19 @@ def test_a_parked_customer_and_a_failing_job_show_with_their_errors(
     assert finding("job_failing").detail.endswith(".fail: ConnectionRefusedError: out of order")
 
 
-def test_a_check_that_breaks_counts_as_failing(story, health):
-    checks.watch("Broken")(fail)
-    try:
-        assert health() == ["fail"]
-    finally:
-        checks.WATCHES.pop()
+def test_a_check_that_breaks_counts_as_failing(story, health, monkeypatch):
+    monkeypatch.setattr(watchdog, "WATCHES", [*watchdog.WATCHES, checks.watch("Broken")(fail)])
+    assert health() == ["fail"]
+
+
+def test_every_check_is_listed_once():
+    modules = [
+        import_module(one.name) for one in pkgutil.iter_modules(watchdog.__path__, "monitoring.watchdog.")
+    ]
+    defined = {one for module in modules for one in vars(module).values() if type(one) is checks.Check}
+    listed = [*watchdog.WATCHES, *watchdog.AUDITS]
+    assert sorted(check.name for check in defined) == sorted({check.name for check in listed})
+    assert len(listed) == len(defined)
 
 
 def test_with_the_database_down_health_says_so_and_the_web_is_still_live(
