@@ -18,11 +18,11 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
 from psycopg.errors import UniqueViolation
 
-from backoffice import display, navigation, roles
+from backoffice import contents, display, navigation, roles
 from backoffice.panels import Panel
 from backoffice.roles import Ability
 from backoffice.screens import screen_of
-from backoffice.staff_actions import ACTIONS, Action, Call, NotOffered, Outcome
+from backoffice.staff_actions import Action, Call, NotOffered, Outcome
 from core import aftermath, clock
 from core.refusals import Refusal
 
@@ -30,9 +30,9 @@ from core.refusals import Refusal
 @navigation.page("do/<slug:slug>/", "action", needs=Ability.VIEW)
 @navigation.page("do/<slug:slug>/<str:pk>/", "action", needs=Ability.VIEW)
 def confirm(request: HttpRequest, slug: str, pk: str | None = None) -> HttpResponse:
-    if slug not in ACTIONS:
+    if slug not in contents.site().staff_actions:
         raise Http404
-    action, perform = ACTIONS[slug]
+    action, perform = contents.site().staff_actions[slug]
     if not roles.can(request, action.needs):
         raise PermissionDenied
     if request.method != "POST" or action.in_batches:

@@ -1,6 +1,6 @@
 """The sidebar, and pages that belong to no model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,11 +8,11 @@ from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
-from django.urls import URLPattern, path, reverse_lazy
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
+from backoffice import contents
 from backoffice.roles import Ability, can
 
 View = Callable[..., HttpResponse]
@@ -40,33 +40,30 @@ class Menu:
     title: StrOrPromise = ""
 
 
-_entries: list[tuple[Menu, StrOrPromise, Ability]] = []
-_pages: list[tuple[str, str, View]] = []
+@dataclass(frozen=True)
+class Link:
+    menu: Menu
+    url: StrOrPromise
+    needs: Ability = Ability.VIEW
 
 
-def add_to_sidebar(menu: Menu, url: StrOrPromise, needs: Ability = Ability.VIEW) -> None:
-    _entries.append((menu, url, needs))
+@dataclass(frozen=True)
+class Page:
+    route: str
+    name: str
+    needs: Ability
+    menu: Menu | None
+    view: View
+
+    def serve(self, request: HttpRequest, **arguments: Any) -> HttpResponse:
+        if not can(request, self.needs):
+            raise PermissionDenied
+        return self.view(request, **arguments)
 
 
 def page(route: str, name: str, *, needs: Ability, menu: Menu | None = None) -> Callable[[View], View]:
-    """Serve a view at /admin/`route`, under the name admin:`name`, to staff who have the ability."""
-
-    def register(view: View) -> View:
-        def guarded(request: HttpRequest, **arguments: Any) -> HttpResponse:
-            if not can(request, needs):
-                raise PermissionDenied
-            return view(request, **arguments)
-
-        _pages.append((route, name, guarded))
-        if menu:
-            add_to_sidebar(menu, reverse_lazy(f"admin:{name}"), needs)
-        return view
-
-    return register
-
-
-def page_urls() -> list[URLPattern]:
-    return [path(route, admin.site.admin_view(view), name=name) for route, name, view in _pages]
+    """A view for /admin/`route`, under the name admin:`name`, for staff who have the ability."""
+    return lambda view: contents.describe(view, Page(route, name, needs, menu, view))
 
 
 def render(
@@ -78,8 +75,8 @@ def render(
     )
 
 
-def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
-    allowed = [(menu, str(url)) for menu, url, needs in _entries if can(request, needs)]
+def sidebar(request: HttpRequest, links: Sequence[Link]) -> list[dict[str, Any]]:
+    allowed = [(link.menu, str(link.url)) for link in links if can(request, link.needs)]
     here = max(
         (url for _menu, url in allowed if request.get_full_path().startswith(url)), key=len, default=""
     )

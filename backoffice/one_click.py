@@ -8,12 +8,12 @@ from django.middleware.csrf import get_token
 from django.utils.html import format_html, format_html_join
 from django.utils.http import urlencode
 
+from backoffice import contents
 from backoffice.roles import can
-from backoffice.staff_actions import ACTIONS
 
 
 def button(request: HttpRequest, slug: str, target: Model | None, **values: str) -> str:
-    action = ACTIONS[slug][0]
+    action = contents.site().staff_actions[slug][0]
     if not can(request, action.needs):
         return ""
     hidden = values | {"csrfmiddlewaretoken": get_token(request), "once": secrets.token_hex(16)}

@@ -1,12 +1,12 @@
-"""A page is a stack of panels, and any module may add one to any page."""
+"""A page is a stack of panels, and any section may add one to any page."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from django.http import HttpRequest
 
+from backoffice import contents
 from backoffice.display import show
 from backoffice.roles import Ability, can
 
@@ -38,7 +38,14 @@ class Panel:
 
 
 Builder = TypeVar("Builder", bound=Callable[..., Panel | None])
-_builders: dict[object, list[tuple[int, Ability, Callable[..., Panel | None]]]] = defaultdict(list)
+
+
+@dataclass(frozen=True)
+class Placement:
+    place: object
+    order: int
+    needs: Ability
+    build: Callable[..., Panel | None]
 
 
 def panel(place: object, order: int, *, needs: Ability = Ability.VIEW) -> Callable[[Builder], Builder]:
@@ -46,15 +53,10 @@ def panel(place: object, order: int, *, needs: Ability = Ability.VIEW) -> Callab
 
     A builder with nothing to show returns None. On a row's page, its own fields stand at order 0.
     """
-
-    def register(build: Builder) -> Builder:
-        _builders[place].append((order, needs, build))
-        return build
-
-    return register
+    return lambda build: contents.describe(build, Placement(place, order, needs, build))
 
 
 def collect(request: HttpRequest, place: object, *row: Any) -> list[Panel]:
-    builders = sorted(_builders[place], key=lambda entry: entry[0])
-    built = (build(request, *row) for _order, needs, build in builders if can(request, needs))
+    here = (one for one in contents.site().panels if one.place == place and can(request, one.needs))
+    built = (one.build(request, *row) for one in here)
     return [one for one in built if one]

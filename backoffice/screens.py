@@ -21,8 +21,9 @@ from backoffice.roles import Ability, can
 
 
 class Screen(ModelAdmin):  # type: ignore[misc]  # the theme ships no types
-    """Register a subclass with `admin.register`. A column is a `Column` or the name of a plain field."""
+    """A column is a `Column` or the name of a plain field."""
 
+    model: type[Model]
     menu: ClassVar[Menu | None] = None
     needs = Ability.VIEW
     columns: ClassVar[Sequence[Column | str]] = ()  # the first one links to the row's page
@@ -40,9 +41,12 @@ class Screen(ModelAdmin):  # type: ignore[misc]  # the theme ships no types
     def __init__(self, model: type[Model], site: admin.AdminSite) -> None:
         super().__init__(model, site)
         self.url_name = f"{model._meta.app_label}_{model._meta.model_name}"
-        if menu := self.menu:
-            titled = Menu(menu.section, menu.order, menu.icon, menu.title or self.opts.verbose_name_plural)
-            navigation.add_to_sidebar(titled, reverse_lazy(f"admin:{self.url_name}_changelist"), self.needs)
+
+    def sidebar_links(self) -> list[navigation.Link]:
+        if not (menu := self.menu):
+            return []
+        titled = Menu(menu.section, menu.order, menu.icon, menu.title or self.opts.verbose_name_plural)
+        return [navigation.Link(titled, reverse_lazy(f"admin:{self.url_name}_changelist"), self.needs)]
 
     def title_of(self, row: Any) -> StrOrPromise:
         return str(row)

@@ -1,32 +1,98 @@
-import importlib
-from typing import Any
+"""The admin, put together from the lists of its sections."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.http import Http404, HttpRequest, HttpResponse
+from django.urls import path, reverse_lazy
 from django.utils.translation import gettext as _
 from unfold.sites import UnfoldAdminSite
 
-from backoffice import navigation, panels
+from backoffice import confirmation, navigation, panels
+from backoffice.contents import descriptions
+from backoffice.navigation import Link, Page
+from backoffice.panels import Placement
 from backoffice.roles import Ability, can
-from backoffice.sections import SECTIONS
+from backoffice.sections import (
+    bank,
+    customers,
+    dunning,
+    invoices,
+    payments,
+    reports,
+    subscriptions,
+    system,
+    today,
+)
+from backoffice.staff_actions import Action, Call, Outcome
 from core import clock
 from core.models import Controls
 
+T = TypeVar("T")
+
+
+def _by_name(named: Iterable[tuple[str, T]]) -> dict[str, T]:
+    found: dict[str, T] = {}
+    for name, value in named:
+        if name in found:
+            raise ImproperlyConfigured(f"The admin's sections list {name!r} twice.")
+        found[name] = value
+    return found
+
+
+# Buttons and panels of equal `order` keep the order of these lists.
+SECTIONS = [
+    today.CONTENTS,
+    customers.CONTENTS,
+    subscriptions.CONTENTS,
+    invoices.CONTENTS,
+    payments.CONTENTS,
+    bank.CONTENTS,
+    dunning.CONTENTS,
+    reports.CONTENTS,
+    system.CONTENTS,
+]
+PAGES: list[Page] = descriptions(
+    [confirmation.confirm, *(one for section in SECTIONS for one in section.pages)]
+)
+PANELS: list[Placement] = sorted(
+    descriptions(one for section in SECTIONS for one in section.panels), key=lambda one: one.order
+)
+ACTIONS: dict[str, tuple[Action, Callable[[Call], Outcome]]] = _by_name(
+    (action.slug, (action, perform))
+    for section in SECTIONS
+    for action, perform in descriptions(section.actions)
+)
+REMEDIES = _by_name((remedy.kind, remedy) for section in SECTIONS for remedy in section.remedies)
+
 
 class StaffSite(UnfoldAdminSite):  # type: ignore[misc]  # the theme ships no types
+    panels = PANELS
+    staff_actions = ACTIONS
+    remedies = REMEDIES
+
+    def __init__(self, name: str = "admin") -> None:
+        super().__init__(name)
+        self.links = [
+            Link(one.menu, reverse_lazy(f"admin:{one.name}"), one.needs) for one in PAGES if one.menu
+        ]
+        for section in SECTIONS:
+            self.links += section.links
+            for screen in section.screens:
+                self.register(screen.model, screen)
+                self.links += self.get_model_admin(screen.model).sidebar_links()
+
     def get_urls(self) -> list[Any]:
-        importlib.import_module("backoffice.confirmation")
-        for name in SECTIONS:
-            section = importlib.import_module(f"backoffice.sections.{name}")
-            for module in section.MODULES:
-                importlib.import_module(f"{section.__name__}.{module}")
-        return [*navigation.page_urls(), *super().get_urls()]
+        pages = (path(page.route, self.admin_view(page.serve), name=page.name) for page in PAGES)
+        return [*pages, *super().get_urls()]
 
     def has_permission(self, request: HttpRequest) -> bool:
         return can(request, Ability.VIEW)
 
     def get_sidebar_list(self, request: HttpRequest) -> list[dict[str, Any]]:
-        return navigation.sidebar(request)
+        return navigation.sidebar(request, self.links)
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
         context: dict[str, Any] = super().each_context(request)

@@ -1,4 +1,4 @@
-"""Declaring what staff can do. Every change made in the admin is one of these; `admin/confirmation.py` runs it."""
+"""Declaring what staff can do. Every change made in the admin is one of these; `confirmation.py` runs it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
+from backoffice import contents
 from backoffice.forms import KnowsTarget, StaffForm
 from backoffice.panels import Panel
 from backoffice.roles import Ability, can
@@ -46,7 +47,7 @@ F = TypeVar("F", bound=Callable[..., Outcome])
 
 @dataclass(frozen=True)
 class Action:
-    """As a decorator it registers a function of one `Call`, which may raise `Refusal` or `ValidationError`."""
+    """It decorates a function of one `Call`, which may raise `Refusal` or `ValidationError`."""
 
     slug: str
     title: StrOrPromise
@@ -66,9 +67,7 @@ class Action:
     do_not_call_in_templates = True
 
     def __call__(self, perform: F) -> F:
-        assert self.slug not in ACTIONS, f"Two actions are called {self.slug}."
-        ACTIONS[self.slug] = self, perform
-        return perform
+        return contents.describe(perform, (self, perform))
 
     def url(self, target: Model | None = None) -> str:
         return reverse("admin:action", args=[self.slug, *([target.pk] if target else [])])
@@ -84,17 +83,13 @@ class AccountAction(Action):
             with settlement.acting_on(customer_id, now=call.now, actor=call.actor) as account:
                 return perform(account, self._reread(account, call.target), call.data)
 
-        super().__call__(under_lock)
-        return perform
+        return contents.describe(perform, (self, under_lock))
 
     def _reread(self, account: Account, target: Any) -> Any:
         row = account.customer if isinstance(target, Customer) else account.get(type(target), target.id)
         if not self.offered(row):
             raise NotOffered
         return row
-
-
-ACTIONS: dict[str, tuple[Action, Callable[[Call], Outcome]]] = {}
 
 
 def buttons(
@@ -110,11 +105,11 @@ def buttons(
             back,
             action.title,
         )
-        for action in (ACTIONS[slug][0] for slug in slugs)
+        for action in (contents.site().staff_actions[slug][0] for slug in slugs)
         if can(request, action.needs) and (assume_offered or action.offered(target))
     ]
 
 
 def slugs_where(wanted: Callable[[Action], bool]) -> list[str]:
-    found = (action for action, _perform in ACTIONS.values() if wanted(action))
+    found = (action for action, _perform in contents.site().staff_actions.values() if wanted(action))
     return [action.slug for action in sorted(found, key=lambda action: (action.dangerous, action.order))]

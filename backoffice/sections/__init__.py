@@ -1,13 +1,1 @@
-"""The admin's sections. Each package lists its own modules."""
-
-SECTIONS = [
-    "today",
-    "customers",
-    "subscriptions",
-    "invoices",
-    "payments",
-    "bank",
-    "dunning",
-    "reports",
-    "system",
-]
+"""The admin's sections. Each package lists what it adds in `CONTENTS`, and `backoffice/site.py` lists them."""

@@ -6,7 +6,7 @@ from django.db import connection
 from django.test import Client
 
 from backoffice.display import list_url, url_of
-from backoffice.staff_actions import ACTIONS
+from backoffice.site import ACTIONS
 from core import clock
 from core.models import Controls
 from customers.models import Customer, StaffTask

@@ -17,7 +17,7 @@ from django.urls import reverse
 
 from api.models import ApiKey
 from backoffice.display import list_url, url_of
-from backoffice.staff_actions import ACTIONS
+from backoffice.site import ACTIONS
 from core import clock
 from core.models import DayCorrection
 from customers.models import BankAccount, Customer, StaffTask

@@ -8,7 +8,7 @@ from django.test.utils import CaptureQueriesContext
 from api import keys
 from backoffice.display import list_url, url_of
 from backoffice.roles import Ability
-from backoffice.staff_actions import ACTIONS
+from backoffice.site import ACTIONS
 from billing.engine import step
 from core import clock
 from core.models import DayCorrection, Heartbeat

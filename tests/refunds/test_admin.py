@@ -4,7 +4,7 @@ import pytest
 from django.contrib.messages import get_messages
 
 from backoffice.display import url_of
-from backoffice.staff_actions import ACTIONS
+from backoffice.site import ACTIONS
 from core import clock
 from payments.disputes import evidence
 from payments.models import ActivityNote

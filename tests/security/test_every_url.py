@@ -8,7 +8,7 @@ from django.test import Client
 from django.urls import get_resolver
 
 from backoffice.roles import Role
-from backoffice.staff_actions import ACTIONS
+from backoffice.site import ACTIONS
 from core import clock
 from customers.links import portal_url
 from tests.story import everything_stored

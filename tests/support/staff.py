@@ -2,10 +2,9 @@ import pytest
 from django.apps import apps
 from django.contrib import admin
 from django.test import Client
-from django.urls import get_resolver
 
 from backoffice.roles import Ability
-from backoffice.staff_actions import ACTIONS
+from backoffice.site import ACTIONS
 from tests.support.factories import UserFactory
 
 
@@ -38,7 +37,6 @@ class Staff(Client):
 
 @pytest.fixture
 def staff(db):
-    assert get_resolver().url_patterns, "loading the URLs finds the screens"
     return Staff
 
 

@@ -5,7 +5,6 @@ from typing import cast
 from uuid import UUID
 
 from django import forms
-from django.contrib import admin
 from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpRequest
 from django.utils.translation import gettext
@@ -32,8 +31,8 @@ MOST_PREVIEWED = 100
 Outcome = BankTransfer.Outcome
 
 
-@admin.register(BankStatement)
 class Statements(Screen):
+    model = BankStatement
     menu = Menu(navigation.BANK, 30, "account_balance")
     columns = [
         Column(_("bank statement"), str),

@@ -52,8 +52,8 @@ class ReceiptFilter(admin.SimpleListFilter):
         return queryset & queue.needing_receipts() if self.value() else queryset
 
 
-@admin.register(BankTransfer)
 class Transfers(Screen):
+    model = BankTransfer
     menu = Menu(navigation.BANK, 20, "move_to_inbox")
     related = ["statement", "resembles"]
     columns = [*AS_READ, Column(_("outcome"), outcome, "outcome")]
@@ -73,8 +73,8 @@ class Transfers(Screen):
         return gettext("Transfer of %(amount)s") % {"amount": show_money(row.amount, row.currency)}
 
 
-@admin.register(IgnoreRule)
 class IgnoreRules(Screen):
+    model = IgnoreRule
     menu = Menu(navigation.BANK, 40, "filter_alt_off")
     columns = [
         "created_at",

@@ -38,8 +38,8 @@ class ParkedFilter(admin.SimpleListFilter):
         return queryset.filter(parked_count__gt=0) if self.value() else queryset
 
 
-@admin.register(Customer)
 class Customers(Screen):
+    model = Customer
     menu = Menu(navigation.BOOKS, 10, "group")
     related = ["manager"]
     columns = [

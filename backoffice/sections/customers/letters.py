@@ -1,7 +1,6 @@
 import re
 from typing import Any
 
-from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.text import capfirst
@@ -27,8 +26,8 @@ def _standing(letter: Message) -> str:
     return display.status(letter)
 
 
-@admin.register(Message)
 class Letters(Screen):
+    model = Message
     menu = Menu(navigation.RECORDS, 10, "mail")
     related = ["customer"]
     columns = [

@@ -3,7 +3,6 @@
 from typing import Any
 
 from django import forms
-from django.contrib import admin
 from django.http import HttpRequest
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -38,8 +37,8 @@ def _applies_to(assignment: PolicyAssignment) -> str:
     return gettext("All of the customer's subscriptions")
 
 
-@admin.register(PolicyAssignment)
 class Assignments(Screen):
+    model = PolicyAssignment
     menu = Menu(navigation.SETTINGS, 30, "rule")
     related = ["policy", "plan", "customer", "subscription__plan"]
     columns = [

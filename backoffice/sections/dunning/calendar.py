@@ -1,4 +1,3 @@
-from django.contrib import admin
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
@@ -15,8 +14,8 @@ from dunning import policies
 from invoices import calendar_gaps
 
 
-@admin.register(DayCorrection)
 class Corrections(Screen):
+    model = DayCorrection
     menu = Menu(navigation.SETTINGS, 50, "calendar_month", _("Working days"))
     columns = ["date", "is_working"]
     ordering = ["-date"]

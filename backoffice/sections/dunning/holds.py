@@ -10,8 +10,8 @@ from django.utils.translation import gettext_lazy as _
 
 from backoffice import display, worklist
 from backoffice.forms import StaffForm
+from backoffice.remedies import Remedy, remedy
 from backoffice.roles import Ability
-from backoffice.sections.today import tasks
 from backoffice.staff_actions import AccountAction, buttons
 from core import clock
 from customers import locking
@@ -30,11 +30,14 @@ def _statement_remedies(request: HttpRequest, task: StaffTask) -> list[str]:
     return [*buttons(request, "upload-statement"), display.button(held, _("Decide one by one"))]
 
 
-tasks.remedy(holds.ASK, "approve-suspension", on=Subscription)
-tasks.remedy(holds.UNWARNED, "approve-suspension", on=Subscription)
-tasks.REMEDIES[hold_tasks.STATEMENT] = _statement_remedies
-tasks.REMEDIES[hold_tasks.REVIEW] = lambda request, task: [
-    display.button(reverse("admin:review"), _("Review the transfers"))
+REMEDIES = [
+    remedy(holds.ASK, "approve-suspension", on=Subscription),
+    remedy(holds.UNWARNED, "approve-suspension", on=Subscription),
+    Remedy(hold_tasks.STATEMENT, _statement_remedies),
+    Remedy(
+        hold_tasks.REVIEW,
+        lambda request, task: [display.button(reverse("admin:review"), _("Review the transfers"))],
+    ),
 ]
 
 

@@ -2,7 +2,6 @@ from collections import defaultdict
 from typing import Any
 
 from django import forms
-from django.contrib import admin
 from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.http import HttpRequest
 from django.urls import reverse
@@ -24,8 +23,8 @@ from invoices.models import Invoice
 from subscriptions.models import Plan
 
 
-@admin.register(Policy)
 class Policies(Screen):
+    model = Policy
     menu = Menu(navigation.SETTINGS, 20, "event_repeat")
     columns = [
         Column(_("name"), str, "name"),
@@ -51,8 +50,8 @@ class Policies(Screen):
         ]
 
 
-@admin.register(PolicyVersion)
 class Versions(Screen):
+    model = PolicyVersion
     related = ["policy"]
     columns = [
         "number",

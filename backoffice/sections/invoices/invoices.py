@@ -114,8 +114,8 @@ def _today(request: HttpRequest) -> date:
     return cast(date, vars(request)["today"])
 
 
-@admin.register(Invoice)
 class Invoices(Screen):
+    model = Invoice
     menu = Menu(navigation.BOOKS, 30, "receipt_long")
     related = ["customer__manager", "case__subscription"]
     columns = [
@@ -170,7 +170,7 @@ class Invoices(Screen):
         return [*super().list_buttons(request), archive]
 
 
-navigation.add_to_sidebar(
+OVERDUE_LINK = navigation.Link(
     Menu(navigation.TODAY, 20, "running_with_errors", _("Overdue B2B")),
     format_lazy("{}?{}", reverse_lazy("admin:invoices_invoice_changelist"), OVERDUE_B2B),
 )

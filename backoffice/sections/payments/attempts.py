@@ -1,7 +1,6 @@
 from typing import Any
 
 from django import forms
-from django.contrib import admin
 from django.http import HttpRequest
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
@@ -11,9 +10,9 @@ from backoffice.display import Column
 from backoffice.forms import MoneyField, ReasonForm, price_in
 from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
+from backoffice.remedies import remedy
 from backoffice.roles import Ability
 from backoffice.screens import Screen, listing
-from backoffice.sections.today.tasks import remedy
 from backoffice.staff_actions import AccountAction
 from core import clock
 from customers.batch import Account
@@ -23,11 +22,11 @@ from payments.attempts import outcomes
 from payments.models import Attempt
 from payments.reconciliation import differences
 
-remedy(outcomes.IN_DOUBT, "attempt-taken", "attempt-not-taken", on=Attempt)
+REMEDIES = [remedy(outcomes.IN_DOUBT, "attempt-taken", "attempt-not-taken", on=Attempt)]
 
 
-@admin.register(Attempt)
 class Attempts(Screen):
+    model = Attempt
     menu = Menu(navigation.RECORDS, 20, "credit_card")
     related = ["customer", "invoice"]
     columns = [

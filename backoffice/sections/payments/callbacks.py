@@ -1,4 +1,3 @@
-from django.contrib import admin
 from django.http import HttpRequest
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
@@ -29,8 +28,8 @@ def _attempt(callback: ReceivedCallback) -> str:
     return display.link(attempt, f"{customer.name}, {show_money(attempt.amount, customer.currency)}")
 
 
-@admin.register(ReceivedCallback)
 class Callbacks(Screen):
+    model = ReceivedCallback
     menu = Menu(navigation.RECORDS, 30, "call_received")
     related = ["attempt__customer"]
     columns = [

@@ -1,7 +1,6 @@
 """The queue of differences that reconciliation with a gateway found."""
 
 from django import forms
-from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext
@@ -12,9 +11,9 @@ from backoffice.display import Column
 from backoffice.forms import MoneyField, ReasonForm, StaffForm, price_in
 from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
+from backoffice.remedies import Remedy
 from backoffice.roles import Ability
 from backoffice.screens import Screen, listing
-from backoffice.sections.today.tasks import REMEDIES
 from backoffice.staff_actions import Action, Call
 from customers.models import Customer, StaffTask
 from payments import registry, settlement
@@ -24,13 +23,18 @@ from payments.reconciliation import differences
 
 Kind = Difference.Kind
 
-REMEDIES[differences.WAITING] = lambda request, task: [
-    display.button(f"{display.list_url(Difference)}?state__exact=waiting", _("Show all"))
+REMEDIES = [
+    Remedy(
+        differences.WAITING,
+        lambda request, task: [
+            display.button(f"{display.list_url(Difference)}?state__exact=waiting", _("Show all"))
+        ],
+    )
 ]
 
 
-@admin.register(Difference)
 class Differences(Screen):
+    model = Difference
     menu = Menu(navigation.RECORDS, 25, "difference")
     related = ["customer", "attempt", "payment"]
     columns = [

@@ -2,7 +2,6 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.contrib import admin
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
@@ -15,10 +14,10 @@ from backoffice import display, navigation
 from backoffice.display import Column
 from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
+from backoffice.remedies import Remedy
 from backoffice.roles import Ability
 from backoffice.screens import Screen, listing
 from backoffice.sections.payments.refunds import PAYMENT
-from backoffice.sections.today.tasks import REMEDIES
 from core import clock
 from core.phrases import show_money
 from customers.models import Customer
@@ -38,8 +37,8 @@ def _money(field: str) -> Any:
     return lambda dispute: display.amount(getattr(dispute, field) or None, dispute.payment.currency)
 
 
-@admin.register(Dispute)
 class Disputes(Screen):
+    model = Dispute
     menu = Menu(navigation.BOOKS, 46, "gavel")
     related = ["customer", "payment", "card"]
     columns = [
@@ -132,6 +131,9 @@ def of_customer(request: HttpRequest, customer: Customer) -> Panel | None:
     return listing(request, Dispute, lambda rows: rows.filter(customer=customer), query=query)
 
 
-REMEDIES[handling.RESPOND] = lambda request, task: [
-    display.button_to(Dispute(pk=task.about), _("Open the dispute"))
+REMEDIES = [
+    Remedy(
+        handling.RESPOND,
+        lambda request, task: [display.button_to(Dispute(pk=task.about), _("Open the dispute"))],
+    )
 ]

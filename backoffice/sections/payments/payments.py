@@ -1,4 +1,3 @@
-from django.contrib import admin
 from django.http import HttpRequest
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -15,8 +14,8 @@ from payments import registry
 from payments.models import Payment
 
 
-@admin.register(Payment)
 class Payments(Screen):
+    model = Payment
     menu = Menu(navigation.BOOKS, 40, "payments")
     related = ["customer", "invoice"]
     columns = [

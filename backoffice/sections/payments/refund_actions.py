@@ -10,8 +10,8 @@ from django.utils.translation import gettext_lazy as _
 from backoffice import display
 from backoffice.forms import MoneyField, StaffForm, price_in
 from backoffice.panels import Panel
+from backoffice.remedies import Remedy, remedy
 from backoffice.roles import Ability
-from backoffice.sections.today.tasks import REMEDIES, remedy
 from backoffice.staff_actions import AccountAction, Action, Call
 from core import aftermath
 from customers import locking
@@ -163,9 +163,12 @@ def was_not_made(account: Account, refund: Refund, data: dict[str, Any]) -> None
     outcomes.settle_by_hand(account, refund, made=False, note=data["note"])
 
 
-remedy(outcomes.STUCK, "refund-was-made", "refund-was-not-made", on=Refund)
-remedy(booking.FAILED, "refund", "record-refund", on=Payment)
-remedy(booking.BOUNCED, "record-refund", on=Payment)
-REMEDIES[settlement.SURPLUS] = lambda request, task: [
-    display.button_to(Payment(pk=task.about), _("Open the payment"))
+REMEDIES = [
+    remedy(outcomes.STUCK, "refund-was-made", "refund-was-not-made", on=Refund),
+    remedy(booking.FAILED, "refund", "record-refund", on=Payment),
+    remedy(booking.BOUNCED, "record-refund", on=Payment),
+    Remedy(
+        settlement.SURPLUS,
+        lambda request, task: [display.button_to(Payment(pk=task.about), _("Open the payment"))],
+    ),
 ]

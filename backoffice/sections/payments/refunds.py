@@ -1,4 +1,3 @@
-from django.contrib import admin
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.translation import gettext
@@ -16,8 +15,8 @@ from payments.models import Payment, Refund
 PAYMENT = Column(_("payment"), lambda row: display.link(row.payment, display.show(row.payment.received_on)))
 
 
-@admin.register(Refund)
 class Refunds(Screen):
+    model = Refund
     menu = Menu(navigation.BOOKS, 44, "undo")
     related = ["customer", "payment"]
     columns = [

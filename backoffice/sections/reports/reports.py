@@ -37,10 +37,12 @@ PATIENCE_SECONDS = 1
 _ICONS = ["bar_chart", "autorenew", "hourglass_bottom", "published_with_changes", "logout", "account_balance"]
 _XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
-for _order, (_report, _icon) in enumerate(zip(REPORTS.values(), _ICONS, strict=True), 1):
-    navigation.add_to_sidebar(
-        Menu(SECTION, _order, _icon, _report.title), reverse_lazy("admin:report", args=[_report.slug])
+LINKS = [
+    navigation.Link(
+        Menu(SECTION, order, icon, report.title), reverse_lazy("admin:report", args=[report.slug])
     )
+    for order, (report, icon) in enumerate(zip(REPORTS.values(), _ICONS, strict=True), 1)
+]
 
 
 @navigation.page("reports/<slug:slug>/", "report", needs=Ability.VIEW)

@@ -1,6 +1,5 @@
 import json
 
-from django.contrib import admin
 from django.utils.translation import gettext_lazy as _
 
 from backoffice import display, navigation
@@ -20,8 +19,8 @@ def _period(plan: Plan) -> str:
     return unit if plan.interval_count == 1 else f"{unit} × {plan.interval_count}"
 
 
-@admin.register(Plan)
 class Plans(Screen):
+    model = Plan
     menu = Menu(navigation.SETTINGS, 10, "sell")
     columns = [
         "name",

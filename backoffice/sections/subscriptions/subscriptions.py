@@ -41,8 +41,8 @@ def released_message(count: int) -> str:
     return gettext("Subscriptions released: %(count)s.") % {"count": count}
 
 
-@admin.register(Subscription)
 class Subscriptions(Screen):
+    model = Subscription
     menu = Menu(navigation.BOOKS, 20, "autorenew")
     related = ["customer", "plan"]
     columns = [

@@ -1,1 +1,47 @@
-MODULES = ["api_keys", "brakes", "events", "login", "seller", "status", "users", "webhooks"]
+from backoffice.contents import Contents
+from backoffice.sections.system import api_keys, brakes, events, login, seller, status, users, webhooks
+
+CONTENTS = Contents(
+    screens=[
+        api_keys.Keys,
+        events.Events,
+        seller.BankAccounts,
+        users.Users,
+        webhooks.Endpoints,
+        webhooks.Deliveries,
+    ],
+    pages=[login.second_step, seller.seller_page, status.status_page],
+    panels=[
+        events.data,
+        status.findings,
+        status.pause_switch,
+        status.brakes_on,
+        status.jobs,
+        webhooks.of_endpoint,
+        webhooks.of_event,
+    ],
+    actions=[
+        api_keys.issue,
+        api_keys.revoke,
+        brakes.pause,
+        brakes.unpause,
+        brakes.allow_suspensions,
+        brakes.release,
+        brakes.release_invoice,
+        brakes.bill_missed,
+        brakes.skip_missed,
+        login.reset_login,
+        seller.edit,
+        seller.save_account,
+        seller.remove_account,
+        users.save,
+        webhooks.add,
+        webhooks.edit,
+        webhooks.rotate_secret,
+        webhooks.remove,
+        webhooks.resend_missed,
+        webhooks.resend,
+    ],
+    remedies=[*brakes.REMEDIES, *seller.REMEDIES, *webhooks.REMEDIES],
+    links=[status.HOME_LINK],
+)

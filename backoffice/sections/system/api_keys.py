@@ -1,4 +1,3 @@
-from django.contrib import admin
 from django.utils.translation import gettext_lazy as _
 
 from api import keys
@@ -12,8 +11,8 @@ from backoffice.screens import Screen
 from backoffice.staff_actions import Action, Call
 
 
-@admin.register(ApiKey)
 class Keys(Screen):
+    model = ApiKey
     menu = Menu(navigation.INTEGRATION, 10, "key")
     needs = Ability.ADMINISTER
     columns = ["name", "prefix", "read_only", "created_at", "revoked_at"]

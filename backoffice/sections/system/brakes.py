@@ -5,9 +5,9 @@ from typing import Any
 from django.utils.translation import gettext_lazy as _
 
 from backoffice.forms import ReasonForm
+from backoffice.remedies import remedy
 from backoffice.roles import Ability
 from backoffice.sections.subscriptions.subscriptions import released_message
-from backoffice.sections.today.tasks import remedy
 from backoffice.staff_actions import AccountAction, Action, Call
 from core.copy_guard import is_copy
 from core.models import Controls
@@ -19,9 +19,11 @@ from subscriptions.models import Subscription
 
 _OLD_SYSTEM = _("Invoices, charges and letters start at once. Stop billing in the old system first.")
 
-remedy(brakes.MASS_SUSPENSION, "allow-suspensions")
-remedy(brakes.IMPORTED, "release-all")
-remedy(brakes.LATE_RENEWAL, "bill-missed", "skip-missed", on=Subscription)
+REMEDIES = [
+    remedy(brakes.MASS_SUSPENSION, "allow-suspensions"),
+    remedy(brakes.IMPORTED, "release-all"),
+    remedy(brakes.LATE_RENEWAL, "bill-missed", "skip-missed", on=Subscription),
+]
 
 
 def _is_on(brake: str, about: object = "") -> bool:

@@ -1,6 +1,5 @@
 import json
 
-from django.contrib import admin
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
@@ -12,8 +11,8 @@ from backoffice.screens import Screen
 from notifications.models import Event
 
 
-@admin.register(Event)
 class Events(Screen):
+    model = Event
     menu = Menu(navigation.INTEGRATION, 40, "bolt")
     needs = Ability.ADMINISTER
     related = ["customer"]

@@ -1,7 +1,6 @@
 import base64
 
 from django import forms
-from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html
 from django.utils.translation import gettext
@@ -11,9 +10,9 @@ from backoffice import display, navigation
 from backoffice.forms import StaffModelForm
 from backoffice.navigation import Menu
 from backoffice.panels import Panel
+from backoffice.remedies import remedy
 from backoffice.roles import Ability
 from backoffice.screens import Screen, listing
-from backoffice.sections.today.tasks import remedy
 from backoffice.staff_actions import Action, Call, buttons
 from customers.models import BankAccount, Seller
 from dunning import seller_gaps
@@ -57,8 +56,8 @@ def seller_page(request: HttpRequest) -> HttpResponse:
     )
 
 
-@admin.register(BankAccount)
 class BankAccounts(Screen):
+    model = BankAccount
     columns = ["number", "bank", "bik", "corr_account"]
     ordering = ["pk"]
 
@@ -135,6 +134,8 @@ def remove_account(call: Call) -> None:
     BankAccount.objects.filter(pk=call.target.pk).delete()
 
 
-remedy(seller_gaps.NO_DETAILS, "edit-seller")
-remedy(seller_gaps.NO_ACCOUNT, "add-bank-account")
-remedy(seller_gaps.TRANSFERS_UNSEEN, "edit-seller")
+REMEDIES = [
+    remedy(seller_gaps.NO_DETAILS, "edit-seller"),
+    remedy(seller_gaps.NO_ACCOUNT, "add-bank-account"),
+    remedy(seller_gaps.TRANSFERS_UNSEEN, "edit-seller"),
+]

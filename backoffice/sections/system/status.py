@@ -38,7 +38,7 @@ _JOBS = {
     "watchdog": _("Watchdog"),
 }
 
-navigation.add_to_sidebar(Menu(navigation.TODAY, 10, "home", _("Today")), reverse_lazy("admin:index"))
+HOME_LINK = navigation.Link(Menu(navigation.TODAY, 10, "home", _("Today")), reverse_lazy("admin:index"))
 
 
 @navigation.page(

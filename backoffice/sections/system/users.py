@@ -1,7 +1,6 @@
 from typing import Any
 
 from django import forms
-from django.contrib import admin
 from django.contrib.auth import password_validation
 from django.contrib.auth.models import Group, User
 from django.core.exceptions import PermissionDenied
@@ -30,8 +29,8 @@ def _role_names(user: User) -> str:
     )
 
 
-@admin.register(User)
 class Users(Screen):
+    model = User
     menu = Menu(navigation.SETTINGS, 60, "badge", _("Staff"))
     needs = Ability.ADMINISTER
     columns = [

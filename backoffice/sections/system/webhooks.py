@@ -1,4 +1,3 @@
-from django.contrib import admin
 from django.http import HttpRequest
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -8,19 +7,19 @@ from backoffice.display import Column
 from backoffice.forms import StaffModelForm
 from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
+from backoffice.remedies import remedy
 from backoffice.roles import Ability
 from backoffice.screens import Screen, listing
 from backoffice.sections.system.api_keys import shown_once
-from backoffice.sections.today.tasks import remedy
 from backoffice.staff_actions import Action, Call
 from notifications.models import Endpoint, Event, Webhook
 from notifications.webhooks import endpoints, retries
 
-remedy(retries.GAVE_UP, "resend-missed", on=Endpoint)
+REMEDIES = [remedy(retries.GAVE_UP, "resend-missed", on=Endpoint)]
 
 
-@admin.register(Endpoint)
 class Endpoints(Screen):
+    model = Endpoint
     menu = Menu(navigation.INTEGRATION, 20, "webhook")
     needs = Ability.ADMINISTER
     columns = [
@@ -30,8 +29,8 @@ class Endpoints(Screen):
     ]
 
 
-@admin.register(Webhook)
 class Deliveries(Screen):
+    model = Webhook
     menu = Menu(navigation.INTEGRATION, 30, "outbox")
     needs = Ability.ADMINISTER
     related = ["endpoint", "event__customer"]

@@ -1,6 +1,5 @@
 """Staff tasks. One that billing waits for closes only when its cause is dealt with."""
 
-from collections.abc import Callable
 from typing import Any
 
 from django.contrib import admin
@@ -9,19 +8,16 @@ from django.http import HttpRequest
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, navigation
+from backoffice import contents, display, navigation
 from backoffice.display import Column
 from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability
 from backoffice.screens import Screen, listing
-from backoffice.staff_actions import Action, Call, buttons
+from backoffice.staff_actions import Action, Call
 from customers import staff_tasks
 from customers.models import Customer, StaffTask
 from payments import settlement
-
-# By kind of task: the buttons that deal with its cause. They are built for list rows, so make no query.
-REMEDIES: dict[str, Callable[[HttpRequest, StaffTask], list[str]]] = {}
 
 
 def _standing(task: StaffTask) -> str:
@@ -41,8 +37,8 @@ class ClosedFilter(admin.SimpleListFilter):
         return queryset.filter(closed_at__isnull=self.value() == "no") if self.value() else queryset
 
 
-@admin.register(StaffTask)
 class Tasks(Screen):
+    model = StaffTask
     menu = Menu(navigation.TODAY, 30, "task_alt")
     related = ["customer"]
     columns = [Column(_("task"), str), display.OWNER, Column(_("status"), _standing), "opened_at"]
@@ -56,14 +52,8 @@ class Tasks(Screen):
         return gettext("task").capitalize()
 
     def extra_buttons(self, request: HttpRequest, row: StaffTask) -> list[str]:
-        return REMEDIES[row.kind](request, row) if row.kind in REMEDIES and not row.closed_at else []
-
-
-def remedy(kind: str, *slugs: str, on: Any = None) -> None:
-    """Offer these actions on tasks of a kind. `on` is the model whose id the task's `about` holds."""
-    REMEDIES[kind] = lambda request, task: buttons(
-        request, *slugs, target=on and on(pk=task.about), assume_offered=True
-    )
+        remedy = contents.site().remedies.get(row.kind)
+        return remedy.buttons(request, row) if remedy and not row.closed_at else []
 
 
 @Action(
