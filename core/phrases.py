@@ -46,7 +46,7 @@ _phrases: dict[str, Phrase] = {}
 _terms: dict[tuple[str, str], Term] = {}
 
 
-def phrase(name: str, wording: str | Promise, *plainer: str | Promise) -> Phrase:
+def phrase(name: str, wording: str | Promise, *plainer: str | Promise) -> str:
     """`plainer` wordings are for rows that lack some of the data.
 
     Placeholders are filled by their names: `amount` and `*_amount` as money, `*_date` as a date, and one

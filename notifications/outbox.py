@@ -53,7 +53,7 @@ class LetterKind(phrases.Term):
     in_a_pause: bool
 
 
-def letter_kind(name: str, label: str | Promise, *, in_a_pause: bool = False) -> LetterKind:
+def letter_kind(name: str, label: str | Promise, *, in_a_pause: bool = False) -> str:
     kind = LetterKind.of("letter", name, label)
     kind.in_a_pause = in_a_pause
     return kind

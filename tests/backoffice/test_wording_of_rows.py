@@ -65,7 +65,7 @@ def test_rows_that_fit_no_wording_show_as_they_are_stored(anna, boss, tellings):
         StaffTask.objects.create(**stored, opened_at=clock.now())
 
     for text in tellings():
-        assert all(word in text for word in ("invoice.paid", "plenty", "rang twice", "5%.odd"))
+        assert [word for word in ("invoice.paid", "plenty", "rang twice", "5%.odd") if word not in text] == []
     assert "plenty" in boss.read(display.list_url(StaffTask))
     boss.read(reverse("admin:index"))
 

@@ -128,7 +128,7 @@ def test_a_parked_customer_and_a_failing_job_show_with_their_errors(
     tick.run()
     assert health() == ["job_failing", "customers_parked"]
     assert finding("customers_parked").detail == "c1: ConnectionRefusedError: out of order"
-    assert finding("job_failing").detail.endswith(".fail: ConnectionRefusedError: out of order")
+    assert finding("job_failing").detail == "fail: ConnectionRefusedError: out of order"
 
 
 def test_a_check_that_breaks_counts_as_failing(story, health, monkeypatch):
