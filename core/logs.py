@@ -1,21 +1,22 @@
 """Log records that name the customer and the invoice, and hold no secret, token or payment link."""
 
-import json
 import logging
 import re
-import traceback
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from django.conf import settings
-from django.db import models, transaction
+from django.db import transaction
+from pythonjsonlogger import json
 
 HIDDEN = "[hidden]"
 # Hiding a shorter value would shred ordinary words.
 SHORTEST_SECRET = 8
-FIELDS = ("customer", "invoice", "entries")
+# Any other is dropped: Django, for one, attaches the request, whose address may be a payment link.
+FIELDS = ("time", "level", "logger", "message", "customer", "invoice", "entries", "error")
 
 _SECRET_OPTION = re.compile("secret|password|token|key", re.IGNORECASE)
 _PATTERNS = [
@@ -31,18 +32,52 @@ _PATTERNS = [
 _timeline = logging.getLogger("dozhim.timeline")
 
 
-class JsonFormatter(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return json.dumps(_describe(record), ensure_ascii=False, default=str)
+class JsonFormatter(json.JsonFormatter):
+    def __init__(self) -> None:
+        names = {"asctime": "time", "levelname": "level", "name": "logger", "exc_info": "error"}
+        super().__init__(
+            ["asctime", "levelname", "name", "message"], rename_fields=names, json_ensure_ascii=False
+        )
+
+    def formatTime(self, record: logging.LogRecord, datefmt: str | None = None) -> str:  # noqa: N802
+        return datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+
+    def add_fields(
+        self, log_data: dict[str, Any], record: logging.LogRecord, message_dict: dict[str, Any]
+    ) -> None:
+        log_data |= getattr(record.exc_info and record.exc_info[1], "concerning", {})
+        super().add_fields(log_data, record, message_dict)
+        log_data["message"] = record.getMessage()  # the library leaves it empty when a dict is logged
+
+    def process_log_record(self, log_data: dict[str, Any]) -> dict[str, Any]:
+        texts = {name: redact(log_data[name]) for name in ("message", "error") if name in log_data}
+        return {name: log_data[name] for name in FIELDS if name in log_data} | texts
 
 
-class TextFormatter(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        fields = _describe(record)
-        head = [fields.pop(name) for name in ("time", "level", "logger", "message")]
-        error = fields.pop("error", "")
-        line = " ".join([*head, *(f"{name}={value}" for name, value in fields.items())])
+class TextFormatter(JsonFormatter):
+    def serialize_log_record(self, log_data: dict[str, Any]) -> str:
+        head = [log_data.pop(name) for name in ("time", "level", "logger", "message")]
+        error = log_data.pop("error", "")
+        line = " ".join([*head, *(f"{name}={value}" for name, value in log_data.items())])
         return f"{line}\n{error}".rstrip()
+
+
+def ids_of(row: object) -> dict[str, str]:
+    """The `extra` of a record about one of a customer's rows."""
+    # Through `vars`, since reading a deferred column would query a database that may be the trouble.
+    return {name: str(pk) for name in ("customer", "invoice") if (pk := vars(row).get(f"{name}_id"))}
+
+
+@contextmanager
+def concerning(**ids: object) -> Iterator[None]:
+    """An error that leaves the block takes these ids along to wherever it is logged. An inner block's ids win."""
+    try:
+        yield
+    except Exception as error:
+        vars(error)["concerning"] = {name: str(pk) for name, pk in ids.items()} | vars(error).get(
+            "concerning", {}
+        )
+        raise
 
 
 def redact(text: str) -> str:
@@ -63,46 +98,6 @@ def note_timeline(entries: Sequence[Any]) -> None:
             for entry in entries
         ]
         transaction.on_commit(lambda: _timeline.info("Timeline written", extra={"entries": rows}))
-
-
-def _describe(record: logging.LogRecord) -> dict[str, Any]:
-    fields: dict[str, Any] = {
-        "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
-        "level": record.levelname,
-        "logger": record.name,
-        "message": redact(record.getMessage()),
-    }
-    if record.exc_info and (error := record.exc_info[1]):
-        fields |= _concerned(error)
-        fields["error"] = redact("".join(traceback.format_exception(error)))
-    return fields | {name: vars(record)[name] for name in FIELDS if name in vars(record)}
-
-
-def _concerned(error: BaseException) -> dict[str, str]:
-    """Whose rows the failing code was holding, innermost call last.
-
-    Reading them off the traceback costs nothing until something fails, unlike a context set for every row.
-    """
-    ids: dict[str, str] = {}
-    for frame, _line in traceback.walk_tb(error.__traceback__):
-        for row in _rows_among(list(frame.f_locals.values())):
-            # Through `vars`, since reading a deferred column would query a database that may be the trouble.
-            columns = {**vars(row), f"{row._meta.model_name}_id": vars(row).get("id")}
-            if customer := columns.get("customer_id"):
-                if ids.get("customer") != str(customer):
-                    ids = {"customer": str(customer)}
-                if invoice := columns.get("invoice_id"):
-                    ids["invoice"] = str(invoice)
-    return ids
-
-
-def _rows_among(values: list[Any]) -> Iterator[models.Model]:
-    """Rows, and rows that are attributes, such as an account's customer or a call's attempt."""
-    for value in values:
-        for candidate in (value, *getattr(value, "__dict__", {}).values()):
-            # `isinstance` would make a lazy object, such as a request's user, load itself.
-            if issubclass(type(candidate), models.Model):
-                yield candidate
 
 
 def _secrets() -> Iterator[str]:

@@ -42,7 +42,10 @@ def locked_batch(
 
 @contextmanager
 def locked(customer_id: UUID, *, now: datetime, actor: str = SYSTEM, wake: bool = True) -> Iterator[Account]:
-    with locked_batch([customer_id], now=now, actor=actor, wake=wake) as batch:
+    with (
+        logs.concerning(customer=customer_id),
+        locked_batch([customer_id], now=now, actor=actor, wake=wake) as batch,
+    ):
         yield batch.accounts[customer_id]
 
 
@@ -87,7 +90,7 @@ def isolating_failures(
         work(ids)
     except Exception:
         if len(ids) == 1:
-            logger.exception("Customer %s is parked", ids[0])
+            logger.exception("Customer %s is parked", ids[0], extra={"customer": str(ids[0])})
             _park(ids[0], traceback.format_exc(), now)
             return {ids[0]: traceback.format_exc()}
         return {pk: error for one in ids for pk, error in isolating_failures([one], work, now).items()}

@@ -8,7 +8,7 @@ from django.db.models import Q
 from django.utils import translation
 from django.utils.translation import gettext_lazy as _
 
-from core import clock, workdays
+from core import clock, logs, workdays
 from core.leases import back_off, lease
 from core.models import Controls
 from core.nudges import Queue, nudge
@@ -45,7 +45,7 @@ def send_next(composers: Mapping[str, Composer]) -> str | None:
         try:
             return _deliver(message, composers[message.kind])
         except Exception as error:
-            logger.exception("Letter %s was not sent", message.id)
+            logger.exception("Letter %s was not sent", message.id, extra=logs.ids_of(message))
             _retry_later(message, error)
             return Message.Status.QUEUED
     return None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from core import workdays
+from core import logs, workdays
 from customers.batch import Account
 from dunning import brakes, cases, charges, hold_tasks, kinds, limits
 from dunning.calendar.decision import Decision
@@ -22,8 +22,9 @@ def chase(account: Account, subscription: Subscription | None, debts: list[Invoi
     """Yields the moments at which to look again."""
     decisions = []
     for invoice in debts:
-        yield from _try_new_card(account, subscription, invoice)
-        decisions.append(_chase_invoice(account, subscription, invoice))
+        with logs.concerning(invoice=invoice.id):
+            yield from _try_new_card(account, subscription, invoice)
+            decisions.append(_chase_invoice(account, subscription, invoice))
         yield decisions[-1].look_again_at
     breach = limits.watch(account, subscription, decisions) if subscription else None
     for invoice, decision in zip(debts, decisions, strict=True):

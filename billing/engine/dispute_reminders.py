@@ -11,7 +11,7 @@ from django.urls import reverse
 from django.utils import translation
 from django.utils.translation import gettext as _
 
-from core import clock
+from core import clock, logs
 from core.leases import lease
 from core.phrases import show_date, show_money
 from customers import locking
@@ -34,7 +34,7 @@ def send_next() -> Counter[str]:
             with translation.override(settings.LANGUAGE_CODE):
                 _remind(leased, clock.now())
         except Exception as failure:
-            logger.exception("The reminder of dispute %s was not sent", leased.id)
+            logger.exception("The reminder of dispute %s was not sent", leased.id, extra=logs.ids_of(leased))
             error = repr(failure)
         with locking.locked(leased.customer_id, now=clock.now(), wake=False) as account:
             dispute = account.get(Dispute, leased.id)

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 from django.utils.translation import gettext_lazy as _
 
-from core import clock, money
+from core import clock, logs, money
 from core.leases import back_off
 from core.models import Row
 from core.nudges import Queue, nudge
@@ -108,8 +108,9 @@ def log_crash(about: Row, error: Exception) -> None:
     """An adapter's bug is logged without its message, which may quote a token or a secret."""
     where = "".join(traceback.format_tb(error.__traceback__))
     kind, fault = about._meta.model_name, type(error).__name__
-    ids = {name: str(pk) for name in ("customer", "invoice") if (pk := vars(about).get(f"{name}_id"))}
-    logger.error("The gateway call for %s %s raised %s\n%s", kind, about.id, fault, where, extra=ids)
+    logger.error(
+        "The gateway call for %s %s raised %s\n%s", kind, about.id, fault, where, extra=logs.ids_of(about)
+    )
 
 
 def _is_for_ordered_amount(attempt: Attempt, result: Result) -> bool:

@@ -1,5 +1,6 @@
 import json
 import logging
+import re
 from contextlib import suppress
 
 import pytest
@@ -7,6 +8,7 @@ from django.db import transaction
 
 from billing.engine import tick
 from core import clock, logs
+from customers import locking
 from customers.links import portal_url
 from dunning import cases
 from portal.links import checkout_url
@@ -32,7 +34,7 @@ def test_a_failed_step_is_logged_with_its_customer_and_invoice(story, logged, mo
     assert {(line["customer"], line["invoice"]) for line in logged()} == {
         (str(debtor.id), str(debtor.invoices[0].id)) for debtor in debtors
     }
-    assert logged()[0]["error"].endswith("RuntimeError: out of order\n")
+    assert logged()[0]["error"].endswith("RuntimeError: out of order")
 
 
 def test_a_failed_gateway_call_is_logged_with_its_customer_and_invoice(story, logged, monkeypatch):
@@ -46,6 +48,20 @@ def test_a_failed_gateway_call_is_logged_with_its_customer_and_invoice(story, lo
         str(anna.id),
         str(anna.invoices[0].id),
     )
+
+
+def test_a_page_that_fails_under_the_lock_is_logged_with_its_customer_and_without_its_request(story, logged):
+    anna = story.subscriber("link")
+    try:
+        with locking.locked(anna.id, now=clock.now()):
+            fail()
+    except RuntimeError:
+        logging.getLogger("django.request").exception("Server error", extra={"request": "/pay/token"})
+
+    [line] = logged()
+    assert list(line) == ["time", "level", "logger", "message", "customer", "error"]
+    assert line["customer"] == str(anna.id)
+    assert re.fullmatch(r"[\d-]{10}T[\d:]{8}\.\d{3}\+00:00", line["time"])
 
 
 @pytest.mark.parametrize("formatter", [logs.JsonFormatter, logs.TextFormatter])
