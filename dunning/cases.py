@@ -5,7 +5,7 @@ from datetime import date, datetime, timedelta
 
 from django.db.models import Q
 
-from core import clock, workdays
+from core import clock, logs, workdays
 from core.models import load_workdays
 from customers.batch import Account, Batch
 from customers.models import Customer
@@ -47,7 +47,8 @@ def case_for(account: Account, invoice: Invoice) -> Case:
 
 
 def policy_of(account: Account, invoice: Invoice) -> PolicyVersion:
-    return policies.version(account, case_for(account, invoice).version_id)
+    with logs.concerning(invoice=invoice.id):
+        return policies.version(account, case_for(account, invoice).version_id)
 
 
 def governing_policy(account: Account, subscription: Subscription) -> PolicyVersion:
