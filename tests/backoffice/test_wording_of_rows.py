@@ -38,7 +38,7 @@ def tellings(anna, boss, api):
         assert evidence.status_code == 200
         pdf = " ".join(page.extract_text() for page in PdfReader(io.BytesIO(evidence.getvalue())).pages)
         reasons = " ".join(item["reason"] for item in api.items("/customers/anna/timeline"))
-        return [page.replace("&#x27;", "'"), reasons, " ".join(pdf.split())]
+        return [page.replace("&#x27;", "'"), reasons, " ".join(pdf.replace("\u200b", "").split())]
 
     return read
 
