@@ -24,6 +24,8 @@ from payments.gateways.base import (
     Trace,
 )
 from payments.gateways.connection import HIDDEN
+from payments.gateways.options import construct
+from payments.gateways.remote import RemoteGateway
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _SECRET_OPTION = re.compile("secret|password|proxy")
@@ -78,18 +80,14 @@ def _build(name: str, configuration: str) -> Gateway:
         adapter = None
     if not (isinstance(adapter, type) and issubclass(adapter, Gateway)):
         raise Misconfigured(f"{path} is not a gateway adapter.")
+    passed_on = adapter.inherited_options() if issubclass(adapter, RemoteGateway) else None
     try:
-        return adapter(**options)
+        return construct(adapter, options, passed_on)
     except Exception as error:
-        raise Misconfigured(_explain(error, options)) from None
+        raise Misconfigured(_without_secrets(str(error), options)) from None
 
 
-def _explain(error: Exception, options: dict[str, Any]) -> str:
-    message = str(error)
-    if unknown := re.search(r"(?:unexpected|multiple values for) keyword argument '(\w*)'", message):
-        return f"There is no option `{unknown[1]}`."
-    if missing := re.search(r"missing \d+ required .*?: (.*)", message):
-        return f"It needs {missing[1].replace(chr(39), '`')}."
+def _without_secrets(message: str, options: dict[str, Any]) -> str:
     for option, value in options.items():
         if _SECRET_OPTION.search(option) and value:
             message = message.replace(str(value), HIDDEN)

@@ -32,6 +32,7 @@ from payments.gateways.base import (
     Trace,
 )
 from payments.gateways.connection import Json, Refused, basic_auth
+from payments.gateways.options import construct
 from payments.gateways.receipts import Receipts, json_number
 from payments.gateways.records import (
     BookedPayment,
@@ -82,7 +83,7 @@ class CloudPayments(remote.RemoteGateway):
             **options,
         )
         self._api_secret = api_secret
-        self._receipts = None if receipts is None else Receipts(**receipts)
+        self._receipts = None if receipts is None else construct(Receipts, receipts)
 
     @trouble.takes_money
     def charge(self, order: Order, card: SavedCard, reference: str) -> Result:

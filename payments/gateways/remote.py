@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import asdict
 from datetime import timedelta
 from typing import Any, ClassVar
 
@@ -11,6 +11,7 @@ from payments.gateways.base import (
     Decline,
     Gateway,
     GatewayError,
+    Limits,
     Order,
     Outcome,
     RefundOrder,
@@ -19,6 +20,7 @@ from payments.gateways.base import (
     Trace,
 )
 from payments.gateways.connection import HIDDEN, Connection
+from payments.gateways.options import construct, parameters
 from payments.gateways.records import RefundResult, RefundState, TakenPayment
 
 # What is held, and released, where a card cannot be saved for nothing.
@@ -46,13 +48,21 @@ class RemoteGateway(Gateway):
         if not isinstance(live, bool):
             raise ValueError("The option `live` must be true or false, without quotes.")
         self.live = live
-        self.limits = replace(self.limits, **(limits or {}))
+        self.limits = construct(Limits, {**asdict(self.limits), **(limits or {})})
         self._minimums = {
             name.upper(): int(least) for name, least in (minimums or self.default_minimums).items()
         }
         if unknown := self._minimums.keys() - set(CURRENCIES):
             raise ValueError(f"Unsupported currency in `minimums`: {', '.join(sorted(unknown))}.")
         self._connection = Connection(**connection)
+
+    @classmethod
+    def inherited_options(cls) -> set[str]:
+        """What an adapter's `**options` may hold. It gives the connection its required arguments itself."""
+        inherited = {
+            name for base in cls.__mro__[1:] if issubclass(base, RemoteGateway) for name in parameters(base)
+        }
+        return inherited | {name for name, required in parameters(Connection).items() if not required}
 
     def takes(self, currency: str) -> bool:
         return currency in self._minimums

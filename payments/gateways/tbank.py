@@ -27,6 +27,7 @@ from payments.gateways.base import (
     Trace,
 )
 from payments.gateways.connection import Json, Refused
+from payments.gateways.options import construct
 from payments.gateways.receipts import Receipts
 from payments.gateways.records import BookedPayment, RefundResult, RefundState, TakenPayment
 
@@ -84,7 +85,7 @@ class TBank(remote.RemoteGateway):
         )
         self._terminal_key = str(terminal_key)
         self._password = password
-        self._receipts = None if receipts is None else Receipts(**receipts)
+        self._receipts = None if receipts is None else construct(Receipts, receipts)
         # Replies do not say which mode they are in; the terminal's name and the host do.
         self._is_live_terminal = not self._terminal_key.endswith("DEMO") and "rest-api-test" not in base_url
 

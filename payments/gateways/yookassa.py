@@ -31,6 +31,7 @@ from payments.gateways.base import (
     Trace,
 )
 from payments.gateways.connection import Json, Refused, basic_auth
+from payments.gateways.options import construct
 from payments.gateways.receipts import Receipts
 from payments.gateways.records import BookedPayment, RefundResult, RefundState, TakenPayment
 
@@ -76,7 +77,7 @@ class YooKassa(remote.RemoteGateway):
             read_error=lambda error: (error.get("code"), error.get("description")),
             **options,
         )
-        self._receipts = None if receipts is None else Receipts(**receipts)
+        self._receipts = None if receipts is None else construct(Receipts, receipts)
         self._senders = [ip_network(network) for network in callback_senders]
 
     @trouble.takes_money
