@@ -11,22 +11,9 @@ from backfills.tables.headers import Column, Header, check_header, match_header
 from backfills.tables.sheets import Limits, Line, Sheet, split_text, split_workbook
 from core.files import UnreadableFile, check_size, to_text
 
-_FOREIGN_FORMATS: dict[bytes | tuple[bytes, ...], str] = {
-    b"\xd0\xcf\x11\xe0": "an old Excel file (.xls), or a workbook with a password",
-    b"%PDF": "a PDF document",
-    b"{\\rtf": "an RTF document",
-    b"\x1f\x8b": "a gzip archive",
-    b"Rar!": "a RAR archive",
-    b"7z\xbc\xaf": "a 7z archive",
-    b"\x89PNG": "a picture",
-    b"\xff\xd8\xff": "a picture",
-    b"<": "an HTML or XML document",
-    (b"{", b"["): "a JSON document",
-    b"1CClientBankExchange": "a bank statement",
-}
+_FORMATS = "The table must be saved as CSV, or as XLSX with no password."
 _TOTAL = re.compile(r"(итого?|всего|общий итог|(grand |sub)?totals?|sum)\b", re.IGNORECASE)
 _FIGURE = re.compile(r"[-\d .,'eE+]*")
-_CODE_FENCE = re.compile(r"```\w*")
 
 
 @dataclass(frozen=True)
@@ -56,22 +43,20 @@ class Table:
 def read_table(data: bytes, columns: Sequence[Column], limits: Limits) -> Table:
     """Raises `UnreadableFile`. The kind of file is told from its content, never from its name."""
     check_size(data, max_bytes=limits.bytes)
-    try:
-        sheets = (
-            split_workbook(data, limits)
-            if data.startswith(b"PK\x03\x04")
-            else split_text(to_text(data), limits)
-        )
-        header, sheet = _find_table(sheets, columns, limits)
-    except UnreadableFile as error:
-        for start, kind in _FOREIGN_FORMATS.items():
-            if data.startswith(start):
-                raise UnreadableFile(f"This is {kind}. Save the table as plain XLSX or CSV.") from error
-        raise
+    is_zip = data.startswith(b"PK\x03\x04")
+    sheets = split_workbook(data, limits) if is_zip else split_text(_text_of(data), limits)
+    header, sheet = _find_table(sheets, columns, limits)
     check_header(header, columns)
     lines = list(islice(sheet.lines, limits.rows + 1))
     limits.check_rows(len(lines))
     return _lay_out(header, lines, sheet.separator)
+
+
+def _text_of(data: bytes) -> str:
+    try:
+        return to_text(data)
+    except UnreadableFile as error:
+        raise UnreadableFile(f"{error} {_FORMATS}") from error
 
 
 def _find_table(sheets: list[Sheet], columns: Sequence[Column], limits: Limits) -> tuple[Header, Sheet]:
@@ -105,7 +90,7 @@ def _find_table(sheets: list[Sheet], columns: Sequence[Column], limits: Limits) 
         expected = ", ".join(column.label for column in columns if column.required)
         raise failure or UnreadableFile(
             f"No header found in the first {limits.heading_rows} rows. Expected the columns {expected}, "
-            "separated by commas, semicolons, tabs or bars."
+            f"separated by commas, semicolons, tabs or bars. {_FORMATS}"
         )
     return header, sheet
 
@@ -119,7 +104,7 @@ def _lay_out(header: Header, lines: list[Line], separator: str) -> Table:
     )
     for number, cells in lines:
         filled = [cell for cell in cells if cell != ""]
-        if filled == [title for title in header.titles if title] or _CODE_FENCE.fullmatch(str(filled[0])):
+        if filled == [title for title in header.titles if title]:
             continue
         if _is_total(filled):
             table.total_rows.append(number)

@@ -88,7 +88,11 @@ def _csv_lines(lines: list[str], separator: str, limits: Limits) -> Iterator[Lin
 
 
 def split_workbook(data: bytes, limits: Limits) -> list[Sheet]:
-    """The visible sheets of an XLSX file."""
+    """The visible sheets of an XLSX file.
+
+    python-calamine is faster and reads XLS and ODS too, but it gives no number formats, so $790 would pass for
+    roubles. It also reads #N/A, and a formula with no saved result, as an empty cell.
+    """
     with _reading_workbook(), warnings.catch_warnings():
         _check_archive(data, limits)
         # Its warnings are about styles and extensions, which hold no values.

@@ -53,7 +53,6 @@ def archive(members):
         "Клиенты, все, на сегодня\nЦена;с НДС\n\n" + CLEAN,
         CLEAN + "Итого:;;790\n",
         CLEAN.replace("02;", "Код;Название;Цена\n02;"),
-        f"```csv\n{CLEAN}```\n",
     ],
 )
 def test_a_table_saved_another_way_gives_the_same_rows(content):
@@ -107,9 +106,9 @@ def test_a_header_close_to_a_missing_column_is_refused_until_marked(title):
         ("1;a;790\n", "No header found"),
         ("id;price\n1;5\n", r"required column name \(Название\) is missing"),
         ("id;name;price;Цена\n", "appears 2 times"),
-        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(500), r"old Excel file \(\.xls\)"),
-        (b"%PDF-1.7\n", "PDF"),
-        ("<html><table><tr><td>id</td></tr></table>", "HTML"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(500), "as CSV, or as XLSX with no password"),
+        (b"%PDF-1.7\n", "as CSV, or as XLSX"),
+        ("<html><table><tr><td>id</td></tr></table>", "as CSV, or as XLSX"),
         (bytes(range(32)) * 20, "not a text file"),
         (archive({"content.xml": "<a/>"}), "not an XLSX"),
         (archive({"xl/workbook.xml": "<a/>"})[:-30], "damaged"),
