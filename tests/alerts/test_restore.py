@@ -16,8 +16,9 @@ from tests.support.processes import manage
 SUBSCRIBE = """
 from core import clock
 from customers.models import Customer, Seller
-from payments import cards, settlement
+from payments import settlement
 from payments.gateways.base import SavedCard
+from payments.methods import cards
 from payments.models import Consent
 from subscriptions import lifecycle
 from subscriptions.models import Plan
@@ -29,7 +30,7 @@ with settlement.acting_on(anna.id, now=clock.now(), actor="test") as account:
     cards.save(account, "yookassa", SavedCard({token!r}, "anna"), consent)
     lifecycle.subscribe(account, plan, collection="card", paid_until=account.today)
 """
-RESUME_AND_BILL = "from dunning import brakes, tick; brakes.resume(); tick.run()"
+RESUME_AND_BILL = "from billing.engine import tick; from dunning import brakes; brakes.resume(); tick.run()"
 LIST_PAYMENTS = """
 from payments.models import Payment
 print(list(Payment.objects.values_list("external_id", "amount")))

@@ -34,7 +34,7 @@ def test_an_oversized_callback_is_refused_and_logged_without_its_body(db):
 
 
 def test_a_flood_of_forged_callbacks_is_counted_not_stored_and_is_forgotten_in_a_month(story, monkeypatch):
-    monkeypatch.setattr("payments.callbacks.MOST_REFUSED_IN_AN_HOUR", 3)
+    monkeypatch.setattr("payments.attempts.callbacks.MOST_REFUSED_IN_AN_HOUR", 3)
     for _ in range(10):
         call_back(Signature="0")
     assert call_back().status_code == 200
