@@ -1,13 +1,11 @@
 """The timeline and tasks are worded as they are read, by a process that may not be the one that wrote them."""
 
 import ast
-import io
 from importlib import import_module
 
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 from django.urls import reverse
-from pypdf import PdfReader
 
 from backoffice import display
 from billing.engine import step
@@ -15,6 +13,7 @@ from billing_project import phrasebook
 from core import clock, phrases
 from customers.models import Customer, StaffTask, TimelineEntry
 from notifications import outbox
+from tests.support import forms
 from tests.support.processes import ROOT, manage
 from tests.support.refunds import dispute_of, enter_dispute
 
@@ -36,9 +35,8 @@ def tellings(anna, boss, api):
         page = boss.read(display.url_of(anna.customer))
         evidence = boss.get(reverse("admin:dispute_evidence", args=[dispute_of(anna).pk, "en"]))
         assert evidence.status_code == 200
-        pdf = " ".join(page.extract_text() for page in PdfReader(io.BytesIO(evidence.getvalue())).pages)
         reasons = " ".join(item["reason"] for item in api.items("/customers/anna/timeline"))
-        return [page.replace("&#x27;", "'"), reasons, " ".join(pdf.replace("\u200b", "").split())]
+        return [page.replace("&#x27;", "'"), reasons, forms.text(evidence.getvalue())]
 
     return read
 

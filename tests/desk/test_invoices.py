@@ -2,20 +2,19 @@ import io
 import zipfile
 
 import pytest
-from pypdf import PdfReader
 
 from api import keys
 from backoffice.display import url_of
 from backoffice.sections.invoices import documents
 from invoices.models import CreditNote
-from tests.support import b2b
+from tests.support import b2b, forms
 
 MARCH = {"first_date": "2027-03-01", "last_date": "2027-03-31"}
 
 
 def text_of(response):
     assert response["Content-Type"] == "application/pdf"
-    return " ".join(page.extract_text() for page in PdfReader(io.BytesIO(response.content)).pages)
+    return forms.text(response.content)
 
 
 @pytest.fixture

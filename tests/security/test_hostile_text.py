@@ -1,8 +1,5 @@
 """One hostile string as every name and purpose, followed to wherever it is shown."""
 
-import io
-
-import pypdf
 import pytest
 
 from backoffice.display import list_url, url_of
@@ -10,7 +7,7 @@ from core import clock
 from customers.links import portal_url
 from customers.models import Seller
 from subscriptions.models import Plan
-from tests.support import b2b
+from tests.support import b2b, forms
 from tests.support.staff import screens
 
 HOSTILE = "=1+1 <script>x</script> {{ 7 }} %(a)s #panic() |Sum=1 '\";--"
@@ -41,5 +38,4 @@ def test_it_stays_text_in_letters_their_headers_and_their_pdfs(firm, mailoutbox)
     for letter in mailoutbox:
         assert (letter.recipients(), letter.message()["Bcc"]) == ([firm.customer.email], None)
         assert (HOSTILE in letter.body, "<script>" in letter.alternatives[0][0]) == (True, False)
-    page = pypdf.PdfReader(io.BytesIO(mailoutbox[0].attachments[0][1])).pages[0]
-    assert "#panic()" in page.extract_text()
+    assert "#panic()" in forms.pages(mailoutbox[0].attachments[0][1])[0]
