@@ -7,6 +7,7 @@ from django.db import connection
 
 from core import clock
 from core.copy_guard import is_copy
+from core.nudges import Queue
 from notifications.outbox import sent_in_a_pause
 from payments import registry
 
@@ -20,6 +21,11 @@ class Agenda(NamedTuple):
     events: datetime | None  # those not yet placed in the feed
     reminders: datetime | None
     webhooks: datetime | None
+
+    def has_work_for(self, queue: Queue) -> bool:
+        if queue == Queue.MESSAGES:
+            return is_due(self.letters, self.events, self.reminders)
+        return is_due(self.gateways if queue == Queue.GATEWAYS else self.customers)
 
 
 _EARLIEST = """

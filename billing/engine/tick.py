@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from itertools import chain
 from uuid import UUID
 
 from django.conf import settings
@@ -141,14 +142,21 @@ def work_through(*, messages: bool = True) -> Counter[str]:
 
 def _next_round(messages: bool) -> Counter[str]:
     due = agenda.read()
-    done = drain(Queue.GATEWAYS) if agenda.is_due(due.gateways) else Counter()
-    if done or agenda.is_due(due.customers):
-        done += drain(Queue.CUSTOMERS)
-    if not done and messages and agenda.is_due(due.letters, due.events, due.reminders):
-        done = drain(Queue.MESSAGES)
+    done = _drain_due(Queue.GATEWAYS, due)
+    done += _drain_due(Queue.CUSTOMERS, agenda.read() if done else due)
+    if not done and messages:
+        done = _drain_due(Queue.MESSAGES, due)
     if not done and messages and agenda.is_due(due.webhooks):
         done = send_webhooks()
     return done
+
+
+def _drain_due(queue: Queue, due: agenda.Agenda) -> Counter[str]:
+    """The agenda says in one statement that a queue is empty, where the queue itself takes up to a dozen."""
+    if not due.has_work_for(queue):
+        return Counter()
+    readings = chain([due], iter(agenda.read, None))
+    return drain(queue, keep_going=lambda: next(readings).has_work_for(queue))
 
 
 def next_due_at() -> datetime | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 import segno
 
@@ -86,8 +87,12 @@ def qr_payload(invoice: Invoice) -> str | None:
 def qr_svg(invoice: Invoice) -> str | None:
     """A whole SVG image with its white margin, scalable; None when `qr_payload` is."""
     payload = qr_payload(invoice)
-    if payload is None:
-        return None
+    return None if payload is None else _draw_qr(payload)
+
+
+@lru_cache(maxsize=64)
+def _draw_qr(payload: str) -> str:
+    """Remembered, since it takes longer than the rest of the PDF, and every view of the invoice shows it."""
     code = segno.make_qr(payload, error="m", encoding="utf-8", boost_error=False)
     svg: str = code.svg_inline(omitsize=True, light="#fff")
     return svg.replace("<svg ", '<svg xmlns="http://www.w3.org/2000/svg" ', 1)

@@ -2,9 +2,11 @@
 
 import json
 import re
+import ssl
 from base64 import b64encode
 from collections.abc import Callable, Mapping
 from decimal import Decimal
+from functools import cache
 from typing import Any
 
 import httpx2
@@ -35,6 +37,21 @@ def basic_auth(user: str, password: str) -> dict[str, str]:
     return {"Authorization": "Basic " + b64encode(f"{user}:{password}".encode()).decode()}
 
 
+@cache
+def _usual_trust() -> ssl.SSLContext:
+    """Shared, since reading the system's certificates takes a tenth of a second."""
+    return httpx2.create_ssl_context()
+
+
+def _also_trusting(ca_file: str) -> ssl.SSLContext:
+    trusted = httpx2.create_ssl_context()
+    try:
+        trusted.load_verify_locations(cafile=ca_file)
+    except OSError as error:
+        raise ValueError(f"extra_ca_file {ca_file} cannot be read: {error}") from error
+    return trusted
+
+
 class Connection:
     """Safe to share between threads. It never retries, follows a redirect or logs."""
 
@@ -55,12 +72,7 @@ class Connection:
             raise ValueError("A gateway's base_url must start with https://.")
         if not isinstance(secret, str) or not re.fullmatch(r"[!-~]+", secret):
             raise ValueError("A gateway's secret must be a non-empty string of ASCII without spaces.")
-        trusted = httpx2.create_ssl_context()
-        if extra_ca_file:
-            try:
-                trusted.load_verify_locations(cafile=extra_ca_file)
-            except OSError as error:
-                raise ValueError(f"extra_ca_file {extra_ca_file} cannot be read: {error}") from error
+        trusted = _also_trusting(extra_ca_file) if extra_ca_file else _usual_trust()
         self.base_url = base_url.rstrip("/")
         self._headers = dict(headers)
         self._secret = secret
