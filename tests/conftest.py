@@ -1,16 +1,16 @@
 import importlib
+from contextlib import nullcontext
 
 import pytest
 from django.db import connection
 from django.utils import translation
 
 from tests.support.cores import sharing_a_core
+from tests.support.prepared import prepare_repeats
 
 pytest.register_assert_rewrite("tests.story")
-pytest_plugins = [
-    f"tests.support.{name}"
-    for name in ("api", "browser", "clock", "fakes", "import_files", "migrated", "staff", "till", "watchdog")
-]
+FIXTURES = ("api", "browser", "clock", "fakes", "import_files", "migrated", "staff", "till", "watchdog")
+pytest_plugins = [f"tests.support.{name}" for name in (*FIXTURES, "variants")]
 LONG = ("tests/chaos/", "tests/histories/", "tests/launcher/", "tests/gateways/engine/", "tests/watchdog/")
 
 
@@ -24,7 +24,7 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture
-def db(django_db_setup, django_db_blocker, remembered_clock):
+def db(django_db_setup, django_db_blocker, remembered_clock, pytestconfig):
     """Real commits, so that deferred triggers, locks and other threads behave as in production.
 
     It replaces pytest-django's fixture, whose TRUNCATE after every test is many times slower.
@@ -33,7 +33,10 @@ def db(django_db_setup, django_db_blocker, remembered_clock):
 
     with django_db_blocker.unblock():
         empty_database()
-        with sharing_a_core(connection):
+        quickly = (
+            nullcontext() if pytestconfig.getoption("long") else connection.execute_wrapper(prepare_repeats)
+        )
+        with sharing_a_core(connection), quickly:
             yield
 
 

@@ -23,6 +23,7 @@ from tests.story import day, everything_stored
 from tests.support import b2b
 from tests.support.refunds import add_refund_and_dispute
 from tests.support.staff import GRANTED, screens
+from tests.support.variants import long_except
 
 
 def add_one_of_everything(story, number):
@@ -98,7 +99,7 @@ def test_no_list_makes_a_query_per_row(story, boss):
     assert {page: queries(page) for page in pages} == few
 
 
-@pytest.mark.parametrize("role", GRANTED)
+@pytest.mark.parametrize("role", long_except(GRANTED, "accountant", "administrator"))
 def test_a_role_reaches_only_what_it_is_granted(story, staff, role):
     add_one_of_everything(story, 1)
     person, before = staff(role), everything_stored()

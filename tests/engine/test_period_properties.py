@@ -16,11 +16,14 @@ from subscriptions import changes
 from subscriptions.models import Plan
 from tests.story import day
 from tests.support.random_stories import ACTIONS, fresh_story, pay_all, quick, wait
+from tests.support.variants import long_except
+
+COLLECTIONS = ["card", "link", "transfer", "postpaid"]
 
 
 @quick
 @given(
-    collection=st.sampled_from(["card", "link", "transfer", "postpaid"]),
+    collection=st.sampled_from(COLLECTIONS),
     history=st.lists(
         st.tuples(st.sampled_from([0, 1, 6, 13]), st.sampled_from(list(ACTIONS)), st.booleans()),
         min_size=4,
@@ -47,7 +50,7 @@ def test_periods_never_overlap_and_have_no_gap_except_after_a_suspension(db, col
         assert earlier.end == later.start or (earlier.end < later.start and later.start in returns)
 
 
-@pytest.mark.parametrize("collection", ["card", "link", "transfer", "postpaid"])
+@pytest.mark.parametrize("collection", long_except(COLLECTIONS, "card", "postpaid"))
 @settings(quick, max_examples=2)
 @given(
     upgrades=st.lists(

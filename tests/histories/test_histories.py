@@ -6,8 +6,9 @@ from hypothesis.stateful import run_state_machine_as_test
 
 from tests.histories.bugs import BUGS
 from tests.histories.machine import History
+from tests.support.variants import examples
 
-QUICK = 8
+QUICK = examples(4, long=8)
 
 
 def search(config, on_begin=lambda: None):

@@ -17,6 +17,8 @@ from tests.support.refunds import (
     refunds_of,
 )
 
+pytestmark = pytest.mark.gateways_take_turns
+
 
 def test_parts_are_refunded_once_each_and_never_beyond_the_payment(story, sale):
     assert refund(sale.payer, 300).state == "succeeded"
@@ -47,6 +49,7 @@ def test_a_refund_whose_reply_was_lost_is_made_and_booked_once(story, sale, look
     assert [letter[6:] for letter in sale.payer.letters].count("refund") == 1
 
 
+@pytest.mark.also_at("tbank", "yookassa")
 def test_a_refund_that_never_arrived_is_sent_again_or_reported(story, sale):
     sale.gateway.fail_next("lost_request", on="refund")
     refund(sale.payer, 300)
@@ -171,9 +174,8 @@ def test_a_refund_wrongly_called_made_goes_back_to_staff_until_they_make_it(stor
 
 
 @pytest.mark.parametrize("verdict", [True, False])
+@pytest.mark.parametrize("sale", FAKES, indirect=True)  # the sandbox gateway cannot go down
 def test_staff_settle_a_stuck_refund_and_the_gateways_list_still_has_the_last_word(story, sale, verdict):
-    if sale.gateway.name == "sandbox":
-        pytest.skip("It cannot go down")
     sale.gateway.fail_next("lost_reply", on="refund")
     stuck = refund(sale.payer, 300)
     sale.gateway.go_down()

@@ -28,6 +28,7 @@ from subscriptions.waivers import Choice
 from tests.story import day
 from tests.support import random_stories as engine
 from tests.support.reports import correct, refund, reverse
+from tests.support.variants import examples
 
 PERIODS_A_YEAR = {"week": 52, "month": 12, "year": 1}
 
@@ -90,7 +91,7 @@ histories = given(
         max_size=8,
     ),
 )
-quick = settings(engine.quick, max_examples=6)
+quick = settings(engine.quick, max_examples=examples(3, long=6))
 
 
 def wait(days):

@@ -13,6 +13,7 @@ from core import clock
 from customers.links import portal_url
 from tests.story import everything_stored
 from tests.support.staff import GRANTED
+from tests.support.variants import long_except
 
 NAME = "Zinaida"
 OPEN_TO_ALL = re.compile(r"/(health.*|admin/login/|portal/sign-in|.*/(docs|openapi\.json)|staff-language/)$")
@@ -85,7 +86,7 @@ def test_a_stranger_sees_and_changes_nothing(story, staff, addresses, visitor):
     assert stored() == before
 
 
-@pytest.mark.parametrize("role", Role.values)
+@pytest.mark.parametrize("role", long_except(Role.values, "read-only", "manager"))
 def test_a_role_opens_only_its_own_actions_and_no_page_changes_anything(staff, addresses, role):
     client, before = staff(role), stored()
     for address, needs in addresses.items():

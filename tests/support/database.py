@@ -1,4 +1,5 @@
 import importlib
+from functools import cache
 
 from django.apps import apps
 from django.db import connection
@@ -8,9 +9,14 @@ from tests.support import clock
 KEPT_TABLES = {"django_migrations", "django_content_type", "auth_permission"}
 
 
-def empty_database():
+@cache
+def _deletes():
     tables = set(connection.introspection.table_names()) - KEPT_TABLES
-    deletes = "; ".join(f"DELETE FROM {table}" for table in tables)
+    return "; ".join(f"DELETE FROM {table}" for table in tables)
+
+
+def empty_database():
+    deletes = _deletes()
     with connection.cursor() as cursor:
         # As a replica, the session runs neither the append-only triggers nor the foreign-key checks.
         cursor.execute(f"SET session_replication_role = replica; {deletes}; RESET session_replication_role")

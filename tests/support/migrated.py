@@ -22,6 +22,8 @@ def django_db_setup(request, worker_id, django_test_environment, django_db_block
         with connection.cursor() as cursor:
             cursor.execute(f"DROP DATABASE IF EXISTS {name}")
             cursor.execute(f"CREATE DATABASE {name}")
+            # Or a prepared statement would often be planned again for each run.
+            cursor.execute(f"ALTER DATABASE {name} SET plan_cache_mode = force_generic_plan")
         connection.close()
         connection.settings_dict["NAME"] = name
         with (folder / "lock").open("w") as lock:

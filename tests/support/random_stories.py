@@ -9,8 +9,14 @@ from subscriptions import adjustments, cancellation, changes
 from subscriptions.models import Plan
 from tests.story import Story, work_until
 from tests.support.database import empty_database
+from tests.support.variants import examples
 
-quick = settings(max_examples=12, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+quick = settings(
+    max_examples=examples(5, long=12),
+    derandomize=True,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
 
 
 def fresh_story():

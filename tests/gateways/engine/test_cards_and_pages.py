@@ -14,6 +14,8 @@ from subscriptions import changes
 from subscriptions.models import Plan
 from tests.support.b2b import on_invoice
 
+pytestmark = pytest.mark.gateways_take_turns
+
 
 @pytest.fixture
 def anna(till, story):

@@ -7,6 +7,9 @@ from core import clock
 from payments.models import Attempt, ReceivedCallback
 from tests.gateways.test_faults import QUICK_FAULTS
 from tests.story import moment
+from tests.support.gateways import FAKES
+
+pytestmark = pytest.mark.gateways_take_turns
 
 
 def assert_paid_once(till, *subscribers):
@@ -37,6 +40,7 @@ def renew(till):
     till.story.tick()
 
 
+@pytest.mark.also_at(*FAKES)
 def test_each_failed_call_with_no_callback_ends_in_one_charge(till, story):
     till.fake.callbacks = "never"
     subscribers = meet_each_fault(till)
@@ -48,6 +52,7 @@ def test_each_failed_call_with_no_callback_ends_in_one_charge(till, story):
     assert_paid_once(till, *subscribers)
 
 
+@pytest.mark.also_at("yookassa")
 def test_each_failed_call_that_nobody_looks_at_for_25_hours_ends_in_one_charge(till, story, settings, boss):
     settings.BILLING_CHORES = {}  # or reconciliation would find them first
     till.fake.callbacks = "never"

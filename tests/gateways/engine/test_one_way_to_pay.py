@@ -13,6 +13,8 @@ from payments.models import Attempt
 from subscriptions import adjustments, cancellation
 from tests.support.b2b import on_invoice
 
+pytestmark = pytest.mark.gateways_take_turns
+
 
 def taken(till):
     return [charge.amount // 100 for charge in till.fake.charges()]

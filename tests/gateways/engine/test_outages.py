@@ -7,6 +7,8 @@ from customers.models import StaffTask
 from monitoring import watchdog
 from payments.models import Attempt, GatewayState
 
+pytestmark = pytest.mark.gateways_take_turns
+
 
 def health():
     return [finding.name for finding in watchdog.findings(clock.now())]

@@ -10,6 +10,8 @@ from tests.gateways.engine.test_outages import health
 from tests.story import day, everything_stored
 from tests.support.commands import run
 
+pytestmark = pytest.mark.gateways_take_turns
+
 
 def on(story, when):
     story.jump_to(when)

@@ -1,14 +1,10 @@
 """Restoring a real dump, made before charges that the gateway remembers."""
 
-import subprocess
-
 import openpyxl
 import pytest
 from django.core.management.base import CommandError
-from django.db import connection
 
 from billing.engine import tick
-from billing_project.local.programs import locate
 from core import copy_guard
 from core.models import Controls
 from dunning import brakes
@@ -20,28 +16,10 @@ from payments.refunds import sending
 from tests.gateways.engine.test_reconciling import on, open_tasks
 from tests.support.api import emit
 from tests.support.commands import run
+from tests.support.dumps import back_up, restore
 from tests.support.refunds import refund, refunds_of
 
-
-@pytest.fixture
-def postgres(db, tmp_path):
-    def call(program, *arguments):
-        database = connection.settings_dict
-        address = {"host": "HOST", "port": "PORT", "username": "USER", "dbname": "NAME"}
-        options = [f"--{option}={database[key]}" for option, key in address.items() if database[key]]
-        command = [locate("initdb").with_name(program), *options, *arguments, tmp_path / "backup"]
-        subprocess.run(command, check=True, env={"PGPASSWORD": database["PASSWORD"]})
-
-    return call
-
-
-def back_up(postgres):
-    postgres("pg_dump", "--format=custom", "--file")
-
-
-def restore(postgres):
-    connection.close()
-    postgres("pg_restore", "--clean", "--single-transaction")
+pytestmark = pytest.mark.gateways_take_turns
 
 
 def after_restore(*arguments):
@@ -57,19 +35,19 @@ def cabinet_export(till, path):
     return path
 
 
-def test_charges_made_after_the_backup_are_booked_and_not_made_again(open_till, story, postgres, tmp_path):
+def test_charges_made_after_the_backup_are_booked_and_not_made_again(open_till, story, tmp_path):
     tills = [open_till(name) for name in ("yookassa", "tbank", "cloudpayments", "stripe")]
     queued = [till.subscriber() for till in tills]
     story.jump_to("03-01 10:00")
     tick.work_on_customers()
     # The backup holds the first four's invoices and unsent charges, and nothing of these four's renewals.
     not_invoiced = [till.subscriber() for till in tills]
-    back_up(postgres)
+    dump = back_up()
     story.tick()
     tills[0].subscriber()  # a customer whom the backup does not know
     story.tick()
 
-    restore(postgres)
+    restore(dump)
     story.jump_to("03-02 12:00")
     assert (Payment.objects.count(), Attempt.objects.count()) == (0, 4)
     with pytest.raises(CommandError, match="run again for tbank"):
@@ -111,19 +89,17 @@ def test_billing_stays_paused_until_each_gateway_is_checked_or_vouched_for(open_
     assert (Controls.load().paused, open_tasks()) == (False, [])
 
 
-def test_a_dump_restored_over_its_original_is_a_copy_too(story, settings, postgres):
+def test_a_dump_restored_over_its_original_is_a_copy_too(story, settings):
     settings.SANDBOX = False
     copy_guard.claim()
     assert not copy_guard.is_copy()
-    back_up(postgres)
-    restore(postgres)
+    dump = back_up()
+    restore(dump)
     assert copy_guard.is_copy()
 
 
 @pytest.mark.parametrize("backup", ["dump", "disk snapshot"])
-def test_a_refund_that_the_backup_holds_unsent_is_not_made_again(
-    till, story, settings, postgres, monkeypatch, backup
-):
+def test_a_refund_that_the_backup_holds_unsent_is_not_made_again(till, story, settings, monkeypatch, backup):
     anna = till.subscriber()
     on(story, "03-01")
     with monkeypatch.context() as busy_gateway:
@@ -131,10 +107,10 @@ def test_a_refund_that_the_backup_holds_unsent_is_not_made_again(
         assert refund(anna, 300).state == "queued"
     Refund.objects.update(leased_until=None)
     Controls.objects.update(home="the old server")
-    back_up(postgres)
+    dump = back_up()
     story.tick()
 
-    restore(postgres)
+    restore(dump)
     story.jump_to("03-04")
     if backup == "dump":
         settings.SANDBOX = False
@@ -148,9 +124,7 @@ def test_a_refund_that_the_backup_holds_unsent_is_not_made_again(
     assert refunds_of(anna) == ["300.00 gateway succeeded"]
 
 
-def test_new_events_come_after_the_products_cursor_however_often_a_backup_is_restored(
-    story, settings, postgres
-):
+def test_new_events_come_after_the_products_cursor_however_often_a_backup_is_restored(story, settings):
     def read_feed(after):
         feed.place_all_events()
         return sorted(Event.objects.filter(position__gt=after).values_list("position", flat=True))
@@ -159,12 +133,12 @@ def test_new_events_come_after_the_products_cursor_however_often_a_backup_is_res
     anna = story.customer()
     story.jump_to("03-02")
     emit(anna)
-    back_up(postgres)
+    dump = back_up()
     emit(anna, 5)
     cursor = read_feed(0)[-1]
 
     for _ in range(2):
-        restore(postgres)
+        restore(dump)
         after_restore()
         emit(anna)
         [_unplaced_in_the_backup, cursor] = read_feed(cursor)

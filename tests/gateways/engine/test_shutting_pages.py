@@ -5,7 +5,10 @@ from invoices.models import Invoice
 from payments.models import Attempt
 from tests.support.gateways.tbank import error
 
+pytestmark = pytest.mark.gateways_take_turns
 
+
+@pytest.mark.also_at("cloudpayments")
 @pytest.mark.parametrize("payer_pays", [True, False])
 @pytest.mark.parametrize("name", ["stripe", "tbank", "cloudpayments"])
 def test_the_card_waits_for_a_page_that_could_not_be_shut(story, open_till, monkeypatch, name, payer_pays):
