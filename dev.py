@@ -2,7 +2,7 @@
 """Sets up .venv in this checkout, then does one of:
 
 python3 dev.py up [--port 8000] [--empty] [--web-only]    run the whole system in sandbox mode
-python3 dev.py test [pytest arguments]                    run the tests on throw-away PostgreSQL and Redis
+python3 dev.py test [--long] [pytest arguments]           run the tests on throw-away PostgreSQL and Redis
 python3 dev.py check                                      format, lint, types and the other checks
 python3 dev.py chaos [--subscriptions N] [--faults N]     bill on real workers while killing them and the servers
 python3 dev.py bench [NAME ...]                           measure speed against its targets
@@ -28,9 +28,9 @@ ROOT = Path(__file__).resolve().parent
 # project itself is never installed there.
 VENV = (ROOT / ".venv").resolve()
 PYTHON = str(VENV / "bin" / "python")
-# One process more than there are cores, since each waits for servers at times. Each takes a database of Redis.
+# Two processes for each core, since each waits for servers at times. Each takes a database of Redis.
 IN_PARALLEL = [
-    f"--numprocesses={min((os.cpu_count() or 1) + 1, 8)}",
+    f"--numprocesses={min((os.cpu_count() or 1) * 2, 8)}",
     "--dist=loadfile",
     "--no-loadscope-reorder",
 ]
@@ -99,9 +99,10 @@ def up(arguments: list[str]) -> int:
 
 def test(arguments: list[str]) -> int:
     compile_translations()
+    is_whole_suite = arguments in ([], ["--long"])
     with servers.throwaway() as addresses:
         return run(
-            [PYTHON, "-m", "pytest", *(arguments or IN_PARALLEL)],
+            [PYTHON, "-m", "pytest", *(IN_PARALLEL if is_whole_suite else []), *arguments],
             DJANGO_SETTINGS_MODULE="tests.settings",
             **addresses,
         )

@@ -11,7 +11,23 @@ from tests.support.prepared import prepare_repeats
 pytest.register_assert_rewrite("tests.story")
 FIXTURES = ("api", "browser", "clock", "fakes", "import_files", "migrated", "staff", "till", "watchdog")
 pytest_plugins = [f"tests.support.{name}" for name in (*FIXTURES, "variants")]
-LONG = ("tests/chaos/", "tests/histories/", "tests/launcher/", "tests/gateways/engine/", "tests/watchdog/")
+# In this order. Those that mostly wait for other processes take longest.
+SLOW = (
+    "launcher/test_installed",
+    "chaos",
+    "launcher",
+    "histories",
+    "watchdog",
+    "alerts/test_restore",
+    "security",
+    "sandbox",
+    "releases",
+    "reports",
+    "policies",
+    "engine",
+    "backoffice",
+    "stories",
+)
 
 
 def pytest_addoption(parser):
@@ -19,8 +35,8 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(items):
-    """The long files start first, so that no core is left to finish one alone."""
-    items.sort(key=lambda item: not item.nodeid.startswith(LONG))
+    """The slow files start first, so that no core is left to finish one alone."""
+    items.sort(key=lambda item: [not item.nodeid.startswith(f"tests/{start}") for start in SLOW])
 
 
 @pytest.fixture

@@ -38,8 +38,12 @@ def throwaway() -> Iterator[dict[str, str]]:
     password = secrets.token_hex(16)
     with tempfile.TemporaryDirectory(prefix="dozhim-") as name:
         folder = Path(name)
+        # Quicker than TCP for the tests' many small statements. It has no file, and needs the password too.
+        tuning = ["unix_socket_directories=@dozhim"] if sys.platform == "linux" else []
         with (
-            postgresql(folder / "postgresql", folder / "postgresql.log", password, durable=False) as database,
+            postgresql(
+                folder / "postgresql", folder / "postgresql.log", password, durable=False, tuning=tuning
+            ) as database,
             redis(folder / "redis", folder / "redis.log", password) as broker,
         ):
             yield {"DATABASE_URL": database.url, "REDIS_URL": broker.url}

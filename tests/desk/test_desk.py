@@ -7,8 +7,7 @@ from core import clock
 from core.models import DayCorrection
 from customers.models import StaffTask
 from invoices.models import Invoice
-from sandbox import travel
-from tests.story import day, moment
+from tests.story import day, moment, work_until
 from tests.support import b2b
 
 
@@ -112,7 +111,7 @@ def test_without_a_statement_staff_can_approve_one_suspension(
     approved, waiting = late_company("Approved"), late_company("Waiting")
     let_invoices_fall_due()
     b2b.upload("01-01", "01-31")
-    travel.move(moment("03-24"))
+    work_until(moment("03-24"))
     [task] = lines(manager, "My tasks")
     assert "upload-statement" in task
     assert "?held=statement" in task

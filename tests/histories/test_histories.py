@@ -8,7 +8,7 @@ from tests.histories.bugs import BUGS
 from tests.histories.machine import History
 from tests.support.variants import examples
 
-QUICK = examples(4, long=8)
+QUICK = examples(3, long=8)
 
 
 def search(config, on_begin=lambda: None):

@@ -14,7 +14,7 @@ CARDS = {"failing": ["insufficient_funds"], "cardless": None, "payer": ["insuffi
 
 
 def test_beat_and_the_worker_chase_three_subscribers_and_the_watchdog_outlives_them(up, mail):
-    run = up("--empty", EMAIL_URL=mail.url, BILLING_TICK_SECONDS="1")
+    run = up("--empty", EMAIL_URL=mail.url, BILLING_TICK_SECONDS="3")
     settings = run.settings()
     assert (run.home / "env").stat().st_mode & 0o777 == 0o600
     assert (settings["BILLING_MODE"], settings["EMAIL_URL"]) == ("sandbox", mail.url)

@@ -17,9 +17,10 @@ from subscriptions import nonpayment, states
 from tests.policies.drafts import draft, publish
 from tests.story import Story, work_until
 from tests.support.database import empty_database
+from tests.support.variants import examples
 
 quick = settings(
-    max_examples=4,
+    max_examples=examples(2, long=4),
     derandomize=True,
     deadline=None,
     phases=[Phase.generate],

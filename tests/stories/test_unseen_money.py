@@ -6,14 +6,14 @@ from billing import corrections
 from core import clock
 from customers.models import StaffTask
 from monitoring import watchdog
-from sandbox import gateway, travel
+from sandbox import gateway
 from tests.stories.test_charging import open_page, questions_about_pages_time_out
-from tests.story import moment
+from tests.story import moment, work_until
 from tests.support.b2b import company, credit, on_invoice, upload
 
 
 def go_to(when):
-    travel.move(moment(when))
+    work_until(moment(when))
 
 
 def neglect():

@@ -24,7 +24,11 @@ def django_db_setup(request, worker_id, django_test_environment, django_db_block
             cursor.execute(f"CREATE DATABASE {name}")
             # Or a prepared statement would often be planned again for each run.
             cursor.execute(f"ALTER DATABASE {name} SET plan_cache_mode = force_generic_plan")
+            cursor.execute("SHOW unix_socket_directories")
+            [socket] = cursor.fetchone()
         connection.close()
+        if socket.startswith("@"):
+            connection.settings_dict["HOST"] = socket
         connection.settings_dict["NAME"] = name
         with (folder / "lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)

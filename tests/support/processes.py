@@ -20,10 +20,12 @@ def is_listening(url):
 
 
 def wait_for(condition, seconds=300):
-    deadline = time.monotonic() + seconds
+    """It asks less often as time goes by, since asking takes the processor from what is awaited."""
+    began = time.monotonic()
     while not condition():
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.05)
+        waited = time.monotonic() - began
+        assert waited < seconds, "gave up waiting"
+        time.sleep(min(0.05 + waited / 4, 0.5))
 
 
 def clean_environment(**extra):

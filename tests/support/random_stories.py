@@ -12,7 +12,7 @@ from tests.support.database import empty_database
 from tests.support.variants import examples
 
 quick = settings(
-    max_examples=examples(5, long=12),
+    max_examples=examples(4, long=12),
     derandomize=True,
     deadline=None,
     suppress_health_check=list(HealthCheck),

@@ -25,6 +25,10 @@ def pytest_configure(config):
         config.addinivalue_line("markers", marker)
 
 
+def is_long():
+    return _is_long
+
+
 def examples(usual, *, long):
     return long if _is_long else usual
 

@@ -13,9 +13,15 @@ from sandbox import travel
 from subscriptions import cancellation, lifecycle
 from subscriptions.models import Plan
 from tests.story import day, moment
+from tests.support.variants import is_long
 
 # Before work starts, as the half hour of patience runs out, and at night.
 HOURS = (time(0, 1), time(10, 29), time(10, 30), time(23))
+
+
+def hours_of(date):
+    """Without `--long`, every other one of them, and the rest on the next day."""
+    return HOURS if is_long() else HOURS[date.toordinal() % 2 :: 2]
 
 
 def assert_healthy():
@@ -27,11 +33,11 @@ def watch_until(when):
 
     def tick_once():
         assert_healthy()
-        return tick.run()
+        return tick.run() if is_long() or clock.now() == look else tick.work_through()
 
     end, start = moment(when), clock.now()
     days = (start.date() + timedelta(days=n) for n in range((end.date() - start.date()).days + 1))
-    looks = (datetime.combine(one, hour, end.tzinfo) for one in days for hour in HOURS)
+    looks = (datetime.combine(one, hour, end.tzinfo) for one in days for hour in hours_of(one))
     for look in [*(look for look in looks if start < look < end), end]:
         if (due_at := tick.next_due_at()) and due_at <= look:
             travel.move(look, tick_once=tick_once)
