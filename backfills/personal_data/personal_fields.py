@@ -84,7 +84,7 @@ ERASED: dict[str, dict[str, Any]] = {
         **_blank("reference", "request_key", "detail"),
     },
     "payments.dispute": _blank("reason", "reminder_error"),
-    "payments.usagenote": {"text": GONE, **_blank("ip_address")},
+    "payments.activitynote": {"text": GONE, **_blank("ip_address")},
     "payments.banktransfer": _blank(
         "purpose", "unbroken_purpose", "payer_name", "payer_inn", "payer_kpp", "payer_account", "payer_bik"
     ),
