@@ -65,6 +65,8 @@ class Row(models.Model):
     skips_repeats: ClassVar[bool] = False
     # The queue that a new row of this kind gives work to.
     feeds_queue: ClassVar[Queue | None] = None
+    # A foreign key that can be followed in a snapshot: its row is loaded together with this one.
+    comes_with: ClassVar[str] = ""
 
     class Meta:
         abstract = True

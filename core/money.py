@@ -1,7 +1,9 @@
 """Amounts are integers in minor units. Every supported currency has two decimals."""
 
 import re
+from collections.abc import Sequence
 from decimal import Decimal
+from itertools import accumulate, pairwise
 
 from babel.numbers import format_currency
 
@@ -46,6 +48,13 @@ def share(amount: int, part: int, whole: int) -> int:
     """`amount * part / whole`, rounded half away from zero."""
     rounded = (2 * abs(amount) * part + whole) // (2 * whole)
     return rounded if amount >= 0 else -rounded
+
+
+def scale(parts: Sequence[int], total: int) -> list[int]:
+    """`total` in the proportions of `parts`, adding up exactly."""
+    whole = sum(parts)
+    marks = [share(running, total, whole) if whole else 0 for running in accumulate(parts, initial=0)]
+    return [after - before for before, after in pairwise(marks)]
 
 
 def included_vat(gross: int, rate: str) -> int:

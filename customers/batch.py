@@ -52,7 +52,7 @@ class Batch:
         if not self._stored_ids:
             return []
         stored = model._default_manager.filter(condition, one_of("customer_id", self._stored_ids))
-        return [self._file(row) for row in stored.order_by("pk")]
+        return self._file_all(model, stored.order_by("pk"))
 
     def load_ids(self, model: type[R], ids: Iterable[UUID | None]) -> None:
         if missing := {pk for pk in ids if pk and pk.int not in self._known}:
@@ -81,8 +81,24 @@ class Batch:
     def _load_working_set(self, model: type[Row]) -> None:
         if model not in self._working_sets:
             self._working_sets.add(model)
-            for row in compiled.select(model, model.working_set(self.now.date()), self._stored_ids):
-                self._file(row)
+            self._file_all(
+                model, compiled.select(model, model.working_set(self.now.date()), self._stored_ids)
+            )
+
+    def _file_all(self, model: type[R], stored: Iterable[R]) -> list[R]:
+        rows = [self._file(row) for row in stored]
+        if rows and model.comes_with:
+            parent = cast(type[Row], model._meta.get_field(model.comes_with).related_model)
+            ids = [vars(row)[f"{model.comes_with}_id"] for row in rows]
+            if any(pk.int not in self._known for pk in ids):
+                self._load_working_set(parent)
+                self.load_ids(parent, ids)
+            for row in rows:
+                self._bind(row)
+        return rows
+
+    def _bind(self, row: Row) -> None:
+        row._state.fields_cache[row.comes_with] = self._known[vars(row)[f"{row.comes_with}_id"].int]
 
     def _file(self, row: R) -> R:
         known = self._known.setdefault(row.id.int, row)
@@ -97,6 +113,8 @@ class Account:
     def __init__(self, batch: Batch, customer: Customer) -> None:
         self.batch = batch
         self.customer = customer
+        # Set by whatever changes money, invoices or agreements, so that the transaction ends by settling.
+        self.unsettled = False
         self._rows: dict[type[Row], list[Any]] = defaultdict(list)
 
     @property
@@ -123,6 +141,10 @@ class Account:
             raise model.DoesNotExist(f"{model.__name__} {pk}")
         return row
 
+    def loaded(self, model: type[R]) -> list[R]:
+        """Only what is in the snapshot already. It never costs a query."""
+        return list(self._rows.get(model, ()))
+
     def find(self, model: type[R], **columns: Any) -> list[R]:
         """Stored and new rows whose columns have these values. It costs a query, so keep it off hot paths."""
         self.batch.load(model, Q(**columns))
@@ -132,6 +154,8 @@ class Account:
         vars(row)["customer_id"] = self.customer.id
         self.batch._known[row.id.int] = self.batch.collector.add(row)
         self._keep(row)
+        if row.comes_with:
+            self.batch._bind(row)
         return row
 
     def record(self, kind: str, /, **data: Any) -> None:

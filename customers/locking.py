@@ -11,8 +11,10 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 from uuid import UUID
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import Q
+from django.utils.module_loading import import_string
 
 from core import logs
 from core.leases import back_off
@@ -63,6 +65,9 @@ def due_batch(now: datetime, limit: int) -> Iterator[Batch]:
 
 
 def _flush(batch: Batch) -> None:
+    for account in batch.accounts.values():
+        if account.unsettled:
+            import_string(settings.BILLING_SETTLE)(account)
     batch.collector.flush()
     logs.note_timeline(batch.collector.added(TimelineEntry))
 

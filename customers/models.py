@@ -16,6 +16,7 @@ from core.nudges import Queue
 from customers import identifiers, search_words
 
 CURRENCY_CHOICES = [(code, code) for code in money.CURRENCIES]
+VAT_CHOICES = [(rate, _("No VAT") if rate == "none" else f"{rate}%") for rate in money.VAT_RATES]
 
 USUAL_LEAD_DAYS = 10
 

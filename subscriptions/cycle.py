@@ -24,6 +24,10 @@ class Span:
     def last_day(self) -> date:
         return self.end - timedelta(days=1)
 
+    def within(self, other: "Span") -> "Span | None":
+        start, end = max(self.start, other.start), min(self.end, other.end)
+        return Span(start, end) if start < end else None
+
 
 @dataclass(frozen=True)
 class Cycle:
@@ -40,14 +44,20 @@ class Cycle:
         year, month = months // 12, months % 12 + 1
         return date(year, month, min(self.anchor_day, calendar.monthrange(year, month)[1]))
 
+    def index(self, day: date) -> int:
+        """Of the period that contains `day`."""
+        if self.interval in _DAYS:
+            return (day - self.anchor).days // (self.count * _DAYS[self.interval])
+        index = (_month_number(day) - _month_number(self.anchor)) // (self.count * _MONTHS[self.interval])
+        return index - 1 if self.boundary(index) > day else index
+
+    def index_from(self, day: date) -> int:
+        """Of the first period that begins on or after `day`."""
+        return self.index(day - timedelta(days=1)) + 1
+
     def around(self, day: date) -> Span:
         """The whole period that contains `day`."""
-        if self.interval in _DAYS:
-            index = (day - self.anchor).days // (self.count * _DAYS[self.interval])
-        else:
-            index = (_month_number(day) - _month_number(self.anchor)) // (self.count * _MONTHS[self.interval])
-            if self.boundary(index) > day:
-                index -= 1
+        index = self.index(day)
         return Span(self.boundary(index), self.boundary(index + 1))
 
     def before(self, day: date) -> Span:

@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from core import money, phrases
 from customers.batch import Account
 from notifications.outbox import publish
-from subscriptions import holdings
+from subscriptions import catalogue
 from subscriptions.models import Access, Collection, Plan, Reason, Status, Subscription
 
 MOVED = phrases.phrase("subscription.status_changed", _("“%(plan)s”: %(status)s (%(reason)s)."))
@@ -17,6 +17,12 @@ STATUS_TERMS = phrases.terms("status", Status.choices)
 REASON_TERMS = phrases.terms("reason", Reason.choices)
 ACCESS_TERMS = phrases.terms("access", Access.choices)
 COLLECTION_TERMS = phrases.terms("collection", Collection.choices)
+RESTRICTED = phrases.phrase(
+    "subscription.restricted", _("“%(plan)s”: access is now “%(access)s” until it is paid.")
+)
+COLLECTION_SET = phrases.phrase(
+    "subscription.collection_set", _("“%(plan)s” is now paid by: %(collection)s.")
+)
 
 _EVENTS = {
     "subscription.status_changed": ("status",),
@@ -26,10 +32,14 @@ _EVENTS = {
 }
 
 
+def live_subscriptions(account: Account) -> list[Subscription]:
+    return [subscription for subscription in account.rows(Subscription) if subscription.is_live]
+
+
 def effective_plan(account: Account, subscription: Subscription) -> Plan | None:
     """The plan whose features apply: its own while there is access, then the policy's fallback if any."""
     plan_id = subscription.fallback_plan_id if subscription.access == Access.NONE else subscription.plan_id
-    return holdings.plan(account, plan_id) if plan_id else None
+    return catalogue.plan(account, plan_id) if plan_id else None
 
 
 def describe(account: Account, subscription: Subscription) -> dict[str, Any]:
@@ -40,7 +50,7 @@ def describe(account: Account, subscription: Subscription) -> dict[str, Any]:
         "status": subscription.status,
         "status_reason": subscription.status_reason,
         "access": subscription.access,
-        "plan": holdings.plan(account, subscription.plan_id).code,
+        "plan": catalogue.plan(account, subscription.plan_id).code,
         "effective_plan": effective.code if effective else None,
         "quantity": subscription.quantity,
         "price": money.to_text(subscription.price),
@@ -68,5 +78,14 @@ def move(account: Account, subscription: Subscription, transition: Callable[[], 
         transition()
         subscription.status_reason = reason
         subscription.status_changed_at = subscription.touched_at = account.now
-    plan = holdings.plan(account, subscription.plan_id)
+    plan = catalogue.plan(account, subscription.plan_id)
     account.record(MOVED, plan=plan.name, status=subscription.status, reason=reason)
+    account.unsettled = True
+
+
+def set_collection(account: Account, subscription: Subscription, collection: str) -> None:
+    with announcing(account, subscription):
+        subscription.collection, subscription.touched_at = collection, account.now
+    account.record(
+        COLLECTION_SET, plan=catalogue.plan(account, subscription.plan_id).name, collection=collection
+    )

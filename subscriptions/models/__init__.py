@@ -1,4 +1,5 @@
-from subscriptions.models.periods import Period, PlanChange
+from subscriptions.models.agreements import Concession, Terms
+from subscriptions.models.periods import Period
 from subscriptions.models.plans import Plan
 from subscriptions.models.subscriptions import MAX_QUANTITY, Access, Collection, Reason, Status, Subscription
 
@@ -6,10 +7,11 @@ __all__ = [
     "MAX_QUANTITY",
     "Access",
     "Collection",
+    "Concession",
     "Period",
     "Plan",
-    "PlanChange",
     "Reason",
     "Status",
     "Subscription",
+    "Terms",
 ]

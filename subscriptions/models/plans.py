@@ -7,8 +7,7 @@ from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
 from core.models import Row
-from customers.models import CURRENCY_CHOICES
-from invoices.models import VAT_CHOICES
+from customers.models import CURRENCY_CHOICES, VAT_CHOICES
 
 
 class Plan(Row):

@@ -52,11 +52,14 @@ _LIVE = [Status.PENDING, Status.TRIALING, Status.ACTIVE, Status.PAST_DUE, Status
 
 
 class Subscription(CustomerRow):
+    # These follow from its terms, concessions and periods. Only `subscriptions.summary` writes them.
     plan = models.ForeignKey(Plan, models.PROTECT, verbose_name=_("plan"))
     quantity = models.PositiveIntegerField(_("seats"), default=1)
     price = models.BigIntegerField(_("price per seat"))
-    discount_percent = models.PositiveSmallIntegerField(_("discount, %"), default=0)
-    discount_periods = models.PositiveSmallIntegerField(_("discounted periods left"), default=0)
+    anchor_day = models.PositiveSmallIntegerField()
+    paid_until = models.DateField(_("paid until"))
+    billed_until = models.DateField(help_text="The first day that no invoice covers yet.")
+
     collection = models.CharField(_("paid by"), max_length=10, choices=Collection)
 
     status = FSMField(_("status"), max_length=10, choices=Status, protected=True)
@@ -65,10 +68,6 @@ class Subscription(CustomerRow):
     started_at = models.DateTimeField(_("created"))
     touched_at = models.DateTimeField(help_text="When something last happened that may have made work due.")
 
-    anchor = models.DateField()
-    anchor_day = models.PositiveSmallIntegerField()
-    paid_until = models.DateField(_("paid until"))
-    billed_until = models.DateField(help_text="The first day that no invoice covers yet.")
     catch_up_until = models.DateField(
         null=True, blank=True, help_text="Periods that start by this day are billed however late they are."
     )
@@ -78,10 +77,6 @@ class Subscription(CustomerRow):
     leaving_reason = models.CharField(_("reason for leaving"), max_length=40, blank=True)
     leaving_comment = models.TextField(_("comment on leaving"), blank=True)
 
-    # The plan it started on, whose trial stays used after a move to another.
-    first_plan = models.ForeignKey(
-        Plan, models.PROTECT, null=True, blank=True, related_name="+", db_index=False
-    )
     imported_plan = models.ForeignKey(
         Plan, models.PROTECT, null=True, blank=True, related_name="+", db_index=False
     )
@@ -95,8 +90,6 @@ class Subscription(CustomerRow):
     grace_ends_on = models.DateField(_("access closes"), null=True, blank=True)
     suspends_on = models.DateField(null=True, blank=True, help_text="Set once the final warning is out.")
     keeps_anchor = models.BooleanField(default=False)
-    overdue_invoice_limit = models.PositiveSmallIntegerField(null=True, blank=True)
-    overdue_day_limit = models.PositiveSmallIntegerField(null=True, blank=True)
 
     class Meta:
         verbose_name = _("subscription")
@@ -134,8 +127,7 @@ class Subscription(CustomerRow):
                 name="subscription_access_fits_status",
             ),
             models.CheckConstraint(
-                condition=Q(price__gte=0, quantity__gte=1, discount_percent__lte=100)
-                & Q(paid_until__lte=F("billed_until")),
+                condition=Q(price__gte=0, quantity__gte=1) & Q(paid_until__lte=F("billed_until")),
                 name="subscription_terms_valid",
             ),
             models.UniqueConstraint(
@@ -177,6 +169,10 @@ class Subscription(CustomerRow):
     @transition(status, [Status.PENDING, Status.TRIALING, Status.PAST_DUE, Status.SUSPENDED], Status.ACTIVE)
     def activate(self) -> None:
         self._set_access(Access.FULL)
+
+    @transition(status, Status.ACTIVE, Status.TRIALING)
+    def return_to_trial(self) -> None:
+        pass
 
     @transition(status, [Status.TRIALING, Status.ACTIVE], Status.PAST_DUE)
     def fall_past_due(self) -> None:

@@ -1,0 +1,116 @@
+"""Reading and adding to what was agreed for a subscription."""
+
+from collections.abc import Collection
+from datetime import date
+
+from django.utils.translation import gettext_lazy as _
+
+from core.phrases import phrase
+from core.workdays import DAY
+from customers.batch import Account
+from subscriptions import catalogue, rating
+from subscriptions.cycle import Span
+from subscriptions.models import Concession, Period, Status, Subscription, Terms
+from subscriptions.rating import Rate, Schedule, Stretch
+
+GRANTED = phrase("period.granted", _("“%(plan)s”: no charge from %(start_date)s until %(end_date)s."))
+
+
+def terms(account: Account, subscription: Subscription, state: str) -> list[Terms]:
+    return [
+        row for row in account.rows(Terms) if row.state == state and row.subscription_id == subscription.id
+    ]
+
+
+def concessions(account: Account, subscription: Subscription) -> list[Concession]:
+    return [
+        row
+        for row in account.rows(Concession)
+        if row.subscription_id == subscription.id and not row.withdrawn
+    ]
+
+
+def periods(account: Account, subscription: Subscription) -> list[Period]:
+    """The last one paid, and all that are unpaid, running or still to come; earliest first."""
+    own = (p for p in account.rows(Period) if p.subscription_id == subscription.id and not p.superseded)
+    return sorted(own, key=lambda period: period.start)
+
+
+def schedule(
+    account: Account,
+    subscription: Subscription,
+    *,
+    adding: Collection[Terms] = (),
+    dropping: Collection[Terms] = (),
+) -> Schedule:
+    """As it stands or, for a preview, as it would with some rows added and others dropped."""
+    agreed = [row for row in terms(account, subscription, Terms.State.AGREED) if row not in dropping]
+    plans = account.batch.shared(catalogue.load_plans)
+    return rating.schedule([*agreed, *adding], concessions(account, subscription), plans)
+
+
+def held(account: Account, subscription: Subscription) -> Rate:
+    """The plan, seats and price in force."""
+    return Rate(catalogue.plan(account, subscription.plan_id), subscription.quantity, subscription.price)
+
+
+def upcoming(account: Account, subscription: Subscription) -> Stretch:
+    """The first days that no invoice covers: a whole period, or what is left of one."""
+    agreed, start = schedule(account, subscription), subscription.billed_until
+    period = agreed.period_around(start)
+    end = min(period.end, subscription.cancel_on or period.end) if subscription.is_postpaid else period.end
+    return Stretch(agreed.on(start).rate_on(start), Span(start, end), period)
+
+
+def day_in_force(account: Account, subscription: Subscription) -> date:
+    """The day whose terms the subscription is on: today, unless it has not got that far.
+
+    A change starts with its period, so it waits while the period before is unpaid.
+    """
+    days = [account.today, subscription.cancel_on - DAY if subscription.cancel_on else date.max]
+    stopped = subscription.status == Status.SUSPENDED
+    if not subscription.is_postpaid:
+        is_behind = stopped or subscription.paid_until < subscription.billed_until
+        days.append(subscription.billed_until - is_behind * DAY)
+    elif stopped:
+        days.append(subscription.billed_until)
+    return min(days)
+
+
+def planned(account: Account, subscription: Subscription, *kinds: str) -> list[tuple[date, Terms]]:
+    """The agreed rows that are not in force yet, of these kinds or of any, each after its day; earliest first."""
+    rows = [
+        row
+        for row in terms(account, subscription, Terms.State.AGREED)
+        if row.waits_for_period and (not kinds or row.kind in kinds)
+    ]
+    if not (rows and subscription.is_live):
+        return []
+    days, today = schedule(account, subscription).takes_effect_on, day_in_force(account, subscription)
+    return sorted(((days[row.id], row) for row in rows if days[row.id] > today), key=lambda pair: pair[0])
+
+
+def withdraw(rows: Collection[Terms]) -> None:
+    for row in rows:
+        row.state = Terms.State.WITHDRAWN
+
+
+def concede(account: Account, subscription: Subscription, kind: str, starts_on: date, **size: int) -> None:
+    account.add(
+        Concession(
+            subscription_id=subscription.id, kind=kind, given_on=account.today, starts_on=starts_on, **size
+        )
+    )
+    account.unsettled = True
+
+
+def leave_unbilled(
+    account: Account, subscription: Subscription, days: Span, kind: str = Concession.Kind.GAP
+) -> None:
+    """The next period then begins where these days end."""
+    concede(account, subscription, kind, days.start, days=days.days)
+
+
+def note_free_days(account: Account, subscription: Subscription, days: Span) -> None:
+    plan = catalogue.plan(account, subscription.plan_id)
+    account.record(GRANTED, plan=plan.name, start_date=days.start, end_date=days.end)
