@@ -2,13 +2,16 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, cast
 
+from core import clock, money
+from customers import locking
 from customers.seller import load_seller_details
+from invoices import receivables
 from invoices.models import CreditNote, Invoice, InvoiceLine
 from invoices.pdf import content
 from invoices.pdf import invoice as forms
-from invoices.reissue import scale
 from notifications.outbox import Attachment
 
 
@@ -39,7 +42,7 @@ def invoice_content(invoice: Invoice) -> content.Invoice:
         **parties(invoice),
         number=invoice.number,
         issue_date=invoice.issue_date,
-        lines=[printed_line(line) for line in stored_lines(invoice)],
+        lines=lines_as_bought(invoice, stored_lines(invoice)),
         due_date=invoice.due_date,
         paid=invoice.total - invoice.balance,
         written_off=invoice.written_off,
@@ -95,6 +98,24 @@ def printed_line(line: InvoiceLine) -> content.Line:
     return content.Line(line.description, line.amount, line.vat_rate, line.vat, line.quantity)
 
 
+def lines_as_bought(invoice: Invoice, lines: Sequence[InvoiceLine]) -> list[content.Line]:
+    """Paid after a suspension, an invoice buys other days than those it was issued for, and these name them."""
+    printed = [printed_line(line) for line in lines]
+    if (
+        not (invoice.period_start and invoice.period_start < (now := clock.now()).date())
+        or invoice._state.adding
+    ):
+        return printed
+    account = locking.snapshot(invoice.customer_id, now=now)
+    invoice = account.get(Invoice, invoice.id)
+    return [
+        replace(one, description=receivables.as_bought(account, invoice, one.description))
+        if line.service_start
+        else one
+        for one, line in zip(printed, lines, strict=True)
+    ]
+
+
 def credited_lines(note: CreditNote, lines: Sequence[InvoiceLine], description: str) -> list[content.Line]:
     """The note, as one line for each VAT rate of its invoice."""
     amounts, taxes = Counter[str](), Counter[str]()
@@ -103,8 +124,8 @@ def credited_lines(note: CreditNote, lines: Sequence[InvoiceLine], description: 
         taxes[line.vat_rate] += line.vat
     shares = zip(
         amounts,
-        scale(list(amounts.values()), note.amount),
-        scale(list(taxes.values()), note.vat),
+        money.scale(list(amounts.values()), note.amount),
+        money.scale(list(taxes.values()), note.vat),
         strict=True,
     )
     return [content.Line(description, amount, rate, vat) for rate, amount, vat in shares if amount or vat]

@@ -3,7 +3,6 @@ from collections.abc import Callable, Sequence
 from datetime import date
 from operator import attrgetter
 from typing import Any, ClassVar
-from uuid import UUID
 
 from django.conf import settings
 from django.db import connection, models
@@ -12,11 +11,12 @@ from django.utils import timezone
 from django.utils.functional import lazy
 from django.utils.translation import gettext_lazy as _
 
-from core import copy_guard, money
+from core import copy_guard
 from core.models import Controls, append_only, deferred_check, frozen_except
-from customers.models import CustomerRow
+from customers.models import VAT_CHOICES, CustomerRow
+from subscriptions.cycle import Span
+from subscriptions.models import Period, Plan, Subscription
 
-VAT_CHOICES = [(rate, _("No VAT") if rate == "none" else f"{rate}%") for rate in money.VAT_RATES]
 # Five digits keep a number from being mistaken for a date or a sum in a payment purpose.
 FIRST_NUMBER = 10001
 # More numbers than an installation can have used: so many, and so many more for each second of its life.
@@ -127,6 +127,56 @@ def new_token() -> str:
     return secrets.token_urlsafe(24)
 
 
+class Receivable(CustomerRow):
+    """One obligation, however many invoices have stated it. At most one of them is open."""
+
+    class Reason(models.TextChoices):
+        SIGN_UP = "sign_up"
+        TRIAL_END = "trial_end"
+        RENEWAL = "renewal"
+        ARREARS = "arrears"
+        UPGRADE = "upgrade"
+        RETURN = "return"  # from a suspension that left no invoice
+        ONE_OFF = "one_off"
+        IMPORTED = "imported"
+
+    subscription = models.ForeignKey(
+        Subscription, models.PROTECT, null=True, related_name="receivables", db_index=False
+    )
+    period = models.OneToOneField(Period, models.PROTECT, null=True, related_name="receivable")
+    reason = models.CharField(max_length=10, choices=Reason)
+    opened_on = models.DateField(help_text="The date of its first invoice.")
+    binding_on = models.DateField(null=True, help_text="Empty for an offer, which may go unpaid.")
+    day_zero = models.DateField(help_text="The due date, from which dunning counts.")
+    overdue_since = models.DateField(null=True, help_text="Set by dunning.")
+    settled_on = models.DateField(null=True, help_text="The date on the money that paid the last of it.")
+    # Each time that its money is taken back, the chase starts a new round.
+    round = models.PositiveSmallIntegerField(default=0)
+    reopened_on = models.DateField(null=True)
+    thread = models.TextField(help_text="Names the letters and holds of this round.")
+    priced_until = models.DateField(
+        null=True, help_text="Of an upgrade: the paid days that it took in end here."
+    )
+    awaiting_release = models.BooleanField(_("awaiting release"), default=False)
+
+    class Meta:
+        indexes = [
+            models.Index(
+                fields=["customer"], condition=Q(awaiting_release=True), name="receivable_unreleased"
+            ),
+            models.Index(
+                fields=["id"], condition=Q(binding_on=None, settled_on=None), name="receivable_offered"
+            ),
+        ]
+
+    @classmethod
+    def working_set(cls, today: date) -> Q:
+        return Q(invoices__status=Invoice.Status.OPEN)
+
+
+# What is owed, for a query on invoices: the desk, the portal, the API and the reports all mean this.
+OWED = Q(status="open", receivable__binding_on__isnull=False)
+
 _SETTLED = F("paid") + F("credited") + F("carried_out")
 # `Invoice.balance` in SQL, for an invoice that is not void. What was written off is part of `credited`.
 BALANCE = F("total") - _SETTLED
@@ -139,6 +189,9 @@ class Invoice(Numbered):
         VOID = "void", _("Void")
         WRITTEN_OFF = "written_off", _("Written off")
 
+    comes_with: ClassVar[str] = "receivable"
+
+    receivable = models.ForeignKey(Receivable, models.PROTECT, related_name="invoices")
     token = models.CharField(max_length=40, unique=True, default=new_token)
     title = models.TextField(_("for"))
     currency = models.CharField(_("currency"), max_length=3)
@@ -156,17 +209,6 @@ class Invoice(Numbered):
         default=0, help_text="The part of the total left from earlier invoices."
     )
     by_transfer = models.BooleanField(_("payable by bank transfer"))
-    is_debt = models.BooleanField(
-        help_text="False for an offer: a first period or upgrade that may go unpaid."
-    )
-    original = models.ForeignKey(
-        "self",
-        models.PROTECT,
-        verbose_name=_("first issued as"),
-        null=True,
-        blank=True,
-        related_name="reissues",
-    )
 
     status = models.CharField(_("status"), max_length=11, choices=Status, default=Status.OPEN)
     paid = models.BigIntegerField(_("paid"), default=0)
@@ -176,13 +218,6 @@ class Invoice(Numbered):
         default=0, help_text="Too small to charge; moved to the next invoice."
     )
     closed_at = models.DateTimeField(null=True, blank=True)
-    overdue_since = models.DateField(null=True, blank=True, help_text="Set by dunning.")
-    reopened_on = models.DateField(null=True, blank=True)
-    reopenings = models.PositiveSmallIntegerField(default=0)
-    became_debt_on = models.DateField(
-        null=True, blank=True, help_text="Of an offer whose payment was taken back."
-    )
-    awaiting_release = models.BooleanField(_("awaiting release"), default=False)
 
     class Meta:
         verbose_name = _("invoice")
@@ -190,14 +225,15 @@ class Invoice(Numbered):
         indexes = [
             models.Index(
                 fields=["due_date"],
-                include=["is_debt", "currency"],
+                include=["receivable", "currency"],
                 condition=Q(status="open"),
                 name="invoice_open",
             ),
-            models.Index(fields=["id"], condition=Q(status="open", is_debt=False), name="invoice_offered"),
-            models.Index(fields=["customer"], condition=Q(awaiting_release=True), name="invoice_unreleased"),
         ]
         constraints = [
+            models.UniqueConstraint(
+                fields=["receivable"], condition=Q(status="open"), name="one_open_invoice"
+            ),
             models.CheckConstraint(
                 condition=Q(paid__gte=0, credited__gte=0, carried_out__gte=0),
                 name="invoice_parts_not_negative",
@@ -217,12 +253,6 @@ class Invoice(Numbered):
                 "written_off",
                 "carried_out",
                 "closed_at",
-                "overdue_since",
-                "reopened_on",
-                "reopenings",
-                "is_debt",
-                "became_debt_on",
-                "awaiting_release",
             ),
             _gap_free("invoices_invoice"),
             _lines_add_up("NEW.id"),
@@ -246,13 +276,12 @@ class Invoice(Numbered):
         return max(self.payable - self.paid, 0)
 
     @property
-    def chase_id(self) -> UUID:
-        """The same for an invoice and all that were reissued in its place."""
-        return self.original_id or self.id
+    def is_debt(self) -> bool:
+        return self.receivable.binding_on is not None
 
     @property
     def day_zero(self) -> date:
-        return self.reopened_on or self.due_date
+        return self.receivable.day_zero
 
     @property
     def pay_url(self) -> str:
@@ -317,3 +346,55 @@ class CreditNote(Numbered):
                 "The credit notes do not add up to what the invoice records",
             ),
         ]
+
+
+class Accrual(CustomerRow):
+    """An amount for some days. What was billed for any days, net, is the sum of their accruals.
+
+    None is ever changed: a correction is a row of the opposite sign that points at what it corrects. Those of an
+    invoice add up to what it asks for, less its credit notes. An upgrade that is only offered has none yet.
+    """
+
+    class Reason(models.TextChoices):
+        # The latest charge for a day also says on which terms that day is billed.
+        CHARGE = "charge"
+        REISSUED = "reissued"  # the same money on another invoice
+        UNUSED = "unused"  # days handed in towards an upgrade
+        # Carried by a credit note.
+        REFUND = "refund"
+        UNSERVED = "unserved"  # days after an early end
+        WAITED = "waited"  # days before an upgrade was paid for
+        WRITE_OFF = "write_off"
+        CORRECTION = "correction"
+        # These cancel the whole of another row.
+        VOID = "void"
+        MOVED = "moved"  # paid late, it buys other days
+
+    subscription = models.ForeignKey(
+        Subscription, models.PROTECT, null=True, related_name="+", db_index=False
+    )
+    period = models.ForeignKey(Period, models.PROTECT, null=True, related_name="accruals", db_index=False)
+    invoice = models.ForeignKey(
+        Invoice, models.PROTECT, null=True, related_name="accruals", help_text="Empty if paid for elsewhere."
+    )
+    credit_note = models.ForeignKey(CreditNote, models.PROTECT, null=True, related_name="+", db_index=False)
+    reverses = models.ForeignKey("self", models.PROTECT, null=True, related_name="+", db_index=False)
+    reason = models.CharField(max_length=10, choices=Reason)
+    booked_on = models.DateField()
+    start = models.DateField()
+    end = models.DateField()
+    amount = models.BigIntegerField(help_text="VAT included.")
+    vat_rate = models.CharField(max_length=4, choices=VAT_CHOICES)
+    vat = models.BigIntegerField()
+    plan = models.ForeignKey(Plan, models.PROTECT, null=True, related_name="+", db_index=False)
+    quantity = models.PositiveIntegerField(default=1)
+    price = models.BigIntegerField(default=0)
+    discount_percent = models.PositiveSmallIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.CheckConstraint(condition=Q(start__lt=F("end")), name="accrual_has_days")]
+        triggers = [append_only()]
+
+    @property
+    def span(self) -> Span:
+        return Span(self.start, self.end)

@@ -11,8 +11,9 @@ from core.models import load_workdays
 from core.refusals import Refusal
 from customers.batch import Account
 from customers.models import Customer
-from invoices import ledger
-from invoices.models import Invoice, InvoiceLine
+from invoices import accruals, issuing, receivables
+from invoices.lines import Line
+from invoices.models import Invoice, InvoiceLine, Receivable
 
 MOST_ITEMS = 50
 MOST_UNITS = 1_000_000
@@ -57,14 +58,15 @@ def issue(account: Account, items: Sequence[Item], *, due_date: date | None = No
             stored = account.find(InvoiceLine, invoice_id=earlier.id)
             if list(map(_content, stored)) == list(map(_content, lines)):
                 return earlier, False
-    title = lines[0].description
-    invoice = ledger.issue(
-        account, title=title, lines=lines, due_date=due_date, by_transfer=by_transfer, takes_carried=False
+    receivable = receivables.add(account, Receivable.Reason.ONE_OFF, due_date=due_date)
+    invoice = issuing.issue(
+        account, receivable, title=lines[0].description, lines=lines, by_transfer=by_transfer
     )
+    accruals.accrue(account, lines, subscription_id=None, invoice=invoice)
     return invoice, True
 
 
-def _line(item: Item) -> ledger.Line:
+def _line(item: Item) -> Line:
     description = " ".join(item.description.split())
     if not (0 < len(description) <= LONGEST_TEXT and description.isprintable()):
         raise BadInvoice(
@@ -74,10 +76,10 @@ def _line(item: Item) -> ledger.Line:
         raise BadInvoice(_("Each line needs a price above zero and a quantity from 1 to a million."))
     if item.vat_rate not in money.VAT_RATES:
         raise BadInvoice(_("There is no such VAT rate."))
-    return ledger.Line(
+    return Line(
         InvoiceLine.Kind.ONE_OFF, description, item.price * item.quantity, item.vat_rate, item.quantity
     )
 
 
-def _content(line: InvoiceLine | ledger.Line) -> tuple[object, ...]:
+def _content(line: InvoiceLine | Line) -> tuple[object, ...]:
     return line.description, line.amount, line.vat_rate, line.quantity

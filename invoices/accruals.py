@@ -1,0 +1,128 @@
+"""Writing accruals and summing them. The only arithmetic is the part of a row that falls within some days."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import date
+from fractions import Fraction
+from typing import Any, TypeVar
+from uuid import UUID
+
+from core import money
+from core.rows import layout
+from core.workdays import DAY
+from customers.batch import Account
+from invoices.lines import Line
+from invoices.models import Accrual, CreditNote, Invoice, InvoiceLine
+from subscriptions.cycle import Span
+
+Reason = Accrual.Reason
+A = TypeVar("A")
+
+ALL_DAYS = Span(date.min, date.max)
+
+
+def of_invoice(account: Account, invoice: Invoice) -> list[Accrual]:
+    return uncancelled(account.find(Accrual, invoice_id=invoice.id))
+
+
+def uncancelled(rows: Sequence[A]) -> list[A]:
+    """Less the rows that were cancelled whole, and those that cancel them."""
+    any_rows: Sequence[Any] = rows
+    mirrors = [row for row in any_rows if row.reason in (Reason.VOID, Reason.MOVED)]
+    gone = {pk for mirror in mirrors for pk in (mirror.id, mirror.reverses_id)}
+    return [row for row in any_rows if row.id not in gone]
+
+
+def worth(rows: Iterable[Accrual], days: Span) -> int:
+    """What these rows come to for these days, rounded once."""
+    exact = sum(
+        (Fraction(row.amount * part.days, row.span.days) for row in rows if (part := row.span.within(days))),
+        Fraction(),
+    )
+    return money.share(exact.numerator, 1, exact.denominator)
+
+
+def accrue(
+    account: Account,
+    lines: Iterable[Line],
+    *,
+    subscription_id: UUID | None,
+    invoice: Invoice | None,
+    reason: str = Reason.CHARGE,
+) -> None:
+    """One row for each line. A line with no days belongs to the day of issue."""
+    day = invoice.issue_date if invoice else account.today
+    for line in lines:
+        if line.kind == InvoiceLine.Kind.CARRIED:
+            continue
+        days, rate = line.days or Span(day, day + DAY), line.rate
+        account.add(
+            Accrual(
+                subscription_id=subscription_id,
+                period_id=line.period_id,
+                invoice_id=invoice.id if invoice else None,
+                reverses_id=line.reverses.id if line.reverses else None,
+                reason=Reason.UNUSED if line.reverses else reason,
+                booked_on=account.today,
+                start=days.start,
+                end=days.end,
+                amount=line.amount,
+                vat_rate=line.vat_rate,
+                vat=line.vat,
+                plan_id=rate.plan.id if rate else None,
+                quantity=line.quantity,
+                price=rate.price if rate else 0,
+                discount_percent=rate.discount_percent if rate else 0,
+            )
+        )
+
+
+def repeat(account: Account, row: Accrual, **changes: Any) -> Accrual:
+    columns = {name: vars(row)[name] for name in layout(Accrual).columns if name != "id"}
+    return account.add(Accrual(**columns | changes))
+
+
+def cancel(account: Account, rows: Iterable[Accrual], reason: str) -> None:
+    for row in rows:
+        repeat(
+            account,
+            row,
+            reverses_id=row.id,
+            reason=reason,
+            booked_on=account.today,
+            amount=-row.amount,
+            vat=-row.vat,
+        )
+
+
+def reverse(account: Account, invoice: Invoice, note: CreditNote, reason: str, days: Span) -> None:
+    """Share a credit note among the invoice's charges, by what each one added for `days`."""
+    groups = defaultdict[object, list[Accrual]](list)
+    for row in of_invoice(account, invoice):
+        if row.credit_note_id is None and row.span.within(days):
+            # An upgrade's two lines for the same days count as one.
+            groups[(row.period_id, row.span) if row.period_id else row.id].append(row)
+    gaining = [rows for rows in groups.values() if worth(rows, days) > 0] or list(groups.values())[:1]
+    weights = [max(worth(rows, days), 1) for rows in gaining]
+    taxes = [max(sum(row.vat for row in rows), 0) for rows in gaining]
+    shares = zip(
+        money.scale(weights, note.amount),
+        money.scale(taxes if any(taxes) else weights, note.vat),
+        strict=True,
+    )
+    for rows, (amount, vat) in zip(gaining, shares, strict=True):
+        charge = max(rows, key=lambda row: row.amount)
+        part = charge.span.within(days)
+        assert part
+        repeat(
+            account,
+            charge,
+            credit_note_id=note.id,
+            reverses_id=charge.id,
+            reason=reason,
+            booked_on=account.today,
+            start=part.start,
+            end=part.end,
+            amount=-amount,
+            vat=-vat,
+        )

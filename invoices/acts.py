@@ -1,0 +1,76 @@
+"""The act of services (акт) for what an invoice billed, once those days are over. It is always in Russian."""
+
+from dataclasses import replace
+from datetime import date
+
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
+from django.utils.translation import gettext_lazy as _
+
+from core.refusals import Refusal
+from core.workdays import DAY
+from invoices import documents
+from invoices.models import Accrual, CreditNote, Invoice, InvoiceLine, Receivable
+from invoices.pdf import closing, content
+from notifications.outbox import Attachment
+from subscriptions.models import Period
+
+
+class NotServed(Refusal):
+    code = "not_served"
+    message = _("There is no act for this invoice: its period is not over, was not paid for, or it has none.")
+
+
+def served(
+    today: date, *, first_date: date | None = None, last_date: date | None = None
+) -> QuerySet[Invoice]:
+    """The invoices that have an act, optionally one dated within these days, both included.
+
+    An unpaid invoice has one only if it was issued in arrears: a prepaid period may have been cut short.
+    """
+    periods = Period.objects.filter(receivable=OuterRef("receivable"), superseded=False)
+    upgrades = Accrual.objects.filter(invoice=OuterRef("pk"), reason=Accrual.Reason.UNUSED)
+    in_arrears = Q(receivable__reason=Receivable.Reason.ARREARS)
+    replaced = Invoice.objects.filter(receivable=OuterRef("receivable"), pk__gt=OuterRef("pk"))
+    invoices = (
+        Invoice.objects.annotate(served_until=Coalesce(Subquery(periods.values("end")), "period_end"))
+        .filter(Exists(periods) | (Exists(upgrades) & Q(receivable__period=None)), served_until__lte=today)
+        .exclude(Exists(replaced))
+        .filter(Q(status__in=[Invoice.Status.PAID, Invoice.Status.WRITTEN_OFF]) | in_arrears)
+        .filter(total__gt=F("credited") - F("written_off") + F("carried_in"))
+        .exclude(status=Invoice.Status.VOID)
+    )
+    if first_date:
+        invoices = invoices.filter(served_until__gt=first_date)
+    if last_date:
+        invoices = invoices.filter(served_until__lte=min(last_date, today) + DAY)
+    return invoices.order_by("served_until", "pk")
+
+
+def act_pdf(invoice: Invoice, today: date) -> Attachment:
+    """It has the invoice's number and the last day served as its date. Raises `NotServed`."""
+    served_until = served(today).filter(pk=invoice.id).values_list("served_until", flat=True).first()  # type: ignore[misc]
+    if served_until is None:
+        raise NotServed
+    act = content.Act(
+        **documents.parties(invoice),
+        number=invoice.number,
+        issue_date=served_until - DAY,
+        lines=_lines(invoice),
+        invoice_number=invoice.number,
+        invoice_date=invoice.issue_date,
+    )
+    return Attachment(documents.file_name("act", invoice.number), lambda: closing.act_pdf(act))
+
+
+def _lines(invoice: Invoice) -> list[content.Line]:
+    stored = documents.stored_lines(invoice)
+    # A left-over is in the act of the invoice it came from.
+    services = [line for line in stored if line.kind != InvoiceLine.Kind.CARRIED]
+    lines = documents.lines_as_bought(invoice, services)
+    for note in invoice.credit_notes.exclude(kind=CreditNote.Kind.WRITE_OFF).order_by("pk"):
+        credited = documents.credited_lines(
+            note, stored, f"Уменьшение стоимости по документу № {note.number}"
+        )
+        lines += [replace(line, amount=-line.amount, vat=-line.vat) for line in credited]
+    return lines
