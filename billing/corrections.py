@@ -1,23 +1,29 @@
 """What staff can do to an issued invoice: void it, issue it again, or write it off.
 
-Call these inside `settlement.acting_on`, which afterwards turns a void invoice's payments into credit.
+The transaction then ends by turning a void invoice's payments into credit.
 """
 
+from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from billing import cancellation, rebill
 from core.phrases import phrase
 from core.refusals import Refusal
 from customers.batch import Account
-from invoices import ledger
-from invoices import reissue as copies
-from invoices.models import CreditNote, Invoice
+from invoices import ledger, receivables
+from invoices.models import Accrual, Invoice
 from payments import settlement
 from payments.attempts import in_flight
-from subscriptions import waivers
-from subscriptions.waivers import Choice
+from subscriptions import agreements
 
 REPLACED = phrase("invoice.replaced", _("Invoice %(number)s takes the place of invoice %(old)s."))
 LONGEST_REASON = 500
+
+
+class Choice(models.TextChoices):
+    REISSUE = "reissue", _("Issue it again, with the same due date")
+    GRANT = "grant", _("Grant the period free of charge")
+    CANCEL = "cancel", _("Cancel the subscription")
 
 
 class BadCorrection(Refusal):
@@ -31,20 +37,26 @@ class ChoiceNeeded(Refusal):
     )
 
 
+def needs_choice(account: Account, invoice: Invoice) -> bool:
+    """Whether it bills a period of a subscription that has not ended."""
+    subscription = receivables.subscription_of(account, invoice)
+    return bool(subscription and subscription.is_live and receivables.period_of(account, invoice))
+
+
 def void(account: Account, invoice: Invoice, reason: str, choice: Choice | None = None) -> Invoice | None:
     """Its payments become credit. Returns the invoice that replaces it, if that was the choice.
 
-    `waivers.needs_choice` says whether a choice is required. An upgrade already in force stays in force.
+    `needs_choice` says whether a choice is required. An upgrade already in force stays in force.
     """
     if choice == Choice.REISSUE:
         return reissue(account, invoice, reason)
     reason = _checked(account, invoice, reason, choice)
-    ledger.void(account, invoice, reason)
+    rebill.void(account, invoice, reason)
     # A remainder that it passed on is dropped with it, unless another invoice has taken that already.
     dropped = min(account.customer.carried, invoice.carried_out)
     account.customer.carried -= dropped
     invoice.carried_out -= dropped
-    waivers.waive(account, invoice, cancel=choice == Choice.CANCEL)
+    _waive(account, invoice, choice)
     return None
 
 
@@ -54,19 +66,14 @@ def reissue(account: Account, invoice: Invoice, reason: str) -> Invoice:
     reason = _checked(account, invoice, reason, Choice.REISSUE)
     if invoice.written_off:
         raise BadCorrection(_("An invoice that was written off cannot be reissued."))
-    closed_at = invoice.closed_at
-    new = copies.copy_of(account, invoice)
-    ledger.void(account, invoice, reason)
+    closed_at, settled_on = invoice.closed_at, invoice.receivable.settled_on
+    new = rebill.reissue(account, invoice, reason)
     _replace(account, invoice, new)
-    if invoice.credited:
-        ledger.issue_credit_note(
-            account, new, amount=invoice.credited, kind=CreditNote.Kind.CORRECTION, reason=reason
-        )
     for payment, held in reversed(settlement.payments_on(account, invoice)):
         settlement.allocate(account, payment, invoice, -held)
         settlement.allocate(account, payment, new, held)
     if not new.balance:
-        ledger.mark_paid(account, new)
+        ledger.mark_paid(account, new, settled_on)
         # Closed today, it would look like new money to a subscription that has lapsed since.
         new.closed_at = closed_at
     return new
@@ -80,15 +87,16 @@ def write_off(
     if not (invoice.is_open and invoice.is_debt):
         raise BadCorrection(_("Only an unpaid debt can be written off. Void the invoice instead."))
     reason = _checked(account, invoice, reason, choice)
-    new = copies.for_balance(account, invoice) if choice == Choice.REISSUE else None
+    new = rebill.reissue_balance(account, invoice) if choice == Choice.REISSUE else None
     ledger.issue_credit_note(
-        account, invoice, amount=invoice.balance, kind=CreditNote.Kind.WRITE_OFF, reason=reason
+        account, invoice, amount=invoice.balance, why=Accrual.Reason.WRITE_OFF, reason=reason
     )
     ledger.mark_paid(account, invoice)
     if new:
+        new.receivable.settled_on = None
         _replace(account, invoice, new)
     else:
-        waivers.waive(account, invoice, cancel=choice == Choice.CANCEL)
+        _waive(account, invoice, choice)
     return new
 
 
@@ -101,13 +109,28 @@ def _checked(account: Account, invoice: Invoice, reason: str, choice: Choice | N
         raise BadCorrection(
             _("Give a reason, in plain text of up to %(most)s characters.") % {"most": LONGEST_REASON}
         )
+    if account.find(Invoice, receivable_id=invoice.receivable_id)[-1] is not invoice:
+        raise BadCorrection(_("Another invoice has taken this one's place. Correct that one."))
     if in_flight.charge_under_way(account, invoice):
         raise BadCorrection(_("A card charge for this invoice is under way. Wait for its result."))
-    if choice not in Choice.values and (choice is not None or waivers.needs_choice(account, invoice)):
+    if choice not in Choice.values and (choice is not None or needs_choice(account, invoice)):
         raise ChoiceNeeded
     return reason
 
 
 def _replace(account: Account, old: Invoice, new: Invoice) -> None:
-    waivers.hand_over(account, old, new)
     account.record(REPLACED, number=new.eventual_number, old=old.number)
+
+
+def _waive(account: Account, invoice: Invoice, choice: Choice | None) -> None:
+    """The invoice is closed without being paid: its days are granted, or the subscription ends."""
+    subscription, period = (
+        receivables.subscription_of(account, invoice),
+        receivables.period_of(account, invoice),
+    )
+    if not (subscription and subscription.is_live):
+        return
+    if choice == Choice.CANCEL:
+        cancellation.cancel_over(account, subscription, invoice)
+    if period and not period.superseded and not min(invoice.paid, invoice.payable):
+        agreements.note_free_days(account, subscription, period.span)

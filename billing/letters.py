@@ -1,13 +1,13 @@
 """The table of composers that delivery is given. Each composer lives in the app that owns its subject."""
 
+from billing import subscription_letters
 from dunning import kinds
 from dunning.letters import invoices, subscriptions
+from invoices import paperwork
 from notifications import email_change, portal_link
 from notifications.outbox import Composer
 from payments import letters as payment_letters
 from payments.refunds import letters as refund_letters
-from subscriptions import letters as subscription_letters
-from subscriptions import paperwork
 
 COMPOSERS: dict[str, Composer] = {
     **portal_link.COMPOSERS,

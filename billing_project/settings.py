@@ -39,6 +39,8 @@ try:
 except ValueError as error:
     raise ImproperlyConfigured(f"BILLING_ENCRYPTION_KEYS: {error}") from error
 BILLING_CLOCK = "sandbox.clock.read" if SANDBOX else "django.utils.timezone.now"
+# How every transaction that moved money or changed an agreement ends, whichever app began it.
+BILLING_SETTLE = "billing.settling.settle"
 BILLING_BATCH_SIZE = env.int("BILLING_BATCH_SIZE", 500)
 # Each gateway call takes a thread. A gateway whose limit is higher is shared among several processes.
 BILLING_CALLS_PER_PROCESS = env.int("BILLING_CALLS_PER_PROCESS", 32)

@@ -210,6 +210,8 @@ def _note_went_out(account: Account, message: Message, letter: Letter, status: s
     message.named_days = message.named_days | {
         name: max(day, message.named(name) or day).isoformat() for name, day in letter.named_days.items()
     }
+    if letter.wakes_step:
+        account.customer.next_action_at = account.now
 
 
 def _give_up(account: Account, rows: Sequence[Delivery]) -> list[Delivery]:

@@ -7,6 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from django.utils.functional import Promise
+from django.utils.translation import gettext_lazy
 
 from core import phrases
 from customers.batch import Account
@@ -34,6 +35,7 @@ class Letter:
     main: str = ""  # the one of `paragraphs` that the seller's wording may replace
     closing: Sequence[str] = ()  # paragraphs after the link and the details
     to: Sequence[str] = ()  # the only addresses that get it; with none, all of the customer's contacts do
+    wakes_step: bool = False  # the step is waiting for it to go out
 
 
 class Skip(phrases.Term):
@@ -66,6 +68,9 @@ def skip_reason(name: str, label: str | Promise) -> Skip:
 def sent_in_a_pause() -> list[str]:
     """Customers need these to get into the portal, where they may cancel or remove a card even during a pause."""
     return [kind for kind in phrases.known_terms() if isinstance(kind, LetterKind) and kind.in_a_pause]
+
+
+OUTDATED = skip_reason("outdated", gettext_lazy("the subscription changed before the letter left"))
 
 
 def queue_letter(

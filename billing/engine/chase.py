@@ -3,18 +3,19 @@
 from collections.abc import Iterator
 from datetime import datetime
 
+from billing import nonpayment
 from core import logs, workdays
 from customers.batch import Account
 from dunning import brakes, cases, charges, hold_tasks, kinds, limits
 from dunning.calendar.decision import Decision
 from dunning.models import PolicyVersion
-from invoices import ledger
+from invoices import ledger, receivables
 from invoices.models import Invoice
 from notifications.outbox import queue_letter
 from payments import registry
-from payments.attempts import autocharge, in_flight
+from payments.attempts import in_flight
 from payments.methods import cards
-from subscriptions import holdings, nonpayment, states
+from subscriptions import states
 from subscriptions.models import Access, Collection, Reason, Status, Subscription
 
 
@@ -67,22 +68,19 @@ def _try_new_card(
 
 def _chase_invoice(account: Account, subscription: Subscription | None, invoice: Invoice) -> Decision:
     decision = cases.decision_for(account, invoice)
-    case = cases.case_for(account, invoice)
-    case.thread, case.days_lost = cases.thread_of(account, invoice), decision.days_lost
-    if decision.is_overdue and not invoice.overdue_since:
-        invoice.overdue_since = account.today
+    cases.case_for(account, invoice).days_lost = decision.days_lost
+    if decision.is_overdue and not invoice.receivable.overdue_since:
+        invoice.receivable.overdue_since = account.today
     if decision.waiting_for == "page":
         cases.ask_about_pages_by(account, invoice, decision.look_again_at)
     if decision.charge:
-        card = cases.card_for(account, subscription, invoice)
-        assert card
-        autocharge.start(account, invoice, subscription, card, scheduled=True)
+        charges.charge_on_schedule(account, invoice, subscription)
     if cases.is_written_about(subscription) and (decision.announce or decision.letter_step is not None):
         queue_letter(
             account,
             _letter_kind(account, subscription, invoice, decision),
             invoice.id,
-            thread=case.thread,
+            thread=invoice.receivable.thread,
             step=decision.letter_step,
             daytime_only=workdays.is_daytime(account.now),
         )
@@ -104,7 +102,7 @@ def _letter_kind(
 def _act_on_subscription(
     account: Account, subscription: Subscription, decisions: list[Decision], breach: limits.Standing | None
 ) -> None:
-    if not (subscription.is_running and holdings.overdue_invoices(account, subscription)):
+    if not (subscription.is_running and receivables.overdue_invoices(account, subscription)):
         return
 
     closing = [decision.deadlines.access_ends for decision in decisions]

@@ -16,7 +16,7 @@ from core.phrases import show_money
 from customers.batch import SYSTEM, Account, Batch
 from customers.models import Customer, StaffTask
 from dunning import brakes, seller_gaps
-from invoices.models import Invoice
+from invoices.models import Receivable
 from payments.bank import coverage
 from subscriptions.models import Collection, Reason, Status, Subscription
 
@@ -42,7 +42,7 @@ class DryRun:
     def _assumptions(self) -> Iterator[str]:
         if Controls.load().paused:
             yield "Billing is paused. All of this waits until it is resumed."
-        for name, model in (("subscriptions", Subscription), ("invoices", Invoice)):
+        for name, model in (("subscriptions", Subscription), ("invoices", Receivable)):
             if imported := model.objects.filter(awaiting_release=True).count():
                 yield f"Imported {name} not yet released: {imported}. They are shown as if released now."
         if StaffTask.objects.filter(kind=brakes.MASS_SUSPENSION, closed_at=None).exists():
@@ -59,7 +59,10 @@ class DryRun:
         unreleased = set()
 
         def release(account: Account) -> None:
-            imported: list[Subscription | Invoice] = [*account.rows(Subscription), *account.rows(Invoice)]
+            imported: list[Subscription | Receivable] = [
+                *account.rows(Subscription),
+                *account.rows(Receivable),
+            ]
             for row in imported:
                 if row.awaiting_release:
                     row.awaiting_release = False

@@ -16,8 +16,8 @@ from billing.letters import COMPOSERS
 from core import clock, phrases
 from customers.batch import SYSTEM, Account, Batch
 from customers.models import Customer, TimelineEntry
-from dunning import brakes, kinds, renewals
-from invoices import ledger
+from dunning import brakes, kinds, reminders
+from invoices import ledger, receivables
 from invoices.models import Invoice
 from notifications import delivery
 from notifications.models import Message
@@ -27,7 +27,7 @@ from payments.attempts import calls, outcomes
 from payments.bank import coverage
 from payments.gateways.base import Decline, Outcome, Result
 from payments.models import Attempt
-from subscriptions import holdings, nonpayment, states
+from subscriptions import catalogue, states
 from subscriptions.models import Period, Subscription
 
 CHARGE = phrases.phrase("planned.charge", _("The card is charged %(amount)s."))
@@ -136,7 +136,7 @@ def _step(account: Account) -> Iterator[Planned]:
     for entry in account.rows(TimelineEntry)[known:]:
         if entry.kind == ledger.ISSUED:
             yield Planned(entry.at, INVOICE, entry.data, entry.data["amount"])
-        elif entry.kind in (states.MOVED, nonpayment.RESTRICTED):
+        elif entry.kind in (states.MOVED, states.RESTRICTED):
             yield Planned(entry.at, entry.kind, entry.data, _unpaid_for(account, entry.data["plan"]))
 
 
@@ -146,8 +146,8 @@ def _unpaid_for(account: Account, plan_name: str) -> int:
         invoice.balance
         for invoice in account.rows(Invoice)
         if invoice.is_debt and (invoice.is_open or invoice.closed_at == account.now)
-        if (subscription := holdings.subscription_of(account, invoice))
-        and holdings.plan(account, subscription.plan_id).name == plan_name
+        if (subscription := receivables.subscription_of(account, invoice))
+        and catalogue.plan(account, subscription.plan_id).name == plan_name
     )
 
 
@@ -179,8 +179,8 @@ def _asked(account: Account, message: Message) -> int:
     for subscription in account.rows(Subscription):
         if subscription.id == message.about:
             if message.kind == kinds.UPCOMING:
-                return renewals.amount_to_charge(account, subscription)
+                return reminders.amount_to_charge(account, subscription)
             only_overdue = message.kind in (kinds.FINAL_WARNING, kinds.SUSPENDED)
-            unpaid = holdings.overdue_invoices if only_overdue else holdings.open_invoices
+            unpaid = receivables.overdue_invoices if only_overdue else receivables.open_invoices
             return sum(invoice.balance for invoice in unpaid(account, subscription))
     return sum(invoice.balance for invoice in ledger.open_invoices(account) if invoice.id == message.about)

@@ -18,7 +18,7 @@ from customers.models import Customer
 from dunning import policies
 from dunning.models import Case, PolicyVersion
 from invoices.models import Invoice
-from subscriptions import nonpayment, states
+from subscriptions import states
 from subscriptions.models import Status
 
 DAYS = 30
@@ -72,7 +72,7 @@ def sort_of(planned: Planned) -> str:
     """ "invoice", "charge", "letter", "restricted", or the status that a subscription moves to."""
     if planned.kind == states.MOVED:
         return str(planned.data["status"])
-    return "restricted" if planned.kind == nonpayment.RESTRICTED else planned.kind.removeprefix("planned.")
+    return "restricted" if planned.kind == states.RESTRICTED else planned.kind.removeprefix("planned.")
 
 
 def compare(draft: PolicyVersion, *, now: datetime, most: int = SAMPLE_SIZES[0]) -> Comparison:
@@ -82,9 +82,11 @@ def compare(draft: PolicyVersion, *, now: datetime, most: int = SAMPLE_SIZES[0])
     is the same each time, with those whose subscription still runs taken first.
     """
     debts = Case.objects.filter(
-        version__policy=draft.policy_id, invoice__status=Invoice.Status.OPEN, invoice__is_debt=True
+        version__policy=draft.policy_id,
+        receivable__invoices__status=Invoice.Status.OPEN,
+        receivable__binding_on__isnull=False,
     )
-    running = Q(subscription__status__in=[Status.TRIALING, Status.ACTIVE, Status.PAST_DUE])
+    running = Q(receivable__subscription__status__in=[Status.TRIALING, Status.ACTIVE, Status.PAST_DUE])
     owing = debts.values("customer_id").annotate(running=BoolOr(running, default=False))
     sample = owing.order_by("-running", MD5(Cast("customer_id", CharField())))[:most]
     with forecast.read_only():

@@ -7,6 +7,7 @@ from uuid import UUID
 from django.utils import translation
 from django.utils.translation import gettext as _
 
+from billing import cancellation, signup
 from billing.forecasts import forecast
 from billing.letters import COMPOSERS
 from core import workdays
@@ -23,7 +24,7 @@ from notifications.outbox import Letter, Skip, Wait
 from notifications.wording import Placeholders
 from payments import registry, settlement
 from payments.models import Card, Consent, Payment
-from subscriptions import cancellation, holdings, lifecycle
+from subscriptions import catalogue
 from subscriptions.models import Collection, Plan
 
 _ALWAYS = ("customer", "seller", "subject")
@@ -83,7 +84,7 @@ def of_kind(kind: str, language: str, now: datetime) -> Sample:
         scene = _Scene(version, language, now)
         account = scene.account
         if kind in (kinds.TRIAL_ENDING, kinds.TRIAL_ENDED):
-            lifecycle.subscribe(account, scene.plan, collection=Collection.LINK)
+            signup.subscribe(account, scene.plan, collection=Collection.LINK)
         elif kind == kinds.CARD_EXPIRING:
             scene.subscribe(Collection.CARD)
             card = account.rows(Card)[0] if account.rows(Card) else scene.add_card("")
@@ -120,7 +121,7 @@ class _Scene:
         self.account = batch.add_customer(customer)
         batch.assume(gaps, list[str]())
         batch.assume(seller_gaps.transfers_unseen, False)
-        batch.assume(holdings.load_plans, {**holdings.load_plans(), self.plan.id: self.plan})
+        batch.assume(catalogue.load_plans, {**catalogue.load_plans(), self.plan.id: self.plan})
         everyone: dict[UUID | str, UUID] = dict.fromkeys(PolicyAssignment.Default.values, version.policy_id)
         batch.assume(policies.load_catalogue, policies.Catalogue({}, {}, everyone).with_draft(version))
 
@@ -128,7 +129,7 @@ class _Scene:
         if collection == Collection.CARD and (gateway := registry.name_for(self.plan.currency)):
             self.add_card(gateway)
         renews_on = self.start + timedelta(days=0 if collection == Collection.POSTPAID else 31)
-        lifecycle.subscribe(self.account, self.plan, collection=collection, paid_until=renews_on)
+        signup.subscribe(self.account, self.plan, collection=collection, paid_until=renews_on)
 
     def add_card(self, gateway: str) -> Card:
         now, consent = self.account.now, Consent()

@@ -1,0 +1,219 @@
+"""Cancelling by choice. The subscription stays active until `cancel_on`, so that it can be undone."""
+
+from datetime import date
+from typing import Any
+
+from django.db import models
+from django.utils import translation
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from billing import rebill
+from core.phrases import phrase, terms
+from customers import staff_tasks
+from customers.batch import Account
+from dunning import offers
+from invoices import receivables
+from invoices.models import Invoice
+from notifications.outbox import letter_kind, queue_letter
+from payments import settlement
+from payments.refunds import requests, routes
+from subscriptions import agreements, catalogue, opening, states
+from subscriptions.models import Reason, Status, Subscription, Terms
+
+CANCELLED_LETTER = letter_kind("cancelled", _("subscription ended"))
+CANCELLING_LETTER = letter_kind("cancellation_scheduled", _("cancellation confirmed"))
+
+SCHEDULED = phrase(
+    "subscription.cancellation_scheduled", _("“%(plan)s” will end on %(end_date)s (%(reason)s).")
+)
+RESUMED = phrase("subscription.resumed", _("“%(plan)s” will go on renewing: the cancellation was undone."))
+EXPLAINED = phrase("subscription.leaving_explained", _("Reason for leaving: %(leaving)s. %(comment)s"))
+ENDED_EARLY = phrase(
+    "subscription.ended_early",
+    _(
+        "“%(plan)s” ended over an unpaid invoice, though paid until %(end_date)s. Credit for the days left: "
+        "%(amount)s, not counting any paid for in another system. Refund it, or leave it as credit."
+    ),
+)
+
+
+class UnusedDays(models.TextChoices):
+    """What staff do with the paid days of a subscription that they end at once."""
+
+    REFUND = "refund", _("Refund them")
+    CREDIT = "credit", _("Leave them as the customer's credit")
+    KEEP = "keep", _("Keep the money")
+
+
+class Leaving(models.TextChoices):
+    TOO_EXPENSIVE = "too_expensive", _("It costs too much")
+    NOT_USED = "not_used", _("I do not use it enough")
+    MISSING_FEATURES = "missing_features", _("It lacks something I need")
+    SWITCHED = "switched", _("I moved to another service")
+    PROBLEMS = "problems", _("It did not work well")
+    OTHER = "other", _("Something else")
+
+
+LEAVING_TERMS = terms("leaving", Leaving.choices)
+
+
+def end_date(account: Account, subscription: Subscription) -> date:
+    """The day access would end if the subscription were cancelled now."""
+    if subscription.cancel_on:
+        return subscription.cancel_on
+    if subscription.is_postpaid and subscription.is_running:
+        if account.today < subscription.billed_until:
+            return subscription.billed_until
+        return agreements.schedule(account, subscription).period_around(account.today).end
+    if subscription.status in (Status.TRIALING, Status.ACTIVE):
+        return max(receivables.paid_through(account, subscription), account.today)
+    return account.today
+
+
+def cancel(
+    account: Account,
+    subscription: Subscription,
+    *,
+    by_staff: bool = False,
+    at_once: bool = False,
+    not_before: date = date.min,
+    quietly: bool = False,
+) -> None:
+    """End it when what was paid for runs out, or now if nothing is left. Asking again changes nothing.
+
+    For one cancelled in another system: it is paid for there up to `not_before`, and `quietly` sends no letter.
+    """
+    if not subscription.is_live or (subscription.cancel_on and not at_once):
+        return
+    reason = Reason.STAFF if by_staff else Reason.CUSTOMER
+    last_day = account.today if at_once else max(end_date(account, subscription), not_before)
+    if last_day <= account.today:
+        if not at_once:
+            credit_days_left(account, subscription)
+        served = subscription.status == Status.ACTIVE and not at_once
+        end(account, subscription, reason, served=served, quietly=quietly)
+        return
+    drop_offer(account, subscription, reason)
+    _withdraw_renewal(account, subscription, reason)
+    with states.announcing(account, subscription):
+        subscription.cancel_on, subscription.cancel_reason = last_day, reason
+    account.record(SCHEDULED, plan=_plan_name(account, subscription), end_date=last_day, reason=reason)
+    if not quietly:
+        queue_letter(account, CANCELLING_LETTER, subscription.id, occasion=account.now.isoformat())
+
+
+def cancel_now(account: Account, subscription: Subscription, unused_days: str = UnusedDays.KEEP) -> None:
+    """Staff end it at once. `rebill.days_left` says what its unused days are worth."""
+    if not subscription.is_live:
+        return
+    left = rebill.days_left(account, subscription) if unused_days == UnusedDays.REFUND else []
+    if unused_days == UnusedDays.CREDIT:
+        rebill.credit_days_left(account, subscription)
+    cancel(account, subscription, by_staff=True, at_once=True)
+    with translation.override(account.customer.language):
+        reason = gettext("Days paid for after the subscription ended")
+    for invoice, amount in left:
+        for payment, held in settlement.payments_on(account, invoice):
+            if share := min(held, amount):
+                asked: dict[str, Any] = {"amount": share, "reason": reason, "invoice": invoice}
+                if routes.may_be_by_card(account, payment):
+                    requests.to_card(account, payment, **asked)
+                else:
+                    requests.by_transfer(account, payment, reference="", **asked)
+                amount -= share
+
+
+def cancel_over(account: Account, subscription: Subscription, invoice: Invoice) -> None:
+    """Staff have voided, written off or refunded this invoice, and its days are not to be served. Those that
+    another invoice paid for still are."""
+    period, at_once = receivables.period_of(account, invoice), False
+    later_unpaid = [one for one, _invoice in receivables.unpaid_periods(account, subscription)]
+    if period and not subscription.is_postpaid:
+        later = [one for one in agreements.periods(account, subscription) if one.start >= period.end]
+        if not later or later[0] in later_unpaid:
+            # The money that we keep after a part refund is for the days served so far.
+            at_once = (
+                invoice.status == Invoice.Status.PAID
+                and invoice.payable > 0
+                and period.start <= account.today
+            )
+            if not at_once:
+                _withdraw_renewal(account, subscription, Reason.STAFF)
+                if period is agreements.periods(account, subscription)[-1]:
+                    rebill.take_back(account, subscription, period)
+    # It may have been cancelled already, for a day that is no longer paid for.
+    subscription.cancel_on = None
+    refunded = invoice.status == Invoice.Status.PAID
+    cancel(account, subscription, by_staff=True, at_once=at_once or (refunded and subscription.is_postpaid))
+
+
+def credit_days_left(account: Account, subscription: Subscription) -> None:
+    """For one that ends over an unpaid upgrade or an old debt, with paid days still ahead. Staff are told."""
+    unpaid = [period for period, _invoice in receivables.unpaid_periods(account, subscription)]
+    paid = [period.end for period in agreements.periods(account, subscription) if period not in unpaid]
+    paid_through = max([receivables.paid_through(account, subscription), *paid])
+    if paid_through > account.today and not subscription.is_postpaid:
+        facts: dict[str, Any] = {"plan": _plan_name(account, subscription), "end_date": paid_through}
+        amount = rebill.credit_days_left(account, subscription)
+        staff_tasks.raise_task(account, ENDED_EARLY, subscription.id, amount=amount, **facts)
+
+
+def resume(account: Account, subscription: Subscription) -> None:
+    """Undo a cancellation that has not taken effect. With none planned, nothing changes."""
+    opening.require_live(subscription)
+    if subscription.cancel_on:
+        with states.announcing(account, subscription):
+            subscription.cancel_on, subscription.touched_at = None, account.now
+        subscription.cancel_reason = subscription.leaving_reason = subscription.leaving_comment = ""
+        account.record(RESUMED, plan=_plan_name(account, subscription))
+        account.unsettled = True
+
+
+def explain(account: Account, subscription: Subscription, reason: Leaving, comment: str) -> None:
+    subscription.leaving_reason, subscription.leaving_comment = reason, comment
+    account.record(EXPLAINED, leaving=reason, comment=comment)
+
+
+def end_as_scheduled(account: Account, subscription: Subscription) -> None:
+    end(account, subscription, subscription.cancel_reason, served=subscription.is_running)
+
+
+def end(
+    account: Account, subscription: Subscription, reason: str, *, served: bool = False, quietly: bool = False
+) -> None:
+    """Use `cancel`, or for non-payment `nonpayment`. If it was `served` to the end of what is paid for, an upgrade
+    of those days stays owed."""
+    was_pending = subscription.status == Status.PENDING
+    subscription.cancel_on = min(subscription.cancel_on or account.today, account.today)
+    drop_offer(account, subscription, reason)
+    agreements.withdraw(agreements.terms(account, subscription, Terms.State.ANNOUNCING))
+    if subscription.is_postpaid and subscription.is_running:
+        while subscription.billed_until < subscription.cancel_on:
+            rebill.bill_in_arrears(account, subscription, agreements.upcoming(account, subscription).span.end)
+    elif not subscription.is_postpaid:
+        _withdraw_renewal(account, subscription, reason)
+        for invoice in receivables.open_invoices(account, subscription):
+            over = invoice.period_end is not None and invoice.period_end <= subscription.paid_until
+            if not (served and over and invoice.is_debt):
+                rebill.void(account, invoice, reason)
+    states.move(account, subscription, subscription.cancel, reason)
+    if not (was_pending or quietly):
+        queue_letter(account, CANCELLED_LETTER, subscription.id)
+
+
+def drop_offer(account: Account, subscription: Subscription, reason: str) -> None:
+    """Withdraw the upgrade that waits for its payment, if there is one."""
+    agreements.withdraw(agreements.terms(account, subscription, Terms.State.OFFERED))
+    if invoice := offers.open_upgrade(account, subscription):
+        rebill.void(account, invoice, reason)
+
+
+def _withdraw_renewal(account: Account, subscription: Subscription, reason: str) -> None:
+    for period, _invoice in reversed(receivables.unpaid_periods(account, subscription)):
+        if period is agreements.periods(account, subscription)[-1] and not subscription.is_postpaid:
+            rebill.take_back(account, subscription, period, voiding=reason)
+
+
+def _plan_name(account: Account, subscription: Subscription) -> str:
+    return catalogue.plan(account, subscription.plan_id).name

@@ -1,0 +1,316 @@
+"""Changing plan or seats: at once, once paid for, or from the next period.
+
+They are separate wishes, so changing one keeps what is planned for the other.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from billing import cancellation, rebill
+from core.phrases import phrase
+from core.refusals import Refusal
+from customers.batch import Account
+from dunning import offers
+from invoices import receivables
+from invoices.lines import Line
+from invoices.models import Invoice, InvoiceLine
+from payments.attempts.pages import ChargeUnderWay
+from payments.models import Attempt
+from subscriptions import agreements, catalogue, opening
+from subscriptions.models import Plan, Reason, Status, Subscription, Terms
+from subscriptions.rating import Rate, Schedule
+
+PLANNED = phrase("change.planned", _("From %(start_date)s: “%(plan)s”, seats: %(seats)s."))
+UNDONE = phrase("change.undone", _("The change to “%(plan)s”, seats: %(seats)s, will not happen."))
+
+WISHES = (Terms.Kind.PLAN, Terms.Kind.SEATS)
+
+
+class PayFirst(Refusal):
+    code = "unpaid_invoice"
+    message = _("Please pay the open invoice first.")
+
+
+class NothingChanges(Refusal):
+    code = "nothing_changes"
+    message = _("The subscription is already on these terms.")
+
+
+class ChangeAlreadyPaid(Refusal):
+    code = "change_already_paid"
+    message = _("The next period is already paid for on other terms. Try again once it has started.")
+
+
+class NothingToUndo(Refusal):
+    code = "no_planned_change"
+    message = _("No change is planned.")
+
+
+@dataclass(frozen=True)
+class Quote:
+    """What a change would do and cost. The change itself is this quote carried out."""
+
+    rate: Rate
+    effective_date: date
+    # False when it waits for the next period.
+    at_once: bool
+    # By card or link, an upgrade takes effect only when its invoice is paid.
+    waits_for_payment: bool
+    next_renewal_date: date
+    next_renewal_amount: int
+    undoes_cancellation: bool
+    # What the customer has or has planned, and would lose, each in a sentence.
+    losses: Sequence[str]
+    wishes: Sequence[Terms]
+    difference: rebill.Difference
+
+    @property
+    def lines(self) -> list[Line]:
+        """What is invoiced today."""
+        return self.difference.lines
+
+    @property
+    def total(self) -> int:
+        return self.difference.total
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """Terms that are not in force yet."""
+
+    rate: Rate
+    effective_date: date
+    awaits_payment: bool
+    rows: Sequence[Terms]
+
+
+def quote(
+    account: Account,
+    subscription: Subscription,
+    *,
+    plan: Plan | None = None,
+    quantity: int | None = None,
+    next_period: bool = False,
+) -> Quote:
+    """An upgrade is for today unless `next_period` is asked for; anything else is for the next period."""
+    held = agreements.held(account, subscription)
+    plan = plan or held.plan
+    wanted = Rate(
+        plan, held.quantity if quantity is None else quantity, held.price if plan == held.plan else plan.price
+    )
+    opening.require_live(subscription)
+    if subscription.status == Status.SUSPENDED:
+        raise PayFirst
+    opening.check_terms(account, plan, wanted.quantity, wanted.price, of=subscription)
+    if wanted == held:
+        raise NothingChanges
+    if subscription.status == Status.PENDING or (subscription.status == Status.TRIALING and not next_period):
+        return _quote(
+            account, subscription, wanted, min(account.today, subscription.paid_until), at_once=True
+        )
+    lengthens = plan.nominal_days > held.plan.nominal_days and not subscription.is_postpaid
+    if not next_period and (wanted.amount > held.amount if plan.renews_like(held.plan) else lengthens):
+        _require_paid_up(account, subscription)
+        at_once = _quote(account, subscription, wanted, account.today, at_once=True)
+        # If more was paid for than the new terms cost, it waits: unused days never turn into money.
+        if at_once.total >= 0:
+            return at_once
+    return _quote(
+        account, subscription, wanted, rebill.next_changeable_day(account, subscription), at_once=False
+    )
+
+
+def change(
+    account: Account,
+    subscription: Subscription,
+    *,
+    plan: Plan | None = None,
+    quantity: int | None = None,
+    next_period: bool = False,
+) -> tuple[Quote, Invoice | None]:
+    """Do what `quote` says. Returns that quote and its invoice, if any."""
+    _refuse_if_in_doubt(account, subscription)
+    quoted = quote(account, subscription, plan=plan, quantity=quantity, next_period=next_period)
+    if (earlier := waiting(account, subscription)) and _is_repeat(earlier, quoted):
+        return quoted, offers.open_upgrade(account, subscription)
+    cancellation.drop_offer(account, subscription, Reason.CHANGED)
+    if quoted.waits_for_payment:
+        for row in quoted.wishes:
+            account.add(row).state = Terms.State.OFFERED
+        return quoted, rebill.offer(account, quoted.difference)
+    agreements.withdraw(_replaced(account, subscription, quoted.wishes))
+    for row in quoted.wishes:
+        account.add(row)
+    cancellation.resume(account, subscription)
+    invoice = rebill.apply(account, quoted.difference)
+    if not quoted.at_once:
+        account.record(
+            PLANNED, start_date=quoted.effective_date, plan=quoted.rate.plan.name, seats=quoted.rate.quantity
+        )
+    return quoted, invoice
+
+
+def waiting(account: Account, subscription: Subscription) -> Waiting | None:
+    """The customer's change that has not taken effect yet: an unpaid upgrade, or else the latest one planned."""
+    if offered := agreements.terms(account, subscription, Terms.State.OFFERED):
+        day = offered[0].starts_on
+        return Waiting(_schedule_with(account, subscription, offered).on(day).rate, day, True, offered)
+    for day, _row in (planned := agreements.planned(account, subscription, *WISHES))[-1:]:
+        rows = [row for other_day, row in planned if other_day == day]
+        return Waiting(agreements.schedule(account, subscription).on(day).rate, day, False, rows)
+    return None
+
+
+def undo(account: Account, subscription: Subscription) -> None:
+    """Withdraw the change that is waiting. If its period was already paid for, the difference is invoiced."""
+    _refuse_if_in_doubt(account, subscription)
+    undone = waiting(account, subscription)
+    if undone is None:
+        raise NothingToUndo
+    if undone.awaits_payment:
+        cancellation.drop_offer(account, subscription, Reason.CHANGED)
+    else:
+        agreements.withdraw(undone.rows)
+        difference = rebill.plan(account, subscription, since=undone.effective_date)
+        if difference.total < 0 or difference.new_period:
+            raise ChangeAlreadyPaid
+        rebill.apply(account, difference)
+    account.record(UNDONE, plan=undone.rate.plan.name, seats=undone.rate.quantity)
+
+
+def honour_offer(account: Account, subscription: Subscription) -> None:
+    """Put an upgrade in force if its invoice has just been paid."""
+    offered = agreements.terms(account, subscription, Terms.State.OFFERED)
+    if not offered or offers.open_upgrade(account, subscription):
+        return
+    *_earlier, invoice = (one for one in account.rows(Invoice) if offers.is_upgrade_of(one, subscription))
+    if invoice.status == Invoice.Status.VOID:
+        agreements.withdraw(offered)
+        return
+    agreed = _schedule_with(account, subscription, offered)
+    difference = rebill.plan(account, subscription, since=offered[0].starts_on, schedule=agreed)
+    invoiced = [line.amount for line in account.find(InvoiceLine, invoice_id=invoice.id)]
+    if [line.amount for line in difference.lines] == invoiced and not offers.is_stale(
+        account, subscription, invoice
+    ):
+        agreements.withdraw(_replaced(account, subscription, offered))
+        for row in offered:
+            row.state = Terms.State.AGREED
+        cancellation.resume(account, subscription)
+        rebill.apply(account, difference, paid_by=invoice)
+        return
+    # The money becomes credit, and goes towards the same upgrade at today's price.
+    wanted = agreed.on(offered[0].starts_on).rate
+    agreements.withdraw(offered)
+    rebill.void(account, invoice, Reason.CHANGED)
+    with suppress(Refusal):
+        change(account, subscription, plan=wanted.plan, quantity=wanted.quantity)
+
+
+def _quote(account: Account, subscription: Subscription, wanted: Rate, day: date, *, at_once: bool) -> Quote:
+    held, wishes = agreements.held(account, subscription), []
+    when = {"subscription_id": subscription.id, "starts_on": day, "waits_for_period": not at_once}
+    if wanted.plan != held.plan:
+        wishes.append(Terms(kind=Terms.Kind.PLAN, plan_id=wanted.plan.id, price=wanted.price, **when))
+    if wanted.quantity != held.quantity:
+        wishes.append(Terms(kind=Terms.Kind.SEATS, quantity=wanted.quantity, **when))
+    agreed = _schedule_with(account, subscription, wishes)
+    difference = rebill.plan(account, subscription, since=max(day, account.today), schedule=agreed)
+    if difference.new_period:
+        renews_on = agreed.first_billable(difference.new_period.end)
+    elif subscription.status in (Status.PENDING, Status.TRIALING) and at_once:
+        renews_on = max(subscription.paid_until, account.today)
+    else:
+        renews_on = rebill.next_changeable_day(account, subscription)
+    return Quote(
+        rate=agreed.on(day).rate,
+        effective_date=max(day, account.today) if at_once else day,
+        at_once=at_once,
+        waits_for_payment=bool(difference.lines) and not subscription.by_transfer,
+        next_renewal_date=renews_on,
+        next_renewal_amount=agreed.on(renews_on).rate_on(renews_on).amount,
+        undoes_cancellation=subscription.cancel_on is not None,
+        losses=_losses(account, subscription, wishes, agreed, renews_on),
+        wishes=wishes,
+        difference=difference,
+    )
+
+
+def _schedule_with(account: Account, subscription: Subscription, wishes: Sequence[Terms]) -> Schedule:
+    return agreements.schedule(
+        account, subscription, adding=wishes, dropping=_replaced(account, subscription, wishes)
+    )
+
+
+def _replaced(account: Account, subscription: Subscription, wishes: Sequence[Terms]) -> list[Terms]:
+    """What is planned for the same things, from the same day on."""
+    planned = agreements.planned(account, subscription, *(wish.kind for wish in wishes))
+    return [row for day, row in planned if day >= wishes[0].starts_on]
+
+
+def _losses(
+    account: Account, subscription: Subscription, wishes: Sequence[Terms], after: Schedule, day: date
+) -> list[str]:
+    losses, asked = [], {(wish.plan_id, wish.quantity) for wish in wishes}
+    for row in _replaced(account, subscription, wishes):
+        if (row.plan_id, row.quantity) in asked:
+            continue
+        if row.plan_id:
+            name = catalogue.plan(account, row.plan_id).name
+            losses.append(gettext("It takes the place of the planned move to “%(plan)s”.") % {"plan": name})
+        else:
+            losses.append(
+                gettext("It takes the place of the planned number of seats, %(seats)s.")
+                % {"seats": row.quantity}
+            )
+    before, next_day = agreements.schedule(account, subscription), rebill.next_open_day(account, subscription)
+    if (
+        any(phase.negotiated for phase in (before.on(account.today), before.phases[-1]))
+        and not after.phases[-1].negotiated
+    ):
+        losses.append(gettext("The agreed price ends, because it is for the present plan."))
+    if before.on(next_day).discounted_periods_from(next_day) and not after.on(day).rate.plan.renews_like(
+        before.on(next_day).rate.plan
+    ):
+        losses.append(gettext("The discount ends, because it is for periods of the present length."))
+    return losses
+
+
+def _is_repeat(earlier: Waiting, quoted: Quote) -> bool:
+    def gist(rows: Sequence[Terms]) -> set[object]:
+        return {(row.plan_id, row.quantity, row.price, row.waits_for_period) for row in rows}
+
+    same_day = earlier.effective_date == quoted.effective_date
+    return (
+        same_day
+        and earlier.awaits_payment == quoted.waits_for_payment
+        and gist(quoted.wishes) == gist(earlier.rows)
+    )
+
+
+def _require_paid_up(account: Account, subscription: Subscription) -> None:
+    """Days that were not paid for must never be credited."""
+    unpaid = receivables.unpaid_periods(account, subscription)
+    owes = not all(rebill.is_replaceable(account, subscription, *pair) for pair in unpaid)
+    behind = (owes or subscription.paid_until < account.today) and not subscription.is_postpaid
+    if behind or subscription.status == Status.PAST_DUE:
+        raise PayFirst
+    held = catalogue.plan(account, subscription.plan_id)
+    for day, row in agreements.planned(account, subscription, Terms.Kind.PLAN):
+        assert row.plan_id
+        if day < subscription.paid_until and not catalogue.plan(account, row.plan_id).renews_like(held):
+            raise ChangeAlreadyPaid
+
+
+def _refuse_if_in_doubt(account: Account, subscription: Subscription) -> None:
+    # A charge that is only queued is no obstacle: it is dropped once its invoice is void.
+    sent = (attempt for attempt in account.rows(Attempt) if attempt.state == Attempt.State.IN_DOUBT)
+    if any(attempt.subscription_id == subscription.id for attempt in sent):
+        raise ChargeUnderWay(
+            _("A card payment for this subscription is being processed. Try again once its result is known.")
+        )

@@ -1,0 +1,88 @@
+"""What staff can give on one subscription, and how it is paid. Prices are in `billing.prices`."""
+
+from datetime import timedelta
+
+from django.utils.translation import gettext_lazy as _
+
+from billing import rebill
+from billing.changes import PayFirst
+from core.phrases import phrase
+from core.refusals import Refusal
+from customers import seller
+from customers.batch import Account
+from subscriptions import agreements, catalogue, opening, states
+from subscriptions.cycle import Span
+from subscriptions.models import Collection, Concession, Plan, Status, Subscription
+from subscriptions.opening import BadTerms
+
+MOST_FREE_DAYS = 366
+MOST_DISCOUNTED_PERIODS = 120
+
+DISCOUNTED = phrase(
+    "subscription.discounted", _("“%(plan)s”: %(percent)s%% off, periods: %(periods)s. %(note)s")
+)
+FREE_DAYS = phrase("subscription.free_days", _("“%(plan)s”: free days given: %(days)s. %(note)s"))
+
+
+class ChangeWaiting(Refusal):
+    code = "change_waiting"
+
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(
+            _("This would be lost in the coming change to “%(plan)s”. Undo that change, or wait for it.")
+            % {"plan": plan.name}
+        )
+
+
+def set_collection(account: Account, subscription: Subscription, collection: str) -> None:
+    """Between card, link and transfer. An invoice already owed keeps its due date, and can be paid any way."""
+    opening.require_live(subscription)
+    if collection == subscription.collection:
+        return
+    if Collection.POSTPAID in (collection, subscription.collection):
+        raise BadTerms(
+            _("To move between paying in advance and in arrears, end this subscription and start another.")
+        )
+    if collection == Collection.TRANSFER:
+        seller.require(account.batch, by_transfer=True)
+    states.set_collection(account, subscription, collection)
+    rebill.apply(account, rebill.plan(account, subscription, since=subscription.billed_until))
+
+
+def give_discount(
+    account: Account, subscription: Subscription, *, percent: int, periods: int, reason: str
+) -> None:
+    """For the next `periods` invoices, in place of any earlier discount. Zero periods ends a discount."""
+    opening.require_live(subscription)
+    if not (1 <= percent <= 100 and 0 <= periods <= MOST_DISCOUNTED_PERIODS):
+        raise BadTerms(_("A discount is from 1 to 100 percent, for 120 periods at most."))
+    held, *coming = (catalogue.plan(account, pk) for pk in opening.plans_in_view(account, subscription))
+    for plan in coming:
+        if periods and not plan.renews_like(held):
+            raise ChangeWaiting(plan)
+    start = rebill.next_open_day(account, subscription)
+    agreements.concede(
+        account, subscription, Concession.Kind.DISCOUNT, start, percent=percent, periods=periods
+    )
+    rebill.apply(account, rebill.plan(account, subscription, since=start))
+    account.record(DISCOUNTED, plan=held.name, percent=percent, periods=periods, note=reason)
+
+
+def give_free_days(account: Account, subscription: Subscription, *, days: int, reason: str) -> None:
+    """Push back the renewal, or the end of the trial, and every renewal after it."""
+    opening.require_live(subscription)
+    if not 1 <= days <= MOST_FREE_DAYS:
+        raise BadTerms(_("Give from 1 to 366 free days."))
+    start = rebill.next_open_day(account, subscription)
+    behind = subscription.paid_until < start and not subscription.is_postpaid
+    if behind or subscription.status not in (Status.TRIALING, Status.ACTIVE):
+        raise PayFirst
+    gift = timedelta(days=days)
+    agreements.concede(account, subscription, Concession.Kind.GIFT, start, days=days)
+    rebill.apply(account, rebill.plan(account, subscription, since=start))
+    if subscription.cancel_on:
+        with states.announcing(account, subscription):
+            subscription.cancel_on += gift
+    if subscription.status != Status.TRIALING:
+        agreements.note_free_days(account, subscription, Span(start, start + gift))
+    account.record(FREE_DAYS, plan=catalogue.plan(account, subscription.plan_id).name, days=days, note=reason)

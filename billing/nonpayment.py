@@ -1,0 +1,30 @@
+"""What may be done to a subscription for not paying. Only the step may import this."""
+
+from billing import cancellation, rebill
+from customers.batch import Account
+from notifications.outbox import publish
+from subscriptions import catalogue, states
+from subscriptions.models import Reason, Subscription
+
+
+def mark_past_due(account: Account, subscription: Subscription) -> None:
+    states.move(account, subscription, subscription.fall_past_due, Reason.DUNNING)
+
+
+def restrict(account: Account, subscription: Subscription, access: str) -> None:
+    with states.announcing(account, subscription):
+        subscription.access = access
+    account.record(states.RESTRICTED, plan=catalogue.plan(account, subscription.plan_id).name, access=access)
+
+
+def suspend(account: Account, subscription: Subscription, reason: str) -> None:
+    if subscription.is_postpaid and subscription.billed_until < account.today:
+        rebill.bill_in_arrears(account, subscription, account.today)
+    states.move(account, subscription, subscription.suspend, reason)
+
+
+def cancel(account: Account, subscription: Subscription, reason: str) -> None:
+    cancellation.credit_days_left(account, subscription)
+    cancellation.end(account, subscription, reason)
+    if reason == Reason.RETENTION:
+        publish(account, "subscription.data_may_be_deleted", states.describe(account, subscription))

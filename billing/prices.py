@@ -1,0 +1,214 @@
+"""A new price, agreed with one customer or set for all who are on a plan.
+
+It starts with a period, and is announced by letter. A rise does not count until that letter has gone out, and then
+waits a week.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
+
+from billing import rebill
+from billing.concessions import ChangeWaiting
+from core.phrases import phrase
+from customers import locking
+from customers.batch import SYSTEM, Account, Batch
+from customers.models import Customer
+from notifications.models import Message
+from notifications.outbox import letter_kind, queue_letter
+from subscriptions import agreements, catalogue, opening, states
+from subscriptions.models import Plan, Status, Subscription, Terms
+
+NOTICE_OF_A_RISE = timedelta(days=7)
+
+LETTER = letter_kind("price_change", _("notice of a new price"))
+PRICE_SET = phrase(
+    "subscription.price_set", _("“%(plan)s” costs %(amount)s a seat from %(start_date)s. %(note)s")
+)
+
+
+@dataclass(frozen=True)
+class Move:
+    plan: Plan
+    price: int
+    from_date: date
+    # If given, only those who pay exactly this are moved, negotiated or not.
+    old_price: int | None = None
+    negotiated_too: bool = False
+
+
+def agree_price(
+    account: Account, subscription: Subscription, price: int, *, reason: str, from_date: date | None = None
+) -> date:
+    """A promise to one customer, which a move to another plan would break. Returns the day it starts."""
+    opening.require_live(subscription)
+    held, *coming = (catalogue.plan(account, pk) for pk in opening.plans_in_view(account, subscription))
+    if coming:
+        raise ChangeWaiting(coming[0])
+    return _set(account, subscription, held, price, from_date or account.today, reason, negotiated=True)
+
+
+def who_moves(move: Move, now: datetime) -> Counter[int]:
+    """How many subscriptions would be moved, by the price that they would otherwise pay."""
+    counts = Counter[int]()
+    for ids in _holders(move.plan):
+        for account in Batch(Customer.objects.filter(pk__in=ids), now=now, actor=SYSTEM).accounts.values():
+            for subscription, price in _moved(account, move):
+                counts[price] += _stays_for(account, subscription, move)
+    return +counts
+
+
+def move_subscribers(move: Move, *, reason: str, now: datetime, actor: str) -> int:
+    """Returns how many were moved. It commits batch by batch and is safe to repeat.
+
+    It replaces any move that has not taken effect, so a move to the present price calls that one off. Someone who
+    leaves first is neither counted nor told, unless they then decide to stay.
+    """
+    moved = 0
+    for ids in _holders(move.plan):
+        with locking.locked_batch(ids, now=now, actor=actor) as batch:
+            for account in batch.accounts.values():
+                for subscription, _price in _moved(account, move):
+                    _set(
+                        account, subscription, move.plan, move.price, move.from_date, reason, negotiated=False
+                    )
+                    moved += _stays_for(account, subscription, move)
+    return moved
+
+
+def pending(account: Account, subscription: Subscription) -> list[tuple[date, Terms]]:
+    """The prices that are not in force yet, each after the day on which it would start."""
+    rises = agreements.terms(account, subscription, Terms.State.ANNOUNCING)
+    return [
+        *agreements.planned(account, subscription, Terms.Kind.PRICE),
+        *((_first_day(account, subscription, row.starts_on, is_rise=True), row) for row in rises),
+    ]
+
+
+def concerns(account: Account, subscription: Subscription, plan_id: UUID | None, day: date) -> bool:
+    """Whether the customer will be on that plan on that day."""
+    on_plan = agreements.schedule(account, subscription).on(day).rate.plan.id == plan_id
+    return on_plan and subscription.is_live and day < (subscription.cancel_on or date.max)
+
+
+def announce_rises(account: Account, subscription: Subscription) -> None:
+    """Part of every step: write to those whom a rise concerns, and make it count once they have been told."""
+    for row in agreements.terms(account, subscription, Terms.State.ANNOUNCING):
+        letters = account.find(Message, kind=LETTER, about=row.id)
+        day = _first_day(account, subscription, row.starts_on, is_rise=True)
+        if named := next((one.named("price") for one in letters if one.went_out), None):
+            row.state, row.starts_on = (
+                Terms.State.AGREED,
+                _first_day(account, subscription, named, is_rise=False),
+            )
+            rebill.apply(account, rebill.plan(account, subscription, since=row.starts_on))
+        elif concerns(account, subscription, row.plan_id, day) and all(
+            one.status == Message.Status.SKIPPED for one in letters
+        ):
+            queue_letter(account, LETTER, row.id, occasion=len(letters) or "", daytime_only=True)
+
+
+def _set(
+    account: Account,
+    subscription: Subscription,
+    plan: Plan,
+    price: int,
+    from_date: date,
+    reason: str,
+    *,
+    negotiated: bool,
+) -> date:
+    opening.check_terms(account, plan, subscription.quantity, price, of=subscription)
+    opening.check_date(account, max(from_date, account.today))
+    waiting = [(day, row) for day, row in pending(account, subscription) if row.plan_id == plan.id]
+    arrives_on = _arrives_on(account, subscription, plan)
+    without = agreements.schedule(account, subscription, dropping=[row for _day, row in waiting])
+    held = without.on(arrives_on).rate.price
+    start = _first_day(account, subscription, max(from_date, arrives_on), is_rise=price > held)
+    # A deal can be given in steps, each with its date. A move replaces the whole of the one before.
+    replaced = [(day, row) for day, row in waiting if day >= start or not (negotiated and row.negotiated)]
+    if [(day, row.price, row.negotiated) for day, row in replaced] == [(start, price, negotiated)]:
+        return start
+    if price == held and not waiting and not negotiated:
+        return start
+    agreements.withdraw([row for _day, row in replaced])
+    for day in sorted(day for day, _row in replaced if account.today < day < subscription.paid_until)[:1]:
+        rebill.reopen_paid_ahead(account, subscription, day)
+    if price <= held:
+        start = _first_day(account, subscription, max(from_date, arrives_on), is_rise=False)
+    row = account.add(
+        Terms(
+            subscription_id=subscription.id,
+            kind=Terms.Kind.PRICE,
+            state=Terms.State.ANNOUNCING if price > held else Terms.State.AGREED,
+            starts_on=start,
+            waits_for_period=True,
+            plan_id=plan.id,
+            price=price,
+            negotiated=negotiated,
+        )
+    )
+    rebill.apply(account, rebill.plan(account, subscription, since=subscription.billed_until))
+    account.record(PRICE_SET, plan=plan.name, amount=price, start_date=start, note=reason)
+    if (price != held or waiting) and concerns(account, subscription, plan.id, start):
+        queue_letter(account, LETTER, row.id, daytime_only=True)
+    return start
+
+
+def _first_day(account: Account, subscription: Subscription, not_before: date, *, is_rise: bool) -> date:
+    notice = account.today + NOTICE_OF_A_RISE if is_rise else date.min
+    earliest = rebill.next_changeable_day(account, subscription)
+    if max(not_before, notice) <= max(
+        earliest, account.today if subscription.status == Status.PENDING else date.min
+    ):
+        return earliest
+    return agreements.schedule(account, subscription).period_from(max(not_before, notice))
+
+
+def _arrives_on(account: Account, subscription: Subscription, plan: Plan) -> date:
+    moves = agreements.planned(account, subscription, Terms.Kind.PLAN)
+    arrivals = (day for day, row in moves if row.plan_id == plan.id != subscription.plan_id)
+    return next(arrivals, agreements.day_in_force(account, subscription))
+
+
+def _holders(plan: Plan) -> Iterator[list[UUID]]:
+    coming = Terms.objects.filter(
+        plan=plan, kind=Terms.Kind.PLAN, state=Terms.State.AGREED, waits_for_period=True
+    )
+    holders = Subscription.objects.filter(Q(plan=plan) | Q(pk__in=coming.values("subscription")))
+    live = holders.exclude(status=Status.CANCELLED).order_by("customer_id")
+    ids = list(live.values_list("customer_id", flat=True).distinct())
+    return (
+        ids[start : start + settings.BILLING_BATCH_SIZE]
+        for start in range(0, len(ids), settings.BILLING_BATCH_SIZE)
+    )
+
+
+def _moved(account: Account, move: Move) -> Iterator[tuple[Subscription, int]]:
+    """The customer's subscriptions whose price the move changes, each with the price that it is heading for."""
+    for subscription in states.live_subscriptions(account):
+        arrives_on = _arrives_on(account, subscription, move.plan)
+        phase = agreements.schedule(account, subscription).on(arrives_on)
+        if phase.rate.plan != move.plan:
+            continue
+        coming = [row for _day, row in pending(account, subscription) if row.plan_id == move.plan.id]
+        price = phase.rate.price if not coming or coming[-1].price is None else coming[-1].price
+        deal_planned = any(row.negotiated for row in coming)
+        if move.old_price is None:
+            chosen = move.negotiated_too or not (phase.negotiated or deal_planned)
+        else:
+            chosen = move.old_price in (price, phase.rate.price) and (move.negotiated_too or not deal_planned)
+        if chosen and price != move.price:
+            yield subscription, price
+
+
+def _stays_for(account: Account, subscription: Subscription, move: Move) -> bool:
+    from_date = max(move.from_date, _arrives_on(account, subscription, move.plan))
+    day = _first_day(account, subscription, from_date, is_rise=move.price > subscription.price)
+    return concerns(account, subscription, move.plan.id, day)

@@ -1,0 +1,38 @@
+"""The only way in which a subscription is invoiced, and in which any invoice is voided or replaced.
+
+An operation changes what was agreed, then calls `apply(account, plan(account, subscription))`. `plan` is `rate()`
+less the accruals, and is the preview too.
+"""
+
+from billing.rebill.difference import Difference, is_replaceable, next_changeable_day, next_open_day, plan
+from billing.rebill.invoicing import (
+    apply,
+    bill_in_advance,
+    bill_in_arrears,
+    offer,
+    record_paid_elsewhere,
+    reopen_paid_ahead,
+)
+from billing.rebill.reissuing import reissue, reissue_balance
+from billing.rebill.undoing import credit_days_left, days_left, start_late, take_back, void
+
+__all__ = [
+    "Difference",
+    "apply",
+    "bill_in_advance",
+    "bill_in_arrears",
+    "credit_days_left",
+    "days_left",
+    "is_replaceable",
+    "next_changeable_day",
+    "next_open_day",
+    "offer",
+    "plan",
+    "record_paid_elsewhere",
+    "reissue",
+    "reissue_balance",
+    "reopen_paid_ahead",
+    "start_late",
+    "take_back",
+    "void",
+]

@@ -1,0 +1,165 @@
+"""What the billed days should cost, less what was billed for them. Nothing here writes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from itertools import groupby, pairwise
+
+from customers.batch import Account
+from invoices import accruals, lines, receivables
+from invoices.lines import Line
+from invoices.models import Accrual, Invoice, InvoiceLine, Receivable
+from subscriptions import agreements, catalogue
+from subscriptions.cycle import Span
+from subscriptions.models import Period, Status, Subscription
+from subscriptions.rating import Rate, Schedule, rate
+
+
+@dataclass
+class Difference:
+    subscription: Subscription
+    # For days that are paid for or already owed: back at what they came to, and again at the new rate.
+    lines: list[Line] = field(default_factory=list)
+    # Set when a plan with another interval takes the place of those days.
+    new_period: Period | None = None
+    # An unpaid invoice for days still to come that no longer says what they cost.
+    outdated: Invoice | None = None
+
+    @property
+    def total(self) -> int:
+        return sum(line.amount for line in self.lines)
+
+    def __bool__(self) -> bool:
+        return bool(self.lines or self.outdated)
+
+
+@dataclass(frozen=True)
+class _Billed:
+    """Days that one charge was the last to price."""
+
+    charge: Accrual
+    rate: Rate
+    days: Span
+
+
+def plan(
+    account: Account,
+    subscription: Subscription,
+    *,
+    since: date | None = None,
+    schedule: Schedule | None = None,
+) -> Difference:
+    """Days before `since`, by default today, stay as they were billed. For a preview, give a `schedule`.
+
+    Rates are compared, not amounts: a refund or a write-off is a decision, and is never billed again.
+    """
+    agreed, difference = schedule or agreements.schedule(account, subscription), Difference(subscription)
+    ahead = Span(since or account.today, date.max)
+    unpaid = _replaceable(account, subscription)
+    firm = [p for p in agreements.periods(account, subscription) if not (unpaid and p is unpaid[0])]
+    billed = [piece for period in firm for piece in _billed(account, period, ahead)]
+    if turn := _first_day_on_another_interval(agreed, billed):
+        stretch = next(rate(agreed, agreed.period_around(turn)))
+        period = Period(subscription_id=subscription.id, start=stretch.span.start, end=stretch.span.end)
+        handed_in = [(piece, days) for piece in billed if (days := piece.days.within(Span(turn, date.max)))]
+        difference.lines = [_unused(account, piece, days) for piece, days in handed_in]
+        difference.lines.append(lines.for_days(account, stretch, period.id))
+        difference.new_period = period
+    else:
+        difference.lines = [line for piece in billed for line in _repriced(account, agreed, piece)]
+    if unpaid and (turn or _is_outdated(account, subscription, agreed, *unpaid)):
+        difference.outdated = unpaid[1]
+    return difference
+
+
+def is_replaceable(account: Account, subscription: Subscription, period: Period, invoice: Invoice) -> bool:
+    """Whether a change of terms may replace this unpaid invoice: the last one, for days that have not begun."""
+    not_started = period.start >= account.today or subscription.status in (Status.PENDING, Status.TRIALING)
+    return (
+        not_started
+        and period is agreements.periods(account, subscription)[-1]
+        and invoice.receivable.reason != Receivable.Reason.UPGRADE
+        and subscription.status != Status.PAST_DUE
+    )
+
+
+def next_open_day(account: Account, subscription: Subscription) -> date:
+    """The first day that is neither paid for nor owed."""
+    unpaid = _replaceable(account, subscription)
+    return unpaid[0].start if unpaid else subscription.billed_until
+
+
+def next_changeable_day(account: Account, subscription: Subscription) -> date:
+    """The start of the next period that has neither begun nor been paid for."""
+    agreed, day = agreements.schedule(account, subscription), next_open_day(account, subscription)
+    if subscription.status == Status.PENDING or day < subscription.billed_until or account.today < day:
+        return agreed.period_from(day)
+    # The days of a postpaid period are used before it is billed.
+    begun = account.today > day or subscription.is_postpaid
+    return agreed.period_from(agreed.period_around(account.today).end if begun else day)
+
+
+def _replaceable(account: Account, subscription: Subscription) -> tuple[Period, Invoice] | None:
+    last = receivables.unpaid_periods(account, subscription)[-1:]
+    return next((pair for pair in last if is_replaceable(account, subscription, *pair)), None)
+
+
+def _is_outdated(
+    account: Account, subscription: Subscription, agreed: Schedule, period: Period, invoice: Invoice
+) -> bool:
+    if subscription.status == Status.PENDING and invoice.by_transfer != subscription.by_transfer:
+        return True
+    for piece in _billed(account, period, period.span):
+        if (
+            sum(stretch.span.days for stretch in rate(agreed, piece.days) if stretch.rate == piece.rate)
+            < piece.days.days
+        ):
+            return True
+    return False
+
+
+def _billed(account: Account, period: Period, days: Span) -> Iterator[_Billed]:
+    if not (wanted := period.span.within(days)):
+        return
+    rows = account.find(Accrual, period_id=period.id)
+    if not accruals.uncancelled(rows):
+        # Its invoice was voided, so these days are free on any terms.
+        return
+    charges = [row for row in rows if row.reason == Accrual.Reason.CHARGE]
+    edges = {day for row in charges for day in (row.start, row.end) if wanted.start < day < wanted.end}
+    pieces = [Span(*pair) for pair in pairwise([wanted.start, *sorted(edges), wanted.end])]
+    for charge, own in groupby(pieces, key=lambda piece: _last_covering(charges, piece)):
+        if charge and charge.plan_id:
+            first, *rest = own
+            held = Rate(
+                catalogue.plan(account, charge.plan_id),
+                charge.quantity,
+                charge.price,
+                charge.discount_percent,
+            )
+            yield _Billed(charge, held, Span(first.start, (rest or [first])[-1].end))
+
+
+def _last_covering(charges: Sequence[Accrual], days: Span) -> Accrual | None:
+    return next((charge for charge in reversed(charges) if charge.span.within(days)), None)
+
+
+def _first_day_on_another_interval(agreed: Schedule, billed: Sequence[_Billed]) -> date | None:
+    for piece in billed:
+        for stretch in rate(agreed, piece.days):
+            if not stretch.rate.plan.renews_like(piece.rate.plan):
+                return stretch.span.start
+    return None
+
+
+def _repriced(account: Account, agreed: Schedule, piece: _Billed) -> Iterator[Line]:
+    assert piece.charge.period_id
+    for stretch in rate(agreed, piece.days):
+        if stretch.rate != piece.rate:
+            yield _unused(account, piece, stretch.span)
+            yield lines.for_days(account, stretch, piece.charge.period_id, InvoiceLine.Kind.UPGRADE)
+
+
+def _unused(account: Account, piece: _Billed, days: Span) -> Line:
+    rows = [row for row in account.loaded(Accrual) if row.period_id == piece.charge.period_id]
+    return lines.for_unused_days(account, piece.charge, piece.rate, days, max(accruals.worth(rows, days), 0))

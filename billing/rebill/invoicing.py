@@ -1,0 +1,165 @@
+"""Issuing a subscription's invoices: for its next days, and for a difference."""
+
+from datetime import date
+
+from django.utils import translation
+from django.utils.translation import gettext
+
+from billing.rebill import undoing
+from billing.rebill.difference import Difference, plan
+from core.workdays import DAY
+from customers import seller
+from customers.batch import Account
+from invoices import accruals, due_dates, issuing, lines, receivables
+from invoices.models import Accrual, Invoice, Receivable
+from subscriptions import agreements
+from subscriptions.cycle import Span
+from subscriptions.models import Period, Reason, Subscription
+from subscriptions.rating import rate
+
+_OFFERS = (Receivable.Reason.SIGN_UP, Receivable.Reason.TRIAL_END, Receivable.Reason.RETURN)
+
+
+def bill_in_advance(account: Account, subscription: Subscription, reason: str) -> Invoice:
+    """The next period. A renewal that has fallen behind gets level: it covers every period that has begun."""
+    start = subscription.billed_until
+    last_day = max(start, account.today) if reason == Receivable.Reason.RENEWAL else start
+    period = _add_period(account, subscription, start, _end_of_period(account, subscription, last_day))
+    late = account.today >= start or account.today > due_dates.invoice_date(account, subscription)
+    due = due_dates.due_date(account, subscription, start, late=late)
+    binding = reason not in _OFFERS
+    owed = receivables.add(
+        account, reason, subscription=subscription, period=period, due_date=due, binding=binding
+    )
+    return _bill(account, subscription, owed, period)
+
+
+def bill_in_arrears(account: Account, subscription: Subscription, until: date) -> Invoice:
+    """The days used, each at the rate that held that day."""
+    period = _add_period(account, subscription, subscription.billed_until, until)
+    due = due_dates.due_date(
+        account, subscription, until + due_dates.ARREARS_TERM, late=account.today > until
+    )
+    owed = receivables.add(
+        account, Receivable.Reason.ARREARS, subscription=subscription, period=period, due_date=due
+    )
+    return _bill(account, subscription, owed, period)
+
+
+def record_paid_elsewhere(account: Account, subscription: Subscription) -> None:
+    """Give the days from today to `paid_until` a worth, so that an upgrade can hand them in."""
+    agreed = agreements.schedule(account, subscription)
+    if account.today >= subscription.paid_until:
+        return
+    days = Span(agreed.period_around(account.today).start, subscription.paid_until)
+    for stretch in rate(agreed, days):
+        period = _add_period(account, subscription, stretch.span.start, stretch.span.end)
+        line = lines.for_days(account, stretch, period.id)
+        accruals.accrue(account, [line], subscription_id=subscription.id, invoice=None)
+
+
+def offer(account: Account, difference: Difference) -> Invoice:
+    """Invoice an upgrade that counts only once it is paid for. `apply` then takes it from there."""
+    return _bill_difference(account, difference, binding=False)
+
+
+def apply(account: Account, difference: Difference, *, paid_by: Invoice | None = None) -> Invoice | None:
+    """Returns the invoice for its lines, if it has any. `paid_by` is the offer of just these lines."""
+    subscription, invoice = difference.subscription, paid_by
+    outdated = difference.outdated and receivables.period_of(account, difference.outdated)
+    if difference.outdated and outdated:
+        undoing.take_back(account, subscription, outdated, voiding=Reason.CHANGED)
+    if difference.lines:
+        invoice = invoice or _bill_difference(account, difference, binding=True)
+        accruals.accrue(account, difference.lines, subscription_id=subscription.id, invoice=invoice)
+    if paid_by:
+        undoing.credit_days_waited(account, paid_by)
+    if invoice and (period := difference.new_period):
+        for earlier in agreements.periods(account, subscription):
+            if earlier.start >= period.start:
+                earlier.superseded = True
+            else:
+                earlier.end = min(earlier.end, period.start)
+        invoice.receivable.period_id = account.add(period).id
+        receivables.update_summary(account, subscription, back_to=period.start)
+    elif difference.outdated and outdated:
+        _replace(account, subscription, difference.outdated, outdated.start)
+    receivables.update_summary(account, subscription)
+    account.unsettled = True
+    return invoice
+
+
+def reopen_paid_ahead(account: Account, subscription: Subscription, start: date) -> None:
+    """The seller has withdrawn the price at which the period from `start` was paid for in advance. Its invoice is
+    replaced, and the money on it goes to the new one."""
+    period = agreements.periods(account, subscription)[-1]
+    rows = accruals.uncancelled(account.find(Accrual, period_id=period.id))
+    if period.start != start or not plan(account, subscription, since=start):
+        return
+    # An upgrade of those days that also covers others cannot be undone with them.
+    invoices = [account.get(Invoice, pk) for pk in dict.fromkeys(row.invoice_id for row in rows) if pk]
+    if len(invoices) == 1 and not invoices[0].credited:
+        undoing.take_back(account, subscription, period, voiding=Reason.CHANGED)
+        invoices[0].receivable.settled_on = None
+        _replace(account, subscription, invoices[0], start)
+
+
+def _replace(account: Account, subscription: Subscription, old: Invoice, start: date) -> None:
+    """If the period now starts later, or the seller is incomplete, it is left to be billed like any renewal."""
+    if subscription.billed_until != start or seller.gap(account.batch, by_transfer=subscription.by_transfer):
+        return
+    receivable = old.receivable
+    period = _add_period(account, subscription, start, _end_of_period(account, subscription, start))
+    receivable.period_id = period.id
+    if old.by_transfer != subscription.by_transfer and not old.is_debt:
+        receivable.day_zero = due_dates.due_date(account, subscription, start, late=True)
+    receivable.day_zero = max(receivable.day_zero, account.today)
+    _bill(account, subscription, receivable, period)
+
+
+def _end_of_period(account: Account, subscription: Subscription, day: date) -> date:
+    agreed = agreements.schedule(account, subscription)
+    *_, last = rate(agreed, Span(subscription.billed_until, day + DAY))
+    return last.period.end
+
+
+def _add_period(account: Account, subscription: Subscription, start: date, end: date) -> Period:
+    return account.add(Period(subscription_id=subscription.id, start=start, end=end))
+
+
+def _bill(account: Account, subscription: Subscription, receivable: Receivable, period: Period) -> Invoice:
+    stretches = list(rate(agreements.schedule(account, subscription), period.span))
+    billed = [lines.for_days(account, stretch, period.id) for stretch in stretches]
+    title = lines.title(account, stretches[-1].rate.plan, period.span)
+    invoice = issuing.issue(
+        account,
+        receivable,
+        title=title,
+        lines=billed,
+        by_transfer=subscription.by_transfer,
+        takes_carried=True,
+    )
+    accruals.accrue(account, billed, subscription_id=subscription.id, invoice=invoice)
+    receivables.update_summary(account, subscription)
+    return invoice
+
+
+def _bill_difference(account: Account, difference: Difference, *, binding: bool) -> Invoice:
+    """It takes no left-over from earlier invoices, since it must match the preview."""
+    subscription, first, last = difference.subscription, difference.lines[0], difference.lines[-1]
+    assert first.days and last.rate  # noqa: PT018
+    with translation.override(account.customer.language):
+        title = gettext("Change of subscription: “%(plan)s”") % {"plan": last.rate.plan.name}
+    # Undoing a downgrade that was paid ahead asks for nothing before its period.
+    wanted = first.days.start if binding and not difference.new_period else account.today
+    receivable = receivables.add(
+        account,
+        Receivable.Reason.UPGRADE,
+        subscription=subscription,
+        due_date=due_dates.due_date(account, subscription, wanted, late=True),
+        binding=binding,
+        priced_until=subscription.paid_until,
+    )
+    return issuing.issue(
+        account, receivable, title=title, lines=difference.lines, by_transfer=subscription.by_transfer
+    )

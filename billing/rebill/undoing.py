@@ -1,0 +1,114 @@
+"""Taking back days that were billed: voiding them, moving them, or crediting those that will not be served."""
+
+from datetime import date
+
+from django.utils import translation
+from django.utils.translation import gettext
+
+from customers.batch import Account
+from invoices import accruals, ledger, receivables
+from invoices import voiding as invoices
+from invoices.models import Accrual, Invoice, InvoiceLine
+from subscriptions import agreements
+from subscriptions.cycle import Span
+from subscriptions.models import Concession, Period, Subscription
+from subscriptions.rating import rate
+
+
+def void(account: Account, invoice: Invoice, reason: str) -> None:
+    """Its days stay as they are, at no charge. To have them billed again, use `take_back`."""
+    invoices.void(account, invoice, reason)
+
+
+def take_back(account: Account, subscription: Subscription, period: Period, *, voiding: str = "") -> None:
+    """Make the last period as if it had never been billed. `voiding` is the reason to void its open invoice for."""
+    invoice = [one for one in account.rows(Invoice) if one.receivable.period_id == period.id][-1]
+    if voiding:
+        invoices.void(account, invoice, voiding)
+    period.superseded, start = True, period.start
+    for concession in agreements.concessions(account, subscription):
+        if (
+            concession.kind == Concession.Kind.LATE_START
+            and (start - concession.starts_on).days == concession.days
+        ):
+            # A late payment moved the period forward; the days skipped were never paid for either.
+            concession.withdrawn, start = True, concession.starts_on
+    unused = account.find(InvoiceLine, invoice_id=invoice.id, kind=InvoiceLine.Kind.UNUSED_DAYS)
+    handed_in = max((line.service_end for line in unused if line.service_end), default=start)
+    if period.start < handed_in < period.end:
+        # Days that were paid for, and handed in towards this period, are still the customer's.
+        agreements.leave_unbilled(account, subscription, Span(start, handed_in))
+    receivables.update_summary(account, subscription, back_to=start)
+
+
+def start_late(account: Account, subscription: Subscription, invoice: Invoice, period: Period) -> None:
+    """The invoice was paid late, and buys as many periods from today as it billed. No amount changes."""
+    rows = [row for row in accruals.of_invoice(account, invoice) if row.period_id == period.id]
+    is_last = period is agreements.periods(account, subscription)[-1]
+    skipped_from = period.start if is_last else subscription.billed_until
+    agreements.leave_unbilled(
+        account, subscription, Span(skipped_from, account.today), Concession.Kind.LATE_START
+    )
+    ahead = rate(agreements.schedule(account, subscription), Span(account.today, date.max))
+    printed = sorted({row.start for row in rows if not row.credit_note_id}) or [period.start]
+    bought = {start: next(ahead) for start in printed}
+    period.superseded = True
+    moved = account.add(
+        Period(subscription_id=subscription.id, start=account.today, end=bought[printed[-1]].span.end)
+    )
+    invoice.receivable.period_id = moved.id
+    accruals.cancel(account, rows, Accrual.Reason.MOVED)
+    for row in rows:
+        stretch = bought[max(start for start in printed if start <= row.start)]
+        accruals.repeat(
+            account,
+            row,
+            period_id=moved.id,
+            reason=row.reason if row.credit_note_id else Accrual.Reason.CHARGE,
+            start=stretch.span.start,
+            end=stretch.span.end,
+            plan_id=stretch.rate.plan.id,
+            quantity=stretch.rate.quantity,
+            price=stretch.rate.price,
+            discount_percent=stretch.rate.discount_percent,
+        )
+    receivables.update_summary(account, subscription, back_to=account.today)
+
+
+def days_left(account: Account, subscription: Subscription) -> list[tuple[Invoice, int]]:
+    """What each settled invoice paid for the days from today, less what was given back of it already."""
+    ahead, worth = Span(account.today, date.max), []
+    rows = account.find(Accrual, subscription_id=subscription.id)
+    for pk in sorted({row.invoice_id for row in rows if row.invoice_id and row.end > account.today}):
+        invoice = account.get(Invoice, pk)
+        own = accruals.uncancelled([row for row in rows if row.invoice_id == pk])
+        given_back = sum(
+            row.amount for row in own if row.credit_note_id and row.reason != Accrual.Reason.WAITED
+        )
+        left = accruals.worth([row for row in own if not row.credit_note_id], ahead) + given_back
+        if not invoice.is_open and (amount := min(left, invoice.payable)) > 0:
+            worth.append((invoice, amount))
+    return worth
+
+
+def credit_days_left(account: Account, subscription: Subscription) -> int:
+    """Turn `days_left` into credit. Returns how much."""
+    with translation.override(account.customer.language):
+        reason = gettext("Days paid for after the subscription ended")
+    left, days = days_left(account, subscription), Span(account.today, date.max)
+    for invoice, amount in left:
+        ledger.issue_credit_note(
+            account, invoice, amount=amount, why=Accrual.Reason.UNSERVED, reason=reason, days=days
+        )
+    return sum(amount for _invoice, amount in left)
+
+
+def credit_days_waited(account: Account, invoice: Invoice) -> None:
+    """The days between asking for an upgrade and paying for it were served on the old terms."""
+    days = Span(date.min, account.today)
+    if (amount := min(accruals.worth(accruals.of_invoice(account, invoice), days), invoice.payable)) > 0:
+        with translation.override(account.customer.language):
+            reason = gettext("Days before the change took effect")
+        ledger.issue_credit_note(
+            account, invoice, amount=amount, why=Accrual.Reason.WAITED, reason=reason, days=days
+        )

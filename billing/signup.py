@@ -1,0 +1,118 @@
+"""Starting subscriptions: new ones, and ones that were already running elsewhere."""
+
+from datetime import date
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from billing import concessions, rebill
+from core.models import Controls
+from customers import seller
+from customers.batch import Account
+from invoices import receivables
+from invoices.models import Invoice, Receivable
+from subscriptions import agreements, catalogue, opening
+from subscriptions.cycle import Span
+from subscriptions.models import Collection, Period, Plan, Reason, Status, Subscription, Terms
+from subscriptions.opening import BadTerms
+
+
+def subscribe(
+    account: Account,
+    plan: Plan,
+    *,
+    collection: str,
+    quantity: int = 1,
+    paid_until: date | None = None,
+    price: int | None = None,
+    discount_percent: int = 0,
+    discount_periods: int = 0,
+) -> Subscription:
+    """`paid_until` means settled elsewhere up to that day. Without it the subscription starts today: with a
+    trial if the plan has one, and if prepaid with an invoice that must be paid first."""
+    terms: dict[str, Any] = {"collection": collection, "quantity": quantity, "price": price}
+    if paid_until is None and opening.gets_trial(account, plan):
+        subscription = opening.start_trial(account, plan, **terms)
+    else:
+        status = Status.ACTIVE if paid_until or collection == Collection.POSTPAID else Status.PENDING
+        subscription = opening.create(
+            account, plan, status=status, start=paid_until or account.today, **terms
+        )
+        rebill.record_paid_elsewhere(account, subscription)
+    if discount_percent or discount_periods:
+        concessions.give_discount(
+            account, subscription, percent=discount_percent, periods=discount_periods, reason=""
+        )
+    if subscription.status == Status.PENDING:
+        seller.require(account.batch, by_transfer=subscription.by_transfer)
+        if not account.batch.shared(Controls.load).paused:
+            rebill.bill_in_advance(account, subscription, Receivable.Reason.SIGN_UP)
+    return subscription
+
+
+def adopt(
+    account: Account,
+    plan: Plan,
+    *,
+    paid_until: date,
+    status: str = Status.ACTIVE,
+    quantity: int = 1,
+    cancel_on: date | None = None,
+    awaiting_release: bool = False,
+    **terms: Any,
+) -> Subscription:
+    """Take over a subscription from another system. Billing here starts on `paid_until`.
+
+    `status` is trialing, active, suspended or cancelled. One that is behind with its payments comes in as
+    active: dunning marks it past due once it has been invoiced here.
+    """
+    subscription = opening.create(
+        account,
+        plan,
+        status=status,
+        reason=Reason.IMPORTED,
+        start=paid_until,
+        quantity=quantity,
+        cancel_on=cancel_on,
+        cancel_reason=Reason.CUSTOMER if cancel_on else "",
+        imported_plan_id=plan.id,
+        awaiting_release=awaiting_release and status != Status.CANCELLED,
+        **terms,
+    )
+    if subscription.is_live:
+        rebill.record_paid_elsewhere(account, subscription)
+    return subscription
+
+
+def adopt_again(
+    account: Account, subscription: Subscription, *, paid_until: date, in_trial: bool, **terms: int
+) -> None:
+    """Replace what an earlier import said of a subscription that has been neither billed nor changed here."""
+    agreements.withdraw(agreements.terms(account, subscription, Terms.State.AGREED))
+    for concession in agreements.concessions(account, subscription):
+        concession.withdrawn = True
+    for period in account.find(Period, subscription_id=subscription.id):
+        period.superseded = True
+    opening.agree_start(
+        account,
+        subscription,
+        catalogue.plan(account, subscription.plan_id),
+        paid_until,
+        in_trial=in_trial,
+        **terms,
+    )
+    receivables.update_summary(account, subscription, back_to=paid_until)
+    if subscription.is_live:
+        rebill.record_paid_elsewhere(account, subscription)
+
+
+def offer_return(account: Account, subscription: Subscription) -> Invoice:
+    """The invoice that brings a suspended subscription back. One imported as suspended has none until asked."""
+    if subscription.status != Status.SUSPENDED:
+        raise BadTerms(_("The subscription is not suspended."))
+    if unpaid := receivables.open_invoices(account, subscription):
+        return unpaid[0]
+    if subscription.billed_until < account.today:
+        agreements.leave_unbilled(account, subscription, Span(subscription.billed_until, account.today))
+        receivables.update_summary(account, subscription)
+    return rebill.bill_in_advance(account, subscription, Receivable.Reason.RETURN)

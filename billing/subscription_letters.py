@@ -1,0 +1,92 @@
+from dataclasses import replace
+
+from django.utils.translation import gettext as _
+
+from billing import cancellation, prices
+from core import clock
+from core.phrases import show_date, show_money
+from customers import links
+from customers.batch import Account
+from invoices import receivables
+from notifications.models import Message
+from notifications.outbox import OUTDATED, Composer, Letter, Skip
+from subscriptions import agreements, catalogue
+from subscriptions.models import Reason, Subscription, Terms
+
+
+def cancelling(account: Account, message: Message) -> Letter | Skip:
+    subscription = account.get(Subscription, message.about)
+    if not (subscription.is_live and subscription.cancel_on):
+        return OUTDATED
+    facts = {
+        "plan": catalogue.plan(account, subscription.plan_id).name,
+        "date": show_date(subscription.cancel_on),
+    }
+    return Letter(
+        _("Your subscription “%(plan)s” ends on %(date)s") % facts,
+        [
+            _(
+                "The cancellation is confirmed. You keep access until %(date)s, and can change your mind until then."
+            )
+            % facts
+        ],
+        link=(
+            _("Manage the subscription"),
+            links.letter_url(account.customer, account.now),
+        ),
+    )
+
+
+def cancelled(account: Account, message: Message) -> Letter:
+    subscription = account.get(Subscription, message.about)
+    facts = {
+        "plan": catalogue.plan(account, subscription.plan_id).name,
+        "date": show_date(clock.day_of(subscription.status_changed_at)),
+    }
+    if subscription.status_reason in (Reason.DUNNING, Reason.RETENTION):
+        paragraphs = [_("“%(plan)s” was cancelled on %(date)s because it was not paid for.") % facts]
+    else:
+        paragraphs = [_("“%(plan)s” ended on %(date)s.") % facts]
+    link = None
+    if owed := receivables.open_invoices(account, subscription):
+        amount = show_money(sum(invoice.balance for invoice in owed), account.customer.currency)
+        paragraphs.append(_("%(amount)s is still to pay for the days already used.") % {"amount": amount})
+        link = (_("View the invoice"), owed[0].pay_url)
+    else:
+        paragraphs.append(_("You owe nothing for it, and it will not be charged again."))
+    return Letter(_("Your subscription “%(plan)s” has ended") % facts, paragraphs, link)
+
+
+def new_price(account: Account, message: Message) -> Letter | Skip:
+    row = account.get(Terms, message.about)
+    subscription = account.get(Subscription, row.subscription_id)
+    day = next((day for day, one in prices.pending(account, subscription) if one is row), row.starts_on)
+    if row.state == Terms.State.WITHDRAWN or not prices.concerns(account, subscription, row.plan_id, day):
+        return OUTDATED
+    assert row.price is not None
+    rate = replace(agreements.schedule(account, subscription).on(day).rate, price=row.price)
+    facts = {
+        "plan": rate.plan.name,
+        "date": show_date(day),
+        "amount": show_money(rate.amount, rate.plan.currency),
+    }
+    return Letter(
+        _("The price of “%(plan)s” changes on %(date)s") % facts,
+        [
+            _("From %(date)s, “%(plan)s” will cost you %(amount)s a period.") % facts,
+            _("Until then the price stays as it is, and you can change your plan or cancel at any time."),
+        ],
+        link=(
+            _("Manage the subscription"),
+            links.letter_url(account.customer, account.now),
+        ),
+        named_days={"price": day},
+        wakes_step=True,
+    )
+
+
+COMPOSERS: dict[str, Composer] = {
+    prices.LETTER: new_price,
+    cancellation.CANCELLING_LETTER: cancelling,
+    cancellation.CANCELLED_LETTER: cancelled,
+}
