@@ -16,9 +16,10 @@ from core.workdays import acting_day
 from customers import locking, staff_tasks
 from customers.batch import Account, Batch
 from customers.models import StaffTask
-from invoices.models import Invoice
+from invoices.models import Invoice, Receivable
 from payments.reconciliation import restored_backup
-from subscriptions import holdings, renewal, terms
+from subscriptions import agreements, catalogue
+from subscriptions.cycle import Span
 from subscriptions.models import Reason, Status, Subscription
 
 MASS_SUSPENSION = phrase(
@@ -94,14 +95,14 @@ def allow_suspensions(*, now: datetime, actor: str) -> None:
 
 def holds_renewal(account: Account, subscription: Subscription) -> bool:
     """A renewal more than a whole period late is for staff to decide."""
-    span = renewal.upcoming(account, subscription).span
-    whole_period_later = (
-        terms.on(account, subscription, span.end)[1].end if subscription.is_postpaid else span.end
-    )
+    span = agreements.upcoming(account, subscription).span
+    whole_period_later = span.end
+    if subscription.is_postpaid:
+        whole_period_later = agreements.schedule(account, subscription).period_around(span.end).end
     if account.today <= whole_period_later or span.start <= (subscription.catch_up_until or span.start.min):
         staff_tasks.close_task(account, LATE_RENEWAL, subscription.id)
         return False
-    plan = holdings.plan(account, subscription.plan_id)
+    plan = catalogue.plan(account, subscription.plan_id)
     staff_tasks.raise_task(
         account, LATE_RENEWAL, subscription.id, blocking=True, plan=plan.name, renewal_date=span.start
     )
@@ -118,13 +119,16 @@ def waits_for_staff(account: Account, subscription: Subscription) -> bool:
 def bill_missed(account: Account, subscription: Subscription) -> None:
     _answer(account, subscription)
     subscription.catch_up_until = account.today
-    account.record(BILLING_MISSED, plan=holdings.plan(account, subscription.plan_id).name)
+    account.record(BILLING_MISSED, plan=catalogue.plan(account, subscription.plan_id).name)
 
 
 def skip_missed(account: Account, subscription: Subscription) -> None:
     """Forgive the periods that have run out; billing goes on with the one now running."""
     _answer(account, subscription)
-    renewal.grant(account, subscription, terms.on(account, subscription, account.today)[1].start)
+    running = agreements.schedule(account, subscription).period_around(account.today)
+    missed = Span(subscription.billed_until, running.start)
+    agreements.leave_unbilled(account, subscription, missed)
+    agreements.note_free_days(account, subscription, missed)
 
 
 def _answer(account: Account, subscription: Subscription) -> None:
@@ -149,7 +153,7 @@ def release_imported(subscription_ids: list[UUID] | None, *, now: datetime, acto
                 account = batch.accounts[customer_id]
                 subscription = account.get(Subscription, pk)
                 subscription.awaiting_release, subscription.touched_at = False, now
-                account.record(RELEASED, plan=holdings.plan(account, subscription.plan_id).name)
+                account.record(RELEASED, plan=catalogue.plan(account, subscription.plan_id).name)
     theirs = Q() if subscription_ids is None else Q(customer__subscriptions__in=subscription_ids)
     release_invoices(Invoice.objects.filter(theirs), now=now, actor=actor)
     return len(pairs)
@@ -157,7 +161,9 @@ def release_imported(subscription_ids: list[UUID] | None, *, now: datetime, acto
 
 def releasable(invoices: QuerySet[Invoice]) -> QuerySet[Invoice]:
     """An invoice for a subscription is never released ahead of it."""
-    return invoices.filter(awaiting_release=True).exclude(periods__subscription__awaiting_release=True)
+    return invoices.filter(receivable__awaiting_release=True).exclude(
+        receivable__subscription__awaiting_release=True
+    )
 
 
 def release_invoices(invoices: QuerySet[Invoice], *, now: datetime, actor: str) -> None:
@@ -167,12 +173,12 @@ def release_invoices(invoices: QuerySet[Invoice], *, now: datetime, actor: str) 
         with locking.locked_batch({customer_id for customer_id, _pk in group}, now=now, actor=actor) as batch:
             for customer_id, pk in group:
                 invoice = batch.accounts[customer_id].get(Invoice, pk)
-                if invoice.awaiting_release and invoice.is_open:
+                if invoice.receivable.awaiting_release and invoice.is_open:
                     batch.accounts[customer_id].record(INVOICE_RELEASED, number=invoice.number)
-                invoice.awaiting_release = False
+                invoice.receivable.awaiting_release = False
     if not anything_unreleased():
         staff_tasks.close_general_task(IMPORTED, "", now=now, actor=actor)
 
 
 def anything_unreleased() -> bool:
-    return any(model.objects.filter(awaiting_release=True).exists() for model in (Subscription, Invoice))
+    return any(model.objects.filter(awaiting_release=True).exists() for model in (Subscription, Receivable))

@@ -9,7 +9,7 @@ from dunning import cases, kinds
 from notifications.outbox import queue_letter
 from payments.methods import cards
 from payments.models import Card
-from subscriptions import holdings
+from subscriptions import states
 from subscriptions.models import Collection
 
 NOTICE = timedelta(days=21)
@@ -33,6 +33,6 @@ def card_in_use(account: Account) -> Card | None:
         subscription.collection == Collection.CARD
         and subscription.is_running
         and not (subscription.cancel_on or subscription.awaiting_release)
-        for subscription in holdings.live_subscriptions(account)
+        for subscription in states.live_subscriptions(account)
     )
     return cards.chargeable(account) if relied_on else None

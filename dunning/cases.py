@@ -14,15 +14,15 @@ from dunning.calendar import delays
 from dunning.calendar.decision import Decision, decide
 from dunning.calendar.facts import Charge, Debt, Delay, Notice, Page
 from dunning.models import Case, Hold, LimitBreach, PolicyVersion
-from invoices import ledger
+from invoices import ledger, receivables
 from invoices.models import Invoice
 from notifications.models import Message
 from payments.attempts import breaker, in_flight, orders
 from payments.bank import coverage, queue
 from payments.methods import cards, invalid_cards
 from payments.models import Attempt, Card
-from subscriptions import holdings
-from subscriptions.models import Collection, Period, Status, Subscription
+from subscriptions import states
+from subscriptions.models import Collection, Status, Subscription
 
 REVIEW = "review"
 
@@ -30,20 +30,17 @@ _FAILED = (Attempt.State.NOT_SENT, Attempt.State.DECLINED)
 
 
 def case_for(account: Account, invoice: Invoice) -> Case:
+    """A receivable goes on under the policy version that its chase began with, whatever is reissued or reopened."""
+    receivable = invoice.receivable
     for case in account.rows(Case):
-        if case.invoice_id == invoice.id:
+        if case.receivable_id == receivable.id:
             return case
-    subscription = holdings.subscription_of(account, invoice)
-    # A reissued invoice goes on under the policy version that its chase began with.
-    earlier = account.find(Case, invoice_id=invoice.original_id) if invoice.original_id else []
-    return account.add(
-        Case(
-            invoice_id=invoice.id,
-            subscription_id=subscription.id if subscription else None,
-            version_id=earlier[0].version_id if earlier else policies.current(account, subscription).id,
-            thread=thread_of(account, invoice),
-        )
-    )
+    # One that was closed when the snapshot was taken has its case outside the working set.
+    if not receivable._state.adding and (receivable.round or invoice._state.adding or not invoice.is_open):
+        for case in account.find(Case, receivable_id=receivable.id):
+            return case
+    version = policies.current(account, receivables.subscription_of(account, invoice))
+    return account.add(Case(receivable_id=receivable.id, version_id=version.id))
 
 
 def policy_of(account: Account, invoice: Invoice) -> PolicyVersion:
@@ -53,13 +50,8 @@ def policy_of(account: Account, invoice: Invoice) -> PolicyVersion:
 
 def governing_policy(account: Account, subscription: Subscription) -> PolicyVersion:
     """That of its oldest unpaid invoice, so that an edit never changes a chase under way."""
-    unpaid = holdings.open_invoices(account, subscription)
+    unpaid = receivables.open_invoices(account, subscription)
     return policy_of(account, unpaid[0]) if unpaid else policies.current(account, subscription)
-
-
-def renewal_thread(subscription_id: object, start: date) -> str:
-    """Shared by the reminders before a renewal's invoice exists, that invoice, and any that replaces it."""
-    return f"{subscription_id}/{start}"
 
 
 def retention_thread(subscription: Subscription) -> str:
@@ -69,13 +61,6 @@ def retention_thread(subscription: Subscription) -> str:
 def promise_thread(subscription: Subscription) -> str:
     """The letters that gave more time. It outlives the invoice that each was about."""
     return f"{subscription.id}/promised"
-
-
-def thread_of(account: Account, invoice: Invoice) -> str:
-    period = next((period for period in account.rows(Period) if period.invoice_id == invoice.id), None)
-    if period and invoice.period_start and not invoice.reopenings:
-        return renewal_thread(period.subscription_id, invoice.period_start)
-    return f"{invoice.chase_id}/{invoice.reopenings}"
 
 
 def letters(account: Account, thread: str) -> list[Message]:
@@ -89,13 +74,13 @@ def letters(account: Account, thread: str) -> list[Message]:
 def _load_threads(batch: Batch) -> set[str]:
     threads = set()
     for account in batch.accounts.values():
-        threads |= {thread_of(account, invoice) for invoice in ledger.open_invoices(account)}
+        threads |= {invoice.receivable.thread for invoice in ledger.open_invoices(account)}
         threads |= {str(row.id) for row in (*account.rows(LimitBreach), *account.rows(Card))}
-        for subscription in holdings.live_subscriptions(account):
-            threads.add(renewal_thread(subscription.id, subscription.billed_until))
+        for subscription in states.live_subscriptions(account):
+            threads.add(receivables.renewal_thread(subscription.id, subscription.billed_until))
             if subscription.status == Status.SUSPENDED:
                 threads.add(retention_thread(subscription))
-            elif subscription.overdue_invoice_limit:
+            elif subscription.status == Status.PAST_DUE:
                 threads.add(promise_thread(subscription))
     batch.load(Message, Q(thread__in=threads) & ~Q(thread=""))
     return threads
@@ -128,7 +113,8 @@ def tries(account: Account, invoice: Invoice) -> list[Charge]:
         )
         for attempt in orders.attempts_on(account, invoice)
         if _is_try(attempt)
-        if not invoice.reopened_on or clock.day_of(attempt.finished_at or account.now) >= invoice.reopened_on
+        if not invoice.receivable.reopened_on
+        or clock.day_of(attempt.finished_at or account.now) >= invoice.receivable.reopened_on
     ]
     return [*_earlier_tries(account, invoice), *own]
 
@@ -143,7 +129,7 @@ def _earlier_tries(account: Account, invoice: Invoice) -> Iterator[Charge]:
     for attempt in in_flight.attempts(account, invoice):
         if attempt.invoice_id != invoice.id and _is_try(attempt):
             yield Charge(attempt.state, scheduled=False, began_on=clock.day_of(attempt.created_at))
-    if invoice.issue_date == account.today or invoice.reopened_on:
+    if invoice.issue_date == account.today or invoice.receivable.reopened_on:
         return
     account.batch.once(_load_failures_on_void_invoices)
     for attempt in account.rows(Attempt):
@@ -188,7 +174,7 @@ def ask_about_pages_by(account: Account, invoice: Invoice, moment: datetime) -> 
 
 def card_for(account: Account, subscription: Subscription | None, invoice: Invoice) -> Card | None:
     """The card that may be charged for this invoice without the customer's asking."""
-    automatic = subscription and subscription.collection == Collection.CARD and not invoice.reopenings
+    automatic = subscription and subscription.collection == Collection.CARD and not invoice.receivable.round
     return cards.chargeable(account) if automatic else None
 
 
@@ -205,7 +191,7 @@ def is_written_about(subscription: Subscription | None) -> bool:
 
 
 def holds_on(account: Account, invoice: Invoice) -> list[Hold]:
-    thread = thread_of(account, invoice)
+    thread = invoice.receivable.thread
     return [hold for hold in account.rows(Hold) if hold.thread == thread]
 
 
@@ -213,8 +199,8 @@ def is_unwarned(account: Account, invoice: Invoice) -> bool:
     """Whether no address of a company took the warning, and staff have not said since that access may close."""
     if account.customer.kind == Customer.Kind.PERSON:
         return False
-    subscription = holdings.subscription_of(account, invoice)
-    threads = [thread_of(account, invoice), *(breach_threads(account, subscription) if subscription else ())]
+    subscription = receivables.subscription_of(account, invoice)
+    threads = [invoice.receivable.thread, *(breach_threads(account, subscription) if subscription else ())]
     warnings = [letter for thread in threads for letter in letters(account, thread) if letter.named_days]
     # Access can narrow before the final warning, on a day that an earlier letter named.
     warnings = [letter for letter in warnings if letter.kind == kinds.FINAL_WARNING] or warnings
@@ -236,17 +222,17 @@ def decision_for(account: Account, invoice: Invoice) -> Decision:
 
 
 def debt_of(account: Account, invoice: Invoice) -> Debt:
-    subscription = holdings.subscription_of(account, invoice)
+    subscription = receivables.subscription_of(account, invoice)
     holds, unwarned = holds_on(account, invoice), is_unwarned(account, invoice)
     return Debt(
         day_zero=invoice.day_zero,
-        issued_on=invoice.reopened_on or invoice.issue_date,
+        issued_on=invoice.receivable.reopened_on or invoice.issue_date,
         can_lose_access=bool(subscription and subscription.is_running),
         working_days_only=invoice.by_transfer,
         access=subscription.access if subscription else "full",
         card_ready_at=_card_ready_at(account, subscription, invoice),
         tries=tries(account, invoice),
-        notices=notices(account, thread_of(account, invoice), invoice),
+        notices=notices(account, invoice.receivable.thread, invoice),
         pages=pages(account, invoice),
         maybe_paid=in_flight.maybe_paid(account, invoice),
         holds=[

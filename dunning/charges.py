@@ -1,4 +1,4 @@
-"""Charges that answer something the customer did, and so go at once, at any hour."""
+"""Charging a saved card: on schedule, or at once and at any hour in answer to something the customer did."""
 
 from datetime import datetime, timedelta
 
@@ -9,11 +9,11 @@ from core.refusals import Refusal
 from customers.batch import Account, Batch
 from dunning import cases
 from dunning.calendar import charging
+from invoices import receivables
 from invoices.models import Invoice
 from payments.attempts import autocharge, in_flight, orders, pages
 from payments.methods import cards, invalid_cards
 from payments.models import Attempt, Card, Consent
-from subscriptions import holdings
 from subscriptions.models import Subscription
 
 MOST_RETRIES_IN_A_DAY = 3
@@ -22,6 +22,12 @@ MOST_RETRIES_IN_A_DAY = 3
 class NoUsableCard(Refusal):
     code = "no_usable_card"
     message = _("The saved card cannot be charged. Please pay with another card.")
+
+
+def charge_on_schedule(account: Account, invoice: Invoice, subscription: Subscription | None) -> None:
+    card = cases.card_for(account, subscription, invoice)
+    assert card
+    autocharge.start(account, invoice, subscription, card, scheduled=True)
 
 
 def try_card_once(
@@ -89,5 +95,5 @@ def retry(account: Account, invoice: Invoice) -> Attempt:
     if len(recent) >= MOST_RETRIES_IN_A_DAY:
         raise NoUsableCard
     return autocharge.start(
-        account, invoice, holdings.subscription_of(account, invoice), card, scheduled=False
+        account, invoice, receivables.subscription_of(account, invoice), card, scheduled=False
     )

@@ -19,7 +19,7 @@ from dunning.models import Case, Hold
 from invoices import ledger
 from invoices.models import Invoice
 from payments.bank import coverage
-from subscriptions import holdings
+from subscriptions import catalogue, states
 from subscriptions.models import Status, Subscription
 
 WAITING = phrase("hold.waiting", _("The next step on invoice %(number)s is held back: %(hold)s."))
@@ -65,7 +65,7 @@ def note(account: Account, subscription: Subscription | None, invoice: Invoice, 
         account.record(WAITING, number=invoice.eventual_number, hold=reason)
     _show(account, case, reason, urgent=bool(for_access))
     if subscription and reason in (delays.STATEMENT, delays.APPROVAL):
-        plan = holdings.plan(account, subscription.plan_id).name
+        plan = catalogue.plan(account, subscription.plan_id).name
         # Also beside a missing statement, since staff can approve a suspension without one.
         if for_access and cases.is_unwarned(account, invoice):
             staff_tasks.raise_task(account, UNWARNED, subscription.id, blocking=True, plan=plan)
@@ -104,7 +104,7 @@ def close_finished_tasks(account: Account) -> None:
 
 def close_statement_task(now: datetime) -> int:
     """A chore. The one task for a missing statement ends when no invoice waits for one."""
-    waiting = Case.objects.filter(invoice__status=Invoice.Status.OPEN, held_for=delays.STATEMENT)
+    waiting = Case.objects.filter(receivable__invoices__status=Invoice.Status.OPEN, held_for=delays.STATEMENT)
     if not StaffTask.objects.filter(kind=STATEMENT, closed_at=None).exists():
         return 0
     through = coverage.complete_through()
@@ -115,20 +115,20 @@ def close_statement_task(now: datetime) -> int:
 
 
 def _still_matters(account: Account, task: StaffTask) -> bool:
-    unpaid = [cases.case_for(account, invoice) for invoice in ledger.open_invoices(account)]
+    unpaid = ledger.open_invoices(account)
     if task.kind == REVIEW:
-        return any(case.held_for == cases.REVIEW for case in unpaid)
+        return any(cases.case_for(account, invoice).held_for == cases.REVIEW for invoice in unpaid)
     if task.kind == UNWARNED:
-        unpaid = [
-            case for case in unpaid if cases.is_unwarned(account, account.get(Invoice, case.invoice_id))
-        ]
+        unpaid = [invoice for invoice in unpaid if cases.is_unwarned(account, invoice)]
     if task.kind in (ASK, UNWARNED):
-        past_due = {s.id for s in holdings.live_subscriptions(account) if s.status == Status.PAST_DUE}
+        past_due = {s.id for s in states.live_subscriptions(account) if s.status == Status.PAST_DUE}
         asking = (
-            case.subscription_id for case in unpaid if case.held_for in (delays.APPROVAL, delays.STATEMENT)
+            invoice.receivable.subscription_id
+            for invoice in unpaid
+            if cases.case_for(account, invoice).held_for in (delays.APPROVAL, delays.STATEMENT)
         )
         return any(str(pk) == task.about and pk in past_due for pk in asking)
-    return any(case.thread == task.about for case in unpaid)
+    return any(invoice.receivable.thread == task.about for invoice in unpaid)
 
 
 def _statement_task(batch: Batch) -> StaffTask:

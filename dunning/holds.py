@@ -11,9 +11,10 @@ from customers.batch import Account
 from dunning import cases, kinds
 from dunning.calendar import delays
 from dunning.models import Case, Hold
+from invoices import receivables
 from invoices.models import Invoice
 from notifications.outbox import queue_letter
-from subscriptions import holdings
+from subscriptions import catalogue
 from subscriptions.models import Subscription
 
 CUSTOMERS_WORD = timedelta(days=7)
@@ -55,7 +56,7 @@ def can_be_held(account: Account, invoice: Invoice) -> bool:
     return (
         invoice.is_open
         and invoice.is_debt
-        and cases.is_written_about(holdings.subscription_of(account, invoice))
+        and cases.is_written_about(receivables.subscription_of(account, invoice))
     )
 
 
@@ -87,10 +88,12 @@ def extend_grace(account: Account, invoice: Invoice, until: date, note: str) -> 
 
 def awaits_approval(account: Account, subscription: Subscription) -> bool:
     waiting = {
-        case.invoice_id for case in account.rows(Case) if case.held_for in (delays.STATEMENT, delays.APPROVAL)
+        case.receivable_id
+        for case in account.rows(Case)
+        if case.held_for in (delays.STATEMENT, delays.APPROVAL)
     }
     due = subscription.grace_ends_on is not None and subscription.grace_ends_on <= account.today
-    overdue = {invoice.id for invoice in holdings.overdue_invoices(account, subscription)}
+    overdue = {invoice.receivable_id for invoice in receivables.overdue_invoices(account, subscription)}
     asked = any(staff_tasks.open_task(account, kind, subscription.id) for kind in (ASK, UNWARNED))
     return bool(waiting & overdue) and (due or asked)
 
@@ -100,12 +103,12 @@ def approve_suspension(account: Account, subscription: Subscription) -> None:
     statement. Letters that are still to be sent go first."""
     if not awaits_approval(account, subscription):
         raise BadHold(_("Nothing is waiting for approval on this subscription."))
-    for invoice in holdings.overdue_invoices(account, subscription):
+    for invoice in receivables.overdue_invoices(account, subscription):
         _new_hold(account, invoice, Hold.Kind.APPROVED, account.today)
         cases.case_for(account, invoice).held_for = ""
     for kind in (ASK, UNWARNED):
         staff_tasks.close_task(account, kind, subscription.id)
-    account.record(APPROVED, plan=holdings.plan(account, subscription.plan_id).name)
+    account.record(APPROVED, plan=catalogue.plan(account, subscription.plan_id).name)
 
 
 def record_call(account: Account, note: str) -> None:
@@ -121,7 +124,7 @@ def _new_hold(account: Account, invoice: Invoice, kind: str, until: date, **fiel
     return account.add(
         Hold(
             invoice_id=invoice.id,
-            thread=cases.thread_of(account, invoice),
+            thread=invoice.receivable.thread,
             kind=kind,
             until=until,
             created_at=account.now,
@@ -149,7 +152,7 @@ def _add(
     }
     account.record(entry, **data)
     staff_tasks.raise_task(account, entry, hold.thread, blocking=False, **data)
-    subscription = holdings.subscription_of(account, invoice)
+    subscription = receivables.subscription_of(account, invoice)
     if subscription and subscription.suspends_on and subscription.suspends_on < until:
         thread = cases.promise_thread(subscription)
         queue_letter(account, kinds.GRACE_EXTENDED, invoice.id, occasion=hold.id, thread=thread)

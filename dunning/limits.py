@@ -10,10 +10,11 @@ from dunning import cases, kinds
 from dunning.calendar import delays
 from dunning.calendar.decision import Decision
 from dunning.calendar.facts import Debt
-from dunning.models import LimitBreach
+from dunning.models import LimitBreach, PolicyVersion
+from invoices import receivables
+from invoices.models import Invoice
 from notifications.models import Message
 from notifications.outbox import queue_letter
-from subscriptions import holdings, restoration
 from subscriptions.models import Subscription
 
 
@@ -34,11 +35,30 @@ def open_breach(account: Account, subscription: Subscription) -> LimitBreach | N
 
 
 def is_over(account: Account, subscription: Subscription) -> bool:
-    if not (subscription.is_running and (overdue := holdings.overdue_invoices(account, subscription))):
+    if not (subscription.is_running and (overdue := receivables.overdue_invoices(account, subscription))):
         return False
     policy = cases.governing_policy(account, subscription)
-    return policy.suspend_day is None and restoration.exceeds(
-        account, overdue, policy.overdue_invoice_limit, policy.overdue_day_limit
+    return policy.suspend_day is None and _exceed(account, overdue, policy)
+
+
+def is_over_its_only_limits(account: Account, subscription: Subscription) -> bool | None:
+    """None if limits are not all that counts, because its policy or a later invoice has a grace clock."""
+    policy = cases.governing_policy(account, subscription)
+    if policy.suspend_day is not None or any(
+        cases.policy_of(account, invoice).suspend_day is not None
+        for invoice in receivables.open_invoices(account, subscription)
+        if invoice.is_debt and (subscription.is_running or invoice.day_zero <= account.today)
+    ):
+        return None
+    return _exceed(account, receivables.overdue_invoices(account, subscription), policy)
+
+
+def _exceed(account: Account, overdue: list[Invoice], policy: PolicyVersion) -> bool:
+    credit_limit = account.customer.credit_limit
+    return bool(overdue) and (
+        len(overdue) >= policy.overdue_invoice_limit
+        or any((account.today - invoice.day_zero).days >= policy.overdue_day_limit for invoice in overdue)
+        or (credit_limit is not None and sum(invoice.balance for invoice in overdue) > credit_limit)
     )
 
 
@@ -101,10 +121,13 @@ def suspension_day(account: Account, subscription: Subscription, named: date | N
 def _stands(account: Account, subscription: Subscription, warning: Message) -> bool:
     """Once all that a warning asked for is paid, invoices that fell overdue later need one of their own."""
     return warning.status != Message.Status.SKIPPED and any(
-        invoice.overdue_since and invoice.overdue_since <= clock.day_of(warning.queued_at)
-        for invoice in holdings.overdue_invoices(account, subscription)
+        invoice.receivable.overdue_since
+        and invoice.receivable.overdue_since <= clock.day_of(warning.queued_at)
+        for invoice in receivables.overdue_invoices(account, subscription)
     )
 
 
 def _debts(account: Account, subscription: Subscription) -> list[Debt]:
-    return [cases.debt_of(account, invoice) for invoice in holdings.overdue_invoices(account, subscription)]
+    return [
+        cases.debt_of(account, invoice) for invoice in receivables.overdue_invoices(account, subscription)
+    ]

@@ -2,9 +2,10 @@
 
 from customers.batch import Account
 from dunning import cases, kinds
+from invoices import receivables
 from notifications import addresses, delivery
 from notifications.models import Message
-from subscriptions import holdings
+from subscriptions import states
 from subscriptions.models import Status
 
 _WARNINGS = (kinds.OVERDUE, kinds.FINAL_WARNING)
@@ -13,11 +14,11 @@ _WARNINGS = (kinds.OVERDUE, kinds.FINAL_WARNING)
 def send_again(account: Account) -> None:
     """The customer then has the policy's full gap after it, as after any final warning that goes out late."""
     addresses.close_tasks_of_former_contacts(account)
-    for subscription in holdings.live_subscriptions(account):
+    for subscription in states.live_subscriptions(account):
         if subscription.status != Status.PAST_DUE:
             continue
-        overdue = holdings.overdue_invoices(account, subscription)
-        threads = [cases.thread_of(account, invoice) for invoice in overdue]
+        overdue = receivables.overdue_invoices(account, subscription)
+        threads = [invoice.receivable.thread for invoice in overdue]
         for thread in (*threads, *cases.breach_threads(account, subscription)):
             warnings = [letter for letter in cases.letters(account, thread) if letter.kind in _WARNINGS]
             for latest in warnings[-1:]:

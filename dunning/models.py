@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from core.models import Row, append_only
 from customers.models import Customer, CustomerRow
 from dunning.calendar.facts import Rules
-from invoices.models import Invoice
+from invoices.models import Invoice, Receivable
 from subscriptions.models import Plan, Subscription
 
 # Stripe advises no more, and it keeps within Visa's and Mastercard's caps.
@@ -220,20 +220,18 @@ class PolicyAssignment(Row):
 
 
 class Case(CustomerRow):
-    """The chase of one invoice. It holds no stage: what comes next is always recomputed."""
+    """The chase of one receivable. It holds no stage: what comes next is always recomputed."""
 
-    invoice = models.OneToOneField(Invoice, models.PROTECT, related_name="case")
-    subscription = models.ForeignKey(Subscription, models.PROTECT, null=True, blank=True, db_index=False)
+    receivable = models.OneToOneField(Receivable, models.PROTECT, related_name="case")
     version = models.ForeignKey(PolicyVersion, models.PROTECT, db_index=False)
     # For the watchdog, the desk and reports; decisions never read the rest.
-    thread = models.TextField()
     days_lost = models.PositiveSmallIntegerField(default=0)
     held_for = models.CharField(max_length=20, blank=True, help_text="What is holding it now.")
     last_held_on = models.DateField(null=True, blank=True)
 
     @classmethod
     def working_set(cls, today: date) -> Q:
-        return Q(invoice__status=Invoice.Status.OPEN)
+        return Q(receivable__invoices__status=Invoice.Status.OPEN)
 
 
 class LimitBreach(CustomerRow):

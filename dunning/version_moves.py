@@ -8,9 +8,8 @@ from core.phrases import phrase
 from customers.batch import Account
 from dunning import cases, limits, policies
 from dunning.models import Case, Hold, PolicyVersion
-from invoices import ledger
+from invoices import ledger, receivables
 from invoices.models import Invoice
-from subscriptions import holdings
 from subscriptions.models import Subscription
 
 MOVED = phrase(
@@ -26,7 +25,9 @@ def catch_up(account: Account) -> None:
     """Part of every step, so saving a policy takes no longer with many debtors, and the forecast moves them too."""
     moving = account.batch.shared(policies.load_catalogue).moving
     for invoice in ledger.open_invoices(account) if moving else ():
-        if not (invoice.is_debt or any(case.invoice_id == invoice.id for case in account.rows(Case))):
+        if not (
+            invoice.is_debt or any(case.receivable_id == invoice.receivable_id for case in account.rows(Case))
+        ):
             continue
         old = cases.policy_of(account, invoice)
         new = moving.get(old.policy_id)
@@ -35,12 +36,9 @@ def catch_up(account: Account) -> None:
 
 
 def _move(account: Account, invoice: Invoice, old: PolicyVersion, new: PolicyVersion) -> None:
-    # The next reissue takes its version from the first invoice's case.
-    first = account.find(Case, invoice_id=invoice.original_id) if invoice.original_id else []
-    for case in (cases.case_for(account, invoice), *first):
-        case.version_id = new.id
+    cases.case_for(account, invoice).version_id = new.id
     account.record(MOVED, number=invoice.eventual_number, version=new.number)
-    if invoice.is_debt and (subscription := holdings.subscription_of(account, invoice)):
+    if invoice.is_debt and (subscription := receivables.subscription_of(account, invoice)):
         subscription.touched_at = account.now
         _owe_notice(account, invoice, old, new)
         _keep_named_day(account, subscription, invoice, new)
@@ -63,7 +61,7 @@ def _owe_notice(account: Account, invoice: Invoice, old: PolicyVersion, new: Pol
         today = (account.today - invoice.day_zero).days - cases.case_for(account, invoice).days_lost
         owed = [day for day in new.notice_days if day <= today][-1:] or new.notice_days[:1]
     for step in owed:
-        for letter in cases.letters(account, cases.thread_of(account, invoice)):
+        for letter in cases.letters(account, invoice.receivable.thread):
             if letter.step is not None and letter.step >= step:
                 # Its key is freed too, or the outbox would drop a new letter on that step as a repeat.
                 letter.step, letter.key = step - 1, f"{letter.key}/before/{new.id}"
@@ -78,12 +76,12 @@ def _keep_named_day(
 ) -> None:
     """The calendar honours the days named in an invoice's own letters. A hold covers the rest: a day named for
     another invoice, a switch to or from limits, and a new step that closes access."""
-    threads = [cases.thread_of(account, one) for one in holdings.open_invoices(account, subscription)]
+    threads = [one.receivable.thread for one in receivables.open_invoices(account, subscription)]
     if breach := limits.open_breach(account, subscription):
         threads.append(str(breach.id))
     told = (_named(account, thread, "suspension") or _named(account, thread, "closed") for thread in threads)
     day = min(filter(None, told), default=account.today)
-    thread = cases.thread_of(account, invoice)
+    thread = invoice.receivable.thread
     comes_sooner = version.suspend_day is None or any(
         step is not None
         and invoice.day_zero + timedelta(days=step) < day

@@ -55,7 +55,8 @@ def reconcile(customer: Customer, first_date: date, last_date: date) -> Reconcil
 def _billed(customer: Customer) -> Iterator[Entry]:
     # An offer is nobody's debt until money is put on it.
     owed = Invoice.objects.filter(
-        Q(is_debt=True) | Q(status=Invoice.Status.PAID) | Q(paid__gt=0), customer=customer
+        Q(receivable__binding_on__isnull=False) | Q(status=Invoice.Status.PAID) | Q(paid__gt=0),
+        customer=customer,
     )
     for invoice in owed.order_by("pk"):
         # A left-over was counted on the invoice it came from.

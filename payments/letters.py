@@ -3,6 +3,7 @@ from django.utils.translation import gettext_lazy
 
 from core.phrases import show_date, show_money
 from customers.batch import Account
+from invoices import receivables
 from invoices.models import Invoice
 from notifications.models import Message
 from notifications.outbox import Composer, Letter, Skip, skip_reason
@@ -31,7 +32,7 @@ def receipt(account: Account, message: Message) -> Letter | Skip:
     ]
     placements = settlement.placements(account, payment)[::-1]
     for invoice, _held in placements:
-        about = {"number": invoice.number, "title": invoice.title}
+        about = {"number": invoice.number, "title": receivables.as_bought(account, invoice, invoice.title)}
         if invoice.is_open:
             paragraphs.append(
                 _("Invoice %(number)s (%(title)s) still has %(amount)s to pay.")

@@ -82,14 +82,14 @@ def reverse(account: Account, payment: Payment, reason: str) -> None:
 
 
 def _sighting(account: Account, invoice: Invoice, amount: int, reference: str, day: date | None) -> Sighting:
-    customer, issued_on = account.customer, account.get(Invoice, invoice.chase_id).issue_date
+    customer, issued_on = account.customer, invoice.receivable.opened_on
     return Sighting(
         amount=amount,
         currency=customer.currency,
         day=day or account.today,
         span=(day, day) if day else (min(issued_on, account.today), account.today),
         payers=frozenset({customer.id, customer.inn} - {""}),
-        invoices=frozenset({invoice.chase_id}),
+        invoices=frozenset({invoice.receivable_id}),
         orders=lookalikes.orders_in(reference),
         numbers=lookalikes.numbers_in(reference),
     )

@@ -18,9 +18,8 @@ from customers.batch import Account
 from invoices import ledger
 from invoices.models import Invoice
 from notifications.outbox import letter_kind, publish, queue_letter
-from payments.attempts import in_flight
 from payments.models import Allocation, Outflow, Payment
-from subscriptions import holdings, restoration
+from subscriptions import states
 
 RECEIPT_LETTER = letter_kind("receipt", _("receipt"))
 RECEIVED = phrase("payment.received", _("Received %(amount)s (%(source)s)."))
@@ -47,7 +46,7 @@ def acting_on(customer_id: UUID, *, now: datetime, actor: str) -> Iterator[Accou
     """How a button or an API call changes a customer: under the lock, and with the books settled afterwards."""
     with locking.locked(customer_id, now=now, actor=actor) as account:
         yield account
-        settle(account)
+        account.unsettled = True
 
 
 def credit(account: Account) -> int:
@@ -63,7 +62,7 @@ def book(
     invoices: list[Invoice] | None = None,
     **details: Any,
 ) -> Payment:
-    """Record money and restore what it pays for. It goes to `invoices` first, then to other open ones, oldest
+    """Record money. It goes to `invoices` first, then to other open ones, oldest
     first; the rest is credit. `details` are further `Payment` fields."""
     shares = [(invoice, amount) for invoice in invoices or []]
     return book_together(account, [Arrival(amount, source, received_on, shares, details)])[0]
@@ -78,15 +77,13 @@ def book_together(account: Account, arrivals: Sequence[Arrival]) -> list[Payment
     by_date = sorted(enumerate(arrivals), key=lambda pair: pair[1].received_on)
     for day, same_day in groupby(by_date, key=lambda pair: pair[1].received_on):
         booked |= {index: _receive(account, arrival) for index, arrival in same_day}
-        if day < by_date[-1][1].received_on:
-            for invoice in ledger.open_invoices(account):
-                if not invoice.balance:
-                    ledger.mark_paid(account, invoice)
-            restoration.review(account, day)
+        for invoice in ledger.open_invoices(account):
+            if not invoice.balance:
+                ledger.mark_paid(account, invoice, day)
     payments = [booked[index] for index in range(len(arrivals))]
-    settle(account, money_date=max((payment.received_on for payment in payments), default=None))
+    balance(account, max((payment.received_on for payment in payments), default=None))
     for payment, was_wanted in zip(payments, wanted, strict=True):
-        stranded = not (was_wanted and holdings.live_subscriptions(account))
+        stranded = not (was_wanted and states.live_subscriptions(account))
         if payment.source != Payment.Source.OPENING and payment.unspent and stranded:
             staff_tasks.raise_task(account, SURPLUS, payment.id, amount=payment.unspent)
     return payments
@@ -117,14 +114,24 @@ def _receive(account: Account, arrival: Arrival) -> Payment:
     return payment
 
 
-def settle(account: Account, money_date: date | None = None) -> None:
-    """Put all of the customer's money where it belongs, and bring subscriptions into line. Safe to repeat."""
-    _balance(account)
-    restoration.review(account, money_date or account.today)
-    # Paying for an upgrade can void, credit or issue other invoices.
-    while _balance(account):
-        restoration.review(account, money_date or account.today)
-    in_flight.shut_needless_pages(account)
+def balance(account: Account, money_date: date | None = None) -> bool:
+    """Put all of the customer's money where it belongs. Returns whether any invoice became paid."""
+    account.unsettled = True
+    for invoice in account.rows(Invoice):
+        if invoice.paid > invoice.payable:
+            _free_excess(account, invoice)
+    closed = False
+    with_credit = [payment for payment in reversed(account.rows(Payment)) if payment.spendable]
+    for invoice in ledger.open_invoices(account):
+        while with_credit and invoice.balance:
+            oldest = with_credit[-1]
+            allocate(account, oldest, invoice, min(oldest.spendable, invoice.balance))
+            if not oldest.spendable:
+                with_credit.pop()
+        if not invoice.balance:
+            ledger.mark_paid(account, invoice, money_date)
+            closed = True
+    return closed
 
 
 def allocate(
@@ -180,10 +187,9 @@ def take_back(account: Account, payment: Payment, *, amount: int, kind: str, rea
     for invoice, held in placements(account, payment):
         allocate(account, payment, invoice, -min(held, max(amount - payment.unspent, 0)))
         if invoice.balance and not invoice.is_open:
-            holdings.recall(account, invoice)
-            ledger.reopen(account, invoice)
+            ledger.reopen(account, invoice, by_mistake=kind == Outflow.Kind.REVERSAL)
     pay_out(account, payment, amount=amount, kind=kind, reason=reason)
-    settle(account)
+    balance(account)
 
 
 def describe(payment: Payment) -> dict[str, Any]:
@@ -197,25 +203,6 @@ def describe(payment: Payment) -> dict[str, Any]:
         "reference": payment.reference,
         "date": payment.received_on,
     }
-
-
-def _balance(account: Account) -> bool:
-    """Returns whether any invoice became paid."""
-    for invoice in account.rows(Invoice):
-        if invoice.paid > invoice.payable:
-            _free_excess(account, invoice)
-    closed = False
-    with_credit = [payment for payment in reversed(account.rows(Payment)) if payment.spendable]
-    for invoice in ledger.open_invoices(account):
-        while with_credit and invoice.balance:
-            oldest = with_credit[-1]
-            allocate(account, oldest, invoice, min(oldest.spendable, invoice.balance))
-            if not oldest.spendable:
-                with_credit.pop()
-        if not invoice.balance:
-            ledger.mark_paid(account, invoice)
-            closed = True
-    return closed
 
 
 def _free_excess(account: Account, invoice: Invoice) -> None:

@@ -7,12 +7,11 @@ from customers.batch import Account
 from dunning import cases, kinds, limits, offers
 from dunning.calendar.deadlines import Deadlines
 from dunning.letters.parts import OVERTAKEN, RECHECK, SETTLED, about, asking_for, card_trouble, consequences
+from invoices import receivables
 from invoices.models import Invoice
 from notifications.models import Message
-from notifications.outbox import Letter, Skip, Wait
+from notifications.outbox import OUTDATED, Letter, Skip, Wait
 from payments.attempts import in_flight
-from subscriptions import holdings
-from subscriptions.letters import OUTDATED
 from subscriptions.models import Status
 
 
@@ -67,7 +66,7 @@ def trial_ending(account: Account, message: Message) -> Letter | Skip | Wait:
     invoice = account.get(Invoice, message.about)
     if objection := _objection(account, message, invoice):
         return objection
-    subscription = holdings.subscription_of(account, invoice)
+    subscription = receivables.subscription_of(account, invoice)
     if not subscription or subscription.status != Status.TRIALING:
         return OUTDATED
     ends_on = offers.last_chance(account, subscription, invoice)
@@ -87,7 +86,7 @@ def grace_extended(account: Account, message: Message) -> Letter | Skip:
     invoice = account.get(Invoice, message.about)
     if not invoice.is_open:
         return SETTLED
-    subscription = holdings.subscription_of(account, invoice)
+    subscription = receivables.subscription_of(account, invoice)
     if not (subscription and subscription.suspends_on):
         return OUTDATED
     own_deadline = cases.decision_for(account, invoice).deadlines.access_ends
@@ -102,10 +101,10 @@ def grace_extended(account: Account, message: Message) -> Letter | Skip:
 
 
 def _objection(account: Account, message: Message, invoice: Invoice) -> Skip | Wait | None:
-    if not invoice.is_open or message.thread != cases.thread_of(account, invoice):
+    if not invoice.is_open or message.thread != invoice.receivable.thread:
         return SETTLED
     if invoice.is_debt:
-        if not cases.is_written_about(holdings.subscription_of(account, invoice)):
+        if not cases.is_written_about(receivables.subscription_of(account, invoice)):
             return OUTDATED
         own = [letter for letter in cases.letters(account, message.thread) if letter.about == invoice.id]
         queued_later = any(_rank(letter.step) > _rank(message.step) for letter in own)

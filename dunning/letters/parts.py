@@ -10,13 +10,12 @@ from core.phrases import show_date, show_money, term
 from customers import links
 from customers.batch import Account
 from dunning.calendar.deadlines import Deadlines
-from invoices import documents, transfer
+from invoices import documents, receivables, transfer
 from invoices.models import Invoice
 from notifications.outbox import Letter, skip_reason
 from payments.attempts import orders
 from payments.methods import cards
 from payments.models import Attempt
-from subscriptions import holdings
 from subscriptions.models import Collection
 
 MOST_ATTACHMENTS = 10
@@ -97,8 +96,8 @@ def consequences(deadlines: Deadlines, today: date, *, suspension: bool = True) 
 
 def card_trouble(account: Account, invoice: Invoice) -> list[str]:
     """Why a subscription that is meant to be paid by card was not."""
-    subscription = holdings.subscription_of(account, invoice)
-    if not subscription or subscription.collection != Collection.CARD or invoice.reopenings:
+    subscription = receivables.subscription_of(account, invoice)
+    if not subscription or subscription.collection != Collection.CARD or invoice.receivable.round:
         return []
     card = cards.current(account)
     if card is None or card.consent_id is None:

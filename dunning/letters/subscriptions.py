@@ -9,16 +9,16 @@ from core.models import load_workdays
 from core.phrases import show_date, show_money
 from customers import links
 from customers.batch import Account
-from dunning import card_expiry, cases, kinds, limits, policies, renewals, retention
+from dunning import card_expiry, cases, kinds, limits, policies, reminders, retention
 from dunning.calendar.deadlines import Deadlines, deadlines
 from dunning.calendar.facts import Debt
 from dunning.letters.parts import OVERTAKEN, RECHECK, SETTLED, asking_for, consequences, listing
+from invoices import receivables
 from notifications.models import Message
-from notifications.outbox import Composer, Letter, Skip, Wait
+from notifications.outbox import OUTDATED, Composer, Letter, Skip, Wait
 from payments.attempts import in_flight
 from payments.methods import cards
-from subscriptions import holdings, renewal, states
-from subscriptions.letters import OUTDATED
+from subscriptions import agreements, catalogue, states
 from subscriptions.models import Collection, Status, Subscription
 
 
@@ -34,18 +34,22 @@ def either(about_subscription: Composer, about_invoice: Composer) -> Composer:
 
 def before_charge(account: Account, message: Message) -> Letter | Skip:
     subscription = account.get(Subscription, message.about)
-    start, amount = subscription.billed_until, renewals.amount_to_charge(account, subscription)
+    start, amount = subscription.billed_until, reminders.amount_to_charge(account, subscription)
     renews = (
         subscription.is_running and not subscription.cancel_on and subscription.collection == Collection.CARD
     )
     if not renews or amount <= 0:
         return OUTDATED
     later = any(letter.id > message.id for letter in cases.letters(account, message.thread))
-    if later or message.thread != cases.renewal_thread(subscription.id, start) or account.today >= start:
+    if (
+        later
+        or message.thread != receivables.renewal_thread(subscription.id, start)
+        or account.today >= start
+    ):
         return OVERTAKEN
     card = cards.chargeable(account)
     facts = {
-        "plan": renewal.upcoming(account, subscription).terms.plan.name,
+        "plan": agreements.upcoming(account, subscription).rate.plan.name,
         "date": show_date(start),
         "amount": show_money(amount, account.customer.currency),
         "card": card,
@@ -84,7 +88,7 @@ def over_limits(account: Account, message: Message) -> Letter | Skip | Wait:
     if _may_be_paid(account, subscription):
         return Wait(account.now + RECHECK)
     day = limits.suspension_day(account, subscription, None)
-    overdue = holdings.overdue_invoices(account, subscription)
+    overdue = receivables.overdue_invoices(account, subscription)
     facts = {
         "amount": show_money(sum(invoice.balance for invoice in overdue), account.customer.currency),
         "date": show_date(day),
@@ -111,15 +115,15 @@ def suspended(account: Account, message: Message) -> Letter | Skip | Wait:
     if _may_be_paid(account, subscription):
         return Wait(account.now + RECHECK)
     facts = {
-        "plan": holdings.plan(account, subscription.plan_id).name,
+        "plan": catalogue.plan(account, subscription.plan_id).name,
         "date": show_date(clock.day_of(subscription.status_changed_at)),
     }
     if message.kind == kinds.TRIAL_ENDED:
-        owed = holdings.open_invoices(account, subscription)
+        owed = receivables.open_invoices(account, subscription)
         subject = _("Your trial of “%(plan)s” has ended") % facts
         opening = _("Your trial of “%(plan)s” ended on %(date)s. You owe nothing.") % facts
     else:
-        owed = holdings.overdue_invoices(account, subscription)
+        owed = receivables.overdue_invoices(account, subscription)
         subject = _("Your subscription “%(plan)s” is suspended") % facts
         opening = _("We did not receive your payment, so “%(plan)s” was suspended on %(date)s.") % facts
     paragraphs = [opening]
@@ -138,9 +142,9 @@ def before_cancellation(account: Account, message: Message) -> Letter | Skip | W
         return Wait(account.now + RECHECK)
     day, owed = (
         retention.cancellation_day(account, subscription),
-        holdings.open_invoices(account, subscription),
+        receivables.open_invoices(account, subscription),
     )
-    facts = {"plan": holdings.plan(account, subscription.plan_id).name, "date": show_date(day)}
+    facts = {"plan": catalogue.plan(account, subscription.plan_id).name, "date": show_date(day)}
     paragraphs = [
         _("“%(plan)s” is suspended and will be cancelled on %(date)s. After that, your data may be deleted.")
         % facts,
@@ -170,5 +174,5 @@ def card_expiring(account: Account, message: Message) -> Letter | Skip:
 
 def _may_be_paid(account: Account, subscription: Subscription) -> bool:
     return any(
-        in_flight.awaits_verdict(account, one) for one in holdings.open_invoices(account, subscription)
+        in_flight.awaits_verdict(account, one) for one in receivables.open_invoices(account, subscription)
     )

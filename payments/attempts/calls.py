@@ -12,12 +12,12 @@ from core import workdays
 from core.models import Controls
 from core.phrases import phrase
 from customers.batch import Account
+from invoices import receivables
 from invoices.models import Invoice
 from payments.attempts import breaker, in_flight
 from payments.gateways.base import NO_TRACE, Gateway, Outcome, Purpose, Result, SavedCard, Trace
 from payments.methods import cards
 from payments.models import Attempt, Card
-from subscriptions import holdings
 from subscriptions.models import Collection, Subscription
 
 FIRST_POLL = timedelta(minutes=1)
@@ -172,7 +172,7 @@ def _invoice_to_pay(account: Account, charge: Attempt) -> Invoice | None:
     assert charge.invoice_id
     own = account.get(Invoice, charge.invoice_id)
     for invoice in in_flight.standing_invoices(account, charge):
-        subscription = holdings.subscription_of(account, invoice)
+        subscription = receivables.subscription_of(account, invoice)
         repriced = subscription is not None and subscription.id == charge.subscription_id
         unpaid_since = invoice.paid <= own.total - charge.amount
         is_replacement = invoice is not own and invoice.title == own.title
@@ -200,7 +200,7 @@ def _card_if_wanted(account: Account, attempt: Attempt) -> Card | None:
 
 
 def _is_by_card(account: Account, invoice: Invoice) -> bool:
-    subscription = holdings.subscription_of(account, invoice)
+    subscription = receivables.subscription_of(account, invoice)
     return bool(subscription and subscription.is_live and subscription.collection == Collection.CARD)
 
 

@@ -8,12 +8,11 @@ from enum import Enum, auto
 
 from core.nudges import Queue, nudge
 from customers.batch import Account
-from invoices import ledger
+from invoices import ledger, receivables
 from invoices.models import Invoice
 from payments import registry
 from payments.gateways.base import NO_TRACE, Outcome
 from payments.models import Attempt
-from subscriptions import holdings
 from subscriptions.models import Subscription
 
 State = Attempt.State
@@ -36,7 +35,7 @@ def standing_invoices(account: Account, attempt: Attempt) -> list[Invoice]:
     if own.status == Invoice.Status.PAID:
         return []
     unpaid = ledger.open_invoices(account)
-    if reissued := [invoice for invoice in unpaid if invoice.chase_id == own.chase_id]:
+    if reissued := [invoice for invoice in unpaid if invoice.receivable_id == own.receivable_id]:
         return reissued
     if not attempt.subscription_id:
         return []
@@ -44,7 +43,7 @@ def standing_invoices(account: Account, attempt: Attempt) -> list[Invoice]:
     of_the_plan = [
         invoice
         for invoice in unpaid
-        if (now := holdings.subscription_of(account, invoice)) and now.plan_id == then.plan_id
+        if (now := receivables.subscription_of(account, invoice)) and now.plan_id == then.plan_id
     ]
     return sorted(of_the_plan, key=lambda invoice: invoice.title != own.title)
 
@@ -132,7 +131,9 @@ def shut_needless_pages(account: Account) -> None:
 
 
 def _reaches(account: Account, attempt: Attempt, invoice: Invoice) -> bool:
-    if attempt.invoice_id == invoice.id:
+    if attempt.invoice_id == invoice.id or (
+        attempt.is_unresolved_charge and attempt.receivable_id == invoice.receivable_id
+    ):
         return True
     if attempt.invoice_id is None or attempt.state == State.QUEUED:
         # A charge that has not left is dropped once its own invoice is closed.

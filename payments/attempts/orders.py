@@ -6,7 +6,7 @@ from core import money
 from core.phrases import long_date
 from core.workdays import DAY
 from customers.batch import Account
-from invoices import ledger
+from invoices import ledger, receivables
 from invoices.models import Invoice
 from payments import registry
 from payments.attempts import order_keys
@@ -38,6 +38,7 @@ def add_attempt(
         id=order_keys.new_key(customer.id),
         gateway=gateway,
         invoice_id=invoice.id if invoice else None,
+        receivable_id=invoice.receivable_id if invoice else None,
         amount=invoice.balance if invoice else 0,
         created_at=account.now,
         **fields,
@@ -47,7 +48,7 @@ def add_attempt(
         key=str(attempt.id),
         amount=attempt.amount,
         currency=customer.currency,
-        description=describe(invoice) if invoice else description,
+        description=describe(account, invoice) if invoice else description,
         customer_key=str(customer.id),
         email=customer.email,
         language=customer.language,
@@ -61,13 +62,17 @@ def add_attempt(
     return account.add(attempt)
 
 
-def describe(invoice: Invoice) -> str:
+def describe(account: Account, invoice: Invoice) -> str:
     """What the payer sees beside the charge: seller, plan and period. Names are cut to fit; the period never is."""
     title, period = invoice.title, ""
     if invoice.period_start and invoice.period_end:
         days = (invoice.period_start, invoice.period_end - DAY)
         period = ", " + " – ".join(long_date(day, invoice.language) for day in days)
         title = title.removesuffix(period)
+        if bought := receivables.days_bought(account, invoice):
+            period = ", " + " – ".join(
+                long_date(day, invoice.language) for day in (bought.start, bought.last_day)
+            )
     room = LONGEST_DESCRIPTION - len(period)
     seller = _cut(invoice.seller["name"], max(room - len(f": {title}"), SHORTEST_SELLER_NAME))
     return _cut(": ".join(filter(None, (seller, title))), room) + period
@@ -86,6 +91,8 @@ def receipt_lines(account: Account, invoice: Invoice, amount: int) -> tuple[Rece
     for line in positive:
         running += line.amount
         if part := money.share(amount, running, whole) - placed:
-            receipt.append(ReceiptLine(line.description, part, line.vat_rate))
+            receipt.append(
+                ReceiptLine(receivables.as_bought(account, invoice, line.description), part, line.vat_rate)
+            )
             placed += part
     return tuple(receipt)

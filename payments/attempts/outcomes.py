@@ -16,6 +16,7 @@ from core.phrases import phrase
 from core.refusals import Refusal
 from customers import staff_tasks
 from customers.batch import SYSTEM, Account
+from invoices import receivables
 from invoices.models import Invoice
 from notifications.outbox import publish
 from payments import settlement
@@ -25,7 +26,7 @@ from payments.attempts.calls import FIRST_POLL, PAGE_IN_DOUBT, drop
 from payments.gateways.base import NO_TRACE, RELEASED, Advice, Decline, Outcome, Result
 from payments.methods import cards, invalid_cards
 from payments.models import Attempt, Card, Consent, Payment
-from subscriptions import holdings, lifecycle
+from subscriptions import catalogue, opening, states
 from subscriptions.models import Collection
 
 logger = logging.getLogger(__name__)
@@ -148,7 +149,7 @@ def _note_hold(account: Account, page: Attempt, result: Result) -> None:
 
 def _collect(account: Account, attempt: Attempt, result: Result) -> None:
     standing = in_flight.standing_invoices(account, attempt) if attempt.invoice_id else []
-    if standing and (renewed := holdings.subscription_of(account, standing[0])):
+    if standing and (renewed := receivables.subscription_of(account, standing[0])):
         # The customer may have cancelled and subscribed again since.
         attempt.subscription_id = renewed.id
     if result.card and attempt.consent_id:
@@ -187,12 +188,12 @@ def _note_no_token(account: Account, attempt: Attempt) -> None:
 
 def _start_trial(account: Account, attempt: Attempt) -> None:
     assert attempt.trial_plan_id
-    plan = holdings.plan(account, attempt.trial_plan_id)
+    plan = catalogue.plan(account, attempt.trial_plan_id)
     # A second tab may have started it already; the card is worth keeping either way.
     with suppress(Refusal):
-        if lifecycle.gets_trial(account, plan):
-            lifecycle.subscribe(account, plan, collection=Collection.CARD, quantity=attempt.trial_quantity)
-    cards.use_for(account, [s.id for s in holdings.live_subscriptions(account) if s.plan_id == plan.id])
+        if opening.gets_trial(account, plan):
+            opening.start_trial(account, plan, collection=Collection.CARD, quantity=attempt.trial_quantity)
+    cards.use_for(account, [s.id for s in states.live_subscriptions(account) if s.plan_id == plan.id])
 
 
 def _note_failure(account: Account, attempt: Attempt, result: Result) -> None:

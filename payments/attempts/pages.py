@@ -13,12 +13,13 @@ from core.refusals import Refusal
 from customers import locking
 from customers.batch import CUSTOMER, Account
 from customers.seller import load_seller_details
+from invoices import receivables
 from invoices.models import Invoice
 from payments import registry
 from payments.attempts import breaker, calls, dispatch, in_flight, orders, outcomes
 from payments.gateways.base import Outcome, Purpose, Result
 from payments.models import Attempt, Consent
-from subscriptions import holdings, lifecycle
+from subscriptions import opening
 from subscriptions.models import Plan
 
 LIFETIME = timedelta(hours=1)
@@ -67,7 +68,7 @@ def open_page(
     with locking.locked(customer_id, now=now, actor=CUSTOMER) as account:
         if trial:
             # The card must be saved at a gateway that can charge it for this plan.
-            lifecycle.take_currency(account, trial[0])
+            opening.take_currency(account, trial[0])
         invoice = _payable(account, invoice_id)
         if page := _already_open(account, invoice, purpose, trial):
             return _lead_back(account, page, consent)
@@ -188,7 +189,7 @@ def _gateway_for_new_page(account: Account) -> str:
 
 def _add_page(account: Account, invoice: Invoice | None, purpose: Purpose, return_url: str) -> Attempt:
     gateway = _gateway_for_new_page(account)
-    subscription = holdings.subscription_of(account, invoice) if invoice else None
+    subscription = receivables.subscription_of(account, invoice) if invoice else None
     with translation.override(account.customer.language):
         description = gettext("Saving a card: %(seller)s") % {
             "seller": account.batch.shared(load_seller_details)["name"]

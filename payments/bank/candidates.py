@@ -50,7 +50,7 @@ def invoices_for(transfers: Sequence[Transfer], *, also_open: Q | None = None) -
             is_open=invoice.is_open,
             # A payment is booked in its customer's currency, so no transfer fits an invoice in another.
             currency=invoice.currency if invoice.currency == invoice.pays_in else "",
-            original_id=invoice.original_id,
+            receivable_id=invoice.receivable_id,
             inn_is_typed=invoice.inn_is_typed,
         )
         for condition in wanted

@@ -21,7 +21,7 @@ class Confirmations:
         # A purpose may name a void invoice whose debt has passed to the one issued in its place.
         self._owed = Counter[Hashable]()
         for invoice in invoices:
-            self._owed[invoice.chase_id] += invoice.balance
+            self._owed[invoice.receivable_id] += invoice.balance
 
     def claim(self, transfer: Transfer, *, only_cited: bool) -> list[Payment]:
         """The confirmations that are beyond doubt this transfer, if any.
@@ -67,7 +67,7 @@ class Confirmations:
     ) -> list[Booked]:
         """The confirmations that may be this transfer, so that booking it could count the money twice.
 
-        `invoices`, by their `chase_id`, and `customers` are those that a person means to book it to.
+        `invoices`, by their `receivable_id`, and `customers` are those that a person means to book it to.
         """
         if not self._books:
             return []
@@ -75,7 +75,7 @@ class Confirmations:
         return self._books.alike(new, by_hand=by_hand, overpays=transfer.amount > self._owed_on(new.invoices))
 
     def _named(self, transfer: Transfer) -> set[Hashable]:
-        return {invoice.chase_id for invoice in invoices_named(transfer, self._ledger)}
+        return {invoice.receivable_id for invoice in invoices_named(transfer, self._ledger)}
 
     def _owed_on(self, invoices: Iterable[Hashable]) -> int:
-        return sum(self._owed[chase_id] for chase_id in invoices)
+        return sum(self._owed[receivable_id] for receivable_id in invoices)

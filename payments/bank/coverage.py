@@ -65,7 +65,7 @@ def gaps(runs: Runs | None = None) -> list[Gap]:
 def awaited_since() -> date | None:
     """When the oldest invoice that still waits for a transfer was first issued."""
     unpaid = Invoice.objects.filter(status=Invoice.Status.OPEN, by_transfer=True)
-    days = unpaid.aggregate(own=Min("issue_date"), replaced=Min("original__issue_date"))
+    days = unpaid.aggregate(first=Min("receivable__opened_on"))
     return min(filter(None, days.values()), default=None)
 
 

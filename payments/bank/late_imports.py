@@ -31,7 +31,7 @@ def perhaps_booked_as(
         day=day or date.min,
         span=(day, day) if day else (date.min, account.today),
         payers=frozenset({account.customer.id}),
-        invoices=frozenset({invoice.chase_id} if invoice else ()),
+        invoices=frozenset({invoice.receivable_id} if invoice else ()),
         orders=lookalikes.orders_in(reference),
         numbers=lookalikes.numbers_in(reference),
     )

@@ -14,7 +14,7 @@ from typing import cast
 from uuid import UUID
 
 from django.db.models import F, QuerySet, Sum
-from django.db.models.functions import Coalesce, TruncDate
+from django.db.models.functions import TruncDate
 from django.utils.translation import gettext as _
 
 from core.phrases import show_date, show_money
@@ -40,7 +40,7 @@ _ORDER = re.compile(
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Sighting:
-    """Invoices are given by `Invoice.chase_id`, so a reissue changes nothing here."""
+    """Invoices are given by `Invoice.receivable_id`, so a reissue changes nothing here."""
 
     amount: int
     currency: str
@@ -147,19 +147,19 @@ def of_transfer(
 def of_payments(payments: QuerySet[Payment]) -> list[Booked]:
     """In three queries. Each payment comes with its customer."""
     rows = payments.select_related("customer").annotate(
-        chase=Coalesce("invoice__original", "invoice"),
-        first_issued=Coalesce("invoice__original__issue_date", "invoice__issue_date"),
+        chase=F("invoice__receivable"),
+        first_issued=F("invoice__receivable__opened_on"),
         invoice_known_on=TruncDate("invoice__issued_at"),
     )
     if not rows:
         return []
     of_these = one_of("payment_id", [payment.id for payment in rows])
     held: defaultdict[UUID, dict[Hashable, int]] = defaultdict(dict)
-    parts = Allocation.objects.filter(of_these).values_list(
-        "payment", Coalesce("invoice__original", "invoice")
-    )
-    for payment_id, chase_id, amount in parts.annotate(sum=Sum(F("amount"))).filter(sum__gt=0).order_by():
-        held[payment_id][chase_id] = amount
+    parts = Allocation.objects.filter(of_these).values_list("payment", "invoice__receivable")
+    for payment_id, receivable_id, amount in (
+        parts.annotate(sum=Sum(F("amount"))).filter(sum__gt=0).order_by()
+    ):
+        held[payment_id][receivable_id] = amount
     bookings = Booking.objects.filter(of_these, undone_at=None).select_related("transfer")
     transfers = {booking.payment_id: booking.transfer.as_read() for booking in bookings}
     return [_of_payment(payment, held[payment.id], transfers.get(payment.id)) for payment in rows]

@@ -108,7 +108,7 @@ def perhaps_booked_as(
     suspects = candidates.confirmations_for([whole], possible, customers, without=linked).suspects(
         replace(whole, amount=whole.amount - sum(payment.amount for payment in linked)),
         by_hand=True,
-        invoices=[invoice.chase_id for invoice in invoices],
+        invoices=[invoice.receivable_id for invoice in invoices],
         customers=customers,
     )
     # Rows that may repeat one another can be decided in any order.

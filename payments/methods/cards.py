@@ -16,7 +16,7 @@ from payments import registry
 from payments.gateways.base import SavedCard
 from payments.models import Attempt, Card, CardDeletion, Consent
 from payments.models.cards import STOP_CHOICES
-from subscriptions import adjustments, holdings, states
+from subscriptions import states
 from subscriptions.models import Collection
 
 SAVED = phrase("card.saved", _("Card %(card)s saved."))
@@ -58,12 +58,9 @@ def save(account: Account, gateway: str, details: SavedCard, consent: Consent | 
 
 def use_for(account: Account, subscription_ids: Container[UUID | None]) -> None:
     """Those of these subscriptions that are paid by link become paid by card. Their open invoices stay."""
-    for subscription in holdings.live_subscriptions(account):
+    for subscription in states.live_subscriptions(account):
         if subscription.id in subscription_ids and subscription.collection == Collection.LINK:
-            with states.announcing(account, subscription):
-                subscription.collection, subscription.touched_at = Collection.CARD, account.now
-            plan = holdings.plan(account, subscription.plan_id)
-            account.record(adjustments.COLLECTION_SET, plan=plan.name, collection=Collection.CARD)
+            states.set_collection(account, subscription, Collection.CARD)
 
 
 def remove(account: Account) -> None:

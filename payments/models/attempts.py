@@ -11,7 +11,7 @@ from core.models import Row
 from core.nudges import Queue
 from core.sealed import SealedField
 from customers.models import CustomerRow
-from invoices.models import Invoice
+from invoices.models import Invoice, Receivable
 from payments.gateways.base import Order, ReceiptLine
 from payments.models.cards import DECLINE_CHOICES, Card, Consent
 from subscriptions.models import Plan, Subscription
@@ -43,6 +43,7 @@ class Attempt(CustomerRow, Leased):
     invoice = models.ForeignKey(
         Invoice, models.PROTECT, verbose_name=_("invoice"), null=True, blank=True, related_name="attempts"
     )
+    receivable = models.ForeignKey(Receivable, models.PROTECT, null=True, related_name="+", db_index=False)
     subscription = models.ForeignKey(Subscription, models.PROTECT, null=True, blank=True, db_index=False)
     card = models.ForeignKey(
         Card, models.PROTECT, verbose_name=_("card"), null=True, blank=True, db_index=False
@@ -100,7 +101,7 @@ class Attempt(CustomerRow, Leased):
         ]
         constraints = [
             models.UniqueConstraint(
-                fields=["invoice"],
+                fields=["receivable"],
                 condition=Q(state__in=["queued", "in_doubt"]),
                 name="one_unresolved_charge",
             ),

@@ -8,6 +8,7 @@ from django.utils.translation import gettext_lazy as _
 from core.leases import Leased
 from core.models import deferred_check
 from customers.models import CustomerRow
+from invoices.models import Invoice
 from payments.models.money import Outflow, Payment
 
 UNRESOLVED = ("queued", "in_doubt", "pending")
@@ -35,6 +36,10 @@ class Refund(CustomerRow, Leased):
     amount = models.BigIntegerField(_("amount"))
     reason = models.TextField(_("reason"))
     ends_access = models.BooleanField(_("ends the subscription"), default=False)
+    has_ended_access = models.BooleanField(default=False)
+    invoice = models.ForeignKey(
+        Invoice, models.PROTECT, null=True, related_name="+", db_index=False, help_text="If one was named."
+    )
     reference = models.CharField(_("reference"), max_length=300, blank=True)
     requested_by = models.TextField(_("who"))
     request_key = models.CharField(max_length=255, blank=True, help_text="The API caller's Idempotency-Key.")

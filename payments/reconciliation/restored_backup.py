@@ -28,7 +28,7 @@ from payments.gateways.base import Subject
 from payments.gateways.remote import CARD_CHECK_AMOUNT
 from payments.models import Difference, GatewayState, Payment, Refund
 from payments.reconciliation import daily, differences
-from subscriptions import holdings
+from subscriptions import states
 
 ACTOR = "after_restore"
 # A renewal is invoiced, and so can be paid, up to about this long ahead.
@@ -122,7 +122,7 @@ def catch_up(name: str, since: date, now: datetime, keys: Collection[str] = ()) 
 
 def _keep_for_renewal(account: Account) -> None:
     """Staff are asked about surplus money, but must not be led to refund what a renewal is about to use."""
-    live = holdings.live_subscriptions(account)
+    live = states.live_subscriptions(account)
     if any(subscription.billed_until <= account.today + RENEWAL_LEAD for subscription in live):
         for payment in account.batch.collector.added(Payment):
             staff_tasks.close_task(account, settlement.SURPLUS, payment.id)

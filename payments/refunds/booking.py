@@ -1,6 +1,7 @@
 """What a refund does to the books. Credit goes first; the rest comes off invoices, each with a credit note."""
 
 from typing import Any
+from uuid import UUID
 
 from django.utils.translation import gettext_lazy as _
 
@@ -9,11 +10,10 @@ from core.phrases import phrase
 from customers import staff_tasks
 from customers.batch import Account
 from invoices import ledger
-from invoices.models import CreditNote, Invoice
+from invoices.models import Accrual, Invoice
 from notifications.outbox import letter_kind, publish, queue_letter
 from payments import settlement
 from payments.models import Dispute, Outflow, Payment, Refund
-from subscriptions import refunded
 
 LETTER = letter_kind("refund", _("refund"))
 BOUNCED_LETTER = letter_kind("refund_returned", _("refund came back"))
@@ -39,10 +39,17 @@ def unresolved(account: Account, payment: Payment) -> Refund | None:
     return next((refund for refund in of_payment(account, payment) if refund.is_unresolved), None)
 
 
-def invoice_shares(account: Account, payment: Payment, amount: int) -> list[tuple[Invoice, int]]:
-    """How much of a refund comes off each invoice, the latest first. The remainder is credit."""
-    wanted, shares = amount - payment.unspent, []
-    for invoice, held in settlement.placements(account, payment):
+def invoice_shares(
+    account: Account, payment: Payment, amount: int, named_id: UUID | None = None
+) -> list[tuple[Invoice, int]]:
+    """How much of a refund comes off each invoice: the one named, then the latest first.
+
+    Unless one is named, credit goes before any.
+    """
+    placements = sorted(settlement.placements(account, payment), key=lambda pair: pair[0].id != named_id)
+    on_named = sum(held for invoice, held in placements if invoice.id == named_id)
+    wanted, shares = max(amount - payment.unspent, min(amount, on_named)), []
+    for invoice, held in placements:
         if wanted > 0:
             shares.append((invoice, min(held, wanted)))
             wanted -= held
@@ -59,15 +66,14 @@ def book(account: Account, refund: Refund) -> None:
         staff_tasks.raise_task(account, OVERPAID, refund.id, amount=refund.amount - amount)
     if not amount:
         return
-    shares, notes = invoice_shares(account, payment, amount), []
+    shares, notes = invoice_shares(account, payment, amount, refund.invoice_id), []
     for invoice, share in shares:
         settlement.allocate(account, payment, invoice, -share)
         notes.append(
             ledger.issue_credit_note(
-                account, invoice, amount=share, kind=CreditNote.Kind.REFUND, reason=refund.reason
+                account, invoice, amount=share, why=Accrual.Reason.REFUND, reason=refund.reason
             )
         )
-        refunded.lower_price_held(account, invoice, share)
     outflow = settlement.pay_out(
         account, payment, amount=amount, kind=Outflow.Kind.REFUND, reason=refund.reason
     )
@@ -76,10 +82,7 @@ def book(account: Account, refund: Refund) -> None:
         staff_tasks.close_task(account, settlement.SURPLUS, payment.id)
         staff_tasks.close_task(account, BOUNCED, payment.id)
     queue_letter(account, LETTER, refund.id)
-    if refund.ends_access:
-        for invoice, _share in shares:
-            refunded.end_access(account, invoice)
-    settlement.settle(account)
+    settlement.balance(account)
 
 
 def holders(account: Account, payment: Payment) -> list[Payment]:
@@ -110,7 +113,7 @@ def fail(account: Account, refund: Refund) -> None:
     account.record(FAILED, amount=refund.amount, detail=refund.detail)
     staff_tasks.raise_task(account, FAILED, refund.payment_id, amount=refund.amount, detail=refund.detail)
     publish(account, FAILED, describe(refund))
-    settlement.settle(account)
+    settlement.balance(account)
 
 
 def bounce(account: Account, refund: Refund) -> None:

@@ -14,14 +14,14 @@ from core.phrases import phrase, show_money
 from core.refusals import Refusal
 from customers import seller, staff_tasks
 from customers.batch import Account
+from invoices import receivables
 from invoices.models import Invoice, InvoiceLine
-from payments import registry
+from payments import registry, settlement
 from payments.attempts import breaker, orders
 from payments.gateways.base import ReceiptLine
 from payments.models import Payment, Refund
 from payments.reconciliation import restored_backup
 from payments.refunds import booking, routes, sending
-from subscriptions import holdings
 
 LONGEST_TEXT = 300
 
@@ -42,6 +42,10 @@ class BadRefund(Refusal):
 
 class TooLarge(Refusal):
     code = "amount_too_large"
+
+
+class InvoiceRequired(Refusal):
+    code = "invoice_required"
 
 
 class UnderWay(Refusal):
@@ -76,15 +80,16 @@ def to_card(
     amount: int,
     reason: str = "",
     ends_access: bool = False,
+    invoice: Invoice | None = None,
     request_key: str = "",
 ) -> Refund:
     """The gateway is called as soon as the transaction commits. The books change only when it says yes."""
     gateway = check_gateway(account, payment)
-    refund = _add(account, payment, Refund.Method.GATEWAY, amount, reason, ends_access, request_key)
+    refund = _add(account, payment, Refund.Method.GATEWAY, amount, reason, ends_access, invoice, request_key)
     refund.gateway, refund.receipt = gateway, _receipt(account, payment, refund)
     # Leased from birth, so that the person who asked gets the answer; a worker takes over if this process dies.
     refund.due_at, refund.leased_until = account.now, lease_end()
-    payment.reserved = min(amount, payment.unspent)
+    payment.reserved = 0 if invoice else min(amount, payment.unspent)
     account.record(REQUESTED, amount=amount, note=refund.reason)
     aftermath.after_commit(partial(sending.send_now, refund))
     return refund
@@ -98,6 +103,7 @@ def by_transfer(
     reference: str,
     reason: str = "",
     ends_access: bool = False,
+    invoice: Invoice | None = None,
     request_key: str = "",
 ) -> Refund:
     """Book money that the seller sends back itself. The same amount and reference again is the same transfer."""
@@ -105,7 +111,7 @@ def by_transfer(
     for earlier in booking.of_payment(account, payment):
         if reference and (earlier.amount, earlier.reference.casefold()) == (amount, reference.casefold()):
             return earlier
-    refund = _add(account, payment, Refund.Method.TRANSFER, amount, reason, ends_access, request_key)
+    refund = _add(account, payment, Refund.Method.TRANSFER, amount, reason, ends_access, invoice, request_key)
     refund.reference = reference
     booking.book(account, refund)
     if not reference:
@@ -131,7 +137,9 @@ def check_gateway(account: Account, payment: Payment) -> str:
     return charge.gateway
 
 
-def check(account: Account, payment: Payment, *, amount: int, ends_access: bool) -> None:
+def check(
+    account: Account, payment: Payment, *, amount: int, ends_access: bool, invoice: Invoice | None = None
+) -> None:
     if amount <= 0:
         raise BadRefund(_("The amount must be above zero."))
     if booking.unresolved(account, payment):
@@ -141,9 +149,18 @@ def check(account: Account, payment: Payment, *, amount: int, ends_access: bool)
         raise TooLarge(_("Only %(amount)s of this payment is left to refund.") % {"amount": left})
     if sending.is_disputed(account, payment):
         raise Disputed
+    placements = dict(settlement.placements(account, payment))
+    if invoice and amount > placements.get(invoice, 0):
+        facts = {"amount": show_money(placements.get(invoice, 0), payment.currency), "number": invoice.number}
+        raise TooLarge(_("Only %(amount)s of this payment is on invoice %(number)s.") % facts)
     if ends_access:
-        shares = booking.invoice_shares(account, payment, amount)
-        ending = [one for invoice, _share in shares if (one := holdings.recall(account, invoice))]
+        if not invoice and len({one.receivable.subscription_id for one in placements} - {None}) > 1:
+            raise InvoiceRequired(
+                _("This payment is for several subscriptions. Name the invoice to refund: %(numbers)s.")
+                % {"numbers": ", ".join(sorted(one.number for one in placements))}
+            )
+        shares = booking.invoice_shares(account, payment, amount, invoice.id if invoice else None)
+        ending = [one for shared, _share in shares if (one := receivables.subscription_of(account, shared))]
         if not ending:
             raise BadRefund(_("This money paid for no subscription, so refunding it cannot end one."))
         if any(one.is_postpaid and one.is_running for one in ending):
@@ -152,9 +169,16 @@ def check(account: Account, payment: Payment, *, amount: int, ends_access: bool)
 
 
 def _add(
-    account: Account, payment: Payment, method: str, amount: int, reason: str, ends_access: bool, key: str
+    account: Account,
+    payment: Payment,
+    method: str,
+    amount: int,
+    reason: str,
+    ends_access: bool,
+    invoice: Invoice | None,
+    key: str,
 ) -> Refund:
-    check(account, payment, amount=amount, ends_access=ends_access)
+    check(account, payment, amount=amount, ends_access=ends_access, invoice=invoice)
     with translation.override(account.customer.language):
         no_reason = gettext("Refund of a payment")
     return account.add(
@@ -165,6 +189,7 @@ def _add(
             amount=amount,
             reason=_plain(reason) or no_reason,
             ends_access=ends_access,
+            invoice_id=invoice.id if invoice else None,
             requested_by=account.batch.actor,
             request_key=key,
             created_at=account.now,
@@ -182,7 +207,7 @@ def _plain(text: str) -> str:
 def _receipt(account: Account, payment: Payment, refund: Refund) -> dict[str, Any]:
     """A refund's fiscal receipt undoes the payment's, so it names those lines wherever the money went since."""
     lines: tuple[ReceiptLine, ...] = (ReceiptLine(refund.reason, refund.amount, "none"),)
-    if payment.invoice_id:
-        account.find(InvoiceLine, invoice_id=payment.invoice_id)
-        lines = orders.receipt_lines(account, account.get(Invoice, payment.invoice_id), refund.amount)
+    if invoice_id := payment.invoice_id:
+        account.find(InvoiceLine, invoice_id=invoice_id)
+        lines = orders.receipt_lines(account, account.get(Invoice, invoice_id), refund.amount)
     return {"email": account.customer.email, "lines": [vars(line) for line in lines]}

@@ -22,12 +22,8 @@ class Candidate:
     balance: int
     is_open: bool
     currency: str = "RUB"
-    original_id: Hashable = None  # of the first invoice, if this one was issued in its place
+    receivable_id: Hashable = None  # the same for all the invoices that were issued in place of each other
     inn_is_typed: bool = False  # by the customer, so it may be anybody's
-
-    @property
-    def chase_id(self) -> Hashable:
-        return self.original_id or self.id
 
 
 class Reason(StrEnum):
