@@ -20,9 +20,12 @@ def invoice_sums(moment: Moment) -> Trouble | None:
         {_sums("invoices_invoiceline", "invoice_id", "invoice")}
         {_sums("payments_allocation", "invoice_id", "invoice")}
         {_sums("invoices_creditnote", "invoice_id", "invoice")}
+        {_sums("invoices_accrual", "invoice_id", "invoice")}
         WHERE total <> coalesce(invoices_invoiceline.amount, 0)
             OR paid <> coalesce(payments_allocation.amount, 0)
             OR credited <> coalesce(invoices_creditnote.amount, 0)
+            -- An upgrade that is only offered has no accruals.
+            OR invoices_accrual.amount <> CASE WHEN status = 'void' THEN 0 ELSE total - carried_in - credited END
     """
     return select(query, moment)
 
@@ -94,9 +97,9 @@ def suspended_unwarned(moment: Moment) -> Trouble | None:
                 AND letter.sent_at < s.status_changed_at
                 AND (letter.named_days ->> 'suspension')::date <= closed.on_day
                 AND letter.thread IN (
-                    SELECT chase.thread FROM dunning_case chase
-                    JOIN invoices_invoice invoice ON invoice.id = chase.invoice_id
-                    WHERE chase.customer_id = s.customer_id AND chase.subscription_id = s.id
+                    SELECT owed.thread FROM invoices_receivable owed
+                    JOIN invoices_invoice invoice ON invoice.receivable_id = owed.id
+                    WHERE owed.customer_id = s.customer_id AND owed.subscription_id = s.id
                         AND coalesce(invoice.closed_at >= s.status_changed_at, true)
                     UNION ALL
                     SELECT id::text FROM dunning_threat

@@ -33,45 +33,42 @@ EXCUSED = f"""
     )
 """
 
-CASE = looked_up("dunning_case", "invoice_id = invoice.id")
-SUBSCRIPTION = looked_up("subscriptions_subscription", "id = chase.subscription_id")
+RECEIVABLE = looked_up("invoices_receivable", "id = invoice.receivable_id")
+CASE = looked_up("dunning_case", "receivable_id = invoice.receivable_id")
+SUBSCRIPTION = looked_up("subscriptions_subscription", "id = owed.subscription_id")
 
 # Most old debts are those of suspended prepaid subscriptions, which are no longer chased. They are dropped first.
 _CHASED = f"""
-    SELECT invoice.* FROM invoices_invoice invoice LEFT JOIN {CASE} chase ON true
-    WHERE invoice.status = 'open' AND invoice.is_debt AND invoice.due_date <= %(day)s AND NOT EXISTS (
+    SELECT invoice.* FROM invoices_invoice invoice CROSS JOIN {RECEIVABLE} owed
+    WHERE invoice.status = 'open' AND owed.binding_on IS NOT NULL AND invoice.due_date <= %(day)s AND NOT EXISTS (
         SELECT FROM subscriptions_subscription
-        WHERE id = chase.subscription_id AND status = 'suspended' AND collection <> 'postpaid'
-            AND invoice.overdue_since IS NOT NULL
+        WHERE id = owed.subscription_id AND status = 'suspended' AND collection <> 'postpaid'
+            AND owed.overdue_since IS NOT NULL
     )
     OFFSET 0
 """
 
 _DEBTS = f"""
     WITH debt AS MATERIALIZED (
-        SELECT invoice.id, invoice.number AS name, invoice.customer_id, invoice.overdue_since,
-            invoice.by_transfer, invoice.reopenings,
+        SELECT invoice.id, invoice.receivable_id, invoice.number AS name, invoice.customer_id, owed.overdue_since,
+            invoice.by_transfer, owed.round,
             invoice.total - invoice.paid - invoice.credited - invoice.carried_out AS balance,
-            coalesce(invoice.reopened_on, invoice.due_date) AS due_date,
-            coalesce(invoice.reopened_on, invoice.due_date) + chase.days_lost AS day_zero,
-            chase.thread, chase.subscription_id, s.status, s.collection, s.access,
+            owed.day_zero AS due_date,
+            owed.day_zero + chase.days_lost AS day_zero,
+            owed.thread, owed.subscription_id, s.status, s.collection, s.access,
             s.status IN ('trialing', 'active', 'past_due') AS running,
-            s.overdue_invoice_limit IS NOT NULL AS on_limits,
             policy.charge_days, policy.past_due_day, policy.notice_days, policy.suspend_day,
             policy.limited_day, policy.closed_day, policy.overdue_invoice_limit, policy.overdue_day_limit,
             ({EXCUSED}) AS excused
         FROM ({_CHASED}) invoice
+        CROSS JOIN {RECEIVABLE} owed
         LEFT JOIN {CASE} chase ON true
         LEFT JOIN dunning_policyversion policy ON policy.id = chase.version_id
         LEFT JOIN {SUBSCRIPTION} s ON true
         WHERE greatest(invoice.issued_at, s.touched_at) <= %(cutoff)s AND {left_alone("invoice.customer_id")}
             AND NOT EXISTS (SELECT FROM payments_allocation WHERE invoice_id = invoice.id AND at > %(cutoff)s)
-            AND NOT EXISTS (
-                SELECT FROM subscriptions_subscription held
-                JOIN subscriptions_period period ON period.subscription_id = held.id
-                WHERE period.invoice_id = invoice.id AND held.awaiting_release
-            )
-            AND NOT invoice.awaiting_release AND (invoice.serial IS NOT NULL OR NOT EXISTS (
+            AND s.awaiting_release IS NOT TRUE
+            AND NOT owed.awaiting_release AND (invoice.serial IS NOT NULL OR NOT EXISTS (
                 SELECT FROM customers_timelineentry
                 WHERE customer_id = invoice.customer_id AND kind = '{INVOICE_RELEASED}' AND at > %(cutoff)s
                 OFFSET 0  -- or PostgreSQL would read the whole timeline
@@ -93,10 +90,12 @@ _OVER_LIMITS = """
     SELECT min(debt.name) AS name, max(debt.overdue_since) AS due_on, debt.subscription_id,
         bool_or(debt.by_transfer) AS by_transfer
     FROM debt JOIN customers_customer customer ON customer.id = debt.customer_id
-    WHERE running AND on_limits AND overdue_since <= %(day)s
+    WHERE running AND overdue_since <= %(day)s
     GROUP BY debt.subscription_id, customer.credit_limit
-    HAVING bool_and(suspend_day IS NULL) AND NOT bool_or(excused) AND (
-        count(*) >= max(overdue_invoice_limit) OR min(due_date) + max(overdue_day_limit) <= %(day)s
+    -- The oldest invoice's policy governs, and then every overdue invoice counts towards its limits.
+    HAVING (array_agg(suspend_day ORDER BY receivable_id))[1] IS NULL AND NOT bool_or(excused) AND (
+        count(*) >= (array_agg(overdue_invoice_limit ORDER BY receivable_id))[1]
+        OR min(due_date) + (array_agg(overdue_day_limit ORDER BY receivable_id))[1] <= %(day)s
         OR sum(balance) > customer.credit_limit
     )
 """
@@ -115,7 +114,7 @@ _CHARGES = """
         SELECT day_zero + max(n) AS due_on FROM unnest(charge_days || 0::smallint) AS n
         WHERE day_zero + n <= %(day)s
     ) latest
-    WHERE running AND collection = 'card' AND reopenings = 0 AND NOT excused AND latest.due_on IS NOT NULL
+    WHERE running AND collection = 'card' AND round = 0 AND NOT excused AND latest.due_on IS NOT NULL
         AND card.consent_id IS NOT NULL AND card.stopped_by = ''
         AND greatest(card.saved_at, card.retry_at) <= %(cutoff)s
         AND NOT EXISTS (

@@ -79,7 +79,7 @@ def cards_called_invalid(moment: Moment) -> Trouble | None:
 def invoices_without_gateway(moment: Moment) -> Trouble | None:
     taken = [currency for currency in money.CURRENCIES if registry.name_for(currency)]
     late = Invoice.objects.filter(status=Invoice.Status.OPEN, due_date__lt=moment.now.date())
-    unpayable = late.filter(by_transfer=False, awaiting_release=False).exclude(currency__in=taken)
+    unpayable = late.filter(by_transfer=False, receivable__awaiting_release=False).exclude(currency__in=taken)
     return among(unpayable, since=None, naming="number")
 
 

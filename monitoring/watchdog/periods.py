@@ -54,9 +54,10 @@ _POSTPAID = f"""
     SELECT {NAME}, least(period.ends_on, s.cancel_on)
     FROM subscriptions_subscription s
     JOIN subscriptions_plan plan ON plan.id = coalesce((
-        SELECT plan_id FROM subscriptions_planchange
-        WHERE subscription_id = s.id AND state = 'planned' AND effective_date <= s.billed_until
-        ORDER BY effective_date DESC LIMIT 1
+        SELECT plan_id FROM subscriptions_terms
+        WHERE customer_id = s.customer_id AND subscription_id = s.id AND state = 'agreed' AND kind = 'plan'
+            AND starts_on <= s.billed_until
+        ORDER BY starts_on DESC, id DESC LIMIT 1
     ), s.plan_id),
     LATERAL (SELECT s.billed_until + (plan.interval_count || ' ' || plan.interval)::interval AS at) later,
     LATERAL (
@@ -85,15 +86,17 @@ _CANCELLATIONS = f"""
 _OFFERS = f"""
     SELECT {NAME}, offer.ends_on
     FROM invoices_invoice invoice
-    JOIN dunning_case chase ON chase.invoice_id = invoice.id
-    JOIN subscriptions_subscription s ON s.id = chase.subscription_id,
+    JOIN invoices_receivable owed ON owed.id = invoice.receivable_id
+    JOIN dunning_case chase ON chase.receivable_id = owed.id
+    JOIN subscriptions_subscription s ON s.id = owed.subscription_id,
     LATERAL (
         SELECT CASE WHEN s.status = 'pending' THEN invoice.due_date + {LAPSES_AFTER.days} ELSE (
             SELECT max((named_days ->> 'suspension')::date) FROM notifications_message
-            WHERE thread = chase.thread AND thread <> ''
+            WHERE thread = owed.thread AND thread <> ''
         ) END AS ends_on
     ) offer
-    WHERE invoice.status = 'open' AND NOT invoice.is_debt AND s.status IN ('pending', 'trialing')
+    WHERE invoice.status = 'open' AND owed.binding_on IS NULL AND owed.settled_on IS NULL
+        AND s.status IN ('pending', 'trialing')
         AND offer.ends_on <= %(day)s AND {IN_HAND} AND NOT coalesce(chase.last_held_on >= %(day)s, false)
         AND NOT EXISTS (
             SELECT FROM payments_attempt WHERE invoice_id = invoice.id

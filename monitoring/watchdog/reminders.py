@@ -3,7 +3,7 @@
 from django.utils.translation import gettext_lazy as _
 
 from monitoring.watchdog.checks import Moment, Trouble, left_alone, select, watch
-from monitoring.watchdog.debts import CASE, EXCUSED, SUBSCRIPTION
+from monitoring.watchdog.debts import CASE, EXCUSED, RECEIVABLE, SUBSCRIPTION
 from monitoring.watchdog.periods import IN_HAND, NAME
 
 # Joins to a subscription `s`, as `policy`, the version that a new invoice would start with.
@@ -65,9 +65,14 @@ _BEFORE_THE_INVOICE = f"""
                 AND consent_id IS NOT NULL AND stopped_by = '' AND saved_at <= %(cutoff)s
         ))
         -- Nobody is reminded of a renewal that may cost nothing.
-        AND s.price > 0 AND s.discount_percent < 100
+        AND s.price > 0 AND NOT EXISTS (
+            SELECT FROM subscriptions_concession WHERE customer_id = s.customer_id AND percent = 100
+        )
         AND NOT EXISTS (SELECT FROM payments_payment WHERE customer_id = s.customer_id AND unspent > 0)
-        AND NOT EXISTS (SELECT FROM subscriptions_planchange WHERE subscription_id = s.id AND state = 'planned')
+        AND NOT EXISTS (
+            SELECT FROM subscriptions_terms
+            WHERE customer_id = s.customer_id AND state = 'agreed' AND waits_for_period AND price = 0
+        )
         AND {IN_HAND}
 """
 
@@ -75,27 +80,27 @@ _OF_AN_INVOICE = f"""
     SELECT invoice.number, greatest(invoice.due_date + invoice.n, invoice.issue_date)
     FROM (
         SELECT invoice.*, latest.n FROM invoices_invoice invoice
-        CROSS JOIN {CASE} chase
+        CROSS JOIN {RECEIVABLE} owed CROSS JOIN {CASE} chase
         JOIN dunning_policyversion policy ON policy.id = chase.version_id,
         LATERAL (
             SELECT max(n) AS n FROM unnest(policy.reminder_days) AS n WHERE invoice.due_date + n <= %(day)s
         ) latest
-        WHERE invoice.status = 'open' AND invoice.is_debt AND invoice.reopenings = 0
+        WHERE invoice.status = 'open' AND owed.binding_on IS NOT NULL AND owed.round = 0
             AND invoice.due_date > %(day)s AND invoice.issued_at <= %(cutoff)s AND latest.n IS NOT NULL
             AND invoice.due_date <= %(day)s - (SELECT min(n) FROM dunning_policyversion, unnest(reminder_days) AS n)
             AND NOT EXISTS (
-                SELECT FROM notifications_message WHERE thread = chase.thread AND thread <> '' AND step >= latest.n
+                SELECT FROM notifications_message WHERE thread = owed.thread AND thread <> '' AND step >= latest.n
             )
         OFFSET 0
     ) invoice
-    CROSS JOIN {CASE} chase
+    CROSS JOIN {RECEIVABLE} owed CROSS JOIN {CASE} chase
     LEFT JOIN {SUBSCRIPTION} s ON true
     WHERE (s.id IS NULL OR {IN_HAND} AND (
             s.status IN ('trialing', 'active', 'past_due') OR s.collection = 'postpaid'
         ))
         -- The letter that announces an invoice stands in for the reminders up to its own day.
         AND (invoice.due_date + invoice.n > invoice.issue_date OR s.collection IS DISTINCT FROM 'card' AND NOT EXISTS (
-            SELECT FROM notifications_message WHERE thread = chase.thread AND thread <> ''
+            SELECT FROM notifications_message WHERE thread = owed.thread AND thread <> ''
         ))
         AND {left_alone("invoice.customer_id")} AND NOT ({EXCUSED})
 """
@@ -110,7 +115,8 @@ _RETENTION = f"""
             ELSE suspended.on_day + coalesce((
                 SELECT begun.retention_days - begun.retention_notice_days
                 FROM invoices_invoice invoice
-                JOIN dunning_case chase ON chase.invoice_id = invoice.id AND chase.subscription_id = s.id
+                JOIN invoices_receivable owed ON owed.id = invoice.receivable_id AND owed.subscription_id = s.id
+                JOIN dunning_case chase ON chase.receivable_id = owed.id
                 JOIN dunning_policyversion begun ON begun.id = chase.version_id
                 WHERE invoice.customer_id = s.customer_id AND invoice.status = 'open'
                 ORDER BY invoice.due_date, invoice.id LIMIT 1

@@ -61,12 +61,14 @@ def payment_postings(history: History, payment: Any) -> Iterator[Posting]:
         yield Posting(kind, day, payment.id, payment.currency, -outflow.amount)
 
 
-def debts(invoice: Any, standings: list[Standing]) -> Iterator[Debt]:
+def debts(invoice: Any, receivable: Any, standings: list[Standing]) -> Iterator[Debt]:
     due_date, was_settled = invoice.due_date, False
     ends = [*(standing.day for standing in standings[1:]), date.max]
     for standing, until in zip(standings, ends, strict=True):
         if standing.is_debt and standing.balance > 0:
-            if was_settled or standing.day == invoice.reopened_on:
+            if standing.day == receivable.reopened_on:
+                due_date = receivable.day_zero
+            elif was_settled:
                 due_date = max(due_date, standing.day)
             yield Debt(
                 customer_id=invoice.customer_id,

@@ -86,7 +86,7 @@ def _bring_up_to_date(ids: Sequence[UUID]) -> None:
             *books.invoice_postings(invoice, standings),
         ]
         wanted += [(invoice.customer_id, posting) for posting in postings]
-        debts += books.debts(invoice, standings)
+        debts += books.debts(invoice, history.receivable[invoice.receivable_id], standings)
     for payment in history.payments:
         wanted += [(payment.customer_id, posting) for posting in books.payment_postings(history, payment)]
     holdings = defaultdict[UUID, list[Any]](list)

@@ -19,15 +19,22 @@ _OUTCOMES: dict[str, str] = {
 def chases(history: History) -> Iterator[Chase]:
     chains = defaultdict[UUID, list[Any]](list)
     for invoice in history.invoices:
-        chains[invoice.original_id or invoice.id].append(invoice)
-    for chain in chains.values():
-        if chain[0].is_debt and any(invoice.overdue_since for invoice in chain):
-            yield _chase(history, chain)
+        chains[invoice.receivable_id].append(invoice)
+    for receivable in history.receivable.values():
+        if receivable.overdue_since:
+            chain = chains[receivable.id]
+            # An invoice that a change of terms replaced before it fell due was never at risk.
+            chased = [
+                i
+                for i in chain[:-1]
+                if not i.closed_at or clock.day_of(i.closed_at) >= receivable.overdue_since
+            ]
+            yield _chase(history, receivable, [*chased, chain[-1]])
 
 
-def _chase(history: History, chain: list[Any]) -> Chase:
+def _chase(history: History, receivable: Any, chain: list[Any]) -> Chase:
     first, last = chain[0], chain[-1]
-    started_on = min(invoice.overdue_since for invoice in chain if invoice.overdue_since)
+    started_on = receivable.overdue_since
 
     def gather(groups: dict[Any, list[Any]]) -> list[Any]:
         return [row for invoice in chain for row in groups[invoice.id]]
@@ -37,7 +44,7 @@ def _chase(history: History, chain: list[Any]) -> Chase:
         allocation.amount
         for allocation in gather(history.allocations)
         if clock.day_of(allocation.at) < started_on
-        or (allocation.amount < 0 and clock.day_of(allocation.at) == last.reopened_on)
+        or (allocation.amount < 0 and clock.day_of(allocation.at) == receivable.reopened_on)
         or (
             allocation.at == first.issued_at
             and history.payment[allocation.payment_id].booked_at < allocation.at
@@ -52,7 +59,7 @@ def _chase(history: History, chain: list[Any]) -> Chase:
         if note.kind == CreditNote.Kind.REFUND and note.issue_date >= started_on
     )
     collected = sum(invoice.paid for invoice in chain) + refunded - paid_before
-    cases, declines = gather(history.cases), gather(history.declines)
+    cases, declines = history.cases[receivable.id], gather(history.declines)
     return Chase(
         customer_id=last.customer_id,
         invoice_id=last.id,

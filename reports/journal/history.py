@@ -11,7 +11,8 @@ from django.db.models import Model, Q
 
 from core import clock
 from dunning.models import Case
-from invoices.models import CreditNote, Invoice, InvoiceLine
+from invoices import accruals
+from invoices.models import Accrual, CreditNote, Invoice, Receivable
 from notifications.models import Event, Message
 from payments.models import Allocation, Attempt, Dispute, Outflow, Payment
 from subscriptions.models import Period, Plan, Subscription
@@ -31,26 +32,29 @@ class History:
 
         self.invoices = load(
             Invoice,
-            "id customer_id original_id currency status is_debt issued_at issue_date due_date period_end total "
-            "vat carried_in carried_out paid closed_at overdue_since reopened_on reopenings became_debt_on",
+            "id customer_id receivable_id currency status issued_at issue_date due_date period_end total vat "
+            "carried_in carried_out paid closed_at",
         )
+        receivables = load(
+            Receivable, "id period_id reason binding_on day_zero overdue_since round reopened_on"
+        )
+        self.receivable = {receivable.id: receivable for receivable in receivables}
         self.payments = load(Payment, "id customer_id source currency amount fee received_on booked_at")
         self.subscriptions = load(
             Subscription,
-            "id customer_id collection plan_id quantity price status status_reason started_at touched_at",
+            "id customer_id plan_id quantity price status status_reason started_at touched_at",
         )
-        periods = load(
-            Period, "invoice_id subscription_id plan_id start whole_days discount_percent superseded"
+        rows = load(
+            Accrual,
+            "id invoice_id period_id credit_note_id reverses_id reason booked_on start end amount vat vat_rate "
+            "plan_id discount_percent",
         )
-
-        self.lines = _by(
-            "invoice_id", load(InvoiceLine, "invoice_id kind amount vat vat_rate service_start service_end")
-        )
+        self.accruals = _by("invoice_id", accruals.uncancelled(rows))
+        self.charges = _by("period_id", [row for row in rows if row.reason == Accrual.Reason.CHARGE])
+        self.periods = _by("subscription_id", load(Period, "id subscription_id start", Q(superseded=False)))
         self.notes = _by("invoice_id", load(CreditNote, "id invoice_id kind issue_date amount vat"))
         self.allocations = _by("invoice_id", load(Allocation, "invoice_id payment_id amount at"))
-        self.cases = _by("invoice_id", load(Case, "invoice_id subscription_id version_id"))
-        self.periods_billed = _by("invoice_id", periods)
-        self.periods_served = _by("subscription_id", [period for period in periods if not period.superseded])
+        self.cases = _by("receivable_id", load(Case, "receivable_id version_id"))
         self.outflows = _by("payment_id", load(Outflow, "payment_id kind amount at"))
         self.disputes = _by("payment_id", load(Dispute, "payment_id fee opened_at"))
         self.terms_events = _by(
@@ -75,7 +79,8 @@ class History:
         """How the invoice stood at the end of each day on which something happened to it."""
         issued, is_void = invoice.issue_date, invoice.status == Invoice.Status.VOID
         closed = max(clock.day_of(invoice.closed_at), issued) if invoice.closed_at else issued
-        carried_on = issued if invoice.reopenings or is_void else closed
+        receivable = self.receivable[invoice.receivable_id]
+        carried_on = issued if receivable.round or is_void else closed
         notes, money = self.notes[invoice.id], self._dated_money(invoice)
         days = {issued, *(max(note.issue_date, issued) for note in notes), *(day for day, _amount in money)}
         days |= {closed} if is_void or invoice.carried_out else set()
@@ -87,7 +92,7 @@ class History:
                 notes=[note for note in notes if note.issue_date <= day],
                 carried_out=invoice.carried_out if carried_on <= day else 0,
                 is_void=is_void and closed <= day,
-                is_debt=invoice.is_debt and (invoice.became_debt_on or day) <= day,
+                is_debt=(receivable.binding_on or date.max) <= day,
             )
             for day in sorted(days)
         ]

@@ -11,8 +11,8 @@ from uuid import UUID
 from core import clock, money
 from reports.journal.history import History
 from reports.journal.postings import PAST_DUE, Movement, Posting
-from subscriptions.models import Plan, Reason, Status
-from subscriptions.terms import Terms
+from subscriptions.models import Reason, Status
+from subscriptions.rating import Rate
 
 _A_YEAR = {"day": 365, "week": 52, "month": 12, "year": 1}
 
@@ -23,7 +23,7 @@ class _Point:
     subscription_id: UUID
     status: str
     reason: str
-    terms: Terms
+    terms: Rate
     vat_rate: str = ""
 
 
@@ -72,14 +72,24 @@ def _points(history: History, subscription: Any) -> Iterator[_Point]:
     """Its status and terms at the end of each day on which they, its discount or its VAT may have changed."""
     told = _told(history, subscription)
     first_day = min(told)
-    periods = {max(period.start, first_day): period for period in history.periods_served[subscription.id]}
-    point, period = told[first_day], None
-    for day in sorted({*told, *periods}):
-        point, period = told.get(day, point), periods.get(day, period)
+    charges: dict[date, Any] = {}
+    for period in history.periods[subscription.id]:
+        # A period of free days has none.
+        charges[max(period.start, first_day)] = None
+        charges |= {max(charge.start, first_day): charge for charge in history.charges[period.id]}
+    point, charge = told[first_day], None
+    for day in sorted({*told, *charges}):
+        point, charge = told.get(day, point), charges.get(day, charge)
         plan = point.terms.plan
-        vat_rate = _billed_rate(history, period, plan) or plan.vat_on(day)
-        terms = replace(point.terms, discount_percent=period.discount_percent if period else 0)
-        yield replace(point, day=day, terms=terms, vat_rate=vat_rate)
+        # The invoice's rate outlasts an edit of the plan.
+        is_billed = charge and charge.invoice_id and charge.plan_id == plan.id
+        terms = replace(point.terms, discount_percent=charge.discount_percent if charge else 0)
+        yield replace(
+            point,
+            day=day,
+            terms=terms,
+            vat_rate=charge.vat_rate if charge and is_billed else plan.vat_on(day),
+        )
 
 
 def _told(history: History, subscription: Any) -> dict[date, _Point]:
@@ -87,19 +97,13 @@ def _told(history: History, subscription: Any) -> dict[date, _Point]:
     plan, points, day = history.plans[subscription.plan_id], {}, clock.day_of(subscription.started_at)
     for event in sorted(history.terms_events[str(subscription.id)], key=lambda event: event.at):
         day, price = clock.day_of(event.at), money.to_minor(Decimal(str(event.data__price)))
-        terms = Terms(history.plans_by_code.get(str(event.data__plan), plan), event.data__quantity, price)
+        terms = Rate(history.plans_by_code.get(str(event.data__plan), plan), event.data__quantity, price)
         points[day] = _Point(day, subscription.id, event.data__status, event.data__status_reason, terms)
-    terms = Terms(plan, subscription.quantity, subscription.price)
+    terms = Rate(plan, subscription.quantity, subscription.price)
     if points and (points[day].status, points[day].terms) != (subscription.status, terms):
         day = max(day, clock.day_of(subscription.touched_at))
     points[day] = _Point(day, subscription.id, subscription.status, subscription.status_reason, terms)
     return points
-
-
-def _billed_rate(history: History, period: Any, plan: Plan) -> str | None:
-    """The invoice's rate outlasts an edit of the plan."""
-    lines = history.lines[period.invoice_id] if period and period.plan_id == plan.id else []
-    return next((line.vat_rate for line in reversed(lines) if line.service_start), None)
 
 
 def _per_month(point: _Point) -> int:

@@ -6,7 +6,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from core import money
-from invoices.reissue import scale
 from reports import months
 from subscriptions.cycle import Cycle, Span
 
@@ -70,7 +69,7 @@ def take_off(amount: int, *groups: list[Part], otherwise_on: date) -> list[Part]
     for group in groups:
         held = sum(part.amount for part in group)
         if (taken := min(amount, held)) > 0:
-            kept = scale([part.amount for part in group], held - taken)
+            kept = money.scale([part.amount for part in group], held - taken)
             group = [part._replace(amount=rest) for part, rest in zip(group, kept, strict=True)]
             amount -= taken
         left += group
@@ -79,7 +78,7 @@ def take_off(amount: int, *groups: list[Part], otherwise_on: date) -> list[Part]
 
 def _parts(pieces: list[Span], weights: list[int], amount: int) -> list[Part]:
     sign = -1 if amount < 0 else 1
-    shares = scale(weights, abs(amount))
+    shares = money.scale(weights, abs(amount))
     return [
         Part(months.of(piece.start), piece, sign * share) for piece, share in zip(pieces, shares, strict=True)
     ]

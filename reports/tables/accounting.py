@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import F, Sum
 from django.utils.translation import gettext_lazy as _
 
-from invoices.models import Invoice
+from invoices.models import OWED, Invoice
 from payments.models import Payment
 from reports import months
 from reports.journal.postings import Document
@@ -81,8 +81,10 @@ def drill_down(query: Query) -> Table:
 def checks(query: Query) -> Table:
     """Today's balances by the documents, beside the same read straight from invoices and payments."""
     this_month = months.of(query.today)
-    debts = Invoice.objects.filter(status=Invoice.Status.OPEN, is_debt=True).values_list("currency")
-    offers = Invoice.objects.filter(status=Invoice.Status.OPEN, is_debt=False).values_list("currency")
+    debts = Invoice.objects.filter(OWED).values_list("currency")
+    offers = Invoice.objects.filter(status=Invoice.Status.OPEN, receivable__binding_on=None).values_list(
+        "currency"
+    )
     owed = dict(debts.annotate(sum=Sum(F("total") - F("paid") - F("credited") - F("carried_out"))))
     on_offers = dict(offers.annotate(Sum("paid")))
     unspent = dict(Payment.objects.filter(unspent__gt=0).values_list("currency").annotate(Sum("unspent")))

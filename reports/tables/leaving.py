@@ -7,10 +7,10 @@ from django.db.models import Case, Count, F, Q, Value, When
 from django.db.models.functions import Least
 from django.utils.translation import gettext_lazy as _
 
+from billing.cancellation import Leaving
 from reports import months
 from reports.shapes import Cell, Chart, Column, Query, Report, Table, Term
 from reports.tables import reading
-from subscriptions.cancellation import Leaving
 from subscriptions.models import Reason, Status, Subscription
 
 _REASONS: dict[str, Any] = {
