@@ -15,7 +15,7 @@ from core import clock
 from customers.batch import Account
 from customers.models import Customer
 from payments import settlement
-from subscriptions.holdings import UnknownPlan
+from subscriptions.catalogue import UnknownPlan
 from subscriptions.models import Plan
 
 M = TypeVar("M", bound=Model)

@@ -23,7 +23,7 @@ def rebuild(now: datetime, *, postponed_too: bool, track: Track) -> dict[str, in
 
     billed = Subscription.objects.filter(customer=OuterRef("pk"), awaiting_release=False)
     unpaid = Invoice.objects.filter(
-        customer=OuterRef("pk"), status=Invoice.Status.OPEN, awaiting_release=False
+        customer=OuterRef("pk"), status=Invoice.Status.OPEN, receivable__awaiting_release=False
     )
     customers = Customer.objects.filter(Exists(billed.exclude(status=Status.CANCELLED)) | Exists(unpaid))
     undelivered = Delivery.objects.filter(message=OuterRef("pk"), status=Delivery.Status.QUEUED)

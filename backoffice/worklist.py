@@ -11,21 +11,19 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 from customers.models import Customer, StaffTask, TimelineEntry
 from dunning import holds
 from dunning.models import Hold
-from invoices.models import Invoice
+from invoices.models import OWED, Invoice
 from notifications import delivery
 from subscriptions.models import Access, Subscription
 
 B2B = Q(by_transfer=True) | ~Q(customer__kind=Customer.Kind.PERSON)
 CONTACTS = (delivery.SENT, holds.CALLED, holds.CLAIMED, holds.PROMISED)
 
-_UNPAID = Q(status=Invoice.Status.OPEN, is_debt=True)
 _WORDS = (Hold.Kind.CLAIMED, Hold.Kind.PROMISED)
 
 
 def overdue(today: date) -> Q:
     """Past its day 0, or declared overdue on that very day."""
-    late = Q(reopened_on__lt=today) | Q(reopened_on=None, due_date__lt=today)
-    return _UNPAID & (Q(overdue_since__isnull=False) | late)
+    return OWED & (Q(receivable__overdue_since__isnull=False) | Q(receivable__day_zero__lt=today))
 
 
 def days_late(invoice: Invoice, today: date) -> int | None:
@@ -34,8 +32,8 @@ def days_late(invoice: Invoice, today: date) -> int | None:
 
 
 def subscription_of(invoice: Invoice) -> Subscription | None:
-    """For an invoice that was loaded with `case__subscription`."""
-    return invoice.case.subscription if hasattr(invoice, "case") else None
+    """For an invoice that was loaded with `receivable__subscription`."""
+    return invoice.receivable.subscription
 
 
 def has_lost_access(invoice: Invoice) -> bool:
@@ -49,10 +47,10 @@ def most_urgent(manager_id: int | None, today: date, limit: int) -> list[Any]:
     With no manager, those of all companies. Each half walks an index in its own order and stops at the limit.
     """
     invoices = Invoice.objects.filter(overdue(today), _of(manager_id))
-    closes = "case__subscription__grace_ends_on"
-    # Equating the customers lets PostgreSQL go from a subscription to its cases by index.
+    closes = "receivable__subscription__grace_ends_on"
+    # Equating the customers lets PostgreSQL go from a subscription to its receivables by index.
     closing = invoices.filter(
-        Q((f"{closes}__isnull", False)), case__customer=F("case__subscription__customer")
+        Q((f"{closes}__isnull", False)), receivable__customer=F("receivable__subscription__customer")
     )
     others = invoices.filter(Q((f"{closes}__isnull", True)))
     ids = [
@@ -63,7 +61,7 @@ def most_urgent(manager_id: int | None, today: date, limit: int) -> list[Any]:
     latest = contacts.order_by("-at", "-pk")[:1]
     earlier = Invoice.objects.filter(customer=OuterRef("customer"), pk__lt=OuterRef("pk"))
     rows = (
-        Invoice.objects.select_related("customer__manager", "case__subscription")
+        Invoice.objects.select_related("customer__manager", "receivable__case", "receivable__subscription")
         .annotate(
             contacted_at=Subquery(latest.values("at")),
             contacted_by=Subquery(latest.values("kind")),
@@ -78,13 +76,13 @@ def most_urgent(manager_id: int | None, today: date, limit: int) -> list[Any]:
 def broken_promises(manager_id: int | None, today: date, limit: int) -> list[Any]:
     """Unpaid invoices whose "we have paid" or "we will pay by" has run out, latest first."""
     broken = _words().filter(until__lte=today)
-    invoices = Invoice.objects.filter(_UNPAID, _of(manager_id), Exists(broken)).annotate(
+    invoices = Invoice.objects.filter(OWED, _of(manager_id), Exists(broken)).annotate(
         broken_on=Subquery(broken.values("until")),
         promised_date=Subquery(broken.values("promised_date")),
         said=Subquery(broken.values("note")),
     )
     return list(
-        invoices.select_related("customer", "case__subscription").order_by("-broken_on", "pk")[:limit]
+        invoices.select_related("customer", "receivable__subscription").order_by("-broken_on", "pk")[:limit]
     )
 
 
@@ -101,5 +99,5 @@ def _of(manager_id: int | None) -> Q:
 def _words() -> QuerySet[Hold]:
     # By thread, because a promise outlives a reissue. A thread has one at most.
     return Hold.objects.filter(
-        customer=OuterRef("customer"), thread=OuterRef("case__thread"), kind__in=_WORDS
+        customer=OuterRef("customer"), thread=OuterRef("receivable__thread"), kind__in=_WORDS
     )

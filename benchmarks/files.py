@@ -11,7 +11,7 @@ from core import clock
 from core.workdays import DAY
 from customers import locking
 from customers.models import Customer
-from invoices import ledger
+from invoices import one_off
 from payments.bank import importing
 
 LINES = 10_000
@@ -33,16 +33,13 @@ def _import_statement(lab: Lab, lines: int) -> Cost:
     """Each line pays one invoice, by its number, of a customer of its own."""
     lab.create("importing")
     population.open_shop()
-    now, setup = clock.now(), ledger.Line("one_off", "Setup", 100000, "22")
+    now, setup = clock.now(), one_off.Item("Setup", 100000, "22")
     with locking.locked_batch([], now=now) as batch:
         invoices = {
-            inn: ledger.issue(
-                batch.add_customer(Customer(external_id=inn, name=f"Firm {inn}", inn=inn)),
-                title="Setup",
-                lines=[setup],
-                due_date=now.date(),
-                by_transfer=True,
-            )
+            inn: one_off.issue(
+                batch.add_customer(Customer(external_id=inn, name=f"Firm {inn}", inn=inn, kind="company")),
+                [setup],
+            )[0]
             for inn in map(str, range(7700000000, 7700000000 + lines))
         }
     execute("VACUUM ANALYZE customers_customer, invoices_invoice, invoices_invoiceline")

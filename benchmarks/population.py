@@ -8,6 +8,7 @@ from django.contrib.auth.models import User
 
 from benchmarks.lab import require
 from benchmarks.stand_ins import GATEWAY, set_clock, token
+from billing import cancellation, signup
 from billing.engine import tick
 from core import clock
 from core.workdays import DAY
@@ -20,7 +21,6 @@ from payments import manual, settlement
 from payments.gateways.base import SavedCard
 from payments.methods import cards
 from payments.models import Consent
-from subscriptions import cancellation, lifecycle
 from subscriptions.models import Collection, Plan, Subscription
 
 SELLERS_ACCOUNT = "40702810200000000001"
@@ -54,7 +54,7 @@ def card_payers(count: int, card: str) -> None:
         for n in range(count):
             account = _add_customer(batch, n)
             _save_card(account, card)
-            lifecycle.adopt(account, plans[n % 3], collection=Collection.CARD, paid_until=last_renewal)
+            signup.adopt(account, plans[n % 3], collection=Collection.CARD, paid_until=last_renewal)
     for day in (last_renewal, RENEWAL_DAY - 3 * DAY):
         set_clock(day)
         tick.run(messages=False)
@@ -82,7 +82,7 @@ def mixed() -> None:
             elif collection != Collection.LINK:
                 customer.kind, customer.inn = Customer.Kind.COMPANY, str(7700000000 + n)
                 customer.manager = chance.choice(managers)
-            subscription = lifecycle.adopt(account, plans[n % 3], collection=collection, paid_until=renews_on)
+            subscription = signup.adopt(account, plans[n % 3], collection=collection, paid_until=renews_on)
             if chance.random() < 0.03:
                 leaves[subscription.id] = LAST_DAY - chance.randrange(30) * DAY
     for day in _days():

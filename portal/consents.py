@@ -12,35 +12,37 @@ from uuid import UUID
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
+from billing import settling
 from core import clock
 from core.addresses import sender_of
 from core.phrases import show_date, show_money
 from customers import locking
 from customers.batch import Account
+from invoices import receivables
 from invoices.models import Invoice
 from payments import settlement
 from payments.methods import cards
 from payments.models import Consent, Payment
 from portal.wording import price
-from subscriptions import holdings, renewal, terms
-from subscriptions.models import Collection, PlanChange, Status, Subscription
-from subscriptions.terms import Terms
+from subscriptions import agreements, states
+from subscriptions.models import Collection, Status, Subscription, Terms
+from subscriptions.rating import Rate
 
 
 @dataclass(frozen=True)
 class Draft:
     wording: str
-    next_terms: Sequence[Terms]
+    next_rates: Sequence[Rate]
     subscription_ids: Sequence[UUID]
 
     def given(self, request: HttpRequest) -> Consent:
         """The evidence: exactly what stood beside the box that was ticked."""
-        intervals = {f"{one.plan.interval_count} {one.plan.interval}" for one in self.next_terms}
+        intervals = {f"{one.plan.interval_count} {one.plan.interval}" for one in self.next_rates}
         return Consent(
             source=Consent.Source.PAGE,
             given_at=clock.now(),
             wording=self.wording,
-            amount=sum(one.amount for one in self.next_terms) or None,
+            amount=sum(one.amount for one in self.next_rates) or None,
             interval=", ".join(sorted(intervals))[:40],
             ip_address=sender_of(request),
             subscription_ids=list(self.subscription_ids),
@@ -49,7 +51,7 @@ class Draft:
 
 def paid_by_card(account: Account, besides: Subscription | None = None) -> list[Subscription]:
     """A customer has one card, so a card saved anywhere is charged for all of these."""
-    live = holdings.live_subscriptions(account)
+    live = states.live_subscriptions(account)
     return [s for s in live if s.collection == Collection.CARD and s is not besides]
 
 
@@ -58,7 +60,7 @@ def covered_by_new_card(account: Account) -> list[Subscription]:
     by_card = paid_by_card(account)
     if by_card and cards.current(account):
         return by_card
-    live = holdings.live_subscriptions(account)
+    live = states.live_subscriptions(account)
     return [*by_card, *(s for s in live if s.collection == Collection.LINK and not s.cancel_on)]
 
 
@@ -67,22 +69,22 @@ def draft(
     covered: Sequence[Subscription],
     *,
     paying: Invoice | None = None,
-    starting: Terms | None = None,
+    starting: Rate | None = None,
     new_card: bool = True,
 ) -> Draft:
     """`paying` is paid on the page that saves the card. `starting` is a subscription that does not exist yet."""
     future = after_paying(account, paying)
     subscriptions = [future.get(Subscription, one.id) for one in covered]
     owed = [charge for one in subscriptions for charge in _pay_what_is_open(future, one)]
-    next_terms = [renewal.upcoming(future, one).terms for one in subscriptions]
+    next_rates = [agreements.upcoming(future, one).rate for one in subscriptions]
     charges = [_charges(future, one) for one in subscriptions]
     if starting:
-        next_terms, charges = [starting, *next_terms], [_price_for(starting), *charges]
+        next_rates, charges = [starting, *next_rates], [_price_for(starting), *charges]
     wording = _(
         "Save my card and charge it automatically: %(charges)s. I can remove the card or cancel at any time."
     ) % {"charges": "; ".join(charges) or _("the price of subscriptions that I choose to pay by card")}
     sentences = [wording, *_debts(account, owed, new_card)]
-    return Draft(" ".join(sentences), next_terms, [one.id for one in covered])
+    return Draft(" ".join(sentences), next_rates, [one.id for one in covered])
 
 
 def after_paying(account: Account, invoice: Invoice | None) -> Account:
@@ -101,13 +103,14 @@ def _pay(future: Account, invoice: Invoice) -> None:
         received_on=future.today,
         invoices=[invoice],
     )
+    settling.settle(future)
 
 
 def _pay_what_is_open(future: Account, subscription: Subscription) -> list[tuple[date, int]]:
     """The day and amount of each charge that is waiting for a card. A reopened invoice is never charged unasked."""
     charges = []
     while unpaid := [
-        i for i in holdings.open_invoices(future, subscription) if i.balance and not i.reopenings
+        i for i in receivables.open_invoices(future, subscription) if i.balance and not i.receivable.round
     ]:
         waits = unpaid[0].is_debt or subscription.status == Status.TRIALING
         charges.append((max(unpaid[0].day_zero, future.today) if waits else future.today, unpaid[0].balance))
@@ -131,14 +134,16 @@ def _debts(account: Account, owed: list[tuple[date, int]], new_card: bool) -> li
 
 def _charges(future: Account, subscription: Subscription) -> str:
     """The next renewal, and each different price that is already known to follow it."""
-    coming = renewal.upcoming(future, subscription).terms
+    coming = agreements.upcoming(future, subscription).rate
     parts, last = [_price_for(coming)], replace(coming, discount_percent=0)
     if coming.discount_percent:
         parts.append(_("%(price)s once the discount ends") % {"price": price(last)})
-    for change in holdings.changes(future, subscription, PlanChange.State.PLANNED):
-        later = replace(terms.on(future, subscription, change.effective_date)[0], discount_percent=0)
-        if change.effective_date > subscription.billed_until and later != last:
-            facts = {"date": show_date(change.effective_date), "charge": _price_for(later)}
+    rises = agreements.terms(future, subscription, Terms.State.ANNOUNCING)
+    agreed = agreements.schedule(future, subscription, adding=rises)
+    for phase in agreed.phases:
+        later = phase.rate
+        if phase.start >= subscription.billed_until and later != last:
+            facts = {"date": show_date(phase.start), "charge": _price_for(later)}
             parts.append(_("from %(date)s %(charge)s") % facts)
             last = later
     if subscription.cancel_on:
@@ -146,5 +151,5 @@ def _charges(future: Account, subscription: Subscription) -> str:
     return ", ".join(parts)
 
 
-def _price_for(held: Terms) -> str:
+def _price_for(held: Rate) -> str:
     return _("%(price)s for “%(plan)s”") % {"price": price(held), "plan": held.plan.name}

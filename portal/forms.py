@@ -5,12 +5,12 @@ from typing import Any
 from django import forms
 from django.utils.translation import gettext_lazy as _
 
+from billing.cancellation import Leaving
 from customers.models import Customer
 from portal import wording
 from portal.consents import Draft
-from subscriptions.cancellation import Leaving
 from subscriptions.models import MAX_QUANTITY, Plan
-from subscriptions.terms import Terms
+from subscriptions.rating import Rate
 
 
 class ConsentForm(forms.Form):
@@ -55,7 +55,7 @@ class ChangeForm(forms.Form):
     quantity = forms.IntegerField(label=_("Seats"), min_value=1, max_value=MAX_QUANTITY)
     next_period = forms.BooleanField(label=_("Wait until the next period"), required=False)
 
-    def __init__(self, data: Any, plans: Iterable[Terms], held: Terms) -> None:
+    def __init__(self, data: Any, plans: Iterable[Rate], held: Rate) -> None:
         super().__init__(data, initial={"plan": held.plan.code, "quantity": held.quantity})
         self.plans: dict[str, Plan] = {one.plan.code: one.plan for one in plans}
         self.fields["plan"].choices = [  # type: ignore[attr-defined]

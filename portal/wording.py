@@ -5,12 +5,14 @@ from datetime import date
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
+from billing import changes
 from core.phrases import show_date, show_money
 from customers.batch import Account
-from dunning import renewals
-from subscriptions import changes, holdings, renewal, states
-from subscriptions.models import Plan, PlanChange, Status, Subscription
-from subscriptions.terms import Terms
+from dunning import reminders
+from invoices import receivables
+from subscriptions import agreements, states
+from subscriptions.models import Plan, Status, Subscription
+from subscriptions.rating import Rate
 
 
 def every(plan: Plan) -> str:
@@ -27,7 +29,7 @@ def every(plan: Plan) -> str:
     }[plan.interval] % {"count": count}
 
 
-def price(held: Terms) -> str:
+def price(held: Rate) -> str:
     return f"{show_money(held.amount, held.plan.currency)} {every(held.plan)}"
 
 
@@ -37,11 +39,11 @@ def what_next(account: Account, subscription: Subscription) -> list[str]:
         sentences.append(_("Until you pay, you are on the “%(plan)s” plan.") % {"plan": fallback.name})
     if change := changes.waiting(account, subscription):
         facts = {
-            "plan": holdings.plan(account, change.plan_id).name,
-            "seats": change.quantity,
+            "plan": change.rate.plan.name,
+            "seats": change.rate.quantity,
             "date": show_date(change.effective_date),
         }
-        if change.state == PlanChange.State.AWAITING_PAYMENT:
+        if change.awaits_payment:
             sentences.append(
                 _("The change to “%(plan)s” (seats: %(seats)s) takes effect once it is paid.") % facts
             )
@@ -64,14 +66,14 @@ def _standing(account: Account, subscription: Subscription) -> str:
         return dated(_("If it is not paid, access will close on %(date)s."), subscription.grace_ends_on)
     if subscription.cancel_on:
         return dated(_("It is cancelled. You keep access until %(date)s."), subscription.cancel_on)
-    unpaid = holdings.open_invoices(account, subscription)
+    unpaid = receivables.open_invoices(account, subscription)
     if unpaid and (unpaid[0].is_debt or subscription.status == Status.TRIALING):
         return dated(_("%(amount)s is due on %(date)s."), unpaid[0].day_zero, unpaid[0].balance)
-    coming = renewal.upcoming(account, subscription)
-    amount = max(renewals.amount_to_charge(account, subscription), 0)
+    coming = agreements.upcoming(account, subscription)
+    amount = max(reminders.amount_to_charge(account, subscription), 0)
     if subscription.is_postpaid:
         return dated(_("The next invoice comes on %(date)s, for the days used."), coming.span.end)
-    if renewals.pays_by_saved_card(account, subscription):
+    if reminders.pays_by_saved_card(account, subscription):
         return dated(_("On %(date)s we will charge %(amount)s to your card."), coming.span.start, amount)
     return dated(
         _("It renews on %(date)s for %(amount)s. We will send you an invoice."), coming.span.start, amount

@@ -22,8 +22,8 @@ from notifications.models import Event, Message
 from payments.models import Attempt, Card, ReceivedCallback
 from sandbox.clock import held, set_to
 from sandbox.models import TestPage
-from subscriptions.lifecycle import DATE_RANGE
 from subscriptions.models import Subscription
+from subscriptions.opening import DATE_RANGE
 
 # On top of the length of a lease, so that work left by a dead worker is taken over rather than given up on.
 SPARE_SECONDS = 10.0

@@ -8,6 +8,7 @@ from django.apps import apps
 from django.db import connection
 from django.utils import timezone
 
+from billing import signup
 from billing.engine import tick
 from core import clock, money
 from customers.models import Customer
@@ -18,7 +19,6 @@ from payments import manual, settlement
 from sandbox import travel
 from sandbox.cards import save_test_card
 from sandbox.models import TestCharge
-from subscriptions import lifecycle
 from subscriptions.models import Plan, Subscription
 from tests.support.factories import CustomerFactory, PlanFactory, SellerFactory
 
@@ -132,7 +132,7 @@ class Subscriber:
 
     def subscribe(self, plan, collection, *, paid_until=None, policy=None, quantity=1):
         with self.acting() as account:
-            subscription = lifecycle.subscribe(
+            subscription = signup.subscribe(
                 account,
                 Plan.objects.get(code=plan),
                 collection=collection,

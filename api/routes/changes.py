@@ -13,10 +13,9 @@ from api.base import Input
 from api.errors import Invalid
 from api.fields import Line, Seats
 from api.routes import invoices, subscriptions
-from billing import plan_changes
+from billing import changes
 from core import clock, money
 from customers import locking
-from subscriptions import quotes
 from subscriptions.models import Subscription
 
 router = Router(tags=["Subscriptions"])
@@ -47,6 +46,9 @@ class Quoted(replies.Subscription):
     next_renewal_date: date
     next_renewal_amount: str
     undoes_cancellation: bool
+    losses: list[str] = Field(
+        description="What is planned or agreed and would be dropped, each in a sentence."
+    )
     invoice: replies.Invoice | None
 
 
@@ -64,10 +66,10 @@ def change_subscription(request: HttpRequest, id: str, body: WantedTerms) -> dic
     }
     if body.preview:
         account = locking.snapshot(row.customer_id, now=clock.now())
-        quote, invoice = quotes.quote(account, account.get(Subscription, row.id), **wanted), None
+        quote, invoice = changes.quote(account, account.get(Subscription, row.id), **wanted), None
     else:
         with lookups.acting(request, row.customer_id) as account:
-            quote, invoice = plan_changes.change(account, account.get(Subscription, row.id), **wanted)
+            quote, invoice = changes.change(account, account.get(Subscription, row.id), **wanted)
     return {
         **subscriptions.describe(account, account.get(Subscription, row.id)),
         "preview": bool(body.preview),
@@ -83,6 +85,7 @@ def change_subscription(request: HttpRequest, id: str, body: WantedTerms) -> dic
         "next_renewal_date": quote.next_renewal_date,
         "next_renewal_amount": money.to_text(quote.next_renewal_amount),
         "undoes_cancellation": quote.undoes_cancellation,
+        "losses": quote.losses,
         "invoice": invoice and invoices.describe(invoice),
     }
 
@@ -90,4 +93,4 @@ def change_subscription(request: HttpRequest, id: str, body: WantedTerms) -> dic
 @router.delete("/subscriptions/{id}/change", response=replies.Subscription)
 def undo_change(request: HttpRequest, id: str) -> dict[str, Any]:
     """Withdraws an unpaid upgrade or, if there is none, the change planned for the next period."""
-    return subscriptions.act(request, id, plan_changes.undo)
+    return subscriptions.act(request, id, changes.undo)

@@ -15,6 +15,7 @@ from api.base import NO_BODY, Input
 from api.errors import ApiError, Invalid
 from api.fields import CustomerId, Line, Seats
 from api.paging import Page, Paging, read_page
+from billing import access
 from core import clock, money
 from customers import identifiers, links, models
 from customers.batch import SYSTEM, Account, Batch
@@ -24,7 +25,6 @@ from payments import settlement
 from payments.methods import cards
 from payments.models import Payment
 from portal import links as portal_links
-from subscriptions import access
 from subscriptions.models import Subscription
 
 router = Router(tags=["Customers"])

@@ -13,6 +13,7 @@ from api.errors import ApiError
 from api.fields import Amount, Line
 from api.paging import CustomerPaging, Page, Paging, page
 from customers.batch import Account
+from invoices.models import Invoice
 from payments import settlement
 from payments.models import Payment, Refund
 from payments.refunds import booking, requests, routes
@@ -24,6 +25,7 @@ class RefundRequest(Input):
     amount: Amount
     reason: Line = Field("", description="Printed on the credit note.")
     end_access: StrictBool = Field(False, description="Also cancel the subscription that the money paid for.")
+    invoice: Line | None = Field(None, description="The number of the invoice that the money comes off.")
     reference: Line = Field("", description="The payment order of a refund that you made by bank transfer.")
 
 
@@ -85,6 +87,10 @@ def _refund(account: Account, payment: Payment, body: RefundRequest, key: str) -
             )
         return earlier[0]
     asked: dict[str, Any] = {"amount": body.amount, "reason": body.reason, "ends_access": body.end_access}
+    if body.invoice is not None:
+        if not (named := account.find(Invoice, number=body.invoice)):
+            raise ApiError(422, "unknown_invoice", _("The customer has no such invoice."))
+        asked["invoice"] = named[0]
     if not body.reference and routes.may_be_by_card(account, payment):
         return requests.to_card(account, payment, request_key=key, **asked)
     return requests.by_transfer(account, payment, reference=body.reference, request_key=key, **asked)

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from datetime import date
 from typing import Any
 
 from django.http import HttpRequest
@@ -9,15 +10,18 @@ from pydantic import Field
 from api import lookups, replies
 from api.base import NO_BODY, Input
 from api.errors import ApiError
-from api.fields import CustomerId, Day, Line, Seats
+from api.fields import Amount, CustomerId, Day, Line, Seats
 from api.paging import CustomerPaging, Page, read_page
+from billing import cancellation, changes, signup
 from core import clock, money
 from customers import locking
 from customers.batch import SYSTEM, Account, Batch
 from customers.models import Customer
 from dunning import policies
-from subscriptions import cancellation, holdings, lifecycle, states
-from subscriptions.models import Collection, PlanChange, Subscription
+from invoices import receivables
+from subscriptions import agreements, states
+from subscriptions.models import Collection, Subscription, Terms
+from subscriptions.rating import Rate
 
 router = Router(tags=["Subscriptions"])
 
@@ -28,6 +32,7 @@ class NewSubscription(Input):
     collection: Collection
     policy: Line | None = Field(None, description="A dunning policy's code.")
     quantity: Seats | None = None
+    price: Amount | None = Field(None, description="A negotiated price per seat, in place of the plan's.")
     paid_until: Day | None = Field(
         None, description="Settled elsewhere up to this day; billing starts on it."
     )
@@ -42,8 +47,13 @@ def create_subscription(request: HttpRequest, body: NewSubscription) -> dict[str
     plan = lookups.plan(body.plan)
     policy = None if body.policy is None else policies.by_code(body.policy)
     with lookups.acting(request, customer.id) as account:
-        subscription = lifecycle.subscribe(
-            account, plan, collection=body.collection, quantity=body.quantity or 1, paid_until=body.paid_until
+        subscription = signup.subscribe(
+            account,
+            plan,
+            collection=body.collection,
+            quantity=body.quantity or 1,
+            paid_until=body.paid_until,
+            price=body.price,
         )
         if policy:
             policies.assign(account, policy, subscription)
@@ -95,23 +105,36 @@ def act(
 
 
 def describe(account: Account, subscription: Subscription) -> dict[str, Any]:
-    unpaid = holdings.open_invoices(account, subscription)
+    unpaid = receivables.open_invoices(account, subscription)
     first_to_pay = min(unpaid, key=lambda invoice: (not invoice.is_debt, invoice.due_date), default=None)
+    offer = changes.waiting(account, subscription)
     return {
         **states.describe(account, subscription),
         "customer": account.customer.external_id,
         "pay_url": first_to_pay.pay_url if first_to_pay else None,
-        "planned_change": _change(account, subscription, PlanChange.State.PLANNED),
-        "change_awaiting_payment": _change(account, subscription, PlanChange.State.AWAITING_PAYMENT),
+        "planned_change": _planned(account, subscription),
+        "change_awaiting_payment": _terms(offer.rate, offer.effective_date)
+        if offer and offer.awaits_payment
+        else None,
     }
 
 
-def _change(account: Account, subscription: Subscription, state: str) -> dict[str, Any] | None:
-    for change in holdings.changes(account, subscription, state):
-        return {
-            "plan": holdings.plan(account, change.plan_id).code,
-            "quantity": change.quantity,
-            "price": money.to_text(change.price),
-            "effective_date": change.effective_date,
-        }
-    return None
+def _planned(account: Account, subscription: Subscription) -> dict[str, Any] | None:
+    """The next change of plan, seats or price, with a rise whose letter has yet to go out."""
+    rises = agreements.terms(account, subscription, Terms.State.ANNOUNCING)
+    if not (rises or agreements.planned(account, subscription)):
+        return None
+    held, today = agreements.held(account, subscription), agreements.day_in_force(account, subscription)
+    phases = agreements.schedule(account, subscription, adding=rises).phases
+    return next(
+        (_terms(one.rate, one.start) for one in phases if one.start > today and one.rate != held), None
+    )
+
+
+def _terms(rate: Rate, day: date) -> dict[str, Any]:
+    return {
+        "plan": rate.plan.code,
+        "quantity": rate.quantity,
+        "price": money.to_text(rate.price),
+        "effective_date": day,
+    }

@@ -1,6 +1,7 @@
 """Entering one old invoice and its payments in a customer's books, with no letter and no event."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date, datetime
 from itertools import accumulate
 
@@ -8,6 +9,7 @@ from django.conf import settings
 from django.utils import translation
 from django.utils.translation import gettext
 
+from backfills.history import periods
 from backfills.history.files import InvoiceRow, PaymentRow, rate_of
 from backfills.tables.cells import quote
 from core import money, workdays
@@ -16,13 +18,15 @@ from core.refusals import Refusal
 from customers.batch import Account
 from customers.models import Customer
 from customers.seller import load_seller_details
-from dunning import renewals
-from invoices.models import Invoice, InvoiceLine
+from dunning import reminders
+from invoices import accruals, lines, receivables
+from invoices.lines import Line
+from invoices.models import Invoice, InvoiceLine, Receivable
 from invoices.one_off import WORKING_DAYS_TO_PAY
 from payments import settlement
 from payments.bank import late_imports, lookalikes
 from payments.models import Payment
-from subscriptions import terms
+from subscriptions import agreements
 from subscriptions.cycle import Span
 from subscriptions.models import Status, Subscription
 
@@ -42,8 +46,21 @@ def add_invoice(
     by_transfer = subscription.by_transfer if subscription else customer.kind != Customer.Kind.PERSON
     days_to_pay = WORKING_DAYS_TO_PAY if by_transfer else 0
     usual_due_date = account.batch.shared(load_workdays).after(row.issue_date, days_to_pay)
+    due_date = row.due_date or max(usual_due_date, span.start if span else date.min)
+    period = periods.add_period(account, subscription, span) if span and subscription else None
+    reason = _reason(account, subscription)
+    receivable = receivables.add(
+        account,
+        reason,
+        subscription=subscription,
+        period=period,
+        due_date=due_date,
+        opened_on=row.issue_date,
+        binding=reason != Receivable.Reason.TRIAL_END,
+    )
     invoice = account.add(
         Invoice(
+            receivable_id=receivable.id,
             number=row.number,
             title=_title(account, row, span),
             currency=customer.currency,
@@ -52,13 +69,12 @@ def add_invoice(
             buyer={**customer.details(), "contract": customer.contract},
             issued_at=account.now,
             issue_date=row.issue_date,
-            due_date=row.due_date or max(usual_due_date, span.start if span else date.min),
+            due_date=due_date,
             period_start=span.start if span else None,
             period_end=span.end if span else None,
             total=row.total,
             vat=vat,
             by_transfer=by_transfer,
-            is_debt=not (subscription and _is_free_trial(account, subscription)),
         )
     )
     account.add(
@@ -75,6 +91,14 @@ def add_invoice(
     )
     if row.status == "void":
         invoice.status, invoice.closed_at = Invoice.Status.VOID, _morning(account, row.issue_date)
+        return invoice
+    line = Line(InvoiceLine.Kind.PERIOD, invoice.title, row.total, rate, days=span, stated_vat=vat)
+    if subscription and period:
+        held = agreements.schedule(account, subscription).on(period.start).rate_on(period.start)
+        line = replace(line, quantity=held.quantity, rate=held, period_id=period.id)
+        receivables.update_summary(account, subscription)
+        subscription.touched_at = account.now
+    accruals.accrue(account, [line], subscription_id=receivable.subscription_id, invoice=invoice)
     return invoice
 
 
@@ -83,7 +107,8 @@ def finish_invoice(account: Account, invoice: Invoice, payments: Sequence[Paymen
     if invoice.is_open and not invoice.balance:
         paid_on = max([invoice.issue_date, *(payment.received_on for payment in payments)])
         invoice.status, invoice.closed_at = Invoice.Status.PAID, _morning(account, paid_on)
-    invoice.awaiting_release = invoice.is_open and not settings.SANDBOX
+        invoice.receivable.settled_on = paid_on
+    invoice.receivable.awaiting_release = invoice.is_open and not settings.SANDBOX
 
 
 def not_yet_booked(invoice: Invoice, rows: Sequence[PaymentRow], held: Sequence[Payment]) -> list[PaymentRow]:
@@ -205,15 +230,21 @@ def _morning(account: Account, day: date) -> datetime:
     return min(workdays.morning_of(day, account.now), account.now)
 
 
-def _is_free_trial(account: Account, subscription: Subscription) -> bool:
-    on_trial = subscription.status == Status.TRIALING and not subscription.is_postpaid
-    return on_trial and not renewals.pays_by_saved_card(account, subscription)
+def _reason(account: Account, subscription: Subscription | None) -> str:
+    if subscription is None:
+        return Receivable.Reason.IMPORTED
+    if subscription.is_postpaid:
+        return Receivable.Reason.ARREARS
+    is_offer = subscription.status == Status.TRIALING and not reminders.pays_by_saved_card(
+        account, subscription
+    )
+    return Receivable.Reason.TRIAL_END if is_offer else Receivable.Reason.RENEWAL
 
 
 def _title(account: Account, row: InvoiceRow, span: Span | None) -> str:
     if row.description:
         return row.description
     if row.plan and span:
-        return terms.title(account, row.plan, span)
+        return lines.title(account, row.plan, span)
     with translation.override(account.customer.language):
         return row.plan.name if row.plan else gettext("Services")

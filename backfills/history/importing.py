@@ -29,7 +29,7 @@ from invoices.models import Invoice
 from payments import settlement
 from payments.bank.matching.numbers import split_number
 from payments.models import Payment
-from subscriptions import holdings
+from subscriptions import catalogue
 
 IMPORTED = phrase("import.history", _("History imported. Invoices: %(invoices)s, payments: %(payments)s."))
 
@@ -136,7 +136,7 @@ def _apply(account: Account, rows: _Rows, tally: _Tally) -> None:
     if new_invoices or new_payments:
         tally.sums[account.customer.currency]["received"] += sum(payment.amount for payment in new_payments)
         account.record(IMPORTED, invoices=new_invoices, payments=len(new_payments))
-        settlement.settle(account, max((payment.received_on for payment in new_payments), default=None))
+        settlement.balance(account, max((payment.received_on for payment in new_payments), default=None))
         account.customer.next_action_at = account.now
 
 
@@ -149,10 +149,12 @@ def _new_invoice(account: Account, row: InvoiceRow, payments: list[PaymentRow], 
     invoice = entries.add_invoice(account, row, span, subscription)
     # It keeps the seller's details for good, and one that is unpaid must be payable.
     seller.require(account.batch, by_transfer=is_open and invoice.by_transfer)
-    if span and subscription:
-        periods.tie(account, subscription, invoice, span)
-    elif row.status != "void" and (similar := periods.lookalike(account, row, is_open=is_open)):
-        code = holdings.plan(account, similar.plan_id).code
+    if (
+        not subscription
+        and row.status != "void"
+        and (similar := periods.lookalike(account, row, is_open=is_open))
+    ):
+        code = catalogue.plan(account, similar.plan_id).code
         doubt = (
             f"Taken as a one-off. The plan {code} is billed here as well, from {similar.paid_until}: "
             "if this invoice is for it, fill in plan and period_start."
@@ -205,7 +207,7 @@ def _pay(
 
 def _count(invoice: Invoice, tally: _Tally) -> None:
     tally.counts[invoice.status] += 1
-    tally.counts["waiting"] += invoice.awaiting_release
+    tally.counts["waiting"] += invoice.receivable.awaiting_release
     tally.sums[invoice.currency].update(invoiced=invoice.payable, unpaid=invoice.balance)
 
 

@@ -8,8 +8,8 @@ from backfills.history.files import InvoiceRow
 from core.refusals import Refusal
 from core.workdays import DAY
 from customers.batch import Account, Batch
-from invoices.models import Invoice
-from subscriptions import holdings, renewal, terms
+from invoices.models import Accrual, Invoice, Receivable
+from subscriptions import agreements, rating, states
 from subscriptions.cycle import Cycle, Span
 from subscriptions.models import Period, Status, Subscription
 
@@ -47,7 +47,7 @@ def place(account: Account, row: InvoiceRow, *, is_open: bool) -> tuple[Span | N
     if (
         is_open
         and not subscription.is_postpaid
-        and span.end > renewal.upcoming(account, subscription).span.end
+        and span.end > agreements.upcoming(account, subscription).span.end
     ):
         raise Refusal(
             "It is unpaid, and covers more than one period of its plan. Give it a plan of that length."
@@ -55,19 +55,19 @@ def place(account: Account, row: InvoiceRow, *, is_open: bool) -> tuple[Span | N
     return span, subscription
 
 
-def tie(account: Account, subscription: Subscription, invoice: Invoice, span: Span) -> None:
-    # An upgrade gives credit for unused days at this price, so it must be what was really billed.
-    price = invoice.total // subscription.quantity
-    billed = terms.Terms(holdings.plan(account, subscription.plan_id), subscription.quantity, price)
-    terms.add_period(account, subscription, billed, span, span.days).invoice_id = invoice.id
-    subscription.billed_until, subscription.touched_at = max(subscription.billed_until, span.end), account.now
+def add_period(account: Account, subscription: Subscription, span: Span) -> Period:
+    """It takes the place of any days that were known only as paid for elsewhere."""
+    for guessed in agreements.periods(account, subscription):
+        if guessed.span.within(span):
+            guessed.superseded = True
+    return account.add(Period(subscription_id=subscription.id, start=span.start, end=span.end))
 
 
 def lookalike(account: Account, row: InvoiceRow, *, is_open: bool) -> Subscription | None:
     """A subscription that this invoice, which names no plan, may really be a renewal of."""
-    for subscription in holdings.live_subscriptions(account):
+    for subscription in states.live_subscriptions(account):
         unbilled_days = bool(row.period_end and row.period_end > subscription.paid_until)
-        if unbilled_days or (is_open and row.total == terms.current(account, subscription).amount):
+        if unbilled_days or (is_open and row.total == agreements.held(account, subscription).amount):
             return subscription
     return None
 
@@ -80,8 +80,8 @@ def _subscription(account: Account, row: InvoiceRow) -> Subscription | None:
         return max(own, key=lambda one: (one.is_live, one.id), default=None)
     alike = [
         one
-        for one in holdings.live_subscriptions(account)
-        if (row.period_start, row.total) == (one.billed_until, terms.current(account, one).amount)
+        for one in states.live_subscriptions(account)
+        if (row.period_start, row.total) == (one.billed_until, agreements.held(account, one).amount)
     ]
     return alike[0] if len(alike) == 1 else None
 
@@ -93,7 +93,7 @@ def _span(account: Account, row: InvoiceRow, subscription: Subscription | None) 
         if end:
             raise Refusal("period_end is given with no period_start.")
         return None
-    grids = [terms.cycle(account, subscription)] if subscription else []
+    grids = [agreements.schedule(account, subscription).on(start).cycle] if subscription else []
     grids += [Cycle(row.plan.interval, row.plan.interval_count, start, start.day)] if row.plan else []
     grids = [grid for grid in grids if grid.around(start).start == start]
     if not end:
@@ -109,14 +109,24 @@ def _span(account: Account, row: InvoiceRow, subscription: Subscription | None) 
 
 def _check_not_billed(account: Account, subscription: Subscription, span: Span) -> None:
     account.batch.once(_load_periods)
-    for period in holdings.periods(account, subscription):
-        if period.start < span.end and span.start < period.end:
-            other = account.get(Invoice, period.invoice_id).number if period.invoice_id else None
-            holder = f"on invoice {other}" if other else "recorded here"
+    stated = {receivable.period_id: receivable for receivable in account.rows(Receivable)}
+    charged = {row.period_id for row in account.rows(Accrual) if row.invoice_id}
+    for period in agreements.periods(account, subscription):
+        if period.span.within(span) and (period.id in stated or period.id in charged):
+            own = account.find(Invoice, receivable_id=stated[period.id].id) if period.id in stated else []
+            holder = f"on invoice {own[-1].number}" if own else "recorded here"
             raise Refusal(
                 f"The days from {period.start} are already {holder}. Leave the row out, {_AS_ONE_OFF}."
             )
+    agreed = agreements.schedule(account, subscription)
+    if (
+        sum(stretch.span.days for stretch in rating.rate(agreed, span)) < span.days
+        and subscription.status != Status.TRIALING
+    ):
+        raise Refusal(f"Some of its days are free of charge here. Leave the row out, {_AS_ONE_OFF}.")
 
 
 def _load_periods(batch: Batch) -> None:
     batch.load(Period, Q(superseded=False))
+    batch.load(Receivable, Q(period__superseded=False))
+    batch.load(Accrual, Q(period__superseded=False, period__receivable=None))

@@ -29,7 +29,7 @@ from payments.bank.booking import exclusively
 from payments.methods import cards
 from payments.models import Attempt, Dispute, Refund
 from payments.models.bank import BankTransfer, IgnoreRule
-from subscriptions import holdings
+from subscriptions import states
 
 ANONYMISED = phrase("customer.anonymised", _("Personal data erased."))
 
@@ -68,7 +68,7 @@ def anonymise(customer_id: UUID, *, now: datetime, actor: str, track: Track = si
 
 
 def _check_finished(account: Account, found: Rows) -> None:
-    if holdings.live_subscriptions(account):
+    if states.live_subscriptions(account):
         raise StillInUse(_("The customer has a live subscription. Cancel it first."))
     if ledger.open_invoices(account):
         raise StillInUse(_("The customer has an open invoice. It must be paid, voided or written off first."))

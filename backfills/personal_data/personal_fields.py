@@ -117,7 +117,8 @@ KEPT: dict[str, str] = {
     "payments.dispute": "reference entered_by external_id reported_state closed_by",
     "payments.banktransfer": "key twin_key content_key loose_key account currency document_number bank_id "
     "flags reason decided_by refused_invoices",
-    "dunning.case": "thread held_for",
+    "invoices.receivable": "thread",
+    "dunning.case": "held_for",
     "dunning.hold": "thread created_by",
     "reports.entry": "kind currency",
     "reports.debt": "currency",

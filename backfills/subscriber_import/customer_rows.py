@@ -20,7 +20,7 @@ from payments.bank import late_imports
 from payments.gateways.base import SavedCard
 from payments.methods import cards
 from payments.models import Card, Consent, Payment
-from subscriptions import holdings
+from subscriptions import states
 
 DETAILS_UPDATED = phrase("import.customer_updated", _("An import changed the customer's %(columns)s."))
 CONSENT_ADDED = phrase("import.consent_added", _("An import recorded consent to automatic charges."))
@@ -100,7 +100,7 @@ def book_credit(account: Account, row: SubscriberRow, summary: Summary) -> bool:
 
 def save_card(account: Account, row: SubscriberRow, attested: str, summary: Summary) -> bool:
     """Save the row's card, unless a card was saved, removed or stopped here."""
-    if not (row.gateway and row.card_token and holdings.live_subscriptions(account)):
+    if not (row.gateway and row.card_token and states.live_subscriptions(account)):
         return False
     account.batch.once(_load_removed_cards)
     details = SavedCard(

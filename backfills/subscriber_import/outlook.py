@@ -11,9 +11,10 @@ from backfills.subscriber_import.summary import Summary
 from core import workdays
 from customers import seller
 from customers.batch import Account
-from dunning import policies, renewals
+from dunning import policies, reminders
+from invoices import due_dates
 from payments.methods import cards
-from subscriptions import renewal, terms
+from subscriptions import agreements
 from subscriptions.models import Collection, Status, Subscription
 
 _CARD_CAUSES = {
@@ -39,15 +40,15 @@ def count(account: Account, used: list[tuple[SubscriberRow, Subscription]], summ
 def _due(account: Account, subscription: Subscription) -> Iterator[str]:
     day = workdays.acting_day(account.now)
     if _next_invoice_day(account, subscription) <= day:
-        last_day = renewal.upcoming(account, subscription).span.end
+        last_day = agreements.upcoming(account, subscription).span.end
         if subscription.is_postpaid:
-            last_day = terms.cycle(account, subscription).around(last_day).end
+            last_day = agreements.schedule(account, subscription).period_around(last_day).end
         if day > last_day:
             yield "late_renewals"
             return
         yield "invoices"
-        is_charged = renewals.pays_by_saved_card(account, subscription)
-        if is_charged and renewals.amount_to_charge(account, subscription) > 0:
+        is_charged = reminders.pays_by_saved_card(account, subscription)
+        if is_charged and reminders.amount_to_charge(account, subscription) > 0:
             yield "card_charges"
     if subscription.is_live and subscription.cancel_on and subscription.cancel_on <= day:
         yield "cancellations"
@@ -59,13 +60,13 @@ def _next_invoice_day(account: Account, subscription: Subscription) -> date:
     if not subscription.is_postpaid and subscription.paid_until < subscription.billed_until:
         return date.max
     if subscription.by_transfer:
-        return renewal.invoice_date(account, subscription)
-    if renewals.pays_by_saved_card(account, subscription):
+        return due_dates.invoice_date(account, subscription)
+    if reminders.pays_by_saved_card(account, subscription):
         return subscription.billed_until
     if subscription.status == Status.TRIALING:
         return subscription.billed_until - workdays.DAY
     lead = -min(policies.current(account, subscription).rules.reminder_days, default=0)
-    return renewal.invoice_date(account, subscription, link_lead_days=lead)
+    return due_dates.invoice_date(account, subscription, link_lead_days=lead)
 
 
 def _why_not_charged(account: Account, subscription: Subscription, row: SubscriberRow) -> str | None:

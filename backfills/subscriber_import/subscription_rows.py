@@ -13,12 +13,13 @@ from backfills.models import ImportRecord
 from backfills.subscriber_import import records
 from backfills.subscriber_import.subscriber_file import SubscriberRow, falls_on
 from backfills.subscriber_import.summary import Summary
+from billing import cancellation, signup
 from core.phrases import phrase
 from core.refusals import Refusal
 from customers.batch import Account, Batch
-from payments import settlement
-from subscriptions import cancellation, holdings, lifecycle, states
-from subscriptions.models import Collection, Period, Plan, PlanChange, Reason, Status, Subscription
+from invoices.models import Receivable
+from subscriptions import catalogue, opening, states
+from subscriptions.models import Collection, Concession, Plan, Reason, Status, Subscription, Terms
 
 UPDATED = phrase("import.subscription_updated", _("“%(plan)s”: an import changed %(columns)s."))
 
@@ -78,7 +79,7 @@ def create(
             f"To change the plan, write {dropped.code} here and change it in the admin. To add a plan, list both."
         )
     terms = asdict(_as_written(row))
-    subscription = lifecycle.adopt(account, row.plan, awaiting_release=not settings.SANDBOX, **terms)
+    subscription = signup.adopt(account, row.plan, awaiting_release=not settings.SANDBOX, **terms)
     records.remember(account, row.plan, **terms)
     if row.cancel_on and row.ends_on != row.cancel_on:
         summary.warn(row.number, f"It ends on {row.ends_on}, not {row.cancel_on}: it is paid until then.")
@@ -92,7 +93,7 @@ def create(
 def update(account: Account, subscription: Subscription, row: SubscriberRow, summary: Summary) -> bool:
     """Follow the file only while the subscription is exactly as the last import left it, but for a
     cancellation, which always stops renewals."""
-    known_by = holdings.plan(account, subscription.imported_plan_id or row.plan.id)
+    known_by = catalogue.plan(account, subscription.imported_plan_id or row.plan.id)
     stored = records.recall(account, known_by) or records.as_stored(asdict(Imported.of(subscription)))
     dates: dict[str, Any] = {name: date.fromisoformat(stored[name]) for name in _DATES if stored[name]}
     last = Imported(**(stored | dates))
@@ -108,7 +109,7 @@ def update(account: Account, subscription: Subscription, row: SubscriberRow, sum
         summary.warn(row.number, f"The change of {columns} is not applied: {obstacle}. Make it in the admin.")
         return False
     if wanted.status != Status.CANCELLED:
-        lifecycle.check_terms(account, row.plan, wanted.quantity, wanted.price, of=subscription)
+        opening.check_terms(account, row.plan, wanted.quantity, wanted.price, of=subscription)
     _apply(account, subscription, wanted)
     records.remember(account, known_by, **asdict(wanted))
     account.record(UPDATED, plan=row.plan.name, columns=columns)
@@ -125,7 +126,7 @@ def _dropped_plan(account: Account, rows: list[SubscriberRow]) -> Plan | None:
         has_moved = any(one.plan_id in listed for one in own)
         was_ending = record.values.get("status") == Status.CANCELLED or record.values.get("cancel_on")
         if not (has_moved or (was_ending and not any(one.is_live for one in own))):
-            return holdings.plan(account, record.plan_id)
+            return catalogue.plan(account, record.plan_id)
     return None
 
 
@@ -137,7 +138,6 @@ def _stop_renewing(
         return False
     paid_there = row.ends_on if row.state not in _NO_ACCESS and subscription.is_running else None
     cancellation.cancel(account, subscription, not_before=paid_there or date.min, quietly=True)
-    settlement.settle(account)
     if not subscription.is_live:
         subscription.awaiting_release = False
     summary.warn(
@@ -195,12 +195,13 @@ def _obstacle(account: Account, subscription: Subscription, last: Imported, want
 
 def _apply(account: Account, subscription: Subscription, wanted: Imported) -> None:
     with states.announcing(account, subscription):
-        for name, value in vars(wanted).items():
-            if name != "status":
-                setattr(subscription, name, value)
-        subscription.anchor = subscription.billed_until = wanted.paid_until
+        subscription.collection, subscription.cancel_on = wanted.collection, wanted.cancel_on
+        subscription.trial_ends_on = wanted.trial_ends_on
         subscription.cancel_reason = Reason.CUSTOMER if wanted.cancel_on else ""
         subscription.touched_at = account.now
+
+    terms = {name: vars(wanted)[name] for name in ("paid_until", "quantity", "price", "anchor_day")}
+    signup.adopt_again(account, subscription, in_trial=wanted.status == Status.TRIALING, **terms)
 
     def transition() -> None:
         if wanted.status == Status.ACTIVE:
@@ -217,22 +218,22 @@ def _apply(account: Account, subscription: Subscription, wanted: Imported) -> No
         states.move(account, subscription, transition, Reason.IMPORTED)
 
 
-def _billed_or_changed(batch: Batch) -> set[UUID]:
-    return {
-        subscription_id
-        for model in (Period, PlanChange)
-        for subscription_id in model.objects.filter(customer_id__in=list(batch.accounts)).values_list(
-            "subscription_id", flat=True
-        )
-    }
+def _billed_or_changed(batch: Batch) -> set[UUID | None]:
+    traces = (
+        Receivable.objects.all(),
+        Terms.objects.exclude(kind=Terms.Kind.START),
+        Concession.objects.exclude(kind=Concession.Kind.TRIAL),
+    )
+    theirs = (rows.filter(customer_id__in=list(batch.accounts)) for rows in traces)
+    return {pk for rows in theirs for pk in rows.values_list("subscription_id", flat=True)}
 
 
 def warn_of_others(account: Account, rows: list[SubscriberRow], summary: Summary) -> None:
     """The file may mean its new subscription to be one that the customer took here, under another plan."""
     listed = {row.plan.id for row in rows}
-    for other in holdings.live_subscriptions(account):
+    for other in states.live_subscriptions(account):
         if other.imported_plan_id not in listed and other.plan_id not in listed:
-            code = holdings.plan(account, other.plan_id).code
+            code = catalogue.plan(account, other.plan_id).code
             summary.warn(
                 rows[0].number, f"The customer also has the plan {code} here, and is billed for both."
             )

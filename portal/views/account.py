@@ -11,10 +11,12 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from billing import changes
 from core import clock
 from core.phrases import phrase, show_date, show_money, term
 from core.refusals import Refusal
 from customers.batch import Account
+from invoices import acts, receivables
 from invoices.models import Invoice
 from notifications import email_change
 from payments import registry, settlement
@@ -26,7 +28,7 @@ from portal.forms import ConsentForm, DetailsForm
 from portal.rendering import acting, address, ask, back_home, download, posted, product_link, show
 from portal.views import results
 from portal.views.entrance import any_visit, full_visit
-from subscriptions import acts, changes, holdings, terms
+from subscriptions import agreements, catalogue, states
 from subscriptions.models import Status, Subscription
 
 INVOICES_A_PAGE = 12
@@ -41,7 +43,7 @@ def home(request: HttpRequest, account: Account) -> HttpResponse:
     shown = invoices.get_page(request.GET.get("page"))
     with_acts = set(acts.served(account.today).filter(customer=account.customer).values_list("pk", flat=True))
     card, credit = cards.current(account), settlement.credit(account)
-    subscriptions = holdings.live_subscriptions(account) or account.rows(Subscription)[-1:]
+    subscriptions = states.live_subscriptions(account) or account.rows(Subscription)[-1:]
     context = {
         "customer": account.customer,
         "subscriptions": [_summary(account, subscription) for subscription in subscriptions],
@@ -67,7 +69,7 @@ def home(request: HttpRequest, account: Account) -> HttpResponse:
 
 
 def _summary(account: Account, subscription: Subscription) -> dict[str, Any]:
-    held, unpaid = terms.current(account, subscription), holdings.open_invoices(account, subscription)
+    held, unpaid = agreements.held(account, subscription), receivables.open_invoices(account, subscription)
     return {
         "subscription": subscription,
         "plan": held.plan.name,
@@ -95,8 +97,9 @@ def save_card(request: HttpRequest, account: Account) -> HttpResponse:
     paragraphs = [
         _("You will enter the card on the bank's page. It may hold a small sum and release it at once."),
         *(
-            _("It will not be charged for “%(plan)s”.") % {"plan": holdings.plan(account, other.plan_id).name}
-            for other in holdings.live_subscriptions(account)
+            _("It will not be charged for “%(plan)s”.")
+            % {"plan": catalogue.plan(account, other.plan_id).name}
+            for other in states.live_subscriptions(account)
             if other not in covered
         ),
     ]

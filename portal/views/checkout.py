@@ -9,20 +9,21 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt
 
-from billing import plan_changes
+from billing import changes, concessions, signup
 from core import clock
 from core.phrases import show_date, show_money
 from customers import seller
 from customers.batch import Account
 from customers.models import Customer
+from invoices import receivables
 from payments.attempts import pages
 from portal import consents, links, wording
 from portal.forms import ConsentForm
 from portal.rendering import acting, address, ask, notice, page, posted, product_link, reading
 from portal.views import pay, results
-from subscriptions import adjustments, holdings, lifecycle, renewal, terms
+from subscriptions import agreements, catalogue, opening, rating, states
 from subscriptions.models import Collection, Plan, Status, Subscription
-from subscriptions.terms import Terms
+from subscriptions.rating import Rate
 
 
 @csrf_exempt
@@ -30,17 +31,17 @@ from subscriptions.terms import Terms
 def checkout(request: HttpRequest, token: str) -> HttpResponse:
     offer = links.read_checkout_token(token, clock.now())
     account = reading(request, offer.customer_id)
-    plan = holdings.plan(account, offer.plan_id)
+    plan = catalogue.plan(account, offer.plan_id)
     if offer.expired:
         advice = _("Please go back to the service and choose the plan again.")
         return notice(request, _("This link has expired"), [advice], links=product_link(), status=410)
-    lifecycle.check_currency(account, plan)
+    opening.check_currency(account, plan)
     existing = _subscription_to(account, plan)
     if existing and not _awaits_other_seats(existing, offer):
         return _carry_on(request, account, existing)
 
-    price = renewal.upcoming(account, existing).terms.price if existing else plan.price
-    wanted, trial = Terms(plan, offer.quantity, price), lifecycle.gets_trial(account, plan)
+    price = agreements.upcoming(account, existing).rate.price if existing else plan.price
+    wanted, trial = Rate(plan, offer.quantity, price), opening.gets_trial(account, plan)
     needs_card = trial and plan.trial_needs_card
     may_transfer = bool(wanted.amount) and not needs_card and account.customer.kind != Customer.Kind.PERSON
     draft = consents.draft(account, consents.paid_by_card(account, besides=existing), starting=wanted)
@@ -66,15 +67,15 @@ def checkout(request: HttpRequest, token: str) -> HttpResponse:
     with acting(account) as account:
         # It starts as paid by link, so that no card saved earlier is charged unasked; keeping a card changes that.
         collection = Collection.TRANSFER if by_transfer else Collection.LINK
-        subscription = _subscription_to(account, plan) or lifecycle.subscribe(
+        subscription = _subscription_to(account, plan) or signup.subscribe(
             account, plan, collection=collection, quantity=offer.quantity
         )
         if _awaits_other_seats(subscription, offer):
-            plan_changes.change(account, subscription, quantity=offer.quantity)
-            adjustments.set_collection(account, subscription, collection)
+            changes.change(account, subscription, quantity=offer.quantity)
+            concessions.set_collection(account, subscription, collection)
     if consent:
         consent.subscription_ids = [subscription.id, *consent.subscription_ids]
-    unpaid = holdings.open_invoices(account, subscription)
+    unpaid = receivables.open_invoices(account, subscription)
     if unpaid and not subscription.by_transfer:
         return redirect(pay.open_gateway_page(account, unpaid[0], consent))
     if consent and not unpaid:
@@ -91,13 +92,13 @@ def result(request: HttpRequest, token: str, attempt_id: UUID) -> HttpResponse:
     onward = (_("Back"), request.path.partition("/result/")[0])
     account = reading(request, offer.customer_id)
     scope = Q(trial_plan=offer.plan_id)
-    if subscription := _subscription_to(account, holdings.plan(account, offer.plan_id)):
+    if subscription := _subscription_to(account, catalogue.plan(account, offer.plan_id)):
         scope |= Q(invoice=None, consent__subscription_ids__contains=[subscription.id])
     return results.result(request, account, attempt_id, scope=scope, onward=onward)
 
 
 def _subscription_to(account: Account, plan: Plan) -> Subscription | None:
-    return next((s for s in holdings.live_subscriptions(account) if s.plan_id == plan.id), None)
+    return next((s for s in states.live_subscriptions(account) if s.plan_id == plan.id), None)
 
 
 def _awaits_other_seats(subscription: Subscription, offer: links.Offer) -> bool:
@@ -106,9 +107,9 @@ def _awaits_other_seats(subscription: Subscription, offer: links.Offer) -> bool:
 
 def _carry_on(request: HttpRequest, account: Account, subscription: Subscription) -> HttpResponse:
     """They have this plan already, so there is nothing to start: at most an invoice to pay."""
-    if unpaid := holdings.open_invoices(account, subscription):
+    if unpaid := receivables.open_invoices(account, subscription):
         return redirect(unpaid[0].pay_url)
-    plan = {"plan": holdings.plan(account, subscription.plan_id).name}
+    plan = {"plan": catalogue.plan(account, subscription.plan_id).name}
     on_trial = subscription.status == Status.TRIALING
     return notice(
         request,
@@ -124,7 +125,7 @@ def _carry_on(request: HttpRequest, account: Account, subscription: Subscription
 def _present(
     request: HttpRequest,
     account: Account,
-    wanted: Terms,
+    wanted: Rate,
     form: ConsentForm | None,
     trial: bool,
     may_transfer: bool,
@@ -132,7 +133,7 @@ def _present(
     plan = wanted.plan
     today = show_money(0 if trial else wanted.amount, plan.currency)
     trial_end = account.today + timedelta(days=plan.trial_days)
-    next_payment = trial_end if trial else terms.first_period(plan, account.today).end
+    next_payment = trial_end if trial else rating.periods_from(plan, account.today).end
     facts = [(_("Payer"), account.customer.name), (_("Price"), wording.price(wanted))]
     if wanted.quantity > 1:
         facts.append((_("Seats"), str(wanted.quantity)))

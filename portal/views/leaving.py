@@ -4,12 +4,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 
+from billing import cancellation
 from core.phrases import show_date
 from customers.batch import Account
 from portal import wording
 from portal.forms import LeavingForm
 from portal.rendering import acting, address, ask, notice, posted
-from subscriptions import cancellation, holdings
+from subscriptions import catalogue
 from subscriptions.models import Subscription
 
 
@@ -32,7 +33,7 @@ def cancel(request: HttpRequest, account: Account, subscription: Subscription, *
         money = _("It will not be renewed or charged again.")
     return ask(
         request,
-        _("Cancel “%(plan)s”?") % {"plan": holdings.plan(account, subscription.plan_id).name},
+        _("Cancel “%(plan)s”?") % {"plan": catalogue.plan(account, subscription.plan_id).name},
         _("Cancel the subscription"),
         paragraphs=[effect, money],
         leave=(_("Keep the subscription"), home),

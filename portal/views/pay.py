@@ -27,7 +27,7 @@ from dunning import cases, charges, holds, offers
 from dunning.calendar.deadlines import Deadlines
 from dunning.letters import parts
 from dunning.models import Hold
-from invoices import documents, transfer
+from invoices import documents, receivables, transfer
 from invoices.models import Invoice
 from payments import registry
 from payments.attempts import in_flight, orders, pages
@@ -37,7 +37,6 @@ from portal import consents, visits
 from portal.forms import ConsentForm, PaidForm, PromiseForm
 from portal.rendering import View, acting, address, ask, download, page, posted, reading, show, shown_for
 from portal.views import entrance, leaving, results
-from subscriptions import holdings
 from subscriptions.models import Status, Subscription
 
 
@@ -82,6 +81,7 @@ def pay(request: HttpRequest, account: Account, invoice: Invoice) -> HttpRespons
             refusal = str(error)
     context = {
         "invoice": invoice,
+        "title": receivables.as_bought(account, invoice, invoice.title),
         "amount": show_money(invoice.balance if invoice.is_open else invoice.total, invoice.currency),
         "facts": _facts(invoice),
         "refusal": refusal,
@@ -219,7 +219,7 @@ def _ask_for_time(
 def _self_served(account: Account, invoice: Invoice) -> Subscription | None:
     """The subscription, if this page offers to keep a card for it or to cancel it. An invoice paid by
     transfer goes to an accounts department, which does neither."""
-    subscription = holdings.subscription_of(account, invoice)
+    subscription = receivables.subscription_of(account, invoice)
     return subscription if subscription and subscription.is_live and not subscription.by_transfer else None
 
 
@@ -253,7 +253,7 @@ def _facts(invoice: Invoice) -> list[tuple[str, str]]:
 
 
 def _replacement(invoice: Invoice) -> bool:
-    later = Invoice.objects.filter(original=invoice.chase_id, pk__gt=invoice.id)
+    later = Invoice.objects.filter(receivable=invoice.receivable_id, pk__gt=invoice.id)
     return invoice.status == Invoice.Status.VOID and later.exists()
 
 
@@ -272,7 +272,7 @@ def _ways_to_pay(account: Account, invoice: Invoice, subscription: Subscription 
 
 
 def _outlook(account: Account, invoice: Invoice) -> list[str]:
-    subscription = holdings.subscription_of(account, invoice)
+    subscription = receivables.subscription_of(account, invoice)
     if subscription and subscription.status == Status.SUSPENDED:
         since = {"date": show_date(clock.day_of(subscription.status_changed_at))}
         return [

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 
-from billing import plan_changes
+from billing import cancellation, changes, concessions, signup
 from billing.engine import prompt
 from core import clock
 from core.phrases import show_date, show_money
@@ -24,9 +24,9 @@ from portal.rendering import View, acting, address, ask, back_home, posted
 from portal.views import leaving
 from portal.views.account import card_page
 from portal.views.entrance import any_visit, full_visit
-from subscriptions import adjustments, cancellation, holdings, lifecycle, quotes, terms
+from subscriptions import agreements, catalogue
 from subscriptions.models import Collection, Subscription
-from subscriptions.terms import Terms
+from subscriptions.rating import Rate
 
 
 def of_subscription(view: Callable[[HttpRequest, Account, Subscription], HttpResponse]) -> View:
@@ -54,8 +54,8 @@ def button(action: Callable[[Account, Subscription], object]) -> View:
 
 
 resume = button(cancellation.resume)
-undo_change = button(plan_changes.undo)
-ask_to_return = button(lifecycle.offer_return)
+undo_change = button(changes.undo)
+ask_to_return = button(signup.offer_return)
 
 
 @any_visit
@@ -89,7 +89,7 @@ def method(request: HttpRequest, account: Account, subscription: Subscription) -
         return ask(request, _("Way of paying"), _("Save"), form=form, leave=back_home(account))
     by_card = form.cleaned_data["collection"] == Collection.CARD
     with acting(account) as account:
-        adjustments.set_collection(
+        concessions.set_collection(
             account, account.get(Subscription, subscription.id), form.cleaned_data["collection"]
         )
         if by_card and (card := cards.current(account)):
@@ -102,10 +102,10 @@ def method(request: HttpRequest, account: Account, subscription: Subscription) -
 @full_visit
 @of_subscription
 def change(request: HttpRequest, account: Account, subscription: Subscription) -> HttpResponse:
-    held = terms.current(account, subscription)
+    held = agreements.held(account, subscription)
     plans = [
-        Terms(plan, 1, held.price if plan.id == held.plan.id else plan.price)
-        for plan in account.batch.shared(holdings.load_plans).values()
+        Rate(plan, 1, held.price if plan.id == held.plan.id else plan.price)
+        for plan in account.batch.shared(catalogue.load_plans).values()
         if plan.id == held.plan.id or (plan.is_public and plan.currency == account.customer.currency)
     ]
     form = ChangeForm(
@@ -125,14 +125,14 @@ def _preview_or_change(
     request: HttpRequest, account: Account, subscription: Subscription, form: ChangeForm
 ) -> HttpResponse:
     """The change is made only if, under the lock, it still comes to what the customer saw."""
-    quoted = quotes.quote(account, subscription, **form.cleaned_data)
+    quoted = changes.quote(account, subscription, **form.cleaned_data)
     if seen := request.POST.get("seen"):
         invoice = None
         with acting(account) as account:
             subscription = account.get(Subscription, subscription.id)
-            quoted = quotes.quote(account, subscription, **form.cleaned_data)
+            quoted = changes.quote(account, subscription, **form.cleaned_data)
             if seen == _gist(quoted):
-                invoice = plan_changes.change(account, subscription, **form.cleaned_data)[1]
+                invoice = changes.change(account, subscription, **form.cleaned_data)[1]
         if seen == _gist(quoted):
             prompt.answer(account.customer.id, clock.now())
             return redirect(invoice.pay_url if invoice else _home(account))
@@ -149,7 +149,7 @@ def _preview_or_change(
     )
     return ask(
         request,
-        _("“%(plan)s”, seats: %(seats)s") % {"plan": quoted.terms.plan.name, "seats": quoted.terms.quantity},
+        _("“%(plan)s”, seats: %(seats)s") % {"plan": quoted.rate.plan.name, "seats": quoted.rate.quantity},
         _("Confirm the change"),
         paragraphs=[
             *([_("The figures have changed since you saw them.")] if seen else []),
@@ -161,11 +161,11 @@ def _preview_or_change(
     )
 
 
-def _gist(quoted: quotes.Quote) -> str:
+def _gist(quoted: changes.Quote) -> str:
     return f"{quoted.total}/{quoted.effective_date}/{quoted.next_renewal_amount}"
 
 
-def _effects(account: Account, subscription: Subscription, quoted: quotes.Quote) -> list[str]:
+def _effects(account: Account, subscription: Subscription, quoted: changes.Quote) -> list[str]:
     card = cards.chargeable(account) if subscription.collection == Collection.CARD else None
     if not quoted.at_once:
         effect = _("It takes effect on %(date)s. You can undo it until then.") % {
@@ -177,4 +177,8 @@ def _effects(account: Account, subscription: Subscription, quoted: quotes.Quote)
         effect = _("It takes effect as soon as you pay.")
     else:
         effect = _("It takes effect at once.")
-    return [effect, *([_("This also undoes your cancellation.")] if quoted.undoes_cancellation else [])]
+    return [
+        effect,
+        *quoted.losses,
+        *([_("This also undoes your cancellation.")] if quoted.undoes_cancellation else []),
+    ]

@@ -4,16 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 
-from billing import corrections
+from billing import cancellation, changes, corrections, signup
+from billing.corrections import Choice
 from core import money
 from customers.batch import CUSTOMER, Account
 from dunning import holds
 from invoices import ledger
 from payments import manual
 from sandbox.cards import save_test_card
-from subscriptions import cancellation, changes, holdings, lifecycle
+from subscriptions import catalogue, states
 from subscriptions.models import Collection, Plan, Status
-from subscriptions.waivers import Choice
 
 MANAGER_LOGIN = "olga"
 STAFF = f"staff:{MANAGER_LOGIN}"
@@ -28,7 +28,7 @@ class Act:
 
 
 def plan(account: Account, code: str) -> Plan:
-    found = holdings.plan_by_code(account, code)
+    found = catalogue.plan_by_code(account, code)
     assert found, code
     return found
 
@@ -46,7 +46,7 @@ def pays(percent: int = 100) -> Act:
 
 def moves(*, to: str = "", seats: int | None = None) -> Act:
     def do(account: Account) -> None:
-        for subscription in holdings.live_subscriptions(account):
+        for subscription in states.live_subscriptions(account):
             if subscription.status == Status.ACTIVE:
                 changes.change(account, subscription, plan=plan(account, to) if to else None, quantity=seats)
 
@@ -55,7 +55,7 @@ def moves(*, to: str = "", seats: int | None = None) -> Act:
 
 def cancels(reason: cancellation.Leaving, comment: str = "") -> Act:
     def do(account: Account) -> None:
-        for subscription in holdings.live_subscriptions(account):
+        for subscription in states.live_subscriptions(account):
             cancellation.cancel(account, subscription)
             cancellation.explain(account, subscription, reason, comment)
 
@@ -64,7 +64,7 @@ def cancels(reason: cancellation.Leaving, comment: str = "") -> Act:
 
 def comes_back(to: str) -> Act:
     return Act(
-        CUSTOMER, lambda account: lifecycle.subscribe(account, plan(account, to), collection=Collection.CARD)
+        CUSTOMER, lambda account: signup.subscribe(account, plan(account, to), collection=Collection.CARD)
     )
 
 

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+from billing.cancellation import Leaving
 from sandbox.demo import acts
 from sandbox.mail import DEMO_DOMAIN
-from subscriptions.cancellation import Leaving
 
 SELLER = {
     "name": "ООО «Облачный Пример»",

@@ -10,9 +10,9 @@ from itertools import count, cycle
 
 from stdnum.ru import inn
 
+from billing.cancellation import Leaving
 from sandbox.demo import acts
 from sandbox.demo.cast import NO_MONEY, Member, firm
-from subscriptions.cancellation import Leaving
 from subscriptions.cycle import Cycle
 
 # How many people sign up in each month, oldest first.

@@ -8,17 +8,16 @@ from functools import partial
 from django.contrib.auth.models import Group, User
 
 from backoffice.roles import Role
+from billing import settling, signup
 from core import clock
 from core.models import load_workdays
 from customers import locking
 from customers.batch import CUSTOMER, Account
 from customers.models import BankAccount, Customer, Seller
 from dunning import policies
-from payments import settlement
 from sandbox.cards import save_test_card
 from sandbox.demo import acts, cast, crowd
 from sandbox.mail import DEMO_DOMAIN
-from subscriptions import lifecycle
 from subscriptions.models import Collection, Plan
 
 # The clock stops on each of the last days, for the chases that are still running today.
@@ -60,7 +59,7 @@ def play(scene: Scene) -> None:
         for member, act in scene:
             account, batch.actor = batch.accounts[ids[member.id]], act.actor
             act.do(account)
-            settlement.settle(account)
+            settling.settle(account)
 
 
 def _register(member: cast.Member) -> Customer:
@@ -85,7 +84,7 @@ def _subscribe(member: cast.Member, today: date, account: Account) -> None:
     if member.card:
         save_test_card(account, list(member.card))
     plan = acts.plan(account, member.plan)
-    subscription = lifecycle.subscribe(
+    subscription = signup.subscribe(
         account, plan, collection=member.collection, quantity=member.seats, paid_until=paid_until
     )
     if member.policy:

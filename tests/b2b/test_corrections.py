@@ -1,7 +1,7 @@
 import pytest
 
-from billing import corrections
-from billing.corrections import reissue, void, write_off
+from billing import changes, corrections
+from billing.corrections import Choice, reissue, void, write_off
 from core import clock
 from core.models import DayCorrection
 from core.refusals import Refusal
@@ -11,9 +11,7 @@ from invoices.models import CreditNote
 from monitoring import watchdog
 from notifications.models import Event
 from payments import account_statement
-from subscriptions import changes
 from subscriptions.models import Plan
-from subscriptions.waivers import Choice
 from tests.story import day, everything_stored
 from tests.support.b2b import balances, bill, company, on_invoice
 
@@ -65,7 +63,7 @@ def test_a_reissued_renewal_has_new_details_and_the_chase_goes_on_where_it_was(s
     correct(firm, reissue)
     old, new = firm.invoices
     assert (old.status, old.buyer["kpp"], new.buyer["kpp"]) == ("void", "", "770201001")
-    assert (new.balance, new.due_date, new.overdue_since) == (60000, day("03-01"), day("03-02"))
+    assert (new.balance, new.due_date, new.receivable.overdue_since) == (60000, day("03-01"), day("03-02"))
     story.run_to("03-11")
     assert firm.letters[-6:-4] == ["03-02 overdue", "03-05 overdue"]
     assert sorted(firm.letters[-4:]) == [
@@ -107,7 +105,7 @@ def test_a_reissued_upgrade_to_a_year_keeps_its_period_and_cancelling_keeps_the_
     firm = company(story)
     firm.do(changes.change, plan=story.plan("yearly", 10000, interval="year"))
     new = correct(firm, reissue)
-    assert new.periods.get().end == day("2028-02-01")
+    assert new.receivable.period.end == day("2028-02-01")
     correct(firm, void, Choice.CANCEL)
     assert (firm.status, firm.subscription.cancel_on) == ("active", day("03-01"))
 

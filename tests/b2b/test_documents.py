@@ -3,10 +3,9 @@ import pytest
 from billing import corrections
 from core import clock
 from customers.models import Seller
-from invoices import documents, one_off
+from invoices import acts, documents, one_off, paperwork
 from invoices.models import CreditNote, Invoice
 from payments import account_statement
-from subscriptions import acts, paperwork
 from subscriptions.models import Plan
 from tests.story import day
 from tests.support.b2b import bill, by_staff, company, credit, on_invoice, upload

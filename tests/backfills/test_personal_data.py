@@ -7,12 +7,12 @@ from django.db import DatabaseError, models
 
 from backfills.personal_data.personal_fields import ERASED, KEPT
 from backfills.personal_data.stored_rows import rows_about
+from billing import cancellation
 from customers.models import TimelineEntry
 from invoices import documents
 from invoices.models import Invoice
 from payments import manual
 from payments.models import Payment
-from subscriptions import cancellation
 from tests.story import everything_stored
 from tests.support import b2b
 from tests.support.commands import refused, run

@@ -7,12 +7,12 @@ from django.test import Client
 
 from backoffice.display import list_url, url_of
 from backoffice.site import ACTIONS
+from billing import signup
 from core import clock
 from core.models import Controls
 from customers.models import Customer, StaffTask
 from dunning import brakes
 from payments.models import Card, Payment
-from subscriptions import lifecycle
 from subscriptions.models import Plan, Subscription
 from tests.story import day
 
@@ -178,7 +178,7 @@ def test_imported_subscriptions_are_released_singly_selected_or_all(story, boss,
     for status in ("suspended", "active", "active"):
         with story.customer().acting() as account:
             terms = {"collection": "link", "paid_until": day("03-01"), "status": status}
-            lifecycle.adopt(account, Plan.objects.get(code="pro"), awaiting_release=True, **terms)
+            signup.adopt(account, Plan.objects.get(code="pro"), awaiting_release=True, **terms)
     first, second, _third = Subscription.objects.order_by("pk")
     waiting = Subscription.objects.filter(awaiting_release=True)
     selection = {"action": "release_selected", "_selected_action": second.pk, "index": 0}

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from datetime import date
 from itertools import cycle, islice
 
+from billing import signup
 from core import clock
 from customers import locking
 from customers.models import Customer
 from payments.gateways.base import SavedCard
 from payments.methods import cards
 from payments.models import Consent
-from subscriptions import lifecycle
 from tests.support.factories import PlanFactory, SellerFactory
 from tests.support.outside import PAYS
 
@@ -61,6 +61,6 @@ def create(count, gateways):
                 account = batch.add_customer(customer)
                 consent = Consent(source=Consent.Source.SANDBOX, given_at=account.now, wording="Test card")
                 cards.save(account, gateway.name, SavedCard(card.token, name), account.add(consent))
-                lifecycle.subscribe(account, plan, collection="card", paid_until=RENEWAL_DATE)
+                signup.subscribe(account, plan, collection="card", paid_until=RENEWAL_DATE)
                 subscribers.append(Subscriber(customer.email, gateway.name, card.token, script))
     return subscribers

@@ -8,7 +8,7 @@ import pytest
 from django.db import OperationalError, connection, connections, transaction
 from django.test.utils import CaptureQueriesContext
 
-from billing import tasks
+from billing import signup, tasks
 from billing.engine import tick
 from core import clock
 from core.slots import take_slots
@@ -20,7 +20,6 @@ from payments.attempts import dispatch, throttle
 from payments.gateways.base import Limits, SavedCard
 from payments.methods import cards
 from payments.models import Attempt, Consent
-from subscriptions import lifecycle
 from subscriptions.models import Plan, Subscription
 from tests.story import day
 from tests.support.fakes import DECLINED, PAID, ScriptedGateway
@@ -36,7 +35,7 @@ def add_card_subscribers(count, renews_on):
         for account in accounts:
             consent = account.add(Consent(source="sandbox", given_at=account.now))
             cards.save(account, "scripted", SavedCard("token"), consent)
-            lifecycle.adopt(account, plan, collection="card", paid_until=day(renews_on))
+            signup.adopt(account, plan, collection="card", paid_until=day(renews_on))
     tick.run(messages=False)
 
 

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from billing import changes
 from core import clock
 from core.refusals import Refusal
 from invoices.models import InvoiceLine
-from subscriptions import changes
 from subscriptions.models import Plan
 from tests.story import day
 from tests.support.random_stories import ACTIONS, fresh_story, pay_all, quick, wait

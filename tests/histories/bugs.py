@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from dunning import renewals
+from billing.engine import renewals
 from dunning.letters import invoices
 from notifications import smtp
 from payments.attempts import in_flight, outcomes

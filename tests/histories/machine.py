@@ -8,7 +8,7 @@ from functools import partial
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from billing import corrections
+from billing import cancellation, changes, concessions, corrections, prices
 from billing.engine import tick
 from core import clock, workdays
 from core.nudges import Queue
@@ -24,7 +24,6 @@ from payments.refunds import requests as refunds
 from portal import consents
 from sandbox import gateway, travel
 from sandbox.models import TestCharge
-from subscriptions import adjustments, cancellation, changes
 from subscriptions.models import Plan
 from tests.histories import promises, world
 from tests.story import Story
@@ -269,7 +268,7 @@ class History(RuleBasedStateMachine):
     @rule(who=who, action=st.sampled_from(["extend", "reissue", "write off", "gift"]))
     def staff_step_in(self, who, action):
         if action == "gift":
-            self._on_subscription(who, adjustments.give_free_days, days=3, reason="Outage")
+            self._on_subscription(who, concessions.give_free_days, days=3, reason="Outage")
         elif action == "extend":
             self._on_open_invoice(who, holds.extend_grace, clock.now().date() + timedelta(days=12), "Asked")
         elif action == "reissue":
@@ -282,16 +281,16 @@ class History(RuleBasedStateMachine):
         """Each can replace an invoice whose charge is on its way."""
         who = self._debtor(who)
         if action == "discount":
-            self._on_subscription(who, adjustments.give_discount, percent=10, periods=2, reason="Loyal")
+            self._on_subscription(who, concessions.give_discount, percent=10, periods=2, reason="Loyal")
         elif action == "price":
-            self._on_subscription(who, adjustments.agree_price, price=25_000, reason="Agreed")
+            self._on_subscription(who, prices.agree_price, price=25_000, reason="Agreed")
         elif action == "again":
             old = self.cast[who].subscription
             self._on_subscription(who, cancellation.cancel)
             with suppress(Refusal):
                 self.cast[who].subscribe(old.plan.code, old.collection)
         else:
-            self._on_subscription(who, adjustments.set_collection, collection=action)
+            self._on_subscription(who, concessions.set_collection, collection=action)
 
     @rule(who=who, confirmed=st.booleans())
     def email_is_changed(self, who, confirmed):

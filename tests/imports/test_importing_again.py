@@ -1,8 +1,8 @@
 import pytest
 
+from billing import cancellation
 from customers.models import Customer
 from payments.methods import cards
-from subscriptions import cancellation
 from subscriptions.models import Plan, Subscription
 from tests.story import day, everything_stored
 from tests.support.import_files import CARD, counts, imported, load, row

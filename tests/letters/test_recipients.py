@@ -7,11 +7,11 @@ from django.db import connection
 
 from backfills.personal_data import anonymising
 from backoffice import display
+from billing import cancellation
 from billing.engine import tick
 from core import clock
 from notifications import portal_link
 from notifications.models import Message
-from subscriptions import cancellation
 from tests.story import day, everything_stored
 from tests.support import b2b
 

@@ -13,7 +13,7 @@ from dunning.models import MOST_CHARGES
 from invoices import ledger
 from notifications.models import Message
 from sandbox.models import TestCharge as GatewayCharge
-from subscriptions import nonpayment, states
+from subscriptions import states
 from tests.policies.drafts import draft, publish
 from tests.story import Story, work_until
 from tests.support.database import empty_database
@@ -87,7 +87,7 @@ def live_through(days):
         steps = [(one.at, forecast.CHARGE, one.amount) for one in charges]
         steps += [(one.sent_at, forecast.LETTER, one.kind) for one in person.messages if one.pk not in sent]
         for entry in TimelineEntry.objects.filter(customer=person.id).exclude(pk__in=known):
-            if entry.kind in (states.MOVED, nonpayment.RESTRICTED):
+            if entry.kind in (states.MOVED, states.RESTRICTED):
                 steps.append((entry.at, entry.kind, entry.data.get("status") or entry.data["access"]))
             elif entry.kind == ledger.ISSUED:
                 steps.append((entry.at, forecast.INVOICE, entry.data["amount"]))

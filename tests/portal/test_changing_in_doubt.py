@@ -5,8 +5,8 @@ import re
 import pytest
 from django.urls import reverse
 
+from billing import changes
 from sandbox import gateway
-from subscriptions import changes
 from subscriptions.models import Plan
 from tests.support.fakes import IN_DOUBT
 

@@ -2,11 +2,11 @@
 
 import pytest
 
+from billing import changes, concessions, prices
 from core import clock
 from customers.links import portal_url
 from payments.methods import cards
 from payments.models import Consent
-from subscriptions import adjustments, changes
 from tests.portal.browsing import Tab
 from tests.portal.test_pages import checkout_of, finish_at_gateway
 from tests.story import day, roubles
@@ -94,8 +94,8 @@ def test_in_the_portal_it_names_an_unpaid_upgrade_that_the_card_will_pay(story):
 
 def test_it_names_a_discount_and_a_rise_that_is_already_announced(story):
     anna = story.subscriber("card")
-    anna.do(adjustments.give_discount, percent=10, periods=1, reason="Loyal")
-    anna.do(adjustments.set_price, roubles(3000), reason="List price", from_date=day("05-01"))
+    anna.do(concessions.give_discount, percent=10, periods=1, reason="Loyal")
+    anna.do(prices.agree_price, roubles(3000), reason="List price", from_date=day("05-01"))
     portal_of(anna).press("Add a card").press("Go to", consent="on").finish_at_gateway()
     assert (
         "RUB 900.00 a month for “Pro”, RUB 1,000.00 a month once the discount ends, "
@@ -107,7 +107,7 @@ def test_a_tick_beside_other_figures_is_asked_for_again(story):
     anna = story.subscriber("link")
     anna.do(changes.change, quantity=2)
     forms = {"Pay by card": Tab(anna.invoices[0].pay_url), "Go to": portal_of(anna).press("Add a card")}
-    anna.do(adjustments.set_price, roubles(3000), reason="List price")
+    anna.do(prices.agree_price, roubles(3000), reason="List price")
     for button, form in forms.items():
         again = form.press(button, consent="on")
         assert ("figures have changed" in again.text, "checked" in again.text) == (True, False)

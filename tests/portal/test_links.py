@@ -6,10 +6,10 @@ import pytest
 from django.core import signing
 from django.urls import reverse
 
+from billing import cancellation, changes
 from core import clock
 from customers.links import portal_url
 from dunning import brakes
-from subscriptions import cancellation, changes
 from tests.portal.browsing import Tab, letters_to, link_sent_to
 from tests.story import day, everything_stored
 

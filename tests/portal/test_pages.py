@@ -4,13 +4,13 @@ from datetime import timedelta
 import pytest
 from django.urls import reverse
 
+from billing import cancellation, signup
 from core import clock
 from customers.links import portal_url
 from payments.models import Attempt
 from portal import urls
 from portal.links import checkout_url
 from sandbox import gateway
-from subscriptions import cancellation, lifecycle
 from subscriptions.models import Plan, Subscription
 from tests.story import day, everything_stored
 from tests.support.fakes import IN_DOUBT
@@ -246,7 +246,7 @@ def test_a_subscription_imported_as_suspended_can_get_an_invoice_to_return(story
     anna = story.customer()
     with anna.acting() as account:
         plan = Plan.objects.get(code="pro")
-        lifecycle.adopt(account, plan, collection="link", paid_until=day("01-10"), status="suspended")
+        signup.adopt(account, plan, collection="link", paid_until=day("01-10"), status="suspended")
     page = signed_in(anna).post(reverse("portal:return", args=[anna.subscription.id]), follow=True)
     assert anna.invoices[0].pay_url in page.text
 

@@ -3,14 +3,13 @@
 import pytest
 from django.db import IntegrityError, transaction
 
-from billing import corrections
+from billing import changes, corrections
 from core import clock
 from invoices.models import CreditNote, Invoice
 from notifications.models import Event
 from payments.models import Refund
 from payments.refunds import requests, sending
 from sandbox.models import TestCharge
-from subscriptions import changes, quotes
 from subscriptions.models import Plan
 from tests.story import day
 from tests.support.refunds import credit_notes, enter_dispute, failing, payments_of, refund, refunds_of
@@ -83,13 +82,14 @@ def test_an_upgrade_refunded_in_three_parts_gives_back_exactly_its_vat(story):
     assert (upgrade.total, payments_of(payer)[-1].left) == (32_258, 0)
     assert sum(note.vat for note in upgrade.credit_notes.all()) == upgrade.vat == 5_817
     assert [(line["amount"], line["vat_rate"]) for line in made[0].receipt["lines"]] == [(10_753, "22")]
-    assert abs(payer.subscription.periods.get().price - 100_000) <= 3
+    unused = payer.do(changes.quote, quantity=2).lines[0]
+    assert (unused.amount, unused.vat_rate) == (-32_258, "22")
 
 
 def test_refunded_money_is_not_credited_again_by_an_upgrade(story, sandbox_sale):
     large = story.plan("large", 2000)
     refund(sandbox_sale.payer, 400)
-    quote = sandbox_sale.payer.do(quotes.quote, plan=large)
+    quote = sandbox_sale.payer.do(changes.quote, plan=large)
     assert [line.amount for line in quote.lines] == [-60_000, 200_000]
     assert sandbox_sale.payer.subscription.price == Plan.objects.get(code="pro").price
 

@@ -1,11 +1,11 @@
 import pytest
 
 from backfills.personal_data import anonymising, export
+from billing import cancellation
 from core import clock
 from payments.disputes import handling
 from payments.methods import cards
 from payments.models import Difference, ReceivedCallback
-from subscriptions import cancellation
 from tests.support.refunds import enter_dispute, on_dispute, refund
 
 

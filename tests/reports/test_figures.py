@@ -1,10 +1,9 @@
 """MRR, receivables, dunning results, reasons for leaving and the accounting export."""
 
-from billing import corrections
+from billing import cancellation, changes, concessions, corrections
+from billing.cancellation import Leaving
+from billing.corrections import Choice
 from payments import settlement
-from subscriptions import adjustments, cancellation, changes
-from subscriptions.cancellation import Leaving
-from subscriptions.waivers import Choice
 from tests.story import day
 from tests.support.reports import correct, figures, refund, reverse
 
@@ -39,7 +38,7 @@ def test_past_due_stands_beside_mrr_as_soon_as_the_clock_moves(story, api):
 
 def test_a_discount_lowers_mrr_only_while_it_runs(story, api):
     payer = story.subscriber("card", card=["ok"])
-    payer.do(adjustments.give_discount, percent=30, periods=1, reason="")
+    payer.do(concessions.give_discount, percent=30, periods=1, reason="")
     story.run_to("04-02")
     assert figures(api, "mrr-movement", "mrr") == {"2027-02": "1000", "2027-03": "700", "2027-04": "1000"}
 

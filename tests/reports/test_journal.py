@@ -8,11 +8,11 @@ from django.core.management import call_command
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from billing import signup
 from core import clock
 from reports import chore
 from reports.journal import catching_up, noticing
 from reports.models import Entry, Noticed
-from subscriptions import lifecycle
 from subscriptions.models import Plan
 
 
@@ -28,7 +28,7 @@ def test_a_transaction_that_commits_after_a_reading_is_in_the_next(story, api, i
     def subscribe_slowly():
         with slow.acting() as account:
             plan = Plan.objects.get(code="start")
-            lifecycle.subscribe(account, plan, collection="link", paid_until=account.today)
+            signup.subscribe(account, plan, collection="link", paid_until=account.today)
             written.set()
             may_commit.wait(60)
 

@@ -8,11 +8,11 @@ import pytest
 from openpyxl import load_workbook
 
 from backoffice.sections.reports import reports as pages
+from billing import cancellation
 from reports import exports
 from reports.catalogue import REPORTS
 from reports.journal import catching_up
 from reports.models import Closing, Total
-from subscriptions import cancellation
 
 FORMULA = '=HYPERLINK("x";"<b>Ёлка</b>")'
 

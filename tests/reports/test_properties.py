@@ -9,7 +9,8 @@ from itertools import pairwise
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from billing import corrections
+from billing import changes, concessions, corrections
+from billing.corrections import Choice
 from billing.engine import tick
 from core import clock, money
 from core.refusals import Refusal
@@ -22,9 +23,7 @@ from reports.models import Closing
 from reports.shapes import Query
 from reports.tables import accounting, mrr, receivables, revenue
 from sandbox import travel
-from subscriptions import adjustments, changes
 from subscriptions.models import Period, Plan
-from subscriptions.waivers import Choice
 from tests.story import day
 from tests.support import random_stories as engine
 from tests.support.reports import correct, refund, reverse
@@ -77,7 +76,7 @@ ACTIONS = {
     "write off": correction(corrections.write_off, Choice.GRANT, is_open),
     "write off and bill": correction(corrections.write_off, Choice.REISSUE, is_open),
     "one-off": bill_for_training,
-    "discount": lambda subscriber: subscriber.do(adjustments.give_discount, percent=15, periods=1, reason=""),
+    "discount": lambda subscriber: subscriber.do(concessions.give_discount, percent=15, periods=1, reason=""),
     "two seats": lambda subscriber: subscriber.do(changes.change, quantity=2),
     "close": close_last_month,
 }

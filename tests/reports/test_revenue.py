@@ -1,11 +1,10 @@
 import pytest
 
-from billing import corrections
+from billing import cancellation, changes, corrections
+from billing.corrections import Choice
 from invoices import one_off
 from sandbox import travel
-from subscriptions import cancellation, changes
 from subscriptions.models import Plan
-from subscriptions.waivers import Choice
 from tests.story import moment
 from tests.support.reports import correct, figures, refund, revenue, reverse
 

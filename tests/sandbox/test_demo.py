@@ -15,7 +15,7 @@ from notifications.models import Message
 from payments.models import Payment
 from sandbox.demo import cast, crowd
 from sandbox.models import Clock, Demo
-from subscriptions.models import Collection, PlanChange, Status, Subscription
+from subscriptions.models import Collection, Status, Subscription, Terms
 from tests.story import everything_stored, moment
 
 
@@ -100,7 +100,7 @@ def test_a_demo_cut_short_is_finished_by_the_next_start_with_every_state_and_a_y
     assert Invoice.objects.filter(written_off__gt=0).exists()
     cut_off = TimelineEntry.objects.filter(customer__external_id__contains="firm", data__status="suspended")
     assert {entry.customer.external_id for entry in cut_off} == {"demo-firm-3", "demo-firm-8"}
-    assert PlanChange.objects.filter(state="applied").count() >= 5
+    assert Terms.objects.filter(state="agreed").exclude(kind="start").count() >= 5
     ended = Subscription.objects.filter(status=Status.CANCELLED)
     assert {s.status_reason for s in ended} == {"customer", "staff", "retention"}
     assert len({s.leaving_reason for s in ended}) >= 5

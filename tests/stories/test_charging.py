@@ -8,6 +8,7 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
+from billing import cancellation
 from billing.engine import tick
 from core import clock
 from dunning import charges
@@ -18,7 +19,6 @@ from payments.gateways.base import Callback, Outcome, Result
 from payments.methods import cards
 from payments.models import Attempt, Consent
 from sandbox import gateway
-from subscriptions import cancellation
 from tests.story import day, moment
 from tests.support.fakes import DECLINED, IN_DOUBT, NOT_FOUND, NOT_SENT, PAID, ScriptedGateway
 

@@ -1,8 +1,7 @@
 import pytest
 
-from billing import price_moves
+from billing import changes, concessions, prices
 from core import clock
-from subscriptions import adjustments, changes
 from subscriptions.models import Plan
 from tests.story import day, roubles
 
@@ -22,7 +21,7 @@ def test_a_free_day_in_arrears_leaves_the_other_days_used_to_be_billed(
     firm = story.subscriber("postpaid", paid_until=start)
     story.run_to(changed_on)
     firm.do(changes.change, quantity=2)
-    firm.do(adjustments.give_free_days, days=1, reason="outage")
+    firm.do(concessions.give_free_days, days=1, reason="outage")
     story.run_to(billed_on)
     (invoice,) = firm.invoices
     assert [line.amount for line in invoice.lines.order_by("pk")] == amounts
@@ -33,16 +32,16 @@ def test_a_free_day_in_arrears_leaves_the_other_days_used_to_be_billed(
 def test_a_discount_that_a_waiting_change_would_end_is_refused(story, next_period):
     anna = story.subscriber("link")
     anna.do(changes.change, plan=story.plan("yearly", 10_000, interval="year"), next_period=next_period)
-    with pytest.raises(adjustments.ChangeWaiting, match="Yearly"):
-        anna.do(adjustments.give_discount, percent=20, periods=1, reason="loyal")
-    anna.do(adjustments.give_discount, percent=20, periods=0, reason="ended")
+    with pytest.raises(concessions.ChangeWaiting, match="Yearly"):
+        anna.do(concessions.give_discount, percent=20, periods=1, reason="loyal")
+    anna.do(concessions.give_discount, percent=20, periods=0, reason="ended")
 
 
 def test_concessions_that_outlast_a_planned_change_are_given(story):
     firm = story.subscriber("transfer", quantity=3)
     firm.do(changes.change, quantity=2)
-    firm.do(adjustments.agree_price, roubles(400), reason="agreed")
-    firm.do(adjustments.give_discount, percent=25, periods=1, reason="loyal")
+    firm.do(prices.agree_price, roubles(400), reason="agreed")
+    firm.do(concessions.give_discount, percent=25, periods=1, reason="loyal")
     story.run_to("02-19")
     assert firm.invoices[0].total == roubles(600)
 
@@ -50,8 +49,8 @@ def test_concessions_that_outlast_a_planned_change_are_given(story):
 def test_a_price_is_not_agreed_for_a_plan_that_the_customer_is_leaving(story):
     firm = story.subscriber("transfer")
     firm.do(changes.change, plan=Plan.objects.get(code="start"))
-    with pytest.raises(adjustments.ChangeWaiting, match="Start"):
-        firm.do(adjustments.agree_price, roubles(400), reason="agreed")
+    with pytest.raises(concessions.ChangeWaiting, match="Start"):
+        firm.do(prices.agree_price, roubles(400), reason="agreed")
     story.tick()
     assert firm.letters == []
 
@@ -59,14 +58,10 @@ def test_a_price_is_not_agreed_for_a_plan_that_the_customer_is_leaving(story):
 def test_a_price_for_all_subscribers_holds_for_one_who_then_decides_to_stay(story):
     firm = story.subscriber("transfer")
     firm.do(changes.change, plan=Plan.objects.get(code="start"))
-    price_moves.move_subscribers(
-        firm.subscription.plan,
-        roubles(1200),
-        from_date=day("03-01"),
-        reason="",
-        now=clock.now(),
-        actor="test",
-    )
+    move = prices.Move(firm.subscription.plan, roubles(1200), day("03-01"))
+    assert prices.move_subscribers(move, reason="", now=clock.now(), actor="test") == 0
+    story.tick()
+    assert firm.letters == []
     firm.do(changes.undo)
     story.run_to("02-19")
     assert firm.invoices[0].total == roubles(1200)

@@ -4,12 +4,12 @@ import pytest
 from django.apps import apps
 from django.db import connection, transaction
 
+from billing import cancellation
 from billing.engine import tick
 from core import clock
 from customers.models import BankAccount, Seller, StaffTask
 from invoices.models import Invoice
 from monitoring import watchdog
-from subscriptions import cancellation
 from subscriptions.models import Subscription
 from tests.story import day
 from tests.support import forms

@@ -1,8 +1,8 @@
 import pytest
 
+from billing import cancellation, changes
 from core import clock
 from monitoring import watchdog
-from subscriptions import cancellation, changes
 from tests.story import day
 from tests.support.refunds import refund
 

@@ -1,8 +1,8 @@
 import pytest
 
+from billing import cancellation
 from core import clock
 from monitoring import watchdog
-from subscriptions import cancellation
 from tests.support.commands import invoice, run
 from tests.support.import_files import imported, load, row
 from tests.support.reports import reverse

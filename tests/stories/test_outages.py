@@ -2,6 +2,7 @@
 
 import pytest
 
+from billing import signup
 from billing.engine import step, tick
 from core import clock
 from core.models import Controls
@@ -9,7 +10,6 @@ from customers.models import StaffTask
 from dunning import brakes
 from notifications.models import Message
 from sandbox.models import TestCard
-from subscriptions import lifecycle
 from subscriptions.models import Plan
 from tests.story import day
 
@@ -192,7 +192,7 @@ def test_an_imported_subscription_is_not_billed_until_released(story):
     anna = story.customer()
     with anna.acting() as account:
         plan = Plan.objects.get(code="pro")
-        lifecycle.adopt(account, plan, collection="link", paid_until=day("02-02"), awaiting_release=True)
+        signup.adopt(account, plan, collection="link", paid_until=day("02-02"), awaiting_release=True)
     story.run_to("02-05")
     assert (anna.invoices, anna.letters) == ([], [])
     assert brakes.release_imported(None, now=clock.now(), actor="test") == 1

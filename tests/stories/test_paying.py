@@ -2,9 +2,9 @@
 
 import pytest
 
+from billing import cancellation, changes
 from payments import manual
 from payments.models import Payment
-from subscriptions import cancellation, changes
 from tests.story import day, roubles
 from tests.support.reports import reverse
 
@@ -30,7 +30,7 @@ def test_paying_after_suspension_buys_a_whole_period_from_that_day(story):
         day("04-20"),
     )
     assert (anna.invoices[0].period_start, anna.invoices[0].period_end) == (day("03-01"), day("04-01"))
-    periods = anna.subscription.periods.order_by("pk")
+    periods = anna.subscription.periods.order_by("pk")[1:]
     assert [(p.start, p.superseded) for p in periods] == [(day("03-01"), True), (day("03-20"), False)]
     story.run_to("04-17")
     assert anna.invoices[1].period_end == day("05-20")
@@ -52,12 +52,13 @@ def test_business_keeps_the_anchor_only_while_the_invoiced_period_runs(story, pa
     assert (firm.status, firm.subscription.paid_until) == ("active", day(renews_on))
 
 
-def test_periods_that_ran_out_in_grace_are_billed_one_at_a_time(story):
+def test_periods_that_ran_out_in_grace_are_billed_together(story):
     story.plan("brief", 100, interval="day", interval_count=2)
     anna = story.subscriber("card", plan="brief", card=["insufficient_funds"] * 5 + ["ok"])
     story.run_to("03-08")
-    assert anna.charges[5:] == ["03-06 ok", "03-07 ok", "03-08 ok"]
-    assert [invoice.period_start for invoice in anna.invoices] == [day("03-01"), day("03-03"), day("03-05")]
+    assert anna.charges[5:] == ["03-06 ok", "03-07 ok"]
+    assert [invoice.period_start for invoice in anna.invoices] == [day("03-01"), day("03-03")]
+    assert (anna.invoices[1].total, anna.subscription.paid_until) == (roubles(300), day("03-09"))
     assert anna.tasks == []
 
 
@@ -141,7 +142,7 @@ def test_money_for_a_cancelled_subscription_is_credit_and_a_task(story):
     assert (anna.status, anna.credit, anna.tasks) == ("cancelled", 1000, ["payment.surplus"])
 
 
-def test_a_reversal_reopens_the_invoice_with_a_new_day_zero_and_no_automatic_charge(story):
+def test_a_reversal_reopens_the_invoice_with_its_first_day_zero_and_no_automatic_charge(story):
     anna = story.subscriber("card", card=["insufficient_funds", "ok"], policy="three-strikes")
     story.run_to("03-01")
     payment = anna.pay()
@@ -150,9 +151,9 @@ def test_a_reversal_reopens_the_invoice_with_a_new_day_zero_and_no_automatic_cha
         manual.reverse(account, account.get(Payment, payment.id), "typed by mistake")
     story.run_to("03-15")
     assert len(anna.charges) == 1
-    assert anna.letters[-3:] == ["03-10 overdue", "03-11 final_warning", "03-12 suspended"]
+    assert anna.letters[-2:] == ["03-10 final_warning", "03-11 suspended"]
     anna.pay()
-    assert (anna.status, anna.subscription.paid_until) == ("active", day("04-01"))
+    assert (anna.status, anna.subscription.paid_until) == ("active", day("04-15"))
 
 
 def test_postpaid_paying_back_under_the_limits_lifts_the_threat(story):

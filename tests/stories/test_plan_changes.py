@@ -1,9 +1,8 @@
 import pytest
 
-from billing import corrections
-from subscriptions import adjustments, cancellation, changes, quotes
-from subscriptions.lifecycle import AlreadySubscribed
+from billing import cancellation, changes, corrections, prices
 from subscriptions.models import Plan
+from subscriptions.opening import AlreadySubscribed
 from tests.story import day, roubles
 from tests.support.b2b import on_invoice
 
@@ -29,7 +28,7 @@ def totals(subscriber):
 def test_the_preview_invoice_charge_and_receipt_of_an_upgrade_agree_to_the_kopeck(story, max_plan):
     anna = story.subscriber("card", card=["ok"])
     story.run_to("03-22")
-    assert anna.do(quotes.quote, plan=max_plan).total == 32258
+    assert anna.do(changes.quote, plan=max_plan).total == 32258
 
     anna.do(changes.change, plan=max_plan)
     assert anna.subscription.plan.code == "pro"
@@ -46,7 +45,7 @@ def test_proration_matches_kill_bills_published_figures(story):
     story.plan("pistol", "9.95")
     anna = story.subscriber("link", plan="pistol", paid_until="06-01")
     story.jump_to("05-08")
-    quote = anna.do(quotes.quote, plan=story.plan("shotgun", "29.95"))
+    quote = anna.do(changes.quote, plan=story.plan("shotgun", "29.95"))
     assert [line.amount for line in quote.lines] == [-770, 2319]
 
 
@@ -93,7 +92,7 @@ def test_an_upgrade_reprices_the_next_period_whether_or_not_it_is_paid(story, ma
 def test_a_past_due_subscription_cannot_upgrade(story, max_plan):
     anna = story.subscriber("link")
     story.run_to("03-02")
-    with pytest.raises(quotes.PayFirst):
+    with pytest.raises(changes.PayFirst):
         anna.do(changes.change, plan=max_plan)
 
 
@@ -105,6 +104,7 @@ def test_monthly_to_yearly_starts_a_new_period_today_less_the_unused_days(story,
     assert amounts(anna.invoices[-1]) == [-32258, 1_000_000]
     periods = anna.subscription.periods.filter(superseded=False).order_by("start")
     assert [(p.start, p.end) for p in periods] == [
+        (day("02-01"), day("03-01")),
         (day("03-01"), day("03-22")),
         (day("03-22"), day("2028-03-22")),
     ]
@@ -204,12 +204,12 @@ def test_nobody_changes_to_a_plan_they_already_hold(story):
 def test_a_change_never_reaches_back_into_periods_that_were_missed(story):
     anna = story.subscriber("link")
     story.jump_to("05-10")
-    assert anna.do(quotes.quote, plan=Plan.objects.get(code="start")).effective_date == day("06-01")
+    assert anna.do(changes.quote, plan=Plan.objects.get(code="start")).effective_date == day("06-01")
 
 
 def test_more_seats_cost_the_price_agreed_for_each_period(story):
     firm = story.subscriber("transfer")
-    firm.do(adjustments.set_price, roubles(600), reason="agreed")
+    firm.do(prices.agree_price, roubles(600), reason="agreed")
     story.run_to("02-22")
     firm.pay()
     firm.do(changes.change, quantity=2)
@@ -232,14 +232,14 @@ def test_the_unpaid_part_of_an_upgrade_is_not_credited_as_unused_days(story, yea
         firm.pay(paid)
     on_invoice(firm, give_up, firm.invoices[-1], "agreed")
     story.tick()
-    assert firm.do(quotes.quote, plan=yearly, quantity=1).total == roubles(10_000 - credited)
+    assert firm.do(changes.quote, plan=yearly, quantity=1).total == roubles(10_000 - credited)
 
 
 def test_voiding_an_upgrade_that_never_took_effect_leaves_the_price_held(story, yearly):
     anna = story.subscriber("link")
     anna.do(changes.change, quantity=10)
     on_invoice(anna, corrections.void, anna.invoices[-1], "mistake")
-    assert anna.do(quotes.quote, plan=yearly).total == roubles(9000)
+    assert anna.do(changes.quote, plan=yearly).total == roubles(9000)
 
 
 def test_writing_off_an_upgrade_leaves_the_price_of_a_year_bought_since(story, yearly):
@@ -249,4 +249,4 @@ def test_writing_off_an_upgrade_leaves_the_price_of_a_year_bought_since(story, y
     upgrade, year = firm.invoices
     firm.pay(invoice=year)
     on_invoice(firm, corrections.write_off, upgrade, "agreed")
-    assert firm.do(quotes.quote, quantity=3).total == roubles(10_000)
+    assert firm.do(changes.quote, quantity=3).total == roubles(10_000)

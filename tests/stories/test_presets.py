@@ -1,6 +1,6 @@
 """Each preset from first reminder to last consequence, when nobody pays."""
 
-from subscriptions.access import entitlement
+from billing.access import entitlement
 from tests.story import day, short
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from billing import price_moves
+from billing import cancellation, changes, concessions, prices, signup
 from core import clock
-from subscriptions import adjustments, cancellation, changes, lifecycle
+from subscriptions import opening
 from subscriptions.models import Plan
 from tests.story import day, roubles
 
@@ -33,7 +33,7 @@ def test_a_first_invoice_left_unpaid_lapses_with_no_threat(story):
 
 def test_a_customer_cannot_hold_one_plan_twice(story):
     anna = story.subscriber("link")
-    with pytest.raises(lifecycle.AlreadySubscribed):
+    with pytest.raises(opening.AlreadySubscribed):
         anna.subscribe("pro", "card")
 
 
@@ -132,9 +132,9 @@ def test_a_suspended_import_is_never_charged_but_can_pay_to_return(story):
     anna.save_card("ok")
     with anna.acting() as account:
         plan = Plan.objects.get(code="pro")
-        lifecycle.adopt(account, plan, collection="card", paid_until=day("01-10"), status="suspended")
+        signup.adopt(account, plan, collection="card", paid_until=day("01-10"), status="suspended")
     story.run_to("02-10")
-    anna.do(lifecycle.offer_return)
+    anna.do(signup.offer_return)
     story.run_to("02-12")
     assert (anna.status, anna.charges) == ("suspended", [])
     anna.pay()
@@ -147,8 +147,8 @@ def test_a_new_price_reaches_new_customers_at_once_and_old_ones_from_the_period_
     plan = Plan.objects.get(code="pro")
     Plan.objects.filter(code="pro").update(price=roubles(1200))
     for _ in range(2):
-        price_moves.move_subscribers(
-            plan, roubles(1200), from_date=day("05-15"), reason="", now=clock.now(), actor="t"
+        prices.move_subscribers(
+            prices.Move(plan, roubles(1200), day("05-15")), reason="", now=clock.now(), actor="t"
         )
     assert story.subscriber("link", paid_until=None).invoices[0].total == roubles(1200)
     story.run_to("06-05")
@@ -159,14 +159,14 @@ def test_a_new_price_reaches_new_customers_at_once_and_old_ones_from_the_period_
 
 def test_a_price_rise_is_never_sprung_within_a_week(story):
     anna = story.subscriber("card", card=["ok"], paid_until="02-05")
-    assert anna.do(adjustments.set_price, roubles(1500), reason="agreed") == day("03-05")
-    assert anna.do(adjustments.set_price, roubles(900), reason="agreed") == day("02-05")
+    assert anna.do(prices.agree_price, roubles(1500), reason="agreed") == day("03-05")
+    assert anna.do(prices.agree_price, roubles(900), reason="agreed") == day("02-05")
 
 
 def test_a_discount_lasts_its_periods_and_reprices_an_invoice_already_out(story):
     anna = story.subscriber("link")
     story.run_to("02-27")
-    anna.do(adjustments.give_discount, percent=25, periods=2, reason="loyal")
+    anna.do(concessions.give_discount, percent=25, periods=2, reason="loyal")
     for when in ("03-29", "04-28"):
         anna.pay()
         story.run_to(when)
@@ -175,14 +175,14 @@ def test_a_discount_lasts_its_periods_and_reprices_an_invoice_already_out(story)
 
 def test_free_days_push_back_every_later_renewal(story):
     anna = story.subscriber("card", card=["ok"])
-    anna.do(adjustments.give_free_days, days=10, reason="downtime")
+    anna.do(concessions.give_free_days, days=10, reason="downtime")
     story.run_to("04-11")
     assert anna.charges == ["03-11 ok", "04-11 ok"]
 
 
 def test_switching_from_card_to_transfer_stops_charges_and_invoices_ahead(story):
     anna = story.subscriber("card", card=["ok"])
-    anna.do(adjustments.set_collection, "transfer")
+    anna.do(concessions.set_collection, "transfer")
     story.run_to("03-01")
     assert (anna.charges, anna.invoices[0].issue_date, anna.letters[0]) == ([], day("02-19"), "02-19 invoice")
 

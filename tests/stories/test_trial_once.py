@@ -1,4 +1,4 @@
-from subscriptions import cancellation, changes
+from billing import cancellation, changes
 from subscriptions.models import Plan
 
 

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 from hypothesis import HealthCheck, settings
 
+from billing import cancellation, changes, concessions
 from core import clock
-from subscriptions import adjustments, cancellation, changes
 from subscriptions.models import Plan
 from tests.story import Story, work_until
 from tests.support.database import empty_database
@@ -45,7 +45,7 @@ ACTIONS = {
     "resume": lambda subscriber: subscriber.do(cancellation.resume),
     "undo": lambda subscriber: subscriber.do(changes.undo),
     "seat": lambda subscriber: subscriber.do(changes.change, quantity=subscriber.subscription.quantity + 1),
-    "gift": lambda subscriber: subscriber.do(adjustments.give_free_days, days=3, reason=""),
+    "gift": lambda subscriber: subscriber.do(concessions.give_free_days, days=3, reason=""),
     **{
         code: lambda subscriber, code=code: subscriber.do(changes.change, plan=Plan.objects.get(code=code))
         for code in ("start", "max", "weekly", "yearly")

@@ -1,5 +1,5 @@
 from invoices import ledger
-from invoices.models import CreditNote, Invoice
+from invoices.models import Invoice
 from payments import manual, settlement
 from payments.models import Outflow, Payment
 from tests.story import roubles
@@ -31,6 +31,6 @@ def refund(subscriber, invoice, amount):
         invoice = account.get(Invoice, invoice.id)
         payment, held = settlement.payments_on(account, invoice)[0]
         amount = min(roubles(amount), held)
-        ledger.issue_credit_note(account, invoice, amount=amount, kind=CreditNote.Kind.REFUND, reason="Asked")
+        ledger.issue_credit_note(account, invoice, amount=amount, why="refund", reason="Asked")
         settlement.allocate(account, payment, invoice, -amount)
         settlement.pay_out(account, payment, amount=amount, kind=Outflow.Kind.REFUND, reason="Asked")

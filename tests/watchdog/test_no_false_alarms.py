@@ -2,6 +2,7 @@
 
 from datetime import datetime, time, timedelta
 
+from billing import cancellation, signup
 from billing.engine import tick
 from core import clock
 from dunning import brakes
@@ -10,7 +11,6 @@ from payments import manual
 from payments.attempts import pages
 from payments.models import Payment
 from sandbox import travel
-from subscriptions import cancellation, lifecycle
 from subscriptions.models import Plan
 from tests.story import day, moment
 from tests.support.variants import is_long
@@ -74,7 +74,7 @@ def test_postpaid_runs_past_its_limits_with_no_alarm(story):
     leaving.do(cancellation.cancel)
     with story.customer().acting() as account:
         plan = Plan.objects.get(code="pro")
-        lifecycle.adopt(account, plan, collection="postpaid", paid_until=day("02-28"), anchor_day=31)
+        signup.adopt(account, plan, collection="postpaid", paid_until=day("02-28"), anchor_day=31)
     watch_until("03-31")
     assert (many.status, large.status, leaving.status) == ("suspended", "suspended", "cancelled")
 
@@ -108,7 +108,7 @@ def test_what_people_do_at_night_raises_no_alarm_before_the_morning(story):
     imported = story.customer()
     with imported.acting() as account:
         plan = Plan.objects.get(code="pro")
-        lifecycle.adopt(account, plan, collection="link", paid_until=day("01-25"), awaiting_release=True)
+        signup.adopt(account, plan, collection="link", paid_until=day("01-25"), awaiting_release=True)
     watch_until("02-02 23:30")
 
     no_card.save_card("insufficient_funds")

@@ -6,13 +6,13 @@ from datetime import timedelta
 import pytest
 from django.core.management import CommandError, call_command
 
+from billing import cancellation, nonpayment
 from billing.engine import step, tick
 from core import workdays
 from customers.models import Customer
 from dunning import cases, limits, offers, policies
 from dunning.calendar.decision import decide
 from dunning.models import PolicyVersion
-from subscriptions import cancellation, nonpayment
 from tests.story import moment
 
 

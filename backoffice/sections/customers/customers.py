@@ -13,7 +13,7 @@ from backoffice.panels import Panel, panel
 from backoffice.screens import Screen, listing
 from customers.models import Customer
 from dunning.models import PolicyAssignment
-from invoices.models import BALANCE, Invoice
+from invoices.models import BALANCE, OWED, Invoice
 from payments.models import Card, Payment
 
 
@@ -73,7 +73,7 @@ class Customers(Screen):
         return [display.button(reverse("admin:reconciliation", args=[row.pk]), _("Reconciliation statement"))]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        debts = Invoice.objects.filter(status=Invoice.Status.OPEN, is_debt=True)
+        debts = Invoice.objects.filter(OWED)
         sums = {
             "owed": _sum_per_customer(debts, BALANCE),
             "credit": _sum_per_customer(Payment.objects.filter(unspent__gt=0), "unspent"),

@@ -120,7 +120,7 @@ def current_calendar(request: HttpRequest, policy: Policy) -> Panel:
 
 @panel(Policy, 30)
 def history(request: HttpRequest, policy: Policy) -> Panel:
-    cases = Case.objects.filter(version__policy=policy, invoice__status=Invoice.Status.OPEN)
+    cases = Case.objects.filter(version__policy=policy, receivable__invoices__status=Invoice.Status.OPEN)
     running = dict(cases.values_list("version_id").annotate(Count("pk")))
     rows = [
         [

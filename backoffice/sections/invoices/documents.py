@@ -25,11 +25,10 @@ from core.refusals import Refusal
 from core.workdays import DAY
 from customers.batch import Account
 from customers.models import Customer
-from invoices import documents, downloads
+from invoices import acts, documents, downloads, paperwork
 from invoices.models import CreditNote, Invoice
 from notifications.outbox import Attachment
 from payments import account_statement
-from subscriptions import acts, paperwork
 
 MOST_ACTS_IN_ARCHIVE = 200
 MOST_ACTS_SENT = 10_000

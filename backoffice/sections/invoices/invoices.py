@@ -2,8 +2,7 @@ from datetime import date
 from typing import Any, cast
 
 from django.contrib import admin
-from django.db.models import Q, QuerySet, Value
-from django.db.models.functions import Coalesce
+from django.db.models import F, Q, QuerySet, Value
 from django.http import HttpRequest
 from django.urls import reverse, reverse_lazy
 from django.utils.text import format_lazy
@@ -61,7 +60,7 @@ class HoldFilter(admin.SimpleListFilter):
         return list(_HOLDS.items())
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        held = Q(status=Invoice.Status.OPEN, case__held_for=self.value())
+        held = Q(status=Invoice.Status.OPEN, receivable__case__held_for=self.value())
         return queryset.filter(held) if self.value() else queryset
 
 
@@ -82,7 +81,15 @@ def hold_badge(invoice: Invoice) -> str:
 
 
 def _held_for(invoice: Invoice) -> str:
-    return invoice.case.held_for if invoice.is_open and hasattr(invoice, "case") else ""
+    return invoice.receivable.case.held_for if invoice.is_open and hasattr(invoice.receivable, "case") else ""
+
+
+def _first_issued_as(invoice: Invoice) -> Invoice | None:
+    return invoice.receivable.invoices.filter(pk__lt=invoice.id).order_by("pk").first()
+
+
+def _policy(invoice: Invoice) -> str | None:
+    return str(invoice.receivable.case.version) if hasattr(invoice.receivable, "case") else None
 
 
 def _days_late(invoice: Any) -> int | None:
@@ -90,9 +97,9 @@ def _days_late(invoice: Any) -> int | None:
 
 
 def _standing(invoice: Invoice) -> str:
-    if invoice.is_open and invoice.awaiting_release:
+    if invoice.is_open and invoice.receivable.awaiting_release:
         return display.badge(_("awaiting release"), "warning")
-    is_overdue = invoice.is_open and (invoice.overdue_since or _days_late(invoice))
+    is_overdue = invoice.is_open and (invoice.receivable.overdue_since or _days_late(invoice))
     status = display.badge(_("Overdue"), "bad") if is_overdue else display.status(invoice)
     return display.with_note(status, hold_badge(invoice))
 
@@ -117,7 +124,7 @@ def _today(request: HttpRequest) -> date:
 class Invoices(Screen):
     model = Invoice
     menu = Menu(navigation.BOOKS, 30, "receipt_long")
-    related = ["customer__manager", "case__subscription"]
+    related = ["customer__manager", "receivable__case", "receivable__subscription"]
     columns = [
         "number",
         display.OWNER,
@@ -126,7 +133,7 @@ class Invoices(Screen):
         Column(_("left to pay"), lambda invoice: amount(invoice.balance, invoice.currency)),
         Column(_("due date"), lambda invoice: invoice.day_zero, "counts_from"),
         Column(_("days late"), _days_late, "-counts_from"),
-        Column(_("access closes"), access_closes, "case__subscription__grace_ends_on"),
+        Column(_("access closes"), access_closes, "receivable__subscription__grace_ends_on"),
         Column(_("manager"), lambda invoice: display.person(invoice.customer.manager), "customer__manager"),
     ]
     details = [
@@ -134,9 +141,9 @@ class Invoices(Screen):
         "issue_date",
         Column(_("VAT"), lambda invoice: amount(invoice.vat, invoice.currency)),
         Column(_("subscription"), lambda invoice: display.link(worklist.subscription_of(invoice))),
-        Column(_("first issued as"), lambda invoice: display.link(invoice.original)),
+        Column(_("first issued as"), lambda invoice: display.link(_first_issued_as(invoice))),
         Column(_("Written off"), lambda invoice: amount(invoice.written_off or None, invoice.currency)),
-        Column(_("policy"), lambda invoice: (hasattr(invoice, "case") and str(invoice.case.version)) or None),
+        Column(_("policy"), _policy),
     ]
     list_filter = [
         OverdueFilter,
@@ -144,13 +151,13 @@ class Invoices(Screen):
         "status",
         "by_transfer",
         "customer__manager",
-        "awaiting_release",
+        "receivable__awaiting_release",
     ]
     search_fields = ["=number", *display.OWNER_SEARCH]
     search_help_text = display.SEARCH_HINT
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        dates = {"today": Value(_today(request)), "counts_from": Coalesce("reopened_on", "due_date")}
+        dates = {"today": Value(_today(request)), "counts_from": F("receivable__day_zero")}
         rows: QuerySet[Any] = super().get_queryset(request).annotate(**dates)
         return rows
 

@@ -15,10 +15,9 @@ from billing import corrections
 from core import clock
 from customers import locking
 from customers.batch import Account
-from customers.models import Customer
+from customers.models import VAT_CHOICES, Customer
 from invoices import one_off
-from invoices.models import VAT_CHOICES, Invoice, InvoiceLine
-from subscriptions import waivers
+from invoices.models import Invoice, InvoiceLine
 
 
 class OneOffForm(LinesForm):
@@ -72,12 +71,12 @@ def issue(account: Account, customer: Customer, data: dict[str, Any]) -> Invoice
 
 class WaiverForm(ReasonForm):
     choice = forms.ChoiceField(
-        label=_("what becomes of the period"), choices=waivers.Choice.choices, widget=forms.RadioSelect
+        label=_("what becomes of the period"), choices=corrections.Choice.choices, widget=forms.RadioSelect
     )
 
     def prepare(self) -> None:
         account = locking.snapshot(self.target.customer_id, now=clock.now())
-        if not waivers.needs_choice(account, account.get(Invoice, self.target.id)):
+        if not corrections.needs_choice(account, account.get(Invoice, self.target.id)):
             del self.fields["choice"]
 
 

@@ -13,19 +13,28 @@ from backoffice.panels import Panel
 from backoffice.remedies import Remedy, remedy
 from backoffice.roles import Ability
 from backoffice.staff_actions import AccountAction, Action, Call
-from core import aftermath
+from billing import cancellation, settling
+from core import aftermath, clock
 from customers import locking
 from customers.batch import Account
+from invoices import receivables
+from invoices.models import Invoice
 from payments import settlement
 from payments.models import Payment, Refund
 from payments.refunds import booking, outcomes, requests
-from subscriptions import cancellation, holdings
+from subscriptions import catalogue
 
 
 class RefundForm(StaffForm):
     amount = MoneyField(label=_("amount"), help_text=_("Credit is refunded first, and needs no credit note."))
     reason = forms.CharField(
         label=_("reason"), max_length=300, help_text=_("The customer sees it on the credit note.")
+    )
+    invoice = forms.ModelChoiceField(
+        Invoice.objects.none(),
+        label=_("invoice"),
+        required=False,
+        help_text=_("The invoice that the money comes off."),
     )
     ends_access = forms.BooleanField(
         label=_("Also end the subscription that this money paid for"),
@@ -36,6 +45,14 @@ class RefundForm(StaffForm):
     def prepare(self) -> None:
         self.initial = {"amount": self.target.unspent or self.target.left}
         price_in(self.fields["amount"], self.target.currency)
+        account = locking.snapshot(self.target.customer_id, now=clock.now())
+        paid = {invoice.id: invoice for invoice, _held in settlement.placements(account, self.target)}
+        if len(paid) > 1:
+            field = self.fields["invoice"]
+            vars(field)["label_from_instance"] = lambda invoice: f"{invoice.number}: {invoice.title}"
+            field.queryset = Invoice.objects.filter(pk__in=paid).order_by("pk")  # type: ignore[attr-defined]
+        else:
+            del self.fields["invoice"]
 
 
 class TransferForm(RefundForm):
@@ -53,11 +70,15 @@ def _consequences(call: Call) -> Panel:
     """The real booking, on a snapshot that is never written."""
     account = locking.snapshot(call.target.customer_id, now=call.now)
     payment, amount = account.get(Payment, call.target.id), call.data["amount"]
-    shares = booking.invoice_shares(account, payment, amount)
-    concerned = dict.fromkeys(holdings.recall(account, invoice) for invoice, _share in shares)
-    requests.check(account, payment, amount=amount, ends_access=call.data["ends_access"])
-    refund = Refund(payment_id=payment.id, amount=amount, ends_access=call.data["ends_access"])
+    named, ends_access = call.data.get("invoice"), call.data["ends_access"]
+    shares = booking.invoice_shares(account, payment, amount, named and named.id)
+    concerned = dict.fromkeys(receivables.subscription_of(account, invoice) for invoice, _share in shares)
+    requests.check(account, payment, amount=amount, ends_access=ends_access, invoice=named)
+    refund = Refund(
+        payment_id=payment.id, amount=amount, ends_access=ends_access, invoice_id=named and named.id
+    )
     booking.book(account, account.add(refund))
+    settling.settle(account)
     facts: list[tuple[object, object]] = [
         (gettext("The customer gets"), display.amount(amount, payment.currency))
     ]
@@ -67,7 +88,7 @@ def _consequences(call: Call) -> Panel:
         label = gettext("Credit note on invoice %(number)s") % {"number": invoice.number}
         facts.append((label, display.amount(share, payment.currency)))
     for subscription in filter(None, concerned):
-        plan = {"plan": holdings.plan(account, subscription.plan_id).name}
+        plan = {"plan": catalogue.plan(account, subscription.plan_id).name}
         ends = subscription.cancel_on or not subscription.is_live
         last_day = cancellation.end_date(account, subscription) if ends else gettext("It does not")
         facts.append((gettext("“%(plan)s” ends") % plan, last_day))

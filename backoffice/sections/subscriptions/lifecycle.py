@@ -5,14 +5,16 @@ from typing import Any
 from django import forms
 from django.utils.translation import gettext_lazy as _
 
-from backoffice.forms import StaffForm
+from backoffice.forms import MoneyField, StaffForm
 from backoffice.roles import Ability
 from backoffice.staff_actions import AccountAction
+from billing import cancellation, concessions, rebill, signup
+from core import clock
 from core.phrases import show_money
+from customers import locking
 from customers.batch import Account
 from customers.models import Customer
 from invoices.models import Invoice
-from subscriptions import cancellation, lifecycle
 from subscriptions.models import MAX_QUANTITY, Collection, Plan, Status, Subscription
 
 
@@ -36,6 +38,28 @@ class SubscriptionForm(StaffForm):
         ),
     )
 
+    price = MoneyField(
+        label=_("negotiated price per seat"),
+        allow_zero=True,
+        required=False,
+        help_text=_("Leave empty for the plan's price."),
+    )
+    discount_percent = forms.IntegerField(
+        label=_("discount in percent"), min_value=1, max_value=100, required=False
+    )
+    discount_periods = forms.IntegerField(
+        label=_("discounted periods"),
+        min_value=1,
+        max_value=concessions.MOST_DISCOUNTED_PERIODS,
+        required=False,
+    )
+
+    def clean(self) -> dict[str, Any]:
+        data = self.cleaned_data
+        if not self.errors and bool(data["discount_percent"]) != bool(data["discount_periods"]):
+            raise forms.ValidationError(_("Give a discount together with its number of periods."))
+        return data
+
     def prepare(self) -> None:
         is_person = self.target.kind == Customer.Kind.PERSON
         self.initial = {"collection": Collection.LINK if is_person else Collection.TRANSFER}
@@ -50,7 +74,7 @@ class SubscriptionForm(StaffForm):
     order=20,
 )
 def subscribe(account: Account, customer: Customer, data: dict[str, Any]) -> Subscription:
-    return lifecycle.subscribe(account, **data)
+    return signup.subscribe(account, **data)
 
 
 @AccountAction(
@@ -70,17 +94,32 @@ def cancel(account: Account, subscription: Subscription, data: dict[str, Any]) -
     cancellation.cancel(account, subscription, by_staff=True)
 
 
+class CancelNowForm(StaffForm):
+    unused_days = forms.ChoiceField(choices=cancellation.UnusedDays.choices, widget=forms.RadioSelect)
+
+    def prepare(self) -> None:
+        account = locking.snapshot(self.target.customer_id, now=clock.now())
+        left = rebill.days_left(account, account.get(Subscription, self.target.id))
+        worth = show_money(sum(amount for _invoice, amount in left), account.customer.currency)
+        self.fields["unused_days"].label = _("The paid days that are left are worth %(amount)s") % {
+            "amount": worth
+        }
+        if not left:
+            del self.fields["unused_days"]
+
+
 @AccountAction(
     "cancel-now",
     _("Cancel at once"),
     Ability.SERVE_CUSTOMERS,
     on=Subscription,
+    form=CancelNowForm,
     offered=lambda subscription: subscription.is_live,
-    explanation=_("Access ends now, for good. Unpaid prepaid invoices are voided; nothing is refunded."),
+    explanation=_("Access ends now, for good. Unpaid prepaid invoices are voided."),
     dangerous=True,
 )
 def cancel_now(account: Account, subscription: Subscription, data: dict[str, Any]) -> None:
-    cancellation.cancel(account, subscription, by_staff=True, at_once=True)
+    cancellation.cancel_now(account, subscription, **data)
 
 
 @AccountAction(
@@ -107,4 +146,4 @@ def resume(account: Account, subscription: Subscription, data: dict[str, Any]) -
     order=5,
 )
 def invoice_to_return(account: Account, subscription: Subscription, data: dict[str, Any]) -> Invoice:
-    return lifecycle.offer_return(account, subscription)
+    return signup.offer_return(account, subscription)

@@ -1,5 +1,4 @@
 from django import forms
-from django.db.models import Count
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
@@ -8,7 +7,7 @@ from backoffice.forms import MoneyField, ReasonForm, price_in
 from backoffice.panels import Panel
 from backoffice.roles import Ability
 from backoffice.staff_actions import Action, Call
-from billing import price_moves
+from billing import prices
 from core import clock
 from subscriptions.models import Plan
 
@@ -19,10 +18,13 @@ class MoveForm(ReasonForm):
         label=_("only those who now pay"),
         allow_zero=True,
         required=False,
-        help_text=_("Leave empty to move everyone, negotiated prices included."),
+        help_text=_("Leave empty to move everyone who has no negotiated price."),
     )
     from_date = forms.DateField(label=_("not before"))
-    field_order = ["price", "old_price", "from_date"]
+    negotiated_too = forms.BooleanField(
+        label=_("Move negotiated prices too, planned ones included"), required=False
+    )
+    field_order = ["price", "old_price", "negotiated_too", "from_date"]
 
     def prepare(self) -> None:
         self.initial = {"price": self.target.price, "from_date": clock.now().date()}
@@ -30,10 +32,13 @@ class MoveForm(ReasonForm):
             price_in(self.fields[name], self.target.currency)
 
 
+def _move(call: Call) -> prices.Move:
+    return prices.Move(call.target, **{name: value for name, value in call.data.items() if name != "reason"})
+
+
 def _who_moves(call: Call) -> Panel:
     price, currency = call.data["price"], call.target.currency
-    affected = price_moves.affected(call.target, price, call.data["old_price"])
-    groups = affected.values_list("price").annotate(count=Count("pk")).order_by("price")
+    groups = sorted(prices.who_moves(_move(call), call.now).items())
     rows = [[amount(old, currency), amount(price, currency), count] for old, count in groups]
     return Panel(
         _("What will happen"),
@@ -50,11 +55,12 @@ def _who_moves(call: Call) -> Panel:
     on=Plan,
     form=MoveForm,
     explanation=_(
-        "It starts with a period not yet paid for, and is announced by letter. A rise waits a week."
+        "It starts with a period not yet paid for, and is announced by letter. A rise waits a week. It replaces "
+        "a move that has not taken effect: to call that off, move to the present price."
     ),
     preview=_who_moves,
     in_batches=True,
 )
 def move(call: Call) -> str:
-    count = price_moves.move_subscribers(call.target, now=call.now, actor=call.actor, **call.data)
+    count = prices.move_subscribers(_move(call), reason=call.data["reason"], now=call.now, actor=call.actor)
     return gettext("Subscriptions moved to the new price: %(count)s.") % {"count": count}

@@ -12,11 +12,14 @@ from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability
 from backoffice.screens import Screen, listing
+from billing import changes, prices
 from core import clock, phrases
 from customers import locking
 from customers.models import Customer
-from dunning import brakes, cases
-from subscriptions.models import PlanChange, Subscription
+from dunning import brakes, cases, offers
+from invoices.models import Accrual, Invoice
+from subscriptions import agreements, catalogue
+from subscriptions.models import Subscription, Terms
 
 
 def _standing(subscription: Subscription) -> str:
@@ -31,10 +34,10 @@ def _policy(subscription: Subscription) -> str:
 
 
 def _discount(subscription: Subscription) -> str:
-    terms = {"percent": subscription.discount_percent, "periods": subscription.discount_periods}
-    return (
-        gettext("%(percent)s%%, periods left: %(periods)s") % terms if subscription.discount_periods else ""
-    )
+    account, day = locking.snapshot(subscription.customer_id, now=clock.now()), subscription.billed_until
+    phase = agreements.schedule(account, subscription).on(day)
+    terms = {"percent": phase.discount_percent, "periods": phase.discounted_periods_from(day)}
+    return gettext("%(percent)s%%, periods left: %(periods)s") % terms if terms["periods"] else ""
 
 
 def released_message(count: int) -> str:
@@ -67,7 +70,7 @@ class Subscriptions(Screen):
         "leaving_comment",
     ]
     list_filter = ["status", "collection", "plan", "awaiting_release"]
-    search_fields = ["=periods__invoice__number", *display.OWNER_SEARCH]
+    search_fields = ["=receivables__invoices__number", *display.OWNER_SEARCH]
     search_help_text = display.SEARCH_HINT
     actions = ["release_selected"]
 
@@ -89,19 +92,26 @@ def of_customer(request: HttpRequest, customer: Customer) -> Panel | None:
 
 @panel(Subscription, 10)
 def waiting_changes(request: HttpRequest, subscription: Subscription) -> Panel | None:
-    waiting = subscription.changes.filter(
-        state__in=[PlanChange.State.PLANNED, PlanChange.State.AWAITING_PAYMENT]
-    )
+    account = locking.snapshot(subscription.customer_id, now=clock.now())
+    subscription, currency = account.get(Subscription, subscription.id), account.customer.currency
+    offered = [(row.starts_on, row) for row in agreements.terms(account, subscription, Terms.State.OFFERED)]
+    waiting = [
+        *offered,
+        *agreements.planned(account, subscription, *changes.WISHES),
+        *prices.pending(account, subscription),
+    ]
     rows = [
         [
-            change.effective_date,
-            change.plan.name,
-            None if change.price_only else change.quantity,
-            amount(change.price, change.plan.currency),
-            change.get_state_display(),
-            display.link(change.invoice),
+            day,
+            row.plan_id and catalogue.plan(account, row.plan_id).name,
+            row.quantity,
+            amount(row.price, currency),
+            row.get_state_display(),
+            display.link(
+                offers.open_upgrade(account, subscription) if row.state == Terms.State.OFFERED else None
+            ),
         ]
-        for change in waiting.select_related("plan", "invoice").order_by("effective_date")
+        for day, row in sorted(waiting, key=lambda pair: pair[0])
     ]
     headings = [_("from"), _("plan"), _("seats"), _("price per seat"), _("status"), _("invoice")]
     return Panel(_("Changes to come"), headings=headings, rows=rows) if rows else None
@@ -109,17 +119,21 @@ def waiting_changes(request: HttpRequest, subscription: Subscription) -> Panel |
 
 @panel(Subscription, 20)
 def periods(request: HttpRequest, subscription: Subscription) -> Panel | None:
-    served = subscription.periods.filter(superseded=False).select_related("plan", "invoice")
-    rows = [
-        [
-            period.start,
-            period.end,
-            period.plan.name,
-            period.quantity,
-            display.link(period.invoice),
-            period.invoice and display.status(period.invoice),
-        ]
-        for period in served.order_by("-start")[:36]
-    ]
+    served = list(subscription.periods.filter(superseded=False).order_by("-start")[:36])
+    charges = Accrual.objects.filter(
+        customer=subscription.customer_id, period__in=served, reason=Accrual.Reason.CHARGE
+    )
+    last_charge = {charge.period_id: charge for charge in charges.select_related("plan").order_by("pk")}
+    invoices = (
+        Invoice.objects.filter(receivable__period__in=served).select_related("receivable").order_by("pk")
+    )
+    last_invoice = {invoice.receivable.period_id: invoice for invoice in invoices}
+    rows = []
+    for period in served:
+        charge, invoice = last_charge.get(period.id), last_invoice.get(period.id)
+        terms = [charge.plan and charge.plan.name, charge.quantity] if charge else [None, None]
+        rows.append(
+            [period.start, period.end, *terms, display.link(invoice), invoice and display.status(invoice)]
+        )
     headings = [_("period start"), _("next period from"), _("plan"), _("seats"), _("invoice"), _("status")]
     return Panel(_("Latest periods"), headings=headings, rows=rows) if rows else None

@@ -12,17 +12,22 @@ from backoffice.panels import Panel
 from backoffice.roles import Ability
 from backoffice.sections.subscriptions.lifecycle import PlanField
 from backoffice.staff_actions import AccountAction, Call
-from billing import plan_changes
+from billing import changes, concessions, prices
+from core import clock
 from core.phrases import show_date
 from customers import locking
 from customers.batch import Account
 from invoices.models import Invoice
-from subscriptions import adjustments, quotes
-from subscriptions.models import MAX_QUANTITY, Collection, PlanChange, Status, Subscription
+from subscriptions.models import MAX_QUANTITY, Collection, Status, Subscription
 
 
 def _is_live(subscription: Subscription) -> bool:
     return subscription.is_live
+
+
+def _has_change_waiting(subscription: Subscription) -> bool:
+    account = locking.snapshot(subscription.customer_id, now=clock.now())
+    return changes.waiting(account, account.get(Subscription, subscription.id)) is not None
 
 
 class ChangeForm(StaffForm):
@@ -38,15 +43,16 @@ class ChangeForm(StaffForm):
 
 def _quote(call: Call) -> Panel:
     account = locking.snapshot(call.target.customer_id, now=call.now)
-    quote = quotes.quote(account, account.get(Subscription, call.target.id), **call.data)
+    quote = changes.quote(account, account.get(Subscription, call.target.id), **call.data)
     currency = account.customer.currency
     notes = [
         gettext("The change takes effect once its invoice is paid.") if quote.waits_for_payment else "",
         gettext("The planned cancellation is undone.") if quote.undoes_cancellation else "",
+        *quote.losses,
     ]
     return Panel(
         _("What will happen"),
-        note=" ".join(notes).strip(),
+        note=" ".join(filter(None, notes)),
         facts=[
             (_("from"), quote.effective_date),
             (_("invoiced today"), amount(quote.total, currency)),
@@ -69,7 +75,7 @@ def _quote(call: Call) -> Panel:
     order=10,
 )
 def change_plan(account: Account, subscription: Subscription, data: dict[str, Any]) -> Invoice | None:
-    return plan_changes.change(account, subscription, **data)[1]
+    return changes.change(account, subscription, **data)[1]
 
 
 @AccountAction(
@@ -77,14 +83,12 @@ def change_plan(account: Account, subscription: Subscription, data: dict[str, An
     _("Undo the planned change"),
     Ability.SERVE_CUSTOMERS,
     on=Subscription,
-    offered=lambda subscription: subscription.changes.filter(
-        state__in=[PlanChange.State.PLANNED, PlanChange.State.AWAITING_PAYMENT], price_only=False
-    ).exists(),
+    offered=_has_change_waiting,
     explanation=_("If the period was already paid for on the planned terms, the difference is invoiced."),
     order=11,
 )
 def undo_change(account: Account, subscription: Subscription, data: dict[str, Any]) -> None:
-    plan_changes.undo(account, subscription)
+    changes.undo(account, subscription)
 
 
 class CollectionForm(StaffForm):
@@ -107,7 +111,7 @@ class CollectionForm(StaffForm):
     order=20,
 )
 def set_collection(account: Account, subscription: Subscription, data: dict[str, Any]) -> None:
-    adjustments.set_collection(account, subscription, **data)
+    concessions.set_collection(account, subscription, **data)
 
 
 class PriceForm(ReasonForm):
@@ -133,7 +137,7 @@ class PriceForm(ReasonForm):
     order=30,
 )
 def set_price(account: Account, subscription: Subscription, data: dict[str, Any]) -> str:
-    start = adjustments.agree_price(account, subscription, **data)
+    start = prices.agree_price(account, subscription, **data)
     return gettext("The price applies from %(day)s.") % {"day": show_date(start)}
 
 
@@ -142,7 +146,7 @@ class DiscountForm(ReasonForm):
     periods = forms.IntegerField(
         label=_("number of periods"),
         min_value=0,
-        max_value=adjustments.MOST_DISCOUNTED_PERIODS,
+        max_value=concessions.MOST_DISCOUNTED_PERIODS,
         help_text=_("It replaces any earlier discount. Zero ends the discount."),
     )
     field_order = ["percent", "periods"]
@@ -158,11 +162,11 @@ class DiscountForm(ReasonForm):
     order=31,
 )
 def give_discount(account: Account, subscription: Subscription, data: dict[str, Any]) -> None:
-    adjustments.give_discount(account, subscription, **data)
+    concessions.give_discount(account, subscription, **data)
 
 
 class FreeDaysForm(ReasonForm):
-    days = forms.IntegerField(label=_("number of days"), min_value=1, max_value=adjustments.MOST_FREE_DAYS)
+    days = forms.IntegerField(label=_("number of days"), min_value=1, max_value=concessions.MOST_FREE_DAYS)
     field_order = ["days"]
 
 
@@ -177,4 +181,4 @@ class FreeDaysForm(ReasonForm):
     order=32,
 )
 def give_free_days(account: Account, subscription: Subscription, data: dict[str, Any]) -> None:
-    adjustments.give_free_days(account, subscription, **data)
+    concessions.give_free_days(account, subscription, **data)

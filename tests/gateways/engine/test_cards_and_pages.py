@@ -5,12 +5,12 @@ from django.apps import apps
 from django.contrib import admin
 
 from backoffice.display import list_url, url_of
+from billing import changes
 from customers.models import Seller, StaffTask
 from dunning import charges
 from payments.gateways.yookassa import YooKassa
 from payments.methods import card_deletions, cards
 from payments.models import Attempt, CardDeletion, Payment
-from subscriptions import changes
 from subscriptions.models import Plan
 from tests.support.b2b import on_invoice
 

@@ -3,14 +3,13 @@
 import pytest
 from django.utils import timezone
 
-from billing import corrections
+from billing import cancellation, concessions, corrections
 from billing.engine import tick
 from customers.models import TimelineEntry
 from dunning import charges
 from payments.attempts import pages
 from payments.gateways.yookassa import YooKassa
 from payments.models import Attempt
-from subscriptions import adjustments, cancellation
 from tests.support.b2b import on_invoice
 
 pytestmark = pytest.mark.gateways_take_turns
@@ -52,7 +51,7 @@ def discount(anna, boss):
 
 def to_link_and_back(anna, boss):
     for collection in ("link", "card"):
-        anna.do(adjustments.set_collection, collection)
+        anna.do(concessions.set_collection, collection)
 
 
 def subscribe_again(anna, boss):

@@ -3,11 +3,11 @@
 import pytest
 from cryptography.fernet import Fernet
 
+from billing import concessions
 from billing.engine import tick
 from customers.models import StaffTask
 from payments.attempts import pages
 from payments.models import Attempt, Card
-from subscriptions import adjustments
 from tests.story import moment
 
 
@@ -226,6 +226,6 @@ def test_a_hold_for_a_refused_page_fails_health_though_another_gateway_declines_
 def test_a_refused_charge_that_will_not_be_tried_again_leaves_health_alone(story, health):
     anna = story.subscriber("card", card=["gateway_down"])
     at(story, "03-01 10:00")
-    anna.do(adjustments.set_collection, "link")
+    anna.do(concessions.set_collection, "link")
     at(story, "03-01 12:00")
     assert (anna.letters, health()) == (["03-01 overdue"], [])
