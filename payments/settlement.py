@@ -76,7 +76,7 @@ def book_together(account: Account, arrivals: Sequence[Arrival]) -> list[Payment
     booked: dict[int, Payment] = {}
     by_date = sorted(enumerate(arrivals), key=lambda pair: pair[1].received_on)
     for day, same_day in groupby(by_date, key=lambda pair: pair[1].received_on):
-        booked |= {index: _receive(account, arrival) for index, arrival in same_day}
+        booked |= {index: receive(account, arrival) for index, arrival in same_day}
         for invoice in ledger.open_invoices(account):
             if not invoice.balance:
                 ledger.mark_paid(account, invoice, day)
@@ -89,7 +89,8 @@ def book_together(account: Account, arrivals: Sequence[Arrival]) -> list[Payment
     return payments
 
 
-def _receive(account: Account, arrival: Arrival) -> Payment:
+def receive(account: Account, arrival: Arrival) -> Payment:
+    """Record money and put it on the invoices that it is meant for. The caller then calls `balance`."""
     invoices = [invoice for invoice, _most in arrival.shares]
     payment = account.add(
         Payment(

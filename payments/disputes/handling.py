@@ -33,10 +33,6 @@ RESPONDED = phrase("dispute.responded", _("The evidence for the dispute over %(a
 MOVED = phrase("dispute.deadline_moved", _("The last day to answer the dispute is now %(due_date)s."))
 STOPPED = phrase("card.stopped", _("Automatic charges on card %(card)s are stopped because of a dispute."))
 RESUMED = phrase("card.resumed", _("Automatic charges on card %(card)s are allowed again."))
-EXCESS = phrase(
-    "dispute.excess",
-    _("A lost dispute took %(amount)s more than was left of the payment. It is not in the books."),
-)
 VERDICT_TERMS = terms("verdict", Dispute.State.choices)
 
 
@@ -196,8 +192,7 @@ def _lose_money(account: Account, dispute: Dispute) -> None:
             staff_tasks.close_task(account, booking.BOUNCED, payment.id)
         elif task := staff_tasks.open_task(account, booking.BOUNCED, payment.id):
             task.data = {**task.data, "amount": payment.unspent}
-    if dispute.taken < dispute.amount:
-        staff_tasks.raise_task(account, EXCESS, dispute.id, amount=dispute.amount - dispute.taken)
+    booking.note_excess(account, dispute)
 
 
 def _regain_money(account: Account, dispute: Dispute) -> None:

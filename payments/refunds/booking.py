@@ -14,6 +14,7 @@ from invoices.models import Accrual, Invoice
 from notifications.outbox import letter_kind, publish, queue_letter
 from payments import settlement
 from payments.models import Dispute, Outflow, Payment, Refund
+from payments.settlement import Arrival
 
 LETTER = letter_kind("refund", _("refund"))
 BOUNCED_LETTER = letter_kind("refund_returned", _("refund came back"))
@@ -24,6 +25,10 @@ BOUNCED = phrase(
     _(
         "A refund of %(amount)s did not reach the card and is credit now. Send it by bank transfer, or leave it."
     ),
+)
+EXCESS = phrase(
+    "dispute.excess",
+    _("A lost dispute took %(amount)s more than was left of the payment. It is not in the books."),
 )
 OVERPAID = phrase(
     "refund.overpaid",
@@ -117,23 +122,32 @@ def fail(account: Account, refund: Refund) -> None:
 
 
 def bounce(account: Account, refund: Refund) -> None:
-    """The card's bank sent a booked refund back. Its credit notes stand, so the money is still the customer's."""
+    """The card's bank sent a booked refund back. Its credit notes stand, so the money is still the customer's,
+    unless a lost dispute has given it to them already."""
     refund.state = Refund.State.BOUNCED
     publish(account, BOUNCED, describe(refund))
     if refund.outflow_id is None:
         return
     amount = account.get(Outflow, refund.outflow_id).amount
-    queue_letter(account, BOUNCED_LETTER, refund.id)
-    back = settlement.book(
-        account,
-        amount=amount,
-        source=Payment.Source.RETURNED,
-        received_on=account.today,
-        gateway=refund.gateway,
-        reference=str(refund.id),
-    )
-    staff_tasks.close_task(account, settlement.SURPLUS, back.id)
-    staff_tasks.raise_task(account, BOUNCED, back.id, amount=amount)
+    details = {"gateway": refund.gateway, "reference": str(refund.id)}
+    back = settlement.receive(account, Arrival(amount, Payment.Source.RETURNED, account.today, (), details))
+    for dispute in account.find(Dispute, payment_id=refund.payment_id, state=Dispute.State.LOST):
+        # The bank gave the cardholder this part too, when we no longer held it.
+        if share := min(dispute.amount - dispute.taken, back.unspent):
+            reason = dispute.reason or str(dispute)
+            settlement.pay_out(account, back, amount=share, kind=Outflow.Kind.CHARGEBACK, reason=reason)
+            dispute.taken += share
+            staff_tasks.close_task(account, EXCESS, dispute.id)
+            note_excess(account, dispute)
+    if back.left:
+        queue_letter(account, BOUNCED_LETTER, refund.id)
+        staff_tasks.raise_task(account, BOUNCED, back.id, amount=back.left)
+    settlement.balance(account)
+
+
+def note_excess(account: Account, dispute: Dispute) -> None:
+    if dispute.taken < dispute.amount:
+        staff_tasks.raise_task(account, EXCESS, dispute.id, amount=dispute.amount - dispute.taken)
 
 
 def finish(account: Account, refund: Refund, state: str) -> None:

@@ -46,6 +46,9 @@ def made(account: Account, message: Message) -> Letter | Skip:
 
 def came_back(account: Account, message: Message) -> Letter:
     facts = _facts(account, account.get(Refund, message.about))
+    for back in account.find(Payment, source=Payment.Source.RETURNED, reference=str(message.about)):
+        # Less what a lost dispute has given them already.
+        facts["amount"] = show_money(back.left or back.amount, back.currency)
     return Letter(
         _("Your refund of %(amount)s did not arrive") % facts,
         [

@@ -12,9 +12,9 @@ from django_fsm import TransitionNotAllowed
 from core import clock, guards
 from core.ids import new_id
 from customers.models import Customer, TimelineEntry
-from invoices.models import Invoice, InvoiceLine
+from invoices.models import Accrual, Invoice, InvoiceLine
 from payments.models import Allocation, Attempt, Payment
-from subscriptions.models import Period, Subscription
+from subscriptions.models import Period, Subscription, Terms
 from tests.story import day
 
 
@@ -34,7 +34,15 @@ def copy(model, **changes):
 
 
 def invoice_numbered(serial):
-    copy(InvoiceLine, invoice_id=copy(Invoice, number=str(serial), serial=serial, token="t", paid=0).id)
+    Invoice.objects.update(status="void")
+    invoice = copy(Invoice, number=str(serial), serial=serial, token="t", paid=0, status="open")
+    copy(InvoiceLine, invoice_id=invoice.id)
+    return invoice
+
+
+def charge_a_reissue_too():
+    copy(Attempt, state="in_doubt", scheduled_on=None)
+    copy(Attempt, state="queued", scheduled_on=None, invoice_id=invoice_numbered(10002).id)
 
 
 def allocate_more_than_the_payment():
@@ -46,9 +54,10 @@ BREACHES = {
     "periods_never_overlap": lambda: copy(Period, start=day("03-31"), end=day("04-30")),
     "one_live_subscription_per_plan": lambda: copy(Subscription),
     "subscription_status_known|subscription_access": lambda: Subscription.objects.update(status="frozen"),
-    "one_unresolved_charge": lambda: [
-        copy(Attempt, state=s, scheduled_on=None) for s in ("queued", "in_doubt")
-    ],
+    "one_unresolved_charge": charge_a_reissue_too,
+    "one_open_invoice": lambda: copy(Invoice, number="10002", serial=10002, token="t"),
+    "Cannot update or delete rows from invoices_accrual": lambda: Accrual.objects.update(amount=0),
+    "Cannot update rows from subscriptions_terms": lambda: Terms.objects.update(price=1),
     "one_scheduled_charge_a_day": lambda: copy(Attempt),
     "booked_once": lambda: [copy(Payment, external_id="p1", unspent=40_000) for _ in range(2)],
     "leaves a gap": lambda: invoice_numbered(10003),

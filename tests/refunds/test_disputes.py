@@ -114,6 +114,28 @@ def test_a_loss_takes_a_refund_that_came_back_first(story, sell, bounced, lost, 
         assert ((payer.credit, payer.invoices[0].balance), failing()) == (standing, [])
 
 
+@pytest.mark.parametrize(
+    ("refunded", "lost", "credit", "owed"), [(1000, 1000, 0, 0), (300, 1000, 0, 700), (1000, 400, 600, 0)]
+)
+def test_a_refund_that_comes_back_after_a_loss_is_set_against_it(story, sell, refunded, lost, credit, owed):
+    sale = sell("stripe")
+    payer = sale.payer
+    refund(payer, refunded)
+    enter_dispute(payer, "03-08", amount=lost, payment=sale.payment)
+    on_dispute(payer, handling.close, "lost")
+    [made] = sale.gateway.refunds.values()
+    made.status = "failed"
+    sale.prompt()
+    story.tick()
+    assert (payer.credit, payer.invoices[0].balance) == (credit, owed * 100)
+    assert payer.tasks == (["refund.returned"] if credit else [])
+    assert ["600.00" in one.subject for one in payer.messages if one.kind == "refund_returned"] == [
+        True
+    ] * bool(credit)
+    on_dispute(payer, handling.close, "won")
+    assert (payer.credit, payer.invoices[0].balance) == (refunded, 0)
+
+
 def test_after_a_win_the_card_is_charged_again_only_when_staff_say_so(story, sandbox_sale):
     payer = sandbox_sale.payer
     enter_dispute(payer, "03-08")

@@ -17,8 +17,14 @@ from django.test import Client
 from django_otp.oath import totp
 from standardwebhooks import Webhook as Verifier
 
+from billing import rebill, settling
 from billing.engine import tick
+from core import clock
 from core.models import Heartbeat
+from customers.batch import SYSTEM, Batch
+from customers.models import Customer
+from monitoring import watchdog
+from subscriptions import states
 from tests.releases import questions
 from tests.support.api import Api
 from tests.support.commands import run
@@ -108,6 +114,18 @@ def test_the_api_gives_the_same_answers_revenue_and_forecast(kept, get):
         elif recorded is not None:  # or the release itself could not answer
             found += differences(recorded, present, path)
     assert not found, "\n".join(line[:1000] for line in found[:50])
+
+
+def test_nothing_is_left_to_rebill_and_the_accruals_add_up(kept):
+    accounts = Batch(Customer.objects.all(), now=clock.now(), actor=SYSTEM).accounts.values()
+    live = [(account, one) for account in accounts for one in states.live_subscriptions(account)]
+    assert len(live) > 100
+    assert [account.customer.external_id for account, one in live if rebill.plan(account, one)] == []
+    before = [vars(one).copy() for _account, one in live]
+    for account in accounts:
+        settling.settle(account)
+    assert [vars(one) for _account, one in live] == before
+    assert watchdog.audit_findings(clock.now()) == []
 
 
 def test_a_dump_holds_none_of_the_secrets_that_the_release_stored(kept):

@@ -90,7 +90,7 @@ def test_receivables_as_of_any_date(story, api):
     assert aged("03-02") == {"1_to_30": "1000"}
     assert aged("03-03") == aged("03-31") == {"1_to_30": "600"}
     assert aged("04-01") == {"31_to_60": "600"}
-    assert aged("04-26") == {"1_to_30": "600"}
+    assert aged("04-26") == {"31_to_60": "600"}
     (row,) = api.items("/reports/receivables/rows?as_of=2027-04-01&part=31_to_60")
     assert (row["invoice"], row["days_late"], row["amount"]) == (company.invoices[0].number, 31, "600.00")
 
@@ -106,7 +106,7 @@ def test_a_first_invoice_is_receivable_only_from_the_day_its_payment_was_reverse
         figures(api, f"receivables?as_of=2027-{on}", "amount", key="age")
         for on in ("02-02", "03-01", "03-02")
     ]
-    assert aged == [{}, {}, {"not_due": "1000"}]
+    assert aged == [{}, {}, {"1_to_30": "1000"}]
     months = "accounting?from=2027-02&to=2027-03"
     assert figures(api, months, "invoices") == {"2027-02": "1000"}
     assert figures(api, months, "receivables") == {"2027-03": "1000"}

@@ -1,0 +1,109 @@
+from smtplib import SMTPServerDisconnected
+
+import pytest
+from django.core.mail.backends.base import BaseEmailBackend
+
+from billing import cancellation, changes, prices, signup
+from core import clock
+from dunning import brakes
+from subscriptions.models import Plan
+from tests.story import day, roubles
+
+
+def move(price, code="start", **options):
+    wanted = prices.Move(Plan.objects.get(code=code), roubles(price), clock.now().date(), **options)
+    expected = prices.who_moves(wanted, clock.now()).total()
+    moved = prices.move_subscribers(wanted, reason="Costs", now=clock.now(), actor="test")
+    assert moved == expected
+    return moved
+
+
+def totals(subscriber):
+    return [invoice.total / 100 for invoice in subscriber.invoices if invoice.status != "void"]
+
+
+def notices(subscriber):
+    return [message.text for message in subscriber.messages if message.kind == "price_change"]
+
+
+@pytest.mark.parametrize(("corrected_to", "was_told"), [(500, True), (500, False), (550, True), (400, True)])
+def test_a_move_is_corrected_or_called_off_until_it_takes_effect(story, corrected_to, was_told):
+    anna = story.subscriber("card", card=["ok"], plan="start")
+    assert move(5500) == 1
+    if was_told:
+        story.run_to("02-10")
+    assert (move(corrected_to), move(corrected_to)) == (1, 0)
+    story.run_to("04-01")
+    assert totals(anna) == [corrected_to] * 2
+    assert f"{corrected_to}.00" in notices(anna)[-1]
+
+
+def test_calling_off_a_price_that_was_paid_ahead_gives_the_difference_back(story):
+    firm = story.subscriber("transfer", plan="start")
+    move(5500)
+    story.run_to("02-20")
+    firm.pay()
+    move(500)
+    assert (totals(firm), firm.credit, firm.subscription.paid_until) == ([500], 5000, day("04-01"))
+
+
+def test_a_rise_waits_a_week_from_the_day_its_letter_really_left(story):
+    anna = story.subscriber("card", card=["ok"], plan="start")
+    brakes.pause("Audit", now=clock.now(), actor="test")
+    move(700)
+    story.run_to("02-25")
+    brakes.resume()
+    story.run_to("04-01")
+    assert totals(anna) == [500, 700]
+    [notice] = notices(anna)
+    assert "1 April 2027" in notice
+
+
+def test_a_rise_is_not_charged_while_mail_is_down(story, settings):
+    anna = story.subscriber("card", card=["ok"], plan="start")
+    move(700)
+    settings.EMAIL_BACKEND = "tests.stories.test_price_moves.DeadMail"
+    story.jump_to("03-01")
+    story.tick()
+    assert (totals(anna), notices(anna)) == ([500], [])
+
+
+class DeadMail(BaseEmailBackend):
+    def send_messages(self, email_messages):
+        raise SMTPServerDisconnected
+
+
+@pytest.mark.parametrize(("negotiated_too", "expected"), [(False, [400, 450]), (True, [700, 700])])
+def test_a_move_spares_negotiated_prices_unless_told_otherwise(story, negotiated_too, expected):
+    planned, from_the_start = story.subscriber("card", card=["ok"], plan="start"), story.customer()
+    planned.do(prices.agree_price, roubles(400), reason="Agreed")
+    from_the_start.save_card("ok")
+    with from_the_start.acting() as account:
+        plan = Plan.objects.get(code="start")
+        signup.subscribe(account, plan, collection="card", paid_until=day("03-01"), price=roubles(450))
+    assert move(700, negotiated_too=negotiated_too) == 2 * negotiated_too
+    story.run_to("03-01")
+    assert totals(planned) + totals(from_the_start) == expected
+
+
+def test_a_move_covers_those_who_are_coming_and_skips_those_who_leave(story):
+    coming, leaving = (
+        story.subscriber("card", card=["ok"]),
+        story.subscriber("card", card=["ok"], plan="start"),
+    )
+    coming.do(changes.change, plan=Plan.objects.get(code="start"))
+    leaving.do(cancellation.cancel)
+    assert move(700) == 1
+    story.run_to("03-02")
+    assert (totals(coming), len(notices(coming))) == ([700], 1)
+    assert (totals(leaving), notices(leaving)) == ([], [])
+
+
+def test_a_leaver_who_stays_after_all_is_told_and_gets_the_week(story):
+    anna = story.subscriber("card", card=["ok"], plan="start")
+    anna.do(cancellation.cancel)
+    move(700)
+    story.run_to("02-27")
+    anna.do(cancellation.resume)
+    story.run_to("04-01")
+    assert (totals(anna), len(notices(anna))) == ([500, 700], 1)
