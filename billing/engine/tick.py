@@ -69,7 +69,11 @@ def _summary(batch: Batch) -> Counter[str]:
 
 
 def work_on_messages() -> Counter[str]:
-    done = Counter({"event.published": feed.place_events()}) + dispute_reminders.send_next()
+    due, done = agenda.read(), Counter[str]()
+    if agenda.is_due(due.events):
+        done["event.published"] = feed.place_events()
+    if agenda.is_due(due.reminders):
+        done += dispute_reminders.send_next()
     for _ in range(20):
         if (status := delivery.send_next(COMPOSERS)) is None:
             break

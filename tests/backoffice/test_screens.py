@@ -54,7 +54,7 @@ def add_one_of_everything(story, number):
     Webhook.objects.create(endpoint=endpoint, event=Event.objects.last(), status="failed", due_at=None)
 
 
-@pytest.mark.parametrize("language", ["ru", "en"])
+@pytest.mark.parametrize("language", long_except(["ru", "en"], "ru"))
 def test_every_page_opens_and_changes_nothing(story, boss, language):
     add_one_of_everything(story, 1)
     boss.post("/staff-language/", {"language": language})

@@ -23,6 +23,7 @@ def reminders(mailoutbox, settings):
     return lambda: [email for email in mailoutbox if email.to == ["owner@example.com"]]
 
 
+@pytest.mark.gateways_take_turns
 def test_an_open_dispute_stops_the_card_and_changes_no_access(story, sale):
     story.jump_to("03-10")
     enter_dispute(sale.payer, "04-20")

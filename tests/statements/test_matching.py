@@ -223,7 +223,7 @@ def test_the_invoices_looked_at_grow_in_step_with_the_transfers(monkeypatch):
         match_transfers(transfers, [invoice(str(10001 + n), 1000) for n in range(count)])
         return Watched.reads
 
-    monkeypatch.setattr("payments.bank.matching.Ledger", WatchedLedger)
+    monkeypatch.setattr("payments.bank.matching.matcher.Ledger", WatchedLedger)
     assert 0 < reads(400) <= 4 * reads(100)
 
 
