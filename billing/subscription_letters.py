@@ -7,11 +7,33 @@ from core import clock
 from core.phrases import show_date, show_money
 from customers import links
 from customers.batch import Account
+from dunning import reminders
 from invoices import receivables
 from notifications.models import Message
 from notifications.outbox import OUTDATED, Composer, Letter, Skip
-from subscriptions import agreements, catalogue
-from subscriptions.models import Reason, Subscription, Terms
+from subscriptions import agreements, catalogue, opening
+from subscriptions.models import Reason, Status, Subscription, Terms
+
+
+def trial_started(account: Account, message: Message) -> Letter | Skip:
+    subscription = account.get(Subscription, message.about)
+    if subscription.status != Status.TRIALING or subscription.cancel_on:
+        return OUTDATED
+    coming = agreements.upcoming(account, subscription)
+    facts = {
+        "plan": catalogue.plan(account, subscription.plan_id).name,
+        "date": show_date(coming.span.start),
+        "amount": show_money(coming.amount, account.customer.currency),
+    }
+    if reminders.pays_by_saved_card(account, subscription):
+        then = _("On that day we will charge %(amount)s to your card, unless you cancel first.")
+    else:
+        then = _("After that a period costs %(amount)s, and we will send you an invoice.")
+    return Letter(
+        _("Your trial of “%(plan)s” has started") % facts,
+        [_("“%(plan)s” is free until %(date)s.") % facts, then % facts],
+        link=(_("Manage the subscription"), links.letter_url(account.customer, account.now)),
+    )
 
 
 def cancelling(account: Account, message: Message) -> Letter | Skip:
@@ -86,6 +108,7 @@ def new_price(account: Account, message: Message) -> Letter | Skip:
 
 
 COMPOSERS: dict[str, Composer] = {
+    opening.TRIAL_LETTER: trial_started,
     prices.LETTER: new_price,
     cancellation.CANCELLING_LETTER: cancelling,
     cancellation.CANCELLED_LETTER: cancelled,

@@ -15,8 +15,10 @@ from core.refusals import Refusal
 from customers.batch import Account
 from invoices import accruals
 from invoices.models import Accrual, CreditNote, Invoice, InvoiceLine, Receivable
-from notifications.outbox import publish
+from notifications.outbox import letter_kind, publish
 from subscriptions.cycle import Span
+
+VOID_LETTER = letter_kind("invoice_void", _("invoice is void"))
 
 ISSUED = phrase("invoice.issued", _("Invoice %(number)s issued for %(amount)s, due on %(due_date)s."))
 PAID = phrase("invoice.paid", _("Invoice %(number)s is paid."))

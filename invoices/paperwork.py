@@ -1,4 +1,4 @@
-"""Letters that staff send with a document in them: an act of services, or an invoice once more."""
+"""Letters about documents: an act of services, an invoice once more, or word that one is void."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -10,10 +10,11 @@ from django.utils.translation import gettext, gettext_lazy
 from core.phrases import show_date, show_money
 from customers import locking
 from customers.batch import Account
-from invoices import acts, documents, ledger, transfer
+from invoices import acts, documents, ledger, receivables, transfer
 from invoices.models import Invoice
 from notifications.models import Message
 from notifications.outbox import Composer, Letter, Skip, letter_kind, queue_letter, skip_reason
+from subscriptions.models import Reason
 
 ACT_LETTER = letter_kind("act", gettext_lazy("act of services"))
 COPY_LETTER = letter_kind("invoice_copy", gettext_lazy("copy of an invoice"))
@@ -81,6 +82,25 @@ def _invoice_copy(account: Account, message: Message) -> Letter | Skip:
     )
 
 
+def _void(account: Account, message: Message) -> Letter:
+    invoice = account.get(Invoice, message.about)
+    facts = {"number": invoice.number, "title": invoice.title}
+    paragraphs = [gettext("Invoice %(number)s (%(title)s) is void. Please do not pay it.") % facts]
+    subscription, link = receivables.subscription_of(account, invoice), None
+    if (new := account.find(Invoice, receivable_id=invoice.receivable_id)[-1]).status != Invoice.Status.VOID:
+        total = show_money(new.total, new.currency)
+        paragraphs.append(
+            gettext("Invoice %(number)s for %(amount)s takes its place.")
+            % {"number": new.number, "amount": total}
+        )
+        link = (gettext("Open the invoice"), new.pay_url)
+    elif subscription and subscription.status_reason == Reason.LAPSED:
+        paragraphs.append(
+            gettext("It was not paid in time, so the subscription has not started. You owe nothing.")
+        )
+    return Letter(gettext("Invoice %(number)s is void") % facts, paragraphs, link)
+
+
 def _act(account: Account, message: Message) -> Letter | Skip:
     invoice = account.get(Invoice, message.about)
     try:
@@ -100,4 +120,4 @@ def _act(account: Account, message: Message) -> Letter | Skip:
     )
 
 
-COMPOSERS: dict[str, Composer] = {COPY_LETTER: _invoice_copy, ACT_LETTER: _act}
+COMPOSERS: dict[str, Composer] = {COPY_LETTER: _invoice_copy, ACT_LETTER: _act, ledger.VOID_LETTER: _void}

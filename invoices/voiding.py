@@ -2,7 +2,10 @@
 
 from customers.batch import Account
 from invoices import accruals, ledger
-from invoices.models import Accrual, Invoice
+from invoices.models import Accrual, Invoice, Receivable
+from notifications.models import Message
+from notifications.outbox import queue_letter
+from subscriptions.models import Reason
 
 
 def void(account: Account, invoice: Invoice, reason: str) -> None:
@@ -12,3 +15,6 @@ def void(account: Account, invoice: Invoice, reason: str) -> None:
     account.customer.carried += invoice.carried_in
     accruals.cancel(account, accruals.of_invoice(account, invoice), Accrual.Reason.VOID)
     ledger.announce(account, invoice, ledger.VOIDED, reason=reason)
+    was_sent = any(letter.status == Message.Status.SENT for letter in account.find(Message, about=invoice.id))
+    if was_sent or (reason == Reason.LAPSED and invoice.receivable.reason == Receivable.Reason.SIGN_UP):
+        queue_letter(account, ledger.VOID_LETTER, invoice.id)

@@ -1,19 +1,23 @@
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from core.phrases import show_date, show_money
+from core.phrases import show_date, show_money, term
+from customers import links
 from customers.batch import Account
 from invoices import receivables
 from invoices.models import Invoice
 from notifications.models import Message
 from notifications.outbox import Composer, Letter, Skip, skip_reason
 from payments import settlement
-from payments.attempts import order_keys
+from payments.attempts import order_keys, orders
 from payments.methods import cards
 from payments.models import Attempt, Payment
 from payments.reconciliation import restored_backup
 
 TAKEN_BACK = skip_reason("payment_taken_back", gettext_lazy("the payment was reversed"))
+CARD_REPLACED = skip_reason(
+    "card_moved_on", gettext_lazy("the invoice was paid, or the card replaced or tried again")
+)
 SENT_BEFORE_RESTORE = skip_reason(
     "payment_restored", gettext_lazy("the payment was first booked before a backup was restored")
 )
@@ -53,6 +57,46 @@ def receipt(account: Account, message: Message) -> Letter | Skip:
     return Letter(_("Payment received: %(amount)s") % {"amount": amount}, paragraphs, link)
 
 
+def paid_from_credit(account: Account, message: Message) -> Letter | Skip:
+    invoice = account.get(Invoice, message.about)
+    if invoice.status != Invoice.Status.PAID:
+        return TAKEN_BACK
+    facts = {
+        "number": invoice.number,
+        "title": invoice.title,
+        "amount": show_money(invoice.paid, invoice.currency),
+        "left": show_money(settlement.credit(account), invoice.currency),
+    }
+    paragraphs = [
+        _("Invoice %(number)s (%(title)s) is paid with %(amount)s from your balance, which is now %(left)s.")
+        % facts
+    ]
+    subject = _("Invoice %(number)s is paid from your balance") % facts
+    return Letter(subject, paragraphs, (_("View the invoice"), invoice.pay_url))
+
+
+def card_declined(account: Account, message: Message) -> Letter | Skip:
+    invoice, card = account.get(Invoice, message.about), cards.current(account)
+    tries = [one for one in orders.attempts_on(account, invoice) if card and one.card_id == card.id]
+    if not (invoice.is_open and tries and tries[-1].state == Attempt.State.DECLINED):
+        return CARD_REPLACED
+    facts = {
+        "card": card,
+        "reason": term("decline", tries[-1].decline),
+        "number": invoice.number,
+        "title": invoice.title,
+    }
+    facts["amount"] = show_money(invoice.balance, invoice.currency)
+    return Letter(
+        _("Your new card %(card)s was declined") % facts,
+        [
+            _("We could not charge your card %(card)s: %(reason)s.") % facts,
+            _("Invoice %(number)s (%(title)s) still has %(amount)s to pay.") % facts,
+        ],
+        (_("Pay %(amount)s") % facts, links.with_letter_key(invoice.pay_url, account.customer, account.now)),
+    )
+
+
 def _card_was_not_saved(account: Account, payment: Payment) -> bool:
     if payment.source != Payment.Source.CARD or cards.chargeable(account):
         return False
@@ -61,4 +105,8 @@ def _card_was_not_saved(account: Account, payment: Payment) -> bool:
     ).exists()
 
 
-COMPOSERS: dict[str, Composer] = {settlement.RECEIPT_LETTER: receipt}
+COMPOSERS: dict[str, Composer] = {
+    settlement.RECEIPT_LETTER: receipt,
+    settlement.FROM_CREDIT_LETTER: paid_from_credit,
+    cards.DECLINED_LETTER: card_declined,
+}

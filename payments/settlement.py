@@ -16,12 +16,13 @@ from core.phrases import phrase, terms
 from customers import locking, staff_tasks
 from customers.batch import Account
 from invoices import ledger
-from invoices.models import Invoice
+from invoices.models import Invoice, Receivable
 from notifications.outbox import letter_kind, publish, queue_letter
 from payments.models import Allocation, Outflow, Payment
 from subscriptions import states
 
 RECEIPT_LETTER = letter_kind("receipt", _("receipt"))
+FROM_CREDIT_LETTER = letter_kind("paid_from_credit", _("invoice paid from credit"))
 RECEIVED = phrase("payment.received", _("Received %(amount)s (%(source)s)."))
 RETURNED = phrase("payment.returned", _("%(outflow)s of %(amount)s: %(note)s"))
 SURPLUS = phrase(
@@ -30,6 +31,8 @@ SURPLUS = phrase(
 )
 SOURCE_TERMS = terms("source", Payment.Source.choices)
 OUTFLOW_TERMS = terms("outflow", Outflow.Kind.choices)
+
+_RENEWALS = (Receivable.Reason.RENEWAL, Receivable.Reason.ARREARS)
 
 
 @dataclass(frozen=True)
@@ -132,6 +135,9 @@ def balance(account: Account, money_date: date | None = None) -> bool:
         if not invoice.balance:
             ledger.mark_paid(account, invoice, money_date)
             closed = True
+            # No receipt follows, and the customer never saw this invoice unpaid.
+            if invoice._state.adding and invoice.paid and invoice.receivable.reason in _RENEWALS:
+                queue_letter(account, FROM_CREDIT_LETTER, invoice.id, daytime_only=True)
     return closed
 
 

@@ -11,11 +11,12 @@ from core.phrases import phrase
 from core.refusals import Refusal
 from customers.batch import Account
 from customers.models import Customer
-from notifications.outbox import publish
+from notifications.outbox import letter_kind, publish, queue_letter
 from subscriptions import agreements, states
 from subscriptions.cycle import Span
 from subscriptions.models import MAX_QUANTITY, Access, Concession, Plan, Reason, Status, Subscription, Terms
 
+TRIAL_LETTER = letter_kind("trial_started", _("trial has started"))
 STARTED = phrase("subscription.created", _("Subscribed to “%(plan)s”: %(status)s (%(reason)s)."))
 # Dates further out than this are typing mistakes.
 DATE_RANGE = timedelta(days=366 * 20)
@@ -105,7 +106,11 @@ def gets_trial(account: Account, plan: Plan) -> bool:
 
 def start_trial(account: Account, plan: Plan, **terms: Any) -> Subscription:
     ends_on = account.today + timedelta(days=plan.trial_days)
-    return create(account, plan, status=Status.TRIALING, start=ends_on, trial_ends_on=ends_on, **terms)
+    subscription = create(
+        account, plan, status=Status.TRIALING, start=ends_on, trial_ends_on=ends_on, **terms
+    )
+    queue_letter(account, TRIAL_LETTER, subscription.id)
+    return subscription
 
 
 def create(

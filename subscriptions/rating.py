@@ -58,6 +58,8 @@ class Phase:
     discount_until: date = date.min
     # What waits for a period does not take one that begins before this day.
     fixed_until: date = date.min
+    # The terms that last changed the interval. Rows are ordered by their ids.
+    interval_set_by: UUID | None = None
 
     def rate_on(self, day: date) -> Rate:
         discounted = day < self.discount_until
@@ -174,11 +176,13 @@ def _agree(phase: Phase, terms: Terms, plans: Mapping[UUID, Plan]) -> Phase:
     keeps_day = old.interval in ("month", "year") and old.around(anchor).start == anchor
     cycle = _cycle_from(plan, anchor, old.anchor_day if keeps_day else None)
     # A discount for some months is not one for as many years.
-    return replace(phase, cycle=cycle, discount_until=date.min)
+    return replace(phase, cycle=cycle, discount_until=date.min, interval_set_by=terms.id)
 
 
 def _concede(phase: Phase, concession: Concession) -> Phase:
     if concession.kind == Concession.Kind.DISCOUNT:
+        if phase.interval_set_by and concession.id < phase.interval_set_by:
+            return phase
         return _discounted(replace(phase, discount_percent=concession.percent), concession.periods)
     first_day = phase.start if concession.kind == Concession.Kind.GIFT else concession.starts_on
     end = max(first_day + timedelta(days=concession.days), phase.start, phase.free_until)
@@ -192,7 +196,6 @@ def _concede(phase: Phase, concession: Concession) -> Phase:
 
 def _discounted(phase: Phase, periods: int) -> Phase:
     first = phase.cycle.index_from(max(phase.start, phase.free_until))
-    # A hundred and twenty periods of ten years still fit in a date.
     return replace(phase, discount_until=phase.cycle.boundary(first + periods) if periods else date.min)
 
 

@@ -164,7 +164,6 @@ class Filling:
         for before, after in pairwise([*used, s]):
             for kind, fields in self.wishes(before, after):
                 terms(kind, before.end, **fields)
-        planned = self.state_changes(s, terms)
 
         if s.trial_ends_on and since < s.trial_ends_on <= s.paid_until:
             concede("trial", since, days=(s.trial_ends_on - since).days)
@@ -176,6 +175,8 @@ class Filling:
         if s.discount_periods:
             concede("discount", s.billed_until, percent=s.discount_percent, periods=s.discount_periods)
 
+        # After the discounts, which a planned change of interval ends only if it is the later row.
+        planned = self.state_changes(s, terms)
         for period in ahead if s.collection != "postpaid" else ():
             self.rates[period.id] = [s, *(held for day, held in planned if day <= period.start)][-1]
         self.paid_elsewhere += [p for p in ahead if p.price and not p.invoice_id]

@@ -18,7 +18,7 @@ from customers import staff_tasks
 from customers.batch import SYSTEM, Account
 from invoices import receivables
 from invoices.models import Invoice
-from notifications.outbox import publish
+from notifications.outbox import publish, queue_letter
 from payments import settlement
 from payments.attempts import followups, in_flight
 from payments.attempts.breaker import GATEWAY_TROUBLE
@@ -214,14 +214,20 @@ def _note_failure(account: Account, attempt: Attempt, result: Result) -> None:
         _note_no_token(account, attempt)
     elif attempt.state == Attempt.State.DECLINED and attempt.invoice_id:
         account.record(DECLINED, amount=attempt.amount, decline=attempt.decline)
-        number = account.get(Invoice, attempt.invoice_id).number
-        failure = {"invoice": number, "amount": money.to_text(attempt.amount), "decline": attempt.decline}
+        invoice = account.get(Invoice, attempt.invoice_id)
+        failure = {
+            "invoice": invoice.number,
+            "amount": money.to_text(attempt.amount),
+            "decline": attempt.decline,
+        }
         publish(account, DECLINED, failure)
         if attempt.card_id:
             card = account.get(Card, attempt.card_id)
             card.retry_at = result.retry_at
             if Decline(attempt.decline).advice != Advice.RETRY_LATER:
                 card.stopped_by = attempt.decline
+            if cards.was_saved_for(account, card, invoice):
+                queue_letter(account, cards.DECLINED_LETTER, attempt.invoice_id, occasion=card.id)
 
 
 def _ask_again_later(account: Account, attempt: Attempt, result: Result) -> None:

@@ -11,7 +11,8 @@ from django.utils.translation import gettext_lazy as _
 from core import cipher
 from core.phrases import phrase, terms
 from customers.batch import Account
-from notifications.outbox import publish
+from invoices.models import Invoice
+from notifications.outbox import letter_kind, publish
 from payments import registry
 from payments.gateways.base import SavedCard
 from payments.models import Attempt, Card, CardDeletion, Consent
@@ -19,6 +20,7 @@ from payments.models.cards import STOP_CHOICES
 from subscriptions import states
 from subscriptions.models import Collection
 
+DECLINED_LETTER = letter_kind("card_declined", _("new card was declined"))
 SAVED = phrase("card.saved", _("Card %(card)s saved."))
 REMOVED = phrase("card.removed", _("Card %(card)s removed; consent to automatic charges withdrawn."))
 DECLINE_TERMS = terms("decline", STOP_CHOICES)
@@ -31,6 +33,16 @@ def current(account: Account) -> Card | None:
 def chargeable(account: Account) -> Card | None:
     card = current(account)
     return card if card and card.is_chargeable else None
+
+
+def was_saved_for(account: Account, card: Card, invoice: Invoice) -> bool:
+    """Whether the customer saved it after this invoice was issued. An imported card never was."""
+    if card.saved_at <= invoice.issued_at or card.consent_id is None:
+        return False
+    return account.get(Consent, card.consent_id).source not in (
+        Consent.Source.IMPORT,
+        Consent.Source.ATTESTED,
+    )
 
 
 def save(account: Account, gateway: str, details: SavedCard, consent: Consent | None) -> Card:

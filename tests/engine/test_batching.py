@@ -14,7 +14,7 @@ from core import clock
 from core.slots import take_slots
 from customers import locking
 from customers.models import Customer
-from invoices import ledger
+from invoices import one_off
 from invoices.models import Invoice
 from payments.attempts import dispatch, throttle
 from payments.gateways.base import Limits, SavedCard
@@ -90,10 +90,9 @@ def test_invoices_issued_in_parallel_are_numbered_without_a_gap_when_one_rolls_b
     customers = [story.customer() for _ in range(20)]
 
     def issue(customer, *, fail):
-        line = ledger.Line("one_off", "Work", 100, "none")
         with transaction.atomic():
             with customer.acting() as account:
-                ledger.issue(account, title="Work", lines=[line], due_date=day("03-01"), by_transfer=True)
+                one_off.issue(account, [one_off.Item("Work", 100)])
             transaction.set_rollback(fail)
 
     in_parallel(*(partial(issue, customer, fail=n == 7) for n, customer in enumerate(customers)))

@@ -34,6 +34,10 @@ from tests.support.till import Till
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/database.sql.xz"))
 NAME = "kept_release"
+# A forecast may gain these.
+LETTERS_ADDED_SINCE = [
+    f"A letter is sent: {kind}." for kind in ("invoice is void", "invoice paid from credit")
+]
 
 
 @contextmanager
@@ -109,6 +113,8 @@ def test_the_api_gives_the_same_answers_revenue_and_forecast(kept, get):
     found = []
     for path, recorded in kept["answers"].items():
         present = questions.ask(get, path)
+        if present and path.endswith("/timeline"):
+            present = [item for item in present if item["reason"] not in LETTERS_ADDED_SINCE]
         if present is None:
             found.append(f"{path} fails")
         elif recorded is not None:  # or the release itself could not answer

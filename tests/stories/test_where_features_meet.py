@@ -112,17 +112,18 @@ def test_after_a_suspension_everything_names_the_days_that_are_bought(story, cli
     assert "1 March" not in client.get(invoice.pay_url).text.replace("21 March", "")
 
 
-@pytest.mark.parametrize(
-    ("moved_on", "cost", "renews_on"), [("02-15", 9500, "2028-05-15"), ("03-15", 10_000, "2028-05-30")]
-)
-def test_free_days_survive_a_move_to_yearly(story, moved_on, cost, renews_on):
-    anna = story.subscriber("card", card=["ok"])
-    anna.do(concessions.give_free_days, days=90, reason="Outage")
-    story.run_to(moved_on)
-    quote, _invoice = anna.do(changes.change, plan=story.plan("yearly", 10_000, interval="year"))
-    story.tick()
-    assert (totals(anna), anna.subscription.paid_until) == ([cost], day(renews_on))
-    assert quote.next_renewal_date == day(renews_on)
+def test_free_days_survive_a_move_to_yearly(story):
+    before, during = (story.subscriber("card", card=["ok"]) for _ in range(2))
+    yearly = story.plan("yearly", 10_000, interval="year")
+    for anna in (before, during):
+        anna.do(concessions.give_free_days, days=90, reason="Outage")
+    story.run_to("02-15")
+    assert before.do(changes.change, plan=yearly)[0].next_renewal_date == day("2028-05-15")
+    story.run_to("03-15")
+    assert during.do(changes.change, plan=yearly)[0].next_renewal_date == day("05-30")
+    story.run_to("05-30")
+    assert (totals(before), before.subscription.paid_until) == ([9500], day("2028-05-15"))
+    assert (totals(during), during.subscription.paid_until) == ([10_000], day("2028-05-30"))
 
 
 def test_a_discount_outlasts_free_days_and_a_suspension(story):

@@ -1,0 +1,59 @@
+"""Things that happen to a customer's account with no letter of their own to announce them."""
+
+from billing import changes, concessions, corrections
+from tests.support.b2b import on_invoice
+
+
+def latest(subscriber, kind):
+    return [message.text for message in subscriber.messages if message.kind == kind][-1]
+
+
+def test_an_invoice_that_was_sent_is_said_to_be_void_with_the_one_that_replaces_it(story):
+    firm = story.subscriber("transfer")
+    story.run_to("02-20")
+    firm.do(concessions.give_discount, percent=10, periods=1, reason="Loyal")
+    story.tick()
+    old, new = firm.invoices
+    assert all(
+        text in latest(firm, "invoice_void") for text in (old.number, new.number, new.pay_url, "900.00")
+    )
+    on_invoice(firm, corrections.void, new, "A gift", corrections.Choice.GRANT)
+    story.tick()
+    assert "takes its place" not in latest(firm, "invoice_void")
+
+
+def test_an_invoice_that_was_never_sent_is_voided_in_silence(story):
+    anna = story.subscriber("link")
+    anna.do(changes.change, quantity=2)
+    anna.do(changes.undo)
+    story.tick()
+    assert anna.letters == []
+
+
+def test_a_sign_up_that_lapses_is_told_so(story):
+    anna = story.subscriber("link", paid_until=None)
+    story.run_to("02-09")
+    assert "has not started" in latest(anna, "invoice_void")
+
+
+def test_a_trial_starts_with_its_last_day_and_what_follows(story):
+    story.plan("trial", 500, trial_days=14)
+    anna = story.subscriber("card", card=["ok"], plan="trial", paid_until=None)
+    story.tick()
+    assert all(text in latest(anna, "trial_started") for text in ("15 February 2027", "500.00 to your card"))
+
+
+def test_a_renewal_paid_from_credit_names_what_is_left(story):
+    anna = story.subscriber("link", paid_until=None)
+    anna.pay(2300)
+    story.run_to("02-27")
+    assert anna.letters[-1] == "02-26 paid_from_credit"
+    assert "300.00" in anna.messages[-1].text
+
+
+def test_a_new_card_that_is_declined_is_written_about_once(story):
+    anna = story.subscriber("card", card=["card_expired"])
+    story.run_to("03-02")
+    anna.save_card("insufficient_funds")
+    story.run_to("03-05")
+    assert [letter for letter in anna.letters if "card_declined" in letter] == ["03-02 card_declined"]
