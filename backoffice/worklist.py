@@ -9,26 +9,33 @@ from typing import Any
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 
 from customers.models import Customer, StaffTask, TimelineEntry
-from dunning import holds
+from dunning import cases, holds
 from dunning.models import Hold
 from invoices.models import OWED, Invoice
 from notifications import delivery
-from subscriptions.models import Access, Subscription
+from subscriptions.models import Access, Status, Subscription
 
 B2B = Q(by_transfer=True) | ~Q(customer__kind=Customer.Kind.PERSON)
 CONTACTS = (delivery.SENT, holds.CALLED, holds.CLAIMED, holds.PROMISED)
 
 _WORDS = (Hold.Kind.CLAIMED, Hold.Kind.PROMISED)
+# The offers of which `cases.is_chased` is true: a sign-up or the end of a trial, paid by transfer.
+_AWAITED = Q(status=Invoice.Status.OPEN, by_transfer=True) & (
+    Q(paid__gt=0) | ~Q(receivable__subscription__status=Status.SUSPENDED)
+)
 
 
 def overdue(today: date) -> Q:
     """Past its day 0, or declared overdue on that very day."""
-    return OWED & (Q(receivable__overdue_since__isnull=False) | Q(receivable__day_zero__lt=today))
+    return (OWED | _AWAITED) & (
+        Q(receivable__overdue_since__isnull=False) | Q(receivable__day_zero__lt=today)
+    )
 
 
 def days_late(invoice: Invoice, today: date) -> int | None:
     late = (today - invoice.day_zero).days
-    return late if invoice.is_open and invoice.is_debt and late > 0 else None
+    is_awaited = invoice.is_debt or cases.is_chased(invoice, subscription_of(invoice))
+    return late if invoice.is_open and is_awaited and late > 0 else None
 
 
 def subscription_of(invoice: Invoice) -> Subscription | None:
@@ -44,7 +51,8 @@ def has_lost_access(invoice: Invoice) -> bool:
 def most_urgent(manager_id: int | None, today: date, limit: int) -> list[Any]:
     """Overdue invoices: first by the day access closes, then those with no such day, longest overdue first.
 
-    With no manager, those of all companies. Each half walks an index in its own order and stops at the limit.
+    With no manager, those of all companies and of ended subscriptions.
+    Each half walks an index in its own order and stops at the limit.
     """
     invoices = Invoice.objects.filter(overdue(today), _of(manager_id))
     closes = "receivable__subscription__grace_ends_on"
@@ -66,7 +74,7 @@ def most_urgent(manager_id: int | None, today: date, limit: int) -> list[Any]:
             contacted_at=Subquery(latest.values("at")),
             contacted_by=Subquery(latest.values("kind")),
             is_first=~Exists(earlier.exclude(status=Invoice.Status.VOID)),
-            gave_word=Exists(_words()),
+            gave_word=Exists(_words().filter(Q(is_early=False) | Q(until__gt=today))),
         )
         .in_bulk(ids)
     )
@@ -75,15 +83,14 @@ def most_urgent(manager_id: int | None, today: date, limit: int) -> list[Any]:
 
 def broken_promises(manager_id: int | None, today: date, limit: int) -> list[Any]:
     """Unpaid invoices whose "we have paid" or "we will pay by" has run out, latest first."""
-    broken = _words().filter(until__lte=today)
-    invoices = Invoice.objects.filter(OWED, _of(manager_id), Exists(broken)).annotate(
-        broken_on=Subquery(broken.values("until")),
-        promised_date=Subquery(broken.values("promised_date")),
-        said=Subquery(broken.values("note")),
+    latest = _words().order_by("-pk")[:1]
+    invoices = Invoice.objects.filter(overdue(today), _of(manager_id), Exists(_words())).annotate(
+        broken_on=Subquery(latest.values("until")),
+        promised_date=Subquery(latest.values("promised_date")),
+        said=Subquery(latest.values("note")),
     )
-    return list(
-        invoices.select_related("customer", "receivable__subscription").order_by("-broken_on", "pk")[:limit]
-    )
+    broken = invoices.filter(broken_on__lte=today).order_by("-broken_on", "pk")
+    return list(broken.select_related("customer", "receivable__case", "receivable__subscription")[:limit])
 
 
 def open_tasks(tasks: QuerySet[StaffTask], manager_id: int | None) -> QuerySet[StaffTask]:
@@ -93,11 +100,13 @@ def open_tasks(tasks: QuerySet[StaffTask], manager_id: int | None) -> QuerySet[S
 
 
 def _of(manager_id: int | None) -> Q:
-    return Q(customer__manager=manager_id) if manager_id else B2B
+    # With no access left to close, only a person can press for such a debt.
+    ended = Q(receivable__subscription__status=Status.CANCELLED)
+    return Q(customer__manager=manager_id) if manager_id else B2B | ended
 
 
 def _words() -> QuerySet[Hold]:
-    # By thread, because a promise outlives a reissue. A thread has one at most.
+    # By thread, because a promise outlives a reissue.
     return Hold.objects.filter(
         customer=OuterRef("customer"), thread=OuterRef("receivable__thread"), kind__in=_WORDS
     )

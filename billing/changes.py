@@ -16,11 +16,11 @@ from core.phrases import phrase
 from core.refusals import Refusal
 from customers.batch import Account
 from dunning import offers
+from dunning.blockers import Step, blockers
 from invoices import receivables
 from invoices.lines import Line
 from invoices.models import Invoice, InvoiceLine
 from payments.attempts.pages import ChargeUnderWay
-from payments.models import Attempt
 from subscriptions import agreements, catalogue, opening
 from subscriptions.models import Plan, Reason, Status, Subscription, Terms
 from subscriptions.rating import Rate, Schedule
@@ -134,7 +134,7 @@ def change(
     next_period: bool = False,
 ) -> tuple[Quote, Invoice | None]:
     """Do what `quote` says. Returns that quote and its invoice, if any."""
-    _refuse_if_in_doubt(account, subscription)
+    _require_changeable(account, subscription)
     quoted = quote(account, subscription, plan=plan, quantity=quantity, next_period=next_period)
     if (earlier := waiting(account, subscription)) and _is_repeat(earlier, quoted):
         return quoted, offers.open_upgrade(account, subscription)
@@ -168,7 +168,7 @@ def waiting(account: Account, subscription: Subscription) -> Waiting | None:
 
 def undo(account: Account, subscription: Subscription) -> None:
     """Withdraw the change that is waiting. If its period was already paid for, the difference is invoiced."""
-    _refuse_if_in_doubt(account, subscription)
+    _require_changeable(account, subscription)
     undone = waiting(account, subscription)
     if undone is None:
         raise NothingToUndo
@@ -307,10 +307,8 @@ def _require_paid_up(account: Account, subscription: Subscription) -> None:
             raise ChangeAlreadyPaid
 
 
-def _refuse_if_in_doubt(account: Account, subscription: Subscription) -> None:
-    # A charge that is only queued is no obstacle: it is dropped once its invoice is void.
-    sent = (attempt for attempt in account.rows(Attempt) if attempt.state == Attempt.State.IN_DOUBT)
-    if any(attempt.subscription_id == subscription.id for attempt in sent):
+def _require_changeable(account: Account, subscription: Subscription) -> None:
+    if blockers(account, subscription).stop(Step.CHANGE_TERMS):
         raise ChargeUnderWay(
             _("A card payment for this subscription is being processed. Try again once its result is known.")
         )

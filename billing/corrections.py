@@ -10,10 +10,10 @@ from billing import cancellation, rebill
 from core.phrases import phrase
 from core.refusals import Refusal
 from customers.batch import Account
+from dunning.blockers import Step, blockers
 from invoices import ledger, receivables
 from invoices.models import Accrual, Invoice
 from payments import settlement
-from payments.attempts import in_flight
 from subscriptions import agreements
 
 REPLACED = phrase("invoice.replaced", _("Invoice %(number)s takes the place of invoice %(old)s."))
@@ -111,7 +111,7 @@ def _checked(account: Account, invoice: Invoice, reason: str, choice: Choice | N
         )
     if account.find(Invoice, receivable_id=invoice.receivable_id)[-1] is not invoice:
         raise BadCorrection(_("Another invoice has taken this one's place. Correct that one."))
-    if in_flight.charge_under_way(account, invoice):
+    if blockers(account, invoice).stop(Step.CORRECT):
         raise BadCorrection(_("A card charge for this invoice is under way. Wait for its result."))
     if choice not in Choice.values and (choice is not None or needs_choice(account, invoice)):
         raise ChoiceNeeded

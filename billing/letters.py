@@ -20,7 +20,7 @@ COMPOSERS: dict[str, Composer] = {
     kinds.UPCOMING: subscriptions.either(subscriptions.before_charge, invoices.announcement),
     kinds.OVERDUE: invoices.overdue,
     kinds.FINAL_WARNING: subscriptions.either(subscriptions.over_limits, invoices.overdue),
-    kinds.GRACE_EXTENDED: invoices.grace_extended,
+    kinds.GRACE_EXTENDED: subscriptions.either(subscriptions.access_opened, invoices.grace_extended),
     kinds.TRIAL_ENDING: invoices.trial_ending,
     kinds.SUSPENDED: subscriptions.suspended,
     kinds.TRIAL_ENDED: subscriptions.suspended,

@@ -4,7 +4,7 @@ from billing import cancellation, rebill
 from customers.batch import Account
 from notifications.outbox import publish
 from subscriptions import catalogue, states
-from subscriptions.models import Reason, Subscription
+from subscriptions.models import Access, Reason, Subscription
 
 
 def mark_past_due(account: Account, subscription: Subscription) -> None:
@@ -15,6 +15,12 @@ def restrict(account: Account, subscription: Subscription, access: str) -> None:
     with states.announcing(account, subscription):
         subscription.access = access
     account.record(states.RESTRICTED, plan=catalogue.plan(account, subscription.plan_id).name, access=access)
+
+
+def close_again(account: Account, subscription: Subscription) -> None:
+    """The days for which staff opened a suspended subscription are over."""
+    subscription.grace_ends_on = None
+    restrict(account, subscription, Access.NONE)
 
 
 def suspend(account: Account, subscription: Subscription, reason: str) -> None:

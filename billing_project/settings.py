@@ -57,7 +57,7 @@ BILLING_CHORES = {
     "bank_statements": "payments.bank.polling.poll",
     "gateway_reconciliation": "payments.reconciliation.daily.compare_daily",
     "disputes": "payments.disputes.reported.scan",
-    "statement_task": "dunning.hold_tasks.close_statement_task",
+    "statement_task": "dunning.blocker_tasks.close_statement_task",
     "seller_details": "dunning.seller_gaps.resume_billing",
     "digest": "backoffice.digest.send",
 }

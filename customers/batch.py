@@ -116,6 +116,7 @@ class Account:
         # Set by whatever changes money, invoices or agreements, so that the transaction ends by settling.
         self.unsettled = False
         self._rows: dict[type[Row], list[Any]] = defaultdict(list)
+        self._indexes: dict[type[Row], dict[str, dict[object, list[Any]]]] = {}
 
     @property
     def now(self) -> datetime:
@@ -130,6 +131,16 @@ class Account:
         if model not in self.batch._working_sets:
             self.batch._load_working_set(model)
         return list(self._rows.get(model, ()))
+
+    def having(self, model: type[R], column: str, value: object) -> list[R]:
+        """Those of `rows` that have this value, found without a search. The column must never change."""
+        self.batch._load_working_set(model)
+        indexes = self._indexes.setdefault(model, {})
+        if column not in indexes:
+            indexes[column] = defaultdict(list)
+            for row in self._rows.get(model, ()):
+                indexes[column][vars(row)[column]].append(row)
+        return list(indexes[column].get(value, ()))
 
     def get(self, model: type[R], pk: UUID) -> R:
         """One of this customer's rows, working set or not."""
@@ -164,3 +175,5 @@ class Account:
 
     def _keep(self, row: Row) -> None:
         insort(self._rows[type(row)], row, key=_AGE)
+        for column, index in self._indexes.get(type(row), {}).items():
+            insort(index[vars(row)[column]], row, key=_AGE)

@@ -15,8 +15,8 @@ def raise_task(account: Account, kind: str, about: object, *, blocking: bool = F
 
 
 def open_task(account: Account, kind: str, about: object) -> StaffTask | None:
-    wanted = (kind, str(about), None)
-    return next((t for t in account.rows(StaffTask) if (t.kind, t.about, t.closed_at) == wanted), None)
+    tasks = account.having(StaffTask, "about", str(about))
+    return next((task for task in tasks if task.kind == kind and not task.closed_at), None)
 
 
 def close_task(account: Account, kind: str, about: object) -> None:

@@ -7,11 +7,12 @@ from django.utils.translation import gettext_lazy as _
 from core.models import Controls
 from core.refusals import Refusal
 from customers.batch import Account, Batch
-from dunning import cases
+from dunning import cases, debts
+from dunning.blockers import Step, blockers
 from dunning.calendar import charging
 from invoices import receivables
 from invoices.models import Invoice
-from payments.attempts import autocharge, in_flight, orders, pages
+from payments.attempts import autocharge, orders, pages
 from payments.methods import cards, invalid_cards
 from payments.models import Attempt, Card, Consent
 from subscriptions.models import Subscription
@@ -36,9 +37,9 @@ def try_card_once(
     """Charge a card that has not yet had its say on this invoice. Returns when to look again, if the gateway
     is the reason it cannot go now."""
     declined = any(a.state == Attempt.State.DECLINED for a in _since_doubted(account, card, invoice))
-    if declined or in_flight.charge_under_way(account, invoice):
+    if declined or blockers(account, invoice).stop(Step.CHARGE):
         return None
-    not_before = [charging.retry_after_trouble(cases.tries(account, invoice)), card.retry_at]
+    not_before = [charging.retry_after_trouble(debts.tries(account, invoice)), card.retry_at]
     if (ready_at := max(filter(None, not_before), default=account.now)) > account.now:
         return ready_at
     autocharge.start(account, invoice, subscription, card, scheduled=False)
@@ -78,7 +79,7 @@ def retry(account: Account, invoice: Invoice) -> Attempt:
     """The customer asks to pay with the saved card now. It uses none of the policy's attempts."""
     if not invoice.is_open:
         raise pages.NothingToPay
-    if in_flight.charge_under_way(account, invoice):
+    if blockers(account, invoice).stop(Step.CHARGE):
         raise pages.ChargeUnderWay
     if account.batch.shared(Controls.load).paused:
         raise pages.GatewayUnavailable

@@ -1,37 +1,20 @@
 """Suspension for a policy with no grace clock: a final warning once the overdue invoices pass a limit."""
 
-from dataclasses import dataclass
-from datetime import date, timedelta
+from dataclasses import replace
 
-from core import clock, workdays
+from core import clock
 from core.models import load_workdays
 from customers.batch import Account
-from dunning import cases, kinds
-from dunning.calendar import delays
-from dunning.calendar.decision import Decision
-from dunning.calendar.facts import Debt
+from dunning import cases, debts, kinds
+from dunning.blockers import Blockers
+from dunning.calendar.decision import Decision, decide
+from dunning.calendar.facts import Rules
 from dunning.models import LimitBreach, PolicyVersion
 from invoices import receivables
 from invoices.models import Invoice
 from notifications.models import Message
 from notifications.outbox import queue_letter
 from subscriptions.models import Subscription
-
-
-@dataclass(frozen=True)
-class Standing:
-    suspends_on: date
-    warned: bool
-    suspend: bool
-    letters_held_for: str
-    access_held_for: str
-
-
-def open_breach(account: Account, subscription: Subscription) -> LimitBreach | None:
-    return next(
-        (t for t in account.rows(LimitBreach) if t.subscription_id == subscription.id and not t.closed_at),
-        None,
-    )
 
 
 def is_over(account: Account, subscription: Subscription) -> bool:
@@ -62,60 +45,41 @@ def _exceed(account: Account, overdue: list[Invoice], policy: PolicyVersion) -> 
     )
 
 
-def watch(account: Account, subscription: Subscription, decisions: list[Decision]) -> Standing | None:
-    """Open or lift the breach. Returns where it stands, if there is one."""
-    over, breach = is_over(account, subscription), open_breach(account, subscription)
-    warning = next(iter(cases.letters(account, str(breach.id))), None) if breach else None
-    if breach and (not over or (warning and not _stands(account, subscription, warning))):
-        breach.closed_at, breach, warning = account.now, None, None
-    free_to_act = not any(decision.waiting_for for decision in decisions)
-    if not over or not (breach or free_to_act):
-        return None
-    if breach is None:
+def watch(account: Account, subscription: Subscription, *, free_to_act: bool) -> Decision | None:
+    """Open or lift the breach, and warn of it. `free_to_act` is false while an invoice waits for something."""
+    over, breach = is_over(account, subscription), cases.open_breach(account, subscription)
+    warnings = cases.letters(account, str(breach.id)) if breach else []
+    if breach and not (over and all(_stands(account, subscription, one) for one in warnings)):
+        breach.closed_at, breach = account.now, None
+    if over and free_to_act and not breach:
         breach = account.add(LimitBreach(subscription_id=subscription.id, opened_at=account.now))
-    letters_held_for = "" if warning and warning.went_out else warning_held_for(account, subscription, breach)
-    if free_to_act and not (warning or letters_held_for):
+    if not breach:
+        return None
+    decision = decision_for(account, subscription, breach)
+    if not free_to_act:
+        return replace(decision, suspend=False, access_held_for="")
+    if decision.letter_step is not None:
         queue_letter(account, kinds.FINAL_WARNING, subscription.id, thread=str(breach.id), daytime_only=True)
-    named = warning.named("suspension") if warning else None
-    day = suspension_day(account, subscription, named)
-    due = bool(named) and day <= account.today and free_to_act
-    calendar = account.batch.shared(load_workdays)
-    held = (delays.access_held_for(debt, calendar, account.today) for debt in _debts(account, subscription))
-    access_held_for = next(filter(None, held), "") if due else ""
-    return Standing(
-        day,
-        warned=bool(named),
-        suspend=due and not access_held_for,
-        letters_held_for=letters_held_for,
-        access_held_for=access_held_for,
+    return decision
+
+
+def decision_for(
+    account: Account, subscription: Subscription, breach: LimitBreach, *, extended: bool = True
+) -> Decision:
+    """A breach is chased like a debt that fell due when it began, with one notice: the final warning. Whatever
+    holds one overdue invoice holds it."""
+    gap = cases.governing_policy(account, subscription).warning_days
+    rules = Rules(reminder_days=(), charge_days=(), past_due_day=0, notice_days=[0], suspend_day=gap)
+    opened_on = clock.day_of(breach.opened_at)
+    debt = debts.held_by(
+        Blockers(account, receivables.overdue_invoices(account, subscription), extended=extended),
+        subscription,
+        day_zero=opened_on,
+        issued_on=opened_on,
+        working_days_only=subscription.by_transfer,
+        notices=[replace(one, step=0) for one in debts.notices(account, str(breach.id), None)],
     )
-
-
-def warning_held_for(account: Account, subscription: Subscription, breach: LimitBreach) -> str:
-    """A hold on any of the overdue invoices holds the warning about them all."""
-    calendar, since = account.batch.shared(load_workdays), clock.day_of(breach.opened_at)
-    held = (
-        delays.letters_held_for(debt, since, calendar, account.today)
-        for debt in _debts(account, subscription)
-    )
-    return next(filter(None, held), "")
-
-
-def suspension_day(account: Account, subscription: Subscription, named: date | None) -> date:
-    policy = cases.governing_policy(account, subscription)
-    today, debts = workdays.acting_day(account.now), _debts(account, subscription)
-    warned_on = max([today, *map(delays.letters_resume_on, debts)])
-    promises = cases.letters(account, cases.promise_thread(subscription))
-    day = max(
-        [
-            today,
-            named or warned_on + timedelta(days=policy.warning_days),
-            *map(delays.access_kept_until, debts),
-            # A hold leaves with its invoice, but the day that the customer was told stays.
-            *filter(None, (letter.named("promised") for letter in promises)),
-        ]
-    )
-    return account.batch.shared(load_workdays).on_or_after(day) if subscription.by_transfer else day
+    return decide(rules, debt, account.batch.shared(load_workdays), account.now)
 
 
 def _stands(account: Account, subscription: Subscription, warning: Message) -> bool:
@@ -125,9 +89,3 @@ def _stands(account: Account, subscription: Subscription, warning: Message) -> b
         and invoice.receivable.overdue_since <= clock.day_of(warning.queued_at)
         for invoice in receivables.overdue_invoices(account, subscription)
     )
-
-
-def _debts(account: Account, subscription: Subscription) -> list[Debt]:
-    return [
-        cases.debt_of(account, invoice) for invoice in receivables.overdue_invoices(account, subscription)
-    ]

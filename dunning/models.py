@@ -103,6 +103,11 @@ class PolicyVersion(Row):
             self.closed_day,
         )
 
+    @property
+    def last_gap(self) -> int:
+        """The days from the final warning to the loss of access."""
+        return self.warning_days if self.suspend_day is None else self.suspend_day - self.notice_days[-1]
+
     def clean(self) -> None:
         for name in ("reminder_days", "charge_days", "notice_days"):
             setattr(self, name, sorted(set(getattr(self, name) or ())))
@@ -261,6 +266,8 @@ class Hold(CustomerRow):
         CLAIMED = "claimed", _("the customer says it is paid")
         PROMISED = "promised", _("the customer promised to pay")
         EXTENDED = "extended", _("grace was extended")
+        WITHDRAWN = "withdrawn", _("the extension was withdrawn")
+        KEPT = "kept", _("a letter named a later day")
         # The opposite of a hold: it answers those that wait for a person.
         APPROVED = "approved", _("suspension was approved")
 
@@ -269,6 +276,9 @@ class Hold(CustomerRow):
     kind = models.CharField(_("kind"), max_length=10, choices=Kind)
     until = models.DateField(help_text="The day dunning goes on.")
     promised_date = models.DateField(null=True, blank=True)
+    is_early = models.BooleanField(
+        default=False, help_text="The customer's word, given before it was needed. It can be given again."
+    )
     note = models.TextField(_("note"), blank=True)
     created_at = models.DateTimeField(_("created"))
     created_by = models.TextField(_("created by"))
@@ -276,7 +286,9 @@ class Hold(CustomerRow):
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["thread"], condition=Q(kind__in=["claimed", "promised"]), name="one_customers_word"
+                fields=["thread"],
+                condition=Q(kind__in=["claimed", "promised"], is_early=False),
+                name="one_customers_word",
             )
         ]
         triggers = [append_only()]

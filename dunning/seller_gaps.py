@@ -1,6 +1,5 @@
 """Billing that waits until the seller's details are complete, and goes on by itself when they are."""
 
-from collections.abc import Iterator
 from datetime import datetime
 
 from django.conf import settings
@@ -13,12 +12,8 @@ from core.phrases import phrase
 from customers import locking, seller, staff_tasks
 from customers.batch import SYSTEM, Account, Batch
 from customers.models import Seller, StaffTask
-from dunning.calendar.facts import Delay
-from invoices.models import Invoice
 from payments.models.bank import BankStatement
 from subscriptions.models import Subscription
-
-HOLD = "seller"
 
 NO_DETAILS = phrase(seller.NO_DETAILS, _("Billing is waiting for the seller's details. Fill them in."))
 NO_ACCOUNT = phrase(
@@ -42,13 +37,6 @@ def holds_invoice(account: Account, subscription: Subscription) -> bool:
     # However long the wait, these periods need no decision on whether to bill them.
     subscription.catch_up_until = account.today
     return True
-
-
-def pauses(account: Account, invoice: Invoice) -> Iterator[Delay]:
-    """A transfer is not chased while there is no account to send it to, or nothing would show its arrival."""
-    if invoice.by_transfer and invoice.day_zero <= account.today and for_transfers(account.batch):
-        tomorrow = account.today + workdays.DAY
-        yield Delay(HOLD, tomorrow, tomorrow)
 
 
 def ask_about_transfers(batch: Batch) -> None:

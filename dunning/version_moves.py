@@ -1,12 +1,13 @@
 """Moving running cases to a newer version of their policy, without breaking what a letter has said."""
 
 from datetime import date, timedelta
+from functools import cache, partial
 
 from django.utils.translation import gettext_lazy as _
 
 from core.phrases import phrase
 from customers.batch import Account
-from dunning import cases, limits, policies
+from dunning import cases, debts, policies
 from dunning.models import Case, Hold, PolicyVersion
 from invoices import ledger, receivables
 from invoices.models import Invoice
@@ -24,28 +25,26 @@ MOST_CHARGES_IN_ALL = 15
 def catch_up(account: Account) -> None:
     """Part of every step, so saving a policy takes no longer with many debtors, and the forecast moves them too."""
     moving = account.batch.shared(policies.load_catalogue).moving
-    for invoice in ledger.open_invoices(account) if moving else ():
-        if not (
-            invoice.is_debt or any(case.receivable_id == invoice.receivable_id for case in account.rows(Case))
-        ):
+    if not moving:
+        return
+    day_told = cache(partial(_day_told, account))
+    for invoice in ledger.open_invoices(account):
+        if not (invoice.is_debt or account.having(Case, "receivable_id", invoice.receivable_id)):
             continue
         old = cases.policy_of(account, invoice)
         new = moving.get(old.policy_id)
         if new and new.number > old.number and _charges_in_all(account, invoice, new) <= MOST_CHARGES_IN_ALL:
-            _move(account, invoice, old, new)
-
-
-def _move(account: Account, invoice: Invoice, old: PolicyVersion, new: PolicyVersion) -> None:
-    cases.case_for(account, invoice).version_id = new.id
-    account.record(MOVED, number=invoice.eventual_number, version=new.number)
-    if invoice.is_debt and (subscription := receivables.subscription_of(account, invoice)):
-        subscription.touched_at = account.now
-        _owe_notice(account, invoice, old, new)
-        _keep_named_day(account, subscription, invoice, new)
+            cases.case_for(account, invoice).version_id = new.id
+            account.record(MOVED, number=invoice.eventual_number, version=new.number)
+            if invoice.is_debt and (subscription := receivables.subscription_of(account, invoice)):
+                subscription.touched_at = account.now
+                _owe_notice(account, invoice, old, new)
+                if subscription.is_running:
+                    _keep_named_day(account, invoice, new, day_told(subscription))
 
 
 def _charges_in_all(account: Account, invoice: Invoice, version: PolicyVersion) -> int:
-    made = [one for one in cases.tries(account, invoice) if one.scheduled and one.state != "not_sent"]
+    made = [one for one in debts.tries(account, invoice) if one.scheduled and one.state != "not_sent"]
     last = max(((one.began_on - invoice.day_zero).days for one in made), default=-1)
     return len(made) + sum(day > last for day in version.charge_days)
 
@@ -71,16 +70,16 @@ def _ending(version: PolicyVersion) -> tuple[object, ...]:
     return version.notice_days[-1:], version.suspend_day, version.ends_in
 
 
-def _keep_named_day(
-    account: Account, subscription: Subscription, invoice: Invoice, version: PolicyVersion
-) -> None:
+def _day_told(account: Account, subscription: Subscription) -> date:
+    threads = [one.receivable.thread for one in receivables.open_invoices(account, subscription)]
+    threads += cases.breach_threads(account, subscription)
+    told = (_named(account, thread, "suspension") or _named(account, thread, "closed") for thread in threads)
+    return min(filter(None, told), default=account.today)
+
+
+def _keep_named_day(account: Account, invoice: Invoice, version: PolicyVersion, day: date) -> None:
     """The calendar honours the days named in an invoice's own letters. A hold covers the rest: a day named for
     another invoice, a switch to or from limits, and a new step that closes access."""
-    threads = [one.receivable.thread for one in receivables.open_invoices(account, subscription)]
-    if breach := limits.open_breach(account, subscription):
-        threads.append(str(breach.id))
-    told = (_named(account, thread, "suspension") or _named(account, thread, "closed") for thread in threads)
-    day = min(filter(None, told), default=account.today)
     thread = invoice.receivable.thread
     comes_sooner = version.suspend_day is None or any(
         step is not None
@@ -88,12 +87,12 @@ def _keep_named_day(
         and not _named(account, thread, name)
         for name, step in (("suspension", version.suspend_day), ("closed", version.closed_day))
     )
-    if subscription.is_running and day > account.today and comes_sooner:
+    if day > account.today and comes_sooner:
         account.add(
             Hold(
                 invoice_id=invoice.id,
                 thread=thread,
-                kind=Hold.Kind.EXTENDED,
+                kind=Hold.Kind.KEPT,
                 until=day,
                 created_at=account.now,
                 created_by=account.batch.actor,

@@ -55,7 +55,7 @@ def open_invoices(account: Account) -> list[Invoice]:
 
 def lines_of(account: Account, invoice: Invoice) -> list[InvoiceLine]:
     """The lines of an open invoice."""
-    return [line for line in account.rows(InvoiceLine) if line.invoice_id == invoice.id]
+    return account.having(InvoiceLine, "invoice_id", invoice.id)
 
 
 def mark_paid(account: Account, invoice: Invoice, money_date: date | None = None) -> None:

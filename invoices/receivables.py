@@ -5,7 +5,7 @@ from typing import Any
 
 from core import clock
 from customers.batch import Account
-from invoices import ledger, lines
+from invoices import lines
 from invoices.models import Invoice, Receivable
 from subscriptions import agreements, rating, summary
 from subscriptions.cycle import Span
@@ -57,7 +57,13 @@ def period_of(account: Account, invoice: Invoice) -> Period | None:
 
 
 def open_invoices(account: Account, subscription: Subscription) -> list[Invoice]:
-    return [i for i in ledger.open_invoices(account) if i.receivable.subscription_id == subscription.id]
+    """Oldest first."""
+    return [
+        invoice
+        for receivable in account.having(Receivable, "subscription_id", subscription.id)
+        for invoice in account.having(Invoice, "receivable_id", receivable.id)
+        if invoice.is_open
+    ]
 
 
 def overdue_invoices(account: Account, subscription: Subscription) -> list[Invoice]:

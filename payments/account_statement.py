@@ -53,9 +53,9 @@ def reconcile(customer: Customer, first_date: date, last_date: date) -> Reconcil
 
 
 def _billed(customer: Customer) -> Iterator[Entry]:
-    # An offer is nobody's debt until money is put on it.
+    # An offer is nobody's debt until it is paid in full. Money on it before that is an advance.
     owed = Invoice.objects.filter(
-        Q(receivable__binding_on__isnull=False) | Q(status=Invoice.Status.PAID) | Q(paid__gt=0),
+        Q(receivable__binding_on__isnull=False) | Q(status=Invoice.Status.PAID),
         customer=customer,
     )
     for invoice in owed.order_by("pk"):

@@ -4,14 +4,14 @@ from django.utils.translation import gettext_lazy
 from core.phrases import show_date, show_money, term
 from customers import links
 from customers.batch import Account
-from invoices import receivables
+from invoices import ledger, receivables
 from invoices.models import Invoice
 from notifications.models import Message
 from notifications.outbox import Composer, Letter, Skip, skip_reason
 from payments import settlement
 from payments.attempts import order_keys, orders
 from payments.methods import cards
-from payments.models import Attempt, Payment
+from payments.models import Allocation, Attempt, Outflow, Payment
 from payments.reconciliation import restored_backup
 
 TAKEN_BACK = skip_reason("payment_taken_back", gettext_lazy("the payment was reversed"))
@@ -97,6 +97,32 @@ def card_declined(account: Account, message: Message) -> Letter | Skip:
     )
 
 
+def undone(account: Account, message: Message) -> Letter:
+    """For a customer who was thanked for money that was not theirs, or never came."""
+    outflow = account.get(Outflow, message.about)
+    payment = account.get(Payment, outflow.payment_id)
+    facts = {"amount": show_money(outflow.amount, payment.currency), "date": show_date(payment.received_on)}
+    paragraphs = [
+        _(
+            "We thanked you for a payment of %(amount)s on %(date)s. It was entered on your account by mistake, "
+            "and we have taken it off. We are sorry for the confusion."
+        )
+        % facts
+    ]
+    was_on = {allocation.invoice_id for allocation in account.find(Allocation, payment_id=payment.id)}
+    unpaid = [invoice for invoice in ledger.open_invoices(account) if invoice.id in was_on]
+    paragraphs += [
+        _("Invoice %(number)s (%(title)s) still has %(amount)s to pay.")
+        % {"number": one.number, "title": one.title, "amount": show_money(one.balance, one.currency)}
+        for one in unpaid
+    ]
+    paragraphs.append(_("If you did make this payment, please tell us, and we will look for it."))
+    link = (_("View the invoice"), unpaid[0].pay_url) if unpaid else None
+    return Letter(
+        _("A correction: the payment of %(amount)s was entered by mistake") % facts, paragraphs, link
+    )
+
+
 def _card_was_not_saved(account: Account, payment: Payment) -> bool:
     if payment.source != Payment.Source.CARD or cards.chargeable(account):
         return False
@@ -109,4 +135,5 @@ COMPOSERS: dict[str, Composer] = {
     settlement.RECEIPT_LETTER: receipt,
     settlement.FROM_CREDIT_LETTER: paid_from_credit,
     cards.DECLINED_LETTER: card_declined,
+    settlement.UNDONE_LETTER: undone,
 }

@@ -17,12 +17,14 @@ from customers import locking, staff_tasks
 from customers.batch import Account
 from invoices import ledger
 from invoices.models import Invoice, Receivable
+from notifications.models import Message
 from notifications.outbox import letter_kind, publish, queue_letter
 from payments.models import Allocation, Outflow, Payment
 from subscriptions import states
 
 RECEIPT_LETTER = letter_kind("receipt", _("receipt"))
 FROM_CREDIT_LETTER = letter_kind("paid_from_credit", _("invoice paid from credit"))
+UNDONE_LETTER = letter_kind("payment_undone", _("a payment was entered by mistake"))
 RECEIVED = phrase("payment.received", _("Received %(amount)s (%(source)s)."))
 RETURNED = phrase("payment.returned", _("%(outflow)s of %(amount)s: %(note)s"))
 SURPLUS = phrase(
@@ -195,7 +197,10 @@ def take_back(account: Account, payment: Payment, *, amount: int, kind: str, rea
         allocate(account, payment, invoice, -min(held, max(amount - payment.unspent, 0)))
         if invoice.balance and not invoice.is_open:
             ledger.reopen(account, invoice, by_mistake=kind == Outflow.Kind.REVERSAL)
-    pay_out(account, payment, amount=amount, kind=kind, reason=reason)
+    outflow = pay_out(account, payment, amount=amount, kind=kind, reason=reason)
+    thanks = {"about": payment.id, "kind": RECEIPT_LETTER, "status": Message.Status.SENT}
+    if kind == Outflow.Kind.REVERSAL and account.find(Message, **thanks):
+        queue_letter(account, UNDONE_LETTER, outflow.id)
     balance(account)
 
 

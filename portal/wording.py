@@ -35,7 +35,8 @@ def price(held: Rate) -> str:
 
 def what_next(account: Account, subscription: Subscription) -> list[str]:
     sentences = [_standing(account, subscription)]
-    if subscription.status == Status.SUSPENDED and (fallback := states.effective_plan(account, subscription)):
+    is_closed = subscription.status == Status.SUSPENDED and not subscription.grace_ends_on
+    if is_closed and (fallback := states.effective_plan(account, subscription)):
         sentences.append(_("Until you pay, you are on the “%(plan)s” plan.") % {"plan": fallback.name})
     if change := changes.waiting(account, subscription):
         facts = {
@@ -60,7 +61,7 @@ def _standing(account: Account, subscription: Subscription) -> str:
         return dated(_("It ended on %(date)s."), subscription.cancel_on or subscription.paid_until)
     if subscription.status == Status.PENDING:
         return _("It starts as soon as its invoice is paid.")
-    if subscription.status == Status.SUSPENDED:
+    if subscription.status == Status.SUSPENDED and not subscription.grace_ends_on:
         return _("Access returns as soon as we receive the payment.")
     if subscription.grace_ends_on:
         return dated(_("If it is not paid, access will close on %(date)s."), subscription.grace_ends_on)

@@ -12,7 +12,7 @@ from billing import signup
 from billing.engine import tick
 from core import clock, money
 from customers.models import Customer
-from dunning import hold_tasks, policies
+from dunning import blocker_tasks, policies
 from invoices.models import Invoice
 from notifications.models import Message
 from payments import manual, settlement
@@ -106,7 +106,7 @@ class Story:
         if not whole_beat:
             return done
         # Chores run ahead of the customers, so this task would close on the next beat.
-        hold_tasks.close_statement_task(clock.now())
+        blocker_tasks.close_statement_task(clock.now())
         before = everything_stored()
         Customer.objects.filter(parked_count=0).update(next_action_at=clock.now())
         if not (tick.run() if self.thorough else tick.work_through()):

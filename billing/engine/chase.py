@@ -6,37 +6,39 @@ from datetime import datetime
 from billing import nonpayment
 from core import logs, workdays
 from customers.batch import Account
-from dunning import brakes, cases, charges, hold_tasks, kinds, limits
+from dunning import blocker_tasks, brakes, cases, charges, debts, kinds, limits
+from dunning.blockers import Step, blockers
 from dunning.calendar.decision import Decision
 from dunning.models import PolicyVersion
 from invoices import ledger, receivables
 from invoices.models import Invoice
 from notifications.outbox import queue_letter
 from payments import registry
-from payments.attempts import in_flight
 from payments.methods import cards
 from subscriptions import states
 from subscriptions.models import Access, Collection, Reason, Status, Subscription
 
 
-def chase(account: Account, subscription: Subscription | None, debts: list[Invoice]) -> Iterator[datetime]:
+def chase(account: Account, subscription: Subscription | None, unpaid: list[Invoice]) -> Iterator[datetime]:
     """Yields the moments at which to look again."""
     decisions = []
-    for invoice in debts:
+    for invoice in unpaid:
         with logs.concerning(invoice=invoice.id):
             yield from _try_new_card(account, subscription, invoice)
             decisions.append(_chase_invoice(account, subscription, invoice))
         yield decisions[-1].look_again_at
-    breach = limits.watch(account, subscription, decisions) if subscription else None
-    for invoice, decision in zip(debts, decisions, strict=True):
+    free_to_act = not any(decision.waiting_for for decision in decisions)
+    breach = limits.watch(account, subscription, free_to_act=free_to_act) if subscription else None
+    on_limits = [breach] if breach else []
+    for invoice, decision in zip(unpaid, decisions, strict=True):
         if not decision.waiting_for:
-            hold_tasks.note(account, subscription, invoice, [decision, *([breach] if breach else [])])
+            blocker_tasks.note(account, invoice, [decision, *on_limits])
     if subscription:
-        _act_on_subscription(account, subscription, decisions, breach)
+        _act_on_subscription(account, subscription, [*decisions, *on_limits])
 
 
 def carry_if_too_small(account: Account, invoice: Invoice) -> bool:
-    if invoice.by_transfer or in_flight.charge_under_way(account, invoice):
+    if invoice.by_transfer or blockers(account, invoice).stop(Step.CARRY):
         return False
     card = cards.chargeable(account)
     name = card.gateway if card else registry.name_for(invoice.currency)
@@ -60,22 +62,22 @@ def _try_new_card(
     ):
         return
     # When the day's scheduled charge is due anyway, that is the one charge the new card gets.
-    if not cases.decision_for(account, invoice).charge and (
+    if not debts.decision_for(account, invoice).charge and (
         later := charges.try_card_once(account, invoice, subscription, card)
     ):
         yield later
 
 
 def _chase_invoice(account: Account, subscription: Subscription | None, invoice: Invoice) -> Decision:
-    decision = cases.decision_for(account, invoice)
+    decision = debts.decision_for(account, invoice)
     cases.case_for(account, invoice).days_lost = decision.days_lost
     if decision.is_overdue and not invoice.receivable.overdue_since:
         invoice.receivable.overdue_since = account.today
     if decision.waiting_for == "page":
-        cases.ask_about_pages_by(account, invoice, decision.look_again_at)
+        blockers(account, invoice).ask_about_pages_by(decision.look_again_at)
     if decision.charge:
         charges.charge_on_schedule(account, invoice, subscription)
-    if cases.is_written_about(subscription) and (decision.announce or decision.letter_step is not None):
+    if cases.is_chased(invoice, subscription) and (decision.announce or decision.letter_step is not None):
         queue_letter(
             account,
             _letter_kind(account, subscription, invoice, decision),
@@ -99,17 +101,12 @@ def _letter_kind(
     return kinds.FINAL_WARNING if is_last and decision.deadlines.suspension else kinds.OVERDUE
 
 
-def _act_on_subscription(
-    account: Account, subscription: Subscription, decisions: list[Decision], breach: limits.Standing | None
-) -> None:
+def _act_on_subscription(account: Account, subscription: Subscription, decisions: list[Decision]) -> None:
     if not (subscription.is_running and receivables.overdue_invoices(account, subscription)):
         return
 
     closing = [decision.deadlines.access_ends for decision in decisions]
     warned = [decision.deadlines.suspension for decision in decisions if decision.warned]
-    if breach:
-        closing.append(breach.suspends_on)
-        warned.append(breach.suspends_on if breach.warned else None)
     grace_ends_on = min(filter(None, closing), default=None)
     if subscription.status != Status.PAST_DUE:
         # Set first, so that the product learns the day together with the new status.
@@ -120,7 +117,7 @@ def _act_on_subscription(
     subscription.suspends_on = min(filter(None, warned), default=None)
 
     access = max((decision.access for decision in decisions), key=Access.values.index)
-    suspend = any(decision.suspend for decision in decisions) or bool(breach and breach.suspend)
+    suspend = any(decision.suspend for decision in decisions)
     if (suspend or access != subscription.access) and not account.batch.once(brakes.holds_suspensions):
         if not suspend:
             nonpayment.restrict(account, subscription, access)

@@ -1,17 +1,17 @@
 """Pursuing an offer until it lapses. It is never chased as a debt."""
 
 from collections.abc import Callable, Iterator
-from datetime import datetime
+from datetime import date, datetime
 from functools import partial
 
 from billing import cancellation, nonpayment
 from core import workdays
 from customers.batch import Account
-from dunning import cases, charges, hold_tasks, kinds, offers
+from dunning import blocker_tasks, cases, charges, debts, kinds, offers
+from dunning.blockers import IN_FLIGHT, Blockers, Step, blockers
 from dunning.calendar import charging
 from invoices.models import Invoice, Receivable
 from notifications.outbox import queue_letter
-from payments.attempts import in_flight
 from subscriptions.models import Reason, Status, Subscription
 
 
@@ -29,9 +29,14 @@ def pursue(account: Account, subscription: Subscription, invoice: Invoice) -> It
     if card and card_may_go and (later := charges.try_card_once(account, invoice, subscription, card)):
         yield later
         return
-    if in_flight.charge_under_way(account, invoice) or subscription.status == Status.SUSPENDED:
+    if workdays.is_daytime(account.now):
+        if cases.is_chased(invoice, subscription):
+            blocker_tasks.note(account, invoice)
+        else:
+            cases.case_for(account, invoice).held_for = ""
+    if blockers(account, invoice).stop(Step.CHARGE) or subscription.status == Status.SUSPENDED:
         return
-    if later := charging.wait_for_other_cards(cases.tries(account, invoice), account.now):
+    if later := charging.wait_for_other_cards(debts.tries(account, invoice), account.now):
         yield later
         return
 
@@ -39,15 +44,29 @@ def pursue(account: Account, subscription: Subscription, invoice: Invoice) -> It
         in_trial = subscription.status == Status.TRIALING
         kind = kinds.TRIAL_ENDING if in_trial else kinds.INVOICE
         queue_letter(account, kind, invoice.id, thread=thread, daytime_only=in_trial)
-    ends_at = workdays.first_chance(offers.last_chance(account, subscription, invoice), account.now)
-    ends_at = max(ends_at, charging.wait_for_pages(cases.pages(account, invoice), account.now) or ends_at)
-    if ends_at > account.now:
-        cases.ask_about_pages_by(account, invoice, ends_at)
-        yield ends_at
-    elif in_flight.maybe_paid(account, invoice) or hold_tasks.holds_ending(account, invoice):
-        yield workdays.next_morning(account.now)
+    if invoice.by_transfer:
+        decision = debts.decision_for(account, invoice)
+        if (step := decision.letter_step) is not None and step < 0:
+            queue_letter(account, kinds.UPCOMING, invoice.id, thread=thread, step=step, daytime_only=True)
+        yield decision.look_again_at
+    if later := wait_for(account, [invoice], Step.END, offers.last_chance(account, subscription, invoice)):
+        yield later
     else:
         _LAPSE[invoice.receivable.reason](account, subscription)
+
+
+def wait_for(account: Account, unpaid: list[Invoice], step: Step, day: date) -> datetime | None:
+    """When to look again, unless a step that is planned for `day` may be taken now. Staff are shown what stops it."""
+    found = Blockers(account, unpaid)
+    moment = max(workdays.first_chance(day, account.now), found.paying_until or account.now)
+    if moment > account.now:
+        found.ask_about_pages_by(moment)
+        return moment
+    stops = [(invoice, reason) for invoice in unpaid if (reason := blockers(account, invoice).stop(step))]
+    for invoice, reason in stops:
+        if reason not in IN_FLIGHT:
+            blocker_tasks.show(account, invoice, reason, urgent=True)
+    return workdays.next_morning(account.now) if stops else None
 
 
 def _end_trial(account: Account, subscription: Subscription) -> None:

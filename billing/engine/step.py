@@ -1,13 +1,14 @@
 """The dunning step for one customer: renew, chase, and say when to look again. It only changes the snapshot."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 
 from billing import settling
 from billing.engine import chase, expiry, lapses, renewals
 from customers.batch import Account
-from dunning import brakes, card_expiry, cases, hold_tasks, lost_warnings, version_moves
-from invoices import ledger, receivables
+from dunning import blocker_tasks, brakes, card_expiry, cases, lost_warnings, version_moves
+from invoices import ledger
 from subscriptions import catalogue, states
 from subscriptions.models import Status, Subscription
 
@@ -22,7 +23,7 @@ def step(account: Account) -> None:
         looks = list(_renew_all(account))
         if not account.unsettled:
             looks += [*_chase_all(account), *card_expiry.warn(account)]
-    hold_tasks.close_finished_tasks(account)
+    blocker_tasks.close_finished_tasks(account)
     account.customer.next_action_at = min(looks, default=None)
 
 
@@ -41,8 +42,11 @@ def _chase_all(account: Account) -> Iterator[datetime]:
     unpaid = [invoice for invoice in ledger.open_invoices(account) if not invoice.receivable.awaiting_release]
     if [invoice for invoice in unpaid if chase.carry_if_too_small(account, invoice)]:
         return
+    by_subscription = defaultdict(list)
+    for invoice in unpaid:
+        by_subscription[invoice.receivable.subscription_id].append(invoice)
     for subscription in (None, *(s for s in account.rows(Subscription) if not s.awaiting_release)):
-        own = [invoice for invoice in unpaid if receivables.subscription_of(account, invoice) is subscription]
+        own = by_subscription[subscription.id if subscription else None]
         yield from chase.chase(account, subscription, [invoice for invoice in own if invoice.is_debt])
         for invoice in own:
             if subscription and invoice.is_open and not invoice.is_debt:

@@ -13,10 +13,12 @@ class Deadlines:
     limited: date | None = None
     closed: date | None = None
     suspension: date | None = None
+    # A cancellation that takes effect no later than the suspension would.
+    cancelled: date | None = None
 
     @property
     def access_ends(self) -> date | None:
-        return min(filter(None, (self.closed, self.suspension)), default=None)
+        return min(filter(None, (self.closed, self.suspension, self.cancelled)), default=None)
 
     def as_named(self) -> dict[str, date]:
         return {name: day for name, day in vars(self).items() if day}
@@ -70,4 +72,5 @@ def deadlines(rules: Rules, debt: Debt, day_zero: date, workdays: Workdays, now:
         limited=step_down("limited", rules.limited_day, debt.access != "full"),
         closed=step_down("closed", rules.closed_day, debt.access == "none"),
         suspension=suspension,
+        cancelled=debt.ends_on if suspension and debt.ends_on and debt.ends_on <= suspension else None,
     )

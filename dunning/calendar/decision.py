@@ -46,7 +46,8 @@ def decide(rules: Rules, debt: Debt, calendar: Workdays, now: datetime) -> Decis
         is_overdue=today > past_due_on,
         access=debt.access,
     )
-    step = _step_due(rules, debt, day_zero, today)
+    notices_from = delays.notices_count_from(rules, debt, day_zero)
+    step = _step_due(rules, debt, notices_from, today)
     charge_at = charging.next_charge_at(rules, debt, day_zero, now)
     announce = not (debt.tries or charge_at or step is not None) and not any(
         notice.about_this_invoice for notice in debt.notices
@@ -59,27 +60,27 @@ def decide(rules: Rules, debt: Debt, calendar: Workdays, now: datetime) -> Decis
             looks.append(datetime.combine(today + DAY, time(), now.tzinfo))
         return replace(decision, waiting_for=reason, look_again_at=min(looks))
 
-    if any(attempt.state in ("queued", "in_doubt") for attempt in debt.tries):
+    if debt.is_being_charged:
         return wait("charge")
     if not workdays.is_daytime(now):
         return replace(wait("morning"), announce=announce)
     if until := charging.wait_for_other_cards(debt.tries, now):
         return wait("gateway", until)
-    if today >= debt.day_zero and (until := charging.wait_for_pages(debt.pages, now)):
-        return wait("page", until)
+    if today >= debt.day_zero and debt.paying_until:
+        return wait("page", debt.paying_until)
     if charge_at:
         return replace(wait("charge"), charge=True) if charge_at <= now else wait("gateway", charge_at)
     if today >= debt.day_zero and debt.maybe_paid:
         return wait("page")
 
-    first_unsent = delays.first_unsent_notice_day(rules, debt, day_zero)
-    letter_owed = first_unsent is not None and first_unsent <= today
-    letters_held_for = delays.letters_held_for(debt, first_unsent, calendar, today) if letter_owed else ""
+    if today < debt.day_zero:
+        letters_held_for = debt.reminders_held_for
+    else:
+        first_unsent = delays.first_unsent_notice_day(rules, debt, notices_from)
+        letters_held_for = delays.letters_held_for(debt, first_unsent, calendar, today)
     suspension, access = decision.deadlines.suspension, _access(debt, decision.deadlines, today)
     suspend = decision.warned and suspension is not None and suspension <= today
-    access_held_for = (
-        delays.access_held_for(debt, calendar, today) if suspend or access != debt.access else ""
-    )
+    access_held_for = delays.standing(debt.access_blockers, today) if suspend or access != debt.access else ""
     return replace(
         decision,
         is_overdue=today >= past_due_on,
@@ -127,9 +128,9 @@ def _access(debt: Debt, due: Deadlines, today: date) -> str:
 
 
 def _next_look(rules: Rules, debt: Debt, now: datetime) -> datetime:
-    """From day 0 a debtor is looked at every morning, whatever happens."""
+    """From day 0, and while reminders are held, a debtor is looked at every morning."""
     morning = workdays.next_morning(now)
-    if morning.date() >= debt.day_zero or morning.date() == now.date():
+    if morning.date() >= debt.day_zero or morning.date() == now.date() or debt.reminders_held_for:
         return morning
     return workdays.morning_of(
         next_reminder_day(rules, debt.day_zero, now.date(), not_before=debt.issued_on), now

@@ -1,26 +1,46 @@
-"""What holds back overdue letters and the loss of access. Charges and the past-due status are never held."""
+"""How blockers move overdue letters and the loss of access. Charges and the past-due status are never held."""
 
+from collections.abc import Sequence
 from datetime import date, timedelta
 
 from core.workdays import Workdays
-from dunning.calendar.facts import Debt, Rules
+from dunning.calendar.facts import Blocker, Debt, Rules
 
-STATEMENT = "statement"
+STATEMENT = "statement"  # none covers the whole of the last working day, so the money may have come unseen
 APPROVAL = "approval"
+EXTENDED = "extended"
 WORKING_DAYS_OF_PATIENCE = 3
 
 
 def letters_resume_on(debt: Debt) -> date:
-    return max((hold.letters_until for hold in debt.holds), default=date.min)
+    return max((one.letters_until for one in debt.notice_blockers), default=date.min)
 
 
 def access_kept_until(debt: Debt) -> date:
-    return max((hold.access_until for hold in debt.holds), default=date.min)
+    return max((one.access_until for one in debt.access_blockers), default=date.min)
 
 
-def lacks_statement(debt: Debt, workdays: Workdays, today: date) -> bool:
-    """Whether the money may have arrived unseen: no statement covers the whole of the last working day."""
-    return debt.statements_through is not None and debt.statements_through < workdays.before(today)
+def dated(blockers: Sequence[Blocker], today: date) -> str:
+    """The last of those with a known end that has not come."""
+    return next((one.reason for one in reversed(blockers) if one.access_until > today), "")
+
+
+def standing(blockers: Sequence[Blocker], today: date) -> str:
+    return dated(blockers, today) or next(
+        (one.reason for one in blockers if one.access_until == date.min), ""
+    )
+
+
+def notices_count_from(rules: Rules, debt: Debt, day_zero: date) -> date:
+    """Day 0, unless an extension needs its final warning before a day off on which the policy would send it."""
+    for one in debt.notice_blockers:
+        if (
+            one.reason == EXTENDED
+            and rules.suspend_day
+            and (one.access_until - day_zero).days >= rules.suspend_day
+        ):
+            return min(day_zero, one.letters_until - timedelta(days=rules.notice_days[-1]))
+    return day_zero
 
 
 def first_unsent_notice_day(rules: Rules, debt: Debt, day_zero: date) -> date | None:
@@ -29,21 +49,12 @@ def first_unsent_notice_day(rules: Rules, debt: Debt, day_zero: date) -> date | 
 
 
 def letters_held_for(debt: Debt, due_on: date | None, workdays: Workdays, today: date) -> str:
-    """For a letter that fell due on `due_on`."""
-    if reason := next((hold.reason for hold in reversed(debt.holds) if hold.letters_until > today), ""):
-        return reason
-    if due_on is None or due_on > today or not lacks_statement(debt, workdays, today):
+    """For a notice that fell due on `due_on`. Unlike the loss of access, it waits for a statement only so long."""
+    if due_on is None or due_on > today:
         return ""
-    waiting_since = max(due_on, letters_resume_on(debt))
-    return STATEMENT if today < workdays.after(waiting_since, WORKING_DAYS_OF_PATIENCE) else ""
-
-
-def access_held_for(debt: Debt, workdays: Workdays, today: date) -> str:
-    """Unlike a letter, the loss of access waits for its statement until a person says to go ahead."""
-    if reason := next((hold.reason for hold in reversed(debt.holds) if hold.access_until > today), ""):
+    if reason := next(
+        (one.reason for one in reversed(debt.notice_blockers) if one.letters_until > today), ""
+    ):
         return reason
-    if debt.approved:
-        return ""
-    if lacks_statement(debt, workdays, today):
-        return STATEMENT
-    return APPROVAL if debt.needs_approval else ""
+    patient = today < workdays.after(max(due_on, letters_resume_on(debt)), WORKING_DAYS_OF_PATIENCE)
+    return STATEMENT if patient and any(one.reason == STATEMENT for one in debt.notice_blockers) else ""

@@ -52,12 +52,14 @@ class Page:
 
 
 @dataclass(frozen=True)
-class Delay:
-    """A hold with a known end. What it holds back may happen again on the day given."""
+class Blocker:
+    """What it holds back may happen again on the days given. With none, it lasts until someone acts."""
 
     reason: str
-    letters_until: date
-    access_until: date
+    letters_until: date = date.min
+    access_until: date = date.min
+    # A person has said that access may close all the same.
+    overruled: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,12 +76,12 @@ class Debt:
     card_ready_at: datetime | None = None
     tries: Sequence[Charge] = ()
     notices: Sequence[Notice] = ()
-    pages: Sequence[Page] = ()
-    # A page holds money for it, or a gateway was asked about one and could not say.
+    # The day for which its subscription was cancelled.
+    ends_on: date | None = None
+    # The rest is what `dunning.blockers` says.
+    is_being_charged: bool = False
     maybe_paid: bool = False
-    holds: Sequence[Delay] = ()
-    # The last day for which every bank transfer is known; None if statements play no part.
-    statements_through: date | None = None
-    needs_approval: bool = False
-    # A person has said that access may close, statement or not.
-    approved: bool = False
+    paying_until: datetime | None = None
+    reminders_held_for: str = ""
+    notice_blockers: Sequence[Blocker] = ()
+    access_blockers: Sequence[Blocker] = ()

@@ -2,16 +2,17 @@
 
 from django.utils.translation import gettext as _
 
+from core import workdays
 from core.phrases import show_date
 from customers.batch import Account
-from dunning import cases, kinds, limits, offers
+from dunning import cases, debts, holds, kinds, offers
+from dunning.blockers import Step, blockers
 from dunning.calendar.deadlines import Deadlines
 from dunning.letters.parts import OVERTAKEN, RECHECK, SETTLED, about, asking_for, card_trouble, consequences
 from invoices import receivables
 from invoices.models import Invoice
 from notifications.models import Message
 from notifications.outbox import OUTDATED, Letter, Skip, Wait
-from payments.attempts import in_flight
 from subscriptions.models import Status
 
 
@@ -22,11 +23,13 @@ def announcement(account: Account, message: Message) -> Letter | Skip | Wait:
         return objection
     if message.kind == kinds.UPCOMING and account.today >= invoice.day_zero:
         return OVERTAKEN
+    if message.step is not None and blockers(account, invoice).stop(Step.REMIND):
+        return Wait(workdays.next_morning(account.now))
     facts = about(invoice)
     paragraphs = [_("Invoice %(number)s (%(title)s): %(amount)s to pay by %(date)s.") % facts]
     deadlines = Deadlines()
     if invoice.is_debt:
-        due = cases.decision_for(account, invoice).deadlines
+        due = debts.decision_for(account, invoice).deadlines
         deadlines = Deadlines(limited=due.limited, closed=due.closed)
         paragraphs += consequences(deadlines, account.today, suspension=False)
     else:
@@ -45,7 +48,7 @@ def overdue(account: Account, message: Message) -> Letter | Skip | Wait:
     invoice = account.get(Invoice, message.about)
     if objection := _objection(account, message, invoice):
         return objection
-    decision = cases.decision_for(account, invoice)
+    decision = debts.decision_for(account, invoice)
     if decision.waiting_for:
         return Wait(min(decision.look_again_at, account.now + RECHECK))
     if decision.letters_held_for:
@@ -89,28 +92,37 @@ def grace_extended(account: Account, message: Message) -> Letter | Skip:
     subscription = receivables.subscription_of(account, invoice)
     if not (subscription and subscription.suspends_on):
         return OUTDATED
-    own_deadline = cases.decision_for(account, invoice).deadlines.access_ends
-    closes_on = own_deadline or limits.suspension_day(account, subscription, subscription.suspends_on)
+    closes_on = holds.closing_day(account, invoice)
+    if closes_on is None or closes_on == subscription.cancel_on:
+        return OUTDATED
+    letters = cases.letters(account, message.thread)
+    if any(letter.id > message.id for letter in letters):
+        return OVERTAKEN
+    told = [day for letter in letters if letter.id < message.id and (day := letter.named("promised"))]
     facts = {**about(invoice), "date": show_date(closes_on)}
-    paragraphs = [
-        _("You have more time to pay invoice %(number)s (%(title)s): %(amount)s.") % facts,
-        _("If it is not paid, access will close on %(date)s.") % facts,
-    ]
-    subject = _("Your access stays open until %(date)s") % facts
-    return asking_for(account, [invoice], subject, paragraphs, {"promised": closes_on})
+    if told and closes_on < told[-1]:
+        subject = _("Access now closes on %(date)s")
+        opening = _(
+            "The time to pay invoice %(number)s (%(title)s), %(amount)s, is shorter than we last wrote."
+        )
+    else:
+        subject = _("Your access stays open until %(date)s")
+        opening = _("You have more time to pay invoice %(number)s (%(title)s): %(amount)s.")
+    paragraphs = [opening % facts, _("If it is not paid, access will close on %(date)s.") % facts]
+    return asking_for(account, [invoice], subject % facts, paragraphs, {"promised": closes_on})
 
 
 def _objection(account: Account, message: Message, invoice: Invoice) -> Skip | Wait | None:
     if not invoice.is_open or message.thread != invoice.receivable.thread:
         return SETTLED
-    if invoice.is_debt:
-        if not cases.is_written_about(receivables.subscription_of(account, invoice)):
+    if invoice.is_debt or message.step is not None:
+        if not holds.can_be_held(account, invoice):
             return OUTDATED
         own = [letter for letter in cases.letters(account, message.thread) if letter.about == invoice.id]
         queued_later = any(_rank(letter.step) > _rank(message.step) for letter in own)
-        if queued_later or _rank(cases.decision_for(account, invoice).letter_step) > _rank(message.step):
+        if queued_later or _rank(debts.decision_for(account, invoice).letter_step) > _rank(message.step):
             return OVERTAKEN
-    return Wait(account.now + RECHECK) if in_flight.awaits_verdict(account, invoice) else None
+    return Wait(account.now + RECHECK) if blockers(account, invoice).stop(Step.WRITE) else None
 
 
 def _rank(step: int | None) -> float:

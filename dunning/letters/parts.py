@@ -82,6 +82,11 @@ def consequences(deadlines: Deadlines, today: date, *, suspension: bool = True) 
         )
     if deadlines.closed and deadlines.closed < today:
         sentences.append(_("Access has been closed since %(date)s.") % {"date": show_date(deadlines.closed)})
+    elif deadlines.cancelled and deadlines.cancelled == deadlines.access_ends:
+        sentences.append(
+            _("The subscription is cancelled, so access will close on %(date)s. This stays owed after that.")
+            % {"date": show_date(deadlines.cancelled)}
+        )
     elif deadlines.access_ends and (suspension or deadlines.closed):
         sentences.append(
             _("If it is not paid, access will close on %(date)s.")
@@ -89,7 +94,8 @@ def consequences(deadlines: Deadlines, today: date, *, suspension: bool = True) 
         )
     if suspension and deadlines.closed and deadlines.suspension:
         sentences.append(
-            _("On %(date)s the subscription will be stopped.") % {"date": show_date(deadlines.suspension)}
+            _("On %(date)s the subscription will be stopped.")
+            % {"date": show_date(deadlines.cancelled or deadlines.suspension)}
         )
     return sentences
 

@@ -4,19 +4,19 @@ from dataclasses import replace
 
 from django.utils.translation import gettext as _
 
-from core import clock, workdays
+from core import clock
 from core.models import load_workdays
 from core.phrases import show_date, show_money
 from customers import links
 from customers.batch import Account
 from dunning import card_expiry, cases, kinds, limits, policies, reminders, retention
+from dunning.blockers import Step, blockers
 from dunning.calendar.deadlines import Deadlines, deadlines
 from dunning.calendar.facts import Debt
 from dunning.letters.parts import OVERTAKEN, RECHECK, SETTLED, asking_for, consequences, listing
 from invoices import receivables
 from notifications.models import Message
 from notifications.outbox import OUTDATED, Composer, Letter, Skip, Wait
-from payments.attempts import in_flight
 from payments.methods import cards
 from subscriptions import agreements, catalogue, states
 from subscriptions.models import Collection, Status, Subscription
@@ -80,14 +80,20 @@ def before_charge(account: Account, message: Message) -> Letter | Skip:
 
 def over_limits(account: Account, message: Message) -> Letter | Skip | Wait:
     subscription = account.get(Subscription, message.about)
-    breach = limits.open_breach(account, subscription)
+    breach = cases.open_breach(account, subscription)
     if not breach or str(breach.id) != message.thread or not limits.is_over(account, subscription):
         return SETTLED
-    if limits.warning_held_for(account, subscription, breach):
-        return Wait(workdays.next_morning(account.now))
-    if _may_be_paid(account, subscription):
+    if blockers(account, subscription).stop(Step.WRITE):
         return Wait(account.now + RECHECK)
-    day = limits.suspension_day(account, subscription, None)
+    decision = limits.decision_for(account, subscription, breach)
+    if decision.waiting_for or decision.letters_held_for:
+        return Wait(
+            min(decision.look_again_at, account.now + RECHECK)
+            if decision.waiting_for
+            else decision.look_again_at
+        )
+    day = decision.deadlines.access_ends
+    assert day
     overdue = receivables.overdue_invoices(account, subscription)
     facts = {
         "amount": show_money(sum(invoice.balance for invoice in overdue), account.customer.currency),
@@ -96,23 +102,27 @@ def over_limits(account: Account, message: Message) -> Letter | Skip | Wait:
     paragraphs = [
         _("Your overdue invoices come to %(amount)s.") % facts,
         *listing(overdue),
-        _("If it is not paid, access will close on %(date)s.") % facts,
+        *consequences(decision.deadlines, account.today),
     ]
     return asking_for(
         account,
         overdue,
         _("Final notice: access closes on %(date)s") % facts,
         paragraphs,
-        {"suspension": day},
+        decision.deadlines.as_named(),
         paragraphs[0],
     )
 
 
 def suspended(account: Account, message: Message) -> Letter | Skip | Wait:
     subscription = account.get(Subscription, message.about)
-    if subscription.status != Status.SUSPENDED or subscription.status_changed_at != message.queued_at:
+    if (
+        subscription.status != Status.SUSPENDED
+        or subscription.status_changed_at != message.queued_at
+        or subscription.grace_ends_on
+    ):
         return OUTDATED
-    if _may_be_paid(account, subscription):
+    if blockers(account, subscription).stop(Step.WRITE):
         return Wait(account.now + RECHECK)
     facts = {
         "plan": catalogue.plan(account, subscription.plan_id).name,
@@ -134,11 +144,26 @@ def suspended(account: Account, message: Message) -> Letter | Skip | Wait:
     return replace(letter, facts={"plan": facts["plan"], "closing_day": facts["date"]})
 
 
+def access_opened(account: Account, message: Message) -> Letter | Skip:
+    subscription = account.get(Subscription, message.about)
+    until = subscription.grace_ends_on
+    if subscription.status != Status.SUSPENDED or not until:
+        return OUTDATED
+    facts = {"plan": catalogue.plan(account, subscription.plan_id).name, "date": show_date(until)}
+    owed = receivables.open_invoices(account, subscription)
+    paragraphs = [
+        _("We have opened your access to “%(plan)s” for the time being.") % facts,
+        *listing(owed),
+        _("If it is not paid, access will close on %(date)s.") % facts,
+    ]
+    return asking_for(account, owed, _("Your access stays open until %(date)s") % facts, paragraphs)
+
+
 def before_cancellation(account: Account, message: Message) -> Letter | Skip | Wait:
     subscription = account.get(Subscription, message.about)
     if subscription.status != Status.SUSPENDED or message.thread != cases.retention_thread(subscription):
         return OUTDATED
-    if _may_be_paid(account, subscription):
+    if blockers(account, subscription).stop(Step.WRITE):
         return Wait(account.now + RECHECK)
     day, owed = (
         retention.cancellation_day(account, subscription),
@@ -169,10 +194,4 @@ def card_expiring(account: Account, message: Message) -> Letter | Skip:
             % facts
         ],
         link=(_("Replace the card"), links.letter_url(account.customer, account.now)),
-    )
-
-
-def _may_be_paid(account: Account, subscription: Subscription) -> bool:
-    return any(
-        in_flight.awaits_verdict(account, one) for one in receivables.open_invoices(account, subscription)
     )

@@ -8,6 +8,7 @@ from django.utils.translation import gettext_lazy as _
 
 from dunning.brakes import INVOICE_RELEASED, MASS_SUSPENSION
 from monitoring.watchdog.checks import Moment, Trouble, left_alone, looked_up, select_each, watch
+from monitoring.watchdog.periods import IN_HAND, NAME
 from payments.methods import invalid_cards
 
 # Why an invoice's charge, notice or suspension may rightly be waiting. Every such reason belongs here.
@@ -31,6 +32,16 @@ EXCUSED = f"""
         )
         OFFSET 0
     )
+"""
+
+# The same for the end of a suspension, which waits for anything of the customer of a subscription `s`.
+CUSTOMER_EXCUSED = """
+    EXISTS (
+        SELECT FROM payments_attempt WHERE customer_id = s.customer_id AND (
+            state IN ('queued', 'in_doubt') OR maybe_paid
+            OR greatest(created_at + interval '1 hour', finished_at) > %(cutoff)s
+        )
+    ) OR EXISTS (SELECT FROM dunning_case WHERE customer_id = s.customer_id AND last_held_on >= %(day)s)
 """
 
 RECEIVABLE = looked_up("invoices_receivable", "id = invoice.receivable_id")
@@ -138,7 +149,7 @@ _PAST_DUE = """
 _NOTICES = f"""
     SELECT name, day_zero + latest.n AS due_on
     FROM debt, LATERAL (SELECT max(n) AS n FROM unnest(notice_days) AS n WHERE day_zero + n <= %(day)s) latest
-    WHERE (running IS NOT FALSE OR collection = 'postpaid') AND NOT excused AND latest.n IS NOT NULL
+    WHERE (status IS DISTINCT FROM 'suspended' OR collection = 'postpaid') AND NOT excused AND latest.n IS NOT NULL
         AND NOT EXISTS (SELECT FROM {_LETTERS} AND step >= latest.n AND status <> 'skipped')
     UNION ALL
     SELECT name, due_on FROM ({_OVER_LIMITS}) over_limits WHERE NOT EXISTS (SELECT FROM {_THREAT_LETTERS})
@@ -161,13 +172,13 @@ _SUSPENSIONS = f"""
         AND day_zero + deadline.n <= %(day)s AND named.on_day <= %(day)s
     GROUP BY name
     UNION ALL
-    SELECT name, greatest(named.on_day, promised.on_day) FROM ({_OVER_LIMITS}) over_limits,
-    LATERAL (SELECT max((letter.named_days ->> 'suspension')::date) AS on_day FROM {_THREAT_LETTERS}) named,
-    LATERAL (
-        SELECT max((named_days ->> 'promised')::date) AS on_day FROM notifications_message
-        WHERE thread = over_limits.subscription_id::text || '/promised' AND thread <> ''
-    ) promised
-    WHERE named.on_day IS NOT NULL AND greatest(named.on_day, promised.on_day) <= %(day)s AND {_MAY_SUSPEND}
+    SELECT name, named.on_day FROM ({_OVER_LIMITS}) over_limits,
+    LATERAL (SELECT max((letter.named_days ->> 'suspension')::date) AS on_day FROM {_THREAT_LETTERS}) named
+    WHERE named.on_day <= %(day)s AND {_MAY_SUSPEND}
+    UNION ALL
+    -- Staff opened it until that day.
+    SELECT {NAME}, grace_ends_on FROM subscriptions_subscription s
+    WHERE grace_ends_on <= %(day)s AND status = 'suspended' AND {IN_HAND} AND NOT ({CUSTOMER_EXCUSED})
 """
 
 

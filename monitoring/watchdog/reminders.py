@@ -3,7 +3,7 @@
 from django.utils.translation import gettext_lazy as _
 
 from monitoring.watchdog.checks import Moment, Trouble, left_alone, select, watch
-from monitoring.watchdog.debts import CASE, EXCUSED, RECEIVABLE, SUBSCRIPTION
+from monitoring.watchdog.debts import CASE, CUSTOMER_EXCUSED, EXCUSED, RECEIVABLE, SUBSCRIPTION
 from monitoring.watchdog.periods import IN_HAND, NAME
 
 # Joins to a subscription `s`, as `policy`, the version that a new invoice would start with.
@@ -85,7 +85,7 @@ _OF_AN_INVOICE = f"""
         LATERAL (
             SELECT max(n) AS n FROM unnest(policy.reminder_days) AS n WHERE invoice.due_date + n <= %(day)s
         ) latest
-        WHERE invoice.status = 'open' AND owed.binding_on IS NOT NULL AND owed.round = 0
+        WHERE invoice.status = 'open' AND (owed.binding_on IS NOT NULL OR invoice.by_transfer) AND owed.round = 0
             AND invoice.due_date > %(day)s AND invoice.issued_at <= %(cutoff)s AND latest.n IS NOT NULL
             AND invoice.due_date <= %(day)s - (SELECT min(n) FROM dunning_policyversion, unnest(reminder_days) AS n)
             AND NOT EXISTS (
@@ -95,9 +95,7 @@ _OF_AN_INVOICE = f"""
     ) invoice
     CROSS JOIN {RECEIVABLE} owed CROSS JOIN {CASE} chase
     LEFT JOIN {SUBSCRIPTION} s ON true
-    WHERE (s.id IS NULL OR {IN_HAND} AND (
-            s.status IN ('trialing', 'active', 'past_due') OR s.collection = 'postpaid'
-        ))
+    WHERE (s.id IS NULL OR {IN_HAND} AND (s.status <> 'suspended' OR s.collection = 'postpaid'))
         -- The letter that announces an invoice stands in for the reminders up to its own day.
         AND (invoice.due_date + invoice.n > invoice.issue_date OR s.collection IS DISTINCT FROM 'card' AND NOT EXISTS (
             SELECT FROM notifications_message WHERE thread = owed.thread AND thread <> ''
@@ -128,13 +126,7 @@ _RETENTION = f"""
         AND s.status_changed_at < %(cutoff)s + interval '1 day' * (
             SELECT 1 - min(retention_days - retention_notice_days) FROM dunning_policyversion
         )
-        AND NOT EXISTS (
-            SELECT FROM payments_attempt WHERE customer_id = s.customer_id AND (
-                state IN ('queued', 'in_doubt') OR maybe_paid
-                OR greatest(created_at + interval '1 hour', finished_at) > %(cutoff)s
-            )
-        )
-        AND NOT EXISTS (SELECT FROM dunning_case WHERE customer_id = s.customer_id AND last_held_on >= %(day)s)
+        AND s.grace_ends_on IS NULL AND NOT ({CUSTOMER_EXCUSED})
 """
 
 

@@ -2,6 +2,7 @@
 
 An attempt names the invoice that it was made for, but that invoice may be voided before the gateway answers, as by
 a discount or by cancelling and subscribing again. So everything here asks where the money would land today.
+What that stops, outside this package, is for `dunning.blockers` to say.
 """
 
 from enum import Enum, auto
@@ -71,16 +72,6 @@ def charge_under_way(account: Account, invoice: Invoice) -> bool:
 
 def open_pages(account: Account, invoice: Invoice) -> list[Attempt]:
     return [attempt for attempt in attempts(account, invoice) if attempt.state == State.OPEN]
-
-
-def maybe_paid(account: Account, invoice: Invoice) -> bool:
-    """Whether a page holds money for it, or a gateway was asked about one and could not say."""
-    return any(attempt.maybe_paid for attempt in attempts(account, invoice))
-
-
-def awaits_verdict(account: Account, invoice: Invoice) -> bool:
-    """Whether it may turn out to be paid already, so that nobody may be threatened over it."""
-    return charge_under_way(account, invoice) or maybe_paid(account, invoice)
 
 
 def only_holds(page: Attempt) -> bool:

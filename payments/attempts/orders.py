@@ -19,7 +19,7 @@ SHORTEST_SELLER_NAME = 30
 
 
 def attempts_on(account: Account, invoice: Invoice) -> list[Attempt]:
-    return [attempt for attempt in account.rows(Attempt) if attempt.invoice_id == invoice.id]
+    return account.having(Attempt, "invoice_id", invoice.id)
 
 
 def add_attempt(

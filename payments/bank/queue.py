@@ -8,7 +8,8 @@ from datetime import date
 from typing import cast
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.contrib.postgres.expressions import ArraySubquery
+from django.db.models import OuterRef, Q, QuerySet
 from django.utils.translation import gettext as _
 
 from customers.models import Customer
@@ -20,7 +21,7 @@ from payments.bank.matching.invoice_index import telling_words
 from payments.bank.matching.matcher import suggest_for
 from payments.bank.matching.verdict import Evidence, Split
 from payments.models import Payment
-from payments.models.bank import BankTransfer
+from payments.models.bank import BankTransfer, Booking
 
 MOST_SUGGESTIONS = 5
 
@@ -44,10 +45,15 @@ def waiting() -> QuerySet[BankTransfer]:
 
 def last_queued() -> dict[str | UUID, date]:
     """The day on which a waiting transfer last joined the queue: by its payer's INN, and by the id of each
-    customer whose invoice it names. It takes one query: pass it to `Batch.shared`."""
-    rows = waiting().order_by("queued_on").values_list("payer_inn", "named_customers", "queued_on")
+    customer whose invoice it names, unless staff took it off that customer. It takes one query: pass it to
+    `Batch.shared`."""
+    taken_off = ArraySubquery(Booking.objects.filter(transfer=OuterRef("pk")).values("payment__customer"))
+    rows = waiting().order_by("queued_on").values_list("payer_inn", "named_customers", taken_off, "queued_on")
     return {
-        cast(str | UUID, key): cast(date, day) for inn, named, day in rows for key in (inn, *named) if key
+        cast(str | UUID, key): cast(date, day)
+        for inn, named, not_theirs, day in rows
+        for key in (inn, *named)
+        if key and key not in not_theirs
     }
 
 

@@ -18,19 +18,20 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
-from core import aftermath, clock
+from core import aftermath, clock, workdays
 from core.phrases import show_date, show_money
 from core.refusals import Refusal
 from customers import links
 from customers.batch import Account
-from dunning import cases, charges, holds, offers
+from dunning import cases, charges, debts, holds
+from dunning.blockers import Step, blockers
 from dunning.calendar.deadlines import Deadlines
 from dunning.letters import parts
 from dunning.models import Hold
 from invoices import documents, receivables, transfer
 from invoices.models import Invoice
 from payments import registry
-from payments.attempts import in_flight, orders, pages
+from payments.attempts import orders, pages
 from payments.methods import cards
 from payments.models import Consent
 from portal import consents, visits
@@ -204,7 +205,7 @@ def _ask_for_time(
             form.add_error(None, str(refusal))
         else:
             return redirect(invoice.pay_url)
-    paragraphs = [explanation, _("This can be done once for an invoice.")]
+    paragraphs = [explanation, _("Once the invoice is due, this can be done only once.")]
     return ask(
         request,
         title,
@@ -262,7 +263,7 @@ def _ways_to_pay(account: Account, invoice: Invoice, subscription: Subscription 
     return {
         "warnings": parts.card_trouble(account, invoice) if orders.attempts_on(account, invoice) else [],
         "outlook": _outlook(account, invoice),
-        "under_way": in_flight.charge_under_way(account, invoice),
+        "under_way": bool(blockers(account, invoice).stop(Step.OPEN_PAGE)),
         "takes_cards": registry.name_for(invoice.currency) is not None,
         "next_charge": show_date(once_paid.billed_until) if once_paid and not once_paid.cancel_on else "",
         "bank_details": transfer.bank_details(invoice) if invoice.by_transfer else [],
@@ -274,22 +275,24 @@ def _ways_to_pay(account: Account, invoice: Invoice, subscription: Subscription 
 def _outlook(account: Account, invoice: Invoice) -> list[str]:
     subscription = receivables.subscription_of(account, invoice)
     if subscription and subscription.status == Status.SUSPENDED:
+        if subscription.grace_ends_on:
+            return parts.consequences(Deadlines(suspension=subscription.grace_ends_on), account.today)
         since = {"date": show_date(clock.day_of(subscription.status_changed_at))}
         return [
             _("Access has been closed since %(date)s.") % since,
             _("Access returns as soon as we receive the payment."),
         ]
-    if subscription and not invoice.is_debt:
-        until = {"date": show_date(offers.last_chance(account, subscription, invoice))}
-        if subscription.status == Status.TRIALING:
-            return [_("Your trial ends on %(date)s") % until + "."]
-        return [_("It takes effect once paid. If you do not pay, you owe nothing.")]
     said = [
-        _("Thank you for letting us know. We will wait until %(date)s.") % {"date": show_date(hold.until)}
+        _("Thank you for letting us know. We will wait until %(date)s.")
+        % {"date": show_date(hold.until - workdays.DAY)}
         for hold in cases.holds_on(account, invoice)
         if hold.kind in (Hold.Kind.CLAIMED, Hold.Kind.PROMISED) and hold.until > account.today
     ]
-    deadlines = cases.decision_for(account, invoice).deadlines
+    if subscription and not invoice.is_debt:
+        if subscription.status == Status.TRIALING and (ends_on := holds.closing_day(account, invoice)):
+            return [*said, _("Your trial ends on %(date)s") % {"date": show_date(ends_on)} + "."]
+        return [*said, _("It takes effect once paid. If you do not pay, you owe nothing.")]
+    deadlines = debts.decision_for(account, invoice).deadlines
     if subscription and subscription.grace_ends_on and not deadlines.access_ends:
         deadlines = Deadlines(suspension=subscription.grace_ends_on)
     return [*said, *parts.consequences(deadlines, account.today)]

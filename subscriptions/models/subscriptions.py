@@ -123,6 +123,8 @@ class Subscription(CustomerRow):
             models.CheckConstraint(
                 condition=Q(status__in=[Status.TRIALING, Status.ACTIVE], access=Access.FULL)
                 | Q(status=Status.PAST_DUE)
+                # Staff have opened it until that day.
+                | Q(status=Status.SUSPENDED, grace_ends_on__isnull=False)
                 | Q(status__in=[Status.PENDING, Status.SUSPENDED, Status.CANCELLED], access=Access.NONE),
                 name="subscription_access_fits_status",
             ),

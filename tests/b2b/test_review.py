@@ -199,7 +199,7 @@ def test_an_undone_match_is_never_made_again_but_staff_can_book_it_elsewhere(sto
     [row] = arrive(credit("02-18", 1000))
     story.jump_to("02-24")
     review.undo(row.id, "It was for training", **by_staff())
-    assert (balances(firm), firm.invoices[0].day_zero, money_held()) == ([1000, 700], day("02-24"), 0)
+    assert (balances(firm), firm.invoices[0].day_zero, money_held()) == ([1000, 700], day("02-08"), 0)
     assert (arrive(credit("02-18", 1000)), outcomes()) == ([], ["review undone_before"])
     assert queue.last_queued() == {PAYER_INN: day("02-24")}
     suggested = queue.suggestions(list(queue.waiting()))[row.id]
@@ -208,14 +208,14 @@ def test_an_undone_match_is_never_made_again_but_staff_can_book_it_elsewhere(sto
     assert (balances(firm), money_held()) == ([700, 0], 1000)
 
 
-def test_undoing_a_renewals_match_starts_the_chase_from_that_day(story):
+def test_undoing_a_renewals_match_leaves_the_wait_for_its_review_and_the_last_gap(story):
     firm = company(story)
     story.run_to("02-25")
     [row] = upload("02-24", "02-24", credit("02-24", 1000)).transfers
     story.run_to("03-15")
     review.undo(row.id, "Another customer's money", **by_staff())
     story.run_to("03-16")
-    assert (firm.status, firm.subscription.grace_ends_on) == ("past_due", day("03-25"))
+    assert (firm.status, firm.subscription.grace_ends_on) == ("past_due", day("03-22"))
 
 
 def test_ignoring_wakes_the_payer_and_can_be_undone(firm):

@@ -200,13 +200,24 @@ def test_a_debt(clerk, story):
     firm = b2b.company(story, ask_before_suspending=True)
     on(story, "02-19", "03-02")
     clerk.do("record-promise", firm.invoices[0], day="2027-03-03", **NOTE)
+    clerk.do("extend-grace", firm.invoices[0], until="2027-12-17", **NOTE)
+    clerk.do("withdraw-extension", firm.invoices[0], **NOTE)
     clerk.do("extend-grace", firm.invoices[0], until="2027-03-12", **NOTE)
     clerk.do("close-task", firm.customer.tasks.filter(closed_at=None, blocks_billing=False).first())
     clerk.do("resend-invoice", firm.invoices[0])
     on(story, "03-12", "03-15", "03-19")
     clerk.do("approve-suspension", firm.subscription)
     story.tick()
+    clerk.do("open-access", firm.subscription, until="2027-03-26", **NOTE)
     clerk.do("void-invoice", firm.invoices[0], choice="cancel", **WHY)
+
+
+def test_a_sign_up_that_is_partly_paid(clerk, story):
+    firm = b2b.company(story, paid_until=None)
+    story.tick()
+    firm.pay(400)
+    on(story, "02-15")
+    clerk.do("let-lapse", firm.invoices[0])
 
 
 def test_invoices_and_the_books(clerk, story):

@@ -1,7 +1,11 @@
 """A change of policy can leave one invoice on limits and the next on a grace clock."""
 
+import pytest
+
+from billing import nonpayment
+from billing.engine import tick
 from core import clock
-from dunning import policies
+from dunning import limits, policies
 from monitoring import watchdog
 from tests.policies.drafts import publish
 from tests.support.b2b import company
@@ -33,3 +37,11 @@ def test_the_limits_still_suspend_before_a_longer_clock_runs_out(story):
     firm = owing_under_both(story, "government")
     assert {"04-13 final_warning", "04-19 suspended"} <= set(firm.letters)
     assert firm.status == "suspended"
+
+
+@pytest.mark.parametrize(("dead", "missed"), [("watch", "notices_missed"), ("suspend", "suspensions_missed")])
+def test_the_watchdog_sees_dead_limits_beside_a_clock(story, monkeypatch, dead, missed):
+    monkeypatch.setattr(limits if dead == "watch" else nonpayment, dead, lambda *arguments, **options: None)
+    story.tick = lambda **options: tick.run()
+    firm = owing_under_both(story, "government")
+    assert (firm.status, [found.name for found in watchdog.findings(clock.now())]) == ("past_due", [missed])

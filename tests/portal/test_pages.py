@@ -131,7 +131,7 @@ def test_a_company_can_ask_for_time_once_and_download_its_invoice(story, client)
     assert client.get(f"{address}/pdf").content.startswith(b"%PDF")
     assert "within the next seven days" in client.post(f"{address}/promise", {"day": "2027-03-01"}).text
     assert (
-        "wait until 6 February 2027"
+        "wait until 5 February 2027"
         in client.post(f"{address}/promise", {"day": "2027-02-05"}, follow=True).text
     )
     client.post(f"{address}/paid", {"note": "order 5"})

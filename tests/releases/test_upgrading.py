@@ -38,6 +38,16 @@ NAME = "kept_release"
 LETTERS_ADDED_SINCE = [
     f"A letter is sent: {kind}." for kind in ("invoice is void", "invoice paid from credit")
 ]
+# By customer, the planned steps that a changed rule takes out of the forecast, and those that it puts in.
+REPLANNED = {
+    # The final warning of an extension goes out on a working day, or access would close a day late.
+    "demo-kedr": (["2027-03-14"], [("2027-03-12", "final warning")]),
+    # A sign-up by transfer has reminders, and with money on it does not lapse without staff.
+    "first-invoice-part-paid": (
+        ["2027-03-17"],
+        [(day, "reminder before the due date") for day in ("2027-03-05", "2027-03-07", "2027-03-09")],
+    ),
+}
 
 
 @contextmanager
@@ -107,6 +117,16 @@ def differences(recorded, present, where):
         yield f"{where}: was {recorded!r}, is {present!r}"
 
 
+def replanned(timeline, gone, letters):
+    left = [item for item in timeline if not (item["planned"] and item["at"][:10] in gone)]
+    assert len(timeline) - len(left) == len(gone)
+    common = {"kind": "planned.letter", "actor": "system", "planned": True}
+    return left + [
+        {**common, "at": f"{day}T10:00:00+03:00", "reason": f"A letter is sent: {kind}."}
+        for day, kind in letters
+    ]
+
+
 def test_the_api_gives_the_same_answers_revenue_and_forecast(kept, get):
     # The reports' journal is kept too. This has the present code work out every customer's figures again.
     run("update_reports", "--all")
@@ -115,6 +135,8 @@ def test_the_api_gives_the_same_answers_revenue_and_forecast(kept, get):
         present = questions.ask(get, path)
         if present and path.endswith("/timeline"):
             present = [item for item in present if item["reason"] not in LETTERS_ADDED_SINCE]
+            if change := REPLANNED.get(path.split("/")[2]):
+                recorded = replanned(recorded, *change)
         if present is None:
             found.append(f"{path} fails")
         elif recorded is not None:  # or the release itself could not answer

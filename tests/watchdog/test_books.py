@@ -21,7 +21,7 @@ DAMAGE = {
         "payment_sums",
         "credit_unused",
     },
-    "UPDATE invoices_invoice SET status = 'void' WHERE paid > 0": {"money_on_void"},
+    "UPDATE invoices_invoice SET status = 'void' WHERE paid > 0": {"money_on_void", "invoice_sums"},
     "UPDATE customers_customer SET carried = 0": {"carried_sums"},
     "UPDATE notifications_message SET sent_at = NULL WHERE kind = 'final_warning'": {"suspended_unwarned"},
 }
@@ -39,7 +39,7 @@ def test_sound_books_pass_and_each_kind_of_damage_is_named(story):
     with debtor.acting() as account:
         manual.reverse(account, account.get(Payment, mistake.id), "A mistake")
         invoice = account.get(Invoice, debtor.invoices[0].id)
-        ledger.issue_credit_note(account, invoice, amount=500, kind="correction", reason="Goodwill")
+        ledger.issue_credit_note(account, invoice, amount=500, why="refund", reason="Goodwill")
     story.run_to("02-03")
     assert (debtor.status, carried.customer.carried) == ("suspended", 40)
     call_command("check_billing")

@@ -10,7 +10,7 @@ from billing import cancellation, nonpayment
 from billing.engine import step, tick
 from core import workdays
 from customers.models import Customer
-from dunning import cases, limits, offers, policies
+from dunning import debts, limits, offers, policies
 from dunning.calendar.decision import decide
 from dunning.models import PolicyVersion
 from tests.story import moment
@@ -38,7 +38,7 @@ def kill_the_calendar(monkeypatch):
         decision = decide(rules, debt, calendar, now)
         return replace(decision, **idle, access=debt.access, look_again_at=workdays.next_morning(now))
 
-    monkeypatch.setattr(cases, "decide", do_nothing)
+    monkeypatch.setattr(debts, "decide", do_nothing)
 
 
 @pytest.mark.parametrize(
@@ -136,7 +136,7 @@ def test_with_only_the_calendar_doing_nothing_a_new_invoice_is_seen_to_be_left_a
 def test_a_postpaid_debtor_over_the_limit_must_be_warned_and_then_suspended(story, health, monkeypatch):
     subscriber = story.subscriber("postpaid", paid_until="02-01", credit_limit=1)
     with monkeypatch.context() as patch:
-        patch.setattr(limits, "watch", lambda *arguments: None)
+        patch.setattr(limits, "watch", lambda *arguments, **options: None)
         story.run_to("03-12")
     assert health() == ["notices_missed"]
 

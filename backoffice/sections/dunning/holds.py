@@ -17,10 +17,10 @@ from core import clock
 from customers import locking
 from customers.batch import Account
 from customers.models import Customer, StaffTask
-from dunning import cases, hold_tasks, holds
+from dunning import blocker_tasks, cases, holds
 from dunning.calendar import delays
 from invoices.models import Invoice
-from subscriptions.models import Subscription
+from subscriptions.models import Status, Subscription
 
 USUAL_EXTENSION = timedelta(days=7)
 
@@ -33,16 +33,17 @@ def _statement_remedies(request: HttpRequest, task: StaffTask) -> list[str]:
 REMEDIES = [
     remedy(holds.ASK, "approve-suspension", on=Subscription),
     remedy(holds.UNWARNED, "approve-suspension", on=Subscription),
-    Remedy(hold_tasks.STATEMENT, _statement_remedies),
+    remedy(holds.PART_PAID, "extend-grace", "let-lapse", on=Invoice),
+    Remedy(blocker_tasks.STATEMENT, _statement_remedies),
     Remedy(
-        hold_tasks.REVIEW,
+        blocker_tasks.REVIEW,
         lambda request, task: [display.button(reverse("admin:review"), _("Review the transfers"))],
     ),
 ]
 
 
 def _is_chased(invoice: Invoice) -> bool:
-    return invoice.is_open and invoice.is_debt and cases.is_written_about(worklist.subscription_of(invoice))
+    return cases.is_chased(invoice, worklist.subscription_of(invoice))
 
 
 def _awaits_approval(subscription: Subscription) -> bool:
@@ -50,14 +51,36 @@ def _awaits_approval(subscription: Subscription) -> bool:
     return holds.awaits_approval(account, account.get(Subscription, subscription.id))
 
 
-class ExtensionForm(StaffForm):
-    until = forms.DateField(label=_("extend until"))
+def _is_extended(invoice: Invoice) -> bool:
+    account = locking.snapshot(invoice.customer_id, now=clock.now())
+    extension = _is_chased(invoice) and cases.extension_of(account, invoice)
+    return bool(extension and extension.until > account.today)
+
+
+def _awaits_decision(invoice: Invoice) -> bool:
+    return StaffTask.objects.filter(kind=holds.PART_PAID, about=str(invoice.id), closed_at=None).exists()
+
+
+class NoteForm(StaffForm):
     note = forms.CharField(label=_("reason"), max_length=300)
 
+
+class OpeningForm(NoteForm):
+    until = forms.DateField(label=_("access closes"))
+    field_order = ["until"]
+
     def prepare(self) -> None:
-        subscription, today = worklist.subscription_of(self.target), clock.now().date()
-        ends_on = (subscription and subscription.grace_ends_on) or self.target.day_zero
-        self.initial = {"until": max(ends_on, today) + USUAL_EXTENSION}
+        self.initial = {"until": self.target.grace_ends_on or clock.now().date() + USUAL_EXTENSION}
+
+
+class ExtensionForm(NoteForm):
+    until = forms.DateField(label=_("extend until"))
+    field_order = ["until"]
+
+    def prepare(self) -> None:
+        account = locking.snapshot(self.target.customer_id, now=clock.now())
+        ends_on = holds.closing_day(account, account.get(Invoice, self.target.id)) or self.target.day_zero
+        self.initial = {"until": max(ends_on, account.today) + USUAL_EXTENSION}
 
 
 class PromiseForm(StaffForm):
@@ -76,11 +99,62 @@ class CallForm(StaffForm):
     on=Invoice,
     form=ExtensionForm,
     offered=_is_chased,
-    explanation=_("Access closes on this day at the earliest. Only the final warning goes out before it."),
+    explanation=_(
+        "Access closes on this day, or for a transfer on the next working day if it is a day off. "
+        "It replaces any earlier extension. Only the final warning goes out before it."
+    ),
     order=11,
 )
 def extend(account: Account, invoice: Invoice, data: dict[str, Any]) -> None:
     holds.extend_grace(account, invoice, data["until"], data["note"])
+
+
+@AccountAction(
+    "withdraw-extension",
+    _("Withdraw the extension"),
+    Ability.GIVE_CONCESSIONS,
+    on=Invoice,
+    form=NoteForm,
+    offered=_is_extended,
+    explanation=_("The policy's day applies again. The customer is still warned before access closes."),
+)
+def withdraw(account: Account, invoice: Invoice, data: dict[str, Any]) -> None:
+    holds.withdraw_extension(account, invoice, data["note"])
+
+
+@AccountAction(
+    "open-access",
+    _("Open access until a date"),
+    Ability.GIVE_CONCESSIONS,
+    on=Subscription,
+    form=OpeningForm,
+    offered=lambda subscription: (
+        subscription.status == Status.SUSPENDED and not subscription.awaiting_release
+    ),
+    explanation=_(
+        "It stays suspended and its debt stays owed, but the customer can work. These days are not billed. "
+        "To close it again sooner, give another date, or today's."
+    ),
+    order=11,
+)
+def open_access(account: Account, subscription: Subscription, data: dict[str, Any]) -> None:
+    holds.open_access(account, subscription, data["until"], data["note"])
+
+
+@AccountAction(
+    "let-lapse",
+    _("Let it lapse"),
+    Ability.GIVE_CONCESSIONS,
+    on=Invoice,
+    offered=_awaits_decision,
+    explanation=_(
+        "A sign-up is cancelled, and what was paid becomes credit that can be refunded. "
+        "A trial ends, and paying the rest still revives it."
+    ),
+    dangerous=True,
+)
+def let_lapse(account: Account, invoice: Invoice, data: dict[str, Any]) -> None:
+    holds.let_lapse(account, invoice)
 
 
 @AccountAction(

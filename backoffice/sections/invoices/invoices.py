@@ -18,20 +18,22 @@ from backoffice.screens import Screen, listing
 from backoffice.staff_actions import buttons
 from core import clock
 from customers.models import Customer
-from dunning import cases, seller_gaps
+from dunning import blockers
 from dunning.calendar import delays
-from dunning.models import Hold
 from invoices.models import Invoice
 
 OVERDUE_B2B = "overdue=b2b"
 _HOLDS = {
     delays.STATEMENT: _("waits for a statement"),
     delays.APPROVAL: _("waits for approval"),
-    cases.REVIEW: _("transfer under review"),
-    seller_gaps.HOLD: _("waits for the seller's details"),
-    Hold.Kind.CLAIMED.value: _("says it is paid"),
-    Hold.Kind.PROMISED.value: _("promised to pay"),
-    Hold.Kind.EXTENDED.value: _("grace extended"),
+    blockers.REVIEW: _("transfer under review"),
+    blockers.SELLER: _("waits for the seller's details"),
+    blockers.GATEWAY: _("waits for the gateway"),
+    blockers.PART_PAID: _("partly paid, waits for a decision"),
+    blockers.KEPT: _("a letter named a later day"),
+    blockers.CLAIMED: _("says it is paid"),
+    blockers.PROMISED: _("promised to pay"),
+    delays.EXTENDED: _("grace extended"),
 }
 
 
@@ -107,6 +109,8 @@ def _standing(invoice: Invoice) -> str:
 def _approval(request: HttpRequest, invoice: Invoice) -> list[str]:
     """Judged from the row alone, since a list may make no query for it; the action's page asks the engine."""
     subscription, reason = worklist.subscription_of(invoice), _held_for(invoice)
+    if reason == blockers.PART_PAID:
+        return buttons(request, "let-lapse", target=invoice, assume_offered=True)
     if subscription is None or reason not in (delays.STATEMENT, delays.APPROVAL):
         return []
     if reason == delays.STATEMENT and (subscription.grace_ends_on or date.max) > _today(request):

@@ -1,9 +1,7 @@
 """Showing staff what is holding a chase: on the timeline, on the case, and as tasks that close themselves."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Protocol
 
 from django.utils.translation import gettext_lazy as _
 
@@ -12,15 +10,17 @@ from core.phrases import phrase, terms
 from customers import staff_tasks
 from customers.batch import SYSTEM, Account, Batch
 from customers.models import StaffTask
-from dunning import cases, gateway_gaps, seller_gaps
+from dunning import blockers, cases, seller_gaps
+from dunning.blockers import Blockers, Step
 from dunning.calendar import delays
-from dunning.holds import ASK, CLAIMED, EXTENDED, PROMISED, UNWARNED
+from dunning.calendar.decision import Decision
+from dunning.holds import ASK, CLAIMED, EXTENDED, PART_PAID, PROMISED, UNWARNED
 from dunning.models import Case, Hold
-from invoices import ledger
+from invoices import ledger, receivables
 from invoices.models import Invoice
 from payments.bank import coverage
-from subscriptions import catalogue, states
-from subscriptions.models import Status, Subscription
+from subscriptions import catalogue
+from subscriptions.models import Status
 
 WAITING = phrase("hold.waiting", _("The next step on invoice %(number)s is held back: %(hold)s."))
 REVIEW = phrase(
@@ -35,35 +35,26 @@ DELAY_TERMS = terms(
     [
         (delays.STATEMENT, _("no statement covers the last working day")),
         (delays.APPROVAL, _("the manager must approve it")),
-        (cases.REVIEW, _("a transfer from this customer is waiting for review")),
-        (gateway_gaps.HOLD, _("the payment page cannot take cards")),
-        (seller_gaps.HOLD, _("the seller's details are incomplete")),
+        (blockers.REVIEW, _("a transfer from this customer is waiting for review")),
+        (blockers.GATEWAY, _("the payment page cannot take cards")),
+        (blockers.SELLER, _("the seller's details are incomplete")),
     ],
 )
 
 
-class Held(Protocol):
-    @property
-    def letters_held_for(self) -> str: ...
-
-    @property
-    def access_held_for(self) -> str: ...
-
-
-def note(account: Account, subscription: Subscription | None, invoice: Invoice, held: Sequence[Held]) -> None:
+def note(account: Account, invoice: Invoice, decisions: Sequence[Decision] = ()) -> None:
     """Show staff what is holding an invoice's next step today."""
-    case = cases.case_for(account, invoice)
-    for_access = next((one.access_held_for for one in held if one.access_held_for), "")
-    dated = next(
-        (hold.reason for hold in cases.debt_of(account, invoice).holds if hold.access_until > account.today),
-        "",
+    subscription = receivables.subscription_of(account, invoice)
+    for_access = next((one.access_held_for for one in decisions if one.access_held_for), "")
+    reason = (
+        for_access
+        or next((one.letters_held_for for one in decisions if one.letters_held_for), "")
+        or delays.dated(Blockers(account, [invoice]).waits(Step.CLOSE_ACCESS), account.today)
     )
-    blocking = for_access or next((one.letters_held_for for one in held if one.letters_held_for), "")
-    reason = blocking or dated
-    unannounced = (delays.STATEMENT, delays.APPROVAL, cases.REVIEW, gateway_gaps.HOLD, seller_gaps.HOLD)
-    if reason in unannounced and reason != case.held_for:
+    # A hold is on the timeline already.
+    if reason not in ("", cases.case_for(account, invoice).held_for, *Hold.Kind.values):
         account.record(WAITING, number=invoice.eventual_number, hold=reason)
-    _show(account, case, reason, urgent=bool(for_access))
+    show(account, invoice, reason, urgent=bool(for_access))
     if subscription and reason in (delays.STATEMENT, delays.APPROVAL):
         plan = catalogue.plan(account, subscription.plan_id).name
         # Also beside a missing statement, since staff can approve a suspension without one.
@@ -73,33 +64,26 @@ def note(account: Account, subscription: Subscription | None, invoice: Invoice, 
             staff_tasks.raise_task(account, ASK, subscription.id, blocking=True, plan=plan)
 
 
-def holds_ending(account: Account, invoice: Invoice) -> bool:
-    """Whether a lapse, the end of a trial or a cancellation must wait, since a transfer may have paid this
-    invoice unseen. Staff are shown why."""
-    debt = replace(cases.debt_of(account, invoice), needs_approval=False, approved=False)
-    reason = delays.access_held_for(debt, account.batch.shared(load_workdays), account.today)
-    _show(account, cases.case_for(account, invoice), reason, urgent=True)
-    return bool(reason)
-
-
-def _show(account: Account, case: Case, reason: str, *, urgent: bool) -> None:
+def show(account: Account, invoice: Invoice, reason: str, *, urgent: bool) -> None:
+    case = cases.case_for(account, invoice)
     case.held_for = reason
     if reason:
         case.last_held_on = account.today
     if reason == delays.STATEMENT:
         _ask_for_statement(account.batch, urgent=urgent)
-    elif reason == cases.REVIEW:
+    elif reason == blockers.REVIEW:
         staff_tasks.raise_task(account, REVIEW, account.customer.id)
-    elif reason == seller_gaps.HOLD:
+    elif reason == blockers.SELLER:
         seller_gaps.ask_about_transfers(account.batch)
+    elif reason == blockers.PART_PAID:
+        staff_tasks.raise_task(account, PART_PAID, invoice.id, blocking=True, number=invoice.eventual_number)
 
 
 def close_finished_tasks(account: Account) -> None:
-    for task in account.rows(StaffTask):
-        if task.kind in (CLAIMED, PROMISED, EXTENDED, ASK, UNWARNED, REVIEW) and not _still_matters(
-            account, task
-        ):
-            staff_tasks.close_task(account, task.kind, task.about)
+    ours = (CLAIMED, PROMISED, EXTENDED, ASK, UNWARNED, REVIEW, PART_PAID)
+    tasks = {(t.kind, t.about) for t in account.rows(StaffTask) if t.kind in ours and not t.closed_at}
+    for kind, about in tasks and tasks.difference(_tasks_that_matter(account)):
+        staff_tasks.close_task(account, kind, about)
 
 
 def close_statement_task(now: datetime) -> int:
@@ -114,21 +98,27 @@ def close_statement_task(now: datetime) -> int:
     return 1
 
 
-def _still_matters(account: Account, task: StaffTask) -> bool:
-    unpaid = ledger.open_invoices(account)
-    if task.kind == REVIEW:
-        return any(cases.case_for(account, invoice).held_for == cases.REVIEW for invoice in unpaid)
-    if task.kind == UNWARNED:
-        unpaid = [invoice for invoice in unpaid if cases.is_unwarned(account, invoice)]
-    if task.kind in (ASK, UNWARNED):
-        past_due = {s.id for s in states.live_subscriptions(account) if s.status == Status.PAST_DUE}
-        asking = (
-            invoice.receivable.subscription_id
-            for invoice in unpaid
-            if cases.case_for(account, invoice).held_for in (delays.APPROVAL, delays.STATEMENT)
-        )
-        return any(str(pk) == task.about and pk in past_due for pk in asking)
-    return any(invoice.receivable.thread == task.about for invoice in unpaid)
+def _tasks_that_matter(account: Account) -> Iterator[tuple[str, str]]:
+    for invoice in ledger.open_invoices(account):
+        yield from ((kind, invoice.receivable.thread) for kind in (CLAIMED, PROMISED, EXTENDED))
+        subscription = receivables.subscription_of(account, invoice)
+        held_for = {case.held_for for case in account.having(Case, "receivable_id", invoice.receivable_id)}
+        if blockers.REVIEW in held_for:
+            yield REVIEW, str(account.customer.id)
+        elif not invoice.is_debt:
+            if (
+                delays.standing(Blockers(account, [invoice]).waits(Step.END), account.today)
+                == blockers.PART_PAID
+            ):
+                yield PART_PAID, str(invoice.id)
+        elif (
+            subscription
+            and subscription.status == Status.PAST_DUE
+            and held_for & {delays.APPROVAL, delays.STATEMENT}
+        ):
+            yield ASK, str(subscription.id)
+            if cases.is_unwarned(account, invoice):
+                yield UNWARNED, str(subscription.id)
 
 
 def _statement_task(batch: Batch) -> StaffTask:

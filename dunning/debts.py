@@ -1,0 +1,131 @@
+"""Gathering the facts about an unpaid invoice for the calendar."""
+
+from collections.abc import Iterator
+from datetime import date, datetime
+from typing import Any
+
+from django.db.models import Q
+
+from core import clock, workdays
+from core.models import load_workdays
+from customers.batch import Account, Batch
+from dunning import cases
+from dunning.blockers import Blockers, Step
+from dunning.calendar import delays
+from dunning.calendar.decision import Decision, decide
+from dunning.calendar.facts import Charge, Debt, Notice
+from invoices import receivables
+from invoices.models import Invoice
+from payments.attempts import breaker, in_flight, orders
+from payments.methods import invalid_cards
+from payments.models import Attempt
+from subscriptions.models import Subscription
+
+_FAILED = (Attempt.State.NOT_SENT, Attempt.State.DECLINED)
+
+
+def decision_for(account: Account, invoice: Invoice, *, extended: bool = True) -> Decision:
+    subscription = receivables.subscription_of(account, invoice)
+    debt = held_by(
+        Blockers(account, [invoice], extended=extended),
+        subscription,
+        day_zero=invoice.day_zero,
+        issued_on=invoice.receivable.reopened_on or invoice.issue_date,
+        working_days_only=invoice.by_transfer,
+        card_ready_at=_card_ready_at(account, subscription, invoice),
+        tries=tries(account, invoice),
+        notices=notices(account, invoice.receivable.thread, invoice),
+    )
+    rules, calendar = cases.policy_of(account, invoice).rules, account.batch.shared(load_workdays)
+    return decide(rules, debt, calendar, account.now)
+
+
+def held_by(found: Blockers, subscription: Subscription | None, **facts: Any) -> Debt:
+    return Debt(
+        can_lose_access=bool(subscription and subscription.is_running),
+        access=subscription.access if subscription else "full",
+        ends_on=subscription.cancel_on if subscription else None,
+        is_being_charged=bool(found.stop(Step.CHARGE)),
+        maybe_paid=bool(found.stop(Step.WRITE)),
+        paying_until=found.paying_until,
+        reminders_held_for=delays.dated(found.waits(Step.REMIND), found.account.today),
+        notice_blockers=found.waits(Step.SEND_NOTICE),
+        access_blockers=found.waits(Step.CLOSE_ACCESS),
+        **facts,
+    )
+
+
+def notices(account: Account, thread: str, invoice: Invoice | None) -> list[Notice]:
+    return [
+        Notice(
+            step=message.step,
+            sent_on=clock.day_of(message.sent_at) if message.sent_at else None,
+            named={name: date.fromisoformat(day) for name, day in message.named_days.items()},
+            about_this_invoice=message.about == (invoice and invoice.id),
+        )
+        for message in cases.letters(account, thread)
+        if message.went_out or invoice is None or message.about == invoice.id
+    ]
+
+
+def tries(account: Account, invoice: Invoice) -> list[Charge]:
+    own = [
+        Charge(
+            state=attempt.state,
+            scheduled=attempt.kind == Attempt.Kind.SCHEDULED,
+            began_on=clock.day_of(attempt.first_sent_at or attempt.created_at),
+            ended_at=clock.local(attempt.finished_at) if attempt.finished_at else None,
+            outage_is_over=breaker.came_back_after(account, attempt)
+            or attempt.code in (invalid_cards.TRY_AGAIN, invalid_cards.LAST_TRY),
+            card_doubted=attempt.code == invalid_cards.DOUBTED,
+            may_be_excused=invalid_cards.may_yet_be_excused(account, attempt),
+        )
+        for attempt in orders.attempts_on(account, invoice)
+        if _is_try(attempt)
+        if not invoice.receivable.reopened_on
+        or clock.day_of(attempt.finished_at or account.now) >= invoice.receivable.reopened_on
+    ]
+    return [*_earlier_tries(account, invoice), *own]
+
+
+def _is_try(attempt: Attempt) -> bool:
+    """A page counts only while the money that it holds is being captured."""
+    return attempt.is_unresolved_charge or (not attempt.is_page and attempt.state in _FAILED)
+
+
+def _earlier_tries(account: Account, invoice: Invoice) -> Iterator[Charge]:
+    """Charges for an invoice that this one replaced. They use none of its attempts, but it had to wait for them."""
+    for attempt in in_flight.attempts(account, invoice):
+        if attempt.invoice_id != invoice.id and _is_try(attempt):
+            yield Charge(attempt.state, scheduled=False, began_on=clock.day_of(attempt.created_at))
+    if invoice.issue_date == account.today or invoice.receivable.reopened_on:
+        return
+    account.batch.once(_load_failures_on_void_invoices)
+    for attempt in account.rows(Attempt):
+        if attempt.is_page or attempt.invoice_id == invoice.id or attempt.state not in _FAILED:
+            continue
+        assert attempt.finished_at
+        was_in_doubt = (
+            attempt.first_sent_at and attempt.first_sent_at <= invoice.issued_at < attempt.finished_at
+        )
+        if was_in_doubt and invoice in in_flight.standing_invoices(account, attempt):
+            yield Charge(
+                Attempt.State.NOT_SENT,
+                scheduled=False,
+                began_on=clock.day_of(attempt.created_at),
+                ended_at=clock.local(attempt.finished_at),
+                outage_is_over=True,
+            )
+
+
+def _load_failures_on_void_invoices(batch: Batch) -> None:
+    batch.load(Attempt, Q(state__in=_FAILED, invoice__status=Invoice.Status.VOID, polls__gt=0))
+
+
+def _card_ready_at(account: Account, subscription: Subscription | None, invoice: Invoice) -> datetime | None:
+    card = cases.card_for(account, subscription, invoice)
+    if not (card and subscription and subscription.is_running):
+        return None
+    if cases.charged_today(account, subscription):
+        return workdays.morning_of(account.today + workdays.DAY, account.now)
+    return clock.local(card.retry_at or card.saved_at)
