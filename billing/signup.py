@@ -3,12 +3,13 @@
 from datetime import date
 from typing import Any
 
+from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from billing import concessions, rebill
 from core.models import Controls
 from customers import seller
-from customers.batch import Account
+from customers.batch import Account, Batch
 from invoices import receivables
 from invoices.models import Invoice, Receivable
 from subscriptions import agreements, catalogue, opening
@@ -91,7 +92,8 @@ def adopt_again(
     agreements.withdraw(agreements.terms(account, subscription, Terms.State.AGREED))
     for concession in agreements.concessions(account, subscription):
         concession.withdrawn = True
-    for period in account.find(Period, subscription_id=subscription.id):
+    account.batch.once(_load_periods)
+    for period in agreements.periods(account, subscription):
         period.superseded = True
     opening.agree_start(
         account,
@@ -104,6 +106,10 @@ def adopt_again(
     receivables.update_summary(account, subscription, back_to=paid_until)
     if subscription.is_live:
         rebill.record_paid_elsewhere(account, subscription)
+
+
+def _load_periods(batch: Batch) -> None:
+    batch.load(Period, Q(superseded=False))
 
 
 def offer_return(account: Account, subscription: Subscription) -> Invoice:

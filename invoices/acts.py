@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 
 from core.refusals import Refusal
 from core.workdays import DAY
-from invoices import documents
+from invoices import accruals, documents
 from invoices.models import Accrual, CreditNote, Invoice, InvoiceLine, Receivable
 from invoices.pdf import closing, content
 from notifications.outbox import Attachment
@@ -67,7 +67,19 @@ def _lines(invoice: Invoice) -> list[content.Line]:
     stored = documents.stored_lines(invoice)
     # A left-over is in the act of the invoice it came from.
     services = [line for line in stored if line.kind != InvoiceLine.Kind.CARRIED]
-    lines = documents.lines_as_bought(invoice, services)
+    lines = [documents.printed_line(line) for line in services]
+    charges = accruals.uncancelled(
+        list(invoice.accruals.filter(credit_note=None).select_related("plan").order_by("pk"))
+    )
+    for index, (line, charge) in enumerate(zip(services, charges, strict=False)):
+        if line.kind == InvoiceLine.Kind.PERIOD and charge.plan and charge.start != line.service_start:
+            # Paid after a suspension: the invoice keeps its printed dates, but other days were served.
+            lines[index] = replace(
+                lines[index],
+                description=f"Подписка «{charge.plan.name}»",
+                period_start=charge.start,
+                period_end=charge.end,
+            )
     for note in invoice.credit_notes.exclude(kind=CreditNote.Kind.WRITE_OFF).order_by("pk"):
         credited = documents.credited_lines(
             note, stored, f"Уменьшение стоимости по документу № {note.number}"

@@ -65,9 +65,10 @@ def test_a_reissued_renewal_has_new_details_and_the_chase_goes_on_where_it_was(s
     assert (old.status, old.buyer["kpp"], new.buyer["kpp"]) == ("void", "", "770201001")
     assert (new.balance, new.due_date, new.receivable.overdue_since) == (60000, day("03-01"), day("03-02"))
     story.run_to("03-11")
-    assert firm.letters[-6:-4] == ["03-02 overdue", "03-05 overdue"]
-    assert sorted(firm.letters[-4:]) == [
+    assert firm.letters[-7:-5] == ["03-02 overdue", "03-05 overdue"]
+    assert sorted(firm.letters[-5:]) == [
         "03-06 invoice",
+        "03-06 invoice_void",
         "03-06 receipt",
         "03-09 final_warning",
         "03-11 suspended",
@@ -89,7 +90,7 @@ def test_a_reissued_one_off_invoice_keeps_its_notices_and_its_policy(story):
     correct(firm, reissue), correct(firm, reissue)
     story.run_to("02-19")
     assert earlier[-2:] == ["02-09 overdue", "02-12 overdue"]
-    assert firm.letters == [*earlier, "02-13 invoice", "02-16 overdue"]
+    assert firm.letters == [*earlier, "02-13 invoice_void", "02-13 invoice", "02-16 overdue"]
 
 
 def test_reissuing_in_a_card_chase_charges_no_more_often_and_suspends_on_the_same_day(story):

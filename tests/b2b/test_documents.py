@@ -101,8 +101,8 @@ def test_resending_an_invoice_twice_sends_one_copy_and_none_if_it_is_void_by_the
         on_invoice(firm, paperwork.resend_invoice, invoice)
     on_invoice(firm, corrections.void, voided, "A mistake")
     story.tick()
-    assert (firm.letters[2:], mailoutbox[-1].attachments[0][0]) == (
-        ["02-02 invoice_copy"],
+    assert (firm.letters[2:], mailoutbox[-2].attachments[0][0]) == (
+        ["02-02 invoice_copy", "02-02 invoice_void"],
         "invoice-10001.pdf",
     )
 

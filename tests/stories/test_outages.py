@@ -184,7 +184,8 @@ def test_a_renewal_over_a_period_late_waits_for_staff_to_bill_or_skip(story, cho
     assert (anna.invoices, anna.tasks) == ([], ["brake.late_renewal"])
     anna.do(choice)
     story.run_to("05-15")
-    assert [invoice.period_start for invoice in anna.invoices] == [day(start) for start in starts]
+    [invoice] = anna.invoices
+    assert [line.service_start for line in invoice.lines.order_by("pk")] == [day(start) for start in starts]
     assert (anna.subscription.paid_until, anna.tasks) == (day("06-01"), [])
 
 

@@ -102,7 +102,7 @@ def test_a_renewal_covered_by_credit_needs_no_gateway_and_no_reminder(story):
     anna.pay(2000)
     story.run_to("04-02")
     assert len(anna.charges) == 1
-    assert anna.letters[-1] == "03-01 receipt"
+    assert anna.letters[-2:] == ["03-01 receipt", "04-01 paid_from_credit"]
     assert anna.subscription.paid_until == day("05-01")
 
 

@@ -28,7 +28,7 @@ def test_a_first_invoice_left_unpaid_lapses_with_no_threat(story):
     assert anna.status == "pending"
     story.run_to("02-20")
     assert (anna.status, anna.invoices[0].status) == ("cancelled", "void")
-    assert (anna.letters, len(anna.charges)) == (["02-01 invoice"], 1)
+    assert (anna.letters, len(anna.charges)) == (["02-01 invoice", "02-08 invoice_void"], 1)
 
 
 def test_a_customer_cannot_hold_one_plan_twice(story):
@@ -44,7 +44,10 @@ def test_a_trial_with_a_card_is_charged_once_at_its_end_on_the_last_plan_chosen(
         story.run_to(when)
         anna.do(changes.change, plan=plan)
     story.run_to("03-16")
-    assert (anna.charges, anna.letters) == (["03-15 ok"], ["03-12 upcoming", "03-15 receipt"])
+    assert (anna.charges, anna.letters) == (
+        ["03-15 ok"],
+        ["03-01 trial_started", "03-12 upcoming", "03-15 receipt"],
+    )
     assert ([invoice.total for invoice in anna.invoices], anna.status) == ([roubles(2000)], "active")
 
 
@@ -57,7 +60,7 @@ def test_a_trial_whose_card_fails_is_chased(story, trial):
 def test_a_trial_with_no_card_ends_without_threats_and_its_link_revives_it(story, trial):
     anna = story.subscriber("link", plan="trial", paid_until=None)
     story.run_to("02-25")
-    assert anna.letters == ["02-14 trial_ending", "02-15 trial_ended"]
+    assert anna.letters == ["02-01 trial_started", "02-14 trial_ending", "02-15 trial_ended"]
     assert (anna.status, anna.subscription.status_reason) == ("suspended", "trial_ended")
     assert not anna.invoices[0].is_debt
     anna.pay()
@@ -91,7 +94,7 @@ def test_cancelling_keeps_access_to_the_paid_end_and_voids_the_next_invoice(stor
     )
     story.run_to("03-10")
     assert (anna.status, anna.subscription.status_reason) == ("cancelled", "customer")
-    assert anna.letters[1:] == ["02-27 cancellation_scheduled", "03-01 cancelled"]
+    assert anna.letters[1:] == ["02-27 invoice_void", "02-27 cancellation_scheduled", "03-01 cancelled"]
 
 
 def test_resuming_brings_the_renewal_back(story):
