@@ -89,7 +89,7 @@ def closing_day(account: Account, invoice: Invoice, *, extended: bool = True) ->
 def claim_paid(account: Account, invoice: Invoice, note: str = "") -> Hold:
     _require_word(account, invoice)
     until, is_early = account.today + CUSTOMERS_WORD, account.today < invoice.day_zero
-    hold = _new_hold(account, invoice, Hold.Kind.CLAIMED, until, note=note, is_early=is_early)
+    hold = add_hold(account, invoice, Hold.Kind.CLAIMED, until, note=note, is_early=is_early)
     return _announce(account, invoice, hold, CLAIMED)
 
 
@@ -99,7 +99,7 @@ def promise(account: Account, invoice: Invoice, day: date, note: str = "") -> Ho
     if not account.today <= day <= account.today + CUSTOMERS_WORD:
         raise BadHold(_("Choose a date within the next seven days."))
     said = {"note": note, "promised_date": day, "is_early": day < invoice.day_zero}
-    hold = _new_hold(account, invoice, Hold.Kind.PROMISED, day + timedelta(days=1), **said)
+    hold = add_hold(account, invoice, Hold.Kind.PROMISED, day + timedelta(days=1), **said)
     return _announce(account, invoice, hold, PROMISED)
 
 
@@ -173,7 +173,7 @@ def let_lapse(account: Account, invoice: Invoice) -> None:
     """The answer for a sign-up or the end of a trial that is partly paid."""
     if not staff_tasks.open_task(account, PART_PAID, invoice.id):
         raise BadHold(_("This invoice is not waiting for a decision."))
-    _new_hold(account, invoice, Hold.Kind.APPROVED, account.today)
+    add_hold(account, invoice, Hold.Kind.APPROVED, account.today)
     staff_tasks.close_task(account, PART_PAID, invoice.id)
     account.record(LET_LAPSE, number=invoice.number)
 
@@ -196,7 +196,7 @@ def approve_suspension(account: Account, subscription: Subscription) -> None:
     if not awaits_approval(account, subscription):
         raise BadHold(_("Nothing is waiting for approval on this subscription."))
     for invoice in receivables.overdue_invoices(account, subscription):
-        _new_hold(account, invoice, Hold.Kind.APPROVED, account.today)
+        add_hold(account, invoice, Hold.Kind.APPROVED, account.today)
         cases.case_for(account, invoice).held_for = ""
     for kind in (ASK, UNWARNED):
         staff_tasks.close_task(account, kind, subscription.id)
@@ -212,7 +212,7 @@ def _require_word(account: Account, invoice: Invoice) -> None:
         raise BadHold(_("This can be done once for an invoice, and only before access closes."))
 
 
-def _new_hold(account: Account, invoice: Invoice, kind: str, until: date, **fields: object) -> Hold:
+def add_hold(account: Account, invoice: Invoice, kind: str, until: date, **fields: object) -> Hold:
     return account.add(
         Hold(
             invoice_id=invoice.id,
@@ -233,9 +233,9 @@ def _hold_together(account: Account, invoice: Invoice, kind: str, until: date, n
         has_clock = one.is_debt and cases.policy_of(account, one).suspend_day is not None
         if one is not invoice and (has_clock or cases.extension_of(account, one)):
             staff_tasks.close_task(account, EXTENDED, one.receivable.thread)
-            _new_hold(account, one, kind, until, note=note)
+            add_hold(account, one, kind, until, note=note)
     staff_tasks.close_task(account, EXTENDED, invoice.receivable.thread)
-    return _new_hold(account, invoice, kind, until, note=note)
+    return add_hold(account, invoice, kind, until, note=note)
 
 
 def _announce(account: Account, invoice: Invoice, hold: Hold, entry: str) -> Hold:

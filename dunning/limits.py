@@ -64,20 +64,26 @@ def watch(account: Account, subscription: Subscription, *, free_to_act: bool) ->
 
 
 def decision_for(
-    account: Account, subscription: Subscription, breach: LimitBreach, *, extended: bool = True
+    account: Account,
+    subscription: Subscription,
+    breach: LimitBreach,
+    *,
+    extended: bool = True,
+    afresh: bool = False,
 ) -> Decision:
     """A breach is chased like a debt that fell due when it began, with one notice: the final warning. Whatever
-    holds one overdue invoice holds it."""
+    holds one overdue invoice holds it. `afresh` is for a recipient who has not had the warning yet."""
     gap = cases.governing_policy(account, subscription).warning_days
     rules = Rules(reminder_days=(), charge_days=(), past_due_day=0, notice_days=[0], suspend_day=gap)
     opened_on = clock.day_of(breach.opened_at)
+    warnings = debts.notices(account, str(breach.id), None)
     debt = debts.held_by(
         Blockers(account, receivables.overdue_invoices(account, subscription), extended=extended),
         subscription,
         day_zero=opened_on,
         issued_on=opened_on,
         working_days_only=subscription.by_transfer,
-        notices=[replace(one, step=0) for one in debts.notices(account, str(breach.id), None)],
+        notices=[] if afresh else [replace(one, step=0) for one in warnings],
     )
     return decide(rules, debt, account.batch.shared(load_workdays), account.now)
 

@@ -7,7 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from core.phrases import phrase
 from customers.batch import Account
-from dunning import cases, debts, policies
+from dunning import cases, debts, holds, policies
 from dunning.models import Case, Hold, PolicyVersion
 from invoices import ledger, receivables
 from invoices.models import Invoice
@@ -88,16 +88,7 @@ def _keep_named_day(account: Account, invoice: Invoice, version: PolicyVersion, 
         for name, step in (("suspension", version.suspend_day), ("closed", version.closed_day))
     )
     if day > account.today and comes_sooner:
-        account.add(
-            Hold(
-                invoice_id=invoice.id,
-                thread=thread,
-                kind=Hold.Kind.KEPT,
-                until=day,
-                created_at=account.now,
-                created_by=account.batch.actor,
-            )
-        )
+        holds.add_hold(account, invoice, Hold.Kind.KEPT, day)
         account.record(KEPT, end_date=day)
 
 

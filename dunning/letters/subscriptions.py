@@ -85,7 +85,7 @@ def over_limits(account: Account, message: Message) -> Letter | Skip | Wait:
         return SETTLED
     if blockers(account, subscription).stop(Step.WRITE):
         return Wait(account.now + RECHECK)
-    decision = limits.decision_for(account, subscription, breach)
+    decision = limits.decision_for(account, subscription, breach, afresh=True)
     if decision.waiting_for or decision.letters_held_for:
         return Wait(
             min(decision.look_again_at, account.now + RECHECK)

@@ -90,7 +90,9 @@ def test_a_demo_cut_short_is_finished_by_the_next_start_with_every_state_and_a_y
     assert {s.status for s in Subscription.objects.all()} == set(Status)
     assert {s.collection for s in Subscription.objects.all()} == set(Collection)
     unpaid = Invoice.objects.filter(status="open")
-    assert unpaid.filter(overdue_since__isnull=False, customer__manager__isnull=False).count() >= 3
+    assert (
+        unpaid.filter(receivable__overdue_since__isnull=False, customer__manager__isnull=False).count() >= 3
+    )
     assert unpaid.filter(paid__gt=0, paid__lt=F("total")).exists()
     assert Payment.objects.filter(unspent__gt=0).exists()
     for row in (*Seller.objects.all(), *BankAccount.objects.all(), *Customer.objects.all()):

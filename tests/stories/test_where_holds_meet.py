@@ -85,16 +85,29 @@ def test_money_on_a_sign_up_is_an_advance_until_the_rest_comes(story, api):
     assert (firm.status, firm.subscription.paid_until, firm.tasks) == ("active", day("03-16"), [])
 
 
-def test_a_debt_that_reopens_on_a_cancelled_subscription_is_chased_and_on_the_desk(story):
-    anna = story.subscriber("card", paid_until="02-02", card=["ok"])
-    go_to("02-02")
-    anna.do(cancellation.cancel)
-    go_to("03-10")
+def lose_dispute(anna):
     with anna.acting() as account:
         payment = account.get(Payment, anna.customer.payments.get().id)
         settlement.take_back(
             account, payment, amount=payment.amount, kind=Outflow.Kind.CHARGEBACK, reason="lost"
         )
+
+
+def test_a_debt_that_reopens_in_a_suspension_is_chased(story):
+    anna = story.subscriber("card", paid_until="02-02", card=["ok", "insufficient_funds"])
+    go_to("03-10")
+    lose_dispute(anna)
+    story.run_to("03-16")
+    assert since(anna, "03-09") == ["03-09 suspended", "03-10 overdue", "03-13 overdue", "03-15 overdue"]
+    assert (anna.status, alarms()) == ("suspended", [])
+
+
+def test_a_debt_that_reopens_on_a_cancelled_subscription_is_chased_and_on_the_desk(story):
+    anna = story.subscriber("card", paid_until="02-02", card=["ok"])
+    go_to("02-02")
+    anna.do(cancellation.cancel)
+    go_to("03-10")
+    lose_dispute(anna)
     story.run_to("03-16")
     assert since(anna, "03-10") == ["03-10 overdue", "03-13 overdue", "03-15 overdue"]
     assert "access" not in anna.messages[-1].text
