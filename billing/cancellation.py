@@ -1,5 +1,6 @@
 """Cancelling by choice. The subscription stays active until `cancel_on`, so that it can be undone."""
 
+from collections import Counter
 from datetime import date
 from typing import Any
 
@@ -17,6 +18,7 @@ from invoices import receivables
 from invoices.models import Invoice
 from notifications.outbox import letter_kind, queue_letter
 from payments import settlement
+from payments.models import Payment
 from payments.refunds import requests, routes
 from subscriptions import agreements, catalogue, opening, states
 from subscriptions.models import Reason, Status, Subscription, Terms
@@ -108,20 +110,29 @@ def cancel_now(account: Account, subscription: Subscription, unused_days: str = 
     if not subscription.is_live:
         return
     left = rebill.days_left(account, subscription) if unused_days == UnusedDays.REFUND else []
-    if unused_days == UnusedDays.CREDIT:
+    if unused_days != UnusedDays.KEEP:
         rebill.credit_days_left(account, subscription)
     cancel(account, subscription, by_staff=True, at_once=True)
+    _refund_credited(account, left)
+
+
+def _refund_credited(account: Account, credited: list[tuple[Invoice, int]]) -> None:
+    """One refund for each payment. Its money is reserved, so that no open invoice takes it meanwhile."""
+    freed = Counter[Payment]()
+    for invoice, amount in credited:
+        for payment, held in settlement.payments_on(account, invoice):
+            share = min(held, amount)
+            settlement.allocate(account, payment, invoice, -share)
+            freed[payment] += share
+            payment.reserved += share
+            amount -= share
     with translation.override(account.customer.language):
         reason = gettext("Days paid for after the subscription ended")
-    for invoice, amount in left:
-        for payment, held in settlement.payments_on(account, invoice):
-            if share := min(held, amount):
-                asked: dict[str, Any] = {"amount": share, "reason": reason, "invoice": invoice}
-                if routes.may_be_by_card(account, payment):
-                    requests.to_card(account, payment, **asked)
-                else:
-                    requests.by_transfer(account, payment, reference="", **asked)
-                amount -= share
+    for payment, amount in (+freed).items():
+        if routes.may_be_by_card(account, payment):
+            requests.to_card(account, payment, amount=amount, reason=reason)
+        else:
+            requests.by_transfer(account, payment, amount=amount, reason=reason, reference="")
 
 
 def cancel_over(account: Account, subscription: Subscription, invoice: Invoice) -> None:
@@ -140,10 +151,11 @@ def cancel_over(account: Account, subscription: Subscription, invoice: Invoice) 
             )
             if not at_once:
                 _withdraw_renewal(account, subscription, Reason.STAFF)
-                if period is agreements.periods(account, subscription)[-1]:
+                if agreements.periods(account, subscription)[-1:] == [period]:
                     rebill.take_back(account, subscription, period)
     # It may have been cancelled already, for a day that is no longer paid for.
     subscription.cancel_on = None
+    receivables.update_summary(account, subscription)
     refunded = invoice.status == Invoice.Status.PAID
     cancel(account, subscription, by_staff=True, at_once=at_once or (refunded and subscription.is_postpaid))
 

@@ -113,7 +113,10 @@ def quote(
         return _quote(
             account, subscription, wanted, min(account.today, subscription.paid_until), at_once=True
         )
-    lengthens = plan.nominal_days > held.plan.nominal_days and not subscription.is_postpaid
+    # A longer period from today would swallow days that were granted.
+    lengthens = plan.nominal_days > held.plan.nominal_days and not (
+        subscription.is_postpaid or rebill.has_granted_days(account, subscription)
+    )
     if not next_period and (wanted.amount > held.amount if plan.renews_like(held.plan) else lengthens):
         _require_paid_up(account, subscription)
         at_once = _quote(account, subscription, wanted, account.today, at_once=True)
@@ -136,6 +139,8 @@ def change(
     """Do what `quote` says. Returns that quote and its invoice, if any."""
     _require_changeable(account, subscription)
     quoted = quote(account, subscription, plan=plan, quantity=quantity, next_period=next_period)
+    if not quoted.waits_for_payment:
+        cancellation.resume(account, subscription)
     if (earlier := waiting(account, subscription)) and _is_repeat(earlier, quoted):
         return quoted, offers.open_upgrade(account, subscription)
     cancellation.drop_offer(account, subscription, Reason.CHANGED)
@@ -146,7 +151,6 @@ def change(
     agreements.withdraw(_replaced(account, subscription, quoted.wishes))
     for row in quoted.wishes:
         account.add(row)
-    cancellation.resume(account, subscription)
     invoice = rebill.apply(account, quoted.difference)
     if not quoted.at_once:
         account.record(

@@ -126,8 +126,14 @@ def _set(
 ) -> date:
     opening.check_terms(account, plan, subscription.quantity, price, of=subscription)
     opening.check_date(account, max(from_date, account.today))
-    waiting = [(day, row) for day, row in pending(account, subscription) if row.plan_id == plan.id]
-    arrives_on = _arrives_on(account, subscription, plan)
+    coming = [(day, row) for day, row in pending(account, subscription) if row.plan_id == plan.id]
+    open_day = rebill.next_open_day(account, subscription)
+    # A price stays for a period that was billed at it and cannot be billed again.
+    final = [
+        day for day, _row in coming if day < open_day and not rebill.paid_ahead(account, subscription, day)
+    ]
+    waiting = [(day, row) for day, row in coming if day not in final]
+    arrives_on = max([_arrives_on(account, subscription, plan), *final])
     without = agreements.schedule(account, subscription, dropping=[row for _day, row in waiting])
     held = without.on(arrives_on).rate.price
     start = _first_day(account, subscription, max(from_date, arrives_on), is_rise=price > held)
@@ -138,7 +144,7 @@ def _set(
     if price == held and not waiting and not negotiated:
         return start
     agreements.withdraw([row for _day, row in replaced])
-    for day in sorted(day for day, _row in replaced if account.today < day < subscription.paid_until)[:1]:
+    for day in sorted(day for day, _row in replaced if day < open_day)[:1]:
         rebill.reopen_paid_ahead(account, subscription, day)
     if price <= held:
         start = _first_day(account, subscription, max(from_date, arrives_on), is_rise=False)

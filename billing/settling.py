@@ -20,6 +20,7 @@ from subscriptions.models import Reason, Status, Subscription
 
 def settle(account: Account) -> None:
     settlement.balance(account)
+    rebill.merge_reopened(account)
     _end_refunded(account)
     while True:
         for subscription in account.rows(Subscription):

@@ -98,6 +98,11 @@ def starts_anew(account: Account, subscription: Subscription, period: Period, mo
     if money_date < clock.day_of(subscription.status_changed_at):
         return False
     last = agreements.periods(account, subscription)[-1]
+    agreed = agreements.schedule(account, subscription)
+    billed, coming = (agreed.on(day).rate.plan for day in (period.start, subscription.billed_until))
+    if last is not period and not coming.renews_like(billed):
+        # The price of an old month does not buy a year.
+        return False
     # While a later period that was paid for runs, paying for this one only clears a debt.
     return last.end <= account.today or (last is period and not subscription.keeps_anchor)
 

@@ -35,7 +35,9 @@ def update(
 
     rate = agreed.on(agreements.day_in_force(account, subscription)).rate
     in_force = (rate.plan.id, rate.quantity, rate.price)
-    if subscription.is_live and in_force != (subscription.plan_id, subscription.quantity, subscription.price):
+    # One that is ending keeps the terms that it had, though its last period may be taken back.
+    goes_on = subscription.is_live and account.today < (subscription.cancel_on or date.max)
+    if goes_on and in_force != (subscription.plan_id, subscription.quantity, subscription.price):
         with states.announcing(account, subscription):
             subscription.plan_id, subscription.quantity, subscription.price = in_force
         subscription.touched_at = account.now

@@ -4,16 +4,24 @@ An operation changes what was agreed, then calls `apply(account, plan(account, s
 less the accruals, and is the preview too.
 """
 
-from billing.rebill.difference import Difference, is_replaceable, next_changeable_day, next_open_day, plan
+from billing.rebill.difference import (
+    Difference,
+    has_granted_days,
+    is_replaceable,
+    next_changeable_day,
+    next_open_day,
+    plan,
+)
 from billing.rebill.invoicing import (
     apply,
     bill_in_advance,
     bill_in_arrears,
     offer,
+    paid_ahead,
     record_paid_elsewhere,
     reopen_paid_ahead,
 )
-from billing.rebill.reissuing import reissue, reissue_balance
+from billing.rebill.reissuing import merge_reopened, reissue, reissue_balance
 from billing.rebill.undoing import credit_days_left, days_left, start_late, take_back, void
 
 __all__ = [
@@ -23,10 +31,13 @@ __all__ = [
     "bill_in_arrears",
     "credit_days_left",
     "days_left",
+    "has_granted_days",
     "is_replaceable",
+    "merge_reopened",
     "next_changeable_day",
     "next_open_day",
     "offer",
+    "paid_ahead",
     "plan",
     "record_paid_elsewhere",
     "reissue",

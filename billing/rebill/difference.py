@@ -99,6 +99,12 @@ def next_changeable_day(account: Account, subscription: Subscription) -> date:
     return agreed.period_from(agreed.period_around(account.today).end if begun else day)
 
 
+def has_granted_days(account: Account, subscription: Subscription) -> bool:
+    """Whether a period that has not run out is free because its invoice was voided."""
+    ahead = (period for period in agreements.periods(account, subscription) if period.end > account.today)
+    return any(not accruals.uncancelled(account.find(Accrual, period_id=period.id)) for period in ahead)
+
+
 def _replaceable(account: Account, subscription: Subscription) -> tuple[Period, Invoice] | None:
     last = receivables.unpaid_periods(account, subscription)[-1:]
     return next((pair for pair in last if is_replaceable(account, subscription, *pair)), None)

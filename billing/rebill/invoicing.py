@@ -11,7 +11,7 @@ from core.workdays import DAY
 from customers import seller
 from customers.batch import Account
 from invoices import accruals, due_dates, issuing, lines, receivables
-from invoices.models import Accrual, Invoice, Receivable
+from invoices.models import Accrual, CreditNote, Invoice, Receivable
 from subscriptions import agreements
 from subscriptions.cycle import Span
 from subscriptions.models import Period, Reason, Subscription
@@ -73,6 +73,9 @@ def apply(account: Account, difference: Difference, *, paid_by: Invoice | None =
         invoice = invoice or _bill_difference(account, difference, binding=True)
         accruals.accrue(account, difference.lines, subscription_id=subscription.id, invoice=invoice)
     if paid_by:
+        # An offer has no accruals, so what was refunded of it meanwhile had nothing to reverse.
+        for note in account.find(CreditNote, invoice_id=paid_by.id) if paid_by.credited else ():
+            accruals.reverse(account, paid_by, note, Accrual.Reason.REFUND, accruals.ALL_DAYS)
         undoing.credit_days_waited(account, paid_by)
     if invoice and (period := difference.new_period):
         for earlier in agreements.periods(account, subscription):
@@ -89,19 +92,25 @@ def apply(account: Account, difference: Difference, *, paid_by: Invoice | None =
     return invoice
 
 
+def paid_ahead(account: Account, subscription: Subscription, start: date) -> Invoice | None:
+    """The invoice for the last period, if that begins on `start` and can be billed again. A refund, a write-off or
+    a grant is a decision that would be lost."""
+    for period in agreements.periods(account, subscription)[-1:]:
+        rows = accruals.uncancelled(account.find(Accrual, period_id=period.id))
+        if account.today < period.start == start and not any(row.credit_note_id for row in rows):
+            invoices = (account.get(Invoice, row.invoice_id) for row in rows if row.invoice_id)
+            return next((one for one in invoices if one.receivable.period_id == period.id), None)
+    return None
+
+
 def reopen_paid_ahead(account: Account, subscription: Subscription, start: date) -> None:
     """The seller has withdrawn the price at which the period from `start` was paid for in advance. Its invoice is
     replaced, and the money on it goes to the new one."""
-    period = agreements.periods(account, subscription)[-1]
-    rows = accruals.uncancelled(account.find(Accrual, period_id=period.id))
-    if period.start != start or not plan(account, subscription, since=start):
-        return
-    # An upgrade of those days that also covers others cannot be undone with them.
-    invoices = [account.get(Invoice, pk) for pk in dict.fromkeys(row.invoice_id for row in rows) if pk]
-    if len(invoices) == 1 and not invoices[0].credited:
+    if (invoice := paid_ahead(account, subscription, start)) and plan(account, subscription, since=start):
+        period = agreements.periods(account, subscription)[-1]
         undoing.take_back(account, subscription, period, voiding=Reason.CHANGED)
-        invoices[0].receivable.settled_on = None
-        _replace(account, subscription, invoices[0], start)
+        invoice.receivable.settled_on = None
+        _replace(account, subscription, invoice, start)
 
 
 def _replace(account: Account, subscription: Subscription, old: Invoice, start: date) -> None:

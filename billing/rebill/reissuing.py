@@ -1,6 +1,11 @@
 """Stating a receivable on a new invoice, with today's details of both parties and the same due date."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import groupby
+
+from django.utils import translation
+from django.utils.translation import gettext
 
 from core import money
 from customers.batch import Account
@@ -32,27 +37,43 @@ def reissue(account: Account, invoice: Invoice, reason: str) -> Invoice:
     return new
 
 
-def reissue_balance(account: Account, invoice: Invoice) -> Invoice:
-    """A new invoice for what is still to pay. The caller writes that off the old one."""
+def reissue_balance(account: Account, *invoices: Invoice) -> Invoice:
+    """A new invoice for what is still to pay on these, of one receivable. The caller writes that off them."""
+    printed, owed = zip(*(pair for one in invoices for pair in _balance_lines(account, one)), strict=True)
+    new = _successor(account, invoices[-1], list(printed))
+    subscription_id = new.receivable.subscription_id
+    accruals.accrue(
+        account, owed, subscription_id=subscription_id, invoice=new, reason=Accrual.Reason.REISSUED
+    )
+    return new
+
+
+def merge_reopened(account: Account) -> None:
+    """Money was taken back from an invoice whose balance had been reissued, and both are open. A receivable has
+    one open invoice at most, so a new one asks for both sums."""
+    for _pk, group in groupby(ledger.open_invoices(account), key=lambda invoice: invoice.receivable_id):
+        if len(invoices := list(group)) > 1:
+            new = reissue_balance(account, *invoices)
+            with translation.override(account.customer.language):
+                reason = gettext("The balance is on a new invoice")
+            for old in invoices:
+                ledger.issue_credit_note(
+                    account, old, amount=old.balance, why=Accrual.Reason.WRITE_OFF, reason=reason
+                )
+                ledger.mark_paid(account, old)
+            new.receivable.settled_on = None
+
+
+def _balance_lines(account: Account, invoice: Invoice) -> Iterator[tuple[Line, Line]]:
+    """Each line scaled to the balance: as printed, and with the days that it pays for, which a late payment moves."""
     printed = _lines(account, invoice)
     amounts = money.scale([line.amount for line in printed], invoice.balance)
     kinds = {InvoiceLine.Kind.CARRIED.value: InvoiceLine.Kind.ONE_OFF}
-    periods = {row.span: row.period_id for row in accruals.of_invoice(account, invoice)}
-    scaled = [
-        replace(
-            line,
-            amount=amount,
-            kind=kinds.get(line.kind, line.kind),
-            period_id=periods.get(line.days, invoice.receivable.period_id) if line.days else None,
-        )
-        for line, amount in zip(printed, amounts, strict=True)
-    ]
-    new = _successor(account, invoice, scaled)
-    subscription_id = invoice.receivable.subscription_id
-    accruals.accrue(
-        account, scaled, subscription_id=subscription_id, invoice=new, reason=Accrual.Reason.REISSUED
-    )
-    return new
+    rows = (row for row in accruals.of_invoice(account, invoice) if row.period_id and not row.credit_note_id)
+    for line, amount in zip(printed, amounts, strict=True):
+        scaled = replace(line, amount=amount, kind=kinds.get(line.kind, line.kind))
+        row = next(rows, None) if line.days else None
+        yield scaled, replace(scaled, days=row.span, period_id=row.period_id) if row else scaled
 
 
 def _lines(account: Account, invoice: Invoice) -> list[Line]:

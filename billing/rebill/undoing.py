@@ -11,7 +11,7 @@ from invoices import voiding as invoices
 from invoices.models import Accrual, Invoice, InvoiceLine
 from subscriptions import agreements
 from subscriptions.cycle import Span
-from subscriptions.models import Concession, Period, Subscription
+from subscriptions.models import Concession, Period, Reason, Subscription
 from subscriptions.rating import rate
 
 
@@ -22,11 +22,15 @@ def void(account: Account, invoice: Invoice, reason: str) -> None:
 
 def take_back(account: Account, subscription: Subscription, period: Period, *, voiding: str = "") -> None:
     """Make the last period as if it had never been billed. `voiding` is the reason to void its open invoice for."""
-    invoice = [one for one in account.rows(Invoice) if one.receivable.period_id == period.id][-1]
+    stating = [one for one in account.rows(Invoice) if one.receivable.period_id == period.id]
+    invoice = next((one for one in stating if one.is_open), stating[-1])
     if voiding:
         invoices.void(account, invoice, voiding)
+    if (subscription.cancel_on or date.max) > account.today:
+        _credit_upgrades(account, period, invoice)
     period.superseded, start = True, period.start
-    for concession in agreements.concessions(account, subscription):
+    # An invoice that is only being restated is still for the days from the late payment.
+    for concession in agreements.concessions(account, subscription) if voiding != Reason.CHANGED else ():
         if (
             concession.kind == Concession.Kind.LATE_START
             and (start - concession.starts_on).days == concession.days
@@ -35,10 +39,25 @@ def take_back(account: Account, subscription: Subscription, period: Period, *, v
             concession.withdrawn, start = True, concession.starts_on
     unused = account.find(InvoiceLine, invoice_id=invoice.id, kind=InvoiceLine.Kind.UNUSED_DAYS)
     handed_in = max((line.service_end for line in unused if line.service_end), default=start)
-    if period.start < handed_in < period.end:
+    if period.start < handed_in:
         # Days that were paid for, and handed in towards this period, are still the customer's.
         agreements.leave_unbilled(account, subscription, Span(start, handed_in))
     receivables.update_summary(account, subscription, back_to=start)
+
+
+def _credit_upgrades(account: Account, period: Period, own: Invoice) -> None:
+    """If the period is billed again it is at its whole price, so what other invoices added to it goes back."""
+    rows = accruals.uncancelled(account.find(Accrual, period_id=period.id))
+    days = Span(max(period.start, account.today), period.end)
+    with translation.override(account.customer.language):
+        reason = gettext("Days whose renewal was withdrawn")
+    for pk in dict.fromkeys(row.invoice_id for row in rows):
+        if pk and (other := account.get(Invoice, pk)).receivable_id != own.receivable_id:
+            added = accruals.worth([row for row in rows if row.invoice_id == pk], days)
+            if (amount := min(added, other.payable)) > 0:
+                ledger.issue_credit_note(
+                    account, other, amount=amount, why=Accrual.Reason.UNSERVED, reason=reason, days=days
+                )
 
 
 def start_late(account: Account, subscription: Subscription, invoice: Invoice, period: Period) -> None:
