@@ -32,6 +32,7 @@ SLOW = (
 
 def pytest_addoption(parser):
     parser.addoption("--histories", type=int, help="how many random histories to try in tests/histories")
+    parser.addoption("--first-history", type=int, default=0, help="the seed of the first of them")
 
 
 def pytest_collection_modifyitems(items):

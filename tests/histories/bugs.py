@@ -1,14 +1,17 @@
 """Bugs to put into the engine, one at a time, to show that the histories can fail."""
 
 import inspect
+import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from billing.engine import renewals
+from billing.rebill import difference
 from dunning.letters import invoices
 from notifications import smtp
 from payments.attempts import in_flight, outcomes
 from payments.methods import cards
+from subscriptions import rating
 
 
 @dataclass(frozen=True)
@@ -17,10 +20,10 @@ class Bug:
     right: str
     wrong: str
     complaint: str  # what the broken promise says
-    shown_by: Callable  # a short history that meets it; subscriber 0 pays by card
+    shown_by: Callable | None = None  # a short history that meets it; subscriber 0 pays by card
 
     def put_in(self, monkeypatch):
-        source = inspect.getsource(self.function)
+        source = textwrap.dedent(inspect.getsource(self.function)).removeprefix("@property\n")
         assert self.right in source, f"{self.function.__name__} has changed; rewrite this bug to match."
         edited = {}
         exec(source.replace(self.right, self.wrong, 1), self.function.__globals__, edited)
@@ -99,5 +102,24 @@ BUGS = {
         "State.IN_DOUBT)",
         "charged for what was already paid",
         card_is_tried_after_paying_on_a_page,
+    ),
+}
+
+# The random histories in memory find these unaided.
+PRICING_BUGS = {
+    "a discount lasts a period too long": Bug(
+        rating._discounted, "first + periods", "first + periods + 1", "wrong amount"
+    ),
+    "part of a period is priced as if every month had 30 days": Bug(
+        rating.Stretch.amount.fget,
+        "self.period.days)",
+        "30 if self.span != self.period and self.period.days in (28, 29, 31) else self.period.days)",
+        "wrong amount",
+    ),
+    "an upgrade hands in days that were refunded": Bug(
+        difference._unused,
+        "if row.period_id == piece.charge.period_id",
+        "if row.period_id == piece.charge.period_id and not row.credit_note_id",
+        "wrong amount",
     ),
 }

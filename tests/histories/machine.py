@@ -1,99 +1,140 @@
-"""Everything that can happen to a few subscribers, in any order, through the real engine."""
+"""Everything that can happen to a few customers, in any order, through the real engine on PostgreSQL.
 
-import sys
+Staff post the admin's forms, the product calls the API, and customers post the portal's.
+"""
+
+import secrets
 from contextlib import suppress
-from datetime import timedelta
-from functools import partial
+from datetime import date, timedelta
 
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+from django.contrib.admin.models import LogEntry
+from django.db.models import Model
+from django.test import Client
+from django.urls import reverse
 
-from billing import cancellation, changes, concessions, corrections, prices
+from api import keys
+from billing import prices
 from billing.engine import tick
-from core import clock, workdays
+from core import clock, money, workdays
 from core.nudges import Queue
 from core.refusals import Refusal
+from customers import locking
 from customers.models import BankAccount, Seller
-from dunning import charges, holds
+from dunning import charges
 from notifications import email_change
-from payments import manual
+from notifications.models import Message
 from payments.attempts import pages
 from payments.methods import cards, invalid_cards
 from payments.models import Card, Consent, Payment
-from payments.refunds import requests as refunds
+from payments.models.bank import BankTransfer
 from portal import consents
+from portal.rendering import address
 from sandbox import gateway, travel
 from sandbox.models import TestCharge
 from subscriptions.models import Plan
 from tests.histories import promises, world
+from tests.histories.operations import WHY, Operations, add_plans, either, shares, who
+from tests.histories.search import rule
 from tests.story import Story
 from tests.support import b2b
+from tests.support.api import Api
 from tests.support.database import empty_database
 from tests.support.factories import BankAccountFactory
+from tests.support.staff import Staff
 
 INNS = ("7701000019", "7702000020", "7707083893")
 # Above the numbers that other confirmations give.
 FIRST_ORDER = 1001
 send_callback = gateway._call_back
 
-who = st.sampled_from(range(len(INNS)))
-card_outcomes = st.lists(
-    st.sampled_from(["insufficient_funds", "lost_reply", *gateway.OUTCOMES]), min_size=1, max_size=3
-)
-page_outcomes = st.sampled_from(["ok", "lost_reply", "insufficient_funds", None])
-smtp_refusals = st.sampled_from(
-    [(550, b"5.1.1 No such user"), (450, b"4.2.2 Mailbox full"), (550, b"5.1.0 Sender address rejected")]
-)
-share = st.sampled_from([1, 0.4, 1.5])
-plans = st.sampled_from(["weekly", "pro", "start", "yearly"])
-card_terms = st.sampled_from([("card", "three-strikes"), ("card", None)])
-other_terms = st.sampled_from(
-    [("transfer", None), ("link", "three-strikes"), ("postpaid", None), ("link", None)]
-)
-# Every history has a card payer: most ways to break a promise need one.
-casts = st.tuples(
-    *(
-        st.tuples(terms, st.sampled_from(["weekly", "pro"]), card_outcomes)
-        for terms in (card_terms, other_terms, card_terms | other_terms)
+# By the admin's name for the same thing.
+PORTAL_PAGES = {
+    "change-plan": "change",
+    "undo-change": "undo_change",
+    "set-collection": "method",
+    "cancel": "cancel",
+    "resume": "resume",
+    "invoice-to-return": "return",
+}
+API_CALLS = {
+    "subscribe": ("POST", "/subscriptions"),
+    "change-plan": ("POST", "/subscriptions/{id}/change"),
+    "undo-change": ("DELETE", "/subscriptions/{id}/change"),
+    "cancel": ("POST", "/subscriptions/{id}/cancel"),
+    "resume": ("POST", "/subscriptions/{id}/resume"),
+    "confirm-payment": ("POST", "/invoices/{number}/payments"),
+    "refund": ("POST", "/payments/{id}/refunds"),
+    "record-refund": ("POST", "/payments/{id}/refunds"),
+}
+API_NAMES = {"ends_access": "end_access", "received_on": "date"}
+
+page_outcomes = ["ok", "lost_reply", "insufficient_funds", None]
+smtp_refusals = [
+    (550, b"5.1.1 No such user"),
+    (450, b"4.2.2 Mailbox full"),
+    (550, b"5.1.0 Sender address rejected"),
+]
+card_terms = [("card", "three-strikes"), ("card", None)]
+other_terms = [("transfer", None), ("link", "three-strikes"), ("postpaid", None), ("link", None)]
+
+
+def card_outcomes(random):
+    return random.choices(
+        ["ok", "insufficient_funds", "lost_reply", *gateway.OUTCOMES], k=random.randint(1, 3)
     )
-)
 
 
-class History(RuleBasedStateMachine):
+def casts(random):
+    """Every history has a card payer: most ways to break a promise need one."""
+    return [
+        (random.choice(terms), random.choice(["weekly", "pro"]), card_outcomes(random))
+        for terms in (card_terms, other_terms, card_terms + other_terms)
+    ]
+
+
+class History(Operations):
     """A person's action runs no tick, so that it can fall between any two pieces of background work."""
 
-    @initialize(cast=casts)
+    STEPS = 30
+
     def begin(self, cast):
         empty_database()
         self.world = world.current = world.World()
         story = Story()
-        story.plan("weekly", 300, interval="week")
-        story.plan("yearly", 20_000, interval="year")
+        self.plans, self.policies = add_plans()
+        self.admin, self.api = Staff("administrator"), Api(keys.issue("product")[1])
         b2b.upload("01-25", "01-31")
-        self.cast = [
-            story.subscriber(
-                collection, policy=policy, plan=plan, card=card, paid_until="02-02", inn=inn, kind="company"
-            )
-            for inn, ((collection, policy), plan, card) in zip(INNS, cast, strict=False)
-        ]
+        self.cast = [story.customer(inn=inn, kind="company") for inn in INNS[: len(cast)]]
+        self.customers = [subscriber.id for subscriber in self.cast]
+        for index, ((collection, policy), plan, card) in enumerate(cast):
+            self.cast[index].save_card(*card)
+            self.subscribes(index, plan, collection, paid_days=1, policy=policy, door="api")
+
+    begin.choices = {"cast": casts}
 
     # Time and outages
 
-    @rule(hours=st.sampled_from([24, 72, 1, 13, 24 * 8]))
+    @rule(14, hours=[24, 72, 1, 13, 24 * 8])
     def time_passes(self, hours):
         travel.move(clock.now() + timedelta(hours=hours))
         if workdays.is_daytime(clock.now()) and hours >= 24:
             promises.nothing_is_left_undone()
-
-    @rule(days=st.sampled_from([1, 3, 9]), queues=st.lists(st.sampled_from(Queue), max_size=3))
-    def workers_are_away_then_do_part_of_the_work(self, days, queues):
-        travel.move(clock.now() + timedelta(days=days), run=False)
-        for queue in [Queue.CUSTOMERS, *queues]:
-            tick.WORK[queue]()
+            self.check_nothing_is_late()
 
     @rule(
-        trouble=st.sampled_from(["refusing", "unreachable", "silent about pages", "another shop's"]),
-        hours=st.sampled_from([3, 26]),
+        3, days=[1, 3, 9], queues=lambda random: random.choices([*Queue.__members__], k=random.randint(0, 3))
+    )
+    def workers_are_away_then_do_part_of_the_work(self, days, queues):
+        travel.move(clock.now() + timedelta(days=days), run=False)
+        for queue in ["CUSTOMERS", *queues]:
+            tick.WORK[Queue[queue]]()
+        # The reference counts a rise from its letter, and the engine from the step that follows.
+        if Message.objects.filter(kind=prices.LETTER, sent_at=clock.now()).exists():
+            tick.WORK[Queue.CUSTOMERS]()
+
+    @rule(
+        trouble=["refusing", "unreachable", "silent about pages", "another shop's"],
+        hours=[3, 26],
     )
     def gateway_is_down(self, trouble, hours):
         self.world.gateway_trouble = trouble
@@ -104,19 +145,19 @@ class History(RuleBasedStateMachine):
     def staff_say_that_the_gateway_is_mended(self):
         invalid_cards.say_mended(gateway.NAME, clock.now(), "staff:anna")
 
-    @rule(days=st.sampled_from([1, 3]))
+    @rule(days=[1, 3])
     def mail_is_down(self, days):
         self.world.mail_is_down = True
         self._tick_daily(days)
         self.world.mail_is_down = False
 
-    @rule(who=who, reply=smtp_refusals, days=st.sampled_from([1, 4]))
+    @rule(who=who, reply=smtp_refusals, days=[1, 4])
     def address_is_refused(self, who, reply, days):
         self.world.refusals = {self.cast[self._debtor(who)].customer.email: reply}
         self._tick_daily(days)
         self.world.refusals = {}
 
-    @rule(days=st.sampled_from([1, 3]))
+    @rule(days=[1, 3])
     def seller_has_no_bank_account(self, days):
         BankAccount.objects.all().delete()
         self._tick_daily(days)
@@ -131,19 +172,19 @@ class History(RuleBasedStateMachine):
         for model in travel.leased_models():
             model.objects.update(leased_until=None)
 
-    @rule(backwards=st.booleans())
+    @rule(backwards=either)
     def callbacks_arrive_late_and_again(self, backwards):
         for order_key in self.world.callbacks[-6:][:: -1 if backwards else 1]:
             send_callback(order_key)
 
     # Cards
 
-    @rule(who=who, outcomes=card_outcomes)
+    @rule(2, who=who, outcomes=card_outcomes)
     def card_is_replaced(self, who, outcomes):
         self._withdraw_consent(who)
         self.cast[who].save_card(*outcomes)
 
-    @rule(who=who, outcomes=card_outcomes)
+    @rule(2, who=who, outcomes=card_outcomes)
     def card_is_added_in_the_portal(self, who, outcomes):
         self._withdraw_consent(who)
         with self.cast[who].acting() as account:
@@ -151,17 +192,20 @@ class History(RuleBasedStateMachine):
             consent = Consent(source=Consent.Source.PAGE, given_at=account.now, subscription_ids=covered)
             cards.save(account, gateway.NAME, gateway.issue_card(outcomes), account.add(consent))
 
-    @rule(who=who)
+    @rule(2, who=who)
     def card_is_removed(self, who):
         self._withdraw_consent(who)
         with self.cast[who].acting() as account:
             cards.remove(account)
 
-    @rule(who=who)
+    @rule(2, who=who)
     def card_is_tried_again(self, who):
-        self._on_open_invoice(who, charges.retry)
+        who = self._debtor(who)
+        if invoice := self._open_invoice(who):
+            with suppress(Refusal):
+                b2b.on_invoice(self.cast[who], charges.retry, invoice)
 
-    @rule(who=who, outcome=page_outcomes, keep=st.booleans(), impatient=st.booleans())
+    @rule(5, who=who, outcome=page_outcomes, keep=either, impatient=either)
     def payment_page_is_opened(self, who, outcome, keep, impatient=False):
         """An impatient customer sees no change, and has the saved card tried as well."""
         who = self._debtor(who)
@@ -182,54 +226,40 @@ class History(RuleBasedStateMachine):
 
     # Refunds
 
-    @rule(who=who, share=share, trouble=st.sampled_from(["ok", "lost_reply", "lost_request", "refused"]))
-    def card_payment_is_refunded(self, who, share, trouble):
-        def refund(account, payment):
+    @rule(who=who, share=shares, trouble=["ok", "lost_reply", "lost_request", "refused"])
+    def card_refund_meets_trouble(self, who, share, trouble):
+        if payment := self._payment(who, 0, lambda one: one.left and one.source == "card")[1]:
             TestCharge.objects.filter(pk=payment.external_id).update(refund_outcomes=[trouble])
-            refunds.to_card(account, payment, amount=round(payment.left * share))
+            self.staff("refund", payment, amount=max(round(payment.left * share), 1), **WHY)
 
-        self._on_last_payment(who, "card", refund)
-
-    @rule(who=who, source=st.sampled_from(["bank", "manual", "card"]), share=share, ends_access=st.booleans())
-    def payment_is_refunded_by_transfer(self, who, source, share, ends_access):
-        def refund(account, payment):
-            amount = round(payment.left * share)
-            refunds.by_transfer(account, payment, amount=amount, reference="", ends_access=ends_access)
-
-        self._on_last_payment(who, source, refund)
+    @rule(who=who, share=shares)
+    def card_payment_is_refunded_by_transfer(self, who, share):
+        if payment := self._payment(who, 0, lambda one: one.left and one.source == "card")[1]:
+            amount = max(round(payment.left * share), 1)
+            self.staff("record-refund", payment, amount=amount, reference=f"Return of {payment.left}", **WHY)
 
     # Other money
 
-    @rule(who=who, share=share)
-    def payment_is_confirmed_by_hand(self, who, share):
-        who = self._debtor(who)
-        if invoice := self._open_invoice(who):
-            with suppress(Refusal):
-                self.cast[who].pay(round(invoice.balance * share / 100 + 0.01, 2), invoice=invoice)
+    @rule(6, who=who, share=shares, door=["admin", "api"])
+    def payment_is_confirmed_by_hand(self, who, share, door="admin"):
+        if invoice := self._open_invoice(self._debtor(who)):
+            paid = {"amount": max(round(invoice.balance * share), 1), "received_on": clock.now().date()}
+            self._ask(
+                door, "confirm-payment", invoice, reference=f"order {Payment.objects.count() + 1}", **paid
+            )
 
-    @rule(dated=st.booleans())
-    def last_transfer_is_confirmed_by_hand(self, dated):
+    @rule(2, dated=either, door=["admin", "api"])
+    def last_transfer_is_confirmed_by_hand(self, dated, door):
         """Before its statement or after it, on the invoice that is open by now or else the latest."""
         for number, transfer in list(enumerate(self.world.transfers, FIRST_ORDER))[-1:]:
             who = INNS.index(transfer.inn)
-            confirm = partial(
-                manual.confirm,
-                amount=transfer.amount,
-                reference=f"п/п {number}",
-                received_on=transfer.posted_on if dated else None,
-            )
-            with suppress(Refusal):
-                b2b.on_invoice(
-                    self.cast[who], confirm, self._open_invoice(who) or self.cast[who].invoices[-1]
-                )
+            # The admin's form comes with today filled in.
+            day = transfer.posted_on if dated else clock.now().date() if door == "admin" else None
+            invoice = self._open_invoice(who) or self.cast[who].invoices[-1]
+            paid = {"amount": transfer.amount, "reference": f"п/п {number}", "received_on": day}
+            self._ask(door, "confirm-payment", invoice, **paid)
 
-    @rule(who=who)
-    def confirmation_is_reversed(self, who):
-        self._on_last_payment(
-            who, "manual", lambda account, payment: manual.reverse(account, payment, "Typo")
-        )
-
-    @rule(who=who, share=share, names_invoice=st.booleans())
+    @rule(5, who=who, share=shares, names_invoice=either)
     def transfer_is_sent(self, who, share, names_invoice):
         who = self._debtor(who)
         if invoice := self._open_invoice(who):
@@ -237,7 +267,7 @@ class History(RuleBasedStateMachine):
             amount = max(round(invoice.balance * share), 1)
             self.world.transfers.append(world.Transfer(clock.now().date(), INNS[who], amount, number))
 
-    @rule()
+    @rule(5)
     def statement_is_imported(self):
         """It ends yesterday, and repeats all the earlier ones."""
         yesterday = clock.now().date() - workdays.DAY
@@ -255,44 +285,31 @@ class History(RuleBasedStateMachine):
         b2b.upload("01-25", str(yesterday), *documents)
         self.world.stated = len(posted)
 
-    # The subscription
+    @rule(2)
+    def match_is_undone(self):
+        if transfer := BankTransfer.objects.exclude(outcome="review").order_by("pk").last():
+            self.staff("undo-transfer", transfer, **WHY)
 
-    @rule(who=who, plan=plans, seats=st.sampled_from([1, 3]))
-    def plan_is_changed(self, who, plan, seats):
-        self._on_subscription(who, changes.change, plan=Plan.objects.get(code=plan), quantity=seats)
+    @rule(2)
+    def transfer_in_review_is_put_on_a_balance(self):
+        if transfer := BankTransfer.objects.filter(outcome="review").order_by("pk").first():
+            self.staff("credit-transfer", transfer, customer=transfer.payer_inn)
 
-    @rule(who=who, action=st.sampled_from([cancellation.cancel, cancellation.resume, changes.undo]))
-    def customer_changes_their_mind(self, who, action):
-        self._on_subscription(who, action)
+    @rule(who=who, page=["say_paid", "promise"])
+    def customer_asks_for_time(self, who, page):
+        if invoice := self._open_invoice(self._debtor(who)):
+            day = clock.now().date() + timedelta(days=3)
+            Client().post(reverse(f"portal:{page}", args=[invoice.token]), {"day": day})
 
-    @rule(who=who, action=st.sampled_from(["extend", "reissue", "write off", "gift"]))
-    def staff_step_in(self, who, action):
-        if action == "gift":
-            self._on_subscription(who, concessions.give_free_days, days=3, reason="Outage")
-        elif action == "extend":
-            self._on_open_invoice(who, holds.extend_grace, clock.now().date() + timedelta(days=12), "Asked")
-        elif action == "reissue":
-            self._on_open_invoice(who, corrections.reissue, "New address")
-        else:
-            self._on_open_invoice(who, corrections.write_off, "Goodwill", corrections.Choice.GRANT)
-
-    @rule(who=who, action=st.sampled_from(["discount", "price", "card", "link", "transfer", "again"]))
-    def terms_are_changed(self, who, action):
-        """Each can replace an invoice whose charge is on its way."""
+    @rule(who=who)
+    def customer_cancels_and_subscribes_again(self, who):
+        """The old invoice's charge may be on its way."""
         who = self._debtor(who)
-        if action == "discount":
-            self._on_subscription(who, concessions.give_discount, percent=10, periods=2, reason="Loyal")
-        elif action == "price":
-            self._on_subscription(who, prices.agree_price, price=25_000, reason="Agreed")
-        elif action == "again":
-            old = self.cast[who].subscription
-            self._on_subscription(who, cancellation.cancel)
-            with suppress(Refusal):
-                self.cast[who].subscribe(old.plan.code, old.collection)
-        else:
-            self._on_subscription(who, concessions.set_collection, collection=action)
+        if old := self._subscription(who, 0)[1]:
+            self.cancels(who, 0, "api")
+            self.subscribes(who, old.plan.code, old.collection)
 
-    @rule(who=who, confirmed=st.booleans())
+    @rule(who=who, confirmed=either)
     def email_is_changed(self, who, confirmed):
         address = f"{self.cast[who].external_id}+{len(self.world.mail)}@example.com"
         with suppress(Refusal), self.cast[who].acting() as account:
@@ -300,8 +317,38 @@ class History(RuleBasedStateMachine):
             if confirmed:
                 email_change.confirm(account, email_change.waiting(account).id)
 
-    @invariant()
-    def promises_are_kept(self):
+    # The ways in
+
+    def account(self, who):
+        return locking.snapshot(self.customers[who], now=clock.now())
+
+    def staff(self, slug, target, **data):
+        form = {"once": secrets.token_hex(16)}
+        for index, line in enumerate(data.pop("lines", [])):
+            form |= {f"{name}_{index}": value for name, value in _in_roubles(line).items()}
+        form |= {name: getattr(value, "pk", value) for name, value in _in_roubles(data).items()}
+        before = LogEntry.objects.count()
+        answer = self.admin.send(slug, target, **form)
+        if answer.status_code == 200 and answer.context.get("preview"):
+            answer = self.admin.send(slug, target, **form, seen=answer.context["seen"])
+        assert answer.status_code in (200, 302), answer.text
+        if answer.status_code == 200:
+            assert set(errors := answer.context["form"].errors) == {"__all__"}, errors
+        done = LogEntry.objects.count() > before
+        if done and slug == "approve-suspension":
+            self.world.approved.add(target.customer_id)
+        self.accepted[slug] += done
+        return done
+
+    def customer(self, door, slug, row, **data):
+        if door == "portal":
+            done = self._post_to_portal(PORTAL_PAGES[slug], row, data)
+        else:
+            done = self._call_api(*API_CALLS[slug], row, data)
+        self.accepted[f"{door} {slug}"] += done
+        return done
+
+    def check(self):
         promises.nobody_is_charged_twice_or_without_consent(self.world)
         promises.nobody_who_has_paid_is_threatened(self.world)
         promises.nobody_who_has_paid_is_cut_off(self.world)
@@ -310,12 +357,12 @@ class History(RuleBasedStateMachine):
         promises.no_transfer_is_booked_twice()
         promises.no_letter_comes_twice(self.world)
         promises.nothing_is_refunded_twice_or_off_the_books()
+        super().check()
 
-    def teardown(self):
+    def finish(self):
         """A week goes by, so that what the last steps have set off can show."""
-        if sys.exception() is None:
-            self.time_passes(24 * 8)
-            self.promises_are_kept()
+        self.time_passes(24 * 8)
+        self.check()
 
     def _tick_daily(self, days):
         """The clock does not stop for each retry of what is failing."""
@@ -334,17 +381,36 @@ class History(RuleBasedStateMachine):
     def _open_invoice(self, who):
         return next((invoice for invoice in self.cast[who].invoices if invoice.is_open), None)
 
-    def _on_open_invoice(self, who, action, *arguments):
-        who = self._debtor(who)
-        if invoice := self._open_invoice(who):
-            with suppress(Refusal):
-                b2b.on_invoice(self.cast[who], action, invoice, *arguments)
+    def _post_to_portal(self, page, subscription, data):
+        browser, customer = Client(), subscription.customer
+        browser.get(self.api.post(f"/customers/{customer.external_id}/portal")["url"])
+        url = address(customer.id, page, subscription.id)
+        fields = {name: _as_json(value) for name, value in data.items() if value}
+        answer = browser.post(url, fields)
+        if answer.status_code == 200:
+            answer = browser.post(url, answer.context["hidden"])
+        assert answer.status_code in (302, 400, 409), answer.text
+        assert "sign-in" not in answer.get("Location", "")
+        return answer.status_code == 302
 
-    def _on_subscription(self, who, action, **arguments):
-        with suppress(Refusal):
-            self.cast[who].do(action, **arguments)
+    def _call_api(self, method, path, row, data):
+        body = {API_NAMES.get(name, name): _as_json(value) for name, value in _in_roubles(data).items()}
+        if body.pop("next_period", False):
+            body["when"] = "next_period"
+        if path == "/subscriptions":
+            body["customer"] = row.external_id
+        answer = self.api.send(method, path.format(**vars(row)), body or None)
+        assert answer.status_code < 500, answer.text
+        assert answer.json().get("code") != "invalid_request", answer.text
+        return answer.status_code < 300
 
-    def _on_last_payment(self, who, source, action):
-        if payment := self.cast[who].customer.payments.filter(source=source).order_by("pk").last():
-            with suppress(Refusal), self.cast[who].acting("staff:anna") as account:
-                action(account, account.get(Payment, payment.id))
+
+def _in_roubles(data):
+    given = {name: value for name, value in data.items() if value is not None}
+    return given | {name: money.to_text(given[name]) for name in ("amount", "price") if name in given}
+
+
+def _as_json(value):
+    if isinstance(value, Model):
+        return value.code if isinstance(value, Plan) else value.number
+    return str(value) if isinstance(value, date) else value

@@ -6,9 +6,10 @@ from django.db.models import Sum
 
 from core import clock
 from core.models import load_workdays
-from customers.models import Customer, TimelineEntry
-from invoices.models import Invoice
+from customers.models import Customer
+from invoices.models import OWED, Invoice
 from monitoring import watchdog
+from notifications.models import Event
 from payments.models import Attempt, Payment, Refund
 from payments.models.bank import BankTransfer, Booking
 from payments.models.refunds import UNRESOLVED
@@ -35,13 +36,17 @@ def nobody_who_has_paid_is_threatened(world):
 def nobody_who_has_paid_is_cut_off(world):
     in_trouble = Subscription.objects.filter(status__in=["past_due", "suspended"], status_reason="dunning")
     for subscription in in_trouble:
-        debts = Invoice.objects.filter(customer=subscription.customer_id, status="open", is_debt=True)
+        debts = Invoice.objects.filter(OWED, receivable__subscription=subscription)
         assert debts.exists(), f"still {subscription.status} after paying"
     for cut_off, _fell_behind in _cut_offs():
         covered = load_workdays().before(clock.day_of(cut_off.at))
         unseen = [t for t in world.transfers[world.stated :] if t.inn == cut_off.customer.inn]
-        by_transfer = cut_off.customer.subscriptions.filter(collection__in=["transfer", "postpaid"]).exists()
-        assert not (by_transfer and any(t.posted_on <= covered for t in unseen)), (
+        invoices = Invoice.objects.filter(
+            receivable__subscription=cut_off.data["id"], issued_at__lte=cut_off.at
+        )
+        overdue = invoices.exclude(closed_at__lt=cut_off.at).filter(due_date__lte=clock.day_of(cut_off.at))
+        waits = not overdue.filter(by_transfer=False).exists() and cut_off.customer_id not in world.approved
+        assert not (waits and any(t.posted_on <= covered for t in unseen)), (
             "cut off after paying, with no statement read"
         )
 
@@ -60,7 +65,8 @@ def every_rouble_is_somewhere(world):
     taken = TestCharge.objects.filter(decline="").exclude(order_key__in=being_asked_about)
     assert _total(taken) == _total(Payment.objects.filter(source="card")), "card money went astray"
     unbooked = BankTransfer.objects.filter(outcome__in=["review", "linked"])
-    booked = _total(Payment.objects.filter(source="bank"))
+    undone = Booking.objects.filter(undone_at__isnull=False).values("payment")
+    booked = _total(Payment.objects.filter(source="bank").exclude(pk__in=undone))
     stated = sum(transfer.amount for transfer in world.transfers[: world.stated])
     assert stated == booked + _total(unbooked), "bank money went astray"
     payments = Payment.objects.all()
@@ -72,7 +78,7 @@ def every_rouble_is_somewhere(world):
 
 def no_transfer_is_booked_twice():
     confirmed = Payment.objects.filter(source="manual", returned=0).values_list("reference", flat=True)
-    booked = Booking.objects.filter(payment__source="bank").values_list(
+    booked = Booking.objects.filter(payment__source="bank", undone_at=None).values_list(
         "transfer__document_number", flat=True
     )
     assert not set(confirmed) & {f"п/п {number}" for number in booked}, "a transfer was booked twice"
@@ -101,11 +107,11 @@ def nothing_is_left_undone():
 
 def _cut_offs():
     """Each loss of access for non-payment, with the move before it."""
-    moves = TimelineEntry.objects.filter(kind="subscription.status_changed").order_by("customer", "pk")
+    moves = Event.objects.filter(type="subscription.status_changed").order_by("data__id", "pk")
     return [
         (move, before)
         for before, move in pairwise(moves)
-        if move.data["reason"] == "dunning" and move.data["status"] != "past_due"
+        if move.data["status_reason"] == "dunning" and move.data["status"] != "past_due"
     ]
 
 

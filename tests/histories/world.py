@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from smtplib import SMTPRecipientsRefused, SMTPServerDisconnected
+from uuid import UUID
 
 from django.core.mail.backends.base import BaseEmailBackend
 from django.db.models import Q
@@ -63,6 +64,9 @@ class World:
     transfers: list[Transfer] = field(default_factory=list)
     stated: int = 0  # how many of the transfers a statement has shown
     withdrawn_tokens: set[str] = field(default_factory=set)
+    approved: set[UUID] = field(
+        default_factory=set
+    )  # customers whom staff chose to cut off with no statement
     gateway_trouble: str = ""
     mail_is_down: bool = False
     refusals: dict[str, tuple[int, bytes]] = field(default_factory=dict)  # by address

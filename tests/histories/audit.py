@@ -1,0 +1,274 @@
+"""Passing outside facts to the reference, and comparing the books with what it says."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import date
+
+from django.db.models import Q
+
+from billing import prices, rebill
+from core import clock
+from customers.models import StaffTask, TimelineEntry
+from dunning import brakes
+from invoices.models import Accrual, CreditNote, Invoice, InvoiceLine
+from notifications import delivery
+from notifications.models import Event, Message
+from payments.models import Payment, Refund
+from subscriptions import catalogue
+from subscriptions.models import Subscription, Terms
+
+# Floating point, not rounding.
+NOISE = 0.001
+
+
+@dataclass(frozen=True)
+class Promise:
+    """The next renewal, as a preview gave it."""
+
+    day: date
+    amount: int
+
+
+class Audit:
+    """Of one customer."""
+
+    def __init__(self):
+        self.references, self.promises, self.keeps_anchor = {}, {}, {}
+        self._seen, self._news_after = set(), None
+        self._accrued = defaultdict(lambda: defaultdict(float))
+        self._changed = set()
+
+    def reference(self, subscription_id, today, *, keeps_promise=False):
+        """To tell it something, which may change the next renewal."""
+        reference = self.references[subscription_id]
+        reference.today = today
+        self._changed.add(subscription_id)
+        if not keeps_promise:
+            self.promises.pop(subscription_id, None)
+        return reference
+
+    def load(self, account):
+        for model in (Invoice, InvoiceLine, Accrual, CreditNote, Payment, Refund):
+            account.batch.load(model, Q())
+        later = Q(pk__gt=self._news_after) if self._news_after else Q()
+        account.batch.load(Event, later)
+        account.batch.load(TimelineEntry, later & Q(kind=delivery.SENT))
+
+    def hear(self, account):
+        """Tell the references what has happened since the last time, in order."""
+        rows = [row for model in (Event, TimelineEntry, CreditNote) for row in account.loaded(model)]
+        news = sorted((row for row in rows if row.id.int not in self._seen), key=lambda row: row.id.int)
+        invoices = {invoice.number: invoice for invoice in account.loaded(Invoice)}
+        for index, row in enumerate(news):
+            self._seen.add(row.id.int)
+            self._news_after = row.id
+            if isinstance(row, CreditNote):
+                self._hear_of_refund(account, row)
+            elif isinstance(row, TimelineEntry):
+                self._hear_of_letter(account, row)
+            elif row.type == "subscription.status_changed":
+                pk = next(pk for pk in self.references if str(pk) == str(row.data["id"]))
+                self.reference(pk, clock.day_of(row.at)).moved(
+                    row.data["status"], row.data["status_reason"], keeps_anchor=self.keeps_anchor.get(pk)
+                )
+            elif row.type.startswith("invoice."):
+                self._hear_of_invoice(account, invoices[str(row.data["number"])], row, news[index + 1 :])
+        for subscription in account.rows(Subscription):
+            self.keeps_anchor[subscription.id] = subscription.keeps_anchor
+        for reference in self.references.values():
+            asked, offer, reference.to_invoice = reference.to_invoice, reference.offer, None
+            # Asking for the same upgrade again leads back to its invoice.
+            assert not asked or (offer and offer.day == asked.day), "a difference was not invoiced"
+
+    def check(self, account):
+        by_invoice = Counter()
+        for row in account.loaded(Accrual):
+            by_invoice[row.invoice_id] += row.amount
+            if row.id.int not in self._seen:
+                self._seen.add(row.id.int)
+                self._changed.add(row.subscription_id)
+                accrued, span = (
+                    self._accrued[row.subscription_id],
+                    range(row.start.toordinal(), row.end.toordinal()),
+                )
+                for day in span:
+                    accrued[day] += row.amount / len(span)
+        invoices = defaultdict(list)
+        for invoice in account.loaded(Invoice):
+            invoices[invoice.receivable.subscription_id].append(invoice)
+            is_offer = invoice.receivable.reason == "upgrade" and invoice.is_open and not invoice.is_debt
+            expected = 0 if is_offer else _net(invoice)
+            assert by_invoice[invoice.id] == expected, f"accruals do not add up to invoice {invoice.number}"
+        for subscription in account.rows(Subscription):
+            reference = self.references[subscription.id]
+            reference.today = account.today
+            if subscription.id in self._changed:
+                self._check_amounts(account, subscription, reference, invoices[subscription.id])
+            _check_standing(account, subscription, reference, invoices[subscription.id])
+        self._changed.clear()
+
+    def check_nothing_is_late(self, account):
+        """Holds once the step has run by day."""
+        held = [
+            task.about
+            for task in account.rows(StaffTask)
+            if task.kind == brakes.LATE_RENEWAL and not task.closed_at
+        ]
+        for pk, reference in self.references.items():
+            reference.today = account.today
+            if reference.live and str(pk) not in held:
+                assert not reference.is_invoice_late(), "days are served that nobody was billed for"
+                assert account.today < (reference.cancel_on or date.max), "it outlived its cancellation"
+
+    def _hear_of_invoice(self, account, invoice, event, later):
+        if not (pk := invoice.receivable.subscription_id):
+            return
+        reference = self.reference(pk, clock.day_of(event.at), keeps_promise=True)
+        is_offer = reference.offer and reference.offer.invoice == invoice.id
+        if event.type == "invoice.issued":
+            _hear_of_merger(account, invoice, reference, later)
+            reference.invoiced(invoice.id, invoice.receivable.reason)
+            self._check_promise(account, invoice, reference)
+        elif event.type == "invoice.written_off":
+            # After a reversal, the part that was not written off can be paid again.
+            reference.paid(invoice.id, None)
+        elif event.type == "invoice.paid":
+            if is_offer and any(_is_voiding(row, invoice) and row.at == event.at for row in later):
+                self._seen.add(("stale", invoice.id))
+            else:
+                reference.paid(invoice.id, invoice.receivable.settled_on)
+        elif event.type == "invoice.reopened":
+            self.promises.pop(pk, None)
+            reference.reopened(invoice.id)
+        elif event.type == "invoice.voided" and is_offer:
+            # A new offer's promise is made before the old one is heard of as void.
+            if not reference.to_invoice:
+                self.promises.pop(pk, None)
+            if ("stale", invoice.id) in self._seen:
+                reference.paid_too_late()
+            else:
+                reference.lapsed(invoice.id)
+        elif event.type == "invoice.voided" and not _is_ending(pk, later, event):
+            reference.withdrawn(invoice.id)
+
+    def _hear_of_refund(self, account, note):
+        for refund in account.loaded(Refund):
+            invoice = account.get(Invoice, note.invoice_id)
+            if note.id in refund.credit_note_ids and (pk := invoice.receivable.subscription_id):
+                reference = self.reference(pk, note.issue_date, keeps_promise=not refund.ends_access)
+                reference.refunded(invoice.id, note.amount)
+            if refund.ends_access and [note.id] == refund.credit_note_ids[-1:]:
+                for note_id in refund.credit_note_ids:
+                    invoice = account.get(Invoice, account.get(CreditNote, note_id).invoice_id)
+                    if pk := invoice.receivable.subscription_id:
+                        self.reference(pk, note.issue_date).refund_ends_access(invoice.id)
+
+    def _hear_of_letter(self, account, entry):
+        if entry.kind != delivery.SENT or entry.data["letter"] != prices.LETTER:
+            return
+        for message in account.find(Message, kind=prices.LETTER):
+            if message.sent_at == entry.at and message.id.int not in self._seen:
+                self._seen.add(message.id.int)
+                # Only to learn which subscription, plan and price the letter names.
+                about = account.get(Terms, message.about)
+                told = self.reference(about.subscription_id, clock.day_of(entry.at))
+                told.told_of_price(catalogue.plan(account, about.plan_id).code, about.price)
+
+    def _check_promise(self, account, invoice, reference):
+        promise = self.promises.get(invoice.receivable.subscription_id)
+        if not promise or reference.offer or invoice.receivable.reason == "upgrade":
+            return
+        if invoice.period_end > promise.day:
+            del self.promises[invoice.receivable.subscription_id]
+            lines = [line for line in account.loaded(InvoiceLine) if line.invoice_id == invoice.id]
+            renewal = {line.service_start: line for line in lines}.get(promise.day)
+            assert renewal, f"the preview was wrong: {promise}, but billed from {invoice.period_start}"
+            # A postpaid period may be cut short by a suspension.
+            if renewal.service_end == reference.calendar.on(promise.day).end:
+                assert renewal.amount == promise.amount, (
+                    f"the preview was wrong: {promise}, not {renewal.amount}"
+                )
+
+    def _check_amounts(self, account, subscription, reference, invoices):
+        slack = reference.roundings + NOISE
+        should = {key: bill.total for key, bill in reference.bills.items()}
+        if reference.offer:
+            should[reference.offer.invoice] = reference.offer.bill.total
+        for invoice in invoices:
+            net, expected = _net(invoice), should.get(invoice.id, 0)
+            allowed = slack + (len(reference.periods) * 2 if reference.offer else 0)
+            assert abs(net - expected) <= allowed, (
+                f"wrong amount: invoice {invoice.number} for {invoice.period_start} to {invoice.period_end} "
+                f"comes to {net}, not {expected:.2f}"
+            )
+            assert (invoice.status == "void") == (invoice.id not in should), (
+                f"{invoice.number} is {invoice.status}"
+            )
+        costs = {day.toordinal(): cost for day, cost in reference.costs().items()}
+        accrued = self._accrued[subscription.id]
+        for day in sorted(costs.keys() | accrued.keys()):
+            billed, cost = accrued.get(day, 0), costs.get(day, 0)
+            assert abs(billed - cost) <= slack, (
+                f"wrong amount: {date.fromordinal(day)} is billed {billed:.2f}, not {cost:.2f}"
+            )
+        if reference.live:
+            assert not (wrong := reference.days_on_other_terms()), f"wrong amount: old terms from {wrong[0]}"
+            assert not (wrong := reference.days_billed_twice()), f"wrong amount: {wrong[0]} is billed twice"
+
+
+def _hear_of_merger(account, invoice, reference, later):
+    """Two open invoices of one receivable give way to one. Their balances follow from the money paid."""
+    stating = account.having(Invoice, "receivable_id", invoice.receivable_id)
+    twins = [one.id for one in stating if one.id in reference.bills and reference.bills[one.id].is_open]
+    for pk in twins if len(twins) > 1 and invoice.id not in twins else ():
+        balance = next(row.amount for row in later if isinstance(row, CreditNote) and row.invoice_id == pk)
+        reference.write_off(pk, balance, cancel=False, reissued_as=invoice.id)
+
+
+def _check_standing(account, subscription, reference, invoices):
+    stated = [invoice.receivable_id for invoice in invoices if invoice.is_open]
+    assert len(stated) == len(set(stated)), "an obligation has two open invoices"
+    overdue = any(invoice.is_open and invoice.day_zero <= account.today for invoice in invoices)
+    must = reference.must_have_access(overdue=overdue)
+    assert must is None or subscription.access == ("full" if must else "none"), (
+        f"wrong access: {subscription.access}"
+    )
+    assert (subscription.status, subscription.cancel_on) == (reference.status, reference.cancel_on), (
+        "wrong end"
+    )
+    if reference.live:
+        assert not rebill.plan(account, subscription), "something is left to rebill"
+        assert subscription.paid_until == reference.paid_until, "wrong renewal date"
+        # While the workers are away, a planned change has not been put in force.
+        is_ending = (reference.cancel_on or date.max) <= account.today
+        if (account.customer.next_action_at or account.now) >= account.now and not is_ending:
+            held = (
+                catalogue.plan(account, subscription.plan_id).code,
+                subscription.quantity,
+                subscription.price,
+            )
+            assert held == (reference.held.plan.code, reference.held.seats, reference.held.price), (
+                "wrong plan"
+            )
+
+
+def _net(invoice):
+    return 0 if invoice.status == "void" else invoice.total - invoice.carried_in - invoice.credited
+
+
+def _is_voiding(row, invoice):
+    return (
+        isinstance(row, Event) and row.type == "invoice.voided" and str(row.data["number"]) == invoice.number
+    )
+
+
+def _is_ending(subscription_id, later, event):
+    """Whether the subscription ends at this very moment. The reference then says by itself what is voided."""
+    return any(
+        isinstance(row, Event)
+        and row.at == event.at
+        and row.type == "subscription.status_changed"
+        and row.data["status"] == "cancelled"
+        and str(row.data["id"]) == str(subscription_id)
+        for row in later
+    )

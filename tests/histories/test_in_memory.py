@@ -1,0 +1,37 @@
+from collections import Counter
+
+import pytest
+
+from tests.histories import memory
+from tests.histories.bugs import PRICING_BUGS
+from tests.histories.search import search
+from tests.support.factories import SellerFactory
+from tests.support.variants import examples
+
+USUAL = examples(100, long=500)
+# A history in which these are refused, or never come up, shows nothing about amounts.
+PRICED = (
+    "subscribe change-plan undo-change cancel resume cancel-now set-collection give-discount give-free-days "
+    "set-price move-subscribers reissue-invoice void-invoice write-off refund record-refund reverse-payment "
+    "dispute-lost"
+)
+
+
+@pytest.fixture
+def make(db, settings, monkeypatch):
+    SellerFactory()
+    return memory.install(settings, monkeypatch)
+
+
+def test_random_histories_bill_what_the_reference_says(make, seeds):
+    histories = search(make, memory.InMemory, seeds(USUAL), shrink=True)
+    accepted = sum((history.accepted for history in histories), Counter())
+    assert len(seeds(USUAL)) < USUAL or set(PRICED.split()) <= set(accepted)
+
+
+@pytest.mark.parametrize("name", PRICING_BUGS)
+def test_a_pricing_bug_is_found_unaided(name, make, monkeypatch):
+    PRICING_BUGS[name].put_in(monkeypatch)
+    with pytest.raises(AssertionError, match=PRICING_BUGS[name].complaint) as failure:
+        list(search(make, memory.InMemory, range(USUAL)))
+    print(name, failure.value.__notes__[0].splitlines()[0])
