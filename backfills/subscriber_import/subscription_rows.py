@@ -202,6 +202,8 @@ def _apply(account: Account, subscription: Subscription, wanted: Imported) -> No
 
     terms = {name: vars(wanted)[name] for name in ("paid_until", "quantity", "price", "anchor_day")}
     signup.adopt_again(account, subscription, in_trial=wanted.status == Status.TRIALING, **terms)
+    # While it still reads as on trial, its trial's end follows `paid_until`.
+    subscription.trial_ends_on = wanted.trial_ends_on
 
     def transition() -> None:
         if wanted.status == Status.ACTIVE:

@@ -227,3 +227,11 @@ def test_an_edited_customer_id_does_not_have_one_card_charged_for_two(story):
     [error] = load(renamed).errors
     assert "has the email and the card of" in error.message
     assert counts(load(row("a", **CARD), renamed)) == (1, 0, 1)
+
+
+def test_a_trial_that_was_paid_for_elsewhere_goes_on_following_the_file(story):
+    load(row(**CARD, status="trialing", paid_until="2027-02-10"))
+    assert counts(load(row(**CARD, status="active", paid_until="2027-03-10"))) == (0, 1, 0)
+    assert imported().subscription.trial_ends_on == day("02-10")
+    assert counts(load(row(**CARD, status="active", paid_until="2027-04-10"))) == (0, 1, 0)
+    assert imported().subscription.paid_until == day("04-10")
