@@ -6,7 +6,7 @@ from django import forms
 from django.utils.translation import gettext_lazy as _
 
 from backoffice.forms import MoneyField, StaffForm
-from backoffice.roles import Ability
+from backoffice.roles import Ability, can
 from backoffice.staff_actions import AccountAction
 from billing import cancellation, concessions, rebill, signup
 from core import clock
@@ -95,17 +95,18 @@ def cancel(account: Account, subscription: Subscription, data: dict[str, Any]) -
 
 
 class CancelNowForm(StaffForm):
-    unused_days = forms.ChoiceField(choices=cancellation.UnusedDays.choices, widget=forms.RadioSelect)
-
     def prepare(self) -> None:
         account = locking.snapshot(self.target.customer_id, now=clock.now())
         left = rebill.days_left(account, account.get(Subscription, self.target.id))
         worth = show_money(sum(amount for _invoice, amount in left), account.customer.currency)
-        self.fields["unused_days"].label = _("The paid days that are left are worth %(amount)s") % {
-            "amount": worth
-        }
-        if not left:
-            del self.fields["unused_days"]
+        choices = dict(cancellation.UnusedDays.choices)
+        if not can(self.request, Ability.KEEP_BOOKS):
+            del choices[cancellation.UnusedDays.REFUND]
+        if left:
+            label = _("The paid days that are left are worth %(amount)s") % {"amount": worth}
+            self.fields["unused_days"] = forms.ChoiceField(
+                label=label, choices=list(choices.items()), widget=forms.RadioSelect
+            )
 
 
 @AccountAction(

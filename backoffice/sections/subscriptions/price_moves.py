@@ -1,3 +1,5 @@
+from datetime import date
+
 from django import forms
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -10,6 +12,7 @@ from backoffice.staff_actions import Action, Call
 from billing import prices
 from core import clock
 from subscriptions.models import Plan
+from subscriptions.opening import DATE_RANGE
 
 
 class MoveForm(ReasonForm):
@@ -30,6 +33,12 @@ class MoveForm(ReasonForm):
         self.initial = {"price": self.target.price, "from_date": clock.now().date()}
         for name in ("price", "old_price"):
             price_in(self.fields[name], self.target.currency)
+
+    def clean_from_date(self) -> date:
+        day: date = self.cleaned_data["from_date"]
+        if day - clock.now().date() > DATE_RANGE:
+            raise forms.ValidationError(_("The date is more than twenty years from today."))
+        return day
 
 
 def _move(call: Call) -> prices.Move:
