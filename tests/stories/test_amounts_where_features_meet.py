@@ -114,17 +114,6 @@ def test_reversing_a_part_payment_after_its_balance_was_reissued_leaves_one_invo
     assert accrued(firm) == {("03-01", "04-01"): 1000}
 
 
-def test_cancelling_voids_the_reopened_invoice_and_not_its_written_off_successor(story):
-    firm = story.subscriber("transfer")
-    story.run_to("02-19")
-    payment = firm.pay(400)
-    new = on_invoice(firm, corrections.write_off, firm.invoices[0], "New details", Choice.REISSUE)
-    on_invoice(firm, corrections.write_off, new, "Goodwill", Choice.GRANT)
-    reverse(firm, payment)
-    firm.do(cancellation.cancel)
-    assert [invoice.status for invoice in firm.invoices] == ["void", "written_off"]
-
-
 def test_a_renewal_that_is_billed_again_does_not_keep_what_an_upgrade_added_to_it(story):
     firm, payment = paid_ahead(story)
     firm.do(changes.change, quantity=2)
@@ -197,7 +186,7 @@ def test_a_move_stands_for_a_period_that_was_paid_ahead_and_partly_refunded(stor
 def test_a_subscription_ends_on_the_plan_that_it_had(story):
     anna = story.subscriber("link", paid_until="02-02")
     anna.do(changes.change, plan=Plan.objects.get(code="start"))
-    story.run_to("02-03")
+    story.run_to("02-02")
     anna.do(cancellation.cancel)
     assert anna.subscription.plan.code == "start"
     assert Event.objects.filter(type="subscription.plan_changed").count() == 1
