@@ -23,6 +23,8 @@ SYSTEM = "system"
 CUSTOMER = "customer"
 
 _AGE = attrgetter("id.int")
+# So few rows are quicker searched than indexed.
+_FEW = 4
 
 
 class Batch:
@@ -134,21 +136,26 @@ class Account:
 
     def having(self, model: type[R], column: str, value: object) -> list[R]:
         """Those of `rows` that have this value, found without a search. The column must never change."""
-        self.batch._load_working_set(model)
+        if model not in self.batch._working_sets:
+            self.batch._load_working_set(model)
+        rows = self._rows.get(model, ())
+        if len(rows) <= _FEW:
+            return [row for row in rows if (own := vars(row)[column]) is value or own == value]
         indexes = self._indexes.setdefault(model, {})
         if column not in indexes:
             indexes[column] = defaultdict(list)
-            for row in self._rows.get(model, ()):
+            for row in rows:
                 indexes[column][vars(row)[column]].append(row)
         return list(indexes[column].get(value, ()))
 
     def get(self, model: type[R], pk: UUID) -> R:
         """One of this customer's rows, working set or not."""
-        self.batch._load_working_set(model)
+        if model not in self.batch._working_sets:
+            self.batch._load_working_set(model)
         if pk.int not in self.batch._known:
             self.batch.load_ids(model, [pk])
         row = self.batch._known.get(pk.int)
-        if not isinstance(row, model) or vars(row)["customer_id"] != self.customer.id:
+        if not isinstance(row, model) or vars(row)["customer_id"].int != self.customer.id.int:
             raise model.DoesNotExist(f"{model.__name__} {pk}")
         return row
 

@@ -149,7 +149,9 @@ class Receivable(CustomerRow):
     binding_on = models.DateField(null=True, help_text="Empty for an offer, which may go unpaid.")
     day_zero = models.DateField(help_text="The due date, from which dunning counts.")
     overdue_since = models.DateField(null=True, help_text="Set by dunning.")
-    settled_on = models.DateField(null=True, help_text="The date on the money that paid the last of it.")
+    settled_on = models.DateField(
+        null=True, help_text="Of an offer or an overdue debt: the date on the money that paid the last of it."
+    )
     # Each time that its money is taken back, the chase starts a new round.
     round = models.PositiveSmallIntegerField(default=0)
     reopened_on = models.DateField(null=True)

@@ -58,6 +58,8 @@ def period_of(account: Account, invoice: Invoice) -> Period | None:
 
 def open_invoices(account: Account, subscription: Subscription) -> list[Invoice]:
     """Oldest first."""
+    if not account.rows(Invoice):
+        return []
     return [
         invoice
         for receivable in account.having(Receivable, "subscription_id", subscription.id)

@@ -17,22 +17,18 @@ GRANTED = phrase("period.granted", _("“%(plan)s”: no charge from %(start_dat
 
 
 def terms(account: Account, subscription: Subscription, state: str) -> list[Terms]:
-    return [
-        row for row in account.rows(Terms) if row.state == state and row.subscription_id == subscription.id
-    ]
+    return [row for row in account.having(Terms, "subscription_id", subscription.id) if row.state == state]
 
 
 def concessions(account: Account, subscription: Subscription) -> list[Concession]:
     return [
-        row
-        for row in account.rows(Concession)
-        if row.subscription_id == subscription.id and not row.withdrawn
+        row for row in account.having(Concession, "subscription_id", subscription.id) if not row.withdrawn
     ]
 
 
 def periods(account: Account, subscription: Subscription) -> list[Period]:
     """The last one paid, and all that are unpaid, running or still to come; earliest first."""
-    own = (p for p in account.rows(Period) if p.subscription_id == subscription.id and not p.superseded)
+    own = (p for p in account.having(Period, "subscription_id", subscription.id) if not p.superseded)
     return sorted(own, key=lambda period: period.start)
 
 
@@ -44,9 +40,20 @@ def schedule(
     dropping: Collection[Terms] = (),
 ) -> Schedule:
     """As it stands or, for a preview, as it would with some rows added and others dropped."""
-    agreed = [row for row in terms(account, subscription, Terms.State.AGREED) if row not in dropping]
-    plans = account.batch.shared(catalogue.load_plans)
-    return rating.schedule([*agreed, *adding], concessions(account, subscription), plans)
+    agreed = [
+        *(row for row in terms(account, subscription, Terms.State.AGREED) if row not in dropping),
+        *adding,
+    ]
+    given, known = concessions(account, subscription), account.batch.shared(_schedules)
+    # A renewal asks eight times, and rows that count never change.
+    key = tuple(row.id.int for row in (*agreed, *given))
+    if not (found := None if adding else known.get(key)):
+        found = rating.schedule(agreed, given, account.batch.shared(catalogue.load_plans))
+    return found if adding else known.setdefault(key, found)
+
+
+def _schedules() -> dict[tuple[int, ...], Schedule]:
+    return {}
 
 
 def held(account: Account, subscription: Subscription) -> Rate:

@@ -98,7 +98,10 @@ class Migration(migrations.Migration):
                 ("overdue_since", models.DateField(help_text="Set by dunning.", null=True)),
                 (
                     "settled_on",
-                    models.DateField(help_text="The date on the money that paid the last of it.", null=True),
+                    models.DateField(
+                        help_text="Of an offer or an overdue debt: the date on the money that paid the last of it.",
+                        null=True,
+                    ),
                 ),
                 ("round", models.PositiveSmallIntegerField(default=0)),
                 ("reopened_on", models.DateField(null=True)),
