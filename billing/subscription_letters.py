@@ -8,7 +8,9 @@ from core.phrases import show_date, show_money
 from customers import links
 from customers.batch import Account
 from dunning import reminders
+from dunning.letters.parts import about
 from invoices import receivables
+from invoices.models import Invoice
 from notifications.models import Message
 from notifications.outbox import OUTDATED, Composer, Letter, Skip
 from subscriptions import agreements, catalogue, opening
@@ -67,6 +69,13 @@ def cancelled(account: Account, message: Message) -> Letter:
     }
     if subscription.status_reason in (Reason.DUNNING, Reason.RETENTION):
         paragraphs = [_("“%(plan)s” was cancelled on %(date)s because it was not paid for.") % facts]
+        paragraphs += [
+            _("Invoice %(number)s (%(title)s) is void. Please do not pay it.") % about(invoice)
+            for invoice in account.find(
+                Invoice, status=Invoice.Status.VOID, closed_at=subscription.status_changed_at
+            )
+            if invoice.receivable.subscription_id == subscription.id
+        ]
     else:
         paragraphs = [_("“%(plan)s” ended on %(date)s.") % facts]
     link = None

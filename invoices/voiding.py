@@ -15,6 +15,9 @@ def void(account: Account, invoice: Invoice, reason: str) -> None:
     account.customer.carried += invoice.carried_in
     accruals.cancel(account, accruals.of_invoice(account, invoice), Accrual.Reason.VOID)
     ledger.announce(account, invoice, ledger.VOIDED, reason=reason)
+    if reason in (Reason.DUNNING, Reason.RETENTION):
+        # The letter about the cancellation names it.
+        return
     was_sent = any(letter.status == Message.Status.SENT for letter in account.find(Message, about=invoice.id))
     if was_sent or (reason == Reason.LAPSED and invoice.receivable.reason == Receivable.Reason.SIGN_UP):
         queue_letter(account, ledger.VOID_LETTER, invoice.id)

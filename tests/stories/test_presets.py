@@ -52,6 +52,7 @@ def test_consumer_retries_daily_for_a_week_and_cancels_sixty_days_after_suspendi
     ]
     assert (anna.status, anna.subscription.status_reason) == ("cancelled", "retention")
     assert [invoice.status for invoice in anna.invoices] == ["void"]
+    assert "is void" in anna.messages[-1].text
     assert anna.customer.events.filter(type="subscription.data_may_be_deleted").count() == 1
 
 

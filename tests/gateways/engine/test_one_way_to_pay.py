@@ -49,8 +49,8 @@ def discount(anna, boss):
     )
 
 
-def to_link_and_back(anna, boss):
-    for collection in ("link", "card"):
+def to_transfer_and_back(anna, boss):
+    for collection in ("transfer", "card"):
         anna.do(concessions.set_collection, collection)
 
 
@@ -76,7 +76,7 @@ def declined(yookassa, story):
 
 @pytest.mark.parametrize(
     ("start", "change", "credit"),
-    [(renewing, discount, 100), (signing_up, to_link_and_back, 0), (renewing, subscribe_again, 0)],
+    [(renewing, discount, 100), (signing_up, to_transfer_and_back, 0), (renewing, subscribe_again, 0)],
 )
 def test_a_lost_reply_pays_the_invoice_that_replaced_its_own(
     yookassa, story, boss, health, start, change, credit
@@ -112,7 +112,7 @@ def test_late_money_passes_over_an_older_debt_of_another_subscription(yookassa, 
 def test_a_request_that_never_arrived_is_sent_again_for_the_same_sum(yookassa, story, boss):
     yookassa.fake.fail_next("lost_request")
     anna = signing_up(yookassa, story)
-    to_link_and_back(anna, boss)
+    to_transfer_and_back(anna, boss)
     story.run_to("03-01 10:10")
     assert (taken(yookassa), anna.invoices[-1].status) == ([1000], "paid")
     assert (Attempt.objects.count(), anna.tasks) == (1, [])
