@@ -2,7 +2,7 @@
 
 from bisect import insort
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from datetime import date, datetime
 from operator import attrgetter
 from typing import Any, TypeVar, cast
@@ -58,7 +58,13 @@ class Batch:
 
     def load_ids(self, model: type[R], ids: Iterable[UUID | None]) -> None:
         if missing := {pk for pk in ids if pk and pk.int not in self._known}:
-            self.load(model, one_of("pk", missing))
+            self.load_usual(model, Q(), ("id", missing))
+
+    def load_usual(
+        self, model: type[R], condition: Q, among: tuple[str, Collection[UUID | str]] | None = None
+    ) -> None:
+        """Like `load`, for a query that is asked over and over. See `compiled.select`."""
+        self._file_all(model, compiled.select(model, condition, self._stored_ids, among))
 
     def shared(self, load: Callable[[], T]) -> T:
         """Facts that belong to no customer, such as plans or the seller: loaded once per batch."""
@@ -83,9 +89,7 @@ class Batch:
     def _load_working_set(self, model: type[Row]) -> None:
         if model not in self._working_sets:
             self._working_sets.add(model)
-            self._file_all(
-                model, compiled.select(model, model.working_set(self.now.date()), self._stored_ids)
-            )
+            self.load_usual(model, model.working_set(self.now.date()))
 
     def _file_all(self, model: type[R], stored: Iterable[R]) -> list[R]:
         rows = [self._file(row) for row in stored]
@@ -165,7 +169,10 @@ class Account:
 
     def find(self, model: type[R], **columns: Any) -> list[R]:
         """Stored and new rows whose columns have these values. It costs a query, so keep it off hot paths."""
-        self.batch.load(model, Q(**columns))
+        if ids := [(name, [value]) for name, value in columns.items() if isinstance(value, UUID)]:
+            self.batch.load_usual(model, Q(), ids[0])
+        else:
+            self.batch.load(model, Q(**columns))
         return [row for row in self.rows(model) if columns.items() <= vars(row).items()]
 
     def add(self, row: R) -> R:

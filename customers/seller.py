@@ -2,6 +2,7 @@ from typing import Any
 
 from django.utils.translation import gettext_lazy as _
 
+from core import compiled
 from core.refusals import Refusal
 from customers.batch import Batch
 from customers.models import BankAccount, Seller
@@ -20,17 +21,17 @@ class SellerIncomplete(Refusal):
     code = "seller_incomplete"
 
 
+_PARTY = ("name", "inn", "kpp", "address", "email", "director", "accountant")
+_ACCOUNT = ("number", "bik", "bank", "corr_account")
+_party = compiled.values(lambda: Seller.objects.values_list(*_PARTY))
+_account = compiled.values(lambda: BankAccount.objects.order_by("pk").values_list(*_ACCOUNT)[:1])
+
+
 def load_seller_details() -> dict[str, Any]:
     """The seller as an invoice prints it."""
-    seller = Seller.objects.defer("logo").first() or Seller()
-    account = BankAccount.objects.order_by("pk").values("number", "bik", "bank", "corr_account").first()
-    return {
-        **seller.details(),
-        "email": seller.email,
-        "director": seller.director,
-        "accountant": seller.accountant,
-        "bank_account": account,
-    }
+    account = next((dict(zip(_ACCOUNT, row, strict=True)) for row in _account()), None)
+    party = next(iter(_party()), [""] * len(_PARTY))
+    return {**dict(zip(_PARTY, party, strict=True)), "bank_account": account}
 
 
 def gaps(batch: Batch) -> list[str]:

@@ -55,7 +55,7 @@ def letters(account: Account, thread: str) -> list[Message]:
     loaded = account.batch.once(_load_threads)
     if thread not in loaded:
         loaded.add(thread)
-        account.batch.load(Message, Q(thread=thread))
+        account.batch.load_usual(Message, ~Q(thread=""), ("thread", [thread]))
     return account.having(Message, "thread", thread)
 
 
@@ -70,7 +70,7 @@ def _load_threads(batch: Batch) -> set[str]:
                 threads.add(retention_thread(subscription))
             if subscription.is_postpaid or subscription.status != Status.ACTIVE:
                 threads.add(promise_thread(subscription))
-    batch.load(Message, Q(thread__in=threads) & ~Q(thread=""))
+    batch.load_usual(Message, ~Q(thread=""), ("thread", threads))
     return threads
 
 

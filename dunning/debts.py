@@ -119,7 +119,7 @@ def _earlier_tries(account: Account, invoice: Invoice) -> Iterator[Charge]:
 
 
 def _load_failures_on_void_invoices(batch: Batch) -> None:
-    batch.load(Attempt, Q(state__in=_FAILED, invoice__status=Invoice.Status.VOID, polls__gt=0))
+    batch.load_usual(Attempt, Q(state__in=_FAILED, invoice__status=Invoice.Status.VOID, polls__gt=0))
 
 
 def _card_ready_at(account: Account, subscription: Subscription | None, invoice: Invoice) -> datetime | None:

@@ -234,7 +234,7 @@ def has_untried_contact(account: Account, message: Message) -> bool:
 
 
 def _load_rejections(batch: Batch) -> None:
-    batch.load(Delivery, Q(status=Delivery.Status.REJECTED))
+    batch.load_usual(Delivery, Q(status=Delivery.Status.REJECTED))
 
 
 def queue_again(account: Account, message: Message) -> None:

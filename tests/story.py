@@ -21,6 +21,7 @@ from sandbox.cards import save_test_card
 from sandbox.models import TestCharge
 from subscriptions.models import Plan, Subscription
 from tests.support.factories import CustomerFactory, PlanFactory, SellerFactory
+from tests.support.variants import is_long
 
 
 def day(text):
@@ -85,11 +86,13 @@ class Story:
         return subscriber
 
     def run_to(self, when):
-        """The first tick and the last are whole beats. Those between are too, in a `thorough` story."""
+        """The last tick is a whole beat, and with `--long` the first. In a `thorough` story all are."""
         end, ticks = moment(when), count()
 
         def tick_once():
-            return self.tick(whole_beat=next(ticks) == 0 or clock.now() == end or self.thorough)
+            return self.tick(
+                whole_beat=(next(ticks) == 0 and is_long()) or clock.now() == end or self.thorough
+            )
 
         travel.move(end, tick_once=tick_once)
 

@@ -14,7 +14,6 @@ from django.db.models import Q, QuerySet
 from core import clock
 from core.leases import lease, unleased
 from core.nudges import Queue, nudge
-from core.rows import one_of
 from core.slots import take_slots
 from customers import locking
 from invoices.models import Invoice
@@ -155,7 +154,7 @@ def _record(answers: Sequence[Answer]) -> Counter[str]:
                 None, (call.attempt.invoice_id for pk in customer_ids for call, _ in by_customer[pk])
             )
             # The open ones come with the working set.
-            batch.load(Invoice, one_of("pk", ids) & ~Q(status=Invoice.Status.OPEN))
+            batch.load_usual(Invoice, ~Q(status=Invoice.Status.OPEN), ("id", ids))
             for customer_id, account in batch.accounts.items():
                 for call, result in by_customer[customer_id]:
                     attempt = account.get(Attempt, call.attempt.id)

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from django.db.models import Min
 
+from core import compiled
 from core.models import load_workdays
 from core.workdays import DAY
 from customers.models import BankAccount, Seller
@@ -30,14 +31,19 @@ class Gap:
     last_date: date
 
 
+_chose_statements = compiled.values(
+    lambda: Seller.objects.filter(transfers_known_by=Seller.TransfersKnownBy.STATEMENTS).values_list("pk")
+)
+_any_statement = compiled.values(lambda: BankStatement.objects.values_list("pk")[:1])
+
+
 def complete_through() -> date | None:
     """The day through which statements are complete, or None if the seller neither chose them nor imported any.
 
     The accounts that count are the one printed on invoices and any other that a statement has covered.
     It takes a fixed number of queries: pass it to `Batch.shared`.
     """
-    known_by = Seller.objects.values_list("transfers_known_by", flat=True).first()
-    if known_by != Seller.TransfersKnownBy.STATEMENTS and not BankStatement.objects.exists():
+    if not (_chose_statements() or _any_statement()):
         return None
     through = by_account()
     printed = BankAccount.objects.order_by("pk").values_list("number", flat=True).first()

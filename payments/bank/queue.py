@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from typing import cast
+from typing import Any, cast
 from uuid import UUID
 
 from django.contrib.postgres.expressions import ArraySubquery
 from django.db.models import OuterRef, Q, QuerySet
 from django.utils.translation import gettext as _
 
+from core import compiled
 from customers.models import Customer
 from invoices.models import Invoice
 from payments.bank import candidates, labels, lookalikes
@@ -43,15 +44,19 @@ def waiting() -> QuerySet[BankTransfer]:
     return BankTransfer.objects.filter(outcome=BankTransfer.Outcome.REVIEW).order_by("posted_date", "pk")
 
 
+@compiled.values
+def _waiting_payers() -> QuerySet[Any, Any]:
+    taken_off = ArraySubquery(Booking.objects.filter(transfer=OuterRef("pk")).values("payment__customer"))
+    return waiting().order_by("queued_on").values_list("payer_inn", "named_customers", taken_off, "queued_on")
+
+
 def last_queued() -> dict[str | UUID, date]:
     """The day on which a waiting transfer last joined the queue: by its payer's INN, and by the id of each
     customer whose invoice it names, unless staff took it off that customer. It takes one query: pass it to
     `Batch.shared`."""
-    taken_off = ArraySubquery(Booking.objects.filter(transfer=OuterRef("pk")).values("payment__customer"))
-    rows = waiting().order_by("queued_on").values_list("payer_inn", "named_customers", taken_off, "queued_on")
     return {
         cast(str | UUID, key): cast(date, day)
-        for inn, named, not_theirs, day in rows
+        for inn, named, not_theirs, day in _waiting_payers()
         for key in (inn, *named)
         if key and key not in not_theirs
     }
