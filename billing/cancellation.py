@@ -21,7 +21,7 @@ from payments import settlement
 from payments.models import Payment
 from payments.refunds import requests, routes
 from subscriptions import agreements, catalogue, opening, states
-from subscriptions.models import Reason, Status, Subscription, Terms
+from subscriptions.models import Period, Reason, Status, Subscription, Terms
 
 CANCELLED_LETTER = letter_kind("cancelled", _("subscription ended"))
 CANCELLING_LETTER = letter_kind("cancellation_scheduled", _("cancellation confirmed"))
@@ -141,6 +141,7 @@ def cancel_over(account: Account, subscription: Subscription, invoice: Invoice) 
     period, at_once = receivables.period_of(account, invoice), False
     later_unpaid = [one for one, _invoice in receivables.unpaid_periods(account, subscription)]
     if period and not subscription.is_postpaid:
+        account.find(Period, subscription_id=subscription.id, superseded=False)
         later = [one for one in agreements.periods(account, subscription) if one.start >= period.end]
         if not later or later[0] in later_unpaid:
             # The money that we keep after a part refund is for the days served so far.

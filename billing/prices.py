@@ -100,7 +100,8 @@ def concerns(account: Account, subscription: Subscription, plan_id: UUID | None,
 def announce_rises(account: Account, subscription: Subscription) -> None:
     """Part of every step: write to those whom a rise concerns, and make it count once they have been told."""
     for row in agreements.terms(account, subscription, Terms.State.ANNOUNCING):
-        letters = account.find(Message, kind=LETTER, about=row.id)
+        account.batch.once(_load_letters)
+        letters = account.having(Message, "about", row.id)
         day = _first_day(account, subscription, row.starts_on, is_rise=True)
         if named := next((one.named("price") for one in letters if one.went_out), None):
             row.state, row.starts_on = (
@@ -112,6 +113,13 @@ def announce_rises(account: Account, subscription: Subscription) -> None:
             one.status == Message.Status.SKIPPED for one in letters
         ):
             queue_letter(account, LETTER, row.id, occasion=len(letters) or "", daytime_only=True)
+
+
+def _load_letters(batch: Batch) -> None:
+    rises = (row for account in batch.accounts.values() for row in account.rows(Terms))
+    batch.load_usual(
+        Message, Q(), ("about", [row.id for row in rises if row.state == Terms.State.ANNOUNCING])
+    )
 
 
 def _set(

@@ -3,6 +3,8 @@
 Everything is worked out again from stored facts, so a repeat is harmless.
 """
 
+from django.db.models import Q
+
 from billing import cancellation, changes, rebill
 from core import clock
 from customers.batch import Account
@@ -62,6 +64,11 @@ def _restore(account: Account, subscription: Subscription) -> None:
     elif status == Status.TRIALING:
         states.move(account, subscription, subscription.return_to_trial, Reason.CHANGED)
     else:
+        if subscription.status == Status.SUSPENDED:
+            # Its period may have been paid for earlier, while another debt kept it suspended.
+            since = Q(closed_at__gte=subscription.status_changed_at)
+            account.batch.load(Invoice, since & Q(receivable__subscription=subscription.id))
+            settled = _settled_since_last_move(account, subscription)
         is_waived = bool(settled) and settled[-1].status != Invoice.Status.PAID
         _resume_billing(account, subscription, [] if is_waived else settled)
         states.move(account, subscription, subscription.activate, Reason.STAFF if is_waived else Reason.PAID)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import fields
 from datetime import date
 from fractions import Fraction
 from typing import Any, TypeVar
@@ -13,11 +14,14 @@ from core.workdays import DAY
 from customers.batch import Account
 from invoices.lines import Line
 from invoices.models import Accrual, CreditNote, Invoice, InvoiceLine
+from subscriptions import catalogue
 from subscriptions.cycle import Span
+from subscriptions.rating import Rate
 
 Reason = Accrual.Reason
 A = TypeVar("A")
 
+_RATE = [field.name for field in fields(Rate) if field.name != "plan"]
 ALL_DAYS = Span(date.min, date.max)
 
 
@@ -42,6 +46,16 @@ def worth(rows: Iterable[Accrual], days: Span) -> int:
     return money.share(exact.numerator, 1, exact.denominator)
 
 
+def columns_of(rate: Rate) -> dict[str, Any]:
+    """A charge keeps its rate, field for field, so that `rebill` can tell whether that still holds."""
+    return {"plan_id": rate.plan.id, **{name: getattr(rate, name) for name in _RATE}}
+
+
+def rate_of(account: Account, charge: Accrual) -> Rate:
+    assert charge.plan_id
+    return Rate(catalogue.plan(account, charge.plan_id), **{name: getattr(charge, name) for name in _RATE})
+
+
 def accrue(
     account: Account,
     lines: Iterable[Line],
@@ -55,7 +69,7 @@ def accrue(
     for line in lines:
         if line.kind == InvoiceLine.Kind.CARRIED:
             continue
-        days, rate = line.days or Span(day, day + DAY), line.rate
+        days = line.days or Span(day, day + DAY)
         account.add(
             Accrual(
                 subscription_id=subscription_id,
@@ -69,10 +83,7 @@ def accrue(
                 amount=line.amount,
                 vat_rate=line.vat_rate,
                 vat=line.vat,
-                plan_id=rate.plan.id if rate else None,
-                quantity=line.quantity,
-                price=rate.price if rate else 0,
-                discount_percent=rate.discount_percent if rate else 0,
+                **(columns_of(line.rate) if line.rate else {"quantity": line.quantity}),
             )
         )
 

@@ -10,7 +10,7 @@ from tests.support.prepared import prepare_repeats
 
 pytest.register_assert_rewrite("tests.story")
 FIXTURES = ("api", "browser", "clock", "fakes", "import_files", "migrated", "staff", "till", "watchdog")
-pytest_plugins = [f"tests.support.{name}" for name in (*FIXTURES, "variants")]
+pytest_plugins = [f"tests.support.{name}" for name in ("variants", *FIXTURES)]
 # In this order. Those that mostly wait for other processes take longest.
 SLOW = (
     "launcher/test_installed",

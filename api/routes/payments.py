@@ -81,7 +81,8 @@ def describe(payment: Payment) -> dict[str, Any]:
 def _refund(account: Account, payment: Payment, body: RefundRequest, key: str) -> Refund:
     # The answer is stored only after the gateway call, so the refund itself remembers the key through a crash.
     if key and (earlier := account.find(Refund, payment_id=payment.id, request_key=key)):
-        if earlier[0].amount != body.amount:
+        number = account.get(Invoice, earlier[0].invoice_id).number if earlier[0].invoice_id else None
+        if (earlier[0].amount, number) != (body.amount, body.invoice):
             raise ApiError(
                 409, "idempotency_key_reused", _("This Idempotency-Key was used for another request.")
             )

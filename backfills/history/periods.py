@@ -58,7 +58,13 @@ def place(account: Account, row: InvoiceRow, *, is_open: bool) -> tuple[Span | N
 def add_period(account: Account, subscription: Subscription, span: Span) -> Period:
     """It takes the place of any days that were known only as paid for elsewhere."""
     for guessed in agreements.periods(account, subscription):
-        if guessed.span.within(span):
+        if not guessed.span.within(span):
+            continue
+        if span.end < guessed.end:
+            guessed.start = span.end
+        elif guessed.start < span.start:
+            guessed.end = span.start
+        else:
             guessed.superseded = True
     return account.add(Period(subscription_id=subscription.id, start=span.start, end=span.end))
 

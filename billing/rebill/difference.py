@@ -9,7 +9,7 @@ from customers.batch import Account
 from invoices import accruals, lines, receivables
 from invoices.lines import Line
 from invoices.models import Accrual, Invoice, InvoiceLine, Receivable
-from subscriptions import agreements, catalogue
+from subscriptions import agreements
 from subscriptions.cycle import Span
 from subscriptions.models import Period, Status, Subscription
 from subscriptions.rating import Rate, Schedule, rate
@@ -137,13 +137,9 @@ def _billed(account: Account, period: Period, days: Span) -> Iterator[_Billed]:
     for charge, own in groupby(pieces, key=lambda piece: _last_covering(charges, piece)):
         if charge and charge.plan_id:
             first, *rest = own
-            held = Rate(
-                catalogue.plan(account, charge.plan_id),
-                charge.quantity,
-                charge.price,
-                charge.discount_percent,
+            yield _Billed(
+                charge, accruals.rate_of(account, charge), Span(first.start, (rest or [first])[-1].end)
             )
-            yield _Billed(charge, held, Span(first.start, (rest or [first])[-1].end))
 
 
 def _last_covering(charges: Sequence[Accrual], days: Span) -> Accrual | None:

@@ -86,10 +86,7 @@ def start_late(account: Account, subscription: Subscription, invoice: Invoice, p
             reason=row.reason if row.credit_note_id else Accrual.Reason.CHARGE,
             start=stretch.span.start,
             end=stretch.span.end,
-            plan_id=stretch.rate.plan.id,
-            quantity=stretch.rate.quantity,
-            price=stretch.rate.price,
-            discount_percent=stretch.rate.discount_percent,
+            **accruals.columns_of(stretch.rate),
         )
     receivables.update_summary(account, subscription, back_to=account.today)
 

@@ -150,11 +150,9 @@ def _record(answers: Sequence[Answer]) -> Counter[str]:
     def write(customer_ids: Sequence[UUID]) -> None:
         states, heard = [], {}
         with locking.locked_batch(customer_ids, now=clock.now()) as batch:
-            ids = filter(
-                None, (call.attempt.invoice_id for pk in customer_ids for call, _ in by_customer[pk])
-            )
+            ids = {call.attempt.invoice_id for pk in customer_ids for call, _ in by_customer[pk]}
             # The open ones come with the working set.
-            batch.load_usual(Invoice, ~Q(status=Invoice.Status.OPEN), ("id", ids))
+            batch.load_usual(Invoice, ~Q(status=Invoice.Status.OPEN), ("id", [pk for pk in ids if pk]))
             for customer_id, account in batch.accounts.items():
                 for call, result in by_customer[customer_id]:
                     attempt = account.get(Attempt, call.attempt.id)

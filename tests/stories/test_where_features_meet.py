@@ -10,7 +10,7 @@ from monitoring import watchdog
 from payments.attempts import orders
 from subscriptions.models import Plan
 from tests.story import day, roubles
-from tests.support.refunds import credit_notes, refund, refunds_of
+from tests.support.refunds import credit_notes, payments_of, refund, refunds_of
 from tests.support.reports import reverse
 
 
@@ -193,3 +193,25 @@ def test_a_change_can_be_planned_while_a_cancellation_is(story):
     anna.do(changes.change, plan=plan("start"))
     story.run_to("03-01")
     assert (totals(anna), anna.subscription.cancel_on) == ([500], None)
+
+
+def test_a_renewal_paid_in_a_suspension_buys_its_period_when_the_last_debt_is_paid(story):
+    firm = story.subscriber("transfer", kind="company")
+    story.run_to("02-19")
+    firm.do(changes.change, quantity=2)
+    story.run_to("03-20")
+    upgrade, renewal = (invoice for invoice in firm.invoices if invoice.is_open)
+    story.jump_to("04-05")
+    firm.pay(invoice=renewal)
+    assert firm.status == "suspended"
+    firm.pay(invoice=upgrade)
+    assert (firm.status, firm.subscription.paid_until) == ("active", day("05-05"))
+
+
+def test_refunding_an_old_period_during_free_days_leaves_those_days(story):
+    anna = story.subscriber("card", card=["ok"], paid_until="02-01")
+    story.run_to("03-01")
+    anna.do(concessions.give_free_days, days=20, reason="Outage")
+    story.jump_to("04-05")
+    refund(anna, 1000, payment=payments_of(anna)[0], reference="order 5", ends_access=True)
+    assert (anna.status, anna.subscription.cancel_on) == ("active", day("04-21"))
