@@ -115,7 +115,7 @@ class Controls(Singleton):
 
     mode = models.CharField(_("mode"), max_length=10, editable=False)
     installed_at = models.DateTimeField(default=timezone.now, editable=False)
-    home = models.TextField(blank=True, editable=False, help_text="See core.home.")
+    home = models.TextField(blank=True, editable=False, help_text="See core.copy_guard.")
     paused_at = models.DateTimeField(_("paused at"), null=True, blank=True)
     paused_by = models.TextField(_("paused by"), blank=True)
     pause_reason = models.TextField(_("reason"), blank=True)

@@ -33,7 +33,9 @@ class Counter(models.Model):
     origin = models.BigIntegerField(
         db_default=FIRST_NUMBER, help_text="The first number, or the one that the operator last chose."
     )
-    skipped_in = models.TextField(db_default="", help_text="Where it last skipped ahead. See core.home.")
+    skipped_in = models.TextField(
+        db_default="", help_text="Where it last skipped ahead. See core.copy_guard."
+    )
 
     @staticmethod
     def take(series: str, count: int) -> range:

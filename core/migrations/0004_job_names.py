@@ -1,4 +1,4 @@
-from django.db import migrations
+from django.db import migrations, models
 
 NAMES = {
     "api.idempotency.forget_old_answers": "old_api_answers",
@@ -19,4 +19,9 @@ def rename(apps, schema_editor):
 class Migration(migrations.Migration):
     dependencies = [("core", "0003_session")]
 
-    operations = [migrations.RunPython(rename)]
+    operations = [
+        migrations.RunPython(rename),
+        migrations.AlterField(
+            "controls", "home", models.TextField(blank=True, editable=False, help_text="See core.copy_guard.")
+        ),
+    ]

@@ -17,7 +17,9 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="counter",
             name="skipped_in",
-            field=models.TextField(db_default="", help_text="Where it last skipped ahead. See core.home."),
+            field=models.TextField(
+                db_default="", help_text="Where it last skipped ahead. See core.copy_guard."
+            ),
         ),
         migrations.RunSQL("UPDATE invoices_counter SET origin = first", migrations.RunSQL.noop),
     ]
