@@ -2,14 +2,14 @@
 
 from billing import subscription_letters
 from dunning import kinds
-from dunning.letters import invoices, subscriptions
+from dunning.letters import daily, invoices, subscriptions
 from invoices import paperwork
 from notifications import email_change, portal_link
 from notifications.outbox import Composer
 from payments import letters as payment_letters
 from payments.refunds import letters as refund_letters
 
-COMPOSERS: dict[str, Composer] = {
+_EACH_ALONE: dict[str, Composer] = {
     **portal_link.COMPOSERS,
     **email_change.COMPOSERS,
     **subscription_letters.COMPOSERS,
@@ -27,3 +27,4 @@ COMPOSERS: dict[str, Composer] = {
     kinds.RETENTION_WARNING: subscriptions.before_cancellation,
     kinds.CARD_EXPIRING: subscriptions.card_expiring,
 }
+COMPOSERS = daily.one_a_day(_EACH_ALONE)

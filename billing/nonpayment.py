@@ -2,6 +2,7 @@
 
 from billing import cancellation, rebill
 from customers.batch import Account
+from dunning import retention
 from notifications.outbox import publish
 from subscriptions import catalogue, states
 from subscriptions.models import Access, Reason, Subscription
@@ -30,7 +31,8 @@ def suspend(account: Account, subscription: Subscription, reason: str) -> None:
 
 
 def cancel(account: Account, subscription: Subscription, reason: str) -> None:
+    frees_data = reason == Reason.RETENTION and retention.frees_data(account, subscription)
     cancellation.credit_days_left(account, subscription)
     cancellation.end(account, subscription, reason)
-    if reason == Reason.RETENTION:
+    if frees_data:
         publish(account, "subscription.data_may_be_deleted", states.describe(account, subscription))

@@ -65,8 +65,8 @@ STOPPED_BY: dict[Step, set[str]] = {
     Step.CHANGE_TERMS: {IN_DOUBT},
     Step.CORRECT: _CHARGES,
     Step.CARRY: _CHARGES,
-    Step.WRITE: {*_CHARGES, NO_VERDICT},
-    Step.REMIND: {*_CHARGES, NO_VERDICT, CLAIMED, PROMISED},
+    Step.WRITE: IN_FLIGHT,
+    Step.REMIND: {*IN_FLIGHT, CLAIMED, PROMISED},
     Step.SEND_NOTICE: {*IN_FLIGHT, *_WAITS},
     Step.CLOSE_ACCESS: {*IN_FLIGHT, *_WAITS, APPROVAL},
     Step.END: {*IN_FLIGHT, *_WAITS, PART_PAID},
@@ -109,6 +109,8 @@ class Blockers:
         """When the wait for a customer who is at a payment page ends."""
         attempts = {*self._attempts}
         attempts.update(*(orders.attempts_on(self.account, invoice) for invoice in self.invoices))
+        ids = {str(invoice.id) for invoice in self.invoices}
+        attempts.update(one for one in self.account.rows(Attempt) if not ids.isdisjoint(one.also_pays))
         pages = [
             Page(
                 opened_at=clock.local(attempt.created_at),
@@ -119,6 +121,11 @@ class Blockers:
             if attempt.is_page
         ]
         return charging.wait_for_pages(pages, self.account.now)
+
+    @property
+    def has_open_page(self) -> bool:
+        """Unlike `paying_until`, at any hour and for however long: for what no deadline depends on."""
+        return any(attempt.state == Attempt.State.OPEN for attempt in self._attempts)
 
     def ask_about_pages_by(self, moment: datetime) -> None:
         """So that what happens then rests on a fresh answer: a page may be paid with no callback."""

@@ -1,6 +1,6 @@
 """What is stored about a chase: its case and policy, its letters, and its holds."""
 
-from datetime import date
+from datetime import date, timedelta
 
 from django.db.models import Q
 
@@ -85,6 +85,31 @@ def charged_today(account: Account, subscription: Subscription) -> bool:
         a.subscription_id == subscription.id and a.scheduled_on == account.today
         for a in account.rows(Attempt)
     )
+
+
+def charges_for_others(account: Account, subscription: Subscription) -> list[Attempt]:
+    """Of the saved card, for the customer's other subscriptions."""
+    others = [one for one in account.rows(Attempt) if one.card_id and one.subscription_id != subscription.id]
+    card = cards.current(account) if others else None
+    return [one for one in others if card and one.card_id == card.id]
+
+
+def declined_for_another(account: Account, subscription: Subscription) -> Attempt | None:
+    """Today's decline of the saved card for another subscription, unless the card has paid since."""
+
+    def today(attempts: list[Attempt], state: str) -> list[Attempt]:
+        ended = (one for one in attempts if one.state == state)
+        return [one for one in ended if one.finished_at and clock.day_of(one.finished_at) == account.today]
+
+    for declined in today(charges_for_others(account, subscription), Attempt.State.DECLINED)[-1:]:
+        account.batch.once(_load_recent_charges)
+        paid = today(account.having(Attempt, "card_id", declined.card_id), Attempt.State.SUCCEEDED)
+        return None if any(one.id > declined.id for one in paid) else declined
+    return None
+
+
+def _load_recent_charges(batch: Batch) -> None:
+    batch.load(Attempt, Q(card__isnull=False, finished_at__gte=batch.now - timedelta(hours=25)))
 
 
 def is_chased(invoice: Invoice, subscription: Subscription | None) -> bool:

@@ -18,6 +18,7 @@ from payments.models import Attempt, Card, Consent
 from subscriptions.models import Subscription
 
 MOST_RETRIES_IN_A_DAY = 3
+LONGEST_TURN = timedelta(hours=1)
 
 
 class NoUsableCard(Refusal):
@@ -25,21 +26,40 @@ class NoUsableCard(Refusal):
     message = _("The saved card cannot be charged. Please pay with another card.")
 
 
-def charge_on_schedule(account: Account, invoice: Invoice, subscription: Subscription | None) -> None:
+def charge_on_schedule(
+    account: Account, invoice: Invoice, subscription: Subscription | None
+) -> datetime | None:
+    """Returns when to look again, if it has to wait for its turn."""
     card = cases.card_for(account, subscription, invoice)
     assert card
-    autocharge.start(account, invoice, subscription, card, scheduled=True)
+    assert subscription
+    if not (later := _next_turn(account, subscription)):
+        autocharge.start(account, invoice, subscription, card, scheduled=True)
+    return later
+
+
+def _next_turn(account: Account, subscription: Subscription) -> datetime | None:
+    """Subscriptions take turns, so that one decline spares the card the rest. A charge whose first answer told
+    nothing holds nobody up."""
+    is_busy = any(
+        other.is_unresolved_charge and not other.polls and account.now - other.created_at < LONGEST_TURN
+        for other in cases.charges_for_others(account, subscription)
+    )
+    return account.now + charging.POLL_PATIENCE if is_busy else None
 
 
 def try_card_once(
     account: Account, invoice: Invoice, subscription: Subscription, card: Card
 ) -> datetime | None:
     """Charge a card that has not yet had its say on this invoice. Returns when to look again, if the gateway
-    is the reason it cannot go now."""
+    or another charge is the reason it cannot go now."""
     declined = any(a.state == Attempt.State.DECLINED for a in _since_doubted(account, card, invoice))
-    if declined or blockers(account, invoice).stop(Step.CHARGE):
+    if declined or cases.declined_for_another(account, subscription):
         return None
-    not_before = [charging.retry_after_trouble(debts.tries(account, invoice)), card.retry_at]
+    if blockers(account, invoice).stop(Step.CHARGE):
+        return None
+    after_trouble = charging.retry_after_trouble(debts.tries(account, invoice))
+    not_before = [after_trouble, card.retry_at, _next_turn(account, subscription)]
     if (ready_at := max(filter(None, not_before), default=account.now)) > account.now:
         return ready_at
     autocharge.start(account, invoice, subscription, card, scheduled=False)

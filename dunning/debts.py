@@ -10,18 +10,33 @@ from core import clock, workdays
 from core.models import load_workdays
 from customers.batch import Account, Batch
 from dunning import cases
-from dunning.blockers import Blockers, Step
+from dunning.blockers import CLAIMED, PAGE_OPEN, PROMISED, REVIEW, Blockers, Step
 from dunning.calendar import delays
 from dunning.calendar.decision import Decision, decide
 from dunning.calendar.facts import Charge, Debt, Notice
-from invoices import receivables
+from invoices import ledger, receivables
 from invoices.models import Invoice
 from payments.attempts import breaker, in_flight, orders
 from payments.methods import invalid_cards
 from payments.models import Attempt
-from subscriptions.models import Subscription
+from subscriptions.models import Collection, Subscription
 
 _FAILED = (Attempt.State.NOT_SENT, Attempt.State.DECLINED)
+
+
+def owed(account: Account) -> list[Invoice]:
+    """The debts to ask for together, oldest first: all but those whose money may be on its way."""
+
+    def may_be_asked_for(found: Blockers) -> bool:
+        said = [one for one in found.waits(Step.SEND_NOTICE) if one.reason in (CLAIMED, PROMISED, REVIEW)]
+        return found.stop(Step.WRITE) in ("", PAGE_OPEN) and not delays.dated(said, account.today)
+
+    return [
+        invoice
+        for invoice in ledger.open_invoices(account)
+        if invoice.is_debt and not invoice.receivable.awaiting_release
+        if may_be_asked_for(Blockers(account, [invoice]))
+    ]
 
 
 def decision_for(account: Account, invoice: Invoice, *, extended: bool = True) -> Decision:
@@ -85,7 +100,37 @@ def tries(account: Account, invoice: Invoice) -> list[Charge]:
         if not invoice.receivable.reopened_on
         or clock.day_of(attempt.finished_at or account.now) >= invoice.receivable.reopened_on
     ]
-    return [*_earlier_tries(account, invoice), *own]
+    found = [*_earlier_tries(account, invoice), *own]
+    subscription = receivables.subscription_of(account, invoice)
+    if subscription and subscription.collection == Collection.CARD:
+        return list(_with_declines_for_others(account, subscription, found))
+    return found
+
+
+def _with_declines_for_others(
+    account: Account, subscription: Subscription, own: list[Charge]
+) -> Iterator[Charge]:
+    """A decline for another subscription stands in for the charge that it rules out. So it ends the days lost to
+    a gateway's trouble, and if it may yet be excused, this invoice waits for that too."""
+    for index, charge in enumerate(own):
+        yield charge
+        if charge.state != Attempt.State.NOT_SENT or not charge.ended_at:
+            continue
+        account.batch.once(_load_declines)
+        until = own[index + 1].began_on if index + 1 < len(own) else date.max
+        for other in cases.charges_for_others(account, subscription):
+            if other.state == Attempt.State.DECLINED and other.finished_at:
+                ended_at = clock.local(other.finished_at)
+                if charge.ended_at <= ended_at and ended_at.date() < until:
+                    yield Charge(other.state, scheduled=False, began_on=ended_at.date(), ended_at=ended_at)
+                    break
+    others = cases.charges_for_others(account, subscription)
+    if any(invalid_cards.may_yet_be_excused(account, other) for other in others):
+        yield Charge(Attempt.State.QUEUED, scheduled=False, began_on=account.today, may_be_excused=True)
+
+
+def _load_declines(batch: Batch) -> None:
+    batch.load(Attempt, Q(state=Attempt.State.DECLINED, card__isnull=False))
 
 
 def _is_try(attempt: Attempt) -> bool:
@@ -126,6 +171,6 @@ def _card_ready_at(account: Account, subscription: Subscription | None, invoice:
     card = cases.card_for(account, subscription, invoice)
     if not (card and subscription and subscription.is_running):
         return None
-    if cases.charged_today(account, subscription):
+    if cases.charged_today(account, subscription) or cases.declined_for_another(account, subscription):
         return workdays.morning_of(account.today + workdays.DAY, account.now)
     return clock.local(card.retry_at or card.saved_at)

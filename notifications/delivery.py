@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 from django.db.models import Q
 from django.utils import translation
@@ -66,6 +66,9 @@ def deliveries(account: Account, message: Message) -> list[Delivery]:
 
 def _deliver(message: Message, composer: Composer) -> str:
     facts = locking.snapshot(message.customer_id, now=clock.now())
+    if facts.get(Message, message.id).sent_with:
+        # Another worker's letter has carried it since it was leased.
+        return Message.Status.SENT
     answer = compose(facts, message, composer)
     email = None
     results: dict[str, Failure | None] = {}
@@ -80,7 +83,8 @@ def _deliver(message: Message, composer: Composer) -> str:
         if email and message.went_out and before[0] == Message.Status.QUEUED:
             keep_copy(message, email)
         # Dunning may be waiting for this letter, but only letters of a chase can matter to it.
-        if message.thread and (message.status, message.named_days) != before:
+        carries = isinstance(answer, Letter) and answer.carries
+        if (message.thread or carries) and (message.status, message.named_days) != before:
             account.customer.next_action_at = account.now
             nudge(Queue.CUSTOMERS)
     return Message.Status.QUEUED if message.due_at else message.status
@@ -128,6 +132,8 @@ def record(
 ) -> None:
     """`results` has each address that was tried. Without it, everyone is taken to have got the letter."""
     message.leased_until = None
+    if message.sent_with:
+        return
     if isinstance(answer, Wait):
         message.due_at = answer.until
         # Waiting for the morning must not make a failing mail server look mended overnight.
@@ -205,13 +211,22 @@ def _record_failure(account: Account, message: Message, delivery: Delivery, fail
 
 
 def _note_went_out(account: Account, message: Message, letter: Letter, status: str) -> None:
+    _stamp(account, message, letter.named_days, status)
+    for pk, named_days in letter.carries.items():
+        carried = account.get(Message, pk)
+        call_off(account, carried)
+        _stamp(account, carried, named_days, status)
+        carried.sent_with, carried.note, carried.leased_until = message.id, "", None
+    if letter.wakes_step:
+        account.customer.next_action_at = account.now
+
+
+def _stamp(account: Account, message: Message, named_days: Mapping[str, date], status: str) -> None:
     message.status, message.sent_at = status, message.sent_at or account.now
     # A retry may name a later day than the first copy did, and each recipient is owed the day they were told.
     message.named_days = message.named_days | {
-        name: max(day, message.named(name) or day).isoformat() for name, day in letter.named_days.items()
+        name: max(day, message.named(name) or day).isoformat() for name, day in named_days.items()
     }
-    if letter.wakes_step:
-        account.customer.next_action_at = account.now
 
 
 def _give_up(account: Account, rows: Sequence[Delivery]) -> list[Delivery]:
@@ -229,7 +244,7 @@ def has_untried_contact(account: Account, message: Message) -> bool:
     """Whether the customer has an address that has not refused this letter for good."""
     account.batch.once(_load_rejections)
     rejected = (one for one in account.rows(Delivery) if one.status == Delivery.Status.REJECTED)
-    dead = {one.address.lower() for one in rejected if one.message_id == message.id}
+    dead = {one.address.lower() for one in rejected if one.message_id in (message.id, message.sent_with)}
     return any(address.lower() not in dead for address in account.customer.contacts)
 
 
@@ -240,7 +255,7 @@ def _load_rejections(batch: Batch) -> None:
 def queue_again(account: Account, message: Message) -> None:
     """For a letter that no address took. The days that it named stop counting until it has gone out."""
     message.status, message.due_at, message.queued_at = Message.Status.QUEUED, account.now, account.now
-    message.sent_at, message.named_days = None, {}
+    message.sent_at, message.sent_with, message.named_days = None, None, {}
     nudge(Queue.MESSAGES)
 
 

@@ -49,6 +49,7 @@ class Message(CustomerRow, Leased):
     text = SealedLinksField(_("text"), blank=True)
     html = SealedLinksField(blank=True)
     named_days = models.JSONField(default=dict, help_text="The deadlines that the letter stated.")
+    sent_with = models.UUIDField(null=True, blank=True, help_text="The letter that it went out as a part of.")
 
     class Meta:
         verbose_name = _("letter")
@@ -67,6 +68,11 @@ class Message(CustomerRow, Leased):
 
     def __str__(self) -> str:
         return self.subject or phrases.term("letter", self.kind)
+
+    @classmethod
+    def mailed(cls) -> "models.QuerySet[Message]":
+        """As a mailbox shows them."""
+        return cls.objects.filter(status=cls.Status.SENT, sent_with=None)
 
     @property
     def went_out(self) -> bool:

@@ -36,6 +36,9 @@ class Letter:
     closing: Sequence[str] = ()  # paragraphs after the link and the details
     to: Sequence[str] = ()  # the only addresses that get it; with none, all of the customer's contacts do
     wakes_step: bool = False  # the step is waiting for it to go out
+    asks_for: Sequence[UUID] = ()  # invoices
+    # The other queued letters that it states too, each with the days that it names.
+    carries: Mapping[UUID, Mapping[str, date]] = field(default_factory=dict)
 
 
 class Skip(phrases.Term):

@@ -17,6 +17,7 @@ _one_subscription = [
 urlpatterns = [
     path("pay/<slug:token>", pay.pay, name="pay"),
     path("pay/<slug:token>/result/<uuid:attempt_id>", pay.result, name="pay_result"),
+    path("pay/<slug:token>/all", pay.pay_all, name="pay_all"),
     path("pay/<slug:token>/pdf", pay.pdf, name="pdf"),
     path("pay/<slug:token>/cancel", pay.cancel, name="pay_cancel"),
     path("pay/<slug:token>/sign-in", pay.sign_in, name="pay_sign_in"),

@@ -186,9 +186,7 @@ class Subscriber:
 
     @property
     def messages(self):
-        return list(
-            Message.objects.filter(customer=self.id, status=Message.Status.SENT).order_by("sent_at", "pk")
-        )
+        return list(Message.mailed().filter(customer=self.id).order_by("sent_at", "pk"))
 
     @property
     def letters(self):

@@ -39,7 +39,7 @@ class Happening(replies.Reply):
 @router.get("/customers/{path:id}/messages", response=Page[Letter])
 def list_letters(request: HttpRequest, id: str, paging: Query[Paging]) -> dict[str, Any]:
     """The letters that were sent. A read-only key does not see the keys in their links."""
-    sent = Message.objects.filter(customer=lookups.customer(id), status=Message.Status.SENT).defer("html")
+    sent = Message.mailed().filter(customer=lookups.customer(id)).defer("html")
 
     def describe(message: Message) -> dict[str, Any]:
         letter = {name: getattr(message, name) for name in Letter.model_fields}

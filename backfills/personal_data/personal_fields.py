@@ -104,7 +104,7 @@ KEPT: dict[str, str] = {
     "subscriptions.subscription": "leaving_reason",
     "payments.consent": "interval",
     "payments.card": "gateway brand",
-    "payments.attempt": "gateway purpose reference code",
+    "payments.attempt": "gateway purpose reference code also_pays",
     "payments.receivedcallback": "gateway topic hint hint_reference hint_payment_id",
     "payments.difference": "gateway external_id order_key currency settled_by",
     # Until the gateway has deleted the card, a day at most.

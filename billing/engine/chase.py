@@ -1,6 +1,7 @@
 """Carrying out the calendar's decisions: on each unpaid invoice, then on the subscription they belong to."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 
 from billing import nonpayment
@@ -75,9 +76,16 @@ def _chase_invoice(account: Account, subscription: Subscription | None, invoice:
         invoice.receivable.overdue_since = account.today
     if decision.waiting_for == "page":
         blockers(account, invoice).ask_about_pages_by(decision.look_again_at)
-    if decision.charge:
-        charges.charge_on_schedule(account, invoice, subscription)
-    if cases.is_chased(invoice, subscription) and (decision.announce or decision.letter_step is not None):
+    if decision.charge and (later := charges.charge_on_schedule(account, invoice, subscription)):
+        decision = replace(decision, look_again_at=min(later, decision.look_again_at))
+    # An invoice whose charge was left out today is no more announced than one whose charge was declined.
+    announce = decision.announce and not (
+        subscription
+        and invoice.day_zero <= account.today
+        and cases.card_for(account, subscription, invoice)
+        and cases.declined_for_another(account, subscription)
+    )
+    if cases.is_chased(invoice, subscription) and (announce or decision.letter_step is not None):
         queue_letter(
             account,
             _letter_kind(account, subscription, invoice, decision),

@@ -29,6 +29,8 @@ def pursue(account: Account, subscription: Subscription, invoice: Invoice) -> It
     if card and card_may_go and (later := charges.try_card_once(account, invoice, subscription, card)):
         yield later
         return
+    if card and card_may_go and cases.declined_for_another(account, subscription):
+        yield workdays.morning_of(account.today + workdays.DAY, account.now)
     if workdays.is_daytime(account.now):
         if cases.is_chased(invoice, subscription):
             blocker_tasks.note(account, invoice)

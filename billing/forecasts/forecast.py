@@ -168,10 +168,15 @@ def _answer_charges(account: Account, planned: list[Planned]) -> bool:
 def _send_letters(account: Account, composers: Mapping[str, Composer], planned: list[Planned]) -> bool:
     due = [message for message in account.rows(Message) if message.due_at and message.due_at <= account.now]
     for message in due:
+        if message.sent_with:
+            continue
         answer = delivery.compose(account, message, composers[message.kind])
         delivery.record(account, message, answer)
         if isinstance(answer, Letter):
-            planned.append(Planned(account.now, LETTER, {"letter": message.kind}, _asked(account, message)))
+            amount = sum(account.get(Invoice, pk).balance for pk in answer.asks_for)
+            stated = [message, *(account.get(Message, pk) for pk in answer.carries)]
+            amount = amount or sum(_asked(account, one) for one in stated)
+            planned.append(Planned(account.now, LETTER, {"letter": message.kind}, amount))
     return bool(due)
 
 
@@ -180,7 +185,5 @@ def _asked(account: Account, message: Message) -> int:
         if subscription.id == message.about:
             if message.kind == kinds.UPCOMING:
                 return reminders.amount_to_charge(account, subscription)
-            only_overdue = message.kind in (kinds.FINAL_WARNING, kinds.SUSPENDED)
-            unpaid = receivables.overdue_invoices if only_overdue else receivables.open_invoices
-            return sum(invoice.balance for invoice in unpaid(account, subscription))
+            return sum(invoice.balance for invoice in receivables.open_invoices(account, subscription))
     return sum(invoice.balance for invoice in ledger.open_invoices(account) if invoice.id == message.about)

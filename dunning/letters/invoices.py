@@ -23,7 +23,10 @@ def announcement(account: Account, message: Message) -> Letter | Skip | Wait:
         return objection
     if message.kind == kinds.UPCOMING and account.today >= invoice.day_zero:
         return OVERTAKEN
-    if message.step is not None and blockers(account, invoice).stop(Step.REMIND):
+    found = blockers(account, invoice)
+    if found.has_open_page:
+        return Wait(account.now + RECHECK)
+    if message.step is not None and found.stop(Step.REMIND):
         return Wait(workdays.next_morning(account.now))
     facts = about(invoice)
     paragraphs = [_("Invoice %(number)s (%(title)s): %(amount)s to pay by %(date)s.") % facts]

@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy
 from core.phrases import show_date, show_money, term
 from customers import links
 from customers.batch import Account
+from dunning import cases
 from dunning.calendar.deadlines import Deadlines
 from invoices import documents, receivables, transfer
 from invoices.models import Invoice
@@ -61,6 +62,7 @@ def asking_for(
         attachments=[documents.invoice_pdf(each) for each in invoices[:MOST_ATTACHMENTS] if each.by_transfer],
         named_days=named_days or {},
         main=main,
+        asks_for=[each.id for each in invoices],
         facts={
             "amount": show_money(sum(each.balance for each in invoices), first.currency),
             "invoice": ", ".join(each.number for each in invoices),
@@ -113,6 +115,8 @@ def card_trouble(account: Account, invoice: Invoice) -> list[str]:
         for attempt in orders.attempts_on(account, invoice)
         if attempt.card_id == card.id and attempt.state == Attempt.State.DECLINED
     ]
+    if invoice.day_zero <= account.today and (elsewhere := cases.declined_for_another(account, subscription)):
+        declines.append(elsewhere.decline)
     if not (declines or card.stopped_by):
         return []
     reason = term("decline", card.stopped_by or declines[-1])

@@ -170,16 +170,20 @@ def before_cancellation(account: Account, message: Message) -> Letter | Skip | W
         receivables.open_invoices(account, subscription),
     )
     facts = {"plan": catalogue.plan(account, subscription.plan_id).name, "date": show_date(day)}
-    paragraphs = [
-        _("“%(plan)s” is suspended and will be cancelled on %(date)s. After that, your data may be deleted.")
-        % facts,
-        *listing(owed),
-    ]
+    named = {"cancellation": day}
+    if any(one.is_running for one in states.live_subscriptions(account)):
+        opening = _("“%(plan)s” is suspended and will be cancelled on %(date)s.")
+        named[retention.DATA_KEPT] = day
+    else:
+        opening = _(
+            "“%(plan)s” is suspended and will be cancelled on %(date)s. After that, your data may be deleted."
+        )
+    paragraphs = [opening % facts, *listing(owed)]
     subject = _("Your subscription “%(plan)s” will be cancelled on %(date)s") % facts
     if owed:
-        return asking_for(account, owed, subject, paragraphs, {"cancellation": day})
+        return asking_for(account, owed, subject, paragraphs, named)
     link = (_("Manage the subscription"), links.letter_url(account.customer, account.now))
-    return Letter(subject, paragraphs, link, named_days={"cancellation": day})
+    return Letter(subject, paragraphs, link, named_days=named)
 
 
 def card_expiring(account: Account, message: Message) -> Letter | Skip:

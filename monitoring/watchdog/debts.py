@@ -25,6 +25,13 @@ EXCUSED = f"""
             OR attempt.code IN {invalid_cards.CODES} AND attempt.finished_at > %(cutoff)s - interval '1 day'
         )
     ) OR EXISTS (
+        -- A page that pays it together with an older invoice.
+        SELECT FROM payments_attempt attempt
+        WHERE attempt.customer_id = invoice.customer_id AND attempt.also_pays ? invoice.id::text AND (
+            attempt.state = 'in_doubt' OR attempt.maybe_paid OR attempt.created_at > %(cutoff)s - interval '1 hour'
+        )
+        OFFSET 0
+    ) OR EXISTS (
         -- Money in flight for an invoice that has been closed would pay this one.
         SELECT FROM payments_attempt attempt JOIN invoices_invoice closed ON closed.id = attempt.invoice_id
         WHERE attempt.customer_id = invoice.customer_id AND closed.status <> 'open' AND (
@@ -136,6 +143,15 @@ _CHARGES = """
         AND NOT EXISTS (
             SELECT FROM payments_attempt
             WHERE subscription_id = debt.subscription_id AND scheduled_on >= %(day)s
+        )
+        -- Subscriptions take turns at the card, and a decline for one is the day's answer for all.
+        AND NOT EXISTS (
+            SELECT FROM payments_attempt
+            WHERE customer_id = debt.customer_id AND card_id = card.id AND subscription_id <> debt.subscription_id
+                AND (
+                    state = 'declined' AND (finished_at AT TIME ZONE %(zone)s)::date >= %(day)s
+                    OR greatest(created_at, finished_at) > %(cutoff)s
+                )
         )
 """
 

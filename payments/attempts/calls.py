@@ -146,8 +146,8 @@ def _plan_page_poll(account: Account, page: Attempt, gateway: Gateway) -> Call |
         return call
     close = account.now >= page.expires_at
     if page.invoice_id and not close:
-        invoice = in_flight.still_owed(account, page)
-        close = invoice is None or in_flight.charge_under_way(account, invoice)
+        is_overtaken = any(other.is_unresolved_charge for other in (page, *in_flight.rivals(account, page)))
+        close = is_overtaken or not in_flight.still_owed(account, page)
     return ask_about_page(account, page, gateway, close=close)
 
 

@@ -5,7 +5,9 @@ a discount or by cancelling and subscribing again. So everything here asks where
 What that stops, outside this package, is for `dunning.blockers` to say.
 """
 
+from collections.abc import Sequence
 from enum import Enum, auto
+from uuid import UUID
 
 from core.nudges import Queue, nudge
 from customers.batch import Account
@@ -14,7 +16,6 @@ from invoices.models import Invoice
 from payments import registry
 from payments.gateways.base import NO_TRACE, Outcome
 from payments.models import Attempt
-from subscriptions.models import Subscription
 
 State = Attempt.State
 
@@ -30,7 +31,15 @@ class Verdict(Enum):
 def standing_invoices(account: Account, attempt: Attempt) -> list[Invoice]:
     """The attempt's invoice while it is open, or else the open ones that took its place, the likeliest first."""
     assert attempt.invoice_id
-    own = account.get(Invoice, attempt.invoice_id)
+    ordered = [account.get(Invoice, attempt.invoice_id), *_further_invoices(account, attempt)]
+    return list(dict.fromkeys(one for own in ordered for one in _standing_for(account, own)))
+
+
+def _further_invoices(account: Account, attempt: Attempt) -> list[Invoice]:
+    return [account.get(Invoice, UUID(pk)) for pk in sorted(attempt.also_pays)]
+
+
+def _standing_for(account: Account, own: Invoice) -> list[Invoice]:
     if own.is_open:
         return [own]
     if own.status == Invoice.Status.PAID:
@@ -38,9 +47,8 @@ def standing_invoices(account: Account, attempt: Attempt) -> list[Invoice]:
     unpaid = ledger.open_invoices(account)
     if reissued := [invoice for invoice in unpaid if invoice.receivable_id == own.receivable_id]:
         return reissued
-    if not attempt.subscription_id:
+    if not (then := receivables.subscription_of(account, own)):
         return []
-    then = account.get(Subscription, attempt.subscription_id)
     of_the_plan = [
         invoice
         for invoice in unpaid
@@ -50,10 +58,29 @@ def standing_invoices(account: Account, attempt: Attempt) -> list[Invoice]:
 
 
 def still_owed(account: Account, attempt: Attempt) -> Invoice | None:
-    """The open invoice that asks for just what the attempt would take: the same sum, for the same thing."""
+    """The open invoice that asks for just what the attempt would take: the same sum, for the same thing. For a page
+    that pays several, it is the first of them, and only while none has changed."""
     assert attempt.invoice_id
+    if attempt.also_pays:
+        own, further = account.get(Invoice, attempt.invoice_id), _further_invoices(account, attempt)
+        is_same = attempt.also_pays == shares(further) and attempt.amount == sum(
+            i.balance for i in (own, *further)
+        )
+        return own if is_same and all(i.is_open for i in (own, *further)) else None
     ordered = (account.get(Invoice, attempt.invoice_id).title, attempt.amount)
     return next((i for i in standing_invoices(account, attempt) if (i.title, i.balance) == ordered), None)
+
+
+def shares(invoices: Sequence[Invoice]) -> dict[str, int]:
+    """As `Attempt.also_pays` keeps them."""
+    return {str(invoice.id): invoice.balance for invoice in invoices}
+
+
+def rivals(account: Account, page: Attempt) -> list[Attempt]:
+    """The other charges and pages for anything that this page still pays."""
+    invoice = still_owed(account, page)
+    paid_here = [invoice, *_further_invoices(account, page)] if invoice else []
+    return list(dict.fromkeys(a for one in paid_here for a in attempts(account, one) if a is not page))
 
 
 def attempts(account: Account, invoice: Invoice) -> list[Attempt]:
@@ -90,10 +117,9 @@ def is_held(page: Attempt) -> bool:
 
 
 def verdict_on_hold(account: Account, page: Attempt) -> Verdict:
-    invoice = None if page.finished_at else still_owed(account, page)
-    if invoice is None:
+    if page.finished_at or not still_owed(account, page):
         return Verdict.RELEASE
-    others = [other for other in attempts(account, invoice) if other is not page]
+    others = rivals(account, page)
     if any(other.state == State.OPEN and can_take_money(other) for other in others):
         # The customer has since been sent to a page at another gateway.
         return Verdict.RELEASE
@@ -126,6 +152,10 @@ def _reaches(account: Account, attempt: Attempt, invoice: Invoice) -> bool:
         attempt.is_unresolved_charge and attempt.receivable_id == invoice.receivable_id
     ):
         return True
+    if attempt.also_pays:
+        # Once one of its invoices has changed, what is left over may land on any.
+        may_spill = can_take_money(attempt) and invoice.is_open and not still_owed(account, attempt)
+        return may_spill or str(invoice.id) in attempt.also_pays
     if attempt.invoice_id is None or attempt.state == State.QUEUED:
         # A charge that has not left is dropped once its own invoice is closed.
         return False

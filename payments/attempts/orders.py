@@ -1,6 +1,10 @@
 """The request that an attempt stores and a gateway receives."""
 
+from collections.abc import Sequence
 from typing import Any
+
+from django.utils import translation
+from django.utils.translation import gettext
 
 from core import money
 from core.phrases import long_date
@@ -9,7 +13,7 @@ from customers.batch import Account
 from invoices import ledger, receivables
 from invoices.models import Invoice
 from payments import registry
-from payments.attempts import order_keys
+from payments.attempts import in_flight, order_keys
 from payments.gateways.base import Order, ReceiptLine
 from payments.models import Attempt
 
@@ -30,25 +34,30 @@ def add_attempt(
     description: str = "",
     return_url: str = "",
     hold: bool = False,
+    further: Sequence[Invoice] = (),
     **fields: Any,
 ) -> Attempt:
-    """An attempt for the invoice's balance, or for nothing when a card is only being saved."""
+    """An attempt for the balance of the invoice and any `further` ones, or for nothing to save a card."""
     customer = account.customer
+    invoices = [invoice, *further] if invoice else []
     attempt = Attempt(
         id=order_keys.new_key(customer.id),
         gateway=gateway,
         invoice_id=invoice.id if invoice else None,
         receivable_id=invoice.receivable_id if invoice else None,
-        amount=invoice.balance if invoice else 0,
+        amount=sum(one.balance for one in invoices),
+        also_pays=in_flight.shares(further),
         created_at=account.now,
         **fields,
     )
-    lines = receipt_lines(account, invoice, attempt.amount) if invoice else ()
+    lines = tuple(line for one in invoices for line in receipt_lines(account, one, one.balance))
+    if invoice:
+        description = _describe_several(invoices) if further else describe(account, invoice)
     order = Order(
         key=str(attempt.id),
         amount=attempt.amount,
         currency=customer.currency,
-        description=describe(account, invoice) if invoice else description,
+        description=description,
         customer_key=str(customer.id),
         email=customer.email,
         language=customer.language,
@@ -78,6 +87,15 @@ def describe(account: Account, invoice: Invoice) -> str:
     return _cut(": ".join(filter(None, (seller, title))), room) + period
 
 
+def _describe_several(invoices: Sequence[Invoice]) -> str:
+    with translation.override(invoices[0].language):
+        title = gettext("Invoices %(numbers)s") % {"numbers": ", ".join(one.number for one in invoices)}
+    seller = _cut(
+        invoices[0].seller["name"], max(LONGEST_DESCRIPTION - len(f": {title}"), SHORTEST_SELLER_NAME)
+    )
+    return _cut(f"{seller}: {title}", LONGEST_DESCRIPTION)
+
+
 def _cut(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}…"
 
@@ -85,14 +103,20 @@ def _cut(text: str, length: int) -> str:
 def receipt_lines(account: Account, invoice: Invoice, amount: int) -> tuple[ReceiptLine, ...]:
     """Fiscal receipts allow no negative line and must add up to the payment, so credit, part payments and
     unused days are spread over the positive lines."""
-    positive = [line for line in ledger.lines_of(account, invoice) if line.amount > 0]
-    whole = sum(line.amount for line in positive)
+    positive = [
+        ReceiptLine(receivables.as_bought(account, invoice, line.description), line.amount, line.vat_rate)
+        for line in ledger.lines_of(account, invoice)
+        if line.amount > 0
+    ]
+    return spread(amount, positive)
+
+
+def spread(amount: int, lines: Sequence[ReceiptLine]) -> tuple[ReceiptLine, ...]:
+    whole = sum(line.amount for line in lines)
     receipt, running, placed = [], 0, 0
-    for line in positive:
+    for line in lines:
         running += line.amount
         if part := money.share(amount, running, whole) - placed:
-            receipt.append(
-                ReceiptLine(receivables.as_bought(account, invoice, line.description), part, line.vat_rate)
-            )
+            receipt.append(ReceiptLine(line.description, part, line.vat_rate))
             placed += part
     return tuple(receipt)

@@ -137,8 +137,7 @@ def _note_hold(account: Account, page: Attempt, result: Result) -> None:
     if not page.finished_at:
         page.expires_at = min(page.expires_at, account.now)
         _ask_again_later(account, page, result)
-        invoice = in_flight.still_owed(account, page)
-        for other in in_flight.attempts(account, invoice) if invoice else ():
+        for other in in_flight.rivals(account, page):
             if other.state == Attempt.State.QUEUED:
                 drop(account, other)
     page.code = Outcome.HELD

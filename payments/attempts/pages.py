@@ -1,5 +1,6 @@
 """Sending a customer to a gateway's own page, to pay or to save a card."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from uuid import UUID
 
@@ -55,6 +56,7 @@ def open_page(
     now: datetime,
     return_url: str,
     invoice_id: UUID | None = None,
+    further_ids: Sequence[UUID] = (),
     consent: Consent | None = None,
     trial: tuple[Plan, int] | None = None,
 ) -> str:
@@ -62,34 +64,37 @@ def open_page(
 
     `{attempt}` in `return_url` becomes the attempt's id. `trial` is a plan and seats to start once the card is
     verified. An earlier page for the invoice is shut first; if it stays payable, the address is that page's.
-    Call it outside any transaction.
+    `further_ids` are invoices that the same payment pays too. Call it outside any transaction.
     """
     purpose = Purpose.SAVE if invoice_id is None else Purpose.PAY_AND_SAVE if consent else Purpose.PAY
     with locking.locked(customer_id, now=now, actor=CUSTOMER) as account:
         if trial:
             # The card must be saved at a gateway that can charge it for this plan.
             opening.take_currency(account, trial[0])
-        invoice = _payable(account, invoice_id)
-        if page := _already_open(account, invoice, purpose, trial):
+        invoice, further = _payable(account, invoice_id), _all_payable(account, further_ids)
+        if page := _already_open(account, invoice, further, purpose, trial):
             return _lead_back(account, page, consent)
         # A request that will be refused must not cost the customer the page that they have.
         _gateway_for_new_page(account)
         closings = [
             calls.ask_about_page(account, page, registry.gateway_or_stand_in(page.gateway), close=True)
-            for page in _earlier_pages(account, invoice)
+            for page in _earlier_pages(account, invoice, further)
         ]
     dispatch.ask_at_once(closings)
     for closing in closings:
         _finish_hold(closing.attempt)
 
     with locking.locked(customer_id, now=now, actor=CUSTOMER) as account:
-        invoice = _payable(account, invoice_id)
-        for page in filter(in_flight.can_take_money, _earlier_pages(account, invoice)):
+        invoice, further = _payable(account, invoice_id), _all_payable(account, further_ids)
+        for page in filter(in_flight.can_take_money, _earlier_pages(account, invoice, further)):
             # It was not shut, so it stays the one way to pay.
-            if not (_is_in_time(account, page) and in_flight.still_owed(account, page) == invoice):
+            is_same = in_flight.still_owed(account, page) == invoice and page.also_pays == in_flight.shares(
+                further
+            )
+            if not (_is_in_time(account, page) and is_same):
                 raise ChargeUnderWay
             return _lead_back(account, page, consent)
-        attempt = _add_page(account, invoice, purpose, return_url)
+        attempt = _add_page(account, invoice, further, purpose, return_url)
         attempt.consent_id = account.add(consent).id if consent else None
         if trial:
             attempt.trial_plan_id, attempt.trial_quantity = trial[0].id, trial[1]
@@ -139,9 +144,14 @@ def _payable(account: Account, invoice_id: UUID | None) -> Invoice | None:
     return invoice
 
 
-def _earlier_pages(account: Account, invoice: Invoice | None) -> list[Attempt]:
+def _all_payable(account: Account, ids: Sequence[UUID]) -> list[Invoice]:
+    return [invoice for pk in ids if (invoice := _payable(account, pk))]
+
+
+def _earlier_pages(account: Account, invoice: Invoice | None, further: Sequence[Invoice]) -> list[Attempt]:
     """Those that the customer was sent to. One that is still being opened, as on a double click, is given up."""
-    pages = in_flight.open_pages(account, invoice) if invoice else []
+    invoices = [invoice, *further] if invoice else []
+    pages = dict.fromkeys(page for one in invoices for page in in_flight.open_pages(account, one))
     for page in pages:
         if not page.url:
             calls.abandon_page(account, page)
@@ -160,12 +170,17 @@ def _lead_back(account: Account, page: Attempt, consent: Consent | None) -> str:
 
 
 def _already_open(
-    account: Account, invoice: Invoice | None, purpose: Purpose, trial: tuple[Plan, int] | None
+    account: Account,
+    invoice: Invoice | None,
+    further: Sequence[Invoice],
+    purpose: Purpose,
+    trial: tuple[Plan, int] | None,
 ) -> Attempt | None:
-    wanted = (invoice.id, invoice.balance) if invoice else (None, 0)
+    also_pays = in_flight.shares(further)
+    wanted = (invoice.id, invoice.balance + sum(also_pays.values()), also_pays) if invoice else (None, 0, {})
     wanted_trial = (trial[0].id, trial[1]) if trial else (None, 1)
     for page in account.rows(Attempt):
-        same = (page.invoice_id, page.amount) == wanted and (
+        same = (page.invoice_id, page.amount, page.also_pays) == wanted and (
             page.trial_plan_id,
             page.trial_quantity,
         ) == wanted_trial
@@ -187,7 +202,9 @@ def _gateway_for_new_page(account: Account) -> str:
     return gateway
 
 
-def _add_page(account: Account, invoice: Invoice | None, purpose: Purpose, return_url: str) -> Attempt:
+def _add_page(
+    account: Account, invoice: Invoice | None, further: Sequence[Invoice], purpose: Purpose, return_url: str
+) -> Attempt:
     gateway = _gateway_for_new_page(account)
     subscription = receivables.subscription_of(account, invoice) if invoice else None
     with translation.override(account.customer.language):
@@ -197,6 +214,7 @@ def _add_page(account: Account, invoice: Invoice | None, purpose: Purpose, retur
     return orders.add_attempt(
         account,
         invoice,
+        further=further,
         gateway=gateway,
         description=description,
         return_url=return_url,

@@ -199,7 +199,7 @@ def _timeline(payment: Payment) -> Section:
 
 
 def _sent() -> QuerySet[Message]:
-    return Message.objects.filter(status=Message.Status.SENT).defer("html")
+    return Message.mailed().defer("html")
 
 
 def _around(rows: QuerySet[M], field: str, payment: Payment) -> tuple[list[M], str]:

@@ -56,6 +56,10 @@ class Attempt(CustomerRow, Leased):
     )
 
     purpose = models.CharField(max_length=12, blank=True, help_text="Of a hosted page.")
+    also_pays = models.JSONField(
+        default=dict,
+        help_text="Of a page for several invoices: the part of `amount` for each further one, by id.",
+    )
     url = SealedField(blank=True, help_text="It may hold the payment's id.")
     expires_at = models.DateTimeField(null=True, blank=True)
     maybe_paid = models.BooleanField(

@@ -19,7 +19,7 @@ from invoices.models import Invoice, InvoiceLine
 from payments import registry, settlement
 from payments.attempts import breaker, orders
 from payments.gateways.base import ReceiptLine
-from payments.models import Payment, Refund
+from payments.models import Attempt, Payment, Refund
 from payments.reconciliation import restored_backup
 from payments.refunds import booking, routes, sending
 
@@ -86,7 +86,7 @@ def to_card(
     """The gateway is called as soon as the transaction commits. The books change only when it says yes."""
     gateway = check_gateway(account, payment)
     refund = _add(account, payment, Refund.Method.GATEWAY, amount, reason, ends_access, invoice, request_key)
-    refund.gateway, refund.receipt = gateway, _receipt(account, payment, refund)
+    refund.gateway, refund.receipt = gateway, _receipt(account, payment, refund, invoice)
     # Leased from birth, so that the person who asked gets the answer; a worker takes over if this process dies.
     refund.due_at, refund.leased_until = account.now, lease_end()
     payment.reserved = 0 if invoice else min(amount, payment.unspent)
@@ -204,10 +204,17 @@ def _plain(text: str) -> str:
     return text
 
 
-def _receipt(account: Account, payment: Payment, refund: Refund) -> dict[str, Any]:
+def _receipt(account: Account, payment: Payment, refund: Refund, invoice: Invoice | None) -> dict[str, Any]:
     """A refund's fiscal receipt undoes the payment's, so it names those lines wherever the money went since."""
     lines: tuple[ReceiptLine, ...] = (ReceiptLine(refund.reason, refund.amount, "none"),)
-    if invoice_id := payment.invoice_id:
+    invoice_id = payment.invoice_id
+    pages = account.find(Attempt, invoice_id=invoice_id) if invoice_id else []
+    joint = next((one for one in pages if one.also_pays and str(one.id) == payment.reference), None)
+    if joint and invoice and str(invoice.id) in joint.also_pays:
+        invoice_id = invoice.id
+    if joint and not (invoice and invoice.id == invoice_id):
+        lines = orders.spread(refund.amount, joint.order.lines)
+    elif invoice_id:
         account.find(InvoiceLine, invoice_id=invoice_id)
         lines = orders.receipt_lines(account, account.get(Invoice, invoice_id), refund.amount)
     return {"email": account.customer.email, "lines": [vars(line) for line in lines]}

@@ -4,7 +4,7 @@ Anything more takes a visit to the portal as the invoice's customer. Only what r
 cross-site forgery: the token in the address is nothing that another site could borrow.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import wraps
 from typing import Any
@@ -54,7 +54,7 @@ def invoice_page(view: Callable[..., HttpResponse]) -> View:
 @invoice_page
 def pay(request: HttpRequest, account: Account, invoice: Invoice) -> HttpResponse:
     if "key" in request.GET and request.method != "POST":
-        return _take_key(request, account, invoice)
+        return _take_key(request, account, invoice.pay_url)
     subscription = _self_served(account, invoice) if invoice.is_open else None
     grant = visits.grant_for(request, account.customer)
     others = consents.paid_by_card(account, besides=subscription)
@@ -100,9 +100,49 @@ def pay(request: HttpRequest, account: Account, invoice: Invoice) -> HttpRespons
     return show(request, "pay", context, 409 if refusal else 400 if form and form.errors else 200)
 
 
-def _take_key(request: HttpRequest, account: Account, invoice: Invoice) -> HttpResponse:
+@invoice_page
+def pay_all(request: HttpRequest, account: Account, invoice: Invoice) -> HttpResponse:
+    """Where a letter about several invoices leads. With no visit, it is that invoice's payment link."""
+    if "key" in request.GET and request.method != "POST":
+        return _take_key(request, account, f"{invoice.pay_url}/all")
+    owed = debts.owed(account) if visits.grant_for(request, account.customer) else []
+    if len(owed) < 2:
+        return redirect((owed[0] if owed else invoice).pay_url)
+    shown_for(request, account.customer)
+    return csrf_protect(_pay_together)(request, account, owed)
+
+
+def _pay_together(request: HttpRequest, account: Account, owed: list[Invoice]) -> HttpResponse:
+    currency, refusal = account.customer.currency, ""
+    shown = " ".join(f"{one.number}:{one.balance}" for one in owed)
+    if request.method == "POST" and request.POST.get("shown") != shown:
+        refusal = _("What you owe has changed. Please check it before paying.")
+    elif request.method == "POST":
+        try:
+            return redirect(open_gateway_page(account, owed[0], None, further=owed[1:]))
+        except Refusal as error:
+            refusal = str(error)
+    context = {
+        "invoices": owed,
+        "amount": show_money(sum(one.balance for one in owed), currency),
+        "facts": [
+            (
+                f"{one.number}: {receivables.as_bought(account, one, one.title)}",
+                show_money(one.balance, currency),
+            )
+            for one in owed
+        ],
+        "shown": shown,
+        "refusal": refusal,
+        "takes_cards": registry.name_for(currency) is not None,
+        "portal": address(account.customer.id, "home"),
+    }
+    return show(request, "pay_all", context, 409 if refusal else 200)
+
+
+def _take_key(request: HttpRequest, account: Account, then: str) -> HttpResponse:
     """A letter's link begins a visit. The key leaves the address bar, so what is copied from there only pays."""
-    response, customer = redirect(invoice.pay_url), account.customer
+    response, customer = redirect(then), account.customer
     # A key that has expired, or that a mail program cut short, must not stand in the way of paying.
     with suppress(BadSignature):
         grant = links.read_token(request.GET["key"])
@@ -113,10 +153,17 @@ def _take_key(request: HttpRequest, account: Account, invoice: Invoice) -> HttpR
     return response
 
 
-def open_gateway_page(account: Account, invoice: Invoice, consent: Consent | None) -> str:
+def open_gateway_page(
+    account: Account, invoice: Invoice, consent: Consent | None, further: Sequence[Invoice] = ()
+) -> str:
     return_url = f"{invoice.pay_url}/result/{{attempt}}"
     return pages.open_page(
-        account.customer.id, now=clock.now(), return_url=return_url, invoice_id=invoice.id, consent=consent
+        account.customer.id,
+        now=clock.now(),
+        return_url=return_url,
+        invoice_id=invoice.id,
+        further_ids=[one.id for one in further],
+        consent=consent,
     )
 
 

@@ -46,6 +46,8 @@ def _record_letters() -> bool:
 
 
 def _record(account: Account, message: Message) -> None:
+    if message.sent_with:
+        return
     answer = delivery.compose(account, message, COMPOSERS[message.kind])
     delivery.record(account, message, answer)
     if isinstance(answer, Letter):
@@ -53,6 +55,6 @@ def _record(account: Account, message: Message) -> None:
         with translation.override(account.customer.language):
             email = mail.build(replace(answer, attachments=()), message, account.customer, seller)
         delivery.keep_copy(message, email)
-    if message.thread:
+    if message.thread or (isinstance(answer, Letter) and answer.carries):
         # The chase may be waiting for this letter.
         account.customer.next_action_at = account.now

@@ -20,6 +20,8 @@ from notifications.models import Message
 
 
 def _standing(letter: Message) -> str:
+    if letter.status == Message.Status.SENT and letter.sent_with:
+        return display.badge(_("Sent as part of another letter"), "good")
     # A letter that was sent has a note only if some address did not take it.
     if letter.status == Message.Status.SENT and letter.note:
         return display.badge(_("Sent, but not to everyone"), "warning")
