@@ -12,7 +12,8 @@ from dunning import charges
 from invoices.models import Invoice
 from monitoring import watchdog
 from notifications.models import Message
-from payments.models import Attempt
+from payments.models import Attempt, Payment
+from payments.refunds import requests
 from subscriptions.models import Subscription
 from tests.portal.browsing import Tab, link_sent_to
 from tests.story import short
@@ -170,3 +171,28 @@ def test_the_invoice_of_a_checkout_is_sent_only_once_its_page_is_abandoned(story
     assert anna.letters == []
     story.run_to(f"02-02 {int(hour[:2]) + 1:02}:15")
     assert anna.letters == ["02-02 invoice"]
+
+
+def test_warnings_that_went_together_to_a_dead_address_go_together_to_the_corrected_one(story, smtp):
+    anna = with_three(story, policy="three-strikes")
+    smtp.refusals[ANNA] = "550 5.1.1 No such user"
+    at(story, "03-01")
+    at(story, "03-02")
+    with anna.acting() as account:
+        account.customer.email = "new@example.com"
+    at(story, "03-02 13:00")
+    assert anna.letters == ["03-02 final_warning"]
+    assert (len(smtp.got("new@example.com")), anna.messages[0].text.count("will close on")) == (1, 3)
+
+
+@pytest.mark.parametrize(("nth", "lines"), [(None, [10_000, 5_000, 2_000]), (1, [17_000])])
+def test_a_refunds_receipt_follows_that_of_the_payment_for_everything(story, nth, lines):
+    anna = with_three(story)
+    at(story, "03-01 11:00")
+    Tab(link_sent_to(ANNA)).press("Pay by card").finish_at_gateway()
+    with anna.acting() as account:
+        payment = account.get(Payment, anna.customer.payments.get().id)
+        invoice = nth and account.get(Invoice, anna.invoices[nth].id)
+        refund = requests.to_card(account, payment, amount=17_000, reason="Goodwill", invoice=invoice)
+    assert [line["amount"] for line in refund.receipt["lines"]] == lines
+    assert "Start" in refund.receipt["lines"][0 if nth else 1]["description"]

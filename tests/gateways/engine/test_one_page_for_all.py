@@ -49,9 +49,9 @@ def test_the_page_and_a_charge_for_its_second_invoice_never_both_take_money(till
         till.fake.pay_page(anna.page)
     till.hear()
     story.run_to("03-01 12:10")
-    assert sum(taken(till)) == 1500
-    assert ([invoice.status for invoice in anna.invoices], anna.credit) == (["paid"] * 2, 0)
-    assert till.agreed_charges() == (1 if page_first else 2)
+    assert taken(till) == [1500 if page_first else 500]
+    assert [invoice.status for invoice in anna.invoices] == ["paid" if page_first else "open", "paid"]
+    assert (till.agreed_charges(), anna.credit) == (1, 0)
 
 
 def test_a_page_for_the_second_invoice_alone_takes_its_place(till, story, anna):
