@@ -42,6 +42,8 @@ LETTERS_ADDED_SINCE = [
 REPLANNED = {
     # The final warning of an extension goes out on a working day, or access would close a day late.
     "demo-kedr": (["2027-03-14"], [("2027-03-12", "final warning")]),
+    # The day's overdue notice is a part of the final warning.
+    "postpaid": (["2027-04-13", "2027-04-13"], [("2027-04-13", "final warning")]),
     # A sign-up by transfer has reminders, and with money on it does not lapse without staff.
     "first-invoice-part-paid": (
         ["2027-03-17"],
