@@ -378,7 +378,8 @@ class Subscription:
     def cancel(self, *, at_once=False):
         if not self.live or (self.cancel_on and not at_once):
             return
-        self.offer, self.cancel_on = None, self.today if at_once else max(self._paid_through(), self.today)
+        last_day = self.today if at_once else max(self._paid_through(), self.today)
+        self.offer, self.cancel_on = None, min(last_day, self.cancel_on or last_day)
         if self.cancel_on > self.today:
             self._withdraw_renewals()
             return
