@@ -91,6 +91,12 @@ def pending(account: Account, subscription: Subscription) -> list[tuple[date, Te
     ]
 
 
+def calls_off(account: Account, subscription: Subscription, row: Terms) -> bool:
+    """Whether this is the only price to come, and just keeps the present one."""
+    is_present = (row.plan_id, row.price) == (subscription.plan_id, subscription.price)
+    return is_present and [one for _day, one in pending(account, subscription)] == [row]
+
+
 def concerns(account: Account, subscription: Subscription, plan_id: UUID | None, day: date) -> bool:
     """Whether the customer will be on that plan on that day."""
     on_plan = agreements.schedule(account, subscription).on(day).rate.plan.id == plan_id

@@ -101,12 +101,21 @@ def new_price(account: Account, message: Message) -> Letter | Skip:
         "date": show_date(day),
         "amount": show_money(rate.amount, rate.plan.currency),
     }
-    return Letter(
-        _("The price of “%(plan)s” changes on %(date)s") % facts,
-        [
+    if prices.calls_off(account, subscription, row):
+        subject = _("The price of “%(plan)s” stays as it is")
+        paragraphs = [
+            _("We have called off the change of price. “%(plan)s” still costs you %(amount)s a period.")
+            % facts
+        ]
+    else:
+        subject = _("The price of “%(plan)s” changes on %(date)s")
+        paragraphs = [
             _("From %(date)s, “%(plan)s” will cost you %(amount)s a period.") % facts,
             _("Until then the price stays as it is, and you can change your plan or cancel at any time."),
-        ],
+        ]
+    return Letter(
+        subject % facts,
+        paragraphs,
         link=(
             _("Manage the subscription"),
             links.letter_url(account.customer, account.now),

@@ -25,7 +25,7 @@ from portal.views import leaving
 from portal.views.account import card_page
 from portal.views.entrance import any_visit, full_visit
 from subscriptions import agreements, catalogue
-from subscriptions.models import Collection, Subscription
+from subscriptions.models import Collection, Subscription, Terms
 from subscriptions.rating import Rate
 
 
@@ -177,8 +177,15 @@ def _effects(account: Account, subscription: Subscription, quoted: changes.Quote
         effect = _("It takes effect as soon as you pay.")
     else:
         effect = _("It takes effect at once.")
+    keeps_plan = all(wish.kind != Terms.Kind.PLAN for wish in quoted.wishes)
     return [
         effect,
+        *(
+            _("Your move to “%(plan)s” on %(date)s stays as planned.")
+            % {"plan": catalogue.plan(account, row.plan_id).name, "date": show_date(day)}
+            for day, row in agreements.planned(account, subscription, Terms.Kind.PLAN)
+            if keeps_plan and row.plan_id
+        ),
         *quoted.losses,
         *([_("This also undoes your cancellation.")] if quoted.undoes_cancellation else []),
     ]

@@ -36,6 +36,7 @@ def test_a_move_is_corrected_or_called_off_until_it_takes_effect(story, correcte
     story.run_to("04-01")
     assert totals(anna) == [corrected_to] * 2
     assert f"{corrected_to}.00" in notices(anna)[-1]
+    assert ("called off" in notices(anna)[-1]) == (corrected_to == 500)
 
 
 def test_calling_off_a_price_that_was_paid_ahead_gives_the_difference_back(story):

@@ -112,6 +112,7 @@ def waiting_changes(request: HttpRequest, subscription: Subscription) -> Panel |
             ),
         ]
         for day, row in sorted(waiting, key=lambda pair: pair[0])
+        if not prices.calls_off(account, subscription, row)
     ]
     headings = [_("from"), _("plan"), _("seats"), _("price per seat"), _("status"), _("invoice")]
     return Panel(_("Changes to come"), headings=headings, rows=rows) if rows else None
