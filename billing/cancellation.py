@@ -1,8 +1,9 @@
 """Cancelling by choice. The subscription stays active until `cancel_on`, so that it can be undone."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import date
 from typing import Any
+from uuid import UUID
 
 from django.db import models
 from django.utils import translation
@@ -15,7 +16,7 @@ from customers import staff_tasks
 from customers.batch import Account
 from dunning import offers
 from invoices import receivables
-from invoices.models import Invoice
+from invoices.models import CreditNote, Invoice
 from notifications.outbox import letter_kind, queue_letter
 from payments import settlement
 from payments.models import Payment
@@ -113,26 +114,32 @@ def cancel_now(account: Account, subscription: Subscription, unused_days: str = 
     if unused_days != UnusedDays.KEEP:
         rebill.credit_days_left(account, subscription)
     cancel(account, subscription, by_staff=True, at_once=True)
+    if unused_days != UnusedDays.KEEP and not subscription.is_postpaid:
+        rebill.end_today(account, subscription)
     _refund_credited(account, left)
 
 
 def _refund_credited(account: Account, credited: list[tuple[Invoice, int]]) -> None:
     """One refund for each payment. Its money is reserved, so that no open invoice takes it meanwhile."""
-    freed = Counter[Payment]()
+    freed, notes = Counter[Payment](), defaultdict[Payment, list[UUID]](list)
     for invoice, amount in credited:
         for payment, held in settlement.payments_on(account, invoice):
             share = min(held, amount)
             settlement.allocate(account, payment, invoice, -share)
             freed[payment] += share
+            notes[payment] += [
+                note.id for note in account.loaded(CreditNote) if note.invoice_id == invoice.id
+            ][-1:]
             payment.reserved += share
             amount -= share
     with translation.override(account.customer.language):
         reason = gettext("Days paid for after the subscription ended")
     for payment, amount in (+freed).items():
         if routes.may_be_by_card(account, payment):
-            requests.to_card(account, payment, amount=amount, reason=reason)
+            refund = requests.to_card(account, payment, amount=amount, reason=reason)
         else:
-            requests.by_transfer(account, payment, amount=amount, reason=reason, reference="")
+            refund = requests.by_transfer(account, payment, amount=amount, reason=reason, reference="")
+        refund.credit_note_ids = [*notes[payment], *refund.credit_note_ids]
 
 
 def cancel_over(account: Account, subscription: Subscription, invoice: Invoice) -> None:

@@ -13,6 +13,7 @@ from invoices import receivables
 from invoices.models import Invoice
 from notifications.models import Message
 from notifications.outbox import OUTDATED, Composer, Letter, Skip
+from payments import settlement
 from subscriptions import agreements, catalogue, opening
 from subscriptions.models import Reason, Status, Subscription, Terms
 
@@ -85,6 +86,11 @@ def cancelled(account: Account, message: Message) -> Letter:
         link = (_("View the invoice"), owed[0].pay_url)
     else:
         paragraphs.append(_("You owe nothing for it, and it will not be charged again."))
+    if credit := settlement.credit(account):
+        amount = show_money(credit, account.customer.currency)
+        paragraphs.append(
+            _("%(amount)s stays on your balance and will go towards your next invoice.") % {"amount": amount}
+        )
     return Letter(_("Your subscription “%(plan)s” has ended") % facts, paragraphs, link)
 
 

@@ -22,7 +22,7 @@ from billing.rebill.invoicing import (
     reopen_paid_ahead,
 )
 from billing.rebill.reissuing import merge_reopened, reissue, reissue_balance
-from billing.rebill.undoing import credit_days_left, days_left, start_late, take_back, void
+from billing.rebill.undoing import credit_days_left, days_left, end_today, start_late, take_back, void
 
 __all__ = [
     "Difference",
@@ -32,6 +32,7 @@ __all__ = [
     "credit_days_left",
     "days_left",
     "has_granted_days",
+    "end_today",
     "is_replaceable",
     "merge_reopened",
     "next_changeable_day",

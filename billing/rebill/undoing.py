@@ -119,6 +119,16 @@ def credit_days_left(account: Account, subscription: Subscription) -> int:
     return sum(amount for _invoice, amount in left)
 
 
+def end_today(account: Account, subscription: Subscription) -> None:
+    """The days from today have been credited, so it is no longer paid for them."""
+    for period in agreements.periods(account, subscription):
+        if period.start >= account.today:
+            period.superseded = True
+        else:
+            period.end = min(period.end, account.today)
+    receivables.update_summary(account, subscription, back_to=min(account.today, subscription.billed_until))
+
+
 def credit_days_waited(account: Account, invoice: Invoice) -> None:
     """The days between asking for an upgrade and paying for it were served on the old terms."""
     days = Span(date.min, account.today)

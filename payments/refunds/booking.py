@@ -82,7 +82,8 @@ def book(account: Account, refund: Refund) -> None:
     outflow = settlement.pay_out(
         account, payment, amount=amount, kind=Outflow.Kind.REFUND, reason=refund.reason
     )
-    refund.outflow_id, refund.credit_note_ids = outflow.id, [note.id for note in notes]
+    refund.outflow_id = outflow.id
+    refund.credit_note_ids = [*refund.credit_note_ids, *(note.id for note in notes)]
     if not payment.unspent:
         staff_tasks.close_task(account, settlement.SURPLUS, payment.id)
         staff_tasks.close_task(account, BOUNCED, payment.id)

@@ -174,6 +174,13 @@ def test_staff_who_end_a_paid_year_choose_what_becomes_of_its_days(story, boss, 
     boss.do("cancel-now", anna.subscription, unused_days=choice)
     assert (anna.status, anna.credit, refunds_of(anna)) == ("cancelled", credit, refunds)
     assert credit_notes(anna) == ([] if choice == "keep" else ["36400.00"])
+    assert anna.subscription.paid_until == day("2028-02-01" if choice == "keep" else "02-02")
+    story.tick()
+    said = " ".join(message.text for message in anna.messages)
+    assert ("credit note 10001" in said, "stays on your balance" in said) == (
+        choice == "refund",
+        choice == "credit",
+    )
 
 
 def test_a_payment_reversed_in_a_trial_makes_no_debt(story):

@@ -17,9 +17,11 @@ from backoffice.roles import Ability, can
 from backoffice.screens import Screen, listing
 from backoffice.staff_actions import buttons
 from core import clock
+from customers import locking
 from customers.models import Customer
 from dunning import blockers
 from dunning.calendar import delays
+from invoices import receivables
 from invoices.models import Invoice
 
 OVERDUE_B2B = "overdue=b2b"
@@ -90,6 +92,11 @@ def _first_issued_as(invoice: Invoice) -> Invoice | None:
     return invoice.receivable.invoices.filter(pk__lt=invoice.id).order_by("pk").first()
 
 
+def _title(invoice: Invoice) -> str:
+    account = locking.snapshot(invoice.customer_id, now=clock.now())
+    return receivables.as_bought(account, account.get(Invoice, invoice.id), invoice.title)
+
+
 def _policy(invoice: Invoice) -> str | None:
     return str(invoice.receivable.case.version) if hasattr(invoice.receivable, "case") else None
 
@@ -141,7 +148,7 @@ class Invoices(Screen):
         Column(_("manager"), lambda invoice: display.person(invoice.customer.manager), "customer__manager"),
     ]
     details = [
-        "title",
+        Column(_("for"), _title),
         "issue_date",
         Column(_("VAT"), lambda invoice: amount(invoice.vat, invoice.currency)),
         Column(_("subscription"), lambda invoice: display.link(worklist.subscription_of(invoice))),
