@@ -25,7 +25,7 @@ from payments.methods import cards
 from payments.models import Consent, Payment
 from portal.wording import price
 from subscriptions import agreements, states
-from subscriptions.models import Collection, Status, Subscription, Terms
+from subscriptions.models import Collection, Status, Subscription
 from subscriptions.rating import Rate
 
 
@@ -76,7 +76,7 @@ def draft(
     future = after_paying(account, paying)
     subscriptions = [future.get(Subscription, one.id) for one in covered]
     owed = [charge for one in subscriptions for charge in _pay_what_is_open(future, one)]
-    next_rates = [agreements.upcoming(future, one).rate for one in subscriptions]
+    next_rates = [_next_rate(future, one) for one in subscriptions]
     charges = [_charges(future, one) for one in subscriptions]
     if starting:
         next_rates, charges = [starting, *next_rates], [_price_for(starting), *charges]
@@ -132,17 +132,20 @@ def _debts(account: Account, owed: list[tuple[date, int]], new_card: bool) -> li
     return sentences
 
 
+def _next_rate(future: Account, subscription: Subscription) -> Rate:
+    day = subscription.billed_until
+    return agreements.expected(future, subscription).on(day).rate_on(day)
+
+
 def _charges(future: Account, subscription: Subscription) -> str:
     """The next renewal, and each different price that is already known to follow it."""
-    coming = agreements.upcoming(future, subscription).rate
+    coming = _next_rate(future, subscription)
     parts, last = [_price_for(coming)], replace(coming, discount_percent=0)
     if coming.discount_percent:
         parts.append(_("%(price)s once the discount ends") % {"price": price(last)})
-    rises = agreements.terms(future, subscription, Terms.State.ANNOUNCING)
-    agreed = agreements.schedule(future, subscription, adding=rises)
-    for phase in agreed.phases:
+    for phase in agreements.expected(future, subscription).phases:
         later = phase.rate
-        if phase.start >= subscription.billed_until and later != last:
+        if phase.start > subscription.billed_until and later != last:
             facts = {"date": show_date(phase.start), "charge": _price_for(later)}
             parts.append(_("from %(date)s %(charge)s") % facts)
             last = later

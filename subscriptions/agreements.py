@@ -56,6 +56,11 @@ def _schedules() -> dict[tuple[int, ...], Schedule]:
     return {}
 
 
+def expected(account: Account, subscription: Subscription) -> Schedule:
+    """The schedule, with any rise in price whose letter has yet to go out."""
+    return schedule(account, subscription, adding=terms(account, subscription, Terms.State.ANNOUNCING))
+
+
 def held(account: Account, subscription: Subscription) -> Rate:
     """The plan, seats and price in force."""
     return Rate(catalogue.plan(account, subscription.plan_id), subscription.quantity, subscription.price)

@@ -125,7 +125,7 @@ def _planned(account: Account, subscription: Subscription) -> dict[str, Any] | N
     if not (rises or agreements.planned(account, subscription)):
         return None
     held, today = agreements.held(account, subscription), agreements.day_in_force(account, subscription)
-    phases = agreements.schedule(account, subscription, adding=rises).phases
+    phases = agreements.expected(account, subscription).phases
     return next(
         (_terms(one.rate, one.start) for one in phases if one.start > today and one.rate != held), None
     )
