@@ -152,6 +152,9 @@ class Audit:
             reference.withdrawn(invoice.id)
 
     def _hear_of_refund(self, account, note):
+        if any(row.reason == "unserved" for row in account.find(Accrual, credit_note_id=note.id)):
+            # The reference works out for itself what the days after an early end are worth.
+            return
         for refund in account.loaded(Refund):
             invoice = account.get(Invoice, note.invoice_id)
             if note.id in refund.credit_note_ids and (pk := invoice.receivable.subscription_id):
