@@ -61,6 +61,11 @@ def paid_from_credit(account: Account, message: Message) -> Letter | Skip:
     invoice = account.get(Invoice, message.about)
     if invoice.status != Invoice.Status.PAID:
         return TAKEN_BACK
+    if all(
+        payment.booked_by == restored_backup.ACTOR
+        for payment, _held in settlement.payments_on(account, invoice)
+    ):
+        return SENT_BEFORE_RESTORE
     facts = {
         "number": invoice.number,
         "title": invoice.title,

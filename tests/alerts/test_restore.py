@@ -20,7 +20,7 @@ from payments import settlement
 from payments.gateways.base import SavedCard
 from payments.methods import cards
 from payments.models import Consent
-from subscriptions import lifecycle
+from billing import signup
 from subscriptions.models import Plan
 Seller.objects.create(name="Example", inn="1234567894", kpp="123401001")
 plan = Plan.objects.create(code="pro", name="Pro", price=99000)
@@ -28,7 +28,7 @@ anna = Customer.objects.create(external_id="anna", name="Anna", email="anna@exam
 with settlement.acting_on(anna.id, now=clock.now(), actor="test") as account:
     consent = account.add(Consent(source="page", given_at=account.now, wording="I agree"))
     cards.save(account, "yookassa", SavedCard({token!r}, "anna"), consent)
-    lifecycle.subscribe(account, plan, collection="card", paid_until=account.today)
+    signup.subscribe(account, plan, collection="card", paid_until=account.today)
 """
 RESUME_AND_BILL = "from billing.engine import tick; from dunning import brakes; brakes.resume(); tick.run()"
 LIST_PAYMENTS = """

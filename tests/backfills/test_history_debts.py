@@ -152,7 +152,8 @@ def test_in_live_mode_debts_wait_for_release_and_can_be_paid_meanwhile(story, hi
     boss.do("release-invoice", b.invoices[0])
     assert alarms() == ["staff_tasks_waiting"]
     story.tick()
-    assert [len(one.letters) for one in (a, b, c)] == [2, 1, 0]
+    assert [len(one.letters) for one in (a, b, c)] == [1, 1, 0]
+    assert all(invoice.number in a.messages[0].text for invoice in a.invoices)
     assert StaffTask.objects.get(kind=brakes.IMPORTED).closed_at is None
 
     boss.do("release-all")

@@ -21,6 +21,8 @@ def anna(story, monkeypatch):
 
 @pytest.fixture
 def upgrading(story, anna):
+    # The day's reconciliation comes first, or it would find the charge.
+    story.tick()
     anna.do(changes.change, quantity=2)
     story.run_to("02-01 12:05")
     return anna

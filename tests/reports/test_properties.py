@@ -157,7 +157,8 @@ def monthly_value(subscription, today):
     periods = Period.objects.filter(subscription=subscription, superseded=False, start__lte=today)
     period = periods.order_by("start").last()
     gross = subscription.price * subscription.quantity
-    gross = money.share(gross, 100 - (period.discount_percent if period else 0), 100)
+    charge = period and period.accruals.filter(reason="charge", start__lte=today).order_by("pk").last()
+    gross = money.share(gross, 100 - (charge.discount_percent if charge else 0), 100)
     net = gross - money.included_vat(gross, subscription.plan.vat)
     return int(Fraction(net * PERIODS_A_YEAR[subscription.plan.interval], 12) + Fraction(1, 2))
 

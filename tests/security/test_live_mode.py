@@ -12,13 +12,13 @@ SUBSCRIBE = """
 from customers.models import Customer, Seller
 from core import clock
 from payments import settlement
-from subscriptions import lifecycle
+from billing import signup
 from subscriptions.models import Plan
 Seller.objects.create(name="Seller", inn="1234567894")
 plan = Plan.objects.create(code="pro", name="Pro", price=100000)
 customer = Customer.objects.create(external_id="c1", name="Anna", email="anna@example.com")
 with settlement.acting_on(customer.id, now=clock.now(), actor="test") as account:
-    lifecycle.subscribe(account, plan, collection="link")
+    signup.subscribe(account, plan, collection="link")
     from notifications import portal_link
     portal_link.request(account)
 """

@@ -55,7 +55,7 @@ def test_a_declined_upgrade_leaves_the_old_plan_and_lapses_without_a_chase(story
     story.run_to("02-20")
     assert (anna.status, anna.subscription.plan.code) == ("active", "pro")
     assert anna.charges == ["02-01 insufficient_funds"]
-    assert anna.letters == ["02-01 invoice"]
+    assert anna.letters == ["02-01 invoice", "02-08 invoice_void"]
     assert totals(anna) == [(1000, "void")]
 
 
