@@ -78,6 +78,7 @@ def live(smtp, settings):
         yield Installation(addresses | {"EMAIL_URL": f"smtp://{LOOPBACK}:{settings.EMAIL_PORT}"}, gateway)
 
 
+@pytest.mark.long_run
 def test_a_charge_made_after_the_backup_is_found_and_not_made_again(live, tmp_path):
     dump, today = tmp_path / "dozhim.dump", str(datetime.now(UTC).date())
     live.dozhim("migrate")

@@ -46,6 +46,7 @@ def received(world, kind):
     return next(letter for letter in world.letters if letter.id in ids)
 
 
+@pytest.mark.long_run
 def test_each_requirement_notices_its_breach(world):
     subscribers = population.create(len(population.SCRIPTS), world.gateways)
     bill_until(world, "03-09")

@@ -6,6 +6,7 @@ import sys
 from urllib.parse import urlsplit
 
 import psycopg
+import pytest
 
 from tests.launcher.outsiders import Browser, Product
 from tests.support.processes import ADDRESSES, ROOT, clean_environment, is_listening, wait_for
@@ -13,6 +14,7 @@ from tests.support.processes import ADDRESSES, ROOT, clean_environment, is_liste
 CARDS = {"failing": ["insufficient_funds"], "cardless": None, "payer": ["insufficient_funds"]}
 
 
+@pytest.mark.long_run
 def test_beat_and_the_worker_chase_three_subscribers_and_the_watchdog_outlives_them(up, mail):
     run = up("--empty", EMAIL_URL=mail.url, BILLING_TICK_SECONDS="3")
     settings = run.settings()

@@ -69,6 +69,7 @@ def test_a_system_with_data_gets_no_demo_and_its_letters_reach_the_mail_server(s
     assert Customer.objects.count() == 1
 
 
+@pytest.mark.long_run
 def test_a_demo_cut_short_is_finished_by_the_next_start_with_every_state_and_a_year_in_it(
     mail_server, monkeypatch, working_day_after_the_holidays
 ):

@@ -44,6 +44,7 @@ def test_it_has_no_sandbox_routes():
     assert (status, "portal" in output, "sandbox" in output) == (0, True, False)
 
 
+@pytest.mark.long_run
 def test_a_copy_writes_to_nobody_until_it_is_claimed_and_bills_nobody_until_it_is_resumed(smtp, settings):
     def on(database, *arguments):
         address = urlsplit(os.environ["DATABASE_URL"])._replace(path=database).geturl()

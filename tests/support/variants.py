@@ -1,4 +1,4 @@
-"""What only `--long` runs: further variants of a test that runs anyway, and more random examples."""
+"""What only `--long` runs: the long runs, further variants of a test that runs anyway, and more random examples."""
 
 from collections import defaultdict
 
@@ -7,6 +7,7 @@ import pytest
 GATEWAYS = ("sandbox", "yookassa", "tbank", "cloudpayments", "stripe")
 MARKERS = (
     "long: a variant that only --long runs",
+    "long_run: a test that only --long runs, unless its file is named",
     "gateways_take_turns: without --long, each case runs at one of its gateways",
     "also_at(*gateways): these gateways run the test even when it is not their turn",
 )
@@ -40,12 +41,13 @@ def long_except(values, *usual):
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    """It comes after `-k`, and leaves each test a variant, so that one asked for by name does run."""
+    """It comes after `-k`, and leaves each other test a variant, so that one asked for by name does run."""
     if _is_long:
         return
     by_test = defaultdict(list)
     for item in items:
-        by_test[item.module, item.originalname].append(item)
+        if not item.get_closest_marker("long_run") or any(item.path.name in name for name in config.args):
+            by_test[item.module, item.originalname].append(item)
     kept = set()
     for (module, name), variants in by_test.items():
         usual = [item for item in variants if not item.get_closest_marker("long")] or variants

@@ -2,6 +2,8 @@
 
 from datetime import datetime, time, timedelta
 
+import pytest
+
 from billing import cancellation, signup
 from billing.engine import tick
 from core import clock
@@ -47,6 +49,7 @@ def watch_until(when):
     assert watchdog.audit_findings(clock.now()) == []
 
 
+@pytest.mark.long_run
 def test_every_prepaid_preset_runs_to_suspension_with_no_alarm(story):
     story.plan("free", 0)
     debtors = [
@@ -65,6 +68,7 @@ def test_every_prepaid_preset_runs_to_suspension_with_no_alarm(story):
     assert {debtor.status for debtor in debtors} == {"suspended"}
 
 
+@pytest.mark.long_run
 def test_postpaid_runs_past_its_limits_with_no_alarm(story):
     story.plan("weekly", 100, interval="week")
     story.jump_to("02-27")
