@@ -111,7 +111,8 @@ def _facts(account: Account, subscription: Subscription, settled: list[Invoice])
 
 def _resume_billing(account: Account, subscription: Subscription, paid: list[Invoice]) -> None:
     """Days with no access are never billed, unless the money is dated before access closed."""
-    money_date = max(filter(None, (invoice.receivable.settled_on for invoice in paid)), default=account.today)
+    dates = (one.receivable.settled_on or clock.day_of(one.closed_at or account.now) for one in paid)
+    money_date = max(dates, default=account.today)
     periods = [(period, invoice) for invoice in paid if (period := receivables.period_of(account, invoice))]
     for period, invoice in sorted(periods, key=lambda pair: pair[0].start)[-1:]:
         if receivables.starts_anew(account, subscription, period, money_date):

@@ -61,7 +61,8 @@ def lines_of(account: Account, invoice: Invoice) -> list[InvoiceLine]:
 def mark_paid(account: Account, invoice: Invoice, money_date: date | None = None) -> None:
     """Close an invoice with nothing left to pay. If part of it was given up on, it never reads as paid."""
     invoice.closed_at = account.now
-    if invoice.receivable.overdue_since or not invoice.is_debt:
+    # Left empty for a debt paid today, which spares nearly every renewal an update.
+    if money_date not in (None, account.today) or not invoice.is_debt:
         invoice.receivable.settled_on = money_date or account.today
     if invoice.written_off:
         invoice.status = Invoice.Status.WRITTEN_OFF

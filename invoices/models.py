@@ -152,7 +152,8 @@ class Receivable(CustomerRow):
     day_zero = models.DateField(help_text="The due date, from which dunning counts.")
     overdue_since = models.DateField(null=True, help_text="Set by dunning.")
     settled_on = models.DateField(
-        null=True, help_text="Of an offer or an overdue debt: the date on the money that paid the last of it."
+        null=True,
+        help_text="The date on the money that paid the last of it. A debt paid that same day has none.",
     )
     # Each time that its money is taken back, the chase starts a new round.
     round = models.PositiveSmallIntegerField(default=0)

@@ -99,7 +99,7 @@ class Migration(migrations.Migration):
                 (
                     "settled_on",
                     models.DateField(
-                        help_text="Of an offer or an overdue debt: the date on the money that paid the last of it.",
+                        help_text="The date on the money that paid the last of it. A debt paid that same day has none.",
                         null=True,
                     ),
                 ),
