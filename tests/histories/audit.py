@@ -136,7 +136,7 @@ class Audit:
             if is_offer and any(_is_voiding(row, invoice) and row.at == event.at for row in later):
                 self._seen.add(("stale", invoice.id))
             else:
-                reference.paid(invoice.id, invoice.receivable.settled_on)
+                reference.paid(invoice.id, invoice.receivable.settled_on or clock.day_of(event.at))
         elif event.type == "invoice.reopened":
             self.promises.pop(pk, None)
             reference.reopened(invoice.id)
