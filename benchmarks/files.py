@@ -36,7 +36,7 @@ def _import_statement(lab: Lab, lines: int) -> Cost:
     now, setup = clock.now(), one_off.Item("Setup", 100000, "22")
     with locking.locked_batch([], now=now) as batch:
         invoices = {
-            inn: one_off.issue(
+            inn: one_off.issue_once(
                 batch.add_customer(Customer(external_id=inn, name=f"Firm {inn}", inn=inn, kind="company")),
                 [setup],
             )[0]

@@ -10,18 +10,18 @@ from django.utils import translation
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from billing import rebill
+from billing import rebill, usage
 from core.phrases import phrase, terms
 from customers import staff_tasks
 from customers.batch import Account
 from dunning import offers
 from invoices import receivables
-from invoices.models import CreditNote, Invoice
+from invoices.models import CreditNote, Invoice, Receivable
 from notifications.outbox import letter_kind, queue_letter
 from payments import settlement
 from payments.models import Payment
 from payments.refunds import requests, routes
-from subscriptions import agreements, catalogue, opening, states
+from subscriptions import agreements, catalogue, opening, promo_codes, states
 from subscriptions.models import Period, Reason, Status, Subscription, Terms
 
 CANCELLED_LETTER = letter_kind("cancelled", _("subscription ended"))
@@ -94,11 +94,11 @@ def cancel(
     if last_day <= account.today:
         if not at_once:
             credit_days_left(account, subscription)
-        served = subscription.status == Status.ACTIVE and not at_once
+        served = subscription.status in (Status.ACTIVE, Status.PAUSED) and not at_once
         end(account, subscription, reason, served=served, quietly=quietly)
         return
     drop_offer(account, subscription, reason)
-    _withdraw_renewal(account, subscription, reason)
+    withdraw_renewal(account, subscription, reason)
     with states.announcing(account, subscription):
         subscription.cancel_on, subscription.cancel_reason = last_day, reason
     account.record(SCHEDULED, plan=_plan_name(account, subscription), end_date=last_day, reason=reason)
@@ -158,7 +158,7 @@ def cancel_over(account: Account, subscription: Subscription, invoice: Invoice) 
                 and period.start <= account.today
             )
             if not at_once:
-                _withdraw_renewal(account, subscription, Reason.STAFF)
+                withdraw_renewal(account, subscription, Reason.STAFF)
                 if agreements.periods(account, subscription)[-1:] == [period]:
                     rebill.take_back(account, subscription, period)
     # It may have been cancelled already, for a day that is no longer paid for.
@@ -212,13 +212,18 @@ def end(
         while subscription.billed_until < subscription.cancel_on:
             rebill.bill_in_arrears(account, subscription, agreements.upcoming(account, subscription).span.end)
     elif not subscription.is_postpaid:
-        _withdraw_renewal(account, subscription, reason)
+        withdraw_renewal(account, subscription, reason)
         for invoice in receivables.open_invoices(account, subscription):
             over = invoice.period_end is not None and invoice.period_end <= subscription.paid_until
-            if not (served and over and invoice.is_debt):
+            if not (
+                (served and over and invoice.is_debt) or invoice.receivable.reason == Receivable.Reason.USAGE
+            ):
                 rebill.void(account, invoice, reason)
     states.move(account, subscription, subscription.cancel, reason)
-    if not (was_pending or quietly):
+    usage.bill_last(account, subscription)
+    if was_pending:
+        promo_codes.give_back(account, subscription)
+    elif not quietly:
         queue_letter(account, CANCELLED_LETTER, subscription.id)
 
 
@@ -229,7 +234,7 @@ def drop_offer(account: Account, subscription: Subscription, reason: str) -> Non
         rebill.void(account, invoice, reason)
 
 
-def _withdraw_renewal(account: Account, subscription: Subscription, reason: str) -> None:
+def withdraw_renewal(account: Account, subscription: Subscription, reason: str) -> None:
     for period, _invoice in reversed(receivables.unpaid_periods(account, subscription)):
         if period is agreements.periods(account, subscription)[-1] and not subscription.is_postpaid:
             rebill.take_back(account, subscription, period, voiding=reason)

@@ -1,11 +1,11 @@
-"""Changing plan or seats: at once, once paid for, or from the next period.
+"""Changing plan, seats or add-ons: at once, once paid for, or from the next period.
 
-They are separate wishes, so changing one keeps what is planned for the other.
+They are separate wishes, so changing one keeps what is planned for the others.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from django.utils.translation import gettext
@@ -21,14 +21,14 @@ from invoices import receivables
 from invoices.lines import Line
 from invoices.models import Invoice, InvoiceLine
 from payments.attempts.pages import ChargeUnderWay
-from subscriptions import agreements, catalogue, opening
+from subscriptions import agreements, catalogue, opening, rating
 from subscriptions.models import Plan, Reason, Status, Subscription, Terms
 from subscriptions.rating import Rate, Schedule
 
 PLANNED = phrase("change.planned", _("From %(start_date)s: “%(plan)s”, seats: %(seats)s."))
 UNDONE = phrase("change.undone", _("The change to “%(plan)s”, seats: %(seats)s, will not happen."))
 
-WISHES = (Terms.Kind.PLAN, Terms.Kind.SEATS)
+WISHES = (Terms.Kind.PLAN, Terms.Kind.SEATS, Terms.Kind.ADD_ON)
 
 
 class PayFirst(Refusal):
@@ -95,21 +95,28 @@ def quote(
     *,
     plan: Plan | None = None,
     quantity: int | None = None,
+    add_ons: Mapping[Plan, int] | None = None,
     next_period: bool = False,
 ) -> Quote:
     """An upgrade is for today unless `next_period` is asked for; anything else is for the next period."""
     held = agreements.held(account, subscription)
     plan = plan or held.plan
-    wanted = Rate(
-        plan, held.quantity if quantity is None else quantity, held.price if plan == held.plan else plan.price
+    wanted = replace(
+        held,
+        plan=plan,
+        quantity=held.quantity if quantity is None else quantity,
+        price=held.price if plan == held.plan else plan.price,
     )
     opening.require_live(subscription)
     if subscription.status == Status.SUSPENDED:
         raise PayFirst
     opening.check_terms(account, plan, wanted.quantity, wanted.price, of=subscription)
+    wanted = opening.with_add_ons(wanted, add_ons or {})
     if wanted == held:
         raise NothingChanges
-    if subscription.status == Status.PENDING or (subscription.status == Status.TRIALING and not next_period):
+    if subscription.status in (Status.PENDING, Status.PAUSED) or (
+        subscription.status == Status.TRIALING and not next_period
+    ):
         return _quote(
             account, subscription, wanted, min(account.today, subscription.paid_until), at_once=True
         )
@@ -117,7 +124,11 @@ def quote(
     lengthens = plan.nominal_days > held.plan.nominal_days and not (
         subscription.is_postpaid or rebill.has_granted_days(account, subscription)
     )
-    if not next_period and (wanted.amount > held.amount if plan.renews_like(held.plan) else lengthens):
+    counts = [(held.item(one).quantity, count) for one, count in (add_ons or {}).items()]
+    is_more = wanted.amount > held.amount or (
+        wanted.amount == held.amount and any(old < new for old, new in counts)
+    )
+    if not next_period and (is_more if plan.renews_like(held.plan) else lengthens):
         _require_paid_up(account, subscription)
         at_once = _quote(account, subscription, wanted, account.today, at_once=True)
         # If more was paid for than the new terms cost, it waits: unused days never turn into money.
@@ -134,11 +145,14 @@ def change(
     *,
     plan: Plan | None = None,
     quantity: int | None = None,
+    add_ons: Mapping[Plan, int] | None = None,
     next_period: bool = False,
 ) -> tuple[Quote, Invoice | None]:
     """Do what `quote` says. Returns that quote and its invoice, if any."""
-    _require_changeable(account, subscription)
-    quoted = quote(account, subscription, plan=plan, quantity=quantity, next_period=next_period)
+    require_changeable(account, subscription)
+    quoted = quote(
+        account, subscription, plan=plan, quantity=quantity, add_ons=add_ons, next_period=next_period
+    )
     if not quoted.waits_for_payment:
         cancellation.resume(account, subscription)
     if (earlier := waiting(account, subscription)) and _is_repeat(earlier, quoted):
@@ -154,7 +168,7 @@ def change(
     invoice = rebill.apply(account, quoted.difference)
     if not quoted.at_once:
         account.record(
-            PLANNED, start_date=quoted.effective_date, plan=quoted.rate.plan.name, seats=quoted.rate.quantity
+            PLANNED, start_date=quoted.effective_date, plan=quoted.rate.name, seats=quoted.rate.quantity
         )
     return quoted, invoice
 
@@ -172,7 +186,7 @@ def waiting(account: Account, subscription: Subscription) -> Waiting | None:
 
 def undo(account: Account, subscription: Subscription) -> None:
     """Withdraw the change that is waiting. If its period was already paid for, the difference is invoiced."""
-    _require_changeable(account, subscription)
+    require_changeable(account, subscription)
     undone = waiting(account, subscription)
     if undone is None:
         raise NothingToUndo
@@ -184,7 +198,7 @@ def undo(account: Account, subscription: Subscription) -> None:
         if difference.total < 0 or difference.new_period:
             raise ChangeAlreadyPaid
         rebill.apply(account, difference)
-    account.record(UNDONE, plan=undone.rate.plan.name, seats=undone.rate.quantity)
+    account.record(UNDONE, plan=undone.rate.name, seats=undone.rate.quantity)
 
 
 def honour_offer(account: Account, subscription: Subscription) -> None:
@@ -210,10 +224,15 @@ def honour_offer(account: Account, subscription: Subscription) -> None:
         return
     # The money becomes credit, and goes towards the same upgrade at today's price.
     wanted = agreed.on(offered[0].starts_on).rate
+    add_ons = {
+        catalogue.plan(account, row.plan_id): row.quantity or 0
+        for row in offered
+        if row.plan_id and row.kind == Terms.Kind.ADD_ON
+    }
     agreements.withdraw(offered)
     rebill.void(account, invoice, Reason.CHANGED)
     with suppress(Refusal):
-        change(account, subscription, plan=wanted.plan, quantity=wanted.quantity)
+        change(account, subscription, plan=wanted.plan, quantity=wanted.quantity, add_ons=add_ons)
 
 
 def _quote(account: Account, subscription: Subscription, wanted: Rate, day: date, *, at_once: bool) -> Quote:
@@ -223,6 +242,10 @@ def _quote(account: Account, subscription: Subscription, wanted: Rate, day: date
         wishes.append(Terms(kind=Terms.Kind.PLAN, plan_id=wanted.plan.id, price=wanted.price, **when))
     if wanted.quantity != held.quantity:
         wishes.append(Terms(kind=Terms.Kind.SEATS, quantity=wanted.quantity, **when))
+    removed = [replace(one, quantity=0) for one in held.add_ons if not wanted.item(one.plan).quantity]
+    wishes += [
+        opening.add_on_terms(one, **when) for one in (*wanted.add_ons, *removed) if one not in held.add_ons
+    ]
     agreed = _schedule_with(account, subscription, wishes)
     difference = rebill.plan(account, subscription, since=max(day, account.today), schedule=agreed)
     if difference.new_period:
@@ -231,13 +254,14 @@ def _quote(account: Account, subscription: Subscription, wanted: Rate, day: date
         renews_on = max(subscription.paid_until, account.today)
     else:
         renews_on = rebill.next_changeable_day(account, subscription)
+    renewal = agreed.on(renews_on).rate_on(renews_on)
     return Quote(
         rate=agreed.on(day).rate,
         effective_date=max(day, account.today) if at_once else day,
         at_once=at_once,
         waits_for_payment=bool(difference.lines) and not subscription.by_transfer,
-        next_renewal_date=renews_on,
-        next_renewal_amount=agreed.on(renews_on).rate_on(renews_on).amount,
+        next_renewal_date=max(renews_on, subscription.paused_until or renews_on),
+        next_renewal_amount=renewal.amount,
         undoes_cancellation=subscription.cancel_on is not None,
         losses=_losses(account, subscription, wishes, agreed, renews_on),
         wishes=wishes,
@@ -253,8 +277,13 @@ def _schedule_with(account: Account, subscription: Subscription, wishes: Sequenc
 
 def _replaced(account: Account, subscription: Subscription, wishes: Sequence[Terms]) -> list[Terms]:
     """What is planned for the same things, from the same day on."""
-    planned = agreements.planned(account, subscription, *(wish.kind for wish in wishes))
-    return [row for day, row in planned if day >= wishes[0].starts_on]
+    subjects = set(map(_subject, wishes))
+    planned = agreements.planned(account, subscription)
+    return [row for day, row in planned if _subject(row) in subjects and day >= wishes[0].starts_on]
+
+
+def _subject(row: Terms) -> object:
+    return row.plan_id if row.kind == Terms.Kind.ADD_ON else row.kind
 
 
 def _losses(
@@ -264,7 +293,12 @@ def _losses(
     for row in _replaced(account, subscription, wishes):
         if (row.plan_id, row.quantity) in asked:
             continue
-        if row.plan_id:
+        if row.plan_id and row.kind == Terms.Kind.ADD_ON:
+            facts = {"plan": catalogue.plan(account, row.plan_id).name, "quantity": row.quantity}
+            losses.append(
+                gettext("It takes the place of the planned quantity of “%(plan)s”, %(quantity)s.") % facts
+            )
+        elif row.plan_id:
             name = catalogue.plan(account, row.plan_id).name
             losses.append(gettext("It takes the place of the planned move to “%(plan)s”.") % {"plan": name})
         else:
@@ -278,10 +312,14 @@ def _losses(
         and not after.phases[-1].negotiated
     ):
         losses.append(gettext("The agreed price ends, because it is for the present plan."))
-    if before.on(next_day).discounted_periods_from(next_day) and not after.on(day).rate.plan.renews_like(
-        before.on(next_day).rate.plan
-    ):
-        losses.append(gettext("The discount ends, because it is for periods of the present length."))
+    was, plan = before.on(next_day), after.on(day).rate.plan
+    if was.discount and was.discounted_periods_from(next_day):
+        if not (plan.renews_like(was.rate.plan) or rating.suits_any_interval(was.discount)):
+            losses.append(gettext("The discount ends, because it is for periods of the present length."))
+        elif was.rate.plan.id in was.discount.plan_ids and plan.id not in was.discount.plan_ids:
+            losses.append(gettext("The promo code does not apply to “%(plan)s”.") % {"plan": plan.name})
+    if subscription.paused_until and subscription.is_running and day >= subscription.paused_until:
+        losses.append(gettext("The planned pause is called off, because the new period outlasts it."))
     return losses
 
 
@@ -311,7 +349,7 @@ def _require_paid_up(account: Account, subscription: Subscription) -> None:
             raise ChangeAlreadyPaid
 
 
-def _require_changeable(account: Account, subscription: Subscription) -> None:
+def require_changeable(account: Account, subscription: Subscription) -> None:
     if blockers(account, subscription).stop(Step.CHANGE_TERMS):
         raise ChargeUnderWay(
             _("A card payment for this subscription is being processed. Try again once its result is known.")

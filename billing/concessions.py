@@ -10,13 +10,12 @@ from core.phrases import phrase
 from core.refusals import Refusal
 from customers import seller
 from customers.batch import Account
-from subscriptions import agreements, catalogue, opening, states
+from subscriptions import agreements, catalogue, opening, promo_codes, rating, states
 from subscriptions.cycle import Span
-from subscriptions.models import Collection, Concession, Plan, Status, Subscription
+from subscriptions.models import MOST_DISCOUNTED_PERIODS, Collection, Concession, Plan, Status, Subscription
 from subscriptions.opening import BadTerms
 
 MOST_FREE_DAYS = 366
-MOST_DISCOUNTED_PERIODS = 120
 
 DISCOUNTED = phrase(
     "subscription.discounted", _("“%(plan)s”: %(percent)s%% off, periods: %(periods)s. %(note)s")
@@ -68,11 +67,32 @@ def give_discount(
     account.record(DISCOUNTED, plan=held.name, percent=percent, periods=periods, note=reason)
 
 
+def use_promo_code(account: Account, subscription: Subscription, code: str) -> None:
+    """From the next period that is not paid for. Discounts never add up, so it is refused while one is running."""
+    opening.require_live(subscription)
+    start, agreed = rebill.next_open_day(account, subscription), agreements.schedule(account, subscription)
+    first_day = agreed.period_from(start)
+    phase = agreed.on(first_day)
+    promo = promo_codes.claim(account, code, phase.rate.plan)
+    if phase.rate_on(first_day) != phase.rate:
+        raise promo_codes.BadPromoCode(
+            _("This subscription has a discount already, and can have one at a time.")
+        )
+    held, *coming = (catalogue.plan(account, pk) for pk in opening.plans_in_view(account, subscription))
+    for plan in coming:
+        if not (plan.renews_like(held) or rating.suits_any_interval(promo_codes.discount_of(promo))):
+            raise ChangeWaiting(plan)
+    promo_codes.give(account, subscription, promo, start)
+    rebill.apply(account, rebill.plan(account, subscription, since=start))
+
+
 def give_free_days(account: Account, subscription: Subscription, *, days: int, reason: str) -> None:
     """Push back the renewal, or the end of the trial, and every renewal after it."""
     opening.require_live(subscription)
     if not 1 <= days <= MOST_FREE_DAYS:
         raise BadTerms(_("Give from 1 to 366 free days."))
+    if subscription.status == Status.PAUSED:
+        raise BadTerms(_("The subscription is paused. Give the days once it has resumed."))
     start = rebill.next_open_day(account, subscription)
     behind = subscription.paid_until < start and not subscription.is_postpaid
     if behind or subscription.status not in (Status.TRIALING, Status.ACTIVE):

@@ -51,7 +51,7 @@ def void(account: Account, invoice: Invoice, reason: str, choice: Choice | None 
     if choice == Choice.REISSUE:
         return reissue(account, invoice, reason)
     reason = _checked(account, invoice, reason, choice)
-    rebill.void(account, invoice, reason)
+    rebill.void(account, invoice, reason, forgiving_usage=True)
     # A remainder that it passed on is dropped with it, unless another invoice has taken that already.
     dropped = min(account.customer.carried, invoice.carried_out)
     account.customer.carried -= dropped
@@ -64,6 +64,8 @@ def reissue(account: Account, invoice: Invoice, reason: str) -> Invoice:
     """Void it and issue it again with the buyer's present details. Its payments, its day 0 and how far the
     chase has got all pass to the new invoice, so access does not change."""
     reason = _checked(account, invoice, reason, Choice.REISSUE)
+    if invoice.is_top_up:
+        raise BadCorrection(_("A top-up cannot be reissued. Void it and make another."))
     if invoice.written_off:
         raise BadCorrection(_("An invoice that was written off cannot be reissued."))
     closed_at, settled_on = invoice.closed_at, invoice.receivable.settled_on
@@ -105,6 +107,8 @@ def _checked(account: Account, invoice: Invoice, reason: str, choice: Choice | N
     reason = " ".join(reason.split())
     if invoice.status == Invoice.Status.VOID:
         raise ledger.AlreadyVoid
+    if invoice.is_top_up and not invoice.is_open:
+        raise BadCorrection(_("This top-up is paid. To give the money back, refund its payment."))
     if not (0 < len(reason) <= LONGEST_REASON and reason.isprintable()):
         raise BadCorrection(
             _("Give a reason, in plain text of up to %(most)s characters.") % {"most": LONGEST_REASON}

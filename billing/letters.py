@@ -1,6 +1,6 @@
 """The table of composers that delivery is given. Each composer lives in the app that owns its subject."""
 
-from billing import subscription_letters
+from billing import balance_letters, subscription_letters
 from dunning import kinds
 from dunning.letters import daily, invoices, subscriptions
 from invoices import paperwork
@@ -13,6 +13,7 @@ _EACH_ALONE: dict[str, Composer] = {
     **portal_link.COMPOSERS,
     **email_change.COMPOSERS,
     **subscription_letters.COMPOSERS,
+    **balance_letters.COMPOSERS,
     **paperwork.COMPOSERS,
     **payment_letters.COMPOSERS,
     **refund_letters.COMPOSERS,

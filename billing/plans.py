@@ -2,14 +2,33 @@
 
 from typing import Any
 
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
 from invoices.models import Accrual
 from payments.models import Attempt
 from subscriptions.models import Plan, Subscription, Terms
 
-FROZEN_IN_USE = ["code", "currency", "interval", "interval_count"]
+FROZEN_IN_USE = ["code", "currency", "interval", "interval_count", "kind"]
 
 
 def in_use(plan: Plan) -> bool:
     holders: list[Any] = [Subscription, Terms, Accrual]
     held = any(model.objects.filter(plan=plan).exists() for model in holders)
     return held or Attempt.objects.filter(trial_plan=plan).exists()
+
+
+def check_edit(plan: Plan) -> None:
+    """Raises `ValidationError` if this unsaved edit would change what a holder agreed to. Clean the plan first."""
+    stored = Plan.objects.filter(pk=plan.pk).first()
+    if stored is None or not in_use(stored):
+        return
+    frozen = _("This cannot change once somebody holds the plan. Make a new plan.")
+    faults = {name: frozen for name in FROZEN_IN_USE if getattr(plan, name) != getattr(stored, name)}
+    for code, old in stored.tariffs.items():
+        if code not in plan.tariffs or plan.tariffs[code].is_ever_dearer_than(old):
+            faults["usage"] = _(
+                "Once somebody holds the plan, “%(code)s” can only get cheaper. For higher rates, make a new plan."
+            ) % {"code": code}
+    if faults:
+        raise ValidationError(faults)

@@ -5,7 +5,7 @@ Everything is worked out again from stored facts, so a repeat is harmless.
 
 from django.db.models import Q
 
-from billing import cancellation, changes, rebill
+from billing import cancellation, changes, pausing, rebill
 from core import clock
 from customers.batch import Account
 from dunning import limits
@@ -15,7 +15,7 @@ from invoices.models import CreditNote, Invoice, Receivable
 from payments import settlement
 from payments.attempts import in_flight
 from payments.models import Refund
-from subscriptions import agreements, states
+from subscriptions import agreements, metering, states
 from subscriptions.cycle import Span
 from subscriptions.models import Reason, Status, Subscription
 
@@ -30,6 +30,8 @@ def settle(account: Account) -> None:
             if subscription.is_live:
                 _restore(account, subscription)
                 changes.honour_offer(account, subscription)
+                pausing.follow(account, subscription)
+            metering.follow(account, subscription)
         # Paying for an upgrade can void, credit or issue other invoices.
         if not settlement.balance(account):
             break

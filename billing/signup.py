@@ -1,5 +1,6 @@
 """Starting subscriptions: new ones, and ones that were already running elsewhere."""
 
+from collections.abc import Mapping
 from datetime import date
 from typing import Any
 
@@ -28,10 +29,13 @@ def subscribe(
     price: int | None = None,
     discount_percent: int = 0,
     discount_periods: int = 0,
+    add_ons: Mapping[Plan, int] | None = None,
+    promo_code: str = "",
 ) -> Subscription:
     """`paid_until` means settled elsewhere up to that day. Without it the subscription starts today: with a
     trial if the plan has one, and if prepaid with an invoice that must be paid first."""
     terms: dict[str, Any] = {"collection": collection, "quantity": quantity, "price": price}
+    terms |= {"add_ons": add_ons, "promo_code": promo_code}
     if paid_until is None and opening.gets_trial(account, plan):
         subscription = opening.start_trial(account, plan, **terms)
     else:
@@ -86,7 +90,7 @@ def adopt(
 
 
 def adopt_again(
-    account: Account, subscription: Subscription, *, paid_until: date, in_trial: bool, **terms: int
+    account: Account, subscription: Subscription, *, paid_until: date, in_trial: bool, **terms: Any
 ) -> None:
     """Replace what an earlier import said of a subscription that has been neither billed nor changed here."""
     agreements.withdraw(agreements.terms(account, subscription, Terms.State.AGREED))

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from django.utils.translation import gettext as _
 
-from billing import cancellation, prices
+from billing import cancellation, pausing, prices
 from core import clock
 from core.phrases import show_date, show_money
 from customers import links
@@ -53,7 +53,8 @@ def cancelling(account: Account, message: Message) -> Letter | Skip:
             _(
                 "The cancellation is confirmed. You keep access until %(date)s, and can change your mind until then."
             )
-            % facts
+            % facts,
+            *([_("Usage until then gets a last invoice.")] if subscription.metered_from else []),
         ],
         link=(
             _("Manage the subscription"),
@@ -103,7 +104,7 @@ def new_price(account: Account, message: Message) -> Letter | Skip:
     assert row.price is not None
     rate = replace(agreements.schedule(account, subscription).on(day).rate, price=row.price)
     facts = {
-        "plan": rate.plan.name,
+        "plan": rate.name,
         "date": show_date(day),
         "amount": show_money(rate.amount, rate.plan.currency),
     }
@@ -131,7 +132,56 @@ def new_price(account: Account, message: Message) -> Letter | Skip:
     )
 
 
+def pause_planned(account: Account, message: Message) -> Letter | Skip:
+    subscription = account.get(Subscription, message.about)
+    if not (subscription.pauses_on and (until := subscription.paused_until)) or str(until) not in message.key:
+        return OUTDATED
+    facts = {
+        "plan": agreements.held(account, subscription).name,
+        "start": show_date(subscription.pauses_on),
+        "date": show_date(until),
+    }
+    paragraphs = [
+        _(
+            "“%(plan)s” is paused from %(start)s until %(date)s. For those days there is no access and no charge."
+        )
+        % facts,
+        after_pause(account, subscription),
+        _("You can resume earlier, or cancel, at any time."),
+    ]
+    link = (_("Manage the subscription"), links.letter_url(account.customer, account.now))
+    return Letter(_("“%(plan)s” is paused until %(date)s") % facts, paragraphs, link)
+
+
+def pause_ending(account: Account, message: Message) -> Letter | Skip:
+    subscription = account.get(Subscription, message.about)
+    if not (until := subscription.paused_until) or not message.thread.endswith(str(until)):
+        return OUTDATED
+    facts = {"plan": agreements.upcoming(account, subscription).rate.name, "date": show_date(until)}
+    link = (_("Change the card or cancel"), links.letter_url(account.customer, account.now))
+    return Letter(_("“%(plan)s” resumes on %(date)s") % facts, [after_pause(account, subscription)], link)
+
+
+def after_pause(account: Account, subscription: Subscription) -> str:
+    assert subscription.paused_until
+    amount = reminders.amount_to_charge(account, subscription)
+    if subscription.is_postpaid:
+        sentence = _("It resumes on %(date)s, and the days used are invoiced as before.")
+    elif amount <= 0:
+        sentence = _("It resumes on %(date)s, with nothing to pay that day.")
+    elif reminders.pays_by_saved_card(account, subscription):
+        sentence = _("It resumes on %(date)s, and on that day we will charge %(amount)s to your card.")
+    else:
+        sentence = _("It resumes on %(date)s, and on that day we will send you an invoice for %(amount)s.")
+    return sentence % {
+        "date": show_date(subscription.paused_until),
+        "amount": show_money(amount, account.customer.currency),
+    }
+
+
 COMPOSERS: dict[str, Composer] = {
+    pausing.PLANNED_LETTER: pause_planned,
+    pausing.REMINDER_LETTER: pause_ending,
     opening.TRIAL_LETTER: trial_started,
     prices.LETTER: new_price,
     cancellation.CANCELLING_LETTER: cancelling,

@@ -1,22 +1,16 @@
 """How often one address may ask, and how much it may send. Both are refused before any work is done."""
 
-import threading
 import time
 from collections.abc import Callable
-from functools import cache, cached_property
-from time import monotonic
 
-import redis
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 
 from api.base import answering_in_json
 from api.errors import ApiError
-from core import aftermath
+from core import counters
 from core.addresses import sender_of
 from core.files import MEGABYTE
 from payments.bank.formats import exchange_file
@@ -24,8 +18,6 @@ from payments.bank.formats import exchange_file
 PAGE_BYTES = 64 * 1024
 # The largest file that staff upload, and the form around it.
 UPLOAD_BYTES = exchange_file.MAX_BYTES + MEGABYTE
-REDIS_SECONDS = 0.25
-SECONDS_BETWEEN_TRIES = 2
 _FOR_PROGRAMS = {"api": "api", "sandbox": "api", "metrics": "api", "health": "api", "callbacks": "callbacks"}
 
 
@@ -59,56 +51,8 @@ def _seconds_to_wait(area: str, address: str) -> int:
     if not (limit := settings.BILLING_REQUESTS_A_MINUTE[area]):
         return 0
     minute, second = divmod(int(time.time()), 60)
-    count = _counter(settings.CELERY_BROKER_URL).add(f"dozhim:requests:{area}:{address}:{minute}")
+    count = counters.add(f"requests:{area}:{address}:{minute}", 1, seconds=60)
     return 60 - second if count > limit else 0
-
-
-class _Counter:
-    """Customers must be able to pay without Redis, and without waiting for it. After a failure nothing is counted
-    until a try in the background succeeds, and a try that fails is reported."""
-
-    def __init__(self, url: str) -> None:
-        # Celery and redis-py spell a Unix socket differently.
-        self._url = url.replace("redis+socket://", "unix://")
-        self._is_away = False
-        self._trying = threading.Lock()
-        self._next_try = 0.0
-
-    def add(self, key: str) -> int:
-        if not self._is_away:
-            try:
-                return self._count(key)
-            except Exception:
-                self._is_away = True
-        elif monotonic() >= self._next_try and self._trying.acquire(blocking=False):
-            aftermath.in_background(aftermath.REDIS, lambda: self._try_again(key))
-        return 0
-
-    def _try_again(self, key: str) -> None:
-        try:
-            self._count(key)
-            self._is_away = False
-        finally:
-            self._next_try = monotonic() + SECONDS_BETWEEN_TRIES
-            self._trying.release()
-
-    def _count(self, key: str) -> int:
-        counting = self._redis.pipeline()
-        counting.incr(key)
-        counting.expire(key, 60)
-        return int(counting.execute()[0])
-
-    @cached_property
-    def _redis(self) -> redis.Redis:
-        return redis.Redis.from_url(
-            self._url,
-            socket_timeout=REDIS_SECONDS,
-            socket_connect_timeout=REDIS_SECONDS,
-            retry=Retry(NoBackoff(), 0),
-        )
-
-
-_counter = cache(_Counter)
 
 
 def _too_often(area: str) -> str:

@@ -53,6 +53,7 @@ BILLING_BRAKE_PERCENT = env.int("BILLING_BRAKE_PERCENT", 10)
 BILLING_CHORES = {
     "old_api_answers": "api.idempotency.forget_old_answers",
     "old_failures": "core.aftermath.forget_old_failures",
+    "usage": "subscriptions.usage_intake.notice_arrivals",
     "reports": "reports.chore.update_reports",
     "bank_statements": "payments.bank.polling.poll",
     "gateway_reconciliation": "payments.reconciliation.daily.compare_daily",

@@ -45,6 +45,13 @@ class Seller(Singleton, Party):
     email = models.EmailField(_("support email"), blank=True, help_text=_("Replies to letters go here."))
     director = models.CharField(_("director"), max_length=200, blank=True)
     accountant = models.CharField(_("chief accountant"), max_length=200, blank=True)
+    asks_consent_to_one_offs = models.BooleanField(
+        _("charge one-off purchases to saved cards"),
+        default=False,
+        help_text=_(
+            "The consent to save a card then says so. Cards that were saved without it are not charged."
+        ),
+    )
     logo = models.BinaryField(default=b"", help_text="PNG or JPEG.")
     transfers_known_by = models.CharField(
         _("how transfers become known"), max_length=10, choices=TransfersKnownBy, blank=True
@@ -123,6 +130,17 @@ class Customer(Row, Party):
     ask_before_suspending = models.BooleanField(_("key account: ask before suspending"), default=False)
     carried = models.BigIntegerField(default=0, editable=False, help_text="Owed on the next invoice.")
 
+    given_credit = models.BigIntegerField(
+        default=0, editable=False, help_text="What is left of staff's credit."
+    )
+    low_balance = models.BigIntegerField(
+        null=True, editable=False, help_text="Below this the balance is announced as low, once."
+    )
+    usage_from = models.DateField(
+        null=True,
+        editable=False,
+        help_text="Periods of usage that were over by this day are billed; if empty, all are.",
+    )
     next_action_at = models.DateTimeField(null=True, blank=True, editable=False)
     parked_error = models.TextField(_("error"), blank=True, editable=False)
     parked_count = models.PositiveIntegerField(default=0, editable=False)

@@ -1,5 +1,6 @@
 """What is stored about a chase: its case and policy, its letters, and its holds."""
 
+from collections.abc import Sequence
 from datetime import date, timedelta
 
 from django.db.models import Q
@@ -76,8 +77,23 @@ def _load_threads(batch: Batch) -> set[str]:
 
 def card_for(account: Account, subscription: Subscription | None, invoice: Invoice) -> Card | None:
     """The card that may be charged for this invoice without the customer's asking."""
-    automatic = subscription and subscription.collection == Collection.CARD and not invoice.receivable.round
-    return cards.chargeable(account) if automatic else None
+    receivable = invoice.receivable
+    if receivable.round:
+        return None
+    if subscription:
+        return card_for_usage(account, subscription, receivable.meters)
+    return card_for_one_offs(account) if receivable.by_card else None
+
+
+def card_for_usage(account: Account, subscription: Subscription, meters: Sequence[str]) -> Card | None:
+    """The subscription's card, if its consent names the rates of these meters."""
+    card = cards.chargeable(account) if subscription.collection == Collection.CARD else None
+    return card if card and (not meters or cards.consent_of(account, card).covers_usage(meters)) else None
+
+
+def card_for_one_offs(account: Account) -> Card | None:
+    card = cards.chargeable(account)
+    return card if card and cards.consent_of(account, card).covers_one_offs else None
 
 
 def charged_today(account: Account, subscription: Subscription) -> bool:
@@ -87,14 +103,18 @@ def charged_today(account: Account, subscription: Subscription) -> bool:
     )
 
 
-def charges_for_others(account: Account, subscription: Subscription) -> list[Attempt]:
+def charges_for_others(account: Account, subscription: Subscription | None) -> list[Attempt]:
     """Of the saved card, for the customer's other subscriptions."""
-    others = [one for one in account.rows(Attempt) if one.card_id and one.subscription_id != subscription.id]
+    others = [
+        one
+        for one in account.rows(Attempt)
+        if one.card_id and not (subscription and one.subscription_id == subscription.id)
+    ]
     card = cards.current(account) if others else None
     return [one for one in others if card and one.card_id == card.id]
 
 
-def declined_for_another(account: Account, subscription: Subscription) -> Attempt | None:
+def declined_for_another(account: Account, subscription: Subscription | None) -> Attempt | None:
     """Today's decline of the saved card for another subscription, unless the card has paid since."""
 
     def today(attempts: list[Attempt], state: str) -> list[Attempt]:
@@ -116,7 +136,7 @@ def is_chased(invoice: Invoice, subscription: Subscription | None) -> bool:
     """Whether it gets reminders and can be held. A suspension is the end of a prepaid debt's chase, and of the
     offers only those paid by transfer have one."""
     if not (invoice.is_open and subscription):
-        return invoice.is_open
+        return invoice.is_open and not invoice.is_top_up
     if not invoice.is_debt:
         return invoice.by_transfer and (subscription.status != Status.SUSPENDED or invoice.paid > 0)
     if subscription.status != Status.SUSPENDED or subscription.is_postpaid:

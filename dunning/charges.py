@@ -6,7 +6,7 @@ from django.utils.translation import gettext_lazy as _
 
 from core.models import Controls
 from core.refusals import Refusal
-from customers.batch import Account, Batch
+from customers.batch import Account
 from dunning import cases, debts
 from dunning.blockers import Step, blockers
 from dunning.calendar import charging
@@ -38,7 +38,7 @@ def charge_on_schedule(
     return later
 
 
-def _next_turn(account: Account, subscription: Subscription) -> datetime | None:
+def _next_turn(account: Account, subscription: Subscription | None) -> datetime | None:
     """Subscriptions take turns, so that one decline spares the card the rest. A charge whose first answer told
     nothing holds nobody up."""
     is_busy = any(
@@ -49,7 +49,7 @@ def _next_turn(account: Account, subscription: Subscription) -> datetime | None:
 
 
 def try_card_once(
-    account: Account, invoice: Invoice, subscription: Subscription, card: Card
+    account: Account, invoice: Invoice, subscription: Subscription | None, card: Card
 ) -> datetime | None:
     """Charge a card that has not yet had its say on this invoice. Returns when to look again, if the gateway
     or another charge is the reason it cannot go now."""
@@ -85,14 +85,7 @@ def is_new(account: Account, card: Card, invoice: Invoice, subscription: Subscri
     came_with_it = subscription.imported_plan_id is not None and card.saved_at <= subscription.started_at
     if card.saved_at < invoice.issued_at or came_with_it or card.consent_id is None:
         return False
-    account.batch.once(_load_consents)
-    source = account.get(Consent, card.consent_id).source
-    return source not in (Consent.Source.IMPORT, Consent.Source.ATTESTED)
-
-
-def _load_consents(batch: Batch) -> None:
-    held = (card for account in batch.accounts.values() for card in account.rows(Card))
-    batch.load_ids(Consent, [card.consent_id for card in held])
+    return cards.consent_of(account, card).source not in (Consent.Source.IMPORT, Consent.Source.ATTESTED)
 
 
 def retry(account: Account, invoice: Invoice) -> Attempt:

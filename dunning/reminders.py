@@ -1,7 +1,7 @@
 """The reminders before a saved card is charged, when there is no invoice yet."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 from core import workdays
 from customers.batch import Account
@@ -11,7 +11,8 @@ from invoices import due_dates, receivables
 from notifications.outbox import queue_letter
 from payments import settlement
 from payments.methods import cards
-from subscriptions import agreements
+from subscriptions import agreements, metering
+from subscriptions.metering import Reading
 from subscriptions.models import Collection, Subscription
 
 
@@ -43,6 +44,43 @@ def amount_to_charge(account: Account, subscription: Subscription) -> int:
     """What the next renewal will ask for, once credit is used."""
     return (
         agreements.upcoming(account, subscription).amount
+        + sum(reading.unbilled for reading in usage_to_charge(account, subscription))
         + account.customer.carried
         - settlement.credit(account)
     )
+
+
+def renews_on(subscription: Subscription) -> date | None:
+    """When a prepaid subscription's next period begins, unless something comes between."""
+    is_next = subscription.is_running and not (subscription.cancel_on or subscription.pauses_on)
+    return subscription.billed_until if is_next else None
+
+
+def takes_usage(account: Account, subscription: Subscription) -> bool:
+    """Whether usage may go on the renewal. Apart, it does not stop a card whose consent is for the plan alone."""
+    if not pays_by_saved_card(account, subscription):
+        return True
+    meters = [reading.meter.code for reading in metering.over(account, subscription) if reading.unbilled]
+    return cases.card_for_usage(account, subscription, meters) is not None
+
+
+def usage_to_charge(account: Account, subscription: Subscription) -> list[Reading]:
+    """The usage so far that the next renewal will bill."""
+    day = renews_on(subscription)
+    own = [one for one in metering.readings(account) if one.period.subscription_id == subscription.id]
+    if not (own and day):
+        return []
+    if subscription.collection == Collection.CARD:
+        own = [
+            one
+            for one in own
+            if (one.period.end == day if one.is_running else one.unbilled) and not one.is_free
+        ]
+    else:
+        # Its invoice is issued before the running period ends.
+        own = [one for one in own if one.unbilled and not one.is_running]
+    meters = [reading.meter.code for reading in own if reading.unbilled]
+    is_covered = not pays_by_saved_card(account, subscription) or cases.card_for_usage(
+        account, subscription, meters
+    )
+    return own if is_covered else []

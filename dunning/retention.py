@@ -18,7 +18,7 @@ def frees_data(account: Account, subscription: Subscription) -> bool:
     letters = cases.letters(account, cases.retention_thread(subscription))
     others = (one for one in states.live_subscriptions(account) if one is not subscription)
     return not any(letter.named(DATA_KEPT) for letter in letters) and not any(
-        one.is_running or one.status == Status.SUSPENDED for one in others
+        one.is_running or one.status in (Status.SUSPENDED, Status.PAUSED) for one in others
     )
 
 

@@ -21,7 +21,7 @@ from subscriptions.rating import Rate
 Reason = Accrual.Reason
 A = TypeVar("A")
 
-_RATE = [field.name for field in fields(Rate) if field.name != "plan"]
+_RATE = [field.name for field in fields(Rate) if field.name not in ("plan", "add_ons")]
 ALL_DAYS = Span(date.min, date.max)
 
 
@@ -48,7 +48,11 @@ def worth(rows: Iterable[Accrual], days: Span) -> int:
 
 def columns_of(rate: Rate) -> dict[str, Any]:
     """A charge keeps its rate, field for field, so that `rebill` can tell whether that still holds."""
-    return {"plan_id": rate.plan.id, **{name: getattr(rate, name) for name in _RATE}}
+    return {
+        "plan_id": rate.plan.id,
+        "is_add_on": rate.plan.is_add_on,
+        **{name: getattr(rate, name) for name in _RATE},
+    }
 
 
 def rate_of(account: Account, charge: Accrual) -> Rate:
@@ -64,28 +68,37 @@ def accrue(
     invoice: Invoice | None,
     reason: str = Reason.CHARGE,
 ) -> None:
-    """One row for each line. A line with no days belongs to the day of issue."""
+    """One row for each line, or for each of its weights. A line with no days belongs to the day of issue."""
     day = invoice.issue_date if invoice else account.today
     for line in lines:
         if line.kind == InvoiceLine.Kind.CARRIED:
             continue
-        days = line.days or Span(day, day + DAY)
-        account.add(
-            Accrual(
-                subscription_id=subscription_id,
-                period_id=line.period_id,
-                invoice_id=invoice.id if invoice else None,
-                reverses_id=line.reverses.id if line.reverses else None,
-                reason=Reason.UNUSED if line.reverses else reason,
-                booked_on=account.today,
-                start=days.start,
-                end=days.end,
-                amount=line.amount,
-                vat_rate=line.vat_rate,
-                vat=line.vat,
-                **(columns_of(line.rate) if line.rate else {"quantity": line.quantity}),
+        for days, amount, vat in _parts(line, line.days or Span(day, day + DAY)):
+            account.add(
+                Accrual(
+                    subscription_id=subscription_id,
+                    period_id=line.period_id,
+                    usage_period_id=line.usage_period_id,
+                    invoice_id=invoice.id if invoice else None,
+                    reverses_id=line.reverses.id if line.reverses else None,
+                    reason=Reason.UNUSED if line.reverses else reason,
+                    booked_on=account.today,
+                    start=days.start,
+                    end=days.end,
+                    amount=amount,
+                    vat_rate=line.vat_rate,
+                    vat=vat,
+                    discounted=line.discounted,
+                    **(columns_of(line.rate) if line.rate else {"quantity": line.quantity}),
+                )
             )
-        )
+
+
+def _parts(line: Line, days: Span) -> Iterable[tuple[Span, int, int]]:
+    if not line.weights:
+        return [(days, line.amount, line.vat)]
+    spans, weights = zip(*line.weights, strict=True)
+    return zip(spans, money.scale(weights, line.amount), money.scale(weights, line.vat), strict=True)
 
 
 def repeat(account: Account, row: Accrual, **changes: Any) -> Accrual:
@@ -103,6 +116,7 @@ def cancel(account: Account, rows: Iterable[Accrual], reason: str) -> None:
             booked_on=account.today,
             amount=-row.amount,
             vat=-row.vat,
+            discounted=-row.discounted,
         )
 
 
@@ -112,7 +126,7 @@ def reverse(account: Account, invoice: Invoice, note: CreditNote, reason: str, d
     for row in of_invoice(account, invoice):
         if row.credit_note_id is None and row.span.within(days):
             # An upgrade's two lines for the same days count as one.
-            groups[(row.period_id, row.span) if row.period_id else row.id].append(row)
+            groups[(row.period_id, row.add_on_id, row.span) if row.period_id else row.id].append(row)
     gaining = [rows for rows in groups.values() if worth(rows, days) > 0] or list(groups.values())[:1]
     weights = [max(worth(rows, days), 1) for rows in gaining]
     taxes = [max(sum(row.vat for row in rows), 0) for rows in gaining]
@@ -136,4 +150,5 @@ def reverse(account: Account, invoice: Invoice, note: CreditNote, reason: str, d
             end=part.end,
             amount=-amount,
             vat=-vat,
+            discounted=0,
         )

@@ -110,7 +110,7 @@ def lines_as_bought(invoice: Invoice, lines: Sequence[InvoiceLine]) -> list[cont
     invoice = account.get(Invoice, invoice.id)
     return [
         replace(one, description=receivables.as_bought(account, invoice, one.description))
-        if line.service_start
+        if line.service_start and line.kind != InvoiceLine.Kind.USAGE
         else one
         for one, line in zip(printed, lines, strict=True)
     ]

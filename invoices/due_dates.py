@@ -8,6 +8,7 @@ from subscriptions import agreements
 from subscriptions.models import Collection, Subscription
 
 ARREARS_TERM = timedelta(days=10)
+USAGE_TERM = timedelta(days=7)
 WORKING_DAYS_TO_TRANSFER = 5
 
 

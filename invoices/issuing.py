@@ -35,7 +35,10 @@ def issue(
         with translation.override(customer.language):
             left_over = gettext("Left over from earlier invoices")
         lines = [*lines, Line(InvoiceLine.Kind.CARRIED, left_over, carried_in, "none")]
-    spans = [line.days for line in lines if line.days]
+    dated = [line for line in lines if line.days]
+    # Beside a renewal, usage is for other days than those that the invoice buys.
+    named = [line for line in dated if line.kind != InvoiceLine.Kind.USAGE] or dated
+    spans = [line.days for line in named if line.days]
     invoice = account.add(
         Invoice(
             receivable_id=receivable.id,

@@ -34,6 +34,7 @@ _KINDS_OF_NOTE: dict[str, str] = {
     Accrual.Reason.UNSERVED: CreditNote.Kind.REFUND,
     Accrual.Reason.WAITED: CreditNote.Kind.CORRECTION,
     Accrual.Reason.WRITE_OFF: CreditNote.Kind.WRITE_OFF,
+    Accrual.Reason.GIVEN: CreditNote.Kind.GIVEN,
 }
 
 
@@ -87,7 +88,7 @@ def reopen(account: Account, invoice: Invoice, *, by_mistake: bool) -> None:
     in_trial = receivable.reason == Receivable.Reason.TRIAL_END and account.today < (
         invoice.period_start or date.min
     )
-    if not (receivable.binding_on or in_trial):
+    if not (receivable.binding_on or in_trial or invoice.is_top_up):
         # What it offered has been given, so it is chased like any other.
         receivable.binding_on = account.today
     announce(account, invoice, REOPENED, amount=invoice.balance)

@@ -3,8 +3,10 @@ from collections.abc import Callable, Sequence
 from datetime import date
 from operator import attrgetter
 from typing import Any, ClassVar
+from uuid import UUID
 
 from django.conf import settings
+from django.contrib.postgres.fields import ArrayField
 from django.db import connection, models
 from django.db.models import F, Q
 from django.utils import timezone
@@ -15,7 +17,7 @@ from core import copy_guard
 from core.models import Controls, append_only, deferred_check, frozen_except
 from customers.models import VAT_CHOICES, CustomerRow
 from subscriptions.cycle import Span
-from subscriptions.models import Period, Plan, Subscription
+from subscriptions.models import Period, Plan, Subscription, UsagePeriod
 
 # Five digits keep a number from being mistaken for a date or a sum in a payment purpose.
 FIRST_NUMBER = 10001
@@ -139,7 +141,9 @@ class Receivable(CustomerRow):
         ARREARS = "arrears"
         UPGRADE = "upgrade"
         RETURN = "return"  # from a suspension that left no invoice
+        USAGE = "usage"
         ONE_OFF = "one_off"
+        TOP_UP = "top_up"
         IMPORTED = "imported"
 
     subscription = models.ForeignKey(
@@ -162,6 +166,12 @@ class Receivable(CustomerRow):
     priced_until = models.DateField(
         null=True, help_text="Of an upgrade: the paid days that it took in end here."
     )
+    meters = ArrayField(
+        models.TextField(),
+        default=list,
+        help_text="The codes of those that it bills. A consent must cover them.",
+    )
+    by_card = models.BooleanField(default=False, help_text="Of a one-off: the saved card is to pay it.")
     awaiting_release = models.BooleanField(_("awaiting release"), default=False)
 
     class Meta:
@@ -182,7 +192,7 @@ class Receivable(CustomerRow):
 # What is owed, for a query on invoices: the desk, the portal, the API and the reports all mean this.
 OWED = Q(status="open", receivable__binding_on__isnull=False)
 
-_SETTLED = F("paid") + F("credited") + F("carried_out")
+_SETTLED = F("paid") + F("credited") + F("carried_out") + F("topped_up")
 # `Invoice.balance` in SQL, for an invoice that is not void. What was written off is part of `credited`.
 BALANCE = F("total") - _SETTLED
 
@@ -222,6 +232,9 @@ class Invoice(Numbered):
     carried_out = models.BigIntegerField(
         default=0, help_text="Too small to charge; moved to the next invoice."
     )
+    topped_up = models.BigIntegerField(
+        default=0, help_text="Of a top-up: the money that came for it. That stays the customer's credit."
+    )
     closed_at = models.DateTimeField(null=True, blank=True)
 
     class Meta:
@@ -257,6 +270,7 @@ class Invoice(Numbered):
                 "credited",
                 "written_off",
                 "carried_out",
+                "topped_up",
                 "closed_at",
             ),
             _gap_free("invoices_invoice"),
@@ -274,7 +288,9 @@ class Invoice(Numbered):
     @property
     def payable(self) -> int:
         """How much money belongs on this invoice."""
-        return 0 if self.status == self.Status.VOID else self.total - self.credited - self.carried_out
+        if self.status == self.Status.VOID:
+            return 0
+        return self.total - self.credited - self.carried_out - self.topped_up
 
     @property
     def balance(self) -> int:
@@ -283,6 +299,10 @@ class Invoice(Numbered):
     @property
     def is_debt(self) -> bool:
         return self.receivable.binding_on is not None
+
+    @property
+    def is_top_up(self) -> bool:
+        return self.receivable.reason == Receivable.Reason.TOP_UP
 
     @property
     def day_zero(self) -> date:
@@ -298,7 +318,9 @@ class InvoiceLine(CustomerRow):
         PERIOD = "period"
         UPGRADE = "upgrade"
         UNUSED_DAYS = "unused_days"
+        USAGE = "usage"
         ONE_OFF = "one_off"
+        TOP_UP = "top_up"
         # Its VAT and revenue were counted on the invoice it came from.
         CARRIED = "carried"
 
@@ -327,6 +349,7 @@ class CreditNote(Numbered):
         REFUND = "refund", _("Refund")
         CORRECTION = "correction", _("Correction")
         WRITE_OFF = "write_off", _("Write-off")
+        GIVEN = "given", _("Credit given by staff")
 
     invoice = models.ForeignKey(
         Invoice, models.PROTECT, verbose_name=_("invoice"), related_name="credit_notes"
@@ -371,6 +394,7 @@ class Accrual(CustomerRow):
         WAITED = "waited"  # days before an upgrade was paid for
         WRITE_OFF = "write_off"
         CORRECTION = "correction"
+        GIVEN = "given"  # credit from staff was spent on it
         # These cancel the whole of another row.
         VOID = "void"
         MOVED = "moved"  # paid late, it buys other days
@@ -392,14 +416,42 @@ class Accrual(CustomerRow):
     vat_rate = models.CharField(max_length=4, choices=VAT_CHOICES)
     vat = models.BigIntegerField()
     plan = models.ForeignKey(Plan, models.PROTECT, null=True, related_name="+", db_index=False)
+    is_add_on = models.BooleanField(default=False)
+    usage_period = models.ForeignKey(UsagePeriod, models.PROTECT, null=True, related_name="+", db_index=False)
     quantity = models.PositiveIntegerField(default=1)
     price = models.BigIntegerField(default=0)
     discount_percent = models.PositiveSmallIntegerField(default=0)
+    discount_amount = models.BigIntegerField(default=0, help_text="Off a whole period.")
+    promo_code = models.CharField(max_length=40, blank=True)
+    discounted = models.BigIntegerField(default=0, help_text="What the discount took off `amount`.")
 
     class Meta:
         constraints = [models.CheckConstraint(condition=Q(start__lt=F("end")), name="accrual_has_days")]
+        indexes = [
+            models.Index(fields=["promo_code"], condition=~Q(promo_code=""), name="accrual_promo_code")
+        ]
         triggers = [append_only()]
 
     @property
     def span(self) -> Span:
         return Span(self.start, self.end)
+
+    @property
+    def add_on_id(self) -> UUID | None:
+        return self.plan_id if self.is_add_on else None
+
+
+class GivenCredit(CustomerRow):
+    """A move of the credit that staff gave. It is no money: spent, it lowers an invoice by a credit note.
+
+    These rows add up to `Customer.given_credit`.
+    """
+
+    amount = models.BigIntegerField(help_text="Negative when it is spent or withdrawn.")
+    invoice = models.ForeignKey(Invoice, models.PROTECT, null=True, related_name="+", db_index=False)
+    reason = models.TextField(blank=True)
+    at = models.DateTimeField()
+    booked_by = models.TextField()
+
+    class Meta:
+        triggers = [append_only()]

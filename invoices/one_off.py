@@ -1,9 +1,11 @@
-"""Invoices that staff write themselves, for anything that is not a subscription."""
+"""Invoices for anything that is not a subscription: what staff or the product sell, and top-ups."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
+from django.utils import translation
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from core import money
@@ -35,35 +37,69 @@ class Item:
     quantity: int = 1
 
 
-def issue(account: Account, items: Sequence[Item], *, due_date: date | None = None) -> tuple[Invoice, bool]:
-    """Returns the invoice and whether it is new: the same items and due date within ten minutes are a double click.
+def issue_once(
+    account: Account, items: Sequence[Item], *, due_date: date | None = None
+) -> tuple[Invoice, bool]:
+    """Returns the invoice and whether it is new: the same items and due date within ten minutes are a double click."""
+    lines, by_transfer = _lines(items), account.customer.kind != Customer.Kind.PERSON
+    for earlier in account.find(
+        Invoice, due_date=_due_date(account, due_date, by_transfer), title=lines[0].description
+    ):
+        if earlier.status != Invoice.Status.VOID and account.now - earlier.issued_at <= REPEAT_WINDOW:
+            stored = account.find(InvoiceLine, invoice_id=earlier.id)
+            if list(map(_content, stored)) == list(map(_content, lines)):
+                return earlier, False
+    return issue(account, items, by_transfer=by_transfer, due_date=due_date), True
 
-    Dunning sends and chases it; it never affects access.
-    """
+
+def issue(
+    account: Account,
+    items: Sequence[Item],
+    *,
+    by_transfer: bool,
+    by_card: bool = False,
+    due_date: date | None = None,
+) -> Invoice:
+    """Dunning sends and chases it; it never affects access."""
+    lines = _lines(items)
+    receivable = receivables.add(
+        account,
+        Receivable.Reason.ONE_OFF,
+        due_date=_due_date(account, due_date, by_transfer),
+        by_card=by_card,
+    )
+    invoice = issuing.issue(
+        account, receivable, title=lines[0].description, lines=lines, by_transfer=by_transfer
+    )
+    accruals.accrue(account, lines, subscription_id=None, invoice=invoice)
+    return invoice
+
+
+def issue_top_up(account: Account, amount: int, vat_rate: str, *, by_transfer: bool) -> Invoice:
+    """It asks for an advance, so it has no accruals and is nobody's debt."""
+    with translation.override(account.customer.language):
+        title = gettext("Top-up of the balance")
+    due_date = _due_date(account, None, by_transfer)
+    receivable = receivables.add(account, Receivable.Reason.TOP_UP, due_date=due_date, binding=False)
+    line = Line(InvoiceLine.Kind.TOP_UP, title, amount, vat_rate)
+    return issuing.issue(account, receivable, title=title, lines=[line], by_transfer=by_transfer)
+
+
+def _lines(items: Sequence[Item]) -> list[Line]:
     if not 0 < len(items) <= MOST_ITEMS:
         raise BadInvoice(_("An invoice has from 1 to %(most)s lines.") % {"most": MOST_ITEMS})
     lines = [_line(item) for item in items]
     if sum(line.amount for line in lines) > money.MAX_AMOUNT:
         raise BadInvoice(_("The total is too large."))
+    return lines
+
+
+def _due_date(account: Account, wanted: date | None, by_transfer: bool) -> date:
     workdays = account.batch.shared(load_workdays)
-    due_date = due_date or workdays.after(account.today, WORKING_DAYS_TO_PAY)
+    due_date = wanted or workdays.after(account.today, WORKING_DAYS_TO_PAY)
     if not account.today <= due_date <= account.today + LONGEST_TERM:
         raise BadInvoice(_("The due date must be from today to a year ahead."))
-    by_transfer = account.customer.kind != Customer.Kind.PERSON
-    if by_transfer:
-        due_date = workdays.on_or_after(due_date)
-
-    for earlier in account.find(Invoice, due_date=due_date, title=lines[0].description):
-        if earlier.status != Invoice.Status.VOID and account.now - earlier.issued_at <= REPEAT_WINDOW:
-            stored = account.find(InvoiceLine, invoice_id=earlier.id)
-            if list(map(_content, stored)) == list(map(_content, lines)):
-                return earlier, False
-    receivable = receivables.add(account, Receivable.Reason.ONE_OFF, due_date=due_date)
-    invoice = issuing.issue(
-        account, receivable, title=lines[0].description, lines=lines, by_transfer=by_transfer
-    )
-    accruals.accrue(account, lines, subscription_id=None, invoice=invoice)
-    return invoice, True
+    return workdays.on_or_after(due_date) if by_transfer else due_date
 
 
 def _line(item: Item) -> Line:

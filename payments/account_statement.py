@@ -11,7 +11,7 @@ from core.refusals import Refusal
 from customers.models import Customer
 from customers.seller import load_seller_details
 from invoices import documents
-from invoices.models import CreditNote, Invoice
+from invoices.models import CreditNote, Invoice, Receivable
 from invoices.pdf import closing
 from invoices.pdf.content import Entry, Reconciliation
 from notifications.outbox import Attachment
@@ -57,7 +57,7 @@ def _billed(customer: Customer) -> Iterator[Entry]:
     owed = Invoice.objects.filter(
         Q(receivable__binding_on__isnull=False) | Q(status=Invoice.Status.PAID),
         customer=customer,
-    )
+    ).exclude(receivable__reason=Receivable.Reason.TOP_UP)
     for invoice in owed.order_by("pk"):
         # A left-over was counted on the invoice it came from.
         amount = invoice.total - invoice.carried_in

@@ -4,7 +4,7 @@ from django.utils.translation import gettext_lazy
 from core.phrases import show_date, show_money, term
 from customers import links
 from customers.batch import Account
-from invoices import ledger, receivables
+from invoices import given_credit, ledger, receivables
 from invoices.models import Invoice
 from notifications.models import Message
 from notifications.outbox import Composer, Letter, Skip, skip_reason
@@ -61,7 +61,8 @@ def paid_from_credit(account: Account, message: Message) -> Letter | Skip:
     invoice = account.get(Invoice, message.about)
     if invoice.status != Invoice.Status.PAID:
         return TAKEN_BACK
-    if all(
+    given = given_credit.spent_on(account, invoice)
+    if not given and all(
         payment.booked_by == restored_backup.ACTOR
         for payment, _held in settlement.payments_on(account, invoice)
     ):
@@ -69,7 +70,7 @@ def paid_from_credit(account: Account, message: Message) -> Letter | Skip:
     facts = {
         "number": invoice.number,
         "title": invoice.title,
-        "amount": show_money(invoice.paid, invoice.currency),
+        "amount": show_money(invoice.paid + given, invoice.currency),
         "left": show_money(settlement.credit(account), invoice.currency),
     }
     paragraphs = [

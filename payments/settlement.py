@@ -15,7 +15,7 @@ from core import money
 from core.phrases import phrase, terms
 from customers import locking, staff_tasks
 from customers.batch import Account
-from invoices import ledger
+from invoices import given_credit, ledger
 from invoices.models import Invoice, Receivable
 from notifications.models import Message
 from notifications.outbox import letter_kind, publish, queue_letter
@@ -34,7 +34,14 @@ SURPLUS = phrase(
 SOURCE_TERMS = terms("source", Payment.Source.choices)
 OUTFLOW_TERMS = terms("outflow", Outflow.Kind.choices)
 
-_RENEWALS = (Receivable.Reason.RENEWAL, Receivable.Reason.ARREARS)
+LOW_BALANCE_PERCENT = 20
+
+_UNASKED = (
+    Receivable.Reason.RENEWAL,
+    Receivable.Reason.ARREARS,
+    Receivable.Reason.USAGE,
+    Receivable.Reason.ONE_OFF,
+)
 
 
 @dataclass(frozen=True)
@@ -55,7 +62,13 @@ def acting_on(customer_id: UUID, *, now: datetime, actor: str) -> Iterator[Accou
 
 
 def credit(account: Account) -> int:
-    return sum(payment.spendable for payment in account.rows(Payment))
+    """The customer's balance: their money that no invoice holds, and what staff have given."""
+    return sum(payment.spendable for payment in account.rows(Payment)) + account.customer.given_credit
+
+
+def watch_balance(account: Account) -> None:
+    """It has just been added to, and counts as low once a fifth of it is left."""
+    account.customer.low_balance = money.share(credit(account), LOW_BALANCE_PERCENT, 100) or None
 
 
 def book(
@@ -87,8 +100,10 @@ def book_together(account: Account, arrivals: Sequence[Arrival]) -> list[Payment
                 ledger.mark_paid(account, invoice, day)
     payments = [booked[index] for index in range(len(arrivals))]
     balance(account, max((payment.received_on for payment in payments), default=None))
-    for payment, was_wanted in zip(payments, wanted, strict=True):
-        stranded = not (was_wanted and states.live_subscriptions(account))
+    for payment, arrival, was_wanted in zip(payments, arrivals, wanted, strict=True):
+        if tops_up := any(invoice.is_top_up for invoice, _most in arrival.shares):
+            watch_balance(account)
+        stranded = not (was_wanted and (tops_up or states.live_subscriptions(account)))
         if payment.source != Payment.Source.OPENING and payment.unspent and stranded:
             staff_tasks.raise_task(account, SURPLUS, payment.id, amount=payment.unspent)
     return payments
@@ -111,8 +126,14 @@ def receive(account: Account, arrival: Arrival) -> Payment:
         )
     )
     account.record(RECEIVED, amount=arrival.amount, source=arrival.source)
+    left = arrival.amount
     for invoice, most in arrival.shares:
-        allocate(account, payment, invoice, min(most, payment.unspent, invoice.balance))
+        share = min(most, left, invoice.balance)
+        left -= share
+        if invoice.is_top_up:
+            invoice.topped_up += share
+        else:
+            allocate(account, payment, invoice, share)
     if arrival.source != Payment.Source.OPENING:
         publish(account, RECEIVED, {**describe(payment), "invoices": [i.eventual_number for i in invoices]})
         if arrival.source != Payment.Source.RETURNED:
@@ -129,7 +150,9 @@ def balance(account: Account, money_date: date | None = None) -> bool:
     closed = False
     with_credit = [payment for payment in reversed(account.rows(Payment)) if payment.spendable]
     for invoice in ledger.open_invoices(account):
-        while with_credit and invoice.balance:
+        if not invoice.is_top_up:
+            given_credit.spend(account, invoice)
+        while with_credit and invoice.balance and not invoice.is_top_up:
             oldest = with_credit[-1]
             allocate(account, oldest, invoice, min(oldest.spendable, invoice.balance))
             if not oldest.spendable:
@@ -138,7 +161,11 @@ def balance(account: Account, money_date: date | None = None) -> bool:
             ledger.mark_paid(account, invoice, money_date)
             closed = True
             # No receipt follows, and the customer never saw this invoice unpaid.
-            if invoice._state.adding and invoice.paid and invoice.receivable.reason in _RENEWALS:
+            if (
+                invoice._state.adding
+                and (invoice.paid or invoice.credited)
+                and invoice.receivable.reason in _UNASKED
+            ):
                 queue_letter(account, FROM_CREDIT_LETTER, invoice.id, daytime_only=True)
     return closed
 
@@ -197,6 +224,11 @@ def take_back(account: Account, payment: Payment, *, amount: int, kind: str, rea
         allocate(account, payment, invoice, -min(held, max(amount - payment.unspent, 0)))
         if invoice.balance and not invoice.is_open:
             ledger.reopen(account, invoice, by_mistake=kind == Outflow.Kind.REVERSAL)
+    meant_for = account.get(Invoice, payment.invoice_id) if payment.invoice_id else None
+    if meant_for and meant_for.topped_up and kind == Outflow.Kind.REVERSAL:
+        meant_for.topped_up -= min(amount, meant_for.topped_up)
+        if meant_for.status == Invoice.Status.PAID:
+            ledger.reopen(account, meant_for, by_mistake=True)
     outflow = pay_out(account, payment, amount=amount, kind=kind, reason=reason)
     thanks = {"about": payment.id, "kind": RECEIPT_LETTER, "status": Message.Status.SENT}
     if kind == Outflow.Kind.REVERSAL and account.find(Message, **thanks):

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from datetime import date
+from typing import Any
 
 from django.utils.translation import gettext_lazy as _
 
@@ -36,15 +37,16 @@ def schedule(
     account: Account,
     subscription: Subscription,
     *,
-    adding: Collection[Terms] = (),
+    adding: Collection[Terms | Concession] = (),
     dropping: Collection[Terms] = (),
 ) -> Schedule:
     """As it stands or, for a preview, as it would with some rows added and others dropped."""
     agreed = [
         *(row for row in terms(account, subscription, Terms.State.AGREED) if row not in dropping),
-        *adding,
+        *(row for row in adding if isinstance(row, Terms)),
     ]
-    given, known = concessions(account, subscription), account.batch.shared(_schedules)
+    given = [*concessions(account, subscription), *(row for row in adding if isinstance(row, Concession))]
+    known = account.batch.shared(_schedules)
     # A renewal asks eight times, and rows that count never change.
     key = tuple(row.id.int for row in (*agreed, *given))
     if not (found := None if adding else known.get(key)):
@@ -57,18 +59,39 @@ def _schedules() -> dict[tuple[int, ...], Schedule]:
 
 
 def expected(account: Account, subscription: Subscription) -> Schedule:
-    """The schedule, with any rise in price whose letter has yet to go out."""
-    return schedule(account, subscription, adding=terms(account, subscription, Terms.State.ANNOUNCING))
+    """The schedule, with any rise in price whose letter has yet to go out, and any pause that has yet to end."""
+    rises = terms(account, subscription, Terms.State.ANNOUNCING)
+    return schedule(account, subscription, adding=[*rises, *_pause(account, subscription)])
+
+
+def _pause(account: Account, subscription: Subscription) -> list[Concession]:
+    """It becomes a stored row only when it ends, since it may end on any day."""
+    if not (subscription.pauses_on and subscription.paused_until):
+        return []
+    days = Span(subscription.pauses_on, max(subscription.paused_until, account.today))
+    return [
+        Concession(kind=Concession.Kind.GAP, given_on=account.today, starts_on=days.start, days=days.days)
+    ]
 
 
 def held(account: Account, subscription: Subscription) -> Rate:
-    """The plan, seats and price in force."""
-    return Rate(catalogue.plan(account, subscription.plan_id), subscription.quantity, subscription.price)
+    """The plan, seats, price and add-ons in force."""
+    add_ons = tuple(
+        Rate(catalogue.plan_with_code(account, one["plan"]), one["quantity"], one["price"])
+        for one in subscription.add_ons
+    )
+    plan = catalogue.plan(account, subscription.plan_id)
+    return Rate(plan, subscription.quantity, subscription.price, add_ons=add_ons)
+
+
+def stored_add_ons(rate: Rate) -> list[dict[str, Any]]:
+    return [{"plan": one.plan.code, "quantity": one.quantity, "price": one.price} for one in rate.add_ons]
 
 
 def upcoming(account: Account, subscription: Subscription) -> Stretch:
     """The first days that no invoice covers: a whole period, or what is left of one."""
-    agreed, start = schedule(account, subscription), subscription.billed_until
+    agreed = schedule(account, subscription, adding=_pause(account, subscription))
+    start = agreed.first_billable(subscription.billed_until)
     period = agreed.period_around(start)
     end = min(period.end, subscription.cancel_on or period.end) if subscription.is_postpaid else period.end
     return Stretch(agreed.on(start).rate_on(start), Span(start, end), period)
@@ -107,7 +130,7 @@ def withdraw(rows: Collection[Terms]) -> None:
         row.state = Terms.State.WITHDRAWN
 
 
-def concede(account: Account, subscription: Subscription, kind: str, starts_on: date, **size: int) -> None:
+def concede(account: Account, subscription: Subscription, kind: str, starts_on: date, **size: Any) -> None:
     account.add(
         Concession(
             subscription_id=subscription.id, kind=kind, given_on=account.today, starts_on=starts_on, **size

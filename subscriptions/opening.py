@@ -1,5 +1,6 @@
 """Who may hold which terms, and the rows that a subscription begins with. `billing.signup` bills it."""
 
+from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 from typing import Any
 from uuid import UUID
@@ -12,14 +13,16 @@ from core.refusals import Refusal
 from customers.batch import Account
 from customers.models import Customer
 from notifications.outbox import letter_kind, publish, queue_letter
-from subscriptions import agreements, states
+from subscriptions import agreements, catalogue, promo_codes, states
 from subscriptions.cycle import Span
 from subscriptions.models import MAX_QUANTITY, Access, Concession, Plan, Reason, Status, Subscription, Terms
+from subscriptions.rating import Rate
 
 TRIAL_LETTER = letter_kind("trial_started", _("trial has started"))
 STARTED = phrase("subscription.created", _("Subscribed to “%(plan)s”: %(status)s (%(reason)s)."))
 # Dates further out than this are typing mistakes.
 DATE_RANGE = timedelta(days=366 * 20)
+MOST_ADD_ONS = 20
 
 
 class AlreadySubscribed(Refusal):
@@ -59,18 +62,56 @@ def check_terms(
         raise BadTerms(_("The number of seats must be from 1 to %(most)s.") % {"most": MAX_QUANTITY})
     if not 0 <= price * quantity <= money.MAX_AMOUNT:
         raise BadTerms(_("The price of a period is out of range."))
+    if plan.is_add_on:
+        raise BadTerms(_("“%(plan)s” is an add-on. Add it to a subscription.") % {"plan": plan.name})
     if plan.currency != account.customer.currency:
         raise WrongCurrency(plan, account.customer)
     for other in states.live_subscriptions(account):
         if other is not of and plan.id in plans_in_view(account, other):
             raise AlreadySubscribed
+    # Whoever held two plans before they were put in one group may keep both.
+    if not (of and of.plan_id == plan.id) and set(in_group_of(account, plan)) - {of}:
+        raise AlreadySubscribed(
+            _("The customer already has a plan of this group. Change that subscription instead.")
+        )
+
+
+def in_group_of(account: Account, plan: Plan) -> list[Subscription]:
+    """The customer's subscriptions that are on, or moving to, a plan that excludes this one."""
+    return [
+        subscription
+        for subscription in (states.live_subscriptions(account) if plan.group else ())
+        if any(catalogue.plan(account, pk).group == plan.group for pk in plans_in_view(account, subscription))
+    ]
+
+
+def with_add_ons(held: Rate, add_ons: Mapping[Plan, int]) -> Rate:
+    """`held` with so many of each of these, unless the customer cannot have that. Zero removes one."""
+    for plan, quantity in add_ons.items():
+        if not plan.is_add_on:
+            raise BadTerms(_("“%(plan)s” is not an add-on.") % {"plan": plan.name})
+        if plan.currency != held.plan.currency:
+            raise BadTerms(_("The add-on “%(plan)s” is priced in another currency.") % {"plan": plan.name})
+        if not 0 <= quantity <= MAX_QUANTITY:
+            raise BadTerms(
+                _("The quantity of an add-on must be from 0 to %(most)s.") % {"most": MAX_QUANTITY}
+            )
+        held = held.with_add_on(plan, quantity)
+    if len(held.add_ons) > MOST_ADD_ONS:
+        raise BadTerms(_("A subscription has %(most)s add-ons at most.") % {"most": MOST_ADD_ONS})
+    if held.amount > money.MAX_AMOUNT:
+        raise BadTerms(_("The price of a period is out of range."))
+    return held
 
 
 def plans_in_view(account: Account, subscription: Subscription) -> list[UUID]:
     """The plan that it is on, then any that it is moving to."""
     offered = agreements.terms(account, subscription, Terms.State.OFFERED)
     rows = [*offered, *(row for _day, row in agreements.planned(account, subscription, Terms.Kind.PLAN))]
-    return [subscription.plan_id, *(row.plan_id for row in rows if row.plan_id)]
+    return [
+        subscription.plan_id,
+        *(row.plan_id for row in rows if row.plan_id and row.kind == Terms.Kind.PLAN),
+    ]
 
 
 def check_date(account: Account, day: date) -> None:
@@ -84,6 +125,7 @@ def check_currency(account: Account, plan: Plan) -> None:
     if plan.currency != customer.currency and (
         account.rows(Subscription)
         or customer.credit_limit
+        or customer.given_credit
         or customer.invoices.exists()
         or customer.payments.exists()
     ):
@@ -123,6 +165,8 @@ def create(
     price: int | None = None,
     anchor_day: int | None = None,
     reason: str = Reason.CREATED,
+    add_ons: Mapping[Plan, int] | None = None,
+    promo_code: str = "",
     **fields: Any,
 ) -> Subscription:
     """Billing here begins on `start`."""
@@ -130,6 +174,8 @@ def create(
     check_date(account, start)
     take_currency(account, plan)
     check_terms(account, plan, quantity, price)
+    held = with_add_ons(Rate(plan, quantity, price), add_ons or {})
+    promo = promo_codes.claim(account, promo_code, plan) if promo_code else None
     terms: dict[str, Any] = {"quantity": quantity, "price": price, "anchor_day": anchor_day or start.day}
     subscription = account.add(
         Subscription(
@@ -142,13 +188,18 @@ def create(
             touched_at=account.now,
             paid_until=start,
             billed_until=start,
+            add_ons=agreements.stored_add_ons(held),
             **terms,
             **fields,
         )
     )
-    agree_start(account, subscription, plan, start, in_trial=status == Status.TRIALING, **terms)
+    agree_start(
+        account, subscription, plan, start, in_trial=status == Status.TRIALING, add_ons=held.add_ons, **terms
+    )
     account.record(STARTED, plan=plan.name, status=status, reason=reason)
     publish(account, STARTED, states.describe(account, subscription))
+    if promo:
+        promo_codes.give(account, subscription, promo, start)
     return subscription
 
 
@@ -160,6 +211,7 @@ def agree_start(
     *,
     in_trial: bool,
     price: int,
+    add_ons: Sequence[Rate] = (),
     **terms: int,
 ) -> None:
     account.add(
@@ -173,5 +225,14 @@ def agree_start(
             **terms,
         )
     )
+    for one in add_ons:
+        # Like the base plan, it has been held for as long as anyone asks.
+        account.add(add_on_terms(one, subscription_id=subscription.id, starts_on=date.min))
     if in_trial and account.today < start:
         agreements.leave_unbilled(account, subscription, Span(account.today, start), Concession.Kind.TRIAL)
+
+
+def add_on_terms(add_on: Rate, **when: Any) -> Terms:
+    return Terms(
+        kind=Terms.Kind.ADD_ON, plan_id=add_on.plan.id, quantity=add_on.quantity, price=add_on.price, **when
+    )

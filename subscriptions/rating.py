@@ -8,13 +8,15 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from decimal import Decimal
 from operator import attrgetter
 from uuid import UUID
 
 from core import money
 from core.workdays import DAY
 from subscriptions.cycle import Cycle, Span
-from subscriptions.models import Concession, Plan, Terms
+from subscriptions.models import FOR_GOOD, Concession, Plan, Terms
+from subscriptions.tariffs import Tariff
 
 _START = attrgetter("start")
 
@@ -25,16 +27,73 @@ class Rate:
     quantity: int
     price: int
     discount_percent: int = 0
+    discount_amount: int = 0
+    promo_code: str = ""
+    # Each is priced for its own interval, and has no discount. `items` gives both.
+    add_ons: tuple["Rate", ...] = ()
 
     @property
     def amount(self) -> int:
-        """For a whole period."""
-        return money.share(self.price * self.quantity, 100 - self.discount_percent, 100)
+        """For a whole period, with its add-ons."""
+        if self.add_ons:
+            return sum(item.amount for item in self.items)
+        return max(
+            money.share(self.price * self.quantity, 100 - self.discount_percent, 100) - self.discount_amount,
+            0,
+        )
+
+    @property
+    def items(self) -> list["Rate"]:
+        """The base plan, then each add-on as priced for the base's interval. An amount comes off them in turn."""
+        if not (self.add_ons or self.discount_amount):
+            return [self]
+        items, left = [], self.discount_amount
+        for one in (self, *self.add_ons):
+            price = money.share(one.price, self.plan.nominal_days, one.plan.nominal_days)
+            off = min(left, price * one.quantity)
+            code = self.promo_code if off or self.discount_percent else ""
+            items.append(Rate(one.plan, one.quantity, price, self.discount_percent, off, code))
+            left -= off
+        return items
+
+    @property
+    def name(self) -> str:
+        """Like "Pro + Storage × 2"."""
+        extras = (f"{one.plan.name} × {one.quantity}".removesuffix(" × 1") for one in self.add_ons)
+        return " + ".join([self.plan.name, *extras])
+
+    @property
+    def undiscounted(self) -> "Rate":
+        return Rate(self.plan, self.quantity, self.price, add_ons=self.add_ons)
+
+    def item(self, add_on: Plan | None) -> "Rate":
+        """The base plan or one add-on. Of an add-on that is not held, the quantity is zero."""
+        if add_on is None:
+            return self.items[0]
+        return next((item for item in self.items if item.plan == add_on), Rate(add_on, 0, 0))
+
+    def with_add_on(self, plan: Plan, quantity: int, price: int | None = None) -> "Rate":
+        """One that is held already keeps its price."""
+        held = {one.plan: one for one in self.add_ons}
+        if price is None:
+            price = held[plan].price if plan in held else plan.price
+        held[plan] = Rate(plan, quantity, price)
+        return replace(self, add_ons=tuple(one for one in held.values() if one.quantity))
+
+    @property
+    def tariffs(self) -> dict[str, Tariff]:
+        """By the code of the meter. Allowances add up, and the first item that has a meter sets its tiers."""
+        found = self.plan.tariffs
+        for one in self.add_ons:
+            for code, own in one.plan.tariffs.items():
+                first = found.get(code, replace(own, included=Decimal()))
+                found[code] = replace(first, included=first.included + own.included * one.quantity)
+        return found
 
 
 @dataclass(frozen=True)
 class Stretch:
-    """Days of one period at one rate."""
+    """Days of one period at one rate: that of a single item, or of the whole subscription."""
 
     rate: Rate
     span: Span
@@ -42,7 +101,14 @@ class Stretch:
 
     @property
     def amount(self) -> int:
-        return money.share(self.rate.amount, self.span.days, self.period.days)
+        return sum(money.share(item.amount, self.span.days, self.period.days) for item in self.rate.items)
+
+    @property
+    def discounted(self) -> int:
+        """What its discount takes off."""
+        if not (self.rate.discount_percent or self.rate.discount_amount):
+            return 0
+        return replace(self, rate=self.rate.undiscounted).amount - self.amount
 
 
 @dataclass(frozen=True)
@@ -54,7 +120,7 @@ class Phase:
     negotiated: bool
     cycle: Cycle
     free_until: date = date.min
-    discount_percent: int = 0
+    discount: Concession | None = None
     discount_until: date = date.min
     # What waits for a period does not take one that begins before this day.
     fixed_until: date = date.min
@@ -62,8 +128,9 @@ class Phase:
     interval_set_by: UUID | None = None
 
     def rate_on(self, day: date) -> Rate:
-        discounted = day < self.discount_until
-        return replace(self.rate, discount_percent=self.discount_percent) if discounted else self.rate
+        return (
+            discounted(self.rate, self.discount) if self.discount and day < self.discount_until else self.rate
+        )
 
     def period_from(self, day: date) -> date:
         """The start of the first period on or after `day`."""
@@ -72,6 +139,8 @@ class Phase:
     def discounted_periods_from(self, day: date) -> int:
         if day >= self.discount_until:
             return 0
+        if self.discount_until == date.max:
+            return FOR_GOOD
         return self.cycle.index_from(self.discount_until) - self.cycle.index_from(max(day, self.free_until))
 
 
@@ -80,6 +149,11 @@ class Schedule:
     phases: Sequence[Phase]
     # By the id of each row of terms and each concession.
     takes_effect_on: Mapping[UUID, date]
+
+    @property
+    def add_ons(self) -> list[Plan]:
+        """All that are ever held."""
+        return list(dict.fromkeys(one.plan for phase in self.phases for one in phase.rate.add_ons))
 
     def on(self, day: date) -> Phase:
         return self.phases[bisect_right(self.phases, day, key=_START) - 1]
@@ -100,16 +174,40 @@ class Schedule:
         return period.start if period.start >= day else self.first_billable(period.end)
 
 
-def rate(schedule: Schedule, days: Span) -> Iterator[Stretch]:
-    """What these days should cost, earliest first. Free days are left out."""
+def discounted(held: Rate, discount: Concession) -> Rate:
+    if discount.plan_ids and held.plan.id not in discount.plan_ids:
+        return held
+    return replace(
+        held,
+        discount_percent=discount.percent,
+        discount_amount=discount.amount,
+        promo_code=discount.promo_code,
+    )
+
+
+def rate_all(schedule: Schedule, days: Span) -> list[Stretch]:
+    """What these days should cost: the base plan's stretches, then each add-on's."""
+    return [
+        stretch
+        for add_on in (None, *schedule.add_ons)
+        for stretch in rate(schedule, days, add_on)
+        if stretch.rate.quantity
+    ]
+
+
+def rate(schedule: Schedule, days: Span, add_on: Plan | None = None) -> Iterator[Stretch]:
+    """What these days of the base plan, or of one add-on, should cost; earliest first. Free days are left out."""
     day = schedule.first_billable(days.start)
     while day < days.end:
         phase = schedule.on(day)
-        period, held = phase.cycle.around(day), phase.rate_on(day)
+        period, held = phase.cycle.around(day), phase.rate_on(day).item(add_on)
         end = min(period.end, days.end)
         for later in schedule.phases:
-            goes_on = later.rate_on(later.start) == held and later.free_until <= later.start
-            if day < later.start < end and not goes_on:
+            if day < later.start < end and (
+                later.free_until > later.start
+                or later.cycle != phase.cycle
+                or later.rate_on(later.start).item(add_on) != held
+            ):
                 end = later.start
         yield Stretch(held, Span(day, end), period)
         day = schedule.first_billable(end)
@@ -161,29 +259,40 @@ def _turn(phase: Phase, row: Terms | Concession) -> tuple[date, int, int]:
 
 def _agree(phase: Phase, terms: Terms, plans: Mapping[UUID, Plan]) -> Phase:
     held = phase.rate
-    if terms.quantity:
+    if terms.kind == Terms.Kind.SEATS and terms.quantity:
         return replace(phase, rate=replace(held, quantity=terms.quantity))
     assert terms.plan_id and terms.price is not None  # noqa: PT018
     plan = plans[terms.plan_id]
+    if terms.kind == Terms.Kind.ADD_ON:
+        return replace(phase, rate=held.with_add_on(plan, terms.quantity or 0, terms.price))
     if (plan.id == held.plan.id) != (terms.kind == Terms.Kind.PRICE):
         # A price for a plan that the customer has left, or a move to the plan that they are on.
         return phase
-    phase = replace(phase, rate=Rate(plan, held.quantity, terms.price), negotiated=terms.negotiated)
+    phase = replace(phase, rate=replace(held, plan=plan, price=terms.price), negotiated=terms.negotiated)
     if plan.renews_like(held.plan):
         return phase
     anchor, old = max(phase.start, phase.free_until), phase.cycle
     # The 31st stays the anchor day when the change falls on the last day of a short month.
     keeps_day = old.interval in ("month", "year") and old.around(anchor).start == anchor
     cycle = _cycle_from(plan, anchor, old.anchor_day if keeps_day else None)
-    # A discount for some months is not one for as many years.
-    return replace(phase, cycle=cycle, discount_until=date.min, interval_set_by=terms.id)
+    until = phase.discount_until if phase.discount and suits_any_interval(phase.discount) else date.min
+    return replace(phase, cycle=cycle, discount_until=until, interval_set_by=terms.id)
+
+
+def suits_any_interval(discount: Concession) -> bool:
+    """A discount for some months is not one for as many years, nor is 500 off a year 500 off a month."""
+    return discount.periods == FOR_GOOD and not discount.amount
 
 
 def _concede(phase: Phase, concession: Concession) -> Phase:
     if concession.kind == Concession.Kind.DISCOUNT:
-        if phase.interval_set_by and concession.id < phase.interval_set_by:
+        if (
+            phase.interval_set_by
+            and concession.id < phase.interval_set_by
+            and not suits_any_interval(concession)
+        ):
             return phase
-        return _discounted(replace(phase, discount_percent=concession.percent), concession.periods)
+        return _discounted(replace(phase, discount=concession), concession.periods)
     first_day = phase.start if concession.kind == Concession.Kind.GIFT else concession.starts_on
     end = max(first_day + timedelta(days=concession.days), phase.start, phase.free_until)
     periods_left = phase.discounted_periods_from(phase.start)
@@ -195,6 +304,8 @@ def _concede(phase: Phase, concession: Concession) -> Phase:
 
 
 def _discounted(phase: Phase, periods: int) -> Phase:
+    if periods == FOR_GOOD:
+        return replace(phase, discount_until=date.max)
     first = phase.cycle.index_from(max(phase.start, phase.free_until))
     return replace(phase, discount_until=phase.cycle.boundary(first + periods) if periods else date.min)
 

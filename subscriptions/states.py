@@ -27,8 +27,8 @@ COLLECTION_SET = phrases.phrase(
 _EVENTS = {
     "subscription.status_changed": ("status",),
     "subscription.access_changed": ("access", "effective_plan"),
-    "subscription.plan_changed": ("plan", "quantity", "price"),
-    "subscription.updated": ("cancel_on", "grace_ends_on", "collection"),
+    "subscription.plan_changed": ("plan", "quantity", "price", "add_ons"),
+    "subscription.updated": ("cancel_on", "grace_ends_on", "collection", "paused_until", "usage_cap"),
 }
 
 
@@ -54,11 +54,15 @@ def describe(account: Account, subscription: Subscription) -> dict[str, Any]:
         "effective_plan": effective.code if effective else None,
         "quantity": subscription.quantity,
         "price": money.to_text(subscription.price),
+        "add_ons": [{**one, "price": money.to_text(one["price"])} for one in subscription.add_ons],
         "collection": subscription.collection,
         "paid_until": None if subscription.status == Status.PENDING else subscription.paid_until,
         "trial_ends_on": subscription.trial_ends_on,
         "grace_ends_on": subscription.grace_ends_on,
         "cancel_on": subscription.cancel_on,
+        "pauses_on": subscription.pauses_on,
+        "paused_until": subscription.paused_until,
+        "usage_cap": None if subscription.usage_cap is None else money.to_text(subscription.usage_cap),
     }
 
 

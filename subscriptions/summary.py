@@ -15,7 +15,7 @@ APPLIED = phrase("change.applied", _("Now on “%(plan)s”, seats: %(seats)s, a
 def update(
     account: Account, subscription: Subscription, *, unpaid_from: date | None, back_to: date | None = None
 ) -> None:
-    """The only writer of `paid_until`, `billed_until`, `anchor_day`, and the plan, seats and price in force.
+    """The only writer of `paid_until`, `billed_until`, `anchor_day`, and the plan, seats, price and add-ons in force.
 
     `unpaid_from` is the start of the first unpaid period. `back_to` says that billing has gone back to that day.
     """
@@ -34,11 +34,16 @@ def update(
             subscription.catch_up_until = account.today
 
     rate = agreed.on(agreements.day_in_force(account, subscription)).rate
-    in_force = (rate.plan.id, rate.quantity, rate.price)
+    in_force = (rate.plan.id, rate.quantity, rate.price, agreements.stored_add_ons(rate))
     # One that is ending keeps the terms that it had, though its last period may be taken back.
     goes_on = subscription.is_live and account.today < (subscription.cancel_on or date.max)
-    if goes_on and in_force != (subscription.plan_id, subscription.quantity, subscription.price):
+    if goes_on and in_force != (
+        subscription.plan_id,
+        subscription.quantity,
+        subscription.price,
+        subscription.add_ons,
+    ):
         with states.announcing(account, subscription):
-            subscription.plan_id, subscription.quantity, subscription.price = in_force
+            subscription.plan_id, subscription.quantity, subscription.price, subscription.add_ons = in_force
         subscription.touched_at = account.now
-        account.record(APPLIED, plan=rate.plan.name, seats=rate.quantity, amount=rate.amount)
+        account.record(APPLIED, plan=rate.name, seats=rate.quantity, amount=rate.amount)

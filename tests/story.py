@@ -3,6 +3,7 @@
 from datetime import date, datetime
 from decimal import Decimal
 from itertools import count
+from uuid import uuid4
 
 from django.apps import apps
 from django.db import connection
@@ -19,7 +20,8 @@ from payments import manual, settlement
 from sandbox import travel
 from sandbox.cards import save_test_card
 from sandbox.models import TestCharge
-from subscriptions.models import Plan, Subscription
+from subscriptions import usage_intake
+from subscriptions.models import Meter, Plan, Subscription
 from tests.support.factories import CustomerFactory, PlanFactory, SellerFactory
 from tests.support.variants import is_long
 
@@ -70,6 +72,17 @@ class Story:
 
     def plan(self, code, price, **fields):
         return PlanFactory(code=code, price=roubles(price), **fields)
+
+    def add_on(self, code, price, **fields):
+        return self.plan(code, price, kind="add_on", **fields)
+
+    def metered_plan(self, code, price, *, included=0, tiers=((None, "1"),), aggregation="sum", **fields):
+        """It bills the meter "calls". Each tier is its end and its unit price."""
+        Meter.objects.get_or_create(code="calls", name="Calls", aggregation=aggregation)
+        stored = [{"up_to": up_to and str(up_to), "unit_price": unit_price} for up_to, unit_price in tiers]
+        return self.plan(
+            code, price, usage=[{"meter": "calls", "included": str(included), "tiers": stored}], **fields
+        )
 
     def customer(self, external_id=None, **fields):
         external_id = external_id or f"c{Customer.objects.count() + 1}"
@@ -133,7 +146,15 @@ class Subscriber:
         with self.acting() as account:
             return action(account, account.get(Subscription, self.subscription.id), *args, **kwargs)
 
-    def subscribe(self, plan, collection, *, paid_until=None, policy=None, quantity=1):
+    def use(self, quantity, *, at=None, meter="calls"):
+        """Report usage, and have it noticed as the next beat would."""
+        event = usage_intake.Event(
+            str(uuid4()), self.external_id, meter, Decimal(str(quantity)), at and moment(at)
+        )
+        usage_intake.record([event], clock.now())
+        usage_intake.notice_arrivals(clock.now())
+
+    def subscribe(self, plan, collection, *, paid_until=None, policy=None, quantity=1, add_ons=None, **more):
         with self.acting() as account:
             subscription = signup.subscribe(
                 account,
@@ -141,6 +162,8 @@ class Subscriber:
                 collection=collection,
                 quantity=quantity,
                 paid_until=paid_until and day(paid_until),
+                add_ons={Plan.objects.get(code=code): count for code, count in (add_ons or {}).items()},
+                **more,
             )
             if policy:
                 policies.assign(account, policies.by_code(policy), subscription)

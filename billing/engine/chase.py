@@ -12,7 +12,7 @@ from dunning.blockers import Step, blockers
 from dunning.calendar.decision import Decision
 from dunning.models import PolicyVersion
 from invoices import ledger, receivables
-from invoices.models import Invoice
+from invoices.models import Invoice, Receivable
 from notifications.outbox import queue_letter
 from payments import registry
 from payments.methods import cards
@@ -55,6 +55,10 @@ def _try_new_card(
     account: Account, subscription: Subscription | None, invoice: Invoice
 ) -> Iterator[datetime]:
     card = cases.card_for(account, subscription, invoice)
+    if card and _is_outside_the_calendar(subscription, invoice):
+        if later := charges.try_card_once(account, invoice, subscription, card):
+            yield later
+        return
     if not (
         card
         and subscription
@@ -67,6 +71,14 @@ def _try_new_card(
         later := charges.try_card_once(account, invoice, subscription, card)
     ):
         yield later
+
+
+def _is_outside_the_calendar(subscription: Subscription | None, invoice: Invoice) -> bool:
+    """A one-off, or usage from before an end or a pause. No access rests on it, so each card is tried once."""
+    if subscription is None:
+        return True
+    is_stopped = subscription.status in (Status.CANCELLED, Status.PAUSED)
+    return is_stopped and invoice.receivable.reason == Receivable.Reason.USAGE
 
 
 def _chase_invoice(account: Account, subscription: Subscription | None, invoice: Invoice) -> Decision:

@@ -3,7 +3,7 @@
 from collections.abc import Generator, Iterator
 from datetime import date, datetime, time
 
-from billing import cancellation, prices, rebill, settling
+from billing import cancellation, pausing, prices, rebill, settling
 from core import workdays
 from customers.batch import Account
 from dunning import brakes, cases, policies, reminders, seller_gaps
@@ -21,9 +21,14 @@ def advance(account: Account, subscription: Subscription) -> Iterator[datetime]:
             states.move(account, subscription, subscription.activate, Reason.TRIAL_ENDED)
         else:
             yield workdays.first_chance(subscription.billed_until, account.now)
+    # A pause that ends is followed by a renewal, and one that begins in arrears comes after its last invoice.
+    if subscription.status == Status.PAUSED:
+        yield from pausing.advance(account, subscription)
     # Credit may pay an invoice at once, and the next may be due already.
     while _renews(subscription) and (yield from _renew(account, subscription)):
         settling.settle(account)
+    if subscription.is_running:
+        yield from pausing.advance(account, subscription)
     for day, _terms in agreements.planned(account, subscription):
         if day > account.today:
             yield datetime.combine(day, time(), account.now.tzinfo)
@@ -41,10 +46,12 @@ def _has_come(account: Account, day: date) -> bool:
 
 def _renews(subscription: Subscription) -> bool:
     if subscription.is_postpaid:
-        return subscription.is_running and subscription.billed_until < (subscription.cancel_on or date.max)
+        return subscription.is_running and subscription.billed_until < (
+            subscription.cancel_on or subscription.pauses_on or date.max
+        )
     return (
         subscription.status in (Status.PENDING, Status.TRIALING, Status.ACTIVE)
-        and not subscription.cancel_on
+        and not (subscription.cancel_on or subscription.pauses_on)
         and subscription.paid_until == subscription.billed_until
     )
 

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 
-from billing import settling
+from billing import balance, settling, usage
 from billing.engine import chase, expiry, lapses, renewals
 from customers.batch import Account
 from dunning import blocker_tasks, brakes, card_expiry, cases, lost_warnings, version_moves
 from invoices import ledger
-from subscriptions import catalogue, states
+from subscriptions import catalogue, metering, states
 from subscriptions.models import Status, Subscription
 
 
@@ -23,6 +23,8 @@ def step(account: Account) -> None:
         looks = list(_renew_all(account))
         if not account.unsettled:
             looks += [*_chase_all(account), *card_expiry.warn(account)]
+    metering.note_progress(account)
+    balance.warn_if_low(account)
     blocker_tasks.close_finished_tasks(account)
     account.customer.next_action_at = min(looks, default=None)
 
@@ -36,10 +38,17 @@ def _renew_all(account: Account) -> Iterator[datetime]:
             yield from renewals.advance(account, subscription)
         else:
             brakes.waits_for_staff(account, subscription)
+        if not account.unsettled:
+            yield from usage.advance(account, subscription)
 
 
 def _chase_all(account: Account) -> Iterator[datetime]:
-    unpaid = [invoice for invoice in ledger.open_invoices(account) if not invoice.receivable.awaiting_release]
+    unpaid = []
+    for invoice in ledger.open_invoices(account):
+        if invoice.is_top_up:
+            yield from balance.lapse_top_up(account, invoice)
+        elif not invoice.receivable.awaiting_release:
+            unpaid.append(invoice)
     if [invoice for invoice in unpaid if chase.carry_if_too_small(account, invoice)]:
         return
     by_subscription = defaultdict(list)

@@ -9,10 +9,10 @@ from customers.batch import Account
 from invoices import accruals, lines, receivables
 from invoices.lines import Line
 from invoices.models import Accrual, Invoice, InvoiceLine, Receivable
-from subscriptions import agreements
+from subscriptions import agreements, catalogue
 from subscriptions.cycle import Span
-from subscriptions.models import Period, Status, Subscription
-from subscriptions.rating import Rate, Schedule, rate
+from subscriptions.models import Period, Plan, Status, Subscription
+from subscriptions.rating import Rate, Schedule, rate, rate_all
 
 
 @dataclass
@@ -35,11 +35,16 @@ class Difference:
 
 @dataclass(frozen=True)
 class _Billed:
-    """Days that one charge was the last to price."""
+    """Days of one item that one charge was the last to price. With no charge, the add-on was not billed for them."""
 
-    charge: Accrual
+    period: Period
+    charge: Accrual | None
     rate: Rate
     days: Span
+
+    @property
+    def add_on(self) -> Plan | None:
+        return self.rate.plan if self.rate.plan.is_add_on else None
 
 
 def plan(
@@ -57,13 +62,15 @@ def plan(
     ahead = Span(since or account.today, date.max)
     unpaid = _replaceable(account, subscription)
     firm = [p for p in agreements.periods(account, subscription) if not (unpaid and p is unpaid[0])]
-    billed = [piece for period in firm for piece in _billed(account, period, ahead)]
+    billed = [piece for period in firm for piece in _billed(account, agreed, period, ahead)]
     if turn := _first_day_on_another_interval(agreed, billed):
-        stretch = next(rate(agreed, agreed.period_around(turn)))
-        period = Period(subscription_id=subscription.id, start=stretch.span.start, end=stretch.span.end)
+        span = next(rate(agreed, agreed.period_around(turn))).span
+        period = Period(subscription_id=subscription.id, start=span.start, end=span.end)
         handed_in = [(piece, days) for piece in billed if (days := piece.days.within(Span(turn, date.max)))]
-        difference.lines = [_unused(account, piece, days) for piece, days in handed_in]
-        difference.lines.append(lines.for_days(account, stretch, period.id))
+        difference.lines = [line for piece, days in handed_in for line in _unused(account, piece, days)]
+        difference.lines += [
+            lines.for_days(account, stretch, period.id) for stretch in rate_all(agreed, span)
+        ]
         difference.new_period = period
     else:
         difference.lines = [line for piece in billed for line in _repriced(account, agreed, piece)]
@@ -92,6 +99,8 @@ def next_open_day(account: Account, subscription: Subscription) -> date:
 def next_changeable_day(account: Account, subscription: Subscription) -> date:
     """The start of the next period that has neither begun nor been paid for."""
     agreed, day = agreements.schedule(account, subscription), next_open_day(account, subscription)
+    if subscription.status == Status.PAUSED and subscription.paused_until:
+        return subscription.paused_until
     if subscription.status == Status.PENDING or day < subscription.billed_until or account.today < day:
         return agreed.period_from(day)
     # The days of a postpaid period are used before it is billed.
@@ -115,31 +124,42 @@ def _is_outdated(
 ) -> bool:
     if subscription.status == Status.PENDING and invoice.by_transfer != subscription.by_transfer:
         return True
-    for piece in _billed(account, period, period.span):
+    for piece in _billed(account, agreed, period, period.span):
         if (
-            sum(stretch.span.days for stretch in rate(agreed, piece.days) if stretch.rate == piece.rate)
+            sum(
+                stretch.span.days
+                for stretch in rate(agreed, piece.days, piece.add_on)
+                if stretch.rate == piece.rate
+            )
             < piece.days.days
         ):
             return True
     return False
 
 
-def _billed(account: Account, period: Period, days: Span) -> Iterator[_Billed]:
+def _billed(account: Account, agreed: Schedule, period: Period, days: Span) -> Iterator[_Billed]:
+    """The base plan's pieces, then each add-on's."""
     if not (wanted := period.span.within(days)):
         return
     rows = account.find(Accrual, period_id=period.id)
     if not accruals.uncancelled(rows):
         # Its invoice was voided, so these days are free on any terms.
         return
-    charges = [row for row in rows if row.reason == Accrual.Reason.CHARGE]
-    edges = {day for row in charges for day in (row.start, row.end) if wanted.start < day < wanted.end}
-    pieces = [Span(*pair) for pair in pairwise([wanted.start, *sorted(edges), wanted.end])]
+    charges = [row for row in rows if row.reason == Accrual.Reason.CHARGE and row.plan_id]
+    priced = list(_pieces([row for row in charges if not row.is_add_on], wanted))
+    yield from (_Billed(period, row, accruals.rate_of(account, row), span) for row, span in priced if row)
+    once_billed = (catalogue.plan(account, row.add_on_id) for row in charges if row.add_on_id)
+    for add_on in dict.fromkeys([*once_billed, *agreed.add_ons]) if any(row for row, _span in priced) else ():
+        for row, span in _pieces([row for row in charges if row.add_on_id == add_on.id], wanted):
+            yield _Billed(period, row, accruals.rate_of(account, row) if row else Rate(add_on, 0, 0), span)
+
+
+def _pieces(charges: Sequence[Accrual], days: Span) -> Iterator[tuple[Accrual | None, Span]]:
+    edges = {day for row in charges for day in (row.start, row.end) if days.start < day < days.end}
+    pieces = [Span(*pair) for pair in pairwise([days.start, *sorted(edges), days.end])]
     for charge, own in groupby(pieces, key=lambda piece: _last_covering(charges, piece)):
-        if charge and charge.plan_id:
-            first, *rest = own
-            yield _Billed(
-                charge, accruals.rate_of(account, charge), Span(first.start, (rest or [first])[-1].end)
-            )
+        first, *rest = own
+        yield charge, Span(first.start, (rest or [first])[-1].end)
 
 
 def _last_covering(charges: Sequence[Accrual], days: Span) -> Accrual | None:
@@ -149,19 +169,26 @@ def _last_covering(charges: Sequence[Accrual], days: Span) -> Accrual | None:
 def _first_day_on_another_interval(agreed: Schedule, billed: Sequence[_Billed]) -> date | None:
     for piece in billed:
         for stretch in rate(agreed, piece.days):
-            if not stretch.rate.plan.renews_like(piece.rate.plan):
+            if not (piece.add_on or stretch.rate.plan.renews_like(piece.rate.plan)):
                 return stretch.span.start
     return None
 
 
 def _repriced(account: Account, agreed: Schedule, piece: _Billed) -> Iterator[Line]:
-    assert piece.charge.period_id
-    for stretch in rate(agreed, piece.days):
+    for stretch in rate(agreed, piece.days, piece.add_on):
         if stretch.rate != piece.rate:
-            yield _unused(account, piece, stretch.span)
-            yield lines.for_days(account, stretch, piece.charge.period_id, InvoiceLine.Kind.UPGRADE)
+            yield from _unused(account, piece, stretch.span)
+            yield lines.for_days(account, stretch, piece.period.id, InvoiceLine.Kind.UPGRADE)
 
 
-def _unused(account: Account, piece: _Billed, days: Span) -> Line:
-    rows = [row for row in account.loaded(Accrual) if row.period_id == piece.charge.period_id]
-    return lines.for_unused_days(account, piece.charge, piece.rate, days, max(accruals.worth(rows, days), 0))
+def _unused(account: Account, piece: _Billed, days: Span) -> Iterator[Line]:
+    """Days that staff's credit paid for are handed in at their price, or the customer would lose that credit."""
+    if (charge := piece.charge) and charge.quantity:
+        rows = [
+            row
+            for row in account.loaded(Accrual)
+            if (row.period_id, row.add_on_id) == (charge.period_id, charge.add_on_id)
+        ]
+        given = {row.id for row in rows if row.reason == Accrual.Reason.GIVEN}
+        worth = accruals.worth([row for row in rows if given.isdisjoint((row.id, row.reverses_id))], days)
+        yield lines.for_unused_days(account, charge, piece.rate, days, max(worth, 0))

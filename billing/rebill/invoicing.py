@@ -10,12 +10,14 @@ from billing.rebill.difference import Difference, plan
 from core.workdays import DAY
 from customers import seller
 from customers.batch import Account
-from invoices import accruals, due_dates, issuing, lines, receivables
+from dunning import cases, reminders
+from invoices import accruals, due_dates, issuing, lines, receivables, usage_lines
+from invoices.lines import Line
 from invoices.models import Accrual, CreditNote, Invoice, Receivable
-from subscriptions import agreements
+from subscriptions import agreements, catalogue
 from subscriptions.cycle import Span
-from subscriptions.models import Period, Reason, Subscription
-from subscriptions.rating import rate
+from subscriptions.models import Period, Plan, Reason, Subscription
+from subscriptions.rating import rate, rate_all
 
 _OFFERS = (Receivable.Reason.SIGN_UP, Receivable.Reason.TRIAL_END, Receivable.Reason.RETURN)
 
@@ -52,10 +54,35 @@ def record_paid_elsewhere(account: Account, subscription: Subscription) -> None:
     if account.today >= subscription.paid_until:
         return
     days = Span(agreed.period_around(account.today).start, subscription.paid_until)
-    for stretch in rate(agreed, days):
-        period = _add_period(account, subscription, stretch.span.start, stretch.span.end)
-        line = lines.for_days(account, stretch, period.id)
-        accruals.accrue(account, [line], subscription_id=subscription.id, invoice=None)
+    for span in (stretch.span for stretch in rate(agreed, days)):
+        period = _add_period(account, subscription, span.start, span.end)
+        paid = [lines.for_days(account, stretch, period.id) for stretch in rate_all(agreed, span)]
+        accruals.accrue(account, paid, subscription_id=subscription.id, invoice=None)
+
+
+def bill_usage(account: Account, subscription: Subscription) -> Invoice | None:
+    """An invoice of its own for the usage whose days are over, if that comes to anything."""
+    if not (due := usage_lines.take(account, subscription)):
+        return None
+    by_card = cases.card_for_usage(account, subscription, usage_lines.meters(account, due))
+    wanted = account.today if by_card else account.today + due_dates.USAGE_TERM
+    owed = receivables.add(
+        account,
+        Receivable.Reason.USAGE,
+        subscription=subscription,
+        due_date=due_dates.due_date(account, subscription, wanted, late=True),
+        meters=usage_lines.meters(account, due),
+    )
+    invoice = issuing.issue(
+        account,
+        owed,
+        title=usage_lines.title(account, subscription, due),
+        lines=due,
+        by_transfer=subscription.by_transfer,
+        takes_carried=True,
+    )
+    accruals.accrue(account, due, subscription_id=subscription.id, invoice=invoice)
+    return invoice
 
 
 def offer(account: Account, difference: Difference) -> Invoice:
@@ -75,7 +102,8 @@ def apply(account: Account, difference: Difference, *, paid_by: Invoice | None =
     if paid_by:
         # An offer has no accruals, so what was refunded of it meanwhile had nothing to reverse.
         for note in account.find(CreditNote, invoice_id=paid_by.id) if paid_by.credited else ():
-            accruals.reverse(account, paid_by, note, Accrual.Reason.REFUND, accruals.ALL_DAYS)
+            why = Accrual.Reason.GIVEN if note.kind == CreditNote.Kind.GIVEN else Accrual.Reason.REFUND
+            accruals.reverse(account, paid_by, note, why, accruals.ALL_DAYS)
         undoing.credit_days_waited(account, paid_by)
     if invoice and (period := difference.new_period):
         for earlier in agreements.periods(account, subscription):
@@ -97,7 +125,9 @@ def paid_ahead(account: Account, subscription: Subscription, start: date) -> Inv
     a grant is a decision that would be lost."""
     for period in agreements.periods(account, subscription)[-1:]:
         rows = accruals.uncancelled(account.find(Accrual, period_id=period.id))
-        if account.today < period.start == start and not any(row.credit_note_id for row in rows):
+        if account.today < period.start == start and not any(
+            row.credit_note_id and row.reason != Accrual.Reason.GIVEN for row in rows
+        ):
             invoices = (account.get(Invoice, row.invoice_id) for row in rows if row.invoice_id)
             return next((one for one in invoices if one.receivable.period_id == period.id), None)
     return None
@@ -137,9 +167,13 @@ def _add_period(account: Account, subscription: Subscription, start: date, end: 
 
 
 def _bill(account: Account, subscription: Subscription, receivable: Receivable, period: Period) -> Invoice:
-    stretches = list(rate(agreements.schedule(account, subscription), period.span))
+    stretches = rate_all(agreements.schedule(account, subscription), period.span)
     billed = [lines.for_days(account, stretch, period.id) for stretch in stretches]
-    title = lines.title(account, stretches[-1].rate.plan, period.span)
+    title = lines.title(account, _base_plan(account, subscription, billed), period.span)
+    receivable.meters = []
+    if receivable.binding_on and reminders.takes_usage(account, subscription):
+        used = usage_lines.take(account, subscription)
+        billed, receivable.meters = billed + used, usage_lines.meters(account, used)
     invoice = issuing.issue(
         account,
         receivable,
@@ -155,10 +189,12 @@ def _bill(account: Account, subscription: Subscription, receivable: Receivable, 
 
 def _bill_difference(account: Account, difference: Difference, *, binding: bool) -> Invoice:
     """It takes no left-over from earlier invoices, since it must match the preview."""
-    subscription, first, last = difference.subscription, difference.lines[0], difference.lines[-1]
-    assert first.days and last.rate  # noqa: PT018
+    subscription, first = difference.subscription, difference.lines[0]
+    assert first.days
     with translation.override(account.customer.language):
-        title = gettext("Change of subscription: “%(plan)s”") % {"plan": last.rate.plan.name}
+        title = gettext("Change of subscription: “%(plan)s”") % {
+            "plan": _base_plan(account, subscription, difference.lines).name
+        }
     # Undoing a downgrade that was paid ahead asks for nothing before its period.
     wanted = first.days.start if binding and not difference.new_period else account.today
     receivable = receivables.add(
@@ -172,3 +208,8 @@ def _bill_difference(account: Account, difference: Difference, *, binding: bool)
     return issuing.issue(
         account, receivable, title=title, lines=difference.lines, by_transfer=subscription.by_transfer
     )
+
+
+def _base_plan(account: Account, subscription: Subscription, billed: list[Line]) -> Plan:
+    plans = [line.rate.plan for line in billed if line.rate and not line.rate.plan.is_add_on]
+    return plans[-1] if plans else catalogue.plan(account, subscription.plan_id)

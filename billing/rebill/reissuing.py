@@ -9,7 +9,7 @@ from django.utils.translation import gettext
 
 from core import money
 from customers.batch import Account
-from invoices import accruals, issuing, ledger, voiding
+from invoices import accruals, given_credit, issuing, ledger, voiding
 from invoices.lines import Line
 from invoices.models import Accrual, CreditNote, Invoice, InvoiceLine
 from subscriptions.cycle import Span
@@ -23,6 +23,7 @@ def reissue(account: Account, invoice: Invoice, reason: str) -> Invoice:
     voiding.void(account, invoice, reason)
     # Voiding gave its left-over back to the customer, but the new one has it already.
     account.customer.carried -= invoice.carried_in
+    given_credit.pass_on(account, invoice, new)
     note = None
     if invoice.credited:
         note = ledger.add_credit_note(account, new, invoice.credited, CreditNote.Kind.CORRECTION, reason)
@@ -69,11 +70,18 @@ def _balance_lines(account: Account, invoice: Invoice) -> Iterator[tuple[Line, L
     printed = _lines(account, invoice)
     amounts = money.scale([line.amount for line in printed], invoice.balance)
     kinds = {InvoiceLine.Kind.CARRIED.value: InvoiceLine.Kind.ONE_OFF}
-    rows = (row for row in accruals.of_invoice(account, invoice) if row.period_id and not row.credit_note_id)
+    charges = [row for row in accruals.of_invoice(account, invoice) if not row.credit_note_id]
+    rows = (row for row in charges if row.period_id)
+    usage_period_ids = iter(dict.fromkeys(row.usage_period_id for row in charges if row.usage_period_id))
     for line, amount in zip(printed, amounts, strict=True):
         scaled = replace(line, amount=amount, kind=kinds.get(line.kind, line.kind))
-        row = next(rows, None) if line.days else None
-        yield scaled, replace(scaled, days=row.span, period_id=row.period_id) if row else scaled
+        if line.kind == InvoiceLine.Kind.USAGE:
+            yield scaled, replace(scaled, usage_period_id=next(usage_period_ids, None))
+        elif line.days and (row := next(rows, None)):
+            rate = accruals.rate_of(account, row) if row.plan_id else None
+            yield scaled, replace(scaled, days=row.span, period_id=row.period_id, rate=rate)
+        else:
+            yield scaled, scaled
 
 
 def _lines(account: Account, invoice: Invoice) -> list[Line]:

@@ -6,17 +6,21 @@ from django.utils import translation
 from django.utils.translation import gettext
 
 from customers.batch import Account
-from invoices import accruals, ledger, receivables
+from invoices import accruals, given_credit, ledger, receivables, usage_lines
 from invoices import voiding as invoices
 from invoices.models import Accrual, Invoice, InvoiceLine
-from subscriptions import agreements
+from subscriptions import agreements, catalogue
 from subscriptions.cycle import Span
 from subscriptions.models import Concession, Period, Reason, Subscription
 from subscriptions.rating import rate
 
 
-def void(account: Account, invoice: Invoice, reason: str) -> None:
+def void(account: Account, invoice: Invoice, reason: str, *, forgiving_usage: bool = False) -> None:
     """Its days stay as they are, at no charge. To have them billed again, use `take_back`."""
+    if invoice.status != Invoice.Status.VOID:
+        given_credit.take_off(account, invoice)
+        if not forgiving_usage:
+            usage_lines.put_back(account, invoice)
     invoices.void(account, invoice, reason)
 
 
@@ -25,7 +29,7 @@ def take_back(account: Account, subscription: Subscription, period: Period, *, v
     stating = [one for one in account.rows(Invoice) if one.receivable.period_id == period.id]
     invoice = next((one for one in stating if one.is_open), stating[-1])
     if voiding:
-        invoices.void(account, invoice, voiding)
+        void(account, invoice, voiding)
     if (subscription.cancel_on or date.max) > account.today:
         _credit_upgrades(account, period, invoice)
     period.superseded, start = True, period.start
@@ -68,8 +72,11 @@ def start_late(account: Account, subscription: Subscription, invoice: Invoice, p
     agreements.leave_unbilled(
         account, subscription, Span(skipped_from, account.today), Concession.Kind.LATE_START
     )
-    ahead = rate(agreements.schedule(account, subscription), Span(account.today, date.max))
-    printed = sorted({row.start for row in rows if not row.credit_note_id}) or [period.start]
+    agreed = agreements.schedule(account, subscription)
+    ahead = rate(agreed, Span(account.today, date.max))
+    printed = sorted({row.start for row in rows if not (row.credit_note_id or row.is_add_on)}) or [
+        period.start
+    ]
     bought = {start: next(ahead) for start in printed}
     period.superseded = True
     moved = account.add(
@@ -79,6 +86,8 @@ def start_late(account: Account, subscription: Subscription, invoice: Invoice, p
     accruals.cancel(account, rows, Accrual.Reason.MOVED)
     for row in rows:
         stretch = bought[max(start for start in printed if start <= row.start)]
+        add_on = catalogue.plan(account, row.add_on_id) if row.add_on_id else None
+        held = next(rate(agreed, stretch.span, add_on)).rate
         accruals.repeat(
             account,
             row,
@@ -86,7 +95,7 @@ def start_late(account: Account, subscription: Subscription, invoice: Invoice, p
             reason=row.reason if row.credit_note_id else Accrual.Reason.CHARGE,
             start=stretch.span.start,
             end=stretch.span.end,
-            **accruals.columns_of(stretch.rate),
+            **accruals.columns_of(held if held.quantity else accruals.rate_of(account, row)),
         )
     receivables.update_summary(account, subscription, back_to=account.today)
 
@@ -94,14 +103,16 @@ def start_late(account: Account, subscription: Subscription, invoice: Invoice, p
 def days_left(account: Account, subscription: Subscription) -> list[tuple[Invoice, int]]:
     """What each settled invoice paid for the days from today, less what was given back of it already."""
     ahead, worth = Span(account.today, date.max), []
-    rows = account.find(Accrual, subscription_id=subscription.id)
+    rows = [row for row in account.find(Accrual, subscription_id=subscription.id) if not row.usage_period_id]
     for pk in sorted({row.invoice_id for row in rows if row.invoice_id and row.end > account.today}):
         invoice = account.get(Invoice, pk)
         own = accruals.uncancelled([row for row in rows if row.invoice_id == pk])
+        # Staff's credit lowers each day's price, so that it never turns into money.
+        priced = [row for row in own if not row.credit_note_id or row.reason == Accrual.Reason.GIVEN]
         given_back = sum(
-            row.amount for row in own if row.credit_note_id and row.reason != Accrual.Reason.WAITED
+            row.amount for row in own if row not in priced and row.reason != Accrual.Reason.WAITED
         )
-        left = accruals.worth([row for row in own if not row.credit_note_id], ahead) + given_back
+        left = accruals.worth(priced, ahead) + given_back
         if not invoice.is_open and (amount := min(left, invoice.payable)) > 0:
             worth.append((invoice, amount))
     return worth

@@ -10,7 +10,7 @@ from dunning.blockers import Step, blockers
 from dunning.calendar.deadlines import Deadlines
 from dunning.letters.parts import OVERTAKEN, RECHECK, SETTLED, about, asking_for, card_trouble, consequences
 from invoices import receivables
-from invoices.models import Invoice
+from invoices.models import Invoice, Receivable
 from notifications.models import Message
 from notifications.outbox import OUTDATED, Letter, Skip, Wait
 from subscriptions.models import Status
@@ -34,6 +34,8 @@ def announcement(account: Account, message: Message) -> Letter | Skip | Wait:
     if invoice.is_debt:
         due = debts.decision_for(account, invoice).deadlines
         deadlines = Deadlines(limited=due.limited, closed=due.closed)
+        if invoice.receivable.by_card or invoice.receivable.reason == Receivable.Reason.USAGE:
+            paragraphs += card_trouble(account, invoice)
         paragraphs += consequences(deadlines, account.today, suspension=False)
     else:
         paragraphs += [

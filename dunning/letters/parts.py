@@ -11,12 +11,13 @@ from customers import links
 from customers.batch import Account
 from dunning import cases
 from dunning.calendar.deadlines import Deadlines
-from invoices import documents, receivables, transfer
+from invoices import documents, receivables, transfer, usage_lines
 from invoices.models import Invoice
 from notifications.outbox import Letter, skip_reason
 from payments.attempts import orders
 from payments.methods import cards
 from payments.models import Attempt
+from subscriptions.metering import Reading
 from subscriptions.models import Collection
 
 MOST_ATTACHMENTS = 10
@@ -103,9 +104,10 @@ def consequences(deadlines: Deadlines, today: date, *, suspension: bool = True) 
 
 
 def card_trouble(account: Account, invoice: Invoice) -> list[str]:
-    """Why a subscription that is meant to be paid by card was not."""
+    """Why an invoice that is meant to be paid by card was not."""
     subscription = receivables.subscription_of(account, invoice)
-    if not subscription or subscription.collection != Collection.CARD or invoice.receivable.round:
+    by_card = subscription.collection == Collection.CARD if subscription else invoice.receivable.by_card
+    if not by_card or invoice.receivable.round:
         return []
     card = cards.current(account)
     if card is None or card.consent_id is None:
@@ -125,4 +127,17 @@ def card_trouble(account: Account, invoice: Invoice) -> list[str]:
         f"{sentence} {_('We will not try it again; please pay with another card.')}"
         if card.stopped_by
         else sentence
+    ]
+
+
+def usage_so_far(account: Account, readings: Sequence[Reading]) -> list[str]:
+    """What a coming charge has in it for usage."""
+    if not readings:
+        return []
+    currency = account.customer.currency
+    amount = show_money(sum(reading.unbilled for reading in readings), currency)
+    return [
+        _("That counts %(amount)s for usage so far. Whatever is used until then is added.")
+        % {"amount": amount},
+        *(f"{reading.meter.name}: {usage_lines.workings(reading, currency)}." for reading in readings),
     ]

@@ -13,7 +13,7 @@ from dunning import card_expiry, cases, kinds, limits, policies, reminders, rete
 from dunning.blockers import Step, blockers
 from dunning.calendar.deadlines import Deadlines, deadlines
 from dunning.calendar.facts import Debt
-from dunning.letters.parts import OVERTAKEN, RECHECK, SETTLED, asking_for, consequences, listing
+from dunning.letters.parts import OVERTAKEN, RECHECK, SETTLED, asking_for, consequences, listing, usage_so_far
 from invoices import receivables
 from notifications.models import Message
 from notifications.outbox import OUTDATED, Composer, Letter, Skip, Wait
@@ -35,9 +35,7 @@ def either(about_subscription: Composer, about_invoice: Composer) -> Composer:
 def before_charge(account: Account, message: Message) -> Letter | Skip:
     subscription = account.get(Subscription, message.about)
     start, amount = subscription.billed_until, reminders.amount_to_charge(account, subscription)
-    renews = (
-        subscription.is_running and not subscription.cancel_on and subscription.collection == Collection.CARD
-    )
+    renews = reminders.renews_on(subscription) and subscription.collection == Collection.CARD
     if not renews or amount <= 0:
         return OUTDATED
     later = any(letter.id > message.id for letter in cases.letters(account, message.thread))
@@ -49,7 +47,7 @@ def before_charge(account: Account, message: Message) -> Letter | Skip:
         return OVERTAKEN
     card = cards.chargeable(account)
     facts = {
-        "plan": agreements.upcoming(account, subscription).rate.plan.name,
+        "plan": agreements.upcoming(account, subscription).rate.name,
         "date": show_date(start),
         "amount": show_money(amount, account.customer.currency),
         "card": card,
@@ -69,7 +67,11 @@ def before_charge(account: Account, message: Message) -> Letter | Skip:
     named = Deadlines(limited=due.limited, closed=due.closed)
     return Letter(
         subject,
-        [sentence % facts, *consequences(named, account.today, suspension=False)],
+        [
+            sentence % facts,
+            *usage_so_far(account, reminders.usage_to_charge(account, subscription)),
+            *consequences(named, account.today, suspension=False),
+        ],
         link=(
             _("Change the card or cancel"),
             links.letter_url(account.customer, account.now),
@@ -171,7 +173,7 @@ def before_cancellation(account: Account, message: Message) -> Letter | Skip | W
     )
     facts = {"plan": catalogue.plan(account, subscription.plan_id).name, "date": show_date(day)}
     named = {"cancellation": day}
-    if any(one.is_running for one in states.live_subscriptions(account)):
+    if any(one.is_running or one.status == Status.PAUSED for one in states.live_subscriptions(account)):
         opening = _("“%(plan)s” is suspended and will be cancelled on %(date)s.")
         named[retention.DATA_KEPT] = day
     else:

@@ -11,7 +11,7 @@ from core.phrases import long_date
 from core.workdays import DAY
 from customers.batch import Account
 from invoices import ledger, receivables
-from invoices.models import Invoice
+from invoices.models import Invoice, InvoiceLine
 from payments import registry
 from payments.attempts import in_flight, order_keys
 from payments.gateways.base import Order, ReceiptLine
@@ -104,7 +104,13 @@ def receipt_lines(account: Account, invoice: Invoice, amount: int) -> tuple[Rece
     """Fiscal receipts allow no negative line and must add up to the payment, so credit, part payments and
     unused days are spread over the positive lines."""
     positive = [
-        ReceiptLine(receivables.as_bought(account, invoice, line.description), line.amount, line.vat_rate)
+        ReceiptLine(
+            line.description
+            if line.kind == InvoiceLine.Kind.USAGE
+            else receivables.as_bought(account, invoice, line.description),
+            line.amount,
+            line.vat_rate,
+        )
         for line in ledger.lines_of(account, invoice)
         if line.amount > 0
     ]

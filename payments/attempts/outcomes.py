@@ -5,6 +5,7 @@ import traceback
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 
 from django.utils.translation import gettext_lazy as _
 
@@ -26,7 +27,7 @@ from payments.attempts.calls import FIRST_POLL, PAGE_IN_DOUBT, drop
 from payments.gateways.base import NO_TRACE, RELEASED, Advice, Decline, Outcome, Result
 from payments.methods import cards, invalid_cards
 from payments.models import Attempt, Card, Consent, Payment
-from subscriptions import catalogue, opening, states
+from subscriptions import catalogue, opening, promo_codes, states
 from subscriptions.models import Collection
 
 logger = logging.getLogger(__name__)
@@ -187,11 +188,20 @@ def _note_no_token(account: Account, attempt: Attempt) -> None:
 
 def _start_trial(account: Account, attempt: Attempt) -> None:
     assert attempt.trial_plan_id
-    plan = catalogue.plan(account, attempt.trial_plan_id)
+    plan, extras = catalogue.plan(account, attempt.trial_plan_id), attempt.trial_extras
+    add_ons = {
+        catalogue.plan_with_code(account, code): count for code, count in extras.get("add_ons", {}).items()
+    }
+    start = partial(opening.start_trial, account, plan, quantity=attempt.trial_quantity, add_ons=add_ons)
     # A second tab may have started it already; the card is worth keeping either way.
     with suppress(Refusal):
-        if opening.gets_trial(account, plan):
-            opening.start_trial(account, plan, collection=Collection.CARD, quantity=attempt.trial_quantity)
+        try:
+            if opening.gets_trial(account, plan):
+                start(collection=Collection.CARD, promo_code=extras.get("promo_code", ""))
+        except (promo_codes.BadPromoCode, promo_codes.TooManyGuesses):
+            # The code ran out meanwhile. The consent named its price, so the card is not charged the full one.
+            start(collection=Collection.LINK)
+            return
     cards.use_for(account, [s.id for s in states.live_subscriptions(account) if s.plan_id == plan.id])
 
 

@@ -1,7 +1,9 @@
 """Sending a customer to a gateway's own page, to pay or to save a card."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import Any
 from uuid import UUID
 
 from django.utils import translation
@@ -50,6 +52,23 @@ class TooManyTries(Refusal):
     message = _("Too many tries. Please wait an hour before trying again.")
 
 
+@dataclass(frozen=True)
+class Trial:
+    plan: Plan
+    quantity: int
+    add_ons: Mapping[Plan, int] = field(default_factory=dict)
+    promo_code: str = ""
+
+    @property
+    def stored(self) -> tuple[UUID | None, int, dict[str, Any]]:
+        """As an attempt keeps it."""
+        extras = {
+            "add_ons": {plan.code: count for plan, count in self.add_ons.items()},
+            "promo_code": self.promo_code,
+        }
+        return self.plan.id, self.quantity, {name: value for name, value in extras.items() if value}
+
+
 def open_page(
     customer_id: UUID,
     *,
@@ -58,11 +77,11 @@ def open_page(
     invoice_id: UUID | None = None,
     further_ids: Sequence[UUID] = (),
     consent: Consent | None = None,
-    trial: tuple[Plan, int] | None = None,
+    trial: Trial | None = None,
 ) -> str:
     """The address of a page that pays the invoice, keeps the card if there is `consent` (unsaved), or both.
 
-    `{attempt}` in `return_url` becomes the attempt's id. `trial` is a plan and seats to start once the card is
+    `{attempt}` in `return_url` becomes the attempt's id. `trial` is to start once the card is
     verified. An earlier page for the invoice is shut first; if it stays payable, the address is that page's.
     `further_ids` are invoices that the same payment pays too. Call it outside any transaction.
     """
@@ -70,7 +89,7 @@ def open_page(
     with locking.locked(customer_id, now=now, actor=CUSTOMER) as account:
         if trial:
             # The card must be saved at a gateway that can charge it for this plan.
-            opening.take_currency(account, trial[0])
+            opening.take_currency(account, trial.plan)
         invoice, further = _payable(account, invoice_id), _all_payable(account, further_ids)
         if page := _already_open(account, invoice, further, purpose, trial):
             return _lead_back(account, page, consent)
@@ -97,7 +116,7 @@ def open_page(
         attempt = _add_page(account, invoice, further, purpose, return_url)
         attempt.consent_id = account.add(consent).id if consent else None
         if trial:
-            attempt.trial_plan_id, attempt.trial_quantity = trial[0].id, trial[1]
+            attempt.trial_plan_id, attempt.trial_quantity, attempt.trial_extras = trial.stored
 
     try:
         result = registry.gateway(attempt.gateway).open_page(attempt.order, purpose, now + LIFETIME)
@@ -174,15 +193,16 @@ def _already_open(
     invoice: Invoice | None,
     further: Sequence[Invoice],
     purpose: Purpose,
-    trial: tuple[Plan, int] | None,
+    trial: Trial | None,
 ) -> Attempt | None:
     also_pays = in_flight.shares(further)
     wanted = (invoice.id, invoice.balance + sum(also_pays.values()), also_pays) if invoice else (None, 0, {})
-    wanted_trial = (trial[0].id, trial[1]) if trial else (None, 1)
+    wanted_trial = trial.stored if trial else (None, 1, {})
     for page in account.rows(Attempt):
         same = (page.invoice_id, page.amount, page.also_pays) == wanted and (
             page.trial_plan_id,
             page.trial_quantity,
+            page.trial_extras,
         ) == wanted_trial
         fresh = page.url and _is_in_time(account, page) and account.now - page.created_at < REUSABLE_FOR
         if same and fresh and page.purpose == purpose and (page.consent_id or purpose == Purpose.PAY):

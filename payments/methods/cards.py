@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 
 from core import cipher
 from core.phrases import phrase, terms
-from customers.batch import Account
+from customers.batch import Account, Batch
 from invoices.models import Invoice
 from notifications.outbox import letter_kind, publish
 from payments import registry
@@ -33,6 +33,17 @@ def current(account: Account) -> Card | None:
 def chargeable(account: Account) -> Card | None:
     card = current(account)
     return card if card and card.is_chargeable else None
+
+
+def consent_of(account: Account, card: Card) -> Consent:
+    assert card.consent_id
+    account.batch.once(_load_consents)
+    return account.get(Consent, card.consent_id)
+
+
+def _load_consents(batch: Batch) -> None:
+    held = (card for account in batch.accounts.values() for card in account.rows(Card))
+    batch.load_ids(Consent, [card.consent_id for card in held])
 
 
 def was_saved_for(account: Account, card: Card, invoice: Invoice) -> bool:

@@ -82,6 +82,7 @@ class Attempt(CustomerRow, Leased):
         help_text="Starts once the card is verified.",
     )
     trial_quantity = models.PositiveIntegerField(default=1)
+    trial_extras = models.JSONField(default=dict, help_text="Its `add_ons` by code, and its `promo_code`.")
 
     created_at = models.DateTimeField(_("created"))
     first_sent_at = models.DateTimeField(_("sent at"), null=True, blank=True)

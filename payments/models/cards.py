@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from datetime import date
 
 from django.contrib.postgres.fields import ArrayField
@@ -21,6 +22,7 @@ DECLINE_CHOICES = [
     (Decline.PERMISSION_REVOKED.value, _("automatic payments were turned off for this card")),
     (Decline.CARD_REFUSED.value, _("the bank does not allow this card to be charged")),
 ]
+ANY_METER = "*"
 DISPUTED = "disputed"
 STOP_CHOICES = [*DECLINE_CHOICES, (DISPUTED, _("a payment was disputed with the bank"))]
 
@@ -46,10 +48,21 @@ class Consent(CustomerRow):
         models.UUIDField(), default=list, blank=True, help_text="The subscriptions that its wording names."
     )
 
+    meters = ArrayField(
+        models.TextField(),
+        default=list,
+        blank=True,
+        help_text="The codes of those whose rates it names, or ANY_METER.",
+    )
+    covers_one_offs = models.BooleanField(_("covers one-off charges"), default=False)
+
     class Meta:
         verbose_name = _("consent")
         verbose_name_plural = _("consents")
         triggers = [append_only()]
+
+    def covers_usage(self, meters: Iterable[str]) -> bool:
+        return ANY_METER in self.meters or set(meters) <= set(self.meters)
 
 
 class Card(CustomerRow):

@@ -61,7 +61,7 @@ def checkout(request: HttpRequest, token: str) -> HttpResponse:
                 now=clock.now(),
                 return_url=back,
                 consent=consent,
-                trial=(plan, offer.quantity),
+                trial=pages.Trial(plan, offer.quantity),
             )
         )
     with acting(account) as account:

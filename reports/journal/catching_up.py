@@ -12,6 +12,7 @@ from uuid import UUID
 
 from django.db import connection, transaction
 
+from invoices.models import Receivable
 from reports.journal import books, chases, noticing, recurring, revenue
 from reports.journal.history import History
 from reports.journal.postings import Posting
@@ -80,6 +81,9 @@ def _bring_up_to_date(ids: Sequence[UUID]) -> None:
     wanted: list[tuple[UUID, Posting]] = []
     debts: list[Debt] = []
     for invoice in history.invoices:
+        if history.receivable[invoice.receivable_id].reason == Receivable.Reason.TOP_UP:
+            # It only asks for an advance, which is in the books as a payment.
+            continue
         standings = history.standings(invoice)
         postings = [
             *revenue.postings(history, invoice, standings),

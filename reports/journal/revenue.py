@@ -82,7 +82,7 @@ def _counts_when_issued(history: History, invoice: Any) -> bool:
         return invoice.period_end is None or bool(
             invoice.period_end <= invoice.issue_date + timedelta(days=1)
         )
-    return reason in (Receivable.Reason.ARREARS, Receivable.Reason.ONE_OFF)
+    return reason in (Receivable.Reason.ARREARS, Receivable.Reason.USAGE, Receivable.Reason.ONE_OFF)
 
 
 def _net(row: Any) -> int:

@@ -8,9 +8,33 @@ from django.utils.translation import gettext_lazy as _
 
 from core.models import Row
 from customers.models import CURRENCY_CHOICES, VAT_CHOICES
+from subscriptions import tariffs
+
+
+class Meter(Row):
+    class Aggregation(models.TextChoices):
+        SUM = "sum", _("the sum of all values")
+        MAX = "max", _("the largest value")
+        LAST = "last", _("the last value")
+
+    code = models.SlugField(_("code"), max_length=60, unique=True)
+    name = models.CharField(_("name"), max_length=200)
+    unit = models.CharField(_("unit"), max_length=40, blank=True, help_text=_("Such as GB."))
+    aggregation = models.CharField(_("counts"), max_length=4, choices=Aggregation, default=Aggregation.SUM)
+
+    class Meta:
+        verbose_name = _("meter")
+        verbose_name_plural = _("meters")
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class Plan(Row):
+    class Kind(models.TextChoices):
+        BASE = "base", _("Base plan")
+        ADD_ON = "add_on", _("Add-on")
+
     class Interval(models.TextChoices):
         DAY = "day", _("day")
         WEEK = "week", _("week")
@@ -41,6 +65,17 @@ class Plan(Row):
         blank=True,
         help_text=_("A list of names, or an object of names and values."),
     )
+    kind = models.CharField(_("kind"), max_length=6, choices=Kind, default=Kind.BASE)
+    group = models.SlugField(
+        _("group"),
+        max_length=60,
+        blank=True,
+        db_index=False,
+        help_text=_("A customer holds one plan of a group at a time."),
+    )
+    can_pause = models.BooleanField(_("customers can pause it"), default=False)
+    # As `tariffs.Tariff.stored` gives it, for each meter.
+    usage = models.JSONField(_("usage"), default=list, blank=True)
 
     class Meta:
         verbose_name = _("plan")
@@ -60,6 +95,24 @@ class Plan(Row):
         self.features = self.features or []
         if not isinstance(self.features, list | dict) or not all(isinstance(f, str) for f in self.features):
             raise ValidationError({"features": _("A list of names, or an object of names and values.")})
+        if self.is_add_on and (self.group or self.can_pause or self.trial_days):
+            raise ValidationError(_("An add-on has no group, trial or pause of its own."))
+        try:
+            read = tariffs.read(self.usage or [])
+        except tariffs.BadTariff as fault:
+            raise ValidationError({"usage": str(fault)}) from None
+        if unknown := read.keys() - set(Meter.objects.filter(code__in=read).values_list("code", flat=True)):
+            raise ValidationError({"usage": _("There is no meter “%(code)s”.") % {"code": min(unknown)}})
+        self.usage = [{"meter": code, **tariff.stored()} for code, tariff in read.items()]
+
+    @property
+    def is_add_on(self) -> bool:
+        return self.kind == self.Kind.ADD_ON
+
+    @property
+    def tariffs(self) -> dict[str, tariffs.Tariff]:
+        """By the code of the meter."""
+        return {one["meter"]: tariffs.Tariff.of(one) for one in self.usage}
 
     @property
     def nominal_days(self) -> int:

@@ -17,6 +17,7 @@ class Status(models.TextChoices):
     ACTIVE = "active", _("Active")
     PAST_DUE = "past_due", _("Past due")
     SUSPENDED = "suspended", _("Suspended")
+    PAUSED = "paused", _("Paused")
     CANCELLED = "cancelled", _("Cancelled")
 
 
@@ -31,6 +32,7 @@ class Reason(models.TextChoices):
     LAPSED = "lapsed", _("not paid in time")
     RETENTION = "retention", _("suspended for too long")
     CHANGED = "changed", _("the terms changed")
+    PAUSE_ENDED = "pause_ended", _("the pause ended")
 
 
 class Access(models.TextChoices):
@@ -48,7 +50,7 @@ class Collection(models.TextChoices):
     POSTPAID = "postpaid", _("Bank transfer in arrears")
 
 
-_LIVE = [Status.PENDING, Status.TRIALING, Status.ACTIVE, Status.PAST_DUE, Status.SUSPENDED]
+_LIVE = [Status.PENDING, Status.TRIALING, Status.ACTIVE, Status.PAST_DUE, Status.SUSPENDED, Status.PAUSED]
 
 
 class Subscription(CustomerRow):
@@ -56,6 +58,7 @@ class Subscription(CustomerRow):
     plan = models.ForeignKey(Plan, models.PROTECT, verbose_name=_("plan"))
     quantity = models.PositiveIntegerField(_("seats"), default=1)
     price = models.BigIntegerField(_("price per seat"))
+    add_ons = models.JSONField(default=list, help_text="Each with its plan's code, quantity and price.")
     anchor_day = models.PositiveSmallIntegerField()
     paid_until = models.DateField(_("paid until"))
     billed_until = models.DateField(help_text="The first day that no invoice covers yet.")
@@ -76,6 +79,17 @@ class Subscription(CustomerRow):
     cancel_reason = models.CharField(max_length=20, choices=Reason, blank=True)
     leaving_reason = models.CharField(_("reason for leaving"), max_length=40, blank=True)
     leaving_comment = models.TextField(_("comment on leaving"), blank=True)
+
+    pauses_on = models.DateField(_("pause starts"), null=True, blank=True)
+    paused_until = models.DateField(_("paused until"), null=True, blank=True)
+
+    metered_from = models.DateField(
+        null=True, blank=True, help_text="The running period of usage began then."
+    )
+    usage_cap = models.BigIntegerField(_("spending cap"), null=True, blank=True)
+    # These two are for the running period of usage alone.
+    cap_floor = models.BigIntegerField(default=0, help_text="What had been run up when the cap was last set.")
+    usage_told = models.JSONField(default=list, help_text="The thresholds that have been announced.")
 
     imported_plan = models.ForeignKey(
         Plan, models.PROTECT, null=True, blank=True, related_name="+", db_index=False
@@ -109,6 +123,12 @@ class Subscription(CustomerRow):
             models.Index(
                 fields=["cancel_on"], condition=Q(cancel_on__isnull=False), name="subscription_ends"
             ),
+            models.Index(
+                fields=["paused_until"], condition=Q(paused_until__isnull=False), name="subscription_pauses"
+            ),
+            models.Index(
+                fields=["metered_from"], condition=Q(metered_from__isnull=False), name="subscription_metered"
+            ),
             models.Index(fields=["id"], condition=Q(awaiting_release=True), name="subscription_unreleased"),
             models.Index(
                 fields=["id"],
@@ -125,6 +145,7 @@ class Subscription(CustomerRow):
                 | Q(status=Status.PAST_DUE)
                 # Staff have opened it until that day.
                 | Q(status=Status.SUSPENDED, grace_ends_on__isnull=False)
+                | Q(status=Status.PAUSED, access=Access.NONE, paused_until__isnull=False)
                 | Q(status__in=[Status.PENDING, Status.SUSPENDED, Status.CANCELLED], access=Access.NONE),
                 name="subscription_access_fits_status",
             ),
@@ -182,10 +203,21 @@ class Subscription(CustomerRow):
 
     @transition(status, [Status.TRIALING, Status.PAST_DUE], Status.SUSPENDED)
     def suspend(self) -> None:
+        self.pauses_on = self.paused_until = None
         self._set_access(Access.NONE)
+
+    @transition(status, [Status.ACTIVE, Status.PAST_DUE], Status.PAUSED)
+    def pause(self) -> None:
+        self._set_access(Access.NONE)
+
+    @transition(status, Status.PAUSED, Status.ACTIVE)
+    def resume(self) -> None:
+        self.pauses_on = self.paused_until = None
+        self._set_access(Access.FULL)
 
     @transition(status, _LIVE, Status.CANCELLED)
     def cancel(self) -> None:
+        self.pauses_on = self.paused_until = None
         self._set_access(Access.NONE)
 
     def _set_access(self, access: str) -> None:

@@ -50,7 +50,7 @@ def test_a_double_click_issues_one_invoice_which_is_then_sent(story):
 def test_a_bad_line_issues_nothing(story, item):
     firm = company(story, None)
     with pytest.raises(one_off.BadInvoice), firm.acting() as account:
-        one_off.issue(account, [one_off.Item(*item)])
+        one_off.issue_once(account, [one_off.Item(*item)])
     assert firm.invoices == []
 
 

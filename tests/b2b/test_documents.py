@@ -48,7 +48,7 @@ def test_an_invoice_keeps_the_parties_and_the_language_it_was_issued_with(story)
 def test_a_write_off_shares_out_the_vat_and_does_not_print_as_paid(story):
     firm = company(story, None)
     with firm.acting() as account:
-        invoice, _ = one_off.issue(
+        invoice, _ = one_off.issue_once(
             account, [one_off.Item("Setup", 122000, "22"), one_off.Item("Licence", 78000)]
         )
     firm.pay(1000)

@@ -92,7 +92,7 @@ def test_invoices_issued_in_parallel_are_numbered_without_a_gap_when_one_rolls_b
     def issue(customer, *, fail):
         with transaction.atomic():
             with customer.acting() as account:
-                one_off.issue(account, [one_off.Item("Work", 100)])
+                one_off.issue_once(account, [one_off.Item("Work", 100)])
             transaction.set_rollback(fail)
 
     in_parallel(*(partial(issue, customer, fail=n == 7) for n, customer in enumerate(customers)))

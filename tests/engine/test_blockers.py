@@ -60,7 +60,7 @@ def test_each_further_open_invoice_adds_the_same_work_to_a_step(story, collectio
                 bill_days(account, count)
             else:
                 for number in range(count):
-                    one_off.issue(account, [one_off.Item(f"Setup {number}", 50_000)])
+                    one_off.issue_once(account, [one_off.Item(f"Setup {number}", 50_000)])
         with firm.acting() as account:
             for invoice in ledger.open_invoices(account):
                 holds.claim_paid(account, invoice)

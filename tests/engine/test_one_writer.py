@@ -5,7 +5,7 @@ from pathlib import Path
 
 from django.conf import settings
 
-FOLLOWING = {"paid_until", "billed_until", "anchor_day", "plan_id", "quantity", "price"}
+FOLLOWING = {"paid_until", "billed_until", "anchor_day", "plan_id", "quantity", "price", "add_ons"}
 ROOT = Path(__file__).parents[2]
 
 

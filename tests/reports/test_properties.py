@@ -50,7 +50,7 @@ def is_open(invoice):
 
 def bill_for_training(subscriber):
     with subscriber.acting() as account:
-        one_off.issue(account, [one_off.Item("Training", 33_333, "10")])
+        one_off.issue_once(account, [one_off.Item("Training", 33_333, "10")])
 
 
 def reverse_a_payment(subscriber):

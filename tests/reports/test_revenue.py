@@ -59,7 +59,7 @@ def test_postpaid_and_one_off_invoices_count_when_issued(story, api):
     company = story.subscriber("postpaid", paid_until=None, kind="company")
     story.run_to("03-02")
     with company.acting() as account:
-        one_off.issue(account, [one_off.Item("Training", 50_000)])
+        one_off.issue_once(account, [one_off.Item("Training", 50_000)])
 
     assert revenue(api) == {"2027-02": "1000", "2027-03": "500"}
     assert revenue(api, "payment_date") == {}

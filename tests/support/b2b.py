@@ -20,7 +20,7 @@ def company(story, collection="transfer", inn=PAYER_INN, **fields):
 
 def bill(customer, amount, description="Setup", **options):
     with customer.acting() as account:
-        invoice, _ = one_off.issue(account, [one_off.Item(description, roubles(amount))], **options)
+        invoice, _ = one_off.issue_once(account, [one_off.Item(description, roubles(amount))], **options)
     return invoice
 
 

@@ -65,7 +65,7 @@ def _total(call: Call) -> Panel:
     order=30,
 )
 def issue(account: Account, customer: Customer, data: dict[str, Any]) -> Invoice:
-    invoice, _is_new = one_off.issue(account, _items(data), due_date=data["due_date"])
+    invoice, _is_new = one_off.issue_once(account, _items(data), due_date=data["due_date"])
     return invoice
 
 

@@ -8,14 +8,14 @@ from django.utils.translation import gettext_lazy as _
 from backoffice.forms import MoneyField, StaffForm
 from backoffice.roles import Ability, can
 from backoffice.staff_actions import AccountAction
-from billing import cancellation, concessions, rebill, signup
+from billing import cancellation, rebill, signup
 from core import clock
 from core.phrases import show_money
 from customers import locking
 from customers.batch import Account
 from customers.models import Customer
 from invoices.models import Invoice
-from subscriptions.models import MAX_QUANTITY, Collection, Plan, Status, Subscription
+from subscriptions.models import MAX_QUANTITY, MOST_DISCOUNTED_PERIODS, Collection, Plan, Status, Subscription
 
 
 class PlanField(forms.ModelChoiceField[Plan]):
@@ -50,7 +50,7 @@ class SubscriptionForm(StaffForm):
     discount_periods = forms.IntegerField(
         label=_("discounted periods"),
         min_value=1,
-        max_value=concessions.MOST_DISCOUNTED_PERIODS,
+        max_value=MOST_DISCOUNTED_PERIODS,
         required=False,
     )
 

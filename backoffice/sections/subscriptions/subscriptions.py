@@ -36,7 +36,7 @@ def _policy(subscription: Subscription) -> str:
 def _discount(subscription: Subscription) -> str:
     account, day = locking.snapshot(subscription.customer_id, now=clock.now()), subscription.billed_until
     phase = agreements.schedule(account, subscription).on(day)
-    terms = {"percent": phase.discount_percent, "periods": phase.discounted_periods_from(day)}
+    terms = {"percent": phase.rate_on(day).discount_percent, "periods": phase.discounted_periods_from(day)}
     return gettext("%(percent)s%%, periods left: %(periods)s") % terms if terms["periods"] else ""
 
 

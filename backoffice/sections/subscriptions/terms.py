@@ -18,7 +18,7 @@ from core.phrases import show_date
 from customers import locking
 from customers.batch import Account
 from invoices.models import Invoice
-from subscriptions.models import MAX_QUANTITY, Collection, Status, Subscription
+from subscriptions.models import MAX_QUANTITY, MOST_DISCOUNTED_PERIODS, Collection, Status, Subscription
 
 
 def _is_live(subscription: Subscription) -> bool:
@@ -146,7 +146,7 @@ class DiscountForm(ReasonForm):
     periods = forms.IntegerField(
         label=_("number of periods"),
         min_value=0,
-        max_value=concessions.MOST_DISCOUNTED_PERIODS,
+        max_value=MOST_DISCOUNTED_PERIODS,
         help_text=_("It replaces any earlier discount. Zero ends the discount."),
     )
     field_order = ["percent", "periods"]

@@ -1,0 +1,143 @@
+"""What usage calls for in the step: an invoice of its own, a reminder, or a word to the product. And its cap."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from django.utils.translation import gettext_lazy as _
+
+from billing import rebill
+from core import money, workdays
+from core.models import Controls
+from core.phrases import phrase
+from customers import seller
+from customers.batch import Account
+from dunning import cases, reminders, seller_gaps
+from invoices.models import Receivable
+from notifications.outbox import letter_kind, publish, queue_letter
+from subscriptions import catalogue, metering, opening, states, tariffs
+from subscriptions.metering import Reading
+from subscriptions.models import Status, Subscription
+from subscriptions.opening import BadTerms
+
+THRESHOLDS = (80, 100)
+REMINDER_LEAD = timedelta(days=3)
+
+ALLOWANCE_LETTER = letter_kind("allowance_used", _("included usage is used up"))
+CAP_LETTER = letter_kind("cap_reached", _("spending cap is reached"))
+REMINDER_LETTER = letter_kind("usage_upcoming", _("reminder before a charge for usage"))
+
+THRESHOLD = phrase("usage.threshold_reached", _("“%(meter)s”: %(percent)s%% of what is included is used."))
+CAP_REACHED = phrase("usage.cap_reached", _("“%(plan)s”: usage has reached the spending cap of %(amount)s."))
+CAP_SET = phrase(
+    "usage.cap_set",
+    _("“%(plan)s”: the spending cap for usage is %(amount)s."),
+    _("“%(plan)s”: usage has no spending cap."),
+)
+
+
+def set_cap(account: Account, subscription: Subscription, cap: int | None) -> None:
+    """For each period of usage. What has been run up already stays owed, even if it is more."""
+    opening.require_live(subscription)
+    if cap is not None and not 0 <= cap <= money.MAX_AMOUNT:
+        raise BadTerms(_("The spending cap is out of range."))
+    metering.follow(account, subscription)
+    subscription.cap_floor = sum(reading.amount for reading in metering.running(account, subscription))
+    with states.announcing(account, subscription):
+        subscription.usage_cap = cap
+    plan = catalogue.plan(account, subscription.plan_id)
+    account.record(CAP_SET, plan=plan.name, **({} if cap is None else {"amount": cap}))
+
+
+def advance(account: Account, subscription: Subscription) -> Iterator[datetime]:
+    """It comes after the renewal, which takes the usage if it is issued the same day. Yields when to look again."""
+    if not account.batch.once(catalogue.has_usage):
+        return
+    if running := metering.running(account, subscription):
+        _announce(account, subscription, running)
+    if running and not running[0].is_free:
+        yield workdays.first_chance(running[0].period.end, account.now)
+        yield from _remind(account, subscription, running)
+    # Late events wait for the next invoice, if one is to come.
+    waits = subscription.is_live and subscription.status != Status.PAUSED
+    due = [
+        one
+        for one in metering.over(account, subscription)
+        if one.period.wants_invoice or (one.unbilled and not waits)
+    ]
+    if subscription.status == Status.SUSPENDED or not any(reading.unbilled for reading in due):
+        for reading in due:
+            reading.period.wants_invoice = False
+    elif (moment := workdays.first_chance(account.today, account.now)) > account.now:
+        yield moment
+    elif _was_billed_today(account, subscription, due) or seller_gaps.holds_invoice(account, subscription):
+        yield workdays.next_morning(account.now)
+    else:
+        rebill.bill_usage(account, subscription)
+
+
+def bill_last(account: Account, subscription: Subscription) -> None:
+    """It has just ended. The step does this later if it cannot be done now."""
+    metering.follow(account, subscription)
+    if metering.over(account, subscription) and not (
+        seller.gap(account.batch, by_transfer=subscription.by_transfer)
+        or account.batch.shared(Controls.load).paused
+    ):
+        rebill.bill_usage(account, subscription)
+
+
+def is_charged_alone(account: Account, subscription: Subscription, running: list[Reading]) -> bool:
+    """Whether the saved card will be charged for these with no renewal, and so with no reminder of one."""
+    meters = [reading.meter.code for reading in running if reading.unbilled]
+    with_renewal = reminders.renews_on(subscription) == running[0].period.end
+    return (
+        bool(meters) and not with_renewal and cases.card_for_usage(account, subscription, meters) is not None
+    )
+
+
+def _was_billed_today(account: Account, subscription: Subscription, due: list[Reading]) -> bool:
+    """So that a trickle of late events makes one invoice a day at most."""
+    if any(reading.period.wants_invoice for reading in due):
+        return False
+    today = account.find(Receivable, reason=Receivable.Reason.USAGE, opened_on=account.today)
+    return any(one.subscription_id == subscription.id for one in today)
+
+
+def _remind(account: Account, subscription: Subscription, running: list[Reading]) -> Iterator[datetime]:
+    if "reminder" in subscription.usage_told or not is_charged_alone(account, subscription, running):
+        return
+    end = running[0].period.end
+    if (moment := workdays.first_chance(end - REMINDER_LEAD, account.now)) > account.now:
+        yield moment
+    elif _is_news(subscription, "reminder"):
+        queue_letter(account, REMINDER_LETTER, subscription.id, occasion=end, daytime_only=True)
+
+
+def _announce(account: Account, subscription: Subscription, running: list[Reading]) -> None:
+    period, plan = running[0].period, catalogue.plan(account, subscription.plan_id)
+    about = {"subscription": subscription.id, "period_start": period.start, "period_end": period.end}
+    for reading in running:
+        included = tariffs.plain(reading.tariff.included)
+        for percent in THRESHOLDS if reading.tariff.included else ():
+            # A larger allowance has thresholds of its own.
+            news = f"{period.start}/{reading.meter.code}/{included}/{percent}"
+            if reading.quantity * 100 >= reading.tariff.included * percent and _is_news(subscription, news):
+                account.record(THRESHOLD, meter=reading.meter.name, percent=percent)
+                facts = {
+                    "meter": reading.meter.code,
+                    "quantity": tariffs.plain(reading.quantity),
+                    "included": included,
+                }
+                publish(account, THRESHOLD, {**about, **facts, "percent": percent})
+                if percent == THRESHOLDS[-1] and not reading.is_free:
+                    queue_letter(account, ALLOWANCE_LETTER, subscription.id, occasion=news, daytime_only=True)
+    cost, news = sum(reading.cost for reading in running), f"{period.start}/cap/{period.cap}"
+    if period.cap is not None and cost >= max(period.cap, 1) and _is_news(subscription, news):
+        account.record(CAP_REACHED, plan=plan.name, amount=period.cap)
+        publish(account, CAP_REACHED, {**about, "cap": money.to_text(period.cap), "currency": plan.currency})
+        queue_letter(account, CAP_LETTER, subscription.id, occasion=news, daytime_only=True)
+
+
+def _is_news(subscription: Subscription, what: str) -> bool:
+    if is_new := what not in subscription.usage_told:
+        subscription.usage_told = [*subscription.usage_told, what]
+    return is_new

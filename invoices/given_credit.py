@@ -1,0 +1,48 @@
+"""Credit that staff give. It is no money, so it cannot be refunded. It is spent first, as a credit note."""
+
+from django.utils import translation
+from django.utils.translation import gettext
+
+from customers.batch import Account
+from invoices import ledger
+from invoices.models import Accrual, GivenCredit, Invoice
+
+
+def move(account: Account, amount: int, *, invoice: Invoice | None = None, reason: str = "") -> GivenCredit:
+    account.customer.given_credit += amount
+    account.unsettled = True
+    return account.add(
+        GivenCredit(
+            amount=amount,
+            invoice_id=invoice.id if invoice else None,
+            reason=reason,
+            at=account.now,
+            booked_by=account.batch.actor,
+        )
+    )
+
+
+def spend(account: Account, invoice: Invoice) -> None:
+    if amount := min(account.customer.given_credit, invoice.balance):
+        with translation.override(account.customer.language):
+            reason = gettext("Credit from the seller")
+        ledger.issue_credit_note(account, invoice, amount=amount, why=Accrual.Reason.GIVEN, reason=reason)
+        move(account, -amount, invoice=invoice)
+
+
+def spent_on(account: Account, invoice: Invoice) -> int:
+    rows = account.find(GivenCredit, invoice_id=invoice.id) if invoice.credited else ()
+    return -sum(row.amount for row in rows)
+
+
+def take_off(account: Account, invoice: Invoice) -> None:
+    """The invoice is being voided, so the customer has its part again."""
+    if amount := spent_on(account, invoice):
+        move(account, amount, invoice=invoice)
+
+
+def pass_on(account: Account, old: Invoice, new: Invoice) -> None:
+    """The new invoice repeats the credit notes of the old one."""
+    if amount := spent_on(account, old):
+        move(account, amount, invoice=old)
+        move(account, -amount, invoice=new)

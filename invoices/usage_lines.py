@@ -1,0 +1,133 @@
+"""Usage as invoice lines, each of which says how its amount was reached."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import date
+from decimal import Decimal
+
+from babel.numbers import format_currency, format_decimal
+from django.utils import translation
+from django.utils.translation import gettext as _
+
+from core.phrases import show_date, show_money
+from customers.batch import Account
+from invoices import accruals
+from invoices.lines import Line
+from invoices.models import Accrual, Invoice, InvoiceLine
+from subscriptions import catalogue, metering
+from subscriptions.cycle import Cycle, Span
+from subscriptions.metering import Reading
+from subscriptions.models import Meter, Subscription, UsagePeriod
+from subscriptions.tariffs import Tariff
+
+
+def take(account: Account, subscription: Subscription) -> list[Line]:
+    """The lines for all that is unbilled in its periods that are over. They count as billed from here on."""
+    lines = []
+    for reading in metering.over(account, subscription):
+        if reading.unbilled:
+            lines.append(_line(account, reading))
+        reading.period.billed, reading.period.wants_invoice = reading.amount, False
+    return lines
+
+
+def put_back(account: Account, invoice: Invoice) -> None:
+    """Have the usage on an invoice that is being withdrawn billed again, less what was refunded or written off."""
+    for row in accruals.of_invoice(account, invoice) if invoice.receivable.meters else ():
+        if row.usage_period_id and row.reason != Accrual.Reason.GIVEN:
+            metering.put_back(account, account.get(UsagePeriod, row.usage_period_id), row.amount)
+
+
+def meters(account: Account, lines: Sequence[Line]) -> list[str]:
+    periods = (account.get(UsagePeriod, line.usage_period_id) for line in lines if line.usage_period_id)
+    return sorted({account.batch.shared(catalogue.load_meters)[period.meter_id].code for period in periods})
+
+
+def title(account: Account, subscription: Subscription, lines: Sequence[Line]) -> str:
+    spans = [line.days for line in lines if line.days]
+    with translation.override(account.customer.language):
+        return _("Usage of “%(plan)s”, %(start)s – %(end)s") % {
+            "plan": catalogue.plan(account, subscription.plan_id).name,
+            "start": show_date(min(span.start for span in spans)),
+            "end": show_date(max(span.last_day for span in spans)),
+        }
+
+
+def show_quantity(quantity: Decimal, meter: Meter | None = None) -> str:
+    number = format_decimal(quantity.normalize(), locale=_language(), decimal_quantization=False)
+    return f"{number} {meter.unit}" if meter and meter.unit else number
+
+
+def show_unit_price(price: Decimal, currency: str) -> str:
+    return format_currency(price.normalize(), currency, locale=_language(), decimal_quantization=False)
+
+
+def workings(reading: Reading, currency: str) -> str:
+    """Like "1,500 GB used, 1,000 included; 500 × ₽0.10"."""
+    parts = [_("%(quantity)s used") % {"quantity": show_quantity(reading.quantity, reading.meter)}]
+    if reading.tariff.included:
+        parts[0] += ", " + _("%(quantity)s included") % {"quantity": show_quantity(reading.tariff.included)}
+    if reading.is_free:
+        return "; ".join([*parts, _("free during the trial")])
+    if steps := reading.tariff.steps(reading.quantity):
+        parts.append(
+            " + ".join(
+                f"{show_quantity(units)} × {show_unit_price(price, currency)}" for units, price in steps
+            )
+        )
+    if reading.cost > reading.amount:
+        parts.append(
+            _("%(amount)s over the spending cap is not billed")
+            % {"amount": show_money(reading.cost - reading.amount, currency)}
+        )
+    if reading.period.billed:
+        parts.append(
+            _("%(amount)s was billed before") % {"amount": show_money(reading.period.billed, currency)}
+        )
+    return "; ".join(parts)
+
+
+def rates(meter: Meter, tariff: Tariff, currency: str) -> str:
+    """Like "Traffic: 100 GB included, then ₽0.10 each up to 1,000, then ₽0.05 each"."""
+    parts = [_("%(quantity)s included") % {"quantity": show_quantity(tariff.included, meter)}] * bool(
+        tariff.included
+    )
+    for tier in tariff.tiers:
+        facts = {"price": show_unit_price(tier.unit_price, currency), "unit": meter.unit or _("unit")}
+        if tier.up_to is None:
+            parts.append(_("%(price)s per %(unit)s") % facts)
+        elif tier.up_to > tariff.included:
+            parts.append(
+                _("%(price)s per %(unit)s up to %(quantity)s")
+                % {**facts, "quantity": show_quantity(tier.up_to)}
+            )
+    return f"{meter.name}: " + _(", then ").join(parts)
+
+
+def _line(account: Account, reading: Reading) -> Line:
+    period = reading.period
+    with translation.override(account.customer.language):
+        days = f"{show_date(period.start)} – {show_date(period.span.last_day)}"
+        description = f"{reading.meter.name}, {days}: {workings(reading, account.customer.currency)}"
+    return Line(
+        InvoiceLine.Kind.USAGE,
+        description,
+        reading.unbilled,
+        period.vat_rate,
+        days=period.span,
+        usage_period_id=period.id,
+        weights=_by_month(reading),
+    )
+
+
+def _by_month(reading: Reading) -> list[tuple[Span, int]]:
+    """A sum is revenue of the months in which it was used. A level is spread over its whole period."""
+    months, used = Cycle("month", 1, date(2000, 1, 1), 1), defaultdict[Span, int](int)
+    for day, quantity in reading.by_day.items() if reading.meter.aggregation == Meter.Aggregation.SUM else ():
+        if quantity and (days := months.around(day).within(reading.period.span)):
+            used[days] += int(quantity.scaleb(6))
+    return list(used.items())
+
+
+def _language() -> str:
+    return (translation.get_language() or "en")[:2]

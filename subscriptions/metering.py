@@ -1,0 +1,276 @@
+"""Periods of usage: which days each has, what was used in them, and what that costs.
+
+The running period is worked out from the schedule. Once it is over it is stored, a row for each meter, and from
+then on nothing that happens to the subscription changes its days or its prices.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from decimal import Decimal
+from uuid import UUID
+
+from django.db import connection
+from django.db.models import Min, Q
+
+from core import clock, money
+from core.rows import as_array, one_of
+from core.workdays import DAY
+from customers.batch import Account, Batch
+from subscriptions import agreements, catalogue
+from subscriptions.cycle import Cycle, Span
+from subscriptions.models import Access, Meter, Reason, Status, Subscription, UsageArrival, UsagePeriod
+from subscriptions.rating import Schedule
+from subscriptions.tariffs import Tariff
+
+LONGEST_PERIOD = timedelta(days=31)
+# No line is larger, so that an invoice's total stays in range whatever the product sends.
+LARGEST_LINE = money.MAX_AMOUNT // 100
+
+_DAYS = """
+SELECT customer_id, meter_id, day, quantity FROM unnest(%s::uuid[], %s::date[]) AS wanted (id, since)
+JOIN subscriptions_usageday ON customer_id = wanted.id AND day >= since ORDER BY day
+"""
+
+# By meter, then by day.
+Days = defaultdict[UUID, dict[date, Decimal]]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One meter over one period."""
+
+    period: UsagePeriod  # unsaved while it runs
+    meter: Meter
+    tariff: Tariff
+    by_day: dict[date, Decimal]
+    quantity: Decimal
+    cost: int
+    # What is still to bill, within the cap.
+    unbilled: int
+    is_running: bool
+    is_free: bool  # in a trial
+
+    @property
+    def amount(self) -> int:
+        return self.period.billed + self.unbilled
+
+
+def follow(account: Account, subscription: Subscription) -> None:
+    """Part of settling: store the periods that are over, and start or stop counting as access does."""
+    if not account.batch.once(catalogue.has_usage) and subscription.metered_from is None:
+        return
+    is_served = _is_served(subscription)
+    start = subscription.metered_from or (_first_day(account, subscription) if is_served else None)
+    if start is None:
+        return
+    # The day on which access closes is counted to its end.
+    agreed, until = agreements.schedule(account, subscription), account.today + (not is_served) * DAY
+    while start < until and ((days := _period_from(agreed, start)).end <= until or not is_served):
+        days = Span(start, min(days.end, until))
+        for period in _periods(account, subscription, days):
+            # In a suspension there is one thing to pay, so this waits for the next invoice.
+            period.wants_invoice = subscription.status != Status.SUSPENDED
+            account.add(period)
+        subscription.cap_floor, subscription.usage_told, start = 0, [], days.end
+    subscription.metered_from = start if is_served and _has_meters(agreed, start) else None
+
+
+def readings(account: Account) -> list[Reading]:
+    """The running periods, and those that are over and may have something unbilled; earliest stored first.
+
+    If two subscriptions have the same meter on a day, that day's usage goes to the first of these alone.
+    """
+    if not account.batch.once(catalogue.has_usage):
+        return []
+    since, used = _used(account)
+    closed = [period for period in account.rows(UsagePeriod) if period.end > since]
+    running = [(one, period) for one in account.rows(Subscription) for period in _running(account, one)]
+    meters, taken = account.batch.shared(catalogue.load_meters), set[tuple[UUID, date]]()
+    room, found = Counter[tuple[UUID, date]](), []
+    for period in account.rows(UsagePeriod):
+        if period.end <= since:
+            taken.update(
+                (period.meter_id, day) for day in used[period.meter_id] if period.start <= day < period.end
+            )
+        room[period.subscription_id, period.start] -= period.billed
+    for subscription, period in [*((None, period) for period in closed), *running]:
+        meter, tariff = meters[period.meter_id], Tariff.of(period.tariff)
+        by_day = {
+            day: quantity
+            for day, quantity in used[meter.id].items()
+            if period.start <= day < period.end and (meter.id, day) not in taken
+        }
+        taken.update((meter.id, day) for day in by_day)
+        quantity = _counted(meter, list(by_day.values()))
+        is_free = subscription is not None and period.end <= _trial_end(account, subscription)
+        cost = 0 if is_free else min(tariff.cost(quantity), LARGEST_LINE)
+        unbilled, days = max(cost - period.billed, 0), (period.subscription_id, period.start)
+        if period.cap is not None:
+            unbilled = min(unbilled, max(period.cap + room[days], 0))
+            room[days] -= unbilled
+        found.append(
+            Reading(
+                period, meter, tariff, by_day, quantity, cost, unbilled, subscription is not None, is_free
+            )
+        )
+    return found
+
+
+def running(account: Account, subscription: Subscription) -> list[Reading]:
+    return [
+        one for one in readings(account) if one.is_running and one.period.subscription_id == subscription.id
+    ]
+
+
+def over(account: Account, subscription: Subscription) -> list[Reading]:
+    return [
+        one
+        for one in readings(account)
+        if not one.is_running and one.period.subscription_id == subscription.id
+    ]
+
+
+def unbilled(account: Account) -> int:
+    return sum(reading.unbilled for reading in readings(account))
+
+
+def note_progress(account: Account) -> None:
+    """Move `usage_from` past the days that have nothing left to bill, so that later steps load less."""
+    waiting = (one.period.start for one in readings(account) if one.unbilled and not one.is_running)
+    account.customer.usage_from = min(waiting, default=None)
+
+
+def put_back(account: Account, period: UsagePeriod, amount: int) -> None:
+    """The invoice that billed this much is being withdrawn."""
+    period.billed, period.wants_invoice = max(period.billed - amount, 0), True
+    account.customer.usage_from = min(account.customer.usage_from or date.max, period.start)
+
+
+def _is_served(subscription: Subscription) -> bool:
+    return subscription.status in (Status.ACTIVE, Status.PAST_DUE) or (
+        subscription.status == Status.SUSPENDED and subscription.access != Access.NONE
+    )
+
+
+def _has_meters(agreed: Schedule, since: date) -> bool:
+    coming = (phase.rate for phase in agreed.phases if phase.start > since)
+    return any(one.plan.usage for rate in (agreed.on(since).rate, *coming) for one in (rate, *rate.add_ons))
+
+
+def _trial_end(account: Account, subscription: Subscription) -> date:
+    """A trial that is waiting for its first payment runs on."""
+    end = subscription.trial_ends_on or date.min
+    return max(end, account.today + DAY) if subscription.status == Status.TRIALING else end
+
+
+def _first_day(account: Account, subscription: Subscription) -> date | None:
+    """Where counting begins for one that is served, unless it has no meters."""
+    agreed = agreements.schedule(account, subscription)
+    if not _has_meters(agreed, account.today):
+        return None
+    start = min(agreed.period_around(account.today).start, account.today)
+    while (end := _period_from(agreed, start).end) <= account.today:
+        start = end
+    if subscription.status == Status.SUSPENDED:
+        start = account.today
+    elif subscription.status_reason not in (Reason.CREATED, Reason.IMPORTED):
+        start = max(start, clock.day_of(subscription.status_changed_at))
+    account.batch.load(UsagePeriod, Q(subscription=subscription.id, end__gt=start))
+    stored = account.having(UsagePeriod, "subscription_id", subscription.id)
+    return max(start, subscription.trial_ends_on or start, *(period.end for period in stored))
+
+
+def _period_from(agreed: Schedule, start: date) -> Span:
+    """To the end of the billing period, or of the month within a longer one. Free days are a period of their own."""
+    phase = agreed.on(start)
+    whole = Span(phase.start, phase.free_until) if start < phase.free_until else phase.cycle.around(start)
+    end = whole.end
+    if whole.days > LONGEST_PERIOD.days:
+        by_months = phase.cycle.interval in ("month", "year") and start >= phase.free_until
+        anchor_day = phase.cycle.anchor_day if by_months else whole.start.day
+        end = min(end, Cycle("month", 1, whole.start, anchor_day).around(start).end)
+    breaks = (
+        later.start
+        for later in agreed.phases
+        if start < later.start < end and (later.cycle != phase.cycle or later.free_until > later.start)
+    )
+    return Span(start, min(breaks, default=end))
+
+
+def _periods(account: Account, subscription: Subscription, days: Span) -> Iterator[UsagePeriod]:
+    """At the rates held on the last of these days or, while they run, today."""
+    day = min(days.last_day, max(account.today, days.start), agreements.day_in_force(account, subscription))
+    rate = agreements.schedule(account, subscription).on(day).rate
+    cap = subscription.usage_cap
+    for code, tariff in rate.tariffs.items():
+        yield UsagePeriod(
+            subscription_id=subscription.id,
+            meter_id=catalogue.meter_with_code(account, code).id,
+            start=days.start,
+            end=days.end,
+            tariff=tariff.stored(),
+            vat_rate=rate.plan.vat_on(days.last_day),
+            cap=None if cap is None else max(cap, subscription.cap_floor),
+        )
+
+
+def _running(account: Account, subscription: Subscription) -> Iterator[UsagePeriod]:
+    """Between midnight and the next settling, the period that has just ended comes first."""
+    agreed = agreements.schedule(account, subscription)
+    if not _has_meters(agreed, subscription.metered_from or account.today):
+        return
+    if subscription.is_running and account.today < (trial_end := _trial_end(account, subscription)):
+        yield from _periods(account, subscription, Span(clock.day_of(subscription.started_at), trial_end))
+    elif _is_served(subscription):
+        start = subscription.metered_from or _first_day(account, subscription)
+        while start:
+            days = _period_from(agreed, start)
+            yield from _periods(account, subscription, days)
+            start = days.end if days.end <= account.today else None
+
+
+def _counted(meter: Meter, days: Sequence[Decimal]) -> Decimal:
+    if meter.aggregation == Meter.Aggregation.SUM or not days:
+        return sum(days, Decimal())
+    return max(days) if meter.aggregation == Meter.Aggregation.MAX else days[-1]
+
+
+def _used(account: Account) -> tuple[date, Days]:
+    """The first day that may have unbilled usage, and the usage of every period that reaches it."""
+    arrivals, loaded = account.batch.once(_load_arrivals), account.batch.shared(_nothing_loaded)
+
+    def wanted(one: Account) -> date:
+        waiting = [period.start for period in one.rows(UsagePeriod) if period.wants_invoice]
+        waiting += [period.start for own in one.rows(Subscription) for period in _running(one, own)]
+        return min(
+            filter(None, [one.customer.usage_from, arrivals.get(one.customer.id), *waiting]), default=date.max
+        )
+
+    since = wanted(account)
+    if since < loaded.get(account.customer.id, (date.max,))[0]:
+        others = {} if loaded else {pk: wanted(one) for pk, one in account.batch.accounts.items()}
+        days = {pk: day for pk, day in (others | {account.customer.id: since}).items() if day < date.max}
+        loaded.update(_load(account.batch, days))
+    return loaded.get(account.customer.id) or (date.max, defaultdict(dict))
+
+
+def _nothing_loaded() -> dict[UUID, tuple[date, Days]]:
+    return {}
+
+
+def _load_arrivals(batch: Batch) -> dict[UUID, date]:
+    arrivals = UsageArrival.objects.filter(one_of("customer_id", batch.accounts))
+    return dict(arrivals.values_list("customer_id").annotate(Min("day")))
+
+
+def _load(batch: Batch, since: dict[UUID, date]) -> dict[UUID, tuple[date, Days]]:
+    """A period that reaches a day began a month before it at most."""
+    batch.load(UsagePeriod, Q(one_of("customer_id", since), end__gt=min(since.values()) - LONGEST_PERIOD))
+    loaded: dict[UUID, tuple[date, Days]] = {pk: (day, defaultdict(dict)) for pk, day in since.items()}
+    with connection.cursor() as cursor:
+        cursor.execute(_DAYS, [as_array(since), [day - LONGEST_PERIOD for day in since.values()]])
+        for customer_id, meter_id, day, quantity in cursor.fetchall():
+            loaded[customer_id][1][meter_id][day] = quantity
+    return loaded

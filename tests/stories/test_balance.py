@@ -1,0 +1,104 @@
+import pytest
+
+from billing import balance, cancellation, changes, corrections
+from invoices.models import Invoice
+from invoices.one_off import Item
+from notifications.models import Event
+from payments import balance_ledger, manual, settlement
+from payments.models import Payment
+from payments.refunds import requests
+from tests.story import roubles
+
+
+def do(who, action, *args, **options):
+    with who.acting() as account:
+        return action(account, *args, **options)
+
+
+def ledger(who):
+    entries = do(who, balance_ledger.entries)
+    assert sum(entry.amount for entry in entries) == do(who, settlement.credit)
+    return [(entry.kind, entry.amount / 100) for entry in entries]
+
+
+def test_a_top_up_is_spent_after_given_credit_runs_low_and_what_is_left_is_refundable(story):
+    anna = story.subscriber("card", card=["ok"])
+    payment = anna.pay(invoice=do(anna, balance.top_up, roubles(2000)))
+    do(anna, balance.give_credit, roubles(300), "sorry")
+    story.run_to("04-02")
+    assert (anna.charges, anna.tasks, [one.status for one in anna.invoices]) == ([], [], ["paid"] * 3)
+    assert [event.data["available"] for event in Event.objects.filter(type="balance.low")] == ["300.00"]
+    with anna.acting() as account:
+        requests.by_transfer(account, account.get(Payment, payment.id), amount=roubles(300), reference="7")
+    assert ledger(anna) == [
+        ("top_up", 2000),
+        ("credit", 300),
+        ("spent", -300),
+        ("spent", -700),
+        ("spent", -1000),
+        ("refund", -300),
+    ]
+
+
+def test_an_unpaid_top_up_takes_no_credit_is_never_chased_and_lapses(story):
+    anna = story.customer()
+    do(anna, balance.give_credit, roubles(300), "welcome")
+    assert do(anna, balance.top_up, roubles(100)) == do(anna, balance.top_up, roubles(100))
+    story.run_to("03-10")
+    assert (anna.letters, anna.invoices[0].status, ledger(anna)) == (
+        ["02-01 credit_given"],
+        "void",
+        [("credit", 300)],
+    )
+
+
+def test_a_top_up_confirmed_twice_is_booked_once_and_one_confirmed_by_mistake_is_open_again(story):
+    firm = story.customer(kind="company")
+    invoice = do(firm, balance.top_up, roubles(500))
+    payment = firm.pay(500, invoice=invoice, reference="15")
+    assert firm.pay(500, invoice=invoice, reference="15").id == payment.id
+    with firm.acting() as account:
+        manual.reverse(account, account.get(Payment, payment.id), "not theirs")
+    assert (firm.invoices[0].balance, firm.invoices[0].is_debt, firm.credit) == (roubles(500), False, 0)
+
+
+def test_given_credit_comes_back_from_a_void_invoice_survives_an_upgrade_and_never_becomes_money(story):
+    firm = story.subscriber("transfer")
+    do(firm, balance.give_credit, roubles(400), "sorry")
+    story.run_to("02-20")
+    with firm.acting() as account:
+        corrections.reissue(account, account.get(Invoice, firm.invoices[0].id), "new address")
+    firm.do(cancellation.cancel)
+    assert firm.customer.given_credit == roubles(400)
+    firm.do(cancellation.resume)
+    story.run_to("03-01")
+    assert firm.pay().amount == roubles(600)
+    assert firm.do(changes.quote, quantity=2).total == roubles(1000)
+    firm.do(cancellation.cancel_now, "credit")
+    assert firm.credit == 600
+    ledger(firm)
+
+
+def test_credit_in_suspension_pays_the_debt_and_brings_access_back(story):
+    anna = story.subscriber("link")
+    story.run_to("03-20")
+    anna.pay(invoice=do(anna, balance.top_up, roubles(700)))
+    assert anna.status == "suspended"
+    do(anna, balance.give_credit, roubles(300), "the rest")
+    assert (anna.status, str(anna.subscription.paid_until)) == ("active", "2027-04-20")
+
+
+def test_the_product_sells_from_the_balance_or_to_the_card_which_is_tried_once(story):
+    anna, items = story.customer(), [Item("Report", roubles(100))]
+    with pytest.raises(balance.InsufficientBalance):
+        do(anna, balance.sell, items, "balance")
+    do(anna, balance.give_credit, roubles(100), "welcome")
+    assert do(anna, balance.sell, items, "balance").status == "paid"
+    do(anna, balance.sell, items, "card")
+    anna.save_card("ok", "insufficient_funds")
+    do(anna, balance.sell, items, "card")
+    story.run_to("02-02")
+    do(anna, balance.sell, items, "card")
+    story.run_to("02-12")
+    assert [one.status for one in anna.invoices] == ["paid", "open", "paid", "open"]
+    assert anna.charges == ["02-01 ok", "02-02 insufficient_funds"]

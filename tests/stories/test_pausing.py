@@ -1,0 +1,94 @@
+import pytest
+
+from billing import access, cancellation, changes, concessions, pausing
+from subscriptions.models import Plan
+from tests.story import day, roubles
+
+
+@pytest.fixture(autouse=True)
+def _pausable(story):
+    Plan.objects.update(can_pause=True)
+
+
+def test_a_pause_runs_from_the_paid_end_bills_nothing_and_resumes_after_a_reminder(story, mailoutbox):
+    anna = story.subscriber("card", card=["ok"])
+    anna.do(concessions.give_discount, percent=10, periods=1, reason="loyal")
+    anna.do(pausing.pause, day("04-10"))
+    story.run_to("02-28")
+    assert anna.status == "active"
+    story.run_to("03-01")
+    assert (anna.status, access.entitlement(anna.external_id).access) == ("paused", "none")
+    story.run_to("04-10")
+    assert anna.letters == ["02-01 pause_scheduled", "04-07 pause_ending", "04-10 receipt"]
+    assert "900.00" in mailoutbox[1].body
+    assert (anna.status, anna.invoices[0].total, anna.subscription.paid_until) == (
+        "active",
+        roubles(900),
+        day("05-10"),
+    )
+
+
+def test_resuming_early_starts_a_period_that_day_on_the_plan_chosen_meanwhile(story):
+    anna = story.subscriber("card", card=["ok"])
+    anna.do(pausing.pause, day("05-01"))
+    story.run_to("03-12")
+    anna.do(changes.change, plan=Plan.objects.get(code="start"))
+    anna.do(pausing.resume)
+    story.tick()
+    assert (anna.charges, anna.invoices[0].total) == (["03-12 ok"], roubles(500))
+    assert (anna.subscription.paid_until, anna.subscription.paused_until) == (day("04-12"), None)
+
+
+def test_a_pause_withdraws_an_unpaid_renewal_and_calling_it_off_brings_that_back(story):
+    firm = story.subscriber("transfer")
+    story.run_to("02-20")
+    firm.do(pausing.pause, day("04-01"))
+    firm.do(pausing.resume)
+    story.tick()
+    assert [(one.status, one.period_start) for one in firm.invoices] == [
+        ("void", day("03-01")),
+        ("open", day("03-01")),
+    ]
+
+
+def test_in_arrears_the_days_used_are_billed_first(story):
+    firm = story.subscriber("postpaid", paid_until="02-01")
+    firm.do(pausing.pause, day("03-20"))
+    story.run_to("03-02")
+    firm.pay()
+    assert firm.status == "paused"
+    story.run_to("04-20")
+    assert [(one.period_start, one.total) for one in firm.invoices] == [
+        (day("02-01"), 100_000),
+        (day("03-20"), 100_000),
+    ]
+
+
+def test_a_debt_cannot_be_paused_and_a_failed_charge_after_a_pause_has_the_usual_grace(story):
+    anna = story.subscriber("card", card=["insufficient_funds"])
+    anna.do(pausing.pause, day("03-10"))
+    story.run_to("03-12")
+    assert anna.status == "past_due"
+    for when in ("03-12", "03-25"):
+        story.run_to(when)
+        with pytest.raises(changes.PayFirst):
+            anna.do(pausing.pause, day("04-20"))
+    assert anna.status == "suspended"
+    anna.pay()
+    anna.do(pausing.pause, day("05-01"))
+    assert anna.subscription.pauses_on == day("04-25")
+
+
+def test_limits_cancelling_and_free_days(story):
+    anna = story.subscriber("link")
+    for until in ("03-01", "05-31"):
+        with pytest.raises(pausing.BadPause):
+            anna.do(pausing.pause, day(until))
+    anna.do(cancellation.cancel)
+    anna.do(pausing.pause, day("05-30"))
+    anna.do(concessions.give_free_days, days=4, reason="outage")
+    assert (anna.subscription.cancel_on, anna.subscription.pauses_on) == (None, day("03-05"))
+    story.run_to("03-10")
+    anna.do(cancellation.cancel)
+    story.run_to("06-01")
+    assert (anna.status, anna.invoices) == ("cancelled", [])

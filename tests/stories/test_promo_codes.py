@@ -1,0 +1,99 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from django.db import connection
+
+from billing import changes, concessions
+from subscriptions import promo_codes
+from subscriptions.models import Plan, PromoCode
+from subscriptions.promo_codes import BadPromoCode
+from tests.story import day, roubles
+
+
+def totals(who):
+    return [one.total / 100 for one in who.invoices if one.status != "void"]
+
+
+def test_an_amount_comes_off_the_plan_then_its_add_ons_and_never_off_usage(story):
+    story.metered_plan("api", 1000)
+    story.add_on("disk", 300)
+    PromoCode.objects.create(code="BIG", amount=roubles(5000), currency="RUB", periods=2)
+    anna = story.customer()
+    anna.save_card("ok")
+    anna.subscribe("api", "card", add_ons={"disk": 1}, promo_code=" big ")
+    anna.use(40)
+    story.run_to("04-02")
+    assert totals(anna) == [0, 40, 1300]
+
+
+def test_a_code_outlasts_grace_and_suspension_and_counts_only_periods_that_are_billed(story):
+    PromoCode.objects.create(code="HALF", percent=50, periods=2)
+    anna = story.subscriber("link")
+    anna.do(concessions.use_promo_code, "half")
+    story.run_to("04-10")
+    assert anna.status == "suspended"
+    anna.pay()
+    anna.save_card("ok")
+    anna.do(concessions.set_collection, "card")
+    story.run_to("06-11")
+    assert totals(anna) == [500, 500, 1000]
+    with pytest.raises(BadPromoCode, match="already"):
+        anna.do(concessions.use_promo_code, "HALF")
+
+
+def test_a_percent_for_good_follows_to_a_year_but_not_to_a_plan_that_it_is_not_for(story):
+    yearly, other = (
+        story.plan("yearly", 10_000, interval="year"),
+        story.plan("other", 20_000, interval="year"),
+    )
+    PromoCode.objects.create(code="EVER", percent=10).plans.set([Plan.objects.get(code="pro"), yearly])
+    PromoCode.objects.create(code="MORE", percent=20)
+    anna = story.subscriber("card", card=["ok"])
+    anna.do(concessions.use_promo_code, "ever")
+    with pytest.raises(BadPromoCode, match="one at a time"):
+        anna.do(concessions.use_promo_code, "more")
+    story.run_to("03-02")
+    kept, lost = anna.do(changes.quote, plan=yearly), anna.do(changes.quote, plan=other)
+    assert (kept.next_renewal_amount, kept.losses) == (roubles(9000), [])
+    assert (lost.next_renewal_amount, len(lost.losses)) == (roubles(20_000), 1)
+
+
+def test_who_may_not_use_a_code(story):
+    PromoCode.objects.create(code="NEW", percent=10, new_customers_only=True)
+    PromoCode.objects.create(code="OLD", percent=10, expires_on=day("01-31"))
+    PromoCode.objects.create(code="USD", amount=100, currency="USD")
+    anna = story.subscriber("link")
+    for code, why in [("NEW", "new customers"), ("OLD", "expired"), ("USD", "not for"), ("NONE", "no such")]:
+        with pytest.raises(BadPromoCode, match=why):
+            anna.do(concessions.use_promo_code, code)
+
+
+def test_guessing_stops_even_a_right_code(story, monkeypatch):
+    monkeypatch.setattr(promo_codes, "_this_hour", lambda: 1)
+    PromoCode.objects.create(code="REAL", percent=10)
+    anna = story.subscriber("link")
+    for guess in range(promo_codes.WRONG_GUESSES_AN_HOUR):
+        with pytest.raises(BadPromoCode):
+            anna.do(concessions.use_promo_code, f"GUESS{guess}")
+    with pytest.raises(promo_codes.TooManyGuesses):
+        anna.do(concessions.use_promo_code, "REAL")
+
+
+def test_the_limit_holds_in_a_race_and_a_lapsed_sign_up_gives_its_use_back(story):
+    PromoCode.objects.create(code="ONE", percent=10, max_uses=1)
+    rivals = [story.customer() for _ in range(4)]
+
+    def sign_up(who):
+        try:
+            return bool(who.subscribe("pro", "link", promo_code="one"))
+        except BadPromoCode:
+            return False
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert sum(pool.map(sign_up, rivals)) == 1
+    story.run_to("02-10")
+    assert promo_codes.uses("ONE") == 0
+    rivals[0].subscribe("pro", "link", promo_code="one")
+    assert totals(rivals[0]) == [900]

@@ -1,0 +1,165 @@
+from decimal import Decimal
+
+import pytest
+
+from billing import balance, cancellation, changes, corrections, usage
+from core import clock
+from customers import locking
+from invoices.models import Accrual, Invoice
+from notifications.models import Event
+from payments.methods import cards
+from payments.models import Consent
+from subscriptions import metering, tariffs
+from tests.story import day, roubles
+
+
+def amounts(invoice):
+    return [line.amount / 100 for line in invoice.lines.order_by("pk")]
+
+
+def told(kind):
+    return [event.data for event in Event.objects.filter(type=kind).order_by("pk")]
+
+
+@pytest.fixture
+def api_plan(story):
+    return story.metered_plan("api", 1000, included=100, tiers=[(200, "1"), (None, "0.5")])
+
+
+def test_usage_is_billed_with_the_renewal_as_its_reminder_said_and_a_late_event_with_the_next(
+    story, api_plan, mailoutbox
+):
+    anna = story.subscriber("card", card=["ok"], plan="api")
+    story.run_to("02-10")
+    anna.use(85)
+    story.run_to("02-11")
+    anna.use(215)
+    story.run_to("03-02")
+    assert [event["percent"] for event in told("usage.threshold_reached")] == [80, 100]
+    reminder = next(letter.body for letter in mailoutbox if "renews" in letter.subject)
+    assert "1,150.00" in reminder
+    assert "300 used, 100 included; 100 × RUB1.00 + 100 × RUB0.50" in reminder.replace("\xa0", "")
+    anna.use(10, at="02-20")
+    anna.use(50)
+    story.run_to("04-02")
+    assert [amounts(one) for one in anna.invoices] == [[1000, 150], [1000, 5]]
+    assert "150.00 was billed before" in anna.invoices[1].lines.get(kind="usage").description
+    assert (anna.invoices[0].period_start, anna.charges) == (day("03-01"), ["03-01 ok", "04-01 ok"])
+    assert anna.customer.usage_from is None
+
+
+def test_a_longer_period_is_counted_by_month_and_charged_after_a_reminder(story):
+    story.metered_plan("yearly", 10_000, interval="year")
+    anna = story.subscriber("card", card=["ok"], plan="yearly", paid_until="2028-01-15")
+    anna.use(30, at="01-20")
+    anna.use(90)
+    story.run_to("02-16")
+    assert (anna.letters, anna.charges) == (["02-12 usage_upcoming", "02-15 receipt"], ["02-15 ok"])
+    by_month = (
+        Accrual.objects.filter(usage_period__isnull=False).order_by("start").values_list("start", "amount")
+    )
+    assert list(by_month) == [(day("01-15"), roubles(30)), (day("02-01"), roubles(90))]
+
+
+@pytest.mark.parametrize(("aggregation", "total"), [("sum", 21), ("max", 9), ("last", 5)])
+def test_a_meter_counts_as_it_says_and_a_transfer_gets_an_invoice_of_its_own(story, aggregation, total):
+    story.metered_plan("api", 1000, aggregation=aggregation)
+    firm = story.subscriber("transfer", plan="api")
+    story.run_to("02-20")
+    firm.pay()
+    firm.use(5, at="02-10 15:00")
+    firm.use(7, at="02-10 09:00")
+    firm.use(9, at="02-05")
+    story.run_to("03-01")
+    assert [amounts(one) for one in firm.invoices] == [[1000], [total]]
+
+
+def test_usage_in_a_trial_is_free_and_the_allowance_is_that_of_the_plan_held_last(story):
+    story.metered_plan("small", 1000, included=10, trial_days=7)
+    big = story.metered_plan("big", 2000, included=100)
+    anna = story.subscriber("card", card=["ok"], plan="small", paid_until=None)
+    anna.use(500)
+    [reading] = metering.readings(locking.snapshot(anna.id, now=clock.now()))
+    assert (reading.quantity, reading.amount) == (500, 0)
+    story.run_to("02-10")
+    anna.use(130)
+    anna.do(changes.change, plan=big)
+    story.run_to("03-09")
+    assert (amounts(anna.invoices[0]), amounts(anna.invoices[-1])) == ([1000], [2000, 30])
+
+
+def test_nothing_above_a_cap_is_billed_and_lowering_it_forgives_nothing(story, api_plan):
+    anna = story.subscriber("card", card=["ok"], plan="api")
+    anna.use(160)
+    anna.do(usage.set_cap, roubles(20))
+    anna.use(1000)
+    story.run_to("03-02")
+    anna.use(1000)
+    anna.use(1000, at="02-20")
+    story.run_to("04-02")
+    assert [amounts(one) for one in anna.invoices] == [[1000, 60], [1000, 20]]
+    assert [event["cap"] for event in told("usage.cap_reached")] == ["60.00", "20.00"]
+
+
+def test_usage_in_grace_is_counted_in_suspension_it_is_not_and_after_the_return_it_is_billed(story, api_plan):
+    anna = story.subscriber("card", card=["insufficient_funds"], plan="api")
+    anna.use(110)
+    story.run_to("03-03")
+    anna.use(120)
+    story.run_to("03-20")
+    anna.use(5000, at="03-18")
+    assert (anna.status, [amounts(one) for one in anna.invoices]) == ("suspended", [[1000, 10]])
+    anna.pay()
+    anna.save_card("ok")
+    anna.use(130)
+    story.run_to("04-21")
+    assert [amounts(one) for one in anna.invoices] == [[1000, 10], [1000, 20, 30]]
+
+
+def test_an_ending_subscription_gets_a_last_invoice_with_the_usage_of_its_void_renewal(story, api_plan):
+    anna = story.subscriber("card", card=["insufficient_funds", "insufficient_funds", "ok"], plan="api")
+    anna.use(110)
+    story.run_to("03-02")
+    anna.use(120)
+    anna.do(cancellation.cancel)
+    assert [(one.status, amounts(one)) for one in anna.invoices] == [("void", [1000, 10]), ("open", [10, 20])]
+    story.run_to("03-04")
+    assert anna.invoices[-1].status == "paid"
+    anna.use(7, at="02-15")
+    story.run_to("03-05")
+    assert (amounts(anna.invoices[-1]), anna.invoices[-1].status) == ([7], "paid")
+
+
+def test_a_card_whose_consent_names_no_rates_pays_for_the_plan_alone(story, api_plan):
+    anna = story.subscriber("card", card=["ok"], plan="api")
+    with anna.acting() as account:
+        consent = account.add(Consent(source="import", given_at=account.now, wording="Elsewhere"))
+        cards.current(account).consent_id = consent.id
+    anna.use(150)
+    story.run_to("03-08")
+    assert [(one.status, amounts(one)) for one in anna.invoices] == [("paid", [1000]), ("open", [50])]
+    assert anna.charges == ["03-01 ok"]
+
+
+def test_usage_that_staff_void_is_not_billed_again_and_one_meter_on_two_subscriptions_is_billed_once(
+    story, api_plan
+):
+    story.metered_plan("other", 0)
+    firm = story.subscriber("postpaid", plan="api", paid_until="02-01")
+    firm.subscribe("other", "postpaid", paid_until="02-01")
+    firm.use(150)
+    with firm.acting() as account:
+        assert balance.available(account) == roubles(-50)
+    story.run_to("03-01")
+    assert [amounts(one) for one in firm.invoices] == [[1000, 50], [0]]
+    with firm.acting() as account:
+        corrections.void(account, account.get(Invoice, firm.invoices[0].id), "goodwill", "grant")
+    story.run_to("03-03")
+    assert len(firm.invoices) == 2
+
+
+def test_only_the_line_is_rounded():
+    [tariff] = tariffs.read(
+        [{"meter": "m", "tiers": [{"up_to": 3, "unit_price": "0.001"}, {"unit_price": 0.002}]}]
+    ).values()
+    assert [tariff.cost(Decimal(quantity)) for quantity in (3, 4, 1000)] == [0, 1, 200]
