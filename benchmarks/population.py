@@ -52,7 +52,7 @@ def card_payers(count: int, card: str) -> None:
     plans = open_shop()
     with locking.locked_batch([], now=set_clock(last_renewal - DAY)) as batch:
         for n in range(count):
-            account = _add_customer(batch, n)
+            account = add_customer(batch, n)
             _save_card(account, card)
             signup.adopt(account, plans[n % 3], collection=Collection.CARD, paid_until=last_renewal)
     for day in (last_renewal, RENEWAL_DAY - 3 * DAY):
@@ -71,7 +71,7 @@ def mixed() -> None:
     with locking.locked_batch([], now=set_clock(FIRST_DAY)) as batch:
         for n in range(MIXED_SIZE):
             (collection,) = chance.choices(list(_COLLECTIONS), list(_COLLECTIONS.values()))
-            account = _add_customer(batch, n)
+            account = add_customer(batch, n)
             customer, renews_on = account.customer, FIRST_DAY + timedelta(days=4 + n % 31)
             stops_paying[customer.id] = LAST_DAY - 40 * DAY if chance.random() < 0.05 else date.max
             if collection == Collection.CARD:
@@ -105,7 +105,7 @@ def _days() -> Iterator[date]:
     return (FIRST_DAY + n * DAY for n in range((LAST_DAY - FIRST_DAY).days + 1))
 
 
-def _add_customer(batch: Batch, n: int) -> Account:
+def add_customer(batch: Batch, n: int) -> Account:
     return batch.add_customer(Customer(external_id=f"c{n}", name=f"Клиент {n}", email=f"c{n}@example.com"))
 
 
