@@ -57,6 +57,10 @@ def amount(minor: int | None, currency: str) -> str:
     return "" if minor is None else _unbroken(show_money(minor, currency))
 
 
+def days(first: date, last: date) -> str:
+    return format_html("{} – {}", show(first), show(last))
+
+
 def badge(text: object, tone: str = "plain") -> str:
     """`tone` is good, warning, bad or plain."""
     return format_html('<span class="badge badge-{}">{}</span>', tone, text)

@@ -12,6 +12,7 @@ class LinesForm(StaffForm):
     """The filled lines are cleaned to a list of dicts, under "lines"."""
 
     most_lines: ClassVar[int]
+    lines_come_last = False  # after the other fields
 
     def line_fields(self) -> dict[str, forms.Field]:
         """A new set of one line's fields. Those that are required are so only in a line that is in use."""

@@ -4,10 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from django.core.paginator import Paginator
 from django.http import HttpRequest
+from django.utils.translation import gettext as _
 
 from backoffice import contents
-from backoffice.display import show
+from backoffice.display import button, show
 from backoffice.roles import Ability, can
 
 HOME = "home"
@@ -54,6 +56,13 @@ def panel(place: object, order: int, *, needs: Ability = Ability.VIEW) -> Callab
     A builder with nothing to show returns None. On a row's page, its own fields stand at order 0.
     """
     return lambda build: contents.describe(build, Placement(place, order, needs, build))
+
+
+def page_of(request: HttpRequest, name: str, rows: Any, size: int) -> tuple[list[Any], list[str]]:
+    """For a long table, latest first: the page that the address asks for under `name`, and buttons to the others."""
+    page = Paginator(rows, size).get_page(request.GET.get(name))
+    turns = [(page.has_previous(), -1, _("More recent")), (page.has_next(), 1, _("Earlier"))]
+    return list(page), [button(f"?{name}={page.number + by}", label) for there, by, label in turns if there]
 
 
 def collect(request: HttpRequest, place: object, *row: Any) -> list[Panel]:

@@ -17,6 +17,7 @@ from backoffice.panels import Placement
 from backoffice.roles import Ability, can
 from backoffice.sections import (
     bank,
+    catalogue,
     customers,
     dunning,
     invoices,
@@ -47,6 +48,7 @@ SECTIONS = [
     today.CONTENTS,
     customers.CONTENTS,
     subscriptions.CONTENTS,
+    catalogue.CONTENTS,
     invoices.CONTENTS,
     payments.CONTENTS,
     bank.CONTENTS,

@@ -13,7 +13,7 @@ from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
-from backoffice import contents
+from backoffice import contents, display
 from backoffice.forms import KnowsTarget, StaffForm
 from backoffice.panels import Panel
 from backoffice.roles import Ability, can
@@ -108,6 +108,15 @@ def buttons(
         for action in (contents.site().staff_actions[slug][0] for slug in slugs)
         if can(request, action.needs) and (assume_offered or action.offered(target))
     ]
+
+
+def row_button(request: HttpRequest, slug: str, target: Model, label: StrOrPromise, **given: object) -> str:
+    """For one row of a panel. The action's form finds `given` in the address."""
+    action = contents.site().staff_actions[slug][0]
+    query = urlencode(
+        {**{name: str(value) for name, value in given.items()}, "next": request.get_full_path()}
+    )
+    return display.button(f"{action.url(target)}?{query}", label) if can(request, action.needs) else ""
 
 
 def slugs_where(wanted: Callable[[Action], bool]) -> list[str]:

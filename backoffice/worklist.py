@@ -20,7 +20,7 @@ CONTACTS = (delivery.SENT, holds.CALLED, holds.CLAIMED, holds.PROMISED)
 
 _WORDS = (Hold.Kind.CLAIMED, Hold.Kind.PROMISED)
 # The offers of which `cases.is_chased` is true: a sign-up or the end of a trial, paid by transfer.
-_AWAITED = Q(status=Invoice.Status.OPEN, by_transfer=True) & (
+_AWAITED = Q(status=Invoice.Status.OPEN, by_transfer=True, receivable__subscription__isnull=False) & (
     Q(paid__gt=0) | ~Q(receivable__subscription__status=Status.SUSPENDED)
 )
 
@@ -51,7 +51,7 @@ def has_lost_access(invoice: Invoice) -> bool:
 def most_urgent(manager_id: int | None, today: date, limit: int) -> list[Any]:
     """Overdue invoices: first by the day access closes, then those with no such day, longest overdue first.
 
-    With no manager, those of all companies and of ended subscriptions.
+    With no manager, those of all companies and of ended and paused subscriptions.
     Each half walks an index in its own order and stops at the limit.
     """
     invoices = Invoice.objects.filter(overdue(today), _of(manager_id))
@@ -101,7 +101,7 @@ def open_tasks(tasks: QuerySet[StaffTask], manager_id: int | None) -> QuerySet[S
 
 def _of(manager_id: int | None) -> Q:
     # With no access left to close, only a person can press for such a debt.
-    ended = Q(receivable__subscription__status=Status.CANCELLED)
+    ended = Q(receivable__subscription__status__in=[Status.CANCELLED, Status.PAUSED])
     return Q(customer__manager=manager_id) if manager_id else B2B | ended
 
 

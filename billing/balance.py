@@ -60,7 +60,7 @@ def available(account: Account) -> int:
     return settlement.credit(account) - metering.unbilled(account)
 
 
-def top_up(account: Account, amount: int) -> Invoice:
+def top_up(account: Account, amount: int, *, by_letter: bool = False) -> Invoice:
     """The invoice to pay. An unpaid one for the same amount is given again."""
     customer, held = account.customer, states.live_subscriptions(account)
     by_transfer = customer.kind != Customer.Kind.PERSON and not seller.gap(account.batch, by_transfer=True)
@@ -78,8 +78,8 @@ def top_up(account: Account, amount: int) -> Invoice:
         raise TooManyTopUps
     vat_rate = catalogue.plan(account, held[0].plan_id).vat_on(account.today) if held else "none"
     invoice = one_off.issue_top_up(account, amount, vat_rate, by_transfer=by_transfer)
-    if by_transfer:
-        # An accounts department pays it, and needs the PDF.
+    # An accounts department pays a transfer, and needs the PDF.
+    if by_transfer or by_letter:
         queue_letter(account, kinds.INVOICE, invoice.id, thread=invoice.receivable.thread)
     return invoice
 

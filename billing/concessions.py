@@ -20,6 +20,9 @@ MOST_FREE_DAYS = 366
 DISCOUNTED = phrase(
     "subscription.discounted", _("“%(plan)s”: %(percent)s%% off, periods: %(periods)s. %(note)s")
 )
+DISCOUNT_ENDED = phrase(
+    "subscription.discount_ended", _("“%(plan)s”: no discount from %(start_date)s. %(note)s")
+)
 FREE_DAYS = phrase("subscription.free_days", _("“%(plan)s”: free days given: %(days)s. %(note)s"))
 
 
@@ -65,6 +68,16 @@ def give_discount(
     )
     rebill.apply(account, rebill.plan(account, subscription, since=start))
     account.record(DISCOUNTED, plan=held.name, percent=percent, periods=periods, note=reason)
+
+
+def end_discount(account: Account, subscription: Subscription, *, reason: str) -> None:
+    """From the next period that is not paid for. A promo code stays used."""
+    opening.require_live(subscription)
+    start = rebill.next_open_day(account, subscription)
+    agreements.concede(account, subscription, Concession.Kind.DISCOUNT, start)
+    rebill.apply(account, rebill.plan(account, subscription, since=start))
+    plan, agreed = catalogue.plan(account, subscription.plan_id), agreements.expected(account, subscription)
+    account.record(DISCOUNT_ENDED, plan=plan.name, start_date=agreed.period_from(start), note=reason)
 
 
 def use_promo_code(account: Account, subscription: Subscription, code: str) -> None:

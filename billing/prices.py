@@ -11,7 +11,7 @@ from datetime import date, datetime, timedelta
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext_lazy as _
 
 from billing import rebill
@@ -52,6 +52,10 @@ def agree_price(
     if coming:
         raise ChangeWaiting(coming[0])
     return _set(account, subscription, held, price, from_date or account.today, reason, negotiated=True)
+
+
+def has_subscribers(plan: Plan) -> bool:
+    return _subscribers(plan).exists()
 
 
 def who_moves(move: Move, now: datetime) -> Counter[int]:
@@ -197,13 +201,17 @@ def _arrives_on(account: Account, subscription: Subscription, plan: Plan) -> dat
     return next(arrivals, agreements.day_in_force(account, subscription))
 
 
-def _holders(plan: Plan) -> Iterator[list[UUID]]:
+def _subscribers(plan: Plan) -> QuerySet[Subscription]:
+    """Those that are on this base plan, or may be moving to it."""
     coming = Terms.objects.filter(
         plan=plan, kind=Terms.Kind.PLAN, state=Terms.State.AGREED, waits_for_period=True
     )
     holders = Subscription.objects.filter(Q(plan=plan) | Q(pk__in=coming.values("subscription")))
-    live = holders.exclude(status=Status.CANCELLED).order_by("customer_id")
-    ids = list(live.values_list("customer_id", flat=True).distinct())
+    return holders.exclude(status=Status.CANCELLED)
+
+
+def _holders(plan: Plan) -> Iterator[list[UUID]]:
+    ids = list(_subscribers(plan).order_by("customer_id").values_list("customer_id", flat=True).distinct())
     return (
         ids[start : start + settings.BILLING_BATCH_SIZE]
         for start in range(0, len(ids), settings.BILLING_BATCH_SIZE)

@@ -152,6 +152,12 @@ class PolicyVersion(Row):
                 )
                 for name, day in (("limited_day", self.limited_day), ("closed_day", self.closed_day))
             ),
+            (
+                "fallback_plan_code",
+                not self.fallback_plan_code
+                or not Plan.objects.filter(code=self.fallback_plan_code, kind=Plan.Kind.ADD_ON).exists(),
+                _("This is an add-on. Name a base plan."),
+            ),
             *(
                 (name, bool(getattr(self, name)), _("This must be at least 1."))
                 for name in (

@@ -226,8 +226,8 @@ def take_back(account: Account, payment: Payment, *, amount: int, kind: str, rea
             ledger.reopen(account, invoice, by_mistake=kind == Outflow.Kind.REVERSAL)
     meant_for = account.get(Invoice, payment.invoice_id) if payment.invoice_id else None
     if meant_for and meant_for.topped_up and kind == Outflow.Kind.REVERSAL:
-        meant_for.topped_up -= min(amount, meant_for.topped_up)
-        if meant_for.status == Invoice.Status.PAID:
+        meant_for.topped_up = min(meant_for.topped_up, _arrived_for(account, meant_for) - amount)
+        if meant_for.status == Invoice.Status.PAID and meant_for.balance:
             ledger.reopen(account, meant_for, by_mistake=True)
     outflow = pay_out(account, payment, amount=amount, kind=kind, reason=reason)
     thanks = {"about": payment.id, "kind": RECEIPT_LETTER, "status": Message.Status.SENT}
@@ -247,6 +247,15 @@ def describe(payment: Payment) -> dict[str, Any]:
         "reference": payment.reference,
         "date": payment.received_on,
     }
+
+
+def _arrived_for(account: Account, top_up: Invoice) -> int:
+    """Money that was refunded did arrive; money that was reversed never did."""
+    return sum(
+        payment.amount
+        - sum(out.amount for out in account.find(Outflow, payment_id=payment.id, kind=Outflow.Kind.REVERSAL))
+        for payment in account.find(Payment, invoice_id=top_up.id)
+    )
 
 
 def _free_excess(account: Account, invoice: Invoice) -> None:

@@ -70,7 +70,7 @@ def _write_policy_terms(account: Account, subscription: Subscription) -> None:
     subscription.keeps_anchor = policy.keeps_anchor
     fallback = catalogue.plan_by_code(account, policy.fallback_plan_code)
     usable = fallback and fallback.id != subscription.plan_id and subscription.status != Status.PENDING
-    fallback_id = fallback.id if fallback and usable else None
+    fallback_id = fallback.id if fallback and usable and not fallback.is_add_on else None
     if fallback_id != subscription.fallback_plan_id:
         with states.announcing(account, subscription):
             subscription.fallback_plan_id = fallback_id

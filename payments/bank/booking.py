@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import cast
 from uuid import UUID
@@ -83,9 +83,14 @@ def book(shares: Sequence[Share], *, now: datetime, actor: str) -> None:
 
 
 def _book_for(account: Account, shares: list[Share]) -> None:
-    new = [share for share in shares if not share.confirmation_id]
-    payments = settlement.book_together(account, [_arrival(account, share) for share in new])
-    for share, payment in zip(new, payments, strict=True):
+    new = [
+        (part, place)
+        for share in shares
+        if not share.confirmation_id
+        for place, part in enumerate(_top_ups_apart(account, share))
+    ]
+    payments = settlement.book_together(account, [_arrival(account, *each) for each in new])
+    for (share, _place), payment in zip(new, payments, strict=True):
         account.batch.collector.add(Booking(transfer_id=share.transfer.id, payment_id=payment.id))
     for share in shares:
         if share.confirmation_id:
@@ -95,7 +100,19 @@ def _book_for(account: Account, shares: list[Share]) -> None:
             )
 
 
-def _arrival(account: Account, share: Share) -> settlement.Arrival:
+def _top_ups_apart(account: Account, share: Share) -> list[Share]:
+    """Only a payment's `invoice` says which top-up it paid, so each top-up gets a payment of its own. The first
+    part takes any surplus."""
+    top_ups = [pair for pair in share.invoices if account.get(Invoice, pair[0]).is_top_up]
+    others = [pair for pair in share.invoices if pair not in top_ups]
+    if not top_ups:
+        return [share]
+    first, *rest = filter(None, [others, *([pair] for pair in top_ups)])
+    apart = [replace(share, amount=own[0][1], invoices=own) for own in rest]
+    return [replace(share, amount=share.amount - sum(part.amount for part in apart), invoices=first), *apart]
+
+
+def _arrival(account: Account, share: Share, place: int) -> settlement.Arrival:
     transfer = share.transfer
     number = transfer.document_number and f"№ {transfer.document_number}"
     return settlement.Arrival(
@@ -105,7 +122,8 @@ def _arrival(account: Account, share: Share) -> settlement.Arrival:
         shares=[(account.get(Invoice, pk), amount) for pk, amount in share.invoices],
         details={
             # With it the database refuses a second booking, unless the first was undone.
-            "external_id": f"{transfer.key}/{transfer.undone}/{share.customer_id}",
+            "external_id": f"{transfer.key}/{transfer.undone}/{share.customer_id}"
+            + f"/{place}" * bool(place),
             "reference": ", ".join(filter(None, (number, f"{transfer.document_date:%d.%m.%Y}")))[:300],
         },
     )

@@ -76,7 +76,7 @@ def suggestions(rows: Sequence[BankTransfer]) -> dict[UUID, list[Suggestion]]:
     ranked = suggest_for(
         [(t, row.refused_invoices) for t, row in zip(transfers, rows, strict=True)], possible
     )
-    invoices = Invoice.objects.select_related("customer").in_bulk(
+    invoices = Invoice.objects.select_related("customer", "receivable").in_bulk(
         {part.invoice_id for own in ranked for each in own for part in each.split.allocations}
     )
     customers = defaultdict(list)

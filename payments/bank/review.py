@@ -173,6 +173,8 @@ def undo(transfer_id: UUID, reason: str, *, now: datetime, actor: str) -> None:
                 transfer.refused_invoices += [
                     invoice.id for invoice, _held in settlement.placements(account, payment)
                 ]
+                if payment.invoice_id and account.get(Invoice, payment.invoice_id).is_top_up:
+                    transfer.refused_invoices.append(payment.invoice_id)
                 if payment.source == Payment.Source.BANK:
                     if payment.returned:
                         raise BadDecision(

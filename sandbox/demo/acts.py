@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 
-from billing import cancellation, changes, corrections, signup
+from billing import balance, cancellation, changes, corrections, pausing, signup, usage
 from billing.corrections import Choice
 from core import money
 from customers.batch import CUSTOMER, Account
@@ -12,7 +12,7 @@ from dunning import holds
 from invoices import ledger
 from payments import manual
 from sandbox.cards import save_test_card
-from subscriptions import catalogue, states
+from subscriptions import catalogue, states, usage_intake
 from subscriptions.models import Collection, Plan, Status
 
 MANAGER_LOGIN = "olga"
@@ -97,3 +97,51 @@ def is_written_off(reason: str) -> Act:
             corrections.write_off(account, invoice, reason, Choice.CANCEL)
 
     return Act(STAFF, do)
+
+
+def takes_add_on(code: str, quantity: int) -> Act:
+    def do(account: Account) -> None:
+        for subscription in states.live_subscriptions(account):
+            changes.change(account, subscription, add_ons={plan(account, code): quantity})
+
+    return Act(CUSTOMER, do)
+
+
+def uses(**quantities: int) -> Act:
+    """The product reports so much of each meter."""
+
+    def do(account: Account) -> None:
+        who = account.customer.external_id
+        events = [
+            usage_intake.Event(f"{who}/{meter}/{account.today}", who, meter, quantity)
+            for meter, quantity in quantities.items()
+        ]
+        usage_intake.record(events, account.now)
+
+    return Act(CUSTOMER, do)
+
+
+def sets_cap(roubles: int) -> Act:
+    def do(account: Account) -> None:
+        for subscription in states.live_subscriptions(account):
+            usage.set_cap(account, subscription, roubles * 100)
+
+    return Act(CUSTOMER, do)
+
+
+def tops_up(roubles: int) -> Act:
+    return Act(CUSTOMER, lambda account: balance.top_up(account, roubles * 100))
+
+
+def gets_credit(roubles: int, reason: str) -> Act:
+    return Act(STAFF, lambda account: balance.give_credit(account, roubles * 100, reason))
+
+
+def pauses(days: int) -> Act:
+    def do(account: Account) -> None:
+        for subscription in states.live_subscriptions(account):
+            pausing.pause(
+                account, subscription, pausing.first_day(account, subscription) + timedelta(days=days)
+            )
+
+    return Act(CUSTOMER, do)

@@ -9,6 +9,7 @@ from functools import partial
 
 from billing.cancellation import Leaving
 from sandbox.demo import acts
+from sandbox.demo.catalogue import PLATFORM_OPENS
 from sandbox.mail import DEMO_DOMAIN
 
 SELLER = {
@@ -34,15 +35,6 @@ MANAGER = {
     "email": f"{acts.MANAGER_LOGIN}@{DEMO_DOMAIN}",
 }
 
-# Code, name, price, interval, trial days, features.
-PLANS = [
-    ("free", "Бесплатный", 0, "month", 0, ["projects"]),
-    ("start", "Старт", 490, "month", 0, ["projects", "export"]),
-    ("pro", "Про", 1490, "month", 14, ["projects", "export", "api"]),
-    ("pro-year", "Про на год", 14900, "year", 0, ["projects", "export", "api"]),
-    ("business", "Бизнес", 4900, "month", 0, ["projects", "export", "api", "sso"]),
-]
-
 
 @dataclass(frozen=True)
 class Member:
@@ -60,6 +52,8 @@ class Member:
     policy: str = ""
     card: Sequence[str] = ()
     key_account: bool = False
+    add_ons: Mapping[str, int] = field(default_factory=dict)
+    promo_code: str = ""
     does: Mapping[int, acts.Act] = field(default_factory=dict)
 
 
@@ -84,6 +78,63 @@ MEMBERS = [
     Member("boris", "Борис Образцов", "start", "card", -45, -40, card=["ok", NO_MONEY, "ok"]),
     # Paid too much, and has credit even where holidays have brought the next invoice forward.
     firm("vasilek", "ООО «Василёк»", inn="0000000032", joins=-26, paid_until=-12, does={-12: acts.pays(230)}),
+    # With add-ons, and with promo codes.
+    Member(
+        "nika",
+        "Ника Добавкина",
+        "pro",
+        "card",
+        -45,
+        -40,
+        card=["ok"],
+        add_ons={"disk": 2},
+        promo_code="PARTNER",
+        does={-5: acts.takes_add_on("support", 1)},
+    ),
+    Member("oleg", "Олег Вебинаров", "start", "card", -45, card=["ok"], promo_code="WEBINAR"),
+    # Paying for usage: one near the end of its allowance, with a top-up, and one at its spending cap.
+    firm(
+        "vektor",
+        "ООО «Вектор»",
+        inn="0000000120",
+        plan="platform",
+        collection="card",
+        card=["ok"],
+        joins=PLATFORM_OPENS,
+        does={
+            -40: acts.uses(requests=240_000, storage=64),
+            -26: acts.tops_up(20_000),
+            -12: acts.pays(),
+            -8: acts.uses(requests=51_000, storage=38),
+            -2: acts.uses(requests=35_500, storage=41),
+        },
+    ),
+    firm(
+        "impuls",
+        "ООО «Импульс»",
+        inn="0000000138",
+        plan="platform",
+        collection="card",
+        card=["ok"],
+        joins=-12,
+        does={
+            -10: acts.sets_cap(5000),
+            -6: acts.uses(requests=180_000),
+            -2: acts.uses(requests=210_000),
+            -1: acts.tops_up(10_000),
+        },
+    ),
+    # Given credit, and a pause.
+    Member(
+        "polina",
+        "Полина Бонусова",
+        "start",
+        "card",
+        -26,
+        card=["ok"],
+        does={-3: acts.gets_credit(300, "Извините за сбой в выгрузке.")},
+    ),
+    Member("roman", "Роман Отпускников", "pro", "card", -45, -40, card=["ok"], does={-26: acts.pauses(60)}),
     # Not paying yet.
     Member("vera", "Вера Пробная", "pro", "card", -4, card=["ok"]),
     Member("gleb", "Глеб Черновиков", "pro", "link", -8),

@@ -13,7 +13,7 @@ from notifications.models import Endpoint
 from reports.journal import catching_up
 from sandbox import travel
 from sandbox.clock import set_to
-from sandbox.demo import history, scenes
+from sandbox.demo import catalogue, history, scenes
 from sandbox.models import Demo
 from subscriptions.models import Plan
 
@@ -26,7 +26,7 @@ def begin() -> bool:
         today = timezone.localdate()
         with transaction.atomic():
             Demo.objects.create(ends_on=today)
-            scenes.open_shop()
+            scenes.open_shop(today)
             set_to(datetime.combine(scenes.script(today)[0][0], time(), timezone.get_default_timezone()))
     return Demo.objects.exists()
 
@@ -45,6 +45,8 @@ def finish() -> None:
             history.catch_up()
             set_to(datetime.combine(day, SCENE_TIME, timezone.get_default_timezone()))
             with transaction.atomic():
+                if (day - demo.ends_on).days == catalogue.PLATFORM_OPENS:
+                    catalogue.open_platform()
                 scenes.play(scene)
                 demo.scenes_played += 1
                 demo.save()

@@ -16,9 +16,9 @@ from customers.batch import CUSTOMER, Account
 from customers.models import BankAccount, Customer, Seller
 from dunning import policies
 from sandbox.cards import save_test_card
-from sandbox.demo import acts, cast, crowd
+from sandbox.demo import acts, cast, catalogue, crowd
 from sandbox.mail import DEMO_DOMAIN
-from subscriptions.models import Collection, Plan
+from subscriptions.models import Collection
 
 # The clock stops on each of the last days, for the chases that are still running today.
 DAILY_FROM = -12
@@ -38,15 +38,13 @@ def script(today: date) -> list[tuple[date, Scene]]:
     return [(today + timedelta(days=day), scenes[day]) for day in days]
 
 
-def open_shop() -> None:
+def open_shop(today: date) -> None:
     BankAccount.objects.create(seller=Seller.objects.create(**cast.SELLER), **cast.BANK_ACCOUNT)
     if not User.objects.filter(username=acts.MANAGER_LOGIN).exists():
         # With no password, nobody can log in as her until an administrator sets one.
         manager = User.objects.create_user(**cast.MANAGER, is_staff=True)
         manager.groups.add(Group.objects.get_or_create(name=Role.MANAGER)[0])
-    for code, name, price, interval, trial_days, features in cast.PLANS:
-        terms = {"interval": interval, "trial_days": trial_days, "features": features}
-        Plan.objects.create(code=code, name=name, price=price * 100, vat="22", **terms)
+    catalogue.stock(today)
 
 
 def play(scene: Scene) -> None:
@@ -85,7 +83,13 @@ def _subscribe(member: cast.Member, today: date, account: Account) -> None:
         save_test_card(account, list(member.card))
     plan = acts.plan(account, member.plan)
     subscription = signup.subscribe(
-        account, plan, collection=member.collection, quantity=member.seats, paid_until=paid_until
+        account,
+        plan,
+        collection=member.collection,
+        quantity=member.seats,
+        paid_until=paid_until,
+        add_ons={acts.plan(account, code): quantity for code, quantity in member.add_ons.items()},
+        promo_code=member.promo_code,
     )
     if member.policy:
         policies.assign(account, policies.by_code(member.policy), subscription)

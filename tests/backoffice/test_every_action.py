@@ -25,7 +25,7 @@ from dunning.models import Policy, PolicyAssignment
 from notifications.models import Endpoint, Webhook, Wording
 from payments.models import Attempt, Difference, GatewayState, ReceivedCallback, Refund
 from payments.models.bank import BankTransfer, IgnoreRule
-from subscriptions.models import Plan, Subscription
+from subscriptions.models import Meter, Plan, PromoCode, Subscription
 from tests.support import b2b, commands
 from tests.support.exchange_files import PAYER_INN
 from tests.support.import_files import imported, load, row
@@ -171,6 +171,59 @@ def test_a_subscriptions_terms(clerk, story):
     clerk.do("set-price", anna.subscription, price="800", **WHY)
     clerk.do("give-discount", anna.subscription, percent=25, periods=2, **WHY)
     clerk.do("give-free-days", anna.subscription, days=5, **WHY)
+
+
+def test_the_catalogue(clerk, story):
+    clerk.do("add-meter", name="Calls", code="call")
+    clerk.do("edit-meter", Meter.objects.get(), code="calls")
+    clerk.do("set-usage-rates", plan("pro"), meter="calls", unit_price_0="0,05")
+    assert plan("pro").usage == [
+        {"meter": "calls", "included": "0", "tiers": [{"up_to": None, "unit_price": "0.05"}]}
+    ]
+    clerk.do("remove-usage-rates", plan("pro"), meter="calls")
+    clerk.do("remove-meter", Meter.objects.get())
+    clerk.do("add-promo-code", code="sprnig", percent=20, plans=[plan("pro").pk])
+    clerk.do("edit-promo-code", PromoCode.objects.get(code="SPRNIG"), code="spring")
+    clerk.do("end-promo-code", PromoCode.objects.get(code="SPRING", plans=plan("pro")))
+    clerk.do("remove-promo-code", PromoCode.objects.get())
+    assert (plan("pro").usage, Meter.objects.count(), PromoCode.objects.count()) == ([], 0, 0)
+
+
+def test_add_ons_a_code_a_cap_and_a_pause(clerk, story):
+    story.metered_plan("api", 1000, can_pause=True)
+    PromoCode.objects.create(code="FRIEND", amount=10_000, currency="RUB")
+    anna, disk = story.subscriber("transfer", plan="api"), story.add_on("disk", 280)
+    clerk.do("set-add-on", anna.subscription, add_on=disk.pk, quantity=2)
+    assert anna.pay().amount == 56_000
+    clerk.do("use-promo-code", anna.subscription, code="friend")
+    clerk.do("end-discount", anna.subscription, **WHY)
+    clerk.do("set-cap", anna.subscription, cap="500")
+    assert anna.subscription.usage_cap == 50_000
+    clerk.do("lift-cap", anna.subscription)
+    clerk.do("pause-subscription", anna.subscription, until="2027-04-01")
+    clerk.do("call-off-pause", anna.subscription)
+    assert (anna.subscription.usage_cap, anna.subscription.paused_until) == (None, None)
+    clerk.person.do("pause-subscription", anna.subscription, until="2027-04-01")
+    on(story, "03-10")
+    clerk.do("move-pause", anna.subscription, until="2027-05-01")
+    assert (anna.status, str(anna.subscription.paused_until)) == ("paused", "2027-05-01")
+    clerk.do("end-pause", anna.subscription)
+    story.tick()
+    assert (anna.status, str(anna.invoices[-1].period_start), anna.invoices[-1].total) == (
+        "active",
+        "2027-03-10",
+        156_000,
+    )
+
+
+def test_a_balance(clerk, story):
+    anna = story.customer()
+    clerk.do("top-up", anna.customer, amount="2000")
+    clerk.do("give-credit", anna.customer, amount="300", **WHY)
+    clerk.do("withdraw-credit", anna.customer, amount="100", **WHY)
+    story.tick()
+    assert (anna.invoices[0].total, anna.customer.given_credit) == (200_000, 20_000)
+    assert "02-01 invoice" in anna.letters
 
 
 def test_policies_and_letters(clerk, story):

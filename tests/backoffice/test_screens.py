@@ -19,6 +19,7 @@ from invoices.models import Invoice
 from notifications.models import Endpoint, Event, Message, Webhook
 from payments.models import Attempt, Difference, ReceivedCallback
 from payments.models.bank import IgnoreRule
+from subscriptions.models import Meter, PromoCode
 from tests.story import day, everything_stored
 from tests.support import b2b
 from tests.support.refunds import add_refund_and_dispute
@@ -31,6 +32,9 @@ def add_one_of_everything(story, number):
     story.tick()
     payer.pay(100)
     add_refund_and_dispute(story)
+    Meter.objects.create(code=f"meter{number}", name="Calls")
+    promo, disk = PromoCode.objects.create(code=f"P{number}", percent=10), story.add_on(f"disk{number}", 100)
+    payer.subscribe("start", "link", paid_until="03-01", add_ons={disk.code: 2}, promo_code=promo.code)
     b2b.upload("01-01", "01-31", b2b.credit("01-20", number, "Аванс"))
     IgnoreRule.objects.create(words=f"rule {number}", created_at=clock.now())
     keys.issue(f"key {number}")

@@ -64,6 +64,7 @@ def install(settings, monkeypatch):
     monkeypatch.setattr(locking, "locked_batch", lambda ids, **_options: current.transaction())
     monkeypatch.setattr(locking, "snapshot", lambda pk, now: current.account(0))
     monkeypatch.setattr(prices, "_holders", lambda plan: [current.customers])
+    monkeypatch.setattr(prices, "has_subscribers", lambda plan: True)
     monkeypatch.setattr(sending, "send_now", lambda refund: None)
     return partial(InMemory, {}, *operations.add_plans())
 

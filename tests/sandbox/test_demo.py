@@ -8,7 +8,7 @@ from api import keys
 from core import clock
 from customers.models import BankAccount, Customer, Seller, TimelineEntry
 from dunning.models import Hold
-from invoices.models import Invoice
+from invoices.models import Accrual, Invoice
 from monitoring import watchdog
 from notifications import mail
 from notifications.models import Message
@@ -112,6 +112,20 @@ def test_a_demo_cut_short_is_finished_by_the_next_start_with_every_state_and_a_y
         "extended",
     }
     assert unpaid.filter(customer__ask_before_suspending=True).exists()
+    assert len(Subscription.objects.get(customer__external_id="demo-nika").add_ons) == 2
+    assert set(Accrual.objects.filter(discounted__gt=0).values_list("promo_code", flat=True)) == {
+        "WELCOME20",
+        "PARTNER",
+        "WEBINAR",
+    }
+    assert Invoice.objects.filter(status="paid", lines__kind="usage").exists()
+    assert set(Invoice.objects.filter(lines__kind="top_up").values_list("status", flat=True)) == {
+        "open",
+        "paid",
+    }
+    assert Customer.objects.filter(given_credit__gt=0).exists()
+    told = TimelineEntry.objects.filter(kind__startswith="usage.").values_list("kind", flat=True)
+    assert set(told) == {"usage.cap_set", "usage.threshold_reached", "usage.cap_reached"}
     assert {bool(letter.text) for letter in Message.objects.filter(status="sent")} == {True}
     assert mail_server == []
     assert watchdog.findings(clock.now()) + watchdog.audit_findings(clock.now()) == []

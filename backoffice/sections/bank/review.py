@@ -36,7 +36,11 @@ def is_waiting(transfer: BankTransfer) -> bool:
 
 def effect(suggestion: Suggestion, currency: str) -> str:
     parts = [
-        gettext("%(amount)s to invoice %(number)s")
+        (
+            gettext("%(amount)s to the balance, by top-up invoice %(number)s")
+            if invoice.is_top_up
+            else gettext("%(amount)s to invoice %(number)s")
+        )
         % {"amount": show_money(share, currency), "number": invoice}
         for invoice, share in suggestion.invoices
     ]

@@ -1,10 +1,18 @@
 from backoffice.contents import Contents
-from backoffice.sections.customers import customer_details, customers, letters, personal_data, timeline
+from backoffice.sections.customers import (
+    balance,
+    customer_details,
+    customers,
+    letters,
+    personal_data,
+    timeline,
+)
 
 CONTENTS = Contents(
     screens=[customers.Customers, letters.Letters],
     pages=[personal_data.download],
     panels=[
+        balance.with_ledger,
         customers.parked,
         customers.typed_inn,
         customers.all_parked,
@@ -17,6 +25,9 @@ CONTENTS = Contents(
         timeline.timeline,
     ],
     actions=[
+        balance.top_up,
+        balance.give,
+        balance.withdraw,
         customer_details.add,
         customer_details.edit,
         customer_details.confirm_inn,

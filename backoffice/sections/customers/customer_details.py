@@ -23,11 +23,14 @@ REFUSED_CHARGES = phrase("customer.refused_charges", _("The customer refused aut
 
 class CurrencyFixed(Refusal):
     code = "currency_fixed"
-    message = _("The currency is fixed once the customer has a subscription, an invoice or a payment.")
+    message = _(
+        "The currency is fixed once the customer has a subscription, an invoice, a payment or credit."
+    )
 
 
 def _is_billed(customer: Customer) -> bool:
-    return customer.subscriptions.exists() or customer.invoices.exists() or customer.payments.exists()
+    rows = (customer.subscriptions, customer.invoices, customer.payments)
+    return bool(customer.given_credit) or any(some.exists() for some in rows)
 
 
 class ManagerField(ModelChoiceField[User]):

@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import OuterRef, QuerySet, Subquery, Sum
+from django.db.models import F, OuterRef, QuerySet, Subquery, Sum
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
@@ -11,15 +11,27 @@ from backoffice.display import Column, amount
 from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
 from backoffice.screens import Screen, listing
+from core.phrases import show_money
 from customers.models import Customer
 from dunning.models import PolicyAssignment
 from invoices.models import BALANCE, OWED, Invoice
-from payments.models import Card, Payment
+from payments.models import Card, Consent, Payment
+from payments.models.cards import ANY_METER
+from subscriptions.models import Meter
 
 
 def _sum_per_customer(rows: QuerySet[Any], what: Any) -> Subquery:
     own = rows.filter(customer=OuterRef("pk")).values("customer")
     return Subquery(own.annotate(sum=Sum(what)).values("sum"))
+
+
+def _credit(customer: Any) -> str:
+    total, given = (
+        (customer.money or 0) + customer.given_credit,
+        show_money(customer.given_credit, customer.currency),
+    )
+    note = customer.given_credit and _("%(amount)s of it given") % {"amount": given}
+    return display.with_note(amount(total, customer.currency), note) if total else ""
 
 
 def _own_policy(customer: Customer) -> str:
@@ -49,7 +61,7 @@ class Customers(Screen):
         "inn",
         "email",
         Column(_("left to pay"), lambda customer: amount(customer.owed, customer.currency)),
-        Column(_("credit"), lambda customer: amount(customer.credit, customer.currency)),
+        Column(_("credit"), _credit),
         Column(_("manager"), lambda customer: display.person(customer.manager), "manager"),
     ]
     details = [
@@ -76,7 +88,9 @@ class Customers(Screen):
         debts = Invoice.objects.filter(OWED)
         sums = {
             "owed": _sum_per_customer(debts, BALANCE),
-            "credit": _sum_per_customer(Payment.objects.filter(unspent__gt=0), "unspent"),
+            "money": _sum_per_customer(
+                Payment.objects.filter(unspent__gt=F("reserved")), F("unspent") - F("reserved")
+            ),
         }
         rows: QuerySet[Any] = super().get_queryset(request).annotate(**sums)
         return rows
@@ -116,6 +130,13 @@ def all_parked(request: HttpRequest) -> Panel | None:
     )
 
 
+def _covered_usage(consent: Consent) -> object:
+    if ANY_METER in consent.meters:
+        return _("Yes")
+    names = Meter.objects.filter(code__in=consent.meters).order_by("name").values_list("name", flat=True)
+    return ", ".join(names) or _("No")
+
+
 @panel(Customer, 40)
 def card_and_consent(request: HttpRequest, customer: Customer) -> Panel | None:
     card = Card.objects.filter(customer=customer, removed_at=None).select_related("consent").first()
@@ -133,6 +154,8 @@ def card_and_consent(request: HttpRequest, customer: Customer) -> Panel | None:
             (_("given at"), consent.given_at),
             (_("amount"), amount(consent.amount, customer.currency)),
             (_("IP address"), consent.ip_address),
+            (_("covers usage"), _covered_usage(consent)),
+            (_("covers one-off charges"), display.show(consent.covers_one_offs)),
             (_("wording"), consent.wording),
         ]
     note = "" if consent else _("There is no consent on record, so this card is never charged.")

@@ -91,7 +91,14 @@ def assign_to_subscription(account: Account, subscription: Subscription, data: d
     policies.assign(account, data["policy"], subscription)
 
 
-@Action("plan-policy", _("Assign a policy"), Ability.SET_RULES, on=Plan, form=PolicyChoice)
+@Action(
+    "plan-policy",
+    _("Assign a policy"),
+    Ability.SET_RULES,
+    on=Plan,
+    form=PolicyChoice,
+    offered=lambda plan: not plan.is_add_on,
+)
 def assign_to_plan(call: Call) -> None:
     PolicyAssignment.objects.update_or_create(plan=call.target, defaults=call.data)
     policies.wake_everyone(call.now)

@@ -106,7 +106,7 @@ def _afterwards(version: PolicyVersion) -> list[str]:
         sentences.append(
             gettext("Without access, the plan “%(fallback_plan_code)s” applies.") % vars(version)
         )
-        if not Plan.objects.filter(code=version.fallback_plan_code).exists():
+        if not Plan.objects.filter(code=version.fallback_plan_code, kind=Plan.Kind.BASE).exists():
             sentences.append(gettext("No plan has that code yet."))
     if version.keeps_anchor:
         sentences.append(gettext("Paying after a suspension keeps the renewal date."))

@@ -23,6 +23,7 @@ from dunning import blockers
 from dunning.calendar import delays
 from invoices import receivables
 from invoices.models import Invoice
+from subscriptions.models import Status
 
 OVERDUE_B2B = "overdue=b2b"
 _HOLDS = {
@@ -72,6 +73,8 @@ def access_closes(invoice: Invoice) -> date | str | None:
     subscription = worklist.subscription_of(invoice)
     if not (subscription and invoice.is_open and invoice.is_debt):
         return None
+    if subscription.status == Status.PAUSED:
+        return display.status(subscription)
     return (
         display.badge(_("No access"), "bad")
         if worklist.has_lost_access(invoice)
@@ -110,7 +113,7 @@ def _standing(invoice: Invoice) -> str:
         return display.badge(_("awaiting release"), "warning")
     is_overdue = invoice.is_open and (invoice.receivable.overdue_since or _days_late(invoice))
     status = display.badge(_("Overdue"), "bad") if is_overdue else display.status(invoice)
-    return display.with_note(status, hold_badge(invoice))
+    return display.with_note(status, hold_badge(invoice), invoice.is_top_up and _("Top-up"))
 
 
 def _approval(request: HttpRequest, invoice: Invoice) -> list[str]:

@@ -86,7 +86,9 @@ class WaiverForm(ReasonForm):
     Ability.KEEP_BOOKS,
     on=Invoice,
     form=ReasonForm,
-    offered=lambda invoice: invoice.status != Invoice.Status.VOID and not invoice.written_off,
+    offered=lambda invoice: (
+        invoice.status != Invoice.Status.VOID and not (invoice.written_off or invoice.is_top_up)
+    ),
     explanation=_(
         "The new invoice has a new number and today's details of both parties. Payments and deadlines pass to it."
     ),
@@ -102,7 +104,7 @@ def reissue(account: Account, invoice: Invoice, data: dict[str, Any]) -> Invoice
     Ability.KEEP_BOOKS,
     on=Invoice,
     form=WaiverForm,
-    offered=lambda invoice: invoice.status != Invoice.Status.VOID,
+    offered=lambda invoice: invoice.is_open if invoice.is_top_up else invoice.status != Invoice.Status.VOID,
     explanation=_("It keeps its number. Anything paid on it becomes the customer's credit."),
     dangerous=True,
 )

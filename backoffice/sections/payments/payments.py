@@ -11,7 +11,7 @@ from core.phrases import show_money
 from customers.models import Customer
 from invoices.models import Invoice
 from payments import registry
-from payments.models import Payment
+from payments.models import Outflow, Payment
 
 
 class Payments(Screen):
@@ -54,15 +54,22 @@ def of_customer(request: HttpRequest, customer: Customer) -> Panel | None:
 
 @panel(Invoice, 20)
 def on_invoice(request: HttpRequest, invoice: Invoice) -> Panel | None:
+    parts = [
+        (part.payment, part.amount) for part in invoice.allocations.select_related("payment").order_by("pk")
+    ]
+    if invoice.is_top_up:
+        # Its money stays on the payments.
+        meant = Payment.objects.filter(invoice=invoice).exclude(outflows__kind=Outflow.Kind.REVERSAL)
+        parts = [(payment, payment.amount) for payment in meant.order_by("pk")]
     rows = [
         [
-            display.link(part.payment, display.show(part.payment.received_on)),
-            amount(part.amount, invoice.currency),
-            part.payment.get_source_display(),
-            part.payment.reference,
-            display.who(part.payment.booked_by),
+            display.link(payment, display.show(payment.received_on)),
+            amount(share, invoice.currency),
+            payment.get_source_display(),
+            payment.reference,
+            display.who(payment.booked_by),
         ]
-        for part in invoice.allocations.select_related("payment").order_by("pk")
+        for payment, share in parts
     ]
     headings = [_("payment date"), _("amount"), _("source"), _("reference"), _("booked by")]
     return Panel(_("payments"), headings=headings, rows=rows) if rows else None

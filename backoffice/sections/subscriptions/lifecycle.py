@@ -3,27 +3,36 @@
 from typing import Any
 
 from django import forms
+from django.db.models import QuerySet
 from django.utils.translation import gettext_lazy as _
 
 from backoffice.forms import MoneyField, StaffForm
 from backoffice.roles import Ability, can
+from backoffice.sections.catalogue.plans import period
+from backoffice.sections.subscriptions.reading import in_snapshot
 from backoffice.staff_actions import AccountAction
 from billing import cancellation, rebill, signup
-from core import clock
 from core.phrases import show_money
-from customers import locking
 from customers.batch import Account
 from customers.models import Customer
 from invoices.models import Invoice
 from subscriptions.models import MAX_QUANTITY, MOST_DISCOUNTED_PERIODS, Collection, Plan, Status, Subscription
 
 
+def with_price(plan: Plan) -> str:
+    return f"{plan.name}: {show_money(plan.price, plan.currency)} / {period(plan)}"
+
+
+def plans_of_kind(kind: str) -> QuerySet[Plan]:
+    return Plan.objects.filter(kind=kind).order_by("currency", "price")
+
+
 class PlanField(forms.ModelChoiceField[Plan]):
-    def __init__(self) -> None:
-        super().__init__(Plan.objects.order_by("currency", "price"), label=_("plan"))
+    def __init__(self, kind: Plan.Kind = Plan.Kind.BASE) -> None:
+        super().__init__(plans_of_kind(kind), label=_("plan") if kind == Plan.Kind.BASE else kind.label)
 
     def label_from_instance(self, obj: Plan) -> str:
-        return f"{obj.name}: {show_money(obj.price, obj.currency)}"
+        return with_price(obj)
 
 
 class SubscriptionForm(StaffForm):
@@ -44,6 +53,7 @@ class SubscriptionForm(StaffForm):
         required=False,
         help_text=_("Leave empty for the plan's price."),
     )
+    promo_code = forms.CharField(label=_("promo code"), max_length=40, required=False)
     discount_percent = forms.IntegerField(
         label=_("discount in percent"), min_value=1, max_value=100, required=False
     )
@@ -58,11 +68,24 @@ class SubscriptionForm(StaffForm):
         data = self.cleaned_data
         if not self.errors and bool(data["discount_percent"]) != bool(data["discount_periods"]):
             raise forms.ValidationError(_("Give a discount together with its number of periods."))
-        return data
+        if not self.errors and data["promo_code"] and data["discount_percent"]:
+            raise forms.ValidationError(_("Give a promo code or a discount, not both."))
+        counts = {plan: data.pop(name, None) for name, plan in self.add_ons.items()}
+        return data | {"add_ons": {plan: count for plan, count in counts.items() if count}}
 
     def prepare(self) -> None:
         is_person = self.target.kind == Customer.Kind.PERSON
         self.initial = {"collection": Collection.LINK if is_person else Collection.TRANSFER}
+        self.add_ons = {f"add_on_{plan.code}": plan for plan in plans_of_kind(Plan.Kind.ADD_ON)}
+        for name, plan in self.add_ons.items():
+            self.fields[name] = forms.IntegerField(
+                label=_("quantity of the add-on “%(plan)s”") % {"plan": plan.name},
+                help_text=with_price(plan),
+                min_value=0,
+                max_value=MAX_QUANTITY,
+                required=False,
+            )
+        self.order_fields(["plan", "quantity", *self.add_ons])
 
 
 @AccountAction(
@@ -96,8 +119,8 @@ def cancel(account: Account, subscription: Subscription, data: dict[str, Any]) -
 
 class CancelNowForm(StaffForm):
     def prepare(self) -> None:
-        account = locking.snapshot(self.target.customer_id, now=clock.now())
-        left = rebill.days_left(account, account.get(Subscription, self.target.id))
+        account, subscription = in_snapshot(self.target)
+        left = rebill.days_left(account, subscription)
         worth = show_money(sum(amount for _invoice, amount in left), account.customer.currency)
         choices = dict(cancellation.UnusedDays.choices)
         if not can(self.request, Ability.KEEP_BOOKS):

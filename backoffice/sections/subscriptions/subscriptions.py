@@ -1,8 +1,13 @@
+from collections import defaultdict
+from datetime import date
 from typing import Any
 
 from django.contrib import admin, messages
+from django.contrib.postgres.expressions import ArraySubquery
 from django.db.models import QuerySet
+from django.db.models.functions import JSONObject
 from django.http import HttpRequest
+from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
@@ -12,32 +17,68 @@ from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability
 from backoffice.screens import Screen, listing
+from backoffice.sections.subscriptions.reading import in_snapshot
 from billing import changes, prices
 from core import clock, phrases
-from customers import locking
+from customers.batch import Account
 from customers.models import Customer
 from dunning import brakes, cases, offers
 from invoices.models import Accrual, Invoice
 from subscriptions import agreements, catalogue
-from subscriptions.models import Subscription, Terms
+from subscriptions.models import Plan, Status, Subscription, Terms
 
 
 def _standing(subscription: Subscription) -> str:
     if subscription.awaiting_release and subscription.is_live:
         return display.badge(_("imported, not yet released"), "warning")
-    return display.status(subscription)
+    if not subscription.pauses_on:
+        return display.status(subscription)
+    if subscription.status == Status.PAUSED:
+        pause = format_html("{} {}", _("paused until"), display.show(subscription.paused_until))
+    else:
+        pause = format_html("{} {}", _("pause from"), display.show(subscription.pauses_on))
+    return display.with_note(display.status(subscription), pause)
 
 
 def _policy(subscription: Subscription) -> str:
-    account = locking.snapshot(subscription.customer_id, now=clock.now())
-    return display.link(cases.governing_policy(account, account.get(Subscription, subscription.id)).policy)
+    return display.link(cases.governing_policy(*in_snapshot(subscription)).policy)
 
 
-def _discount(subscription: Subscription) -> str:
-    account, day = locking.snapshot(subscription.customer_id, now=clock.now()), subscription.billed_until
-    phase = agreements.schedule(account, subscription).on(day)
-    terms = {"percent": phase.rate_on(day).discount_percent, "periods": phase.discounted_periods_from(day)}
-    return gettext("%(percent)s%%, periods left: %(periods)s") % terms if terms["periods"] else ""
+def _so_many(name: str, quantity: int) -> str:
+    return f"{name} × {quantity}".removesuffix(" × 1")
+
+
+def _with_add_ons(subscription: Any) -> str:
+    names = {one["code"]: one["name"] for one in subscription.add_on_names}
+    extras = (_so_many(names[one["plan"]], one["quantity"]) for one in subscription.add_ons)
+    return " + ".join([subscription.plan.name, *extras])
+
+
+def _price_with_add_ons(subscription: Subscription) -> str:
+    if not subscription.add_ons:
+        return ""
+    return amount(agreements.held(*in_snapshot(subscription)).amount, subscription.plan.currency)
+
+
+class PlanFilter(admin.SimpleListFilter):
+    title = _("plan")
+    parameter_name = "plan"
+    kind = Plan.Kind.BASE
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return list(Plan.objects.filter(kind=self.kind).order_by("name").values_list("code", "name"))
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return queryset.filter(plan__code=self.value()) if self.value() else queryset
+
+
+class AddOnFilter(PlanFilter):
+    title = _("add-ons")
+    parameter_name = "add_on"
+    kind = Plan.Kind.ADD_ON
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return queryset.filter(add_ons__contains=[{"plan": self.value()}]) if self.value() else queryset
 
 
 def released_message(count: int) -> str:
@@ -49,7 +90,7 @@ class Subscriptions(Screen):
     menu = Menu(navigation.BOOKS, 20, "autorenew")
     related = ["customer", "plan"]
     columns = [
-        Column(_("plan"), lambda subscription: subscription.plan.name, "plan__name"),
+        Column(_("plan"), _with_add_ons, "plan__name"),
         display.OWNER,
         Column(_("status"), _standing, "status"),
         "collection",
@@ -64,15 +105,20 @@ class Subscriptions(Screen):
         "status_reason",
         "status_changed_at",
         "trial_ends_on",
-        Column(_("discount"), _discount),
+        Column(_("a period with add-ons, before any discount"), _price_with_add_ons),
         Column(_("policy"), _policy),
         Column(_("reason for leaving"), lambda one: phrases.term("leaving", one.leaving_reason)),
         "leaving_comment",
     ]
-    list_filter = ["status", "collection", "plan", "awaiting_release"]
+    list_filter = ["status", "collection", PlanFilter, AddOnFilter, "awaiting_release"]
     search_fields = ["=receivables__invoices__number", *display.OWNER_SEARCH]
     search_help_text = display.SEARCH_HINT
     actions = ["release_selected"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        names = Plan.objects.filter(kind=Plan.Kind.ADD_ON).values(each=JSONObject(code="code", name="name"))
+        rows: QuerySet[Any] = super().get_queryset(request).annotate(add_on_names=ArraySubquery(names))
+        return rows
 
     def has_operate_permission(self, request: HttpRequest) -> bool:
         return roles.can(request, Ability.OPERATE)
@@ -92,8 +138,7 @@ def of_customer(request: HttpRequest, customer: Customer) -> Panel | None:
 
 @panel(Subscription, 10)
 def waiting_changes(request: HttpRequest, subscription: Subscription) -> Panel | None:
-    account = locking.snapshot(subscription.customer_id, now=clock.now())
-    subscription, currency = account.get(Subscription, subscription.id), account.customer.currency
+    account, subscription = in_snapshot(subscription)
     offered = [(row.starts_on, row) for row in agreements.terms(account, subscription, Terms.State.OFFERED)]
     waiting = [
         *offered,
@@ -103,9 +148,7 @@ def waiting_changes(request: HttpRequest, subscription: Subscription) -> Panel |
     rows = [
         [
             day,
-            row.plan_id and catalogue.plan(account, row.plan_id).name,
-            row.quantity,
-            amount(row.price, currency),
+            *_wish(account, subscription, day, row),
             row.get_state_display(),
             display.link(
                 offers.open_upgrade(account, subscription) if row.state == Terms.State.OFFERED else None
@@ -114,8 +157,23 @@ def waiting_changes(request: HttpRequest, subscription: Subscription) -> Panel |
         for day, row in sorted(waiting, key=lambda pair: pair[0])
         if not prices.calls_off(account, subscription, row)
     ]
-    headings = [_("from"), _("plan"), _("seats"), _("price per seat"), _("status"), _("invoice")]
+    headings = [_("from"), _("plan"), _("quantity"), _("price"), _("status"), _("invoice")]
     return Panel(_("Changes to come"), headings=headings, rows=rows) if rows else None
+
+
+def _wish(account: Account, subscription: Subscription, day: date, row: Terms) -> list[object]:
+    plan, currency = row.plan_id and catalogue.plan(account, row.plan_id), account.customer.currency
+    if not (plan and plan.is_add_on):
+        return [plan and plan.name, row.quantity, amount(row.price, currency)]
+    name = display.with_note(plan.name, plan.get_kind_display())
+    if not row.quantity:
+        return [name, _("will be removed"), None]
+    base = agreements.schedule(account, subscription).on(day).rate
+    return [
+        name,
+        row.quantity,
+        amount(base.with_add_on(plan, row.quantity, row.price).item(plan).price, currency),
+    ]
 
 
 @panel(Subscription, 20)
@@ -124,15 +182,21 @@ def periods(request: HttpRequest, subscription: Subscription) -> Panel | None:
     charges = Accrual.objects.filter(
         customer=subscription.customer_id, period__in=served, reason=Accrual.Reason.CHARGE
     )
-    last_charge = {charge.period_id: charge for charge in charges.select_related("plan").order_by("pk")}
+    # By period, then by add-on. The base plan is under None.
+    last_charges = defaultdict[object, dict[object, Accrual]](dict)
+    for row in charges.select_related("plan").order_by("pk"):
+        last_charges[row.period_id][row.add_on_id] = row
     invoices = (
         Invoice.objects.filter(receivable__period__in=served).select_related("receivable").order_by("pk")
     )
     last_invoice = {invoice.receivable.period_id: invoice for invoice in invoices}
     rows = []
     for period in served:
-        charge, invoice = last_charge.get(period.id), last_invoice.get(period.id)
-        terms = [charge.plan and charge.plan.name, charge.quantity] if charge else [None, None]
+        charge, invoice = last_charges[period.id].pop(None, None), last_invoice.get(period.id)
+        extras = [
+            _so_many(str(one.plan), one.quantity) for one in last_charges[period.id].values() if one.quantity
+        ]
+        terms = [" + ".join([str(charge.plan or ""), *extras]), charge.quantity] if charge else [None, None]
         rows.append(
             [period.start, period.end, *terms, display.link(invoice), invoice and display.status(invoice)]
         )

@@ -11,14 +11,13 @@ from backoffice.forms import MoneyField, ReasonForm, StaffForm, price_in
 from backoffice.panels import Panel
 from backoffice.roles import Ability
 from backoffice.sections.subscriptions.lifecycle import PlanField
+from backoffice.sections.subscriptions.reading import in_snapshot
 from backoffice.staff_actions import AccountAction, Call
 from billing import changes, concessions, prices
-from core import clock
 from core.phrases import show_date
-from customers import locking
 from customers.batch import Account
 from invoices.models import Invoice
-from subscriptions.models import MAX_QUANTITY, MOST_DISCOUNTED_PERIODS, Collection, Status, Subscription
+from subscriptions.models import MAX_QUANTITY, Collection, Status, Subscription
 
 
 def _is_live(subscription: Subscription) -> bool:
@@ -26,8 +25,7 @@ def _is_live(subscription: Subscription) -> bool:
 
 
 def _has_change_waiting(subscription: Subscription) -> bool:
-    account = locking.snapshot(subscription.customer_id, now=clock.now())
-    return changes.waiting(account, account.get(Subscription, subscription.id)) is not None
+    return changes.waiting(*in_snapshot(subscription)) is not None
 
 
 class ChangeForm(StaffForm):
@@ -41,19 +39,21 @@ class ChangeForm(StaffForm):
         self.initial = {"plan": self.target.plan_id, "quantity": self.target.quantity}
 
 
-def _quote(call: Call) -> Panel:
-    account = locking.snapshot(call.target.customer_id, now=call.now)
-    quote = changes.quote(account, account.get(Subscription, call.target.id), **call.data)
+def quote_panel(call: Call) -> Panel:
+    account, subscription = in_snapshot(call.target)
+    quote = changes.quote(account, subscription, **call.data)
     currency = account.customer.currency
     notes = [
         gettext("The change takes effect once its invoice is paid.") if quote.waits_for_payment else "",
         gettext("The planned cancellation is undone.") if quote.undoes_cancellation else "",
+        gettext("The subscription stays paused.") if subscription.status == Status.PAUSED else "",
         *quote.losses,
     ]
     return Panel(
         _("What will happen"),
         note=" ".join(filter(None, notes)),
         facts=[
+            (_("plan"), quote.rate.name),
             (_("from"), quote.effective_date),
             (_("invoiced today"), amount(quote.total, currency)),
             (_("next renewal"), quote.next_renewal_date),
@@ -71,7 +71,7 @@ def _quote(call: Call) -> Panel:
     on=Subscription,
     form=ChangeForm,
     offered=_is_live,
-    preview=_quote,
+    preview=quote_panel,
     order=10,
 )
 def change_plan(account: Account, subscription: Subscription, data: dict[str, Any]) -> Invoice | None:
@@ -139,30 +139,6 @@ class PriceForm(ReasonForm):
 def set_price(account: Account, subscription: Subscription, data: dict[str, Any]) -> str:
     start = prices.agree_price(account, subscription, **data)
     return gettext("The price applies from %(day)s.") % {"day": show_date(start)}
-
-
-class DiscountForm(ReasonForm):
-    percent = forms.IntegerField(label=_("discount in percent"), min_value=1, max_value=100)
-    periods = forms.IntegerField(
-        label=_("number of periods"),
-        min_value=0,
-        max_value=MOST_DISCOUNTED_PERIODS,
-        help_text=_("It replaces any earlier discount. Zero ends the discount."),
-    )
-    field_order = ["percent", "periods"]
-
-
-@AccountAction(
-    "give-discount",
-    _("Give a discount"),
-    Ability.GIVE_CONCESSIONS,
-    on=Subscription,
-    form=DiscountForm,
-    offered=_is_live,
-    order=31,
-)
-def give_discount(account: Account, subscription: Subscription, data: dict[str, Any]) -> None:
-    concessions.give_discount(account, subscription, **data)
 
 
 class FreeDaysForm(ReasonForm):

@@ -21,6 +21,7 @@ MAX_LOGO_KB = 300
 MAX_LOGO_SIDE = 2000
 _DETAILS = ["name", "inn", "kpp", "address", "email", "director", "accountant"]
 _KNOWN_BY = "transfers_known_by"
+_ONE_OFFS = "asks_consent_to_one_offs"
 _KNOWN_BY_HELP = _(
     "With statements, overdue letters and suspensions wait for the last working day's statement. "
     "By hand, confirm each transfer on the day it arrives: nothing waits, unless you import a statement."
@@ -38,6 +39,7 @@ def seller_page(request: HttpRequest) -> HttpResponse:
     unsaid = display.badge(_("Not chosen: transfers are not chased"), "warning")
     known_by = unsaid if seller_gaps.transfers_unseen() else seller.get_transfers_known_by_display()
     facts.append((SellerForm.base_fields[_KNOWN_BY].label, known_by))
+    facts.append((SellerForm.base_fields[_ONE_OFFS].label, seller.asks_consent_to_one_offs))
     if seller.logo:
         # Browsers tell PNG from JPEG by content.
         picture = base64.b64encode(seller.logo).decode()
@@ -68,7 +70,7 @@ class SellerForm(StaffModelForm):
 
     class Meta:
         model = Seller
-        fields = [*_DETAILS, _KNOWN_BY]
+        fields = [*_DETAILS, _KNOWN_BY, _ONE_OFFS]
         help_texts = {_KNOWN_BY: _KNOWN_BY_HELP}
 
     def prepare(self) -> None:

@@ -29,6 +29,7 @@ _JOBS = {
     "old_failures": _("Clearing past errors"),
     "gateway_reconciliation": _("Reconciling with gateways"),
     "reports": _("Updating reports"),
+    "usage": _("Noticing new usage"),
     "webhooks": _("Sending webhooks"),
     "bank_statements": _("Fetching statements from the bank"),
     "disputes": _("Asking gateways about disputes"),

@@ -8,15 +8,21 @@ from backoffice.forms import MoneyField, StaffModelForm, expect_currency
 from backoffice.navigation import Menu
 from backoffice.roles import Ability
 from backoffice.screens import Screen
-from backoffice.staff_actions import Action, Call, NotOffered
-from billing.plans import FROZEN_IN_USE, in_use
+from backoffice.staff_actions import Action, Call
+from billing.plans import FROZEN_IN_USE, check_edit, in_use
 from dunning import policies
 from subscriptions.models import Plan
 
+_OF_BASE_PLANS = ["trial_days", "trial_needs_card", "group", "can_pause"]
 
-def _period(plan: Plan) -> str:
+
+def period(plan: Plan) -> str:
     unit = plan.get_interval_display()
     return unit if plan.interval_count == 1 else f"{unit} × {plan.interval_count}"
+
+
+def _price(plan: Plan) -> str:
+    return display.with_note(display.amount(plan.price, plan.currency), plan.usage and _("plus usage"))
 
 
 class Plans(Screen):
@@ -25,8 +31,10 @@ class Plans(Screen):
     columns = [
         "name",
         "code",
-        Column(_("price"), lambda plan: display.amount(plan.price, plan.currency), "price"),
-        Column(_("period"), _period),
+        "kind",
+        "group",
+        Column(_("price"), _price, "price"),
+        Column(_("period"), period),
         "vat",
         "trial_days",
         "is_public",
@@ -34,12 +42,17 @@ class Plans(Screen):
     details = [
         "next_vat",
         "next_vat_from",
-        "trial_needs_card",
+        Column(
+            _("checkout asks for a card before the trial"),
+            lambda plan: None if plan.is_add_on else plan.trial_needs_card,
+        ),
+        Column(_("customers can pause it"), lambda plan: None if plan.is_add_on else plan.can_pause),
         Column(
             _("features"), lambda plan: json.dumps(plan.features, ensure_ascii=False) if plan.features else ""
         ),
     ]
-    ordering = ["currency", "price"]
+    ordering = ["-kind", "currency", "price"]
+    list_filter = ["kind"]
     search_fields = ["name", "code"]
 
 
@@ -53,27 +66,48 @@ class PlanForm(StaffModelForm):
     class Meta:
         model = Plan
         fields = [
-            *["name", "code", "price", "currency", "interval", "interval_count", "vat", "next_vat"],
-            *["next_vat_from", "trial_days", "trial_needs_card", "is_public", "features"],
+            *["name", "code", "kind", "price", "currency", "interval", "interval_count", "vat", "next_vat"],
+            *[
+                "next_vat_from",
+                "trial_days",
+                "trial_needs_card",
+                "group",
+                "can_pause",
+                "is_public",
+                "features",
+            ],
         ]
+        help_texts = {
+            "kind": _(
+                "An add-on is bought on top of a subscription. It has no group, trial or pause of its own."
+            )
+        }
 
     def prepare(self) -> None:
         if self.target and in_use(self.target):
             for name in FROZEN_IN_USE:
                 self.fields[name].disabled = True
                 self.fields[name].help_text = _("Fixed, because the plan has been subscribed to.")
+            if self.target.is_add_on:
+                for name in _OF_BASE_PLANS:
+                    del self.fields[name]
         expect_currency(self.fields["price"], self["currency"].value())
 
 
 @Action("add-plan", _("Add a plan"), Ability.SET_RULES, above=Plan, form=PlanForm)
 @Action("edit-plan", _("Edit"), Ability.SET_RULES, on=Plan, form=PlanForm, order=10)
 def save(call: Call) -> Plan:
-    redefined = call.target and set(FROZEN_IN_USE) & set(call.form.changed_data)
-    # The lock waits for a first subscription that is being committed just now.
-    if redefined and in_use(Plan.objects.select_for_update().get(pk=call.target.pk)):
-        raise NotOffered
-    plan: Plan = call.form.save()
-    if "code" in call.form.changed_data:
+    plan: Plan = call.form.instance
+    if call.target:
+        plan.usage = locked(plan).usage
+        check_edit(plan)
+    plan.save()
+    if {"code", "kind"} & set(call.form.changed_data):
         # Policies name their fallback plan by its code.
         policies.wake_everyone(call.now)
     return plan
+
+
+def locked(plan: Plan) -> Plan:
+    """The lock waits for another edit, and for a first subscription that is being committed just now."""
+    return Plan.objects.select_for_update().get(pk=plan.pk)

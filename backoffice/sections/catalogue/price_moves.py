@@ -63,6 +63,7 @@ def _who_moves(call: Call) -> Panel:
     Ability.SET_RULES,
     on=Plan,
     form=MoveForm,
+    offered=lambda plan: prices.has_subscribers(plan),
     explanation=_(
         "It starts with a period not yet paid for, and is announced by letter. A rise waits a week. It replaces "
         "a move that has not taken effect: to call that off, move to the present price."

@@ -1,0 +1,69 @@
+from django.db.models import QuerySet
+from django.utils.translation import gettext_lazy as _
+
+from backoffice import navigation
+from backoffice.forms import StaffModelForm
+from backoffice.navigation import Menu
+from backoffice.roles import Ability
+from backoffice.screens import Screen
+from backoffice.staff_actions import Action, Call, NotOffered
+from subscriptions.models import Meter, Plan, UsageDay
+
+FROZEN_IN_USE = ["code", "aggregation"]
+
+
+def plans_with(meter: Meter) -> QuerySet[Plan]:
+    return Plan.objects.filter(usage__contains=[{"meter": meter.code}])
+
+
+def _in_use(meter: Meter) -> bool:
+    return plans_with(meter).exists() or UsageDay.objects.filter(meter=meter).exists()
+
+
+def _require_unused(meter: Meter) -> None:
+    # The lock waits for first events that are being committed just now.
+    if any(map(_in_use, Meter.objects.select_for_update().filter(pk=meter.pk))):
+        raise NotOffered
+
+
+class Meters(Screen):
+    model = Meter
+    menu = Menu(navigation.SETTINGS, 12, "speed")
+    columns = ["name", "code", "unit", "aggregation"]
+    ordering = ["name"]
+    search_fields = ["name", "code"]
+
+
+class MeterForm(StaffModelForm):
+    class Meta:
+        model = Meter
+        fields = ["name", "code", "unit", "aggregation"]
+        help_texts = {"code": _("The product names the meter by this code when it reports usage.")}
+
+    def prepare(self) -> None:
+        if self.target and _in_use(self.target):
+            for name in FROZEN_IN_USE:
+                self.fields[name].disabled = True
+                self.fields[name].help_text = _("Fixed, because the meter is on a plan or has counted usage.")
+
+
+@Action("add-meter", _("Add a meter"), Ability.SET_RULES, above=Meter, form=MeterForm)
+@Action("edit-meter", _("Edit"), Ability.SET_RULES, on=Meter, form=MeterForm, order=10)
+def save(call: Call) -> Meter:
+    if call.target and set(FROZEN_IN_USE) & set(call.form.changed_data):
+        _require_unused(call.target)
+    meter: Meter = call.form.save()
+    return meter
+
+
+@Action(
+    "remove-meter",
+    _("Remove"),
+    Ability.SET_RULES,
+    on=Meter,
+    offered=lambda meter: not _in_use(meter),
+    dangerous=True,
+)
+def remove(call: Call) -> None:
+    _require_unused(call.target)
+    Meter.objects.filter(pk=call.target.pk).delete()
