@@ -17,7 +17,7 @@ from tests.story import roubles
 
 
 def words(page):
-    return " ".join(html.unescape(strip_tags(page.replace("><", "> <"))).split())
+    return " ".join(html.unescape(strip_tags(page.replace("><", "> <"))).split()).replace("RUB ", "RUB")
 
 
 def offered(person, row):
