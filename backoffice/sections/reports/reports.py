@@ -34,7 +34,15 @@ PAGE_SIZE = 100
 # A page waits this long for the journal, and then says that it is behind. A download waits to the end.
 PATIENCE_SECONDS = 1
 
-_ICONS = ["bar_chart", "autorenew", "hourglass_bottom", "published_with_changes", "logout", "account_balance"]
+_ICONS = [
+    "bar_chart",
+    "autorenew",
+    "hourglass_bottom",
+    "published_with_changes",
+    "logout",
+    "sell",
+    "account_balance",
+]
 _XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 LINKS = [

@@ -28,6 +28,7 @@ _JOBS = {
     aftermath.REDIS: _("Calls to Redis"),
     "old_failures": _("Clearing past errors"),
     "gateway_reconciliation": _("Reconciling with gateways"),
+    "usage": _("Noticing new usage"),
     "reports": _("Updating reports"),
     "webhooks": _("Sending webhooks"),
     "bank_statements": _("Fetching statements from the bank"),
