@@ -9,7 +9,7 @@ two addresses, add it to two APIs with different namespaces.
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any, TypeVar, cast
 
@@ -25,13 +25,14 @@ from ninja.operation import Operation
 from ninja.security import HttpBearer
 from pydantic import BaseModel, ConfigDict
 
-from api import errors, idempotency, keys, wire
+from api import errors, idempotency, keys, openapi, wire
 from api.errors import ApiError, Invalid
 from api.models import ApiKey
 
 MAX_BODY_BYTES = 64 * 1024
 
 View = Callable[..., HttpResponse]
+Events = Callable[[], Mapping[str, type[BaseModel]]]
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -45,8 +46,8 @@ class Input(BaseModel):
 NO_BODY = Input()
 
 
-def make_api(namespace: str, **options: Any) -> NinjaAPI:
-    """`options` go to `NinjaAPI`."""
+def make_api(namespace: str, events: Events = dict, **options: Any) -> NinjaAPI:
+    """`events` gives the body of each webhook, for the OpenAPI document. `options` go to `NinjaAPI`."""
     api = _Api(
         urls_namespace=namespace,
         auth=BearerKey(),
@@ -54,6 +55,7 @@ def make_api(namespace: str, **options: Any) -> NinjaAPI:
         renderer=wire.Renderer(),
         **options,
     )
+    api.events = events
     api.add_decorator(_guarded, mode="view")
     errors.install_handlers(api)
     return api
@@ -63,6 +65,17 @@ def outside_transaction(view: F) -> F:
     """For a call that commits as it goes. Put it below the route's decorator."""
     vars(view)["outside_transaction"] = True
     return view
+
+
+def takes_a_batch(most_bytes: int) -> Callable[[F], F]:
+    """For a call with a large body. Its fields must refuse NUL themselves: the usual search of every value would
+    cost more than storing it. Put it below the route's decorator."""
+
+    def mark(view: F) -> F:
+        vars(view)["batch_bytes"] = most_bytes
+        return view
+
+    return mark
 
 
 def key_of(request: HttpRequest) -> ApiKey:
@@ -127,6 +140,8 @@ class BearerKey(HttpBearer):
 
 
 class _Api(NinjaAPI):
+    events: Events
+
     @property
     def urls(self) -> Any:
         patterns, app, namespace = super().urls
@@ -135,10 +150,17 @@ class _Api(NinjaAPI):
             pattern.callback = answering_in_json(cast(View, view))
         return patterns, app, namespace
 
+    def get_openapi_operation_id(self, operation: Operation) -> str:
+        return operation.view_func.__name__
+
+    def get_openapi_schema(self, **options: Any) -> Any:
+        return openapi.complete(super().get_openapi_schema(**options), self.events())
+
 
 def _guarded(run: View) -> View:
     operation: Operation = inspect.unwrap(run).__self__
     atomic = not getattr(operation.view_func, "outside_transaction", False)
+    batch_bytes = getattr(operation.view_func, "batch_bytes", 0)
     known_parameters = {
         name
         for model in operation.models
@@ -157,7 +179,8 @@ def _guarded(run: View) -> View:
             return run(request, **path)
         if key.read_only:
             raise ApiError(403, "read_only_key", _("This API key can only read."))
-        read_body(request, MAX_BODY_BYTES)
+        read_body(request, batch_bytes or MAX_BODY_BYTES)
+        vars(request)["is_batch"] = bool(batch_bytes)
         return idempotency.answer_once(request, lambda: run(request, **path), atomic=atomic)
 
     return guarded

@@ -1,22 +1,27 @@
 """Every error is a 4xx with a stable `code` and a `message`."""
 
+import time
 from collections.abc import Mapping
 from typing import Any
+from uuid import UUID
 
 from django.core.exceptions import ValidationError as ModelValidationError
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.utils.translation import gettext as _
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from core.refusals import Refusal
+from subscriptions.promo_codes import TooManyGuesses
+from subscriptions.usage_intake import BadEvent
 
 
 class Error(BaseModel):
-    code: str
+    code: str = Field(description="Stable, unlike the message.")
     message: str
-    fields: dict[str, str] | None = None
+    fields: dict[str, str] | None = Field(None, description="With a 422: what is wrong with each field.")
+    payments: list[UUID] | None = Field(None, description="With `perhaps_booked`: the ids to check.")
 
 
 class ApiError(Exception):
@@ -29,6 +34,18 @@ class ApiError(Exception):
         return JsonResponse(self.body, status=self.status, headers=headers)
 
 
+class TooSoon(ApiError):
+    """For a limit that is counted by the hour."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(429, code, message)
+
+    def response(self) -> HttpResponse:
+        response = super().response()
+        response["Retry-After"] = str(3600 - int(time.time()) % 3600)
+        return response
+
+
 class NotFound(ApiError):
     def __init__(self, message: str) -> None:
         super().__init__(404, "not_found", message)
@@ -38,8 +55,8 @@ class Invalid(ApiError):
     """Takes what is wrong with each field, by the field's name."""
 
     def __init__(self, fields: Mapping[str, str]) -> None:
-        shown = {name[:100]: problem for name, problem in list(fields.items())[:20]}
-        message = "; ".join(f"{name}: {problem}" for name, problem in shown.items())
+        shown = {name[:100]: text for name, text in list(fields.items())[:20]}
+        message = "; ".join(f"{name}: {text}" for name, text in shown.items())
         super().__init__(422, "invalid_request", message, fields=shown)
 
 
@@ -56,13 +73,17 @@ def _as_api_error(error: Exception) -> ApiError:
     match error:
         case ApiError():
             return error
+        case BadEvent():
+            return ApiError(422, error.code, str(error), fields={error.field: error.problem})
+        case TooManyGuesses():
+            return TooSoon(error.code, str(error))
         case Refusal():
             # These refusals fault the request itself; the others, the state of things.
             return ApiError(
                 422 if error.code.startswith(("bad_", "unknown_")) else 409, error.code, str(error)
             )
         case ValidationError():
-            return Invalid({_field(item["loc"]): _problem(item) for item in error.errors})
+            return Invalid({_field(item["loc"]): problem(item) for item in error.errors})
         case ModelValidationError():
             by_field = error.message_dict if hasattr(error, "error_dict") else {"body": error.messages}
             return Invalid({name: " ".join(messages) for name, messages in by_field.items()})
@@ -81,7 +102,7 @@ def _field(location: tuple[str | int, ...]) -> str:
     return ".".join(map(str, names[1:] if source == "body" else names)) or str(source)
 
 
-def _problem(item: dict[str, Any]) -> str:
+def problem(item: Mapping[str, Any]) -> str:
     if item["type"] == "extra_forbidden":
         return _("There is no such field.")
     if item["type"] in ("model_type", "model_attributes_type"):

@@ -18,8 +18,8 @@ from core import cipher
 HEADER = "Idempotency-Key"
 KEPT = timedelta(days=30)
 
-# A request that could not be understood leaves its key free for the corrected one.
-_NOT_KEPT = (400, 422)
+# A request that could not be understood, or came too soon, leaves its key free for the next one.
+_NOT_KEPT = (400, 422, 429)
 
 
 def answer_once(request: HttpRequest, act: Callable[[], HttpResponse], *, atomic: bool) -> HttpResponse:

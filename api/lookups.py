@@ -10,7 +10,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
 from api.base import actor
-from api.errors import NotFound
+from api.errors import ApiError, NotFound
 from core import clock
 from customers.batch import Account
 from customers.models import Customer
@@ -45,6 +45,13 @@ def plan(code: str) -> Plan:
     if found := Plan.objects.filter(code=code).first():
         return found
     raise UnknownPlan
+
+
+def named_customer(external_id: str) -> Customer:
+    """For a customer named in a body."""
+    if found := Customer.objects.filter(external_id=external_id).first():
+        return found
+    raise ApiError(422, "unknown_customer", _("There is no such customer."))
 
 
 def acting(request: HttpRequest, customer_id: UUID) -> AbstractContextManager[Account]:

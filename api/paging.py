@@ -1,6 +1,7 @@
 """Lists come oldest first, a page at a time. A cursor names the last row that was read."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 from django.core.exceptions import ValidationError
@@ -58,6 +59,14 @@ def read_page(rows: QuerySet[M], paging: Paging, *, by: str = "pk") -> tuple[lis
     found = list(rows.order_by(by, "pk")[: paging.limit + 1])
     shown = found[: paging.limit]
     return shown, str(shown[-1].pk) if len(found) > paging.limit else None
+
+
+def part_of(items: Sequence[T], paging: Paging) -> tuple[Sequence[T], str | None]:
+    """Like `read_page`, for a list that is not rows and grows only at its end. The cursor is a count."""
+    if not re.fullmatch(r"[0-9]{0,9}", paging.start):
+        raise BadCursor
+    end = (start := int(paging.start or 0)) + paging.limit
+    return items[start:end], str(end) if end < len(items) else None
 
 
 def page(

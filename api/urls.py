@@ -1,9 +1,10 @@
 from django.urls import path, re_path
 
-from api import callbacks, health, metrics
+from api import callbacks, health, metrics, payloads
 from api.base import make_api, unknown_route
 from api.routes import (
     activity,
+    balance,
     changes,
     customers,
     events,
@@ -11,14 +12,17 @@ from api.routes import (
     invoices,
     payments,
     plans,
+    promo_codes,
     reports,
     seller,
     subscriptions,
+    usage,
     webhooks,
 )
 
 api = make_api(
     "api",
+    payloads.bodies,
     title="Dozhim",
     version="1",
     description=(
@@ -32,6 +36,9 @@ RESOURCES = (
     plans,
     history,
     activity,
+    usage,
+    balance,
+    promo_codes,
     customers,
     subscriptions,
     changes,

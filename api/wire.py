@@ -26,7 +26,8 @@ class ExactParser(Parser):
 
     def parse_body(self, request: HttpRequest) -> Any:
         data = json.loads(request.body, parse_float=Decimal, parse_constant=_refuse_constant)
-        refuse_unstorable(data, "body")
+        if not vars(request).get("is_batch"):
+            refuse_unstorable(data, "body")
         return data
 
 

@@ -60,6 +60,7 @@ def cancelling(account: Account, message: Message) -> Letter | Skip:
             _("Manage the subscription"),
             links.letter_url(account.customer, account.now),
         ),
+        closes_on=subscription.cancel_on,
     )
 
 

@@ -10,6 +10,7 @@ MODULES = [
     "backfills.subscriber_import.subscription_rows",
     "backoffice.sections.customers.customer_details",
     "backoffice.sections.dunning.assignments",
+    "billing.add_ons",
     "billing.balance",
     "billing.cancellation",
     "billing.changes",

@@ -7,8 +7,19 @@ from django.utils.translation import gettext as _
 from stdnum.ru import inn
 
 # An id may hold slashes, so one that ended in such a word would read as another customer's sub-address in the API.
-# "usage" is kept free for usage-based billing.
-_SUB_ADDRESSES = ("access", "activity", "card", "checkout", "messages", "portal", "timeline", "usage")
+_SUB_ADDRESSES = (
+    "access",
+    "activity",
+    "balance",
+    "card",
+    "checkout",
+    "credit",
+    "messages",
+    "portal",
+    "timeline",
+    "top-ups",
+    "usage",
+)
 
 
 def validate_customer_id(value: str) -> None:

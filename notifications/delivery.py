@@ -16,7 +16,7 @@ from core.phrases import phrase
 from customers import locking
 from customers.batch import Account, Batch
 from customers.seller import load_seller_details
-from notifications import addresses, mail, smtp, wording
+from notifications import addresses, mail, notices, smtp, wording
 from notifications.models import Delivery, Message, Wording
 from notifications.outbox import Composer, Letter, Skip, Wait, sent_in_a_pause
 from notifications.smtp import Email, Failure
@@ -81,7 +81,11 @@ def _deliver(message: Message, composer: Composer) -> str:
         before = (message.status, message.named_days)
         record(account, message, answer, results)
         if email and message.went_out and before[0] == Message.Status.QUEUED:
+            assert isinstance(answer, Letter)
             keep_copy(message, email)
+            was_refused = any(one.status == Delivery.Status.REJECTED for one in account.loaded(Delivery))
+            with translation.override(facts.customer.language):
+                notices.announce(account, message, answer, message.subject, was_refused=was_refused)
         # Dunning may be waiting for this letter, but only letters of a chase can matter to it.
         carries = isinstance(answer, Letter) and answer.carries
         if (message.thread or carries) and (message.status, message.named_days) != before:

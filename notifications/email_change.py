@@ -114,6 +114,7 @@ def _confirmation(account: Account, message: Message) -> Letter | Skip:
         # Under `/portal/enter/`, like every key that logs and read-only readers must not see.
         link=(_("Confirm the address"), f"{settings.BILLING_URL}/portal/enter/email/{token}"),
         to=[change.new_email],
+        is_secret=True,
     )
 
 

@@ -166,6 +166,10 @@ EVENT_TYPES = (
     "dispute.closed",
     "card.saved",
     "card.removed",
+    "notice.sent",
+    "usage.threshold_reached",
+    "usage.cap_reached",
+    "balance.low",
 )
 
 

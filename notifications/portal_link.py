@@ -49,6 +49,7 @@ def compose(account: Account, message: Message) -> Letter | Skip:
         ],
         link=(_("Manage the subscription"), links.portal_url(account.customer.id, account.now, to)),
         to=to,
+        is_secret=True,
     )
 
 

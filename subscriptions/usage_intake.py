@@ -86,8 +86,8 @@ class Event(NamedTuple):
 class BadEvent(Refusal):
     code = "bad_event"
 
-    def __init__(self, index: int, event: Event, field: str, problem: str) -> None:
-        super().__init__(f"events.{index}.{field} (id {event.id[:LONGEST_ID]!r}): {problem}")
+    def __init__(self, index: int, event_id: str, field: str, problem: str) -> None:
+        super().__init__(f"events.{index}.{field} (id {event_id[:LONGEST_ID]!r}): {problem}")
         self.field, self.problem = f"events.{index}.{field}", problem
 
 
@@ -100,14 +100,14 @@ def record(events: Sequence[Event], now: datetime) -> int:
     for index, event in enumerate(events):
         if not 0 < len(event.id) <= LONGEST_ID:
             raise BadEvent(
-                index, event, "id", _("Give from 1 to %(most)s characters.") % {"most": LONGEST_ID}
+                index, event.id, "id", _("Give from 1 to %(most)s characters.") % {"most": LONGEST_ID}
             )
         if event.customer not in customers:
-            raise BadEvent(index, event, "customer", _("There is no such customer."))
+            raise BadEvent(index, event.id, "customer", _("There is no such customer."))
         if event.meter not in meters:
-            raise BadEvent(index, event, "meter", _("There is no such meter."))
+            raise BadEvent(index, event.id, "meter", _("There is no such meter."))
         if event.at and not oldest <= event.at <= newest:
-            raise BadEvent(index, event, "at", _("The time is in the future, or over 400 days ago."))
+            raise BadEvent(index, event.id, "at", _("The time is in the future, or over 400 days ago."))
         rows.setdefault(
             event.id,
             (event.id, customers[event.customer], meters[event.meter], event.quantity, event.at or now),

@@ -8,12 +8,12 @@ from uuid import UUID
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 from ninja import Query, Router, Status
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
 from api import lookups, replies
 from api.base import Input
 from api.errors import Invalid
-from api.fields import Line
+from api.fields import Instant, Line
 from api.paging import Page, Paging, page
 from core import clock
 from customers import locking
@@ -26,16 +26,6 @@ OLDEST = timedelta(days=3 * 366)
 AHEAD = timedelta(days=1)
 
 
-def _instant(value: Any) -> datetime:
-    try:
-        moment = datetime.fromisoformat(value)
-        if moment.tzinfo:
-            return moment
-    except (TypeError, ValueError):
-        pass
-    raise ValueError(_('Give a time with its offset, such as "2027-03-01T12:00:00+03:00".'))
-
-
 def _address(text: str) -> str:
     try:
         return str(ip_address(text.partition("%")[0]))
@@ -45,7 +35,7 @@ def _address(text: str) -> str:
 
 class Activity(Input):
     text: Line = Field(description="Such as: Signed in and exported 3 reports.")
-    at: Annotated[datetime, BeforeValidator(_instant)] | None = Field(None, description="Now if left out.")
+    at: Instant | None = Field(None, description="Now if left out.")
     ip: Annotated[str, AfterValidator(_address)] | None = None
 
 

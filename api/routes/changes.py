@@ -1,33 +1,42 @@
-"""Changing a subscription's plan or seats."""
+"""Changing a subscription's plan, seats or add-ons."""
 
+from collections.abc import Callable
 from datetime import date
 from typing import Any, Literal
 
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 from ninja import Router
-from pydantic import Field, StrictBool
+from pydantic import Field, StrictBool, StrictInt
 
 from api import lookups, replies
 from api.base import Input
 from api.errors import Invalid
 from api.fields import Line, Seats
 from api.routes import invoices, subscriptions
-from billing import changes
+from billing import add_ons, changes
 from core import clock, money
 from customers import locking
-from subscriptions.models import Subscription
+from invoices.models import Invoice
+from subscriptions.models import MAX_QUANTITY, Plan, Subscription
 
 router = Router(tags=["Subscriptions"])
 
 
-class WantedTerms(Input):
-    plan: Line | None = None
-    quantity: Seats | None = None
+class Timing(Input):
     when: Literal["now", "next_period"] | None = Field(
         None, description="An upgrade is for `now` unless told otherwise; a downgrade always waits."
     )
     preview: StrictBool | None = Field(None, description="Say what would happen, and change nothing.")
+
+
+class WantedTerms(Timing):
+    plan: Line | None = None
+    quantity: Seats | None = None
+
+
+class AddOnQuantity(Timing):
+    quantity: StrictInt = Field(ge=0, le=MAX_QUANTITY, description="0 removes it.")
 
 
 class QuoteLine(replies.Reply):
@@ -59,17 +68,39 @@ def change_subscription(request: HttpRequest, id: str, body: WantedTerms) -> dic
     row = subscriptions.find(id)
     if body.plan is None and body.quantity is None:
         raise Invalid({"body": _("Give a plan, a quantity or both.")})
-    wanted: dict[str, Any] = {
-        "plan": None if body.plan is None else lookups.plan(body.plan),
-        "quantity": body.quantity,
-        "next_period": body.when == "next_period",
-    }
+    plan = None if body.plan is None else lookups.plan(body.plan)
+    return _answer(request, row, body, changes.quote, changes.change, plan=plan, quantity=body.quantity)
+
+
+@router.delete("/subscriptions/{id}/change", response=replies.Subscription)
+def undo_change(request: HttpRequest, id: str) -> dict[str, Any]:
+    """Withdraws an unpaid upgrade or, if there is none, the change planned for the next period."""
+    return subscriptions.act(request, id, changes.undo)
+
+
+@router.put("/subscriptions/{id}/add-ons/{plan}", response=Quoted)
+def set_add_on(request: HttpRequest, id: str, plan: str, body: AddOnQuantity) -> dict[str, Any]:
+    """More is an upgrade, and less waits for the next period. The quantity that is held calls off any change
+    of it that is waiting."""
+    row, add_on = subscriptions.find(id), lookups.one(Plan.objects.all(), code=plan)
+    return _answer(request, row, body, add_ons.quote, add_ons.change, add_on=add_on, quantity=body.quantity)
+
+
+def _answer(
+    request: HttpRequest,
+    row: Subscription,
+    body: Timing,
+    preview: Callable[..., changes.Quote],
+    change: Callable[..., tuple[changes.Quote, Invoice | None]],
+    **wanted: Any,
+) -> dict[str, Any]:
+    wanted["next_period"] = body.when == "next_period"
     if body.preview:
         account = locking.snapshot(row.customer_id, now=clock.now())
-        quote, invoice = changes.quote(account, account.get(Subscription, row.id), **wanted), None
+        quote, invoice = preview(account, account.get(Subscription, row.id), **wanted), None
     else:
         with lookups.acting(request, row.customer_id) as account:
-            quote, invoice = changes.change(account, account.get(Subscription, row.id), **wanted)
+            quote, invoice = change(account, account.get(Subscription, row.id), **wanted)
     return {
         **subscriptions.describe(account, account.get(Subscription, row.id)),
         "preview": bool(body.preview),
@@ -88,9 +119,3 @@ def change_subscription(request: HttpRequest, id: str, body: WantedTerms) -> dic
         "losses": quote.losses,
         "invoice": invoice and invoices.describe(invoice),
     }
-
-
-@router.delete("/subscriptions/{id}/change", response=replies.Subscription)
-def undo_change(request: HttpRequest, id: str) -> dict[str, Any]:
-    """Withdraws an unpaid upgrade or, if there is none, the change planned for the next period."""
-    return subscriptions.act(request, id, changes.undo)

@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 from dataclasses import asdict
 from datetime import date
-from typing import Any
+from typing import Annotated, Any
 
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError
@@ -13,11 +13,12 @@ from pydantic import Field
 from api import lookups, replies
 from api.base import NO_BODY, Input
 from api.errors import ApiError, Invalid
-from api.fields import CustomerId, Line, Seats
+from api.fields import Currency, CustomerId, Line, Seats, WebAddress, one_of
 from api.paging import Page, Paging, read_page
+from api.routes.subscriptions import Extras
 from billing import access
 from core import clock, money
-from customers import identifiers, links, models
+from customers import identifiers, links, locking, models
 from customers.batch import SYSTEM, Account, Batch
 from customers.edits import EDITED
 from invoices.models import Invoice
@@ -25,7 +26,9 @@ from payments import settlement
 from payments.methods import cards
 from payments.models import Payment
 from portal import links as portal_links
+from subscriptions import opening, promo_codes
 from subscriptions.models import Subscription
+from subscriptions.rating import Rate
 
 router = Router(tags=["Customers"])
 
@@ -35,9 +38,9 @@ class CustomerChanges(Input):
     name: Line | None = None
     email: Line | None = None
     extra_emails: list[Line] | None = Field(None, max_length=10, description="They get the letters too.")
-    kind: models.Customer.Kind | None = None
-    language: Line | None = Field(None, json_schema_extra={"enum": ["ru", "en"]})
-    currency: Line | None = Field(None, json_schema_extra={"enum": [*money.CURRENCIES]})
+    kind: Annotated[models.Customer.Kind, one_of(models.Customer.Kind.values)] | None = None
+    language: Annotated[Line, one_of(["ru", "en"])] | None = None
+    currency: Currency | None = None
     inn: Line | None = None
     kpp: Line | None = None
     address: Line | None = None
@@ -50,9 +53,10 @@ class NewCustomer(CustomerChanges):
     email: Line
 
 
-class Checkout(Input):
+class Checkout(Extras):
     plan: Line
     quantity: Seats | None = None
+    return_url: WebAddress | None = Field(None, description="Where the customer goes back to afterwards.")
 
 
 class Card(replies.Reply):
@@ -99,7 +103,7 @@ def list_customers(request: HttpRequest, paging: Query[Paging]) -> dict[str, Any
     return {"items": _describe_all(customers), "next": cursor}
 
 
-@router.get("/customers/{path:id}/access", response=replies.Access)
+@router.get("/customers/{path:id}/access", response=replies.Entitlement)
 def get_access(request: HttpRequest, id: str) -> dict[str, Any]:
     """Over several subscriptions: the best access and its plan, all accessible features, the oldest debt."""
     if entitlement := access.entitlement(id):
@@ -118,7 +122,15 @@ def link_to_portal(request: HttpRequest, id: str, body: Input = NO_BODY) -> dict
 def link_to_checkout(request: HttpRequest, id: str, body: Checkout) -> dict[str, Any]:
     """A link to the page where the customer subscribes. Nothing is created until they confirm there."""
     customer, plan, now = lookups.customer(id), lookups.plan(body.plan), clock.now()
-    url = portal_links.checkout_url(customer.id, plan, body.quantity or 1, now)
+    quantity, add_ons, code = body.quantity or 1, body.find_add_ons(), body.promo_code or ""
+    if plan.is_add_on:
+        raise opening.BadTerms(_("“%(plan)s” is an add-on. Add it to a subscription.") % {"plan": plan.name})
+    opening.with_add_ons(Rate(plan, quantity, plan.price), add_ons)
+    if code:
+        code = promo_codes.find(locking.snapshot(customer.id, now=now), code, plan).code
+    url = portal_links.checkout_url(
+        customer.id, plan, quantity, now, add_ons=add_ons, promo_code=code, return_url=body.return_url or ""
+    )
     return {"url": url, "expires_at": now + portal_links.CHECKOUT_LIFETIME}
 
 

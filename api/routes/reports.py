@@ -55,7 +55,7 @@ class Closed(replies.Reply):
 
 
 @router.get("/reports/revenue", response=Page[Revenue])
-def recognised_revenue(request: HttpRequest, options: Query[Options]) -> dict[str, Any]:
+def get_revenue(request: HttpRequest, options: Query[Options]) -> dict[str, Any]:
     """Recognised revenue, net of VAT, for each month and currency."""
     table = revenue.summary(_read(revenue.REPORT, options))
     rows = (exports.plain(table, row) for row in table.rows)
@@ -66,7 +66,7 @@ def recognised_revenue(request: HttpRequest, options: Query[Options]) -> dict[st
 
 
 @router.get("/reports/mrr", response=Page[Mrr])
-def present_mrr(request: HttpRequest) -> dict[str, Any]:
+def get_mrr(request: HttpRequest) -> dict[str, Any]:
     """Monthly recurring revenue now, with past due beside it."""
     items = [
         {
@@ -92,7 +92,7 @@ def close_month(request: HttpRequest, month: str, body: Input = NO_BODY) -> dict
 
 
 @router.get("/reports/{name}", response=Page[dict[str, Any]])
-def report(request: HttpRequest, name: str, options: Query[Options]) -> dict[str, Any]:
+def get_report(request: HttpRequest, name: str, options: Query[Options]) -> dict[str, Any]:
     """deferred-revenue, mrr-movement, receivables, dunning, leaving or accounting, whole."""
     wanted = _find(name)
     table = wanted.summary(_read(wanted, options))
@@ -100,7 +100,7 @@ def report(request: HttpRequest, name: str, options: Query[Options]) -> dict[str
 
 
 @router.get("/reports/{name}/rows", response=Page[dict[str, Any]])
-def report_rows(request: HttpRequest, name: str, options: Query[RowOptions]) -> dict[str, Any]:
+def list_report_rows(request: HttpRequest, name: str, options: Query[RowOptions]) -> dict[str, Any]:
     """The invoices, subscriptions or documents behind a report's figures."""
     if not re.fullmatch(r"[0-9]{0,9}", options.start):
         raise BadCursor

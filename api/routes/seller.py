@@ -4,7 +4,7 @@ from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 from ninja import Router
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from api import lookups, replies
 from api.base import Input
@@ -15,7 +15,13 @@ from customers import models
 router = Router(tags=["Seller"])
 
 _ACCOUNT_FIELDS = ("number", "bik", "bank", "corr_account")
-_LEFT_ALONE_UNLESS_GIVEN = ("email", "director", "accountant", "transfers_known_by")
+_LEFT_ALONE_UNLESS_GIVEN = (
+    "email",
+    "director",
+    "accountant",
+    "transfers_known_by",
+    "asks_consent_to_one_offs",
+)
 
 
 class BankAccount(Input):
@@ -36,6 +42,9 @@ class SellerDetails(Input):
     transfers_known_by: models.Seller.TransfersKnownBy | None = Field(
         None, description="In live mode, no transfer is chased until this is set or a statement is imported."
     )
+    asks_consent_to_one_offs: StrictBool | None = Field(
+        None, description="Whether the consent to save a card also covers one-off invoices."
+    )
     bank_accounts: list[BankAccount] = Field(max_length=20, description="The first is printed on invoices.")
 
 
@@ -53,6 +62,7 @@ class Seller(replies.Reply):
     director: str
     accountant: str
     transfers_known_by: str
+    asks_consent_to_one_offs: bool
     bank_accounts: list[BankAccount]
     warnings: list[FieldWarning]
 
@@ -68,7 +78,7 @@ def set_seller(request: HttpRequest, body: SellerDetails) -> dict[str, Any]:
     seller, _created = models.Seller.objects.select_for_update().get_or_create(pk=1)
     for name, value in body.model_dump(exclude={"bank_accounts"}).items():
         if name in body.model_fields_set or name not in _LEFT_ALONE_UNLESS_GIVEN:
-            setattr(seller, name, value or "")
+            setattr(seller, name, value or (False if name == "asks_consent_to_one_offs" else ""))
     seller.clean_fields(exclude=["logo"])
     accounts = [
         models.BankAccount(seller=seller, **given.model_dump(exclude_none=True))

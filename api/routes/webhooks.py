@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 from uuid import UUID
 
 from django.http import HttpRequest
@@ -8,7 +8,7 @@ from pydantic import Field
 
 from api import lookups, replies
 from api.base import NO_BODY, Input, actor
-from api.fields import Line
+from api.fields import Line, one_of
 from api.paging import Page, Paging, page
 from core import clock
 from notifications import models
@@ -16,10 +16,14 @@ from notifications.webhooks import endpoints
 
 router = Router(tags=["Webhooks"])
 
+DeliveryStatus = Annotated[models.Webhook.Status, one_of(models.Webhook.Status.values)]
+
 
 class EndpointChanges(Input):
     url: Line | None = None
-    event_types: list[Line] | None = Field(None, max_length=100, description="Empty for every event.")
+    event_types: list[Annotated[Line, one_of(models.EVENT_TYPES)]] | None = Field(
+        None, max_length=100, description="Empty for every event."
+    )
 
 
 class NewEndpoint(EndpointChanges):
@@ -34,7 +38,7 @@ _ALL_MISSED = Resend(event=None)
 
 
 class DeliveryPaging(Paging):
-    status: models.Webhook.Status | None = None
+    status: DeliveryStatus | None = None
 
 
 class Endpoint(replies.Reply):
@@ -50,7 +54,7 @@ class EndpointWithSecret(Endpoint):
 class Delivery(replies.Reply):
     event: UUID
     type: str
-    status: models.Webhook.Status
+    status: DeliveryStatus
     tries: int
     tried_at: datetime | None
     next_try_at: datetime | None
@@ -111,7 +115,7 @@ def list_deliveries(request: HttpRequest, id: str, paging: Query[DeliveryPaging]
 
 
 @router.post("/webhooks/{id}/resend", response=Resent)
-def resend(request: HttpRequest, id: str, body: Resend = _ALL_MISSED) -> dict[str, Any]:
+def resend_webhooks(request: HttpRequest, id: str, body: Resend = _ALL_MISSED) -> dict[str, Any]:
     endpoint, now = _find(id), clock.now()
     if body.event is None:
         return {"queued": endpoints.resend_failed(endpoint, now=now, actor=actor(request))}

@@ -158,7 +158,8 @@ def access_opened(account: Account, message: Message) -> Letter | Skip:
         *listing(owed),
         _("If it is not paid, access will close on %(date)s.") % facts,
     ]
-    return asking_for(account, owed, _("Your access stays open until %(date)s") % facts, paragraphs)
+    letter = asking_for(account, owed, _("Your access stays open until %(date)s") % facts, paragraphs)
+    return replace(letter, closes_on=until)
 
 
 def before_cancellation(account: Account, message: Message) -> Letter | Skip | Wait:

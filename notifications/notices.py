@@ -1,0 +1,82 @@
+"""Telling the product of each letter, in a form that it can pass on by its own bot, push or SMS."""
+
+from datetime import date
+
+from django.conf import settings
+from django.utils.text import Truncator
+
+from core.phrases import show_date
+from customers.batch import Account
+from notifications.models import Event, Message
+from notifications.outbox import Letter, publish
+
+SENT = "notice.sent"
+LONGEST_SUBJECT = 150
+LONGEST_TEXT = 300
+
+# The deadlines on which access ends.
+_CLOSING = ("closed", "suspension", "cancelled", "promised")
+
+
+def announce(account: Account, message: Message, letter: Letter, subject: str, *, was_refused: bool) -> None:
+    """It has just gone out, or no address took it. Call it in the customer's language.
+
+    `was_refused` says that it may have been announced already, and queued again for a new address.
+    """
+    is_document = letter.attachments and not letter.asks_for
+    if letter.is_secret or is_document:
+        return
+    closes_on = _closing_day(letter)
+    named = {"id": str(message.id), "access_closes_on": closes_on and closes_on.isoformat()}
+    if (
+        was_refused
+        and Event.objects.filter(customer=account.customer, type=SENT, data__contains=named).exists()
+    ):
+        return
+    facts = {
+        "kind": message.kind,
+        "subject": Truncator(subject).chars(LONGEST_SUBJECT),
+        "text": _shortened(letter, closes_on),
+        "url": _pay_url(letter),
+        "delivered": message.status == Message.Status.SENT,
+    }
+    publish(account, SENT, named | facts)
+
+
+def _closing_day(letter: Letter) -> date | None:
+    stated = (letter.named_days, *letter.carries.values())
+    days = (day for named in stated for name, day in named.items() if name in _CLOSING)
+    return min(days, default=letter.closes_on)
+
+
+def _pay_url(letter: Letter) -> str | None:
+    """Events are stored in plain and read-only keys see them, so no link that signs its holder in may be in one."""
+    url = letter.link[1] if letter.link else ""
+    return url.partition("?")[0] if url.startswith(f"{settings.BILLING_URL}/pay/") else None
+
+
+def _shortened(letter: Letter, closes_on: date | None) -> str:
+    """The main paragraph and the day that access closes, and as many whole paragraphs besides as fit."""
+    main = letter.main or letter.paragraphs[0]
+    others = [text for text in dict.fromkeys(letter.paragraphs) if text != main]
+    closing = [text for text in others if closes_on and show_date(closes_on) in text]
+    # An invoice that is due on that day names it too, in a longer sentence.
+    kept = {*sorted(closing, key=len)[:1], *letter.stressed}
+    room = LONGEST_TEXT - sum(len(text) + 1 for text in kept)
+    lead = _without_middle(main, room)
+    room -= len(lead)
+    for text in others:
+        if text not in kept:
+            if (room := room - len(text) - 1) < 0:
+                break
+            kept.add(text)
+    return " ".join(
+        lead if text == main else text for text in dict.fromkeys(letter.paragraphs) if text in {main, *kept}
+    )
+
+
+def _without_middle(sentence: str, most: int) -> str:
+    """What makes a sentence long is the title in it. Its number comes before that, and the sum and date after."""
+    if len(sentence) <= most:
+        return sentence
+    return f"{sentence[: most // 3]}…{sentence[len(sentence) - (most - most // 3 - 1) :]}"
