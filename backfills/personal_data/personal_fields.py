@@ -19,7 +19,7 @@ _IMPERSONAL_KEY = re.compile(
     r"(.*_)?(id|date|on|until|start|end|plan|status|amount)|key|customer_key|number|invoices|currency|language"
     r"|total|balance|price|refunded|written_off|vat|vat_rate|access|collection|source|status_reason|policy"
     r"|gateway|decline|outflow|leaving|letter|why|hold|old|columns|fields|brand"
-    r"|verdict|method|payment|respond_by|created_at"
+    r"|kind|verdict|method|payment|respond_by|created_at"
 )
 
 

@@ -114,6 +114,7 @@ def test_a_downgrade_waits_for_the_next_period_and_can_be_undone(api, story):
         "plan": "start",
         "quantity": 1,
         "price": "500.00",
+        "add_ons": [],
         "effective_date": "2027-03-01",
     }
     assert api.call("DELETE", f"{path}/change")["planned_change"] is None
