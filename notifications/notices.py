@@ -1,5 +1,6 @@
 """Telling the product of each letter, in a form that it can pass on by its own bot, push or SMS."""
 
+import re
 from datetime import date
 
 from django.conf import settings
@@ -59,9 +60,11 @@ def _shortened(letter: Letter, closes_on: date | None) -> str:
     """The main paragraph and the day that access closes, and as many whole paragraphs besides as fit."""
     main = letter.main or letter.paragraphs[0]
     others = [text for text in dict.fromkeys(letter.paragraphs) if text != main]
-    closing = [text for text in others if closes_on and show_date(closes_on) in text]
+    naming = [text for text in others if closes_on and _names(text, closes_on)]
     # An invoice that is due on that day names it too, in a longer sentence.
-    kept = {*sorted(closing, key=len)[:1], *letter.stressed}
+    kept = sorted((text for text in naming if len(text) < LONGEST_TEXT // 2), key=len)[:1]
+    if letter.gist:
+        return " ".join([letter.gist, *kept])
     room = LONGEST_TEXT - sum(len(text) + 1 for text in kept)
     lead = _without_middle(main, room)
     room -= len(lead)
@@ -69,10 +72,15 @@ def _shortened(letter: Letter, closes_on: date | None) -> str:
         if text not in kept:
             if (room := room - len(text) - 1) < 0:
                 break
-            kept.add(text)
+            kept.append(text)
     return " ".join(
         lead if text == main else text for text in dict.fromkeys(letter.paragraphs) if text in {main, *kept}
     )
+
+
+def _names(text: str, day: date) -> bool:
+    """The 4th is not named by "14 March"."""
+    return bool(re.search(rf"(?<![0-9]){re.escape(show_date(day))}", text))
 
 
 def _without_middle(sentence: str, most: int) -> str:

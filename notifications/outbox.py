@@ -39,7 +39,7 @@ class Letter:
     asks_for: Sequence[UUID] = ()  # invoices
     # These three are for the short notice that the product is given.
     is_secret: bool = False  # it exists to carry a key to one mailbox, so there is no notice
-    stressed: Sequence[str] = ()  # short ones of `paragraphs` that the notice must keep
+    gist: str = ""  # of a letter about several matters: said in place of them
     closes_on: date | None = None  # the day access ends, if that is not among `named_days`
     # The other queued letters that it states too, each with the days that it names.
     carries: Mapping[UUID, Mapping[str, date]] = field(default_factory=dict)

@@ -1,10 +1,9 @@
-from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
 from django.db import IntegrityError
-from django.db.models import Count, Sum, prefetch_related_objects
+from django.db.models import prefetch_related_objects
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 from ninja import Query, Router
@@ -16,7 +15,7 @@ from api.errors import ApiError, Invalid
 from api.fields import Amount, Currency, Day, Line
 from api.paging import Page, Paging, read_page
 from core import money
-from invoices.models import Accrual
+from reports import promo_costs
 from subscriptions import models
 
 router = Router(tags=["Promo codes"])
@@ -105,17 +104,7 @@ def _find(code: str) -> models.PromoCode:
 
 def _describe_all(promos: Sequence[models.PromoCode]) -> list[dict[str, Any]]:
     prefetch_related_objects(promos, "plans")
-    codes = [promo.code for promo in promos]
-    used = models.Concession.objects.filter(promo_code__in=codes, withdrawn=False).exclude(promo_code="")
-    uses = dict(used.values_list("promo_code").annotate(Count("pk")))
-    billed = (
-        Accrual.objects.filter(promo_code__in=codes).exclude(promo_code="").order_by("customer__currency")
-    )
-    costs = defaultdict(list)
-    for code, currency, amount in billed.values_list("promo_code", "customer__currency").annotate(
-        Sum("discounted")
-    ):
-        costs[code].append({"currency": currency, "amount": money.to_text(amount)})
+    tallies = promo_costs.by_code([promo.code for promo in promos])
     return [
         {
             "code": promo.code,
@@ -127,8 +116,11 @@ def _describe_all(promos: Sequence[models.PromoCode]) -> list[dict[str, Any]]:
             "expires_on": promo.expires_on,
             "max_uses": promo.max_uses,
             "new_customers_only": promo.new_customers_only,
-            "uses": uses.get(promo.code, 0),
-            "cost": costs[promo.code],
+            "uses": tallies[promo.code].uses.total(),
+            "cost": [
+                {"currency": currency, "amount": money.to_text(cost)}
+                for currency, cost in sorted(tallies[promo.code].cost.items())
+            ],
         }
         for promo in promos
     ]

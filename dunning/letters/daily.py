@@ -111,7 +111,7 @@ def _joined(account: Account, own: Letter, carried: Sequence[tuple[Message, Lett
     if len(owed) > 1:
         total = show_money(sum(one.balance for one in owed), account.customer.currency)
         paragraphs.append(_("In all, you owe %(amount)s.") % {"amount": total})
-        joined = replace(joined, stressed=paragraphs[-1:])
+        joined = replace(joined, gist=paragraphs[-1])
     by_transfer = [one for one in invoices if one.by_transfer]
     return replace(
         joined,

@@ -40,7 +40,7 @@ def test_each_letter_of_a_chase_is_told_once_briefly_and_with_no_key(api, story,
         assert (notice["delivered"], notice["subject"][:100]) == (True, letter.subject[:100])
         assert 0 < len(notice["text"]) <= notices.LONGEST_TEXT
         if notice["access_closes_on"]:
-            assert {"ru": "8 марта", "en": "March 8"}[language] in notice["text"]
+            assert {"ru": "8 марта", "en": "8 March"}[language] in notice["text"]
             assert "000" in notice["text"]
 
     with anna.acting() as account:
@@ -86,6 +86,7 @@ def test_a_letter_about_several_debts_is_one_notice_with_their_total(api, story,
     tick_on(story, "02-02")
     (notice,) = told(api)
     assert notice["access_closes_on"] == "2027-02-04"
-    assert "February 4" in notice["text"]
-    assert notice["text"].endswith("In all, you owe RUB\u00a01,500.00.")
+    assert notice["text"] == (
+        "In all, you owe RUB\u00a01,500.00. If it is not paid, access will close on 4 February 2027."
+    )
     assert "1,500.00" in client.get(notice["url"]).text

@@ -1,5 +1,4 @@
 import threading
-from itertools import count
 
 import pytest
 
@@ -103,11 +102,12 @@ def test_events_that_come_while_their_period_is_billed_are_billed_once(
         return event(event_id, quantity, at="2027-02-28T23:59:00+03:00")
 
     def keep_sending():
-        for number in count():
+        sent = 0
+        while not (sent and billed.is_set()):
             # Both senders use the same ids.
-            send(api, late(f"racing {number}"))
-            if billed.is_set():
-                return number + 1
+            send(api, late(f"racing {sent}"))
+            sent += 1
+        return sent
 
     def flush_after_an_event(collector):
         # Billing has read the usage and priced it, and has not committed.
