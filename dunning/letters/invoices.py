@@ -37,6 +37,8 @@ def announcement(account: Account, message: Message) -> Letter | Skip | Wait:
         if invoice.receivable.by_card or invoice.receivable.reason == Receivable.Reason.USAGE:
             paragraphs += card_trouble(account, invoice)
         paragraphs += consequences(deadlines, account.today, suspension=False)
+    elif invoice.is_top_up:
+        paragraphs.append(_("What you pay goes on your balance. If you do not pay, you owe nothing."))
     else:
         paragraphs += [
             *card_trouble(account, invoice),

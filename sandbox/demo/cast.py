@@ -91,7 +91,7 @@ MEMBERS = [
         promo_code="PARTNER",
         does={-5: acts.takes_add_on("support", 1)},
     ),
-    Member("oleg", "Олег Вебинаров", "start", "card", -45, card=["ok"], promo_code="WEBINAR"),
+    Member("oleg", "Олег Вебинаров", "start", "card", -45, -40, card=["ok"], promo_code="WEBINAR"),
     # Paying for usage: one near the end of its allowance, with a top-up, and one at its spending cap.
     firm(
         "vektor",
@@ -101,6 +101,7 @@ MEMBERS = [
         collection="card",
         card=["ok"],
         joins=PLATFORM_OPENS,
+        paid_until=-40,
         does={
             -40: acts.uses(requests=240_000, storage=64),
             -26: acts.tops_up(20_000),

@@ -63,7 +63,7 @@ def _people(days: list[int]) -> Iterator[Member]:
                 "card",
                 joins=days[month] + (MID_PERIOD if plan == "pro" else 0),
                 card=["ok"],
-                promo_code="WELCOME20" if number % 5 == 4 else "",
+                promo_code="WELCOME20" if number % 6 == 5 else "",
             )
             paid = 1 + number % 3
             if plan != "pro-year" and (later := days[month + paid :]):

@@ -90,9 +90,13 @@ def test_a_used_code_shows_what_it_cost_keeps_its_name_and_can_only_be_ended(sto
     page = words(boss.read(url_of(anna.subscription)))
     for wanted in (
         "Disk 2 RUB280.00 RUB560.00",
-        "Discount RUB150.00 Promo code FRIEND Periods left for good",
+        "Discount RUB150.00 Promo code FRIEND Lasts for good",
     ):
         assert wanted in page
+    disk = Plan.objects.get(code="disk")
+    for quantity, is_leaving in ((0, True), (2, False)):
+        boss.do("set-add-on", anna.subscription, add_on=disk.pk, quantity=quantity)
+        assert ("will be removed" in boss.read(url_of(anna.subscription))) == is_leaving
     assert "Pro + Disk × 2" in boss.read(f"{list_url(Subscription)}?add_on=disk")
     assert "1 of 5 RUB150.00" in words(boss.read(list_url(PromoCode)))
     boss.do("edit-promo-code", promo, code="other", amount="10")
@@ -133,3 +137,23 @@ def test_usage_and_the_balance_are_shown_with_their_history(story, staff):
         assert wanted in page
     assert "RUB3,220.00" in words(reader.read(list_url(Customer)))
     assert offered(reader, anna.subscription) == set()
+
+
+def test_ending_a_discount_replaces_the_unpaid_renewal_and_spares_what_is_paid(story, staff):
+    PromoCode.objects.create(code="HALF", percent=50, periods=3)
+    firm, manager = story.subscriber("transfer"), staff("manager")
+    manager.do("use-promo-code", firm.subscription, code="half")
+    assert "Periods left 3 Last day 31 May 2027" in words(manager.read(url_of(firm.subscription)))
+    story.jump_to("02-19")
+    story.tick()
+    firm.pay()
+    story.jump_to("03-22")
+    story.tick()
+    manager.do("end-discount", firm.subscription, reason="Not a partner")
+    assert [(one.status, one.total / 100) for one in firm.invoices] == [
+        ("paid", 500),
+        ("void", 500),
+        ("open", 1000),
+    ]
+    assert "end-discount" not in offered(manager, firm.subscription)
+    assert "used on this account" in errors(manager.do("use-promo-code", firm.subscription, code="half"))

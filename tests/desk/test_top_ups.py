@@ -30,7 +30,7 @@ def offered(person, invoice):
     return set(re.findall(r'href="/admin/do/([\w-]+)/', person.read(url_of(invoice))))
 
 
-def test_one_past_its_due_date_is_nobodys_debt(story, firm, manager, boss, mailoutbox):
+def test_one_past_its_due_date_is_nobodys_debt(story, firm, manager, boss, api, mailoutbox):
     invoice = top_up(firm, 5000)
     firm.pay(1000)
     story.jump_to("02-16")
@@ -38,6 +38,7 @@ def test_one_past_its_due_date_is_nobodys_debt(story, firm, manager, boss, mailo
     assert worklist.most_urgent(None, clock.now().date(), 5) == []
     for page in ("/admin/", f"{list_url(Invoice)}?overdue=any"):
         assert url_of(invoice) not in manager.read(page)
+    assert api.items("/reports/receivables") == []
     assert [letter for letter in mailoutbox if letter.to == [manager.user.email]] == []
     assert offered(boss, invoice) == {"confirm-payment", "resend-invoice", "void-invoice"}
     firm.pay()

@@ -2,6 +2,7 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext_lazy as _
 
 from backoffice import navigation
+from backoffice.display import Column
 from backoffice.forms import StaffModelForm
 from backoffice.navigation import Menu
 from backoffice.roles import Ability
@@ -10,6 +11,7 @@ from backoffice.staff_actions import Action, Call, NotOffered
 from subscriptions.models import Meter, Plan, UsageDay
 
 FROZEN_IN_USE = ["code", "aggregation"]
+_UNIT = _("unit of measure")
 
 
 def plans_with(meter: Meter) -> QuerySet[Plan]:
@@ -29,7 +31,7 @@ def _require_unused(meter: Meter) -> None:
 class Meters(Screen):
     model = Meter
     menu = Menu(navigation.SETTINGS, 12, "speed")
-    columns = ["name", "code", "unit", "aggregation"]
+    columns = ["name", "code", Column(_UNIT, lambda meter: meter.unit), "aggregation"]
     ordering = ["name"]
     search_fields = ["name", "code"]
 
@@ -38,6 +40,7 @@ class MeterForm(StaffModelForm):
     class Meta:
         model = Meter
         fields = ["name", "code", "unit", "aggregation"]
+        labels = {"unit": _UNIT}
         help_texts = {"code": _("The product names the meter by this code when it reports usage.")}
 
     def prepare(self) -> None:

@@ -20,26 +20,28 @@ from backoffice.screens import Screen
 from backoffice.staff_actions import Action, Call, NotOffered
 from core import clock
 from core.workdays import DAY
+from invoices.accruals import ALL_DAYS
 from invoices.models import Accrual
 from payments.models import Attempt
+from reports import promo_costs
 from subscriptions.models import Concession, Plan, PromoCode
 
 USES_ON_A_PAGE = 50
 
 
 def _uses(code: object) -> QuerySet[Concession]:
-    # Both conditions are those of the index.
-    return Concession.objects.filter(promo_code=code, withdrawn=False).exclude(promo_code="")
+    return promo_costs.uses().filter(promo_code=code)
 
 
 def _discounted(code: object) -> QuerySet[Accrual]:
-    return Accrual.objects.filter(promo_code=code).exclude(promo_code="")
+    return promo_costs.discounted(ALL_DAYS, promo_code=code)
 
 
 def _was_used(promo: PromoCode) -> bool:
     """A use that was given back has left the code on its invoice, and a checkout under way has promised it."""
     checkouts = Attempt.objects.filter(state=Attempt.State.OPEN, trial_extras__promo_code__iexact=promo.code)
-    return any(rows.exists() for rows in (_uses(promo.code), _discounted(promo.code), checkouts))
+    billed = Accrual.objects.filter(promo_code=promo.code)
+    return any(rows.exists() for rows in (_uses(promo.code), billed, checkouts))
 
 
 def _require_unused(promo: PromoCode) -> None:
@@ -149,6 +151,7 @@ class PromoCodeForm(StaffModelForm):
             *["code", "percent", "amount", "currency", "periods", "plans", "expires_on", "max_uses"],
             "new_customers_only",
         ]
+        labels = {"periods": _("number of periods")}
         help_texts = {"currency": _("Of the amount. Needed only if plans are priced in several currencies.")}
 
     def prepare(self) -> None:

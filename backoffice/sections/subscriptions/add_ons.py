@@ -14,7 +14,7 @@ from backoffice.sections.subscriptions.lifecycle import PlanField, plans_of_kind
 from backoffice.sections.subscriptions.reading import in_snapshot
 from backoffice.sections.subscriptions.terms import quote_panel
 from backoffice.staff_actions import AccountAction, row_button
-from billing import changes
+from billing import add_ons
 from customers.batch import Account
 from invoices.models import Invoice
 from subscriptions import agreements
@@ -40,9 +40,7 @@ class AddOnForm(StaffForm):
         max_value=MAX_QUANTITY,
         help_text=_("How many there will be in all. Zero removes the add-on."),
     )
-    next_period = forms.BooleanField(
-        label=_("From the next period, even if it is an upgrade"), required=False
-    )
+    next_period = forms.BooleanField(label=_("From the next period, even if it is more"), required=False)
 
     def prepare(self) -> None:
         self.initial = {
@@ -50,10 +48,6 @@ class AddOnForm(StaffForm):
             "quantity": self.request.GET.get("quantity", 1),
         }
         cast(PlanField, self.fields["add_on"]).queryset = _on_sale(self.target)
-
-    def clean(self) -> dict[str, Any]:
-        data = self.cleaned_data
-        return data if self.errors else {"add_ons": {data.pop("add_on"): data.pop("quantity")}, **data}
 
 
 @AccountAction(
@@ -64,11 +58,11 @@ class AddOnForm(StaffForm):
     form=AddOnForm,
     offered=lambda subscription: _can_change(subscription) and _on_sale(subscription).exists(),
     explanation=_("More is invoiced for the days that are left. Less takes effect with the next period."),
-    preview=quote_panel,
+    preview=lambda call: quote_panel(call, add_ons.quote),
     order=12,
 )
 def set_quantity(account: Account, subscription: Subscription, data: dict[str, Any]) -> Invoice | None:
-    return changes.change(account, subscription, **data)[1]
+    return add_ons.change(account, subscription, **data)[1]
 
 
 @panel(Subscription, 5)

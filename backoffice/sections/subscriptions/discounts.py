@@ -66,7 +66,7 @@ def running(request: HttpRequest, subscription: Subscription) -> Panel | None:
     facts: list[tuple[object, object]] = [
         (_("discount"), amount(discount.amount, currency) if discount.amount else f"{discount.percent}%"),
         *([(_("promo code"), display.link(promo) or discount.promo_code)] if discount.promo_code else []),
-        (_("periods left"), _("for good") if left == FOR_GOOD else left),
+        (_("lasts"), _("for good")) if left == FOR_GOOD else (_("periods left"), left),
     ]
     if left and left != FOR_GOOD:
         facts.append((_("last day"), phase.discount_until - DAY))

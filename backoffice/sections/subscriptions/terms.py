@@ -1,5 +1,6 @@
 """Changing what a subscription is and what it costs."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django import forms
@@ -39,9 +40,9 @@ class ChangeForm(StaffForm):
         self.initial = {"plan": self.target.plan_id, "quantity": self.target.quantity}
 
 
-def quote_panel(call: Call) -> Panel:
+def quote_panel(call: Call, ask: Callable[..., changes.Quote] = changes.quote) -> Panel:
     account, subscription = in_snapshot(call.target)
-    quote = changes.quote(account, subscription, **call.data)
+    quote = ask(account, subscription, **call.data)
     currency = account.customer.currency
     notes = [
         gettext("The change takes effect once its invoice is paid.") if quote.waits_for_payment else "",

@@ -40,10 +40,18 @@ def _used(reading: Reading) -> str:
     if not included:
         return quantity
     percent = int(reading.quantity * 100 / included)
-    share = gettext("%(percent)s%% of what is included") % {"percent": percent}
+    share = gettext("%(percent)s%% of %(included)s") % {
+        "percent": percent,
+        "included": show_quantity(included),
+    }
     return display.with_note(
-        quantity, display.badge(share, "warning") if percent >= usage.THRESHOLDS[0] else share
+        quantity, display.badge(share, "warning" if percent >= usage.THRESHOLDS[0] else "plain")
     )
+
+
+def _pricing(reading: Reading, currency: str) -> str:
+    terms = rates(reading.meter, reading.tariff, currency).removeprefix(f"{reading.meter.name}: ")
+    return display.with_note(terms, (reading.cost or reading.is_free) and workings(reading, currency))
 
 
 @panel(Subscription, 12)
@@ -74,9 +82,7 @@ def so_far(request: HttpRequest, subscription: Subscription) -> Panel | None:
                 display.link(reading.meter),
                 _days(reading),
                 _used(reading),
-                display.with_note(
-                    workings(reading, currency), rates(reading.meter, reading.tariff, currency)
-                ),
+                _pricing(reading, currency),
                 amount(reading.amount, currency),
             ]
             for reading in running

@@ -30,7 +30,6 @@ _JOBS = {
     "gateway_reconciliation": _("Reconciling with gateways"),
     "usage": _("Noticing new usage"),
     "reports": _("Updating reports"),
-    "usage": _("Noticing new usage"),
     "webhooks": _("Sending webhooks"),
     "bank_statements": _("Fetching statements from the bank"),
     "disputes": _("Asking gateways about disputes"),
