@@ -98,7 +98,9 @@ def credit_given(account: Account, message: Message) -> Letter | Skip:
     paragraphs = [
         _("We have added %(amount)s to your balance. It goes towards your invoices, and cannot be paid out.")
         % facts,
-        _("Your balance is now %(left)s.") % facts,
+        _("Your balance is now %(left)s.") % facts
+        if settlement.credit(account) >= row.amount
+        else _("It has gone towards your invoices already, and your balance is now %(left)s.") % facts,
     ]
     return Letter(
         _("We have added %(amount)s to your balance") % facts,
@@ -113,7 +115,8 @@ def balance_low(account: Account, message: Message) -> Letter | Skip:
         return OUTDATED
     left = show_money(max(balance.available(account), 0), account.customer.currency)
     paragraphs = [
-        _("%(amount)s of your balance is left, counting usage that is not billed yet.") % {"amount": left}
+        _("%(amount)s of your balance is left, counting usage that is not billed yet.") % {"amount": left},
+        _("You can top it up. What it does not cover is paid in your usual way."),
     ]
     return Letter(_("Your balance is running low"), paragraphs, _link(account, _("See your balance")))
 

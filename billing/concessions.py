@@ -67,13 +67,24 @@ def give_discount(
     account.record(DISCOUNTED, plan=held.name, percent=percent, periods=periods, note=reason)
 
 
-def use_promo_code(account: Account, subscription: Subscription, code: str) -> None:
-    """From the next period that is not paid for. Discounts never add up, so it is refused while one is running."""
+def use_promo_code(
+    account: Account, subscription: Subscription, code: str, *, moving_to: Plan | None = None
+) -> None:
+    """From the next period that is not paid for. `moving_to` is the plan of a change that comes with the code."""
+    start = rebill.next_open_day(account, subscription)
+    agree_promo_code(account, subscription, code, moving_to)
+    rebill.apply(account, rebill.plan(account, subscription, since=start))
+
+
+def agree_promo_code(
+    account: Account, subscription: Subscription, code: str, moving_to: Plan | None = None
+) -> None:
+    """The caller rebills. Discounts never add up, so it is refused while one is running."""
     opening.require_live(subscription)
     start, agreed = rebill.next_open_day(account, subscription), agreements.schedule(account, subscription)
     first_day = agreed.period_from(start)
     phase = agreed.on(first_day)
-    promo = promo_codes.claim(account, code, phase.rate.plan)
+    promo = promo_codes.claim(account, code, moving_to or phase.rate.plan)
     if phase.rate_on(first_day) != phase.rate:
         raise promo_codes.BadPromoCode(
             _("This subscription has a discount already, and can have one at a time.")
@@ -83,7 +94,6 @@ def use_promo_code(account: Account, subscription: Subscription, code: str) -> N
         if not (plan.renews_like(held) or rating.suits_any_interval(promo_codes.discount_of(promo))):
             raise ChangeWaiting(plan)
     promo_codes.give(account, subscription, promo, start)
-    rebill.apply(account, rebill.plan(account, subscription, since=start))
 
 
 def give_free_days(account: Account, subscription: Subscription, *, days: int, reason: str) -> None:

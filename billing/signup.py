@@ -7,15 +7,15 @@ from typing import Any
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
-from billing import concessions, rebill
+from billing import changes, concessions, rebill
 from core.models import Controls
 from customers import seller
 from customers.batch import Account, Batch
 from invoices import receivables
 from invoices.models import Invoice, Receivable
-from subscriptions import agreements, catalogue, opening
+from subscriptions import agreements, catalogue, opening, promo_codes, states
 from subscriptions.cycle import Span
-from subscriptions.models import Collection, Period, Plan, Reason, Status, Subscription, Terms
+from subscriptions.models import Collection, Period, Plan, PromoCode, Reason, Status, Subscription, Terms
 from subscriptions.opening import BadTerms
 
 
@@ -53,6 +53,38 @@ def subscribe(
         if not account.batch.shared(Controls.load).paused:
             rebill.bill_in_advance(account, subscription, Receivable.Reason.SIGN_UP)
     return subscription
+
+
+def revise(
+    account: Account,
+    subscription: Subscription,
+    *,
+    collection: str,
+    quantity: int,
+    add_ons: Mapping[Plan, int],
+    promo_code: str,
+) -> None:
+    """Give an unpaid sign-up these choices in place of its own. One new invoice covers all that differs."""
+    if subscription.status != Status.PENDING:
+        raise BadTerms(_("The subscription has started already."))
+    held = agreements.held(account, subscription)
+    counts = {**{one.plan: 0 for one in held.add_ons}, **add_ons}
+    has_other_terms = quantity != held.quantity or opening.with_add_ons(held, counts) != held
+    has_other_code = PromoCode.spelled(promo_code) != promo_codes.used_on(account, subscription)
+    if not (has_other_terms or has_other_code or collection != subscription.collection):
+        return
+    changes.require_changeable(account, subscription)
+    seller.require(account.batch, by_transfer=collection == Collection.TRANSFER)
+    if collection != subscription.collection:
+        states.set_collection(account, subscription, collection)
+    if has_other_code:
+        promo_codes.give_back(account, subscription)
+        if promo_code:
+            concessions.agree_promo_code(account, subscription, promo_code)
+    if has_other_terms:
+        changes.change(account, subscription, quantity=quantity, add_ons=counts)
+    else:
+        rebill.apply(account, rebill.plan(account, subscription, since=subscription.billed_until))
 
 
 def adopt(

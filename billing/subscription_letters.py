@@ -14,7 +14,7 @@ from invoices.models import Invoice
 from notifications.models import Message
 from notifications.outbox import OUTDATED, Composer, Letter, Skip
 from payments import settlement
-from subscriptions import agreements, catalogue, opening
+from subscriptions import agreements, catalogue, metering, opening
 from subscriptions.models import Reason, Status, Subscription, Terms
 
 
@@ -24,17 +24,25 @@ def trial_started(account: Account, message: Message) -> Letter | Skip:
         return OUTDATED
     coming = agreements.upcoming(account, subscription)
     facts = {
-        "plan": catalogue.plan(account, subscription.plan_id).name,
+        "plan": coming.rate.name,
         "date": show_date(coming.span.start),
         "amount": show_money(coming.amount, account.customer.currency),
+        "due": show_money(
+            due := reminders.amount_to_charge(account, subscription), account.customer.currency
+        ),
     }
-    if reminders.pays_by_saved_card(account, subscription):
-        then = _("On that day we will charge %(amount)s to your card, unless you cancel first.")
+    if not reminders.pays_by_saved_card(account, subscription):
+        then = _("After that a period costs %(amount)s, and we will send you an invoice.") % facts
+    elif due > 0:
+        then = _("On that day we will charge %(amount)s to your card, unless you cancel first.") % {
+            "amount": facts["due"]
+        }
     else:
-        then = _("After that a period costs %(amount)s, and we will send you an invoice.")
+        then = _("It renews on %(date)s, with nothing to pay that day.") % facts
+    usage = [_("Usage during the trial is free.")] if coming.rate.tariffs else []
     return Letter(
         _("Your trial of “%(plan)s” has started") % facts,
-        [_("“%(plan)s” is free until %(date)s.") % facts, then % facts],
+        [_("“%(plan)s” is free until %(date)s.") % facts, *usage, then],
         link=(_("Manage the subscription"), links.letter_url(account.customer, account.now)),
     )
 
@@ -146,11 +154,12 @@ def pause_planned(account: Account, message: Message) -> Letter | Skip:
             "“%(plan)s” is paused from %(start)s until %(date)s. For those days there is no access and no charge."
         )
         % facts,
+        *([_("Usage until the pause is billed when it begins.")] if subscription.metered_from else []),
         after_pause(account, subscription),
         _("You can resume earlier, or cancel, at any time."),
     ]
     link = (_("Manage the subscription"), links.letter_url(account.customer, account.now))
-    return Letter(_("“%(plan)s” is paused until %(date)s") % facts, paragraphs, link)
+    return Letter(_("A pause of “%(plan)s”: from %(start)s until %(date)s") % facts, paragraphs, link)
 
 
 def pause_ending(account: Account, message: Message) -> Letter | Skip:
@@ -164,7 +173,9 @@ def pause_ending(account: Account, message: Message) -> Letter | Skip:
 
 def after_pause(account: Account, subscription: Subscription) -> str:
     assert subscription.paused_until
-    amount = reminders.amount_to_charge(account, subscription)
+    # Usage from before the pause is billed first, and takes its part of the balance.
+    for_usage = min(settlement.credit(account), metering.unbilled(account))
+    amount = reminders.amount_to_charge(account, subscription) + for_usage
     if subscription.is_postpaid:
         sentence = _("It resumes on %(date)s, and the days used are invoiced as before.")
     elif amount <= 0:

@@ -1,29 +1,28 @@
-"""What a customer agrees to by ticking the box: which subscriptions the card will pay for, and how much.
+"""What a customer agrees to by ticking the box: what the card will pay for, how much, and at which rates.
 
 The figures come from paying the open invoices on a snapshot that is never written, so they allow for whatever
 paying sets off, such as an upgrade taking effect.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import date
+from itertools import pairwise
 from uuid import UUID
 
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
-from billing import settling
 from core import clock
 from core.addresses import sender_of
 from core.phrases import show_date, show_money
-from customers import locking
 from customers.batch import Account
-from invoices import receivables
-from invoices.models import Invoice
-from payments import settlement
+from customers.models import Seller
+from invoices import ledger, lines, receivables
+from invoices.models import Invoice, Receivable
 from payments.methods import cards
-from payments.models import Consent, Payment
-from portal.wording import price
+from payments.models import Consent
+from portal import previews, pricing
 from subscriptions import agreements, states
 from subscriptions.models import Collection, Status, Subscription
 from subscriptions.rating import Rate
@@ -34,6 +33,8 @@ class Draft:
     wording: str
     next_rates: Sequence[Rate]
     subscription_ids: Sequence[UUID]
+    meters: Sequence[str]
+    covers_one_offs: bool
 
     def given(self, request: HttpRequest) -> Consent:
         """The evidence: exactly what stood beside the box that was ticked."""
@@ -46,7 +47,18 @@ class Draft:
             interval=", ".join(sorted(intervals))[:40],
             ip_address=sender_of(request),
             subscription_ids=list(self.subscription_ids),
+            meters=list(self.meters),
+            covers_one_offs=self.covers_one_offs,
         )
+
+
+@dataclass(frozen=True)
+class _Charge:
+    """An open invoice that is waiting for a card."""
+
+    day: date
+    amount: int
+    meters: Sequence[str]
 
 
 def paid_by_card(account: Account, besides: Subscription | None = None) -> list[Subscription]:
@@ -64,95 +76,142 @@ def covered_by_new_card(account: Account) -> list[Subscription]:
     return [*by_card, *(s for s in live if s.collection == Collection.LINK and not s.cancel_on)]
 
 
+def lacking(account: Account) -> str:
+    """In a sentence, what the saved card would pay for if the customer agreed. Empty if there is nothing."""
+    card = cards.current(account)
+    if card is None or card.stopped_by:
+        return ""
+    if card.consent_id is None:
+        return _("We do not charge this card, because we have no record that you agreed to it.")
+    consent = cards.consent_of(account, card)
+    rates = (held for one in paid_by_card(account) for _day, held in _metered(account, one))
+    if not consent.covers_usage(code for held in rates for code in held.tariffs):
+        return _("This card does not pay for usage until you agree to its rates. Until then we send a link.")
+    return ""
+
+
+def may_add_one_offs(account: Account) -> bool:
+    card = cards.chargeable(account)
+    return bool(card and not cards.consent_of(account, card).covers_one_offs and _asks_for_one_offs())
+
+
 def draft(
-    account: Account,
-    covered: Sequence[Subscription],
-    *,
-    paying: Invoice | None = None,
-    starting: Rate | None = None,
-    new_card: bool = True,
+    account: Account, covered: Sequence[Subscription], *, paying: Invoice | None = None, new_card: bool = True
 ) -> Draft:
-    """`paying` is paid on the page that saves the card. `starting` is a subscription that does not exist yet."""
+    """`paying` is paid on the page that saves the card."""
     future = after_paying(account, paying)
-    subscriptions = [future.get(Subscription, one.id) for one in covered]
-    owed = [charge for one in subscriptions for charge in _pay_what_is_open(future, one)]
-    next_rates = [_next_rate(future, one) for one in subscriptions]
-    charges = [_charges(future, one) for one in subscriptions]
-    if starting:
-        next_rates, charges = [starting, *next_rates], [_price_for(starting), *charges]
-    wording = _(
-        "Save my card and charge it automatically: %(charges)s. I can remove the card or cancel at any time."
-    ) % {"charges": "; ".join(charges) or _("the price of subscriptions that I choose to pay by card")}
-    sentences = [wording, *_debts(account, owed, new_card)]
-    return Draft(" ".join(sentences), next_rates, [one.id for one in covered])
+    return rehearsed(future, [future.get(Subscription, one.id) for one in covered], new_card=new_card)
+
+
+def rehearsed(future: Account, covered: Sequence[Subscription], *, new_card: bool = True) -> Draft:
+    """Like `draft`, from a rehearsal, which it changes."""
+    one_offs = _asks_for_one_offs()
+    owed = [*_owed_apart(future, one_offs), *(c for one in covered for c in _pay_what_is_open(future, one))]
+    charges = "; ".join(_charges(future, one) for one in covered)
+    sentences = [
+        _(
+            "Save my card and charge it automatically: %(charges)s. I can remove the card or cancel at any time."
+        )
+        % {"charges": charges or _("the price of subscriptions that I choose to pay by card")}
+    ]
+    metered = [pair for one in covered for pair in _metered(future, one)]
+    sentences += [_usage(future, day, held) for day, held in metered]
+    meters = sorted({code for _day, held in metered for code in held.tariffs})
+    if one_offs:
+        sentences.append(_("Charge it also for one-off purchases that I make in the service."))
+    sentences += _debts(future, owed, meters, new_card)
+    next_rates = [pricing.steps(future, one)[0][1] for one in covered]
+    return Draft(" ".join(sentences), next_rates, [one.id for one in covered], meters, one_offs)
 
 
 def after_paying(account: Account, invoice: Invoice | None) -> Account:
     """A snapshot of the customer as they would be with this invoice paid today."""
-    future = locking.snapshot(account.customer.id, now=account.now)
+    future = previews.rehearsal(account)
     if invoice:
-        _pay(future, future.get(Invoice, invoice.id))
+        previews.pay(future, future.get(Invoice, invoice.id))
     return future
 
 
-def _pay(future: Account, invoice: Invoice) -> None:
-    settlement.book(
-        future,
-        amount=invoice.balance,
-        source=Payment.Source.CARD,
-        received_on=future.today,
-        invoices=[invoice],
-    )
-    settling.settle(future)
+def _asks_for_one_offs() -> bool:
+    return Seller.objects.filter(asks_consent_to_one_offs=True).exists()
 
 
-def _pay_what_is_open(future: Account, subscription: Subscription) -> list[tuple[date, int]]:
-    """The day and amount of each charge that is waiting for a card. A reopened invoice is never charged unasked."""
-    charges = []
+def _pay_what_is_open(future: Account, subscription: Subscription) -> Iterator[_Charge]:
+    """A reopened invoice is never charged unasked."""
     while unpaid := [
         i for i in receivables.open_invoices(future, subscription) if i.balance and not i.receivable.round
     ]:
-        waits = unpaid[0].is_debt or subscription.status == Status.TRIALING
-        charges.append((max(unpaid[0].day_zero, future.today) if waits else future.today, unpaid[0].balance))
-        _pay(future, unpaid[0])
-    return charges
+        invoice = unpaid[0]
+        waits = invoice.is_debt or subscription.status == Status.TRIALING
+        day = invoice.day_zero if waits and subscription.status != Status.PAUSED else future.today
+        yield _Charge(max(day, future.today), invoice.balance, invoice.receivable.meters)
+        previews.pay(future, invoice)
 
 
-def _debts(account: Account, owed: list[tuple[date, int]], new_card: bool) -> list[str]:
-    sentences = []
-    for day in sorted({day for day, _amount in owed}):
+def _owed_apart(future: Account, one_offs: bool) -> Iterator[_Charge]:
+    """Of no live subscription: one-offs, and the last usage of one that has ended."""
+    for invoice in ledger.open_invoices(future):
+        owed, ended = invoice.receivable, receivables.subscription_of(future, invoice)
+        if ended:
+            is_last_usage = not ended.is_live and owed.reason == Receivable.Reason.USAGE
+            is_charged = is_last_usage and ended.collection == Collection.CARD
+        else:
+            is_charged = one_offs and owed.by_card
+        if is_charged and not owed.round:
+            yield _Charge(future.today, invoice.balance, owed.meters)
+
+
+def _debts(account: Account, owed: list[_Charge], meters: Sequence[str], new_card: bool) -> list[str]:
+    sentences, covered = [], [one for one in owed if set(one.meters) <= set(meters)]
+    for day in sorted({one.day for one in covered}):
         if day > account.today:
             sentence = _("The %(amount)s already invoiced will be charged on %(date)s.")
         elif new_card:
             sentence = _("The %(amount)s that is due will be charged to the new card straight away.")
         else:
             sentence = _("The %(amount)s that is due will be charged too.")
-        amount = show_money(sum(amount for due, amount in owed if due == day), account.customer.currency)
+        amount = show_money(sum(one.amount for one in covered if one.day == day), account.customer.currency)
         sentences.append(sentence % {"amount": amount, "date": show_date(day)})
     return sentences
 
 
-def _next_rate(future: Account, subscription: Subscription) -> Rate:
-    day = subscription.billed_until
-    return agreements.expected(future, subscription).on(day).rate_on(day)
-
-
 def _charges(future: Account, subscription: Subscription) -> str:
     """The next renewal, and each different price that is already known to follow it."""
-    coming = _next_rate(future, subscription)
-    parts, last = [_price_for(coming)], replace(coming, discount_percent=0)
-    if coming.discount_percent:
-        parts.append(_("%(price)s once the discount ends") % {"price": price(last)})
-    for phase in agreements.expected(future, subscription).phases:
-        later = phase.rate
-        if phase.start > subscription.billed_until and later != last:
-            facts = {"date": show_date(phase.start), "charge": _price_for(later)}
-            parts.append(_("from %(date)s %(charge)s") % facts)
-            last = later
+    steps = pricing.steps(future, subscription)
+    first_day, coming = steps[0]
+    parts = [_price_for(coming)]
+    if subscription.paused_until:
+        parts.append(_("once it resumes on %(date)s") % {"date": show_date(first_day)})
+    for (_before, last), (day, later) in pairwise(steps):
+        if later == last.undiscounted:
+            parts.append(_("%(price)s once the discount ends") % {"price": pricing.price(later)})
+        else:
+            parts.append(
+                _("from %(date)s %(charge)s") % {"date": show_date(day), "charge": _price_for(later)}
+            )
     if subscription.cancel_on:
         parts.append(_("only if I resume it"))
     return ", ".join(parts)
 
 
 def _price_for(held: Rate) -> str:
-    return _("%(price)s for “%(plan)s”") % {"price": price(held), "plan": held.plan.name}
+    charge = _("%(price)s for “%(plan)s”") % {"price": pricing.price(held), "plan": held.name}
+    return f"{charge} ({lines.discount(held)})" if held.promo_code else charge
+
+
+def _metered(account: Account, subscription: Subscription) -> list[tuple[date | None, Rate]]:
+    """The rates of usage in force, and each different set that is known to follow, with its first day."""
+    steps: list[tuple[date | None, Rate]] = [
+        (None, agreements.held(account, subscription)),
+        *pricing.steps(account, subscription),
+    ]
+    changed = [later for earlier, later in pairwise(steps) if later[1].tariffs != earlier[1].tariffs]
+    return [(day, held) for day, held in (steps[0], *changed) if held.tariffs]
+
+
+def _usage(account: Account, since: date | None, held: Rate) -> str:
+    facts = {"plan": held.name, "rates": " ".join(pricing.usage_rates(account, held))}
+    if since:
+        sentence = _("From %(date)s, charge it for the usage of “%(plan)s” at these rates. %(rates)s")
+        return sentence % {**facts, "date": show_date(since)}
+    return _("Charge it also for the usage of “%(plan)s”, at these rates. %(rates)s") % facts

@@ -1,15 +1,19 @@
 import hashlib
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
+from datetime import date
+from decimal import Decimal
 from typing import Any
 
 from django import forms
 from django.utils.translation import gettext_lazy as _
 
 from billing.cancellation import Leaving
+from core import money
 from customers.models import Customer
-from portal import wording
+from portal import pricing
 from portal.consents import Draft
-from subscriptions.models import MAX_QUANTITY, Plan
+from subscriptions.models import MAX_QUANTITY, Plan, PromoCode
 from subscriptions.rating import Rate
 
 
@@ -61,13 +65,121 @@ class ChangeForm(forms.Form):
         self.fields["plan"].choices = [  # type: ignore[attr-defined]
             (
                 one.plan.code,
-                _("%(plan)s: %(price)s per seat") % {"plan": one.plan.name, "price": wording.price(one)},
+                _("%(plan)s: %(price)s per seat") % {"plan": one.plan.name, "price": pricing.price(one)},
             )
             for one in plans
         ]
 
     def clean_plan(self) -> Plan:
         return self.plans[self.cleaned_data["plan"]]
+
+
+class PromoCodeField(forms.CharField):
+    def __init__(self, *, required: bool) -> None:
+        typing = forms.TextInput({"autocomplete": "off", "autocapitalize": "characters"})
+        super().__init__(label=_("Promo code"), max_length=40, required=required, widget=typing)
+
+    def clean(self, value: Any) -> str:
+        return PromoCode.spelled(super().clean(value))
+
+
+class AmountField(forms.CharField):
+    """Typed in whole currency units, with a comma or a point; cleaned to minor units."""
+
+    widget = forms.TextInput({"inputmode": "decimal", "autocomplete": "off"})
+
+    def clean(self, value: Any) -> int | None:
+        if not (text := "".join(super().clean(value).split()).replace(",", ".")):
+            return None
+        if not re.fullmatch(r"[0-9]{1,10}(\.[0-9]{1,2})?", text):
+            raise forms.ValidationError(_("Write an amount such as 1500 or 1500.50."))
+        return money.to_minor(Decimal(text))
+
+
+class ChoicesForm(forms.Form):
+    """What a checkout leaves to the customer. It is always bound: a field that was not sent is as the link has it."""
+
+    def __init__(
+        self,
+        data: Any,
+        base: Rate,
+        offered: Iterable[Plan],
+        add_ons: Mapping[Plan, int],
+        promo_code: str | None,
+    ) -> None:
+        """With None for `promo_code`, none is asked for."""
+        self.given, self.offered = add_ons, {f"add_on_{plan.code}": plan for plan in offered}
+        usual = {name: add_ons.get(plan, 0) for name, plan in self.offered.items()} | {
+            "promo_code": promo_code
+        }
+        super().__init__({name: (data or {}).get(name, value) for name, value in usual.items()})
+        for name, plan in self.offered.items():
+            self.fields[name] = forms.IntegerField(
+                label=f"{plan.name}: {pricing.add_on_price(base, plan)}",
+                min_value=0,
+                max_value=MAX_QUANTITY,
+                required=False,
+            )
+        if promo_code is not None:
+            self.fields["promo_code"] = PromoCodeField(required=False)
+
+    @property
+    def add_ons(self) -> dict[Plan, int]:
+        chosen = {plan: self.cleaned_data.get(name) or 0 for name, plan in self.offered.items()}
+        return {plan: count for plan, count in {**self.given, **chosen}.items() if count}
+
+    @property
+    def promo_code(self) -> str:
+        return str(self.cleaned_data.get("promo_code", ""))
+
+    def drop_promo_code(self, reason: str) -> None:
+        """The field is emptied, so that the next press goes on at the price shown."""
+        facts = {"code": self.promo_code, "reason": reason}
+        self.data = {**self.data, "promo_code": ""}
+        self.add_error("promo_code", _("“%(code)s” was not applied. %(reason)s") % facts)
+
+
+class AddOnForm(forms.Form):
+    add_on = forms.CharField(widget=forms.HiddenInput)
+    quantity = forms.IntegerField(label=_("Quantity"), min_value=0, max_value=MAX_QUANTITY)
+
+    def __init__(self, data: Any, add_on: Plan, held: int) -> None:
+        initial = {"add_on": add_on.code, "quantity": held or 1}
+        super().__init__(data, initial=initial, auto_id=f"{add_on.code}_%s")
+        self.most = MAX_QUANTITY if add_on.is_public else held
+
+    def clean_quantity(self) -> int:
+        if self.cleaned_data["quantity"] > self.most:
+            raise forms.ValidationError(_("To add more of this, please write to support."))
+        return int(self.cleaned_data["quantity"])
+
+
+class PromoCodeForm(forms.Form):
+    code = PromoCodeField(required=True)
+
+
+class PauseForm(forms.Form):
+    until = forms.DateField(label=_("Resume on"), widget=forms.DateInput({"type": "date"}, "%Y-%m-%d"))
+
+    def __init__(self, data: Any, *, earliest: date, latest: date, initial: date) -> None:
+        super().__init__(data, initial={"until": initial})
+        self.fields["until"].widget.attrs |= {"min": str(earliest), "max": str(latest)}
+
+
+class CapForm(forms.Form):
+    cap = AmountField(required=False)
+
+    def __init__(self, data: Any, cap: int | None, currency: str) -> None:
+        super().__init__(data, initial={"cap": "" if cap is None else money.to_text(cap)})
+        self.fields["cap"].label = _("Spending cap, %(currency)s") % {"currency": currency}
+
+
+class TopUpForm(forms.Form):
+    amount = AmountField()
+
+    def __init__(self, data: Any, currency: str) -> None:
+        super().__init__(data)
+        self.fields["amount"].label = _("Amount, %(currency)s") % {"currency": currency}
 
 
 class LeavingForm(forms.Form):

@@ -1,4 +1,4 @@
-"""Signed links that offer one plan to one customer. They do not open the portal."""
+"""Signed links that offer one plan to one customer, and the way back to the product. They do not open the portal."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from subscriptions.models import Plan
 CHECKOUT_LIFETIME = timedelta(hours=24)
 
 _SALT = "checkout"
+_RETURN_SALT = "return address"
 
 
 @dataclass(frozen=True)
@@ -58,3 +59,16 @@ def read_checkout_token(token: str, now: datetime) -> Offer:
         promo_code=promo_code,
         return_url=return_url,
     )
+
+
+def return_token(return_url: str) -> str:
+    """Carries a checkout's return address through an invoice's pages. Signed, so that they lead nowhere else."""
+    return signing.Signer(salt=_RETURN_SALT).sign_object(return_url, compress=True)
+
+
+def read_return_token(token: str) -> str:
+    """Empty if it is not ours: a link that was cut short must not stand in the way of paying."""
+    try:
+        return str(signing.Signer(salt=_RETURN_SALT).unsign_object(token))
+    except signing.BadSignature:
+        return ""

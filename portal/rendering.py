@@ -27,6 +27,7 @@ from customers.batch import CUSTOMER, Account
 from customers.models import Customer, Seller
 from notifications.outbox import Attachment
 from payments import settlement
+from portal.links import read_return_token, return_token
 
 LANGUAGE_COOKIE = "customer_language"
 _LANGUAGES = dict(settings.LANGUAGES)
@@ -42,6 +43,7 @@ def page(view: View) -> View:
     @wraps(view)
     def serve(request: HttpRequest, **address: Any) -> HttpResponse:
         speak(request, translation.get_language())
+        came_from(request, read_return_token(request.GET.get("back", "")))
         try:
             response = view(request, **address)
         except (ObjectDoesNotExist, BadSignature) as error:
@@ -101,6 +103,7 @@ def notice(
     title: str,
     paragraphs: Sequence[str] = (),
     *,
+    facts: Sequence[tuple[str, str]] = (),
     links: Sequence[Link] = (),
     back: bool = False,
     tone: str = "",
@@ -113,7 +116,7 @@ def notice(
         query = f"?customer={whose['id']}" if whose else ""
         links = [(_("Back"), (request.path if request.method == "POST" else "/portal/") + query)]
     context = {"title": title, "paragraphs": paragraphs, "links": links, "tone": tone, "refresh": refresh}
-    return show(request, "notice", context, status)
+    return show(request, "notice", {**context, "facts": facts}, status)
 
 
 def ask(
@@ -144,7 +147,20 @@ def download(document: Attachment) -> HttpResponse:
     )
 
 
-def product_link() -> list[Link]:
-    return (
-        [(_("Return to the service"), settings.BILLING_PRODUCT_URL)] if settings.BILLING_PRODUCT_URL else []
-    )
+def came_from(request: HttpRequest, return_url: str) -> None:
+    """Have this page, and those that it passes on to, lead back there instead of to the product's usual address."""
+    vars(request)["return_url"] = return_url if return_url.lower().startswith(("https://", "http://")) else ""
+
+
+def return_address(request: HttpRequest) -> str:
+    return str(vars(request).get("return_url", ""))
+
+
+def passing_on(request: HttpRequest, url: str) -> str:
+    """`url`, which has no query, with this page's return address."""
+    return f"{url}?back={return_token(back)}" if (back := return_address(request)) else url
+
+
+def product_link(request: HttpRequest) -> list[Link]:
+    url = return_address(request) or settings.BILLING_PRODUCT_URL
+    return [(_("Return to the service"), url)] if url else []

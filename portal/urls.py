@@ -1,11 +1,17 @@
 from django.urls import include, path
 
-from portal.views import account, checkout, entrance, pay, subscriptions
+from portal.views import account, balance, changing, checkout, entrance, pauses, pay, subscriptions, usage
 
 app_name = "portal"
 
 _one_subscription = [
-    path("change", subscriptions.change, name="change"),
+    path("change", changing.change, name="change"),
+    path("add-ons", changing.add_ons, name="add_ons"),
+    path("promo-code", changing.promo_code, name="promo_code"),
+    path("usage", usage.so_far, name="usage"),
+    path("usage/cap", usage.cap, name="cap"),
+    path("pause", pauses.pause, name="pause"),
+    path("pause/end", pauses.end_pause, name="end_pause"),
     path("undo-change", subscriptions.undo_change, name="undo_change"),
     path("method", subscriptions.method, name="method"),
     path("cancel", subscriptions.cancel, name="cancel"),
@@ -32,6 +38,8 @@ urlpatterns = [
     path("portal/sign-in", entrance.sign_in, name="sign_in"),
     path("portal/sign-out", entrance.sign_out, name="sign_out"),
     path("portal/card", account.save_card, name="card"),
+    path("portal/balance", balance.overview, name="balance"),
+    path("portal/card/consent", account.agree, name="consent"),
     path("portal/card/remove", account.remove_card, name="remove_card"),
     path("portal/card/<uuid:attempt_id>", account.card_result, name="card_result"),
     path("portal/details", account.details, name="details"),

@@ -38,6 +38,12 @@ def grant_for(request: HttpRequest, customer: Customer) -> Grant | None:
     return visit.grant if visit and not visit.grant.is_revoked(customer) else None
 
 
+def is_full(request: HttpRequest, customer: Customer) -> bool:
+    """Whether the visit began with a link from the product or a sign-in link."""
+    grant = grant_for(request, customer)
+    return grant is not None and grant.full
+
+
 def begin(request: HttpRequest, response: HttpResponse, customer: Customer, grant: Grant) -> None:
     visits, held = _read(request), grant_for(request, customer)
     earlier = visits.pop(customer.id, None)

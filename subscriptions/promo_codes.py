@@ -4,6 +4,7 @@ import time
 from datetime import date
 from uuid import UUID
 
+from django.db import connection
 from django.utils.translation import gettext_lazy as _
 
 from core import counters
@@ -52,7 +53,8 @@ def find(account: Account, typed: str, plan: Plan) -> PromoCode:
 def claim(account: Account, typed: str, plan: Plan) -> PromoCode:
     """Like `find`, and nobody else can use the code until this transaction ends."""
     promo = find(account, typed, plan)
-    if promo.max_uses:
+    # With no transaction this is a preview on a snapshot, which takes no use.
+    if promo.max_uses and connection.in_atomic_block:
         promo = PromoCode.objects.select_for_update(no_key=True).get(pk=promo.pk)
         _require_uses_left(account, promo)
     return promo
@@ -82,6 +84,16 @@ def give_back(account: Account, subscription: Subscription) -> None:
     """For a sign-up that was never paid."""
     for row in agreements.concessions(account, subscription):
         row.withdrawn = bool(row.promo_code)
+
+
+def used_on(account: Account, subscription: Subscription) -> str:
+    """The latest code that it has taken, if any."""
+    codes = [row.promo_code for row in agreements.concessions(account, subscription) if row.promo_code]
+    return codes[-1] if codes else ""
+
+
+def any_on_offer(today: date) -> bool:
+    return PromoCode.objects.exclude(expires_on__lt=today).exists()
 
 
 def uses(code: str) -> int:

@@ -11,7 +11,8 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from billing import changes
+from billing import changes, pausing
+from billing.engine import prompt
 from core import clock
 from core.phrases import phrase, show_date, show_money, term
 from core.refusals import Refusal
@@ -23,27 +24,34 @@ from payments import registry, settlement
 from payments.attempts import pages
 from payments.methods import cards
 from payments.models import Consent
-from portal import consents, wording
+from portal import consents, pricing, wording
 from portal.forms import ConsentForm, DetailsForm
+from portal.previews import FiguresChanged
 from portal.rendering import acting, address, ask, back_home, download, posted, product_link, show
 from portal.views import results
 from portal.views.entrance import any_visit, full_visit
-from subscriptions import agreements, catalogue, states
+from subscriptions import agreements, catalogue, promo_codes, states
 from subscriptions.models import Status, Subscription
 
 INVOICES_A_PAGE = 12
 DETAILS_CHANGED = phrase(
     "customer.details_changed", gettext_lazy("The customer changed their billing details.")
 )
+CONSENT_GIVEN = phrase(
+    "card.consent_given", gettext_lazy("The customer agreed to automatic charges to card %(card)s.")
+)
 
 
 @any_visit
 def home(request: HttpRequest, account: Account) -> HttpResponse:
-    invoices = Paginator(Invoice.objects.filter(customer=account.customer).order_by("-pk"), INVOICES_A_PAGE)
-    shown = invoices.get_page(request.GET.get("page"))
+    invoices = Invoice.objects.filter(customer=account.customer).select_related("receivable").order_by("-pk")
+    shown = Paginator(invoices, INVOICES_A_PAGE).get_page(request.GET.get("page"))
     with_acts = set(acts.served(account.today).filter(customer=account.customer).values_list("pk", flat=True))
     card, credit = cards.current(account), settlement.credit(account)
-    subscriptions = states.live_subscriptions(account) or account.rows(Subscription)[-1:]
+    subscriptions = [
+        s for s in account.rows(Subscription) if s.is_live or receivables.open_invoices(account, s)
+    ]
+    subscriptions = subscriptions or account.rows(Subscription)[-1:]
     context = {
         "customer": account.customer,
         "subscriptions": [_summary(account, subscription) for subscription in subscriptions],
@@ -51,6 +59,9 @@ def home(request: HttpRequest, account: Account) -> HttpResponse:
         "card": card,
         "card_expires": f"{card.expires_on:%m/%y}" if card and card.expires_on else "",
         "card_trouble": term("decline", card.stopped_by) if card else "",
+        "lacks_consent": consents.lacking(account),
+        "may_add_one_offs": consents.may_add_one_offs(account),
+        "takes_promo_codes": promo_codes.any_on_offer(account.today),
         "takes_cards": registry.name_for(account.customer.currency) is not None,
         "page": shown,
         "invoices": [
@@ -63,21 +74,30 @@ def home(request: HttpRequest, account: Account) -> HttpResponse:
             for one in shown
         ],
         "email_change": email_change.waiting(account),
-        "product_link": product_link(),
+        "product_link": product_link(request),
     }
     return show(request, "home", context)
 
 
 def _summary(account: Account, subscription: Subscription) -> dict[str, Any]:
     held, unpaid = agreements.held(account, subscription), receivables.open_invoices(account, subscription)
+    may_change = subscription.is_live and subscription.status != Status.SUSPENDED
+    usage = wording.unbilled_usage(account, subscription)
+    renews = may_change and not subscription.cancel_on
     return {
         "subscription": subscription,
         "plan": held.plan.name,
-        "price": wording.price(held),
+        "price": pricing.price(held),
+        "parts": pricing.itemised(held) if held.add_ons else [],
+        "discount": pricing.discount(account, subscription) if renews else [],
         "next": wording.what_next(account, subscription),
         "unpaid": [(invoice, show_money(invoice.balance, invoice.currency)) for invoice in unpaid],
+        "usage": show_money(sum(one.unbilled for one in usage), held.plan.currency) if usage else "",
+        "is_metered": bool(usage or (held.tariffs and subscription.is_live)),
         "may_return": subscription.status == Status.SUSPENDED and not unpaid,
-        "may_change": subscription.is_live and subscription.status != Status.SUSPENDED,
+        "may_change": may_change,
+        "has_add_ons": may_change and bool(held.add_ons or pricing.public_add_ons(account, held.plan)),
+        "may_pause": pausing.is_offered(account, subscription),
         "may_undo": changes.waiting(account, subscription) is not None,
     }
 
@@ -112,6 +132,28 @@ def save_card(request: HttpRequest, account: Account) -> HttpResponse:
         paragraphs=paragraphs,
         leave=back_home(account),
     )
+
+
+@full_visit
+def agree(request: HttpRequest, account: Account) -> HttpResponse:
+    """To what the saved card is not charged for yet: new meters, one-offs, or anything if it came with no consent."""
+    if not (consents.lacking(account) or consents.may_add_one_offs(account)):
+        return redirect(address(account.customer.id, "home"))
+    card, covered = cards.current(account), consents.covered_by_new_card(account)
+    form = ConsentForm(posted(request), consents.draft(account, covered, new_card=False), required=True)
+    if not form.is_valid():
+        facts = [(_("Card"), str(card))]
+        return ask(
+            request, _("Automatic charges"), _("Agree"), form=form, facts=facts, leave=back_home(account)
+        )
+    with acting(account) as account:
+        if (saved := cards.current(account)) is None or saved != card:
+            raise FiguresChanged
+        saved.consent_id = account.add(form.draft.given(request)).id
+        cards.use_for(account, form.draft.subscription_ids)
+        account.record(CONSENT_GIVEN, card=str(saved))
+    prompt.answer(account.customer.id, clock.now())
+    return redirect(address(account.customer.id, "home"))
 
 
 @any_visit

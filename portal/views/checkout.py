@@ -1,6 +1,8 @@
-"""Subscribing. Like the payment page, it is authorised by its signed address alone."""
+"""Subscribing, or moving to another plan. It is authorised by its signed address alone, which the product made."""
 
-from datetime import timedelta
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
 from uuid import UUID
 
 from django.db.models import Q
@@ -9,107 +11,298 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt
 
-from billing import changes, concessions, signup
+from billing import changes, concessions
+from billing.engine import prompt
 from core import clock
-from core.phrases import show_date, show_money
 from customers import seller
 from customers.batch import Account
 from customers.models import Customer
 from invoices import receivables
 from payments.attempts import pages
-from portal import consents, links, wording
-from portal.forms import ConsentForm
-from portal.rendering import acting, address, ask, notice, page, posted, product_link, reading
+from payments.models import Consent
+from portal import links, pricing, wording
+from portal.forms import ChoicesForm, ConsentForm
+from portal.links import Offer
+from portal.previews import FiguresChanged, Preview
+from portal.purchases import Change, SignUp, SignUpTerms, subscription_to
+from portal.rendering import (
+    Link,
+    acting,
+    address,
+    came_from,
+    notice,
+    page,
+    passing_on,
+    posted,
+    product_link,
+    reading,
+    return_address,
+    show,
+)
 from portal.views import pay, results
-from subscriptions import agreements, catalogue, opening, rating, states
-from subscriptions.models import Collection, Plan, Status, Subscription
+from subscriptions import agreements, catalogue, opening, promo_codes, states
+from subscriptions.models import Collection, Plan, PromoCode, Status, Subscription
 from subscriptions.rating import Rate
+
+Purchase = TypeVar("Purchase", SignUp, Change)
+T = TypeVar("T")
+
+# The answer, in `?replaces=`, that the plan comes beside what the customer has.
+NOTHING = "nothing"
 
 
 @csrf_exempt
 @page
 def checkout(request: HttpRequest, token: str) -> HttpResponse:
-    offer = links.read_checkout_token(token, clock.now())
-    account = reading(request, offer.customer_id)
+    offer, account = _open(request, token)
     plan = catalogue.plan(account, offer.plan_id)
     if offer.expired:
         advice = _("Please go back to the service and choose the plan again.")
-        return notice(request, _("This link has expired"), [advice], links=product_link(), status=410)
+        return notice(request, _("This link has expired"), [advice], links=product_link(request), status=410)
     opening.check_currency(account, plan)
-    existing = _subscription_to(account, plan)
-    if existing and not _awaits_other_seats(existing, offer):
-        return _carry_on(request, account, existing)
-
-    price = agreements.upcoming(account, existing).rate.price if existing else plan.price
-    wanted, trial = Rate(plan, offer.quantity, price), opening.gets_trial(account, plan)
-    needs_card = trial and plan.trial_needs_card
-    may_transfer = bool(wanted.amount) and not needs_card and account.customer.kind != Customer.Kind.PERSON
-    draft = consents.draft(account, consents.paid_by_card(account, besides=existing), starting=wanted)
-    form = ConsentForm(posted(request), draft, required=needs_card)
-    if not form.is_valid():
-        offers_transfer = may_transfer and not seller.gap(account.batch, by_transfer=True)
-        return _present(request, account, wanted, form if wanted.amount else None, trial, offers_transfer)
-
-    by_transfer = may_transfer and "other" in request.POST
-    agreed = form.cleaned_data["consent"] and wanted.amount and not by_transfer
-    consent = draft.given(request) if agreed else None
-    back = request.build_absolute_uri(request.path) + "/result/{attempt}"
-    if trial and consent:
-        return redirect(
-            pages.open_page(
-                account.customer.id,
-                now=clock.now(),
-                return_url=back,
-                consent=consent,
-                trial=pages.Trial(plan, offer.quantity),
-            )
-        )
-    with acting(account) as account:
-        # It starts as paid by link, so that no card saved earlier is charged unasked; keeping a card changes that.
-        collection = Collection.TRANSFER if by_transfer else Collection.LINK
-        subscription = _subscription_to(account, plan) or signup.subscribe(
-            account, plan, collection=collection, quantity=offer.quantity
-        )
-        if _awaits_other_seats(subscription, offer):
-            changes.change(account, subscription, quantity=offer.quantity)
-            concessions.set_collection(account, subscription, collection)
-    if consent:
-        consent.subscription_ids = [subscription.id, *consent.subscription_ids]
-    unpaid = receivables.open_invoices(account, subscription)
-    if unpaid and not subscription.by_transfer:
-        return redirect(pay.open_gateway_page(account, unpaid[0], consent))
-    if consent and not unpaid:
-        # Credit paid the first period, and the card is still wanted for the next.
-        return redirect(
-            pages.open_page(account.customer.id, now=clock.now(), return_url=back, consent=consent)
-        )
-    return redirect(request.path)
+    live, answer = states.live_subscriptions(account), request.GET.get("replaces")
+    if holder := next((one for one in live if plan.id in opening.plans_in_view(account, one)), None):
+        return _again(request, account, offer, holder)
+    rivals = opening.in_group_of(account, plan)
+    candidates = rivals or [s for s in live if not (plan.group and catalogue.plan(account, s.plan_id).group)]
+    replaced = rivals[0] if len(rivals) == 1 else next((s for s in candidates if s.id.hex == answer), None)
+    if replaced and replaced.status != Status.PENDING:
+        return _change(request, account, offer, replaced)
+    if replaced or not candidates or (answer == NOTHING and not rivals):
+        return _sign_up(request, account, offer, replaced)
+    return _ask_what_it_replaces(request, account, plan, candidates, may_add=not rivals)
 
 
 @page
 def result(request: HttpRequest, token: str, attempt_id: UUID) -> HttpResponse:
-    offer = links.read_checkout_token(token, clock.now())
+    offer, account = _open(request, token)
     onward = (_("Back"), request.path.partition("/result/")[0])
-    account = reading(request, offer.customer_id)
     scope = Q(trial_plan=offer.plan_id)
-    if subscription := _subscription_to(account, catalogue.plan(account, offer.plan_id)):
+    if subscription := subscription_to(account, catalogue.plan(account, offer.plan_id)):
         scope |= Q(invoice=None, consent__subscription_ids__contains=[subscription.id])
     return results.result(request, account, attempt_id, scope=scope, onward=onward)
 
 
-def _subscription_to(account: Account, plan: Plan) -> Subscription | None:
-    return next((s for s in states.live_subscriptions(account) if s.plan_id == plan.id), None)
+def _open(request: HttpRequest, token: str) -> tuple[Offer, Account]:
+    offer = links.read_checkout_token(token, clock.now())
+    came_from(request, offer.return_url)
+    return offer, reading(request, offer.customer_id)
 
 
-def _awaits_other_seats(subscription: Subscription, offer: links.Offer) -> bool:
-    return subscription.status == Status.PENDING and subscription.quantity != offer.quantity
+def _ask_what_it_replaces(
+    request: HttpRequest, account: Account, plan: Plan, held: list[Subscription], *, may_add: bool
+) -> HttpResponse:
+    answers = [
+        (
+            _("Replace “%(plan)s”") % {"plan": agreements.held(account, one).plan.name},
+            f"{request.path}?replaces={one.id.hex}",
+        )
+        for one in held
+    ]
+    if may_add:
+        answers.append((_("Add it, and keep what I have"), f"{request.path}?replaces={NOTHING}"))
+    facts = [(_("Payer"), account.customer.name)]
+    facts += [(rate.name, pricing.price(rate)) for rate in (agreements.held(account, one) for one in held)]
+    return notice(
+        request,
+        _("Does “%(plan)s” replace what you have?") % {"plan": plan.name},
+        [_("You are subscribed already. You will see what it costs before anything changes.")],
+        facts=facts,
+        links=answers,
+    )
 
 
-def _carry_on(request: HttpRequest, account: Account, subscription: Subscription) -> HttpResponse:
-    """They have this plan already, so there is nothing to start: at most an invoice to pay."""
+def _again(request: HttpRequest, account: Account, offer: Offer, holder: Subscription) -> HttpResponse:
+    """They have this plan or are moving to it."""
+    plan, waiting = catalogue.plan(account, offer.plan_id), changes.waiting(account, holder)
+    has = waiting.rate if waiting and holder.plan_id != plan.id else agreements.held(account, holder)
+    wanted, code = _add_ons(account, offer), PromoCode.spelled(offer.promo_code)
+    if holder.status == Status.PENDING and holder.plan_id == plan.id:
+        is_same = (offer.quantity, wanted) == (has.quantity, {one.plan: one.quantity for one in has.add_ons})
+        has_choices = pricing.public_add_ons(account, plan) or promo_codes.any_on_offer(account.today)
+        if not is_same or code or has_choices or "seen" in request.POST:
+            return _sign_up(request, account, offer, holder)
+    lacks_add_ons = any(count > has.item(add_on).quantity for add_on, count in wanted.items())
+    if holder.plan_id != plan.id and (lacks_add_ons or has.quantity != offer.quantity):
+        return _change(request, account, offer, holder)
+    if lacks_add_ons and request.GET.get("replaces") == holder.id.hex:
+        return _change(request, account, offer, holder)
+    unpaid = receivables.open_invoices(account, holder)
+    if unpaid and not (lacks_add_ons and holder.status == Status.ACTIVE):
+        return redirect(passing_on(request, unpaid[0].pay_url))
+    more = [(_("Add the add-ons"), f"{request.path}?replaces={holder.id.hex}")] if lacks_add_ons else []
+    return _subscribed(request, account, holder.id, more)
+
+
+def _sign_up(
+    request: HttpRequest, account: Account, offer: Offer, unpaid: Subscription | None
+) -> HttpResponse:
+    """`unpaid` is an earlier sign-up that this one takes the place of."""
+    plan = catalogue.plan(account, offer.plan_id)
+    is_same_plan = unpaid is not None and unpaid.plan_id == plan.id
+    base = agreements.held(account, unpaid) if unpaid and is_same_plan else Rate(plan, 1, plan.price)
+    code = offer.promo_code or (promo_codes.used_on(account, unpaid) if unpaid else "")
+    choices = _choices(request, account, offer, base, pricing.public_add_ons(account, plan), code)
+    as_linked = SignUp(
+        plan, offer.quantity, _add_ons(account, offer), "", unpaid.id if unpaid and not is_same_plan else None
+    )
+    wanted, terms = _price(choices, as_linked, lambda purchase: purchase.terms(account))
+    needs_card = bool(terms.consent) and terms.is_trial and plan.trial_needs_card
+    may_transfer = bool(terms.consent) and not needs_card and account.customer.kind != Customer.Kind.PERSON
+    goes_on = _is_confirmed(request, choices, terms.preview)
+    form = terms.consent and ConsentForm(
+        request.POST if goes_on else None, terms.consent, required=needs_card
+    )
+    if goes_on and (form is None or form.is_valid()):
+        by_transfer = may_transfer and "other" in request.POST
+        agreed = form and form.cleaned_data["consent"] and not by_transfer
+        consent = form.draft.given(request) if form and agreed else None
+        return _subscribe(request, account, wanted, terms, consent, by_transfer=by_transfer)
+    offers_transfer = may_transfer and not seller.gap(account.batch, by_transfer=True)
+    hint = _("If you leave the box empty, no card is kept and we send a link for each payment.")
+    return _present(
+        request,
+        terms.preview,
+        choices,
+        form=form,
+        hint=hint if form and not needs_card else "",
+        other_button=_("Pay by bank transfer") if offers_transfer else "",
+    )
+
+
+def _subscribe(
+    request: HttpRequest,
+    account: Account,
+    wanted: SignUp,
+    terms: SignUpTerms,
+    consent: Consent | None,
+    *,
+    by_transfer: bool,
+) -> HttpResponse:
+    back = request.build_absolute_uri(request.path) + "/result/{attempt}"
+    if terms.is_trial and consent:
+        if wanted.instead_of:
+            with acting(account) as account:
+                wanted.make_room(account)
+        trial = pages.Trial(wanted.plan, wanted.quantity, wanted.add_ons, wanted.promo_code)
+        return redirect(
+            pages.open_page(
+                account.customer.id, now=clock.now(), return_url=back, consent=consent, trial=trial
+            )
+        )
+    with acting(account) as account:
+        # A second tab may have started it meanwhile.
+        subscription = subscription_to(account, wanted.plan)
+        if subscription is None or subscription.status == Status.PENDING:
+            if wanted.terms(account).preview != terms.preview:
+                raise FiguresChanged
+            # It starts as paid by link, so that no card saved earlier is charged unasked; keeping a card changes that.
+            subscription = wanted.act(account, Collection.TRANSFER if by_transfer else Collection.LINK)
+    if consent:
+        consent.subscription_ids = [subscription.id, *consent.subscription_ids]
     if unpaid := receivables.open_invoices(account, subscription):
-        return redirect(unpaid[0].pay_url)
-    plan = {"plan": catalogue.plan(account, subscription.plan_id).name}
+        if subscription.by_transfer:
+            return redirect(passing_on(request, unpaid[0].pay_url))
+        return redirect(pay.open_gateway_page(request, account, unpaid[0], consent))
+    if consent:
+        # The first period is paid for, and the card is still wanted for the next.
+        return redirect(
+            pages.open_page(account.customer.id, now=clock.now(), return_url=back, consent=consent)
+        )
+    return _subscribed(request, account, subscription.id)
+
+
+def _change(request: HttpRequest, account: Account, offer: Offer, subscription: Subscription) -> HttpResponse:
+    plan, held = catalogue.plan(account, offer.plan_id), agreements.held(account, subscription)
+    offered = [one for one in pricing.public_add_ons(account, plan) if not held.item(one).quantity]
+    choices = _choices(request, account, offer, replace(held, plan=plan), offered, offer.promo_code)
+    # Whoever has the plan already came for its add-ons, and keeps their seats.
+    quantity = held.quantity if plan == held.plan else offer.quantity
+    as_linked = Change(subscription.id, plan, quantity, _add_ons(account, offer))
+    try:
+        wanted, preview = _price(choices, as_linked, lambda purchase: purchase.describe(account))
+    except changes.PayFirst as refusal:
+        unpaid = receivables.open_invoices(account, subscription)
+        ways = [(_("View the invoice"), passing_on(request, one.pay_url)) for one in unpaid[:1]]
+        return notice(
+            request, _("This could not be done"), [str(refusal)], links=[*ways, _manage(account)], status=409
+        )
+    if "seen" in request.POST and _is_confirmed(request, choices, preview):
+        with acting(account) as account:
+            if wanted.describe(account) != preview:
+                raise FiguresChanged
+            invoice = wanted.act(account)
+        prompt.answer(account.customer.id, clock.now())
+        if invoice:
+            return redirect(passing_on(request, invoice.pay_url))
+        return _subscribed(request, account, subscription.id)
+    now = _("This changes the subscription of %(name)s, which is now “%(plan)s” (seats: %(seats)s).")
+    intro = now % {"name": account.customer.name, "plan": held.name, "seats": held.quantity}
+    return _present(request, preview, choices, intro=intro)
+
+
+def _add_ons(account: Account, offer: Offer) -> dict[Plan, int]:
+    return {catalogue.plan(account, pk): count for pk, count in offer.add_ons.items() if count}
+
+
+def _choices(
+    request: HttpRequest, account: Account, offer: Offer, base: Rate, offered: list[Plan], code: str
+) -> ChoicesForm:
+    asks_for_code = code or "promo_code" in request.POST or promo_codes.any_on_offer(account.today)
+    return ChoicesForm(
+        posted(request), base, offered, _add_ons(account, offer), code if asks_for_code else None
+    )
+
+
+def _price(
+    choices: ChoicesForm, as_linked: Purchase, describe: Callable[[Purchase], T]
+) -> tuple[Purchase, T]:
+    """What the customer chose. A choice that cannot be had becomes an error on the form, and is left out."""
+    if not choices.is_valid():
+        return as_linked, describe(as_linked)
+    wanted = replace(as_linked, add_ons=choices.add_ons, promo_code=choices.promo_code)
+    try:
+        return wanted, describe(wanted)
+    except (promo_codes.BadPromoCode, promo_codes.TooManyGuesses) as refusal:
+        choices.drop_promo_code(str(refusal))
+    except concessions.ChangeWaiting:
+        choices.drop_promo_code(_("Enter it in the portal once this change has taken effect."))
+    except (opening.BadTerms, changes.NothingChanges) as refusal:
+        choices.add_error(None, str(refusal))
+        return as_linked, describe(as_linked)
+    wanted = replace(wanted, promo_code="")
+    return wanted, describe(wanted)
+
+
+def _wants_to_go_on(request: HttpRequest, choices: ChoicesForm) -> bool:
+    return request.method == "POST" and "recalculate" not in request.POST and not choices.errors
+
+
+def _is_confirmed(request: HttpRequest, choices: ChoicesForm, preview: Preview) -> bool:
+    return _wants_to_go_on(request, choices) and request.POST.get("seen", preview.gist) == preview.gist
+
+
+def _present(request: HttpRequest, preview: Preview, choices: ChoicesForm, **more: Any) -> HttpResponse:
+    is_outdated = _wants_to_go_on(request, choices) and not _is_confirmed(request, choices, preview)
+    context = {
+        "title": preview.title,
+        "preview": preview,
+        "choices": choices,
+        "warning": _("The figures have changed, so nothing was done yet. Please check them.")
+        if is_outdated
+        else "",
+        "leave": product_link(request) if return_address(request) else [],
+    }
+    has_errors = request.method == "POST" and (choices.errors or (more.get("form") and more["form"].errors))
+    return show(request, "checkout", context | more, 400 if has_errors else 200)
+
+
+def _subscribed(
+    request: HttpRequest, account: Account, subscription_id: UUID, more: Sequence[Link] = ()
+) -> HttpResponse:
+    account = reading(request, account.customer.id)
+    subscription = account.get(Subscription, subscription_id)
+    plan = {"plan": agreements.held(account, subscription).name}
     on_trial = subscription.status == Status.TRIALING
     return notice(
         request,
@@ -117,40 +310,10 @@ def _carry_on(request: HttpRequest, account: Account, subscription: Subscription
         if on_trial
         else _("You are subscribed to “%(plan)s”") % plan,
         wording.what_next(account, subscription),
-        links=[*product_link(), (_("Manage the subscription"), address(account.customer.id, "home"))],
+        links=[*product_link(request), *more, _manage(account)],
         tone="good" if subscription.is_running else "",
     )
 
 
-def _present(
-    request: HttpRequest,
-    account: Account,
-    wanted: Rate,
-    form: ConsentForm | None,
-    trial: bool,
-    may_transfer: bool,
-) -> HttpResponse:
-    plan = wanted.plan
-    today = show_money(0 if trial else wanted.amount, plan.currency)
-    trial_end = account.today + timedelta(days=plan.trial_days)
-    next_payment = trial_end if trial else rating.periods_from(plan, account.today).end
-    facts = [(_("Payer"), account.customer.name), (_("Price"), wording.price(wanted))]
-    if wanted.quantity > 1:
-        facts.append((_("Seats"), str(wanted.quantity)))
-    facts += [(_("To pay today"), today), (_("Next payment"), show_date(next_payment))]
-    if trial:
-        button = _("Start the free trial")
-    else:
-        button = _("Pay %(amount)s") % {"amount": today} if wanted.amount else _("Subscribe")
-    hint = ""
-    if form and not form.fields["consent"].required:
-        hint = _("If you leave the box empty, no card is kept and we send a link for each payment.")
-    return ask(
-        request,
-        _("Subscribe to “%(plan)s”") % {"plan": plan.name},
-        button,
-        form=form,
-        facts=facts,
-        hint=hint,
-        other_button=_("Pay by bank transfer") if may_transfer else "",
-    )
+def _manage(account: Account) -> Link:
+    return _("Manage the subscription"), address(account.customer.id, "home")

@@ -57,19 +57,22 @@ def full_visit(view: Callable[..., HttpResponse]) -> View:
 
     @wraps(view)
     def admit(request: HttpRequest, account: Account, **path: Any) -> HttpResponse:
-        grant = visits.grant_for(request, account.customer)
-        if grant and grant.full:
+        if visits.is_full(request, account.customer):
             return view(request, account, **path)
-        return ask_to_sign_in(
-            request,
-            account,
-            _("The link in a letter is not enough for this, because letters get forwarded."),
-            action=address(account.customer.id, "new_link"),
-            then=f"{request.path}?customer={account.customer.id.hex}",
-            leave=back_home(account),
-        )
+        return ask_for_full_visit(request, account)
 
     return any_visit(admit)
+
+
+def ask_for_full_visit(request: HttpRequest, account: Account) -> HttpResponse:
+    return ask_to_sign_in(
+        request,
+        account,
+        _("The link in a letter is not enough for this, because letters get forwarded."),
+        action=address(account.customer.id, "new_link"),
+        then=f"{request.path}?customer={account.customer.id.hex}",
+        leave=back_home(account),
+    )
 
 
 def _customer_meant(request: HttpRequest) -> UUID | None:

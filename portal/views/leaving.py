@@ -4,14 +4,14 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 
-from billing import cancellation
-from core.phrases import show_date
+from billing import cancellation, pausing
+from core.phrases import show_date, show_money
 from customers.batch import Account
 from portal import wording
 from portal.forms import LeavingForm
 from portal.rendering import acting, address, ask, notice, posted
 from subscriptions import catalogue
-from subscriptions.models import Subscription
+from subscriptions.models import Status, Subscription
 
 
 def cancel(request: HttpRequest, account: Account, subscription: Subscription, *, home: str) -> HttpResponse:
@@ -27,15 +27,20 @@ def cancel(request: HttpRequest, account: Account, subscription: Subscription, *
         }
     else:
         effect = _("It ends at once, and this cannot be undone.")
-    if subscription.is_postpaid:
-        money = _("The days already used are still invoiced.")
-    else:
-        money = _("It will not be renewed or charged again.")
+    paragraphs = [effect, *_money(account, subscription)]
+    if subscription.add_ons:
+        paragraphs.append(_("Its add-ons end with it."))
+    if subscription.pauses_on and subscription.status != Status.PAUSED:
+        paragraphs.append(_("The planned pause is called off."))
+    instead = []
+    if not subscription.pauses_on and pausing.is_offered(account, subscription):
+        instead.append((_("Pause it instead"), address(account.customer.id, "pause", subscription.id)))
     return ask(
         request,
         _("Cancel “%(plan)s”?") % {"plan": catalogue.plan(account, subscription.plan_id).name},
         _("Cancel the subscription"),
-        paragraphs=[effect, money],
+        paragraphs=paragraphs,
+        links=instead,
         leave=(_("Keep the subscription"), home),
         dangerous=True,
     )
@@ -44,7 +49,7 @@ def cancel(request: HttpRequest, account: Account, subscription: Subscription, *
 def explain(request: HttpRequest, account: Account, subscription: Subscription, *, home: str) -> HttpResponse:
     if not subscription.cancel_on:
         return redirect(home)
-    title, standing = _("Your subscription is cancelled"), wording.what_next(account, subscription)[:1]
+    title, standing = _("Your subscription is cancelled"), wording.standing(account, subscription)
     form = LeavingForm(posted(request))
     if form.is_valid() and not subscription.leaving_reason:
         with acting(account) as account:
@@ -60,3 +65,26 @@ def explain(request: HttpRequest, account: Account, subscription: Subscription, 
     return ask(
         request, title, _("Send"), form=form, paragraphs=[*standing, question], leave=(_("Skip"), home)
     )
+
+
+def _money(account: Account, subscription: Subscription) -> list[str]:
+    currency = account.customer.currency
+    usage = [one for one in wording.unbilled_usage(account, subscription) if not one.is_free]
+    owed = sum(invoice.balance for invoice in wording.usage_invoices(account, subscription))
+    if subscription.is_postpaid:
+        sentences = [_("The days already used are still invoiced.")]
+    elif usage or owed:
+        sentences = [_("It will not be renewed.")]
+    else:
+        return [_("It will not be renewed or charged again.")]
+    if usage:
+        amount = show_money(sum(one.unbilled for one in usage), currency)
+        sentences.append(
+            _("Usage up to its end gets a last invoice. So far that is %(amount)s.") % {"amount": amount}
+        )
+    if owed:
+        sentences.append(
+            _("The %(amount)s already invoiced for usage stays owed.")
+            % {"amount": show_money(owed, currency)}
+        )
+    return sentences

@@ -18,25 +18,36 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
-from core import aftermath, clock, workdays
-from core.phrases import show_date, show_money
+from core import aftermath, clock
+from core.phrases import show_money
 from core.refusals import Refusal
 from customers import links
 from customers.batch import Account
 from dunning import cases, charges, debts, holds
-from dunning.blockers import Step, blockers
-from dunning.calendar.deadlines import Deadlines
 from dunning.letters import parts
-from dunning.models import Hold
-from invoices import documents, receivables, transfer
-from invoices.models import Invoice
+from invoices import documents, receivables
+from invoices.models import Invoice, Receivable
 from payments import registry
-from payments.attempts import orders, pages
+from payments.attempts import pages
 from payments.methods import cards
 from payments.models import Consent
-from portal import consents, visits
+from portal import consents, invoice_facts, visits
 from portal.forms import ConsentForm, PaidForm, PromiseForm
-from portal.rendering import View, acting, address, ask, download, page, posted, reading, show, shown_for
+from portal.rendering import (
+    View,
+    acting,
+    address,
+    ask,
+    download,
+    page,
+    passing_on,
+    posted,
+    product_link,
+    reading,
+    return_address,
+    show,
+    shown_for,
+)
 from portal.views import entrance, leaving, results
 from subscriptions.models import Status, Subscription
 
@@ -64,34 +75,37 @@ def pay(request: HttpRequest, account: Account, invoice: Invoice) -> HttpRespons
         draft = consents.draft(account, [subscription, *others], paying=invoice)
         form = ConsentForm(posted(request), draft, required=False)
     # Trying again is not new spending: the card would be charged for this invoice anyway.
-    is_on_card = cases.card_for(account, subscription, invoice) is not None
-    is_retry = is_on_card and subscription is not None and subscription.status != Status.SUSPENDED
+    is_on_card = _is_on_card(account, invoice)
+    is_retry = is_on_card and not (subscription and subscription.status == Status.SUSPENDED)
+    takes_saved_card = bool(subscription) or invoice.is_top_up or not invoice.by_transfer
     may_use_card = is_retry or bool(grant and (grant.full or is_on_card))
     refusal = ""
     if request.method == "POST" and invoice.is_open:
         try:
-            if "retry" in request.POST and subscription:
+            if "retry" in request.POST and takes_saved_card:
                 if not may_use_card:
                     return _ask_to_sign_in(request, account, invoice, then=invoice.pay_url)
                 charge = _charge_saved_card if is_retry else csrf_protect(_charge_saved_card)
                 return charge(request, account, invoice)
             if form is None or form.is_valid():
                 consent = form.draft.given(request) if form and form.cleaned_data["consent"] else None
-                return redirect(open_gateway_page(account, invoice, consent))
+                return redirect(open_gateway_page(request, account, invoice, consent))
         except Refusal as error:
             refusal = str(error)
     context = {
         "invoice": invoice,
         "title": receivables.as_bought(account, invoice, invoice.title),
         "amount": show_money(invoice.balance if invoice.is_open else invoice.total, invoice.currency),
-        "facts": _facts(invoice),
+        "lines": invoice_facts.lines(account, invoice),
+        "facts": invoice_facts.summary(invoice),
+        "product_link": product_link(request) if return_address(request) else [],
         "refusal": refusal,
-        "replacement": _replacement(invoice),
+        "replacement": invoice_facts.is_replaced(invoice),
         "portal": address(account.customer.id, "home") if grant else "",
     }
     if invoice.is_open:
-        card = cards.chargeable(account) if subscription else None
-        context |= _ways_to_pay(account, invoice, subscription) | {
+        card = cards.chargeable(account) if takes_saved_card else None
+        context |= invoice_facts.ways_to_pay(account, invoice, subscription) | {
             "form": form,
             "card": card if may_use_card else None,
             "sign_in_to_use_card": card is not None and not may_use_card,
@@ -119,7 +133,7 @@ def _pay_together(request: HttpRequest, account: Account, owed: list[Invoice]) -
         refusal = _("What you owe has changed. Please check it before paying.")
     elif request.method == "POST":
         try:
-            return redirect(open_gateway_page(account, owed[0], None, further=owed[1:]))
+            return redirect(open_gateway_page(request, account, owed[0], None, further=owed[1:]))
         except Refusal as error:
             refusal = str(error)
     context = {
@@ -154,9 +168,13 @@ def _take_key(request: HttpRequest, account: Account, then: str) -> HttpResponse
 
 
 def open_gateway_page(
-    account: Account, invoice: Invoice, consent: Consent | None, further: Sequence[Invoice] = ()
+    request: HttpRequest,
+    account: Account,
+    invoice: Invoice,
+    consent: Consent | None,
+    further: Sequence[Invoice] = (),
 ) -> str:
-    return_url = f"{invoice.pay_url}/result/{{attempt}}"
+    return_url = passing_on(request, f"{invoice.pay_url}/result/{{attempt}}")
     return pages.open_page(
         account.customer.id,
         now=clock.now(),
@@ -169,7 +187,9 @@ def open_gateway_page(
 
 @invoice_page
 def result(request: HttpRequest, account: Account, invoice: Invoice, attempt_id: UUID) -> HttpResponse:
-    onward = (_("Back to the invoice"), invoice.pay_url)
+    onward = (_("Back to the invoice"), passing_on(request, invoice.pay_url))
+    if invoice.is_top_up and visits.grant_for(request, account.customer):
+        onward = (_("See your balance"), address(account.customer.id, "balance"))
     return results.result(request, account, attempt_id, scope=Q(invoice=invoice), onward=onward)
 
 
@@ -271,6 +291,14 @@ def _self_served(account: Account, invoice: Invoice) -> Subscription | None:
     return subscription if subscription and subscription.is_live and not subscription.by_transfer else None
 
 
+def _is_on_card(account: Account, invoice: Invoice) -> bool:
+    """Whether the saved card is charged for it unasked. After a subscription's end, that is so of usage alone."""
+    owner = receivables.subscription_of(account, invoice)
+    if owner and not owner.is_live and invoice.receivable.reason != Receivable.Reason.USAGE:
+        return False
+    return cases.card_for(account, owner, invoice) is not None
+
+
 def _has_working_card(account: Account, invoice: Invoice) -> bool:
     """A payment link may keep a card in place of one that has failed, but must not push out a good one."""
     return cards.chargeable(account) is not None and not parts.card_trouble(account, invoice)
@@ -281,65 +309,8 @@ def _charge_saved_card(request: HttpRequest, account: Account, invoice: Invoice)
         attempt = charges.retry(account, account.get(Invoice, invoice.id))
     with aftermath.contained():
         pages.ask_now(attempt, clock.now())
-    return redirect(f"{invoice.pay_url}/result/{attempt.id}")
+    return redirect(passing_on(request, f"{invoice.pay_url}/result/{attempt.id}"))
 
 
 def _whose(invoice: Invoice) -> list[tuple[str, str]]:
     return [(_("Payer"), invoice.buyer["name"]), (capfirst(_("invoice")), invoice.number)]
-
-
-def _facts(invoice: Invoice) -> list[tuple[str, str]]:
-    facts = [(_("Payer"), invoice.buyer["name"]), (_("Issued"), show_date(invoice.issue_date))]
-    if invoice.is_open:
-        facts.append((_("Due"), show_date(invoice.day_zero)))
-    if invoice.is_open and invoice.balance != invoice.total:
-        facts.append((_("Invoice total"), show_money(invoice.total, invoice.currency)))
-        facts.append((_("Already settled"), show_money(invoice.total - invoice.balance, invoice.currency)))
-    if invoice.vat:
-        facts.append((_("VAT included"), show_money(invoice.vat, invoice.currency)))
-    return facts
-
-
-def _replacement(invoice: Invoice) -> bool:
-    later = Invoice.objects.filter(receivable=invoice.receivable_id, pk__gt=invoice.id)
-    return invoice.status == Invoice.Status.VOID and later.exists()
-
-
-def _ways_to_pay(account: Account, invoice: Invoice, subscription: Subscription | None) -> dict[str, Any]:
-    once_paid = subscription and consents.after_paying(account, invoice).get(Subscription, subscription.id)
-    return {
-        "warnings": parts.card_trouble(account, invoice) if orders.attempts_on(account, invoice) else [],
-        "outlook": _outlook(account, invoice),
-        "under_way": bool(blockers(account, invoice).stop(Step.OPEN_PAGE)),
-        "takes_cards": registry.name_for(invoice.currency) is not None,
-        "next_charge": show_date(once_paid.billed_until) if once_paid and not once_paid.cancel_on else "",
-        "bank_details": transfer.bank_details(invoice) if invoice.by_transfer else [],
-        "may_cancel": subscription is not None and invoice.is_debt,
-        "may_ask_for_time": invoice.by_transfer and holds.takes_customers_word(account, invoice),
-    }
-
-
-def _outlook(account: Account, invoice: Invoice) -> list[str]:
-    subscription = receivables.subscription_of(account, invoice)
-    if subscription and subscription.status == Status.SUSPENDED:
-        if subscription.grace_ends_on:
-            return parts.consequences(Deadlines(suspension=subscription.grace_ends_on), account.today)
-        since = {"date": show_date(clock.day_of(subscription.status_changed_at))}
-        return [
-            _("Access has been closed since %(date)s.") % since,
-            _("Access returns as soon as we receive the payment."),
-        ]
-    said = [
-        _("Thank you for letting us know. We will wait until %(date)s.")
-        % {"date": show_date(hold.until - workdays.DAY)}
-        for hold in cases.holds_on(account, invoice)
-        if hold.kind in (Hold.Kind.CLAIMED, Hold.Kind.PROMISED) and hold.until > account.today
-    ]
-    if subscription and not invoice.is_debt:
-        if subscription.status == Status.TRIALING and (ends_on := holds.closing_day(account, invoice)):
-            return [*said, _("Your trial ends on %(date)s") % {"date": show_date(ends_on)} + "."]
-        return [*said, _("It takes effect once paid. If you do not pay, you owe nothing.")]
-    deadlines = debts.decision_for(account, invoice).deadlines
-    if subscription and subscription.grace_ends_on and not deadlines.access_ends:
-        deadlines = Deadlines(suspension=subscription.grace_ends_on)
-    return [*said, *parts.consequences(deadlines, account.today)]

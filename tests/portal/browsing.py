@@ -1,13 +1,17 @@
 """Using the customer pages as a person does: by the links and forms that they show."""
 
 import re
+from html import unescape
 from html.parser import HTMLParser
 from urllib.parse import urljoin
 
 from django.core import mail
 from django.test import Client
 
+from core import clock
+from customers.links import letter_url, portal_url
 from sandbox import gateway
+from sandbox import models as gateway_books
 
 
 class _Controls(HTMLParser):
@@ -62,9 +66,36 @@ class Tab:
         _text, address, fields = next(one for one in _Controls(self.text).found if label in one[0])
         return Tab(urljoin(self.address, address), self.browser, None if fields is None else fields | typed)
 
-    def finish_at_gateway(self):
-        page = gateway.complete_page(self.address.rpartition("/")[2], "ok")
+    @property
+    def words(self):
+        """The text as it is read, on one line."""
+        return " ".join(unescape(re.sub("<[^>]*>", " ", self.text)).split())
+
+    def says(self, *phrases):
+        assert [phrase for phrase in phrases if phrase not in self.words] == [], self.words
+        return self
+
+    def finish_at_gateway(self, outcome="ok"):
+        page = gateway.complete_page(self.address.rpartition("/")[2], outcome)
         return Tab(page.order["return_url"], self.browser)
+
+
+def portal_of(subscriber):
+    return Tab(portal_url(subscriber.id, clock.now()))
+
+
+def by_a_letters_link(subscriber):
+    return Tab(letter_url(subscriber.customer, clock.now()))
+
+
+def agreed(subscriber):
+    return subscriber.customer.cards.get(removed_at=None).consent
+
+
+def charged(subscriber):
+    """In roubles, from the gateway's own books."""
+    charges = gateway_books.TestCharge.objects.filter(customer_key=subscriber.id, decline="").order_by("pk")
+    return [charge.amount / 100 for charge in charges]
 
 
 def letters_to(address):

@@ -3,11 +3,9 @@
 import pytest
 
 from billing import changes, concessions, prices
-from core import clock
-from customers.links import portal_url
 from payments.methods import cards
 from payments.models import Consent
-from tests.portal.browsing import Tab
+from tests.portal.browsing import Tab, agreed, portal_of
 from tests.portal.test_pages import checkout_of, finish_at_gateway
 from tests.story import day, roubles
 
@@ -26,10 +24,11 @@ def anna(story):
 @pytest.mark.parametrize("trial_days", [0, 14])
 def test_checkout_names_the_other_subscriptions_and_their_debt(story, client, anna, trial_days):
     story.plan("small", 500, trial_days=trial_days)
-    page = client.get(checkout_of(anna, "small")).text
+    beside_it = checkout_of(anna, "small") + "?replaces=nothing"
+    page = client.get(beside_it).text
     assert "50,000.00 that is due will be charged to the new card straight away" in page
 
-    finish_at_gateway(client, client.post(checkout_of(anna, "small"), {"consent": "on"}))
+    finish_at_gateway(client, client.post(beside_it, {"consent": "on"}))
     consent = anna.customer.cards.get(removed_at=None).consent
     assert consent.wording in page
     assert "50,000.00 a month for “Big”" in consent.wording
@@ -54,14 +53,6 @@ def test_it_does_keep_one_for_the_only_subscription_paid_by_card(client, anna):
     anna.subscribe("start", "link")
     finish_at_gateway(client, client.post(anna.invoices[0].pay_url, {"consent": "on"}))
     assert anna.customer.cards.get(removed_at=None).consent.amount == roubles(50_000)
-
-
-def portal_of(subscriber):
-    return Tab(portal_url(subscriber.id, clock.now()))
-
-
-def agreed(subscriber):
-    return subscriber.customer.cards.get(removed_at=None).consent
 
 
 def collections(subscriber):
@@ -150,7 +141,7 @@ def test_replacing_a_card_leaves_alone_what_the_customer_chose_to_pay_by_link(st
 def test_checkout_paid_from_credit_still_saves_the_card(story):
     anna = story.subscriber("transfer", plan="start", paid_until=None)
     anna.pay(1500)
-    at_gateway = Tab(checkout_of(anna)).press("Pay RUB", consent="on")
+    at_gateway = Tab(checkout_of(anna)).press("keep what I have").press("Pay RUB", consent="on")
     assert "/sandbox/pay/" in at_gateway.address
     assert "Card saved" in at_gateway.finish_at_gateway().text
     assert (anna.status, anna.subscription.collection, anna.charges) == ("active", "card", [])

@@ -1,10 +1,14 @@
 """In a real browser at phone width, with JavaScript off."""
 
+import re
+
 from playwright.sync_api import expect
 
 from core import clock
+from customers.links import portal_url
 from portal.links import checkout_url
-from subscriptions.models import Plan
+from subscriptions.models import Plan, PromoCode
+from tests.portal.browsing import charged
 from tests.story import day, roubles
 
 
@@ -88,3 +92,78 @@ def test_paying_with_another_card_and_keeping_it_in_russian(story, phone):
     press(phone, "Оплатить тестовой картой")
     says(phone, "Оплата получена")
     assert (anna.status, anna.customer.cards.get(removed_at=None).is_chargeable) == ("active", True)
+
+
+def amount_after(words, text):
+    return float(re.search(rf"{words}\s*RUB\s([\d,]+\.\d\d)", text)[1].replace(",", ""))
+
+
+def test_every_charge_equals_the_preview_or_reminder_before_it(story, phone):
+    plan = story.metered_plan("api", 1000, included=100, tiers=[(200, "1"), (None, "0.5")], can_pause=True)
+    story.add_on("disk", 200)
+    PromoCode.objects.create(code="SPRING", percent=10, periods=3)
+    anna, told = story.customer(), []
+
+    def page_says(words):
+        told.append(amount_after(words, phone.locator("main").inner_text()))
+
+    def letter_says(kind):
+        assert anna.messages[-1].kind == kind
+        told.append(amount_after("we will charge", anna.messages[-1].text))
+
+    def pause_until(last_day):
+        phone.goto(portal_url(anna.id, clock.now()))
+        press(phone, "Cancel the subscription")
+        press(phone, "Pause it instead")
+        phone.get_by_label("Resume on").fill(str(day(last_day)))
+        press(phone, "Continue")
+        press(phone, "Confirm the pause")
+
+    phone.goto(checkout_url(anna.id, plan, 1, clock.now(), return_url="https://app.example.com/welcome"))
+    phone.get_by_label("Disk: ").fill("2")
+    phone.get_by_label("Promo code", exact=True).fill("spring")
+    phone.keyboard.press("Enter")
+    says(phone, "10% off by promo code SPRING")
+    page_says("To pay today")
+    phone.get_by_role("checkbox").check()
+    press(phone, "Pay RUB")
+    press(phone, "Pay with the test card")
+    expect(phone.get_by_text("Return to the service")).to_have_attribute(
+        "href", "https://app.example.com/welcome"
+    )
+    assert charged(anna) == told
+
+    story.run_to("02-10")
+    anna.use(300)
+    phone.goto(portal_url(anna.id, clock.now()))
+    press(phone, "Usage so far")
+    says(phone, "300 used, 100 included")
+    press(phone, "Back")
+    press(phone, "Top up")
+    phone.get_by_label("Amount").fill("500")
+    press(phone, "Top up")
+    page_says("Open")
+    press(phone, "Pay with MIR")
+    says(phone, "Balance topped up")
+    story.run_to("02-28")
+    letter_says("upcoming")
+    story.run_to("03-02")
+    assert charged(anna) == told
+
+    pause_until("05-01")
+    story.run_to("04-10")
+    assert (anna.status, anna.subscription.access) == ("paused", "none")
+    phone.goto(portal_url(anna.id, clock.now()))
+    press(phone, "Resume now")
+    page_says("To pay today")
+    press(phone, "Resume now")
+    story.tick(whole_beat=False)
+    assert charged(anna) == told
+
+    pause_until("05-20")
+    story.run_to("05-19")
+    letter_says("pause_ending")
+    story.run_to("05-21")
+    # With the code; the top-up; with usage, less the balance; the code's last period; the full price.
+    assert charged(anna) == told == [1260, 500, 910, 1260, 1400]
+    assert anna.status == "active"

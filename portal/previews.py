@@ -1,0 +1,90 @@
+"""Saying what a step will do and cost, and taking it only if that is still so under the customer's lock."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.translation import gettext_lazy
+
+from billing import settling
+from billing.engine import prompt
+from core import clock
+from core.refusals import Refusal
+from customers import locking
+from customers.batch import Account
+from invoices.models import Invoice
+from payments import settlement
+from payments.models import Payment
+from portal.rendering import Link, acting, address, ask
+
+
+class FiguresChanged(Refusal):
+    code = "figures_changed"
+    message = gettext_lazy("The figures have changed since you saw them.")
+
+
+@dataclass(frozen=True)
+class Preview:
+    title: str
+    button: str
+    paragraphs: Sequence[str] = ()
+    facts: Sequence[tuple[str, str]] = ()
+    # Under the figures.
+    notes: Sequence[str] = ()
+
+    @property
+    def gist(self) -> str:
+        """It goes into the form as `seen`."""
+        return hashlib.sha256(repr(self).encode()).hexdigest()[:16]
+
+
+def confirm(
+    request: HttpRequest,
+    account: Account,
+    describe: Callable[[Account], Preview],
+    act: Callable[[Account], Invoice | None],
+    *,
+    fields: Iterable[str] = (),
+    leave: Link,
+) -> HttpResponse:
+    """Ask, posting `fields` again with the answer. Once done, go to the invoice that `act` returns, or home."""
+    if seen := request.POST.get("seen"):
+        with acting(account) as account:
+            shown = describe(account)
+            invoice = act(account) if shown.gist == seen else None
+        if shown.gist == seen:
+            prompt.answer(account.customer.id, clock.now())
+            return redirect(invoice.pay_url if invoice else address(account.customer.id, "home"))
+    else:
+        shown = describe(account)
+    return ask(
+        request,
+        shown.title,
+        shown.button,
+        warning=FiguresChanged.message if seen else "",
+        paragraphs=shown.paragraphs,
+        facts=shown.facts,
+        notes=shown.notes,
+        hidden={**{name: request.POST.get(name, "") for name in fields}, "seen": shown.gist},
+        leave=leave,
+    )
+
+
+def rehearsal(account: Account) -> Account:
+    """A fresh snapshot of the customer, to try something out on. It is never written."""
+    return locking.snapshot(account.customer.id, now=account.now)
+
+
+def pay(future: Account, invoice: Invoice) -> None:
+    """On a rehearsal: with all that paying sets off, such as an upgrade taking effect."""
+    if invoice.is_open and invoice.balance:
+        settlement.book(
+            future,
+            amount=invoice.balance,
+            source=Payment.Source.CARD,
+            received_on=future.today,
+            invoices=[invoice],
+        )
+    settling.settle(future)

@@ -1,0 +1,263 @@
+"""What a customer can buy at checkout or in the portal: a sign-up, or a change. Each has a preview and an act."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+from uuid import UUID
+
+from django.utils.text import capfirst
+from django.utils.translation import gettext as _
+
+from billing import cancellation, changes, concessions, rebill, settling, signup
+from billing.engine import chase
+from core.phrases import show_date, show_money
+from customers import seller
+from customers.batch import Account
+from dunning import cases
+from invoices import lines, receivables
+from invoices.models import Invoice, Receivable
+from payments import settlement
+from payments.methods import cards
+from portal import consents, previews, pricing, wording
+from portal.previews import Preview
+from subscriptions import agreements, catalogue, states
+from subscriptions.models import Collection, Plan, Reason, Status, Subscription, Terms
+from subscriptions.rating import Rate
+
+
+@dataclass(frozen=True)
+class SignUpTerms:
+    preview: Preview
+    # None if the card would never be charged.
+    consent: consents.Draft | None
+    is_trial: bool
+
+
+@dataclass(frozen=True)
+class SignUp:
+    plan: Plan
+    quantity: int
+    add_ons: Mapping[Plan, int]
+    promo_code: str
+    # An unpaid sign-up to another plan, which this one ends.
+    instead_of: UUID | None = None
+
+    def make_room(self, account: Account) -> None:
+        if (
+            self.instead_of
+            and (earlier := account.get(Subscription, self.instead_of)).status == Status.PENDING
+        ):
+            changes.require_changeable(account, earlier)
+            cancellation.end(account, earlier, Reason.CHANGED)
+
+    def act(self, account: Account, collection: str) -> Subscription:
+        """An unpaid sign-up to the same plan is given these choices."""
+        choices: dict[str, Any] = {"collection": collection, "quantity": self.quantity}
+        choices |= {"add_ons": self.add_ons, "promo_code": self.promo_code}
+        self.make_room(account)
+        if subscription := subscription_to(account, self.plan):
+            signup.revise(account, subscription, **choices)
+        else:
+            subscription = signup.subscribe(account, self.plan, **choices)
+        settling.settle(account)
+        for invoice in receivables.open_invoices(account, subscription):
+            # What the balance or a code leaves may be less than a gateway takes.
+            chase.carry_if_too_small(account, invoice)
+        return subscription
+
+    def terms(self, account: Account) -> SignUpTerms:
+        """From signing up on a rehearsal, so the figures are those of the real invoice."""
+        future = previews.rehearsal(account)
+        # The act itself is refused for that. The price can be shown all the same.
+        future.batch.assume(seller.gaps, [])
+        subscription = self.act(future, Collection.LINK)
+        invoice = _first_invoice(future, subscription)
+        day = (invoice and invoice.period_start) or subscription.billed_until
+        first = agreements.schedule(future, subscription).on(day).rate_on(day)
+        facts = [(_("Payer"), account.customer.name), *_price_facts(first), *_today(first, invoice)]
+        button = _button(invoice)
+        if invoice:
+            previews.pay(future, invoice)
+        (renews_on, coming), *later = pricing.steps(future, subscription)
+        amount, credit = coming.amount + future.customer.carried, settlement.credit(future)
+        facts += [
+            pricing.next_payment(amount, credit, renews_on, self.plan.currency),
+            *pricing.step_facts(later),
+        ]
+        notes = pricing.usage_terms(future, first)
+        if notes and not invoice:
+            notes.append(_("Usage during the trial is free."))
+        others = consents.paid_by_card(future, besides=subscription)
+        draft = consents.rehearsed(future, [subscription, *others])
+        return SignUpTerms(
+            Preview(
+                _("Subscribe to “%(plan)s”") % {"plan": self.plan.name},
+                button,
+                self._ends(account),
+                facts,
+                notes,
+            ),
+            # The rehearsed subscription is not the one that will be stored.
+            replace(draft, subscription_ids=[one.id for one in others])
+            if first.undiscounted.amount or first.tariffs
+            else None,
+            is_trial=invoice is None,
+        )
+
+    def _ends(self, account: Account) -> list[str]:
+        if self.instead_of is None:
+            return []
+        plan = catalogue.plan(account, account.get(Subscription, self.instead_of).plan_id)
+        return [_("This takes the place of your unpaid sign-up to “%(plan)s”.") % {"plan": plan.name}]
+
+
+@dataclass(frozen=True)
+class Change:
+    subscription_id: UUID
+    plan: Plan | None = None
+    quantity: int | None = None
+    add_ons: Mapping[Plan, int] = field(default_factory=dict)
+    next_period: bool = False
+    promo_code: str = ""
+
+    def act(self, account: Account) -> Invoice | None:
+        subscription = account.get(Subscription, self.subscription_id)
+        quoted, invoice = changes.change(account, subscription, **self._wishes)
+        if self.promo_code:
+            concessions.use_promo_code(account, subscription, self.promo_code, moving_to=quoted.rate.plan)
+        return invoice
+
+    def describe(self, account: Account) -> Preview:
+        subscription, currency = account.get(Subscription, self.subscription_id), account.customer.currency
+        quoted, credit = changes.quote(account, subscription, **self._wishes), settlement.credit(account)
+        from_balance, renewal = min(credit, max(quoted.total, 0)), quoted.next_renewal_amount
+        notes = pricing.usage_terms(account, quoted.rate)
+        if self.promo_code:
+            renewal, discount = self._with_promo_code(account, quoted)
+            notes = [_("The promo code applies from the next payment."), *discount, *notes]
+        if _needs_consent(account, subscription, quoted.rate):
+            notes.append(
+                _(
+                    "We send a link to pay for this usage, until you agree in the portal that the card pays it."
+                )
+            )
+        facts = [
+            *((line.description, show_money(line.amount, currency)) for line in quoted.lines),
+            *pricing.payment_facts(quoted.total, from_balance, currency),
+            pricing.next_payment(
+                renewal + account.customer.carried, credit - from_balance, quoted.next_renewal_date, currency
+            ),
+        ]
+        return Preview(
+            _("“%(plan)s”, seats: %(seats)s") % {"plan": quoted.rate.name, "seats": quoted.rate.quantity},
+            _("Confirm the change"),
+            [
+                _effect(account, subscription, quoted, from_balance),
+                *_side_effects(account, subscription, quoted),
+            ],
+            facts,
+            notes,
+        )
+
+    @property
+    def _wishes(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("plan", "quantity", "add_ons", "next_period")}
+
+    def _with_promo_code(self, account: Account, quoted: changes.Quote) -> tuple[int, Sequence[str]]:
+        """What the next renewal costs, and the words for its discount."""
+        future, day = previews.rehearsal(account), quoted.next_renewal_date
+        if invoice := self.act(future):
+            previews.pay(future, invoice)
+        subscription = future.get(Subscription, self.subscription_id)
+        renewal = agreements.expected(future, subscription).on(day).rate_on(day)
+        return renewal.amount, pricing.discount(future, subscription)
+
+
+def subscription_to(account: Account, plan: Plan) -> Subscription | None:
+    return next((s for s in states.live_subscriptions(account) if s.plan_id == plan.id), None)
+
+
+def _first_invoice(future: Account, subscription: Subscription) -> Invoice | None:
+    """None for a trial. While billing is paused, the one that will be issued."""
+    if subscription.status == Status.TRIALING:
+        return None
+    own = [one for one in future.rows(Invoice) if one.receivable.subscription_id == subscription.id]
+    if own and own[-1].status != Invoice.Status.VOID:
+        return own[-1]
+    invoice = rebill.bill_in_advance(future, subscription, Receivable.Reason.SIGN_UP)
+    settling.settle(future)
+    return invoice
+
+
+def _price_facts(first: Rate) -> list[tuple[str, str]]:
+    facts = pricing.itemised(first) if first.add_ons else []
+    if first.quantity > 1 and not first.add_ons:
+        facts.append((_("Seats"), str(first.quantity)))
+    facts.append((_("Price"), pricing.price(first.undiscounted)))
+    if pricing.is_discounted(first):
+        off = show_money(first.amount - first.undiscounted.amount, first.plan.currency)
+        facts.append((capfirst(lines.discount(first)), off))
+    return facts
+
+
+def _today(first: Rate, invoice: Invoice | None) -> list[tuple[str, str]]:
+    currency = first.plan.currency
+    if invoice is None:
+        return pricing.payment_facts(0, 0, currency)
+    moved = [
+        (_("Left over from earlier invoices"), invoice.carried_in),
+        (_("Too small to charge, so moved to the next payment"), -invoice.carried_out),
+    ]
+    asked = invoice.total - invoice.carried_out
+    return [
+        *((label, show_money(amount, currency)) for label, amount in moved if amount),
+        *pricing.payment_facts(asked, asked - invoice.balance, currency),
+    ]
+
+
+def _button(invoice: Invoice | None) -> str:
+    if invoice is None:
+        return _("Start the free trial")
+    if invoice.balance:
+        return _("Pay %(amount)s") % {"amount": show_money(invoice.balance, invoice.currency)}
+    if covered := invoice.total - invoice.carried_out:
+        return _("Pay %(amount)s from the balance") % {"amount": show_money(covered, invoice.currency)}
+    return _("Subscribe")
+
+
+def _needs_consent(account: Account, subscription: Subscription, wanted: Rate) -> bool:
+    pays_the_plan = cases.card_for_usage(account, subscription, []) is not None
+    return pays_the_plan and cases.card_for_usage(account, subscription, list(wanted.tariffs)) is None
+
+
+def _effect(account: Account, subscription: Subscription, quoted: changes.Quote, from_balance: int) -> str:
+    card = cards.chargeable(account) if subscription.collection == Collection.CARD else None
+    if subscription.status == Status.PAUSED:
+        return _("It applies when the subscription resumes.")
+    if not quoted.at_once:
+        day = show_date(quoted.effective_date)
+        return _("It takes effect on %(date)s. You can undo it until then.") % {"date": day}
+    if not quoted.waits_for_payment or from_balance == quoted.total:
+        return _("It takes effect at once.")
+    if card:
+        return _("We will charge your card %(card)s now, and it takes effect at once.") % {"card": card}
+    return _("It takes effect as soon as you pay.")
+
+
+def _side_effects(account: Account, subscription: Subscription, quoted: changes.Quote) -> list[str]:
+    sentences = []
+    keeps_plan = all(wish.kind != Terms.Kind.PLAN for wish in quoted.wishes)
+    changed = {wish.plan_id for wish in quoted.wishes}
+    for day, row in agreements.planned(account, subscription, Terms.Kind.PLAN, Terms.Kind.ADD_ON):
+        assert row.plan_id
+        name = catalogue.plan(account, row.plan_id).name
+        if row.kind == Terms.Kind.PLAN and keeps_plan:
+            facts = {"plan": name, "date": show_date(day)}
+            sentences.append(_("Your move to “%(plan)s” on %(date)s stays as planned.") % facts)
+        elif row.kind == Terms.Kind.ADD_ON and row.plan_id not in changed:
+            sentences.append(wording.add_on_change(name, row.quantity or 0, day))
+    if quoted.difference.outdated:
+        sentences.append(_("Your unpaid invoice is replaced with one at the new price."))
+    if quoted.undoes_cancellation:
+        return [*sentences, *quoted.losses, _("This also undoes your cancellation.")]
+    return [*sentences, *quoted.losses]

@@ -1,0 +1,126 @@
+"""Changing what a subscription costs in the portal: its plan, seats, add-ons and promo code."""
+
+from django.http import HttpRequest, HttpResponse
+from django.utils.text import capfirst
+from django.utils.translation import gettext as _
+
+from billing import concessions
+from core.refusals import Refusal
+from customers.batch import Account
+from invoices import lines, receivables
+from portal import previews, pricing, wording
+from portal.forms import AddOnForm, ChangeForm, PromoCodeForm
+from portal.previews import Preview
+from portal.purchases import Change
+from portal.rendering import Link, address, ask, back_home, posted, show
+from portal.views.entrance import full_visit
+from portal.views.subscriptions import of_subscription
+from subscriptions import agreements, catalogue, opening, promo_codes
+from subscriptions.models import Plan, Subscription
+from subscriptions.rating import Rate
+
+
+@full_visit
+@of_subscription
+def change(request: HttpRequest, account: Account, subscription: Subscription) -> HttpResponse:
+    held = agreements.held(account, subscription)
+    plans = [
+        Rate(plan, 1, held.price if plan == held.plan else plan.price)
+        for plan in account.batch.shared(catalogue.load_plans).values()
+        if plan == held.plan or _may_replace(plan, held.plan)
+    ]
+    form = ChangeForm(
+        posted(request), sorted(plans, key=lambda one: (one.plan.nominal_days, one.price)), held
+    )
+    if form.is_valid():
+        wanted, leave = Change(subscription.id, **form.cleaned_data), _back(account, "change", subscription)
+        try:
+            return previews.confirm(
+                request, account, wanted.describe, wanted.act, fields=form.fields, leave=leave
+            )
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+    return ask(
+        request, _("Change plan or seats"), _("See what it costs"), form=form, leave=back_home(account)
+    )
+
+
+@full_visit
+@of_subscription
+def add_ons(request: HttpRequest, account: Account, subscription: Subscription) -> HttpResponse:
+    """One at a time, since raising one is for today and lowering another is for the next period."""
+    opening.require_live(subscription)
+    held, items = agreements.held(account, subscription), []
+    for plan in dict.fromkeys(
+        [*(one.plan for one in held.add_ons), *pricing.public_add_ons(account, held.plan)]
+    ):
+        count, is_posted = held.item(plan).quantity, request.POST.get("add_on") == plan.code
+        data = request.POST.copy() if is_posted else None
+        if data and "remove" in data:
+            data["quantity"] = "0"
+        form = AddOnForm(data, plan, count)
+        if form.is_valid():
+            wanted = Change(subscription.id, add_ons={plan: form.cleaned_data["quantity"]})
+            fields, leave = (
+                [*form.fields, *({"remove"} & set(request.POST))],
+                _back(account, "add_ons", subscription),
+            )
+            try:
+                return previews.confirm(
+                    request, account, wanted.describe, wanted.act, fields=fields, leave=leave
+                )
+            except Refusal as refusal:
+                form.add_error(None, str(refusal))
+        price, with_it = pricing.add_on_price(held, plan), held.with_add_on(plan, count or 1)
+        rates = pricing.usage_rates(account, with_it) if plan.usage else []
+        items.append({"name": plan.name, "held": count, "price": price, "rates": rates, "form": form})
+    context = {
+        "title": _("Add-ons to “%(plan)s”") % {"plan": held.plan.name},
+        "subscription": subscription,
+        "waiting": wording.waiting_change(account, subscription),
+        "items": items,
+        "leave": back_home(account),
+    }
+    return show(request, "add_ons", context, 400 if request.method == "POST" else 200)
+
+
+@full_visit
+@of_subscription
+def promo_code(request: HttpRequest, account: Account, subscription: Subscription) -> HttpResponse:
+    form = PromoCodeForm(posted(request))
+
+    def use(account: Account) -> None:
+        concessions.use_promo_code(
+            account, account.get(Subscription, subscription.id), form.cleaned_data["code"]
+        )
+
+    def describe(account: Account) -> Preview:
+        future = previews.rehearsal(account)
+        then = future.get(Subscription, subscription.id)
+        unpaid = receivables.open_invoices(future, then)
+        use(future)
+        steps, code = pricing.steps(future, then), promo_codes.used_on(future, then)
+        sentences = [f"{capfirst(lines.discount(held))}." for _day, held in steps if held.promo_code][:1]
+        if not all(invoice.is_open for invoice in unpaid):
+            sentences.append(_("Your unpaid invoice is replaced with one at the new price."))
+        notes = [_("A promo code does not apply to usage.")] if steps[0][1].tariffs else []
+        title = _("Promo code %(code)s") % {"code": code}
+        return Preview(title, _("Use the code"), sentences, pricing.step_facts(steps), notes)
+
+    if form.is_valid():
+        leave = _back(account, "promo_code", subscription)
+        try:
+            return previews.confirm(request, account, describe, use, fields=form.fields, leave=leave)
+        except Refusal as refusal:
+            form.add_error("code", str(refusal))
+    return ask(request, _("Enter a promo code"), _("See what it gives"), form=form, leave=back_home(account))
+
+
+def _may_replace(plan: Plan, held: Plan) -> bool:
+    """A plan of another group is another product."""
+    is_other_product = bool(plan.group and held.group and plan.group != held.group)
+    return plan.is_public and plan.currency == held.currency and not (plan.is_add_on or is_other_product)
+
+
+def _back(account: Account, page: str, subscription: Subscription) -> Link:
+    return _("Back"), address(account.customer.id, page, subscription.id)

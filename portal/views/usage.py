@@ -1,0 +1,84 @@
+"""A subscription's usage so far, and its spending cap."""
+
+from itertools import groupby
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.text import capfirst
+from django.utils.translation import gettext as _
+
+from billing import usage
+from core.phrases import show_date, show_money
+from customers.batch import Account
+from invoices import usage_lines
+from portal import pricing, wording
+from portal.forms import CapForm
+from portal.rendering import acting, address, ask, back_home, posted, show
+from portal.views.entrance import any_visit, full_visit
+from portal.views.subscriptions import of_subscription
+from subscriptions import agreements, metering, opening
+from subscriptions.models import Subscription
+
+
+@any_visit
+@of_subscription
+def so_far(request: HttpRequest, account: Account, subscription: Subscription) -> HttpResponse:
+    held, currency = agreements.held(account, subscription), account.customer.currency
+    readings, cap = wording.unbilled_usage(account, subscription), subscription.usage_cap
+    periods = [
+        {
+            "days": f"{show_date(days.start)} – {show_date(days.last_day)}",
+            "meters": [
+                (
+                    one.meter.name,
+                    show_money(one.unbilled, currency),
+                    capfirst(usage_lines.workings(one, currency)),
+                )
+                for one in own
+            ],
+        }
+        for days, own in groupby(readings, key=lambda one: one.period.span)
+    ]
+    context = {
+        "title": _("Usage of “%(plan)s”") % {"plan": held.plan.name},
+        "subscription": subscription,
+        "amount": show_money(sum(one.unbilled for one in readings), currency),
+        "periods": periods,
+        "rates": pricing.usage_terms(account, held),
+        "cap": "" if cap is None else show_money(cap, currency),
+        "leave": back_home(account),
+    }
+    return show(request, "usage", context)
+
+
+@full_visit
+@of_subscription
+def cap(request: HttpRequest, account: Account, subscription: Subscription) -> HttpResponse:
+    opening.require_live(subscription)
+    currency, back = account.customer.currency, address(account.customer.id, "usage", subscription.id)
+    form = CapForm(posted(request), subscription.usage_cap, currency)
+    if form.is_valid():
+        with acting(account) as account:
+            usage.set_cap(account, account.get(Subscription, subscription.id), form.cleaned_data["cap"])
+        return redirect(back)
+    running = metering.running(account, subscription)
+    paragraphs = [
+        _("In each period, usage above the cap is not billed, and the service may limit further use."),
+    ]
+    if billable := sum(one.amount for one in running):
+        sentence = _("The %(amount)s run up in this period stays owed, even if the cap is lower.")
+        paragraphs.append(sentence % {"amount": show_money(billable, currency)})
+    if above := sum(one.cost - one.amount for one in running):
+        sentence = _(
+            "Another %(amount)s was used above the cap. If you raise it, that is billed too, up to the new cap."
+        )
+        paragraphs.append(sentence % {"amount": show_money(above, currency)})
+    return ask(
+        request,
+        _("Spending cap"),
+        _("Save"),
+        form=form,
+        paragraphs=paragraphs,
+        hint=_("Leave it empty for no cap."),
+        leave=(_("Back"), back),
+    )
