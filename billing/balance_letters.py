@@ -6,7 +6,7 @@ from billing import balance, usage
 from core.phrases import show_date, show_money
 from customers import links
 from customers.batch import Account
-from dunning.letters.parts import usage_so_far
+from dunning.letters.parts import from_balance, usage_so_far
 from invoices import usage_lines
 from invoices.models import GivenCredit
 from notifications.models import Message
@@ -32,7 +32,7 @@ def allowance_used(account: Account, message: Message) -> Letter | Skip:
             paragraphs = [
                 _(
                     "You have used %(quantity)s of “%(meter)s” in the period that runs through %(date)s. "
-                    "More is billed at these rates."
+                    "What is above the included quantity is billed at these rates."
                 )
                 % facts,
                 usage_lines.rates(reading.meter, reading.tariff, account.customer.currency) + ".",
@@ -79,6 +79,7 @@ def before_usage_charge(account: Account, message: Message) -> Letter | Skip:
     paragraphs = [
         _("On %(date)s we will charge %(amount)s to your card %(card)s for the usage of “%(plan)s”.") % facts,
         *usage_so_far(account, running),
+        *from_balance(account, settlement.credit(account)),
     ]
     return Letter(
         _("Usage of “%(plan)s” is charged on %(date)s") % facts,

@@ -8,7 +8,7 @@ from core.phrases import show_date, show_money
 from customers import links
 from customers.batch import Account
 from dunning import reminders
-from dunning.letters.parts import about
+from dunning.letters.parts import about, from_balance
 from invoices import receivables
 from invoices.models import Invoice
 from notifications.models import Message
@@ -23,26 +23,22 @@ def trial_started(account: Account, message: Message) -> Letter | Skip:
     if subscription.status != Status.TRIALING or subscription.cancel_on:
         return OUTDATED
     coming = agreements.upcoming(account, subscription)
+    amount = coming.amount
+    if not reminders.pays_by_saved_card(account, subscription):
+        then = _("After that a period costs %(amount)s, and we will send you an invoice.")
+    elif (amount := reminders.amount_to_charge(account, subscription)) > 0:
+        then = _("On that day we will charge %(amount)s to your card, unless you cancel first.")
+    else:
+        then = _("It renews on %(date)s, with nothing to pay that day.")
     facts = {
         "plan": coming.rate.name,
         "date": show_date(coming.span.start),
-        "amount": show_money(coming.amount, account.customer.currency),
-        "due": show_money(
-            due := reminders.amount_to_charge(account, subscription), account.customer.currency
-        ),
+        "amount": show_money(amount, account.customer.currency),
     }
-    if not reminders.pays_by_saved_card(account, subscription):
-        then = _("After that a period costs %(amount)s, and we will send you an invoice.") % facts
-    elif due > 0:
-        then = _("On that day we will charge %(amount)s to your card, unless you cancel first.") % {
-            "amount": facts["due"]
-        }
-    else:
-        then = _("It renews on %(date)s, with nothing to pay that day.") % facts
     usage = [_("Usage during the trial is free.")] if coming.rate.tariffs else []
     return Letter(
         _("Your trial of “%(plan)s” has started") % facts,
-        [_("“%(plan)s” is free until %(date)s.") % facts, *usage, then],
+        [_("“%(plan)s” is free until %(date)s.") % facts, then % facts, *usage],
         link=(_("Manage the subscription"), links.letter_url(account.customer, account.now)),
     )
 
@@ -175,20 +171,21 @@ def pause_ending(account: Account, message: Message) -> Letter | Skip:
 def after_pause(account: Account, subscription: Subscription) -> str:
     assert subscription.paused_until
     # Usage from before the pause is billed first, and takes its part of the balance.
-    for_usage = min(settlement.credit(account), metering.unbilled(account))
+    for_usage = min(credit := settlement.credit(account), metering.unbilled(account))
     amount = reminders.amount_to_charge(account, subscription) + for_usage
-    if subscription.is_postpaid:
-        sentence = _("It resumes on %(date)s, and the days used are invoiced as before.")
-    elif amount <= 0:
-        sentence = _("It resumes on %(date)s, with nothing to pay that day.")
-    elif reminders.pays_by_saved_card(account, subscription):
-        sentence = _("It resumes on %(date)s, and on that day we will charge %(amount)s to your card.")
-    else:
-        sentence = _("It resumes on %(date)s, and on that day we will send you an invoice for %(amount)s.")
-    return sentence % {
+    facts = {
         "date": show_date(subscription.paused_until),
         "amount": show_money(amount, account.customer.currency),
     }
+    if subscription.is_postpaid:
+        return _("It resumes on %(date)s, and the days used are invoiced as before.") % facts
+    if amount <= 0:
+        return _("It resumes on %(date)s, with nothing to pay that day.") % facts
+    if reminders.pays_by_saved_card(account, subscription):
+        sentence = _("It resumes on %(date)s, and on that day we will charge %(amount)s to your card.")
+    else:
+        sentence = _("It resumes on %(date)s, and on that day we will send you an invoice for %(amount)s.")
+    return " ".join([sentence % facts, *from_balance(account, credit - for_usage)])
 
 
 COMPOSERS: dict[str, Composer] = {

@@ -38,10 +38,12 @@ def to_text(minor: int) -> str:
 
 def display(minor: int, currency: str, language: str) -> str:
     """For people: "990,00 ₽", "$990.00", "RUB 990.00"."""
-    # Babel leaves out the space that CLDR puts between a currency's code and the digits.
-    return re.sub(
-        r"(?<=[A-Z])(?=\d)", "\u00a0", format_currency(to_decimal(minor), currency, locale=language)
-    )
+    return spaced(format_currency(to_decimal(minor), currency, locale=language))
+
+
+def spaced(formatted: str) -> str:
+    """Babel leaves out the space that CLDR puts between a currency's code and the digits."""
+    return re.sub(r"(?<=[A-Z])(?=\d)", "\u00a0", formatted)
 
 
 def share(amount: int, part: int, whole: int) -> int:

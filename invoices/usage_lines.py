@@ -9,6 +9,7 @@ from babel.numbers import format_currency, format_decimal
 from django.utils import translation
 from django.utils.translation import gettext as _
 
+from core import money
 from core.phrases import show_date, show_money
 from customers.batch import Account
 from invoices import accruals
@@ -59,7 +60,9 @@ def show_quantity(quantity: Decimal, meter: Meter | None = None) -> str:
 
 
 def show_unit_price(price: Decimal, currency: str) -> str:
-    return format_currency(price.normalize(), currency, locale=_language(), decimal_quantization=False)
+    return money.spaced(
+        format_currency(price.normalize(), currency, locale=_language(), decimal_quantization=False)
+    )
 
 
 def workings(reading: Reading, currency: str) -> str:

@@ -109,9 +109,7 @@ def rehearsed(future: Account, covered: Sequence[Subscription], *, new_card: boo
     owed = [*_owed_apart(future, one_offs), *(c for one in covered for c in _pay_what_is_open(future, one))]
     charges = "; ".join(_charges(future, one) for one in covered)
     sentences = [
-        _(
-            "Save my card and charge it automatically: %(charges)s. I can remove the card or cancel at any time."
-        )
+        _("Save my card and charge it automatically: %(charges)s.")
         % {"charges": charges or _("the price of subscriptions that I choose to pay by card")}
     ]
     metered = [pair for one in covered for pair in _metered(future, one)]
@@ -120,6 +118,7 @@ def rehearsed(future: Account, covered: Sequence[Subscription], *, new_card: boo
     if one_offs:
         sentences.append(_("Charge it also for one-off purchases that I make in the service."))
     sentences += _debts(future, owed, meters, new_card)
+    sentences.append(_("I can remove the card or cancel at any time."))
     next_rates = [pricing.steps(future, one)[0][1] for one in covered]
     return Draft(" ".join(sentences), next_rates, [one.id for one in covered], meters, one_offs)
 

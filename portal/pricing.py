@@ -84,9 +84,9 @@ def discount(account: Account, subscription: Subscription) -> list[str]:
     facts = {"price": price(coming), "discount": lines.discount(coming)}
     for day, held in later:
         if not is_discounted(held):
-            sentence = _("With %(discount)s, it costs %(price)s. The discount ends on %(date)s.")
+            sentence = _("With %(discount)s, it renews at %(price)s. The discount ends on %(date)s.")
             return [sentence % {**facts, "date": show_date(day)}]
-    return [_("With %(discount)s, it costs %(price)s.") % facts]
+    return [_("With %(discount)s, it renews at %(price)s.") % facts]
 
 
 def usage_rates(account: Account, held: Rate) -> list[str]:

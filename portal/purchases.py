@@ -1,6 +1,6 @@
 """What a customer can buy at checkout or in the portal: a sign-up, or a change. Each has a preview and an act."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 from uuid import UUID
@@ -8,7 +8,7 @@ from uuid import UUID
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
-from billing import cancellation, changes, concessions, rebill, settling, signup
+from billing import add_ons, cancellation, changes, concessions, rebill, settling, signup
 from billing.engine import chase
 from core.phrases import show_date, show_money
 from customers import seller
@@ -122,14 +122,21 @@ class Change:
 
     def act(self, account: Account) -> Invoice | None:
         subscription = account.get(Subscription, self.subscription_id)
-        quoted, invoice = changes.change(account, subscription, **self._wishes)
+        if one := self._one_add_on:
+            quoted, invoice = add_ons.change(account, subscription, **one)
+        else:
+            quoted, invoice = changes.change(account, subscription, **self._wishes)
         if self.promo_code:
             concessions.use_promo_code(account, subscription, self.promo_code, moving_to=quoted.rate.plan)
         return invoice
 
     def describe(self, account: Account) -> Preview:
         subscription, currency = account.get(Subscription, self.subscription_id), account.customer.currency
-        quoted, credit = changes.quote(account, subscription, **self._wishes), settlement.credit(account)
+        if one := self._one_add_on:
+            quoted = add_ons.quote(account, subscription, **one)
+        else:
+            quoted = changes.quote(account, subscription, **self._wishes)
+        credit = settlement.credit(account)
         from_balance, renewal = min(credit, max(quoted.total, 0)), quoted.next_renewal_amount
         notes = pricing.usage_terms(account, quoted.rate)
         if self.promo_code:
@@ -153,7 +160,7 @@ class Change:
             _("Confirm the change"),
             [
                 _effect(account, subscription, quoted, from_balance),
-                *_side_effects(account, subscription, quoted),
+                *_side_effects(account, subscription, quoted, self.add_ons),
             ],
             facts,
             notes,
@@ -162,6 +169,14 @@ class Change:
     @property
     def _wishes(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("plan", "quantity", "add_ons", "next_period")}
+
+    @property
+    def _one_add_on(self) -> dict[str, Any]:
+        """If that is all it is about. Asking for the quantity held then calls off a planned change of it."""
+        if self.plan or self.quantity or len(self.add_ons) != 1:
+            return {}
+        [(add_on, quantity)] = self.add_ons.items()
+        return {"add_on": add_on, "quantity": quantity, "next_period": self.next_period}
 
     def _with_promo_code(self, account: Account, quoted: changes.Quote) -> tuple[int, Sequence[str]]:
         """What the next renewal costs, and the words for its discount."""
@@ -232,6 +247,8 @@ def _needs_consent(account: Account, subscription: Subscription, wanted: Rate) -
 
 def _effect(account: Account, subscription: Subscription, quoted: changes.Quote, from_balance: int) -> str:
     card = cards.chargeable(account) if subscription.collection == Collection.CARD else None
+    if not quoted.wishes:
+        return _("The change of this add-on is called off, and it stays as it is.")
     if subscription.status == Status.PAUSED:
         return _("It applies when the subscription resumes.")
     if not quoted.at_once:
@@ -244,10 +261,12 @@ def _effect(account: Account, subscription: Subscription, quoted: changes.Quote,
     return _("It takes effect as soon as you pay.")
 
 
-def _side_effects(account: Account, subscription: Subscription, quoted: changes.Quote) -> list[str]:
+def _side_effects(
+    account: Account, subscription: Subscription, quoted: changes.Quote, asked: Iterable[Plan]
+) -> list[str]:
     sentences = []
     keeps_plan = all(wish.kind != Terms.Kind.PLAN for wish in quoted.wishes)
-    changed = {wish.plan_id for wish in quoted.wishes}
+    changed = {wish.plan_id for wish in quoted.wishes} if quoted.wishes else {plan.id for plan in asked}
     for day, row in agreements.planned(account, subscription, Terms.Kind.PLAN, Terms.Kind.ADD_ON):
         assert row.plan_id
         name = catalogue.plan(account, row.plan_id).name

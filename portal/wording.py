@@ -9,6 +9,7 @@ from billing.subscription_letters import after_pause
 from core.phrases import show_date, show_money
 from customers.batch import Account
 from dunning import reminders
+from dunning.letters.parts import from_balance
 from invoices import receivables
 from invoices.models import Invoice, Receivable
 from payments import settlement
@@ -140,14 +141,14 @@ def _renewal(account: Account, subscription: Subscription) -> list[str]:
     else:
         sentence = _("It renews on %(date)s for %(amount)s. We will send you an invoice.")
     sentences = [_dated(account, sentence, day, amount)]
-    if used := min(credit, amount + credit):
-        sentences.append(_dated(account, _("Your balance pays %(amount)s first."), day, used))
     if usage := reminders.usage_to_charge(account, subscription):
         sentence = _("That counts %(amount)s for usage so far. Whatever is used until then is added.")
         sentences.append(_dated(account, sentence, day, sum(one.unbilled for one in usage)))
     elif subscription.metered_from:
         sentences.append(_("Usage is billed separately."))
-    return sentences
+    if amount <= 0 < amount + credit:
+        return [*sentences, _dated(account, _("Your balance pays all %(amount)s."), day, amount + credit)]
+    return [*sentences, *from_balance(account, credit if amount > 0 else 0)]
 
 
 def _dated(account: Account, sentence: str, day: date, amount: int) -> str:

@@ -141,3 +141,13 @@ def usage_so_far(account: Account, readings: Sequence[Reading]) -> list[str]:
         % {"amount": amount},
         *(f"{reading.meter.name}: {usage_lines.workings(reading, currency)}." for reading in readings),
     ]
+
+
+def from_balance(account: Account, amount: int) -> list[str]:
+    """Why a coming charge is less than the price: the balance pays this much."""
+    if amount <= 0:
+        return []
+    return [
+        _("Another %(amount)s comes from your balance.")
+        % {"amount": show_money(amount, account.customer.currency)}
+    ]

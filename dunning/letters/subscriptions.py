@@ -13,10 +13,20 @@ from dunning import card_expiry, cases, kinds, limits, policies, reminders, rete
 from dunning.blockers import Step, blockers
 from dunning.calendar.deadlines import Deadlines, deadlines
 from dunning.calendar.facts import Debt
-from dunning.letters.parts import OVERTAKEN, RECHECK, SETTLED, asking_for, consequences, listing, usage_so_far
+from dunning.letters.parts import (
+    OVERTAKEN,
+    RECHECK,
+    SETTLED,
+    asking_for,
+    consequences,
+    from_balance,
+    listing,
+    usage_so_far,
+)
 from invoices import receivables
 from notifications.models import Message
 from notifications.outbox import OUTDATED, Composer, Letter, Skip, Wait
+from payments import settlement
 from payments.methods import cards
 from subscriptions import agreements, catalogue, states
 from subscriptions.models import Collection, Status, Subscription
@@ -70,6 +80,7 @@ def before_charge(account: Account, message: Message) -> Letter | Skip:
         [
             sentence % facts,
             *usage_so_far(account, reminders.usage_to_charge(account, subscription)),
+            *from_balance(account, settlement.credit(account)),
             *consequences(named, account.today, suspension=False),
         ],
         link=(

@@ -19,7 +19,13 @@ WITHOUT_A_RULE = {
     "release": "Only an import in live mode is held back. See tests/imports.",
     "release-invoice": "Only an import in live mode is held back. See tests/backfills.",
 }
-PAGES_WITHOUT_A_RULE = {"leaving": "It only records why the customer left."}
+PAGES_WITHOUT_A_RULE = {
+    "leaving": "It only records why the customer left.",
+    "usage": "It only shows usage.",
+    **dict.fromkeys(
+        ["add_ons", "promo_code", "cap", "pause", "end_pause"], "It makes the API's call. See tests/portal."
+    ),
+}
 
 
 def test_each_admin_action_on_money_or_access_has_a_rule_or_a_reason():

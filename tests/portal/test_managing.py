@@ -50,8 +50,10 @@ def test_add_ons_are_added_today_and_lowered_from_the_next_period(story):
     removal.press("Confirm").says("On 1 March 2027 the add-on “Vip” is removed")
     lowering = home.press("Add-ons").press("Change “Disk”", quantity="1")
     lowering.says("“Vip” is removed", "Next payment RUB 1,280.00").press("Confirm").says("“Disk” becomes 1")
+    keeping = home.press("Add-ons").press("Change “Vip”").says("called off", "Next payment RUB 1,380.00")
+    assert "is removed" not in keeping.press("Confirm").says("“Disk” becomes 1").words
     arrive(story, "03-01")
-    assert charged(anna) == [250, 1280]
+    assert charged(anna) == [250, 1380]
 
 
 def test_a_promo_code_is_previewed_and_then_shown(story):
@@ -157,3 +159,15 @@ def test_a_pause_is_planned_moved_called_off_and_ended_early(story, anna):
     preview.press("Resume now")
     story.tick(whole_beat=False)
     assert (charged(anna), anna.status, anna.subscription.paid_until) == ([50, 2000], "active", day("04-10"))
+
+
+def test_usage_before_a_pause_takes_its_part_of_the_balance_in_what_is_promised(story, anna):
+    with anna.acting() as account:
+        balance.give_credit(account, roubles(300), "Sorry")
+    anna.use(200)
+    preview = portal_of(anna).press("Pause the subscription").press("Continue", until="2027-03-10")
+    preview.says("we will charge RUB 800.00 to your card. Another RUB 200.00 comes from your balance")
+    preview.press("Confirm the pause")
+    arrive(story, "03-01")
+    arrive(story, "03-10")
+    assert charged(anna) == [800]
