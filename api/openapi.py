@@ -9,8 +9,7 @@ from pydantic.json_schema import models_json_schema
 from api import idempotency
 from api.errors import Error
 
-FILE = {"type": "string", "format": "binary"}
-
+_FILE = {"schema": {"type": "string", "format": "binary"}}
 _ERRORS = {
     400: ("MalformedJson", "The body is not valid JSON."),
     401: ("Unauthorized", "The API key is missing, wrong or revoked."),
@@ -63,6 +62,10 @@ def complete(document: dict[str, Any], events: Mapping[str, type[BaseModel]]) ->
 
 
 def _complete_call(operation: dict[str, Any], *, writes: bool, has_ids: bool) -> None:
+    for answer in operation["responses"].values():
+        if (types := answer.get("content")) and "application/json" not in types:
+            # Generators know a download by the last type alone.
+            answer["content"] = dict.fromkeys([*types, "application/octet-stream"], _FILE)
     statuses = [401, 409, 422, 429]
     if writes:
         statuses += [403, 413]
@@ -71,6 +74,8 @@ def _complete_call(operation: dict[str, Any], *, writes: bool, has_ids: bool) ->
             answer["headers"] = {"Idempotent-Replayed": _REPLAYED}
     if "requestBody" in operation:
         statuses.append(400)
+        # It only stands for a body that was left out, and generators take no default for an object.
+        operation["requestBody"]["content"]["application/json"]["schema"].pop("default", None)
     if has_ids:
         statuses.append(404)
     for status in sorted(statuses):

@@ -27,7 +27,11 @@ def announce(account: Account, message: Message, letter: Letter, subject: str, *
     is_document = letter.attachments and not letter.asks_for
     if letter.is_secret or is_document:
         return
-    closes_on = _closing_day(letter)
+    # There is room for one matter, and a link without a key pays one invoice.
+    urgent = min(
+        letter.parts or [letter], key=lambda part: (_closing_day(part) or date.max, not part.asks_for)
+    )
+    closes_on = _closing_day(urgent)
     named = {"id": str(message.id), "access_closes_on": closes_on and closes_on.isoformat()}
     if (
         was_refused
@@ -37,16 +41,17 @@ def announce(account: Account, message: Message, letter: Letter, subject: str, *
     facts = {
         "kind": message.kind,
         "subject": Truncator(subject).chars(LONGEST_SUBJECT),
-        "text": _shortened(letter, closes_on),
-        "url": _pay_url(letter),
+        "text": " ".join(
+            [_shortened(urgent, closes_on, LONGEST_TEXT - len(letter.total) - 1), letter.total]
+        ).strip(),
+        "url": _pay_url(urgent),
         "delivered": message.status == Message.Status.SENT,
     }
     publish(account, SENT, named | facts)
 
 
 def _closing_day(letter: Letter) -> date | None:
-    stated = (letter.named_days, *letter.carries.values())
-    days = (day for named in stated for name, day in named.items() if name in _CLOSING)
+    days = (day for name, day in letter.named_days.items() if name in _CLOSING)
     return min(days, default=letter.closes_on)
 
 
@@ -56,16 +61,14 @@ def _pay_url(letter: Letter) -> str | None:
     return url.partition("?")[0] if url.startswith(f"{settings.BILLING_URL}/pay/") else None
 
 
-def _shortened(letter: Letter, closes_on: date | None) -> str:
+def _shortened(letter: Letter, closes_on: date | None, most: int) -> str:
     """The main paragraph and the day that access closes, and as many whole paragraphs besides as fit."""
     main = letter.main or letter.paragraphs[0]
     others = [text for text in dict.fromkeys(letter.paragraphs) if text != main]
     naming = [text for text in others if closes_on and _names(text, closes_on)]
     # An invoice that is due on that day names it too, in a longer sentence.
-    kept = sorted((text for text in naming if len(text) < LONGEST_TEXT // 2), key=len)[:1]
-    if letter.gist:
-        return " ".join([letter.gist, *kept])
-    room = LONGEST_TEXT - sum(len(text) + 1 for text in kept)
+    kept = sorted((text for text in naming if len(text) < most // 2), key=len)[:1]
+    room = most - sum(len(text) + 1 for text in kept)
     lead = _without_middle(main, room)
     room -= len(lead)
     for text in others:

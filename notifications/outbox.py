@@ -37,9 +37,10 @@ class Letter:
     to: Sequence[str] = ()  # the only addresses that get it; with none, all of the customer's contacts do
     wakes_step: bool = False  # the step is waiting for it to go out
     asks_for: Sequence[UUID] = ()  # invoices
-    # These three are for the short notice that the product is given.
+    # These four are for the short notice that the product is given.
     is_secret: bool = False  # it exists to carry a key to one mailbox, so there is no notice
-    gist: str = ""  # of a letter about several matters: said in place of them
+    parts: Sequence["Letter"] = ()  # the letters that it joins
+    total: str = ""  # the one of `paragraphs` that sums those up
     closes_on: date | None = None  # the day access ends, if that is not among `named_days`
     # The other queued letters that it states too, each with the days that it names.
     carries: Mapping[UUID, Mapping[str, date]] = field(default_factory=dict)

@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from ninja import Query, Router, Status
 from pydantic import Field
 
-from api import lookups, openapi, replies
+from api import lookups, replies
 from api.base import Input
 from api.errors import ApiError
 from api.fields import Amount, CustomerId, Day, Line, VatRate, one_of
@@ -93,9 +93,7 @@ def confirm_payment(request: HttpRequest, number: str, body: Confirmation) -> St
 
 @router.get(
     "/invoices/{path:number}/pdf",
-    openapi_extra={
-        "responses": {200: {"description": "OK", "content": {"application/pdf": {"schema": openapi.FILE}}}}
-    },
+    openapi_extra={"responses": {200: {"description": "OK", "content": {"application/pdf": {}}}}},
 )
 def get_invoice_pdf(request: HttpRequest, number: str) -> HttpResponse:
     """In the invoice's language, with both parties as they were at issue and the balance as it is now."""

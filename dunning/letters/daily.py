@@ -100,7 +100,7 @@ def _joined(account: Account, own: Letter, carried: Sequence[tuple[Message, Lett
         paragraphs += [text for text in letter.paragraphs[:start] if text not in paragraphs]
         paragraphs += letter.paragraphs[start:]
     carries = {message.id: letter.named_days for message, letter in carried}
-    joined = replace(own, paragraphs=paragraphs, carries=carries)
+    joined = replace(own, paragraphs=paragraphs, carries=carries, parts=letters)
     asked = {pk for letter in letters for pk in letter.asks_for}
     if not asked:
         return joined
@@ -111,7 +111,7 @@ def _joined(account: Account, own: Letter, carried: Sequence[tuple[Message, Lett
     if len(owed) > 1:
         total = show_money(sum(one.balance for one in owed), account.customer.currency)
         paragraphs.append(_("In all, you owe %(amount)s.") % {"amount": total})
-        joined = replace(joined, gist=paragraphs[-1])
+        joined = replace(joined, total=paragraphs[-1])
     by_transfer = [one for one in invoices if one.by_transfer]
     return replace(
         joined,

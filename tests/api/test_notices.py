@@ -80,13 +80,14 @@ def test_a_warning_that_no_address_took_is_told_and_not_again_when_it_is_resent(
     assert (anna.letters, told(api)) == (["02-02 overdue"], [notice])
 
 
-def test_a_letter_about_several_debts_is_one_notice_with_their_total(api, story, client):
+def test_a_letter_about_several_debts_is_one_notice_of_the_most_urgent_and_the_total(api, story):
     anna = story.subscriber("link", paid_until="02-02")
     anna.subscribe("start", "link", paid_until="02-02", policy="three-strikes")
     tick_on(story, "02-02")
     (notice,) = told(api)
     assert notice["access_closes_on"] == "2027-02-04"
-    assert notice["text"] == (
-        "In all, you owe RUB\u00a01,500.00. If it is not paid, access will close on 4 February 2027."
+    assert notice["text"].endswith(
+        "RUB\u00a0500.00 is still to pay. If it is not paid, access will close on 4 February 2027. "
+        "In all, you owe RUB\u00a01,500.00."
     )
-    assert "1,500.00" in client.get(notice["url"]).text
+    assert notice["url"] == anna.invoices[1].pay_url
