@@ -69,7 +69,7 @@ class SignUp:
         """From signing up on a rehearsal, so the figures are those of the real invoice."""
         future = previews.rehearsal(account)
         # The act itself is refused for that. The price can be shown all the same.
-        future.batch.assume(seller.gaps, [])
+        future.batch.assume(seller.gaps, list[str]())
         subscription = self.act(future, Collection.LINK)
         invoice = _first_invoice(future, subscription)
         day = (invoice and invoice.period_start) or subscription.billed_until

@@ -150,9 +150,8 @@ def _sign_up(
     needs_card = bool(terms.consent) and terms.is_trial and plan.trial_needs_card
     may_transfer = bool(terms.consent) and not needs_card and account.customer.kind != Customer.Kind.PERSON
     goes_on = _is_confirmed(request, choices, terms.preview)
-    form = terms.consent and ConsentForm(
-        request.POST if goes_on else None, terms.consent, required=needs_card
-    )
+    answer = request.POST if goes_on else None
+    form = ConsentForm(answer, terms.consent, required=needs_card) if terms.consent else None
     if goes_on and (form is None or form.is_valid()):
         by_transfer = may_transfer and "other" in request.POST
         agreed = form and form.cleaned_data["consent"] and not by_transfer
