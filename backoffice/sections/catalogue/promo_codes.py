@@ -98,14 +98,20 @@ class PromoCodes(Screen):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         uses = _uses(OuterRef("code")).values("promo_code").annotate(count=Count("pk")).values("count")
         costs = _discounted(OuterRef("code")).values("plan__currency").annotate(sum=Sum("discounted"))
-        rows: QuerySet[Any] = super().get_queryset(request)
-        return rows.annotate(
-            today=Value(clock.now().date()),
-            uses=Coalesce(Subquery(uses), 0),
-            costs=ArraySubquery(
-                costs.order_by("plan__currency").values(each=JSONObject(currency="plan__currency", sum="sum"))
-            ),
+        rows: QuerySet[Any] = (
+            super()
+            .get_queryset(request)
+            .annotate(
+                today=Value(clock.now().date()),
+                uses=Coalesce(Subquery(uses), 0),
+                costs=ArraySubquery(
+                    costs.order_by("plan__currency").values(
+                        each=JSONObject(currency="plan__currency", sum="sum")
+                    )
+                ),
+            )
         )
+        return rows
 
 
 @panel(PromoCode, 10)

@@ -70,14 +70,14 @@ class SubscriptionForm(StaffForm):
             raise forms.ValidationError(_("Give a discount together with its number of periods."))
         if not self.errors and data["promo_code"] and data["discount_percent"]:
             raise forms.ValidationError(_("Give a promo code or a discount, not both."))
-        counts = {plan: data.pop(name, None) for name, plan in self.add_ons.items()}
+        counts = {plan: data.pop(name, None) for name, plan in self.on_sale.items()}
         return data | {"add_ons": {plan: count for plan, count in counts.items() if count}}
 
     def prepare(self) -> None:
         is_person = self.target.kind == Customer.Kind.PERSON
         self.initial = {"collection": Collection.LINK if is_person else Collection.TRANSFER}
-        self.add_ons = {f"add_on_{plan.code}": plan for plan in plans_of_kind(Plan.Kind.ADD_ON)}
-        for name, plan in self.add_ons.items():
+        self.on_sale = {f"add_on_{plan.code}": plan for plan in plans_of_kind(Plan.Kind.ADD_ON)}
+        for name, plan in self.on_sale.items():
             self.fields[name] = forms.IntegerField(
                 label=_("quantity of the add-on “%(plan)s”") % {"plan": plan.name},
                 help_text=with_price(plan),
@@ -85,7 +85,7 @@ class SubscriptionForm(StaffForm):
                 max_value=MAX_QUANTITY,
                 required=False,
             )
-        self.order_fields(["plan", "quantity", *self.add_ons])
+        self.order_fields(["plan", "quantity", *self.on_sale])
 
 
 @AccountAction(
