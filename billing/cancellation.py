@@ -21,7 +21,7 @@ from notifications.outbox import letter_kind, queue_letter
 from payments import settlement
 from payments.models import Payment
 from payments.refunds import requests, routes
-from subscriptions import agreements, catalogue, opening, promo_codes, states
+from subscriptions import agreements, catalogue, metering, opening, promo_codes, states
 from subscriptions.models import Period, Reason, Status, Subscription, Terms
 
 CANCELLED_LETTER = letter_kind("cancelled", _("subscription ended"))
@@ -158,6 +158,8 @@ def cancel_over(account: Account, subscription: Subscription, invoice: Invoice) 
                 and period.start <= account.today
             )
             if not at_once:
+                if period.start <= account.today and invoice.receivable.reason != Receivable.Reason.UPGRADE:
+                    metering.stop(account, subscription)
                 withdraw_renewal(account, subscription, Reason.STAFF)
                 if agreements.periods(account, subscription)[-1:] == [period]:
                     rebill.take_back(account, subscription, period)
@@ -205,6 +207,7 @@ def end(
     """Use `cancel`, or for non-payment `nonpayment`. If it was `served` to the end of what is paid for, an upgrade
     of those days stays owed."""
     was_pending = subscription.status == Status.PENDING
+    metering.stop(account, subscription)
     subscription.cancel_on = min(subscription.cancel_on or account.today, account.today)
     drop_offer(account, subscription, reason)
     agreements.withdraw(agreements.terms(account, subscription, Terms.State.ANNOUNCING))

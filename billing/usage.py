@@ -77,7 +77,6 @@ def advance(account: Account, subscription: Subscription) -> Iterator[datetime]:
 
 def bill_last(account: Account, subscription: Subscription) -> None:
     """It has just ended. The step does this later if it cannot be done now."""
-    metering.follow(account, subscription)
     if metering.over(account, subscription) and not (
         seller.gap(account.batch, by_transfer=subscription.by_transfer)
         or account.batch.shared(Controls.load).paused
