@@ -45,7 +45,10 @@ def _used(reading: Reading) -> str:
         "included": show_quantity(included),
     }
     return display.with_note(
-        quantity, display.badge(share, "warning" if percent >= usage.THRESHOLDS[0] else "plain")
+        quantity,
+        display.badge(
+            share.replace(" ", "\N{NO-BREAK SPACE}"), "warning" if percent >= usage.THRESHOLDS[0] else "plain"
+        ),
     )
 
 
