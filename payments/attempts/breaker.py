@@ -6,23 +6,27 @@ A charge that is held back ends as "not sent", which the dunning calendar alread
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from uuid import uuid4
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
-from core import compiled
+from core import compiled, money
+from core.copy_guard import is_copy
 from core.leases import back_off, unleased
 from core.phrases import phrase
 from customers import locking, staff_tasks
 from customers.batch import SYSTEM, Account, Batch
 from invoices.models import Invoice
 from payments import registry
-from payments.gateways.base import GatewayError, Outcome, Result
+from payments.gateways.base import GatewayError, Order, Outcome, ReceiptLine, Result
 from payments.methods import invalid_cards
 from payments.models import Attempt, GatewayState
 
 FAILURES_TO_PAUSE = 3
+SAMPLE_AMOUNT = 1000
 FIRST_PROBE, LONGEST_PROBE = timedelta(minutes=1), timedelta(minutes=15)
 
 GATEWAY_TROUBLE = phrase("gateway.trouble", _("The gateway “%(gateway)s” is not taking charges: %(detail)s"))
@@ -76,16 +80,22 @@ def probe_due(now: datetime) -> int:
         if GatewayState.objects.filter(name=state.name, probe_at=state.probe_at).update(
             probes=state.probes + 1, probe_at=_next_probe(state.probes + 1, now)
         ):
-            check(state.name, now)
+            check(state.name, now, rehearse=False)
             asked += 1
     return asked
 
 
-def check(name: str, now: datetime) -> str:
-    """Try the connection and keep the result. Returns the error, if any. A gateway that answers is back."""
+def check(name: str, now: datetime, *, rehearse: bool = True) -> str:
+    """Try the connection, then a payment with no payer, and keep the result. Returns the error, if any.
+
+    A gateway that answers is back.
+    """
     error, answers = "", True
     try:
-        registry.gateway(name).check_connection()
+        gateway = registry.gateway(name)
+        gateway.check_connection()
+        if rehearse and not is_copy() and (order := _sample_order(name)):
+            gateway.rehearse(order, now)
     except registry.Misconfigured as fault:
         error, answers = str(fault), False
     except GatewayError as failure:
@@ -97,6 +107,25 @@ def check(name: str, now: datetime) -> str:
         # Another shop's credentials pass this check too, so only the cards can tell.
         invalid_cards.try_again(name, now)
     return error
+
+
+def _sample_order(name: str) -> Order | None:
+    gateway = registry.gateway(name)
+    if not (currency := next(filter(gateway.takes, money.CURRENCIES), None)):
+        return None
+    key, amount, title = str(uuid4()), max(gateway.minimum(currency), SAMPLE_AMOUNT), "Connection check"
+    return Order(
+        key=key,
+        amount=amount,
+        currency=currency,
+        description=title,
+        customer_key=key,
+        email="check@example.com",
+        language="en",
+        lines=(ReceiptLine(title, amount, "none"),),
+        callback_url=registry.callback_url(name),
+        return_url=settings.BILLING_URL,
+    )
 
 
 def _count_failures(name: str, count: int, detail: str, now: datetime) -> None:

@@ -15,7 +15,9 @@ from customers.batch import Batch
 from payments import registry
 from payments.attempts import followups, order_keys
 from payments.gateways.base import Callback, ForgedCallback, Result, Subject
-from payments.models import Attempt, Card, ReceivedCallback
+from payments.gateways.records import TakenPayment
+from payments.models import Attempt, Card, Difference, ReceivedCallback
+from payments.reconciliation import differences
 
 State = ReceivedCallback.State
 
@@ -74,6 +76,7 @@ def read_waiting(now: datetime, limit: int = 200) -> int:
             return 0
         passed_on = _pass_on_refunds_and_disputes(batch, now)
         named = _attempts_named(batch)
+        _queue_failed_receipts(batch, named, now)
         unsettled = {attempt.id for attempt in named.values() if _may_have_news(attempt)}
         # A call in flight may bring back an answer older than the callback, which must wait for it.
         idle = Attempt.objects.filter(unleased(), pk__in=unsettled).exclude(state=Attempt.State.SUCCEEDED)
@@ -120,13 +123,26 @@ def _pass_on_refunds_and_disputes(batch: Sequence[ReceivedCallback], now: dateti
     """Returns the callbacks whose payment is booked here."""
     groups = defaultdict(list)
     for received in batch:
-        if (subject := Subject(received.hint["subject"])) != Subject.ORDER:
+        if (subject := Subject(received.hint["subject"])) in (Subject.REFUND, Subject.DISPUTE):
             groups[received.gateway, subject].append(received)
     passed_on = set()
     for (name, subject), group in groups.items():
         known = followups.look_again(name, [received.hint_payment_id for received in group], subject, now)
         passed_on |= {received.id for received in group if received.hint_payment_id in known}
     return passed_on
+
+
+def _queue_failed_receipts(
+    batch: Sequence[ReceivedCallback], named: Mapping[UUID, Attempt], now: datetime
+) -> None:
+    for received in batch:
+        receipt, attempt = received.hint.get("receipt"), named.get(received.id)
+        if receipt and attempt and not receipt["is_issued"]:
+            taken = TakenPayment(
+                received.hint_payment_id or str(attempt.id), str(attempt.id), receipt["amount"], "RUB"
+            )
+            found = differences.of_taken(Difference.Kind.RECEIPT, received.gateway, taken, now, attempt)
+            differences.queue(received.gateway, [found], (), now)
 
 
 def _attempts_named(batch: Sequence[ReceivedCallback]) -> dict[UUID, Attempt]:

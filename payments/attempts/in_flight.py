@@ -14,7 +14,7 @@ from customers.batch import Account
 from invoices import ledger, receivables
 from invoices.models import Invoice
 from payments import registry
-from payments.gateways.base import NO_TRACE, Outcome
+from payments.gateways.base import NO_TRACE, STAYS_OPEN, Outcome
 from payments.models import Attempt
 
 State = Attempt.State
@@ -140,7 +140,7 @@ def shut_needless_pages(account: Account) -> None:
     """Have a page shut as soon as its sum is not owed, whether it was paid in another way, changed or voided."""
     for page in account.rows(Attempt):
         is_payable = page.state == State.OPEN and page.expires_at and page.expires_at > account.now
-        if not (is_payable and page.invoice_id) or still_owed(account, page):
+        if not (is_payable and page.invoice_id) or page.code == STAYS_OPEN or still_owed(account, page):
             continue
         if registry.gateway_or_stand_in(page.gateway).shuts_pages:
             page.expires_at = page.due_at = account.now

@@ -24,7 +24,16 @@ from payments import settlement
 from payments.attempts import followups, in_flight
 from payments.attempts.breaker import GATEWAY_TROUBLE
 from payments.attempts.calls import FIRST_POLL, PAGE_IN_DOUBT, drop
-from payments.gateways.base import NO_TRACE, RELEASED, Advice, Decline, Outcome, Result
+from payments.gateways.base import (
+    NO_TRACE,
+    PAGE_LIFETIME,
+    RELEASED,
+    STAYS_OPEN,
+    Advice,
+    Decline,
+    Outcome,
+    Result,
+)
 from payments.methods import cards, invalid_cards
 from payments.models import Attempt, Card, Consent, Payment
 from subscriptions import catalogue, opening, promo_codes, states
@@ -33,7 +42,8 @@ from subscriptions.models import Collection
 logger = logging.getLogger(__name__)
 
 LONG_IN_DOUBT = timedelta(minutes=30)
-
+# Until a page that cannot be shut is known to have lapsed, the customer has no way to pay.
+LAPSING_POLL = timedelta(minutes=5)
 DECLINED = phrase("payment.failed", _("A card payment of %(amount)s failed: %(decline)s."))
 NOT_SENT = phrase(
     "charge.not_sent",
@@ -66,6 +76,8 @@ def record(account: Account, attempt: Attempt, result: Result) -> None:
         return
     result = checked(attempt, result)
     attempt.reference = result.reference or attempt.reference
+    if result.charged and attempt.card_id:
+        cards.update_face(account.get(Card, attempt.card_id), result.charged)
     if result.outcome == Outcome.SUCCEEDED:
         succeed(account, attempt, result)
     elif result.outcome == Outcome.HELD:
@@ -247,6 +259,10 @@ def _ask_again_later(account: Account, attempt: Attempt, result: Result) -> None
         _no_trace_code(account, attempt) if result.outcome == Outcome.NOT_FOUND else result.code[:100]
     )
     attempt.due_at = _next_poll(account, attempt)
+    if result.code == STAYS_OPEN:
+        attempt.expires_at = attempt.created_at + PAGE_LIFETIME
+        if account.now >= attempt.expires_at:
+            attempt.due_at = min(attempt.due_at, account.now + LAPSING_POLL)
     if attempt.expires_at and account.now < attempt.expires_at:
         attempt.due_at = min(attempt.due_at, attempt.expires_at)
     if is_overdue(attempt, account.now):

@@ -20,12 +20,11 @@ from invoices import receivables
 from invoices.models import Invoice
 from payments import registry
 from payments.attempts import breaker, calls, dispatch, in_flight, orders, outcomes
-from payments.gateways.base import Outcome, Purpose, Result
+from payments.gateways.base import PAGE_LIFETIME, Outcome, Purpose, Result
 from payments.models import Attempt, Consent
 from subscriptions import opening
 from subscriptions.models import Plan
 
-LIFETIME = timedelta(hours=1)
 FIRST_POLL = timedelta(minutes=3)
 # An older page is not offered again: it might close while the payer is typing.
 REUSABLE_FOR = timedelta(minutes=40)
@@ -119,7 +118,7 @@ def open_page(
             attempt.trial_plan_id, attempt.trial_quantity, attempt.trial_extras = trial.stored
 
     try:
-        result = registry.gateway(attempt.gateway).open_page(attempt.order, purpose, now + LIFETIME)
+        result = registry.gateway(attempt.gateway).open_page(attempt.order, purpose, now + PAGE_LIFETIME)
     except Exception as error:
         outcomes.log_crash(attempt, error)
         result = Result(Outcome.NOT_SENT, detail=f"The adapter raised {type(error).__name__}.")
@@ -245,6 +244,6 @@ def _add_page(
         subscription_id=subscription.id if subscription else None,
         first_sent_at=account.now,
         last_sent_at=account.now,
-        expires_at=account.now + LIFETIME,
+        expires_at=account.now + PAGE_LIFETIME,
         due_at=account.now + FIRST_POLL,
     )

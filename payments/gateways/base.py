@@ -6,7 +6,17 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from payments.gateways.records import BookedPayment, RefundResult, RefundState, ReportedDispute, TakenPayment
+from payments.gateways.records import (
+    BookedPayment,
+    ReceiptNotice,
+    RefundResult,
+    RefundState,
+    ReportedDispute,
+    TakenPayment,
+)
+
+# Every page is opened for this long.
+PAGE_LIFETIME = timedelta(hours=1)
 
 
 class Outcome(StrEnum):
@@ -32,6 +42,8 @@ class Outcome(StrEnum):
 RELEASED = "released"
 # The code of a charge in doubt that the gateway still does not know, long after it was last sent.
 NO_TRACE = "no_trace"
+# The code of an OPEN page that the gateway will not shut. It can take money until its lifetime ends.
+STAYS_OPEN = "stays_open"
 
 
 class Advice(StrEnum):
@@ -102,6 +114,7 @@ class RefundOrder:
     amount: int
     email: str
     lines: tuple[ReceiptLine, ...]  # what is returned: positive, and adding up to `amount`
+    callback_url: str = ""
 
 
 @dataclass(frozen=True)
@@ -136,7 +149,8 @@ class Result:
     currency: str = ""
     fee: int = 0
     paid_at: datetime | None = None
-    card: SavedCard | None = None
+    card: SavedCard | None = None  # one that a page has just saved
+    charged: SavedCard | None = None  # what the answer to a charge shows of its card, without the token
     url: str = ""  # of a hosted page
     decline: Decline | None = None
     retry_at: datetime | None = None  # the gateway forbids another try before this
@@ -160,6 +174,7 @@ class Subject(StrEnum):
     ORDER = "order"
     REFUND = "refund"
     DISPUTE = "dispute"
+    RECEIPT = "receipt"
 
 
 @dataclass(frozen=True)
@@ -171,6 +186,7 @@ class Hint:
     payment_id: str = field(default="", repr=False)  # often all that a refund or a dispute names
     subject: Subject = Subject.ORDER
     retry_at: datetime | None = None  # a signed ban on retrying that the gateway states nowhere else
+    receipt: ReceiptNotice | None = None  # signed too, and stated nowhere else
 
 
 class ForgedCallback(Exception):
@@ -260,9 +276,9 @@ class Gateway(ABC):
     def resolve_page(self, order: Order, purpose: Purpose, trace: Trace, *, close: bool) -> Result:
         """Find out what became of a page: OPEN, HELD, SUCCEEDED, DECLINED, EXPIRED or IN_DOUBT.
 
-        With `close`, an unpaid page is shut if the gateway allows it; if it does and that fails, the answer
-        is IN_DOUBT. DECLINED and EXPIRED may be asked about again after a callback, since some gateways let
-        the payer try once more.
+        With `close`, an unpaid page is shut if the gateway allows it; if it does not, the answer is OPEN,
+        and if that is not known, IN_DOUBT. DECLINED and EXPIRED may be asked about again after a callback,
+        since some gateways let the payer try once more.
         """
 
     def capture(self, order: Order, purpose: Purpose, trace: Trace) -> Result:
@@ -284,6 +300,9 @@ class Gateway(ABC):
     def check_connection(self) -> None:
         """Try the address, the credentials and, as far as it shows, the mode. Moves no money."""
         raise GatewayError("This gateway has no connection check.")
+
+    def rehearse(self, order: Order, now: datetime) -> None:  # noqa: B027
+        """Go as far towards taking this order as can be done with no payer, and raise what would stop it."""
 
     def forget_card(self, card: SavedCard) -> bool:
         """Delete the card at the gateway; False if the gateway has no way to. Harmless to repeat."""

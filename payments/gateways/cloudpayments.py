@@ -10,13 +10,14 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from itertools import count
+from itertools import count, islice
 from typing import Any
 from urllib.parse import parse_qsl
 
 from core.money import to_minor
 from payments.gateways import declines, remote, trouble
 from payments.gateways.base import (
+    PAGE_LIFETIME,
     Callback,
     ForgedCallback,
     GatewayError,
@@ -37,6 +38,7 @@ from payments.gateways.receipts import Receipts, json_number
 from payments.gateways.records import (
     BookedPayment,
     DisputeState,
+    ReceiptNotice,
     RefundResult,
     RefundState,
     ReportedDispute,
@@ -44,6 +46,7 @@ from payments.gateways.records import (
 )
 
 _PAYMENT, _REFUND = 0, 1
+_RECEIPT_TYPES = ("Income", "IncomeReturn", "Expense", "ExpenseReturn")
 _PAGE_SIZE = 100
 _LONGEST_RANGE = timedelta(days=360)
 # It works on a request for up to five minutes, and may not show it meanwhile.
@@ -157,8 +160,14 @@ class CloudPayments(remote.RemoteGateway):
         if not hmac.compare_digest(callback.headers.get("content-hmac", "").encode(), signature):
             raise ForgedCallback("The signature is wrong.")
         fields = dict(parse_qsl(callback.body.decode(errors="replace")))
-        key, transaction_id = fields.get("InvoiceId", ""), fields["TransactionId"]
+        key = fields.get("InvoiceId", "")
         # The body decides, since the topic is not signed.
+        if fields.get("Type") in _RECEIPT_TYPES or "FiscalSign" in fields:
+            receipt = self._receipt_notice(fields)
+            return Hint(
+                key, payment_id=fields.get("TransactionId", ""), subject=Subject.RECEIPT, receipt=receipt
+            )
+        transaction_id = fields["TransactionId"]
         if "PaymentTransactionId" in fields or fields.get("OperationType") == "Refund":
             return Hint(key, payment_id=fields.get("PaymentTransactionId", ""), subject=Subject.REFUND)
         return Hint(key, transaction_id, payment_id=transaction_id, retry_at=_retry_at(fields))
@@ -166,6 +175,34 @@ class CloudPayments(remote.RemoteGateway):
     @trouble.raises_gateway_error
     def check_connection(self) -> None:
         self._call("/test", {})
+
+    @trouble.raises_gateway_error
+    def rehearse(self, order: Order, now: datetime) -> None:
+        for topic in ("pay", "fail", "refund"):
+            notices = self._call(f"/site/notifications/{topic}/get", {})
+            if [notices[name] for name in ("IsEnabled", "HttpMethod", "Format")] != [
+                True,
+                "POST",
+                "CloudPayments",
+            ]:
+                raise GatewayError(
+                    f"Enable the {topic.title()} notification, as POST in format CloudPayments."
+                )
+        # Only a transaction shows the mode. Lists begin with the oldest, so the shortest range is tried first.
+        for span in (timedelta(minutes=10), timedelta(days=1), timedelta(days=30)):
+            rows = list(islice(self._list("/v2/payments/list", now - span, now), _PAGE_SIZE))
+            if rows and bool(rows[-1]["TestMode"]) == self.live:
+                mode = "test" if self.live else "live"
+                raise GatewayError(
+                    f"Its latest payment was in {mode} mode. Unless it was switched since, correct `live`.",
+                    "wrong_mode",
+                )
+            if rows:
+                break
+        page = self.open_page(order, Purpose.PAY, now + PAGE_LIFETIME)
+        if page.outcome is not Outcome.OPEN:
+            raise GatewayError(page.detail, page.code, outage=page.outage)
+        self._call("/orders/cancel", {"Id": page.reference})
 
     @trouble.returns_money
     def refund(self, refund: RefundOrder) -> RefundResult:
@@ -180,7 +217,12 @@ class CloudPayments(remote.RemoteGateway):
         )
         if reply["Success"]:
             refund_id = str(reply["Model"]["TransactionId"])
-            return RefundResult(RefundState.SUCCEEDED, refund_id, refund.key, payment_id, refund.amount)
+            state, code = RefundState.PENDING, ""
+            # The reply only says that it is accepted. A card's refund is over by now; one by SBP is not.
+            with suppress(GatewayError, LookupError):
+                found = _refund(self._transaction(refund_id), payment_id)
+                state, code = found.state, found.code
+            return RefundResult(state, refund_id, refund.key, payment_id, refund.amount, code)
         state = RefundState.IN_DOUBT if reply.get("Model") else RefundState.NOT_SENT
         return RefundResult(state, detail=self._connection.scrub(reply.get("Message")))
 
@@ -220,21 +262,28 @@ class CloudPayments(remote.RemoteGateway):
     def _receipt(self, order: Order | RefundOrder) -> Json:
         if not self._receipts:
             return {}
-        return {
-            "cloudpayments": {"customerReceipt": self._receipts.for_cloudpayments(order.email, order.lines)}
-        }
+        receipt = self._receipts.for_cloudpayments(order.email, order.lines, order.callback_url)
+        return {"cloudpayments": {"customerReceipt": receipt}}
+
+    def _receipt_notice(self, fields: Mapping[str, str]) -> ReceiptNotice:
+        return ReceiptNotice(
+            is_issued=bool(fields.get("FiscalSign")),
+            amount=_minor(Decimal(fields.get("Amount") or 0)),
+            is_refund=fields.get("Type") == "IncomeReturn",
+            detail=self._connection.scrub(fields.get("ErrorMessage") or fields.get("Message")),
+        )
 
     def _result(self, order: Order, payment: Json) -> Result:
         self._require_ours(order, _key(payment) if payment.get("Type", _PAYMENT) == _PAYMENT else None)
-        reference, status = str(payment["TransactionId"]), payment["Status"]
+        reference, status = str(payment["TransactionId"]), payment.get("Status") or ""
         if status == "Completed" or "TestMode" in payment:
             self._require_mode(live=not payment["TestMode"])
         if status == "Completed":
-            return remote.money_taken(reference, _taken(payment))
+            return replace(remote.money_taken(reference, _taken(payment)), charged=_face(payment))
         if status == "Declined":
             code, reason = str(payment.get("ReasonCode", "")), self._connection.scrub(payment.get("Reason"))
             result = declines.failure(declines.CLOUDPAYMENTS, code, reference, reason)
-            return replace(result, retry_at=_retry_at(payment))
+            return replace(result, retry_at=_retry_at(payment), charged=_face(payment))
         return Result(Outcome.NOT_SENT if status == "Cancelled" else Outcome.IN_DOUBT, reference, code=status)
 
     def _card(self, payment: Json) -> SavedCard | None:
@@ -242,9 +291,7 @@ class CloudPayments(remote.RemoteGateway):
             payment = self._transaction(payment["TransactionId"])
         if not payment.get("Token"):
             return None
-        brand, last4 = payment.get("CardType") or "", payment.get("CardLastFour") or ""
-        expiry = remote.card_expiry(payment.get("CardExpDate"))
-        return SavedCard(payment["Token"], payment["AccountId"], brand, last4, *expiry)
+        return replace(_face(payment), token=payment["Token"], gateway_customer=payment["AccountId"])
 
     def _release(self, order: Order, hold: Json) -> None:
         body = {"TransactionId": hold["TransactionId"]}
@@ -289,7 +336,11 @@ class CloudPayments(remote.RemoteGateway):
         # Both bounds are inclusive and in whole seconds, so the next range starts a second later.
         while start <= end:
             stop = min(end, start + _LONGEST_RANGE)
-            bounds = {"CreatedDateGte": _stamp(start), "CreatedDateLte": _stamp(stop), "TimeZone": "UTC"}
+            bounds = {"CreatedDateGte": _stamp(start), "CreatedDateLte": _stamp(stop)}
+            if path == "/chargebacks/list":  # it takes the zone only as part of each bound
+                bounds = {name: f"{bound}+00:00" for name, bound in bounds.items()}
+            else:
+                bounds["TimeZone"] = "UTC"
             for number in count(1):
                 rows = self._call(path, bounds | {"PageNumber": number}) or []
                 yield from rows
@@ -347,8 +398,13 @@ def _taken(payment: Json) -> TakenPayment:
         amount=_minor(payment["Amount"]),
         currency=payment["Currency"],
         paid_at=_utc(payment["CreatedDateIso"]) if payment.get("CreatedDateIso") else None,
-        fee=_minor(round(payment.get("TotalFee") or 0, 2)),
+        fee=sum(_minor(round(payment.get(part) or 0, 2)) for part in ("TotalFee", "VatAboveTotalFee")),
     )
+
+
+def _face(payment: Json) -> SavedCard:
+    brand, last4 = payment.get("CardType") or "", payment.get("CardLastFour") or ""
+    return SavedCard("", "", brand, last4, *remote.card_expiry(payment.get("CardExpDate")))
 
 
 def _refund(row: Json, payment_id: str) -> RefundResult:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from urllib.parse import urlsplit
 
 from core.money import to_decimal, to_text
 from payments.gateways.base import ReceiptLine
@@ -41,6 +42,8 @@ class Receipts:
     payment_mode: str = "full_payment"
     payment_subject: str = "service"
     ffd: str = "1.05"
+    # The site where the sale is made. By default it is this installation.
+    place: str = ""
     # The gateway's own code for one of our VAT rates, where the built-in one proves wrong.
     vat_codes: Mapping[str, object] = field(default_factory=dict)
 
@@ -94,7 +97,8 @@ class Receipts:
         version = {"FfdVersion": self.ffd} if is_new_format else {}
         return {**version, "Taxation": self.tax_system, "Email": email, "Items": items}
 
-    def for_cloudpayments(self, email: str, lines: Sequence[ReceiptLine]) -> Json:
+    def for_cloudpayments(self, email: str, lines: Sequence[ReceiptLine], callback_url: str) -> Json:
+        unit = {"unitCode": 0} if self.ffd == "1.2" else {"measurementUnit": "шт"}
         items = [
             {
                 "label": line.description[:_NAME_LENGTH],
@@ -106,7 +110,7 @@ class Receipts:
                 ),
                 "method": _MODES[self.payment_mode],
                 "object": _SUBJECTS[self.payment_subject],
-                "measurementUnit": "шт",
+                **unit,
             }
             for line in lines
         ]
@@ -114,6 +118,8 @@ class Receipts:
             "Items": items,
             "taxationSystem": _TAX_SYSTEMS[self.tax_system],
             "email": email,
+            "isInternetPayment": True,
+            "calculationPlace": self.place or urlsplit(callback_url).hostname,
             "amounts": {"electronic": json_number(sum(line.amount for line in lines))},
         }
 

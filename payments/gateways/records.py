@@ -75,3 +75,13 @@ class ReportedDispute:
     reason: str = ""
     funds_withdrawn: bool = False  # whether the gateway has the disputed money right now
     fee: int = 0
+
+
+@dataclass(frozen=True)
+class ReceiptNotice:
+    """What a signed callback says of a fiscal receipt."""
+
+    is_issued: bool
+    amount: int
+    is_refund: bool = False
+    detail: str = ""

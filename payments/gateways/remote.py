@@ -8,6 +8,8 @@ from typing import Any, ClassVar
 
 from core.money import CURRENCIES
 from payments.gateways.base import (
+    PAGE_LIFETIME,
+    STAYS_OPEN,
     Decline,
     Gateway,
     GatewayError,
@@ -117,6 +119,11 @@ def has_settled(trace: Trace) -> bool:
     return trace.now - trace.last_sent_at >= SETTLING_TIME
 
 
+def has_lapsed(page: Trace) -> bool:
+    """Whether its address is dead, and a payment begun at its last moment would show by now."""
+    return page.now - page.first_sent_at >= PAGE_LIFETIME + SETTLING_TIME
+
+
 def money_taken(reference: str, taken: TakenPayment) -> Result:
     return Result(
         Outcome.SUCCEEDED,
@@ -151,6 +158,10 @@ def page_not_shut(reference: str) -> Result:
     """It can still be paid. OPEN would let the saved card be charged as well."""
     detail = "The gateway did not shut the payment page."
     return Result(Outcome.IN_DOUBT, reference, code="not_shut", detail=detail)
+
+
+def page_stays_open(reference: str) -> Result:
+    return Result(Outcome.OPEN, reference, code=STAYS_OPEN)
 
 
 def card_expiry(text: str | None) -> tuple[int | None, int | None]:

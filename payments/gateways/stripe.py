@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 from payments.gateways import declines, remote, trouble
 from payments.gateways.base import (
+    PAGE_LIFETIME,
     Advice,
     Callback,
     Decline,
@@ -41,6 +42,8 @@ from payments.gateways.records import (
 API_VERSION = "2026-12-16.endive"
 _SIGNATURE_LIFE = timedelta(seconds=300)
 _FEE = "latest_charge.balance_transaction"
+# The default captures in the background, and the fee is not known when the payment is booked.
+_CAPTURE = "automatic"
 _REFUND_STATES = {
     "succeeded": RefundState.SUCCEEDED,
     "failed": RefundState.FAILED,
@@ -95,6 +98,7 @@ class Stripe(remote.RemoteGateway):
             "currency": order.currency.lower(),
             "customer": card.gateway_customer,
             "description": order.description,
+            "capture_method": _CAPTURE,
             "allowed_payment_method_types[0]": "card",
             "metadata[dozhim_key]": order.key,
         }
@@ -113,7 +117,7 @@ class Stripe(remote.RemoteGateway):
                 return self._declined(reference, error)
             if error.get("code") == "payment_intent_unexpected_state":  # it may be paid already
                 return Result(Outcome.IN_DOUBT, reference, code=refusal.code, detail=str(refusal))
-            if error.get("param") != "payment_method":
+            if error.get("param") != "payment_method" and (refusal.outage or not self._is_detached(card)):
                 raise
             return replace(self._declined(reference, error), decline=Decline.CARD_INVALID)
         return self._result(order, intent)
@@ -138,15 +142,7 @@ class Stripe(remote.RemoteGateway):
     @trouble.moves_no_money
     def open_page(self, order: Order, purpose: Purpose, expires_at: datetime) -> Result:
         self._require_mode(live=self._is_live_key)
-        fields: Json = {
-            "client_reference_id": order.key,
-            "metadata[dozhim_key]": order.key,
-            "allowed_payment_method_types[0]": "card",
-            "success_url": order.return_url,
-            "cancel_url": order.return_url,
-            "expires_at": int(expires_at.timestamp()),
-            "locale": "ru" if order.language == "ru" else "en",
-        }
+        fields = _session_fields(order, expires_at)
         if purpose is Purpose.PAY:
             fields["customer_email"] = order.email
         else:
@@ -200,6 +196,15 @@ class Stripe(remote.RemoteGateway):
     def check_connection(self) -> None:
         self._connection.call("GET", "/v1/payment_intents", params={"limit": 1})
         self._require_mode(live=self._is_live_key)
+
+    @trouble.raises_gateway_error
+    def rehearse(self, order: Order, now: datetime) -> None:
+        with suppress(Refused):  # a restricted key may not read the account
+            if self.live and self._get("/account").get("charges_enabled") is False:
+                raise GatewayError("Stripe has not enabled charges on this account.", "account_disabled")
+        fields = _session_fields(order, now + PAGE_LIFETIME) | _checkout_fields(order, Purpose.PAY)
+        session = self._post("/checkout/sessions", fields, order.key)
+        self._post(f"{_path('checkout/sessions', session['id'])}/expire", {})
 
     @trouble.raises_gateway_error
     def forget_card(self, card: SavedCard) -> bool:
@@ -263,7 +268,8 @@ class Stripe(remote.RemoteGateway):
         self._require_mode(live=intent["livemode"])
         reference, status = intent["id"], intent["status"]
         if status == "succeeded":
-            return remote.money_taken(reference, _taken(intent))
+            charged = (intent.get("latest_charge") or {}).get("payment_method_details") or {}
+            return replace(remote.money_taken(reference, _taken(intent)), charged=_face(charged))
         if status == "requires_payment_method" and intent.get("last_payment_error"):
             return self._declined(reference, intent["last_payment_error"])
         return Result(Outcome.NOT_SENT if status == "canceled" else Outcome.IN_DOUBT, reference, code=status)
@@ -278,6 +284,13 @@ class Stripe(remote.RemoteGateway):
         if advised and result.decline and result.decline.advice is Advice.RETRY_LATER:
             return replace(result, decline=advised)
         return result
+
+    def _is_detached(self, card: SavedCard) -> bool:
+        """Stripe's refusal of a detached card need not name it, so the card itself is looked at."""
+        try:
+            return bool(self._get(_path("payment_methods", card.token))["customer"] != card.gateway_customer)
+        except GatewayError as error:
+            return error.code == "resource_missing"
 
     def _search(self, order: Order, trace: Trace) -> str:
         filters = _between(
@@ -312,6 +325,20 @@ class Stripe(remote.RemoteGateway):
             query["starting_after"] = page["data"][-1]["id"]
 
 
+def _session_fields(order: Order, expires_at: datetime) -> Json:
+    return {
+        "client_reference_id": order.key,
+        "metadata[dozhim_key]": order.key,
+        "allowed_payment_method_types[0]": "card",
+        # With it on, as on new accounts, Stripe is the seller and refuses these parameters.
+        "managed_payments[enabled]": "false",
+        "success_url": order.return_url,
+        "cancel_url": order.return_url,
+        "expires_at": int(expires_at.timestamp()),
+        "locale": "ru" if order.language == "ru" else "en",
+    }
+
+
 def _checkout_fields(order: Order, purpose: Purpose) -> Json:
     currency = order.currency.lower()
     if purpose is Purpose.SAVE:
@@ -326,6 +353,7 @@ def _checkout_fields(order: Order, purpose: Purpose) -> Json:
         "line_items[0][price_data][currency]": currency,
         "line_items[0][price_data][unit_amount]": order.amount,
         "line_items[0][price_data][product_data][name]": order.description[:250],
+        "payment_intent_data[capture_method]": _CAPTURE,
         "payment_intent_data[description]": order.description,
         "payment_intent_data[metadata][dozhim_key]": order.key,
     }
@@ -369,11 +397,13 @@ def _card(intent: Json) -> SavedCard | None:
     method = intent.get("payment_method") or {}
     if not method.get("customer"):
         return None
+    return replace(_face(method), token=method["id"], gateway_customer=method["customer"])
+
+
+def _face(method: Json) -> SavedCard:
     card = method.get("card") or {}
-    brand, last4 = card.get("brand", ""), card.get("last4", "")
-    return SavedCard(
-        method["id"], method["customer"], brand, last4, card.get("exp_year"), card.get("exp_month")
-    )
+    brand, last4 = card.get("brand") or "", card.get("last4") or ""
+    return SavedCard("", "", brand, last4, card.get("exp_year"), card.get("exp_month"))
 
 
 def _refund(refund: Json) -> RefundResult:

@@ -29,9 +29,11 @@ from payments.gateways.base import (
 from payments.gateways.connection import Json, Refused
 from payments.gateways.options import construct
 from payments.gateways.receipts import Receipts
-from payments.gateways.records import BookedPayment, RefundResult, RefundState, TakenPayment
+from payments.gateways.records import BookedPayment, ReceiptNotice, RefundResult, RefundState, TakenPayment
 
 _UNPAID = ("NEW", "FORM_SHOWED")
+# After AUTH_FAIL a page may let the payer try again.
+_PAYABLE = (*_UNPAID, "AUTH_FAIL")
 _DECLINED = ("REJECTED", "AUTH_FAIL", "ATTEMPTS_EXPIRED")
 _CLOSED = ("CANCELED", "DEADLINE_EXPIRED", "REVERSED")
 _REFUNDING = ("REFUNDING", "ASYNC_REFUNDING")
@@ -40,8 +42,10 @@ _PAID = ("CONFIRMED", *_REFUNDING, *_REFUNDED)
 
 _NOT_FOUND_CODES = ("255", "325", "335", "914")
 _BAD_CREDENTIALS = ("202", "204", "205", "501")
-# The bank's own faults. They leave the result unknown, so they count only on a payment that is rejected.
-_INTERNAL_ERRORS = ("3", "1018", "9999")
+# The bank's own faults, and "contact support". They count only on a payment that is rejected.
+_INCONCLUSIVE = ("3", "5", "401", "604", "703", "1201", "7999", "9999")
+# The bank itself does not know what happened, whatever status it shows.
+_UNKNOWN = "1018"
 _CUSTOMER_EXISTS, _NO_CUSTOMER, _TOO_MUCH = "7", "503", "330"
 _MOSCOW = timezone(timedelta(hours=3))
 # How long a Charge is given to arrive before its payment is cancelled.
@@ -102,7 +106,8 @@ class TBank(remote.RemoteGateway):
         code = _code(reply)
         decline = declines.TBANK.get(code, Decline.UNEXPLAINED)
         # A fault in the terminal or the token stops a charge before it starts, and leaves no final status.
-        if reply.get("Status") not in _PAID and (decline is None or decline.advice is not Advice.RETRY_LATER):
+        is_stopped = _is_shops_fault(code) or (decline and decline.advice is not Advice.RETRY_LATER)
+        if is_stopped and reply.get("Status") not in _PAID:
             return declines.failure(declines.TBANK, code, reference, self._words(reply))
         if reply.get("Status") in ("CONFIRMED", *_DECLINED):
             return self._result(order, reference, reply)
@@ -149,13 +154,16 @@ class TBank(remote.RemoteGateway):
         if purpose is Purpose.SAVE:
             return self._resolve_binding(order, reference, close=close)
         state = self._state(order, reference)
-        if close and state["Status"] in _UNPAID:
+        if close and state["Status"] in _PAYABLE:
             state = self._shut(order, reference)
-            if state["Status"] in _UNPAID:
-                return remote.page_not_shut(reference)
-        # After AUTH_FAIL the page may let the payer try again.
-        if state["Status"] in _UNPAID or (state["Status"] == "AUTH_FAIL" and not close):
-            return Result(Outcome.OPEN, reference)
+        if state["Status"] in _PAYABLE:
+            if not close:
+                return Result(Outcome.OPEN, reference)
+            if remote.has_lapsed(trace):
+                return Result(Outcome.EXPIRED, reference, code=state["Status"])
+            # The bank promises to cancel only a page that nobody has opened.
+            is_unopened = state["Status"] == "NEW"
+            return remote.page_not_shut(reference) if is_unopened else remote.page_stays_open(reference)
         result = self._result(order, reference, state)
         if result.outcome is Outcome.IN_DOUBT:
             return remote.page_in_progress(reference, state["Status"], close=close)
@@ -175,12 +183,23 @@ class TBank(remote.RemoteGateway):
         if not notice.get("OrderId"):
             return Hint(str(notice.get("CustomerKey") or ""), str(notice.get("RequestKey") or ""))
         payment_id = str(notice.get("PaymentId") or "")
+        if notice.get("Status") == "RECEIPT":
+            receipt = self._receipt_notice(notice)
+            return Hint(
+                str(notice["OrderId"]), payment_id=payment_id, subject=Subject.RECEIPT, receipt=receipt
+            )
         subject = Subject.REFUND if notice.get("Status") in _REFUNDED else Subject.ORDER
         return Hint(str(notice["OrderId"]), payment_id, payment_id=payment_id, subject=subject)
 
     @trouble.raises_gateway_error
     def check_connection(self) -> None:
         self._order_payments("connection-check")
+
+    @trouble.raises_gateway_error
+    def rehearse(self, order: Order, now: datetime) -> None:
+        # Init is where a missing receipt, a wrong one, or recurring payments that are off, are refused.
+        payment = self._init(order, initiator="1", Recurrent="Y", CustomerKey=order.key)
+        self._ask("Cancel", PaymentId=str(payment["PaymentId"]))
 
     @trouble.raises_gateway_error
     def forget_card(self, card: SavedCard) -> bool:
@@ -207,7 +226,7 @@ class TBank(remote.RemoteGateway):
             return _our_refund(
                 refund, RefundState.SUCCEEDED if reply["Status"] in _REFUNDED else RefundState.PENDING
             )
-        is_refusal = code in (_TOO_MUCH, *_NOT_FOUND_CODES) or declines.TBANK.get(code, "unlisted") is None
+        is_refusal = code in (_TOO_MUCH, *_NOT_FOUND_CODES) or _is_shops_fault(code)
         state = RefundState.NOT_SENT if is_refusal else RefundState.IN_DOUBT
         return RefundResult(state, code=code, detail=self._words(reply))
 
@@ -298,8 +317,8 @@ class TBank(remote.RemoteGateway):
         if status in _PAID:
             amount = _original_amount(state) or order.amount
             return remote.money_taken(reference, TakenPayment(reference, order.key, amount, "RUB"))
-        if status in _DECLINED and _code(state) in _INTERNAL_ERRORS:
-            return Result(Outcome.NOT_SENT, reference, code=_code(state), detail=self._words(state))
+        if status in _DECLINED and _code(state) == _UNKNOWN:
+            return Result(Outcome.IN_DOUBT, reference, code=_UNKNOWN, detail=self._words(state))
         if status in _DECLINED:
             return declines.failure(declines.TBANK, _code(state) or status, reference, self._words(state))
         return Result(Outcome.NOT_SENT if status in _CLOSED else Outcome.IN_DOUBT, reference, code=status)
@@ -360,6 +379,14 @@ class TBank(remote.RemoteGateway):
             raise GatewayError(words, _code(reply), outage=_code(reply) in _BAD_CREDENTIALS)
         return reply
 
+    def _receipt_notice(self, notice: Json) -> ReceiptNotice:
+        return ReceiptNotice(
+            is_issued=str(notice["Success"]).lower() == "true" and not _code(notice),
+            amount=int(notice.get("Amount") or 0),
+            is_refund="return" in str(notice.get("Type")).lower(),
+            detail=self._connection.scrub(notice.get("ErrorMessage") or _error(notice)[1]),
+        )
+
     def _words(self, reply: Json) -> str:
         return self._connection.scrub(_error(reply)[1])
 
@@ -367,6 +394,11 @@ class TBank(remote.RemoteGateway):
 def _code(reply: Json) -> str:
     code = str(reply.get("ErrorCode") or "")
     return "" if code == "0" else code
+
+
+def _is_shops_fault(code: str) -> bool:
+    """And certainly nothing was done."""
+    return declines.TBANK.get(code, "unlisted") is None and code not in _INCONCLUSIVE
 
 
 def _error(reply: Json) -> tuple[str, str]:

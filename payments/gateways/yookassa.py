@@ -36,16 +36,19 @@ from payments.gateways.receipts import Receipts
 from payments.gateways.records import BookedPayment, RefundResult, RefundState, TakenPayment
 
 SENDERS = (
-    *(
-        "185.71.76.0/27",
-        "185.71.77.0/27",
-        "77.75.153.0/25",
-        "77.75.154.128/25",
-        "77.75.156.11",
-        "77.75.156.35",
-    ),
-    *(f"2a02:5180:0:{part}::/64" for part in ("1509", "2655", "1533", "2669")),
+    "185.71.76.0/27",
+    "185.71.77.0/27",
+    "77.75.153.0/25",
+    "77.75.154.128/25",
+    "77.75.156.11",
+    "77.75.156.35",
+    "2a02:5180::/32",
 )
+# Marks the reference of a page that binds with no payment.
+_BINDING = "method:"
+_NOT_ALLOWED = ("forbidden", "invalid_request", "not_found")
+_CANNOT_BIND = "Ask your YooKassa manager to turn on binding for a zero amount."
+_WALLETS = {"sberbank": "SberPay", "tinkoff_bank": "T-Pay", "yoo_money": "YooMoney"}
 _HOLD_ENDED = ("canceled_by_merchant", "expired_on_capture")
 _REFUND_STATES = {"succeeded": RefundState.SUCCEEDED, "canceled": RefundState.FAILED}
 
@@ -108,6 +111,8 @@ class YooKassa(remote.RemoteGateway):
 
     @trouble.moves_no_money
     def open_page(self, order: Order, purpose: Purpose, expires_at: datetime) -> Result:
+        if purpose is Purpose.SAVE and (binding := self._open_binding(order)):
+            return binding
         if purpose is Purpose.SAVE:
             line = ReceiptLine(order.description, remote.CARD_CHECK_AMOUNT, "none")
             body = self._payment_request(replace(order, amount=line.amount, lines=(line,))) | {
@@ -126,6 +131,8 @@ class YooKassa(remote.RemoteGateway):
     def resolve_page(self, order: Order, purpose: Purpose, trace: Trace, *, close: bool) -> Result:
         if not trace.reference:
             return remote.page_never_shown(close=close)
+        if trace.reference.startswith(_BINDING):
+            return self._resolve_binding(order, trace.reference, close=close)
         payment = self._payment(trace.reference)
         result = self._result(order, payment)
         if payment["status"] == "pending":
@@ -136,7 +143,7 @@ class YooKassa(remote.RemoteGateway):
             if is_held:
                 self._post(f"{_path(payment['id'])}/cancel", f"{order.key}-release", {})
             if is_held or result.code in _HOLD_ENDED:
-                return remote.card_saved(result.reference, _card(payment))
+                return remote.card_saved(result.reference, _card(payment.get("payment_method")))
             if result.outcome is Outcome.SUCCEEDED:
                 raise GatewayError("The hold that checked the card was captured. Refund it in the cabinet.")
         if order.hold and payment["status"] == "waiting_for_capture":
@@ -169,12 +176,25 @@ class YooKassa(remote.RemoteGateway):
             return Hint(payment_id=str(subject["payment_id"]), subject=Subject.REFUND)
         if notice["event"].startswith("payment."):
             return Hint(_key(subject), str(subject["id"]), payment_id=str(subject["id"]))
+        if notice["event"].startswith("payment_method."):
+            return Hint(_key(subject), _BINDING + str(subject["id"]))
         return Hint()
 
     @trouble.raises_gateway_error
     def check_connection(self) -> None:
         for payment in self._connection.call("GET", "/payments", params={"limit": 1})["items"]:
             self._require_mode(live=not payment["test"])
+        if not (shop := self._shop()):
+            return
+        if shop["status"] != "enabled":
+            raise GatewayError("YooKassa has not enabled this shop.", "shop_disabled")
+        wants_receipts = (shop.get("fiscalization") or {}).get("enabled", shop.get("fiscalization_enabled"))
+        if wants_receipts and not self._receipts:
+            raise GatewayError("The shop refuses payments without a receipt. Set `receipts`.", "receipts")
+        if self._receipts and not wants_receipts:
+            raise GatewayError(
+                "`receipts` is set, but the shop has receipts off and issues none.", "receipts"
+            )
 
     @trouble.returns_money
     def refund(self, refund: RefundOrder) -> RefundResult:
@@ -182,7 +202,7 @@ class YooKassa(remote.RemoteGateway):
         body: Json = {
             "payment_id": payment.payment_id,
             "amount": {"value": to_text(refund.amount), "currency": payment.currency},
-            # The key goes in twice: a refund's metadata is in YooKassa's SDK but not in its specification.
+            # The cabinet shows the description, and earlier refunds carry their key only there.
             "description": f"Refund {refund.key}",
             "metadata": {"dozhim_key": refund.key},
         }
@@ -208,6 +228,45 @@ class YooKassa(remote.RemoteGateway):
     def list_refunded_payments(self, start: datetime, end: datetime) -> set[str]:
         return {refund["payment_id"] for refund in self._list("/refunds", _between("created_at", start, end))}
 
+    def _shop(self) -> Json | None:
+        """Its settings, in the expected mode. They are promised only to platforms and partners."""
+        try:
+            shop: Json = self._connection.call("GET", "/me")
+        except Refused as refusal:
+            if refusal.code in _NOT_ALLOWED:
+                return None
+            raise
+        self._require_mode(live=not shop["test"])
+        return shop
+
+    def _open_binding(self, order: Order) -> Result | None:
+        """None if the shop cannot bind, and a rouble may be held instead."""
+        self._shop()  # a binding does not show the mode
+        body = {
+            "type": "bank_card",
+            "confirmation": {"type": "redirect", "return_url": order.return_url},
+            "metadata": {"dozhim_key": order.key},
+        }
+        try:
+            binding = self._post("/payment_methods", f"{order.key}-binding", body)
+        except Refused as refusal:
+            if refusal.code not in _NOT_ALLOWED:
+                raise
+            if self._receipts and self.live:  # the hold would need a receipt for a sale that never was
+                raise GatewayError(_CANNOT_BIND, "binding_off") from None
+            return None
+        return Result(Outcome.OPEN, _BINDING + binding["id"], url=binding["confirmation"]["confirmation_url"])
+
+    def _resolve_binding(self, order: Order, reference: str, *, close: bool) -> Result:
+        method_id = quote(reference.removeprefix(_BINDING), safe="")
+        method = self._connection.call("GET", f"/payment_methods/{method_id}")
+        self._require_ours(order, _key(method) or order.key)
+        if method["status"] == "pending":
+            return Result(Outcome.EXPIRED if close else Outcome.OPEN, reference)
+        if method["status"] == "active":
+            return remote.card_saved(reference, _card(method))
+        return Result(Outcome.DECLINED, reference, decline=Decline.UNEXPLAINED, code=method["status"])
+
     def _payment_request(self, order: Order) -> Json:
         body: Json = {
             "amount": {"value": to_text(order.amount), "currency": order.currency},
@@ -223,11 +282,12 @@ class YooKassa(remote.RemoteGateway):
         self._require_ours(order, _key(payment))
         self._require_mode(live=not payment["test"])
         reference, status = payment["id"], payment["status"]
+        charged = _face(payment.get("payment_method") or {})
         if status == "succeeded":
-            return remote.money_taken(reference, _taken(payment))
+            return replace(remote.money_taken(reference, _taken(payment)), charged=charged)
         if status == "canceled":
             reason = (payment.get("cancellation_details") or {}).get("reason", "")
-            return declines.failure(declines.YOOKASSA, reason, reference)
+            return replace(declines.failure(declines.YOOKASSA, reason, reference), charged=charged)
         return Result(Outcome.IN_DOUBT, reference, code=status)
 
     def _page_result(self, order: Order, purpose: Purpose, payment: Json) -> Result:
@@ -237,7 +297,7 @@ class YooKassa(remote.RemoteGateway):
         if result.outcome is Outcome.NOT_SENT or result.code == "expired_on_confirmation":
             return Result(Outcome.EXPIRED, result.reference, code=result.code)
         if result.outcome is Outcome.SUCCEEDED and purpose is Purpose.PAY_AND_SAVE:
-            return replace(result, card=_card(payment))
+            return replace(result, card=_card(payment.get("payment_method")))
         return result
 
     def _payment(self, payment_id: str) -> Any:
@@ -293,14 +353,17 @@ def _taken(payment: Json) -> TakenPayment:
     )
 
 
-def _card(payment: Json) -> SavedCard | None:
-    method = payment.get("payment_method") or {}
-    if not method.get("saved"):  # a method that was not saved has an id too
+def _card(method: Json | None) -> SavedCard | None:
+    if not (method and method.get("saved")):  # a method that was not saved has an id too
         return None
+    return replace(_face(method), token=method["id"])
+
+
+def _face(method: Json) -> SavedCard:
     card = method.get("card") or {}
     return SavedCard(
-        token=method["id"],
-        brand=card.get("card_type") or method.get("type", ""),
+        token="",
+        brand=card.get("card_type") or _WALLETS.get(method.get("type", ""), ""),
         last4=card.get("last4", ""),
         expiry_year=int(card.get("expiry_year") or 0) or None,
         expiry_month=int(card.get("expiry_month") or 0) or None,

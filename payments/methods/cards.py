@@ -79,6 +79,13 @@ def save(account: Account, gateway: str, details: SavedCard, consent: Consent | 
     return card
 
 
+def update_face(card: Card, shown: SavedCard) -> None:
+    """An imported card may have come as a bare token, and a bank may reissue a card under the same one."""
+    if card.removed_at is None:
+        card.brand, card.last4 = shown.brand[:40] or card.brand, shown.last4[-4:] or card.last4
+        card.expires_on = _last_valid_day(shown) or card.expires_on
+
+
 def use_for(account: Account, subscription_ids: Container[UUID | None]) -> None:
     """Those of these subscriptions that are paid by link become paid by card. Their open invoices stay."""
     for subscription in states.live_subscriptions(account):
@@ -125,4 +132,4 @@ def _forget(account: Account, card: Card) -> None:
 
 def _last_valid_day(details: SavedCard) -> date | None:
     year, month = details.expiry_year, details.expiry_month
-    return date(year, month, calendar.monthrange(year, month)[1]) if year and month else None
+    return date(year, month, calendar.monthrange(year, month)[1]) if year and month and month <= 12 else None

@@ -108,7 +108,8 @@ def _note_sending(account: Account, refund: Refund) -> bool:
 def _order(account: Account, refund: Refund) -> RefundOrder:
     payment = as_booked(account, account.get(Payment, refund.payment_id))
     lines = tuple(ReceiptLine(**line) for line in refund.receipt["lines"])
-    return RefundOrder(str(refund.id), payment, refund.amount, refund.receipt["email"], lines)
+    email, callback_url = refund.receipt["email"], registry.callback_url(refund.gateway)
+    return RefundOrder(str(refund.id), payment, refund.amount, email, lines, callback_url)
 
 
 def _trace(account: Account, refund: Refund) -> Trace | None:

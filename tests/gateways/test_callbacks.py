@@ -139,5 +139,5 @@ def test_yookassa_is_recognised_over_ipv6(open_shop):
     order = shop.order()
     shop.charge(order)
     [delivery] = shop.fake.deliver_callbacks()
-    for sender in ("2a02:5180:0:1509::7", "::ffff:77.75.156.11"):
+    for sender in ("2a02:5180:0:1509::7", "2a02:5180:77::7", "::ffff:77.75.156.11"):
         assert shop.gateway.read_callback(callback(delivery, sender=sender)).key == order.key

@@ -227,6 +227,7 @@ def test_a_page_paid_just_as_it_is_closed_is_kept(open_shop, name):
 @pytest.mark.parametrize("name", ["yookassa", "cloudpayments"])
 def test_a_card_is_not_saved_until_its_hold_is_known_to_be_released(open_shop, name, fault):
     shop = open_shop(name)
+    shop.fake.binds_without_money = False
     order, url = shop.page(Purpose.SAVE)
     shop.fake.pay_page(url)
     shop.fake.fail_next(fault, on="cancel")
@@ -236,7 +237,7 @@ def test_a_card_is_not_saved_until_its_hold_is_known_to_be_released(open_shop, n
 
 
 @pytest.mark.parametrize("ending", [RefundState.SUCCEEDED, RefundState.FAILED])
-@pytest.mark.parametrize("name", ["yookassa", "tbank", "stripe"])
+@pytest.mark.parametrize("name", ["yookassa", "tbank", "cloudpayments", "stripe"])
 def test_a_pending_refund_is_followed_to_its_end(open_shop, name, ending):
     shop = open_shop(name)
     refund = shop.refund_order(shop.payment(), 30_000)

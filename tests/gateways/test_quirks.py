@@ -82,6 +82,55 @@ def test_cloudpayments_refund_is_not_repeated_when_its_list_hides_our_key(open_s
     assert shop.fake.refunded(refund.payment.payment_id) == 500
 
 
+@pytest.mark.parametrize(
+    ("codes", "outcome", "decline"),
+    [
+        ("105 1235 401 7999 5 604 703 1201", Outcome.NOT_SENT, None),
+        ("1018", Outcome.IN_DOUBT, None),
+        ("1071", Outcome.DECLINED, Decline.CARD_EXPIRED),
+    ],
+)
+def test_tbank_blames_the_payer_only_for_what_is_theirs(open_shop, codes, outcome, decline):
+    shop = open_shop("tbank")
+    for code in codes.split():
+        order = shop.order()
+        shop.fake.decline_next(code)
+        for result in (shop.charge(order), shop.resolve(order)):
+            assert (code, result.outcome, result.decline) == (code, outcome, decline)
+
+
+@pytest.mark.parametrize("cancels", [False, True])
+@pytest.mark.parametrize("status", ["FORM_SHOWED", "AUTH_FAIL"])
+def test_tbank_page_that_was_opened_counts_as_shut_only_if_it_is(open_shop, status, cancels):
+    shop = open_shop("tbank")
+    shop.fake.cancels_opened_pages = cancels
+    order, url = shop.page()
+    shop.fake.visit_page(url, status=status)
+    assert shop.look(order, close=True).outcome is (Outcome.EXPIRED if cancels else Outcome.OPEN)
+    assert shop.fake.pay_page(url) is not cancels
+
+
+def test_yookassa_saves_a_card_with_no_payment_and_no_receipt(open_shop):
+    shop = open_shop("yookassa")
+    shop.configure(receipts={"tax_system": "osn"})
+    order, url = shop.page(Purpose.SAVE)
+    shop.fake.pay_page(url)
+    assert (shop.look(order, Purpose.SAVE).card.last4, shop.fake.payments) == ("0004", {})
+    shop.fake.binds_without_money = False
+    refused = shop.open_page(shop.order(0), Purpose.SAVE)
+    assert (refused.outcome, refused.outage, shop.fake.payments) == (Outcome.NOT_SENT, False, {})
+    assert "manager" in refused.detail
+
+
+@pytest.mark.parametrize(("ffd", "unit"), [("1.05", "measurementUnit"), ("1.2", "unitCode")])
+def test_cloudpayments_receipt_says_that_the_sale_was_online_and_where(open_shop, ffd, unit):
+    shop = open_shop("cloudpayments")
+    shop.configure(receipts={"tax_system": "osn", "ffd": ffd})
+    receipt = shop.fake.payments[shop.payment().payment_id].receipt
+    assert (receipt["isInternetPayment"], receipt["calculationPlace"]) == (True, "billing.example")
+    assert receipt["Items"][0].keys() & {"measurementUnit", "unitCode"} == {unit}
+
+
 def test_tbank_takes_no_dollars_as_roubles(open_shop):
     shop = open_shop("tbank")
     assert shop.charge(shop.order(currency="USD")).outcome is Outcome.NOT_SENT

@@ -158,3 +158,28 @@ def test_a_lost_charge_is_not_replayed_while_a_page_that_cannot_be_shut_is_open(
     till.fake.pay_page(page)
     story.run_to("03-01 13:00")
     assert (len(till.fake.charges()), anna.status, anna.credit) == (1, "active", 0)
+
+
+@pytest.mark.parametrize("name", ["yookassa", "cloudpayments", "stripe"])
+def test_a_card_imported_as_a_bare_token_gets_its_digits_and_expiry_from_a_charge(open_till, story, name):
+    anna = open_till(name).subscriber()
+    anna.customer.cards.update(last4="")
+    story.jump_to("03-01")
+    story.tick()
+    card = anna.customer.cards.get()
+    assert (card.last4, str(card.expires_on)) == ("0004", "2031-08-31")
+
+
+def test_a_page_that_tbank_will_not_cancel_stays_the_one_way_to_pay_and_troubles_nobody(open_till, story):
+    till = open_till("tbank")
+    anna = till.subscriber("link")
+    story.jump_to("02-27")
+    story.tick()
+    url = till.open_page(anna)
+    till.fake.visit_page(url)
+    assert till.open_page(anna, save=True) == url
+    anna.pay()
+    story.run_to("02-27 12:45")
+    assert anna.tasks == []
+    story.run_to("02-27 13:00")
+    assert Attempt.objects.get().state == "expired"

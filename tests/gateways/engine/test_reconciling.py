@@ -219,3 +219,14 @@ def test_a_reconciliation_that_fails_shows_and_later_makes_up_the_days(open_till
     till.fake.come_up()
     on(story, "02-20")
     assert (health(), Difference.objects.get().amount) == ([], 500)
+
+
+@pytest.mark.parametrize("name", ["tbank", "cloudpayments"])
+def test_a_callback_about_a_failed_receipt_reaches_staff_once(open_till, story, name):
+    till = open_till(name)
+    till.subscriber()
+    story.jump_to("03-01")
+    story.tick()
+    till.fake.fail_receipt(till.fake.charges()[0].id)
+    till.hear(times=2)
+    assert list(Difference.objects.values_list("kind", "amount")) == [("receipt", 100_000)]

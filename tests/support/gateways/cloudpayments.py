@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from urllib.parse import unquote_plus, urlencode
 
+from tests.support.gateways import specs
 from tests.support.gateways.gateway import Delivery, FakeGateway
 from tests.support.gateways.server import Rejection, Reply
 
@@ -63,18 +64,23 @@ class FakeCloudPayments(FakeGateway):
         ("POST", "/orders/create", "page", "create_order"),
         ("POST", "/orders/cancel", "cancel", "cancel_order"),
         ("POST", "/chargebacks/list", "read", "list_chargebacks"),
+        ("POST", r"/site/notifications/(\w+)/get", "read", "get_notifications"),
     )
     # What the gateway leaves unsaid or to the terminal's settings.
     refunds_show_json_data = True
     refunds_name_their_payment = True
     confirms_holds = False
     find_is_blind = False
+    muted_topics = ()
 
     def options(self):
         return super().options() | {"public_id": "pk_fake", "api_secret": self.secret}
 
     def new_id(self, kind):
         return ("tk_" if kind == "card" else "") + super().new_id(kind)
+
+    def judge_request(self, request):
+        return specs.check_cloudpayments(request.path, request.json) if specs.FOLDER and request.json else []
 
     def serve(self, request, work):
         if (
@@ -93,6 +99,10 @@ class FakeCloudPayments(FakeGateway):
 
     def ping(self, request):
         return {"Success": True, "Message": "pong"}
+
+    def get_notifications(self, request, topic):
+        settings = {"Address": "https://billing.example", "HttpMethod": "POST", "Encoding": "UTF8"}
+        return done({"IsEnabled": topic not in self.muted_topics, "Format": "CloudPayments", **settings})
 
     def charge(self, request):
         body = request.json
@@ -134,7 +144,6 @@ class FakeCloudPayments(FakeGateway):
         payment, amount = self.payments.get(str(body["TransactionId"])), kopecks(body["Amount"])
         require(payment and amount <= self.refundable(payment), "Amount is more than can be refunded")
         receipt = self.receipt_from(body, amount)
-        self._stall_refund = False  # its reply has no way to say "pending"
         refund = self.new_refund(payment, amount, data=body.get("JsonData"), receipt=receipt)
         return done({"TransactionId": int(refund.id)})
 
@@ -177,7 +186,8 @@ class FakeCloudPayments(FakeGateway):
 
     def page_of(self, request, rows):
         body = request.json
-        first, last = (datetime.fromisoformat(body[f"CreatedDate{end}"] + "Z") for end in ("Gte", "Lte"))
+        zone = {"UTC": "Z", None: ""}[body.get("TimeZone")]
+        first, last = (datetime.fromisoformat(body[f"CreatedDate{end}"] + zone) for end in ("Gte", "Lte"))
         require(last - first <= timedelta(days=365) and body["PageNumber"] >= 1, "Invalid range")
         rows = sorted(rows, key=lambda row: row[0])
         rows = [row for moment, row in rows if first <= moment.replace(microsecond=0) <= last]
@@ -217,7 +227,8 @@ class FakeCloudPayments(FakeGateway):
             "TransactionId": int(payment.id),
             "Type": 0,
             "Amount": payment.amount / 100,
-            "TotalFee": payment.fee / 100,
+            "TotalFee": (payment.fee - payment.fee // 6) / 100,
+            "VatAboveTotalFee": payment.fee // 6 / 100,
             "Currency": payment.currency,
             "InvoiceId": payment.key or None,
             "AccountId": payment.customer or None,
@@ -226,7 +237,7 @@ class FakeCloudPayments(FakeGateway):
             "Reason": "Declined" if payment.code else "Approved",
             "Token": payment.card.token if payment.card else None,
             "CardType": "Mir",
-            "CardLastFour": "0004",
+            "CardLastFour": payment.card.last4 if payment.card else "0004",
             "CardExpDate": f"{month:02}/{year % 100}",
             "Refunded": self.refunded(payment.id) == payment.amount,
             "TestMode": not payment.live,
@@ -273,6 +284,10 @@ class FakeCloudPayments(FakeGateway):
             self.notify(
                 "refund", ids | {"InvoiceId": refund.payment.key, "OperationType": "Refund"}, refund.amount
             )
+
+    def announce_receipt(self, payment):
+        about = {"TransactionId": payment.id, "InvoiceId": payment.key, "Type": "Income", "FiscalSign": ""}
+        self.notify("receipt", about, payment.amount)
 
     def notify(self, topic, fields, amount):
         sent_at = self.clock().astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S")

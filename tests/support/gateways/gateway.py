@@ -91,6 +91,8 @@ class FakeGateway(FaultyServer):
     def __init__(self, clock=lambda: datetime.now(UTC), deliver=None, *, live=True, tls=None):
         self.clock, self.deliver, self.live = clock, deliver, live
         self.requires_receipts = False
+        # A test has named a raw code, which the gateway's description need not list.
+        self.has_own_codes = False
         # "held" until `deliver_callbacks`, "early" (before the reply to their call) or "never".
         self.callbacks = "held"
         self.outbox = []
@@ -115,6 +117,7 @@ class FakeGateway(FaultyServer):
 
     def decline_next(self, reason="insufficient_funds", times=1):
         """`reason` is a name in `decline_codes`, or a raw code."""
+        self.has_own_codes |= reason not in self.decline_codes
         self._declines += [self.decline_codes.get(reason, reason)] * times
 
     def stall_next_charge(self):
@@ -136,6 +139,11 @@ class FakeGateway(FaultyServer):
             self.submit(page, token and page.saves_card)
         self.after_work()
         return True
+
+    def fail_receipt(self, payment_id):
+        """The till could not register the payment's fiscal receipt."""
+        self.announce_receipt(self.payments[payment_id])
+        self.after_work()
 
     def take_payment(self, amount, key=""):
         """Money that was taken behind the merchant's back, such as by a link made in the cabinet."""

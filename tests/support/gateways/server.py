@@ -81,6 +81,8 @@ class FaultyServer:
         self._hooks = {}
         self._late = []
         self._crashes = []
+        # Where a request, a reply or a callback departs from the gateway's own description.
+        self.departures = []
         self._bind(0)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._socket.getsockname()[1]}"
         self.come_up()
@@ -92,6 +94,7 @@ class FaultyServer:
         self._stop()
         if self._crashes:  # or a bug in a fake would pass for a lost reply
             raise self._crashes[0]
+        assert not self.departures, sorted(set(self.departures))
 
     def fail_next(self, fault, on="charge", times=1):
         assert fault in FAULTS
@@ -125,6 +128,7 @@ class FaultyServer:
             raise AssertionError(f"The gateway has no {request.method} {request.path}")
         with self.lock:
             self.requests.append(request)
+            self.departures += self.judge_request(request)
             faults, hook = self._faults[request.operation], self._hooks.pop(request.operation, None)
             fault = faults.pop(0) if faults else None
         if hook:
@@ -150,6 +154,12 @@ class FaultyServer:
     def operation_of(self, request, operation):
         return operation
 
+    def judge_request(self, request):
+        return []
+
+    def judge_reply(self, request, reply):
+        return []
+
     def serve(self, request, work):
         """Authenticate, then return a remembered reply or `work()`."""
         raise NotImplementedError
@@ -170,6 +180,8 @@ class FaultyServer:
 
         with self.lock:
             reply = self.serve(request, work)
+            if not isinstance(reply.body, bytes):
+                self.departures += self.judge_reply(request, reply)
         self.after_work()
         return reply
 

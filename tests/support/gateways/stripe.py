@@ -6,6 +6,7 @@ import time
 from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qsl
 
+from tests.support.gateways import stripe_types
 from tests.support.gateways.gateway import Delivery, FakeGateway, Payment
 from tests.support.gateways.server import Rejection, Reply
 
@@ -13,6 +14,7 @@ PREFIXES = {"card": "pm", "payment": "pi", "refund": "re", "dispute": "dp"}
 STATUSES = {"new": "requires_payment_method", "declined": "requires_payment_method", "paid": "succeeded"}
 STATUSES |= {"processing": "processing", "cancelled": "canceled", "challenged": "requires_action"}
 INTENT_FIELDS = {"amount", "currency", "customer", "description", "metadata", "allowed_payment_method_types"}
+INTENT_FIELDS |= {"capture_method"}
 CONFIRM_FIELDS = {"payment_method", "off_session", "expand"}
 SESSION_FIELDS = {
     *(
@@ -24,7 +26,7 @@ SESSION_FIELDS = {
         "allowed_payment_method_types",
     ),
     *("adaptive_pricing", "line_items", "payment_intent_data", "setup_intent_data", "currency", "locale"),
-    *("success_url", "cancel_url", "expires_at"),
+    *("success_url", "cancel_url", "expires_at", "managed_payments"),
 }
 
 
@@ -81,8 +83,10 @@ class FakeStripe(FakeGateway):
         ("POST", "/v1/refunds", "refund", "create_refund"),
         ("GET", "/v1/refunds", "read", "list_refunds"),
         ("GET", "/v1/disputes", "read", "list_disputes"),
+        ("GET", "/v1/account", "read", "get_account"),
     )
     advice_code = None
+    charges_enabled = True
 
     @property
     def secret(self):
@@ -101,6 +105,15 @@ class FakeStripe(FakeGateway):
 
     def new_id(self, kind):
         return f"{PREFIXES.get(kind, kind)}_F{super().new_id(kind)}"
+
+    def judge_request(self, request):
+        return stripe_types.check_request(request.method, request.path, form(request))
+
+    def judge_reply(self, request, reply):
+        return stripe_types.check_reply(reply.body)
+
+    def get_account(self, request):
+        return {"id": "acct_fake", "object": "account", "charges_enabled": self.charges_enabled}
 
     def serve(self, request, work):
         offered = request.headers.get("authorization", "").removeprefix("Bearer ")
@@ -148,8 +161,8 @@ class FakeStripe(FakeGateway):
         intent, token = self.lookup(self.payments, intent_id), form(request, CONFIRM_FIELDS)["payment_method"]
         require(intent.status in ("new", "declined"), "payment_intent_unexpected_state")
         card = self.cards.get(token)
-        is_usable = card and card.active and card.customer == intent.customer
-        require(is_usable, "resource_missing", f"No such PaymentMethod: '{token}'", param="payment_method")
+        require(card, "resource_missing", f"No such PaymentMethod: '{token}'", param="payment_method")
+        require(card.active and card.customer == intent.customer, None, "It may not be used again.")
         self.authorise(intent, card)
         shown = self.show(intent, expansions(request))
         if intent.status == "declined":
@@ -165,6 +178,10 @@ class FakeStripe(FakeGateway):
 
     def create_session(self, request):
         fields = form(request, SESSION_FIELDS)
+        require(self.charges_enabled, None, "Your account cannot currently make live charges.")
+        # A new account has Managed Payments on, and then Stripe chooses the ways to pay.
+        is_managed = fields.get("managed_payments", {}).get("enabled") != "false"
+        require(not (is_managed and "allowed_payment_method_types" in fields), None, "Unsupported parameter")
         is_setup, now = fields["mode"] == "setup", self.clock()
         expires_at = datetime.fromtimestamp(int(fields.get("expires_at", now.timestamp() + 86400)), UTC)
         require(timedelta(minutes=30) <= expires_at - now <= timedelta(hours=24), "parameter_invalid_integer")
@@ -234,6 +251,7 @@ class FakeStripe(FakeGateway):
     def intent_from(self, fields, amount, currency, customer):
         metadata = fields.get("metadata", {})
         details = {"description": fields.get("description", ""), "customer": customer, "metadata": metadata}
+        details["extra"] = {"capture_method": fields.get("capture_method", "automatic_async")}
         return self.new_payment(next(iter(metadata.values()), ""), amount, currency.upper(), **details)
 
     def submit(self, page, saves_card):
@@ -260,27 +278,35 @@ class FakeStripe(FakeGateway):
             "id": intent.id,
             "object": "payment_intent" if intent.amount else "setup_intent",
             "status": STATUSES[intent.status],
-            "amount": intent.amount,
-            "amount_received": intent.amount if intent.status == "paid" else 0,
-            "currency": intent.currency.lower(),
-            "customer": intent.customer,
+            "customer": intent.customer or None,
             "client_secret": f"{intent.id}_secret_fake",
             "payment_method": card and (self.show_card(card) if "payment_method" in expand else card.token),
-            "latest_charge": f"ch_{intent.id[3:]}" if intent.paid_at else None,
-            "last_payment_error": None,
             "livemode": intent.live,
             "created": int(intent.created_at.timestamp()),
             "metadata": intent.metadata,
         }
+        if intent.amount:
+            shown |= {
+                "amount": intent.amount,
+                "amount_received": intent.amount if intent.status == "paid" else 0,
+                "currency": intent.currency.lower(),
+                "latest_charge": f"ch_{intent.id[3:]}" if intent.paid_at else None,
+                "last_payment_error": None,
+            }
         if intent.paid_at and "latest_charge.balance_transaction" in expand:
             entry = {"fee": intent.fee, "currency": intent.currency.lower()}
             shown["latest_charge"] = {
                 "created": int(intent.paid_at.timestamp()),
-                "balance_transaction": entry,
+                # An asynchronous capture fills it in later.
+                "balance_transaction": None
+                if intent.extra.get("capture_method") == "automatic_async"
+                else entry,
+                "payment_method_details": card and {"type": "card", "card": self.show_card(card)["card"]},
             }
         if intent.code:
             codes = {"decline_code": intent.code, "advice_code": self.advice_code}
-            shown["last_payment_error"] = error("card_declined", "Declined.", "card_error", **codes)["error"]
+            name = "last_payment_error" if intent.amount else "last_setup_error"
+            shown[name] = error("card_declined", "Declined.", "card_error", **codes)["error"]
         return shown
 
     def show_card(self, card):

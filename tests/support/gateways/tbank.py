@@ -1,7 +1,9 @@
 import hashlib
 import json
+import re
 from datetime import datetime, timedelta
 
+from tests.support.gateways import specs
 from tests.support.gateways.gateway import Delivery, FakeGateway, Payment
 from tests.support.gateways.server import Rejection, Reply
 
@@ -32,6 +34,10 @@ def error(code, message="Ошибка"):
     return {"Success": False, "ErrorCode": str(code), "Message": message}
 
 
+def without(fields, *names):
+    return {name: value for name, value in fields.items() if name not in names}
+
+
 def require(condition, code, message="Ошибка"):
     if not condition:
         raise Rejection(error(code, message))
@@ -47,21 +53,23 @@ class FakeTBank(FakeGateway):
         "stolen": "1043",
     }
     routes = (
-        ("POST", "/Init", "prepare", "init"),
-        ("POST", "/Charge", "charge", "charge"),
-        ("POST", "/GetState", "read", "get_state"),
-        ("POST", "/CheckOrder", "read", "check_order"),
-        ("POST", "/Cancel", "cancel", "cancel"),
-        ("POST", "/AddCustomer", "other", "add_customer"),
-        ("POST", "/AddCard", "page", "add_card"),
-        ("POST", "/GetAddCardState", "read", "get_add_card_state"),
-        ("POST", "/GetCardList", "read", "get_card_list"),
-        ("POST", "/RemoveCard", "other", "remove_card"),
+        ("POST", "/v2/Init", "prepare", "init"),
+        ("POST", "/v2/Charge", "charge", "charge"),
+        ("POST", "/v2/GetState", "read", "get_state"),
+        ("POST", "/v2/CheckOrder", "read", "check_order"),
+        ("POST", "/v2/Cancel", "cancel", "cancel"),
+        ("POST", "/v2/AddCustomer", "other", "add_customer"),
+        ("POST", "/v2/AddCard", "page", "add_card"),
+        ("POST", "/v2/GetAddCardState", "read", "get_add_card_state"),
+        ("POST", "/v2/GetCardList", "read", "get_card_list"),
+        ("POST", "/v2/RemoveCard", "other", "remove_card"),
     )
     # What the bank leaves unsaid. The defaults are the less helpful reading.
     state_shows_token = False
     state_shows_what_is_left = True
     cancel_refunds_despite_excess = False
+    cancels_opened_pages = False
+    allows_recurring = True
 
     def __init__(self, *args, **kwargs):
         self.customers = set()
@@ -72,11 +80,30 @@ class FakeTBank(FakeGateway):
         return "1700000000001" + ("" if self.live else "DEMO")
 
     def options(self):
-        return super().options() | {"terminal_key": self.terminal, "password": self.secret}
+        return super().options() | {
+            "base_url": f"{self.url}/v2",
+            "terminal_key": self.terminal,
+            "password": self.secret,
+        }
 
     def save_card(self, customer="customer-1"):
         self.customers.add(customer)
         return super().save_card(customer)
+
+    def visit_page(self, url, *, status="FORM_SHOWED"):
+        """The payer's browser loads it. With AUTH_FAIL, they have failed 3-D Secure and may try again."""
+        next(page for page in self.pages.values() if page.url == url).payment.extra["shown"] = status
+
+    def judge_request(self, request):
+        return specs.tbank().check_request("POST", request.path, {}, request.json) if specs.FOLDER else []
+
+    def judge_reply(self, request, reply):
+        if not specs.FOLDER:
+            return []
+        complaints = specs.tbank().check_reply("POST", request.path, reply.status, reply.body)
+        # The description has one schema for both outcomes, but a refusal has no payment to tell of.
+        is_refusal = isinstance(reply.body, dict) and not reply.body["Success"] and "Status" not in reply.body
+        return [each for each in complaints if not (is_refusal and re.search("is missing|is no array", each))]
 
     def operation_of(self, request, operation):
         if operation == "prepare" and request.json.get("DATA", {}).get("OperationInitiatorType") != "R":
@@ -106,6 +133,7 @@ class FakeTBank(FakeGateway):
         require(len(body["OrderId"]) <= 36 and len(body.get("Description", "")) <= 140, 9)
         require(initiator in (None, "0", "1", "2", "R"), 1125)
         require(saves_card == (initiator == "1"), 1126)
+        require(self.allows_recurring or not saves_card, 3013, "Рекуррентные платежи недоступны")
         require(not saves_card or 0 < len(body.get("CustomerKey", "")) <= 36, 2)
         self.check_receipt(body, body["Amount"])
         payment = self.new_payment(
@@ -133,24 +161,25 @@ class FakeTBank(FakeGateway):
 
     def get_state(self, request):
         payment = self.payment(request)
-        token = {"RebillId": int(payment.card.token)} if payment.card and self.state_shows_token else {}
+        token = {"RebillId": payment.card.token} if payment.card and self.state_shows_token else {}
         return self.show(payment) | token
 
     def check_order(self, request):
         key = request.json["OrderId"]
         payments = [
-            self.show(payment)
+            without(self.show(payment), "TerminalKey", "OrderId")
             | {"Success": str(not payment.code).lower(), "ErrorCode": int(payment.code or 0)}
             for payment in self.payments.values()
             if payment.key == key
         ]
         require(payments, 335)
-        return {"Success": True, "ErrorCode": "0", "OrderId": key, "Payments": payments}
+        return self.done(OrderId=key, Payments=payments)
 
     def cancel(self, request):
         body, payment = request.json, self.payment(request)
         before, key = self.refundable(payment), body.get("ExternalRequestId")
         if payment.status == "new":
+            require(self.cancels_opened_pages or "shown" not in payment.extra, 4)
             payment.status, self.pages[payment.id].status = "cancelled", "closed"
             self.announce_payment(payment)
         elif not (key and self.recall(key)[0]):
@@ -163,12 +192,12 @@ class FakeTBank(FakeGateway):
             self.new_refund(payment, amount, receipt=body.get("Receipt"))
             self.remember(key, request, None)
         amounts = {"OriginalAmount": before, "NewAmount": self.refundable(payment)}
-        return self.show(payment) | amounts | {"PaymentId": int(payment.id)}
+        return without(self.show(payment), "Amount") | amounts | {"PaymentId": int(payment.id)}
 
     def add_customer(self, request):
         require(request.json["CustomerKey"] not in self.customers, 7)
         self.customers.add(request.json["CustomerKey"])
-        return {"Success": True, "ErrorCode": "0"}
+        return self.done(CustomerKey=request.json["CustomerKey"])
 
     def add_card(self, request):
         body = request.json
@@ -180,7 +209,9 @@ class FakeTBank(FakeGateway):
         page = self.new_page(
             f"binding-{check.id}", "", body.get("CheckType", "NO") != "NO", None, payment=check
         )
-        return {"Success": True, "ErrorCode": "0", "RequestKey": page.id, "PaymentURL": page.url}
+        return self.done(
+            PaymentId=int(check.id), CustomerKey=check.customer, RequestKey=page.id, PaymentURL=page.url
+        )
 
     def get_add_card_state(self, request):
         require(request.json["RequestKey"] in self.pages, 502)
@@ -191,14 +222,19 @@ class FakeTBank(FakeGateway):
         require(customer in self.customers, 503)
         cards = [card for card in self.cards.values() if card.customer == customer]
         return [
-            self.show_card(card) | {"Status": "A" if card.active else "D", "CardType": 0} for card in cards
+            {name: str(value) for name, value in self.show_card(card).items()}
+            | {"Status": "A" if card.active else "D", "CardType": 0}
+            for card in cards
         ]
 
     def remove_card(self, request):
         card = self.cards.get(str(int(request.json["CardId"]) - CARD_ID_SHIFT))
         require(card and card.active and card.customer == request.json["CustomerKey"], 107)
         card.active = False
-        return {"Success": True, "ErrorCode": "0", "Status": "D"}
+        return self.done(Status="D", CustomerKey=card.customer, CardId=request.json["CardId"], CardType=0)
+
+    def done(self, **fields):
+        return {"Success": True, "ErrorCode": "0", "TerminalKey": self.terminal, **fields}
 
     def payment(self, request):
         require(str(request.json.get("PaymentId")) in self.payments, 255)
@@ -206,7 +242,7 @@ class FakeTBank(FakeGateway):
 
     def check_receipt(self, body, amount):
         receipt = body.get("Receipt")
-        require(receipt or not self.requires_receipts, 309)
+        require(receipt or not self.requires_receipts, 309, "Поле Receipt не должно быть пустым")
         if receipt:
             require(receipt["Email"] and receipt["Taxation"], 329)
             require(sum(item["Amount"] for item in receipt["Items"]) == amount, 308)
@@ -221,7 +257,9 @@ class FakeTBank(FakeGateway):
 
     def show(self, payment):
         status, refunded = STATUSES[payment.status], self.refunded(payment.id)
-        if self.refunded(payment.id, ("pending",)):
+        if payment.status == "new":
+            status = payment.extra.get("shown", status)
+        elif self.refunded(payment.id, ("pending",)):
             status = "REFUNDING"
         elif refunded:
             status = "REFUNDED" if refunded == payment.amount else "PARTIAL_REFUNDED"
@@ -269,6 +307,16 @@ class FakeTBank(FakeGateway):
     def announce_refund(self, refund):
         if refund.status == "succeeded":
             self.notify(self.show(refund.payment) | {"PaymentId": int(refund.payment.id)})
+
+    def announce_receipt(self, payment):
+        about = {
+            "OrderId": payment.key,
+            "PaymentId": int(payment.id),
+            "Amount": payment.amount,
+            "Type": "Income",
+        }
+        failure = {"Success": False, "ErrorCode": "311", "ErrorMessage": "Касса не отвечает"}
+        self.notify(self.done(Status="RECEIPT", **about) | failure)
 
     def notify(self, notice):
         body = json.dumps(notice | {"Token": token_of(notice, self.secret)}).encode()

@@ -3,8 +3,10 @@ import operator
 import re
 from base64 import b64encode
 from datetime import datetime, timedelta
+from uuid import uuid4
 
-from tests.support.gateways.gateway import Card, Delivery, FakeGateway
+from tests.support.gateways import specs
+from tests.support.gateways.gateway import Card, Delivery, FakeGateway, Payment
 from tests.support.gateways.server import Rejection, Reply
 
 STATUSES = {"new": "pending", "processing": "pending", "held": "waiting_for_capture", "paid": "succeeded"}
@@ -13,7 +15,8 @@ COMPARISONS = {"gte": operator.ge, "gt": operator.gt, "lte": operator.le, "lt": 
 
 
 def error(code, description, parameter=None):
-    return {"type": "error", "id": "e-1", "code": code, "description": description, "parameter": parameter}
+    named = {"parameter": parameter} if parameter else {}
+    return {"type": "error", "id": str(uuid4()), "code": code, "description": description, **named}
 
 
 def require(condition, parameter, description="Invalid parameter"):
@@ -51,8 +54,12 @@ class FakeYooKassa(FakeGateway):
         ("POST", "/payments/([^/]+)/cancel", "cancel", "cancel_payment"),
         ("POST", "/refunds", "refund", "create_refund"),
         ("GET", "/refunds", "read", "list_refunds"),
+        ("POST", "/payment_methods", "page", "create_binding"),
+        ("GET", "/payment_methods/([^/]+)", "read", "get_binding"),
+        ("GET", "/me", "read", "get_shop"),
     )
-    echoes_refund_metadata = False
+    # What a manager turns on, and what the description leaves open.
+    is_enabled = binds_without_money = shows_its_settings = True
 
     def options(self):
         return super().options() | {"shop_id": "100001", "secret_key": self.secret}
@@ -62,6 +69,24 @@ class FakeYooKassa(FakeGateway):
 
     def operation_of(self, request, operation):
         return "page" if operation == "charge" and "confirmation" in request.json else operation
+
+    def judge_request(self, request):
+        body = request.json if request.body else None
+        return (
+            specs.yookassa().check_request(request.method, request.path, request.query, body)
+            if specs.FOLDER
+            else []
+        )
+
+    def judge_reply(self, request, reply):
+        if not specs.FOLDER:
+            return []
+        return self.telling(
+            specs.yookassa().check_reply(request.method, request.path, reply.status, reply.body)
+        )
+
+    def telling(self, complaints):
+        return [each for each in complaints if not (self.has_own_codes and ".reason:" in each)]
 
     def serve(self, request, work):
         if (
@@ -86,6 +111,8 @@ class FakeYooKassa(FakeGateway):
         if (first.path, first.body) != (request.path, request.body):
             return Reply(error("invalid_request", "Idempotence key duplicated", "Idempotence-Key"), 400)
         known = reply.body["id"]  # a repeat shows the object as it is now
+        if request.path == "/payment_methods":
+            return Reply(self.show_binding(self.pages[known]))
         return Reply(
             self.show(self.payments[known])
             if known in self.payments
@@ -126,6 +153,28 @@ class FakeYooKassa(FakeGateway):
                 payment.id, payment.key, body.get("save_payment_method"), expires_at, payment=payment
             )
         return self.show(payment)
+
+    def get_shop(self, request):
+        if not self.shows_its_settings:
+            raise Rejection(error("forbidden", "Only for partners"), 403)
+        till = {"fiscalization": {"enabled": True, "provider": "atol"}} if self.requires_receipts else {}
+        status = "enabled" if self.is_enabled else "disabled"
+        return {"account_id": "100001", "status": status, "test": not self.live, **till}
+
+    def create_binding(self, request):
+        if not self.binds_without_money:
+            raise Rejection(error("forbidden", "This store can't save payment methods"), 403)
+        metadata = request.json.get("metadata", {})
+        key = next(iter(metadata.values()), "")
+        check = Payment(self.new_id("binding"), key, 0, "RUB", self.clock(), self.live, metadata=metadata)
+        return self.show_binding(
+            self.new_page(check.id, key, True, self.clock() + timedelta(hours=1), payment=check)
+        )
+
+    def get_binding(self, request, binding_id):
+        if binding_id not in self.pages:
+            raise Rejection(error("not_found", f"No payment method {binding_id}"), 404)
+        return self.show_binding(self.pages[binding_id])
 
     def get_payment(self, request, payment_id):
         if payment_id not in self.payments:
@@ -207,7 +256,6 @@ class FakeYooKassa(FakeGateway):
 
     def show(self, payment):
         status = STATUSES.get(payment.status, "canceled")
-        is_saved = bool(payment.card and payment.paid_at)
         shown = {
             "id": payment.id,
             "status": status,
@@ -217,23 +265,11 @@ class FakeYooKassa(FakeGateway):
             "amount": money(payment.amount),
             "created_at": stamp(payment.created_at),
             "recipient": {"account_id": "100001", "gateway_id": "200001"},
-            "payment_method": {
-                "type": "bank_card",
-                "id": (payment.card.token if payment.card else payment.id),
-            },
+            "payment_method": self.show_method(payment),
             **payment.extra,
         }
-        shown["payment_method"]["saved"] = is_saved
         if payment.metadata:
             shown["metadata"] = payment.metadata
-        if payment.card:
-            year, month = payment.card.expiry
-            shown["payment_method"]["card"] = {
-                "last4": payment.card.last4,
-                "expiry_month": f"{month:02}",
-                "expiry_year": str(year),
-                "card_type": "Mir",
-            }
         if status == "succeeded":
             shown |= {
                 "captured_at": stamp(payment.paid_at),
@@ -247,8 +283,29 @@ class FakeYooKassa(FakeGateway):
             shown["confirmation"] = {"type": "redirect", "confirmation_url": self.pages[payment.id].url}
         return shown
 
+    def show_method(self, payment):
+        card, is_saved = payment.card, bool(payment.card and payment.paid_at)
+        shown = {
+            "type": "bank_card",
+            "id": card.token if card else payment.id,
+            "saved": is_saved,
+            "status": "active" if is_saved else "inactive",
+        }
+        if card:
+            year, month = card.expiry
+            expiry = {"expiry_month": f"{month:02}", "expiry_year": str(year)}
+            shown["card"] = {"last4": card.last4, "card_type": "Mir", **expiry}
+        return shown
+
+    def show_binding(self, page):
+        shown = self.show_method(page.payment) | {"holder": {"account_id": "100001"}}
+        shown["metadata"] = page.payment.metadata
+        if page.payment.status in ("new", "processing"):
+            shown |= {"status": "pending", "confirmation": {"type": "redirect", "confirmation_url": page.url}}
+        return shown
+
     def show_refund(self, refund):
-        echoed = ("description", "metadata") if self.echoes_refund_metadata else ("description",)
+        echoed = ("description", "metadata")
         shown = {name: value for name, value in refund.details.get("body", {}).items() if name in echoed}
         if refund.status == "failed":
             shown["cancellation_details"] = {"party": "refund_network", "reason": "rejected_by_payee"}
@@ -261,8 +318,14 @@ class FakeYooKassa(FakeGateway):
         }
 
     def announce_payment(self, payment):
-        shown = self.show(payment)
-        self.notify(f"payment.{shown['status']}", shown)
+        if payment.amount:
+            shown = self.show(payment)
+            self.notify(f"payment.{shown['status']}", shown)
+        elif payment.card and payment.paid_at:  # a binding that fails is not announced
+            self.notify("payment_method.active", self.show_binding(self.pages[payment.id]))
+
+    def announce_receipt(self, payment):
+        payment.extra["receipt_registration"] = "canceled"
 
     def announce_refund(self, refund):
         if refund.status == "succeeded":
