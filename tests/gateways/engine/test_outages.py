@@ -96,7 +96,7 @@ def test_wrong_credentials_pause_charges_and_blame_nobody(till, story, settings)
     assert [subscriber.letters for subscriber in subscribers] == [[], [], []]
 
 
-@pytest.mark.parametrize("code", ["3", "1018", "9999"])
+@pytest.mark.parametrize("code", ["3", "401", "9999"])
 def test_a_payment_that_tbank_rejects_for_a_fault_of_its_own_is_no_decline(open_till, story, code):
     till = open_till("tbank")
     anna = till.subscriber()
