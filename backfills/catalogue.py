@@ -1,7 +1,8 @@
-"""Plans, policies and their assignments from a TOML file. What the file leaves out stays as it is."""
+"""Meters, plans, promo codes and policies from a TOML file. What the file leaves out stays as it is."""
 
 import json
 import tomllib
+from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import date, datetime
 from decimal import Decimal, InvalidOperation
@@ -13,14 +14,14 @@ from django.db.models import Model
 
 from backfills.command import ACTOR, Faults
 from backfills.subscriber_import.subscriber_file import Track
-from billing.plans import FROZEN_IN_USE, in_use
+from billing import plans
 from core import money
 from core.files import to_text
 from customers import locking
 from customers.models import Customer
 from dunning import policies
 from dunning.models import Policy, PolicyAssignment, PolicyVersion
-from subscriptions.models import Plan
+from subscriptions.models import Meter, Plan, PromoCode, UsageDay
 
 # By a model field's type: the TOML types that fit it, and how to name them. Django would take 1.5 for 1.
 _TEXT = ((str,), "text in quotes")
@@ -43,7 +44,9 @@ def load(data: bytes, *, now: datetime, track: Track) -> list[str]:
     # In this order, each section can name what the earlier ones made.
     loaders: dict[str, Callable[[str, Any, datetime], Iterator[str]]] = {
         "policies": _policy,
+        "meters": _meter,
         "plans": _plan,
+        "promo_codes": _promo_code,
         "defaults": _default,
         "customers": _customer,
     }
@@ -52,6 +55,12 @@ def load(data: bytes, *, now: datetime, track: Track) -> list[str]:
     if errors or not document:
         raise Faults(errors or ["The file is empty."])
     changes = []
+    spellings = Counter(map(PromoCode.spelled, document.get("promo_codes", {})))
+    errors += [
+        f"promo_codes.{code}: Listed twice. Letter case does not matter."
+        for code, n in spellings.items()
+        if n > 1
+    ]
     entries = [(section, *entry) for section in loaders for entry in document.get(section, {}).items()]
     for section, key, value in track(entries, "Loading"):
         try:
@@ -79,26 +88,59 @@ def _policy(code: str, table: Any, now: datetime) -> Iterator[str]:
         yield f"version {policies.publish_version(draft, now=now, actor=ACTOR).number} published"
 
 
+def _meter(code: str, table: Any, now: datetime) -> Iterator[str]:
+    meter = Meter.objects.select_for_update(no_key=True).filter(code=code).first() or Meter(code=code)
+    changed = _edit(meter, _table(table))
+    if "aggregation" in changed and not meter._state.adding and _is_counting(meter):
+        raise ValidationError(
+            {"aggregation": "This cannot change once the meter is in use. Make a new meter."}
+        )
+    yield from _save(meter, changed)
+
+
+def _is_counting(meter: Meter) -> bool:
+    billing = Plan.objects.filter(usage__contains=[{"meter": meter.code}])
+    return any(map(plans.in_use, billing)) or UsageDay.objects.filter(meter=meter).exists()
+
+
 def _plan(code: str, table: Any, now: datetime) -> Iterator[str]:
     terms = _table(table)
     policy = terms.pop("policy", None)
     plan = Plan.objects.select_for_update().filter(code=code).first() or Plan(code=code)
-    is_new = plan._state.adding
     if "price" in terms:
-        terms["price"] = _price(terms["price"])
+        terms["price"] = _amount("price", terms["price"])
     terms |= {name: str(terms[name]) for name in ("vat", "next_vat") if type(terms.get(name)) is int}
-    changed = _set(plan, terms)
-    if (frozen := [name for name in changed if name in FROZEN_IN_USE]) and in_use(plan):
-        raise ValidationError(dict.fromkeys(frozen, "Fixed, because the plan has been subscribed to."))
-    plan.full_clean()
-    if is_new or changed:
-        plan.save()
-        yield "created" if is_new else f"changed {', '.join(changed)}"
+    changed = _edit(plan, terms)
+    plans.check_edit(plan)
+    yield from _save(plan, changed)
     if policy == "":
         if PolicyAssignment.objects.filter(plan=plan).delete()[0]:
             yield "follows the default policy"
     elif policy is not None:
         yield from _assign(policy, plan=plan)
+
+
+def _promo_code(typed: str, table: Any, now: datetime) -> Iterator[str]:
+    terms, code = _table(table), PromoCode.spelled(typed)
+    promo = PromoCode.objects.select_for_update(no_key=True).filter(code=code).first() or PromoCode(code=code)
+    held = set() if promo._state.adding else set(promo.plans.all())
+    wanted = _base_plans(terms.pop("plans")) if "plans" in terms else held
+    if terms.get("amount", "") != "":
+        terms["amount"] = _amount("amount", terms["amount"])
+    changed = _edit(promo, terms)
+    if other := sorted(plan.code for plan in wanted if promo.currency not in ("", plan.currency)):
+        raise ValidationError({"plans": f"{other[0]} is not priced in {promo.currency}."})
+    yield from _save(promo, changed + ["plans"] * (wanted != held))
+    promo.plans.set(wanted)
+
+
+def _base_plans(codes: Any) -> set[Plan]:
+    if not isinstance(codes, list) or not all(isinstance(code, str) for code in codes):
+        raise ValidationError({"plans": "This must be a list of plans' codes."})
+    known = {plan.code: plan for plan in Plan.objects.filter(kind=Plan.Kind.BASE)}
+    if unknown := [code for code in codes if code not in known]:
+        raise ValidationError({"plans": f"There is no base plan {unknown[0]!r}."})
+    return {known[code] for code in codes}
 
 
 def _default(key: str, code: Any, now: datetime) -> Iterator[str]:
@@ -137,14 +179,29 @@ def _table(value: Any) -> dict[str, Any]:
     return dict(value)
 
 
-def _price(value: Any) -> int:
+def _amount(name: str, value: Any) -> int:
     try:
         minor = money.to_minor(Decimal(str(value)))
     except (InvalidOperation, money.BadAmount):
         minor = -1
     if minor < 0:
-        raise ValidationError({"price": "Write an amount such as 990 or 990.50."})
+        raise ValidationError({name: "Write an amount such as 990 or 990.50."})
     return minor
+
+
+def _edit(row: Model, values: dict[str, Any]) -> list[str]:
+    """Like `_set`, and checked. Cleaning respells some values, so they are compared after it."""
+    before = dict(vars(row))
+    _set(row, values)
+    # The constraints only repeat what `clean` has said in plainer words.
+    row.full_clean(validate_constraints=False)
+    return [name for name in values if getattr(row, name) != before[name]]
+
+
+def _save(row: Model, changed: list[str]) -> Iterator[str]:
+    if (is_new := row._state.adding) or changed:
+        row.save()
+        yield "created" if is_new else f"changed {', '.join(changed)}"
 
 
 def _set(row: Model, values: dict[str, Any]) -> list[str]:

@@ -15,7 +15,17 @@ from invoices import receivables
 from invoices.models import Invoice, Receivable
 from subscriptions import agreements, catalogue, opening
 from subscriptions.cycle import Span
-from subscriptions.models import Collection, Period, Plan, Reason, Status, Subscription, Terms
+from subscriptions.models import (
+    FOR_GOOD,
+    Collection,
+    Concession,
+    Period,
+    Plan,
+    Reason,
+    Status,
+    Subscription,
+    Terms,
+)
 from subscriptions.opening import BadTerms
 
 
@@ -64,6 +74,8 @@ def adopt(
     quantity: int = 1,
     cancel_on: date | None = None,
     awaiting_release: bool = False,
+    discount_percent: int = 0,
+    discount_periods: int = 0,
     **terms: Any,
 ) -> Subscription:
     """Take over a subscription from another system. Billing here starts on `paid_until`.
@@ -84,13 +96,21 @@ def adopt(
         awaiting_release=awaiting_release and status != Status.CANCELLED,
         **terms,
     )
+    _adopt_discount(account, subscription, discount_percent, discount_periods)
     if subscription.is_live:
         rebill.record_paid_elsewhere(account, subscription)
     return subscription
 
 
 def adopt_again(
-    account: Account, subscription: Subscription, *, paid_until: date, in_trial: bool, **terms: Any
+    account: Account,
+    subscription: Subscription,
+    *,
+    paid_until: date,
+    in_trial: bool,
+    discount_percent: int = 0,
+    discount_periods: int = 0,
+    **terms: Any,
 ) -> None:
     """Replace what an earlier import said of a subscription that has been neither billed nor changed here."""
     agreements.withdraw(agreements.terms(account, subscription, Terms.State.AGREED))
@@ -108,8 +128,21 @@ def adopt_again(
         **terms,
     )
     receivables.update_summary(account, subscription, back_to=paid_until)
+    _adopt_discount(account, subscription, discount_percent, discount_periods)
     if subscription.is_live:
         rebill.record_paid_elsewhere(account, subscription)
+
+
+def _adopt_discount(account: Account, subscription: Subscription, percent: int, periods: int) -> None:
+    """For so many of the periods billed here. One for good also held for the days that were paid for elsewhere."""
+    if not percent:
+        return
+    start = subscription.billed_until
+    if periods == FOR_GOOD:
+        start = min(start, agreements.schedule(account, subscription).period_around(account.today).start)
+    agreements.concede(
+        account, subscription, Concession.Kind.DISCOUNT, start, percent=percent, periods=periods
+    )
 
 
 def _load_periods(batch: Batch) -> None:

@@ -14,6 +14,7 @@ from customers.batch import Account
 from dunning import cases, reminders, seller_gaps
 from invoices.models import Receivable
 from notifications.outbox import letter_kind, publish, queue_letter
+from payments import settlement
 from subscriptions import catalogue, metering, opening, states, tariffs
 from subscriptions.metering import Reading
 from subscriptions.models import Status, Subscription
@@ -92,6 +93,12 @@ def is_charged_alone(account: Account, subscription: Subscription, running: list
     return (
         bool(meters) and not with_renewal and cases.card_for_usage(account, subscription, meters) is not None
     )
+
+
+def amount_to_charge(account: Account, subscription: Subscription) -> int:
+    """What an invoice for the running period's usage alone would ask for now, once credit is used."""
+    used = sum(reading.unbilled for reading in metering.running(account, subscription))
+    return used + account.customer.carried - settlement.credit(account)
 
 
 def _was_billed_today(account: Account, subscription: Subscription, due: list[Reading]) -> bool:

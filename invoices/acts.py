@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 from core.refusals import Refusal
 from core.workdays import DAY
 from invoices import accruals, documents
-from invoices.models import Accrual, CreditNote, Invoice, InvoiceLine, Receivable
+from invoices.models import CreditNote, Invoice, InvoiceLine, Receivable
 from invoices.pdf import closing, content
 from notifications.outbox import Attachment
 from subscriptions.models import Period
@@ -29,12 +29,13 @@ def served(
     An unpaid invoice has one only if it was issued in arrears: a prepaid period may have been cut short.
     """
     periods = Period.objects.filter(receivable=OuterRef("receivable"), superseded=False)
-    upgrades = Accrual.objects.filter(invoice=OuterRef("pk"), reason=Accrual.Reason.UNUSED)
-    in_arrears = Q(receivable__reason=Receivable.Reason.ARREARS)
+    reasons = Receivable.Reason
+    has_no_period = Q(receivable__reason__in=[reasons.UPGRADE, reasons.USAGE], receivable__period=None)
+    in_arrears = Q(receivable__reason__in=[reasons.ARREARS, reasons.USAGE])
     replaced = Invoice.objects.filter(receivable=OuterRef("receivable"), pk__gt=OuterRef("pk"))
     invoices = (
         Invoice.objects.annotate(served_until=Coalesce(Subquery(periods.values("end")), "period_end"))
-        .filter(Exists(periods) | (Exists(upgrades) & Q(receivable__period=None)), served_until__lte=today)
+        .filter(Exists(periods) | has_no_period, served_until__lte=today)
         .exclude(Exists(replaced))
         .filter(Q(status__in=[Invoice.Status.PAID, Invoice.Status.WRITTEN_OFF]) | in_arrears)
         .filter(total__gt=F("credited") - F("written_off") + F("carried_in"))
@@ -68,21 +69,20 @@ def _lines(invoice: Invoice) -> list[content.Line]:
     # A left-over is in the act of the invoice it came from.
     services = [line for line in stored if line.kind != InvoiceLine.Kind.CARRIED]
     lines = [documents.printed_line(line) for line in services]
-    charges = accruals.uncancelled(
-        list(invoice.accruals.filter(credit_note=None).select_related("plan").order_by("pk"))
-    )
+    # Usage comes last on an invoice, and keeps its days.
+    for_days = invoice.accruals.filter(credit_note=None, usage_period=None)
+    charges = accruals.uncancelled(list(for_days.select_related("plan").order_by("pk")))
     for index, (line, charge) in enumerate(zip(services, charges, strict=False)):
         if line.kind == InvoiceLine.Kind.PERIOD and charge.plan and charge.start != line.service_start:
             # Paid after a suspension: the invoice keeps its printed dates, but other days were served.
             lines[index] = replace(
                 lines[index],
-                description=f"Подписка «{charge.plan.name}»",
+                description=f"{'Опция' if charge.is_add_on else 'Подписка'} «{charge.plan.name}»",
                 period_start=charge.start,
                 period_end=charge.end,
             )
     for note in invoice.credit_notes.exclude(kind=CreditNote.Kind.WRITE_OFF).order_by("pk"):
-        credited = documents.credited_lines(
-            note, stored, f"Уменьшение стоимости по документу № {note.number}"
-        )
+        why = "Скидка за счёт бонуса" if note.kind == CreditNote.Kind.GIVEN else "Уменьшение стоимости"
+        credited = documents.credited_lines(note, stored, f"{why} по документу № {note.number}")
         lines += [replace(line, amount=-line.amount, vat=-line.vat) for line in credited]
     return lines

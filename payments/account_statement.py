@@ -17,6 +17,7 @@ from invoices.pdf.content import Entry, Reconciliation
 from notifications.outbox import Attachment
 from payments.models import Outflow, Payment
 
+_NOTES = {CreditNote.Kind.WRITE_OFF.value: "Списание долга", CreditNote.Kind.GIVEN.value: "Скидка (бонус)"}
 _OUTFLOWS = {
     Outflow.Kind.REFUND.value: "Возврат оплаты",
     Outflow.Kind.REVERSAL.value: "Сторно оплаты",
@@ -67,14 +68,18 @@ def _billed(customer: Customer) -> Iterator[Entry]:
             annulled = amount - invoice.credited - invoice.carried_out
             yield Entry(voided_on, f"Аннулирование счёта № {invoice.number}", -annulled)
     for note in CreditNote.objects.filter(invoice__in=owed).select_related("invoice").order_by("pk"):
-        kind = "Списание долга" if note.kind == CreditNote.Kind.WRITE_OFF else "Корректировка"
+        kind = _NOTES.get(note.kind, "Корректировка")
         yield Entry(note.issue_date, f"{kind} № {note.number} по счёту № {note.invoice.number}", -note.amount)
 
 
 def _paid(customer: Customer) -> Iterator[Entry]:
     names = {Payment.Source.CARD.value: "Оплата картой", Payment.Source.OPENING.value: "Начальный остаток"}
+    top_ups = Invoice.objects.filter(customer=customer, receivable__reason=Receivable.Reason.TOP_UP)
+    advances = dict(top_ups.values_list("pk", "number"))
     for payment in Payment.objects.filter(customer=customer).order_by("pk"):
         document = names.get(payment.source) or f"Оплата, {payment.reference}".removesuffix(", ")
+        if payment.invoice_id in advances:
+            document += f" (аванс по счёту № {advances[payment.invoice_id]})"
         yield Entry(payment.received_on, document, -payment.amount)
     for outflow in Outflow.objects.filter(customer=customer).order_by("pk"):
         yield Entry(clock.day_of(outflow.at), _OUTFLOWS[outflow.kind], outflow.amount)

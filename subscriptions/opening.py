@@ -55,7 +55,13 @@ def require_live(subscription: Subscription) -> None:
 
 
 def check_terms(
-    account: Account, plan: Plan, quantity: int, price: int, *, of: Subscription | None = None
+    account: Account,
+    plan: Plan,
+    quantity: int,
+    price: int,
+    *,
+    of: Subscription | None = None,
+    has_ended: bool = False,
 ) -> None:
     """Refuse terms that the customer cannot hold. `of` is the subscription that would take them."""
     if not 1 <= quantity <= MAX_QUANTITY:
@@ -70,7 +76,7 @@ def check_terms(
         if other is not of and plan.id in plans_in_view(account, other):
             raise AlreadySubscribed
     # Whoever held two plans before they were put in one group may keep both.
-    if not (of and of.plan_id == plan.id) and set(in_group_of(account, plan)) - {of}:
+    if not (has_ended or (of and of.plan_id == plan.id)) and set(in_group_of(account, plan)) - {of}:
         raise AlreadySubscribed(
             _("The customer already has a plan of this group. Change that subscription instead.")
         )
@@ -173,7 +179,7 @@ def create(
     price = plan.price if price is None else price
     check_date(account, start)
     take_currency(account, plan)
-    check_terms(account, plan, quantity, price)
+    check_terms(account, plan, quantity, price, has_ended=status == Status.CANCELLED)
     held = with_add_ons(Rate(plan, quantity, price), add_ons or {})
     promo = promo_codes.claim(account, promo_code, plan) if promo_code else None
     terms: dict[str, Any] = {"quantity": quantity, "price": price, "anchor_day": anchor_day or start.day}

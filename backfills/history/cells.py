@@ -8,7 +8,8 @@ from typing import Any
 from django.utils import timezone
 
 from backfills.history.columns import NO_VAT, STATUSES, VAT_RATES
-from backfills.subscriber_import.values import PLACEHOLDERS, PlanReader, Spelling, read_gateway
+from backfills.subscriber_import.plan_cells import PlanReader
+from backfills.subscriber_import.values import PLACEHOLDERS, Spelling, read_gateway
 from backfills.tables import currencies, numbers
 from backfills.tables.cells import BadCell, Cell, fold, quote, read_identifier, read_text
 from backfills.tables.dates import DateReader

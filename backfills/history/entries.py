@@ -29,6 +29,7 @@ from payments.models import Payment
 from subscriptions import agreements
 from subscriptions.cycle import Span
 from subscriptions.models import Status, Subscription
+from subscriptions.rating import Rate
 
 # Ends the key of a payment that stands for a sum in the invoice file, and not for one real payment.
 LUMP = "/lump"
@@ -93,13 +94,24 @@ def add_invoice(
         invoice.status, invoice.closed_at = Invoice.Status.VOID, _morning(account, row.issue_date)
         return invoice
     line = Line(InvoiceLine.Kind.PERIOD, invoice.title, row.total, rate, days=span, stated_vat=vat)
+    billed = [line]
     if subscription and period:
         held = agreements.schedule(account, subscription).on(period.start).rate_on(period.start)
-        line = replace(line, quantity=held.quantity, rate=held, period_id=period.id)
+        billed = _by_item(replace(line, period_id=period.id), held.items)
         receivables.update_summary(account, subscription)
         subscription.touched_at = account.now
-    accruals.accrue(account, [line], subscription_id=receivable.subscription_id, invoice=invoice)
+    accruals.accrue(account, billed, subscription_id=receivable.subscription_id, invoice=invoice)
     return invoice
+
+
+def _by_item(line: Line, items: Sequence[Rate]) -> list[Line]:
+    """Its one line is for the add-ons too. With no share of it, the next change would bill them again."""
+    weights = [max(item.amount, 1) for item in items]
+    shares = zip(items, money.scale(weights, line.amount), money.scale(weights, line.vat), strict=True)
+    return [
+        replace(line, quantity=item.quantity, rate=item, amount=amount, stated_vat=vat)
+        for item, amount, vat in shares
+    ]
 
 
 def finish_invoice(account: Account, invoice: Invoice, payments: Sequence[Payment]) -> None:

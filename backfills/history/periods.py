@@ -73,9 +73,16 @@ def lookalike(account: Account, row: InvoiceRow, *, is_open: bool) -> Subscripti
     """A subscription that this invoice, which names no plan, may really be a renewal of."""
     for subscription in states.live_subscriptions(account):
         unbilled_days = bool(row.period_end and row.period_end > subscription.paid_until)
-        if unbilled_days or (is_open and row.total == agreements.held(account, subscription).amount):
+        if unbilled_days or (is_open and row.total in _prices(account, subscription)):
             return subscription
     return None
+
+
+def _prices(account: Account, subscription: Subscription) -> tuple[int, int]:
+    """Of a period: in full, and with any discount."""
+    return agreements.held(account, subscription).amount, agreements.upcoming(
+        account, subscription
+    ).rate.amount
 
 
 def _subscription(account: Account, row: InvoiceRow) -> Subscription | None:
@@ -87,7 +94,7 @@ def _subscription(account: Account, row: InvoiceRow) -> Subscription | None:
     alike = [
         one
         for one in states.live_subscriptions(account)
-        if (row.period_start, row.total) == (one.billed_until, agreements.held(account, one).amount)
+        if row.period_start == one.billed_until and row.total in _prices(account, one)
     ]
     return alike[0] if len(alike) == 1 else None
 

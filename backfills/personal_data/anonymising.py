@@ -11,9 +11,10 @@ from django.db.models import Model, Q, QuerySet
 from django.utils.translation import gettext_lazy as _
 
 from api.models import StoredAnswer
-from backfills.personal_data.personal_fields import ANONYMISED_ID, ERASED
+from backfills.personal_data.personal_fields import ANONYMISED_ID, DELETED, ERASED, GONE
 from backfills.personal_data.stored_rows import rows_about
 from backfills.subscriber_import.subscriber_file import Track, silently
+from billing import balance
 from core import cipher
 from core.leases import unleased
 from core.models import unfrozen
@@ -29,7 +30,7 @@ from payments.bank.booking import exclusively
 from payments.methods import cards
 from payments.models import Attempt, Dispute, Refund
 from payments.models.bank import BankTransfer, IgnoreRule
-from subscriptions import states
+from subscriptions import metering, states
 
 ANONYMISED = phrase("customer.anonymised", _("Personal data erased."))
 
@@ -45,7 +46,7 @@ def is_anonymised(customer: Customer) -> bool:
 
 
 def anonymise(customer_id: UUID, *, now: datetime, actor: str, track: Track = silently) -> dict[str, int]:
-    """All or nothing, and for good. Returns how many rows of each model were rewritten."""
+    """All or nothing, and for good. Returns how many rows of each model were rewritten or deleted."""
     with transaction.atomic(), exclusively():
         with locking.locked(customer_id, now=now, actor=actor, wake=False) as account:
             customer = account.customer
@@ -55,6 +56,10 @@ def anonymise(customer_id: UUID, *, now: datetime, actor: str, track: Track = si
             ):
                 delivery.call_off(account, letter)
             cards.remove(account)
+            # Nobody is left to spend it, or to be told that it runs low.
+            customer.low_balance = None
+            if customer.given_credit:
+                balance.withdraw_credit(account, customer.given_credit, GONE)
             if not is_anonymised(customer):
                 account.record(ANONYMISED)
         # The customer's lock is held until the outer transaction ends.
@@ -72,6 +77,8 @@ def _check_finished(account: Account, found: Rows) -> None:
         raise StillInUse(_("The customer has a live subscription. Cancel it first."))
     if ledger.open_invoices(account):
         raise StillInUse(_("The customer has an open invoice. It must be paid, voided or written off first."))
+    if metering.unbilled(account):
+        raise StillInUse(_("The customer has usage that is about to be invoiced. Settle that invoice first."))
     if found[BankTransfer].filter(outcome=BankTransfer.Outcome.REVIEW).exists():
         raise StillInUse(_("A transfer from this customer is waiting for review. Settle it first."))
     if found[Dispute].filter(state=Dispute.State.OPEN).exists():
@@ -92,6 +99,8 @@ def _check_finished(account: Account, found: Rows) -> None:
 
 def _erase(rows: QuerySet[Any]) -> int:
     model = rows.model
+    if model._meta.label_lower in DELETED:
+        return rows.delete()[0]
     if not (rules := ERASED.get(model._meta.label_lower)):
         return 0
     rewritten = list(rows)

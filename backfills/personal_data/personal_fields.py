@@ -1,7 +1,7 @@
 """Which stored text can be personal, and what takes its place.
 
-Every text or JSON field of a model that `belongings` finds is either in ERASED or in KEPT, unless it is limited
-to choices. A test holds new fields to that.
+Every text or JSON field of a model that `rows_about` finds is either in ERASED or in KEPT, unless it is limited
+to choices or its rows are DELETED. A test holds new fields to that.
 """
 
 import re
@@ -20,6 +20,7 @@ _IMPERSONAL_KEY = re.compile(
     r"|total|balance|price|refunded|written_off|vat|vat_rate|access|collection|source|status_reason|policy"
     r"|gateway|decline|outflow|leaving|letter|why|hold|old|columns|fields|brand"
     r"|verdict|method|payment|respond_by|created_at"
+    r"|subscription|meter|quantity|included|cap|usage_cap|credit|available|code|promo_code"
 )
 
 
@@ -68,6 +69,7 @@ ERASED: dict[str, dict[str, Any]] = {
     },
     "invoices.invoiceline": {"description": GONE},
     "invoices.creditnote": {"reason": GONE},
+    "invoices.givencredit": _blank("reason"),
     "subscriptions.subscription": _blank("leaving_comment"),
     "payments.consent": _blank("wording", "ip_address"),
     "payments.card": {"expires_on": None, **_blank("encrypted_token", "gateway_customer", "last4")},
@@ -93,6 +95,9 @@ ERASED: dict[str, dict[str, Any]] = {
     "sandbox.testpage": _scrubbed("order"),
 }
 
+# An event's id is the product's own text, and cannot be blanked. The totals of its day stay.
+DELETED = ["subscriptions.usageevent", "subscriptions.usagearrival"]
+
 # Codes, document numbers, the seller's and the staff's own details, and the keys that stop a second booking.
 KEPT: dict[str, str] = {
     "customers.timelineentry": "kind actor",
@@ -101,10 +106,14 @@ KEPT: dict[str, str] = {
     "notifications.event": "type",
     "invoices.invoice": "number currency language seller",
     "invoices.creditnote": "number",
-    "subscriptions.subscription": "leaving_reason",
-    "payments.consent": "interval",
+    "subscriptions.subscription": "leaving_reason add_ons usage_told",
+    "subscriptions.concession": "promo_code",
+    "subscriptions.usageperiod": "tariff",
+    "invoices.accrual": "promo_code",
+    "invoices.givencredit": "booked_by",
+    "payments.consent": "interval meters",
     "payments.card": "gateway brand",
-    "payments.attempt": "gateway purpose reference code also_pays",
+    "payments.attempt": "gateway purpose reference code also_pays trial_extras",
     "payments.receivedcallback": "gateway topic hint hint_reference hint_payment_id",
     "payments.difference": "gateway external_id order_key currency settled_by",
     # Until the gateway has deleted the card, a day at most.
@@ -117,7 +126,7 @@ KEPT: dict[str, str] = {
     "payments.dispute": "reference entered_by external_id reported_state closed_by",
     "payments.banktransfer": "key twin_key content_key loose_key account currency document_number bank_id "
     "flags reason decided_by refused_invoices",
-    "invoices.receivable": "thread",
+    "invoices.receivable": "thread meters",
     "dunning.case": "held_for",
     "dunning.hold": "thread created_by",
     "reports.entry": "kind currency",

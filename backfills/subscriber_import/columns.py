@@ -29,6 +29,20 @@ COLUMNS = (
     Column("price", ("Цена",), hints=("amount", "cost", "стоимость", "сумма"), is_amount=True),
     CURRENCY,
     Column("quantity", ("Количество", "Кол-во", "qty"), hints=("seats", "мест", "места")),
+    Column(
+        "add_ons",
+        ("Опции", "Доп. опции", "Дополнительные опции", "Дополнения", "Допы", "Опция", "add_on"),
+        hints=("addon", "extras", "опций"),
+    ),
+    Column(
+        "discount_percent",
+        ("Скидка, %", "Процент скидки", "Скидка в процентах", "Скидка, процент", "discount"),
+    ),
+    Column(
+        "discount_periods",
+        ("Периодов скидки", "Периоды скидки", "Срок скидки", "Скидка, периодов", "Периодов со скидкой"),
+    ),
+    Column("paused_until", ("Пауза до", "На паузе до"), hints=("pause", "paused", "пауза", "паузы")),
     Column("anchor_day", ("День списания",), hints=("anchor",)),
     Column("gateway", ("Шлюз",)),
     Column("card_token", ("Токен", "Токен карты"), hints=("token",)),
@@ -60,6 +74,7 @@ STATUSES = Keywords(
         "past_due": "overdue, просрочена, просрочен, просрочка",
         "cancelling": "canceling, отменяется",
         "suspended": "приостановлена, приостановлен, заблокирована, заблокирован",
+        "paused": "on pause, пауза, на паузе",
         "cancelled": "canceled, отменена, отменён",
     }
 )

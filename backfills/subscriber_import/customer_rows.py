@@ -1,6 +1,7 @@
 """Applies what a row says about the customer: details, opening credit and the saved card."""
 
 from calendar import monthrange
+from dataclasses import dataclass
 from datetime import datetime, time
 
 from django.db.models import Q
@@ -20,10 +21,20 @@ from payments.bank import late_imports
 from payments.gateways.base import SavedCard
 from payments.methods import cards
 from payments.models import Card, Consent, Payment
+from payments.models.cards import ANY_METER
 from subscriptions import states
 
 DETAILS_UPDATED = phrase("import.customer_updated", _("An import changed the customer's %(columns)s."))
 CONSENT_ADDED = phrase("import.consent_added", _("An import recorded consent to automatic charges."))
+
+
+@dataclass(frozen=True)
+class Attested:
+    """Who vouches for what the file cannot show. Empty where nobody does."""
+
+    consent: str = ""  # of cards with no consent date
+    usage: str = ""
+    one_offs: str = ""
 
 
 def create(batch: Batch, row: SubscriberRow, managers: Managers) -> Account:
@@ -98,7 +109,7 @@ def book_credit(account: Account, row: SubscriberRow, summary: Summary) -> bool:
     return True
 
 
-def save_card(account: Account, row: SubscriberRow, attested: str, summary: Summary) -> bool:
+def save_card(account: Account, row: SubscriberRow, attested: Attested, summary: Summary) -> bool:
     """Save the row's card, unless a card was saved, removed or stopped here."""
     if not (row.gateway and row.card_token and states.live_subscriptions(account)):
         return False
@@ -124,7 +135,7 @@ def save_card(account: Account, row: SubscriberRow, attested: str, summary: Summ
     return True
 
 
-def _complete_card(account: Account, card: Card, row: SubscriberRow, attested: str) -> bool:
+def _complete_card(account: Account, card: Card, row: SubscriberRow, attested: Attested) -> bool:
     before = (card.gateway_customer, card.consent_id, card.last4, card.expires_on)
     card.last4 = card.last4 or row.card_last4 or ""
     if row.card_expires:
@@ -132,19 +143,48 @@ def _complete_card(account: Account, card: Card, row: SubscriberRow, attested: s
         last_day = row.card_expires.replace(day=monthrange(row.card_expires.year, row.card_expires.month)[1])
         card.expires_on = max(last_day, card.expires_on or last_day)
     card.gateway_customer = row.gateway_customer or card.gateway_customer
-    if not card.consent_id and (consent := _consent(account, row, attested)):
+    if not card.consent_id:
+        consent = _consent(account, row, attested)
+    else:
+        consent = _widened(account, card, attested) if attested.usage or attested.one_offs else None
+    if consent:
         card.consent_id = consent.id
         account.record(CONSENT_ADDED)
     return before != (card.gateway_customer, card.consent_id, card.last4, card.expires_on)
 
 
-def _consent(account: Account, row: SubscriberRow, attested: str) -> Consent | None:
+def _consent(account: Account, row: SubscriberRow, attested: Attested) -> Consent | None:
     if row.consent_date:
         given_at = datetime.combine(row.consent_date, time(), timezone.get_default_timezone())
-        return account.add(Consent(source=Consent.Source.IMPORT, given_at=given_at, wording=""))
-    if attested:
-        return account.add(Consent(source=Consent.Source.ATTESTED, given_at=account.now, wording=attested))
-    return None
+        consent = Consent(source=Consent.Source.IMPORT, given_at=given_at, wording="")
+    elif attested.consent:
+        consent = Consent(source=Consent.Source.ATTESTED, given_at=account.now, wording=attested.consent)
+    else:
+        return None
+    _cover(consent, attested)
+    return account.add(consent)
+
+
+def _widened(account: Account, card: Card, attested: Attested) -> Consent | None:
+    """A consent is never rewritten, so this is a new one. What the customer ticked here is theirs to widen."""
+    old = cards.consent_of(account, card)
+    if old.source not in (Consent.Source.IMPORT, Consent.Source.ATTESTED):
+        return None
+    names = ("source", "given_at", "wording", "meters", "covers_one_offs")
+    new = Consent(**{name: getattr(old, name) for name in names})
+    _cover(new, attested)
+    return account.add(new) if new.wording != old.wording else None
+
+
+def _cover(consent: Consent, attested: Attested) -> None:
+    said = [consent.wording]
+    if attested.usage and ANY_METER not in consent.meters:
+        consent.meters = [ANY_METER]
+        said.append(f"Usage: {attested.usage}")
+    if attested.one_offs and not consent.covers_one_offs:
+        consent.covers_one_offs = True
+        said.append(f"One-off charges: {attested.one_offs}")
+    consent.wording = "\n".join(filter(None, said))
 
 
 def _load_removed_cards(batch: Batch) -> None:

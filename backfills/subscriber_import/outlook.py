@@ -11,7 +11,7 @@ from backfills.subscriber_import.summary import Summary
 from core import workdays
 from customers import seller
 from customers.batch import Account
-from dunning import policies, reminders
+from dunning import cases, policies, reminders
 from invoices import due_dates
 from payments.methods import cards
 from subscriptions import agreements
@@ -29,12 +29,21 @@ _CARD_CAUSES = {
 def count(account: Account, used: list[tuple[SubscriberRow, Subscription]], summary: Summary) -> None:
     for row, subscription in used:
         summary.awaiting_release += subscription.awaiting_release
-        if subscription.is_running and seller.gap(account.batch, by_transfer=subscription.by_transfer):
+        if _goes_on(subscription) and seller.gap(account.batch, by_transfer=subscription.by_transfer):
             summary.awaiting_seller += 1
         else:
             summary.next_tick.update(_due(account, subscription))
         if cause := _why_not_charged(account, subscription, row):
             summary.cards_not_charged[cause] += 1
+        elif subscription.collection == Collection.CARD:
+            meters = list(agreements.held(account, subscription).tariffs)
+            summary.usage_by_link += cases.card_for_usage(account, subscription, meters) is None
+        summary.with_add_ons += bool(row.add_ons)
+        summary.with_discount += bool(row.discount_percent and row.discount_periods != 0)
+
+
+def _goes_on(subscription: Subscription) -> bool:
+    return subscription.is_running or subscription.status == Status.PAUSED
 
 
 def _due(account: Account, subscription: Subscription) -> Iterator[str]:
@@ -55,6 +64,8 @@ def _due(account: Account, subscription: Subscription) -> Iterator[str]:
 
 
 def _next_invoice_day(account: Account, subscription: Subscription) -> date:
+    if subscription.paused_until:
+        return date.max if subscription.is_postpaid else subscription.paused_until
     if not subscription.is_running or subscription.billed_until >= (subscription.cancel_on or date.max):
         return date.max
     if not subscription.is_postpaid and subscription.paid_until < subscription.billed_until:
@@ -72,7 +83,7 @@ def _next_invoice_day(account: Account, subscription: Subscription) -> date:
 def _why_not_charged(account: Account, subscription: Subscription, row: SubscriberRow) -> str | None:
     if subscription.collection != Collection.CARD:
         return "paid_another_way" if row.card_token else None
-    if subscription.cancel_on or not subscription.is_running:
+    if subscription.cancel_on or not _goes_on(subscription):
         return "not_renewing"
     if not (card := cards.current(account)):
         return "no_card"
@@ -83,6 +94,8 @@ def _why_not_charged(account: Account, subscription: Subscription, row: Subscrib
 
 def describe(summary: Summary) -> Iterator[str]:
     due, when = summary.next_tick, "The next tick in billing hours"
+    if summary.with_add_ons or summary.with_discount:
+        yield f"Rows with add-ons: {summary.with_add_ons}. With a percent off the price: {summary.with_discount}."
     if summary.awaiting_release:
         yield f"Not billed until you release them in the admin: {summary.awaiting_release}."
         when = "If they are released today, the next tick in billing hours"
@@ -102,3 +115,8 @@ def describe(summary: Summary) -> Iterator[str]:
     yield f"Cards that will not be charged: {summary.cards_not_charged.total()}."
     for cause, number in summary.cards_not_charged.most_common():
         yield f"  {number} {_CARD_CAUSES[cause]}"
+    if summary.usage_by_link:
+        yield (
+            f"Usage will be invoiced by link, since the card's consent does not cover it: {summary.usage_by_link}. "
+            "If these customers did agree to it, pass --usage-consent-attested."
+        )

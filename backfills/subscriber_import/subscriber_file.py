@@ -61,6 +61,10 @@ class SubscriberRow:
     credit: int | None = None
     price: int | None = None
     quantity: int | None = None
+    add_ons: dict[Plan, int] | None = None
+    discount_percent: int | None = None
+    discount_periods: int | None = None
+    paused_until: date | None = None
     anchor_day: int | None = None
     gateway: str | None = None
     card_token: str | None = field(default=None, repr=False)
@@ -152,12 +156,27 @@ def _date_conflicts(values: dict[str, Any], today: date) -> Iterator[str]:
         yield f"anchor_day {anchor_day} does not fit paid_until {paid_until}, which is the next renewal date."
     if trial_ends and trial_ends != paid_until and (status == "trialing" or trial_ends > paid_until):
         yield f"trial_ends {trial_ends} is not paid_until {paid_until}: a trial ends on the first renewal date."
+    yield from _pause_conflicts(values, paid_until)
     is_prepaid = status != "cancelled" and values.get("collection") != "postpaid"
     if is_prepaid and values.get("cancel_on", paid_until) > paid_until:
         yield (
             f"cancel_on {values['cancel_on']} is after paid_until {paid_until}: a subscription that is being "
             "cancelled ends with its paid time. Make the dates equal, or leave cancel_on empty."
         )
+
+
+def _pause_conflicts(values: dict[str, Any], paid_until: date) -> Iterator[str]:
+    """A pause that ended by `paid_until` is only history."""
+    status, until = values.get("status"), values.get("paused_until")
+    if status == "paused" and not (until and until > paid_until):
+        yield (
+            "status is paused, so paused_until must give the day it resumes, after paid_until. "
+            "A pause with no end comes in as suspended."
+        )
+    elif until and until > paid_until and status != "cancelled":
+        in_trial = values.get("trial_ends") == paid_until and not status
+        if status not in (None, "active", "paused") or in_trial or "cancel_on" in values:
+            yield "paused_until is given, but only a paid-up subscription that is not ending can be paused."
 
 
 def _agree(rows: list[tuple[int, dict[str, Any]]]) -> tuple[dict[str, Any], list[RowError]]:

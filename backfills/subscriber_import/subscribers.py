@@ -10,6 +10,7 @@ from django.db.models.functions import Lower
 from django.utils import translation
 
 from backfills.subscriber_import import customer_rows, outlook, subscription_rows
+from backfills.subscriber_import.customer_rows import Attested
 from backfills.subscriber_import.managers import AmbiguousManager, Managers
 from backfills.subscriber_import.subscriber_file import (
     SubscriberFile,
@@ -46,6 +47,8 @@ def import_subscribers(
     now: datetime,
     dry_run: bool = False,
     consent_attested: str = "",
+    usage_attested: str = "",
+    one_offs_attested: str = "",
     spelling: Spelling | None = None,
     track: Track = silently,
 ) -> Summary:
@@ -65,7 +68,7 @@ def import_subscribers(
     summary = Summary(dry_run, errors=file.errors, notes=file.notes, paused=Controls.load().paused)
     # Sound rows are tried even if others are not, so that one run lists every error.
     with transaction.atomic(), translation.override("en"):
-        _write(file, summary, now, consent_attested, track)
+        _write(file, summary, now, Attested(consent_attested, usage_attested, one_offs_attested), track)
         transaction.set_rollback(dry_run or bool(summary.errors))
     if summary.errors:
         return Summary(
@@ -79,7 +82,7 @@ def refused(error: UnreadableFile, *, dry_run: bool) -> Summary:
     return Summary(dry_run, errors=[RowError(error.row, str(error))])
 
 
-def _write(file: SubscriberFile, summary: Summary, now: datetime, attested: str, track: Track) -> None:
+def _write(file: SubscriberFile, summary: Summary, now: datetime, attested: Attested, track: Track) -> None:
     with connection.cursor() as cursor:
         # A second import waits here, and then finds the first one's rows.
         cursor.execute("SELECT pg_advisory_xact_lock(hashtext('import_subscriptions'))")
@@ -111,11 +114,12 @@ def _write(file: SubscriberFile, summary: Summary, now: datetime, attested: str,
 
 
 def _apply(
-    account: Account, rows: list[SubscriberRow], managers: Managers, attested: str, summary: Summary
+    account: Account, rows: list[SubscriberRow], managers: Managers, attested: Attested, summary: Summary
 ) -> None:
     used: list[tuple[SubscriberRow, Subscription]] = []
     created, updated = 0, 0
-    for row in rows:
+    # A plan that has ended makes room in its group first.
+    for row in sorted(rows, key=lambda row: not (row.plan.group and row.status == "cancelled")):
         try:
             if subscription := subscription_rows.find(account, row, rows):
                 updated += subscription_rows.update(account, subscription, row, summary)

@@ -1,6 +1,7 @@
 """Applies what a row says about its subscription."""
 
-from dataclasses import asdict, dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import date
 from itertools import chain
 from typing import Any
@@ -18,15 +19,18 @@ from core.phrases import phrase
 from core.refusals import Refusal
 from customers.batch import Account, Batch
 from invoices.models import Receivable
-from subscriptions import catalogue, opening, states
-from subscriptions.models import Collection, Concession, Plan, Reason, Status, Subscription, Terms
+from subscriptions import agreements, catalogue, opening, states
+from subscriptions.cycle import Cycle
+from subscriptions.models import FOR_GOOD, Collection, Concession, Plan, Reason, Status, Subscription, Terms
+from subscriptions.rating import Rate
 
 UPDATED = phrase("import.subscription_updated", _("“%(plan)s”: an import changed %(columns)s."))
 
-# Dunning marks a debtor past due once it has invoiced them here; a cancellation is a date, not a status.
-_ARRIVES_ACTIVE = ("past_due", "cancelling")
+# Dunning marks a debtor past due once it has invoiced them here; a cancellation is a date, not a status, and a
+# pause follows from its dates.
+_ARRIVES_ACTIVE = ("past_due", "cancelling", "paused")
 _NO_ACCESS = (Status.SUSPENDED, Status.CANCELLED)
-_DATES = ("paid_until", "trial_ends_on", "cancel_on")
+_DATES = ("paid_until", "trial_ends_on", "cancel_on", "paused_until")
 
 
 @dataclass(frozen=True)
@@ -42,9 +46,22 @@ class Imported:
     trial_ends_on: date | None
     cancel_on: date | None
 
+    # The records of earlier imports may lack these.
+    paused_until: date | None = None
+    add_ons: dict[str, int] = field(default_factory=dict)  # by code
+    discount_percent: int = 0
+    discount_periods: int = 0
+
     @classmethod
-    def of(cls, subscription: Subscription) -> "Imported":
-        return cls(*(getattr(subscription, field.name) for field in fields(cls)))
+    def of(cls, account: Account, subscription: Subscription) -> "Imported":
+        values = {one.name: getattr(subscription, one.name, 0) for one in fields(cls)}
+        values["add_ons"] = {one["plan"]: one["quantity"] for one in subscription.add_ons}
+        if subscription.status == Status.PAUSED:
+            values["status"] = Status.ACTIVE
+        for given in agreements.concessions(account, subscription):
+            if given.kind == Concession.Kind.DISCOUNT:
+                values |= {"discount_percent": given.percent, "discount_periods": given.periods}
+        return cls(**values)
 
     @property
     def ends(self) -> bool:
@@ -78,12 +95,19 @@ def create(
             f"plan is {row.plan.code}, but an earlier file gave this customer {dropped.code}, which has no row now. "
             f"To change the plan, write {dropped.code} here and change it in the admin. To add a plan, list both."
         )
-    terms = asdict(_as_written(row))
+    if row.state != Status.CANCELLED and (rivals := opening.in_group_of(account, row.plan)):
+        raise Refusal(
+            f"The customer also has {catalogue.plan(account, rivals[0].plan_id).code}, and can hold only one plan of "
+            f"the group {row.plan.group}. Keep the row of the plan in use, or give the other the status cancelled."
+        )
+    written = _as_written(row)
+    terms = asdict(written) | {"add_ons": row.add_ons, "paused_until": None}
     subscription = signup.adopt(account, row.plan, awaiting_release=not settings.SANDBOX, **terms)
-    records.remember(account, row.plan, **terms)
+    _set_pause(account, subscription, written)
+    records.remember(account, row.plan, **asdict(written))
     if row.cancel_on and row.ends_on != row.cancel_on:
         summary.warn(row.number, f"It ends on {row.ends_on}, not {row.cancel_on}: it is paid until then.")
-    if not subscription.is_running and row.paid_until > account.today:
+    if subscription.status in _NO_ACCESS and row.paid_until > account.today:
         summary.warn(
             row.number, f"It is {row.state} and gives no access, though paid until {row.paid_until}."
         )
@@ -94,10 +118,12 @@ def update(account: Account, subscription: Subscription, row: SubscriberRow, sum
     """Follow the file only while the subscription is exactly as the last import left it, but for a
     cancellation, which always stops renewals."""
     known_by = catalogue.plan(account, subscription.imported_plan_id or row.plan.id)
-    stored = records.recall(account, known_by) or records.as_stored(asdict(Imported.of(subscription)))
-    dates: dict[str, Any] = {name: date.fromisoformat(stored[name]) for name in _DATES if stored[name]}
+    stored = records.recall(account, known_by) or records.as_stored(
+        asdict(Imported.of(account, subscription))
+    )
+    dates: dict[str, Any] = {name: date.fromisoformat(stored[name]) for name in _DATES if stored.get(name)}
     last = Imported(**(stored | dates))
-    wanted, here = _as_rewritten(row, last), Imported.of(subscription)
+    wanted, here = _as_rewritten(row, last), Imported.of(account, subscription)
     if wanted in (last, here):
         return False
     columns = ", ".join(name for name, value in vars(wanted).items() if value != getattr(last, name))
@@ -110,7 +136,15 @@ def update(account: Account, subscription: Subscription, row: SubscriberRow, sum
         return False
     if wanted.status != Status.CANCELLED:
         opening.check_terms(account, row.plan, wanted.quantity, wanted.price, of=subscription)
-    _apply(account, subscription, wanted)
+    # An add-on that stays keeps its price.
+    counts = dict.fromkeys(last.add_ons, 0) | wanted.add_ons
+    named = {catalogue.plan_with_code(account, code): quantity for code, quantity in counts.items()}
+    _apply(
+        account,
+        subscription,
+        wanted,
+        opening.with_add_ons(agreements.held(account, subscription), named).add_ons,
+    )
     records.remember(account, known_by, **asdict(wanted))
     account.record(UPDATED, plan=row.plan.name, columns=columns)
     return True
@@ -148,6 +182,8 @@ def _stop_renewing(
 
 
 def _as_written(row: SubscriberRow) -> Imported:
+    pauses = (row.paused_until or date.min) > row.paid_until and row.state != Status.CANCELLED
+    periods = FOR_GOOD if row.discount_periods is None else row.discount_periods
     return Imported(
         status=Status.ACTIVE if row.state in _ARRIVES_ACTIVE else row.state,
         collection=row.collection or Collection.LINK,
@@ -157,6 +193,10 @@ def _as_written(row: SubscriberRow) -> Imported:
         anchor_day=row.anchor_day or row.paid_until.day,
         trial_ends_on=row.paid_until if row.state == Status.TRIALING else row.trial_ends,
         cancel_on=row.ends_on,
+        paused_until=row.paused_until if pauses else None,
+        add_ons={plan.code: quantity for plan, quantity in (row.add_ons or {}).items()},
+        discount_percent=row.discount_percent or 0,
+        discount_periods=periods if row.discount_percent else 0,
     )
 
 
@@ -166,8 +206,13 @@ def _as_rewritten(row: SubscriberRow, last: Imported) -> Imported:
     same_date = row.paid_until == last.paid_until
     keeps_status = not row.status and (same_date or last.status in _NO_ACCESS)
     keeps_anchor = not row.anchor_day and falls_on(last.anchor_day, row.paid_until)
-    return replace(
+    percent = last.discount_percent if row.discount_percent is None else row.discount_percent
+    keeps_periods = percent and last.discount_percent and row.discount_periods is None
+    wanted = replace(
         written,
+        add_ons=last.add_ons if row.add_ons is None else written.add_ons,
+        discount_percent=percent,
+        discount_periods=_discount_left(row, last) if keeps_periods else written.discount_periods,
         status=last.status if keeps_status else written.status,
         collection=row.collection or last.collection,
         quantity=row.quantity or last.quantity,
@@ -176,12 +221,27 @@ def _as_rewritten(row: SubscriberRow, last: Imported) -> Imported:
         trial_ends_on=written.trial_ends_on or last.trial_ends_on,
         cancel_on=written.cancel_on or (last.cancel_on if same_date and keeps_status else None),
     )
+    until = row.paused_until or last.paused_until
+    pauses = until and until > row.paid_until and (row.paused_until or same_date)
+    return replace(
+        wanted, paused_until=until if pauses and wanted.status == Status.ACTIVE and not wanted.ends else None
+    )
+
+
+def _discount_left(row: SubscriberRow, last: Imported) -> int:
+    """The periods that the other system has billed since the last file have had their discount."""
+    if last.discount_periods == FOR_GOOD:
+        return FOR_GOOD
+    cycle = Cycle(row.plan.interval, row.plan.interval_count, last.paid_until, last.anchor_day)
+    return max(last.discount_periods - max(cycle.index(row.paid_until), 0), 0)
 
 
 def _obstacle(account: Account, subscription: Subscription, last: Imported, wanted: Imported) -> str | None:
     if not subscription.is_live:
         return "the subscription is cancelled"
-    if Imported.of(subscription) != last or subscription.id in account.batch.once(_billed_or_changed):
+    if Imported.of(account, subscription) != last or subscription.id in account.batch.once(
+        _billed_or_changed
+    ):
         return "the subscription has been billed or changed here"
     if last.cancel_on and not wanted.cancel_on and wanted.status != Status.CANCELLED:
         return "an import never undoes a cancellation"
@@ -193,15 +253,20 @@ def _obstacle(account: Account, subscription: Subscription, last: Imported, want
     return None
 
 
-def _apply(account: Account, subscription: Subscription, wanted: Imported) -> None:
+def _apply(account: Account, subscription: Subscription, wanted: Imported, add_ons: Sequence[Rate]) -> None:
+    if subscription.status == Status.PAUSED and not _is_paused(account, wanted):
+        states.move(account, subscription, subscription.resume, Reason.IMPORTED)
     with states.announcing(account, subscription):
         subscription.collection, subscription.cancel_on = wanted.collection, wanted.cancel_on
         subscription.trial_ends_on = wanted.trial_ends_on
         subscription.cancel_reason = Reason.CUSTOMER if wanted.cancel_on else ""
         subscription.touched_at = account.now
 
-    terms = {name: vars(wanted)[name] for name in ("paid_until", "quantity", "price", "anchor_day")}
-    signup.adopt_again(account, subscription, in_trial=wanted.status == Status.TRIALING, **terms)
+    names = ("paid_until", "quantity", "price", "anchor_day", "discount_percent", "discount_periods")
+    terms = {name: vars(wanted)[name] for name in names}
+    signup.adopt_again(
+        account, subscription, in_trial=wanted.status == Status.TRIALING, add_ons=add_ons, **terms
+    )
     # While it still reads as on trial, its trial's end follows `paid_until`.
     subscription.trial_ends_on = wanted.trial_ends_on
 
@@ -216,15 +281,33 @@ def _apply(account: Account, subscription: Subscription, wanted: Imported) -> No
             subscription.fall_past_due()
             subscription.suspend()
 
-    if wanted.status != subscription.status:
+    if subscription.status not in (wanted.status, Status.PAUSED):
         states.move(account, subscription, transition, Reason.IMPORTED)
+    _set_pause(account, subscription, wanted)
+
+
+def _is_paused(account: Account, wanted: Imported) -> bool:
+    return wanted.paused_until is not None and wanted.paid_until <= account.today
+
+
+def _set_pause(account: Account, subscription: Subscription, wanted: Imported) -> None:
+    """It was agreed elsewhere, so it holds whatever the plan allows here, and however long it is."""
+    if not (wanted.paused_until or subscription.paused_until):
+        return
+    opening.check_date(account, wanted.paused_until or account.today)
+    with states.announcing(account, subscription):
+        subscription.pauses_on = wanted.paid_until if wanted.paused_until else None
+        subscription.paused_until = wanted.paused_until
+    if _is_paused(account, wanted) and subscription.status != Status.PAUSED:
+        states.move(account, subscription, subscription.pause, Reason.IMPORTED)
 
 
 def _billed_or_changed(batch: Batch) -> set[UUID | None]:
     traces = (
         Receivable.objects.all(),
-        Terms.objects.exclude(kind=Terms.Kind.START),
-        Concession.objects.exclude(kind=Concession.Kind.TRIAL),
+        # The add-ons that it began with have no day. A discount from staff shows in `Imported.of`.
+        Terms.objects.exclude(kind=Terms.Kind.START).exclude(starts_on=date.min),
+        Concession.objects.exclude(kind__in=[Concession.Kind.TRIAL, Concession.Kind.DISCOUNT], promo_code=""),
     )
     theirs = (rows.filter(customer_id__in=list(batch.accounts)) for rows in traces)
     return {pk for rows in theirs for pk in rows.values_list("subscription_id", flat=True)}

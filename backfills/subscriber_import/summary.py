@@ -22,6 +22,9 @@ class Summary:
     notes: list[str] = field(default_factory=list)
     new_managers: list[str] = field(default_factory=list)
     cards_not_charged: Counter[str] = field(default_factory=Counter)
+    with_add_ons: int = 0
+    with_discount: int = 0
+    usage_by_link: int = 0
     awaiting_release: int = 0
     awaiting_seller: int = 0
     paused: bool = False

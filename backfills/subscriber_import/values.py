@@ -2,7 +2,6 @@
 
 import re
 from calendar import monthrange
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,19 +13,39 @@ from django.core.validators import validate_email
 from stdnum import luhn
 
 from backfills.subscriber_import.columns import COLLECTIONS, COLUMNS, KINDS, STATUSES
+from backfills.subscriber_import.plan_cells import ItemReader
 from backfills.tables import currencies, numbers
 from backfills.tables.cells import BadCell, Cell, quote, read_identifier, read_text
 from backfills.tables.dates import DateReader
 from backfills.tables.reader import Row, Table
 from customers import identifiers
-from subscriptions.models import MAX_QUANTITY, Plan
+from subscriptions.models import FOR_GOOD, MAX_QUANTITY, MOST_DISCOUNTED_PERIODS, Plan
 
 _REQUIRED = [column.name for column in COLUMNS if column.required]
-_DATES = ("paid_until", "cancel_on", "trial_ends", "consent_date")
+_DATES = ("paid_until", "cancel_on", "trial_ends", "consent_date", "paused_until")
 _NULLS = {"null", "\\n"}
 PLACEHOLDERS = _NULLS | {"-", "–", "—", "n/a", "none", "нет", "н/д"}
 # A dash here could mean zero as well as "the default", and the two bill differently.
 _NO_PLACEHOLDERS = {*_REQUIRED, "price", "quantity", "status", "collection"}
+# In these columns "none" is an answer, which takes away what an earlier file gave.
+_NONE_IS_SAID = ("add_ons", "discount_percent")
+_NONE = {"none", "no", "нет", "без скидки"}
+_FOREVER = {
+    "forever",
+    "permanent",
+    "always",
+    "unlimited",
+    "∞",
+    "навсегда",
+    "бессрочно",
+    "бессрочная",
+    "всегда",
+    "постоянно",
+    "постоянная",
+}
+_PERIODS = re.compile(
+    r"(.*?) ?(?:(?P<month>мес\w*|months?|mo)|(?P<year>года?|лет|years?)|период\w*|periods?)?\.?"
+)
 _MAY_HOLD_A_CARD = ("card_token", "card_last4")
 _LAST4 = re.compile(r"(?:[\d ]*[*•xх][*•xх ]*(?=\d{4}$))?(\d{1,4})", re.ASCII | re.IGNORECASE)
 _EXPIRIES = (
@@ -41,22 +60,6 @@ class Spelling:
 
     date_order: str | None = None
     decimal_mark: str | None = None
-
-
-class PlanReader:
-    def __init__(self, plans: Sequence[Plan]) -> None:
-        self._plans = plans
-        self._plans_by_spelling = _index_plans(plans)
-
-    def read(self, cell: Cell) -> Plan:
-        text = str(cell)
-        matches = self._plans_by_spelling.get(text) or self._plans_by_spelling.get(_plan_key(text))
-        if not matches:
-            known = ", ".join(plan.code for plan in self._plans[:20]) or "there are none yet"
-            raise BadCell(f"is not the code or name of a plan ({known}): correct it or create the plan")
-        if len(matches) > 1:
-            raise BadCell(f"fits several plans ({', '.join(plan.code for plan in matches)}): write the code")
-        return matches[0]
 
 
 class ValueReader:
@@ -74,11 +77,14 @@ class ValueReader:
         self._mark = spelling.decimal_mark or numbers.prove_decimal_mark(
             table.cells("price", "credit", "quantity")
         )
+        items = ItemReader(plans)
         self._readers: dict[str, Callable[[Cell], Any]] = {
             "customer_id": _read_customer_id,
             "name": lambda cell: read_text(cell, max_length=300),
             "email": _read_email,
-            "plan": PlanReader(plans).read,
+            "plan": items.read_base,
+            "add_ons": items.read_add_ons,
+            "discount_percent": self._read_percent,
             "collection": COLLECTIONS.read,
             "kind": KINDS.read,
             "inn": _read_inn,
@@ -103,11 +109,13 @@ class ValueReader:
         cells = {name: cell for name, cell in row.cells.items() if not _stands_for_nothing(name, cell)}
         values: dict[str, Any] = {}
         problems = [f"{name} is empty." for name in _REQUIRED if name not in cells]
-        # Amounts go last: they are in the plan's currency.
+        # Amounts and periods go last: they are in the plan's currency and interval.
         for name in sorted(cells, key=lambda name: name not in self._readers):
             try:
                 if name in self._readers:
                     values[name] = self._readers[name](cells[name])
+                elif name == "discount_periods":
+                    values[name] = self._read_periods(cells[name], values.get("plan"))
                 else:
                     values[name] = self._read_amount(name, cells[name], values.get("plan"))
             except BadCell as error:
@@ -116,6 +124,8 @@ class ValueReader:
         currency, plan = values.pop("currency", None), values.get("plan")
         if currency and plan and currency != plan.currency:
             problems.append(f"currency is {currency}, but the plan {plan.code} is priced in {plan.currency}.")
+        if values.get("discount_periods") and "discount_percent" not in cells:
+            problems.append("discount_periods is given with no discount_percent.")
         return values, problems
 
     def _read_date(self, cell: Cell) -> date:
@@ -135,6 +145,30 @@ class ValueReader:
     def _read_count(self, cell: Cell, most: int) -> int:
         return numbers.read_whole(cell, decimal_mark=self._mark, least=1, most=most)
 
+    def _read_percent(self, cell: Cell) -> int:
+        if str(cell).lower() in _NONE:
+            return 0
+        in_money = isinstance(cell, currencies.Priced) or currencies.split_currency(str(cell))[1]
+        if in_money or self._header.currencies["discount_percent"]:
+            raise BadCell("is money, not a percent: give the lower price in the price column instead")
+        # People write a discount as -10% too.
+        number = cell.strip("-−–% ") if isinstance(cell, str) else cell
+        try:
+            return numbers.read_whole(number, decimal_mark=self._mark, least=0, most=100)
+        except BadCell as error:
+            raise BadCell(
+                f"{error}: write it like 15%, or give the lower price in the price column"
+            ) from None
+
+    def _read_periods(self, cell: Cell, plan: Plan | None) -> int:
+        if (text := str(cell).lower()) in _FOREVER:
+            return FOR_GOOD
+        if isinstance(cell, str) and (found := _PERIODS.fullmatch(text)):
+            cell, unit = found[1], found.lastgroup
+            if unit and plan and (plan.interval, plan.interval_count) != (unit, 1):
+                raise BadCell(f"is in {unit}s, but a period of {plan.code} is not one {unit}: count periods")
+        return numbers.read_whole(cell, decimal_mark=self._mark, least=0, most=MOST_DISCOUNTED_PERIODS)
+
     def _read_amount(self, name: str, cell: Cell, plan: Plan | None) -> int:
         currency, titled = plan.currency if plan else None, self._header.currencies[name]
         amount = numbers.read_amount(cell, decimal_mark=self._mark, currency=currency, titled=titled)
@@ -151,21 +185,9 @@ def read_gateway(cell: Cell, gateways: Sequence[str]) -> str:
 
 
 def _stands_for_nothing(name: str, cell: Cell) -> bool:
+    if name in _NONE_IS_SAID and str(cell).lower() in _NONE:
+        return False
     return str(cell).lower() in (_NULLS if name in _NO_PLACEHOLDERS else PLACEHOLDERS)
-
-
-def _plan_key(text: str) -> str:
-    # The leading space keeps these keys apart from exact codes. Punctuation counts: "Pro+" is not "Pro".
-    return " " + " ".join(text.casefold().replace("ё", "е").strip('«»"').split())
-
-
-def _index_plans(plans: Sequence[Plan]) -> dict[str, list[Plan]]:
-    """An exact code wins. Any other spelling must fit one plan only, by code or by name."""
-    index = defaultdict(list)
-    for plan in plans:
-        for key in {plan.code, _plan_key(plan.code), _plan_key(plan.name)}:
-            index[key].append(plan)
-    return index
 
 
 def _read_customer_id(cell: Cell) -> str:

@@ -150,6 +150,10 @@ def _sheet_lines(sheet: Any, limits: Limits) -> Iterator[Line]:
                 yield number, cells
 
 
+# Parts of a number format that are printed as they are.
+_LITERALS = re.compile(r'"[^"]*"|[\\_*].')
+
+
 def _value(cell: Any) -> Cell:
     value = cell.value
     if value is None:
@@ -158,6 +162,9 @@ def _value(cell: Any) -> Cell:
         priced = currencies.Priced(value)
         priced.currency = currency
         return priced
+    if type(value) in (int, float) and "%" in _LITERALS.sub("", cell.number_format):
+        # It is shown as 10% and stored as 0.1.
+        return f"{value * 100:.12g}%"
     if type(value) is float and value.is_integer():
         value = int(value)
     if type(value) is int and re.fullmatch("00+", cell.number_format):

@@ -9,7 +9,7 @@ from django.conf import settings
 
 from billing.forecasts import forecast
 from billing.forecasts.forecast import Outlook, Planned
-from billing.forecasts.policy_trial import Totals, sort_of
+from billing.forecasts.policy_trial import UNSUMMED, Totals, sort_of
 from core import phrases
 from core.models import Controls, load_workdays
 from core.phrases import show_money
@@ -99,7 +99,7 @@ class DryRun:
             sums = ", ".join(
                 show_money(total, code) for code, total in sorted(self.totals.sums[sort].items())
             )
-            yield f"{count:>7}  {sort.replace('_', ' ')}" + ("" if sort == "letter" else f"  {sums}")
+            yield f"{count:>7}  {sort.replace('_', ' ')}" + ("" if sort in UNSUMMED else f"  {sums}")
         if self.waiting:
             yield f"Customers who wait for staff: {self.waiting}."
         running = Subscription.objects.filter(

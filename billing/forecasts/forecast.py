@@ -11,6 +11,7 @@ from uuid import UUID
 from django.db import connection, transaction
 from django.utils.translation import gettext_lazy as _
 
+from billing import pausing, usage
 from billing.engine import step
 from billing.letters import COMPOSERS
 from core import clock, phrases
@@ -18,7 +19,7 @@ from customers.batch import SYSTEM, Account, Batch
 from customers.models import Customer, TimelineEntry
 from dunning import brakes, kinds, reminders
 from invoices import ledger, receivables
-from invoices.models import Invoice
+from invoices.models import Invoice, InvoiceLine
 from notifications import delivery
 from notifications.models import Message
 from notifications.outbox import Composer, Letter
@@ -28,10 +29,16 @@ from payments.bank import coverage
 from payments.gateways.base import Decline, Outcome, Result
 from payments.models import Attempt
 from subscriptions import catalogue, states
-from subscriptions.models import Period, Subscription
+from subscriptions.models import Period, Reason, Status, Subscription
 
 CHARGE = phrases.phrase("planned.charge", _("The card is charged %(amount)s."))
-INVOICE = phrases.phrase("planned.invoice", _("An invoice for %(amount)s is issued, due on %(due_date)s."))
+INVOICE = phrases.phrase(
+    "planned.invoice",
+    _(
+        "An invoice for %(amount)s is issued, due on %(due_date)s. Of that, %(usage_amount)s is the usage so far."
+    ),
+    _("An invoice for %(amount)s is issued, due on %(due_date)s."),
+)
 LETTER = phrases.phrase("planned.letter", _("A letter is sent: %(letter)s."))
 
 # Every query names all of a batch's customers, and a forecast makes a few queries for each of them.
@@ -68,7 +75,8 @@ def forecast(
     account: Account, days: int = 45, *, composers: Mapping[str, Composer] = COMPOSERS
 ) -> list[Planned]:
     """`account` must be a snapshot of its own: it is used up. Charges fail, mail and statements come on time, and
-    neither the pause nor the brake on suspensions is on. With 0 days, it is what is due now."""
+    neither the pause of billing nor the brake on suspensions is on. No more usage comes in. With 0 days, it is
+    what is due now."""
     batch, start = account.batch, account.now
     batch.assume(brakes.holds_suspensions, False)
     batch.assume(coverage.complete_through, None)
@@ -131,13 +139,22 @@ def _outlook(account: Account, days: int, suppose: Callable[[Account], None]) ->
 
 
 def _step(account: Account) -> Iterator[Planned]:
-    known = len(account.rows(TimelineEntry))
+    known, old = len(account.rows(TimelineEntry)), set(account.rows(Invoice))
     step.step(account)
+    issued = (one for one in account.rows(Invoice) if one._state.adding and one not in old)
     for entry in account.rows(TimelineEntry)[known:]:
         if entry.kind == ledger.ISSUED:
-            yield Planned(entry.at, INVOICE, entry.data, entry.data["amount"])
+            lines = ledger.lines_of(account, next(issued))
+            used = sum(line.amount for line in lines if line.kind == InvoiceLine.Kind.USAGE)
+            data = {**entry.data, "usage_amount": used} if used else entry.data
+            yield Planned(entry.at, INVOICE, data, data["amount"])
         elif entry.kind in (states.MOVED, states.RESTRICTED):
-            yield Planned(entry.at, entry.kind, entry.data, _unpaid_for(account, entry.data["plan"]))
+            # No debt is the cause of these.
+            is_pause = (
+                entry.data.get("status") == Status.PAUSED or entry.data.get("reason") == Reason.PAUSE_ENDED
+            )
+            unpaid = 0 if is_pause else _unpaid_for(account, entry.data["plan"])
+            yield Planned(entry.at, entry.kind, entry.data, unpaid)
 
 
 def _unpaid_for(account: Account, plan_name: str) -> int:
@@ -185,5 +202,15 @@ def _asked(account: Account, message: Message) -> int:
         if subscription.id == message.about:
             if message.kind == kinds.UPCOMING:
                 return reminders.amount_to_charge(account, subscription)
+            if message.kind in (pausing.PLANNED_LETTER, pausing.REMINDER_LETTER):
+                return (
+                    0
+                    if subscription.is_postpaid
+                    else max(reminders.amount_to_charge(account, subscription), 0)
+                )
+            if message.kind == usage.REMINDER_LETTER:
+                return usage.amount_to_charge(account, subscription)
+            if message.kind in (usage.ALLOWANCE_LETTER, usage.CAP_LETTER):
+                return 0
             return sum(invoice.balance for invoice in receivables.open_invoices(account, subscription))
     return sum(invoice.balance for invoice in ledger.open_invoices(account) if invoice.id == message.about)

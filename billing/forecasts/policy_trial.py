@@ -19,9 +19,11 @@ from dunning import policies
 from dunning.models import Case, PolicyVersion
 from invoices.models import Invoice
 from subscriptions import states
-from subscriptions.models import Status
+from subscriptions.models import Reason, Status
 
 DAYS = 30
+# The sorts of step whose amounts mean nothing when added up.
+UNSUMMED = ("letter", "resumed", Status.PAUSED)
 # Each is forecast twice while a person waits for the page.
 SAMPLE_SIZES = (25, 100)
 
@@ -69,9 +71,9 @@ class Totals:
 
 
 def sort_of(planned: Planned) -> str:
-    """ "invoice", "charge", "letter", "restricted", or the status that a subscription moves to."""
+    """ "invoice", "charge", "letter", "restricted", "resumed", or the status that a subscription moves to."""
     if planned.kind == states.MOVED:
-        return str(planned.data["status"])
+        return "resumed" if planned.data["reason"] == Reason.PAUSE_ENDED else str(planned.data["status"])
     return "restricted" if planned.kind == states.RESTRICTED else planned.kind.removeprefix("planned.")
 
 

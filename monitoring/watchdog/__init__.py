@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from monitoring.watchdog import books, debts, gateways, machinery, periods, refunds, reminders
+from monitoring.watchdog import books, debts, gateways, machinery, periods, refunds, reminders, usage
 from monitoring.watchdog.checks import Finding, run
 
 __all__ = ["AUDITS", "WATCHES", "Finding", "audit_findings", "findings"]
@@ -33,12 +33,15 @@ WATCHES = [
     periods.seller_incomplete,
     periods.periods_unbilled,
     periods.endings_missed,
+    periods.pauses_missed,
     refunds.refunds_stuck,
     refunds.refunds_failed,
     refunds.gateway_lists_unread,
     refunds.disputes_unanswered,
     reminders.reminders_missed,
     reminders.retention_missed,
+    usage.usage_unbilled,
+    usage.usage_unnoticed,
 ]
 # Too heavy for /health.
 AUDITS = [
@@ -48,6 +51,7 @@ AUDITS = [
     books.credit_unused,
     books.money_on_void,
     books.carried_sums,
+    books.given_credit_sums,
     books.suspended_unwarned,
 ]
 

@@ -59,8 +59,10 @@ def number_gaps(moment: Moment) -> Trouble | None:
 def credit_unused(moment: Moment) -> Trouble | None:
     query = """
         SELECT number AS name, issue_date AS due_on FROM invoices_invoice invoice
-        WHERE status = 'open'
-            AND EXISTS (SELECT FROM payments_payment WHERE customer_id = invoice.customer_id AND unspent > reserved)
+        WHERE status = 'open' AND (
+            EXISTS (SELECT FROM payments_payment WHERE customer_id = invoice.customer_id AND unspent > reserved)
+            OR EXISTS (SELECT FROM customers_customer WHERE id = invoice.customer_id AND given_credit > 0)
+        ) AND (SELECT reason FROM invoices_receivable WHERE id = invoice.receivable_id) <> 'top_up'
     """
     return select(query, moment)
 
@@ -80,6 +82,25 @@ def carried_sums(moment: Moment) -> Trouble | None:
             FROM invoices_invoice WHERE carried_out <> 0 OR carried_in <> 0 GROUP BY customer_id
         ) invoices ON invoices.customer_id = customer.id
         WHERE carried <> coalesce(owed, 0)
+    """
+    return select(query, moment)
+
+
+@watch(_("Credit given by staff does not add up"))
+def given_credit_sums(moment: Moment) -> Trouble | None:
+    query = f"""
+        SELECT external_id AS name, NULL::date AS due_on FROM customers_customer customer
+        {_sums("invoices_givencredit", "customer_id", "customer")}
+        WHERE given_credit <> coalesce(invoices_givencredit.amount, 0) OR given_credit < 0
+        UNION ALL
+        SELECT number, issue_date FROM (
+            SELECT invoice_id, sum(spent) AS spent, sum(noted) AS noted FROM (
+                SELECT invoice_id, -amount AS spent, 0 AS noted FROM invoices_givencredit
+                UNION ALL SELECT invoice_id, 0, amount FROM invoices_creditnote WHERE kind = 'given'
+            ) moves GROUP BY 1
+        ) given JOIN invoices_invoice ON id = invoice_id
+        -- A reissued invoice has it within a correction, which repeats all the credit notes of the old one.
+        WHERE CASE WHEN status = 'void' THEN spent <> 0 ELSE spent NOT BETWEEN noted AND credited END
     """
     return select(query, moment)
 

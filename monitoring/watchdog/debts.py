@@ -10,6 +10,7 @@ from dunning.brakes import INVOICE_RELEASED, MASS_SUSPENSION
 from monitoring.watchdog.checks import Moment, Trouble, left_alone, looked_up, select_each, watch
 from monitoring.watchdog.periods import IN_HAND, NAME
 from payments.methods import invalid_cards
+from payments.models.cards import ANY_METER
 
 # Why an invoice's charge, notice or suspension may rightly be waiting. Every such reason belongs here.
 EXCUSED = f"""
@@ -69,7 +70,7 @@ _CHASED = f"""
 _DEBTS = f"""
     WITH debt AS MATERIALIZED (
         SELECT invoice.id, invoice.receivable_id, invoice.number AS name, invoice.customer_id, owed.overdue_since,
-            invoice.by_transfer, owed.round,
+            invoice.by_transfer, owed.round, owed.meters,
             invoice.total - invoice.paid - invoice.credited - invoice.carried_out AS balance,
             owed.day_zero AS due_date,
             owed.day_zero + chase.days_lost AS day_zero,
@@ -124,7 +125,7 @@ _THREAT_LETTERS = """
         AND letter.thread <> '' AND letter.status <> 'skipped'
 """
 
-_CHARGES = """
+_CHARGES = f"""
     SELECT name, latest.due_on
     FROM debt
     JOIN payments_card card ON card.customer_id = debt.customer_id AND card.removed_at IS NULL,
@@ -135,6 +136,12 @@ _CHARGES = """
     WHERE running AND collection = 'card' AND round = 0 AND NOT excused AND latest.due_on IS NOT NULL
         AND card.consent_id IS NOT NULL AND card.stopped_by = ''
         AND greatest(card.saved_at, card.retry_at) <= %(cutoff)s
+        -- Usage whose rates the consent does not name goes by link.
+        AND (debt.meters = '{{}}' OR EXISTS (
+            SELECT FROM payments_consent consent WHERE consent.id = card.consent_id
+                AND (debt.meters <@ consent.meters OR '{ANY_METER}' = ANY(consent.meters))
+            OFFSET 0
+        ))
         AND NOT EXISTS (
             SELECT FROM payments_attempt
             WHERE invoice_id = debt.id AND kind = 'scheduled' AND state = 'declined'
@@ -144,11 +151,11 @@ _CHARGES = """
             SELECT FROM payments_attempt
             WHERE subscription_id = debt.subscription_id AND scheduled_on >= %(day)s
         )
-        -- Subscriptions take turns at the card, and a decline for one is the day's answer for all.
+        -- Subscriptions and one-offs take turns at the card, and a decline for one is the day's answer for all.
         AND NOT EXISTS (
             SELECT FROM payments_attempt
-            WHERE customer_id = debt.customer_id AND card_id = card.id AND subscription_id <> debt.subscription_id
-                AND (
+            WHERE customer_id = debt.customer_id AND card_id = card.id
+                AND subscription_id IS DISTINCT FROM debt.subscription_id AND (
                     state = 'declined' AND (finished_at AT TIME ZONE %(zone)s)::date >= %(day)s
                     OR greatest(created_at, finished_at) > %(cutoff)s
                 )

@@ -5,7 +5,7 @@ from django.utils.translation import gettext_lazy as _
 
 from core import money
 from customers.models import StaffTask
-from invoices.models import Invoice
+from invoices.models import Invoice, Receivable
 from monitoring.watchdog.checks import PATIENCE, Moment, Trouble, among, watch
 from payments import registry
 from payments.attempts.breaker import GATEWAY_TROUBLE
@@ -56,7 +56,7 @@ def gateway_refusing(moment: Moment) -> Trouble | None:
     )
     pages = refused.filter(Exists(unanswered), kind=Attempt.Kind.PAGE)
     # Dunning waits for that task, whatever another gateway says of their card, so a single debtor matters.
-    held = pages.filter(
+    held = pages.exclude(invoice__receivable__reason=Receivable.Reason.TOP_UP).filter(
         ~Exists(taken_since.filter(kind=Attempt.Kind.PAGE)),
         invoice__due_date__lt=moment.day,
         finished_at__lte=moment.now - PATIENCE,
@@ -80,7 +80,7 @@ def invoices_without_gateway(moment: Moment) -> Trouble | None:
     taken = [currency for currency in money.CURRENCIES if registry.name_for(currency)]
     late = Invoice.objects.filter(status=Invoice.Status.OPEN, due_date__lt=moment.now.date())
     unpayable = late.filter(by_transfer=False, receivable__awaiting_release=False).exclude(currency__in=taken)
-    return among(unpayable, since=None, naming="number")
+    return among(unpayable.exclude(receivable__reason=Receivable.Reason.TOP_UP), since=None, naming="number")
 
 
 @watch(_("Saved cards belong to a gateway that is not configured"))

@@ -1,4 +1,4 @@
-"""Whether subscriptions were billed and ended when their own dates said so."""
+"""Whether subscriptions were billed, paused and ended when their own dates said so."""
 
 from django.utils.translation import gettext_lazy as _
 
@@ -40,8 +40,8 @@ _PREPAID = f"""
         SELECT CASE WHEN s.collection = 'transfer' AND plan.interval IN ('month', 'year')
             THEN least(customer.invoice_lead_days, 28) ELSE 0 END AS days
     ) ahead
-    WHERE s.status IN ('pending', 'trialing', 'active') AND s.cancel_on IS NULL AND s.paid_until = s.billed_until
-        AND s.billed_until - ahead.days <= %(day)s AND {IN_HAND}
+    WHERE s.status IN ('pending', 'trialing', 'active') AND s.cancel_on IS NULL AND s.pauses_on IS NULL
+        AND s.paid_until = s.billed_until AND s.billed_until - ahead.days <= %(day)s AND {IN_HAND}
         AND NOT EXISTS (
             SELECT FROM subscriptions_period
             WHERE subscription_id = s.id AND NOT superseded AND start > %(day)s
@@ -68,7 +68,7 @@ _POSTPAID = f"""
         )) END AS ends_on
     ) period
     WHERE s.status IN ('trialing', 'active', 'past_due') AND s.collection = 'postpaid'
-        AND s.billed_until < least(%(day)s, s.cancel_on)
+        AND s.billed_until < least(%(day)s, s.cancel_on, s.pauses_on)
         -- No plan has a shorter period, so this spares most subscriptions the sums above.
         AND (s.cancel_on <= %(day)s OR s.billed_until <= %(day)s - (
             SELECT min(interval_count * CASE any_plan.interval WHEN 'day' THEN 1 WHEN 'week' THEN 7 ELSE 28 END)
@@ -81,6 +81,16 @@ _CANCELLATIONS = f"""
     SELECT {NAME} AS name, s.cancel_on AS due_on
     FROM subscriptions_subscription s
     WHERE s.cancel_on <= %(day)s AND s.status NOT IN ('pending', 'cancelled') AND {IN_HAND}
+"""
+
+_PAUSES = f"""
+    SELECT {NAME} AS name, s.paused_until AS due_on FROM subscriptions_subscription s
+    WHERE s.paused_until <= %(day)s AND s.status = 'paused' AND {IN_HAND}
+    UNION ALL
+    SELECT {NAME}, s.pauses_on FROM subscriptions_subscription s
+    WHERE s.paused_until IS NOT NULL AND s.pauses_on <= %(day)s AND s.status <> 'paused' AND {IN_HAND}
+        -- In arrears it waits for its last invoice, which has a check of its own.
+        AND (s.collection <> 'postpaid' OR s.billed_until >= s.pauses_on)
 """
 
 _OFFERS = f"""
@@ -119,3 +129,8 @@ def periods_unbilled(moment: Moment) -> Trouble | None:
 @watch(_("Cancelled subscriptions, unpaid trials or unpaid sign-ups have not ended"))
 def endings_missed(moment: Moment) -> Trouble | None:
     return select(f"{_CANCELLATIONS} UNION ALL {_OFFERS}", moment)
+
+
+@watch(_("Pauses have not begun or ended on their day"))
+def pauses_missed(moment: Moment) -> Trouble | None:
+    return select(_PAUSES, moment)

@@ -2,6 +2,7 @@
 
 from django.utils.translation import gettext_lazy as _
 
+from billing.pausing import REMINDER_LEAD
 from monitoring.watchdog.checks import Moment, Trouble, left_alone, select, watch
 from monitoring.watchdog.debts import CASE, CUSTOMER_EXCUSED, EXCUSED, RECEIVABLE, SUBSCRIPTION
 from monitoring.watchdog.periods import IN_HAND, NAME
@@ -49,7 +50,7 @@ _BEFORE_THE_INVOICE = f"""
     FROM ({_PERHAPS_UNREMINDED} OFFSET 0) s {_CURRENT_POLICY}
     JOIN subscriptions_plan plan ON plan.id = s.plan_id,
     LATERAL (SELECT max(n) AS n FROM unnest(policy.reminder_days) AS n WHERE s.billed_until + n <= %(day)s) latest
-    WHERE s.cancel_on IS NULL AND s.paid_until = s.billed_until AND latest.n IS NOT NULL
+    WHERE s.cancel_on IS NULL AND s.pauses_on IS NULL AND s.paid_until = s.billed_until AND latest.n IS NOT NULL
         AND NOT EXISTS (
             SELECT FROM notifications_message
             WHERE thread = s.id || '/' || s.billed_until AND thread <> '' AND coalesce(step, 0) >= latest.n
@@ -66,8 +67,14 @@ _BEFORE_THE_INVOICE = f"""
         ))
         -- Nobody is reminded of a renewal that may cost nothing.
         AND s.price > 0 AND NOT EXISTS (
-            SELECT FROM subscriptions_concession WHERE customer_id = s.customer_id AND percent = 100
+            SELECT FROM subscriptions_concession given WHERE customer_id = s.customer_id AND (
+                percent = 100 OR amount > 0 AND amount >= ANY(
+                    SELECT price FROM subscriptions_terms
+                    WHERE customer_id = s.customer_id AND subscription_id = given.subscription_id AND kind <> 'add_on'
+                )
+            )
         )
+        AND (SELECT given_credit FROM customers_customer WHERE id = s.customer_id) = 0
         AND NOT EXISTS (SELECT FROM payments_payment WHERE customer_id = s.customer_id AND unspent > 0)
         AND NOT EXISTS (
             SELECT FROM subscriptions_terms
@@ -86,6 +93,7 @@ _OF_AN_INVOICE = f"""
             SELECT max(n) AS n FROM unnest(policy.reminder_days) AS n WHERE invoice.due_date + n <= %(day)s
         ) latest
         WHERE invoice.status = 'open' AND (owed.binding_on IS NOT NULL OR invoice.by_transfer) AND owed.round = 0
+            AND owed.reason <> 'top_up'
             AND invoice.due_date > %(day)s AND invoice.issued_at <= %(cutoff)s AND latest.n IS NOT NULL
             AND invoice.due_date <= %(day)s - (SELECT min(n) FROM dunning_policyversion, unnest(reminder_days) AS n)
             AND NOT EXISTS (
@@ -101,6 +109,16 @@ _OF_AN_INVOICE = f"""
             SELECT FROM notifications_message WHERE thread = owed.thread AND thread <> ''
         ))
         AND {left_alone("invoice.customer_id")} AND NOT ({EXCUSED})
+"""
+
+_OF_A_PAUSE = f"""
+    SELECT {NAME}, s.paused_until - {REMINDER_LEAD.days} FROM subscriptions_subscription s
+    WHERE s.status = 'paused' AND s.paused_until > %(day)s AND s.paused_until <= %(day)s + {REMINDER_LEAD.days}
+        AND NOT EXISTS (
+            SELECT FROM notifications_message WHERE thread = s.id || '/paused/' || s.paused_until AND thread <> ''
+            OFFSET 0
+        )
+        AND {IN_HAND}
 """
 
 _RETENTION = f"""
@@ -132,7 +150,7 @@ _RETENTION = f"""
 
 @watch(_("Reminders before the due date were not written"))
 def reminders_missed(moment: Moment) -> Trouble | None:
-    return select(f"{_BEFORE_THE_INVOICE} UNION ALL {_OF_AN_INVOICE}", moment)
+    return select(f"{_BEFORE_THE_INVOICE} UNION ALL {_OF_AN_INVOICE} UNION ALL {_OF_A_PAUSE}", moment)
 
 
 @watch(_("Long-suspended subscriptions were not warned or not cancelled"))

@@ -50,7 +50,12 @@ def _chase(history: History, receivable: Any, chain: list[Any]) -> Chase:
             and history.payment[allocation.payment_id].booked_at < allocation.at
         )
     )
-    credited_before = sum(note.amount for note in history.notes[first.id] if note.issue_date < started_on)
+    credited_before = sum(
+        note.amount
+        for note in history.notes[first.id]
+        if note.issue_date < started_on
+        or (note.kind, note.issue_date) == (CreditNote.Kind.GIVEN, first.issue_date)
+    )
     at_risk = max(first.total - credited_before - paid_before, 0)
     # A later refund is no failure of dunning.
     refunded = sum(

@@ -15,7 +15,8 @@ from invoices import accruals
 from invoices.models import Accrual, CreditNote, Invoice, Receivable
 from notifications.models import Event, Message
 from payments.models import Allocation, Attempt, Dispute, Outflow, Payment
-from subscriptions.models import Period, Plan, Subscription
+from subscriptions import rating
+from subscriptions.models import Collection, Concession, Period, Plan, Subscription, Terms
 
 _TERMS_EVENTS = ("subscription.created", "subscription.status_changed", "subscription.plan_changed")
 
@@ -42,14 +43,17 @@ class History:
         self.payments = load(Payment, "id customer_id source currency amount fee received_on booked_at")
         self.subscriptions = load(
             Subscription,
-            "id customer_id plan_id quantity price status status_reason started_at touched_at",
+            "id customer_id plan_id quantity price add_ons collection billed_until status status_reason started_at "
+            "touched_at",
         )
         rows = load(
             Accrual,
             "id invoice_id period_id credit_note_id reverses_id reason booked_on start end amount vat vat_rate "
-            "plan_id discount_percent",
+            "plan_id is_add_on usage_period_id discount_percent discount_amount",
         )
-        self.accruals = _by("invoice_id", accruals.uncancelled(rows))
+        # A void invoice keeps its rows here: they say what it stood for until then.
+        standing = [row for row in rows if row.reason != Accrual.Reason.VOID]
+        self.accruals = _by("invoice_id", accruals.uncancelled(standing))
         self.charges = _by("period_id", [row for row in rows if row.reason == Accrual.Reason.CHARGE])
         self.periods = _by("subscription_id", load(Period, "id subscription_id start", Q(superseded=False)))
         self.notes = _by("invoice_id", load(CreditNote, "id invoice_id kind issue_date amount vat"))
@@ -61,7 +65,7 @@ class History:
             "data__id",
             load(
                 Event,
-                "at data__id data__plan data__quantity data__price data__status data__status_reason",
+                "at data__id data__plan data__quantity data__price data__add_ons data__status data__status_reason",
                 Q(type__in=_TERMS_EVENTS),
             ),
         )
@@ -72,6 +76,7 @@ class History:
 
         self.plans = Plan.objects.in_bulk()
         self.plans_by_code = {plan.code: plan for plan in self.plans.values()}
+        self.discounted_in_arrears = self._load_schedules()
         self.payment = {payment.id: payment for payment in self.payments}
         self.subscription = {subscription.id: subscription for subscription in self.subscriptions}
 
@@ -96,6 +101,20 @@ class History:
             )
             for day in sorted(days)
         ]
+
+    def _load_schedules(self) -> dict[UUID, rating.Schedule]:
+        """Of the postpaid subscriptions that have had a discount. No charge shows it for their running period."""
+        postpaid = [one for one in self.subscriptions if one.collection == Collection.POSTPAID]
+        if not postpaid:
+            return {}
+        theirs = Q(
+            customer__in=[one.customer_id for one in postpaid], subscription__in=[one.id for one in postpaid]
+        )
+        given = _by("subscription_id", list(Concession.objects.filter(theirs, withdrawn=False)))
+        ids = [pk for pk, rows in given.items() if any(row.kind == Concession.Kind.DISCOUNT for row in rows)]
+        agreed = Terms.objects.filter(theirs, subscription__in=ids, state=Terms.State.AGREED)
+        terms = _by("subscription_id", list(agreed))
+        return {pk: rating.schedule(terms[pk], given[pk], self.plans) for pk in ids}
 
     def _dated_money(self, invoice: Any) -> list[tuple[date, int]]:
         """Money counts from the date on the payment, or from the day it was moved if that came later."""

@@ -25,6 +25,8 @@ class Movement(models.TextChoices):
     CHURN_BY_CHOICE = "churn_by_choice", _("Churn by choice")
     CHURN_BY_NON_PAYMENT = "churn_by_non_payment", _("Churn by non-payment")
     RETURN = "returned", _("Returned")
+    PAUSE = "paused", _("Put on pause")
+    PAUSE_END = "pause_ended", _("Pause ended")
     GRACE = "past_due_shift", _("To and from past due")
 
 

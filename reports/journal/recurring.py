@@ -24,14 +24,16 @@ class _Point:
     status: str
     reason: str
     terms: Rate
-    vat_rate: str = ""
+    # Of the base plan, then of each add-on.
+    vat_rates: tuple[str, ...] = ()
 
 
 @dataclass
 class _Tally:
     mrr: int = 0
     past_due: int = 0
-    # What has been won and not lost yet. Falling past due does not lose it.
+    paused: int = 0
+    # What has been won and not lost yet. Falling past due does not lose it, nor does a pause.
     won: int = 0
     ever_won: bool = False
     churned: bool = False
@@ -45,15 +47,21 @@ def postings(history: History, subscriptions: list[Any]) -> Iterator[Posting]:
         tally, value = tallies[point.subscription_id], _per_month(point)
         mrr = value if point.status == Status.ACTIVE else 0
         past_due = value if point.status == Status.PAST_DUE else 0
-        won = mrr or (past_due if tally.won else 0)
-        changes = {Movement.GRACE: mrr - tally.mrr - (won - tally.won), PAST_DUE: past_due - tally.past_due}
+        paused = tally.won if point.status == Status.PAUSED else 0
+        won = mrr or paused or (past_due if tally.won else 0)
+        changes = {
+            Movement.PAUSE if paused else Movement.PAUSE_END: tally.paused - paused,
+            Movement.GRACE: (tally.won - tally.mrr - tally.paused) - (won - mrr - paused),
+            PAST_DUE: past_due - tally.past_due,
+        }
         if won != tally.won:
             movement = _movement(point, tally, won, list(tallies.values()))
             changes[movement] = won - tally.won
             tally.churned = movement in (Movement.CHURN_BY_CHOICE, Movement.CHURN_BY_NON_PAYMENT)
         for kind, amount in changes.items():
             yield Posting(kind, point.day, point.subscription_id, point.terms.plan.currency, amount)
-        tally.mrr, tally.past_due, tally.won, tally.ever_won = mrr, past_due, won, tally.ever_won or won > 0
+        tally.mrr, tally.past_due, tally.paused, tally.won = mrr, past_due, paused, won
+        tally.ever_won |= won > 0
 
 
 def _movement(point: _Point, tally: _Tally, won: int, everything: list[_Tally]) -> Movement:
@@ -72,41 +80,65 @@ def _points(history: History, subscription: Any) -> Iterator[_Point]:
     """Its status and terms at the end of each day on which they, its discount or its VAT may have changed."""
     told = _told(history, subscription)
     first_day = min(told)
-    charges: dict[date, Any] = {}
-    for period in history.periods[subscription.id]:
-        # A period of free days has none.
-        charges[max(period.start, first_day)] = None
-        charges |= {max(charge.start, first_day): charge for charge in history.charges[period.id]}
-    point, charge = told[first_day], None
-    for day in sorted({*told, *charges}):
-        point, charge = told.get(day, point), charges.get(day, charge)
-        plan = point.terms.plan
-        # The invoice's rate outlasts an edit of the plan.
-        is_billed = charge and charge.invoice_id and charge.plan_id == plan.id
-        terms = replace(point.terms, discount_percent=charge.discount_percent if charge else 0)
-        yield replace(
-            point,
-            day=day,
-            terms=terms,
-            vat_rate=charge.vat_rate if charge and is_billed else plan.vat_on(day),
+    billed = _charges_by_day(history, subscription, first_day)
+    unbilled: dict[date, Rate] = {}
+    if agreed := history.discounted_in_arrears.get(subscription.id):
+        since = subscription.billed_until
+        unbilled[max(since, first_day)] = agreed.on(since).rate_on(since)
+    point, charges, discounts = told[first_day], list[Any](), list[Any]()
+    for day in sorted({*told, *billed, *unbilled}):
+        point, charges = told.get(day, point), billed.get(day, charges)
+        discounts = [unbilled[day]] if day in unbilled else billed.get(day, discounts)
+        terms = replace(
+            point.terms,
+            discount_percent=discounts[0].discount_percent if discounts else 0,
+            # An amount comes off the items in turn, so each charge has a part of it.
+            discount_amount=sum(one.discount_amount for one in discounts),
         )
+        # The invoice's rate outlasts an edit of the plan.
+        invoiced = {charge.plan_id: charge.vat_rate for charge in charges if charge.invoice_id}
+        vat_rates = (invoiced.get(one.plan.id) or one.plan.vat_on(day) for one in (terms, *terms.add_ons))
+        yield replace(point, day=day, terms=terms, vat_rates=tuple(vat_rates))
+
+
+def _charges_by_day(history: History, subscription: Any, first_day: date) -> dict[date, list[Any]]:
+    """From each of these days on, the charge that last priced each item. A period of free days has none."""
+    found: dict[date, list[Any]] = {}
+    for period in history.periods[subscription.id]:
+        charges = history.charges[period.id]
+        for day in sorted({period.start, *(charge.start for charge in charges)}):
+            latest = {one.is_add_on and one.plan_id: one for one in charges if one.start <= day < one.end}
+            found[max(day, first_day)] = sorted(latest.values(), key=lambda one: one.is_add_on)
+    return found
 
 
 def _told(history: History, subscription: Any) -> dict[date, _Point]:
     """What the product was told, by day. The row itself has the last word."""
     plan, points, day = history.plans[subscription.plan_id], {}, clock.day_of(subscription.started_at)
     for event in sorted(history.terms_events[str(subscription.id)], key=lambda event: event.at):
-        day, price = clock.day_of(event.at), money.to_minor(Decimal(str(event.data__price)))
-        terms = Rate(history.plans_by_code.get(str(event.data__plan), plan), event.data__quantity, price)
+        day, price = clock.day_of(event.at), _minor(event.data__price)
+        add_ons = [{**one, "price": _minor(one["price"])} for one in event.data__add_ons or ()]
+        held = history.plans_by_code.get(str(event.data__plan), plan)
+        terms = Rate(held, event.data__quantity, price, add_ons=_add_ons(history, add_ons))
         points[day] = _Point(day, subscription.id, event.data__status, event.data__status_reason, terms)
-    terms = Rate(plan, subscription.quantity, subscription.price)
+    terms = Rate(
+        plan, subscription.quantity, subscription.price, add_ons=_add_ons(history, subscription.add_ons)
+    )
     if points and (points[day].status, points[day].terms) != (subscription.status, terms):
         day = max(day, clock.day_of(subscription.touched_at))
     points[day] = _Point(day, subscription.id, subscription.status, subscription.status_reason, terms)
     return points
 
 
+def _add_ons(history: History, stored: list[dict[str, Any]]) -> tuple[Rate, ...]:
+    return tuple(Rate(history.plans_by_code[one["plan"]], one["quantity"], one["price"]) for one in stored)
+
+
+def _minor(price: object) -> int:
+    return money.to_minor(Decimal(str(price)))
+
+
 def _per_month(point: _Point) -> int:
-    plan, gross = point.terms.plan, point.terms.amount
-    net = gross - money.included_vat(gross, point.vat_rate)
+    plan, items = point.terms.plan, zip(point.terms.items, point.vat_rates, strict=True)
+    net = sum(item.amount - money.included_vat(item.amount, vat_rate) for item, vat_rate in items)
     return money.share(net, _A_YEAR[plan.interval], 12 * plan.interval_count)

@@ -1,7 +1,8 @@
 """An invoice's revenue, net of VAT: when it was counted, and the months it belongs to on each basis."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import dataclass, field
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -27,40 +28,75 @@ class Reduction(NamedTuple):
     day: date
 
 
+@dataclass
+class _Sold:
+    """An invoice's usage, or all the rest of it."""
+
+    served: Served
+    reductions: Counter[Reduction] = field(default_factory=Counter)
+
+    def left(self, note_ids: Container[UUID] | None = None) -> int:
+        """After these credit notes, or all."""
+        taken = (
+            n for one, n in self.reductions.items() if note_ids is None or one.credit_note_id in note_ids
+        )
+        return sum(amount for _span, amount in self.served) - sum(taken)
+
+
 def postings(history: History, invoice: Any, standings: list[Standing]) -> Iterator[Posting]:
     def post(kind: str, day: date, amount: int) -> Posting:
         return Posting(kind, months.of(day), invoice.id, invoice.currency, amount)
 
     net, on_issue = invoice.total - invoice.vat - invoice.carried_in, _counts_when_issued(history, invoice)
+    usage, rest = _split(history.accruals[invoice.id])
     counts, counted, collected = False, 0, 0
     for standing in standings:
         counts = not standing.is_void and (on_issue or standing.balance <= 0)
-        now_counted = net - sum(map(_net, standing.notes)) if counts else 0
+        if counts:
+            now_counted = net - sum(map(_net, standing.notes))
+        else:
+            # Usage is over by the time it is billed, so it does not wait for the renewal beside it to be paid.
+            now_counted = 0 if standing.is_void else usage.left({note.id for note in standing.notes})
         now_collected = now_counted
         if standing.balance > 0:
             now_collected = money.share(now_counted, standing.paid, standing.payable)
         yield post(COUNTED, standing.day, now_counted - counted)
         yield post(Basis.PAYMENT_DATE, standing.day, now_collected - collected)
         counted, collected = now_counted, now_collected
+    if usage.served and not standings[-1].is_void:
+        for part in _schedule(usage.served, usage.reductions, spreading.by_days):
+            for basis in (Basis.DAILY, Basis.MONTHLY, Basis.PERIOD_START):
+                yield post(basis, part.month, part.amount)
     if not counts:
         return
-
-    rows = history.accruals[invoice.id]
-    served = [(Span(row.start, row.end), _net(row)) for row in rows if not row.credit_note_id]
-    reductions = Counter[Reduction]()
-    for row in rows:
-        if row.credit_note_id:
-            reductions[Reduction(row.credit_note_id, row.reason, row.booked_on)] -= _net(row)
     for basis, spread in ((Basis.DAILY, spreading.by_days), (Basis.MONTHLY, spreading.by_months)):
-        for part in _schedule(served, reductions, spread):
+        for part in _schedule(rest.served, rest.reductions, spread):
             yield post(basis, part.month, part.amount)
-    for span, amount in served:
+    for span, amount in rest.served:
         yield post(Basis.PERIOD_START, span.start, amount)
-    start = min((span.start for span, _amount in served), default=invoice.issue_date)
-    end = max((span.end for span, _amount in served), default=start)
-    for reduction, amount in reductions.items():
+    start = min((span.start for span, _amount in rest.served), default=invoice.issue_date)
+    end = max((span.end for span, _amount in rest.served), default=start)
+    for reduction, amount in rest.reductions.items():
         while_running = reduction.reason in _GIVEN_BACK and start <= reduction.day < end
         yield post(Basis.PERIOD_START, reduction.day if while_running else start, -amount)
+
+
+def _split(rows: list[Any]) -> tuple[_Sold, _Sold]:
+    """Usage, and the rest. What is given back comes off usage only when nothing else is left."""
+    usage, rest = _Sold([]), _Sold([])
+    whole, of_usage = Counter[Reduction](), Counter[Reduction]()
+    for row in rows:
+        if not row.credit_note_id:
+            (usage if row.usage_period_id else rest).served.append((Span(row.start, row.end), _net(row)))
+            continue
+        reduction = Reduction(row.credit_note_id, row.reason, row.booked_on)
+        whole[reduction] -= _net(row)
+        if row.usage_period_id and row.reason not in _GIVEN_BACK:
+            of_usage[reduction] -= _net(row)
+    for reduction, amount in whole.items():
+        share = min(max(of_usage[reduction], amount - rest.left()), usage.left()) if usage.served else 0
+        usage.reductions[reduction], rest.reductions[reduction] = share, amount - share
+    return usage, rest
 
 
 def _schedule(served: Served, reductions: Mapping[Reduction, int], spread: Spread) -> list[Part]:

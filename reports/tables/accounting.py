@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from django.db.models import F, Sum
+from django.db.models import Sum
 from django.utils.translation import gettext_lazy as _
 
-from invoices.models import OWED, Invoice
+from invoices.models import BALANCE, OWED, Invoice
 from payments.models import Payment
 from reports import months
 from reports.journal.postings import Document
@@ -85,7 +85,7 @@ def checks(query: Query) -> Table:
     offers = Invoice.objects.filter(status=Invoice.Status.OPEN, receivable__binding_on=None).values_list(
         "currency"
     )
-    owed = dict(debts.annotate(sum=Sum(F("total") - F("paid") - F("credited") - F("carried_out"))))
+    owed = dict(debts.annotate(sum=Sum(BALANCE)))
     on_offers = dict(offers.annotate(Sum("paid")))
     unspent = dict(Payment.objects.filter(unspent__gt=0).values_list("currency").annotate(Sum("unspent")))
     rows = []

@@ -55,7 +55,8 @@ REPORT = Report(
     "mrr-movement",
     _("Recurring revenue"),
     _(
-        "MRR is what active subscriptions pay a month, net of VAT and discounts. Trials count as zero. "
+        "MRR is what active subscriptions pay a month, with add-ons and net of VAT and discounts. "
+        "Trials, pauses and usage count as zero. "
         "Past due stands beside MRR, never in it, and becomes churn on suspension or cancellation."
     ),
     ["from", "to"],

@@ -40,7 +40,7 @@ REPORT = Report(
     "revenue",
     _("Revenue"),
     _(
-        "Net of VAT. A prepaid invoice counts once it is paid; others count when issued. "
+        "Net of VAT. A prepaid invoice counts once it is paid; usage and other invoices count when issued. "
         "A deferred amount below zero was earned before its invoice counted."
     ),
     ["from", "to", "basis"],

@@ -95,3 +95,47 @@ def test_every_error_is_listed_and_nothing_is_loaded(story, catalogue):
 )
 def test_a_file_of_the_wrong_shape_is_refused_with_the_cause(catalogue, text, cause):
     assert cause in refused(*catalogue(text))
+
+
+def test_the_example_sells_an_add_on_and_usage_with_a_code_and_loads_again_unchanged(story, catalogue):
+    run("load_catalogue", EXAMPLES / "catalogue.toml")
+    assert run("load_catalogue", EXAMPLES / "catalogue.toml") == "Everything is as the file says.\n"
+    anna = story.customer()
+    anna.save_card("ok")
+    anna.subscribe("solo", "card", paid_until="02-03", add_ons={"more-projects": 1}, promo_code="welcome")
+    anna.use(110_000, meter="api-calls")
+    story.run_to("02-03")
+    assert [line.amount / 100 for line in anna.invoices[0].lines.order_by("pk")] == [792, 232, 4700]
+    text = """
+        plans.solo.usage = [{ meter = "api-calls", included = 10000, tiers = [{ unit_price = 0.01 }] }]
+        promo_codes.Welcome = { percent = "", amount = 99.50, plans = [] }
+    """
+    assert run(*catalogue(text)).splitlines() == [
+        "plans.solo: changed usage.",
+        "promo_codes.Welcome: changed percent, amount, plans.",
+    ]
+    text = """
+        meters.api-calls.aggregation = "max"
+        [plans]
+        solo.usage = [{ meter = "api-calls", tiers = [{ unit_price = 1 }] }]
+        more-projects.kind = "base"
+        start.usage = [{ meter = "nothing", tiers = [{ unit_price = 1 }] }]
+        pro.usage = [{ meter = "api-calls", tiers = [{ up_to = 5, unit_price = 1 }] }]
+        [promo_codes]
+        both = { percent = 5, amount = 5 }
+        extra = { percent = 5, plans = ["more-projects"] }
+        dollars = { amount = 5, currency = "USD", plans = ["solo"] }
+        twice.percent = 5
+        TWICE.percent = 6
+    """
+    assert [error.split(":")[0] for error in refused(*catalogue(text)).splitlines()[:-1]] == [
+        "promo_codes.TWICE",
+        "meters.api-calls.aggregation",
+        "plans.solo.usage",
+        "plans.more-projects.kind",
+        "plans.start.usage",
+        "plans.pro.usage",
+        "promo_codes.both",
+        "promo_codes.extra.plans",
+        "promo_codes.dollars.plans",
+    ]

@@ -5,15 +5,18 @@ import pytest
 from django.apps import apps
 from django.db import DatabaseError, models
 
-from backfills.personal_data.personal_fields import ERASED, KEPT
+from backfills.personal_data.personal_fields import DELETED, ERASED, KEPT
 from backfills.personal_data.stored_rows import rows_about
-from billing import cancellation
+from billing import balance, cancellation, pausing
+from core import clock
 from customers.models import TimelineEntry
 from invoices import documents
 from invoices.models import Invoice
 from payments import manual
 from payments.models import Payment
-from tests.story import everything_stored
+from subscriptions import usage_intake
+from subscriptions.models import UsageEvent
+from tests.story import day, everything_stored, roubles
 from tests.support import b2b
 from tests.support.commands import refused, run
 
@@ -96,12 +99,12 @@ def test_every_text_field_about_a_customer_is_erased_or_known_to_be_impersonal(s
     about = {model._meta.label_lower for model in rows_about(story.customer().customer)}
     unclassified = [
         f"{label}.{field.name}"
-        for label in about
+        for label in about - set(DELETED)
         for field in apps.get_model(label)._meta.concrete_fields
         if isinstance(getattr(field, "base_field", field), texts) and not field.choices
         if field.name not in [*ERASED.get(label, ()), *KEPT.get(label, "").split()]
     ]
-    assert unclassified == [], "List these in backoffice/backfills/personal_fields.py."
+    assert unclassified == [], "List these in backfills/personal_data/personal_fields.py."
 
 
 def test_every_model_that_points_at_a_customers_row_is_searched(story):
@@ -109,7 +112,7 @@ def test_every_model_that_points_at_a_customers_row_is_searched(story):
     pointing = {
         model for model in apps.get_models() for f in model._meta.concrete_fields if f.related_model in about
     }
-    assert pointing - about == set(), "Find these in backoffice/backfills/belongings.py."
+    assert pointing - about == set(), "Find these in backfills/personal_data/stored_rows.py."
 
 
 def test_the_export_has_all_of_one_customer_and_no_way_to_act_as_them(story, former, tmp_path):
@@ -139,3 +142,36 @@ def test_an_administrator_exports_and_anonymises_in_the_admin(former, boss, staf
     page = boss.do("anonymise-customer", former.customer, customer_id="secret-7").url
     assert "Personal data erased." in boss.read(page)
     assert personal_rows() == []
+
+
+def test_usage_a_pause_and_given_credit_are_exported_and_then_erased(story, tmp_path):
+    def use(event_id, customer="secret-7"):
+        usage_intake.record([usage_intake.Event(event_id, customer, "calls", 30, began)], clock.now())
+
+    story.metered_plan("api", 1000, included=10, can_pause=True)
+    anna, began = (
+        story.subscriber("link", plan="api", paid_until="02-03", external_id="secret-7"),
+        clock.now(),
+    )
+    use("secret@example.com/1")
+    use("theirs", story.customer().external_id)
+    with anna.acting() as account:
+        balance.give_credit(account, roubles(300), "Тайный подарок")
+    anna.do(pausing.pause, day("03-01"))
+    story.run_to("02-04")
+    assert (anna.status, "live subscription" in refused("anonymise_customer", "secret-7")) == ("paused", True)
+    anna.do(cancellation.cancel)
+    use("secret@example.com/2")
+    assert "usage that is about to be invoiced" in refused("anonymise_customer", "secret-7")
+    story.run_to("02-05")
+    run("export_customer", "secret-7", path := tmp_path / "out.json")
+    data = json.loads(path.read_text())["data"]
+    assert [event["id"][-2:] for event in data["subscriptions.usageevent"]] == ["/1", "/2"]
+    assert [move["amount"] for move in data["invoices.givencredit"]] == [30_000, -2000, -3000]
+    letters = anna.letters
+    run("anonymise_customer", "secret-7")
+    story.tick()
+    assert (personal_rows(), anna.customer.given_credit, anna.letters) == ([], 0, letters)
+    assert [event.id for event in UsageEvent.objects.all()] == ["theirs"]
+    assert all(entry.text("RUB") for entry in TimelineEntry.objects.all())
+    run("check_billing")

@@ -5,11 +5,12 @@ import io
 import pytest
 from django.core.management import CommandError, call_command
 
+from billing import balance, pausing
 from billing.engine import step
 from billing.forecasts import forecast
 from core import clock
 from dunning import brakes
-from tests.story import everything_stored
+from tests.story import day, everything_stored, roubles
 from tests.support.commands import invoice, run
 from tests.support.import_files import CARD, imported, load, row
 
@@ -87,3 +88,16 @@ def test_a_failing_customer_fails_the_command(story, monkeypatch):
     monkeypatch.setattr(step, "step", lambda account: 1 / 0)
     with pytest.raises(CommandError, match="failed for 1"):
         dry_run()
+
+
+def test_a_pause_its_end_and_the_usage_so_far_are_forecast_with_their_amounts(story):
+    story.metered_plan("api", 1000, included=10, can_pause=True)
+    anna = story.subscriber("card", plan="api", paid_until="02-10", card=["ok"])
+    anna.do(pausing.pause, day("02-13"))
+    anna.use(160)
+    with anna.acting() as account:
+        balance.give_credit(account, roubles(50), "Sorry")
+    before = everything_stored()
+    lines = [line.removeprefix("  2027-") for line in dry_run("--days", "12")]
+    assert everything_stored() == before
+    assert not "\n".join(lines), print("\n".join(lines))

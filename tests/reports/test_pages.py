@@ -13,6 +13,7 @@ from reports import exports
 from reports.catalogue import REPORTS
 from reports.journal import catching_up
 from reports.models import Closing, Total
+from subscriptions.models import PromoCode
 
 FORMULA = '=HYPERLINK("x";"<b>Ёлка</b>")'
 
@@ -33,7 +34,9 @@ def download(person, address):
 
 
 @pytest.mark.parametrize("language", ["en", "ru"])
-def test_every_report_has_a_chart_rows_and_downloads(books, staff, language):
+def test_every_report_has_a_chart_rows_and_downloads(story, books, staff, language):
+    PromoCode.objects.create(code="SALE", percent=10)
+    story.customer().subscribe("pro", "link", promo_code="sale")
     person = staff("read-only")
     person.post("/staff-language/", {"language": language})
     for slug in REPORTS:

@@ -6,14 +6,15 @@ from datetime import timedelta
 from fractions import Fraction
 from itertools import pairwise
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from billing import changes, concessions, corrections
+from billing import balance, changes, concessions, corrections, pausing
 from billing.corrections import Choice
 from billing.engine import tick
 from core import clock, money
 from core.refusals import Refusal
+from customers import locking
 from invoices import one_off
 from invoices.models import InvoiceLine
 from reports import closing, months
@@ -23,7 +24,8 @@ from reports.models import Closing
 from reports.shapes import Query
 from reports.tables import accounting, mrr, receivables, revenue
 from sandbox import travel
-from subscriptions.models import Period, Plan
+from subscriptions import agreements
+from subscriptions.models import Meter, Period, Plan, PromoCode
 from tests.story import day
 from tests.support import random_stories as engine
 from tests.support.reports import correct, refund, reverse
@@ -62,7 +64,31 @@ def close_last_month(subscriber):
     closing.close_month(months.shift(months.of(clock.now().date()), -1), now=clock.now(), actor="test")
 
 
+def on_account(action, *arguments):
+    def act(subscriber):
+        with subscriber.acting() as account:
+            action(account, *arguments)
+
+    return act
+
+
+def disks(count):
+    return lambda subscriber: subscriber.do(changes.change, add_ons={Plan.objects.get(code="disk"): count})
+
+
+def pause(subscriber):
+    subscriber.do(pausing.pause, subscriber.do(pausing.first_day) + timedelta(days=20))
+
+
 ACTIONS = {
+    "disks": disks(2),
+    "no disks": disks(0),
+    "use": lambda subscriber: subscriber.use(333),
+    "code": lambda subscriber: subscriber.do(concessions.use_promo_code, "off"),
+    "top up": on_account(balance.top_up, 150_000),
+    "give credit": on_account(balance.give_credit, 44_444, "Sorry"),
+    "pause": pause,
+    "end the pause": lambda subscriber: subscriber.do(pausing.resume),
     **engine.ACTIONS,
     "part": with_latest(lambda subscriber, invoice: subscriber.pay("100.01", invoice=invoice), is_open),
     "surplus": with_latest(lambda subscriber, invoice: subscriber.pay(4000, invoice=invoice), is_open),
@@ -90,6 +116,23 @@ histories = given(
         max_size=8,
     ),
 )
+# So few random histories would seldom bring these together.
+selling = example(
+    collection="card",
+    paid_until="02-03",
+    steps=[
+        (0, False, "use"),
+        (0, False, "code"),
+        (2, False, "disks"),
+        (0, True, "use"),
+        (31, False, "give credit"),
+        (0, False, "reissue"),
+        (0, False, "top up"),
+        (2, True, "pause"),
+        (31, False, "end the pause"),
+        (0, False, "refund"),
+    ],
+)
 quick = settings(engine.quick, max_examples=examples(3, long=6))
 
 
@@ -104,6 +147,11 @@ def play(collection, paid_until, steps):
     """Yields the subscriber after each step, with the journal up to date, and a query for all time."""
     story = engine.fresh_story()
     Plan.objects.exclude(code="start").update(vat="22")
+    Meter.objects.create(code="calls", name="Calls")
+    usage = [{"meter": "calls", "included": "10", "tiers": [{"up_to": None, "unit_price": "0.37"}]}]
+    Plan.objects.update(can_pause=True, usage=usage)
+    story.add_on("disk", "199.99", vat="10")
+    PromoCode.objects.create(code="OFF", amount=60_000, currency="RUB", periods=2)
     card = ["ok", "insufficient_funds", "ok", "card_expired"] if collection == "card" else None
     subscriber = story.subscriber(collection, paid_until=paid_until, card=card)
     for days, pays, action in steps:
@@ -118,12 +166,18 @@ def play(collection, paid_until, steps):
 
 
 def billed_and_counted(subscriber):
-    """Net of VAT and credit notes. An invoice in advance counts once nothing is left to pay."""
+    """Net of VAT and credit notes. An invoice in advance counts once nothing is left to pay, but for its usage."""
     total = 0
     for invoice in subscriber.invoices:
         kinds = set(invoice.lines.values_list("kind", flat=True))
         in_arrears = subscriber.subscription.is_postpaid and InvoiceLine.Kind.PERIOD in kinds
-        if invoice.status != "void" and (not invoice.is_open or in_arrears or kinds == {"one_off"}):
+        if invoice.status == "void" or kinds == {"top_up"}:
+            continue
+        if invoice.is_open and not (
+            in_arrears or kinds == {"one_off"} or invoice.receivable.reason == "usage"
+        ):
+            total += sum(row.amount - row.vat for row in invoice.accruals.exclude(usage_period=None))
+        else:
             total += invoice.total - invoice.carried_in - invoice.vat
             total -= sum(note.amount - note.vat for note in invoice.credit_notes.all())
     return total
@@ -131,6 +185,7 @@ def billed_and_counted(subscriber):
 
 @quick
 @histories
+@selling
 def test_recognised_and_deferred_revenue_add_up_to_what_was_billed(db, collection, paid_until, steps):
     closed = {}
     for subscriber, query in play(collection, paid_until, steps):
@@ -154,20 +209,35 @@ def test_recognised_and_deferred_revenue_add_up_to_what_was_billed(db, collectio
 
 
 def monthly_value(subscription, today):
-    periods = Period.objects.filter(subscription=subscription, superseded=False, start__lte=today)
-    period = periods.order_by("start").last()
-    gross = subscription.price * subscription.quantity
-    charge = period and period.accruals.filter(reason="charge", start__lte=today).order_by("pk").last()
-    gross = money.share(gross, 100 - (charge.discount_percent if charge else 0), 100)
-    net = gross - money.included_vat(gross, subscription.plan.vat)
-    return int(Fraction(net * PERIODS_A_YEAR[subscription.plan.interval], 12) + Fraction(1, 2))
+    plan, periods = subscription.plan, Period.objects.filter(subscription=subscription, superseded=False)
+    period = periods.filter(start__lte=today).order_by("start").last()
+    charges = period.accruals.filter(reason="charge", start__lte=today).order_by("pk") if period else []
+    discounts = list({charge.is_add_on: charge for charge in charges}.values())
+    if subscription.is_postpaid and subscription.billed_until <= today:
+        account = locking.snapshot(subscription.customer_id, now=clock.now())
+        discounts = [agreements.upcoming(account, subscription).rate]
+    percent, off = (
+        discounts[0].discount_percent if discounts else 0,
+        sum(one.discount_amount for one in discounts),
+    )
+    items = [(subscription.price * subscription.quantity, plan.vat)]
+    items += [
+        (money.share(one["price"], plan.nominal_days, 30) * one["quantity"], "10")
+        for one in subscription.add_ons
+    ]
+    net = 0
+    for price, vat_rate in items:
+        gross, off = max(money.share(price, 100 - percent, 100) - off, 0), max(off - price, 0)
+        net += gross - money.included_vat(gross, vat_rate)
+    return int(Fraction(net * PERIODS_A_YEAR[plan.interval], 12) + Fraction(1, 2))
 
 
 @quick
 @histories
+@selling
 def test_mrr_movement_adds_up_from_month_to_month(db, collection, paid_until, steps):
     signs = {"new": 1, "expansion": 1, "returned": 1, "contraction": -1}
-    signs |= {"churn_by_choice": -1, "churn_by_non_payment": -1}
+    signs |= {"churn_by_choice": -1, "churn_by_non_payment": -1, "paused": -1, "pause_ended": 1}
     for subscriber, query in play(collection, paid_until, steps):
         rows = [{"mrr": 0, "past_due": 0}, *mrr.summary(query).rows]
         for before, month in pairwise(rows):

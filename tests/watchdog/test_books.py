@@ -2,6 +2,7 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection, transaction
 
+from billing import balance
 from billing.engine import tick
 from core import clock
 from invoices import ledger
@@ -23,6 +24,8 @@ DAMAGE = {
     },
     "UPDATE invoices_invoice SET status = 'void' WHERE paid > 0": {"money_on_void", "invoice_sums"},
     "UPDATE customers_customer SET carried = 0": {"carried_sums"},
+    "UPDATE customers_customer SET given_credit = 1": {"given_credit_sums", "credit_unused"},
+    "UPDATE invoices_givencredit SET invoice_id = NULL": {"given_credit_sums"},
     "UPDATE notifications_message SET sent_at = NULL WHERE kind = 'final_warning'": {"suspended_unwarned"},
 }
 
@@ -40,6 +43,7 @@ def test_sound_books_pass_and_each_kind_of_damage_is_named(story):
         manual.reverse(account, account.get(Payment, mistake.id), "A mistake")
         invoice = account.get(Invoice, debtor.invoices[0].id)
         ledger.issue_credit_note(account, invoice, amount=500, why="refund", reason="Goodwill")
+        balance.give_credit(account, 700, "Sorry")
     story.run_to("02-03")
     assert (debtor.status, carried.customer.carried) == ("suspended", 40)
     call_command("check_billing")

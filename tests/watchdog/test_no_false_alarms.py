@@ -4,17 +4,19 @@ from datetime import datetime, time, timedelta
 
 import pytest
 
-from billing import cancellation, signup
+from billing import balance, cancellation, concessions, pausing, signup
 from billing.engine import tick
 from core import clock
 from dunning import brakes
+from invoices.one_off import Item
 from monitoring import watchdog
 from payments import manual
 from payments.attempts import pages
-from payments.models import Payment
+from payments.methods import cards
+from payments.models import Consent, Payment
 from sandbox import travel
-from subscriptions.models import Plan
-from tests.story import day, moment
+from subscriptions.models import Plan, PromoCode
+from tests.story import day, moment, roubles
 from tests.support.variants import is_long
 
 # Before work starts, as the half hour of patience runs out, and at night.
@@ -153,3 +155,38 @@ def test_a_brake_is_no_alarm_until_it_has_waited_a_working_day(story, health, se
 
     story.run_to("02-08 10:01")
     assert health() == ["staff_tasks_waiting"]
+
+
+def test_pauses_usage_promo_codes_and_the_balance_raise_no_alarm(story):
+    def subscriber(collection, paid_until="02-05", **more):
+        one = story.subscriber(collection, plan="api", paid_until=paid_until, **more)
+        one.use(70)
+        return one
+
+    story.metered_plan("api", 1000, can_pause=True)
+    PromoCode.objects.create(code="FREE", amount=roubles(1000), currency="RUB")
+    pausing_ones = [subscriber("card", card=["ok"]), subscriber("link"), subscriber("postpaid", "01-05")]
+    for one in pausing_ones:
+        one.do(pausing.pause, day("02-15"))
+    unconsenting, gifted = (subscriber("card", card=["ok"]) for _ in range(2))
+    with unconsenting.acting() as account:
+        cards.current(account).consent_id = account.add(Consent(source="import", given_at=account.now)).id
+    with gifted.acting() as account:
+        balance.give_credit(account, roubles(1500), "Welcome")
+        balance.top_up(account, roubles(500))
+    free = story.subscriber("card", plan="api", paid_until="02-05", card=["ok"])
+    free.do(concessions.use_promo_code, "free")
+    firm, declined = (
+        story.customer(kind="company"),
+        story.subscriber("card", paid_until="02-05", card=["insufficient_funds"]),
+    )
+    with firm.acting() as account:
+        balance.top_up(account, roubles(500))
+    watch_until("02-05 09:00")
+    with declined.acting() as account:
+        balance.sell(account, [Item("Report", roubles(100))], "card")
+    watch_until("02-14")
+    assert [one.status for one in (*pausing_ones, unconsenting)] == ["paused"] * 3 + ["past_due"]
+    assert (gifted.charges, free.charges, unconsenting.charges) == ([], [], ["02-05 ok"])
+    watch_until("02-16")
+    assert pausing_ones[0].charges == ["02-05 ok", "02-15 ok"]

@@ -6,14 +6,15 @@ from datetime import timedelta
 import pytest
 from django.core.management import CommandError, call_command
 
-from billing import cancellation, nonpayment
+from billing import cancellation, nonpayment, pausing, rebill
 from billing.engine import step, tick
-from core import workdays
+from core import clock, workdays
 from customers.models import Customer
 from dunning import debts, limits, offers, policies
 from dunning.calendar.decision import decide
 from dunning.models import PolicyVersion
-from tests.story import moment
+from subscriptions import usage_intake
+from tests.story import day, moment
 
 
 def run_at(story, when):
@@ -227,3 +228,49 @@ def test_a_suspension_must_end_with_a_letter_and_then_a_cancellation(story, heal
 
     run_at(story, "04-10")
     assert (subscriber.status, health()) == ("cancelled", [])
+
+
+def test_a_pause_must_begin_be_reminded_of_and_end(story, health, monkeypatch):
+    story.plan("seasonal", 100, can_pause=True)
+    anna = story.subscriber("card", plan="seasonal", paid_until="02-03", card=["ok"])
+    anna.do(pausing.pause, day("02-20"))
+    story.tick()
+    for when, missed in (
+        ("02-03", "pauses_missed"),
+        ("02-17", "reminders_missed"),
+        ("02-20", "pauses_missed"),
+    ):
+        with monkeypatch.context() as patch:
+            kill_the_step(patch)
+            run_at(story, f"{when} 10:29")
+            assert health() == []
+            run_at(story, f"{when} 10:30")
+            assert health() == [missed]
+        Customer.objects.update(next_action_at=clock.now())
+        tick.run()
+        assert health() == []
+
+
+@pytest.mark.parametrize(
+    ("interval", "paid_until", "late_on", "broken"),
+    [
+        ("week", "02-08", "02-08", (step, "step")),
+        ("month", "03-01", "03-01", (step, "step")),
+        ("year", "2028-02-01", "03-04", (step, "step")),
+        ("year", "2028-02-01", "03-01", (rebill, "bill_usage")),
+    ],
+)
+def test_usage_that_is_not_billed_is_noticed(
+    story, health, monkeypatch, interval, paid_until, late_on, broken
+):
+    story.metered_plan("api", 1000, interval=interval)
+    anna = story.subscriber("card", plan="api", paid_until=paid_until, card=["ok"])
+    usage_intake.record([usage_intake.Event("1", anna.external_id, "calls", 50)], clock.now())
+    story.jump_to("02-01 12:30")
+    assert "usage_unnoticed" in health()
+    story.run_to("02-02")
+    monkeypatch.setattr(*broken, lambda *arguments: None)
+    run_at(story, f"{late_on} 10:29")
+    assert "usage_unbilled" not in health()
+    story.jump_to(f"{late_on} 11:00")
+    assert "usage_unbilled" in health()

@@ -33,13 +33,17 @@ class Command(BaseCommand):
             metavar="TEXT",
             help="who vouches that the holders of cards with no consent date agreed to automatic charges",
         )
+        for option, what in (("usage", "usage"), ("one-off", "one-off purchases")):
+            parser.add_argument(
+                f"--{option}-consent-attested",
+                metavar="TEXT",
+                help=f"who vouches that the imported consents also cover charges for {what}",
+            )
         parser.add_argument("--date-order", choices=DATE_ORDERS, help="how to read dates like 03/02/2027")
         parser.add_argument("--decimal-mark", choices=DECIMAL_MARKS, help="how to read numbers like 1.234")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        attested = options["consent_attested"]
-        if attested is not None and not attested.strip():
-            raise CommandError("--consent-attested must say who vouches for the consent.")
+        consent, usage, one_offs = (_attested(options, about) for about in ("", "usage-", "one-off-"))
         try:
             data = read_bytes(options["file"], max_bytes=LIMITS.bytes)
         except UnreadableFile as error:
@@ -54,7 +58,9 @@ class Command(BaseCommand):
                     data,
                     now=clock.now(),
                     dry_run=options["dry_run"],
-                    consent_attested=(attested or "").strip(),
+                    consent_attested=consent,
+                    usage_attested=usage,
+                    one_offs_attested=one_offs,
                     spelling=Spelling(options["date_order"], DECIMAL_MARKS.get(options["decimal_mark"])),
                     track=track,
                 )
@@ -64,6 +70,13 @@ class Command(BaseCommand):
         self.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
         if summary.errors:
             raise CommandError(f"Nothing was imported. Errors: {len(summary.errors)}.")
+
+
+def _attested(options: dict[str, Any], about: str) -> str:
+    who: str | None = options[f"{about.replace('-', '_')}consent_attested"]
+    if who is not None and not who.strip():
+        raise CommandError(f"--{about}consent-attested must say who vouches for the consent.")
+    return (who or "").strip()
 
 
 def _report(summary: Summary) -> Iterator[str]:

@@ -10,7 +10,9 @@ from core.files import MEGABYTE, read_bytes
 
 
 class Command(Backfill):
-    help = "Load plans, policies and their assignments from a TOML file. A file with any error loads nothing."
+    help = (
+        "Load meters, plans, promo codes and policies from a TOML file. A file with any error loads nothing."
+    )
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         super().add_arguments(parser)

@@ -33,6 +33,8 @@ _SORTS = {
     "restricted": _("Steps down in access"),
     Status.SUSPENDED: _("Subscriptions suspended"),
     Status.CANCELLED: _("Subscriptions cancelled"),
+    Status.PAUSED: _("Subscriptions paused"),
+    "resumed": _("Subscriptions that resume"),
 }
 
 
@@ -117,7 +119,7 @@ def _sides() -> list[object]:
 
 
 def _total(totals: Totals, sort: str) -> str:
-    sums = sorted(totals.sums[sort].items()) if sort != "letter" else []
+    sums = sorted(totals.sums[sort].items()) if sort not in policy_trial.UNSUMMED else []
     money = format_html_join("", " · {}", ([display.amount(total, currency)] for currency, total in sums))
     return format_html("<b>{}</b>{}", totals.counts[sort], money)
 
