@@ -21,7 +21,7 @@ from customers import locking
 from customers.models import Customer
 from dunning import policies
 from dunning.models import Policy, PolicyAssignment, PolicyVersion
-from subscriptions.models import Meter, Plan, PromoCode, UsageDay
+from subscriptions.models import Meter, Plan, PromoCode
 
 # By a model field's type: the TOML types that fit it, and how to name them. Django would take 1.5 for 1.
 _TEXT = ((str,), "text in quotes")
@@ -89,18 +89,13 @@ def _policy(code: str, table: Any, now: datetime) -> Iterator[str]:
 
 
 def _meter(code: str, table: Any, now: datetime) -> Iterator[str]:
-    meter = Meter.objects.select_for_update(no_key=True).filter(code=code).first() or Meter(code=code)
+    meter = Meter.objects.select_for_update().filter(code=code).first() or Meter(code=code)
     changed = _edit(meter, _table(table))
-    if "aggregation" in changed and not meter._state.adding and _is_counting(meter):
+    if "aggregation" in changed and not meter._state.adding and plans.meter_in_use(meter):
         raise ValidationError(
             {"aggregation": "This cannot change once the meter is in use. Make a new meter."}
         )
     yield from _save(meter, changed)
-
-
-def _is_counting(meter: Meter) -> bool:
-    billing = Plan.objects.filter(usage__contains=[{"meter": meter.code}])
-    return any(map(plans.in_use, billing)) or UsageDay.objects.filter(meter=meter).exists()
 
 
 def _plan(code: str, table: Any, now: datetime) -> Iterator[str]:

@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 
 from invoices.models import Accrual
 from payments.models import Attempt
-from subscriptions.models import Plan, Subscription, Terms
+from subscriptions.models import Meter, Plan, Subscription, Terms, UsageDay
 
 FROZEN_IN_USE = ["code", "currency", "interval", "interval_count", "kind"]
 
@@ -16,6 +16,12 @@ def in_use(plan: Plan) -> bool:
     holders: list[Any] = [Subscription, Terms, Accrual]
     held = any(model.objects.filter(plan=plan).exists() for model in holders)
     return held or Attempt.objects.filter(trial_plan=plan).exists()
+
+
+def meter_in_use(meter: Meter) -> bool:
+    """If so, its code and its way of counting are fixed."""
+    on_a_plan = Plan.objects.filter(usage__contains=[{"meter": meter.code}]).exists()
+    return on_a_plan or UsageDay.objects.filter(meter=meter).exists()
 
 
 def check_edit(plan: Plan) -> None:

@@ -8,7 +8,8 @@ from backoffice.navigation import Menu
 from backoffice.roles import Ability
 from backoffice.screens import Screen
 from backoffice.staff_actions import Action, Call, NotOffered
-from subscriptions.models import Meter, Plan, UsageDay
+from billing.plans import meter_in_use
+from subscriptions.models import Meter, Plan
 
 FROZEN_IN_USE = ["code", "aggregation"]
 _UNIT = _("unit of measure")
@@ -18,13 +19,9 @@ def plans_with(meter: Meter) -> QuerySet[Plan]:
     return Plan.objects.filter(usage__contains=[{"meter": meter.code}])
 
 
-def _in_use(meter: Meter) -> bool:
-    return plans_with(meter).exists() or UsageDay.objects.filter(meter=meter).exists()
-
-
 def _require_unused(meter: Meter) -> None:
     # The lock waits for first events that are being committed just now.
-    if any(map(_in_use, Meter.objects.select_for_update().filter(pk=meter.pk))):
+    if any(map(meter_in_use, Meter.objects.select_for_update().filter(pk=meter.pk))):
         raise NotOffered
 
 
@@ -44,7 +41,7 @@ class MeterForm(StaffModelForm):
         help_texts = {"code": _("The product names the meter by this code when it reports usage.")}
 
     def prepare(self) -> None:
-        if self.target and _in_use(self.target):
+        if self.target and meter_in_use(self.target):
             for name in FROZEN_IN_USE:
                 self.fields[name].disabled = True
                 self.fields[name].help_text = _("Fixed, because the meter is on a plan or has counted usage.")
@@ -64,7 +61,7 @@ def save(call: Call) -> Meter:
     _("Remove"),
     Ability.SET_RULES,
     on=Meter,
-    offered=lambda meter: not _in_use(meter),
+    offered=lambda meter: not meter_in_use(meter),
     dangerous=True,
 )
 def remove(call: Call) -> None:
