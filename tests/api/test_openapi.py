@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from django.core.servers.basehttp import WSGIRequestHandler
 from ninja.openapi.schema import OpenAPISchema
 
 from api import payloads
@@ -139,7 +140,11 @@ def looked_up(monkeypatch):
     return names
 
 
-def test_schemathesis_finds_nothing(api, story, live_server, start_receiver, looked_up, tmp_path):
+def test_schemathesis_finds_nothing(
+    api, story, live_server, start_receiver, looked_up, tmp_path, monkeypatch
+):
+    # Otherwise the test server holds each answer back for 40 ms.
+    monkeypatch.setattr(WSGIRequestHandler, "disable_nagle_algorithm", True)
     story.metered_plan("api", 100, can_pause=True)
     story.add_on("disk", 280)
     anna = story.subscriber("card", plan="api", card=["ok"], paid_until=None)
@@ -161,7 +166,6 @@ def test_schemathesis_finds_nothing(api, story, live_server, start_receiver, loo
         folder=tmp_path,
         **known,
     )
-    print(report)
     calls = sum(map(len, definition.get_openapi_schema()["paths"].values()))
     assert f"Tested: {calls}" in report
     # No queue runs here, so no endpoint is ever called, whatever was generated for its address.
