@@ -43,7 +43,7 @@ _SIGNED_BY = {
 
 def complete(document: dict[str, Any], events: Mapping[str, type[BaseModel]]) -> dict[str, Any]:
     """`events` has the body of each type of webhook."""
-    shapes = [Error, *events.values()]
+    shapes: list[type[BaseModel]] = [Error, *events.values()]
     _refs, found = models_json_schema(
         [(shape, "serialization") for shape in shapes], ref_template="#/components/schemas/{model}"
     )

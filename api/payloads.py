@@ -118,14 +118,15 @@ DATA: dict[str, type[Reply]] = {
 @cache
 def bodies() -> dict[str, type[BaseModel]]:
     """The whole event, by type. They are made when the document is first asked for, to keep every start quick."""
-    return {
-        event_type: create_model(
-            re.sub("[._]", "", event_type.title()) + "Event",
-            id=(UUID, ...),
-            position=(int, ...),
-            type=(Literal[event_type], ...),
-            timestamp=(datetime, ...),
-            data=(data, ...),
-        )
-        for event_type, data in DATA.items()
+    return {event_type: _body(event_type) for event_type in DATA}
+
+
+def _body(event_type: str) -> type[BaseModel]:
+    fields: dict[str, Any] = {
+        "id": UUID,
+        "position": int,
+        "type": Literal[event_type],
+        "timestamp": datetime,
+        "data": DATA[event_type],
     }
+    return create_model(re.sub("[._]", "", event_type.title()) + "Event", **fields)
