@@ -16,7 +16,6 @@ from pydantic_core import to_json
 
 from core.nudges import Queue, nudge
 from core.refusals import Refusal
-from customers.models import Customer
 from subscriptions import catalogue
 
 MOST_EVENTS = 500
@@ -24,6 +23,12 @@ LONGEST_ID = 200
 OLDEST = timedelta(days=400)
 # For the product's clock.
 NEWEST = timedelta(hours=1)
+
+# The ORM spends more on a parameter for each customer than the database does on finding them.
+_CUSTOMERS = """
+SELECT external_id, id::text FROM customers_customer
+WHERE external_id = ANY (ARRAY(SELECT jsonb_array_elements_text(%s)))
+"""
 
 # Rows are taken in the order of their keys, so that two calls never wait for each other in a ring.
 _STORE = """
@@ -93,8 +98,9 @@ class BadEvent(Refusal):
 
 def record(events: Sequence[Event], now: datetime) -> int:
     """Returns how many were new. One bad event refuses them all."""
-    known = Customer.objects.filter(external_id__in={event.customer for event in events})
-    customers = {external_id: str(pk) for external_id, pk in known.values_list("external_id", "pk")}
+    with connection.cursor() as cursor:
+        cursor.execute(_CUSTOMERS, [to_json({event.customer for event in events}).decode()])
+        customers: dict[str, str] = dict(cursor.fetchall())
     meters = {meter.code: str(meter.id) for meter in catalogue.load_meters().values()}
     oldest, newest, rows = now - OLDEST, now + NEWEST, dict[str, tuple[object, ...]]()
     for index, event in enumerate(events):
