@@ -119,17 +119,24 @@ def _line(account: Account, reading: Reading) -> Line:
         period.vat_rate,
         days=period.span,
         usage_period_id=period.id,
-        weights=_by_month(reading),
+        weights=_by_month(account, reading),
     )
 
 
-def _by_month(reading: Reading) -> list[tuple[Span, int]]:
+def _by_month(account: Account, reading: Reading) -> list[tuple[Span, int]]:
     """A sum is revenue of the months in which it was used. A level is spread over its whole period."""
     months, used = Cycle("month", 1, date(2000, 1, 1), 1), defaultdict[Span, int](int)
     for day, quantity in reading.by_day.items() if reading.meter.aggregation == Meter.Aggregation.SUM else ():
         if quantity and (days := months.around(day).within(reading.period.span)):
             used[days] += int(quantity.scaleb(6))
-    return list(used.items())
+    if not (reading.period.billed and len(used) > 1):
+        return list(used.items())
+    # For late events: each month's share of the whole cost, less what it has had.
+    due = dict(zip(used, money.scale(list(used.values()), reading.amount), strict=True))
+    for row in accruals.uncancelled(account.find(Accrual, usage_period_id=reading.period.id)):
+        if row.span in due and not row.credit_note_id:
+            due[row.span] -= row.amount
+    return [(days, amount) for days, amount in due.items() if amount > 0] or list(used.items())
 
 
 def _language() -> str:

@@ -134,3 +134,13 @@ def test_a_top_up_is_an_advance_and_given_credit_lowers_revenue_when_it_is_spent
     assert sum(entry.amount for entry in entries) == roubles(-700)
     documents = " ".join(entry.document for entry in entries)
     assert ("Счёт № 10001" in documents, "аванс по счёту № 10001" in documents) == (False, True)
+
+
+def test_a_late_event_is_revenue_of_its_own_month(story, api):
+    story.metered_plan("api", 0)
+    firm = story.subscriber("postpaid", plan="api", paid_until="01-05")
+    firm.use(90, at="01-20")
+    story.run_to("02-05")
+    firm.use(10, at="02-02")
+    story.run_to("03-05")
+    assert revenue(api) == {"2027-01": "90", "2027-02": "10"}
