@@ -93,7 +93,7 @@ def close_month(request: HttpRequest, month: str, body: Input = NO_BODY) -> dict
 
 @router.get("/reports/{name}", response=Page[dict[str, Any]])
 def get_report(request: HttpRequest, name: str, options: Query[Options]) -> dict[str, Any]:
-    """deferred-revenue, mrr-movement, receivables, dunning, leaving or accounting, whole."""
+    """deferred-revenue, mrr-movement, receivables, dunning, leaving, promo-codes or accounting, whole."""
     wanted = _find(name)
     table = wanted.summary(_read(wanted, options))
     return {"items": [exports.plain(table, row) for row in table.rows], "next": None}

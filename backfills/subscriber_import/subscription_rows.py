@@ -54,7 +54,7 @@ class Imported:
 
     @classmethod
     def of(cls, account: Account, subscription: Subscription) -> "Imported":
-        values = {one.name: getattr(subscription, one.name, 0) for one in fields(cls)}
+        values: dict[str, Any] = {one.name: getattr(subscription, one.name, 0) for one in fields(cls)}
         values["add_ons"] = {one["plan"]: one["quantity"] for one in subscription.add_ons}
         if subscription.status == Status.PAUSED:
             values["status"] = Status.ACTIVE
@@ -101,7 +101,7 @@ def create(
             f"the group {row.plan.group}. Keep the row of the plan in use, or give the other the status cancelled."
         )
     written = _as_written(row)
-    terms = asdict(written) | {"add_ons": row.add_ons, "paused_until": None}
+    terms: dict[str, Any] = asdict(written) | {"add_ons": row.add_ons, "paused_until": None}
     subscription = signup.adopt(account, row.plan, awaiting_release=not settings.SANDBOX, **terms)
     _set_pause(account, subscription, written)
     records.remember(account, row.plan, **asdict(written))
