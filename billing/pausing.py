@@ -140,7 +140,7 @@ def advance(account: Account, subscription: Subscription) -> Iterator[datetime]:
             # The invoice for its last days is held up, and whatever holds it says when to look again.
             return
         cancellation.drop_offer(account, subscription, Reason.LAPSED)
-        states.move(account, subscription, subscription.pause, Reason.CUSTOMER)
+        states.move(account, subscription, subscription.pause, Reason.PAUSE_BEGAN)
     if (moment := workdays.first_chance(until, account.now)) <= account.now:
         resume(account, subscription)
         return

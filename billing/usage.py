@@ -87,11 +87,9 @@ def bill_last(account: Account, subscription: Subscription) -> None:
 
 def is_charged_alone(account: Account, subscription: Subscription, running: list[Reading]) -> bool:
     """Whether the saved card will be charged for these with no renewal, and so with no reminder of one."""
-    meters = [reading.meter.code for reading in running if reading.unbilled]
+    rates = metering.rates_to_bill(running)
     with_renewal = reminders.renews_on(subscription) == running[0].period.end
-    return (
-        bool(meters) and not with_renewal and cases.card_for_usage(account, subscription, meters) is not None
-    )
+    return bool(rates) and not with_renewal and cases.card_for_usage(account, subscription, rates) is not None
 
 
 def amount_to_charge(account: Account, subscription: Subscription) -> int:

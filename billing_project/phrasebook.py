@@ -57,6 +57,7 @@ MODULES = [
     "payments.refunds.outcomes",
     "payments.refunds.requests",
     "payments.settlement",
+    "portal.consents",
     "portal.views.account",
     "subscriptions.agreements",
     "subscriptions.opening",

@@ -81,14 +81,14 @@ def card_for(account: Account, subscription: Subscription | None, invoice: Invoi
     if receivable.round:
         return None
     if subscription:
-        return card_for_usage(account, subscription, receivable.meters)
+        return card_for_usage(account, subscription, receivable.rates)
     return card_for_one_offs(account) if receivable.by_card else None
 
 
-def card_for_usage(account: Account, subscription: Subscription, meters: Sequence[str]) -> Card | None:
-    """The subscription's card, if its consent names the rates of these meters."""
+def card_for_usage(account: Account, subscription: Subscription, rates: Sequence[str]) -> Card | None:
+    """The subscription's card, if its consent names these rates, or higher ones."""
     card = cards.chargeable(account) if subscription.collection == Collection.CARD else None
-    return card if card and (not meters or cards.consent_of(account, card).covers_usage(meters)) else None
+    return card if card and (not rates or cards.consent_of(account, card).covers_usage(rates)) else None
 
 
 def card_for_one_offs(account: Account) -> Card | None:

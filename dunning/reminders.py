@@ -61,8 +61,8 @@ def takes_usage(account: Account, subscription: Subscription) -> bool:
     """Whether usage may go on the renewal. Apart, it does not stop a card whose consent is for the plan alone."""
     if not pays_by_saved_card(account, subscription):
         return True
-    meters = [reading.meter.code for reading in metering.over(account, subscription) if reading.unbilled]
-    return cases.card_for_usage(account, subscription, meters) is not None
+    rates = metering.rates_to_bill(metering.over(account, subscription))
+    return cases.card_for_usage(account, subscription, rates) is not None
 
 
 def usage_to_charge(account: Account, subscription: Subscription) -> list[Reading]:
@@ -80,8 +80,8 @@ def usage_to_charge(account: Account, subscription: Subscription) -> list[Readin
     else:
         # Its invoice is issued before the running period ends.
         own = [one for one in own if one.unbilled and not one.is_running]
-    meters = [reading.meter.code for reading in own if reading.unbilled]
+    rates = metering.rates_to_bill(own)
     is_covered = not pays_by_saved_card(account, subscription) or cases.card_for_usage(
-        account, subscription, meters
+        account, subscription, rates
     )
     return own if is_covered else []

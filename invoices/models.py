@@ -166,10 +166,10 @@ class Receivable(CustomerRow):
     priced_until = models.DateField(
         null=True, help_text="Of an upgrade: the paid days that it took in end here."
     )
-    meters = ArrayField(
+    rates = ArrayField(
         models.TextField(),
         default=list,
-        help_text="The codes of those that it bills. A consent must cover them.",
+        help_text="Of the usage that it bills. A consent must cover them.",
     )
     by_card = models.BooleanField(default=False, help_text="Of a one-off: the saved card is to pay it.")
     awaiting_release = models.BooleanField(_("awaiting release"), default=False)
@@ -247,6 +247,7 @@ class Invoice(Numbered):
                 condition=Q(status="open"),
                 name="invoice_open",
             ),
+            models.Index(fields=["issue_date"], name="invoice_issue_date"),
         ]
         constraints = [
             models.UniqueConstraint(

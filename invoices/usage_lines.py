@@ -19,7 +19,7 @@ from subscriptions import catalogue, metering
 from subscriptions.cycle import Cycle, Span
 from subscriptions.metering import Reading
 from subscriptions.models import Meter, Subscription, UsagePeriod
-from subscriptions.tariffs import Tariff
+from subscriptions.tariffs import Tariff, quotation
 
 
 def take(account: Account, subscription: Subscription) -> list[Line]:
@@ -34,14 +34,15 @@ def take(account: Account, subscription: Subscription) -> list[Line]:
 
 def put_back(account: Account, invoice: Invoice) -> None:
     """Have the usage on an invoice that is being withdrawn billed again, less what was refunded or written off."""
-    for row in accruals.of_invoice(account, invoice) if invoice.receivable.meters else ():
+    for row in accruals.of_invoice(account, invoice) if invoice.receivable.rates else ():
         if row.usage_period_id and row.reason != Accrual.Reason.GIVEN:
             metering.put_back(account, account.get(UsagePeriod, row.usage_period_id), row.amount)
 
 
-def meters(account: Account, lines: Sequence[Line]) -> list[str]:
+def rates_billed(account: Account, lines: Sequence[Line]) -> list[str]:
     periods = (account.get(UsagePeriod, line.usage_period_id) for line in lines if line.usage_period_id)
-    return sorted({account.batch.shared(catalogue.load_meters)[period.meter_id].code for period in periods})
+    meters = account.batch.shared(catalogue.load_meters) if lines else {}
+    return sorted({quotation(meters[period.meter_id].code, Tariff.of(period.tariff)) for period in periods})
 
 
 def title(account: Account, subscription: Subscription, lines: Sequence[Line]) -> str:

@@ -4,7 +4,7 @@ The figures come from paying the open invoices on a snapshot that is never writt
 paying sets off, such as an upgrade taking effect.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import pairwise
@@ -12,20 +12,26 @@ from uuid import UUID
 
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from core import clock
 from core.addresses import sender_of
-from core.phrases import show_date, show_money
+from core.phrases import phrase, show_date, show_money
 from customers.batch import Account
 from customers.models import Seller
+from dunning import cases
 from invoices import ledger, lines, receivables
 from invoices.models import Invoice, Receivable
 from payments.methods import cards
 from payments.models import Consent
 from portal import previews, pricing
-from subscriptions import agreements, states
+from subscriptions import agreements, states, tariffs
 from subscriptions.models import Collection, Status, Subscription
 from subscriptions.rating import Rate
+
+CONSENT_GIVEN = phrase(
+    "card.consent_given", gettext_lazy("The customer agreed to automatic charges to card %(card)s.")
+)
 
 
 @dataclass(frozen=True)
@@ -33,7 +39,7 @@ class Draft:
     wording: str
     next_rates: Sequence[Rate]
     subscription_ids: Sequence[UUID]
-    meters: Sequence[str]
+    rates: Sequence[str]
     covers_one_offs: bool
 
     def given(self, request: HttpRequest) -> Consent:
@@ -47,7 +53,7 @@ class Draft:
             interval=", ".join(sorted(intervals))[:40],
             ip_address=sender_of(request),
             subscription_ids=list(self.subscription_ids),
-            meters=list(self.meters),
+            rates=list(self.rates),
             covers_one_offs=self.covers_one_offs,
         )
 
@@ -58,7 +64,7 @@ class _Charge:
 
     day: date
     amount: int
-    meters: Sequence[str]
+    rates: Sequence[str]
 
 
 def paid_by_card(account: Account, besides: Subscription | None = None) -> list[Subscription]:
@@ -84,8 +90,9 @@ def lacking(account: Account) -> str:
     if card.consent_id is None:
         return _("We do not charge this card, because we have no record that you agreed to it.")
     consent = cards.consent_of(account, card)
-    rates = (held for one in paid_by_card(account) for _day, held in _metered(account, one))
-    if not consent.covers_usage(code for held in rates for code in held.tariffs):
+    if not consent.covers_usage(
+        _rates(pair for one in paid_by_card(account) for pair in _metered(account, one))
+    ):
         return _("This card does not pay for usage until you agree to its rates. Until then we send a link.")
     return ""
 
@@ -114,13 +121,38 @@ def rehearsed(future: Account, covered: Sequence[Subscription], *, new_card: boo
     ]
     metered = [pair for one in covered for pair in _metered(future, one)]
     sentences += [_usage(future, day, held) for day, held in metered]
-    meters = sorted({code for _day, held in metered for code in held.tariffs})
+    rates = _rates(metered)
     if one_offs:
         sentences.append(_("Charge it also for one-off purchases that I make in the service."))
-    sentences += _debts(future, owed, meters, new_card)
+    sentences += _debts(future, owed, rates, new_card)
     sentences.append(_("I can remove the card or cancel at any time."))
     next_rates = [pricing.steps(future, one)[0][1] for one in covered]
-    return Draft(" ".join(sentences), next_rates, [one.id for one in covered], meters, one_offs)
+    return Draft(" ".join(sentences), next_rates, [one.id for one in covered], rates, one_offs)
+
+
+def to_new_rates(account: Account, subscription: Subscription, wanted: Rate) -> str:
+    """What confirming a change agrees to, if the card pays for the plan and not yet for usage at these rates."""
+    card = cases.card_for_usage(account, subscription, [])
+    if card is None or cards.consent_of(account, card).covers_usage(tariffs.quotations(wanted.tariffs)):
+        return ""
+    return _("By confirming, you agree that your card %(card)s is charged for usage at these rates.") % {
+        "card": card
+    }
+
+
+def add_rates(account: Account, subscription: Subscription, wanted: Rate, ip_address: str) -> None:
+    """The customer has confirmed `to_new_rates`. What they agreed to before still holds, so the words are joined."""
+    if not ((sentence := to_new_rates(account, subscription, wanted)) and (card := cards.current(account))):
+        return
+    old, shown = cards.consent_of(account, card), " ".join([*pricing.usage_terms(account, wanted), sentence])
+    kept = ("source", "given_at", "amount", "interval", "ip_address", "subscription_ids", "covers_one_offs")
+    new = Consent(
+        **{name: getattr(old, name) for name in kept},
+        wording=f"{old.wording}\n{account.now.isoformat(timespec='seconds')}, {ip_address}: {shown}".strip(),
+        rates=sorted({*old.rates, *tariffs.quotations(wanted.tariffs)}),
+    )
+    card.consent_id = account.add(new).id
+    account.record(CONSENT_GIVEN, card=str(card))
 
 
 def after_paying(account: Account, invoice: Invoice | None) -> Account:
@@ -143,7 +175,7 @@ def _pay_what_is_open(future: Account, subscription: Subscription) -> Iterator[_
         invoice = unpaid[0]
         waits = invoice.is_debt or subscription.status == Status.TRIALING
         day = invoice.day_zero if waits and subscription.status != Status.PAUSED else future.today
-        yield _Charge(max(day, future.today), invoice.balance, invoice.receivable.meters)
+        yield _Charge(max(day, future.today), invoice.balance, invoice.receivable.rates)
         previews.pay(future, invoice)
 
 
@@ -157,11 +189,11 @@ def _owed_apart(future: Account, one_offs: bool) -> Iterator[_Charge]:
         else:
             is_charged = one_offs and owed.by_card
         if is_charged and not owed.round:
-            yield _Charge(future.today, invoice.balance, owed.meters)
+            yield _Charge(future.today, invoice.balance, owed.rates)
 
 
-def _debts(account: Account, owed: list[_Charge], meters: Sequence[str], new_card: bool) -> list[str]:
-    sentences, covered = [], [one for one in owed if set(one.meters) <= set(meters)]
+def _debts(account: Account, owed: list[_Charge], rates: Sequence[str], new_card: bool) -> list[str]:
+    sentences, covered = [], [one for one in owed if tariffs.are_within(one.rates, rates)]
     for day in sorted({one.day for one in covered}):
         if day > account.today:
             sentence = _("The %(amount)s already invoiced will be charged on %(date)s.")
@@ -206,6 +238,10 @@ def _metered(account: Account, subscription: Subscription) -> list[tuple[date | 
     ]
     changed = [later for earlier, later in pairwise(steps) if later[1].tariffs != earlier[1].tariffs]
     return [(day, held) for day, held in (steps[0], *changed) if held.tariffs]
+
+
+def _rates(metered: Iterable[tuple[date | None, Rate]]) -> list[str]:
+    return sorted({one for _day, held in metered for one in tariffs.quotations(held.tariffs)})
 
 
 def _usage(account: Account, since: date | None, held: Rate) -> str:

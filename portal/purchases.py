@@ -13,7 +13,6 @@ from billing.engine import chase
 from core.phrases import show_date, show_money
 from customers import seller
 from customers.batch import Account
-from dunning import cases
 from invoices import lines, receivables
 from invoices.models import Invoice, Receivable
 from payments import settlement
@@ -119,6 +118,8 @@ class Change:
     add_ons: Mapping[Plan, int] = field(default_factory=dict)
     next_period: bool = False
     promo_code: str = ""
+    # Of whoever confirms it, as evidence of their consent.
+    ip_address: str = ""
 
     def act(self, account: Account) -> Invoice | None:
         subscription = account.get(Subscription, self.subscription_id)
@@ -126,6 +127,7 @@ class Change:
             quoted, invoice = add_ons.change(account, subscription, **one)
         else:
             quoted, invoice = changes.change(account, subscription, **self._wishes)
+        consents.add_rates(account, subscription, quoted.rate, self.ip_address)
         if self.promo_code:
             concessions.use_promo_code(account, subscription, self.promo_code, moving_to=quoted.rate.plan)
         return invoice
@@ -142,12 +144,8 @@ class Change:
         if self.promo_code:
             renewal, discount = self._with_promo_code(account, quoted)
             notes = [_("The promo code applies from the next payment."), *discount, *notes]
-        if _needs_consent(account, subscription, quoted.rate):
-            notes.append(
-                _(
-                    "We send a link to pay for this usage, until you agree in the portal that the card pays it."
-                )
-            )
+        if agreement := consents.to_new_rates(account, subscription, quoted.rate):
+            notes.append(agreement)
         facts = [
             *((line.description, show_money(line.amount, currency)) for line in quoted.lines),
             *pricing.payment_facts(quoted.total, from_balance, currency),
@@ -238,11 +236,6 @@ def _button(invoice: Invoice | None) -> str:
     if covered := invoice.total - invoice.carried_out:
         return _("Pay %(amount)s from the balance") % {"amount": show_money(covered, invoice.currency)}
     return _("Subscribe")
-
-
-def _needs_consent(account: Account, subscription: Subscription, wanted: Rate) -> bool:
-    pays_the_plan = cases.card_for_usage(account, subscription, []) is not None
-    return pays_the_plan and cases.card_for_usage(account, subscription, list(wanted.tariffs)) is None
 
 
 def _effect(account: Account, subscription: Subscription, quoted: changes.Quote, from_balance: int) -> str:

@@ -1,7 +1,7 @@
 from customers.batch import Account
 from payments.methods import cards
 from payments.models import Card, Consent
-from payments.models.cards import ANY_METER
+from payments.models.cards import ANY_RATES
 from sandbox import gateway
 
 
@@ -12,7 +12,7 @@ def save_test_card(account: Account, outcomes: list[str]) -> Card:
             source=Consent.Source.SANDBOX,
             given_at=account.now,
             wording="Test card",
-            meters=[ANY_METER],
+            rates=[ANY_RATES],
             covers_one_offs=True,
         )
     )

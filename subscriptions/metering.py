@@ -5,7 +5,7 @@ then on nothing that happens to the subscription changes its days or its prices.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from decimal import Decimal
@@ -22,7 +22,7 @@ from subscriptions import agreements, catalogue
 from subscriptions.cycle import Cycle, Span
 from subscriptions.models import Meter, Reason, Status, Subscription, UsageArrival, UsagePeriod
 from subscriptions.rating import Schedule
-from subscriptions.tariffs import Tariff, Tier
+from subscriptions.tariffs import Tariff, Tier, quotation
 
 LONGEST_PERIOD = timedelta(days=31)
 # No line is larger, so that an invoice's total stays in range whatever the product sends.
@@ -55,6 +55,11 @@ class Reading:
     @property
     def amount(self) -> int:
         return self.period.billed + self.unbilled
+
+
+def rates_to_bill(found: Iterable[Reading]) -> list[str]:
+    """What a consent must cover for a card to pay these."""
+    return [quotation(one.meter.code, one.tariff) for one in found if one.unbilled]
 
 
 def follow(account: Account, subscription: Subscription) -> None:

@@ -1,7 +1,7 @@
 """What a quantity of one meter costs: an allowance, then graduated tiers. It is pure."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -76,6 +76,33 @@ class Tariff:
 
     def _exact_cost(self, quantity: Decimal) -> Fraction:
         return sum((Fraction(units) * Fraction(price) for units, price in self.steps(quantity)), Fraction())
+
+
+def quotation(meter: str, tariff: Tariff) -> str:
+    """A meter's rates as consents and receivables store them: "calls 100 200=1.00 =0.50"."""
+    tiers = (f"{tier['up_to'] or ''}={tier['unit_price']}" for tier in tariff.stored()["tiers"])
+    return " ".join([meter, plain(tariff.included), *tiers])
+
+
+def quotations(by_meter: Mapping[str, Tariff]) -> list[str]:
+    return [quotation(meter, tariff) for meter, tariff in by_meter.items()]
+
+
+def are_within(billed: Iterable[str], agreed: Iterable[str]) -> bool:
+    """Whether each quotation that is billed costs no more, at any quantity, than one that was agreed to."""
+    named = [_quoted(one) for one in agreed]
+    return all(
+        any(meter == code and not tariff.is_ever_dearer_than(other) for code, other in named)
+        for meter, tariff in map(_quoted, billed)
+    )
+
+
+def _quoted(text: str) -> tuple[str, Tariff]:
+    meter, included, *tiers = text.split()
+    pairs = (tier.split("=") for tier in tiers)
+    return meter, Tariff(
+        Decimal(included), tuple(Tier(Decimal(end) if end else None, Decimal(price)) for end, price in pairs)
+    )
 
 
 def plain(number: Decimal) -> str:

@@ -26,7 +26,7 @@ class TopUp(Input):
 
 class Credit(Input):
     amount: Amount
-    reason: Line = Field(description="The customer sees it in their ledger.")
+    reason: Line = Field(description="For staff and this API's ledger. The portal does not show it.")
 
 
 class Funds(replies.Reply):

@@ -111,7 +111,7 @@ KEPT: dict[str, str] = {
     "subscriptions.usageperiod": "tariff",
     "invoices.accrual": "promo_code",
     "invoices.givencredit": "booked_by",
-    "payments.consent": "interval meters",
+    "payments.consent": "interval rates",
     "payments.card": "gateway brand",
     "payments.attempt": "gateway purpose reference code also_pays trial_extras",
     "payments.receivedcallback": "gateway topic hint hint_reference hint_payment_id",
@@ -126,7 +126,7 @@ KEPT: dict[str, str] = {
     "payments.dispute": "reference entered_by external_id reported_state closed_by",
     "payments.banktransfer": "key twin_key content_key loose_key account currency document_number bank_id "
     "flags reason decided_by refused_invoices",
-    "invoices.receivable": "thread meters",
+    "invoices.receivable": "thread rates",
     "dunning.case": "held_for",
     "dunning.hold": "thread created_by",
     "reports.entry": "kind currency",

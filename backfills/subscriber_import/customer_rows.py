@@ -21,7 +21,7 @@ from payments.bank import late_imports
 from payments.gateways.base import SavedCard
 from payments.methods import cards
 from payments.models import Card, Consent, Payment
-from payments.models.cards import ANY_METER
+from payments.models.cards import ANY_RATES
 from subscriptions import states
 
 DETAILS_UPDATED = phrase("import.customer_updated", _("An import changed the customer's %(columns)s."))
@@ -170,7 +170,7 @@ def _widened(account: Account, card: Card, attested: Attested) -> Consent | None
     old = cards.consent_of(account, card)
     if old.source not in (Consent.Source.IMPORT, Consent.Source.ATTESTED):
         return None
-    names = ("source", "given_at", "wording", "meters", "covers_one_offs")
+    names = ("source", "given_at", "wording", "rates", "covers_one_offs")
     new = Consent(**{name: getattr(old, name) for name in names})
     _cover(new, attested)
     return account.add(new) if new.wording != old.wording else None
@@ -178,8 +178,8 @@ def _widened(account: Account, card: Card, attested: Attested) -> Consent | None
 
 def _cover(consent: Consent, attested: Attested) -> None:
     said = [consent.wording]
-    if attested.usage and ANY_METER not in consent.meters:
-        consent.meters = [ANY_METER]
+    if attested.usage and ANY_RATES not in consent.rates:
+        consent.rates = [ANY_RATES]
         said.append(f"Usage: {attested.usage}")
     if attested.one_offs and not consent.covers_one_offs:
         consent.covers_one_offs = True

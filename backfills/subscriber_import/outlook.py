@@ -14,7 +14,7 @@ from customers.batch import Account
 from dunning import cases, policies, reminders
 from invoices import due_dates
 from payments.methods import cards
-from subscriptions import agreements
+from subscriptions import agreements, tariffs
 from subscriptions.models import Collection, Status, Subscription
 
 _CARD_CAUSES = {
@@ -36,8 +36,8 @@ def count(account: Account, used: list[tuple[SubscriberRow, Subscription]], summ
         if cause := _why_not_charged(account, subscription, row):
             summary.cards_not_charged[cause] += 1
         elif subscription.collection == Collection.CARD:
-            meters = list(agreements.held(account, subscription).tariffs)
-            summary.usage_by_link += cases.card_for_usage(account, subscription, meters) is None
+            rates = tariffs.quotations(agreements.held(account, subscription).tariffs)
+            summary.usage_by_link += cases.card_for_usage(account, subscription, rates) is None
         summary.with_add_ons += bool(row.add_ons)
         summary.with_discount += bool(row.discount_percent and row.discount_periods != 0)
 

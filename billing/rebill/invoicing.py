@@ -64,14 +64,14 @@ def bill_usage(account: Account, subscription: Subscription) -> Invoice | None:
     """An invoice of its own for the usage whose days are over, if that comes to anything."""
     if not (due := usage_lines.take(account, subscription)):
         return None
-    by_card = cases.card_for_usage(account, subscription, usage_lines.meters(account, due))
+    by_card = cases.card_for_usage(account, subscription, usage_lines.rates_billed(account, due))
     wanted = account.today if by_card else account.today + due_dates.USAGE_TERM
     owed = receivables.add(
         account,
         Receivable.Reason.USAGE,
         subscription=subscription,
         due_date=due_dates.due_date(account, subscription, wanted, late=True),
-        meters=usage_lines.meters(account, due),
+        rates=usage_lines.rates_billed(account, due),
     )
     invoice = issuing.issue(
         account,
@@ -170,10 +170,10 @@ def _bill(account: Account, subscription: Subscription, receivable: Receivable, 
     stretches = rate_all(agreements.schedule(account, subscription), period.span)
     billed = [lines.for_days(account, stretch, period.id) for stretch in stretches]
     title = lines.title(account, _base_plan(account, subscription, billed), period.span)
-    receivable.meters = []
+    receivable.rates = []
     if receivable.binding_on and reminders.takes_usage(account, subscription):
         used = usage_lines.take(account, subscription)
-        billed, receivable.meters = billed + used, usage_lines.meters(account, used)
+        billed, receivable.rates = billed + used, usage_lines.rates_billed(account, used)
     invoice = issuing.issue(
         account,
         receivable,

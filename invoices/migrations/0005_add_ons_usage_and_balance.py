@@ -81,11 +81,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="receivable",
-            name="meters",
+            name="rates",
             field=django.contrib.postgres.fields.ArrayField(
                 base_field=models.TextField(),
                 default=list,
-                help_text="The codes of those that it bills. A consent must cover them.",
+                help_text="Of the usage that it bills. A consent must cover them.",
                 size=None,
             ),
         ),
@@ -157,6 +157,10 @@ class Migration(migrations.Migration):
                 ],
                 max_length=10,
             ),
+        ),
+        migrations.AddIndex(
+            model_name="invoice",
+            index=models.Index(fields=["issue_date"], name="invoice_issue_date"),
         ),
         migrations.AddIndex(
             model_name="accrual",

@@ -10,7 +10,7 @@ from dunning.brakes import INVOICE_RELEASED, MASS_SUSPENSION
 from monitoring.watchdog.checks import Moment, Trouble, left_alone, looked_up, select_each, watch
 from monitoring.watchdog.periods import IN_HAND, NAME
 from payments.methods import invalid_cards
-from payments.models.cards import ANY_METER
+from payments.models.cards import ANY_RATES
 
 # Why an invoice's charge, notice or suspension may rightly be waiting. Every such reason belongs here.
 EXCUSED = f"""
@@ -70,7 +70,7 @@ _CHASED = f"""
 _DEBTS = f"""
     WITH debt AS MATERIALIZED (
         SELECT invoice.id, invoice.receivable_id, invoice.number AS name, invoice.customer_id, owed.overdue_since,
-            invoice.by_transfer, owed.round, owed.meters,
+            invoice.by_transfer, owed.round, owed.rates,
             invoice.total - invoice.paid - invoice.credited - invoice.carried_out AS balance,
             owed.day_zero AS due_date,
             owed.day_zero + chase.days_lost AS day_zero,
@@ -136,10 +136,10 @@ _CHARGES = f"""
     WHERE running AND collection = 'card' AND round = 0 AND NOT excused AND latest.due_on IS NOT NULL
         AND card.consent_id IS NOT NULL AND card.stopped_by = ''
         AND greatest(card.saved_at, card.retry_at) <= %(cutoff)s
-        -- Usage whose rates the consent does not name goes by link.
-        AND (debt.meters = '{{}}' OR EXISTS (
+        -- Usage whose rates the consent does not name goes by link. Rates that have fallen since are not judged.
+        AND (debt.rates = '{{}}' OR EXISTS (
             SELECT FROM payments_consent consent WHERE consent.id = card.consent_id
-                AND (debt.meters <@ consent.meters OR '{ANY_METER}' = ANY(consent.meters))
+                AND (debt.rates <@ consent.rates OR '{ANY_RATES}' = ANY(consent.rates))
             OFFSET 0
         ))
         AND NOT EXISTS (

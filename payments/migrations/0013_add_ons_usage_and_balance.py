@@ -20,12 +20,12 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="consent",
-            name="meters",
+            name="rates",
             field=django.contrib.postgres.fields.ArrayField(
                 base_field=models.TextField(),
                 blank=True,
                 default=list,
-                help_text="The codes of those whose rates it names, or ANY_METER.",
+                help_text="Those of usage that it names, each a `tariffs.quotation`; or ANY_RATES.",
                 size=None,
             ),
         ),

@@ -10,6 +10,7 @@ from core import cipher
 from core.models import append_only
 from customers.models import CustomerRow
 from payments.gateways.base import Decline, SavedCard
+from subscriptions import tariffs
 
 DECLINE_CHOICES = [
     (Decline.INSUFFICIENT_FUNDS.value, _("there was not enough money on the card")),
@@ -22,7 +23,7 @@ DECLINE_CHOICES = [
     (Decline.PERMISSION_REVOKED.value, _("automatic payments were turned off for this card")),
     (Decline.CARD_REFUSED.value, _("the bank does not allow this card to be charged")),
 ]
-ANY_METER = "*"
+ANY_RATES = "*"
 DISPUTED = "disputed"
 STOP_CHOICES = [*DECLINE_CHOICES, (DISPUTED, _("a payment was disputed with the bank"))]
 
@@ -48,11 +49,11 @@ class Consent(CustomerRow):
         models.UUIDField(), default=list, blank=True, help_text="The subscriptions that its wording names."
     )
 
-    meters = ArrayField(
+    rates = ArrayField(
         models.TextField(),
         default=list,
         blank=True,
-        help_text="The codes of those whose rates it names, or ANY_METER.",
+        help_text="Those of usage that it names, each a `tariffs.quotation`; or ANY_RATES.",
     )
     covers_one_offs = models.BooleanField(_("covers one-off charges"), default=False)
 
@@ -61,8 +62,12 @@ class Consent(CustomerRow):
         verbose_name_plural = _("consents")
         triggers = [append_only()]
 
-    def covers_usage(self, meters: Iterable[str]) -> bool:
-        return ANY_METER in self.meters or set(meters) <= set(self.meters)
+    @property
+    def meters(self) -> list[str]:
+        return sorted({one.split()[0] for one in self.rates})
+
+    def covers_usage(self, rates: Iterable[str]) -> bool:
+        return ANY_RATES in self.rates or tariffs.are_within(rates, self.rates)
 
 
 class Card(CustomerRow):

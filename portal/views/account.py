@@ -37,9 +37,6 @@ INVOICES_A_PAGE = 12
 DETAILS_CHANGED = phrase(
     "customer.details_changed", gettext_lazy("The customer changed their billing details.")
 )
-CONSENT_GIVEN = phrase(
-    "card.consent_given", gettext_lazy("The customer agreed to automatic charges to card %(card)s.")
-)
 
 
 @any_visit
@@ -136,7 +133,7 @@ def save_card(request: HttpRequest, account: Account) -> HttpResponse:
 
 @full_visit
 def agree(request: HttpRequest, account: Account) -> HttpResponse:
-    """To what the saved card is not charged for yet: new meters, one-offs, or anything if it came with no consent."""
+    """To what the saved card is not charged for yet: new rates, one-offs, or anything if it came with no consent."""
     if not (consents.lacking(account) or consents.may_add_one_offs(account)):
         return redirect(address(account.customer.id, "home"))
     card, covered = cards.current(account), consents.covered_by_new_card(account)
@@ -151,7 +148,7 @@ def agree(request: HttpRequest, account: Account) -> HttpResponse:
             raise FiguresChanged
         saved.consent_id = account.add(form.draft.given(request)).id
         cards.use_for(account, form.draft.subscription_ids)
-        account.record(CONSENT_GIVEN, card=str(saved))
+        account.record(consents.CONSENT_GIVEN, card=str(saved))
     prompt.answer(account.customer.id, clock.now())
     return redirect(address(account.customer.id, "home"))
 

@@ -5,6 +5,7 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
 from billing import concessions
+from core.addresses import sender_of
 from core.refusals import Refusal
 from customers.batch import Account
 from invoices import lines, receivables
@@ -33,7 +34,8 @@ def change(request: HttpRequest, account: Account, subscription: Subscription) -
         posted(request), sorted(plans, key=lambda one: (one.plan.nominal_days, one.price)), held
     )
     if form.is_valid():
-        wanted, leave = Change(subscription.id, **form.cleaned_data), _back(account, "change", subscription)
+        wanted = Change(subscription.id, **form.cleaned_data, ip_address=sender_of(request))
+        leave = _back(account, "change", subscription)
         try:
             return previews.confirm(
                 request, account, wanted.describe, wanted.act, fields=form.fields, leave=leave
@@ -60,7 +62,9 @@ def add_ons(request: HttpRequest, account: Account, subscription: Subscription) 
             data["quantity"] = "0"
         form = AddOnForm(data, plan, count)
         if form.is_valid():
-            wanted = Change(subscription.id, add_ons={plan: form.cleaned_data["quantity"]})
+            wanted = Change(
+                subscription.id, add_ons={plan: form.cleaned_data["quantity"]}, ip_address=sender_of(request)
+            )
             fields, leave = (
                 [*form.fields, *({"remove"} & set(request.POST))],
                 _back(account, "add_ons", subscription),

@@ -14,6 +14,7 @@ from django.views.decorators.csrf import csrf_exempt
 from billing import changes, concessions
 from billing.engine import prompt
 from core import clock
+from core.addresses import sender_of
 from customers import seller
 from customers.batch import Account
 from customers.models import Customer
@@ -217,7 +218,9 @@ def _change(request: HttpRequest, account: Account, offer: Offer, subscription: 
     choices = _choices(request, account, offer, replace(held, plan=plan), offered, offer.promo_code)
     # Whoever has the plan already came for its add-ons, and keeps their seats.
     quantity = held.quantity if plan == held.plan else offer.quantity
-    as_linked = Change(subscription.id, plan, quantity, _add_ons(account, offer))
+    as_linked = Change(
+        subscription.id, plan, quantity, _add_ons(account, offer), ip_address=sender_of(request)
+    )
     try:
         wanted, preview = _price(choices, as_linked, lambda purchase: purchase.describe(account))
     except changes.PayFirst as refusal:

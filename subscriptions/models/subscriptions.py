@@ -32,6 +32,7 @@ class Reason(models.TextChoices):
     LAPSED = "lapsed", _("not paid in time")
     RETENTION = "retention", _("suspended for too long")
     CHANGED = "changed", _("the terms changed")
+    PAUSE_BEGAN = "pause_began", _("the pause began")
     PAUSE_ENDED = "pause_ended", _("the pause ended")
 
 

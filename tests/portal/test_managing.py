@@ -2,7 +2,7 @@
 
 import pytest
 
-from billing import balance
+from billing import balance, changes
 from customers.models import Seller
 from payments.methods import cards
 from payments.models import Consent
@@ -100,15 +100,41 @@ def test_a_card_pays_for_usage_and_one_offs_only_once_the_customer_agrees(story)
     home = form.press("Agree", consent="on")
     assert (agreed(anna).meters, home.offers("Read the terms"), home.offers("one-off")) == ([], False, False)
 
-    preview = home.press("Change plan").press("See what it costs", plan=api.code)
-    home = preview.says("Calls: RUB", "until you agree in the portal").press("Confirm")
-    form = home.says("does not pay for usage").press("Read the terms")
+    anna.do(changes.change, plan=api)
+    form = portal_of(anna).says("does not pay for usage").press("Read the terms")
     form.says("From 1 March 2027, charge it for the usage of “Api”").press("Agree", consent="on")
     assert (agreed(anna).meters, agreed(anna).covers_one_offs) == (["calls"], False)
 
     Seller.objects.update(asks_consent_to_one_offs=True)
     portal_of(anna).press("one-off purchases").press("Agree", consent="on")
     assert (agreed(anna).meters, agreed(anna).covers_one_offs) == (["calls"], True)
+
+
+@pytest.mark.parametrize(("in_the_portal", "charges"), [(True, [1500]), (False, [1000])])
+def test_higher_rates_on_the_same_meter_need_a_consent_of_their_own(story, anna, in_the_portal, charges):
+    dear = story.metered_plan("dear", 1000, tiers=[(None, "5")])
+    with anna.acting() as account:
+        first = Consent(source="page", given_at=account.now, wording="At first.", rates=["calls 100 =1.00"])
+        cards.current(account).consent_id = account.add(first).id
+    if in_the_portal:
+        preview = portal_of(anna).press("Change plan").press("See what it costs", plan=dear.code)
+        preview.says("Calls: RUB 5.00", "By confirming, you agree").press("Confirm")
+        assert all(
+            words in agreed(anna).wording for words in ("At first.", "127.0.0.1", "5.00", "By confirming")
+        )
+    else:
+        anna.do(changes.change, plan=dear)
+    assert portal_of(anna).offers("Read the terms") != in_the_portal
+    anna.use(130)
+    arrive(story, "03-01")
+    anna.use(100)
+    arrive(story, "04-01")
+    assert charged(anna) == [1030, *charges]
+    assert [one.total for one in anna.invoices if one.is_open] == ([] if in_the_portal else [roubles(500)])
+    assert (first.covers_usage(["calls 200 500=1.00 =0.50"]), first.covers_usage(["calls 99 =1.00"])) == (
+        True,
+        False,
+    )
 
 
 def test_a_top_up_is_no_debt_and_takes_the_saved_card_only_after_a_sign_in(story, anna):

@@ -16,7 +16,7 @@ from customers.models import Customer
 from dunning.models import PolicyAssignment
 from invoices.models import BALANCE, OWED, Invoice
 from payments.models import Card, Consent, Payment
-from payments.models.cards import ANY_METER
+from payments.models.cards import ANY_RATES
 from subscriptions.models import Meter
 
 
@@ -131,7 +131,7 @@ def all_parked(request: HttpRequest) -> Panel | None:
 
 
 def _covered_usage(consent: Consent) -> object:
-    if ANY_METER in consent.meters:
+    if ANY_RATES in consent.rates:
         return _("Yes")
     names = Meter.objects.filter(code__in=consent.meters).order_by("name").values_list("name", flat=True)
     return ", ".join(names) or _("No")
