@@ -1,0 +1,203 @@
+"""Which days' usage a subscription is billed for, in which periods, and what each period comes to."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+from fractions import Fraction
+from math import inf
+
+from .terms import DAY, Plan, days
+
+MONTH = Plan("month", 0, months=1)
+
+
+@dataclass(frozen=True)
+class Meter:
+    code: str
+    counts: str
+
+    def count(self, events):
+        """Each event is its time and its quantity, in the order in which they came."""
+        quantities = [quantity for _at, quantity in sorted(events, key=lambda event: event[0])] or [0]
+        return {"sum": sum(quantities), "max": max(quantities), "last": quantities[-1]}[self.counts]
+
+
+@dataclass(frozen=True)
+class Tariff:
+    meter: Meter
+    included: int
+    # Where each ends, and the price of a unit in roubles.
+    tiers: tuple[tuple[int | None, str], ...]
+
+    def cost(self, quantity):
+        total, floor = Fraction(0), 0
+        for up_to, price in self.tiers:
+            total += max(min(quantity, up_to or inf) - max(floor, self.included), 0) * Fraction(price) * 100
+            floor = up_to
+        return int(total + Fraction(1, 2))
+
+
+@dataclass(eq=False)
+class Reading:
+    """One meter over one period."""
+
+    start: date
+    end: date
+    tariff: Tariff
+    cap: float
+    events: list  # all the customer's, of this meter
+    # Its days, less those that another subscription is billed for.
+    days: frozenset = frozenset()
+    billed: float = 0
+    # How much of it may not wait for the subscription's next invoice.
+    due: float = 0
+
+    @property
+    def quantity(self):
+        return self.tariff.meter.count([event for event in self.events if event[0].date() in self.days])
+
+
+def unbilled(readings):
+    """What is left to bill of each. A period's meters share its cap, and nothing billed is ever lowered."""
+    room, left = {one.start: one.cap for one in readings}, {}
+    for one in readings:
+        room[one.start] -= one.billed
+    for one in readings:
+        left[one] = (
+            max(min(one.tariff.cost(one.quantity) - one.billed, room[one.start]), 0) if one.events else 0
+        )
+        room[one.start] -= left[one]
+    return left
+
+
+class Usage:
+    """Of one subscription. The days from `since` are being counted, to `until` if access has closed."""
+
+    def __init__(self, books):
+        self.books, self.over = books, []
+        self.since = self.until = None
+        self.cap, self.run_up = inf, 0
+        if books.status == "active":
+            self.since = books.first
+            while (end := self._end_of_period(self.since)) <= books.today:
+                self.since = end
+
+    def start(self):
+        self.close_unmetered(date.max)
+        calendar, first = self.books.calendar, self.books.first
+        trial_end = calendar.first_billable(first) if self.books.status == "trialing" else first
+        self.since, self.until = max(self.books.today, trial_end, *(one.end for one in self.over)), None
+
+    def stop(self):
+        """The day on which access closes is counted, unless it was planned as the first with none."""
+        if self.since and not self.until:
+            self.until = min(self._planned_stop(), self.books.today + DAY)
+
+    def set_cap(self, cap):
+        running = self.books.customer.running().get(self.books, [])
+        self.run_up, self.cap = sum(unbilled(running).values()), inf if cap is None else cap
+
+    def close(self, start):
+        """The product has closed a period that it began on this day. Returns its readings."""
+        self.close_unmetered(start)
+        assert self.since == start, f"wrong usage: a period from {start}, not from {self.since}"
+        end = self._closing_day()
+        assert end, f"wrong usage: the period from {start} was closed early"
+        closed = self.readings(start, end)
+        self.books.customer.claim(closed, self.books.customer.claimed)
+        self.over += closed
+        self._move_on(end)
+        left = unbilled(self.over)
+        for one in closed:
+            one.due = left[one]
+        return closed
+
+    def close_unmetered(self, before):
+        """Periods that end on a plan with no meter leave no trace, and nor do the days before a first meter."""
+        while (end := self._closing_day()) and end <= before:
+            assert not self.readings(self.since, end), (
+                f"wrong usage: the days from {self.since} were not counted"
+            )
+            self._move_on(end)
+        if self.since and self.since < before <= self.books.today:
+            if not any(
+                self._tariffs(day) for day in days(self.since, min(before, self.books.day_in_force()))
+            ):
+                self.since = before
+
+    def running(self):
+        """Between midnight and its closing, a period that has just ended is still among these."""
+        start, found = self.since, []
+        while start and not self.until and start < self._planned_stop():
+            found += self.readings(start, end := self._end_of_period(start))
+            start = end if end <= self.books.today else None
+        return found
+
+    def take(self):
+        taken = [(one, amount) for one, amount in unbilled(self.over).items() if amount]
+        for one, amount in taken:
+            one.billed, one.due = one.billed + amount, 0
+        return taken
+
+    def put_back(self, amounts):
+        for one, amount in amounts.items():
+            one.billed, one.due = one.billed - amount, one.due + amount
+
+    def let_wait(self):
+        for one in self.over:
+            one.due = 0
+
+    def overdue(self):
+        """What should be on an invoice by the end of today. A suspension has one thing to pay, so its usage waits."""
+        left = unbilled(self.over)
+        if self.books.status == "suspended":
+            return 0
+        if self.books.status in ("cancelled", "paused") and self.books.usage_billed_on != self.books.today:
+            return sum(left.values())
+        return sum(min(amount, one.due) for one, amount in left.items())
+
+    def is_closing_late(self):
+        end = self._closing_day()
+        return bool(end and self.readings(self.since, end))
+
+    def readings(self, start, end):
+        books = self.books
+        reached = books.day_in_force() if books.live else books.billed_until
+        tariffs = self._tariffs(min(end - DAY, max(books.today, start), reached))
+        if not books.calendar.on(start).start:
+            # Free days cost nothing for a level, which is priced by the period.
+            tariffs = [one if one.meter.counts == "sum" else replace(one, tiers=()) for one in tariffs]
+        cap = max(self.cap, self.run_up)
+        return [Reading(start, end, one, cap, books.customer.events[one.meter]) for one in tariffs]
+
+    def _tariffs(self, day):
+        """Allowances add up, and the first item with a meter sets its prices."""
+        terms, found = self.books.calendar.on(day).terms, {}
+        for plan, number in ((terms.plan, 1), *terms.add_ons):
+            for own in plan.tariffs:
+                first = found.get(own.meter, replace(own, included=0))
+                found[own.meter] = replace(first, included=first.included + own.included * number)
+        return list(found.values())
+
+    def _planned_stop(self):
+        return self.books.pauses_on or self.books.cancel_on or date.max
+
+    def _closing_day(self):
+        """Where the first period that is not closed ends, if it is over."""
+        if not self.since or self.since >= (self.until or self._planned_stop()):
+            return None
+        end = self._end_of_period(self.since)
+        if self.until:
+            return min(end, self.until)
+        return end if end <= min(self.books.today, self._planned_stop()) else None
+
+    def _move_on(self, end):
+        self.since, self.run_up = end, 0
+
+    def _end_of_period(self, start):
+        """A billing period, a month of a longer one, or free days for a month at most."""
+        on = self.books.calendar.on(start)
+        month_end, anchor_day = (on.start, on.anchor_day) if on.start else (start, start.day)
+        while month_end <= start:
+            month_end = MONTH.step(month_end, anchor_day)
+        calendar = self.books.calendar
+        return next((day for day in days(start, month_end) if calendar.on(day).start != on.start), month_end)
