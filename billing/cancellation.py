@@ -21,7 +21,7 @@ from notifications.outbox import letter_kind, queue_letter
 from payments import settlement
 from payments.models import Payment
 from payments.refunds import requests, routes
-from subscriptions import agreements, catalogue, opening, promo_codes, states
+from subscriptions import agreements, catalogue, metering, opening, promo_codes, states
 from subscriptions.models import Period, Reason, Status, Subscription, Terms
 
 CANCELLED_LETTER = letter_kind("cancelled", _("subscription ended"))
@@ -204,7 +204,10 @@ def end(
 ) -> None:
     """Use `cancel`, or for non-payment `nonpayment`. If it was `served` to the end of what is paid for, an upgrade
     of those days stays owed."""
-    was_pending = subscription.status == Status.PENDING
+    was_pending, used_until = (
+        subscription.status == Status.PENDING,
+        metering.counted_until(account, subscription),
+    )
     subscription.cancel_on = min(subscription.cancel_on or account.today, account.today)
     drop_offer(account, subscription, reason)
     agreements.withdraw(agreements.terms(account, subscription, Terms.State.ANNOUNCING))
@@ -220,7 +223,7 @@ def end(
             ):
                 rebill.void(account, invoice, reason)
     states.move(account, subscription, subscription.cancel, reason)
-    usage.bill_last(account, subscription)
+    usage.bill_last(account, subscription, used_until)
     if was_pending:
         promo_codes.give_back(account, subscription)
     elif not quietly:

@@ -13,7 +13,7 @@ from customers.batch import Account
 from dunning import cases
 from invoices import receivables
 from notifications.outbox import letter_kind, queue_letter
-from subscriptions import agreements, catalogue, opening, states
+from subscriptions import agreements, catalogue, metering, opening, states
 from subscriptions.cycle import Span
 from subscriptions.models import Reason, Status, Subscription
 
@@ -96,6 +96,8 @@ def resume(account: Account, subscription: Subscription) -> None:
     if subscription.status != Status.PAUSED:
         call_off(account, subscription)
         return
+    # After an outage, it may have begun in this very step.
+    metering.follow(account, subscription)
     if subscription.billed_until < account.today:
         agreements.leave_unbilled(account, subscription, Span(subscription.billed_until, account.today))
     states.move(account, subscription, subscription.resume, Reason.PAUSE_ENDED)

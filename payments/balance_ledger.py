@@ -31,7 +31,8 @@ def entries(account: Account) -> list[Entry]:
     """The ledger, oldest first. It adds up to the balance. Money that went straight to its invoice is not in it."""
 
     def of(model: type[R]) -> list[R]:
-        return account.batch.load(model, Q(customer_id=account.customer.id))
+        account.batch.load(model, Q(customer_id=account.customer.id))
+        return account.loaded(model)
 
     invoices = {invoice.id: invoice for invoice in of(Invoice)}
     payments = {payment.id: payment for payment in of(Payment)}

@@ -6,7 +6,7 @@ then on nothing that happens to the subscription changes its days or its prices.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from decimal import Decimal
 from uuid import UUID
@@ -20,9 +20,9 @@ from core.workdays import DAY
 from customers.batch import Account, Batch
 from subscriptions import agreements, catalogue
 from subscriptions.cycle import Cycle, Span
-from subscriptions.models import Access, Meter, Reason, Status, Subscription, UsageArrival, UsagePeriod
+from subscriptions.models import Meter, Reason, Status, Subscription, UsageArrival, UsagePeriod
 from subscriptions.rating import Schedule
-from subscriptions.tariffs import Tariff
+from subscriptions.tariffs import Tariff, Tier
 
 LONGEST_PERIOD = timedelta(days=31)
 # No line is larger, so that an invoice's total stays in range whatever the product sends.
@@ -57,16 +57,20 @@ class Reading:
         return self.period.billed + self.unbilled
 
 
-def follow(account: Account, subscription: Subscription) -> None:
-    """Part of settling: store the periods that are over, and start or stop counting as access does."""
+def follow(account: Account, subscription: Subscription, *, until: date | None = None) -> None:
+    """Part of settling: store the periods that are over, and start or stop counting as access does.
+
+    For one that has just ended, `until` is what `counted_until` said before that.
+    """
     if not account.batch.once(catalogue.has_usage) and subscription.metered_from is None:
         return
     is_served = _is_served(subscription)
     start = subscription.metered_from or (_first_day(account, subscription) if is_served else None)
     if start is None:
         return
-    # The day on which access closes is counted to its end.
-    agreed, until = agreements.schedule(account, subscription), account.today + (not is_served) * DAY
+    agreed, until = agreements.schedule(account, subscription), until or counted_until(account, subscription)
+    if is_served:
+        until = min(until, account.today)
     while start < until and ((days := _period_from(agreed, start)).end <= until or not is_served):
         days = Span(start, min(days.end, until))
         for period in _periods(account, subscription, days):
@@ -77,33 +81,43 @@ def follow(account: Account, subscription: Subscription) -> None:
     subscription.metered_from = start if is_served and _has_meters(agreed, start) else None
 
 
-def readings(account: Account) -> list[Reading]:
-    """The running periods, and those that are over and may have something unbilled; earliest stored first.
+def counted_until(account: Account, subscription: Subscription) -> date:
+    """If access closed now. Today counts to its end, unless a planned end or pause was due by this morning."""
+    return min(_planned_stop(subscription), account.today + DAY)
+
+
+def readings(account: Account, *, running_too: bool = True) -> list[Reading]:
+    """The running periods, and those that are over and may have something unbilled; in the order of their ends.
 
     If two subscriptions have the same meter on a day, that day's usage goes to the first of these alone.
     """
     if not account.batch.once(catalogue.has_usage):
         return []
     since, used = _used(account)
-    closed = [period for period in account.rows(UsagePeriod) if period.end > since]
-    running = [(one, period) for one in account.rows(Subscription) for period in _running(account, one)]
+    closed = account.rows(UsagePeriod)
+    running = [
+        (one, period)
+        for one in (account.rows(Subscription) if running_too else ())
+        for days in _running(account, one)
+        for period in _periods(account, one, days)
+    ]
+    # As they will be stored. A trial never is, so it takes nothing from the others.
+    running.sort(key=lambda pair: (pair[1].end <= _trial_end(account, pair[0]), pair[1].end))
     meters, taken = account.batch.shared(catalogue.load_meters), set[tuple[UUID, date]]()
     room, found = Counter[tuple[UUID, date]](), []
-    for period in account.rows(UsagePeriod):
-        if period.end <= since:
-            taken.update(
-                (period.meter_id, day) for day in used[period.meter_id] if period.start <= day < period.end
-            )
+    for period in closed:
         room[period.subscription_id, period.start] -= period.billed
     for subscription, period in [*((None, period) for period in closed), *running]:
-        meter, tariff = meters[period.meter_id], Tariff.of(period.tariff)
+        meter = meters[period.meter_id]
         by_day = {
             day: quantity
             for day, quantity in used[meter.id].items()
             if period.start <= day < period.end and (meter.id, day) not in taken
         }
         taken.update((meter.id, day) for day in by_day)
-        quantity = _counted(meter, list(by_day.values()))
+        if subscription is None and period.end <= since:
+            continue
+        tariff, quantity = Tariff.of(period.tariff), _counted(meter, list(by_day.values()))
         is_free = subscription is not None and period.end <= _trial_end(account, subscription)
         cost = 0 if is_free else min(tariff.cost(quantity), LARGEST_LINE)
         unbilled, days = max(cost - period.billed, 0), (period.subscription_id, period.start)
@@ -119,6 +133,8 @@ def readings(account: Account) -> list[Reading]:
 
 
 def running(account: Account, subscription: Subscription) -> list[Reading]:
+    if not subscription.is_running:
+        return []
     return [
         one for one in readings(account) if one.is_running and one.period.subscription_id == subscription.id
     ]
@@ -126,9 +142,7 @@ def running(account: Account, subscription: Subscription) -> list[Reading]:
 
 def over(account: Account, subscription: Subscription) -> list[Reading]:
     return [
-        one
-        for one in readings(account)
-        if not one.is_running and one.period.subscription_id == subscription.id
+        one for one in readings(account, running_too=False) if one.period.subscription_id == subscription.id
     ]
 
 
@@ -138,7 +152,7 @@ def unbilled(account: Account) -> int:
 
 def note_progress(account: Account) -> None:
     """Move `usage_from` past the days that have nothing left to bill, so that later steps load less."""
-    waiting = (one.period.start for one in readings(account) if one.unbilled and not one.is_running)
+    waiting = (one.period.start for one in readings(account, running_too=False) if one.unbilled)
     account.customer.usage_from = min(waiting, default=None)
 
 
@@ -149,9 +163,11 @@ def put_back(account: Account, period: UsagePeriod, amount: int) -> None:
 
 
 def _is_served(subscription: Subscription) -> bool:
-    return subscription.status in (Status.ACTIVE, Status.PAST_DUE) or (
-        subscription.status == Status.SUSPENDED and subscription.access != Access.NONE
-    )
+    return subscription.status in (Status.ACTIVE, Status.PAST_DUE)
+
+
+def _planned_stop(subscription: Subscription) -> date:
+    return subscription.pauses_on or subscription.cancel_on or date.max
 
 
 def _has_meters(agreed: Schedule, since: date) -> bool:
@@ -173,9 +189,7 @@ def _first_day(account: Account, subscription: Subscription) -> date | None:
     start = min(agreed.period_around(account.today).start, account.today)
     while (end := _period_from(agreed, start).end) <= account.today:
         start = end
-    if subscription.status == Status.SUSPENDED:
-        start = account.today
-    elif subscription.status_reason not in (Reason.CREATED, Reason.IMPORTED):
+    if subscription.status_reason not in (Reason.CREATED, Reason.IMPORTED):
         start = max(start, clock.day_of(subscription.status_changed_at))
     account.batch.load(UsagePeriod, Q(subscription=subscription.id, end__gt=start))
     stored = account.having(UsagePeriod, "subscription_id", subscription.id)
@@ -184,12 +198,13 @@ def _first_day(account: Account, subscription: Subscription) -> date | None:
 
 def _period_from(agreed: Schedule, start: date) -> Span:
     """To the end of the billing period, or of the month within a longer one. Free days are a period of their own."""
+    if start < (billable := agreed.first_billable(start)):
+        return Span(start, min(billable, Cycle("month", 1, start, start.day).boundary(1)))
     phase = agreed.on(start)
-    whole = Span(phase.start, phase.free_until) if start < phase.free_until else phase.cycle.around(start)
+    whole = phase.cycle.around(start)
     end = whole.end
     if whole.days > LONGEST_PERIOD.days:
-        by_months = phase.cycle.interval in ("month", "year") and start >= phase.free_until
-        anchor_day = phase.cycle.anchor_day if by_months else whole.start.day
+        anchor_day = phase.cycle.anchor_day if phase.cycle.interval in ("month", "year") else whole.start.day
         end = min(end, Cycle("month", 1, whole.start, anchor_day).around(start).end)
     breaks = (
         later.start
@@ -201,13 +216,20 @@ def _period_from(agreed: Schedule, start: date) -> Span:
 
 def _periods(account: Account, subscription: Subscription, days: Span) -> Iterator[UsagePeriod]:
     """At the rates held on the last of these days or, while they run, today."""
-    day = min(days.last_day, max(account.today, days.start), agreements.day_in_force(account, subscription))
-    rate = agreements.schedule(account, subscription).on(day).rate
-    cap = subscription.usage_cap
+    reached = (
+        agreements.day_in_force(account, subscription) if subscription.is_live else subscription.billed_until
+    )
+    agreed, cap = agreements.schedule(account, subscription), subscription.usage_cap
+    rate = agreed.on(min(days.last_day, max(account.today, days.start), reached)).rate
+    are_given = (subscription.trial_ends_on or date.min) <= days.start < agreed.first_billable(days.start)
     for code, tariff in rate.tariffs.items():
+        meter = catalogue.meter_with_code(account, code)
+        if are_given and meter.aggregation != Meter.Aggregation.SUM:
+            # A level is priced by the period, so one free day would cost a month's storage.
+            tariff = replace(tariff, tiers=(Tier(None, Decimal()),))
         yield UsagePeriod(
             subscription_id=subscription.id,
-            meter_id=catalogue.meter_with_code(account, code).id,
+            meter_id=meter.id,
             start=days.start,
             end=days.end,
             tariff=tariff.stored(),
@@ -216,19 +238,20 @@ def _periods(account: Account, subscription: Subscription, days: Span) -> Iterat
         )
 
 
-def _running(account: Account, subscription: Subscription) -> Iterator[UsagePeriod]:
+def _running(account: Account, subscription: Subscription) -> Iterator[Span]:
     """Between midnight and the next settling, the period that has just ended comes first."""
-    agreed = agreements.schedule(account, subscription)
-    if not _has_meters(agreed, subscription.metered_from or account.today):
+    if not subscription.is_running:
         return
-    if subscription.is_running and account.today < (trial_end := _trial_end(account, subscription)):
-        yield from _periods(account, subscription, Span(clock.day_of(subscription.started_at), trial_end))
-    elif _is_served(subscription):
-        start = subscription.metered_from or _first_day(account, subscription)
-        while start:
-            days = _period_from(agreed, start)
-            yield from _periods(account, subscription, days)
-            start = days.end if days.end <= account.today else None
+    agreed = agreements.schedule(account, subscription)
+    if not (subscription.metered_from or _has_meters(agreed, account.today)):
+        return
+    if account.today < (trial_end := _trial_end(account, subscription)):
+        yield Span(clock.day_of(subscription.started_at), trial_end)
+        return
+    start = subscription.metered_from or _first_day(account, subscription)
+    while start and start < _planned_stop(subscription):
+        yield (days := _period_from(agreed, start))
+        start = days.end if days.end <= account.today else None
 
 
 def _counted(meter: Meter, days: Sequence[Decimal]) -> Decimal:
@@ -243,7 +266,7 @@ def _used(account: Account) -> tuple[date, Days]:
 
     def wanted(one: Account) -> date:
         waiting = [period.start for period in one.rows(UsagePeriod) if period.wants_invoice]
-        waiting += [period.start for own in one.rows(Subscription) for period in _running(one, own)]
+        waiting += [days.start for own in one.rows(Subscription) for days in _running(one, own)]
         return min(
             filter(None, [one.customer.usage_from, arrivals.get(one.customer.id), *waiting]), default=date.max
         )
@@ -269,8 +292,14 @@ def _load(batch: Batch, since: dict[UUID, date]) -> dict[UUID, tuple[date, Days]
     """A period that reaches a day began a month before it at most."""
     batch.load(UsagePeriod, Q(one_of("customer_id", since), end__gt=min(since.values()) - LONGEST_PERIOD))
     loaded: dict[UUID, tuple[date, Days]] = {pk: (day, defaultdict(dict)) for pk, day in since.items()}
-    with connection.cursor() as cursor:
-        cursor.execute(_DAYS, [as_array(since), [day - LONGEST_PERIOD for day in since.values()]])
-        for customer_id, meter_id, day, quantity in cursor.fetchall():
-            loaded[customer_id][1][meter_id][day] = quantity
+    for customer_id, meter_id, day, quantity in _stored_days(
+        {pk: day - LONGEST_PERIOD for pk, day in since.items()}
+    ):
+        loaded[customer_id][1][meter_id][day] = quantity
     return loaded
+
+
+def _stored_days(since: dict[UUID, date]) -> list[tuple[UUID, UUID, date, Decimal]]:
+    with connection.cursor() as cursor:
+        cursor.execute(_DAYS, [as_array(since), list(since.values())])
+        return list(cursor.fetchall())

@@ -11,7 +11,7 @@ from core.phrases import phrase
 from core.refusals import Refusal
 from customers.batch import Account
 from subscriptions import agreements, catalogue
-from subscriptions.models import FOR_GOOD, Concession, Plan, PromoCode, Reason, Status, Subscription
+from subscriptions.models import FOR_GOOD, Concession, Period, Plan, PromoCode, Reason, Status, Subscription
 
 WRONG_GUESSES_AN_HOUR = 10
 
@@ -109,6 +109,10 @@ def _is_new(account: Account) -> bool:
             continue
         if one.status == Status.SUSPENDED and one.status_reason == Reason.TRIAL_ENDED:
             continue
-        if one.is_live or one.imported_plan_id or one.periods.filter(superseded=False).exists():
+        if (
+            one.is_live
+            or one.imported_plan_id
+            or account.find(Period, subscription_id=one.id, superseded=False)
+        ):
             return False
     return True

@@ -9,16 +9,20 @@ from django.db.models import Q
 from billing import prices, rebill
 from core import clock
 from customers.models import StaffTask, TimelineEntry
-from dunning import brakes
-from invoices.models import Accrual, CreditNote, Invoice, InvoiceLine
+from dunning import brakes, reminders
+from invoices.models import Accrual, CreditNote, GivenCredit, Invoice, InvoiceLine
 from notifications import delivery
 from notifications.models import Event, Message
-from payments.models import Payment, Refund
-from subscriptions import catalogue
-from subscriptions.models import Subscription, Terms
+from payments.methods import cards
+from payments.models import Allocation, Attempt, Outflow, Payment, Refund
+from subscriptions import agreements, catalogue
+from subscriptions.models import Subscription, Terms, UsagePeriod
+from tests.histories import funds, metered
+from tests.histories.reference import Customer
 
 # Floating point, not rounding.
 NOISE = 0.001
+MOVEMENTS = (Payment, Allocation, Outflow, GivenCredit)
 
 
 @dataclass(frozen=True)
@@ -34,9 +38,14 @@ class Audit:
 
     def __init__(self):
         self.references, self.promises, self.keeps_anchor = {}, {}, {}
-        self._seen, self._news_after = set(), None
+        self.customer, self.reminded, self.asked_for = Customer(), {}, set()
+        self._seen, self._news_after, self._readings, self._movements = set(), None, {}, 0
         self._accrued = defaultdict(lambda: defaultdict(float))
         self._changed = set()
+
+    @property
+    def roundings(self):
+        return sum(reference.roundings for reference in self.references.values()) + NOISE
 
     def reference(self, subscription_id, today, *, keeps_promise=False):
         """To tell it something, which may change the next renewal."""
@@ -48,7 +57,7 @@ class Audit:
         return reference
 
     def load(self, account):
-        for model in (Invoice, InvoiceLine, Accrual, CreditNote, Payment, Refund):
+        for model in (Invoice, InvoiceLine, Accrual, CreditNote, Refund, UsagePeriod, Attempt, *MOVEMENTS):
             account.batch.load(model, Q())
         later = Q(pk__gt=self._news_after) if self._news_after else Q()
         account.batch.load(Event, later)
@@ -56,25 +65,36 @@ class Audit:
 
     def hear(self, account):
         """Tell the references what has happened since the last time, in order."""
-        rows = [row for model in (Event, TimelineEntry, CreditNote) for row in account.loaded(model)]
+        rows = [
+            row for model in (Event, TimelineEntry, CreditNote, UsagePeriod) for row in account.loaded(model)
+        ]
         news = sorted((row for row in rows if row.id.int not in self._seen), key=lambda row: row.id.int)
         invoices = {invoice.number: invoice for invoice in account.loaded(Invoice)}
         for index, row in enumerate(news):
             self._seen.add(row.id.int)
             self._news_after = row.id
-            if isinstance(row, CreditNote):
+            if isinstance(row, UsagePeriod):
+                self._hear_of_usage(account, row)
+            elif isinstance(row, CreditNote) and row.kind == "given":
+                self._hear_of_given_credit(account, row)
+            elif isinstance(row, CreditNote):
                 self._hear_of_refund(account, row)
             elif isinstance(row, TimelineEntry):
                 self._hear_of_letter(account, row)
             elif row.type == "subscription.status_changed":
                 pk = next(pk for pk in self.references if str(pk) == str(row.data["id"]))
-                self.reference(pk, clock.day_of(row.at)).moved(
-                    row.data["status"], row.data["status_reason"], keeps_anchor=self.keeps_anchor.get(pk)
-                )
+                self._hear_of_move(pk, row)
             elif row.type.startswith("invoice."):
                 self._hear_of_invoice(account, invoices[str(row.data["number"])], row, news[index + 1 :])
         for subscription in account.rows(Subscription):
             self.keeps_anchor[subscription.id] = subscription.keeps_anchor
+            reference = self.references[subscription.id]
+            reference.today = account.today
+            reference.fit_pause()
+            if subscription.metered_from:
+                reference.usage.skip_to(subscription.metered_from)
+            else:
+                reference.usage.close_unmetered()
         for reference in self.references.values():
             asked, offer, reference.to_invoice = reference.to_invoice, reference.offer, None
             # Asking for the same upgrade again leads back to its invoice.
@@ -91,13 +111,13 @@ class Audit:
                     self._accrued[row.subscription_id],
                     range(row.start.toordinal(), row.end.toordinal()),
                 )
-                for day in span:
-                    accrued[day] += row.amount / len(span)
+                for day in [self._readings[row.usage_period_id]] if row.usage_period_id else span:
+                    accrued[day] += row.amount / (1 if row.usage_period_id else len(span))
         invoices = defaultdict(list)
         for invoice in account.loaded(Invoice):
             invoices[invoice.receivable.subscription_id].append(invoice)
             is_offer = invoice.receivable.reason == "upgrade" and invoice.is_open and not invoice.is_debt
-            expected = 0 if is_offer else _net(invoice)
+            expected = 0 if is_offer or invoice.is_top_up else _net(invoice)
             assert by_invoice[invoice.id] == expected, f"accruals do not add up to invoice {invoice.number}"
         for subscription in account.rows(Subscription):
             reference = self.references[subscription.id]
@@ -106,6 +126,22 @@ class Audit:
                 self._check_amounts(account, subscription, reference, invoices[subscription.id])
             _check_standing(account, subscription, reference, invoices[subscription.id])
         self._changed.clear()
+        assert not self.customer.holds_two_of_a_group(), "two plans of a group are held"
+        if any(self.customer.events.values()):
+            metered.check_usage_so_far(account, self.customer, self.references, self.roundings)
+        self._check_funds(account)
+
+    def note_reminders(self, account):
+        for one in account.rows(Subscription):
+            if (
+                one.collection == "card"
+                and one.paid_until == reminders.renews_on(one)
+                and one.status == "active"
+            ):
+                usage = sum(reading.unbilled for reading in reminders.usage_to_charge(account, one))
+                self.reminded[one.id] = Promise(
+                    one.paid_until, agreements.upcoming(account, one).amount + usage
+                )
 
     def check_nothing_is_late(self, account):
         """Holds once the step has run by day."""
@@ -119,6 +155,61 @@ class Audit:
             if reference.live and str(pk) not in held:
                 assert not reference.is_invoice_late(), "days are served that nobody was billed for"
                 assert account.today < (reference.cancel_on or date.max), "it outlived its cancellation"
+                turns_on = reference.paused_until if reference.status == "paused" else reference.pauses_on
+                assert account.today < (turns_on or date.max), "a pause did not begin or end"
+            assert not reference.usage.is_closing_late(), "a period of usage was not closed"
+            assert reference.usage.overdue() <= reference.roundings, "usage was not billed"
+
+    def _check_funds(self, account):
+        movements = sum(len(account.loaded(model)) for model in (*MOVEMENTS, Invoice, Refund))
+        if movements > self._movements:
+            self._movements = movements
+            funds.balance_adds_up(account, self.customer.credit_given)
+            funds.given_credit_is_spent_first(account)
+        for attempt in account.loaded(Attempt):
+            if attempt.card_id and attempt.first_sent_at and attempt.id.int not in self._seen:
+                self._seen.add(attempt.id.int)
+                if attempt.id not in self.asked_for:
+                    funds.consent_covers(account, attempt)
+
+    def _hear_of_move(self, pk, event):
+        status, reason, day = event.data["status"], event.data["status_reason"], clock.day_of(event.at)
+        as_planned = status == "paused" or (
+            reason == "pause_ended" and day == self.references[pk].paused_until
+        )
+        self.reminded.clear()
+        self.reference(pk, day, keeps_promise=as_planned).moved(
+            status, reason, keeps_anchor=self.keeps_anchor.get(pk)
+        )
+
+    def _hear_of_usage(self, account, row):
+        reference = self.references[row.subscription_id]
+        if not reference.usage.until:
+            reference.today = min(max(reference.today, row.end), account.today)
+        self._readings[row.id] = metered.closed(account, reference, row)
+
+    def _hear_of_given_credit(self, account, note):
+        invoice = account.get(Invoice, note.invoice_id)
+        if pk := invoice.receivable.subscription_id:
+            reference = self.reference(pk, note.issue_date, keeps_promise=True)
+            # It pays the kopecks carried from an earlier invoice too, which belong to no day.
+            reference.roundings += invoice.carried_in
+            reference.paid_by_given_credit(invoice.id, note.amount)
+
+    def _hear_of_new_invoice(self, account, invoice, reference):
+        kind, lines = invoice.receivable.reason, account.having(InvoiceLine, "invoice_id", invoice.id)
+        with_usage = any(line.kind == "usage" for line in lines)
+        if invoice.id not in reference.bills and kind in ("renewal", "arrears") and not with_usage:
+            card = cards.current(account) if reference.collection == "card" else None
+            may_be_apart = card and "*" not in cards.consent_of(account, card).meters
+            assert may_be_apart or reference.usage.unbilled() <= reference.roundings, (
+                "usage was left off a renewal"
+            )
+        reference.invoiced(invoice.id, kind, with_usage=with_usage)
+        self._check_promise(account, invoice, reference)
+        said = self.reminded.pop(invoice.receivable.subscription_id, None)
+        if said and kind == "renewal" and invoice.issue_date == said.day:
+            assert invoice.total - invoice.carried_in == said.amount, f"the reminder was wrong: {said}"
 
     def _hear_of_invoice(self, account, invoice, event, later):
         if not (pk := invoice.receivable.subscription_id):
@@ -127,8 +218,7 @@ class Audit:
         is_offer = reference.offer and reference.offer.invoice == invoice.id
         if event.type == "invoice.issued":
             _hear_of_merger(account, invoice, reference, later)
-            reference.invoiced(invoice.id, invoice.receivable.reason)
-            self._check_promise(account, invoice, reference)
+            self._hear_of_new_invoice(account, invoice, reference)
         elif event.type == "invoice.written_off":
             # After a reversal, the part that was not written off can be paid again.
             reference.paid(invoice.id, None)
@@ -174,23 +264,23 @@ class Audit:
                 self._seen.add(message.id.int)
                 # Only to learn which subscription, plan and price the letter names.
                 about = account.get(Terms, message.about)
+                self.reminded.clear()
                 told = self.reference(about.subscription_id, clock.day_of(entry.at))
                 told.told_of_price(catalogue.plan(account, about.plan_id).code, about.price)
 
     def _check_promise(self, account, invoice, reference):
         promise = self.promises.get(invoice.receivable.subscription_id)
-        if not promise or reference.offer or invoice.receivable.reason == "upgrade":
+        if not promise or reference.offer or invoice.receivable.reason in ("upgrade", "usage"):
             return
         if invoice.period_end > promise.day:
             del self.promises[invoice.receivable.subscription_id]
             lines = [line for line in account.loaded(InvoiceLine) if line.invoice_id == invoice.id]
-            renewal = {line.service_start: line for line in lines}.get(promise.day)
+            renewal = [line for line in lines if line.service_start == promise.day and line.kind == "period"]
             assert renewal, f"the preview was wrong: {promise}, but billed from {invoice.period_start}"
             # A postpaid period may be cut short by a suspension.
-            if renewal.service_end == reference.calendar.on(promise.day).end:
-                assert renewal.amount == promise.amount, (
-                    f"the preview was wrong: {promise}, not {renewal.amount}"
-                )
+            if renewal[0].service_end == reference.calendar.on(promise.day).end:
+                amount = sum(line.amount for line in renewal)
+                assert amount == promise.amount, f"the preview was wrong: {promise}, not {amount}"
 
     def _check_amounts(self, account, subscription, reference, invoices):
         slack = reference.roundings + NOISE
@@ -207,12 +297,14 @@ class Audit:
             assert (invoice.status == "void") == (invoice.id not in should), (
                 f"{invoice.number} is {invoice.status}"
             )
-        costs = {day.toordinal(): cost for day, cost in reference.costs().items()}
+        costs = {
+            key.toordinal() if type(key) is date else key: cost for key, cost in reference.costs().items()
+        }
         accrued = self._accrued[subscription.id]
-        for day in sorted(costs.keys() | accrued.keys()):
-            billed, cost = accrued.get(day, 0), costs.get(day, 0)
+        for key in costs | accrued:
+            billed, cost = accrued.get(key, 0), costs.get(key, 0)
             assert abs(billed - cost) <= slack, (
-                f"wrong amount: {date.fromordinal(day)} is billed {billed:.2f}, not {cost:.2f}"
+                f"wrong amount: {billed:.2f}, not {cost:.2f}, for {date.fromordinal(key) if type(key) is int else key}"
             )
         if reference.live:
             assert not (wrong := reference.days_on_other_terms()), f"wrong amount: old terms from {wrong[0]}"
@@ -239,20 +331,24 @@ def _check_standing(account, subscription, reference, invoices):
     assert (subscription.status, subscription.cancel_on) == (reference.status, reference.cancel_on), (
         "wrong end"
     )
+    assert (subscription.pauses_on, subscription.paused_until) == (
+        reference.pauses_on,
+        reference.paused_until,
+    ), "wrong pause"
     if reference.live:
         assert not rebill.plan(account, subscription), "something is left to rebill"
         assert subscription.paid_until == reference.paid_until, "wrong renewal date"
         # While the workers are away, a planned change has not been put in force.
         is_ending = (reference.cancel_on or date.max) <= account.today
         if (account.customer.next_action_at or account.now) >= account.now and not is_ending:
-            held = (
-                catalogue.plan(account, subscription.plan_id).code,
-                subscription.quantity,
-                subscription.price,
-            )
-            assert held == (reference.held.plan.code, reference.held.seats, reference.held.price), (
-                "wrong plan"
-            )
+            held, plan = reference.held, catalogue.plan(account, subscription.plan_id)
+            assert (plan.code, subscription.quantity, subscription.price) == (
+                held.plan.code,
+                held.seats,
+                held.price,
+            ), "wrong plan"
+            add_ons = [(one["plan"], one["quantity"]) for one in subscription.add_ons]
+            assert add_ons == [(add_on.code, number) for add_on, number in held.add_ons], "wrong add-ons"
 
 
 def _net(invoice):

@@ -118,8 +118,8 @@ PRICING_BUGS = {
     ),
     "an upgrade hands in days that were refunded": Bug(
         difference._unused,
-        "if row.period_id == piece.charge.period_id",
-        "if row.period_id == piece.charge.period_id and not row.credit_note_id",
+        "for row in account.loaded(Accrual)",
+        "for row in account.loaded(Accrual) if not row.credit_note_id",
         "wrong amount",
     ),
 }

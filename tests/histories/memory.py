@@ -3,16 +3,29 @@
 Only the lock, the gateway and the mail server are played here. Staff go through the admin's own action functions.
 """
 
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 from functools import partial
 from itertools import count
 from random import Random
 from types import SimpleNamespace
 
+from django.db import transaction
+
 from backoffice.site import ACTIONS
 from backoffice.staff_actions import Call
-from billing import cancellation, changes, concessions, prices, settling, signup
+from billing import (
+    add_ons,
+    balance,
+    cancellation,
+    changes,
+    concessions,
+    pausing,
+    prices,
+    settling,
+    signup,
+    usage,
+)
 from billing.engine import step
 from billing.letters import COMPOSERS
 from core import clock, workdays
@@ -22,6 +35,7 @@ from customers.batch import SYSTEM, Batch
 from customers.models import Customer, TimelineEntry
 from dunning import brakes, holds
 from invoices.models import FIRST_NUMBER, CreditNote, Invoice
+from invoices.one_off import Item
 from notifications import delivery
 from notifications.models import Delivery, Event, Message
 from notifications.outbox import Letter
@@ -32,11 +46,13 @@ from payments.methods import cards
 from payments.models import Attempt, Consent, Payment, Refund
 from payments.refunds import booking, requests, sending
 from sandbox import gateway
-from subscriptions import states
+from subscriptions import metering, states
 from subscriptions.models import Subscription
-from tests.histories import operations
-from tests.histories.operations import Operations, either, seldom, shares, which
-from tests.histories.search import rule
+from tests.histories import catalogue
+from tests.histories.operations import CONSENTS, Operations, consents, either, seldom, shares, which
+from tests.histories.search import arguments, rule
+from tests.histories.selling import Selling
+from tests.histories.stored_usage import StoredUsage
 from tests.story import moment
 
 # What the portal and the API call. The rest of what they offer is the same call as the admin's.
@@ -47,9 +63,25 @@ CUSTOMER_CALLS = {
     "resume": cancellation.resume,
     "set-collection": concessions.set_collection,
     "invoice-to-return": signup.offer_return,
+    "set-add-on": add_ons.change,
+    "use-promo-code": concessions.use_promo_code,
+    "set-cap": lambda account, row, amount: usage.set_cap(account, row, amount),
+    "lift-cap": lambda account, row: usage.set_cap(account, row, None),
+    "pause": pausing.pause,
+    "end-pause": pausing.resume,
+    "top-up": lambda account, row, amount: balance.top_up(account, amount),
+    "give-credit": lambda account, row, **data: balance.give_credit(account, **data),
+    "sell": lambda account, row, collection, lines: balance.sell(
+        account, [Item(line["description"], line["amount"]) for line in lines], collection
+    ),
 }
 # The admin's functions for these also ask the database something.
 STAFF_CALLS = {"refund": requests.to_card, "let-lapse": holds.let_lapse}
+STAFF_CALLS |= {
+    slug: CUSTOMER_CALLS[slug]
+    for slug in ("set-add-on", "use-promo-code", "set-cap", "lift-cap", "pause", "end-pause", "give-credit")
+}
+STAFF_CALLS["withdraw-credit"] = lambda account, row, **data: balance.withdraw_credit(account, **data)
 
 current = None
 
@@ -65,7 +97,9 @@ def install(settings, monkeypatch):
     monkeypatch.setattr(locking, "snapshot", lambda pk, now: current.account(0))
     monkeypatch.setattr(prices, "_holders", lambda plan: [current.customers])
     monkeypatch.setattr(sending, "send_now", lambda refund: None)
-    return partial(InMemory, {}, *operations.add_plans())
+    monkeypatch.setattr(metering, "_load_arrivals", lambda batch: dict(current.usage.arrivals))
+    monkeypatch.setattr(metering, "_stored_days", lambda since: current.usage.days_from(since))
+    return partial(InMemory, {}, *catalogue.store())
 
 
 class _Batch(Batch):
@@ -78,11 +112,11 @@ class _Batch(Batch):
 
 
 def first_subscription(random):
-    return {name: random.choice(choices) for name, choices in Operations.subscribes.choices.items()}
+    return arguments(Operations.subscribes, random)
 
 
-class InMemory(Operations):
-    STEPS = 25
+class InMemory(Selling):
+    STEPS = 30
 
     def __init__(self, facts, plans, policies):
         global current
@@ -91,20 +125,21 @@ class InMemory(Operations):
         self.batch = _Batch([], now=moment("02-01"), actor=SYSTEM)
         self.batch.facts = facts
         self.batch.assume(brakes.holds_suspensions, False)
-        self.numbers, self.letters = count(FIRST_NUMBER), set()
+        self.numbers, self.usage = count(FIRST_NUMBER), StoredUsage(self.batch)
         self.card_pays = self.pays_invoices = False
 
-    def begin(self, day, card, pays, subscription):
+    def begin(self, day, card, consent, pays, subscription):
         self.batch.now = moment(day)
         customer = Customer(external_id="c1", name="Customer", email="c1@example.com", language="en")
         self.books, self.customers = self.batch.add_customer(customer), [customer.id]
-        self.card_is_replaced(card)
+        self.card_is_replaced(card, consent)
         self.habits_change(pays)
         self.subscribes(**subscription)
 
     begin.choices = {
         "day": ["01-21", "01-31", "02-10", "2027-12-30"],
         "card": [True, True, False, None],
+        "consent": consents,
         "pays": seldom,
         "subscription": first_subscription,
     }
@@ -124,7 +159,12 @@ class InMemory(Operations):
 
     @rule(7, hours=[0, 13, 24, 24, 72, 24 * 8, 24 * 8, 24 * 20, 24 * 31])
     def time_passes(self, hours, until=lambda: False):
-        end = now() + timedelta(hours=hours)
+        with self.nobody_acts():
+            self._work_until(now() + timedelta(hours=hours), until)
+        if workdays.is_daytime(now()):
+            self.check_nothing_is_late()
+
+    def _work_until(self, end, until):
         for _turn in range(2000):
             self._work()
             moments = [self.books.customer.next_action_at, *(one.due_at for one in self.books.rows(Message))]
@@ -134,8 +174,6 @@ class InMemory(Operations):
             self.batch.now = max(now(), min(due_at, end))
         else:
             raise AssertionError("the step never comes to rest")
-        if workdays.is_daytime(now()):
-            self.check_nothing_is_late()
 
     @rule(6, news=["invoice", "invoice", "status"])
     def waits_for(self, news):
@@ -156,23 +194,25 @@ class InMemory(Operations):
     @rule(8, which=which, share=shares, days_ago=[0, 0, 0, 4])
     def pays(self, which, share=1, days_ago=0):
         if invoice := self._invoice(0, which, lambda one: one.is_open)[1]:
-            self._book(invoice, max(round(invoice.balance * share), 1), days_ago)
+            self.book(invoice, max(round(invoice.balance * share), 1), days_ago)
 
     @rule(pays=either)
     def habits_change(self, pays):
         """One who pays does so on the day that an invoice comes."""
         self.pays_invoices = pays
 
-    @rule(pays=[True, True, False, None])
-    def card_is_replaced(self, pays):
+    @rule(pays=[True, True, False, None], consent=consents)
+    def card_is_replaced(self, pays, consent="all"):
         """With None, it is removed."""
         self.card_pays = pays
         with self.transaction():
             if pays is None:
                 cards.remove(self.books)
             else:
-                consent = self.books.add(Consent(source=Consent.Source.SANDBOX, given_at=self.batch.now))
-                cards.save(self.books, gateway.NAME, SavedCard(token="token", last4="0000"), consent)
+                given = Consent(source=Consent.Source.SANDBOX, given_at=self.batch.now, **CONSENTS[consent])
+                cards.save(
+                    self.books, gateway.NAME, SavedCard(token="token", last4="0000"), self.books.add(given)
+                )
 
     # The ways in
 
@@ -180,10 +220,10 @@ class InMemory(Operations):
         return self.books
 
     def staff(self, slug, target, **data):
-        action, perform = ACTIONS[slug]
-        form = SimpleNamespace(cleaned_data=data, request=None)
         if slug in STAFF_CALLS:
             return self._call(slug, STAFF_CALLS[slug], target, data)
+        action, perform = ACTIONS[slug]
+        form = SimpleNamespace(cleaned_data=data, request=None)
         if isinstance(target, Invoice) and (pk := target.receivable.subscription_id):
             # The admin follows this key, which would cost a query.
             target.receivable.subscription = self.books.get(Subscription, pk)
@@ -195,6 +235,11 @@ class InMemory(Operations):
         if slug not in CUSTOMER_CALLS:
             return self.staff(slug, row, **data)
         return self._call(slug, CUSTOMER_CALLS[slug], row, data)
+
+    def record(self, events):
+        new = self.usage.record(self.books.customer.id, events)
+        self.accepted["usage"] += new
+        return new
 
     @contextmanager
     def transaction(self):
@@ -225,7 +270,9 @@ class InMemory(Operations):
 
     def _try(self, slug, call):
         try:
-            call()
+            # A promo code with a limit is locked in the database.
+            with transaction.atomic() if slug in ("subscribe", "use-promo-code") else nullcontext():
+                call()
         except Refusal:
             return False
         self.accepted[slug] += 1
@@ -238,7 +285,7 @@ class InMemory(Operations):
 
         return self._try(slug, under_lock)
 
-    def _book(self, invoice, amount, days_ago=0):
+    def book(self, invoice, amount, days_ago=0):
         with self.transaction():
             settlement.book(
                 self.books,
@@ -252,6 +299,7 @@ class InMemory(Operations):
         """What the database does to new rows: documents get numbers, and a letter is queued only once."""
         for row in (*self.books.loaded(Invoice), *self.books.loaded(CreditNote)):
             row.number = row.number or str(next(self.numbers))
+        self.usage.read_afresh()
         letters = {}
         for message in self.books.loaded(Message):
             letters.setdefault(message.key, message)
@@ -262,6 +310,7 @@ class InMemory(Operations):
     def _work(self):
         """One round of the queues."""
         books = self.books
+        self.usage.notice_arrivals(books.customer)
         if (books.customer.next_action_at or books.now + workdays.DAY) <= books.now:
             step.step(books)
             self._commit()
@@ -286,7 +335,7 @@ class InMemory(Operations):
         is_at_rest = (books.customer.next_action_at or books.now) > books.now
         for invoice in books.rows(Invoice) if self.pays_invoices and is_at_rest else ():
             if invoice.is_open:
-                self._book(invoice, invoice.balance)
+                self.book(invoice, invoice.balance)
         self.look(0)
 
     def _answer(self, attempt):

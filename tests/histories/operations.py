@@ -5,32 +5,21 @@ their subscriptions, invoices or payments, so that any call makes sense at any p
 """
 
 from collections import Counter
+from contextlib import contextmanager
 from datetime import timedelta
 
 from billing import cancellation, changes, corrections, rebill
 from core import clock
 from core.refusals import Refusal
-from dunning.models import Policy
 from invoices.models import Invoice, InvoiceLine
 from payments import settlement
 from payments.models import Dispute, Payment, Refund
-from subscriptions.models import Plan, Subscription
+from subscriptions.models import Subscription
 from tests.histories import reference
 from tests.histories.audit import Audit, Promise
+from tests.histories.catalogue import ADD_ONS, CODES, PLANS
 from tests.histories.search import rule
-from tests.support.factories import PlanFactory
 
-PLANS = {
-    plan.code: plan
-    for plan in (
-        reference.Plan("weekly", 30_000, months=0),
-        reference.Plan("start", 50_000, months=1),
-        reference.Plan("pro", 100_000, months=1),
-        reference.Plan("team", 177_777, months=1, trial_days=10),
-        reference.Plan("quarterly", 270_000, months=3),
-        reference.Plan("yearly", 2_000_000, months=12),
-    )
-}
 WHY = {"reason": "Asked for"}
 
 who = range(3)
@@ -43,20 +32,8 @@ prices = [0, 25_000, 50_000, 99_999, 100_000, 250_000]
 shares = [1, 1, 0.4, 1.5]
 either = [False, True]
 seldom = [False, False, False, True]
-
-
-def add_plans():
-    for plan in PLANS.values():
-        if not Plan.objects.filter(code=plan.code).exists():
-            interval, count = {0: ("week", 1), 12: ("year", 1)}.get(plan.months, ("month", plan.months))
-            PlanFactory(
-                code=plan.code,
-                price=plan.price,
-                interval=interval,
-                interval_count=count,
-                trial_days=plan.trial_days,
-            )
-    return {plan.code: plan for plan in Plan.objects.all()}, {one.code: one for one in Policy.objects.all()}
+consents = ["all", "all", "calls", "plans"]
+CONSENTS = {"all": {"meters": ["*"], "covers_one_offs": True}, "calls": {"meters": ["calls"]}, "plans": {}}
 
 
 class Operations:
@@ -84,6 +61,16 @@ class Operations:
             account = self.look(who)
             self.audits[account.customer.id].check_nothing_is_late(account)
 
+    @contextmanager
+    def nobody_acts(self):
+        """Meanwhile a card's next renewal must come to what a reminder would have said."""
+        for who in range(len(self.customers)):
+            account = self.look(who)
+            self.audits[account.customer.id].note_reminders(account)
+        yield
+        for who in range(len(self.customers)):
+            self.audits[self.look(who).customer.id].reminded.clear()
+
     # Subscriptions
 
     @rule(
@@ -95,6 +82,8 @@ class Operations:
         paid_days=[None, None, 2, 28, 45],
         price=[None, None, None, 33_333],
         percent=[None, None, None, 15],
+        add_ons=lambda random: {code: random.choice([1, 2]) for code in ADD_ONS if random.random() < 0.2},
+        code=[*[""] * len(CODES) * 2, *CODES],
         policy=policies,
         door=doors[:2],
     )
@@ -107,14 +96,21 @@ class Operations:
         paid_days=None,
         price=None,
         percent=None,
+        add_ons=None,
+        code="",
         policy=None,
         door="admin",
     ):
         account = self.look(who)
-        audit, paid_until = self.audits[account.customer.id], paid_days and _in(paid_days)
+        audit, paid_until = self.audits[account.customer.id], paid_days and day_in(paid_days)
         if sum(one.live for one in audit.references.values()) >= 3:
             return
         terms = {"plan": self.plans[plan], "collection": collection, "quantity": seats, "price": price}
+        add_ons, percent = add_ons or {}, None if code else percent
+        terms |= {
+            "add_ons": {self.plans[name]: number for name, number in add_ons.items()},
+            "promo_code": code,
+        }
         discount = {"discount_percent": percent, "discount_periods": percent and 2}
         if door == "api" and not percent:
             done = self.customer(door, "subscribe", account.customer, paid_until=paid_until, **terms)
@@ -124,16 +120,20 @@ class Operations:
             return
         new = self.account(who % len(self.customers)).rows(Subscription)[-1]
         audit.references[new.id] = reference.Subscription(
+            audit.customer,
             account.today,
             PLANS[plan],
             collection=collection,
             seats=seats,
             price=price,
+            add_ons=tuple((ADD_ONS[name], number) for name, number in add_ons.items()),
             paid_until=paid_until,
             trial=new.status == "trialing",
         )
         if percent:
             self._told(new).give_discount(percent, 2)
+        if code:
+            self._told(new).use_code(CODES[code], at_sign_up=True)
         if policy:
             self.staff("subscription-policy", new, policy=self.policies[policy])
 
@@ -162,16 +162,19 @@ class Operations:
         except Refusal:
             return
         known = {invoice.id for invoice in account.loaded(Invoice)}
-        if not self._ask(door, "change-plan", subscription, **wanted):
-            return
+        if self._ask(door, "change-plan", subscription, **wanted):
+            change = self._told(subscription).quote(plan and PLANS[plan], seats, next_period=wait)
+            self._follow_change(who, account, subscription, quote, change, known)
+
+    def _follow_change(self, who, account, subscription, quote, change, known):
+        """Tell the reference, and compare the preview with it and with the invoices that are not `known`."""
         told = self._told(subscription)
-        change = told.quote(plan and PLANS[plan], seats, next_period=wait)
         should = change.bill.total if change.bill else 0
         assert abs(quote.total - should) <= len(quote.lines) + told.roundings, (
             f"wrong amount: the preview says {quote.total}, not {should:.2f}"
         )
         assert quote.effective_date == max(change.day, account.today), "the preview was wrong about the day"
-        if told.status != "pending" and told.paid_until >= account.today:
+        if told.status != "pending" and (told.paid_until >= account.today or told.status == "paused"):
             promise = Promise(quote.next_renewal_date, quote.next_renewal_amount)
             assert promise == Promise(*told.next_renewal(change)), "wrong amount or day of the next renewal"
             self.audits[account.customer.id].promises[subscription.id] = promise
@@ -251,7 +254,7 @@ class Operations:
     @rule(3, who=who, which=which, price=prices, in_days=[None, None, 40])
     def gets_price(self, who, which, price, in_days=None):
         _account, subscription = self._subscription(who, which)
-        from_date = in_days and _in(in_days)
+        from_date = in_days and day_in(in_days)
         if subscription and self.staff("set-price", subscription, price=price, from_date=from_date, **WHY):
             self._told(subscription).agree_price(price, from_date)
 
@@ -260,14 +263,14 @@ class Operations:
         move = {
             "price": price,
             "old_price": None,
-            "from_date": _in(in_days),
+            "from_date": day_in(in_days),
             "negotiated_too": negotiated_too,
         }
         if self.staff("move-subscribers", self.plans[plan], **move, **WHY):
             for audit in self.audits.values():
                 for pk in audit.references:
-                    told = audit.reference(pk, _in(0))
-                    told.move_price(PLANS[plan], price, _in(in_days), negotiated_too=negotiated_too)
+                    told = audit.reference(pk, day_in(0))
+                    told.move_price(PLANS[plan], price, day_in(in_days), negotiated_too=negotiated_too)
 
     @rule(who=who, which=which, policy=policies[2:])
     def gets_policy(self, who, which, policy):
@@ -282,7 +285,7 @@ class Operations:
     @rule(2, who=who, bill=either)
     def missed_periods_are_decided(self, who, bill):
         for subscription in self.look(who).rows(Subscription):
-            if subscription.is_running and subscription.billed_until < _in(-7):
+            if subscription.is_running and subscription.billed_until < day_in(-7):
                 if bill:
                     self.staff("bill-missed", subscription)
                 elif self.staff("skip-missed", subscription):
@@ -336,24 +339,24 @@ class Operations:
         if not invoice:
             return
         if what == "extend":
-            self.staff("extend-grace", invoice, until=_in(12), note="Asked")
+            self.staff("extend-grace", invoice, until=day_in(12), note="Asked")
         elif what == "withdraw":
             self.staff("withdraw-extension", invoice, note="A mistake")
         elif what == "promise":
-            self.staff("record-promise", invoice, day=_in(5), note="")
+            self.staff("record-promise", invoice, day=day_in(5), note="")
         elif pk := invoice.receivable.subscription_id:
             self.staff("approve-suspension", account.get(Subscription, pk))
 
     @rule(2, who=who, days=[0, 5, 70])
     def access_is_opened(self, who, days):
         if subscription := self._subscription(who, 0, lambda one: one.status == "suspended")[1]:
-            self.staff("open-access", subscription, until=_in(days), note="Asked")
+            self.staff("open-access", subscription, until=day_in(days), note="Asked")
 
     @rule(2, who=who, waits=seldom)
     def part_paid_start_is_decided(self, who, waits):
         if invoice := self._invoice(who, 0, lambda one: one.is_open and one.paid and not one.is_debt)[1]:
             if waits:
-                self.staff("extend-grace", invoice, until=_in(12), note="Asked")
+                self.staff("extend-grace", invoice, until=day_in(12), note="Asked")
             else:
                 self.staff("let-lapse", invoice)
 
@@ -398,7 +401,7 @@ class Operations:
     def payment_is_disputed(self, who, which, share, verdict):
         if payment := self._payment(who, which, lambda one: one.left and one.source == "card")[1]:
             amount = max(round(payment.left * share), 1)
-            self.staff("enter-dispute", payment, amount=amount, respond_by=_in(10), reference="", **WHY)
+            self.staff("enter-dispute", payment, amount=amount, respond_by=day_in(10), reference="", **WHY)
             if verdict:
                 self.dispute_goes_on(who, verdict)
 
@@ -411,11 +414,11 @@ class Operations:
         return self.staff(slug, row, **data) if door == "admin" else self.customer(door, slug, row, **data)
 
     def _told(self, subscription, **options):
-        return self.audits[subscription.customer_id].reference(subscription.id, _in(0), **options)
+        return self.audits[subscription.customer_id].reference(subscription.id, day_in(0), **options)
 
     def _told_about(self, invoice):
         pk = invoice.receivable.subscription_id
-        return pk and self.audits[invoice.customer_id].reference(pk, _in(0))
+        return pk and self.audits[invoice.customer_id].reference(pk, day_in(0))
 
     def _successor(self, invoice):
         account = self.account(self.customers.index(invoice.customer_id))
@@ -436,5 +439,5 @@ class Operations:
         return account, rows[which % len(rows)] if rows else None
 
 
-def _in(days):
+def day_in(days):
     return clock.now().date() + timedelta(days=days)

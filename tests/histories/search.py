@@ -19,15 +19,15 @@ def invent(kind, seed):
     rules = [method for name in dir(kind) if hasattr(method := getattr(kind, name), "weight")]
     weights = [method.weight * (method.weight > 4 or random.random() < 0.6) for method in rules]
     return [
-        (method.__name__, {name: _draw(random, choice) for name, choice in method.choices.items()})
+        (method.__name__, arguments(method, random))
         for method in [kind.begin, *random.choices(rules, weights, k=kind.STEPS)]
     ]
 
 
 def play(make, calls):
     history = make()
-    for name, arguments in calls:
-        getattr(history, name)(**arguments)
+    for name, given in calls:
+        getattr(history, name)(**given)
         history.check()
     history.finish()
     return history
@@ -58,9 +58,9 @@ def shortest(make, calls, error):
 
 
 def show(call):
-    name, arguments = call
-    return f"history.{name}({', '.join(f'{key}={value!r}' for key, value in arguments.items())})"
+    name, given = call
+    return f"history.{name}({', '.join(f'{key}={value!r}' for key, value in given.items())})"
 
 
-def _draw(random, choice):
-    return choice(random) if callable(choice) else random.choice(choice)
+def arguments(method, random):
+    return {name: one(random) if callable(one) else random.choice(one) for name, one in method.choices.items()}

@@ -76,8 +76,18 @@ class Changes(Books):
             return
         planned = self._planned("plan", "seats", "add-on")
         last_day = max(planned.values())
-        kept = [wish for wish in self.wishes if planned.get(wish) != last_day]
-        change = self._price(last_day, [], kept)
+        self._drop({wish: day for wish, day in planned.items() if day == last_day})
+
+    def keep_add_on(self, add_on):
+        """Asking for the quantity that is held calls off any change of it."""
+        if self.offer and {wish.subject for wish in self.offer.wishes} == {add_on}:
+            self.offer = None
+        if planned := {wish: day for wish, day in self._planned("add-on").items() if wish.plan == add_on}:
+            self._drop(planned)
+
+    def _drop(self, planned):
+        kept = [wish for wish in self.wishes if wish not in planned]
+        change = self._price(min(planned.values()), [], kept)
         self.wishes, self.to_invoice = kept, change.bill
         self._agree()
         self._reprice(change)

@@ -35,7 +35,9 @@ class Endings(Books):
         if not self.pauses_on:
             start = self.cancel_on or self._paid_through() if self.postpaid else self._next_open_day()
             owes = not self.postpaid and self.paid_until < max(start, self.today)
-            assert self.held.plan.can_pause and self.status == "active" and not owes, "it may not be paused"
+            assert self.held.plan.can_pause, "its plan cannot be paused"
+            assert self.status == "active", f"it was paused while {self.status}"
+            assert not owes, "a debt was paused"
             self.pauses_on, self.offer = start, None
             self._withdraw_renewals()
         assert max(self.pauses_on, self.today) < until <= self.pauses_on + LONGEST_PAUSE, (

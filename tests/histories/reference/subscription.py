@@ -63,6 +63,7 @@ class Subscription(Changes, Endings):
         if kind == "usage":
             self.bills[invoice], self.usage_billed_on = Bill(usage), self.today
             return
+        self.fit_pause()
         start = self.billed_until
         end = self.calendar.on(start).end
         if self.postpaid:

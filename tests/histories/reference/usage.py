@@ -1,6 +1,6 @@
 """Which days' usage a subscription is billed for, in which periods, and what each period comes to."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from fractions import Fraction
 from math import inf
@@ -44,9 +44,9 @@ class Reading:
     end: date
     tariff: Tariff
     cap: float
-    events: list  # all the customer's, of this meter
+    events: list = field(repr=False)  # all the customer's, of this meter
     # Its days, less those that another subscription is billed for.
-    days: frozenset = frozenset()
+    days: frozenset = field(default=frozenset(), repr=False)
     billed: float = 0
     # How much of it may not wait for the subscription's next invoice.
     due: float = 0
@@ -82,7 +82,7 @@ class Usage:
                 self.since = end
 
     def start(self):
-        self.close_unmetered(date.max)
+        self.close_unmetered()
         calendar, first = self.books.calendar, self.books.first
         trial_end = calendar.first_billable(first) if self.books.status == "trialing" else first
         self.since, self.until = max(self.books.today, trial_end, *(one.end for one in self.over)), None
@@ -98,8 +98,7 @@ class Usage:
 
     def close(self, start):
         """The product has closed a period that it began on this day. Returns its readings."""
-        self.close_unmetered(start)
-        assert self.since == start, f"wrong usage: a period from {start}, not from {self.since}"
+        self.skip_to(start)
         end = self._closing_day()
         assert end, f"wrong usage: the period from {start} was closed early"
         closed = self.readings(start, end)
@@ -111,18 +110,21 @@ class Usage:
             one.due = left[one]
         return closed
 
-    def close_unmetered(self, before):
-        """Periods that end on a plan with no meter leave no trace, and nor do the days before a first meter."""
+    def close_unmetered(self, before=date.max):
+        """Periods that end on a plan with no meter leave no trace."""
         while (end := self._closing_day()) and end <= before:
             assert not self.readings(self.since, end), (
                 f"wrong usage: the days from {self.since} were not counted"
             )
             self._move_on(end)
-        if self.since and self.since < before <= self.books.today:
-            if not any(
-                self._tariffs(day) for day in days(self.since, min(before, self.books.day_in_force()))
-            ):
-                self.since = before
+
+    def skip_to(self, start):
+        """The product says that its running period began on this day."""
+        self.close_unmetered(start)
+        if self.since and not any(self._tariffs(day) for day in days(self.since, start)):
+            # The days before a first meter may be left out.
+            self.since = max(self.since, start)
+        assert self.since == start, f"wrong usage: a period from {start}, not from {self.since}"
 
     def running(self):
         """Between midnight and its closing, a period that has just ended is still among these."""
@@ -141,6 +143,9 @@ class Usage:
     def put_back(self, amounts):
         for one, amount in amounts.items():
             one.billed, one.due = one.billed - amount, one.due + amount
+
+    def unbilled(self):
+        return sum(unbilled(self.over).values())
 
     def let_wait(self):
         for one in self.over:
@@ -196,7 +201,7 @@ class Usage:
     def _end_of_period(self, start):
         """A billing period, a month of a longer one, or free days for a month at most."""
         on = self.books.calendar.on(start)
-        month_end, anchor_day = (on.start, on.anchor_day) if on.start else (start, start.day)
+        month_end, anchor_day = (on.start, on.anchor_day) if on.start and on.terms.plan.months else (start, start.day)
         while month_end <= start:
             month_end = MONTH.step(month_end, anchor_day)
         calendar = self.books.calendar

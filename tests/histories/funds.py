@@ -1,0 +1,51 @@
+"""What must hold of a customer's balance, and of what their card is charged for."""
+
+from invoices.models import Accrual, GivenCredit, Invoice
+from payments import balance_ledger, settlement
+from payments.models import Allocation, Card, Consent, Payment
+from subscriptions import catalogue
+from subscriptions.models import UsagePeriod
+
+
+def balance_adds_up(account, credit_given):
+    """`credit_given` is all that staff gave, less what they withdrew."""
+    invoices, customer = account.loaded(Invoice), account.customer
+    standing = {invoice.id for invoice in invoices if invoice.status != "void"}
+    spent = -sum(row.amount for row in account.loaded(GivenCredit) if row.invoice_id in standing)
+    assert 0 <= customer.given_credit == credit_given - spent, "wrong balance: given credit went astray"
+    money = sum(payment.amount - payment.returned - payment.reserved for payment in account.loaded(Payment))
+    balance = money - sum(invoice.paid for invoice in invoices) + customer.given_credit
+    assert settlement.credit(account) == balance, "wrong balance"
+    assert sum(entry.amount for entry in balance_ledger.entries(account)) == balance, "wrong ledger"
+    unpaid = [invoice for invoice in invoices if invoice.is_open and not invoice.is_top_up]
+    assert not (unpaid and balance), "the balance was not used"
+    assert not any(one.is_debt or one.paid or one.credited for one in invoices if one.is_top_up), (
+        "a top-up was treated as a sale"
+    )
+
+
+def given_credit_is_spent_first(account):
+    """A reissued invoice keeps the money of the one that it replaces."""
+    first = {invoice.receivable_id: invoice.id for invoice in reversed(account.loaded(Invoice))}
+    left = 0
+    for row in sorted(
+        [*account.loaded(GivenCredit), *account.loaded(Allocation)], key=lambda row: row.id.int
+    ):
+        if isinstance(row, GivenCredit):
+            left += row.amount
+        elif row.amount > 0 and row.invoice_id in first.values():
+            assert not left, "money was spent before given credit"
+
+
+def consent_covers(account, attempt):
+    """Of a charge of the saved card that the customer did not ask for."""
+    consent = account.get(Consent, account.get(Card, attempt.card_id).consent_id)
+    invoice, meters = account.get(Invoice, attempt.invoice_id), account.batch.shared(catalogue.load_meters)
+    assert not invoice.is_top_up, "a card was charged for a top-up"
+    assert invoice.receivable.subscription_id or consent.covers_one_offs, (
+        "a one-off was charged without consent"
+    )
+    for row in account.having(Accrual, "invoice_id", invoice.id):
+        if row.usage_period_id:
+            code = meters[account.get(UsagePeriod, row.usage_period_id).meter_id].code
+            assert {code, "*"} & set(consent.meters), "usage was charged without consent"
