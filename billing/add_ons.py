@@ -33,13 +33,14 @@ def quote(
     difference = rebill.plan(account, subscription, since=max(day, account.today), schedule=agreed)
     if difference.total < 0 or difference.new_period:
         raise changes.ChangeAlreadyPaid
+    renewal = agreements.renewal(account, subscription, renews_on, dropping=planned)
     return Quote(
         rate=agreed.on(day).rate,
         effective_date=day,
         at_once=False,
         waits_for_payment=False,
-        next_renewal_date=max(renews_on, subscription.paused_until or renews_on),
-        next_renewal_amount=agreed.on(renews_on).rate_on(renews_on).amount,
+        next_renewal_date=renewal[0],
+        next_renewal_amount=renewal[1],
         undoes_cancellation=False,
         losses=[],
         wishes=[],

@@ -114,9 +114,11 @@ def quote(
     wanted = opening.with_add_ons(wanted, add_ons or {})
     if wanted == held:
         raise NothingChanges
-    if subscription.status in (Status.PENDING, Status.PAUSED) or (
-        subscription.status == Status.TRIALING and not next_period
-    ):
+    if subscription.status == Status.PAUSED:
+        if subscription.paid_until < subscription.billed_until and not subscription.is_postpaid:
+            raise PayFirst
+        return _quote(account, subscription, wanted, subscription.billed_until, at_once=True)
+    if subscription.status == Status.PENDING or (subscription.status == Status.TRIALING and not next_period):
         return _quote(
             account, subscription, wanted, min(account.today, subscription.paid_until), at_once=True
         )
@@ -254,14 +256,15 @@ def _quote(account: Account, subscription: Subscription, wanted: Rate, day: date
         renews_on = max(subscription.paid_until, account.today)
     else:
         renews_on = rebill.next_changeable_day(account, subscription)
-    renewal = agreed.on(renews_on).rate_on(renews_on)
+    dropped = _replaced(account, subscription, wishes)
+    renewal = agreements.renewal(account, subscription, renews_on, adding=wishes, dropping=dropped)
     return Quote(
         rate=agreed.on(day).rate,
         effective_date=max(day, account.today) if at_once else day,
         at_once=at_once,
         waits_for_payment=bool(difference.lines) and not subscription.by_transfer,
-        next_renewal_date=max(renews_on, subscription.paused_until or renews_on),
-        next_renewal_amount=renewal.amount,
+        next_renewal_date=renewal[0],
+        next_renewal_amount=renewal[1],
         undoes_cancellation=subscription.cancel_on is not None,
         losses=_losses(account, subscription, wishes, agreed, renews_on),
         wishes=wishes,

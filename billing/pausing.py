@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 from django.utils.translation import gettext_lazy as _
 
 from billing import cancellation, changes, rebill
-from core import workdays
+from core import clock, workdays
 from core.phrases import phrase, show_date
 from core.refusals import Refusal
 from customers.batch import Account
@@ -53,7 +53,11 @@ def first_day(account: Account, subscription: Subscription) -> date:
         raise CannotPause(_("A subscription can be paused once it has been paid for."))
     start = _end_of_paid_days(account, subscription)
     is_behind = start < account.today or (subscription.paid_until < start and not subscription.is_postpaid)
-    if is_behind or subscription.status != Status.ACTIVE:
+    # Otherwise resuming each morning and pausing each night would never cost anything.
+    has_just_resumed = subscription.status_reason == Reason.PAUSE_ENDED and start <= clock.day_of(
+        subscription.status_changed_at
+    )
+    if is_behind or has_just_resumed or subscription.status != Status.ACTIVE:
         raise changes.PayFirst
     return start
 
@@ -112,12 +116,13 @@ def call_off(account: Account, subscription: Subscription) -> None:
 
 
 def follow(account: Account, subscription: Subscription) -> None:
-    """Part of settling: a planned pause begins after any days that were added since, and gives way to an end."""
+    """Part of settling: a planned pause begins after any days that were added since, and gives way to an end
+    or to a trial whose payment was taken back."""
     if not (subscription.pauses_on and subscription.paused_until and subscription.is_running):
         return
     agreed = agreements.schedule(account, subscription)
-    start = agreed.first_billable(max(subscription.pauses_on, subscription.billed_until))
-    if subscription.cancel_on or start >= subscription.paused_until:
+    start = agreed.period_from(max(subscription.pauses_on, subscription.billed_until))
+    if subscription.cancel_on or start >= subscription.paused_until or subscription.status == Status.TRIALING:
         call_off(account, subscription)
     else:
         subscription.pauses_on = start

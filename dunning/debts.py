@@ -13,7 +13,7 @@ from dunning import cases
 from dunning.blockers import CLAIMED, PAGE_OPEN, PROMISED, REVIEW, Blockers, Step
 from dunning.calendar import delays
 from dunning.calendar.decision import Decision, decide
-from dunning.calendar.facts import Charge, Debt, Notice
+from dunning.calendar.facts import Charge, Debt, Notice, Rules
 from invoices import ledger, receivables
 from invoices.models import Invoice
 from payments.attempts import breaker, in_flight, orders
@@ -40,7 +40,14 @@ def owed(account: Account) -> list[Invoice]:
 
 
 def decision_for(account: Account, invoice: Invoice, *, extended: bool = True) -> Decision:
-    subscription = receivables.subscription_of(account, invoice)
+    subscription, rules = (
+        receivables.subscription_of(account, invoice),
+        cases.policy_of(account, invoice).rules,
+    )
+    sent = notices(account, invoice.receivable.thread, invoice)
+    if rules.suspend_day is not None and subscription and subscription.is_running:
+        # A last notice that went out during a pause named no day, so the final warning is still to come.
+        sent = [one for one in sent if not _is_last_with_no_day(one, rules)]
     debt = held_by(
         Blockers(account, [invoice], extended=extended),
         subscription,
@@ -49,10 +56,17 @@ def decision_for(account: Account, invoice: Invoice, *, extended: bool = True) -
         working_days_only=invoice.by_transfer,
         card_ready_at=_card_ready_at(account, subscription, invoice),
         tries=tries(account, invoice),
-        notices=notices(account, invoice.receivable.thread, invoice),
+        notices=sent,
     )
-    rules, calendar = cases.policy_of(account, invoice).rules, account.batch.shared(load_workdays)
-    return decide(rules, debt, calendar, account.now)
+    return decide(rules, debt, account.batch.shared(load_workdays), account.now)
+
+
+def _is_last_with_no_day(notice: Notice, rules: Rules) -> bool:
+    return (
+        notice.sent_on is not None
+        and notice.step in rules.notice_days[-1:]
+        and "suspension" not in notice.named
+    )
 
 
 def held_by(found: Blockers, subscription: Subscription | None, **facts: Any) -> Debt:

@@ -52,7 +52,8 @@ def amount_to_charge(account: Account, subscription: Subscription) -> int:
 
 def renews_on(subscription: Subscription) -> date | None:
     """When a prepaid subscription's next period begins, unless something comes between."""
-    is_next = subscription.is_running and not (subscription.cancel_on or subscription.pauses_on)
+    pauses_first = subscription.billed_until >= (subscription.pauses_on or date.max)
+    is_next = subscription.is_running and not (subscription.cancel_on or pauses_first)
     return subscription.billed_until if is_next else None
 
 

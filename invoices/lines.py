@@ -71,7 +71,7 @@ def for_unused_days(account: Account, charge: Accrual, rate: Rate, days: Span, w
         wording,
         -worth,
         charge.vat_rate,
-        rate.quantity,
+        rate.quantity or 1,
         days,
         rate,
         charge.period_id,

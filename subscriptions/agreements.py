@@ -74,6 +74,21 @@ def _pause(account: Account, subscription: Subscription) -> list[Concession]:
     ]
 
 
+def renewal(
+    account: Account,
+    subscription: Subscription,
+    day: date,
+    *,
+    adding: Collection[Terms] = (),
+    dropping: Collection[Terms] = (),
+) -> tuple[date, int]:
+    """The day and amount of the renewal that is due on `day`, or after a pause that covers it."""
+    pause = _pause(account, subscription) if day <= (subscription.paused_until or date.min) else []
+    agreed = schedule(account, subscription, adding=[*adding, *pause], dropping=dropping)
+    day = agreed.first_billable(day) if pause else day
+    return day, agreed.on(day).rate_on(day).amount
+
+
 def held(account: Account, subscription: Subscription) -> Rate:
     """The plan, seats, price and add-ons in force."""
     add_ons = tuple(

@@ -78,7 +78,7 @@ def follow(account: Account, subscription: Subscription, *, until: date | None =
             period.wants_invoice = subscription.status != Status.SUSPENDED
             account.add(period)
         subscription.cap_floor, subscription.usage_told, start = 0, [], days.end
-    subscription.metered_from = start if is_served and _has_meters(agreed, start) else None
+    subscription.metered_from = start if is_served and _has_meters(account, subscription, start) else None
 
 
 def counted_until(account: Account, subscription: Subscription) -> date:
@@ -170,7 +170,12 @@ def _planned_stop(subscription: Subscription) -> date:
     return subscription.pauses_on or subscription.cancel_on or date.max
 
 
-def _has_meters(agreed: Schedule, since: date) -> bool:
+def _has_meters(account: Account, subscription: Subscription, since: date) -> bool:
+    """On that day or later. One that is behind is still on the terms of an earlier day."""
+    agreed, since = (
+        agreements.schedule(account, subscription),
+        min(since, agreements.day_in_force(account, subscription)),
+    )
     coming = (phase.rate for phase in agreed.phases if phase.start > since)
     return any(one.plan.usage for rate in (agreed.on(since).rate, *coming) for one in (rate, *rate.add_ons))
 
@@ -184,7 +189,7 @@ def _trial_end(account: Account, subscription: Subscription) -> date:
 def _first_day(account: Account, subscription: Subscription) -> date | None:
     """Where counting begins for one that is served, unless it has no meters."""
     agreed = agreements.schedule(account, subscription)
-    if not _has_meters(agreed, account.today):
+    if not _has_meters(account, subscription, account.today):
         return None
     start = min(agreed.period_around(account.today).start, account.today)
     while (end := _period_from(agreed, start).end) <= account.today:
@@ -243,7 +248,7 @@ def _running(account: Account, subscription: Subscription) -> Iterator[Span]:
     if not subscription.is_running:
         return
     agreed = agreements.schedule(account, subscription)
-    if not (subscription.metered_from or _has_meters(agreed, account.today)):
+    if not (subscription.metered_from or _has_meters(account, subscription, account.today)):
         return
     if account.today < (trial_end := _trial_end(account, subscription)):
         yield Span(clock.day_of(subscription.started_at), trial_end)

@@ -51,8 +51,8 @@ def _renews(subscription: Subscription) -> bool:
         )
     return (
         subscription.status in (Status.PENDING, Status.TRIALING, Status.ACTIVE)
-        and not (subscription.cancel_on or subscription.pauses_on)
-        and subscription.paid_until == subscription.billed_until
+        and not subscription.cancel_on
+        and subscription.paid_until == subscription.billed_until < (subscription.pauses_on or date.max)
     )
 
 

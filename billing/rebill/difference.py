@@ -183,7 +183,7 @@ def _repriced(account: Account, agreed: Schedule, piece: _Billed) -> Iterator[Li
 
 def _unused(account: Account, piece: _Billed, days: Span) -> Iterator[Line]:
     """Days that staff's credit paid for are handed in at their price, or the customer would lose that credit."""
-    if (charge := piece.charge) and charge.quantity:
+    if charge := piece.charge:
         rows = [
             row
             for row in account.loaded(Accrual)
@@ -191,4 +191,5 @@ def _unused(account: Account, piece: _Billed, days: Span) -> Iterator[Line]:
         ]
         given = {row.id for row in rows if row.reason == Accrual.Reason.GIVEN}
         worth = accruals.worth([row for row in rows if given.isdisjoint((row.id, row.reverses_id))], days)
-        yield lines.for_unused_days(account, charge, piece.rate, days, max(worth, 0))
+        if charge.quantity or worth > 0:
+            yield lines.for_unused_days(account, charge, piece.rate, days, max(worth, 0))

@@ -1,18 +1,19 @@
 """Taking back days that were billed: voiding them, moving them, or crediting those that will not be served."""
 
+from dataclasses import replace
 from datetime import date
 
 from django.utils import translation
 from django.utils.translation import gettext
 
 from customers.batch import Account
-from invoices import accruals, given_credit, ledger, receivables, usage_lines
+from invoices import accruals, given_credit, ledger, lines, receivables, usage_lines
 from invoices import voiding as invoices
 from invoices.models import Accrual, Invoice, InvoiceLine
 from subscriptions import agreements, catalogue
 from subscriptions.cycle import Span
 from subscriptions.models import Concession, Period, Reason, Subscription
-from subscriptions.rating import rate
+from subscriptions.rating import rate, rate_all
 
 
 def void(account: Account, invoice: Invoice, reason: str, *, forgiving_usage: bool = False) -> None:
@@ -95,8 +96,17 @@ def start_late(account: Account, subscription: Subscription, invoice: Invoice, p
             reason=row.reason if row.credit_note_id else Accrual.Reason.CHARGE,
             start=stretch.span.start,
             end=stretch.span.end,
-            **accruals.columns_of(held if held.quantity else accruals.rate_of(account, row)),
+            **accruals.columns_of(held),
         )
+    # An add-on that another invoice paid for comes with these days, as more seats would.
+    billed = {(row.start, row.add_on_id) for row in rows}
+    unbilled = [
+        replace(lines.for_days(account, extra, moved.id), amount=0, discounted=0)
+        for start, stretch in bought.items()
+        for extra in rate_all(agreed, stretch.span)
+        if extra.rate.plan.is_add_on and (start, extra.rate.plan.id) not in billed
+    ]
+    accruals.accrue(account, unbilled, subscription_id=subscription.id, invoice=None)
     receivables.update_summary(account, subscription, back_to=account.today)
 
 

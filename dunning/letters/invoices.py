@@ -59,6 +59,10 @@ def overdue(account: Account, message: Message) -> Letter | Skip | Wait:
     if decision.letters_held_for:
         return Wait(decision.look_again_at)
     facts, closes = about(invoice), decision.deadlines.access_ends
+    subscription = receivables.subscription_of(account, invoice)
+    if message.kind == kinds.FINAL_WARNING and subscription and subscription.paused_until and not closes:
+        # It was queued before the pause began, and is needed when that ends.
+        return Wait(workdays.next_morning(account.now))
     if message.kind == kinds.FINAL_WARNING and closes:
         subject = _("Final notice: access closes on %(date)s") % {"date": show_date(closes)}
     else:

@@ -133,6 +133,8 @@ class Audit:
 
     def note_reminders(self, account):
         for one in account.rows(Subscription):
+            if self.references[one.id].offer:
+                continue
             if (
                 one.collection == "card"
                 and one.paid_until == reminders.renews_on(one)

@@ -13,7 +13,7 @@ def balance_adds_up(account, credit_given):
     standing = {invoice.id for invoice in invoices if invoice.status != "void"}
     spent = -sum(row.amount for row in account.loaded(GivenCredit) if row.invoice_id in standing)
     assert 0 <= customer.given_credit == credit_given - spent, "wrong balance: given credit went astray"
-    money = sum(payment.amount - payment.returned - payment.reserved for payment in account.loaded(Payment))
+    money = sum(one.amount - one.returned - min(one.reserved, one.unspent) for one in account.loaded(Payment))
     balance = money - sum(invoice.paid for invoice in invoices) + customer.given_credit
     assert settlement.credit(account) == balance, "wrong balance"
     assert sum(entry.amount for entry in balance_ledger.entries(account)) == balance, "wrong ledger"

@@ -20,6 +20,8 @@ from tests.histories.audit import Audit, Promise
 from tests.histories.catalogue import ADD_ONS, CODES, PLANS
 from tests.histories.search import rule
 
+# With every hold that a history can give.
+LONGEST_GRACE = timedelta(days=25)
 WHY = {"reason": "Asked for"}
 
 who = range(3)
@@ -63,13 +65,20 @@ class Operations:
 
     @contextmanager
     def nobody_acts(self):
-        """Meanwhile a card's next renewal must come to what a reminder would have said."""
+        """Meanwhile a card's next renewal must come to what a reminder would have said, and grace must run out."""
+        began = day_in(0)
         for who in range(len(self.customers)):
             account = self.look(who)
             self.audits[account.customer.id].note_reminders(account)
         yield
         for who in range(len(self.customers)):
-            self.audits[self.look(who).customer.id].reminded.clear()
+            account = self.look(who)
+            self.audits[account.customer.id].reminded.clear()
+            for one in account.rows(Subscription):
+                in_grace = account.today - max(began, clock.day_of(one.status_changed_at))
+                assert not (one.status == "past_due" and one.grace_ends_on and in_grace > LONGEST_GRACE), (
+                    "grace never ends"
+                )
 
     # Subscriptions
 

@@ -63,4 +63,6 @@ def show(call):
 
 
 def arguments(method, random):
-    return {name: one(random) if callable(one) else random.choice(one) for name, one in method.choices.items()}
+    return {
+        name: one(random) if callable(one) else random.choice(one) for name, one in method.choices.items()
+    }

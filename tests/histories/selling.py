@@ -94,6 +94,7 @@ class Selling(Operations):
         if self._ask(door, "top-up", self.look(who).customer, amount=amount) and share:
             invoice = self._invoice(who, 0, lambda one: one.is_top_up and one.balance == amount)[1]
             self.book(invoice, round(amount * share))
+
     @rule(3, who=who, amount=[1_000, 40_000, 250_000], door=doors[:2])
     def gets_credit(self, who, amount, door="api"):
         customer = self.look(who).customer

@@ -2,6 +2,8 @@ import pytest
 
 from billing import access, cancellation, changes, concessions
 from invoices.models import Invoice
+from payments import manual
+from payments.models import Payment
 from subscriptions import opening
 from subscriptions.models import Plan
 from tests.story import day, roubles
@@ -89,3 +91,18 @@ def test_an_add_on_is_no_base_plan_and_a_group_allows_one_plan(story, disk):
     with pytest.raises(opening.AlreadySubscribed, match="group"):
         anna.subscribe("start", "link")
     anna.do(changes.change, plan=Plan.objects.get(code="start"))
+
+
+def test_a_late_payment_buys_its_period_with_an_add_on_that_another_invoice_paid_for(story, disk):
+    anna = story.subscriber("link", paid_until="02-01")
+    story.tick()
+    payment = anna.pay()
+    anna.do(changes.change, add_ons={disk: 1})
+    anna.pay()
+    with anna.acting() as account:
+        manual.reverse(account, account.get(Payment, payment.id), "not hers")
+    story.run_to("02-15")
+    assert anna.status == "suspended"
+    anna.pay()
+    assert anna.subscription.paid_until == day("03-15")
+    assert anna.do(changes.quote, quantity=2).total == roubles(1000)

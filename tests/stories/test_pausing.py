@@ -1,7 +1,9 @@
 import pytest
 
-from billing import access, cancellation, changes, concessions, pausing
-from subscriptions.models import Plan
+from billing import access, cancellation, changes, concessions, pausing, prices
+from payments import manual
+from payments.models import Payment
+from subscriptions.models import Plan, Terms
 from tests.story import day, roubles
 
 
@@ -92,3 +94,51 @@ def test_limits_cancelling_and_free_days(story):
     anna.do(cancellation.cancel)
     story.run_to("06-01")
     assert (anna.status, anna.invoices) == ("cancelled", [])
+
+
+def test_a_debt_that_was_chased_through_a_pause_gets_its_final_warning_when_that_ends(story):
+    anna = story.subscriber("link", paid_until="02-01")
+    story.tick()
+    payment = anna.pay()
+    anna.do(pausing.pause, day("03-20"))
+    story.run_to("03-02")
+    with anna.acting() as account:
+        manual.reverse(account, account.get(Payment, payment.id), "not hers")
+    with pytest.raises(changes.PayFirst):
+        anna.do(changes.change, quantity=2)
+    story.run_to("03-22")
+    assert (anna.status, anna.letters[-2:]) == ("suspended", ["03-20 final_warning", "03-22 suspended"])
+
+
+def test_it_cannot_be_paused_again_until_a_period_is_paid_for(story):
+    anna = story.subscriber("link", paid_until="02-02")
+    anna.do(pausing.pause, day("02-10"))
+    story.run_to("02-05")
+    anna.do(pausing.resume)
+    with pytest.raises(changes.PayFirst):
+        anna.do(pausing.pause, day("02-10"))
+
+
+def test_in_arrears_free_days_move_a_pause_and_a_change_in_it_is_quoted_for_its_end(story):
+    firm = story.subscriber("postpaid", paid_until="02-01")
+    firm.do(pausing.pause, day("04-20"))
+    story.jump_to("02-10")
+    firm.do(concessions.give_free_days, days=4, reason="outage")
+    firm.do(prices.agree_price, roubles(700), reason="loyal", from_date=day("03-20"))
+    assert firm.subscription.pauses_on == day("03-05")
+    quote = firm.do(changes.quote, quantity=2, next_period=True)
+    assert (quote.next_renewal_date, quote.next_renewal_amount) == (day("04-20"), roubles(1400))
+    story.run_to("03-06")
+    firm.do(changes.change, quantity=2)
+    assert Terms.objects.get(kind="seats").starts_on == day("03-05")
+
+
+def test_a_pause_is_called_off_when_the_payment_that_ended_a_trial_is_taken_back(story):
+    story.plan("team", 1000, trial_days=5, can_pause=True)
+    firm = story.subscriber("transfer", plan="team", paid_until=None)
+    story.tick()
+    payment = firm.pay()
+    firm.do(pausing.pause, day("04-01"))
+    with firm.acting() as account:
+        manual.reverse(account, account.get(Payment, payment.id), "not theirs")
+    assert (firm.status, firm.subscription.paused_until) == ("trialing", None)

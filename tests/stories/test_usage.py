@@ -2,9 +2,10 @@ from decimal import Decimal
 
 import pytest
 
-from billing import balance, cancellation, changes, corrections, usage
+from billing import balance, cancellation, changes, concessions, corrections, pausing, usage
 from core import clock
 from customers import locking
+from dunning import holds
 from invoices.models import Accrual, Invoice
 from notifications.models import Event
 from payments.methods import cards
@@ -163,3 +164,47 @@ def test_only_the_line_is_rounded():
         [{"meter": "m", "tiers": [{"up_to": 3, "unit_price": "0.001"}, {"unit_price": 0.002}]}]
     ).values()
     assert [tariff.cost(Decimal(quantity)) for quantity in (3, 4, 1000)] == [0, 1, 200]
+
+
+def test_a_level_is_not_billed_again_for_free_days_or_for_the_morning_of_a_planned_end(story):
+    story.metered_plan("api", 1000, aggregation="max", can_pause=True)
+    anna, boris = (story.subscriber("card", card=["ok"], plan="api") for _ in range(2))
+    anna.do(concessions.give_free_days, days=1, reason="outage")
+    anna.do(cancellation.cancel)
+    boris.do(pausing.pause, day("03-10"))
+    for when in ("02-28", "03-01 09:00", "03-02 09:00"):
+        story.jump_to(when)
+        anna.use(500)
+        boris.use(500)
+        story.run_to(when[:5])
+    story.run_to("03-03")
+    assert (anna.status, boris.status) == ("cancelled", "paused")
+    assert [amounts(one) for one in anna.invoices + boris.invoices] == [[500], [500]]
+
+
+def test_usage_is_free_while_staff_hold_access_open_and_an_end_keeps_that_days_allowance(story, api_plan):
+    more = story.metered_plan("more", 0, included=50, kind="add_on")
+    anna, boris = (
+        story.subscriber("link", plan="api", paid_until="02-01"),
+        story.subscriber("link", plan="api"),
+    )
+    story.run_to("02-15")
+    anna.do(holds.open_access, until=day("02-20"), note="asked")
+    boris.do(changes.change, add_ons={more: 1})
+    for who in (anna, boris):
+        who.use(170)
+        who.do(cancellation.cancel_now)
+    assert ([amounts(one) for one in anna.invoices], amounts(boris.invoices[-1])) == ([[1000]], [20])
+
+
+def test_of_two_subscriptions_with_one_meter_the_one_that_shows_the_usage_bills_it(story, api_plan):
+    story.metered_plan("weekly", 100, interval="week")
+    anna = story.subscriber("card", card=["ok"], plan="api")
+    weekly = anna.subscribe("weekly", "card", paid_until="02-08")
+    anna.use(150)
+    shown = metering.readings(locking.snapshot(anna.id, now=clock.now()))
+    assert [(one.period.subscription_id, one.amount) for one in shown if one.amount] == [
+        (weekly.id, roubles(150))
+    ]
+    story.run_to("02-08")
+    assert [amounts(one) for one in anna.invoices] == [[100, 150]]

@@ -38,6 +38,7 @@ class Endings(Books):
             assert self.held.plan.can_pause, "its plan cannot be paused"
             assert self.status == "active", f"it was paused while {self.status}"
             assert not owes, "a debt was paused"
+            assert start not in self.resumed_on, "it was paused again with no period paid for"
             self.pauses_on, self.offer = start, None
             self._withdraw_renewals()
         assert max(self.pauses_on, self.today) < until <= self.pauses_on + LONGEST_PAUSE, (
@@ -82,6 +83,7 @@ class Endings(Books):
             if self.billed_until < self.today:
                 self._leave_unbilled(self.billed_until, self.today)
             self.days_closed |= set(days(self.pauses_on, self.today))
+            self.resumed_on.add(self.today)
             self.pauses_on = self.paused_until = None
         elif status == "active":
             if self.status == "suspended":

@@ -201,7 +201,9 @@ class Usage:
     def _end_of_period(self, start):
         """A billing period, a month of a longer one, or free days for a month at most."""
         on = self.books.calendar.on(start)
-        month_end, anchor_day = (on.start, on.anchor_day) if on.start and on.terms.plan.months else (start, start.day)
+        month_end, anchor_day = (
+            (on.start, on.anchor_day) if on.start and on.terms.plan.months else (start, start.day)
+        )
         while month_end <= start:
             month_end = MONTH.step(month_end, anchor_day)
         calendar = self.books.calendar
