@@ -158,6 +158,8 @@ def cancel_over(account: Account, subscription: Subscription, invoice: Invoice) 
                 and period.start <= account.today
             )
             if not at_once:
+                if period.start <= account.today and invoice.receivable.reason != Receivable.Reason.UPGRADE:
+                    metering.stop(account, subscription)
                 withdraw_renewal(account, subscription, Reason.STAFF)
                 if agreements.periods(account, subscription)[-1:] == [period]:
                     rebill.take_back(account, subscription, period)
@@ -204,10 +206,8 @@ def end(
 ) -> None:
     """Use `cancel`, or for non-payment `nonpayment`. If it was `served` to the end of what is paid for, an upgrade
     of those days stays owed."""
-    was_pending, used_until = (
-        subscription.status == Status.PENDING,
-        metering.counted_until(account, subscription),
-    )
+    was_pending = subscription.status == Status.PENDING
+    metering.stop(account, subscription)
     subscription.cancel_on = min(subscription.cancel_on or account.today, account.today)
     drop_offer(account, subscription, reason)
     agreements.withdraw(agreements.terms(account, subscription, Terms.State.ANNOUNCING))
@@ -223,7 +223,7 @@ def end(
             ):
                 rebill.void(account, invoice, reason)
     states.move(account, subscription, subscription.cancel, reason)
-    usage.bill_last(account, subscription, used_until)
+    usage.bill_last(account, subscription)
     if was_pending:
         promo_codes.give_back(account, subscription)
     elif not quietly:

@@ -1,7 +1,7 @@
 """What usage calls for in the step: an invoice of its own, a reminder, or a word to the product. And its cap."""
 
 from collections.abc import Iterator
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 
 from django.utils.translation import gettext_lazy as _
 
@@ -75,9 +75,8 @@ def advance(account: Account, subscription: Subscription) -> Iterator[datetime]:
         rebill.bill_usage(account, subscription)
 
 
-def bill_last(account: Account, subscription: Subscription, until: date) -> None:
+def bill_last(account: Account, subscription: Subscription) -> None:
     """It has just ended. The step does this later if it cannot be done now."""
-    metering.follow(account, subscription, until=until)
     if metering.over(account, subscription) and not (
         seller.gap(account.batch, by_transfer=subscription.by_transfer)
         or account.batch.shared(Controls.load).paused

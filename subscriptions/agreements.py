@@ -64,11 +64,11 @@ def expected(account: Account, subscription: Subscription) -> Schedule:
     return schedule(account, subscription, adding=[*rises, *_pause(account, subscription)])
 
 
-def _pause(account: Account, subscription: Subscription) -> list[Concession]:
+def _pause(account: Account, subscription: Subscription, *, not_before: date = date.min) -> list[Concession]:
     """It becomes a stored row only when it ends, since it may end on any day."""
-    if not (subscription.pauses_on and subscription.paused_until):
+    if not (subscription.pauses_on and subscription.paused_until and not_before < subscription.paused_until):
         return []
-    days = Span(subscription.pauses_on, max(subscription.paused_until, account.today))
+    days = Span(max(subscription.pauses_on, not_before), max(subscription.paused_until, account.today))
     return [
         Concession(kind=Concession.Kind.GAP, given_on=account.today, starts_on=days.start, days=days.days)
     ]
@@ -83,7 +83,8 @@ def renewal(
     dropping: Collection[Terms] = (),
 ) -> tuple[date, int]:
     """The day and amount of the renewal that is due on `day`, or after a pause that covers it."""
-    pause = _pause(account, subscription) if day <= (subscription.paused_until or date.min) else []
+    # A longer period that ends on `day` would put off a pause that has not begun.
+    pause = _pause(account, subscription, not_before=day if subscription.is_running else date.min)
     agreed = schedule(account, subscription, adding=[*adding, *pause], dropping=dropping)
     day = agreed.first_billable(day) if pause else day
     return day, agreed.on(day).rate_on(day).amount

@@ -57,33 +57,14 @@ class Reading:
         return self.period.billed + self.unbilled
 
 
-def follow(account: Account, subscription: Subscription, *, until: date | None = None) -> None:
-    """Part of settling: store the periods that are over, and start or stop counting as access does.
-
-    For one that has just ended, `until` is what `counted_until` said before that.
-    """
-    if not account.batch.once(catalogue.has_usage) and subscription.metered_from is None:
-        return
-    is_served = _is_served(subscription)
-    start = subscription.metered_from or (_first_day(account, subscription) if is_served else None)
-    if start is None:
-        return
-    agreed, until = agreements.schedule(account, subscription), until or counted_until(account, subscription)
-    if is_served:
-        until = min(until, account.today)
-    while start < until and ((days := _period_from(agreed, start)).end <= until or not is_served):
-        days = Span(start, min(days.end, until))
-        for period in _periods(account, subscription, days):
-            # In a suspension there is one thing to pay, so this waits for the next invoice.
-            period.wants_invoice = subscription.status != Status.SUSPENDED
-            account.add(period)
-        subscription.cap_floor, subscription.usage_told, start = 0, [], days.end
-    subscription.metered_from = start if is_served and _has_meters(account, subscription, start) else None
+def follow(account: Account, subscription: Subscription) -> None:
+    """Part of settling: store the periods that are over, and start or stop counting as access does."""
+    _store(account, subscription, goes_on=_is_served(subscription))
 
 
-def counted_until(account: Account, subscription: Subscription) -> date:
-    """If access closed now. Today counts to its end, unless a planned end or pause was due by this morning."""
-    return min(_planned_stop(subscription), account.today + DAY)
+def stop(account: Account, subscription: Subscription) -> None:
+    """It is about to end. Its last period is stored while the schedule still says what was served."""
+    _store(account, subscription, goes_on=False)
 
 
 def readings(account: Account, *, running_too: bool = True) -> list[Reading]:
@@ -162,6 +143,27 @@ def put_back(account: Account, period: UsagePeriod, amount: int) -> None:
     account.customer.usage_from = min(account.customer.usage_from or date.max, period.start)
 
 
+def _store(account: Account, subscription: Subscription, *, goes_on: bool) -> None:
+    if not account.batch.once(catalogue.has_usage) and subscription.metered_from is None:
+        return
+    start = subscription.metered_from or (
+        _first_day(account, subscription) if _is_served(subscription) else None
+    )
+    if start is None:
+        return
+    agreed = agreements.schedule(account, subscription)
+    # The day on which access closes is counted to its end, unless it was planned as the first with none.
+    until = min(_planned_stop(subscription), account.today + (not goes_on) * DAY)
+    while start < until and ((days := _period_from(agreed, start)).end <= until or not goes_on):
+        days = Span(start, min(days.end, until))
+        for period in _periods(account, subscription, days):
+            # In a suspension there is one thing to pay, so this waits for the next invoice.
+            period.wants_invoice = subscription.status != Status.SUSPENDED
+            account.add(period)
+        subscription.cap_floor, subscription.usage_told, start = 0, [], days.end
+    subscription.metered_from = start if goes_on and _has_meters(account, subscription, start) else None
+
+
 def _is_served(subscription: Subscription) -> bool:
     return subscription.status in (Status.ACTIVE, Status.PAST_DUE)
 
@@ -221,9 +223,7 @@ def _period_from(agreed: Schedule, start: date) -> Span:
 
 def _periods(account: Account, subscription: Subscription, days: Span) -> Iterator[UsagePeriod]:
     """At the rates held on the last of these days or, while they run, today."""
-    reached = (
-        agreements.day_in_force(account, subscription) if subscription.is_live else subscription.billed_until
-    )
+    reached = agreements.day_in_force(account, subscription)
     agreed, cap = agreements.schedule(account, subscription), subscription.usage_cap
     rate = agreed.on(min(days.last_day, max(account.today, days.start), reached)).rate
     are_given = (subscription.trial_ends_on or date.min) <= days.start < agreed.first_billable(days.start)

@@ -74,7 +74,7 @@ class Audit:
             self._seen.add(row.id.int)
             self._news_after = row.id
             if isinstance(row, UsagePeriod):
-                self._hear_of_usage(account, row)
+                self._hear_of_usage(account, row, news[index + 1 :])
             elif isinstance(row, CreditNote) and row.kind == "given":
                 self._hear_of_given_credit(account, row)
             elif isinstance(row, CreditNote):
@@ -184,11 +184,14 @@ class Audit:
             status, reason, keeps_anchor=self.keeps_anchor.get(pk)
         )
 
-    def _hear_of_usage(self, account, row):
+    def _hear_of_usage(self, account, row, later):
+        """The row has no time of its own."""
         reference = self.references[row.subscription_id]
-        if not reference.usage.until:
-            reference.today = min(max(reference.today, row.end), account.today)
-        self._readings[row.id] = metered.closed(account, reference, row)
+        event = next((one for one in later if isinstance(one, Event)), None)
+        latest = clock.day_of(event.at) if event else account.today
+        reference.today = max(reference.today, min(row.end, latest))
+        is_ending = event and _is_ending(row.subscription_id, later, event)
+        self._readings[row.id] = metered.closed(account, reference, row, is_ending=is_ending)
 
     def _hear_of_given_credit(self, account, note):
         invoice = account.get(Invoice, note.invoice_id)

@@ -7,11 +7,11 @@ from subscriptions import catalogue, metering
 from tests.histories.reference.usage import unbilled
 
 
-def closed(account, reference, row):
+def closed(account, reference, row, *, is_ending):
     """The reference's reading for a period that the product has just stored."""
     code = account.batch.shared(catalogue.load_meters)[row.meter_id].code
     if not any(one.start == row.start for one in reference.usage.over):
-        reference.usage.close(row.start)
+        reference.usage.close(row.start, is_ending=is_ending)
     own = [one for one in reference.usage.over if (one.start, one.tariff.meter.code) == (row.start, code)]
     assert own, f"wrong usage: {code} is not metered from {row.start}"
     [reading] = own

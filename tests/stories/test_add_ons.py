@@ -1,4 +1,5 @@
 import pytest
+from django.utils import translation
 
 from billing import access, cancellation, changes, concessions
 from invoices.models import Invoice
@@ -82,6 +83,7 @@ def test_an_unpaid_renewal_is_replaced_when_an_add_on_is_planned_and_a_discount_
 
 
 def test_an_add_on_is_no_base_plan_and_a_group_allows_one_plan(story, disk):
+    translation.activate("en")
     Plan.objects.filter(code__in=["start", "pro"]).update(group="tiers")
     anna = story.subscriber("link")
     with pytest.raises(opening.BadTerms, match="add-on"):

@@ -2,12 +2,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.db import connection
+from django.utils import translation
 
 from billing import changes, concessions
 from subscriptions import promo_codes
 from subscriptions.models import Plan, PromoCode
 from subscriptions.promo_codes import BadPromoCode
 from tests.story import day, roubles
+
+
+@pytest.fixture(autouse=True)
+def _refusals_in_english():
+    translation.activate("en")
 
 
 def totals(who):

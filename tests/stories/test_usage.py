@@ -9,7 +9,8 @@ from dunning import holds
 from invoices.models import Accrual, Invoice
 from notifications.models import Event
 from payments.methods import cards
-from payments.models import Consent
+from payments.models import Consent, Payment
+from payments.refunds import requests
 from subscriptions import metering, tariffs
 from tests.story import day, roubles
 
@@ -208,3 +209,20 @@ def test_of_two_subscriptions_with_one_meter_the_one_that_shows_the_usage_bills_
     ]
     story.run_to("02-08")
     assert [amounts(one) for one in anna.invoices] == [[100, 150]]
+
+
+def test_an_end_leaves_the_last_period_whole_and_in_arrears_makes_one_invoice(story):
+    story.metered_plan("api", 1000, aggregation="max")
+    anna = story.subscriber("link", plan="api", paid_until=None)
+    firm = story.subscriber("postpaid", plan="api", paid_until="02-15")
+    story.jump_to("02-05")
+    payment = anna.pay()
+    for when in ("02-20", "03-01"):
+        story.jump_to(when)
+        anna.use(30)
+        firm.use(30)
+    with anna.acting() as account:
+        refunded = account.get(Payment, payment.id)
+        requests.by_transfer(account, refunded, amount=payment.amount, reference="1", ends_access=True)
+    firm.do(cancellation.cancel_now)
+    assert [amounts(one) for one in anna.invoices + firm.invoices] == [[1000], [30], [500, 30]]

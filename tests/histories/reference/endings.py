@@ -132,6 +132,8 @@ class Endings(Books):
                 # What we keep after a part refund is for the days served so far.
                 at_once = refunded and bill.total >= 0.5 and period.start <= self.today
                 if not at_once:
+                    if period.start <= self.today and not bill.is_upgrade:
+                        self.usage.stop()
                     self._withdraw_renewals()
                     if self.periods[-1:] == [period]:
                         self._take_back(bill, voiding=False)

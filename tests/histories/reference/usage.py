@@ -70,11 +70,11 @@ def unbilled(readings):
 
 
 class Usage:
-    """Of one subscription. The days from `since` are being counted, to `until` if access has closed."""
+    """Of one subscription. The days from `since` are being counted."""
 
     def __init__(self, books):
         self.books, self.over = books, []
-        self.since = self.until = None
+        self.since = None
         self.cap, self.run_up = inf, 0
         if books.status == "active":
             self.since = books.first
@@ -82,33 +82,39 @@ class Usage:
                 self.since = end
 
     def start(self):
-        self.close_unmetered()
         calendar, first = self.books.calendar, self.books.first
         trial_end = calendar.first_billable(first) if self.books.status == "trialing" else first
-        self.since, self.until = max(self.books.today, trial_end, *(one.end for one in self.over)), None
+        self.since = max(self.books.today, trial_end, *(one.end for one in self.over))
 
     def stop(self):
         """The day on which access closes is counted, unless it was planned as the first with none."""
-        if self.since and not self.until:
-            self.until = min(self._planned_stop(), self.books.today + DAY)
+        if self.since:
+            until = min(self._planned_stop(), self.books.today + DAY)
+            while self.since < until:
+                self._close(min(self._end_of_period(self.since), until))
+            self.since = None
 
     def set_cap(self, cap):
         running = self.books.customer.running().get(self.books, [])
         self.run_up, self.cap = sum(unbilled(running).values()), inf if cap is None else cap
 
-    def close(self, start):
-        """The product has closed a period that it began on this day. Returns its readings."""
+    def close(self, start, *, is_ending):
+        """The product has closed a period that it began on this day."""
         self.skip_to(start)
-        end = self._closing_day()
-        assert end, f"wrong usage: the period from {start} was closed early"
-        closed = self.readings(start, end)
+        if end := self._closing_day():
+            self._close(end)
+        else:
+            assert is_ending, f"wrong usage: the period from {start} was closed early"
+            self.stop()
+
+    def _close(self, end):
+        closed = self.readings(self.since, end)
         self.books.customer.claim(closed, self.books.customer.claimed)
         self.over += closed
         self._move_on(end)
         left = unbilled(self.over)
         for one in closed:
             one.due = left[one]
-        return closed
 
     def close_unmetered(self, before=date.max):
         """Periods that end on a plan with no meter leave no trace."""
@@ -129,7 +135,7 @@ class Usage:
     def running(self):
         """Between midnight and its closing, a period that has just ended is still among these."""
         start, found = self.since, []
-        while start and not self.until and start < self._planned_stop():
+        while start and start < self._planned_stop():
             found += self.readings(start, end := self._end_of_period(start))
             start = end if end <= self.books.today else None
         return found
@@ -166,8 +172,7 @@ class Usage:
 
     def readings(self, start, end):
         books = self.books
-        reached = books.day_in_force() if books.live else books.billed_until
-        tariffs = self._tariffs(min(end - DAY, max(books.today, start), reached))
+        tariffs = self._tariffs(min(end - DAY, max(books.today, start), books.day_in_force()))
         if not books.calendar.on(start).start:
             # Free days cost nothing for a level, which is priced by the period.
             tariffs = [one if one.meter.counts == "sum" else replace(one, tiers=()) for one in tariffs]
@@ -188,11 +193,9 @@ class Usage:
 
     def _closing_day(self):
         """Where the first period that is not closed ends, if it is over."""
-        if not self.since or self.since >= (self.until or self._planned_stop()):
+        if not self.since or self.since >= self._planned_stop():
             return None
         end = self._end_of_period(self.since)
-        if self.until:
-            return min(end, self.until)
         return end if end <= min(self.books.today, self._planned_stop()) else None
 
     def _move_on(self, end):
