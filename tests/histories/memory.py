@@ -96,6 +96,7 @@ def install(settings, monkeypatch):
     monkeypatch.setattr(locking, "locked_batch", lambda ids, **_options: current.transaction())
     monkeypatch.setattr(locking, "snapshot", lambda pk, now: current.account(0))
     monkeypatch.setattr(prices, "_holders", lambda plan: [current.customers])
+    monkeypatch.setattr(prices, "has_subscribers", lambda plan: True)
     monkeypatch.setattr(sending, "send_now", lambda refund: None)
     monkeypatch.setattr(metering, "_load_arrivals", lambda batch: dict(current.usage.arrivals))
     monkeypatch.setattr(metering, "_stored_days", lambda since: current.usage.days_from(since))
