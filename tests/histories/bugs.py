@@ -6,12 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from billing.engine import renewals
-from billing.rebill import difference
+from billing.rebill import difference, undoing
 from dunning.letters import invoices
 from notifications import smtp
 from payments.attempts import in_flight, outcomes
 from payments.methods import cards
-from subscriptions import rating
+from subscriptions import rating, tariffs
 
 
 @dataclass(frozen=True)
@@ -120,6 +120,21 @@ PRICING_BUGS = {
         difference._unused,
         "for row in account.loaded(Accrual)",
         "for row in account.loaded(Accrual) if not row.credit_note_id",
+        "wrong amount",
+    ),
+    "an amount off the plan comes off each add-on again": Bug(
+        rating.Rate.items.fget, "left -= off", "pass", "wrong amount"
+    ),
+    "a tier is counted from the end of the allowance": Bug(
+        tariffs.Tariff.steps,
+        "min(quantity, tier.up_to)",
+        "min(quantity, tier.up_to + self.included)",
+        "wrong usage|wrong amount",
+    ),
+    "days that given credit paid for are handed back as money": Bug(
+        undoing.days_left,
+        "if row.invoice_id == pk]",
+        "if row.invoice_id == pk and row.reason != Accrual.Reason.GIVEN]",
         "wrong amount",
     ),
 }

@@ -27,14 +27,15 @@ from payments.attempts import pages
 from payments.methods import cards, invalid_cards
 from payments.models import Card, Consent, Payment
 from payments.models.bank import BankTransfer
-from portal import consents
+from portal.consents import covered_by_new_card
 from portal.rendering import address
 from sandbox import gateway, travel
 from sandbox.models import TestCharge
 from subscriptions.models import Plan
-from tests.histories import promises, world
-from tests.histories.operations import WHY, Operations, add_plans, either, shares, who
+from tests.histories import catalogue, promises, world
+from tests.histories.operations import CONSENTS, WHY, consents, either, shares, who
 from tests.histories.search import rule
+from tests.histories.selling import Selling
 from tests.story import Story
 from tests.support import b2b
 from tests.support.api import Api
@@ -55,6 +56,15 @@ PORTAL_PAGES = {
     "cancel": "cancel",
     "resume": "resume",
     "invoice-to-return": "return",
+    "set-add-on": "add_ons",
+    "use-promo-code": "promo_code",
+    "set-cap": "cap",
+    "lift-cap": "cap",
+    "pause-subscription": "pause",
+    "move-pause": "pause",
+    "call-off-pause": "end_pause",
+    "end-pause": "end_pause",
+    "top-up": "balance",
 }
 API_CALLS = {
     "subscribe": ("POST", "/subscriptions"),
@@ -65,8 +75,19 @@ API_CALLS = {
     "confirm-payment": ("POST", "/invoices/{number}/payments"),
     "refund": ("POST", "/payments/{id}/refunds"),
     "record-refund": ("POST", "/payments/{id}/refunds"),
+    "set-add-on": ("PUT", "/subscriptions/{id}/add-ons/{plan}"),
+    "use-promo-code": ("POST", "/subscriptions/{id}/promo-code"),
+    "set-cap": ("PUT", "/subscriptions/{id}/usage-cap"),
+    "lift-cap": ("DELETE", "/subscriptions/{id}/usage-cap"),
+    "pause-subscription": ("POST", "/subscriptions/{id}/pause"),
+    "move-pause": ("POST", "/subscriptions/{id}/pause"),
+    "call-off-pause": ("DELETE", "/subscriptions/{id}/pause"),
+    "end-pause": ("DELETE", "/subscriptions/{id}/pause"),
+    "top-up": ("POST", "/customers/{id}/top-ups"),
+    "give-credit": ("POST", "/customers/{id}/credit"),
+    "sell": ("POST", "/invoices"),
 }
-API_NAMES = {"ends_access": "end_access", "received_on": "date"}
+API_NAMES = {"ends_access": "end_access", "received_on": "date", "cap": "amount"}
 
 page_outcomes = ["ok", "lost_reply", "insufficient_funds", None]
 smtp_refusals = [
@@ -92,7 +113,7 @@ def casts(random):
     ]
 
 
-class History(Operations):
+class History(Selling):
     """A person's action runs no tick, so that it can fall between any two pieces of background work."""
 
     STEPS = 30
@@ -101,7 +122,7 @@ class History(Operations):
         empty_database()
         self.world = world.current = world.World()
         story = Story()
-        self.plans, self.policies = add_plans()
+        self.plans, self.policies = catalogue.store()
         self.admin, self.api = Staff("administrator"), Api(keys.issue("product")[1])
         b2b.upload("01-25", "01-31")
         self.cast = [story.customer(inn=inn, kind="company") for inn in INNS[: len(cast)]]
@@ -116,7 +137,8 @@ class History(Operations):
 
     @rule(14, hours=[24, 72, 1, 13, 24 * 8])
     def time_passes(self, hours):
-        travel.move(clock.now() + timedelta(hours=hours))
+        with self.nobody_acts():
+            travel.move(clock.now() + timedelta(hours=hours))
         if workdays.is_daytime(clock.now()) and hours >= 24:
             promises.nothing_is_left_undone()
             self.check_nothing_is_late()
@@ -184,12 +206,14 @@ class History(Operations):
         self._withdraw_consent(who)
         self.cast[who].save_card(*outcomes)
 
-    @rule(2, who=who, outcomes=card_outcomes)
-    def card_is_added_in_the_portal(self, who, outcomes):
+    @rule(2, who=who, outcomes=card_outcomes, names=consents)
+    def card_is_added_in_the_portal(self, who, outcomes, names="plans"):
         self._withdraw_consent(who)
         with self.cast[who].acting() as account:
-            covered = [subscription.id for subscription in consents.covered_by_new_card(account)]
-            consent = Consent(source=Consent.Source.PAGE, given_at=account.now, subscription_ids=covered)
+            covered = [subscription.id for subscription in covered_by_new_card(account)]
+            consent = Consent(
+                source=Consent.Source.PAGE, given_at=account.now, subscription_ids=covered, **CONSENTS[names]
+            )
             cards.save(account, gateway.NAME, gateway.issue_card(outcomes), account.add(consent))
 
     @rule(2, who=who)
@@ -203,7 +227,8 @@ class History(Operations):
         who = self._debtor(who)
         if invoice := self._open_invoice(who):
             with suppress(Refusal):
-                b2b.on_invoice(self.cast[who], charges.retry, invoice)
+                attempt = b2b.on_invoice(self.cast[who], charges.retry, invoice)
+                self.audits[invoice.customer_id].asked_for.add(attempt.id)
 
     @rule(5, who=who, outcome=page_outcomes, keep=either, impatient=either)
     def payment_page_is_opened(self, who, outcome, keep, impatient=False):
@@ -326,6 +351,7 @@ class History(Operations):
         form = {"once": secrets.token_hex(16)}
         for index, line in enumerate(data.pop("lines", [])):
             form |= {f"{name}_{index}": value for name, value in _in_roubles(line).items()}
+        form |= {f"add_on_{plan.code}": number for plan, number in data.pop("add_ons", {}).items()}
         form |= {name: getattr(value, "pk", value) for name, value in _in_roubles(data).items()}
         before = LogEntry.objects.count()
         answer = self.admin.send(slug, target, **form)
@@ -347,6 +373,17 @@ class History(Operations):
             done = self._call_api(*API_CALLS[slug], row, data)
         self.accepted[f"{door} {slug}"] += done
         return done
+
+    def book(self, invoice, amount):
+        paid = {"amount": amount, "received_on": clock.now().date()}
+        self.staff("confirm-payment", invoice, reference=f"order {Payment.objects.count() + 1}", **paid)
+
+    def record(self, events):
+        sent = [
+            {**event._asdict(), "quantity": str(event.quantity), "at": event.at.isoformat()}
+            for event in events
+        ]
+        return self.api.post("/usage", {"events": sent})["accepted"]
 
     def check(self):
         promises.nobody_is_charged_twice_or_without_consent(self.world)
@@ -381,11 +418,11 @@ class History(Operations):
     def _open_invoice(self, who):
         return next((invoice for invoice in self.cast[who].invoices if invoice.is_open), None)
 
-    def _post_to_portal(self, page, subscription, data):
-        browser, customer = Client(), subscription.customer
+    def _post_to_portal(self, page, row, data):
+        browser, customer = Client(), getattr(row, "customer", row)
         browser.get(self.api.post(f"/customers/{customer.external_id}/portal")["url"])
-        url = address(customer.id, page, subscription.id)
-        fields = {name: _as_json(value) for name, value in data.items() if value}
+        url = address(customer.id, page, *([] if row is customer else [row.id]))
+        fields = {name: _as_json(value) for name, value in _in_roubles(data).items() if value is not False}
         answer = browser.post(url, fields)
         if answer.status_code == 200:
             answer = browser.post(url, answer.context["hidden"])
@@ -397,17 +434,24 @@ class History(Operations):
         body = {API_NAMES.get(name, name): _as_json(value) for name, value in _in_roubles(data).items()}
         if body.pop("next_period", False):
             body["when"] = "next_period"
-        if path == "/subscriptions":
+        if path in ("/subscriptions", "/invoices"):
             body["customer"] = row.external_id
-        answer = self.api.send(method, path.format(**vars(row)), body or None)
+        if "lines" in body:
+            body["lines"] = [_in_roubles(line) for line in body["lines"]]
+        if "add_ons" in body:
+            body["add_ons"] = [
+                {"plan": plan.code, "quantity": number} for plan, number in body["add_ons"].items()
+            ]
+        names = {**vars(row), "id": row.external_id if "/customers" in path else row.id}
+        answer = self.api.send(method, path.format(**names, plan=body.pop("add_on", "")), body or None)
         assert answer.status_code < 500, answer.text
         assert answer.json().get("code") != "invalid_request", answer.text
         return answer.status_code < 300
 
 
 def _in_roubles(data):
-    given = {name: value for name, value in data.items() if value is not None}
-    return given | {name: money.to_text(given[name]) for name in ("amount", "price") if name in given}
+    given = {name: value for name, value in data.items() if value not in (None, "")}
+    return given | {name: money.to_text(given[name]) for name in ("amount", "price", "cap") if name in given}
 
 
 def _as_json(value):

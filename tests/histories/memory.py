@@ -65,23 +65,19 @@ CUSTOMER_CALLS = {
     "invoice-to-return": signup.offer_return,
     "set-add-on": add_ons.change,
     "use-promo-code": concessions.use_promo_code,
-    "set-cap": lambda account, row, amount: usage.set_cap(account, row, amount),
-    "lift-cap": lambda account, row: usage.set_cap(account, row, None),
-    "pause": pausing.pause,
+    "set-cap": usage.set_cap,
+    "lift-cap": partial(usage.set_cap, cap=None),
+    "pause-subscription": pausing.pause,
+    "move-pause": pausing.pause,
+    "call-off-pause": pausing.resume,
     "end-pause": pausing.resume,
     "top-up": lambda account, row, amount: balance.top_up(account, amount),
-    "give-credit": lambda account, row, **data: balance.give_credit(account, **data),
     "sell": lambda account, row, collection, lines: balance.sell(
         account, [Item(line["description"], line["amount"]) for line in lines], collection
     ),
 }
 # The admin's functions for these also ask the database something.
-STAFF_CALLS = {"refund": requests.to_card, "let-lapse": holds.let_lapse}
-STAFF_CALLS |= {
-    slug: CUSTOMER_CALLS[slug]
-    for slug in ("set-add-on", "use-promo-code", "set-cap", "lift-cap", "pause", "end-pause", "give-credit")
-}
-STAFF_CALLS["withdraw-credit"] = lambda account, row, **data: balance.withdraw_credit(account, **data)
+STAFF_CALLS = {"refund": requests.to_card, "let-lapse": holds.let_lapse, "set-add-on": add_ons.change}
 
 current = None
 

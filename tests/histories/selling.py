@@ -44,6 +44,7 @@ class Selling(Operations):
         account, subscription = self._subscription(who, which)
         if not subscription:
             return
+        wait = wait and door != "portal"
         wanted = {"add_on": self.plans[add_on], "quantity": number, "next_period": wait}
         try:
             quote = add_ons.quote(account, subscription, **wanted)
@@ -65,6 +66,12 @@ class Selling(Operations):
         if subscription and self._ask(door, "use-promo-code", subscription, code=code.lower()):
             self._told(subscription).use_code(CODES[code])
 
+    @rule(who=who, which=which)
+    def discount_is_ended(self, who, which):
+        _account, subscription = self._subscription(who, which)
+        if subscription and self.staff("end-discount", subscription, **WHY):
+            self._told(subscription).give_discount(0, 0)
+
     @rule(8, who=who, events=usage_events)
     def reports_usage(self, who, events):
         account = self.look(who)
@@ -81,7 +88,7 @@ class Selling(Operations):
     @rule(2, who=who, which=which, cap=[None, 0, 2_000, 30_000], door=doors)
     def sets_cap(self, who, which, cap, door="api"):
         _account, subscription = self._subscription(who, which)
-        slug, data = ("lift-cap", {}) if cap is None else ("set-cap", {"amount": cap})
+        slug, data = ("lift-cap", {}) if cap is None else ("set-cap", {"cap": cap})
         if subscription and self._ask(door, slug, subscription, **data):
             # A period that was over is closed under the old cap.
             self.look(who)
@@ -89,7 +96,7 @@ class Selling(Operations):
 
     # The balance
 
-    @rule(2, who=who, amount=[20_000, 300_000], share=[None, 1, 1, 0.4], door=doors[1:])
+    @rule(2, who=who, amount=[20_000, 300_000], share=[None, 1, 1, 0.4], door=doors)
     def tops_up(self, who, amount, share, door="api"):
         if self._ask(door, "top-up", self.look(who).customer, amount=amount) and share:
             invoice = self._invoice(who, 0, lambda one: one.is_top_up and one.balance == amount)[1]
@@ -133,7 +140,9 @@ class Selling(Operations):
         if not subscription:
             return
         until = (subscription.pauses_on or max(subscription.paid_until, day_in(0))) + timedelta(days=days)
-        if self._ask(door, "pause", subscription, until=until):
+        if self._ask(
+            door, "move-pause" if subscription.pauses_on else "pause-subscription", subscription, until=until
+        ):
             told = self._told(subscription)
             told.pause(until)
             account = self.look(who)
@@ -148,5 +157,6 @@ class Selling(Operations):
         """Or calls off one that has not begun."""
         _account, subscription = self._subscription(who, 0, lambda one: one.pauses_on)
         if subscription:
-            assert self._ask(door, "end-pause", subscription), "a pause could not be ended"
+            slug = "end-pause" if subscription.status == "paused" else "call-off-pause"
+            assert self._ask(door, slug, subscription), "a pause could not be ended"
             self._told(subscription).end_pause()

@@ -1,5 +1,7 @@
 """The three tables that take usage in, for the histories in memory. Those on PostgreSQL use the real ones."""
 
+from decimal import Decimal
+
 from subscriptions import catalogue, metering
 
 
@@ -41,7 +43,7 @@ class StoredUsage:
 
     def _count(self, customer_id, meter, event):
         day = event.at.date()
-        at, old = self.days.get((day, customer_id, meter.id), (event.at, 0))
+        at, old = self.days.get((day, customer_id, meter.id), (event.at, Decimal()))
         ways = {
             "sum": old + event.quantity,
             "max": max(old, event.quantity),

@@ -13,7 +13,8 @@ USUAL = examples(100, long=500)
 PRICED = (
     "subscribe change-plan undo-change cancel resume cancel-now set-collection give-discount give-free-days "
     "set-price move-subscribers reissue-invoice void-invoice write-off refund record-refund reverse-payment "
-    "dispute-lost"
+    "dispute-lost set-add-on use-promo-code end-discount usage set-cap lift-cap top-up give-credit withdraw-credit "
+    "sell pause-subscription move-pause call-off-pause end-pause"
 )
 
 

@@ -76,8 +76,8 @@ class Books:
         self.pauses_on = self.paused_until = self.usage_billed_on = None
         self.never_began = False
         self.status = "active" if paid_until or self.postpaid else "pending"
-        self.since, self.settled, self.served = today, [], True
-        self.days_closed, self.resumed_on, self.taken_back = set(), set(), []
+        self.reason, self.since, self.settled, self.served = "created", today, [], True
+        self.days_closed, self.taken_back = set(), []
         # Each line for part of a period, and each credit note, may be a kopeck off.
         self.roundings = 0
         self.first = paid_until or today

@@ -38,7 +38,9 @@ class Endings(Books):
             assert self.held.plan.can_pause, "its plan cannot be paused"
             assert self.status == "active", f"it was paused while {self.status}"
             assert not owes, "a debt was paused"
-            assert start not in self.resumed_on, "it was paused again with no period paid for"
+            assert (self.reason, self.since) != ("pause_ended", start), (
+                "it was paused again with no period paid for"
+            )
             self.pauses_on, self.offer = start, None
             self._withdraw_renewals()
         assert max(self.pauses_on, self.today) < until <= self.pauses_on + LONGEST_PAUSE, (
@@ -83,7 +85,6 @@ class Endings(Books):
             if self.billed_until < self.today:
                 self._leave_unbilled(self.billed_until, self.today)
             self.days_closed |= set(days(self.pauses_on, self.today))
-            self.resumed_on.add(self.today)
             self.pauses_on = self.paused_until = None
         elif status == "active":
             if self.status == "suspended":
@@ -96,7 +97,7 @@ class Endings(Books):
             last.asked |= more.asked
         if status in ("active", "past_due") and self.status not in ("active", "past_due"):
             self.usage.start()
-        self.status, self.since, self.settled = status, self.today, []
+        self.status, self.reason, self.since, self.settled = status, reason, self.today, []
         self.fit_pause()
 
     def _paid_through(self):
@@ -147,7 +148,7 @@ class Endings(Books):
             self._credit_paid_days()
         self.offer, self.cancel_on = None, min(self.cancel_on or self.today, self.today)
         if self.postpaid:
-            assert self.status == "suspended" or self.billed_until >= self.cancel_on, (
+            assert self.status in ("suspended", "paused") or self.billed_until >= self.cancel_on, (
                 "days used were not billed"
             )
             return
