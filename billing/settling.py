@@ -72,7 +72,7 @@ def _restore(account: Account, subscription: Subscription) -> None:
             account.batch.load(Invoice, since & Q(receivable__subscription=subscription.id))
             settled = _settled_since_last_move(account, subscription)
         is_waived = bool(settled) and settled[-1].status != Invoice.Status.PAID
-        _resume_billing(account, subscription, [] if is_waived else settled)
+        _resume_billing(account, subscription, _despite_waiver(account, settled) if is_waived else settled)
         states.move(account, subscription, subscription.activate, Reason.STAFF if is_waived else Reason.PAID)
         receivables.update_summary(account, subscription)
 
@@ -91,6 +91,14 @@ def _settled_since_last_move(account: Account, subscription: Subscription) -> li
         or receivables.period_of(account, invoice)
     ]
     return sorted(closed, key=lambda invoice: invoice.closed_at or account.now)
+
+
+def _despite_waiver(account: Account, settled: list[Invoice]) -> list[Invoice]:
+    """A period that was paid for in a suspension is still bought when staff forgive usage or an upgrade."""
+    *earlier, waived = settled
+    if receivables.period_of(account, waived):
+        return []
+    return [*(invoice for invoice in earlier if invoice.status == Invoice.Status.PAID), waived]
 
 
 def _facts(account: Account, subscription: Subscription, settled: list[Invoice]) -> Facts:

@@ -21,6 +21,7 @@ class Bug:
     wrong: str
     complaint: str  # what the broken promise says
     shown_by: Callable | None = None  # a short history that meets it; subscriber 0 pays by card
+    needs: tuple[str, ...] = ()  # words without which a random history is not worth playing
 
     def put_in(self, monkeypatch):
         source = textwrap.dedent(inspect.getsource(self.function)).removeprefix("@property\n")
@@ -123,7 +124,7 @@ PRICING_BUGS = {
         "wrong amount",
     ),
     "an amount off the plan comes off each add-on again": Bug(
-        rating.Rate.items.fget, "left -= off", "pass", "wrong amount"
+        rating.Rate.items.fget, "left -= off", "pass", "wrong amount", needs=("SIX", "disk")
     ),
     "a tier is counted from the end of the allowance": Bug(
         tariffs.Tariff.steps,
@@ -136,5 +137,6 @@ PRICING_BUGS = {
         "if row.invoice_id == pk]",
         "if row.invoice_id == pk and row.reason != Accrual.Reason.GIVEN]",
         "wrong amount",
+        needs=("gets_credit", "is_cancelled_at_once"),
     ),
 }

@@ -24,9 +24,6 @@ WITHOUT_A_RULE = {
 PAGES_WITHOUT_A_RULE = {
     "leaving": "It only records why the customer left.",
     "usage": "It only shows usage.",
-    **dict.fromkeys(
-        ["add_ons", "promo_code", "cap", "pause", "end_pause"], "It makes the API's call. See tests/portal."
-    ),
 }
 
 

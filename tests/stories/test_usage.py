@@ -226,3 +226,16 @@ def test_an_end_leaves_the_last_period_whole_and_in_arrears_makes_one_invoice(st
         requests.by_transfer(account, refunded, amount=payment.amount, reference="1", ends_access=True)
     firm.do(cancellation.cancel_now)
     assert [amounts(one) for one in anna.invoices + firm.invoices] == [[1000], [30], [500, 30]]
+
+
+def test_a_period_paid_for_in_suspension_is_bought_when_staff_forgive_the_usage(story, api_plan):
+    anna = story.subscriber("link", plan="api", paid_until="02-05")
+    anna.use(150)
+    story.run_to("02-20")
+    renewal, used = anna.invoices
+    anna.pay(invoice=renewal)
+    story.jump_to("02-21")
+    assert anna.status == "suspended"
+    with anna.acting() as account:
+        corrections.void(account, account.get(Invoice, used.id), "goodwill")
+    assert (anna.status, anna.subscription.paid_until) == ("active", day("03-21"))

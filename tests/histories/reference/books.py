@@ -124,10 +124,10 @@ class Books:
         """The plan, seats, price and add-ons in force."""
         return replace(self.calendar.on(self.day_in_force()).terms, discount=NO_DISCOUNT)
 
-    def costs(self):
+    def costs(self, without=()):
         """What each day, and each reading of a meter, should have been billed, net."""
         costs = defaultdict(float)
-        for bill in self.bills.values():
+        for bill in (one for one in self.bills.values() if one.period not in without):
             for sign, parts in ((1, bill.asked), (-1, bill.given_back), (-1, bill.given)):
                 for (period, day, _item), amount in parts.items():
                     costs[period if day == PAST else day] += sign * amount
@@ -144,7 +144,8 @@ class Books:
 
     def days_billed_twice(self):
         """Billed days, from today on, that an upgrade charged for as part of a period that is no more."""
-        costs = self.costs()
+        # What staff kept after a part refund that ended access is their decision.
+        costs = self.costs(without=self.taken_back)
         stray = {
             day
             for bill in self.bills.values()

@@ -103,7 +103,9 @@ class Changes(Books):
             wanted.seats,
             [(one.plan, one.value) for one in asked.wishes if one.kind == "add-on"],
         )
-        if self.status == "suspended" or (is_behind and self._is_upgrade(self._wanted(*again))):
+        moves = [wish.plan for wish, day in self._planned("plan").items() if day < self.paid_until]
+        is_stuck = is_behind or any(plan.months != self.held.plan.months for plan in moves)
+        if self.status == "suspended" or (is_stuck and self._is_upgrade(self._wanted(*again))):
             return
         if self._wanted(*again) != self.held:
             self.change(self.quote(*again))

@@ -162,8 +162,12 @@ class Endings(Books):
 
     def _restore(self, keeps_anchor):
         was_waived = bool(self.settled) and self.settled[-1][1] is None
-        paid = [] if was_waived else [pair for pair in self.settled if not pair[0].is_open]
-        money_date = max((day or self.today for _bill, day in paid), default=self.today)
+        paid = [(bill, day) for bill, day in self.settled if not bill.is_open and (day or not was_waived)]
+        if was_waived and self.settled[-1][0].period in self.periods:
+            paid = []
+        money_date = (
+            self.today if was_waived else max((day or self.today for _bill, day in paid), default=self.today)
+        )
         cut_off = self.status == "suspended" and money_date >= self.since
         if cut_off:
             self.days_closed |= set(days(self.since + DAY, self.today))
