@@ -65,6 +65,7 @@ def advance(account: Account, subscription: Subscription) -> Iterator[datetime]:
         for one in metering.over(account, subscription)
         if one.period.wants_invoice or (one.unbilled and not waits)
     ]
+    # In a suspension there is one thing to pay, so its usage waits too.
     if subscription.status == Status.SUSPENDED or not any(reading.unbilled for reading in due):
         for reading in due:
             reading.period.wants_invoice = False

@@ -63,7 +63,7 @@ def follow(account: Account, subscription: Subscription) -> None:
 
 
 def stop(account: Account, subscription: Subscription) -> None:
-    """It is about to end. Its last period is stored while the schedule still says what was served."""
+    """It is about to end or be suspended. Its last period is stored while the schedule still says what was served."""
     _store(account, subscription, goes_on=False)
 
 
@@ -157,8 +157,6 @@ def _store(account: Account, subscription: Subscription, *, goes_on: bool) -> No
     while start < until and ((days := _period_from(agreed, start)).end <= until or not goes_on):
         days = Span(start, min(days.end, until))
         for period in _periods(account, subscription, days):
-            # In a suspension there is one thing to pay, so this waits for the next invoice.
-            period.wants_invoice = subscription.status != Status.SUSPENDED
             account.add(period)
         subscription.cap_floor, subscription.usage_told, start = 0, [], days.end
     subscription.metered_from = start if goes_on and _has_meters(account, subscription, start) else None

@@ -124,8 +124,6 @@ class Phase:
     discount_until: date = date.min
     # What waits for a period does not take one that begins before this day.
     fixed_until: date = date.min
-    # The terms that last changed the interval. Rows are ordered by their ids.
-    interval_set_by: UUID | None = None
 
     def rate_on(self, day: date) -> Rate:
         return (
@@ -231,6 +229,11 @@ def schedule(
         row, day = coming.pop(turns.index(min(turns))), min(turns)[0]
         phase = replace(phase, start=day)
         phase = _agree(phase, row, plans) if isinstance(row, Terms) else _concede(phase, row)
+        if not phase.rate.plan.renews_like(phases[-1].rate.plan):
+            # A discount that was waiting for the next period has met it. Rows are ordered by their ids.
+            for given in _discounts_before(row, coming):
+                coming.remove(given)
+                phase, takes_effect_on[given.id] = _on_another_interval(phase, given), day
         phases[len(phases) - (phases[-1].start == day) :] = [phase]
         takes_effect_on[row.id] = day
     return Schedule(phases, takes_effect_on)
@@ -275,8 +278,17 @@ def _agree(phase: Phase, terms: Terms, plans: Mapping[UUID, Plan]) -> Phase:
     # The 31st stays the anchor day when the change falls on the last day of a short month.
     keeps_day = old.interval in ("month", "year") and old.around(anchor).start == anchor
     cycle = _cycle_from(plan, anchor, old.anchor_day if keeps_day else None)
-    until = phase.discount_until if phase.discount and suits_any_interval(phase.discount) else date.min
-    return replace(phase, cycle=cycle, discount_until=until, interval_set_by=terms.id)
+    return _on_another_interval(replace(phase, cycle=cycle), phase.discount)
+
+
+def _discounts_before(row: Terms | Concession, rows: Iterable[Terms | Concession]) -> list[Concession]:
+    discounts = (one for one in rows if isinstance(one, Concession) and one.kind == Concession.Kind.DISCOUNT)
+    return sorted((one for one in discounts if one.id < row.id), key=attrgetter("id"))
+
+
+def _on_another_interval(phase: Phase, discount: Concession | None) -> Phase:
+    goes_on = discount and suits_any_interval(discount)
+    return replace(phase, discount=discount, discount_until=date.max if goes_on else date.min)
 
 
 def suits_any_interval(discount: Concession) -> bool:
@@ -286,12 +298,6 @@ def suits_any_interval(discount: Concession) -> bool:
 
 def _concede(phase: Phase, concession: Concession) -> Phase:
     if concession.kind == Concession.Kind.DISCOUNT:
-        if (
-            phase.interval_set_by
-            and concession.id < phase.interval_set_by
-            and not suits_any_interval(concession)
-        ):
-            return phase
         return _discounted(replace(phase, discount=concession), concession.periods)
     first_day = phase.start if concession.kind == Concession.Kind.GIFT else concession.starts_on
     end = max(first_day + timedelta(days=concession.days), phase.start, phase.free_until)

@@ -190,7 +190,7 @@ class Audit:
         event = next((one for one in later if isinstance(one, Event)), None)
         latest = clock.day_of(event.at) if event else account.today
         reference.today = max(reference.today, min(row.end, latest))
-        is_ending = event and _is_ending(row.subscription_id, later, event)
+        is_ending = event and _is_ending(row.subscription_id, later, event, ("cancelled", "suspended"))
         self._readings[row.id] = metered.closed(account, reference, row, is_ending=is_ending)
 
     def _hear_of_given_credit(self, account, note):
@@ -366,13 +366,13 @@ def _is_voiding(row, invoice):
     )
 
 
-def _is_ending(subscription_id, later, event):
+def _is_ending(subscription_id, later, event, statuses=("cancelled",)):
     """Whether the subscription ends at this very moment. The reference then says by itself what is voided."""
     return any(
         isinstance(row, Event)
         and row.at == event.at
         and row.type == "subscription.status_changed"
-        and row.data["status"] == "cancelled"
+        and row.data["status"] in statuses
         and str(row.data["id"]) == str(subscription_id)
         for row in later
     )

@@ -103,3 +103,18 @@ def test_the_limit_holds_in_a_race_and_a_lapsed_sign_up_gives_its_use_back(story
     assert promo_codes.uses("ONE") == 0
     rivals[0].subscribe("pro", "link", promo_code="one")
     assert totals(rivals[0]) == [900]
+
+
+def test_a_move_to_a_year_takes_up_a_code_that_is_waiting_and_does_not_revive_one_that_was_ended(story):
+    yearly = story.plan("yearly", 10_000, interval="year")
+    PromoCode.objects.create(code="EVER", percent=10)
+    anna = story.subscriber("link")
+
+    def this_year_and_the_next():
+        quote = anna.do(changes.quote, plan=yearly)
+        return quote.lines[-1].amount / 100, quote.next_renewal_amount / 100
+
+    anna.do(concessions.use_promo_code, "ever")
+    assert this_year_and_the_next() == (9000, 9000)
+    anna.do(concessions.end_discount, reason="misused")
+    assert this_year_and_the_next() == (10_000, 10_000)

@@ -133,6 +133,7 @@ class Wish:
     negotiated: bool = False
     given_on: date | None = None
     counts: bool = True  # a rise does not, until its letter has gone out
+    turn: int = field(default_factory=count().__next__)
 
     @property
     def subject(self):
@@ -172,7 +173,6 @@ class Calendar:
     def _each_day(self, anchor_day, terms, waiting):
         anchor = period_end = free_until = self.first
         discount, discounted_periods, bought_on, today = NO_DISCOUNT, 0, None, None
-        order = list(waiting)
         for day in map(date.fromordinal, count(self.first.toordinal())):
             while waiting:
                 between_periods = day >= max(period_end, free_until) and day != bought_on
@@ -196,11 +196,12 @@ class Calendar:
                         if not (terms.plan.months and terms.plan.renews_on(start, anchor, anchor_day)):
                             anchor_day = start.day
                         anchor, period_end = start, day
+                        for one in [
+                            one for one in waiting if one.kind == "discount" and one.turn < wish.turn
+                        ]:
+                            waiting.remove(one)
+                            discount = one.value
                         discounted_periods = inf if discount.suits_any_interval else 0
-                        earlier = [one for one in order[: order.index(wish)] if one.kind == "discount"]
-                        waiting = [
-                            one for one in waiting if one not in earlier or one.value.suits_any_interval
-                        ]
                     terms = Terms(wish.plan, terms.seats, wish.plan.price, terms.add_ons)
                 elif wish.kind in ("gift", "gap", "late start"):
                     free_until, period_end = max(day + wish.value * DAY, free_until), day
