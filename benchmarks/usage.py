@@ -11,6 +11,7 @@ import tracemalloc
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
 from statistics import median
 from uuid import uuid4
@@ -79,11 +80,11 @@ def _take_in(lab: Lab) -> None:
         _post(port, secret, batches[:1])
         for _ in range(ROUNDS):
             rates = []
-            for send in (lambda: _post(port, secret, batches), lambda: _insert(batches)):
+            for send in (partial(_post, port, secret), _insert):
                 execute(
                     "TRUNCATE subscriptions_usageevent, subscriptions_usageday, subscriptions_usagearrival"
                 )
-                rates.append(count / send())
+                rates.append(count / send(batches))
                 require(UsageEvent.objects.count() == count, "not all events were stored")
             rounds.append(rates)
     over_http, plain = (median(rates) for rates in zip(*rounds, strict=True))
