@@ -103,7 +103,7 @@ def test_a_pause_its_end_and_the_usage_so_far_are_forecast_with_their_amounts(st
     assert lines[2:11] == [
         "02-01 12:00  A letter is sent: included usage is used up.",
         "02-07 10:00  A letter is sent: reminder before a charge for usage. RUB 100.00",
-        "02-10 10:00  “Api”: Paused (the customer's choice).",
+        "02-10 10:00  “Api”: Paused (the pause began).",
         "02-10 10:00  An invoice for RUB 150.00 is issued, due on 10 February 2027. "
         "Of that, RUB 150.00 is the usage so far.",
         "02-10 10:00  The card is charged RUB 100.00.",
