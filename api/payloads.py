@@ -8,7 +8,7 @@ from uuid import UUID
 
 from pydantic import BaseModel, Field, create_model
 
-from api.replies import InvoiceFacts, Payment, Reply, SubscriptionFacts
+from api.replies import Act, InvoiceFacts, Payment, Reply, SubscriptionFacts
 
 
 class Facts(Reply):
@@ -98,6 +98,7 @@ DATA: dict[str, type[Reply]] = {
     "invoice.voided": InvoiceFacts,
     "invoice.reopened": InvoiceFacts,
     "invoice.credited": InvoiceFacts,
+    "act.issued": Act,
     "payment.received": ReceivedPayment,
     "payment.failed": FailedPayment,
     "payment.refunded": Payment,

@@ -95,6 +95,17 @@ class InvoiceFacts(Reply):
     pay_url: str
 
 
+class Act(Reply):
+    number: str
+    customer: str
+    date: date
+    kind: str = Field(description="act or correction")
+    corrects: str | None = Field(description="The number of the act that a correction changes.")
+    currency: str
+    total: str = Field(description="VAT included. Of a correction, the difference.")
+    vat: str
+
+
 class InvoiceLine(Reply):
     kind: str = Field(description="period, upgrade, unused_days, usage, one_off, top_up or carried")
     description: str

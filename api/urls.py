@@ -4,6 +4,7 @@ from api import callbacks, health, metrics, payloads
 from api.base import make_api, unknown_route
 from api.routes import (
     activity,
+    acts,
     balance,
     changes,
     customers,
@@ -43,6 +44,7 @@ RESOURCES = (
     subscriptions,
     changes,
     invoices,
+    acts,
     payments,
     events,
     webhooks,

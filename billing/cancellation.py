@@ -16,6 +16,7 @@ from customers import staff_tasks
 from customers.batch import Account
 from dunning import offers
 from invoices import receivables
+from invoices.acts import due
 from invoices.models import CreditNote, Invoice, Receivable
 from notifications.outbox import letter_kind, queue_letter
 from payments import settlement
@@ -224,6 +225,7 @@ def end(
                 rebill.void(account, invoice, reason)
     states.move(account, subscription, subscription.cancel, reason)
     usage.bill_last(account, subscription)
+    due.look_again(account)
     if was_pending:
         promo_codes.give_back(account, subscription)
     elif not quietly:

@@ -4,8 +4,10 @@ from billing import balance_letters, subscription_letters
 from dunning import kinds
 from dunning.letters import daily, invoices, subscriptions
 from invoices import paperwork
+from invoices.acts import writing as acts
 from notifications import email_change, portal_link
 from notifications.outbox import Composer
+from payments import account_statement
 from payments import letters as payment_letters
 from payments.refunds import letters as refund_letters
 
@@ -15,6 +17,8 @@ _EACH_ALONE: dict[str, Composer] = {
     **subscription_letters.COMPOSERS,
     **balance_letters.COMPOSERS,
     **paperwork.COMPOSERS,
+    **acts.COMPOSERS,
+    **account_statement.COMPOSERS,
     **payment_letters.COMPOSERS,
     **refund_letters.COMPOSERS,
     kinds.INVOICE: invoices.announcement,

@@ -54,6 +54,7 @@ BILLING_CHORES = {
     "old_api_answers": "api.idempotency.forget_old_answers",
     "old_failures": "core.aftermath.forget_old_failures",
     "usage": "subscriptions.usage_intake.notice_arrivals",
+    "acts": "reports.act_issuing.issue_due",
     "reports": "reports.chore.update_reports",
     "bank_statements": "payments.bank.polling.poll",
     "gateway_reconciliation": "payments.reconciliation.daily.compare_daily",

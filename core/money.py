@@ -8,6 +8,17 @@ from itertools import accumulate, pairwise
 from babel.numbers import format_currency
 
 CURRENCIES = ("RUB", "USD", "EUR", "GBP", "BYN", "KZT", "CNY", "AED")
+# ISO 4217's numbers, and the names in the Russian classifier.
+RUSSIAN_CURRENCIES = {
+    "RUB": ("643", "Российский рубль"),
+    "USD": ("840", "Доллар США"),
+    "EUR": ("978", "Евро"),
+    "GBP": ("826", "Фунт стерлингов"),
+    "BYN": ("933", "Белорусский рубль"),
+    "KZT": ("398", "Тенге"),
+    "CNY": ("156", "Юань"),
+    "AED": ("784", "Дирхам (ОАЭ)"),
+}
 # "none" (exempt) and "0" are different things on invoices and receipts.
 VAT_RATES = ("none", "0", "5", "7", "10", "22")
 # Leaves room in a 64-bit column for a price times the most seats, and for sums of those.

@@ -43,6 +43,13 @@ def validate_kpp(value: str) -> None:
         raise ValidationError(_("A KPP has 9 digits; the fifth and sixth may be capital Latin letters."))
 
 
+def validate_edo_id(value: str) -> None:
+    if not re.fullmatch(r"[0-9A-Za-z@.-]{4,46}", value):
+        raise ValidationError(
+            _("An EDO id has 4 to 46 Latin letters, digits, hyphens, full stops or @ signs.")
+        )
+
+
 def validate_bik(value: str) -> None:
     if not re.fullmatch(r"[0-9]{9}", value):
         raise ValidationError(_("A BIK has 9 digits."))

@@ -26,6 +26,13 @@ class Party(models.Model):
     inn = models.CharField(_("INN"), max_length=12, blank=True, validators=[identifiers.validate_inn])
     kpp = models.CharField(_("KPP"), max_length=9, blank=True, validators=[identifiers.validate_kpp])
     address = models.CharField(_("address"), max_length=500, blank=True)
+    edo_id = models.CharField(
+        _("EDO id"),
+        max_length=46,
+        blank=True,
+        validators=[identifiers.validate_edo_id],
+        help_text=_("From the operator of electronic documents. It goes into the name of each UPD file."),
+    )
 
     class Meta:
         abstract = True
@@ -42,6 +49,10 @@ class Seller(Singleton, Party):
         STATEMENTS = "statements", _("From bank statements")
         BY_HAND = "by_hand", _("Staff confirm them by hand")
 
+    class ActsBy(models.TextChoices):
+        MONTH = "month", _("For each calendar month")
+        PERIOD = "period", _("For each invoice, when its period is over")
+
     email = models.EmailField(_("support email"), blank=True, help_text=_("Replies to letters go here."))
     director = models.CharField(_("director"), max_length=200, blank=True)
     accountant = models.CharField(_("chief accountant"), max_length=200, blank=True)
@@ -56,6 +67,9 @@ class Seller(Singleton, Party):
     transfers_known_by = models.CharField(
         _("how transfers become known"), max_length=10, choices=TransfersKnownBy, blank=True
     )
+
+    acts_by = models.CharField(_("acts are issued"), max_length=6, choices=ActsBy, default=ActsBy.MONTH)
+    mails_acts = models.BooleanField(_("mail each act to the customer"), default=False)
 
     class Meta:
         verbose_name = verbose_name_plural = _("seller")
@@ -141,6 +155,7 @@ class Customer(Row, Party):
         editable=False,
         help_text="Periods of usage that were over by this day are billed; if empty, all are.",
     )
+    acts_due_on = models.DateField(null=True, editable=False, help_text="See invoices.acts.due.")
     next_action_at = models.DateTimeField(null=True, blank=True, editable=False)
     parked_error = models.TextField(_("error"), blank=True, editable=False)
     parked_count = models.PositiveIntegerField(default=0, editable=False)
@@ -157,6 +172,12 @@ class Customer(Row, Party):
                 fields=["id"],
                 condition=Q(invoice_lead_days__gt=USUAL_LEAD_DAYS),
                 name="customer_invoiced_early",
+            ),
+            models.Index(
+                fields=["acts_due_on"], condition=Q(acts_due_on__isnull=False), name="customer_acts_due"
+            ),
+            models.Index(
+                fields=["id"], condition=Q(acts_due_on=None) & ~Q(kind="person"), name="customer_new_to_acts"
             ),
             models.Index(fields=["inn"], condition=~Q(inn=""), name="customer_inn"),
             models.Index(Upper("email"), name="customer_email"),

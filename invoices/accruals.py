@@ -12,6 +12,7 @@ from core import money
 from core.rows import layout
 from core.workdays import DAY
 from customers.batch import Account
+from invoices.acts import due
 from invoices.lines import Line
 from invoices.models import Accrual, CreditNote, Invoice, InvoiceLine
 from subscriptions import catalogue
@@ -107,6 +108,7 @@ def repeat(account: Account, row: Accrual, **changes: Any) -> Accrual:
 
 
 def cancel(account: Account, rows: Iterable[Accrual], reason: str) -> None:
+    due.look_again(account)
     for row in rows:
         repeat(
             account,

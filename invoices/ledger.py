@@ -14,6 +14,7 @@ from core.phrases import phrase
 from core.refusals import Refusal
 from customers.batch import Account
 from invoices import accruals
+from invoices.acts import due
 from invoices.models import Accrual, CreditNote, Invoice, InvoiceLine, Receivable
 from notifications.outbox import letter_kind, publish
 from subscriptions.cycle import Span
@@ -149,5 +150,6 @@ def describe(invoice: Invoice) -> dict[str, Any]:
 
 def announce(account: Account, invoice: Invoice, kind: str, **data: Any) -> None:
     account.unsettled = True
+    due.invoice_changed(account, invoice)
     account.record(kind, number=invoice.eventual_number, **data)
     publish(account, kind, describe(invoice))

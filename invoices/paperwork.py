@@ -1,26 +1,19 @@
-"""Letters about documents: an act of services, an invoice once more, or word that one is void."""
+"""Letters about documents: an invoice once more, or word that one is void."""
 
-from collections.abc import Iterable
 from datetime import datetime
-from uuid import UUID
 
-from django.conf import settings
 from django.utils.translation import gettext, gettext_lazy
 
 from core.phrases import show_date, show_money
-from customers import locking
 from customers.batch import Account
-from invoices import acts, documents, ledger, receivables, transfer
+from invoices import documents, ledger, receivables, transfer
+from invoices.acts.writing import WITHDRAWN
 from invoices.models import Invoice
 from notifications.models import Message
-from notifications.outbox import Composer, Letter, Skip, letter_kind, queue_letter, skip_reason
+from notifications.outbox import Composer, Letter, Skip, letter_kind, queue_letter
 from subscriptions.models import Reason
 
-ACT_LETTER = letter_kind("act", gettext_lazy("act of services"))
 COPY_LETTER = letter_kind("invoice_copy", gettext_lazy("copy of an invoice"))
-WITHDRAWN = skip_reason(
-    "document_withdrawn", gettext_lazy("the document was withdrawn before the letter left")
-)
 
 
 def resend_invoice(account: Account, invoice: Invoice) -> None:
@@ -28,31 +21,6 @@ def resend_invoice(account: Account, invoice: Invoice) -> None:
     if invoice.status == Invoice.Status.VOID:
         raise ledger.AlreadyVoid
     queue_letter(account, COPY_LETTER, invoice.id, occasion=_minute(account.now))
-
-
-def send_act(account: Account, invoice: Invoice) -> None:
-    """Even if it was sent before. Asking twice within a minute sends one letter."""
-    if not acts.served(account.today).filter(pk=invoice.id).exists():
-        raise acts.NotServed
-    queue_letter(account, ACT_LETTER, invoice.id, occasion=_minute(account.now))
-
-
-def send_acts(invoice_ids: Iterable[UUID], *, now: datetime, actor: str) -> int:
-    """Queue the acts of these invoices, passing over those that have none or were sent. Returns how many."""
-    chosen = acts.served(now.date()).filter(pk__in=list(invoice_ids))
-    pairs = list(chosen.order_by("customer_id").values_list("customer_id", "pk"))
-    queued = 0
-    for start in range(0, len(pairs), settings.BILLING_BATCH_SIZE):
-        group = pairs[start : start + settings.BILLING_BATCH_SIZE]
-        owners = {customer_id for customer_id, _pk in group}
-        with locking.locked_batch(owners, now=now, actor=actor, wake=False) as batch:
-            letters = Message.objects.filter(customer__in=owners, kind=ACT_LETTER)
-            sent = set(letters.exclude(status=Message.Status.SKIPPED).values_list("about", flat=True))
-            for customer_id, pk in group:
-                if pk not in sent:
-                    queue_letter(batch.accounts[customer_id], ACT_LETTER, pk, occasion=_minute(now))
-                    queued += 1
-    return queued
 
 
 def _minute(now: datetime) -> str:
@@ -101,23 +69,4 @@ def _void(account: Account, message: Message) -> Letter:
     return Letter(gettext("Invoice %(number)s is void") % facts, paragraphs, link)
 
 
-def _act(account: Account, message: Message) -> Letter | Skip:
-    invoice = account.get(Invoice, message.about)
-    try:
-        act = acts.act_pdf(invoice, account.today)
-    except acts.NotServed:
-        return WITHDRAWN
-    facts = {"number": invoice.number}
-    return Letter(
-        gettext("Act of services no. %(number)s") % facts,
-        [
-            gettext(
-                "The act of services for invoice %(number)s is attached. Please sign it and send us a copy."
-            )
-            % facts
-        ],
-        attachments=[act],
-    )
-
-
-COMPOSERS: dict[str, Composer] = {COPY_LETTER: _invoice_copy, ACT_LETTER: _act, ledger.VOID_LETTER: _void}
+COMPOSERS: dict[str, Composer] = {COPY_LETTER: _invoice_copy, ledger.VOID_LETTER: _void}

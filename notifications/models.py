@@ -156,6 +156,7 @@ EVENT_TYPES = (
     "invoice.voided",
     "invoice.reopened",
     "invoice.credited",
+    "act.issued",
     "payment.received",
     "payment.failed",
     "payment.refunded",

@@ -1,27 +1,38 @@
-"""The reconciliation statement (акт сверки): what a customer was billed and what it paid. Always in Russian."""
+"""The reconciliation statement (акт сверки): a customer's acts and its money. Always in Russian."""
 
+from collections import Counter
 from collections.abc import Iterator
 from datetime import date
+from uuid import UUID
 
-from django.db.models import Q
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from core import clock
+from core.phrases import show_date
 from core.refusals import Refusal
+from customers.batch import Account
 from customers.models import Customer
 from customers.seller import load_seller_details
 from invoices import documents
-from invoices.models import CreditNote, Invoice, Receivable
+from invoices.acts.drafting import Sales
+from invoices.models import Act, Invoice, Receivable
 from invoices.pdf import closing
 from invoices.pdf.content import Entry, Reconciliation
-from notifications.outbox import Attachment
+from notifications.models import Message
+from notifications.outbox import Attachment, Composer, Letter, letter_kind, queue_letter
 from payments.models import Outflow, Payment
 
-_NOTES = {CreditNote.Kind.WRITE_OFF.value: "Списание долга", CreditNote.Kind.GIVEN.value: "Скидка (бонус)"}
+LETTER = letter_kind("reconciliation", _("reconciliation statement"))
+
 _OUTFLOWS = {
     Outflow.Kind.REFUND.value: "Возврат оплаты",
-    Outflow.Kind.REVERSAL.value: "Сторно оплаты",
     Outflow.Kind.CHARGEBACK.value: "Возврат оспоренной оплаты",
+}
+_SOURCES = {
+    Payment.Source.CARD.value: "Оплата картой",
+    Payment.Source.OPENING.value: "Начальный остаток",
+    Payment.Source.RETURNED.value: "Возврат не дошёл до плательщика",
 }
 
 
@@ -37,10 +48,18 @@ def reconciliation_pdf(customer: Customer, first_date: date, last_date: date) ->
     return Attachment(name, lambda: closing.reconciliation_pdf(statement))
 
 
+def send(account: Account, first_date: date, last_date: date) -> None:
+    """Asking twice within a minute sends one letter."""
+    if first_date > last_date:
+        raise BadRange
+    occasion = f"{first_date}/{last_date}/{account.now.isoformat(timespec='minutes')}"
+    queue_letter(account, LETTER, account.customer.id, occasion=occasion)
+
+
 def reconcile(customer: Customer, first_date: date, last_date: date) -> Reconciliation:
     if first_date > last_date:
         raise BadRange
-    entries = [entry for entry in (*_billed(customer), *_paid(customer)) if entry.amount]
+    entries = [entry for entry in (*_served(customer), *_paid(customer)) if entry.amount]
     return Reconciliation(
         seller=documents.seller(load_seller_details()),
         buyer=documents.party(customer.details()),
@@ -53,33 +72,49 @@ def reconcile(customer: Customer, first_date: date, last_date: date) -> Reconcil
     )
 
 
-def _billed(customer: Customer) -> Iterator[Entry]:
-    # An offer is nobody's debt until it is paid in full. Money on it before that is an advance.
-    owed = Invoice.objects.filter(
-        Q(receivable__binding_on__isnull=False) | Q(status=Invoice.Status.PAID),
-        customer=customer,
-    ).exclude(receivable__reason=Receivable.Reason.TOP_UP)
-    for invoice in owed.order_by("pk"):
-        # A left-over was counted on the invoice it came from.
-        amount = invoice.total - invoice.carried_in
-        yield Entry(invoice.issue_date, f"Счёт № {invoice.number}", amount)
-        if invoice.status == Invoice.Status.VOID and invoice.closed_at:
-            voided_on = clock.day_of(invoice.closed_at)
-            annulled = amount - invoice.credited - invoice.carried_out
-            yield Entry(voided_on, f"Аннулирование счёта № {invoice.number}", -annulled)
-    for note in CreditNote.objects.filter(invoice__in=owed).select_related("invoice").order_by("pk"):
-        kind = _NOTES.get(note.kind, "Корректировка")
-        yield Entry(note.issue_date, f"{kind} № {note.number} по счёту № {note.invoice.number}", -note.amount)
+def _served(customer: Customer) -> Iterator[Entry]:
+    for act in Act.objects.filter(customer=customer).select_related("corrects").order_by("pk"):
+        document = f"{'Корректировочный акт' if act.is_correction else 'Акт'} № {act.number}"
+        yield Entry(
+            act.issue_date, document + (f" к акту № {act.corrects.number}" if act.corrects else ""), act.total
+        )
+    if customer.kind != Customer.Kind.PERSON:
+        return
+    # An individual who pays by card has no acts, so the same months stand in for them.
+    sums, last_days, this_month = Counter[date](), dict[date, date](), clock.now().date().replace(day=1)
+    for _invoice, earned in Sales([customer.id]).without_acts(customer):
+        for piece in (piece for piece in earned if piece.month < this_month):
+            sums[piece.month] += piece.amount
+            last_days[piece.month] = max(piece.span.last_day, last_days.get(piece.month, date.min))
+    yield from (Entry(last_days[month], f"Услуги за {month:%m.%Y}", amount) for month, amount in sums.items())
 
 
 def _paid(customer: Customer) -> Iterator[Entry]:
-    names = {Payment.Source.CARD.value: "Оплата картой", Payment.Source.OPENING.value: "Начальный остаток"}
+    """Money that was reversed never came, so neither it nor its reversal is listed."""
     top_ups = Invoice.objects.filter(customer=customer, receivable__reason=Receivable.Reason.TOP_UP)
-    advances = dict(top_ups.values_list("pk", "number"))
+    advances, mistaken, returns = dict(top_ups.values_list("pk", "number")), Counter[UUID](), []
+    for outflow in Outflow.objects.filter(customer=customer).order_by("pk"):
+        if outflow.kind == Outflow.Kind.REVERSAL:
+            mistaken[outflow.payment_id] += outflow.amount
+        else:
+            returns.append(Entry(clock.day_of(outflow.at), _OUTFLOWS[outflow.kind], outflow.amount))
     for payment in Payment.objects.filter(customer=customer).order_by("pk"):
-        document = names.get(payment.source) or f"Оплата, {payment.reference}".removesuffix(", ")
+        document = _SOURCES.get(payment.source) or f"Оплата, {payment.reference}".removesuffix(", ")
         if payment.invoice_id in advances:
             document += f" (аванс по счёту № {advances[payment.invoice_id]})"
-        yield Entry(payment.received_on, document, -payment.amount)
-    for outflow in Outflow.objects.filter(customer=customer).order_by("pk"):
-        yield Entry(clock.day_of(outflow.at), _OUTFLOWS[outflow.kind], outflow.amount)
+        yield Entry(payment.received_on, document, mistaken[payment.id] - payment.amount)
+    yield from returns
+
+
+def _letter(account: Account, message: Message) -> Letter:
+    first_date, last_date = map(date.fromisoformat, message.key.split("/")[2:4])
+    days = {"first": show_date(first_date), "last": show_date(last_date)}
+    text = gettext(
+        "The reconciliation statement for %(first)s – %(last)s is attached. "
+        "Please sign it and send us a copy, or tell us where your books differ."
+    )
+    attached = reconciliation_pdf(account.customer, first_date, last_date)
+    return Letter(gettext("Reconciliation statement"), [text % days], attachments=[attached])
+
+
+COMPOSERS: dict[str, Composer] = {LETTER: _letter}

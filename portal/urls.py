@@ -44,7 +44,7 @@ urlpatterns = [
     path("portal/card/<uuid:attempt_id>", account.card_result, name="card_result"),
     path("portal/details", account.details, name="details"),
     path("portal/details/keep-email", account.keep_email, name="keep_email"),
-    path("portal/acts/<uuid:invoice_id>", account.act, name="act"),
+    path("portal/acts/<uuid:act_id>", account.act, name="act"),
     path("portal/subscriptions/<uuid:subscription_id>/", include(_one_subscription)),
     path("logo", entrance.logo, name="logo"),
 ]

@@ -60,6 +60,7 @@ class Debt(models.Model):
     until = models.DateField(db_index=True)
     due_date = models.DateField()
     balance = models.BigIntegerField()
+    served = models.BigIntegerField(default=0, help_text="The rest of the balance is a prepayment.")
 
 
 class Chase(models.Model):

@@ -21,6 +21,7 @@ from core import clock, money
 from customers import identifiers, links, locking, models
 from customers.batch import SYSTEM, Account, Batch
 from customers.edits import EDITED
+from invoices.acts import due
 from invoices.models import Invoice
 from payments import settlement
 from payments.methods import cards
@@ -45,6 +46,7 @@ class CustomerChanges(Input):
     kpp: Line | None = None
     address: Line | None = None
     contract: Line | None = Field(None, description="Printed on invoices.")
+    edo_id: Line | None = Field(None, description="Its id at an operator of electronic documents.")
 
 
 class NewCustomer(CustomerChanges):
@@ -78,6 +80,7 @@ class Customer(replies.Reply):
     kpp: str
     address: str
     contract: str
+    edo_id: str
     credit: str
     card: Card | None
 
@@ -172,6 +175,7 @@ def change_customer(request: HttpRequest, id: str, body: CustomerChanges) -> dic
             message = _("The currency is fixed by a subscription, an invoice, a payment or a credit limit.")
             raise ApiError(409, "currency_in_use", str(message))
         if changed:
+            due.look_again(account)
             account.record(EDITED, fields=", ".join(changed))
     return _describe(account)
 

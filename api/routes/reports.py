@@ -2,20 +2,21 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 from ninja import Query, Router
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, StrictBool
 
 from api import replies
-from api.base import NO_BODY, Input, actor, outside_transaction
+from api.base import Input, actor, outside_transaction
 from api.errors import Invalid, NotFound
 from api.paging import BadCursor, Page, Paging
+from api.routes.acts import read_month
 from core import clock, money
-from reports import closing, exports, queries, shapes
+from reports import closing, exports, month_end, queries, shapes
 from reports.catalogue import REPORTS
 from reports.journal import catching_up
+from reports.models import Closing
 from reports.tables import mrr, revenue
 
 router = Router(tags=["Reports"])
@@ -54,6 +55,25 @@ class Closed(replies.Reply):
     closed: bool
 
 
+class Obstacle(replies.Reply):
+    code: str
+    message: str
+    count: int
+
+
+class MonthEnd(Closed):
+    obstacles: list[Obstacle]
+
+
+class HowToClose(Input):
+    only_if_ready: StrictBool = Field(
+        False, description="Refuse with 409 `month_not_ready` if anything is in the way."
+    )
+
+
+_REGARDLESS = HowToClose.model_validate({})
+
+
 @router.get("/reports/revenue", response=Page[Revenue])
 def get_revenue(request: HttpRequest, options: Query[Options]) -> dict[str, Any]:
     """Recognised revenue, net of VAT, for each month and currency."""
@@ -79,15 +99,26 @@ def get_mrr(request: HttpRequest) -> dict[str, Any]:
     return {"items": items, "next": None}
 
 
+@router.get("/reports/months/{month}", response=MonthEnd)
+def get_month_end(request: HttpRequest, month: str) -> dict[str, Any]:
+    """Whether it is closed, and what stands in the way."""
+    first_day = read_month(month)
+    found = month_end.obstacles(first_day, clock.now())
+    return {
+        "month": f"{first_day:%Y-%m}",
+        "closed": first_day < Closing.first_open_day(),
+        "obstacles": [
+            {"code": one.kind.value, "message": str(one.kind.label), "count": one.count} for one in found
+        ],
+    }
+
+
 @router.post("/reports/months/{month}/close", response=Closed)
 @outside_transaction
-def close_month(request: HttpRequest, month: str, body: Input = NO_BODY) -> dict[str, Any]:
-    """Fix the figures of this month and all earlier ones. It cannot be undone."""
-    try:
-        first_day = queries.month_field("", required=True).clean(month)
-    except ValidationError as error:
-        raise Invalid({"month": " ".join(error.messages)}) from None
-    closing.close_month(first_day, now=clock.now(), actor=actor(request))
+def close_month(request: HttpRequest, month: str, body: HowToClose = _REGARDLESS) -> dict[str, Any]:
+    """Fix the acts and figures of this month and all earlier ones. It cannot be undone."""
+    first_day = read_month(month)
+    closing.close_month(first_day, now=clock.now(), actor=actor(request), only_if_ready=body.only_if_ready)
     return {"month": f"{first_day:%Y-%m}", "closed": True}
 
 

@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Annotated, Any
 
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest
@@ -9,7 +9,7 @@ from pydantic import Field, StrictBool
 from api import lookups, replies
 from api.base import Input
 from api.errors import Invalid
-from api.fields import Line
+from api.fields import Line, one_of
 from customers import models
 
 router = Router(tags=["Seller"])
@@ -21,6 +21,9 @@ _LEFT_ALONE_UNLESS_GIVEN = (
     "accountant",
     "transfers_known_by",
     "asks_consent_to_one_offs",
+    "edo_id",
+    "acts_by",
+    "mails_acts",
 )
 
 
@@ -45,6 +48,9 @@ class SellerDetails(Input):
     asks_consent_to_one_offs: StrictBool | None = Field(
         None, description="Whether the consent to save a card also covers one-off invoices."
     )
+    edo_id: Line | None = Field(None, description="The seller's id at its operator of electronic documents.")
+    acts_by: Annotated[models.Seller.ActsBy, one_of(models.Seller.ActsBy.values)] | None = None
+    mails_acts: StrictBool | None = Field(None, description="Whether each act is mailed as it is issued.")
     bank_accounts: list[BankAccount] = Field(max_length=20, description="The first is printed on invoices.")
 
 
@@ -63,6 +69,9 @@ class Seller(replies.Reply):
     accountant: str
     transfers_known_by: str
     asks_consent_to_one_offs: bool
+    edo_id: str
+    acts_by: str
+    mails_acts: bool
     bank_accounts: list[BankAccount]
     warnings: list[FieldWarning]
 
@@ -78,7 +87,7 @@ def set_seller(request: HttpRequest, body: SellerDetails) -> dict[str, Any]:
     seller, _created = models.Seller.objects.select_for_update().get_or_create(pk=1)
     for name, value in body.model_dump(exclude={"bank_accounts"}).items():
         if name in body.model_fields_set or name not in _LEFT_ALONE_UNLESS_GIVEN:
-            setattr(seller, name, value or (False if name == "asks_consent_to_one_offs" else ""))
+            setattr(seller, name, value or models.Seller._meta.get_field(name).get_default())
     seller.clean_fields(exclude=["logo"])
     accounts = [
         models.BankAccount(seller=seller, **given.model_dump(exclude_none=True))

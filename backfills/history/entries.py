@@ -20,6 +20,7 @@ from customers.models import Customer
 from customers.seller import load_seller_details
 from dunning import reminders
 from invoices import accruals, lines, receivables
+from invoices.acts import due
 from invoices.lines import Line
 from invoices.models import Invoice, InvoiceLine, Receivable
 from invoices.one_off import WORKING_DAYS_TO_PAY
@@ -116,6 +117,7 @@ def _by_item(line: Line, items: Sequence[Rate]) -> list[Line]:
 
 def finish_invoice(account: Account, invoice: Invoice, payments: Sequence[Payment]) -> None:
     """Close a new invoice as of its last payment, or else leave it to be chased."""
+    due.invoice_changed(account, invoice)
     if invoice.is_open and not invoice.balance:
         paid_on = max([invoice.issue_date, *(payment.received_on for payment in payments)])
         invoice.status, invoice.closed_at = Invoice.Status.PAID, _morning(account, paid_on)

@@ -20,7 +20,7 @@ _IMPERSONAL_KEY = re.compile(
     r"|total|balance|price|refunded|written_off|vat|vat_rate|access|collection|source|status_reason|policy"
     r"|gateway|decline|outflow|leaving|letter|why|hold|old|columns|fields|brand"
     r"|kind|verdict|method|payment|respond_by|created_at"
-    r"|subscription|meter|quantity|included|cap|usage_cap|credit|available|code|promo_code"
+    r"|subscription|meter|quantity|included|cap|usage_cap|credit|available|code|promo_code|corrects"
 )
 
 
@@ -53,7 +53,7 @@ ERASED: dict[str, dict[str, Any]] = {
         "name": lambda customer: f"{GONE} {customer.id.hex[-8:]}",
         "email": lambda customer: f"{customer.id.hex}@anonymised.invalid",
         "extra_emails": [],
-        **_blank("inn", "kpp", "address", "contract", "parked_error"),
+        **_blank("inn", "kpp", "address", "contract", "edo_id", "parked_error"),
     },
     "customers.emailchange": _blank("new_email") | {"old_contacts": [""]},
     "customers.timelineentry": _scrubbed("data"),
@@ -69,6 +69,8 @@ ERASED: dict[str, dict[str, Any]] = {
     },
     "invoices.invoiceline": {"description": GONE},
     "invoices.creditnote": {"reason": GONE},
+    "invoices.act": {"buyer": {"name": GONE, **_blank("inn", "kpp", "address", "contract")}},
+    "invoices.actline": {"description": GONE},
     "invoices.givencredit": _blank("reason"),
     "subscriptions.subscription": _blank("leaving_comment"),
     "payments.consent": _blank("wording", "ip_address"),
@@ -106,6 +108,8 @@ KEPT: dict[str, str] = {
     "notifications.event": "type",
     "invoices.invoice": "number currency language seller",
     "invoices.creditnote": "number",
+    "invoices.act": "number currency seller",
+    "invoices.actline": "item item_name",
     "subscriptions.subscription": "leaving_reason add_ons usage_told",
     "subscriptions.concession": "promo_code",
     "subscriptions.usageperiod": "tariff",

@@ -16,6 +16,7 @@ from core import money
 from core.phrases import phrase
 from customers.batch import Account, Batch
 from customers.models import Customer
+from invoices.acts import due
 from payments import settlement
 from payments.bank import late_imports
 from payments.gateways.base import SavedCard
@@ -65,6 +66,8 @@ def update(account: Account, row: SubscriberRow, managers: Managers, summary: Su
             setattr(customer, name, said)
             changed.append(name)
         records.remember(account, **{name: said})
+    if "kind" in changed:
+        due.look_again(account)
     if row.inn and row.inn == customer.inn and customer.inn_typed_by_customer:
         # The seller's own file vouches for it.
         customer.inn_typed_by_customer = False

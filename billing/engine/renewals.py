@@ -57,7 +57,7 @@ def _renews(subscription: Subscription) -> bool:
 
 
 def _renew(account: Account, subscription: Subscription) -> Generator[datetime, None, bool]:
-    """Returns whether it issued an invoice."""
+    """Returns whether it went on to another period."""
     reason, day = _next_invoice(account, subscription)
     if reason != Receivable.Reason.SIGN_UP:
         if not _has_come(account, day):
@@ -70,6 +70,8 @@ def _renew(account: Account, subscription: Subscription) -> Generator[datetime, 
     if seller_gaps.holds_invoice(account, subscription):
         yield workdays.next_morning(account.now)
         return False
+    if rebill.pass_free_period(account, subscription):
+        return True
     if reason == Receivable.Reason.ARREARS:
         rebill.bill_in_arrears(account, subscription, day)
     else:

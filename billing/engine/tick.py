@@ -26,6 +26,7 @@ from payments.attempts import dispatch
 
 BEAT = "beat"
 WEBHOOKS = "webhooks"
+ACTS = "acts"
 
 
 def work_on_customers() -> Counter[str]:
@@ -126,12 +127,21 @@ def run(*, messages: bool = True) -> Counter[str]:
     with nudges.silenced():
         Heartbeat.record(BEAT)
         for chore in settings.BILLING_CHORES:
-            total += chores.run(chore)
+            if chore != ACTS:
+                total += chores.run(chore)
     total += work_through(messages=messages)
+    # Acts wait for the day's invoices, and make letters and events of their own.
+    while ACTS in settings.BILLING_CHORES and (issued := _issue_acts()):
+        total += issued + work_through(messages=messages)
     # Idle queues were passed over, and they are in good order too.
     for name in (Queue.GATEWAYS, Queue.CUSTOMERS, *((Queue.MESSAGES, WEBHOOKS) if messages else ())):
         Heartbeat.record(name, error="")
     return total
+
+
+def _issue_acts() -> Counter[str]:
+    with nudges.silenced():
+        return chores.run(ACTS)
 
 
 def work_through(*, messages: bool = True) -> Counter[str]:

@@ -19,6 +19,7 @@ from billing.rebill.invoicing import (
     bill_usage,
     offer,
     paid_ahead,
+    pass_free_period,
     record_paid_elsewhere,
     reopen_paid_ahead,
 )
@@ -41,6 +42,7 @@ __all__ = [
     "next_open_day",
     "offer",
     "paid_ahead",
+    "pass_free_period",
     "plan",
     "record_paid_elsewhere",
     "reissue",

@@ -16,7 +16,7 @@ from invoices.lines import Line
 from invoices.models import Accrual, CreditNote, Invoice, Receivable
 from subscriptions import agreements, catalogue
 from subscriptions.cycle import Span
-from subscriptions.models import Period, Plan, Reason, Subscription
+from subscriptions.models import Period, Plan, Reason, Status, Subscription
 from subscriptions.rating import rate, rate_all
 
 _OFFERS = (Receivable.Reason.SIGN_UP, Receivable.Reason.TRIAL_END, Receivable.Reason.RETURN)
@@ -46,6 +46,24 @@ def bill_in_arrears(account: Account, subscription: Subscription, until: date) -
         account, Receivable.Reason.ARREARS, subscription=subscription, period=period, due_date=due
     )
     return _bill(account, subscription, owed, period)
+
+
+def pass_free_period(account: Account, subscription: Subscription) -> bool:
+    """Go on to the next period with no invoice, if it is on a free plan. Returns whether it did."""
+    if subscription.status != Status.ACTIVE or subscription.cancel_on:
+        return False
+    start, agreed = subscription.billed_until, agreements.schedule(account, subscription)
+    if agreed.on(start).rate.price:
+        return False
+    span = Span(start, _end_of_period(account, subscription, start))
+    stretches = list(rate_all(agreed, span))
+    if any(stretch.rate.price or stretch.rate.plan.usage for stretch in stretches):
+        return False
+    period = _add_period(account, subscription, span.start, span.end)
+    free = [lines.for_days(account, stretch, period.id) for stretch in stretches]
+    accruals.accrue(account, free, subscription_id=subscription.id, invoice=None)
+    receivables.update_summary(account, subscription)
+    return True
 
 
 def record_paid_elsewhere(account: Account, subscription: Subscription) -> None:

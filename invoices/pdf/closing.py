@@ -1,5 +1,7 @@
 """The act of services (акт) and the reconciliation statement (акт сверки). Both exist in Russian only."""
 
+from typing import Any
+
 from invoices.pdf import blocks
 from invoices.pdf.content import Act, Reconciliation
 from invoices.pdf.figures import currency_label, figure, in_words, short_date, sum_with_currency
@@ -7,23 +9,39 @@ from invoices.pdf.typesetting import typeset
 
 
 def act_pdf(act: Act) -> bytes:
-    invoice = ""
+    invoice = act.invoice_number and f"№ {act.invoice_number}"
     if act.invoice_number and act.invoice_date:
         invoice = blocks.titled("", act.invoice_number, act.invoice_date, "ru")
-    data = {
+    data: dict[str, Any] = {
         "language": "ru",
         "title": blocks.titled("Акт оказанных услуг", act.number, act.issue_date, "ru"),
         "references": [
             blocks.party_row("Исполнитель", act.seller, "ru"),
             blocks.party_row("Заказчик", act.buyer, "ru"),
             blocks.contract_row(act.contract, "ru"),
-            ("Счёт", invoice or act.invoice_number),
+            ("Счета" if ", " in act.invoice_number else "Счёт", invoice),
         ],
         "items": blocks.items(act, "ru"),
         "totals": blocks.subtotals(act, "ru"),
         "in_words": blocks.total_in_words(act, "Всего оказано услуг"),
+        "statement": "Перечисленные услуги оказаны полностью и в срок. "
+        "Заказчик не имеет претензий к их объёму, качеству и срокам.",
         "sides": blocks.both_sides(act.seller, act.buyer, ("Исполнитель", "Заказчик")),
     }
+    if act.corrects or act.total < 0:
+        change, amount = "уменьшена" if act.total < 0 else "увеличена", abs(act.total)
+        data["title"] = blocks.titled("Корректировочный акт", act.number, act.issue_date, "ru")
+        data["in_words"] = (
+            f"Стоимость услуг {change} на {sum_with_currency(amount, act.currency, 'ru')}",
+            in_words(amount, act.currency),
+        )
+        data["statement"] = "Стороны согласовали изменение стоимости услуг. В таблице указана разница."
+    if earlier := act.corrects:
+        data["references"].append(("К акту", blocks.titled("", earlier.number, earlier.issue_date, "ru")))
+        data["totals"] += [
+            ("Стоимость по акту до изменения", figure(earlier.total, "ru")),
+            ("Стоимость по акту после изменения", figure(earlier.total + act.total, "ru")),
+        ]
     return typeset("act", data, issue_date=act.issue_date)
 
 

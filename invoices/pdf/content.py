@@ -84,19 +84,27 @@ class CreditNote(Bill):
     language: str = "ru"  # or "en"
 
 
+@dataclass(frozen=True)
+class Corrected:
+    number: str
+    issue_date: date
+    total: int  # with any earlier corrections
+
+
 @dataclass(frozen=True, kw_only=True)
 class Act(Bill):
-    """By custom its `issue_date` is the last day of the period served."""
+    """By custom its `issue_date` is the last day served. The lines of a correction are differences."""
 
     invoice_number: str = ""
     invoice_date: date | None = None
+    corrects: Corrected | None = None
 
 
 @dataclass(frozen=True)
 class Entry:
     entry_date: date
-    document: str  # "Счёт № 10412", "Оплата, п/п № 55"
-    amount: int  # what it adds to the buyer's debt: below zero for a payment or a credit note
+    document: str  # "Акт № 10412", "Оплата, п/п № 55"
+    amount: int  # what it adds to the buyer's debt: below zero for a payment
 
 
 @dataclass(frozen=True, kw_only=True)

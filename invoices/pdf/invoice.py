@@ -24,7 +24,9 @@ def invoice_pdf(invoice: Invoice) -> bytes:
     closed = words.closed_unpaid if invoice.written_off else words.paid_in_full
     terms = words.void_notice if invoice.is_void else closed
     if invoice.balance:
-        terms = words.pay_by.format(long_date(invoice.due_date, language))
+        # A reissued invoice keeps a due date that may have passed.
+        asking = words.was_due if invoice.due_date < invoice.issue_date else words.pay_by
+        terms = asking.format(long_date(invoice.due_date, language))
     data = _common(invoice, words.invoice, language) | {
         "stamp": words.void if invoice.is_void else "",
         "payee": {"name": seller.name, "inn": seller.inn, "kpp": seller.kpp},

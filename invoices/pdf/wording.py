@@ -25,6 +25,7 @@ class Wording:
     paid: str
     balance: str
     pay_by: str
+    was_due: str
     paid_in_full: str
     written_off: str
     closed_unpaid: str
@@ -59,6 +60,7 @@ WORDING = {
         paid="Уже оплачено",
         balance="Осталось оплатить",
         pay_by="Оплатить не позднее {}",
+        was_due="Оплатить по получении: счёт заменяет прежний, срок оплаты которого истёк {}",
         paid_in_full="Счёт оплачен полностью.",
         written_off="Списано",
         closed_unpaid="Задолженность списана; счёт оплате не подлежит.",
@@ -91,6 +93,7 @@ WORDING = {
         paid="Already paid",
         balance="Balance due",
         pay_by="Please pay by {}",
+        was_due="Please pay on receipt: this invoice replaces one that was due on {}",
         paid_in_full="This invoice is paid in full.",
         written_off="Written off",
         closed_unpaid="The balance was written off. Do not pay this invoice.",

@@ -2,13 +2,14 @@
 
 from datetime import datetime
 
-from monitoring.watchdog import books, debts, gateways, machinery, periods, refunds, reminders, usage
+from monitoring.watchdog import acts, books, debts, gateways, machinery, periods, refunds, reminders, usage
 from monitoring.watchdog.checks import Finding, run
 
 __all__ = ["AUDITS", "WATCHES", "Finding", "audit_findings", "findings"]
 
 # Run by /health, `check_billing` and the admin.
 WATCHES = [
+    acts.acts_missed,
     debts.charges_missed,
     debts.past_due_missed,
     debts.notices_missed,
@@ -45,6 +46,7 @@ WATCHES = [
 ]
 # Too heavy for /health.
 AUDITS = [
+    acts.act_sums,
     books.invoice_sums,
     books.payment_sums,
     books.number_gaps,

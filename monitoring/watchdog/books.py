@@ -42,7 +42,7 @@ def payment_sums(moment: Moment) -> Trouble | None:
     return select(query, moment)
 
 
-@watch(_("Invoice or credit note numbers have gaps"))
+@watch(_("Numbers of invoices, credit notes or acts have gaps"))
 def number_gaps(moment: Moment) -> Trouble | None:
     query = " UNION ALL ".join(
         f"""
@@ -50,7 +50,7 @@ def number_gaps(moment: Moment) -> Trouble | None:
         FROM invoices_counter, generate_series(first, last) AS expected
         WHERE series = '{table}' AND NOT EXISTS (SELECT FROM {table} WHERE serial = expected)
         """
-        for table in ("invoices_invoice", "invoices_creditnote")
+        for table in ("invoices_invoice", "invoices_creditnote", "invoices_act")
     )
     return select(query, moment)
 

@@ -17,8 +17,9 @@ from core import clock
 from core.phrases import phrase, show_date, show_money, term
 from core.refusals import Refusal
 from customers.batch import Account
-from invoices import acts, receivables
-from invoices.models import Invoice
+from invoices import receivables
+from invoices.acts import printing
+from invoices.models import Act, Invoice
 from notifications import email_change
 from payments import registry, settlement
 from payments.attempts import pages
@@ -43,7 +44,8 @@ DETAILS_CHANGED = phrase(
 def home(request: HttpRequest, account: Account) -> HttpResponse:
     invoices = Invoice.objects.filter(customer=account.customer).select_related("receivable").order_by("-pk")
     shown = Paginator(invoices, INVOICES_A_PAGE).get_page(request.GET.get("page"))
-    with_acts = set(acts.served(account.today).filter(customer=account.customer).values_list("pk", flat=True))
+    acts = Act.objects.filter(customer=account.customer).order_by("-issue_date", "-pk")
+    acts_shown = Paginator(acts, INVOICES_A_PAGE).get_page(request.GET.get("acts"))
     card, credit = cards.current(account), settlement.credit(account)
     subscriptions = [
         s for s in account.rows(Subscription) if s.is_live or receivables.open_invoices(account, s)
@@ -61,15 +63,9 @@ def home(request: HttpRequest, account: Account) -> HttpResponse:
         "takes_promo_codes": promo_codes.any_on_offer(account.today),
         "takes_cards": registry.name_for(account.customer.currency) is not None,
         "page": shown,
-        "invoices": [
-            (
-                one,
-                show_date(one.issue_date),
-                show_money(one.total, one.currency),
-                one.by_transfer and one.id in with_acts,
-            )
-            for one in shown
-        ],
+        "invoices": [(one, show_date(one.issue_date), show_money(one.total, one.currency)) for one in shown],
+        "acts_page": acts_shown,
+        "acts": [(one, show_date(one.issue_date), show_money(one.total, one.currency)) for one in acts_shown],
         "email_change": email_change.waiting(account),
         "product_link": product_link(request),
     }
@@ -217,5 +213,8 @@ def keep_email(request: HttpRequest, account: Account) -> HttpResponse:
 
 
 @any_visit
-def act(request: HttpRequest, account: Account, invoice_id: UUID) -> HttpResponse:
-    return download(acts.act_pdf(account.get(Invoice, invoice_id), account.today))
+def act(request: HttpRequest, account: Account, act_id: UUID) -> HttpResponse:
+    found = printing.find(act_id)
+    if not found or found.customer_id != account.customer.id:
+        raise Act.DoesNotExist
+    return download(printing.pdf(found))

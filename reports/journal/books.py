@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from datetime import date
+from operator import attrgetter
 from typing import Any
 
 from core import clock
+from invoices import earnings
 from invoices.models import CreditNote
 from payments.models import Outflow, Payment
 from reports.journal.history import History, Standing
-from reports.journal.postings import Document, Posting
+from reports.journal.postings import NAMED_CARD, RETAIL_CARD, Document, Posting
 from reports.models import Debt
 
 # Money that leaves in any other way was not meant to be ours, and is a reversal.
@@ -59,9 +61,17 @@ def payment_postings(history: History, payment: Any) -> Iterator[Posting]:
     for outflow in history.outflows[payment.id]:
         kind, day = _OUTFLOWS.get(outflow.kind, Document.REVERSAL), clock.day_of(outflow.at)
         yield Posting(kind, day, payment.id, payment.currency, -outflow.amount)
+    if payment.source in (Payment.Source.CARD, Payment.Source.RETURNED):
+        invoice = history.invoice.get(payment.invoice_id)
+        named = history.has_acts(invoice) if invoice else payment.customer_id in history.firms
+        kind = NAMED_CARD if named else RETAIL_CARD
+        yield Posting(kind, payment.received_on, payment.id, payment.currency, payment.amount)
+        for outflow in history.outflows[payment.id]:
+            yield Posting(kind, clock.day_of(outflow.at), payment.id, payment.currency, -outflow.amount)
 
 
-def debts(invoice: Any, receivable: Any, standings: list[Standing]) -> Iterator[Debt]:
+def debts(history: History, invoice: Any, standings: list[Standing]) -> Iterator[Debt]:
+    receivable = history.receivable[invoice.receivable_id]
     due_date, was_settled = invoice.due_date, False
     ends = [*(standing.day for standing in standings[1:]), date.max]
     for standing, until in zip(standings, ends, strict=True):
@@ -78,5 +88,15 @@ def debts(invoice: Any, receivable: Any, standings: list[Standing]) -> Iterator[
                 until=until,
                 due_date=due_date,
                 balance=standing.balance,
+                served=_served(history, invoice, standing),
             )
         was_settled = standing.balance <= 0
+
+
+def _served(history: History, invoice: Any, standing: Standing) -> int:
+    """The part of the balance that is revenue already. Money goes to that part first."""
+    if earnings.counts_when_issued(invoice, history.receivable[invoice.receivable_id].reason):
+        return standing.balance
+    usage, _rest = earnings.split(history.accruals[invoice.id], attrgetter("amount"))
+    earned = usage.left({note.id for note in standing.notes}) + int(invoice.carried_in)
+    return min(max(earned - standing.paid, 0), standing.balance)

@@ -15,7 +15,7 @@ from django.db import connection, transaction
 from invoices.models import Receivable
 from reports.journal import books, chases, noticing, recurring, revenue
 from reports.journal.history import History
-from reports.journal.postings import Posting
+from reports.journal.postings import FOR_1C, Basis, Document, Posting
 from reports.models import Chase, Closing, Debt, Entry, Stale
 
 BATCH_SIZE = 250
@@ -42,7 +42,7 @@ def catch_up(seconds: float = inf) -> int:
         pass
     while is_behind() and time.monotonic() < deadline:
         with sole_writer():
-            done += _take_batch()
+            done += take_batch()
     return done
 
 
@@ -56,7 +56,7 @@ def one_moment() -> Iterator[int]:
     horizon = noticing.horizon()
     with sole_writer():
         noticing.notice(horizon)
-        yield _take_batch()
+        yield take_batch()
 
 
 @contextmanager
@@ -69,7 +69,8 @@ def sole_writer() -> Iterator[None]:
         yield
 
 
-def _take_batch() -> int:
+def take_batch() -> int:
+    """Only as the sole writer."""
     if ids := list(Stale.objects.order_by("pk").values_list("pk", flat=True)[:BATCH_SIZE]):
         _bring_up_to_date(ids)
         Stale.objects.filter(pk__in=ids).delete()
@@ -90,9 +91,12 @@ def _bring_up_to_date(ids: Sequence[UUID]) -> None:
             *books.invoice_postings(invoice, standings),
         ]
         wanted += [(invoice.customer_id, posting) for posting in postings]
-        debts += books.debts(invoice, history.receivable[invoice.receivable_id], standings)
+        debts += books.debts(history, invoice, standings)
     for payment in history.payments:
         wanted += [(payment.customer_id, posting) for posting in books.payment_postings(history, payment)]
+    for act in history.acts:
+        posting = Posting(Document.ACT, act.issue_date, act.id, act.currency, act.total, act.vat)
+        wanted.append((act.customer_id, posting))
     holdings = defaultdict[UUID, list[Any]](list)
     for subscription in history.subscriptions:
         holdings[subscription.customer_id].append(subscription)
@@ -109,14 +113,24 @@ def _bring_up_to_date(ids: Sequence[UUID]) -> None:
 def _post_difference(ids: Sequence[UUID], wanted: list[tuple[UUID, Posting]]) -> None:
     """Closed days are compared as one with the first open day, so that is where their corrections land."""
     first_open = Closing.first_open_day()
-    stored = Entry.objects.filter(customer_id__in=ids).values_list("customer_id", *Posting._fields)
+    stored = list(Entry.objects.filter(customer_id__in=ids).values_list("customer_id", *Posting._fields))
+    unsplit = _posted_by_first_release(stored) if first_open > date.min else set()
     amounts, vats = Counter[tuple[UUID, str, date, UUID, str]](), Counter[tuple[UUID, str, date, UUID, str]]()
     for sign, lines in ((1, [(customer_id, *posting) for customer_id, posting in wanted]), (-1, stored)):
         for customer_id, kind, day, subject, currency, amount, vat in lines:
             if amount or vat:
-                key = (customer_id, kind, max(day, first_open), subject, currency)
+                # An act is never dated in a month that was closed before it was issued.
+                keeps_day = kind == Document.ACT or (kind in FOR_1C and customer_id in unsplit)
+                key = (customer_id, kind, day if keeps_day else max(day, first_open), subject, currency)
                 amounts[key] += sign * amount
                 vats[key] += sign * vat
     if difference := [(*key, amount, vats[key]) for key, amount in amounts.items() if amount or vats[key]]:
         with connection.cursor() as cursor:
             cursor.execute(_POST, [json.dumps(difference, default=str)])
+
+
+def _posted_by_first_release(stored: list[Any]) -> set[UUID]:
+    """Customers who have revenue and no entries for 1C. Those only restate figures that are there already, so the
+    first time they go into their own months, closed or not."""
+    sold = {line[0] for line in stored if line[1] == Basis.DAILY}
+    return sold - {line[0] for line in stored if line[1] in FOR_1C}

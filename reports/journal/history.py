@@ -10,13 +10,14 @@ from uuid import UUID
 from django.db.models import Model, Q
 
 from core import clock
+from customers.models import Customer
 from dunning.models import Case
 from invoices import accruals
-from invoices.models import Accrual, CreditNote, Invoice, Receivable
+from invoices.models import Accrual, Act, ActLine, CreditNote, Invoice, Receivable
 from notifications.models import Event, Message
 from payments.models import Allocation, Attempt, Dispute, Outflow, Payment
 from subscriptions import rating
-from subscriptions.models import Collection, Concession, Period, Plan, Subscription, Terms
+from subscriptions.models import Collection, Concession, Period, Plan, Status, Subscription, Terms
 
 _TERMS_EVENTS = ("subscription.created", "subscription.status_changed", "subscription.plan_changed")
 
@@ -34,22 +35,24 @@ class History:
         self.invoices = load(
             Invoice,
             "id customer_id receivable_id currency status issued_at issue_date due_date period_end total vat "
-            "carried_in carried_out paid closed_at",
+            "carried_in carried_out paid closed_at by_transfer",
         )
         receivables = load(
             Receivable, "id period_id reason binding_on day_zero overdue_since round reopened_on"
         )
         self.receivable = {receivable.id: receivable for receivable in receivables}
-        self.payments = load(Payment, "id customer_id source currency amount fee received_on booked_at")
+        self.payments = load(
+            Payment, "id customer_id invoice_id source currency amount fee received_on booked_at"
+        )
         self.subscriptions = load(
             Subscription,
             "id customer_id plan_id quantity price add_ons collection billed_until status status_reason started_at "
-            "touched_at",
+            "touched_at cancel_on",
         )
         rows = load(
             Accrual,
             "id invoice_id period_id credit_note_id reverses_id reason booked_on start end amount vat vat_rate "
-            "plan_id is_add_on usage_period_id discount_percent discount_amount",
+            "subscription_id plan_id is_add_on usage_period_id discount_percent discount_amount",
         )
         # A void invoice keeps its rows here: they say what it stood for until then.
         standing = [row for row in rows if row.reason != Accrual.Reason.VOID]
@@ -74,11 +77,28 @@ class History:
         declined = Q(state=Attempt.State.DECLINED) & ~Q(kind=Attempt.Kind.PAGE)
         self.declines = _by("invoice_id", load(Attempt, "invoice_id decline gateway", declined))
 
+        self.acts = load(Act, "id customer_id issue_date currency total vat")
+        self._acted = {line.receivable_id for line in load(ActLine, "receivable_id")} if self.acts else set()
+        firms = Customer.objects.filter(pk__in=customer_ids).exclude(kind=Customer.Kind.PERSON)
+        self.firms = set(firms.values_list("pk", flat=True))
+        self.ended = {
+            one.id: one.cancel_on
+            for one in self.subscriptions
+            if one.status == Status.CANCELLED and one.cancel_on
+        }
+        self.invoice = {invoice.id: invoice for invoice in self.invoices}
+        self._by_transfer = {invoice.receivable_id for invoice in self.invoices if invoice.by_transfer}
+
         self.plans = Plan.objects.in_bulk()
         self.plans_by_code = {plan.code: plan for plan in self.plans.values()}
         self.discounted_in_arrears = self._load_schedules()
         self.payment = {payment.id: payment for payment in self.payments}
         self.subscription = {subscription.id: subscription for subscription in self.subscriptions}
+
+    def has_acts(self, invoice: Any) -> bool:
+        """Whether its sales are stated in acts, or will be. See `invoices.acts.drafting`."""
+        owed = invoice.receivable_id
+        return invoice.customer_id in self.firms or owed in self._by_transfer or owed in self._acted
 
     def standings(self, invoice: Any) -> list["Standing"]:
         """How the invoice stood at the end of each day on which something happened to it."""

@@ -7,8 +7,17 @@ from uuid import UUID
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from core import money
+
 COUNTED = "counted"
 PAST_DUE = "past_due"
+# Revenue by days served, with VAT: what acts are to state, and the rest by VAT rate.
+ACTED = "acted"
+RETAIL = {rate: f"retail_{rate}" for rate in money.VAT_RATES}
+# Money through a gateway, in or out: of a customer whose sales have acts, and of any other.
+NAMED_CARD = "named_card"
+RETAIL_CARD = "retail_card"
+FOR_1C = frozenset([ACTED, *RETAIL.values(), NAMED_CARD, RETAIL_CARD])
 
 
 class Basis(models.TextChoices):
@@ -43,6 +52,7 @@ class Document(models.TextChoices):
     REVERSAL = "reversals", _("Payments reversed")
     CHARGEBACK = "chargebacks", _("Lost in disputes")
     FEE = "fees", _("Gateway fees")
+    ACT = "acts", _("Acts and their corrections")
 
 
 class Posting(NamedTuple):

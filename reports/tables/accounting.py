@@ -12,7 +12,7 @@ from payments.models import Payment
 from reports import months
 from reports.journal.postings import Document
 from reports.shapes import Cell, Chart, Column, Query, Report, Row, Table, Term
-from reports.tables import reading
+from reports.tables import particulars, reading
 
 _SALES = [Document.INVOICE, Document.VOID, Document.CREDIT_NOTE, Document.WRITE_OFF]
 _OUTFLOWS = [Document.REFUND, Document.REVERSAL, Document.CHARGEBACK]
@@ -37,6 +37,7 @@ def summary(query: Query) -> Table:
                 "vat_invoiced": _sum(totals.vat, [Document.INVOICE, Document.VOID]),
                 "vat_credited": totals.vat[Document.CREDIT_NOTE],
                 "vat_written_off": totals.vat[Document.WRITE_OFF],
+                "vat_in_acts": totals.vat[Document.ACT],
             }
         )
     columns = [
@@ -54,6 +55,8 @@ def summary(query: Query) -> Table:
         Column("vat_invoiced", _("VAT invoiced, less voided")),
         Column("vat_credited", _("VAT in credit notes")),
         Column("vat_written_off", _("VAT in write-offs")),
+        _column(Document.ACT),
+        Column("vat_in_acts", _("VAT in acts")),
         reading.CLOSED,
     ]
     return Table(columns, rows)
@@ -74,8 +77,9 @@ def drill_down(query: Query) -> Table:
         Column("receivables", _("change in receivables")),
         Column("advances", _("change in advances")),
         Column("cash", _("change in money")),
+        *particulars.COLUMNS,
     ]
-    return Table(columns, map(_document, reading.named(found, query)))
+    return Table(columns, map(_document, particulars.added(reading.named(found, query))))
 
 
 def checks(query: Query) -> Table:

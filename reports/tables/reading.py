@@ -104,7 +104,7 @@ def named(rows: Any, query: Query) -> Iterator[dict[str, Any]]:
         for row in chunk:
             owner = customers[row["customer_id"]]
             names = {"name": owner.name, "customer": owner.external_id, "inn": owner.inn}
-            yield {"amount": row.get("sum"), **names, **subjects[row["subject"]], **row}
+            yield {"amount": row.get("sum"), **names, **subjects.get(row["subject"], {}), **row}
 
 
 def _subjects(ids: list[Any]) -> dict[Any, dict[str, Any]]:

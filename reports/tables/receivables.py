@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import timedelta
 
 from django.db.models import Count, F, Q, QuerySet, Sum
@@ -16,6 +17,8 @@ _AGES = {
     Term("61_to_90", _("61–90 days")): (60, 90),
     Term("over_90", _("Over 90 days")): (90, None),
 }
+_SERVED = Column("served", _("owed for what was served"))
+_PREPAYMENTS = Column("prepayments", _("prepayments asked for"))
 
 
 def summary(query: Query) -> Table:
@@ -23,11 +26,14 @@ def summary(query: Query) -> Table:
     for age in _AGES:
         sums[f"{age.code}_count"] = Count("pk", filter=_aged(query, age.code))
         sums[f"{age.code}_sum"] = Sum("balance", filter=_aged(query, age.code), default=0)
+        sums[f"{age.code}_served"] = Sum("served", filter=_aged(query, age.code), default=0)
     rows: list[Row] = [
         {
             "age": age,
             "currency": found["currency"],
             "invoices": found[f"{age.code}_count"],
+            "served": found[f"{age.code}_served"],
+            "prepayments": found[f"{age.code}_sum"] - found[f"{age.code}_served"],
             "amount": found[f"{age.code}_sum"],
             "drill": {"part": age.code},
         }
@@ -38,21 +44,31 @@ def summary(query: Query) -> Table:
         Column("age", _("days late"), Cell.TERM),
         reading.CURRENCY,
         Column("invoices", _("invoices"), Cell.COUNT),
-        Column("amount", _("left to pay"), drill={}, is_total=True),
+        replace(_SERVED, is_total=True),
+        _PREPAYMENTS,
+        Column("amount", _("left to pay"), drill={}),
     ]
     return Table(columns, rows)
 
 
 def drill_down(query: Query) -> Table:
     owed = _owed(query).filter(_aged(query, query.part)).order_by("due_date", "invoice_id")
-    found = owed.values("customer_id", "currency", "due_date", subject=F("invoice_id"), amount=F("balance"))
+    found = owed.values(
+        "customer_id", "currency", "due_date", "served", subject=F("invoice_id"), amount=F("balance")
+    )
     rows = (
-        {**row, "days_late": max((query.as_of - row["due_date"]).days, 0)}
+        {
+            **row,
+            "prepayments": row["amount"] - row["served"],
+            "days_late": max((query.as_of - row["due_date"]).days, 0),
+        }
         for row in reading.named(found, query)
     )
     dates = [Column("due_date", _("due date"), Cell.DATE), Column("days_late", _("days late"), Cell.COUNT)]
     balance = Column("amount", _("left to pay"))
-    return Table([reading.INVOICE, *reading.CUSTOMER, *dates, reading.CURRENCY, balance], rows)
+    return Table(
+        [reading.INVOICE, *reading.CUSTOMER, *dates, reading.CURRENCY, _SERVED, _PREPAYMENTS, balance], rows
+    )
 
 
 def _owed(query: Query) -> QuerySet[Debt]:
@@ -69,12 +85,13 @@ REPORT = Report(
     "receivables",
     _("Receivables"),
     _(
-        "What was owed at the end of the day, VAT included. An unpaid first period or card upgrade is not a debt."
+        "At the end of the day, VAT included. Only what was served is a debt in the books: days in arrears, usage and "
+        "one-off invoices. An unpaid renewal is a prepayment. An unpaid first period or card upgrade is neither."
     ),
     ["as_of"],
     summary,
     drill_down,
-    [Chart("age", ["amount"])],
+    [Chart("age", ["served", "prepayments"])],
     parts={age.code: age.label for age in _AGES},
     adds_up=True,
 )

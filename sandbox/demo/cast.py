@@ -14,8 +14,8 @@ from sandbox.mail import DEMO_DOMAIN
 
 SELLER = {
     "name": "ООО «Облачный Пример»",
-    "inn": "0000000018",
-    "kpp": "000001001",
+    "inn": "9600000016",
+    "kpp": "960001001",
     "address": "г. Примерск, ул. Образцовая, д. 1",
     "email": "support@example.com",
     "director": "Образцов П. П.",
@@ -47,6 +47,7 @@ class Member:
     paid_until: int | None = None
     kind: str = "person"
     inn: str = ""
+    contract: str = ""
     language: str = "ru"
     seats: int = 1
     policy: str = ""
@@ -68,16 +69,21 @@ MEMBERS = [
     firm(
         "romashka",
         "ООО «Ромашка»",
-        inn="0000000025",
+        inn="9600000023",
         joins=-66,
         paid_until=-55,
         seats=3,
         does={-55: acts.pays(), -26: acts.pays()},
     ),
+    # For the month's close: a sole trader, and a company that gave no details.
+    firm(
+        "orlova", "ИП Примерова Ирина Петровна", inn="960000000162", joins=-66, collection="card", card=["ok"]
+    ),
+    firm("nezabudka", "ООО «Незабудка»", joins=-66, collection="card", card=["ok"]),
     # Declined once, then paid by the retry.
     Member("boris", "Борис Образцов", "start", "card", -45, -40, card=["ok", NO_MONEY, "ok"]),
     # Paid too much, and has credit even where holidays have brought the next invoice forward.
-    firm("vasilek", "ООО «Василёк»", inn="0000000032", joins=-26, paid_until=-12, does={-12: acts.pays(230)}),
+    firm("vasilek", "ООО «Василёк»", inn="9600000030", joins=-26, paid_until=-12, does={-12: acts.pays(230)}),
     # With add-ons, and with promo codes.
     Member(
         "nika",
@@ -96,7 +102,7 @@ MEMBERS = [
     firm(
         "vektor",
         "ООО «Вектор»",
-        inn="0000000120",
+        inn="9600000129",
         plan="platform",
         collection="card",
         card=["ok"],
@@ -113,7 +119,7 @@ MEMBERS = [
     firm(
         "impuls",
         "ООО «Импульс»",
-        inn="0000000138",
+        inn="9600000136",
         plan="platform",
         collection="card",
         card=["ok"],
@@ -140,15 +146,15 @@ MEMBERS = [
     Member("vera", "Вера Пробная", "pro", "card", -4, card=["ok"]),
     Member("gleb", "Глеб Черновиков", "pro", "link", -8),
     Member("daria", "Дарья Новичкова", "start", "link", -2),
-    firm("lutik", "ООО «Лютик»", inn="0000000040", joins=-2, paid_until=8, seats=2),
+    firm("lutik", "ООО «Лютик»", inn="9600000048", joins=-2, paid_until=8, seats=2),
     # In grace.
     Member("egor", "Егор Забывалов", "pro", "card", -12, -2, card=[NO_MONEY]),
     Member("zoya", "Зоя Шаблонова", "start", "link", -12, -4),
-    firm("oduvanchik", "ООО «Одуванчик»", inn="0000000057", joins=-26, paid_until=-3, seats=2),
+    firm("oduvanchik", "ООО «Одуванчик»", inn="9600000055", joins=-26, paid_until=-3, seats=2),
     firm(
         "landysh",
         "АО «Ландыш»",
-        inn="0000000064",
+        inn="9600000062",
         joins=-26,
         paid_until=-5,
         seats=4,
@@ -157,17 +163,17 @@ MEMBERS = [
     firm(
         "library",
         "МБУ «Библиотека города Примерска»",
-        inn="0000000071",
+        inn="9600000070",
         joins=-45,
         paid_until=-12,
         kind="government",
     ),
-    firm("klever", "ООО «Клевер»", inn="0000000089", collection="postpaid", joins=-55, seats=4),
+    firm("klever", "ООО «Клевер»", inn="9600000087", collection="postpaid", joins=-55, seats=4),
     # Held: one by a promise, and a key account by its manager.
     firm(
         "pion",
         "ООО «Пион»",
-        inn="0000000106",
+        inn="9600000104",
         joins=-26,
         paid_until=-6,
         seats=3,
@@ -176,7 +182,7 @@ MEMBERS = [
     firm(
         "kedr",
         "ПАО «Кедр»",
-        inn="0000000113",
+        inn="9600000111",
         joins=-26,
         paid_until=-8,
         seats=6,
@@ -186,7 +192,7 @@ MEMBERS = [
     # Suspended.
     Member("ilya", "Илья Макетов", "pro", "card", -12, -8, card=[NO_MONEY], policy="three-strikes"),
     Member("kira", "Кира Эскизова", "start", "card", -26, -12, card=["card_expired"]),
-    firm("repeinik", "ООО «Репейник»", inn="0000000096", joins=-45, paid_until=-26, seats=2),
+    firm("repeinik", "ООО «Репейник»", inn="9600000094", joins=-45, paid_until=-26, seats=2),
     # Leaving, and gone.
     Member(
         "lev", "Лев Прощаев", "pro", "card", -26, -12, card=["ok"], does={-2: acts.cancels(Leaving.NOT_USED)}

@@ -25,6 +25,13 @@ RHYTHM = (MID_PERIOD, INVOICING, 0, 1, 3, 5, 7)
 _FIRST_NAMES = ("Иван", "Елена", "Павел", "Нина", "Олег", "Ирина", "Тимур", "Софья", "Роман", "Алина")
 _SURNAMES = ("Тестов", "Пробников", "Образчиков", "Наброскин", "Заготовкин", "Моделев", "Выдумкин")
 _FIRMS = ("Астра", "Берёза", "Вереск", "Георгин", "Дубрава", "Ель", "Жасмин", "Ирис", "Клён", "Липа", "Мята")
+# Documents and files have to cope with these.
+_UNUSUAL_NAMES = {
+    "Астра": 'ООО "Астра & Партнёры <Север>"',
+    "Ель": "Общество с ограниченной ответственностью «Межрегиональное научно-производственное объединение по "
+    "выращиванию, хранению и доставке новогодних деревьев „Ель“»",
+    "Жасмин": "ООО «Жасмин 茉莉 Çay»",
+}
 _MAINSTAYS = {"Агат": 24, "Берилл": 9, "Гранат": 14, "Жемчуг": 8, "Изумруд": 12, "Кварц": 10, "Лазурит": 16}
 _MAINSTAYS |= {"Малахит": 9, "Нефрит": 15, "Оникс": 11, "Рубин": 18, "Сапфир": 13, "Топаз": 20}
 _PLANS = ("pro", "start", "pro", "start", "pro", "start", "pro-year")
@@ -119,8 +126,9 @@ def _firms(days: list[int]) -> Iterator[Member]:
             does = {day: act for day, act in does.items() if day < own[-2]}
         yield firm(
             f"firm-{number + 1}",
-            f"ООО «{name}»",
+            _UNUSUAL_NAMES.get(name, f"ООО «{name}»"),
             inn=_inn(100 + number),
+            contract=f"{number + 1}/С от 12.01.2024",
             joins=own[0] + INVOICING,
             seats=seats,
             does=does,
@@ -142,5 +150,5 @@ def _mainstays(days: list[int]) -> Iterator[Member]:
 
 
 def _inn(number: int) -> str:
-    digits = f"{number:09}"
+    digits = f"9600{number:05}"
     return digits + inn.calc_company_check_digit(digits)

@@ -15,11 +15,12 @@ from notifications import delivery, mail
 from notifications.models import Message
 from notifications.outbox import Letter
 from payments.attempts import dispatch
+from reports import act_issuing
 
 
 def catch_up() -> None:
-    """In the order of `tick.run`: money, then customers, then letters."""
-    while _call_gateways() or _step_customers() or _record_letters():
+    """In the order of `tick.run`: money, then customers, then letters, then acts."""
+    while _call_gateways() or _step_customers() or _record_letters() or act_issuing.issue_due(clock.now()):
         pass
 
 

@@ -68,7 +68,9 @@ def _register(member: cast.Member) -> Customer:
         kind=member.kind,
         language=member.language,
         inn=member.inn,
-        kpp=cast.SELLER["kpp"] if member.inn else "",
+        kpp=cast.SELLER["kpp"] if len(member.inn) == 10 else "",
+        address="г. Примерск, пр-т Условный, д. 2" if member.inn else "",
+        contract=member.contract,
         manager=User.objects.get(username=acts.MANAGER_LOGIN) if member.inn else None,
         ask_before_suspending=member.key_account,
     )

@@ -19,7 +19,16 @@ from tests.support.b2b import balances, bill, company, on_invoice
 def correct(firm, action, choice=None, invoice=-1):
     arguments = ["Agreed by phone", *([choice] if choice else [])]
     new = on_invoice(firm, action, firm.invoices[invoice], *arguments)
-    debt = account_statement.reconcile(firm.customer, day("01-01"), day("12-31")).closing_debt
+    # The statement has an invoice only as far as its acts go.
+    unstated = sum(
+        row.amount for row in firm.customer.accruals.filter(invoice__receivable__binding_on__isnull=False)
+    )
+    unstated += sum(
+        row.amount
+        for row in firm.customer.accruals.filter(invoice__receivable__binding_on=None, invoice__status="paid")
+    )
+    unstated -= sum(act.total for act in firm.customer.acts.all())
+    debt = account_statement.reconcile(firm.customer, day("01-01"), day("12-31")).closing_debt + unstated
     owed = sum(invoice.balance for invoice in firm.invoices if invoice.is_debt) + firm.customer.carried
     assert (debt, watchdog.audit_findings(clock.now())) == (owed - firm.credit * 100, [])
     return new

@@ -3,17 +3,16 @@ import pytest
 from billing import corrections
 from core import clock
 from customers.models import Seller
-from invoices import acts, documents, one_off, paperwork
-from invoices.models import CreditNote, Invoice
+from invoices import documents, one_off, paperwork
+from invoices.acts import writing
+from invoices.models import Act, CreditNote
 from payments import account_statement
+from reports import act_issuing
 from subscriptions.models import Plan
 from tests.story import day
 from tests.support.b2b import bill, by_staff, company, credit, on_invoice, upload
+from tests.support.books import acts, acts_of
 from tests.support.forms import scanned, text
-
-
-def act_text(invoice):
-    return text(acts.act_pdf(invoice, clock.now().date()).render())
 
 
 def test_a_transfer_letter_has_the_pdf_and_its_purpose_pays_the_invoice(story, mailoutbox):
@@ -60,19 +59,17 @@ def test_a_write_off_shares_out_the_vat_and_does_not_print_as_paid(story):
 
 
 def test_acts_exist_for_served_periods_only_and_go_out_once_in_bulk(story, mailoutbox):
-    paid, _unpaid = company(story), company(story)
+    paid, unpaid = company(story), company(story)
     in_arrears = company(story, "postpaid", paid_until="02-01")
     story.run_to("02-20")
     paid.pay()
-    with pytest.raises(acts.NotServed):
-        act_text(paid.invoices[0])
     story.run_to("03-01")
+    assert (acts(paid), acts(in_arrears)) == ([], ["02-28 1000"])
     story.jump_to("04-01")
-    march, february = paid.invoices[0], in_arrears.invoices[0]
-    assert list(acts.served(day("04-01"))) == [february, march]
-    assert list(acts.served(day("04-01"), first_date=day("03-01"), last_date=day("03-31"))) == [march]
-    everything = list(Invoice.objects.values_list("pk", flat=True))
-    assert [paperwork.send_acts(everything, **by_staff()) for _ in range(2)] == [2, 0]
+    act_issuing.issue_all(clock.now())
+    assert (acts(paid), acts(unpaid)) == (["03-31 1000"], [])
+    [march], everything = acts_of(paid), list(Act.objects.values_list("pk", flat=True))
+    assert [writing.send_unsent(everything, **by_staff()) for _ in range(2)] == [2, 0]
     story.tick()
     sent = {
         name: pdf for letter in mailoutbox for name, pdf, _ in letter.attachments if name.startswith("act")
@@ -80,17 +77,10 @@ def test_acts_exist_for_served_periods_only_and_go_out_once_in_bulk(story, mailo
     assert len(sent) == 2
     assert f"№ {march.number} от 31 марта 2027" in text(sent[f"act-{march.number}.pdf"])
     story.jump_to("04-01 12:05")
-    on_invoice(paid, paperwork.send_act, march)
+    with paid.acting() as account:
+        writing.send(account, march.id)
     story.tick()
     assert paid.letters.count("04-01 act") == 2
-
-
-def test_the_act_of_a_period_paid_after_suspension_names_the_days_served(story):
-    firm = company(story, policy="consumer", language="ru")
-    story.run_to("03-15")
-    firm.pay()
-    story.jump_to("04-15")
-    assert "с 15.03.2027 по 14.04.2027" in act_text(firm.invoices[0])
 
 
 def test_resending_an_invoice_twice_sends_one_copy_and_none_if_it_is_void_by_then(story, mailoutbox):
@@ -110,16 +100,17 @@ def test_resending_an_invoice_twice_sends_one_copy_and_none_if_it_is_void_by_the
 def test_a_reconciliation_carries_in_the_earlier_debt_and_lists_the_days_asked_for(story):
     firm = company(story, None)
     bill(firm, 1000)
-    story.jump_to("02-10")
+    story.jump_to("03-10")
     bill(firm, 500)
-    story.jump_to("02-20")
-    upload("02-01", "02-19", credit("02-15", 600), credit("02-16", 400, number="56"))
-    statement = account_statement.reconcile(firm.customer, day("02-10"), day("02-15"))
+    story.jump_to("04-01")
+    upload("03-01", "03-19", credit("03-15", 600), credit("03-16", 400, number="56"))
+    story.tick()
+    statement = account_statement.reconcile(firm.customer, day("03-10"), day("03-15"))
     assert (statement.opening_debt, [entry.amount for entry in statement.entries]) == (
         100000,
         [50000, -60000],
     )
-    pdf = account_statement.reconciliation_pdf(firm.customer, day("02-10"), day("02-15")).render()
+    pdf = account_statement.reconciliation_pdf(firm.customer, day("03-10"), day("03-15")).render()
     assert "в пользу ООО «Пример» составляет 900,00" in text(pdf)
     with pytest.raises(account_statement.BadRange):
         account_statement.reconcile(firm.customer, day("02-15"), day("02-10"))

@@ -282,10 +282,13 @@ def test_invoices_and_the_books(clerk, story):
     firm.pay()
     on(story, "04-01")
     clerk.do("send-acts", about=firm, first_date="2027-03-01", last_date="2027-03-31")
-    clerk.do("send-act", firm.invoices[1])
+    clerk.do("send-act", firm.customer.acts.get())
+    clerk.do("fill-in-details", firm.customer, kpp="770101001")
+    clerk.do("replace-act", firm.customer.acts.get())
+    clerk.do("send-reconciliation", firm.customer)
     clerk.do("issue-invoice", firm.customer, description_0="Setup", price_0="1500")
     clerk.do("write-off", firm.invoices[-1], **WHY)
-    clerk.do("close-month", month="2027-02-01")
+    clerk.do("close-month", month="2027-02-01", anyway="on")
 
 
 def test_bank_transfers(clerk, story):

@@ -22,6 +22,7 @@ from payments.models.bank import IgnoreRule
 from subscriptions.models import Meter, PromoCode
 from tests.story import day, everything_stored
 from tests.support import b2b
+from tests.support.books import add_act
 from tests.support.refunds import add_refund_and_dispute
 from tests.support.staff import GRANTED, screens
 from tests.support.variants import long_except
@@ -32,6 +33,7 @@ def add_one_of_everything(story, number):
     story.tick()
     payer.pay(100)
     add_refund_and_dispute(story)
+    add_act(story)
     Meter.objects.create(code=f"meter{number}", name="Calls")
     promo, disk = PromoCode.objects.create(code=f"P{number}", percent=10), story.add_on(f"disk{number}", 100)
     payer.subscribe("start", "link", paid_until="03-01", add_ons={disk.code: 2}, promo_code=promo.code)
@@ -70,6 +72,7 @@ def test_every_page_opens_and_changes_nothing(story, boss, language):
         "/admin/gateways/",
         "/admin/review/",
         "/admin/pdf/acts/",
+        "/admin/month-end/",
     ]
     for model in screens():
         pages += [list_url(model), f"{list_url(model)}?q=1", url_of(model.objects.first())]

@@ -5,8 +5,10 @@ import pytest
 
 from api import keys
 from backoffice.display import url_of
-from backoffice.sections.invoices import documents
+from backoffice.sections.invoices import acts
+from core import clock
 from invoices.models import CreditNote
+from reports import act_issuing
 from tests.support import b2b, forms
 
 MARCH = {"first_date": "2027-03-01", "last_date": "2027-03-31"}
@@ -22,6 +24,7 @@ def served(story, debtor):
     """Paid for March, which is over."""
     debtor.pay()
     story.jump_to("04-01")
+    act_issuing.issue_all(clock.now())
     return debtor
 
 
@@ -44,7 +47,7 @@ def test_an_invoice_is_resent_with_its_pdf(story, debtor, manager, mailoutbox):
 
 
 def test_an_unserved_period_has_no_act(debtor, boss):
-    assert "Download the act" not in boss.read(url_of(debtor.invoices[0]))
+    assert "/admin/pdf/act/" not in boss.read(url_of(debtor.invoices[0]))
     assert boss.get(f"/admin/pdf/act/{debtor.invoices[0].pk}/").status_code == 404
     assert "No act is dated" in boss.do("send-acts", **MARCH).text
 
@@ -57,7 +60,7 @@ def test_acts_are_sent_in_bulk_once_and_singly_again(story, served, manager):
     story.jump_to("04-02")
     manager.do("send-acts")
     assert acts_queued() == 1
-    manager.do("send-act", served.invoices[0])
+    manager.do("send-act", served.customer.acts.get())
     assert acts_queued() == 2
 
 
@@ -66,7 +69,7 @@ def test_acts_are_downloaded_singly_and_in_a_bounded_archive(served, boss, monke
     assert zipfile.ZipFile(io.BytesIO(boss.get("/admin/pdf/acts/", MARCH).content)).namelist() == [
         "act-10001.pdf"
     ]
-    monkeypatch.setattr(documents, "MOST_ACTS_IN_ARCHIVE", 0)
+    monkeypatch.setattr(acts, "MOST_ACTS_IN_ARCHIVE", 0)
     assert "Choose fewer days" in boss.get("/admin/pdf/acts/", MARCH).text
 
 

@@ -16,7 +16,6 @@ from tests.histories import machine, operations, reference, selling
 
 WITHOUT_A_RULE = {
     "resend-invoice": "It only sends a letter.",
-    "send-act": "It only sends a letter.",
     "dispute-deadline": "It only moves reminders to staff.",
     "release": "Only an import in live mode is held back. See tests/imports.",
     "release-invoice": "Only an import in live mode is held back. See tests/backfills.",

@@ -7,6 +7,7 @@ Never make a kept database again with newer code, and never edit its answers.
 import json
 import lzma
 from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
 
 import pytest
@@ -23,9 +24,12 @@ from core import clock
 from core.models import Heartbeat
 from customers.batch import SYSTEM, Batch
 from customers.models import Customer
+from invoices.models import Act
 from monitoring import watchdog
+from reports.models import Closing
 from subscriptions import states
 from tests.releases import questions
+from tests.support import books
 from tests.support.api import Api
 from tests.support.commands import run
 from tests.support.dumps import dump, postgres
@@ -42,6 +46,8 @@ LETTERS_ADDED_SINCE = [
 REPLANNED = {
     # The final warning of an extension goes out on a working day, or access would close a day late.
     "demo-kedr": (["2027-03-14"], [("2027-03-12", "final warning")]),
+    # A free plan renews with no invoice.
+    "demo-fedor": (["2027-03-15", "2027-04-15"], []),
     # The day's overdue notice is a part of the final warning.
     "postpaid": (["2027-04-13", "2027-04-13"], [("2027-04-13", "final warning")]),
     # A sign-up by transfer has reminders, and with money on it does not lapse without staff.
@@ -74,14 +80,14 @@ def another_database():
 @pytest.fixture(scope="module", params=RELEASES, ids=lambda folder: folder.name)
 def kept(request, django_db_setup, django_db_blocker):
     """The release's record, with its database restored and migrated. The tests share it, in their order."""
-    database, record = (
+    database, record, acts = (
         lzma.decompress((request.param / name).read_bytes())
-        for name in ("database.sql.xz", "answers.json.xz")
+        for name in ("database.sql.xz", "answers.json.xz", "acts.json.xz")
     )
     with django_db_blocker.unblock(), another_database():
         postgres("psql", "--quiet", "--no-psqlrc", "--set=ON_ERROR_STOP=1", input=database + b"ANALYZE;")
         call_command("migrate", verbosity=0)
-        yield json.loads(record)
+        yield json.loads(record) | {"acts": json.loads(acts)}
 
 
 @pytest.fixture
@@ -146,6 +152,12 @@ def test_the_api_gives_the_same_answers_revenue_and_forecast(kept, get):
     assert not found, "\n".join(line[:1000] for line in found[:50])
 
 
+def test_the_acts_that_were_shown_keep_their_numbers_dates_and_sums(kept, api, get):
+    stored = {act["number"]: [act["date"], act["total"], act["vat"]] for act in questions.ask(get, "/acts")}
+    assert stored == kept["acts"]
+    assert api.get("/seller")["acts_by"] == "period"
+
+
 def test_nothing_is_left_to_rebill_and_the_accruals_add_up(kept):
     accounts = Batch(Customer.objects.all(), now=clock.now(), actor=SYSTEM).accounts.values()
     live = [(account, one) for account in accounts for one in states.live_subscriptions(account)]
@@ -181,6 +193,18 @@ def test_billing_carries_on_as_it_did_in_the_release(kept, api, get, yookassa, s
     assert len(yookassa.charges()) == 1
     headers, body = product.requests[-1]
     assert Verifier(kept["webhook"]["secret"]).verify(body, headers) == product.events[-1]
+    # What the release left with no act has one now, outside the closed months.
+    new = Act.objects.exclude(serial=None)
+    assert new.exists()
+    assert not new.filter(issue_date__lt=Closing.first_open_day()).exists()
+    assert (
+        not new.exclude(corrects=None)
+        .filter(lines__invoice__credited=0, lines__invoice__status="paid")
+        .exists()
+    )
+    assert watchdog.audit_findings(clock.now()) == []
+    january, february = (books.sales_in(books.exported(date(2027, month, 1))) for month in (1, 2))
+    assert min(january["acts"], february["acts"]) > 0
     # Heartbeats are on real time, which has gone on since the database was kept.
     Heartbeat.record(tick.BEAT)
     assert Client().get("/health").json() == {"failing": []}

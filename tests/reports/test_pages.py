@@ -97,7 +97,7 @@ def test_receivables_have_a_total(books, story, boss):
     story.subscriber("transfer", paid_until="03-10")
     story.tick()
     (total,) = re.findall("<tfoot>.*</tfoot>", boss.read("/admin/reports/receivables/"))
-    assert re.findall(">([^<]+)</td>", total) == ["Total", "2", "1,500.00"]
+    assert re.findall(">([^<]+)</td>", total) == ["Total", "2", "0.00", "1,500.00", "1,500.00"]
 
 
 def test_too_many_rows_for_xlsx_are_refused_with_advice(books, boss, monkeypatch):

@@ -3,13 +3,14 @@
 from billing import balance, cancellation, changes, concessions, corrections, pausing
 from billing.corrections import Choice
 from core import clock
-from invoices import acts
+from customers.models import Customer
 from payments import account_statement
+from reports import act_issuing
 from reports.shapes import Query
 from reports.tables import accounting
 from subscriptions.models import Plan, PromoCode
 from tests.story import day, roubles
-from tests.support.forms import text
+from tests.support.books import acts_of, printed
 from tests.support.reports import correct, figures, refund, revenue
 
 
@@ -20,10 +21,6 @@ def mrr(api):
 def movement(api, month):
     [row] = api.items(f"/reports/mrr-movement?from=2027-{month}&to=2027-{month}")
     return {key: float(row[key]) for key in row.keys() - {"month", "currency", "opening"} if float(row[key])}
-
-
-def act(invoice):
-    return " ".join(text(acts.act_pdf(invoice, clock.now().date()).render()).split())
 
 
 def test_mrr_has_add_ons_and_every_discount_and_no_usage_and_the_codes_cost_is_reported(story, api):
@@ -94,10 +91,13 @@ def test_usage_is_revenue_of_its_days_whatever_becomes_of_the_renewal_beside_it(
     late.pay()
     assert revenue(api) == {"2027-02": "190", "2027-04": "1000"}
     story.jump_to("05-01")
-    printed = act(late.invoices[0])
-    assert printed.count("01.04.2027") == 2
-    assert all(line in printed for line in ("Подписка «Api»", "Опция «Disk»", "150 used"))
-    assert "40 used" in act(gone.invoices[-1])
+    Customer.objects.update(kind="company")
+    act_issuing.issue_all(clock.now())
+    february, april = map(printed, acts_of(late))
+    assert april.count("01.04.2027") == 2
+    assert all(line in april for line in ("Подписка «Api»", "Опция «Disk»"))
+    assert all(part in february for part in ("Потребление: Calls", "150,00"))
+    assert "40,00" in printed(acts_of(gone)[0])
     refund(late, late.invoices[0], 500)
     assert revenue(api) == revenue(api, "period_start") == {"2027-02": "190", "2027-04": "500"}
     refund(late, late.invoices[0], 600)
@@ -128,8 +128,8 @@ def test_a_top_up_is_an_advance_and_given_credit_lowers_revenue_when_it_is_spent
         (0, 0),
         (roubles(700), 0),
     ]
-    renewal, add_on = acts.served(today)
-    assert ("Скидка за счёт бонуса" in act(renewal), "Disk" in act(add_on)) == (True, True)
+    [march] = map(printed, acts_of(firm))
+    assert ("за счёт бонуса" in march, "Disk" in march) == (True, True)
     entries = account_statement.reconcile(firm.customer, day("02-01"), today).entries
     assert sum(entry.amount for entry in entries) == roubles(-700)
     documents = " ".join(entry.document for entry in entries)

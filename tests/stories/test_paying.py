@@ -5,6 +5,7 @@ import pytest
 from billing import cancellation, changes
 from payments import manual
 from payments.models import Payment
+from subscriptions.models import Plan
 from tests.story import day, roubles
 from tests.support.reports import reverse
 
@@ -123,6 +124,9 @@ def test_a_free_plan_renews_in_silence(story):
     anna = story.subscriber("card", plan="free", paid_until=None)
     story.run_to("04-02")
     assert (anna.status, anna.subscription.paid_until, anna.letters) == ("active", day("05-01"), [])
+    assert len(anna.invoices) == 1, "only the sign-up has an invoice"
+    anna.do(changes.change, plan=Plan.objects.get(code="pro"))
+    assert anna.invoices[-1].total == roubles("966.67")
 
 
 def test_the_same_confirmation_twice_is_booked_once(story):

@@ -15,6 +15,7 @@ from customers import locking
 from customers.batch import Account
 from customers.edits import EDITED
 from customers.models import Customer
+from invoices.acts import due
 from payments.methods import cards
 
 INN_CONFIRMED = phrase("customer.inn_confirmed", _("The INN that the customer typed was confirmed."))
@@ -49,6 +50,7 @@ class CustomerForm(StaffModelForm):
         fields = [
             *["name", "external_id", "kind", "email", "extra_emails", "inn", "kpp", "address", "contract"],
             *[
+                "edo_id",
                 "language",
                 "currency",
                 "manager",
@@ -86,6 +88,8 @@ def edit(account: Account, customer: Customer, data: dict[str, Any]) -> None:
         setattr(customer, name, value)
     if "inn" in changed:
         customer.inn_typed_by_customer = False
+    if "kind" in changed:
+        due.look_again(account)
     if changed:
         account.record(EDITED)
 

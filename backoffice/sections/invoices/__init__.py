@@ -1,20 +1,32 @@
 from backoffice.contents import Contents
-from backoffice.sections.invoices import documents, invoices, invoicing
+from backoffice.sections.invoices import acts, documents, invoices, invoicing
 
 CONTENTS = Contents(
-    screens=[invoices.Invoices],
+    screens=[invoices.Invoices, acts.Acts],
     pages=[
         documents.invoice_pdf,
         documents.credit_note_pdf,
-        documents.act_pdf,
+        acts.act_pdf,
+        acts.act_upd,
         documents.reconciliation_pdf,
-        documents.acts_archive,
+        acts.acts_archive,
     ],
-    panels=[documents.of_invoice, invoices.of_customer, invoices.lines, invoices.credit_notes],
+    panels=[
+        documents.of_invoice,
+        invoices.of_customer,
+        invoices.lines,
+        invoices.credit_notes,
+        acts.lines,
+        acts.corrections,
+        acts.of_customer,
+        acts.of_invoice,
+    ],
     actions=[
         documents.resend,
-        documents.send_act,
-        documents.send_acts,
+        documents.send_reconciliation,
+        acts.send_act,
+        acts.send_acts,
+        acts.replace_act,
         invoicing.issue,
         invoicing.reissue,
         invoicing.void,

@@ -186,10 +186,6 @@ class Invoices(Screen):
         copy = [display.copy_button(row.pay_url, _("Copy link"))] if shareable else []
         return [*copy, *_approval(request, row)]
 
-    def list_buttons(self, request: HttpRequest) -> list[str]:
-        archive = display.button(reverse("admin:acts-archive"), _("Download acts"))
-        return [*super().list_buttons(request), archive]
-
 
 OVERDUE_LINK = navigation.Link(
     Menu(navigation.TODAY, 20, "running_with_errors", _("Overdue B2B")),

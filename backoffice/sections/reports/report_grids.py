@@ -17,7 +17,7 @@ _SCREENS = {
     "invoice": ("invoice_id", "invoices_invoice"),
     "plan": ("subscription_id", "subscriptions_subscription"),
 }
-_CODES = ("document", "invoice", "customer", "inn")
+_CODES = ("document", "invoice", "customer", "inn", "kpp")
 _STYLES = {Cell.TEXT: "words", Cell.TERM: "words", Cell.DATE: "when", Cell.MONTH: "when"}
 
 

@@ -1,31 +1,25 @@
-"""Each report's page, its drill-down and its downloads, and closing a month."""
+"""Each report's page, its drill-down and its downloads."""
 
 from dataclasses import replace
-from datetime import date
 from typing import Any, cast
 
-from django import forms
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import redirect
-from django.urls import reverse_lazy
+from django.urls import reverse, reverse_lazy
 from django.utils.html import format_html
 from django.utils.http import content_disposition_header
 from django.utils.text import capfirst
-from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from backoffice import navigation
-from backoffice.forms import StaffForm
 from backoffice.navigation import Menu, Section
-from backoffice.roles import Ability
+from backoffice.roles import Ability, can
 from backoffice.sections.reports import report_grids
-from backoffice.staff_actions import Action, Call, buttons
 from core import clock
-from reports import charts, closing, exports, months, queries
+from reports import charts, exports, queries
 from reports.catalogue import REPORTS
 from reports.journal import catching_up
-from reports.models import Closing
 from reports.shapes import Query, Report, Table
 from reports.tables import accounting, reading, revenue
 
@@ -96,13 +90,14 @@ def _answer(request: HttpRequest, slug: str, *, drill_down: bool) -> HttpRespons
 
 def _summary(request: HttpRequest, report: Report, query: Query, values: dict[str, str]) -> dict[str, Any]:
     table = report.summary(query)
+    closes = report in (revenue.REPORT, accounting.REPORT) and can(request, Ability.KEEP_BOOKS)
     content: dict[str, Any] = {
         "note": report.explanation,
         "charts": list(filter(None, (charts.draw(chart, table) for chart in report.charts))),
         "grid": report_grids.lay_out(report, table, values, sideways=report.sideways, adds_up=report.adds_up),
         "buttons": [
             _button(_("Rows behind the figures"), report_grids.url(report, values, drill_down=True)),
-            *(buttons(request, "close-month") if report in (revenue.REPORT, accounting.REPORT) else []),
+            *([_button(_("Close a month"), reverse("admin:month-end"))] if closes else []),
         ],
     }
     if report is accounting.REPORT:
@@ -154,35 +149,3 @@ def _download(request: HttpRequest, report: Report, query: Query, drill_down: bo
 
 def _button(label: object, url: str) -> str:
     return format_html('<a class="act" href="{}">{}</a>', url, label)
-
-
-def _closable() -> list[date]:
-    """Months that are over and still open, the latest first, for two years back."""
-    last = months.shift(months.of(clock.now().date()), -1)
-    return months.between(max(Closing.first_open_day(), months.shift(last, -23)), last)[::-1]
-
-
-class MonthForm(StaffForm):
-    month = forms.TypedChoiceField(label=_("month"), coerce=date.fromisoformat)
-
-    def prepare(self) -> None:
-        field: Any = self.fields["month"]
-        field.choices = [(str(month), capfirst(months.show(month))) for month in _closable()]
-
-
-@Action(
-    "close-month",
-    _("Close a month"),
-    Ability.KEEP_BOOKS,
-    form=MonthForm,
-    offered=lambda nothing: _closable(),
-    explanation=_(
-        "Revenue, MRR and the accounting export for this month and all earlier ones will never change again. "
-        "Later corrections will land in the first open month. This cannot be undone."
-    ),
-    dangerous=True,
-    in_batches=True,
-)
-def close_month(call: Call) -> str:
-    closing.close_month(call.data["month"], now=call.now, actor=call.actor)
-    return gettext("The books are closed through %(month)s.") % {"month": months.show(call.data["month"])}

@@ -19,7 +19,7 @@ from dunning import seller_gaps
 
 MAX_LOGO_KB = 300
 MAX_LOGO_SIDE = 2000
-_DETAILS = ["name", "inn", "kpp", "address", "email", "director", "accountant"]
+_DETAILS = ["name", "inn", "kpp", "address", "email", "director", "accountant", "edo_id"]
 _KNOWN_BY = "transfers_known_by"
 _ONE_OFFS = "asks_consent_to_one_offs"
 _KNOWN_BY_HELP = _(
@@ -40,6 +40,8 @@ def seller_page(request: HttpRequest) -> HttpResponse:
     known_by = unsaid if seller_gaps.transfers_unseen() else seller.get_transfers_known_by_display()
     facts.append((SellerForm.base_fields[_KNOWN_BY].label, known_by))
     facts.append((SellerForm.base_fields[_ONE_OFFS].label, seller.asks_consent_to_one_offs))
+    facts.append((SellerForm.base_fields["acts_by"].label, seller.get_acts_by_display()))
+    facts.append((SellerForm.base_fields["mails_acts"].label, seller.mails_acts))
     if seller.logo:
         # Browsers tell PNG from JPEG by content.
         picture = base64.b64encode(seller.logo).decode()
@@ -70,7 +72,7 @@ class SellerForm(StaffModelForm):
 
     class Meta:
         model = Seller
-        fields = [*_DETAILS, _KNOWN_BY, _ONE_OFFS]
+        fields = [*_DETAILS, _KNOWN_BY, _ONE_OFFS, "acts_by", "mails_acts"]
         help_texts = {_KNOWN_BY: _KNOWN_BY_HELP}
 
     def prepare(self) -> None:

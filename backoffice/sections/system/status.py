@@ -29,6 +29,7 @@ _JOBS = {
     "old_failures": _("Clearing past errors"),
     "gateway_reconciliation": _("Reconciling with gateways"),
     "usage": _("Noticing new usage"),
+    "acts": _("Issuing acts"),
     "reports": _("Updating reports"),
     "webhooks": _("Sending webhooks"),
     "bank_statements": _("Fetching statements from the bank"),

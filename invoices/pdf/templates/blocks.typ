@@ -3,13 +3,17 @@
 #let muted = luma(80)
 #let small(body) = text(size: 8pt, fill: muted, body)
 
-// A long run with no spaces would leave its cell, so it may break anywhere.
-#let wrapped(value) = value.replace(regex("\S{22,}"), run => run.text.clusters().join("\u{200b}"))
+// A long run with no spaces would leave its cell, so it may break anywhere. An empty box allows that without
+// putting a character into the text that a reader copies.
+#let wrapped(value) = {
+  show regex("\S{22,}"): run => run.text.clusters().map(text).join(box())
+  value
+}
 
 #let form(body) = {
   let stamp = data.at("stamp", default: "")
   set document(title: data.title)
-  set text(font: "Libertinus Serif", size: 10pt, lang: data.language, ligatures: false, hyphenate: false)
+  set text(font: ("Libertinus Serif", ..data.more_fonts), size: 10pt, lang: data.language, ligatures: false, hyphenate: false)
   set par(leading: 0.5em, spacing: 0.9em)
   set table(stroke: 0.5pt, inset: (x: 4pt, y: 4.5pt))
   set page(

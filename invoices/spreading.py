@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from datetime import date, timedelta
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from core import money
-from reports import months
 from subscriptions.cycle import Cycle, Span
 
 # The weight of a whole month: the lengths of all months divide it.
@@ -17,13 +16,16 @@ class Part(NamedTuple):
     month: date
     span: Span
     amount: int
+    row: Any = None  # the accrual that it is a part of
 
 
 Spread = Callable[[Span, int], list[Part]]
 
 
 def by_days(span: Span, amount: int) -> list[Part]:
-    edges = [span.start, *months.between(months.of(span.start), span.last_day)[1:], span.end]
+    edges = [span.start]
+    while edges[-1] < span.end:
+        edges.append(min(next_month(edges[-1]), span.end))
     pieces = [Span(start, end) for start, end in pairwise(edges)]
     return _parts(pieces, [piece.days for piece in pieces], amount)
 
@@ -44,6 +46,11 @@ def by_months(span: Span, amount: int) -> list[Part]:
     return _parts(pieces, weights, amount)
 
 
+def next_month(day: date) -> date:
+    """Its first day."""
+    return date(day.year + day.month // 12, day.month % 12 + 1, 1)
+
+
 def one_day(day: date) -> Span:
     return Span(day, day + timedelta(days=1))
 
@@ -58,8 +65,8 @@ def split(parts: list[Part], day: date) -> tuple[list[Part], list[Part]]:
             after.append(part)
         else:
             served = money.share(part.amount, (day - part.span.start).days, part.span.days)
-            before.append(Part(part.month, Span(part.span.start, day), served))
-            after.append(Part(part.month, Span(day, part.span.end), part.amount - served))
+            before.append(Part(part.month, Span(part.span.start, day), served, part.row))
+            after.append(Part(part.month, Span(day, part.span.end), part.amount - served, part.row))
     return before, after
 
 
@@ -80,5 +87,6 @@ def _parts(pieces: list[Span], weights: list[int], amount: int) -> list[Part]:
     sign = -1 if amount < 0 else 1
     shares = money.scale(weights, abs(amount))
     return [
-        Part(months.of(piece.start), piece, sign * share) for piece, share in zip(pieces, shares, strict=True)
+        Part(piece.start.replace(day=1), piece, sign * share)
+        for piece, share in zip(pieces, shares, strict=True)
     ]

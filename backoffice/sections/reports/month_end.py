@@ -1,0 +1,257 @@
+"""The page that closes a month: what is in the way, then the files, then the button."""
+
+from datetime import date
+from itertools import islice
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.http import Http404, HttpRequest, HttpResponse
+from django.urls import reverse
+from django.utils.http import urlencode
+from django.utils.text import capfirst
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from backoffice import display, navigation
+from backoffice.display import amount
+from backoffice.forms import StaffForm, StaffModelForm
+from backoffice.navigation import Menu
+from backoffice.panels import Panel
+from backoffice.roles import Ability, can
+from backoffice.sections.reports import report_grids
+from backoffice.sections.reports.reports import PATIENCE_SECONDS, SECTION
+from backoffice.staff_actions import AccountAction, Action, Call, buttons, row_button
+from core import clock
+from core.workdays import DAY
+from customers.batch import Account
+from customers.edits import EDITED
+from customers.models import Customer, Seller
+from invoices import downloads
+from invoices.acts import upd
+from invoices.models import Act
+from payments.models import Difference
+from payments.models.bank import BankStatement
+from reports import act_issuing, closing, month_end, months, queries
+from reports.journal import catching_up
+from reports.models import Closing
+from reports.month_end import Kind
+from reports.one_c import file
+from reports.tables import accounting
+
+MOST_CUSTOMERS_LISTED = 100
+
+
+@navigation.page(
+    "month-end/", "month-end", needs=Ability.VIEW, menu=Menu(SECTION, 20, "event_available", _("Month end"))
+)
+def page(request: HttpRequest) -> HttpResponse:
+    now, first_open = clock.now(), Closing.first_open_day()
+    last = months.shift(months.of(now.date()), -1)
+    month = min(_month(request.GET["month"]), last) if "month" in request.GET else last
+    catching_up.catch_up(PATIENCE_SECONDS)
+    neighbours = [one for one in (months.shift(month, -1), months.shift(month, 1)) if one <= last]
+    panels = [
+        _obstacles(request, month),
+        _details(request, month),
+        _files(request, month),
+        _closing(request, month, first_open),
+    ]
+    return navigation.render(
+        request,
+        f"{gettext('Month end')}: {months.show(month)}",
+        buttons=[display.button(f"?month={one:%Y-%m}", capfirst(months.show(one))) for one in neighbours],
+        panels=[one for one in panels if one],
+    )
+
+
+@navigation.page("month-end/<str:month>/1c/", "month-1c", needs=Ability.VIEW)
+def one_c_file(request: HttpRequest, month: str) -> HttpResponse:
+    day = _month(month)
+    return downloads.streamed(file.name_of(day), "application/xml", file.stream(day, clock.now()))
+
+
+@navigation.page("month-end/<str:month>/upd/", "month-upd", needs=Ability.VIEW)
+def upd_archive(request: HttpRequest, month: str) -> HttpResponse:
+    day = _month(month)
+    return downloads.streamed(f"upd-{day:%Y-%m}.zip", "application/zip", upd.archive(file.acts_of(day)))
+
+
+def _month(text: str) -> date:
+    try:
+        month: date = queries.month_field("", required=True).clean(text)
+    except ValidationError:
+        raise Http404 from None
+    return month
+
+
+def _obstacles(request: HttpRequest, month: date) -> Panel:
+    pages = {
+        Kind.REVIEW: reverse("admin:review"),
+        Kind.STATEMENTS: display.list_url(BankStatement),
+        Kind.DIFFERENCES: display.list_url(Difference),
+        Kind.UNCOMPARED: reverse("admin:gateways"),
+    }
+
+    def way_out(kind: Kind) -> str:
+        if kind == Kind.SELLER:
+            return display.button_group(*buttons(request, "edit-seller"))
+        return (
+            display.button_group(display.button(pages[kind], _("Go there")))
+            if kind in pages
+            else gettext("See below")
+        )
+
+    found = month_end.obstacles(month, clock.now())
+    return Panel(
+        _("1. What is in the way"),
+        note="" if found else _("Nothing: the bank, the gateways, receipts and details are all in order."),
+        headings=[_("problem"), _("how many"), _("details"), ""],
+        rows=[[one.kind.label, one.count, one.detail, way_out(one.kind)] for one in found],
+        alarming=bool(found),
+    )
+
+
+def _details(request: HttpRequest, month: date) -> Panel | None:
+    rows = [
+        [
+            display.link(customer),
+            ", ".join(str(gap.label) for gap in gaps),
+            display.button_group(row_button(request, "fill-in-details", customer, _("Fill in"))),
+        ]
+        for customer, gaps in islice(month_end.customers_lacking(month), MOST_CUSTOMERS_LISTED)
+    ]
+    return (
+        Panel(Kind.DETAILS.label, headings=[_("customer"), _("what is missing"), ""], rows=rows)
+        if rows
+        else None
+    )
+
+
+def _files(request: HttpRequest, month: date) -> Panel:
+    name, sales = f"{month:%Y-%m}", month_end.sales(month)
+    days = urlencode({"first_date": month, "last_date": months.shift(month, 1) - DAY})
+    rows = {"from": name, "to": name}
+    notes = [
+        gettext("Sums include VAT. Sales to individuals who pay by card have no acts, and go to 1C by day.")
+    ]
+    if Seller.load().acts_by == Seller.ActsBy.PERIOD:
+        notes.append(gettext("Acts are issued by period, so they differ from revenue by days served."))
+    if waiting := act_issuing.waiting(clock.now()).count():
+        notes.append(
+            gettext("Customers whose acts are still being issued: %(count)s. Wait before you download.")
+            % {"count": waiting}
+        )
+    if catching_up.is_behind():
+        notes.append(gettext("Revenue is still being brought up to date."))
+    links = [
+        (reverse("admin:month-1c", args=[name]), _("File for 1C")),
+        (reverse("admin:month-upd", args=[name]), _("UPDs for the EDO operator (ZIP)")),
+        (f"{reverse('admin:acts-archive')}?{days}", _("Acts as PDFs (ZIP)")),
+        (report_grids.url(accounting.REPORT, rows | {"format": "xlsx"}, drill_down=True), _("Download XLSX")),
+        (report_grids.url(accounting.REPORT, rows | {"format": "csv"}, drill_down=True), _("Download CSV")),
+        (f"{display.list_url(Act)}?month={name}", _("List of acts")),
+    ]
+    if can(request, Ability.SEND_DOCUMENTS):
+        links.append(
+            (f"{reverse('admin:action', args=['send-acts'])}?{days}&{_way_back(request)}", _("Send acts"))
+        )
+    return Panel(
+        _("2. Files"),
+        note=" ".join(notes),
+        headings=[
+            _("acts"),
+            _("their total"),
+            _("VAT"),
+            _("revenue that has acts"),
+            _("sales to individuals"),
+        ],
+        rows=[
+            [
+                own.acts,
+                *(amount(value, currency) for value in (own.stated, own.stated_vat, own.earned, own.retail)),
+            ]
+            for currency, own in sales.items()
+        ],
+        buttons=[display.button(url, label) for url, label in links],
+    )
+
+
+def _closing(request: HttpRequest, month: date, first_open: date) -> Panel:
+    title = _("3. Close the month")
+    if month < first_open:
+        done = Closing.objects.filter(month__gte=month).earliest("month")
+        facts = [(_("closed"), done.closed_at), (_("closed by"), display.who(done.closed_by))]
+        return Panel(
+            title, note=_("This month is closed. Its acts and figures no longer change."), facts=facts
+        )
+    url = f"{reverse('admin:action', args=['close-month'])}?month={month}&{_way_back(request)}"
+    allowed = can(request, Ability.KEEP_BOOKS) and month in _closable()
+    return Panel(title, note=_FOR_GOOD, buttons=[display.button(url, _("Close a month"))] if allowed else [])
+
+
+def _way_back(request: HttpRequest) -> str:
+    return urlencode({"next": request.get_full_path()})
+
+
+class DetailsForm(StaffModelForm):
+    class Meta:
+        model = Customer
+        fields = ["name", "inn", "kpp", "address", "contract", "edo_id"]
+
+
+@AccountAction(
+    "fill-in-details",
+    _("Fill in details for documents"),
+    Ability.SEND_DOCUMENTS,
+    on=Customer,
+    form=DetailsForm,
+    explanation=_("A UPD takes from here whatever its act was issued without."),
+    in_toolbar=False,
+)
+def fill_in_details(account: Account, customer: Customer, data: dict[str, Any]) -> None:
+    changed = {name: value for name, value in data.items() if getattr(customer, name) != value}
+    for name, value in changed.items():
+        setattr(customer, name, value)
+    if "inn" in changed:
+        customer.inn_typed_by_customer = False
+    if changed:
+        account.record(EDITED)
+
+
+_FOR_GOOD = _(
+    "Acts, revenue, MRR and the accounting export for this month and all earlier ones will never change again. "
+    "Later corrections will land in the first open month. This cannot be undone."
+)
+
+
+def _closable() -> list[date]:
+    """Months that are over and still open, the latest first, for two years back."""
+    last = months.shift(months.of(clock.now().date()), -1)
+    return months.between(max(Closing.first_open_day(), months.shift(last, -23)), last)[::-1]
+
+
+class MonthForm(StaffForm):
+    month = forms.TypedChoiceField(label=_("month"), coerce=date.fromisoformat)
+    anyway = forms.BooleanField(label=_("Close it even if something is in the way"), required=False)
+
+    def prepare(self) -> None:
+        field: Any = self.fields["month"]
+        field.choices = [(str(month), capfirst(months.show(month))) for month in _closable()]
+        self.initial = {"month": self.request.GET.get("month")}
+
+
+@Action(
+    "close-month",
+    _("Close a month"),
+    Ability.KEEP_BOOKS,
+    form=MonthForm,
+    offered=lambda nothing: _closable(),
+    explanation=_FOR_GOOD,
+    dangerous=True,
+    in_batches=True,
+)
+def close_month(call: Call) -> str:
+    month = call.data["month"]
+    closing.close_month(month, now=call.now, actor=call.actor, only_if_ready=not call.data["anyway"])
+    return gettext("The books are closed through %(month)s.") % {"month": months.show(month)}

@@ -1,0 +1,270 @@
+"""Which acts a customer should be given now: what was earned on days that are over, less what acts have stated.
+
+A company has acts for everything, and an individual for what was invoiced for a bank transfer. An obligation that
+has an act goes on having them, in the same way, by month or by period, whatever is changed later.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from datetime import date
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.db.models import Model, Q
+
+from core.rows import one_of
+from core.workdays import DAY
+from customers.models import Customer
+from invoices import accruals, earnings
+from invoices.acts import items
+from invoices.earnings import Earned
+from invoices.models import Accrual, ActLine, Invoice, InvoiceLine
+from invoices.spreading import next_month
+from subscriptions.models import Meter, Plan, Status, Subscription, UsagePeriod
+
+
+class Part(NamedTuple):
+    """Of an obligation: a calendar month of it or, by period, its usage or all the rest."""
+
+    receivable_id: UUID
+    month: date | None
+    is_usage: bool = False
+
+
+@dataclass(frozen=True)
+class Line:
+    """The columns of an `ActLine`."""
+
+    receivable_id: UUID
+    invoice_id: UUID
+    month: date | None
+    item: str
+    item_name: str
+    description: str
+    start: date | None
+    end: date | None
+    amount: int
+    vat_rate: str
+    vat: int
+    quantity: int = 1
+
+
+@dataclass
+class Draft:
+    issue_date: date
+    corrects_id: UUID | None = None
+    lines: list[Line] = field(default_factory=list)
+
+    @property
+    def total(self) -> int:
+        return sum(line.amount for line in self.lines)
+
+    @property
+    def vat(self) -> int:
+        return sum(line.vat for line in self.lines)
+
+
+class Dating(NamedTuple):
+    today: date
+    first_open: date
+
+    def of_act(self, last_served: date) -> date:
+        return last_served if last_served >= self.first_open else self._late_in(self.first_open)
+
+    def of_correction(self, corrected: date, *, by_month: bool) -> date:
+        """Revenue is restated in its own month until that is closed, and acts by month follow it there."""
+        return self._late_in(max(corrected, self.first_open)) if by_month else self.today
+
+    def _late_in(self, month: date) -> date:
+        return min(next_month(month) - DAY, self.today)
+
+
+class Sales:
+    """What some customers were billed and what their acts say, loaded in a fixed number of queries."""
+
+    def __init__(self, customer_ids: Collection[UUID]) -> None:
+        def load(model: type[Model], fields: str, *which: Q) -> list[Any]:
+            rows = model._default_manager.filter(one_of("customer_id", customer_ids), *which).order_by("pk")
+            return list(rows.values_list(*fields.split(), named=True))
+
+        invoices = (
+            "id customer_id receivable_id receivable__reason status issue_date period_end by_transfer title"
+        )
+        charges = (
+            "id invoice_id subscription_id credit_note_id reverses_id reason booked_on start end amount vat vat_rate "
+            "plan_id usage_period_id quantity"
+        )
+        stated = f"customer_id act_id act__corrects_id act__issue_date {' '.join(Line.__dataclass_fields__)}"
+        self._invoices = _by("customer_id", load(Invoice, invoices))
+        self._accruals = _by("invoice_id", accruals.uncancelled(load(Accrual, charges)))
+        self.stated = _by("customer_id", load(ActLine, stated))
+        self._one_offs = _by(
+            "invoice_id", load(InvoiceLine, "invoice_id description", Q(kind=InvoiceLine.Kind.ONE_OFF))
+        )
+        self._ended = dict(
+            load(Subscription, "id cancel_on", Q(status=Status.CANCELLED, cancel_on__isnull=False))
+        )
+        self._plans, self._meters = Plan.objects.in_bulk(), dict[UUID, Meter]()
+        if any(row.usage_period_id for rows in self._accruals.values() for row in rows):
+            meters = Meter.objects.in_bulk()
+            self._meters = {pk: meters[meter_id] for pk, meter_id in load(UsagePeriod, "id meter_id")}
+
+    def drafts(self, customer: Customer, dating: Dating, *, by_month: bool) -> tuple[list[Draft], date]:
+        """By date, and the day on which there will next be one if nothing changes."""
+        stated = defaultdict[Part, list[Any]](list)
+        for line in self.stated[customer.id]:
+            stated[_part(line)].append(line)
+        wanted, next_day = dict[Part, list[Line]](), date.max
+        for part, lines in self._wanted(customer, by_month).items():
+            over_on = next_month(part.month) if part.month else _end(lines)
+            if over_on <= dating.today:
+                wanted[part] = lines
+            else:
+                next_day = min(next_day, over_on)
+        found: dict[object, Draft] = {}
+        for part in dict.fromkeys([*stated, *wanted]):
+            if not (lines := _difference(wanted.get(part, []), stated[part])):
+                continue
+            if any(_sums(stated[part])):
+                draft = _correction(found, stated[part][-1], dating)
+            else:
+                day = dating.of_act(_end(wanted[part]) - DAY)
+                draft = found.setdefault(part.month or part, Draft(day))
+                draft.issue_date = max(draft.issue_date, day)
+            draft.lines += lines
+        for key, draft in list(found.items()):
+            # A change of plan that was paid for late can hand in more of a month than it bills.
+            earlier = [line for line in self.stated[customer.id] if line.month == key]
+            if draft.total < 0 and earlier:
+                _correction(found, earlier[-1], dating).lines += found.pop(key).lines
+        return sorted(found.values(), key=lambda draft: (draft.issue_date, not draft.corrects_id)), next_day
+
+    def without_acts(self, customer: Customer) -> Iterator[tuple[Any, list[Earned]]]:
+        """An individual's other invoices, each with its earnings."""
+        covered = self._covered(customer)
+        return (
+            (one, self._earned(one))
+            for one in self._invoices[customer.id]
+            if one.receivable_id not in covered
+        )
+
+    def _covered(self, customer: Customer) -> set[UUID]:
+        is_firm = customer.kind != Customer.Kind.PERSON
+        asked = {one.receivable_id for one in self._invoices[customer.id] if is_firm or one.by_transfer}
+        return asked | {line.receivable_id for line in self.stated[customer.id]}
+
+    def _earned(self, invoice: Any) -> list[Earned]:
+        return earnings.of_invoice(
+            invoice, invoice.receivable__reason, self._accruals[invoice.id], self._ended
+        )
+
+    def _wanted(self, customer: Customer, by_month: bool) -> dict[Part, list[Line]]:
+        covered, wanted = self._covered(customer), defaultdict[Part, list[Line]](list)
+        first_lines = {line.receivable_id: line for line in reversed(self.stated[customer.id])}
+        for invoice in self._invoices[customer.id]:
+            if invoice.receivable_id in covered:
+                first = first_lines.get(invoice.receivable_id)
+                for line in self._lines(invoice, first.month is not None if first else by_month):
+                    if first and first.item == items.WHOLE_INVOICE:
+                        line = replace(line, item=first.item, item_name=first.item_name)
+                    wanted[_part(line)].append(line)
+        return wanted
+
+    def _lines(self, invoice: Any, by_month: bool) -> Iterator[Line]:
+        rows = self._accruals[invoice.id]
+        named = self._items(invoice, rows)
+        groups = defaultdict[tuple[date | None, items.Item, str], list[Earned]](list)
+        for piece in self._earned(invoice):
+            groups[piece.month if by_month else None, named[piece.charge.id], piece.charge.vat_rate].append(
+                piece
+            )
+        has_given_credit = any(row.reason == Accrual.Reason.GIVEN for row in rows)
+        for (month, item, vat_rate), pieces in groups.items():
+            amount, vat = _sums(pieces)
+            count = pieces[0].charge.quantity if item.key.startswith(items.ONE_OFF) else 1
+            if amount or vat:
+                yield Line(
+                    receivable_id=invoice.receivable_id,
+                    invoice_id=invoice.id,
+                    month=month,
+                    item=item.key,
+                    item_name=item.name,
+                    description=items.wording(item, pieces, has_given_credit=has_given_credit),
+                    start=min(piece.span.start for piece in pieces),
+                    end=max(piece.span.end for piece in pieces),
+                    amount=amount,
+                    vat_rate=vat_rate,
+                    vat=vat,
+                    quantity=count or 1,
+                )
+
+    def _items(self, invoice: Any, rows: list[Any]) -> dict[UUID, items.Item]:
+        """A charge with neither a plan nor a meter takes the text of the invoice's line."""
+        found, texts = {}, iter(self._one_offs[invoice.id])
+        for place, row in enumerate(sorted(rows, key=lambda row: row.credit_note_id is not None)):
+            if row.usage_period_id:
+                found[row.id] = items.of_meter(self._meters[row.usage_period_id])
+            elif row.plan_id:
+                found[row.id] = items.of_plan(self._plans[row.plan_id])
+            else:
+                line = next(texts, None)
+                found[row.id] = items.one_off(place, line.description if line else invoice.title)
+        return found
+
+
+def annulment(stated: Iterable[Any], act_id: UUID, dating: Dating) -> Draft | None:
+    """The correction that takes back all that is left of an act, if anything is."""
+    parts = defaultdict[Part, list[Any]](list)
+    for line in stated:
+        if act_id in (line.act_id, line.act__corrects_id):
+            parts[_part(line)].append(line)
+    found: dict[object, Draft] = {}
+    for own in parts.values():
+        if lines := _difference([], own):
+            _correction(found, own[-1], dating).lines += lines
+    return found.get(act_id)
+
+
+def _correction(found: dict[object, Draft], stated: Any, dating: Dating) -> Draft:
+    act_id = stated.act__corrects_id or stated.act_id
+    day = dating.of_correction(stated.act__issue_date, by_month=stated.month is not None)
+    return found.setdefault(act_id, Draft(day, act_id))
+
+
+def _difference(wanted: list[Line], stated: list[Any]) -> list[Line]:
+    """By item and VAT rate. Empty if the sums agree, as they do after an invoice is reissued."""
+    if _sums(wanted) == _sums(stated):
+        return []
+    taken_back = [
+        Line(
+            **{name: getattr(row, name) for name in Line.__dataclass_fields__}
+            | {"amount": -row.amount, "vat": -row.vat}
+        )
+        for row in stated
+    ]
+    found: dict[tuple[str, str], Line] = {}
+    for line in (*wanted, *taken_back):
+        if before := found.get(key := (line.item, line.vat_rate)):
+            line = replace(before, amount=before.amount + line.amount, vat=before.vat + line.vat, quantity=1)
+        found[key] = line
+    return [line for line in found.values() if line.amount or line.vat]
+
+
+def _part(line: Any) -> Part:
+    return Part(line.receivable_id, line.month, line.month is None and items.is_usage(line.item))
+
+
+def _end(lines: Iterable[Line]) -> date:
+    return max(line.end or date.min for line in lines)
+
+
+def _sums(rows: Collection[Any]) -> tuple[int, int]:
+    return sum(row.amount for row in rows), sum(row.vat for row in rows)
+
+
+def _by(column: str, rows: Iterable[Any]) -> defaultdict[Any, list[Any]]:
+    groups = defaultdict[Any, list[Any]](list)
+    for row in rows:
+        groups[getattr(row, column)].append(row)
+    return groups

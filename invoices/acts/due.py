@@ -1,0 +1,41 @@
+"""When a customer's acts are next to be looked at. Billing only notes the day, in memory.
+
+`Customer.acts_due_on` is empty until the first look, and `date.max` while nothing is ahead. For an individual who
+never pays by transfer it stays empty.
+"""
+
+from datetime import date
+
+from django.db.models import Q
+
+from core.workdays import DAY
+from customers.batch import Account
+from customers.models import Customer
+from invoices.models import Invoice
+
+NEW_TO_ACTS = Q(acts_due_on=None) & ~Q(kind=Customer.Kind.PERSON)
+
+
+def by(day: date) -> Q:
+    return Q(acts_due_on__lte=day) | NEW_TO_ACTS
+
+
+def invoice_changed(account: Account, invoice: Invoice) -> None:
+    if invoice.by_transfer or _is_followed(account.customer):
+        first_day = date.min if invoice.receivable.rates else invoice.period_start or invoice.issue_date
+        _look(account, max(account.today, first_day + DAY))
+
+
+def look_again(account: Account) -> None:
+    """Something else has changed what was earned, or who is to have acts for it."""
+    if _is_followed(account.customer):
+        _look(account, account.today)
+
+
+def _is_followed(customer: Customer) -> bool:
+    return customer.acts_due_on is not None or customer.kind != Customer.Kind.PERSON
+
+
+def _look(account: Account, day: date) -> None:
+    # The first look is at once, for whatever came before.
+    account.customer.acts_due_on = min(day, account.customer.acts_due_on or account.today)

@@ -1,0 +1,135 @@
+"""What an invoice has earned, and in which months. Revenue by days served, acts and retail sales all read this.
+
+Rows may be models or named tuples with the same columns.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from operator import attrgetter
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from core.workdays import DAY
+from invoices import spreading
+from invoices.models import Accrual, Invoice, Receivable
+from invoices.spreading import Part, Spread
+from subscriptions.cycle import Span
+
+Measure = Callable[[Any], int]
+
+# These come off the days still to be served, as far as those go.
+GIVEN_BACK = (Accrual.Reason.REFUND, Accrual.Reason.UNSERVED)
+
+
+class Earned(NamedTuple):
+    """A piece of one charge, within one calendar month."""
+
+    charge: Any
+    span: Span
+    net: int
+    vat: int
+    is_kept: bool = False  # paid for days after an early end, and not given back
+
+    @property
+    def month(self) -> date:
+        return self.span.start.replace(day=1)
+
+    @property
+    def amount(self) -> int:
+        return self.net + self.vat
+
+
+class Reduction(NamedTuple):
+    credit_note_id: UUID
+    reason: str
+    day: date
+
+
+@dataclass
+class Sold:
+    """An invoice's usage, or all the rest of it."""
+
+    served: list[tuple[Any, int]] = field(default_factory=list)
+    reductions: Counter[Reduction] = field(default_factory=Counter)
+
+    def left(self, note_ids: Container[UUID] | None = None) -> int:
+        """After these credit notes, or all."""
+        taken = (
+            n for one, n in self.reductions.items() if note_ids is None or one.credit_note_id in note_ids
+        )
+        return sum(amount for _row, amount in self.served) - sum(taken)
+
+    def schedule(self, spread: Spread) -> list[Part]:
+        parts = [
+            Part(part.month, part.span, part.amount, row)
+            for row, amount in self.served
+            for part in spread(Span(row.start, row.end), amount)
+        ]
+        for reduction, amount in self.reductions.items():
+            past, to_come = spreading.split(parts, reduction.day)
+            if reduction.reason in GIVEN_BACK:
+                order = [to_come, past]
+            else:
+                order = [past, to_come] if reduction.reason == Accrual.Reason.WAITED else [parts]
+            parts = spreading.take_off(amount, *order, otherwise_on=reduction.day)
+        return parts
+
+
+def of_invoice(invoice: Any, reason: str, rows: Sequence[Any], ended: Mapping[UUID, date]) -> list[Earned]:
+    """`reason` is its receivable's, `rows` its uncancelled accruals, and `ended` the day on which each cancelled
+    subscription ended. Money and its VAT are spread apart, so that each adds up to the invoice's own."""
+    if invoice.status == Invoice.Status.VOID or not rows:
+        return []
+    counts = invoice.status != Invoice.Status.OPEN or counts_when_issued(invoice, reason)
+    found = [Earned(row, span, n, 0, kept) for row, span, n, kept in _pieces(rows, net, counts, ended)]
+    if any(row.vat for row in rows):
+        taxes = _pieces(rows, attrgetter("vat"), counts, ended)
+        found += [Earned(row, span, 0, n, kept) for row, span, n, kept in taxes]
+    return found
+
+
+def counts_when_issued(invoice: Any, reason: str) -> bool:
+    """Any other is a prepayment, and counts once nothing is left to pay on it."""
+    if reason == Receivable.Reason.IMPORTED:
+        # It is in arrears if its days were over, or ended that day, when it was issued.
+        return invoice.period_end is None or bool(invoice.period_end <= invoice.issue_date + DAY)
+    return reason in (Receivable.Reason.ARREARS, Receivable.Reason.USAGE, Receivable.Reason.ONE_OFF)
+
+
+def net(row: Any) -> int:
+    return int(row.amount - row.vat)
+
+
+def split(rows: Sequence[Any], measure: Measure = net) -> tuple[Sold, Sold]:
+    """Usage, and the rest. What is given back comes off usage only when nothing else is left."""
+    usage, rest = Sold(), Sold()
+    whole, of_usage = Counter[Reduction](), Counter[Reduction]()
+    for row in rows:
+        if not row.credit_note_id:
+            (usage if row.usage_period_id else rest).served.append((row, measure(row)))
+            continue
+        reduction = Reduction(row.credit_note_id, row.reason, row.booked_on)
+        whole[reduction] -= measure(row)
+        if row.usage_period_id and row.reason not in GIVEN_BACK:
+            of_usage[reduction] -= measure(row)
+    for reduction, amount in whole.items():
+        share = min(max(of_usage[reduction], amount - rest.left()), usage.left()) if usage.served else 0
+        usage.reductions[reduction], rest.reductions[reduction] = share, amount - share
+    return usage, rest
+
+
+def _pieces(
+    rows: Sequence[Any], measure: Measure, counts: bool, ended: Mapping[UUID, date]
+) -> Iterator[tuple[Any, Span, int, bool]]:
+    usage, rest = split(rows, measure)
+    # Usage is over by the time it is billed, so it does not wait for the renewal beside it to be paid.
+    for part in [*usage.schedule(spreading.by_days), *(rest.schedule(spreading.by_days) if counts else ())]:
+        # A reduction that is larger than all the charges belongs to none of them.
+        row = part.row or max(rows, key=measure)
+        end = ended.get(row.subscription_id, date.max) if part.row and not row.usage_period_id else date.max
+        served, kept = spreading.split([part], end)
+        yield from ((row, one.span, one.amount, False) for one in served if one.amount)
+        # Nothing is served after the end, so money that the seller keeps for those days is earned on that day.
+        yield from ((row, spreading.one_day(end), one.amount, True) for one in kept if one.amount)

@@ -1,0 +1,113 @@
+"""Issuing the acts that are due. It lives here because their dates depend on which months are closed."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from math import inf
+from uuid import UUID
+
+from django.conf import settings
+from django.db import connection, transaction
+from django.db.models import Q, QuerySet
+from django.utils.translation import gettext_lazy as _
+
+from core import logs, workdays
+from core.models import Controls
+from core.refusals import Refusal
+from customers import locking
+from customers.batch import SYSTEM, Batch
+from customers.models import Customer, Seller
+from invoices.acts import drafting, due, writing
+from invoices.models import Act
+from reports.models import Closing
+
+TURN_SECONDS = 20
+
+
+class NothingToReplace(Refusal):
+    code = "nothing_to_replace"
+    message = _("Corrections have left nothing of this act.")
+
+
+def issue_due(now: datetime) -> int:
+    """A chore. Returns how many customers it looked at.
+
+    A day's acts wait for its morning and for the customer's step, so that they take in what is invoiced then.
+    """
+    day = now.date() if now >= workdays.morning_of(now.date(), now) else now.date() - workdays.DAY
+    ready = Customer.objects.filter(due.by(day)).exclude(Q(next_action_at__lte=now))
+    return _issue_for(ready, now, TURN_SECONDS, unless_paused=True)
+
+
+def issue_all(now: datetime) -> int:
+    """Before a month is closed. It waits for nothing."""
+    return _issue_for(waiting(now), now, inf, unless_paused=False)
+
+
+def waiting(now: datetime) -> QuerySet[Customer]:
+    return Customer.objects.filter(due.by(now.date()))
+
+
+def replace(act: Act, *, now: datetime, actor: str) -> None:
+    """Take an act back with a correction, and state the same again with today's details of both parties."""
+    with transaction.atomic():
+        with _locked([act.customer_id], now, actor) as (batch, dating):
+            stated = drafting.Sales([act.customer_id]).stated[act.customer_id]
+            if not (draft := drafting.annulment(stated, act.id, dating)):
+                raise NothingToReplace
+            account = batch.accounts[act.customer_id]
+            writing.issue(account, draft, mailing=Seller.load().mails_acts, corrected_number=act.number)
+        _issue([act.customer_id], now, actor)
+
+
+def _issue_for(customers: QuerySet[Customer], now: datetime, seconds: float, *, unless_paused: bool) -> int:
+    """A customer for whom it fails holds up nobody else. The error is raised at the end."""
+    deadline, done, failures = time.monotonic() + seconds, 0, dict[UUID, Exception]()
+    while time.monotonic() < deadline:
+        ids = list(
+            customers.exclude(pk__in=failures).values_list("pk", flat=True)[: settings.BILLING_BATCH_SIZE]
+        )
+        if not ids or (unless_paused and Controls.load().paused):
+            break
+        try:
+            _issue(ids, now)
+        except Exception:
+            for pk in ids:
+                try:
+                    with logs.concerning(customer=pk):
+                        _issue([pk], now)
+                except Exception as error:
+                    failures[pk] = error
+        done += len(ids)
+    if failures:
+        raise next(iter(failures.values()))
+    return done
+
+
+def _issue(ids: Sequence[UUID], now: datetime, actor: str = SYSTEM) -> None:
+    with _locked(ids, now, actor) as (batch, dating):
+        sales, seller, drafts = drafting.Sales(ids), Seller.load(), []
+        for account in batch.accounts.values():
+            own, account.customer.acts_due_on = sales.drafts(
+                account.customer, dating, by_month=seller.acts_by == Seller.ActsBy.MONTH
+            )
+            drafts += [(account, draft) for draft in own]
+        corrected = Act.objects.filter(
+            pk__in=[draft.corrects_id for _account, draft in drafts if draft.corrects_id]
+        )
+        numbers: dict[UUID | None, str] = dict(corrected.values_list("pk", "number"))
+        for account, draft in sorted(drafts, key=lambda pair: pair[1].issue_date):
+            writing.issue(
+                account, draft, mailing=seller.mails_acts, corrected_number=numbers.get(draft.corrects_id)
+            )
+
+
+@contextmanager
+def _locked(ids: Sequence[UUID], now: datetime, actor: str) -> Iterator[tuple[Batch, drafting.Dating]]:
+    with transaction.atomic():
+        # No month is closed until these acts are committed.
+        with connection.cursor() as cursor:
+            cursor.execute("LOCK TABLE reports_closing IN ROW SHARE MODE")
+        with locking.locked_batch(ids, now=now, actor=actor, wake=False) as batch:
+            yield batch, drafting.Dating(now.date(), Closing.first_open_day())

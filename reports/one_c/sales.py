@@ -1,0 +1,161 @@
+"""Acts as sales and their corrections, and individuals' sales by day."""
+
+from collections.abc import Iterable, Sequence
+from datetime import date
+
+from core import money
+from core.xml_text import leaves, node
+from invoices.acts import printing
+from invoices.acts.printing import Service, Standing
+from invoices.models import Act
+from reports.one_c import keys
+from reports.one_c.keys import Organisation
+
+RETAIL_ITEM = ("retail", "Услуги физическим лицам")
+
+
+def of_act(ours: Organisation, act: Act, standing: Standing) -> str:
+    return _correction(ours, act, act.corrects, standing) if act.corrects else _sale(ours, act, standing)
+
+
+def retail(ours: Organisation, day: date, currency: str, by_rate: Sequence[tuple[str, int, int]]) -> str:
+    """`by_rate` has each VAT rate's amount and VAT."""
+    services = [
+        Service(*RETAIL_ITEM, RETAIL_ITEM[1], 1, amount, rate, vat, None, None)
+        for rate, amount, vat in by_rate
+    ]
+    return node(
+        "Документ.ОтчетОРозничныхПродажах",
+        node(
+            "КлючевыеСвойства",
+            ours.document(ours.guid("retail", day, currency), day, f"Р{day:%y%m%d}{currency}"),
+        ),
+        node("Валюта", keys.currency(currency)),
+        leaves(Сумма=_total(services), СуммаВключаетНДС=True, Налогообложение=_taxation(services)),
+        _rows(ours, services),
+    )
+
+
+def _sale(ours: Organisation, act: Act, standing: Standing) -> str:
+    services, buyer = printing.netted(standing.after.values()), keys.counterparty(act.customer)
+    contract = ours.contract(act.customer_id, buyer, act.buyer.get("contract", ""), act.currency)
+    return node(
+        "Документ.РеализацияТоваровУслуг",
+        node("КлючевыеСвойства", _key(ours, act)),
+        leaves(ВидОперации="РеализацияКлиенту"),
+        node("Валюта", keys.currency(act.currency)),
+        leaves(Сумма=money.to_text(act.total), СуммаВключаетНДС=True),
+        node("Контрагент", buyer),
+        settlement(contract, act.currency),
+        leaves(Налогообложение=_taxation(services)),
+        _rows(ours, services),
+        leaves(СпособПогашенияЗадолженности="Автоматически"),
+    )
+
+
+def settlement(contract: str, currency: str) -> str:
+    """1C has the rates of other currencies itself."""
+    rate = leaves(КурсВзаиморасчетов=1, КратностьВзаиморасчетов=1) if currency == "RUB" else ""
+    return node(
+        "ДанныеВзаиморасчетов",
+        node("Договор", contract),
+        node("ВалютаВзаиморасчетов", keys.currency(currency)),
+        rate,
+    )
+
+
+def _correction(ours: Organisation, act: Act, original: Act, standing: Standing) -> str:
+    """It has the whole act before and after, and 1C posts the difference."""
+    buyer, rows = keys.counterparty(act.customer), list[str]()
+    for key, after in standing.after.items():
+        before = standing.before.get(key)
+        amount, vat = (before.amount, before.vat) if before else (0, 0)
+        rows.append(
+            node(
+                "Строка",
+                leaves(НомерСтрокиДокумента=len(rows) + 1),
+                node("Номенклатура", ours.item(after.item, after.item_name)),
+                leaves(
+                    Количество=int(bool(after.amount)),
+                    КоличествоДоКорректировки=int(bool(amount)),
+                    КоличествоДоИзменения=int(bool(amount)),
+                ),
+                leaves(
+                    Сумма=money.to_text(after.amount),
+                    СуммаДоИзменения=money.to_text(amount),
+                    СуммаДоКорректировки=money.to_text(amount),
+                ),
+                leaves(
+                    Цена=money.to_text(after.amount),
+                    ЦенаДоИзменения=money.to_text(amount),
+                    ЦенаДоКорректировки=money.to_text(amount),
+                ),
+                node("СтавкаНДС", keys.vat_rate(after.vat_rate)),
+                node("СтавкаНДСДоИзменения", keys.vat_rate(after.vat_rate)),
+                leaves(
+                    СуммаНДС=money.to_text(after.vat),
+                    СуммаНДСДоИзменения=money.to_text(vat),
+                    СуммаНДСДоКорректировки=money.to_text(vat),
+                ),
+                leaves(
+                    Содержание=after.text,
+                    СодержаниеДоИзменения=before.text if before else "",
+                    ЕстьВДокументеПоступленияРеализации=bool(before),
+                ),
+            )
+        )
+    sale = node("РеализацияТоваровУслугСсылка", _key(ours, original))
+    latest = sale
+    if standing.previous:
+        latest = node("КорректировкаРеализацииСсылка", ours.document(*standing.previous))
+    return node(
+        "Документ.КорректировкаРеализацииТоваров",
+        node("КлючевыеСвойства", _key(ours, act)),
+        node("Валюта", keys.currency(act.currency)),
+        leaves(Сумма=_total(standing.after.values())),
+        node("Контрагент", buyer),
+        node(
+            "Договор", ours.contract(act.customer_id, buyer, original.buyer.get("contract", ""), act.currency)
+        ),
+        leaves(СуммаВключаетНДС=True),
+        node("ДокументРеализации", latest),
+        node("ИсправляемыйДокументРеализации", sale),
+        leaves(ВидОперации="СогласованноеИзменение", ОтражатьВУчете=True),
+        node("Услуги", *rows),
+        leaves(Налогообложение=_taxation(standing.after.values())),
+    )
+
+
+def _key(ours: Organisation, act: Act) -> str:
+    return ours.document(act.id, act.issue_date, act.number)
+
+
+def _rows(ours: Organisation, services: Sequence[Service]) -> str:
+    rows = (
+        node(
+            "Строка",
+            leaves(НомерСтрокиДокумента=place),
+            node("Номенклатура", ours.item(one.item, one.item_name)),
+            leaves(
+                Количество=one.quantity,
+                Сумма=money.to_text(one.amount),
+                Цена=money.to_text(money.share(one.amount, 1, one.quantity)),
+            ),
+            node("СтавкаНДС", keys.vat_rate(one.vat_rate)),
+            leaves(СуммаНДС=money.to_text(one.vat), Содержание=one.text, ТипУслуги="Собственные"),
+        )
+        for place, one in enumerate(services, 1)
+    )
+    return node("Услуги", *rows)
+
+
+def _total(services: Iterable[Service]) -> str:
+    return money.to_text(sum(one.amount for one in services))
+
+
+def _taxation(services: Iterable[Service]) -> str:
+    return (
+        "ПродажаНеОблагаетсяНДС"
+        if all(one.vat_rate == "none" for one in services)
+        else "ПродажаОблагаетсяНДС"
+    )
