@@ -172,7 +172,7 @@ class Audit:
             if attempt.card_id and attempt.first_sent_at and attempt.id.int not in self._seen:
                 self._seen.add(attempt.id.int)
                 if attempt.id not in self.asked_for:
-                    funds.consent_covers(account, attempt)
+                    funds.consent_covers(account, attempt, self._readings)
 
     def _hear_of_move(self, pk, event):
         status, reason, day = event.data["status"], event.data["status_reason"], clock.day_of(event.at)
@@ -206,7 +206,7 @@ class Audit:
         with_usage = any(line.kind == "usage" for line in lines)
         if invoice.id not in reference.bills and kind in ("renewal", "arrears") and not with_usage:
             card = cards.current(account) if reference.collection == "card" else None
-            may_be_apart = card and "*" not in cards.consent_of(account, card).meters
+            may_be_apart = card and "*" not in cards.consent_of(account, card).rates
             assert may_be_apart or reference.usage.unbilled() <= reference.roundings, (
                 "usage was left off a renewal"
             )

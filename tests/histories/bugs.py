@@ -60,7 +60,22 @@ def card_is_tried_after_paying_on_a_page(history):
     history.time_passes(1)
 
 
+def usage_costs_more_than_was_agreed(history):
+    history.card_is_added_in_the_portal(0, ["ok"], "pro")
+    history.time_passes(24)
+    history.subscribes(0, "weekly", "card", paid_days=1)
+    history.reports_usage(0, [("a", "calls", "50", 0)])
+    history.time_passes(24)
+
+
 BUGS = {
+    "a consent is taken to cover a meter at any rates": Bug(
+        tariffs.are_within,
+        "and not tariff.is_ever_dearer_than(other)",
+        "",
+        "usage was charged without consent",
+        usage_costs_more_than_was_agreed,
+    ),
     "a timeout is taken for a refusal": Bug(
         outcomes.record,
         "    attempt.leased_until = None\n",

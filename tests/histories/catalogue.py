@@ -27,12 +27,13 @@ PLANS = {
         Plan("yearly", 2_000_000, months=12, group="big", can_pause=True, tariffs=(CALLS, STORAGE)),
     )
 }
+# Cheapest first, as the admin's form takes them.
 ADD_ONS = {
     plan.code: plan
     for plan in (
+        Plan("bots", 0, months=0, tariffs=(AGENTS,)),
         Plan("disk", 28_000, months=1, tariffs=(Tariff(METERS["storage"], 50, ((None, "1.25"),)),)),
         Plan("support", 120_001, months=12),
-        Plan("bots", 0, months=0, tariffs=(AGENTS,)),
     )
 }
 CODES = {
@@ -46,6 +47,9 @@ CODES = {
         Code(Discount(percent=100, periods=1, code="NEW"), new_only=True),
     )
 }
+# The rates that a consent can name, as it stores them.
+QUOTED = {"calls 100 50=9.00 200=1.00 =0.50": CALLS, "storage 10 =2.50": STORAGE}
+CONSENTS = {"all": {"rates": ["*"], "covers_one_offs": True}, "pro": {"rates": [*QUOTED]}, "plans": {}}
 
 
 def store():

@@ -3,8 +3,7 @@
 from invoices.models import Accrual, GivenCredit, Invoice
 from payments import balance_ledger, settlement
 from payments.models import Allocation, Card, Consent, Payment
-from subscriptions import catalogue
-from subscriptions.models import UsagePeriod
+from tests.histories.catalogue import QUOTED
 
 
 def balance_adds_up(account, credit_given):
@@ -37,15 +36,19 @@ def given_credit_is_spent_first(account):
             assert not left, "money was spent before given credit"
 
 
-def consent_covers(account, attempt):
-    """Of a charge of the saved card that the customer did not ask for."""
+def consent_covers(account, attempt, readings):
+    """Of a charge of the saved card that the customer did not ask for. `readings` are by period of usage."""
     consent = account.get(Consent, account.get(Card, attempt.card_id).consent_id)
-    invoice, meters = account.get(Invoice, attempt.invoice_id), account.batch.shared(catalogue.load_meters)
+    invoice = account.get(Invoice, attempt.invoice_id)
     assert not invoice.is_top_up, "a card was charged for a top-up"
     assert invoice.receivable.subscription_id or consent.covers_one_offs, (
         "a one-off was charged without consent"
     )
     for row in account.having(Accrual, "invoice_id", invoice.id):
-        if row.usage_period_id:
-            code = meters[account.get(UsagePeriod, row.usage_period_id).meter_id].code
-            assert {code, "*"} & set(consent.meters), "usage was charged without consent"
+        if row.usage_period_id and "*" not in consent.rates:
+            reading = readings[row.usage_period_id]
+            billed, used = reading.tariff, reading.quantity
+            agreed = [QUOTED[text] for text in consent.rates if QUOTED[text].meter == billed.meter]
+            assert any(billed.cost(used) <= one.cost(used) for one in agreed), (
+                "usage was charged without consent"
+            )

@@ -33,7 +33,7 @@ from sandbox import gateway, travel
 from sandbox.models import TestCharge
 from subscriptions.models import Plan
 from tests.histories import catalogue, promises, world
-from tests.histories.operations import CONSENTS, WHY, consents, either, shares, who
+from tests.histories.operations import WHY, consents, either, shares, who
 from tests.histories.search import rule
 from tests.histories.selling import Selling
 from tests.story import Story
@@ -212,7 +212,10 @@ class History(Selling):
         with self.cast[who].acting() as account:
             covered = [subscription.id for subscription in covered_by_new_card(account)]
             consent = Consent(
-                source=Consent.Source.PAGE, given_at=account.now, subscription_ids=covered, **CONSENTS[names]
+                source=Consent.Source.PAGE,
+                given_at=account.now,
+                subscription_ids=covered,
+                **catalogue.CONSENTS[names],
             )
             cards.save(account, gateway.NAME, gateway.issue_card(outcomes), account.add(consent))
 

@@ -49,7 +49,7 @@ from sandbox import gateway
 from subscriptions import metering, states
 from subscriptions.models import Subscription
 from tests.histories import catalogue
-from tests.histories.operations import CONSENTS, Operations, consents, either, seldom, shares, which
+from tests.histories.operations import Operations, consents, either, seldom, shares, which
 from tests.histories.search import arguments, rule
 from tests.histories.selling import Selling
 from tests.histories.stored_usage import StoredUsage
@@ -206,7 +206,9 @@ class InMemory(Selling):
             if pays is None:
                 cards.remove(self.books)
             else:
-                given = Consent(source=Consent.Source.SANDBOX, given_at=self.batch.now, **CONSENTS[consent])
+                given = Consent(
+                    source=Consent.Source.SANDBOX, given_at=self.batch.now, **catalogue.CONSENTS[consent]
+                )
                 cards.save(
                     self.books, gateway.NAME, SavedCard(token="token", last4="0000"), self.books.add(given)
                 )

@@ -34,8 +34,7 @@ prices = [0, 25_000, 50_000, 99_999, 100_000, 250_000]
 shares = [1, 1, 0.4, 1.5]
 either = [False, True]
 seldom = [False, False, False, True]
-consents = ["all", "all", "calls", "plans"]
-CONSENTS = {"all": {"meters": ["*"], "covers_one_offs": True}, "calls": {"meters": ["calls"]}, "plans": {}}
+consents = ["all", "all", "pro", "plans"]
 
 
 class Operations:
@@ -76,9 +75,8 @@ class Operations:
             self.audits[account.customer.id].reminded.clear()
             for one in account.rows(Subscription):
                 in_grace = account.today - max(began, clock.day_of(one.status_changed_at))
-                assert not (one.status == "past_due" and one.grace_ends_on and in_grace > LONGEST_GRACE), (
-                    "grace never ends"
-                )
+                if one.status == "past_due" and not one.is_postpaid:
+                    assert in_grace <= LONGEST_GRACE, "grace never ends"
 
     # Subscriptions
 

@@ -133,7 +133,7 @@ class Selling(Operations):
 
     # Pausing
 
-    @rule(4, who=who, which=which, days=[1, 5, 20, 45, 90, 91], door=doors)
+    @rule(5, who=who, which=which, days=[1, 5, 20, 45, 90, 91], door=doors)
     def pauses(self, who, which, days, door="api"):
         """Or moves the end of a pause."""
         _account, subscription = self._subscription(who, which)

@@ -20,6 +20,31 @@ def test_random_histories_keep_the_promises_and_bill_the_right_amounts(seeds):
     assert sum(history.accepted.total() for history in histories)
 
 
+@pytest.mark.parametrize("door", ["admin", "api", "portal"])
+def test_each_way_in_sells_and_pauses_as_the_reference_says(door):
+    """A few random histories seldom get as far as a pause."""
+    history = History()
+    history.begin([(("card", None), "pro", ["ok"])])
+    history.changes_add_on(0, 0, "disk", 2, door=door)
+    history.time_passes(1)
+    history.uses_promo_code(0, 0, "SIX", door=door)
+    history.reports_usage(0, [("a", "calls", "250", 0), ("b", "storage", "120", 5), ("a", "calls", "9", 0)])
+    for cap in (2_000, None):
+        history.sets_cap(0, 0, cap, door=door)
+    history.tops_up(0, 20_000, 1, door=door)
+    history.pauses(0, 0, 5, door=door)
+    history.ends_pause(0, door=door)
+    for days in (5, 20):
+        history.pauses(0, 0, days, door=door)
+    history.time_passes(24)
+    history.check()
+    history.ends_pause(0, door=door)
+    history.time_passes(1)
+    history.check()
+    asked = "set-add-on use-promo-code set-cap lift-cap top-up pause-subscription call-off-pause move-pause end-pause"
+    assert all(history.accepted[f"{door} {slug}".removeprefix("admin ")] for slug in asked.split())
+
+
 @pytest.mark.parametrize("name", BUGS)
 def test_a_bug_breaks_a_history_that_is_sound_without_it(name, monkeypatch):
     play(BUGS[name].shown_by)

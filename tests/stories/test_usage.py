@@ -239,3 +239,16 @@ def test_a_period_paid_for_in_suspension_is_bought_when_staff_forgive_the_usage(
     with anna.acting() as account:
         corrections.void(account, account.get(Invoice, used.id), "goodwill")
     assert (anna.status, anna.subscription.paid_until) == ("active", day("03-21"))
+
+
+def test_a_suspension_keeps_the_allowance_of_the_plan_that_was_held_until_then(story, api_plan):
+    story.metered_plan("yearly", 10_000, interval="year")
+    anna = story.subscriber("link", plan="yearly", paid_until="03-10", policy="government")
+    anna.do(changes.change, plan=api_plan)
+    for when, quantity in [("02-09", 50), ("02-10", 0), ("03-01", 0), ("03-16", 130), ("03-19", 0)]:
+        story.jump_to(when)
+        anna.use(quantity)
+        story.tick(whole_beat=False)
+    assert anna.status == "suspended"
+    anna.do(cancellation.cancel)
+    assert [amounts(one) for one in anna.invoices] == [[50], [30]]
