@@ -123,7 +123,9 @@ def _resume_billing(account: Account, subscription: Subscription, paid: list[Inv
     """Days with no access are never billed, unless the money is dated before access closed."""
     dates = (one.receivable.settled_on or clock.day_of(one.closed_at or account.now) for one in paid)
     money_date = max(dates, default=account.today)
-    periods = [(period, invoice) for invoice in paid if (period := receivables.period_of(account, invoice))]
+    # The days of a void invoice were granted as they are.
+    buying = (invoice for invoice in paid if invoice.status != Invoice.Status.VOID)
+    periods = [(period, invoice) for invoice in buying if (period := receivables.period_of(account, invoice))]
     for period, invoice in sorted(periods, key=lambda pair: pair[0].start)[-1:]:
         if receivables.starts_anew(account, subscription, period, money_date):
             rebill.start_late(account, subscription, invoice, period)

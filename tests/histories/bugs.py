@@ -137,6 +137,7 @@ PRICING_BUGS = {
         "for row in account.loaded(Accrual)",
         "for row in account.loaded(Accrual) if not row.credit_note_id",
         "wrong amount",
+        needs=("payment_is_refunded", "changes_plan"),
     ),
     "an amount off the plan comes off each add-on again": Bug(
         rating.Rate.items.fget, "left -= off", "pass", "wrong amount", needs=("SIX", "disk")

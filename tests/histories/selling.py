@@ -147,7 +147,7 @@ class Selling(Operations):
             told.pause(until)
             account = self.look(who)
             subscription = account.get(type(subscription), subscription.id)
-            if not told.postpaid:
+            if not (told.postpaid or told.offer):
                 promise = Promise(until, agreements.upcoming(account, subscription).amount)
                 assert promise == Promise(*told.renewal_after_pause()), "wrong amount for after the pause"
                 self.audits[account.customer.id].promises[subscription.id] = promise

@@ -3,7 +3,7 @@ import pytest
 from tests.histories.bugs import BUGS
 from tests.histories.machine import History
 from tests.histories.search import search
-from tests.support.variants import examples
+from tests.support.variants import examples, long_except
 
 pytestmark = pytest.mark.usefixtures("watched_world")
 
@@ -20,7 +20,7 @@ def test_random_histories_keep_the_promises_and_bill_the_right_amounts(seeds):
     assert sum(history.accepted.total() for history in histories)
 
 
-@pytest.mark.parametrize("door", ["admin", "api", "portal"])
+@pytest.mark.parametrize("door", long_except(["admin", "api", "portal"], "portal"))
 def test_each_way_in_sells_and_pauses_as_the_reference_says(door):
     """A few random histories seldom get as far as a pause."""
     history = History()

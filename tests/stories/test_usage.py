@@ -228,17 +228,26 @@ def test_an_end_leaves_the_last_period_whole_and_in_arrears_makes_one_invoice(st
     assert [amounts(one) for one in anna.invoices + firm.invoices] == [[1000], [30], [500, 30]]
 
 
-def test_a_period_paid_for_in_suspension_is_bought_when_staff_forgive_the_usage(story, api_plan):
-    anna = story.subscriber("link", plan="api", paid_until="02-05")
-    anna.use(150)
+def test_in_suspension_a_period_that_is_paid_for_starts_anew_and_one_that_is_granted_does_not(
+    story, api_plan
+):
+    anna, boris = (story.subscriber("link", plan="api", paid_until="02-05") for _ in range(2))
+    for who in (anna, boris):
+        who.use(150)
     story.run_to("02-20")
-    renewal, used = anna.invoices
-    anna.pay(invoice=renewal)
+
+    def void(who, index, choice):
+        with who.acting() as account:
+            corrections.void(account, account.get(Invoice, who.invoices[index].id), "goodwill", choice)
+
+    anna.pay()
+    void(boris, 0, "grant")
     story.jump_to("02-21")
-    assert anna.status == "suspended"
-    with anna.acting() as account:
-        corrections.void(account, account.get(Invoice, used.id), "goodwill")
+    assert (anna.status, boris.status) == ("suspended", "suspended")
+    void(anna, 1, None)
+    boris.pay()
     assert (anna.status, anna.subscription.paid_until) == ("active", day("03-21"))
+    assert (boris.status, boris.subscription.paid_until) == ("active", day("03-05"))
 
 
 def test_a_suspension_keeps_the_allowance_of_the_plan_that_was_held_until_then(story, api_plan):

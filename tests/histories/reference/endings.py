@@ -171,7 +171,8 @@ class Endings(Books):
         cut_off = self.status == "suspended" and money_date >= self.since
         if cut_off:
             self.days_closed |= set(days(self.since + DAY, self.today))
-        bills = [bill for bill, _day in paid if bill.period in self.periods and not self.postpaid]
+        standing = [bill for bill, _day in paid if bill in self.bills.values()]
+        bills = [bill for bill in standing if bill.period in self.periods and not self.postpaid]
         if (
             bills
             and (bill := max(reversed(bills), key=lambda one: one.period.start)).period.start < self.today
