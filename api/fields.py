@@ -71,6 +71,11 @@ def _number_as_text(value: Any) -> Any:
     return str(value) if type(value) is int else value
 
 
+def _text_as_number(value: Any) -> Any:
+    """Amounts are given as text, so a percent beside them often is too."""
+    return int(value) if isinstance(value, str) and re.fullmatch(r"[0-9]{1,3}", value) else value
+
+
 def one_of(values: Iterable[str]) -> WithJsonSchema:
     """Lists the values in place. The OpenAPI document names an enum by its class, and several are called `Kind`."""
     return WithJsonSchema({"type": "string", "enum": [*values]})
@@ -93,6 +98,7 @@ Quantity = Annotated[
 Day = Annotated[date, BeforeValidator(_iso_date)]
 Instant = Annotated[datetime, BeforeValidator(_instant)]
 Seats = Annotated[StrictInt, Field(ge=1, le=MAX_QUANTITY)]
+Percent = Annotated[StrictInt, Field(ge=1, le=100), BeforeValidator(_text_as_number)]
 CustomerId = Annotated[Line, BeforeValidator(_number_as_text), _TEXT_OR_INTEGER]
 # For a batch: pydantic checks a pattern many times faster than it calls a function of ours.
 QuickId = Annotated[str, Field(pattern=r"^[^\x00]*$"), BeforeValidator(_number_as_text), _TEXT_OR_INTEGER]

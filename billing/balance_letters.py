@@ -35,7 +35,7 @@ def allowance_used(account: Account, message: Message) -> Letter | Skip:
                     "What is above the included quantity is billed at these rates."
                 )
                 % facts,
-                usage_lines.rates(reading.meter, reading.tariff, account.customer.currency) + ".",
+                usage_lines.rates(reading.meter, reading.tariff, account.customer.currency),
             ]
             return Letter(
                 _("“%(meter)s”: you have used all that is included") % facts,

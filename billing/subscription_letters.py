@@ -7,7 +7,7 @@ from core import clock
 from core.phrases import show_date, show_money
 from customers import links
 from customers.batch import Account
-from dunning import reminders
+from dunning import cases, reminders
 from dunning.letters.parts import about, from_balance
 from invoices import receivables
 from invoices.models import Invoice
@@ -15,7 +15,7 @@ from notifications.models import Message
 from notifications.outbox import OUTDATED, Composer, Letter, Skip
 from payments import settlement
 from subscriptions import agreements, catalogue, metering, opening
-from subscriptions.models import Reason, Status, Subscription, Terms
+from subscriptions.models import Reason, Status, Subscription, Terms, UsagePeriod
 
 
 def trial_started(account: Account, message: Message) -> Letter | Skip:
@@ -90,7 +90,13 @@ def cancelled(account: Account, message: Message) -> Letter:
         amount = show_money(sum(invoice.balance for invoice in owed), account.customer.currency)
         paragraphs.append(_("%(amount)s is still to pay for the days already used.") % {"amount": amount})
         link = (_("View the invoice"), owed[0].pay_url)
-    else:
+    if account.find(UsagePeriod, subscription_id=subscription.id):
+        paragraphs.append(
+            _(
+                "It will not renew. Only usage from before its end is billed, including any that reaches us late."
+            )
+        )
+    elif not owed:
         paragraphs.append(_("You owe nothing for it, and it will not be charged again."))
     if credit := settlement.credit(account):
         amount = show_money(credit, account.customer.currency)
@@ -165,7 +171,16 @@ def pause_ending(account: Account, message: Message) -> Letter | Skip:
         return OUTDATED
     facts = {"plan": agreements.upcoming(account, subscription).rate.name, "date": show_date(until)}
     link = (_("Change the card or cancel"), links.letter_url(account.customer, account.now))
-    return Letter(_("“%(plan)s” resumes on %(date)s") % facts, [after_pause(account, subscription)], link)
+    paragraphs = [" ".join([_("“%(plan)s” is paused.") % facts, after_pause(account, subscription)])]
+    unpaid = receivables.open_invoices(account, subscription)
+    if owed := sum(one.balance for one in unpaid if cases.card_for(account, subscription, one)):
+        # A subscription gets one scheduled charge a day, and the older debt has it.
+        sentence = _(
+            "%(amount)s from before the pause is unpaid. Unless you pay it, we charge that first, "
+            "and the new period a day later."
+        )
+        paragraphs.append(sentence % {"amount": show_money(owed, account.customer.currency)})
+    return Letter(_("“%(plan)s” resumes on %(date)s") % facts, paragraphs, link)
 
 
 def after_pause(account: Account, subscription: Subscription) -> str:

@@ -91,8 +91,14 @@ def workings(reading: Reading, currency: str) -> str:
     return "; ".join(parts)
 
 
+def described(reading: Reading, currency: str) -> str:
+    """With the meter and its days."""
+    days = f"{show_date(reading.period.start)} – {show_date(reading.period.span.last_day)}"
+    return f"{reading.meter.name}, {days}: {workings(reading, currency)}"
+
+
 def rates(meter: Meter, tariff: Tariff, currency: str) -> str:
-    """Like "Traffic: 100 GB included, then ₽0.10 each up to 1,000, then ₽0.05 each"."""
+    """Like "Traffic: 100 GB included, then ₽0.10 each up to 1,000, then ₽0.05 each." A unit may end in a full stop."""
     parts = [_("%(quantity)s included") % {"quantity": show_quantity(tariff.included, meter)}] * bool(
         tariff.included
     )
@@ -105,14 +111,13 @@ def rates(meter: Meter, tariff: Tariff, currency: str) -> str:
                 _("%(price)s per %(unit)s up to %(quantity)s")
                 % {**facts, "quantity": show_quantity(tier.up_to)}
             )
-    return f"{meter.name}: " + _(", then ").join(parts)
+    return f"{meter.name}: " + _(", then ").join(parts).removesuffix(".") + "."
 
 
 def _line(account: Account, reading: Reading) -> Line:
     period = reading.period
     with translation.override(account.customer.language):
-        days = f"{show_date(period.start)} – {show_date(period.span.last_day)}"
-        description = f"{reading.meter.name}, {days}: {workings(reading, account.customer.currency)}"
+        description = described(reading, account.customer.currency)
     return Line(
         InvoiceLine.Kind.USAGE,
         description,

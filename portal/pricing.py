@@ -92,7 +92,7 @@ def discount(account: Account, subscription: Subscription) -> list[str]:
 def usage_rates(account: Account, held: Rate) -> list[str]:
     """A sentence for each meter."""
     return [
-        usage_lines.rates(catalogue.meter_with_code(account, code), tariff, held.plan.currency) + "."
+        usage_lines.rates(catalogue.meter_with_code(account, code), tariff, held.plan.currency)
         for code, tariff in held.tariffs.items()
     ]
 

@@ -22,6 +22,7 @@ from notifications.models import Event, Message
 from payments.models import Attempt, Card, ReceivedCallback
 from sandbox.clock import held, set_to
 from sandbox.models import TestPage
+from subscriptions import usage_intake
 from subscriptions.models import Subscription
 from subscriptions.opening import DATE_RANGE
 
@@ -65,6 +66,8 @@ def move(to: datetime, *, run: bool = True, tick_once: Callable[[], object] = ti
             # From here on it stands still between moves, so a worker never runs ahead of this loop.
             set_to(now if run else to)
         if run:
+            # A periodic job does this, and would otherwise first run at the next stop, which may be days on.
+            usage_intake.notice_arrivals(clock.now())
             _run_until(to, tick_once)
             set_to(to)
             tick_once()

@@ -12,7 +12,7 @@ from pydantic import Field, StrictBool, StrictInt
 from api import lookups, replies
 from api.base import Input
 from api.errors import ApiError, Invalid
-from api.fields import Amount, Currency, Day, Line
+from api.fields import Amount, Currency, Day, Line, Percent
 from api.paging import Page, Paging, read_page
 from core import money
 from reports import promo_costs
@@ -28,7 +28,7 @@ class PromoCodeLimits(Input):
 
 class NewPromoCode(PromoCodeLimits):
     code: Line = Field(description="Letter case does not matter.")
-    percent: StrictInt | None = Field(None, ge=1, le=100, description="Give this or `amount`.")
+    percent: Percent | None = Field(None, description="A whole number. Give this or `amount`.")
     amount: Amount | None = Field(None, description="Off each period.")
     currency: Currency | None = Field(None, description="Of `amount`. By default, that of its plans.")
     periods: StrictInt | None = Field(

@@ -139,7 +139,7 @@ def usage_so_far(account: Account, readings: Sequence[Reading]) -> list[str]:
     return [
         _("That counts %(amount)s for usage so far. Whatever is used until then is added.")
         % {"amount": amount},
-        *(f"{reading.meter.name}: {usage_lines.workings(reading, currency)}." for reading in readings),
+        *(f"{usage_lines.described(reading, currency)}." for reading in readings),
     ]
 
 

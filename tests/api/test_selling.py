@@ -90,7 +90,7 @@ def test_add_ons_and_a_code_from_sign_up_to_the_renewal(api, story):
     assert api.refusal("PUT", f"{path}/add-ons/disk", {"quantity": 3}) == "409 nothing_changes"
     assert api.refusal("PUT", f"{path}/add-ons/pro", {"quantity": 0}) == "422 bad_terms"
 
-    api.create("/promo-codes", {"code": "HALF", "percent": 50})
+    api.create("/promo-codes", {"code": "HALF", "percent": "50"})
     assert api.post(f"{path}/promo-code", {"code": "half"})["discount"]["percent"] == 50
     story.run_to("03-01")
     assert totals(api, "?status=paid") == ["1460.00", "140.00", "670.00"]

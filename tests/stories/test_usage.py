@@ -11,8 +11,9 @@ from notifications.models import Event
 from payments.methods import cards
 from payments.models import Consent, Payment
 from payments.refunds import requests
+from sandbox import travel
 from subscriptions import metering, tariffs
-from tests.story import day, roubles
+from tests.story import day, moment, roubles
 
 
 def amounts(invoice):
@@ -118,7 +119,9 @@ def test_usage_in_grace_is_counted_in_suspension_it_is_not_and_after_the_return_
     assert [amounts(one) for one in anna.invoices] == [[1000, 10], [1000, 20, 30]]
 
 
-def test_an_ending_subscription_gets_a_last_invoice_with_the_usage_of_its_void_renewal(story, api_plan):
+def test_an_ending_subscription_gets_a_last_invoice_with_the_usage_of_its_void_renewal(
+    story, api_plan, mailoutbox
+):
     anna = story.subscriber("card", card=["insufficient_funds", "insufficient_funds", "ok"], plan="api")
     anna.use(110)
     story.run_to("03-02")
@@ -130,6 +133,27 @@ def test_an_ending_subscription_gets_a_last_invoice_with_the_usage_of_its_void_r
     anna.use(7, at="02-15")
     story.run_to("03-05")
     assert (amounts(anna.invoices[-1]), anna.invoices[-1].status) == ([7], "paid")
+    [ended] = [" ".join(letter.body.split()) for letter in mailoutbox if "ended" in letter.subject]
+    assert ("reaches us late" in ended, "not be charged again" in ended) == (True, False)
+
+
+def test_the_reminder_after_a_pause_names_the_usage_that_is_charged_first(story, mailoutbox):
+    story.metered_plan("api", 1000, can_pause=True)
+    anna = story.subscriber("card", card=["insufficient_funds", "ok"], plan="api")
+    anna.do(pausing.pause, day("03-08"))
+    anna.use(50)
+    story.run_to("03-10")
+    [reminder] = [" ".join(letter.body.split()) for letter in mailoutbox if "resumes on" in letter.subject]
+    assert "RUB 50.00 from before the pause is unpaid" in reminder
+    assert (anna.charges, anna.status) == (["03-01 insufficient_funds", "03-08 ok", "03-09 ok"], "active")
+
+
+def test_moving_the_sandbox_clock_first_looks_at_the_usage_that_has_come(story, api_plan):
+    anna = story.subscriber("card", card=["ok"], plan="api")
+    story.tick()
+    anna.use(100)
+    travel.move(moment("02-03"))
+    assert anna.letters == ["02-01 allowance_used"]
 
 
 def test_a_card_whose_consent_names_no_rates_pays_for_the_plan_alone(story, api_plan):
