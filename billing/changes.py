@@ -12,7 +12,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from billing import cancellation, rebill
-from core.phrases import phrase
+from core.phrases import phrase, show_money
 from core.refusals import Refusal
 from customers.batch import Account
 from dunning import offers
@@ -21,7 +21,7 @@ from invoices import receivables
 from invoices.lines import Line
 from invoices.models import Invoice, InvoiceLine
 from payments.attempts.pages import ChargeUnderWay
-from subscriptions import agreements, catalogue, opening, rating
+from subscriptions import agreements, catalogue, metering, opening, rating
 from subscriptions.models import Plan, Reason, Status, Subscription, Terms
 from subscriptions.rating import Rate, Schedule
 
@@ -258,6 +258,13 @@ def _quote(account: Account, subscription: Subscription, wanted: Rate, day: date
         renews_on = rebill.next_changeable_day(account, subscription)
     dropped = _replaced(account, subscription, wishes)
     renewal = agreements.renewal(account, subscription, renews_on, adding=wishes, dropping=dropped)
+    losses = _losses(account, subscription, wishes, agreed, renews_on)
+    starts_today = difference.new_period and difference.new_period.start == account.today
+    if starts_today and (used := metering.owed_before_today(account, subscription)):
+        sentence = gettext(
+            "The period of usage ends too, and its %(amount)s is billed on an invoice of its own."
+        )
+        losses.append(sentence % {"amount": show_money(used, wanted.plan.currency)})
     return Quote(
         rate=agreed.on(day).rate,
         effective_date=max(day, account.today) if at_once else day,
@@ -266,7 +273,7 @@ def _quote(account: Account, subscription: Subscription, wanted: Rate, day: date
         next_renewal_date=renewal[0],
         next_renewal_amount=renewal[1],
         undoes_cancellation=subscription.cancel_on is not None,
-        losses=_losses(account, subscription, wishes, agreed, renews_on),
+        losses=losses,
         wishes=wishes,
         difference=difference,
     )

@@ -132,6 +132,15 @@ def over(account: Account, subscription: Subscription) -> list[Reading]:
     ]
 
 
+def owed_before_today(account: Account, subscription: Subscription) -> int:
+    """What the running period would be billed for if it had ended yesterday."""
+    total = 0
+    for one in running(account, subscription):
+        earlier = [quantity for day, quantity in one.by_day.items() if day < account.today]
+        total += min(one.tariff.cost(_counted(one.meter, earlier)), one.unbilled)
+    return total
+
+
 def unbilled(account: Account) -> int:
     return sum(reading.unbilled for reading in readings(account))
 

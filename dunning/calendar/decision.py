@@ -49,7 +49,11 @@ def decide(rules: Rules, debt: Debt, calendar: Workdays, now: datetime) -> Decis
     notices_from = delays.notices_count_from(rules, debt, day_zero)
     step = _step_due(rules, debt, notices_from, today)
     charge_at = charging.next_charge_at(rules, debt, day_zero, now)
-    announce = not (debt.tries or charge_at or step is not None) and not any(
+    # From day 0 a notice reports a decline. Before it, as with a one-off, nothing else would for days.
+    is_left_to_pay = today < debt.day_zero and all(
+        one.state == "declined" and not (one.card_doubted or one.may_be_excused) for one in debt.tries
+    )
+    announce = not ((debt.tries and not is_left_to_pay) or charge_at or step is not None) and not any(
         notice.about_this_invoice for notice in debt.notices
     )
 

@@ -102,3 +102,13 @@ def test_the_product_sells_from_the_balance_or_to_the_card_which_is_tried_once(s
     story.run_to("02-12")
     assert [one.status for one in anna.invoices] == ["paid", "open", "paid", "open"]
     assert anna.charges == ["02-01 ok", "02-02 insufficient_funds"]
+    assert "02-02 invoice" in anna.letters
+
+
+def test_nobody_is_asked_to_pay_a_one_off_that_waits_its_turn_for_the_card(story):
+    anna = story.customer()
+    anna.save_card("ok")
+    for _ in range(2):
+        do(anna, balance.sell, [Item("Report", roubles(100))], "card")
+    story.run_to("02-02")
+    assert anna.letters == ["02-01 receipt"] * 2

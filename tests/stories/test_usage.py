@@ -148,6 +148,18 @@ def test_the_reminder_after_a_pause_names_the_usage_that_is_charged_first(story,
     assert (anna.charges, anna.status) == (["03-01 insufficient_funds", "03-08 ok", "03-09 ok"], "active")
 
 
+def test_a_move_to_another_interval_says_that_the_usage_so_far_is_billed(story, api_plan):
+    anna = story.subscriber("card", card=["ok"], plan="api")
+    yearly = story.plan("annual", 12_000, interval="year")
+    anna.use(150)
+    story.jump_to("02-15")
+    anna.use(7)
+    quoted, _invoice = anna.do(changes.change, plan=yearly)
+    story.run_to("02-16")
+    assert ["50,00" in one for one in quoted.losses] == [True]
+    assert [one.total for one in anna.invoices] == [quoted.total, roubles(50)]
+
+
 def test_moving_the_sandbox_clock_first_looks_at_the_usage_that_has_come(story, api_plan):
     anna = story.subscriber("card", card=["ok"], plan="api")
     story.tick()
