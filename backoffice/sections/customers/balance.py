@@ -77,7 +77,7 @@ class AmountForm(StaffForm):
 
 class CreditForm(AmountForm):
     reason = forms.CharField(
-        label=_("reason"), max_length=balance.LONGEST_REASON, help_text=_("The customer sees it.")
+        label=_("reason"), max_length=balance.LONGEST_REASON, help_text=_("The customer does not see it.")
     )
 
 
