@@ -98,7 +98,19 @@ Quantity = Annotated[
 Day = Annotated[date, BeforeValidator(_iso_date)]
 Instant = Annotated[datetime, BeforeValidator(_instant)]
 Seats = Annotated[StrictInt, Field(ge=1, le=MAX_QUANTITY)]
-Percent = Annotated[StrictInt, Field(ge=1, le=100), BeforeValidator(_text_as_number)]
+Percent = Annotated[
+    StrictInt,
+    Field(ge=1, le=100),
+    BeforeValidator(_text_as_number),
+    WithJsonSchema(
+        {
+            "anyOf": [
+                {"type": "integer", "minimum": 1, "maximum": 100},
+                {"type": "string", "pattern": "^[0-9]{1,3}$"},
+            ]
+        }
+    ),
+]
 CustomerId = Annotated[Line, BeforeValidator(_number_as_text), _TEXT_OR_INTEGER]
 # For a batch: pydantic checks a pattern many times faster than it calls a function of ours.
 QuickId = Annotated[str, Field(pattern=r"^[^\x00]*$"), BeforeValidator(_number_as_text), _TEXT_OR_INTEGER]

@@ -259,12 +259,8 @@ def _quote(account: Account, subscription: Subscription, wanted: Rate, day: date
     dropped = _replaced(account, subscription, wishes)
     renewal = agreements.renewal(account, subscription, renews_on, adding=wishes, dropping=dropped)
     losses = _losses(account, subscription, wishes, agreed, renews_on)
-    starts_today = difference.new_period and difference.new_period.start == account.today
-    if starts_today and (used := metering.owed_before_today(account, subscription)):
-        sentence = gettext(
-            "The period of usage ends too, and its %(amount)s is billed on an invoice of its own."
-        )
-        losses.append(sentence % {"amount": show_money(used, wanted.plan.currency)})
+    if at_once:
+        losses += _usage_so_far(account, subscription, agreed.on(day).rate, difference)
     return Quote(
         rate=agreed.on(day).rate,
         effective_date=max(day, account.today) if at_once else day,
@@ -331,6 +327,23 @@ def _losses(
     if subscription.paused_until and subscription.is_running and day >= subscription.paused_until:
         losses.append(gettext("The planned pause is called off, because the new period outlasts it."))
     return losses
+
+
+def _usage_so_far(
+    account: Account, subscription: Subscription, wanted: Rate, difference: rebill.Difference
+) -> list[str]:
+    """What a change that takes effect today does to the running period's usage, if that costs the customer."""
+    if difference.new_period and difference.new_period.start == account.today:
+        amount = metering.owed_before_today(account, subscription)
+        sentence = gettext(
+            "The period of usage ends too, and its %(amount)s is billed on an invoice of its own."
+        )
+    else:
+        amount = metering.rise_at(account, subscription, wanted.tariffs)
+        sentence = gettext(
+            "The new rates are for the whole period, so its usage so far costs %(amount)s more."
+        )
+    return [sentence % {"amount": show_money(amount, wanted.plan.currency)}] if amount else []
 
 
 def _is_repeat(earlier: Waiting, quoted: Quote) -> bool:

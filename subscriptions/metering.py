@@ -5,7 +5,7 @@ then on nothing that happens to the subscription changes its days or its prices.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from decimal import Decimal
@@ -139,6 +139,16 @@ def owed_before_today(account: Account, subscription: Subscription) -> int:
         earlier = [quantity for day, quantity in one.by_day.items() if day < account.today]
         total += min(one.tariff.cost(_counted(one.meter, earlier)), one.unbilled)
     return total
+
+
+def rise_at(account: Account, subscription: Subscription, rates: Mapping[str, Tariff]) -> int:
+    """How much more the running period's usage so far would be billed for at these rates."""
+    found = [
+        one for one in running(account, subscription) if not one.is_free and account.today < one.period.end
+    ]
+    cost = sum(rates[one.meter.code].cost(one.quantity) for one in found if one.meter.code in rates)
+    caps = (one.period.cap for one in found if one.period.cap is not None)
+    return max(min([cost, *caps]) - sum(one.amount for one in found), 0)
 
 
 def unbilled(account: Account) -> int:

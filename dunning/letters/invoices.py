@@ -8,7 +8,16 @@ from customers.batch import Account
 from dunning import cases, debts, holds, kinds, offers
 from dunning.blockers import Step, blockers
 from dunning.calendar.deadlines import Deadlines
-from dunning.letters.parts import OVERTAKEN, RECHECK, SETTLED, about, asking_for, card_trouble, consequences
+from dunning.letters.parts import (
+    OVERTAKEN,
+    RECHECK,
+    SETTLED,
+    about,
+    asking_for,
+    card_trouble,
+    consequences,
+    rates_not_agreed,
+)
 from invoices import receivables
 from invoices.models import Invoice, Receivable
 from notifications.models import Message
@@ -35,7 +44,7 @@ def announcement(account: Account, message: Message) -> Letter | Skip | Wait:
         due = debts.decision_for(account, invoice).deadlines
         deadlines = Deadlines(limited=due.limited, closed=due.closed)
         if invoice.receivable.by_card or invoice.receivable.reason == Receivable.Reason.USAGE:
-            paragraphs += card_trouble(account, invoice)
+            paragraphs += [*card_trouble(account, invoice), *rates_not_agreed(account, invoice)]
         paragraphs += consequences(deadlines, account.today, suspension=False)
     elif invoice.is_top_up:
         paragraphs.append(_("What you pay goes on your balance. If you do not pay, you owe nothing."))
@@ -70,7 +79,12 @@ def overdue(account: Account, message: Message) -> Letter | Skip | Wait:
     else:
         subject = _("Invoice %(number)s for %(amount)s is unpaid") % facts
     main = _("Invoice %(number)s (%(title)s) was due on %(date)s, and %(amount)s is still to pay.") % facts
-    paragraphs = [*card_trouble(account, invoice), main, *consequences(decision.deadlines, account.today)]
+    paragraphs = [
+        *card_trouble(account, invoice),
+        main,
+        *rates_not_agreed(account, invoice),
+        *consequences(decision.deadlines, account.today),
+    ]
     if invoice.by_transfer:
         paragraphs.append(_("If you have already paid, please tell us, and we will look for the transfer."))
     return asking_for(account, [invoice], subject, paragraphs, decision.deadlines.as_named(), main)

@@ -130,6 +130,18 @@ def card_trouble(account: Account, invoice: Invoice) -> list[str]:
     ]
 
 
+def rates_not_agreed(account: Account, invoice: Invoice) -> list[str]:
+    """Why a card that pays for the plan is not charged for this usage. It is no trouble of the card's."""
+    subscription, rates = receivables.subscription_of(account, invoice), invoice.receivable.rates
+    if not (rates and subscription and cases.card_for_usage(account, subscription, [])):
+        return []
+    if cases.card_for_usage(account, subscription, rates):
+        return []
+    return [
+        _("We will not charge your saved card for this, because you have not agreed to that at these rates.")
+    ]
+
+
 def usage_so_far(account: Account, readings: Sequence[Reading]) -> list[str]:
     """What a coming charge has in it for usage."""
     if not readings:

@@ -154,6 +154,8 @@ def test_a_move_to_another_interval_says_that_the_usage_so_far_is_billed(story, 
     anna.use(150)
     story.jump_to("02-15")
     anna.use(7)
+    [dearer] = anna.do(changes.quote, plan=story.metered_plan("dear", 2000)).losses
+    assert "100,00" in dearer
     quoted, _invoice = anna.do(changes.change, plan=yearly)
     story.run_to("02-16")
     assert ["50,00" in one for one in quoted.losses] == [True]
@@ -168,7 +170,7 @@ def test_moving_the_sandbox_clock_first_looks_at_the_usage_that_has_come(story, 
     assert anna.letters == ["02-01 allowance_used"]
 
 
-def test_a_card_whose_consent_names_no_rates_pays_for_the_plan_alone(story, api_plan):
+def test_a_card_whose_consent_names_no_rates_pays_for_the_plan_alone(story, api_plan, mailoutbox):
     anna = story.subscriber("card", card=["ok"], plan="api")
     with anna.acting() as account:
         consent = account.add(Consent(source="import", given_at=account.now, wording="Elsewhere"))
@@ -177,6 +179,7 @@ def test_a_card_whose_consent_names_no_rates_pays_for_the_plan_alone(story, api_
     story.run_to("03-08")
     assert [(one.status, amounts(one)) for one in anna.invoices] == [("paid", [1000]), ("open", [50])]
     assert anna.charges == ["03-01 ok"]
+    assert sum("not charge your saved card" in " ".join(letter.body.split()) for letter in mailoutbox) == 3
 
 
 def test_usage_that_staff_void_is_not_billed_again_and_one_meter_on_two_subscriptions_is_billed_once(
