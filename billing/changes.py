@@ -12,7 +12,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from billing import cancellation, rebill
-from core.phrases import phrase
+from core.phrases import phrase, show_money
 from core.refusals import Refusal
 from customers.batch import Account
 from dunning import offers
@@ -21,7 +21,7 @@ from invoices import receivables
 from invoices.lines import Line
 from invoices.models import Invoice, InvoiceLine
 from payments.attempts.pages import ChargeUnderWay
-from subscriptions import agreements, catalogue, opening, rating
+from subscriptions import agreements, catalogue, metering, opening, rating
 from subscriptions.models import Plan, Reason, Status, Subscription, Terms
 from subscriptions.rating import Rate, Schedule
 
@@ -258,6 +258,9 @@ def _quote(account: Account, subscription: Subscription, wanted: Rate, day: date
         renews_on = rebill.next_changeable_day(account, subscription)
     dropped = _replaced(account, subscription, wishes)
     renewal = agreements.renewal(account, subscription, renews_on, adding=wishes, dropping=dropped)
+    losses = _losses(account, subscription, wishes, agreed, renews_on)
+    if at_once:
+        losses += _usage_so_far(account, subscription, agreed.on(day).rate, difference)
     return Quote(
         rate=agreed.on(day).rate,
         effective_date=max(day, account.today) if at_once else day,
@@ -266,7 +269,7 @@ def _quote(account: Account, subscription: Subscription, wanted: Rate, day: date
         next_renewal_date=renewal[0],
         next_renewal_amount=renewal[1],
         undoes_cancellation=subscription.cancel_on is not None,
-        losses=_losses(account, subscription, wishes, agreed, renews_on),
+        losses=losses,
         wishes=wishes,
         difference=difference,
     )
@@ -324,6 +327,23 @@ def _losses(
     if subscription.paused_until and subscription.is_running and day >= subscription.paused_until:
         losses.append(gettext("The planned pause is called off, because the new period outlasts it."))
     return losses
+
+
+def _usage_so_far(
+    account: Account, subscription: Subscription, wanted: Rate, difference: rebill.Difference
+) -> list[str]:
+    """What a change that takes effect today does to the running period's usage, if that costs the customer."""
+    if difference.new_period and difference.new_period.start == account.today:
+        amount = metering.owed_before_today(account, subscription)
+        sentence = gettext(
+            "The period of usage ends too, and its %(amount)s is billed on an invoice of its own."
+        )
+    else:
+        amount = metering.rise_at(account, subscription, wanted.tariffs)
+        sentence = gettext(
+            "The new rates are for the whole period, so its usage so far costs %(amount)s more."
+        )
+    return [sentence % {"amount": show_money(amount, wanted.plan.currency)}] if amount else []
 
 
 def _is_repeat(earlier: Waiting, quoted: Quote) -> bool:

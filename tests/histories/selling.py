@@ -133,7 +133,7 @@ class Selling(Operations):
 
     # Pausing
 
-    @rule(4, who=who, which=which, days=[1, 5, 20, 45, 90, 91], door=doors)
+    @rule(5, who=who, which=which, days=[1, 5, 20, 45, 90, 91], door=doors)
     def pauses(self, who, which, days, door="api"):
         """Or moves the end of a pause."""
         _account, subscription = self._subscription(who, which)
@@ -147,7 +147,7 @@ class Selling(Operations):
             told.pause(until)
             account = self.look(who)
             subscription = account.get(type(subscription), subscription.id)
-            if not told.postpaid:
+            if not (told.postpaid or told.offer):
                 promise = Promise(until, agreements.upcoming(account, subscription).amount)
                 assert promise == Promise(*told.renewal_after_pause()), "wrong amount for after the pause"
                 self.audits[account.customer.id].promises[subscription.id] = promise

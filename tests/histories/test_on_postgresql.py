@@ -3,7 +3,7 @@ import pytest
 from tests.histories.bugs import BUGS
 from tests.histories.machine import History
 from tests.histories.search import search
-from tests.support.variants import examples
+from tests.support.variants import examples, long_except
 
 pytestmark = pytest.mark.usefixtures("watched_world")
 
@@ -18,6 +18,31 @@ def play(script):
 def test_random_histories_keep_the_promises_and_bill_the_right_amounts(seeds):
     histories = search(History, History, seeds(examples(3, long=8)))
     assert sum(history.accepted.total() for history in histories)
+
+
+@pytest.mark.parametrize("door", long_except(["admin", "api", "portal"], "portal"))
+def test_each_way_in_sells_and_pauses_as_the_reference_says(door):
+    """A few random histories seldom get as far as a pause."""
+    history = History()
+    history.begin([(("card", None), "pro", ["ok"])])
+    history.changes_add_on(0, 0, "disk", 2, door=door)
+    history.time_passes(1)
+    history.uses_promo_code(0, 0, "SIX", door=door)
+    history.reports_usage(0, [("a", "calls", "250", 0), ("b", "storage", "120", 5), ("a", "calls", "9", 0)])
+    for cap in (2_000, None):
+        history.sets_cap(0, 0, cap, door=door)
+    history.tops_up(0, 20_000, 1, door=door)
+    history.pauses(0, 0, 5, door=door)
+    history.ends_pause(0, door=door)
+    for days in (5, 20):
+        history.pauses(0, 0, days, door=door)
+    history.time_passes(24)
+    history.check()
+    history.ends_pause(0, door=door)
+    history.time_passes(1)
+    history.check()
+    asked = "set-add-on use-promo-code set-cap lift-cap top-up pause-subscription call-off-pause move-pause end-pause"
+    assert all(history.accepted[f"{door} {slug}".removeprefix("admin ")] for slug in asked.split())
 
 
 @pytest.mark.parametrize("name", BUGS)
