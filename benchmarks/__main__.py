@@ -12,7 +12,7 @@ from benchmarks import lab
 from billing_project.local.processes import LaunchError, interruptible
 
 # Each is a module with a function `run(lab)`. It can be imported only once Django is set up.
-NAMES = ["renewals", "gateway", "backlog", "million", "files", "usage"]
+NAMES = ["renewals", "gateway", "backlog", "million", "files", "usage", "books"]
 
 
 def main() -> int | str:

@@ -225,6 +225,7 @@ def end(
                 rebill.void(account, invoice, reason)
     states.move(account, subscription, subscription.cancel, reason)
     usage.bill_last(account, subscription)
+    subscription.ended_on = subscription.cancel_on
     due.look_again(account)
     if was_pending:
         promo_codes.give_back(account, subscription)

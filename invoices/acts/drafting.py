@@ -21,7 +21,7 @@ from invoices.acts import items
 from invoices.earnings import Earned
 from invoices.models import Accrual, ActLine, Invoice, InvoiceLine
 from invoices.spreading import next_month
-from subscriptions.models import Meter, Plan, Status, Subscription, UsagePeriod
+from subscriptions.models import Meter, Plan, Subscription, UsagePeriod
 
 
 class Part(NamedTuple):
@@ -102,9 +102,7 @@ class Sales:
         self._one_offs = _by(
             "invoice_id", load(InvoiceLine, "invoice_id description", Q(kind=InvoiceLine.Kind.ONE_OFF))
         )
-        self._ended = dict(
-            load(Subscription, "id cancel_on", Q(status=Status.CANCELLED, cancel_on__isnull=False))
-        )
+        self._ended = dict(load(Subscription, "id ended_on", Q(ended_on__isnull=False)))
         self._plans, self._meters = Plan.objects.in_bulk(), dict[UUID, Meter]()
         if any(row.usage_period_id for rows in self._accruals.values() for row in rows):
             meters = Meter.objects.in_bulk()

@@ -17,7 +17,7 @@ from invoices.models import Accrual, Act, ActLine, CreditNote, Invoice, Receivab
 from notifications.models import Event, Message
 from payments.models import Allocation, Attempt, Dispute, Outflow, Payment
 from subscriptions import rating
-from subscriptions.models import Collection, Concession, Period, Plan, Status, Subscription, Terms
+from subscriptions.models import Collection, Concession, Period, Plan, Subscription, Terms
 
 _TERMS_EVENTS = ("subscription.created", "subscription.status_changed", "subscription.plan_changed")
 
@@ -47,7 +47,7 @@ class History:
         self.subscriptions = load(
             Subscription,
             "id customer_id plan_id quantity price add_ons collection billed_until status status_reason started_at "
-            "touched_at cancel_on",
+            "touched_at ended_on",
         )
         rows = load(
             Accrual,
@@ -81,11 +81,7 @@ class History:
         self._acted = {line.receivable_id for line in load(ActLine, "receivable_id")} if self.acts else set()
         firms = Customer.objects.filter(pk__in=customer_ids).exclude(kind=Customer.Kind.PERSON)
         self.firms = set(firms.values_list("pk", flat=True))
-        self.ended = {
-            one.id: one.cancel_on
-            for one in self.subscriptions
-            if one.status == Status.CANCELLED and one.cancel_on
-        }
+        self.ended = {one.id: one.ended_on for one in self.subscriptions if one.ended_on}
         self.invoice = {invoice.id: invoice for invoice in self.invoices}
         self._by_transfer = {invoice.receivable_id for invoice in self.invoices if invoice.by_transfer}
 

@@ -77,6 +77,11 @@ class Subscription(CustomerRow):
     )
     trial_ends_on = models.DateField(_("trial ends"), null=True, blank=True)
     cancel_on = models.DateField(_("ends on"), null=True, blank=True)
+    ended_on = models.DateField(
+        null=True,
+        editable=False,
+        help_text="Money kept for later days is earned on this one. Empty if 0.1.0 ended it, whose revenue stands.",
+    )
     cancel_reason = models.CharField(max_length=20, choices=Reason, blank=True)
     leaving_reason = models.CharField(_("reason for leaving"), max_length=40, blank=True)
     leaving_comment = models.TextField(_("comment on leaving"), blank=True)
