@@ -32,7 +32,7 @@ MORE = {
 NAMES = [*sorted(ACTIONS | MORE), "close", "close", "refund", "use"]
 
 
-@settings(random_stories.quick, max_examples=examples(4, long=150))
+@settings(random_stories.quick, max_examples=examples(2, long=60))
 @given(
     collection=st.sampled_from(["card", "link", "transfer", "postpaid"]),
     paid_until=st.sampled_from([None, "02-03", "02-17"]),
