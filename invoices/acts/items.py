@@ -46,7 +46,7 @@ def wording(item: Item, pieces: Sequence[Earned], *, has_given_credit: bool) -> 
     text, signs = item.description, {piece.charge.reason == Accrual.Reason.UNUSED for piece in pieces}
     quantities = {piece.charge.quantity for piece in pieces if piece.charge.reason != Accrual.Reason.UNUSED}
     if item.key.startswith(PLAN) and len(quantities) == 1 and max(quantities) > 1:
-        text += f" × {max(quantities)}"
+        text += f" ({max(quantities)} шт.)"
     if True in signs:
         text += ", перерасчёт при изменении подписки" if False in signs else ", зачёт неиспользованных дней"
     if sum(piece.amount for piece in pieces if piece.is_kept) >= _NOTICEABLE:

@@ -65,7 +65,7 @@ def _kind(act: Act) -> str:
         return display.link(
             act.corrects, gettext("Correction to act %(number)s") % {"number": act.corrects.number}
         )
-    return gettext("Correction") if act.is_correction else gettext("Act")
+    return gettext("Changes an earlier act") if act.is_correction else gettext("Act")
 
 
 class Acts(Screen):

@@ -181,7 +181,7 @@ def _closing(request: HttpRequest, month: date, first_open: date) -> Panel:
     title = _("3. Close the month")
     if month < first_open:
         done = Closing.objects.filter(month__gte=month).earliest("month")
-        facts = [(_("closed"), done.closed_at), (_("closed by"), display.who(done.closed_by))]
+        facts = [(_("date"), done.closed_at), (_("closed by"), display.who(done.closed_by))]
         return Panel(
             title, note=_("This month is closed. Its acts and figures no longer change."), facts=facts
         )
