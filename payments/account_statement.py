@@ -76,7 +76,9 @@ def _served(customer: Customer) -> Iterator[Entry]:
     for act in Act.objects.filter(customer=customer).select_related("corrects").order_by("pk"):
         document = f"{'Корректировочный акт' if act.is_correction else 'Акт'} № {act.number}"
         yield Entry(
-            act.issue_date, document + (f" к акту №\N{NO-BREAK SPACE}{act.corrects.number}" if act.corrects else ""), act.total
+            act.issue_date,
+            document + (f" к акту №\N{NO-BREAK SPACE}{act.corrects.number}" if act.corrects else ""),
+            act.total,
         )
     if customer.kind != Customer.Kind.PERSON:
         return

@@ -87,7 +87,7 @@ def set_seller(request: HttpRequest, body: SellerDetails) -> dict[str, Any]:
     seller, _created = models.Seller.objects.select_for_update().get_or_create(pk=1)
     for name, value in body.model_dump(exclude={"bank_accounts"}).items():
         if name in body.model_fields_set or name not in _LEFT_ALONE_UNLESS_GIVEN:
-            setattr(seller, name, value or models.Seller._meta.get_field(name).get_default())
+            setattr(seller, name, value or getattr(models.Seller(), name))
     seller.clean_fields(exclude=["logo"])
     accounts = [
         models.BankAccount(seller=seller, **given.model_dump(exclude_none=True))

@@ -130,7 +130,7 @@ def _details(request: HttpRequest, month: date) -> Panel | None:
 
 def _files(request: HttpRequest, month: date) -> Panel:
     name, sales = f"{month:%Y-%m}", month_end.sales(month)
-    days = urlencode({"first_date": month, "last_date": months.shift(month, 1) - DAY})
+    days = urlencode({"first_date": str(month), "last_date": str(months.shift(month, 1) - DAY)})
     rows = {"from": name, "to": name}
     notes = [
         gettext("Sums include VAT. Sales to individuals who pay by card have no acts, and go to 1C by day.")
