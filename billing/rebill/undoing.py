@@ -129,7 +129,7 @@ def days_left(account: Account, subscription: Subscription) -> list[tuple[Invoic
 
 
 def credit_days_left(account: Account, subscription: Subscription) -> int:
-    """Turn `days_left` into credit. Returns how much."""
+    """Turn `days_left` into credit, and return what staff's credit paid for those days. Returns how much money."""
     with translation.override(account.customer.language):
         reason = gettext("Days paid for after the subscription ended")
     left, days = days_left(account, subscription), Span(account.today, date.max)
@@ -137,6 +137,12 @@ def credit_days_left(account: Account, subscription: Subscription) -> int:
         ledger.issue_credit_note(
             account, invoice, amount=amount, why=Accrual.Reason.UNSERVED, reason=reason, days=days
         )
+    rows = accruals.uncancelled(account.find(Accrual, subscription_id=subscription.id))
+    given = [row for row in rows if row.reason == Accrual.Reason.GIVEN and not row.usage_period_id]
+    for pk in sorted({row.invoice_id for row in given if row.invoice_id}):
+        unused = -accruals.worth([row for row in given if row.invoice_id == pk], days)
+        if unused > 0:
+            given_credit.move(account, unused, invoice=account.get(Invoice, pk))
     return sum(amount for _invoice, amount in left)
 
 

@@ -100,7 +100,13 @@ def given_credit_sums(moment: Moment) -> Trouble | None:
             ) moves GROUP BY 1
         ) given JOIN invoices_invoice ON id = invoice_id
         -- A reissued invoice has it within a correction, which repeats all the credit notes of the old one.
-        WHERE CASE WHEN status = 'void' THEN spent <> 0 ELSE spent NOT BETWEEN noted AND credited END
+        -- A subscription that ends early gives back the part for its unused days.
+        WHERE CASE WHEN status = 'void' THEN spent <> 0 ELSE spent NOT BETWEEN 0 AND credited OR (
+            spent < noted AND NOT EXISTS (
+                SELECT FROM invoices_receivable owed JOIN subscriptions_subscription s ON s.id = owed.subscription_id
+                WHERE owed.id = receivable_id AND s.status = 'cancelled'
+            )
+        ) END
     """
     return select(query, moment)
 

@@ -75,7 +75,7 @@ def test_given_credit_comes_back_from_a_void_invoice_survives_an_upgrade_and_nev
     assert firm.pay().amount == roubles(600)
     assert firm.do(changes.quote, quantity=2).total == roubles(1000)
     firm.do(cancellation.cancel_now, "credit")
-    assert firm.credit == 600
+    assert (firm.credit, firm.customer.given_credit) == (600, roubles(400))
     ledger(firm)
 
 
