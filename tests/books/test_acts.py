@@ -4,6 +4,7 @@ import pytest
 from django.db import DatabaseError, connection
 from django.test.utils import CaptureQueriesContext
 
+from backfills.personal_data import anonymising, export
 from billing import cancellation, corrections
 from billing.corrections import Choice
 from billing.engine import tick
@@ -14,7 +15,8 @@ from invoices.acts import drafting
 from invoices.models import Act
 from monitoring import watchdog
 from payments import account_statement
-from reports import act_issuing
+from payments.reconciliation import restored_backup
+from reports import act_issuing, month_end
 from tests.story import day, roubles
 from tests.support import commands, forms
 from tests.support.b2b import bill, company
@@ -228,3 +230,20 @@ def test_an_individual_who_turns_out_to_be_a_company_gets_the_acts(story, api):
     api.call("PATCH", "/customers/c1", {"kind": "company"})
     tick.run()
     assert acts(anna) == ["02-28 1000"]
+
+
+def test_an_act_is_exported_and_erased_with_its_customer_and_no_number_repeats_after_a_restore(story):
+    gone, later = company(story, None, name="ООО «Тайна»"), company(story, None)
+    gone.pay(invoice=bill(gone, 100, "Секретная работа"))
+    on(story, "03-01")
+    assert export.collect(gone.id, now=clock.now())["invoices.act"][0]["buyer"]["name"] == "ООО «Тайна»"
+    anonymising.anonymise(gone.id, now=clock.now(), actor="test")
+    text = printed(acts_of(gone)[0])
+    assert ("Тайна" in text, "Секрет" in text, "100,00" in text) == (False, False, True)
+    assert [customer.id for customer, _gaps in month_end.customers_lacking(day("02-01"))] == []
+
+    bill(later, 200)
+    restored_backup.hold_billing(clock.now())
+    story.jump_to("04-01")
+    act_issuing.issue_all(clock.now())
+    assert acts_of(later)[0].serial > 100_000
