@@ -74,12 +74,18 @@ def before_usage_charge(account: Account, message: Message) -> Letter | Skip:
         "plan": catalogue.plan(account, subscription.plan_id).name,
         "date": show_date(running[0].period.end),
         "amount": show_money(amount, account.customer.currency),
-        "card": cards.chargeable(account),
+        "card": (card := cards.chargeable(account)),
+        "bank": card and card.in_bank,
     }
-    paragraphs = [
-        _("On %(date)s we will charge %(amount)s to your card %(card)s for the usage of “%(plan)s”.") % facts,
-        *usage_so_far(account, running),
-    ]
+    if card and card.is_account:
+        sentence = _(
+            "On %(date)s we will charge %(amount)s to your account %(bank)s for the usage of “%(plan)s”."
+        )
+    else:
+        sentence = _(
+            "On %(date)s we will charge %(amount)s to your card %(card)s for the usage of “%(plan)s”."
+        )
+    paragraphs = [sentence % facts, *usage_so_far(account, running)]
     return Letter(
         _("Usage of “%(plan)s” is charged on %(date)s") % facts,
         paragraphs,

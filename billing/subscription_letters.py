@@ -8,12 +8,13 @@ from core.phrases import show_date, show_money
 from customers import links
 from customers.batch import Account
 from dunning import reminders
-from dunning.letters.parts import about
+from dunning.letters.parts import about, change_or_cancel
 from invoices import receivables
 from invoices.models import Invoice
 from notifications.models import Message
 from notifications.outbox import OUTDATED, Composer, Letter, Skip
 from payments import settlement
+from payments.methods import cards
 from subscriptions import agreements, catalogue, opening
 from subscriptions.models import Reason, Status, Subscription, Terms
 
@@ -28,7 +29,9 @@ def trial_started(account: Account, message: Message) -> Letter | Skip:
         "date": show_date(coming.span.start),
         "amount": show_money(coming.amount, account.customer.currency),
     }
-    if reminders.pays_by_saved_card(account, subscription):
+    if reminders.pays_by_saved_card(account, subscription) and cards.has_account(account):
+        then = _("On that day we will charge %(amount)s to your bank account, unless you cancel first.")
+    elif reminders.pays_by_saved_card(account, subscription):
         then = _("On that day we will charge %(amount)s to your card, unless you cancel first.")
     else:
         then = _("After that a period costs %(amount)s, and we will send you an invoice.")
@@ -159,7 +162,7 @@ def pause_ending(account: Account, message: Message) -> Letter | Skip:
     if not (until := subscription.paused_until) or not message.thread.endswith(str(until)):
         return OUTDATED
     facts = {"plan": agreements.upcoming(account, subscription).rate.name, "date": show_date(until)}
-    link = (_("Change the card or cancel"), links.letter_url(account.customer, account.now))
+    link = change_or_cancel(account)
     return Letter(_("“%(plan)s” resumes on %(date)s") % facts, [after_pause(account, subscription)], link)
 
 
@@ -170,6 +173,10 @@ def after_pause(account: Account, subscription: Subscription) -> str:
         sentence = _("It resumes on %(date)s, and the days used are invoiced as before.")
     elif amount <= 0:
         sentence = _("It resumes on %(date)s, with nothing to pay that day.")
+    elif reminders.pays_by_saved_card(account, subscription) and cards.has_account(account):
+        sentence = _(
+            "It resumes on %(date)s, and on that day we will charge %(amount)s to your bank account."
+        )
     elif reminders.pays_by_saved_card(account, subscription):
         sentence = _("It resumes on %(date)s, and on that day we will charge %(amount)s to your card.")
     else:

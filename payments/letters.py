@@ -1,15 +1,15 @@
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from core.phrases import show_date, show_money, term
+from core.phrases import show_date, show_money
 from customers import links
 from customers.batch import Account
 from invoices import given_credit, ledger, receivables
 from invoices.models import Invoice
 from notifications.models import Message
-from notifications.outbox import Composer, Letter, Skip, skip_reason
+from notifications.outbox import Composer, Letter, Skip, Wait, skip_reason
 from payments import settlement
-from payments.attempts import order_keys, orders
+from payments.attempts import order_keys, orders, outcomes
 from payments.methods import cards
 from payments.models import Allocation, Attempt, Outflow, Payment
 from payments.reconciliation import restored_backup
@@ -23,12 +23,15 @@ SENT_BEFORE_RESTORE = skip_reason(
 )
 
 
-def receipt(account: Account, message: Message) -> Letter | Skip:
+def receipt(account: Account, message: Message) -> Letter | Skip | Wait:
     payment = account.get(Payment, message.about)
     if payment.returned == payment.amount:
         return TAKEN_BACK
     if payment.booked_by == restored_backup.ACTOR:
         return SENT_BEFORE_RESTORE
+    if payment.by_sbp and any(one.is_binding and one.due_at for one in account.rows(Attempt)):
+        # The letter says whether the account was linked.
+        return Wait(account.now + outcomes.BINDING_POLL)
     amount = show_money(payment.amount, payment.currency)
     paragraphs = [
         _("We received your payment of %(amount)s on %(date)s. Thank you.")
@@ -52,7 +55,11 @@ def receipt(account: Account, message: Message) -> Letter | Skip:
             % {"amount": show_money(payment.unspent, payment.currency)}
         )
     if _card_was_not_saved(account, payment):
-        paragraphs.append(_("Your card could not be saved, so we will send you a link for the next payment."))
+        paragraphs.append(
+            _("Your account could not be linked, so we will send you a link for the next payment.")
+            if payment.by_sbp
+            else _("Your card could not be saved, so we will send you a link for the next payment.")
+        )
     link = (_("View the invoice"), placements[-1][0].pay_url) if placements else None
     return Letter(_("Payment received: %(amount)s") % {"amount": amount}, paragraphs, link)
 
@@ -84,19 +91,23 @@ def paid_from_credit(account: Account, message: Message) -> Letter | Skip:
 def card_declined(account: Account, message: Message) -> Letter | Skip:
     invoice, card = account.get(Invoice, message.about), cards.current(account)
     tries = [one for one in orders.attempts_on(account, invoice) if card and one.card_id == card.id]
-    if not (invoice.is_open and tries and tries[-1].state == Attempt.State.DECLINED):
+    if not (card and invoice.is_open and tries and tries[-1].state == Attempt.State.DECLINED):
         return CARD_REPLACED
     facts = {
         "card": card,
-        "reason": term("decline", tries[-1].decline),
+        "bank": card.in_bank,
         "number": invoice.number,
         "title": invoice.title,
     }
     facts["amount"] = show_money(invoice.balance, invoice.currency)
+    if card.is_account:
+        subject = _("A charge to your new account %(bank)s was declined")
+    else:
+        subject = _("Your new card %(card)s was declined")
     return Letter(
-        _("Your new card %(card)s was declined") % facts,
+        subject % facts,
         [
-            _("We could not charge your card %(card)s: %(reason)s.") % facts,
+            cards.could_not_charge(card, tries[-1].decline),
             _("Invoice %(number)s (%(title)s) still has %(amount)s to pay.") % facts,
         ],
         (_("Pay %(amount)s") % facts, links.with_letter_key(invoice.pay_url, account.customer, account.now)),

@@ -49,9 +49,16 @@ def gateway_or_stand_in(name: str) -> Gateway:
     return gateway(name) if name in settings.BILLING_GATEWAYS else _Absent()
 
 
-def name_for(currency: str, *, avoiding: Collection[str] = ()) -> str | None:
-    """Where new payments in this currency go. One to avoid is chosen only if there is no other."""
-    able = (name for name in names() if gateway(name).takes(currency))
+def name_for(currency: str, *, avoiding: Collection[str] = (), by_sbp: int | None = None) -> str | None:
+    """Where new payments in this currency go. One to avoid is chosen only if there is no other.
+
+    `by_sbp` is the sum to be paid that way, or zero to bind an account with no payment.
+    """
+    able = (
+        name
+        for name in names()
+        if (gateway(name).takes(currency) if by_sbp is None else gateway(name).takes_by_sbp(by_sbp, currency))
+    )
     return min(able, key=lambda name: name in avoiding, default=None)
 
 

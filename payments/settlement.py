@@ -20,6 +20,7 @@ from invoices.models import Invoice, Receivable
 from notifications.models import Message
 from notifications.outbox import letter_kind, publish, queue_letter
 from payments.models import Allocation, Outflow, Payment
+from payments.models.money import SBP_LABEL
 from subscriptions import states
 
 RECEIPT_LETTER = letter_kind("receipt", _("receipt"))
@@ -31,7 +32,7 @@ SURPLUS = phrase(
     "payment.surplus",
     _("%(amount)s arrived with no open invoice waiting for it. Refund it, or leave it as credit."),
 )
-SOURCE_TERMS = terms("source", Payment.Source.choices)
+SOURCE_TERMS = terms("source", [*Payment.Source.choices, ("sbp", SBP_LABEL)])
 OUTFLOW_TERMS = terms("outflow", Outflow.Kind.choices)
 
 LOW_BALANCE_PERCENT = 20
@@ -125,7 +126,7 @@ def receive(account: Account, arrival: Arrival) -> Payment:
             **arrival.details,
         )
     )
-    account.record(RECEIVED, amount=arrival.amount, source=arrival.source)
+    account.record(RECEIVED, amount=arrival.amount, source="sbp" if payment.by_sbp else arrival.source)
     left = arrival.amount
     for invoice, most in arrival.shares:
         share = min(most, left, invoice.balance)

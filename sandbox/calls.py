@@ -1,7 +1,7 @@
 """The API's calls that exist only in sandbox mode."""
 
 from datetime import date, datetime, time
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
 from django.http import HttpRequest
@@ -16,6 +16,7 @@ from api.errors import Invalid
 from api.paging import CustomerPaging, Page, read_page
 from core import clock, money
 from customers.models import Customer
+from payments.methods import cards
 from sandbox import gateway, travel
 from sandbox.cards import save_test_card
 from sandbox.models import Clock, TestCharge
@@ -43,9 +44,12 @@ class NewCard(Input):
     outcomes: Annotated[list[str], Field(min_length=1, max_length=MOST_OUTCOMES)] = Field(
         description=f"Each charge takes the next and the last repeats: {', '.join(gateway.OUTCOMES)}."
     )
+    kind: Literal["card", "sbp"] = "card"
 
 
 class SavedTestCard(Schema):
+    kind: str
+    bank: str
     brand: str
     last4: str
     outcomes: list[str]
@@ -57,6 +61,7 @@ class Charge(Schema):
     at: datetime
     amount: str
     currency: str
+    pending: bool
     succeeded: bool
     decline: str | None
 
@@ -77,13 +82,13 @@ def move_clock(request: HttpRequest, body: Move) -> dict[str, Any]:
 
 @router.put("/customers/{path:id}/card", response=SavedTestCard)
 def save_card(request: HttpRequest, id: str, body: NewCard) -> dict[str, Any]:
-    """Save a test card, with consent, in place of the customer's card."""
+    """Save a test card or SBP account, with consent, in place of the customer's card."""
     if not set(body.outcomes) <= set(gateway.OUTCOMES):
         known = ", ".join(gateway.OUTCOMES)
         raise Invalid({"outcomes": _("Each outcome is one of: %(known)s.") % {"known": known}})
     with lookups.acting(request, lookups.customer(id).id) as account:
-        card = save_test_card(account, body.outcomes)
-    return {"brand": card.brand, "last4": card.last4, "outcomes": body.outcomes}
+        card = save_test_card(account, body.outcomes, body.kind)
+    return {**cards.describe(card), "outcomes": body.outcomes}
 
 
 @router.get("/charges", response=Page[Charge])
@@ -102,8 +107,9 @@ def list_charges(request: HttpRequest, paging: Query[CustomerPaging]) -> dict[st
             "at": charge.at,
             "amount": money.to_text(charge.amount),
             "currency": charge.currency,
-            "succeeded": not charge.decline,
-            "decline": charge.decline or None,
+            "pending": not (finished := gateway.has_finished(charge)),
+            "succeeded": finished and not charge.decline,
+            "decline": (finished and charge.decline) or None,
         }
         for charge in page
     ]

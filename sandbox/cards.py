@@ -1,12 +1,13 @@
 from customers.batch import Account
+from payments.gateways.base import Method
 from payments.methods import cards
 from payments.models import Card, Consent
 from payments.models.cards import ANY_METER
 from sandbox import gateway
 
 
-def save_test_card(account: Account, outcomes: list[str]) -> Card:
-    """Save a card, with consent, whose charges will have these outcomes in turn."""
+def save_test_card(account: Account, outcomes: list[str], kind: str = Method.CARD) -> Card:
+    """Save a card or an SBP account, with consent, whose charges will have these outcomes in turn."""
     consent = account.add(
         Consent(
             source=Consent.Source.SANDBOX,
@@ -16,4 +17,4 @@ def save_test_card(account: Account, outcomes: list[str]) -> Card:
             covers_one_offs=True,
         )
     )
-    return cards.save(account, gateway.NAME, gateway.issue_card(outcomes), consent)
+    return cards.save(account, gateway.NAME, gateway.issue_card(outcomes, kind), consent)

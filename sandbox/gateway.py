@@ -3,7 +3,7 @@
 import hashlib
 import json
 import secrets
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime, timedelta
 
 from django.conf import settings
@@ -18,6 +18,7 @@ from payments.gateways.base import (
     ForgedCallback,
     Hint,
     Limits,
+    Method,
     Order,
     Outcome,
     Purpose,
@@ -32,13 +33,17 @@ from sandbox.refunds import Refunding
 
 NAME = "sandbox"
 DECLINES = (Decline.INSUFFICIENT_FUNDS, Decline.CARD_EXPIRED, Decline.PERMISSION_REVOKED)
-OUTCOMES = ("ok", *map(str, DECLINES), "gateway_down", "lost_reply", "lost_request")
+SLOW = {"slow_ok": "ok", "slow_decline": Decline.INSUFFICIENT_FUNDS.value}
+OUTCOMES = ("ok", *map(str, DECLINES), *SLOW, "gateway_down", "lost_reply", "lost_request")
+SLOW_FOR = timedelta(minutes=10)
+BANK = "Test Bank"
 
 
 class SandboxGateway(Refunding):
     limits = Limits(concurrent_calls=4, typical_call_seconds=0.02)
     replay_window = timedelta(hours=24)
     lists_payments = True
+    offers_sbp = True
 
     def charge(self, order: Order, card: SavedCard, reference: str) -> Result:
         with transaction.atomic():
@@ -58,7 +63,8 @@ class SandboxGateway(Refunding):
             charge = _take(order, outcome)
         if outcome == "lost_reply":
             return Result(Outcome.IN_DOUBT, detail="The sandbox gateway lost its reply.")
-        _call_back(order.key)
+        if not charge.is_slow:
+            _call_back(order.key)
         return _report(charge)
 
     def resolve_charge(self, order: Order, trace: Trace) -> Result:
@@ -81,9 +87,11 @@ class SandboxGateway(Refunding):
         if close:
             TestPage.objects.filter(order_key=order.key, outcome="").update(outcome=Outcome.EXPIRED)
         page = TestPage.objects.get(order_key=order.key)
-        card = _card(page.card_token) if page.card_token else None
+        card = _card(page.card_token, order.method) if page.card_token else None
         if charge := _charge_for(order):
-            return _report(charge, card)
+            result = _report(charge, card)
+            is_waiting = result.outcome is Outcome.IN_DOUBT and not close
+            return replace(result, outcome=Outcome.OPEN) if is_waiting else result
         if page.outcome == Outcome.SUCCEEDED:
             return card_saved(order.key, card)
         return Result(Outcome(page.outcome or Outcome.OPEN))
@@ -102,18 +110,25 @@ class SandboxGateway(Refunding):
         return [
             TakenPayment(str(charge.id), str(charge.order_key), charge.amount, charge.currency, charge.at)
             for charge in TestCharge.objects.filter(at__gte=start, at__lt=end, decline="")
+            if has_finished(charge)
         ]
 
 
-def issue_card(outcomes: list[str]) -> SavedCard:
-    return _card(TestCard.objects.create(token=f"test-{secrets.token_hex(12)}", outcomes=outcomes).token)
+def issue_card(outcomes: list[str], kind: str = Method.CARD) -> SavedCard:
+    return _card(
+        TestCard.objects.create(token=f"test-{secrets.token_hex(12)}", outcomes=outcomes).token, kind
+    )
+
+
+def has_finished(charge: TestCharge) -> bool:
+    return not charge.is_slow or charge.at <= clock.now()
 
 
 def complete_page(
     token: str, outcome: str, *, later_outcomes: list[str] | None = None, gives_token: bool = True
 ) -> TestPage:
-    """The payer's action on a hosted page: `ok`, a decline, or `lost_reply` to pay with no callback. A card
-    that the page saves will answer later charges with `later_outcomes`. A page that is over stays as it is."""
+    """The payer's action on a hosted page: `ok`, `slow_ok`, a decline, or `lost_reply` to pay with no callback.
+    A card that the page saves will answer later charges with `later_outcomes`. A page that is over stays as it is."""
     with transaction.atomic():
         page = TestPage.objects.select_for_update().get(token=token)
         if page.outcome or clock.now() >= page.expires_at:
@@ -134,16 +149,20 @@ def _as_kept(token: str) -> str:
     return token if token.startswith("test-") else hashlib.sha256(token.encode()).hexdigest()
 
 
-def _card(token: str) -> SavedCard:
+def _card(token: str, kind: str) -> SavedCard:
+    if kind == Method.SBP:
+        return SavedCard(token, kind=kind, bank=BANK)
     last4 = f"{int(token[-6:], 16) % 10_000:04}"
     return SavedCard(token, brand="MIR", last4=last4, expiry_year=clock.now().year + 4, expiry_month=12)
 
 
 def _take(order: Order, outcome: str) -> TestCharge:
+    is_slow, outcome = outcome in SLOW, SLOW.get(outcome, outcome)
     return TestCharge.objects.create(
         order_key=order.key,
         customer_key=order.customer_key,
-        at=clock.now(),
+        at=clock.now() + SLOW_FOR * is_slow,
+        is_slow=is_slow,
         amount=order.amount,
         currency=order.currency,
         description=order.description,
@@ -157,6 +176,10 @@ def _charge_for(order: Order, since: datetime | None = None) -> TestCharge | Non
 
 
 def _report(charge: TestCharge, card: SavedCard | None = None) -> Result:
+    if not has_finished(charge):
+        return Result(
+            Outcome.IN_DOUBT, code="accepted", ready_at=charge.at, detail="The bank has yet to answer."
+        )
     if charge.decline:
         return Result(Outcome.DECLINED, decline=Decline(charge.decline), code=charge.decline)
     return Result(

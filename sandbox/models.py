@@ -37,6 +37,7 @@ class TestCharge(models.Model):
     currency = models.CharField(max_length=3)
     description = models.TextField(blank=True)
     decline = models.CharField(max_length=40, blank=True)
+    is_slow = models.BooleanField(default=False, help_text="It has no result until `at`.")
     refund_outcomes = models.JSONField(default=list, help_text="Each refund takes one; then they succeed.")
 
 

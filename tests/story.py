@@ -169,9 +169,9 @@ class Subscriber:
                 policies.assign(account, policies.by_code(policy), subscription)
         return subscription
 
-    def save_card(self, *outcomes):
+    def save_card(self, *outcomes, kind="card"):
         with self.acting() as account:
-            return save_test_card(account, list(outcomes))
+            return save_test_card(account, list(outcomes), kind)
 
     def pay(self, amount=None, *, invoice=None, dated=None, reference=None):
         """Confirm a transfer by hand: by default the balance of the oldest open invoice."""

@@ -18,7 +18,7 @@ ANONYMISED_ID = "anonymised-"
 _IMPERSONAL_KEY = re.compile(
     r"(.*_)?(id|date|on|until|start|end|plan|status|amount)|key|customer_key|number|invoices|currency|language"
     r"|total|balance|price|refunded|written_off|vat|vat_rate|access|collection|source|status_reason|policy"
-    r"|gateway|decline|outflow|leaving|letter|why|hold|old|columns|fields|brand"
+    r"|gateway|(account_)?decline|outflow|leaving|letter|why|hold|old|columns|fields|brand"
     r"|kind|verdict|method|payment|respond_by|created_at"
 )
 
@@ -70,7 +70,7 @@ ERASED: dict[str, dict[str, Any]] = {
     "invoices.creditnote": {"reason": GONE},
     "subscriptions.subscription": _blank("leaving_comment"),
     "payments.consent": _blank("wording", "ip_address"),
-    "payments.card": {"expires_on": None, **_blank("encrypted_token", "gateway_customer", "last4")},
+    "payments.card": {"expires_on": None, **_blank("encrypted_token", "gateway_customer", "last4", "bank")},
     "payments.attempt": {**_scrubbed("request"), **_blank("url", "return_url", "detail")},
     "payments.receivedcallback": _blank("sender", "body", "note"),
     "payments.difference": _blank("note"),

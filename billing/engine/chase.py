@@ -43,9 +43,11 @@ def carry_if_too_small(account: Account, invoice: Invoice) -> bool:
         return False
     card = cards.chargeable(account)
     name = card.gateway if card else registry.name_for(invoice.currency)
-    too_small = name is not None and invoice.balance < registry.gateway_or_stand_in(name).minimum(
-        invoice.currency
-    )
+    if name is None:
+        return False
+    gateway = registry.gateway_or_stand_in(name)
+    least = max(gateway.minimum(invoice.currency), gateway.sbp.minimum if card and card.is_account else 0)
+    too_small = invoice.balance < least
     if too_small:
         ledger.carry_forward(account, invoice)
     return too_small

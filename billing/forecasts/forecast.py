@@ -26,11 +26,14 @@ from payments import registry
 from payments.attempts import calls, outcomes
 from payments.bank import coverage
 from payments.gateways.base import Decline, Outcome, Result
+from payments.methods import cards
 from payments.models import Attempt
 from subscriptions import catalogue, states
 from subscriptions.models import Period, Subscription
 
-CHARGE = phrases.phrase("planned.charge", _("The card is charged %(amount)s."))
+CHARGE = phrases.phrase(
+    "planned.charge", _("The account %(bank)s is charged %(amount)s."), _("The card is charged %(amount)s.")
+)
 INVOICE = phrases.phrase("planned.invoice", _("An invoice for %(amount)s is issued, due on %(due_date)s."))
 LETTER = phrases.phrase("planned.letter", _("A letter is sent: %(letter)s."))
 
@@ -159,7 +162,9 @@ def _answer_charges(account: Account, planned: list[Planned]) -> bool:
             stored = not attempt._state.adding
             if stored and not calls.plan_call(account, attempt, registry.gateway(attempt.gateway)):
                 continue
-            planned.append(Planned(account.now, CHARGE, {"amount": attempt.amount}, attempt.amount))
+            card = cards.current(account)
+            named = {"bank": card.in_bank} if card and card.is_account else {}
+            planned.append(Planned(account.now, CHARGE, {"amount": attempt.amount, **named}, attempt.amount))
         declined = Result(Outcome.DECLINED, decline=Decline.INSUFFICIENT_FUNDS)
         outcomes.record(account, attempt, Result(Outcome.EXPIRED) if attempt.is_page else declined)
     return bool(waiting)

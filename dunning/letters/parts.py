@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from core.phrases import show_date, show_money, term
+from core.phrases import show_date, show_money
 from customers import links
 from customers.batch import Account
 from dunning import cases
@@ -121,13 +121,18 @@ def card_trouble(account: Account, invoice: Invoice) -> list[str]:
         declines.append(elsewhere.decline)
     if not (declines or card.stopped_by):
         return []
-    reason = term("decline", card.stopped_by or declines[-1])
-    sentence = _("We could not charge your card %(card)s: %(reason)s.") % {"card": card, "reason": reason}
-    return [
-        f"{sentence} {_('We will not try it again; please pay with another card.')}"
-        if card.stopped_by
-        else sentence
-    ]
+    sentence = cards.could_not_charge(card, card.stopped_by or declines[-1])
+    if not card.stopped_by:
+        return [sentence]
+    if card.is_account:
+        return [f"{sentence} {_('We will not try it again; please pay in another way.')}"]
+    return [f"{sentence} {_('We will not try it again; please pay with another card.')}"]
+
+
+def change_or_cancel(account: Account) -> tuple[str, str]:
+    is_account = cards.has_account(account)
+    label = _("Change how you pay, or cancel") if is_account else _("Change the card or cancel")
+    return label, links.letter_url(account.customer, account.now)
 
 
 def usage_so_far(account: Account, readings: Sequence[Reading]) -> list[str]:

@@ -13,7 +13,16 @@ from dunning import card_expiry, cases, kinds, limits, policies, reminders, rete
 from dunning.blockers import Step, blockers
 from dunning.calendar.deadlines import Deadlines, deadlines
 from dunning.calendar.facts import Debt
-from dunning.letters.parts import OVERTAKEN, RECHECK, SETTLED, asking_for, consequences, listing, usage_so_far
+from dunning.letters.parts import (
+    OVERTAKEN,
+    RECHECK,
+    SETTLED,
+    asking_for,
+    change_or_cancel,
+    consequences,
+    listing,
+    usage_so_far,
+)
 from invoices import receivables
 from notifications.models import Message
 from notifications.outbox import OUTDATED, Composer, Letter, Skip, Wait
@@ -51,12 +60,15 @@ def before_charge(account: Account, message: Message) -> Letter | Skip:
         "date": show_date(start),
         "amount": show_money(amount, account.customer.currency),
         "card": card,
+        "bank": card and card.in_bank,
     }
     if subscription.status == Status.TRIALING:
         subject = _("Your trial of “%(plan)s” ends on %(date)s") % facts
     else:
         subject = _("Your subscription “%(plan)s” renews on %(date)s") % facts
-    if card:
+    if card and card.is_account:
+        sentence = _("On %(date)s we will charge %(amount)s to your account %(bank)s for “%(plan)s”.")
+    elif card:
         sentence = _("On %(date)s we will charge %(amount)s to your card %(card)s for “%(plan)s”.")
     else:
         sentence = _(
@@ -72,10 +84,7 @@ def before_charge(account: Account, message: Message) -> Letter | Skip:
             *usage_so_far(account, reminders.usage_to_charge(account, subscription)),
             *consequences(named, account.today, suspension=False),
         ],
-        link=(
-            _("Change the card or cancel"),
-            links.letter_url(account.customer, account.now),
-        ),
+        link=change_or_cancel(account),
         named_days=named.as_named(),
     )
 

@@ -22,6 +22,7 @@ def start(
         state=Attempt.State.QUEUED,
         subscription_id=subscription.id if subscription else None,
         card_id=card.id,
+        method=card.kind,
         scheduled_on=account.today if scheduled else None,
         due_at=account.now,
     )

@@ -14,7 +14,7 @@ from core.nudges import Queue, nudge
 from customers.batch import Batch
 from payments import registry
 from payments.attempts import followups, order_keys
-from payments.gateways.base import Callback, ForgedCallback, Result, Subject
+from payments.gateways.base import BINDING, Callback, ForgedCallback, Result, Subject
 from payments.gateways.records import TakenPayment
 from payments.models import Attempt, Card, Difference, ReceivedCallback
 from payments.reconciliation import differences
@@ -79,7 +79,9 @@ def read_waiting(now: datetime, limit: int = 200) -> int:
         _queue_failed_receipts(batch, named, now)
         unsettled = {attempt.id for attempt in named.values() if _may_have_news(attempt)}
         # A call in flight may bring back an answer older than the callback, which must wait for it.
-        idle = Attempt.objects.filter(unleased(), pk__in=unsettled).exclude(state=Attempt.State.SUCCEEDED)
+        idle = Attempt.objects.filter(unleased(), pk__in=unsettled).filter(
+            ~Q(state=Attempt.State.SUCCEEDED) | Q(code=BINDING)
+        )
         prompted = set(idle.select_for_update(skip_locked=True, no_key=True).values_list("pk", flat=True))
         Attempt.objects.filter(pk__in=prompted).update(due_at=now)
         for received in batch:
@@ -116,7 +118,9 @@ def _entry(name: str, callback: Callback, state: str, now: datetime) -> Received
 
 
 def _may_have_news(attempt: Attempt) -> bool:
-    return attempt.first_sent_at is not None and attempt.state != Attempt.State.SUCCEEDED
+    return attempt.first_sent_at is not None and (
+        attempt.state != Attempt.State.SUCCEEDED or attempt.is_binding
+    )
 
 
 def _pass_on_refunds_and_disputes(batch: Sequence[ReceivedCallback], now: datetime) -> set[UUID]:
@@ -150,7 +154,7 @@ def _attempts_named(batch: Sequence[ReceivedCallback]) -> dict[UUID, Attempt]:
     references = {received.hint_reference for received in batch} - {""}
     known = {}
     candidates = Attempt.objects.filter(Q(pk__in=keys) | Q(reference__in=references) & ~Q(reference=""))
-    for attempt in candidates.only("state", "gateway", "reference", "first_sent_at"):
+    for attempt in candidates.only("state", "gateway", "reference", "first_sent_at", "code"):
         for name in filter(None, (str(attempt.id), attempt.reference)):
             known[attempt.gateway, name] = attempt
     return {

@@ -57,6 +57,8 @@ def plan_call(account: Account, attempt: Attempt, gateway: Gateway) -> Call | No
     """Runs under the customer's lock. Whatever it notes on the attempt is committed before the call."""
     if attempt.state == Attempt.State.QUEUED:
         return _plan_first_send(account, attempt, gateway)
+    if attempt.is_binding and attempt.consent_id:
+        return ask_about_page(account, attempt, gateway, close=False)
     if attempt.state == Attempt.State.SUCCEEDED or attempt.first_sent_at is None:
         attempt.due_at = attempt.leased_until = None
         return None

@@ -14,7 +14,7 @@ from invoices import ledger, receivables
 from invoices.models import Invoice, InvoiceLine
 from payments import registry
 from payments.attempts import in_flight, order_keys
-from payments.gateways.base import Order, ReceiptLine
+from payments.gateways.base import Method, Order, ReceiptLine
 from payments.models import Attempt
 
 # The shortest limit among the gateways, YooKassa's.
@@ -34,6 +34,7 @@ def add_attempt(
     description: str = "",
     return_url: str = "",
     hold: bool = False,
+    method: str = Method.CARD,
     further: Sequence[Invoice] = (),
     **fields: Any,
 ) -> Attempt:
@@ -65,6 +66,7 @@ def add_attempt(
         callback_url=registry.callback_url(gateway),
         return_url=return_url.replace("{attempt}", str(attempt.id)),
         hold=hold,
+        method=method,
     )
     attempt.request = {**vars(order), "lines": [vars(line) for line in lines]}
     attempt.return_url = attempt.request.pop("return_url")

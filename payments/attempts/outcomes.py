@@ -25,12 +25,14 @@ from payments.attempts import followups, in_flight
 from payments.attempts.breaker import GATEWAY_TROUBLE
 from payments.attempts.calls import FIRST_POLL, PAGE_IN_DOUBT, drop
 from payments.gateways.base import (
+    BINDING,
     NO_TRACE,
     PAGE_LIFETIME,
     RELEASED,
     STAYS_OPEN,
     Advice,
     Decline,
+    Method,
     Outcome,
     Result,
 )
@@ -44,7 +46,12 @@ logger = logging.getLogger(__name__)
 LONG_IN_DOUBT = timedelta(minutes=30)
 # Until a page that cannot be shut is known to have lapsed, the customer has no way to pay.
 LAPSING_POLL = timedelta(minutes=5)
-DECLINED = phrase("payment.failed", _("A card payment of %(amount)s failed: %(decline)s."))
+BINDING_POLL, LONGEST_BINDING = timedelta(minutes=2), timedelta(minutes=30)
+DECLINED = phrase(
+    "payment.failed",
+    _("A payment of %(amount)s by SBP failed: %(account_decline)s."),
+    _("A card payment of %(amount)s failed: %(decline)s."),
+)
 NOT_SENT = phrase(
     "charge.not_sent",
     _("The gateway did not take a charge of %(amount)s. This is not held against the customer."),
@@ -53,6 +60,7 @@ HOLD_RELEASED = phrase(
     "payment.released", _("%(amount)s from a payment page was not taken, and went back to the card.")
 )
 NO_TOKEN = phrase("card.no_token", _("The card was not saved: the gateway gave no token for it."))
+NOT_SAVABLE = phrase("card.not_savable", _("The way that the customer chose to pay could not be saved."))
 NO_TOKENS = phrase(
     "gateway.no_tokens",
     _("“%(gateway)s” gave no token for a card that a customer agreed to save. Is saving cards on there?"),
@@ -73,6 +81,8 @@ def record(account: Account, attempt: Attempt, result: Result) -> None:
     attempt.leased_until = None
     if attempt.state == Attempt.State.SUCCEEDED:
         attempt.due_at = None
+        if attempt.is_binding:
+            _follow_binding(account, attempt, result)
         return
     result = checked(attempt, result)
     attempt.reference = result.reference or attempt.reference
@@ -164,16 +174,7 @@ def _collect(account: Account, attempt: Attempt, result: Result) -> None:
     if standing and (renewed := receivables.subscription_of(account, standing[0])):
         # The customer may have cancelled and subscribed again since.
         attempt.subscription_id = renewed.id
-    if result.card and attempt.consent_id:
-        cards.save(account, attempt.gateway, result.card, account.get(Consent, attempt.consent_id))
-        cards.use_for(account, [attempt.subscription_id])
-        if attempt.trial_plan_id:
-            _start_trial(account, attempt)
-    elif result.card:
-        # Consent was withdrawn while the page was open.
-        cards.discard(account, attempt.gateway, result.card)
-    elif attempt.consent_id and account.batch.actor == SYSTEM:
-        _note_no_token(account, attempt)
+    _keep_card(account, attempt, result)
     if attempt.invoice_id:
         # T-Bank does not say when it took the money, but a charge is decided as it is sent.
         paid_at = result.paid_at or attempt.expires_at or attempt.last_sent_at or account.now
@@ -187,13 +188,44 @@ def _collect(account: Account, attempt: Attempt, result: Result) -> None:
             external_id=result.payment_id or str(attempt.id),
             reference=str(attempt.id),
             fee=result.fee,
+            by_sbp=attempt.by_sbp or result.method == Method.SBP,
         )
         if is_overdue(attempt, account.now):
             followups.look_once_booked(account, payment)
 
 
-def _note_no_token(account: Account, attempt: Attempt) -> None:
+def _keep_card(account: Account, attempt: Attempt, result: Result) -> None:
+    if result.card and attempt.consent_id:
+        cards.save(account, attempt.gateway, result.card, account.get(Consent, attempt.consent_id))
+        cards.use_for(account, [attempt.subscription_id])
+        if attempt.trial_plan_id:
+            _start_trial(account, attempt)
+    elif result.card:
+        # Consent was withdrawn while the page was open.
+        cards.discard(account, attempt.gateway, result.card)
+    elif attempt.consent_id and attempt.is_binding:
+        attempt.due_at = account.now + BINDING_POLL
+    elif attempt.consent_id and account.batch.actor == SYSTEM:
+        _note_no_token(account, attempt, result)
+
+
+def _follow_binding(account: Account, page: Attempt, result: Result) -> None:
+    assert page.finished_at
+    is_answer = result.outcome == Outcome.SUCCEEDED and result.code != BINDING
+    if is_answer or account.now - page.finished_at >= LONGEST_BINDING:
+        page.code = ""
+    if (saved := cards.current(account)) and saved.saved_at > page.finished_at:
+        # The customer has chosen another way to pay since.
+        page.consent_id = None
+    _keep_card(account, page, result)
+
+
+def _note_no_token(account: Account, attempt: Attempt, result: Result) -> None:
     attempt.code = "no_token"
+    if attempt.by_sbp or result.method in (Method.SBP, Method.WALLET):
+        # Some banks and wallets cannot be saved, which says nothing about the shop's settings.
+        account.record(NOT_SAVABLE)
+        return
     account.record(NO_TOKEN)
     staff_tasks.raise_general_task(account.batch, NO_TOKENS, attempt.gateway, gateway=attempt.gateway)
 
@@ -232,9 +264,10 @@ def _note_failure(account: Account, attempt: Attempt, result: Result) -> None:
     elif result.code == RELEASED:
         account.record(HOLD_RELEASED, amount=attempt.amount)
     elif result.code == "no_token":
-        _note_no_token(account, attempt)
+        _note_no_token(account, attempt, result)
     elif attempt.state == Attempt.State.DECLINED and attempt.invoice_id:
-        account.record(DECLINED, amount=attempt.amount, decline=attempt.decline)
+        of_account = {"account_decline": attempt.decline} if attempt.by_sbp else {}
+        account.record(DECLINED, amount=attempt.amount, decline=attempt.decline, **of_account)
         invoice = account.get(Invoice, attempt.invoice_id)
         failure = {
             "invoice": invoice.number,
@@ -259,6 +292,8 @@ def _ask_again_later(account: Account, attempt: Attempt, result: Result) -> None
         _no_trace_code(account, attempt) if result.outcome == Outcome.NOT_FOUND else result.code[:100]
     )
     attempt.due_at = _next_poll(account, attempt)
+    if result.ready_at and result.ready_at > account.now:
+        attempt.due_at = min(attempt.due_at, result.ready_at)
     if result.code == STAYS_OPEN:
         attempt.expires_at = attempt.created_at + PAGE_LIFETIME
         if account.now >= attempt.expires_at:

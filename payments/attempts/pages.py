@@ -20,7 +20,7 @@ from invoices import receivables
 from invoices.models import Invoice
 from payments import registry
 from payments.attempts import breaker, calls, dispatch, in_flight, orders, outcomes
-from payments.gateways.base import PAGE_LIFETIME, Outcome, Purpose, Result
+from payments.gateways.base import PAGE_LIFETIME, Method, Outcome, Purpose, Result
 from payments.models import Attempt, Consent
 from subscriptions import opening
 from subscriptions.models import Plan
@@ -29,6 +29,8 @@ FIRST_POLL = timedelta(minutes=3)
 # An older page is not offered again: it might close while the payer is typing.
 REUSABLE_FOR = timedelta(minutes=40)
 MOST_IN_AN_HOUR = 10
+
+_NO_SBP = _("SBP is not available for this right now. Nothing was charged; please choose another way.")
 
 
 class NothingToPay(Refusal):
@@ -68,6 +70,13 @@ class Trial:
         return self.plan.id, self.quantity, {name: value for name, value in extras.items() if value}
 
 
+@dataclass(frozen=True)
+class Ways:
+    card: bool
+    wallets: bool  # the page for a card may offer them too
+    sbp: bool
+
+
 def open_page(
     customer_id: UUID,
     *,
@@ -77,12 +86,14 @@ def open_page(
     further_ids: Sequence[UUID] = (),
     consent: Consent | None = None,
     trial: Trial | None = None,
+    by_sbp: bool = False,
 ) -> str:
     """The address of a page that pays the invoice, keeps the card if there is `consent` (unsaved), or both.
 
     `{attempt}` in `return_url` becomes the attempt's id. `trial` is to start once the card is
     verified. An earlier page for the invoice is shut first; if it stays payable, the address is that page's.
-    `further_ids` are invoices that the same payment pays too. Call it outside any transaction.
+    `further_ids` are invoices that the same payment pays too. SBP has no page at the gateway, so its address is
+    the return address, which is to show the attempt's link. Call it outside any transaction.
     """
     purpose = Purpose.SAVE if invoice_id is None else Purpose.PAY_AND_SAVE if consent else Purpose.PAY
     with locking.locked(customer_id, now=now, actor=CUSTOMER) as account:
@@ -90,10 +101,10 @@ def open_page(
             # The card must be saved at a gateway that can charge it for this plan.
             opening.take_currency(account, trial.plan)
         invoice, further = _payable(account, invoice_id), _all_payable(account, further_ids)
-        if page := _already_open(account, invoice, further, purpose, trial):
-            return _lead_back(account, page, consent)
+        if page := _already_open(account, invoice, further, purpose, trial, by_sbp=by_sbp):
+            return _lead_back(account, page, consent, return_url)
         # A request that will be refused must not cost the customer the page that they have.
-        _gateway_for_new_page(account)
+        _gateway_for_new_page(account, invoice, further, by_sbp=by_sbp)
         closings = [
             calls.ask_about_page(account, page, registry.gateway_or_stand_in(page.gateway), close=True)
             for page in _earlier_pages(account, invoice, further)
@@ -111,8 +122,8 @@ def open_page(
             )
             if not (_is_in_time(account, page) and is_same):
                 raise ChargeUnderWay
-            return _lead_back(account, page, consent)
-        attempt = _add_page(account, invoice, further, purpose, return_url)
+            return _lead_back(account, page, consent, return_url)
+        attempt = _add_page(account, invoice, further, purpose, return_url, by_sbp=by_sbp)
         attempt.consent_id = account.add(consent).id if consent else None
         if trial:
             attempt.trial_plan_id, attempt.trial_quantity, attempt.trial_extras = trial.stored
@@ -131,9 +142,19 @@ def open_page(
             raise ChargeUnderWay
         if result.outcome == Outcome.OPEN:
             attempt.url, attempt.reference = result.url, result.reference
-            return result.url
+            return _address(attempt, return_url)
         outcomes.record(account, attempt, Result(Outcome.NOT_SENT, code=result.code, detail=result.detail))
-    raise GatewayUnavailable
+    raise _unavailable(by_sbp=by_sbp)
+
+
+def ways_to_pay(currency: str, amount: int) -> Ways:
+    """For a sum, or with zero for saving a way to pay."""
+    name = registry.name_for(currency)
+    return Ways(
+        card=name is not None,
+        wallets=bool(name and amount and registry.gateway(name).offers_wallets),
+        sbp=registry.name_for(currency, by_sbp=amount) is not None,
+    )
 
 
 def ask_now(attempt: Attempt, now: datetime) -> None:
@@ -145,6 +166,10 @@ def ask_now(attempt: Attempt, now: datetime) -> None:
     if this.filter(unleased(), due_at__isnull=False).update(due_at=now):
         dispatch.work_on(attempt.gateway, this)
         _finish_hold(attempt)
+
+
+def _unavailable(*, by_sbp: bool) -> GatewayUnavailable:
+    return GatewayUnavailable(_NO_SBP) if by_sbp else GatewayUnavailable()
 
 
 def _finish_hold(page: Attempt) -> None:
@@ -180,11 +205,16 @@ def _is_in_time(account: Account, page: Attempt) -> bool:
     return page.state == Attempt.State.OPEN and page.expires_at is not None and account.now < page.expires_at
 
 
-def _lead_back(account: Account, page: Attempt, consent: Consent | None) -> str:
+def _lead_back(account: Account, page: Attempt, consent: Consent | None, return_url: str) -> str:
     """What the customer has just said about keeping the card replaces what they said before."""
     if page.purpose != Purpose.PAY:
         page.consent_id = account.add(consent).id if consent else None
-    return page.url
+    return _address(page, return_url)
+
+
+def _address(page: Attempt, return_url: str) -> str:
+    """Never the page's own return address, which may hold a link that this visitor was not given."""
+    return return_url.replace("{attempt}", str(page.id)) if page.by_sbp else page.url
 
 
 def _already_open(
@@ -193,6 +223,8 @@ def _already_open(
     further: Sequence[Invoice],
     purpose: Purpose,
     trial: Trial | None,
+    *,
+    by_sbp: bool,
 ) -> Attempt | None:
     also_pays = in_flight.shares(further)
     wanted = (invoice.id, invoice.balance + sum(also_pays.values()), also_pays) if invoice else (None, 0, {})
@@ -204,15 +236,25 @@ def _already_open(
             page.trial_extras,
         ) == wanted_trial
         fresh = page.url and _is_in_time(account, page) and account.now - page.created_at < REUSABLE_FOR
-        if same and fresh and page.purpose == purpose and (page.consent_id or purpose == Purpose.PAY):
+        if (
+            same
+            and fresh
+            and (page.purpose, page.by_sbp) == (purpose, by_sbp)
+            and (page.consent_id or purpose == Purpose.PAY)
+        ):
             return page
     return None
 
 
-def _gateway_for_new_page(account: Account) -> str:
-    gateway = registry.name_for(account.customer.currency, avoiding=breaker.troubled(account))
+def _gateway_for_new_page(
+    account: Account, invoice: Invoice | None, further: Sequence[Invoice], *, by_sbp: bool
+) -> str:
+    amount = sum(one.balance for one in (invoice, *further) if one)
+    gateway = registry.name_for(
+        account.customer.currency, avoiding=breaker.troubled(account), by_sbp=amount if by_sbp else None
+    )
     if gateway is None or is_copy():
-        raise GatewayUnavailable
+        raise _unavailable(by_sbp=by_sbp)
     recent = Attempt.objects.filter(
         customer=account.customer, kind=Attempt.Kind.PAGE, created_at__gt=account.now - timedelta(hours=1)
     )
@@ -222,14 +264,19 @@ def _gateway_for_new_page(account: Account) -> str:
 
 
 def _add_page(
-    account: Account, invoice: Invoice | None, further: Sequence[Invoice], purpose: Purpose, return_url: str
+    account: Account,
+    invoice: Invoice | None,
+    further: Sequence[Invoice],
+    purpose: Purpose,
+    return_url: str,
+    *,
+    by_sbp: bool,
 ) -> Attempt:
-    gateway = _gateway_for_new_page(account)
+    gateway = _gateway_for_new_page(account, invoice, further, by_sbp=by_sbp)
     subscription = receivables.subscription_of(account, invoice) if invoice else None
     with translation.override(account.customer.language):
-        description = gettext("Saving a card: %(seller)s") % {
-            "seller": account.batch.shared(load_seller_details)["name"]
-        }
+        title = gettext("Linking an account: %(seller)s") if by_sbp else gettext("Saving a card: %(seller)s")
+        description = title % {"seller": account.batch.shared(load_seller_details)["name"]}
     return orders.add_attempt(
         account,
         invoice,
@@ -237,7 +284,8 @@ def _add_page(
         gateway=gateway,
         description=description,
         return_url=return_url,
-        hold=invoice is not None and not registry.gateway(gateway).shuts_pages,
+        hold=invoice is not None and not (by_sbp or registry.gateway(gateway).shuts_pages),
+        method=Method.SBP if by_sbp else Method.CARD,
         kind=Attempt.Kind.PAGE,
         state=Attempt.State.OPEN,
         purpose=purpose,

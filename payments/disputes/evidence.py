@@ -145,7 +145,7 @@ def _payments(disputed: Payment) -> Section:
         [
             f"{payment.received_on}",
             show_money(payment.amount, payment.currency),
-            payment.get_source_display(),
+            payment.way,
             payment.invoice.number if payment.invoice else "",
             _("The disputed payment") if payment == disputed else "",
         ]

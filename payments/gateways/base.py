@@ -1,4 +1,4 @@
-"""What the engine asks of a card gateway, and the one vocabulary in which all gateways answer."""
+"""What the engine asks of a gateway, and the one vocabulary in which all gateways answer."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -44,6 +44,8 @@ RELEASED = "released"
 NO_TRACE = "no_trace"
 # The code of an OPEN page that the gateway will not shut. It can take money until its lifetime ends.
 STAYS_OPEN = "stays_open"
+# The code of a page that SUCCEEDED in taking money, while the payer's bank has yet to bind the account.
+BINDING = "binding"
 
 
 class Advice(StrEnum):
@@ -71,6 +73,14 @@ class Decline(StrEnum):
         if self in (Decline.CARD_EXPIRED, Decline.CARD_INVALID, Decline.AUTHENTICATION_REQUIRED):
             return Advice.NEEDS_CUSTOMER
         return Advice.RETRY_LATER
+
+
+class Method(StrEnum):
+    CARD = "card"
+    # A bank account, through the Bank of Russia's faster payments. It knows no holds, and its results come late.
+    SBP = "sbp"
+    # SberPay, T-Pay and the like. Nobody asks for one: a payer may choose it on a page that was opened for a card.
+    WALLET = "wallet"
 
 
 class Purpose(StrEnum):
@@ -103,6 +113,7 @@ class Order:
     callback_url: str
     return_url: str = ""
     hold: bool = False  # its page only holds the money; asked of a gateway without `shuts_pages`
+    method: str = Method.CARD
 
 
 @dataclass(frozen=True)
@@ -119,12 +130,16 @@ class RefundOrder:
 
 @dataclass(frozen=True)
 class SavedCard:
+    """A card, or an account bound through SBP."""
+
     token: str = field(repr=False)
     gateway_customer: str = ""
     brand: str = ""
     last4: str = ""
     expiry_year: int | None = None
     expiry_month: int | None = None
+    kind: str = Method.CARD
+    bank: str = ""  # of an account
 
 
 @dataclass(frozen=True)
@@ -151,7 +166,9 @@ class Result:
     paid_at: datetime | None = None
     card: SavedCard | None = None  # one that a page has just saved
     charged: SavedCard | None = None  # what the answer to a charge shows of its card, without the token
-    url: str = ""  # of a hosted page
+    method: str = ""  # what the payer chose, if the gateway says
+    url: str = ""  # of a hosted page; for SBP, the link that a bank's app opens
+    ready_at: datetime | None = None  # when a charge that is in doubt is expected to finish
     decline: Decline | None = None
     retry_at: datetime | None = None  # the gateway forbids another try before this
     code: str = ""  # the gateway's own code, unmapped
@@ -219,6 +236,14 @@ class Limits:
             raise ValueError("`calls_per_second` must be a number above 0.")
 
 
+@dataclass(frozen=True)
+class SbpTerms:
+    minimum: int = 100
+    # The scheme's own limit is a million roubles.
+    maximum: int = 100_000_000 - 1
+    binds_without_paying: bool = True
+
+
 class Gateway(ABC):
     """An adapter is built once per process from its options and is called from many threads.
 
@@ -244,6 +269,11 @@ class Gateway(ABC):
     ids_can_be_tokens = False
     # False for an account that moves no real money.
     live = False
+    # Whether its page for a card may offer wallets too.
+    offers_wallets = False
+    # Whether the shop has SBP turned on. An account that is bound already is charged either way.
+    offers_sbp = False
+    sbp = SbpTerms()
 
     def takes(self, currency: str) -> bool:
         return True
@@ -251,6 +281,11 @@ class Gateway(ABC):
     def minimum(self, currency: str) -> int:
         """The smallest amount it will charge, in minor units."""
         return 100
+
+    def takes_by_sbp(self, amount: int, currency: str) -> bool:
+        """Whether a page can take this sum or, for zero, bind an account with no payment."""
+        fits = self.sbp.minimum <= amount <= self.sbp.maximum if amount else self.sbp.binds_without_paying
+        return self.offers_sbp and currency == "RUB" and self.takes(currency) and fits
 
     def prepare_charge(self, order: Order, card: SavedCard) -> Result:
         """Register the order without moving money: PREPARED or NOT_SENT."""

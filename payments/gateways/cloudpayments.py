@@ -23,12 +23,14 @@ from payments.gateways.base import (
     GatewayError,
     Hint,
     Limits,
+    Method,
     Order,
     Outcome,
     Purpose,
     RefundOrder,
     Result,
     SavedCard,
+    SbpTerms,
     Subject,
     Trace,
 )
@@ -58,11 +60,12 @@ _REFUND_STATES = {
 }
 
 
-class CloudPayments(remote.RemoteGateway):
+class CloudPayments(remote.RussianGateway):
     replay_window = timedelta(minutes=45)
     acknowledgement = ("application/json", b'{"code":0}')
     lists_payments = True
     reports_disputes = True
+    sbp = SbpTerms(binds_without_paying=False)
     callback_secret = re.compile(r'(\bToken=|"Token"\s*:\s*")[^&"]*', re.IGNORECASE)
 
     def __init__(
@@ -85,7 +88,7 @@ class CloudPayments(remote.RemoteGateway):
             read_error=lambda error: ("", error.get("Message")),
             **options,
         )
-        self._api_secret = api_secret
+        self._public_id, self._api_secret = public_id, api_secret
         self._receipts = None if receipts is None else construct(Receipts, receipts)
 
     @trouble.takes_money
@@ -115,6 +118,8 @@ class CloudPayments(remote.RemoteGateway):
 
     @trouble.moves_no_money
     def open_page(self, order: Order, purpose: Purpose, expires_at: datetime) -> Result:
+        if order.method == Method.SBP:
+            return self._open_link(order, purpose, PAGE_LIFETIME)
         body = _order_fields(order) | {
             "SendEmail": False,
             "RequireConfirmation": purpose is Purpose.SAVE,
@@ -133,6 +138,8 @@ class CloudPayments(remote.RemoteGateway):
 
     @trouble.asks_about_order
     def resolve_page(self, order: Order, purpose: Purpose, trace: Trace, *, close: bool) -> Result:
+        if order.method == Method.SBP:
+            return self._resolve_link(order, purpose, trace, close=close)
         # Shut first and look second, so that no payment slips in between.
         refusal = ""  # only a note, since a page that is paid or shut already is refused too
         if close and trace.reference:
@@ -143,11 +150,15 @@ class CloudPayments(remote.RemoteGateway):
             return Result(Outcome.EXPIRED if close else Outcome.OPEN, trace.reference, detail=refusal)
         result = replace(self._result(order, payment), reference=trace.reference)
         if purpose is Purpose.SAVE and payment["Status"] in ("Authorized", "Cancelled", "Completed"):
-            card = self._card(payment)
+            card = self._card(order, payment)
             self._release(order, payment)
             return remote.card_saved(trace.reference, card)
         if result.outcome is Outcome.SUCCEEDED:
-            return replace(result, card=self._card(payment)) if purpose is Purpose.PAY_AND_SAVE else result
+            return (
+                replace(result, card=self._card(order, payment))
+                if purpose is Purpose.PAY_AND_SAVE
+                else result
+            )
         if result.outcome is Outcome.IN_DOUBT:
             return remote.page_in_progress(trace.reference, payment["Status"], close=close)
         if not close:  # the payer can try again
@@ -178,6 +189,8 @@ class CloudPayments(remote.RemoteGateway):
 
     @trouble.raises_gateway_error
     def rehearse(self, order: Order, now: datetime) -> None:
+        if self.offers_sbp:
+            self._open_link(replace(order, key=f"{order.key}-sbp"), Purpose.PAY, timedelta(minutes=1))
         for topic in ("pay", "fail", "refund"):
             notices = self._call(f"/site/notifications/{topic}/get", {})
             if [notices[name] for name in ("IsEnabled", "HttpMethod", "Format")] != [
@@ -256,6 +269,42 @@ class CloudPayments(remote.RemoteGateway):
         disputes = (_dispute(payment_id, rows) for payment_id, rows in by_payment.items())
         return [dispute for dispute in disputes if dispute]
 
+    def _open_link(self, order: Order, purpose: Purpose, lifetime: timedelta) -> Result:
+        body = _order_fields(order) | {
+            "PublicId": self._public_id,
+            "Scheme": "charge",
+            "TtlMinutes": lifetime // timedelta(minutes=1),
+            "SuccessRedirectUrl": order.return_url,
+            "SaveCard": purpose is Purpose.PAY_AND_SAVE,
+            "JsonData": self._receipt(order),
+        }
+        if purpose is Purpose.PAY_AND_SAVE:
+            body["AccountId"] = order.customer_key
+        link = self._call("/payments/qr/sbp/link", body, order.key)
+        if not link.get("QrUrl"):
+            raise Refused("CloudPayments gave no SBP link. Is SBP on there?", str(link.get("ReasonCode", "")))
+        self._require_mode(live=not link.get("IsTest", not self.live))
+        return Result(Outcome.OPEN, str(link["TransactionId"]), url=link["QrUrl"])
+
+    def _resolve_link(self, order: Order, purpose: Purpose, trace: Trace, *, close: bool) -> Result:
+        """No call cancels a link, and a payer who was declined may try it again."""
+        payment = self._find(order.key) or {}
+        result = self._result(order, payment) if payment else Result(Outcome.NOT_FOUND)
+        result = replace(result, reference=trace.reference)
+        if result.outcome is Outcome.SUCCEEDED:
+            return (
+                replace(result, card=self._card(order, payment))
+                if purpose is Purpose.PAY_AND_SAVE
+                else result
+            )
+        if result.outcome is Outcome.IN_DOUBT and result.code != "Created":
+            return remote.page_in_progress(trace.reference, result.code, close=close)
+        if not close:
+            return Result(Outcome.OPEN, trace.reference)
+        if not remote.has_lapsed(trace):
+            return remote.page_stays_open(trace.reference)
+        return result if result.decline else replace(result, outcome=Outcome.EXPIRED)
+
     def _may_replay(self, trace: Trace) -> bool:
         return self._remembers_key(trace) and trace.now - trace.last_sent_at >= _REQUEST_LIFE
 
@@ -279,19 +328,20 @@ class CloudPayments(remote.RemoteGateway):
         if status == "Completed" or "TestMode" in payment:
             self._require_mode(live=not payment["TestMode"])
         if status == "Completed":
-            return replace(remote.money_taken(reference, _taken(payment)), charged=_face(payment))
+            taken = remote.money_taken(reference, _taken(payment))
+            return replace(taken, charged=_face(order, payment), method=_method(order, payment))
         if status == "Declined":
             code, reason = str(payment.get("ReasonCode", "")), self._connection.scrub(payment.get("Reason"))
             result = declines.failure(declines.CLOUDPAYMENTS, code, reference, reason)
-            return replace(result, retry_at=_retry_at(payment), charged=_face(payment))
+            return replace(result, retry_at=_retry_at(payment), charged=_face(order, payment))
         return Result(Outcome.NOT_SENT if status == "Cancelled" else Outcome.IN_DOUBT, reference, code=status)
 
-    def _card(self, payment: Json) -> SavedCard | None:
+    def _card(self, order: Order, payment: Json) -> SavedCard | None:
         if not payment.get("Token"):  # only `get` is promised to show it
             payment = self._transaction(payment["TransactionId"])
         if not payment.get("Token"):
             return None
-        return replace(_face(payment), token=payment["Token"], gateway_customer=payment["AccountId"])
+        return replace(_face(order, payment), token=payment["Token"], gateway_customer=payment["AccountId"])
 
     def _release(self, order: Order, hold: Json) -> None:
         body = {"TransactionId": hold["TransactionId"]}
@@ -402,7 +452,16 @@ def _taken(payment: Json) -> TakenPayment:
     )
 
 
-def _face(payment: Json) -> SavedCard:
+def _method(order: Order, payment: Json) -> str:
+    named = str(payment.get("PaymentMethod") or "").lower()
+    if Method.SBP in (order.method, named, str(payment.get("CardType")).lower()):
+        return Method.SBP
+    return Method.WALLET if named.endswith("pay") else Method.CARD
+
+
+def _face(order: Order, payment: Json) -> SavedCard:
+    if _method(order, payment) == Method.SBP:
+        return SavedCard("", kind=Method.SBP, bank=payment.get("Issuer") or "")
     brand, last4 = payment.get("CardType") or "", payment.get("CardLastFour") or ""
     return SavedCard("", "", brand, last4, *remote.card_expiry(payment.get("CardExpDate")))
 

@@ -115,6 +115,16 @@ class RemoteGateway(Gateway):
         return RefundResult(RefundState.NOT_SENT, detail="The gateway never received the refund.")
 
 
+class RussianGateway(RemoteGateway):
+    offers_wallets = True
+
+    def __init__(self, *, sbp: bool = False, **options: Any) -> None:
+        super().__init__(**options)
+        if not isinstance(sbp, bool):
+            raise ValueError("The option `sbp` must be true or false, without quotes.")
+        self.offers_sbp = sbp
+
+
 def has_settled(trace: Trace) -> bool:
     return trace.now - trace.last_sent_at >= SETTLING_TIME
 

@@ -13,6 +13,7 @@ from urllib.parse import quote
 from core.money import to_minor, to_text
 from payments.gateways import declines, remote, trouble
 from payments.gateways.base import (
+    BINDING,
     NO_TRACE,
     RELEASED,
     Callback,
@@ -20,6 +21,7 @@ from payments.gateways.base import (
     ForgedCallback,
     GatewayError,
     Hint,
+    Method,
     Order,
     Outcome,
     Purpose,
@@ -27,6 +29,7 @@ from payments.gateways.base import (
     RefundOrder,
     Result,
     SavedCard,
+    SbpTerms,
     Subject,
     Trace,
 )
@@ -48,16 +51,26 @@ SENDERS = (
 _BINDING = "method:"
 _NOT_ALLOWED = ("forbidden", "invalid_request", "not_found")
 _CANNOT_BIND = "Ask your YooKassa manager to turn on binding for a zero amount."
+_TYPES: dict[str, str] = {Method.CARD: "bank_card", Method.SBP: "sbp"}
+_METHODS = {name: method for method, name in _TYPES.items()}
+# It gives a bank's number in SBP, and the names only to those who make payouts. These are the largest.
+_BANKS = {
+    "100000000111": "Сбербанк",
+    "100000000004": "Т-Банк",
+    "100000000005": "ВТБ",
+    "100000000008": "Альфа-Банк",
+}
 _WALLETS = {"sberbank": "SberPay", "tinkoff_bank": "T-Pay", "yoo_money": "YooMoney"}
 _HOLD_ENDED = ("canceled_by_merchant", "expired_on_capture")
 _REFUND_STATES = {"succeeded": RefundState.SUCCEEDED, "canceled": RefundState.FAILED}
 
 
-class YooKassa(remote.RemoteGateway):
+class YooKassa(remote.RussianGateway):
     replay_window = timedelta(hours=23)
     shuts_pages = False
     lists_payments = True
     ids_can_be_tokens = True
+    sbp = SbpTerms(maximum=70_000_000)
     # Every id goes, since the id of the payment that saved a card is also its token.
     callback_secret = re.compile(r'("(?:id|payment_id|payment_method_id)"\s*:\s*")[^"]*')
 
@@ -120,12 +133,14 @@ class YooKassa(remote.RemoteGateway):
             }
         else:
             body = self._payment_request(order)
-        body["confirmation"] = {"type": "redirect", "return_url": order.return_url}
+        body["confirmation"] = _confirmation(order)
+        if order.method == Method.SBP or purpose is Purpose.SAVE:
+            body["payment_method_data"] = {"type": _TYPES[order.method]}
         if purpose is not Purpose.PAY:
-            body |= {"save_payment_method": True, "payment_method_data": {"type": "bank_card"}}
+            body["save_payment_method"] = True
         payment = self._post("/payments", order.key, body)
         self._require_mode(live=not payment["test"])
-        return Result(Outcome.OPEN, payment["id"], url=payment["confirmation"]["confirmation_url"])
+        return Result(Outcome.OPEN, payment["id"], url=_address(payment))
 
     @trouble.asks_about_order
     def resolve_page(self, order: Order, purpose: Purpose, trace: Trace, *, close: bool) -> Result:
@@ -137,7 +152,10 @@ class YooKassa(remote.RemoteGateway):
         result = self._result(order, payment)
         if payment["status"] == "pending":
             # It cannot be cancelled, and stays payable until YooKassa itself gives up on it.
-            return Result(Outcome.OPEN, result.reference)
+            stays = close and order.method == Method.SBP
+            return (
+                remote.page_stays_open(result.reference) if stays else Result(Outcome.OPEN, result.reference)
+            )
         if purpose is Purpose.SAVE:
             is_held = payment["status"] == "waiting_for_capture"
             if is_held:
@@ -188,6 +206,8 @@ class YooKassa(remote.RemoteGateway):
             return
         if shop["status"] != "enabled":
             raise GatewayError("YooKassa has not enabled this shop.", "shop_disabled")
+        if self.offers_sbp and "sbp" not in shop.get("payment_methods", ["sbp"]):
+            raise GatewayError("`sbp` is set, but the shop does not have SBP.", "sbp_off")
         wants_receipts = (shop.get("fiscalization") or {}).get("enabled", shop.get("fiscalization_enabled"))
         if wants_receipts and not self._receipts:
             raise GatewayError("The shop refuses payments without a receipt. Set `receipts`.", "receipts")
@@ -243,8 +263,8 @@ class YooKassa(remote.RemoteGateway):
         """None if the shop cannot bind, and a rouble may be held instead."""
         self._shop()  # a binding does not show the mode
         body = {
-            "type": "bank_card",
-            "confirmation": {"type": "redirect", "return_url": order.return_url},
+            "type": _TYPES[order.method],
+            "confirmation": _confirmation(order),
             "metadata": {"dozhim_key": order.key},
         }
         try:
@@ -252,10 +272,11 @@ class YooKassa(remote.RemoteGateway):
         except Refused as refusal:
             if refusal.code not in _NOT_ALLOWED:
                 raise
-            if self._receipts and self.live:  # the hold would need a receipt for a sale that never was
+            # SBP has no holds, and a card's would need a receipt for a sale that never was.
+            if order.method == Method.SBP or (self._receipts and self.live):
                 raise GatewayError(_CANNOT_BIND, "binding_off") from None
             return None
-        return Result(Outcome.OPEN, _BINDING + binding["id"], url=binding["confirmation"]["confirmation_url"])
+        return Result(Outcome.OPEN, _BINDING + binding["id"], url=_address(binding))
 
     def _resolve_binding(self, order: Order, reference: str, *, close: bool) -> Result:
         method_id = quote(reference.removeprefix(_BINDING), safe="")
@@ -282,9 +303,11 @@ class YooKassa(remote.RemoteGateway):
         self._require_ours(order, _key(payment))
         self._require_mode(live=not payment["test"])
         reference, status = payment["id"], payment["status"]
-        charged = _face(payment.get("payment_method") or {})
+        method = payment.get("payment_method") or {"type": "bank_card"}
+        charged = _face(method)
         if status == "succeeded":
-            return replace(remote.money_taken(reference, _taken(payment)), charged=charged)
+            taken = remote.money_taken(reference, _taken(payment))
+            return replace(taken, charged=charged, method=_METHODS.get(method.get("type", ""), Method.WALLET))
         if status == "canceled":
             reason = (payment.get("cancellation_details") or {}).get("reason", "")
             return replace(declines.failure(declines.YOOKASSA, reason, reference), charged=charged)
@@ -297,7 +320,10 @@ class YooKassa(remote.RemoteGateway):
         if result.outcome is Outcome.NOT_SENT or result.code == "expired_on_confirmation":
             return Result(Outcome.EXPIRED, result.reference, code=result.code)
         if result.outcome is Outcome.SUCCEEDED and purpose is Purpose.PAY_AND_SAVE:
-            return replace(result, card=_card(payment.get("payment_method")))
+            method = payment.get("payment_method") or {}
+            if method.get("status") == "pending":
+                return replace(result, code=BINDING)
+            return replace(result, card=_card(method))
         return result
 
     def _payment(self, payment_id: str) -> Any:
@@ -323,6 +349,15 @@ class YooKassa(remote.RemoteGateway):
 
 def _path(payment_id: str) -> str:
     return f"/payments/{quote(payment_id, safe='')}"
+
+
+def _confirmation(order: Order) -> Json:
+    return {"type": "qr" if order.method == Method.SBP else "redirect", "return_url": order.return_url}
+
+
+def _address(record: Json) -> str:
+    confirmation = record["confirmation"]
+    return str(confirmation.get("confirmation_data") or confirmation["confirmation_url"])
 
 
 def _between(name: str, start: datetime, end: datetime) -> dict[str, str]:
@@ -360,6 +395,9 @@ def _card(method: Json | None) -> SavedCard | None:
 
 
 def _face(method: Json) -> SavedCard:
+    if method.get("type") == "sbp":
+        bank_id = (method.get("payer_bank_details") or {}).get("bank_id", "")
+        return SavedCard("", kind=Method.SBP, bank=_BANKS.get(bank_id, ""))
     card = method.get("card") or {}
     return SavedCard(
         token="",

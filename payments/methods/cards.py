@@ -1,4 +1,4 @@
-"""A customer has at most one saved card, and it is charged only with recorded consent."""
+"""A customer has at most one saved card or SBP account, and it is charged only with recorded consent."""
 
 import calendar
 from collections.abc import Container
@@ -6,24 +6,55 @@ from datetime import date
 from uuid import UUID
 
 from django.db.models import Q
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from core import cipher
-from core.phrases import phrase, terms
+from core.phrases import phrase, term, terms
 from customers.batch import Account, Batch
 from invoices.models import Invoice
 from notifications.outbox import letter_kind, publish
 from payments import registry
-from payments.gateways.base import SavedCard
+from payments.gateways.base import Method, SavedCard
 from payments.models import Attempt, Card, CardDeletion, Consent
-from payments.models.cards import STOP_CHOICES
+from payments.models.cards import ACCOUNT_DECLINES, STOP_CHOICES
 from subscriptions import states
 from subscriptions.models import Collection
 
 DECLINED_LETTER = letter_kind("card_declined", _("new card was declined"))
 SAVED = phrase("card.saved", _("Card %(card)s saved."))
 REMOVED = phrase("card.removed", _("Card %(card)s removed; consent to automatic charges withdrawn."))
+ACCOUNT_SAVED = phrase(
+    "account.saved",
+    _("An account in %(bank)s is linked through SBP."),
+    _("An account is linked through SBP."),
+)
+ACCOUNT_REMOVED = phrase(
+    "account.removed", _("The SBP account is removed; consent to automatic charges withdrawn.")
+)
 DECLINE_TERMS = terms("decline", STOP_CHOICES)
+ACCOUNT_DECLINE_TERMS = terms("account_decline", (dict(STOP_CHOICES) | ACCOUNT_DECLINES).items())
+
+
+def why_declined(decline: str, *, by_sbp: bool) -> str:
+    return term("account_decline" if by_sbp else "decline", decline)
+
+
+def could_not_charge(card: Card, decline: str) -> str:
+    if card.is_account:
+        sentence = gettext("We could not charge your account %(bank)s: %(reason)s.")
+    else:
+        sentence = gettext("We could not charge your card %(card)s: %(reason)s.")
+    return sentence % {
+        "card": card,
+        "bank": card.in_bank,
+        "reason": why_declined(decline, by_sbp=card.is_account),
+    }
+
+
+def describe(card: Card) -> dict[str, str]:
+    """As the product sees it, in events and in the API."""
+    return {"kind": card.kind, "brand": card.brand, "last4": card.last4, "bank": card.bank}
 
 
 def current(account: Account) -> Card | None:
@@ -33,6 +64,11 @@ def current(account: Account) -> Card | None:
 def chargeable(account: Account) -> Card | None:
     card = current(account)
     return card if card and card.is_chargeable else None
+
+
+def has_account(account: Account) -> bool:
+    """Whether what is saved is no card, but an account bound through SBP."""
+    return bool((card := current(account)) and card.is_account)
 
 
 def consent_of(account: Account, card: Card) -> Consent:
@@ -65,15 +101,20 @@ def save(account: Account, gateway: str, details: SavedCard, consent: Consent | 
             gateway=gateway,
             encrypted_token=cipher.encrypt(details.token),
             gateway_customer=details.gateway_customer,
-            brand=details.brand,
+            kind=details.kind,
+            bank=details.bank[:100],
+            brand=details.brand[:40],
             last4=details.last4,
             expires_on=_last_valid_day(details),
             consent_id=consent.id if consent else None,
             saved_at=account.now,
         )
     )
-    account.record(SAVED, card=str(card))
-    publish(account, SAVED, {"brand": card.brand, "last4": card.last4})
+    if card.is_account:
+        account.record(ACCOUNT_SAVED, **({"bank": card.bank} if card.bank else {}))
+    else:
+        account.record(SAVED, card=str(card))
+    publish(account, SAVED, describe(card))
     if consent:
         use_for(account, consent.subscription_ids)
     return card
@@ -84,6 +125,8 @@ def update_face(card: Card, shown: SavedCard) -> None:
     if card.removed_at is None:
         card.brand, card.last4 = shown.brand[:40] or card.brand, shown.last4[-4:] or card.last4
         card.expires_on = _last_valid_day(shown) or card.expires_on
+        if shown.kind == Method.SBP:
+            card.kind, card.bank = shown.kind, shown.bank[:100] or card.bank
 
 
 def use_for(account: Account, subscription_ids: Container[UUID | None]) -> None:
@@ -98,12 +141,15 @@ def remove(account: Account) -> None:
     # A page opened earlier may still report a card, however late; it must not be kept.
     account.batch.load(Attempt, Q(consent__isnull=False) & ~Q(state=Attempt.State.SUCCEEDED))
     for attempt in account.rows(Attempt):
-        if attempt.state != Attempt.State.SUCCEEDED:
+        if attempt.state != Attempt.State.SUCCEEDED or attempt.is_binding:
             attempt.consent_id = None
     if card := current(account):
         _forget(account, card)
-        account.record(REMOVED, card=str(card))
-        publish(account, REMOVED, {"brand": card.brand, "last4": card.last4})
+        if card.is_account:
+            account.record(ACCOUNT_REMOVED)
+        else:
+            account.record(REMOVED, card=str(card))
+        publish(account, REMOVED, describe(card))
 
 
 def discard(account: Account, gateway: str, details: SavedCard) -> None:

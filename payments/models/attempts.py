@@ -12,7 +12,7 @@ from core.nudges import Queue
 from core.sealed import SealedField
 from customers.models import CustomerRow
 from invoices.models import Invoice, Receivable
-from payments.gateways.base import Order, ReceiptLine
+from payments.gateways.base import BINDING, Method, Order, ReceiptLine
 from payments.models.cards import DECLINE_CHOICES, Card, Consent
 from subscriptions.models import Plan, Subscription
 
@@ -127,6 +127,15 @@ class Attempt(CustomerRow, Leased):
     @property
     def is_page(self) -> bool:
         return self.kind == self.Kind.PAGE
+
+    @property
+    def by_sbp(self) -> bool:
+        return bool(self.request.get("method") == Method.SBP)
+
+    @property
+    def is_binding(self) -> bool:
+        """Its money is booked, and the payer's bank has yet to bind the account."""
+        return self.state == self.State.SUCCEEDED and self.code == BINDING
 
     @property
     def is_unresolved_charge(self) -> bool:

@@ -4,12 +4,13 @@ from datetime import date
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from core import cipher
 from core.models import append_only
 from customers.models import CustomerRow
-from payments.gateways.base import Decline, SavedCard
+from payments.gateways.base import Decline, Method, SavedCard
 
 DECLINE_CHOICES = [
     (Decline.INSUFFICIENT_FUNDS.value, _("there was not enough money on the card")),
@@ -22,6 +23,17 @@ DECLINE_CHOICES = [
     (Decline.PERMISSION_REVOKED.value, _("automatic payments were turned off for this card")),
     (Decline.CARD_REFUSED.value, _("the bank does not allow this card to be charged")),
 ]
+# Where those words do not fit an account.
+ACCOUNT_DECLINES = {
+    Decline.INSUFFICIENT_FUNDS.value: _("there was not enough money in the account"),
+    Decline.LIMIT_EXCEEDED.value: _("the payment is over the account's limit"),
+    Decline.BANK_UNAVAILABLE.value: _("the bank did not answer"),
+    Decline.CARD_EXPIRED.value: _("the account's link to us has expired"),
+    Decline.CARD_INVALID.value: _("the account is closed, or is no longer linked"),
+    Decline.AUTHENTICATION_REQUIRED.value: _("the bank wants the account's owner to confirm the payment"),
+    Decline.PERMISSION_REVOKED.value: _("automatic payments were turned off for this account"),
+    Decline.CARD_REFUSED.value: _("the bank does not allow this account to be charged"),
+}
 ANY_METER = "*"
 DISPUTED = "disputed"
 STOP_CHOICES = [*DECLINE_CHOICES, (DISPUTED, _("a payment was disputed with the bank"))]
@@ -66,6 +78,15 @@ class Consent(CustomerRow):
 
 
 class Card(CustomerRow):
+    """The saved way to pay: a card, or an account bound through SBP."""
+
+    kind = models.CharField(
+        _("kind"),
+        max_length=4,
+        choices=[(Method.CARD.value, _("Card")), (Method.SBP.value, _("SBP"))],
+        default=Method.CARD.value,
+    )
+    bank = models.CharField(max_length=100, blank=True, help_text="Of an account, if the gateway names it.")
     gateway = models.CharField(_("gateway"), max_length=40)
     encrypted_token = models.TextField(
         blank=True, editable=False, help_text="Erased when the card is removed."
@@ -100,7 +121,18 @@ class Card(CustomerRow):
         ]
 
     def __str__(self) -> str:
-        return f"{self.brand} •••• {self.last4}".strip()
+        if self.is_account:
+            return gettext("account %(bank)s") % {"bank": self.in_bank}
+        return self.brand if self.brand and not self.last4 else f"{self.brand} •••• {self.last4}".strip()
+
+    @property
+    def is_account(self) -> bool:
+        return self.kind == Method.SBP
+
+    @property
+    def in_bank(self) -> str:
+        """What follows "account" in a sentence, in whatever grammatical case that word is."""
+        return gettext("in %(bank)s") % {"bank": self.bank} if self.bank else gettext("linked through SBP")
 
     @classmethod
     def working_set(cls, today: date) -> Q:
@@ -111,4 +143,4 @@ class Card(CustomerRow):
         return self.consent_id is not None and self.removed_at is None and not self.stopped_by
 
     def for_gateway(self) -> SavedCard:
-        return SavedCard(cipher.decrypt(self.encrypted_token), self.gateway_customer)
+        return SavedCard(cipher.decrypt(self.encrypted_token), self.gateway_customer, kind=self.kind)

@@ -12,6 +12,7 @@ from core.sealed import SealedField
 from customers.models import CustomerRow
 from invoices.models import Invoice
 
+SBP_LABEL = _("SBP")
 _PAYMENT_ADDS_UP = """(
     SELECT amount = unspent + returned
         + (SELECT coalesce(sum(amount), 0) FROM payments_allocation WHERE payment_id = NEW.payment_id)
@@ -36,6 +37,9 @@ class Payment(CustomerRow):
         IMPORTED = "imported", _("Imported history")
 
     source = models.CharField(_("source"), max_length=10, choices=Source)
+    by_sbp = models.BooleanField(
+        default=False, help_text="Of a gateway's payment, whose source is always CARD."
+    )
     gateway = models.CharField(_("gateway"), max_length=40, blank=True)
     external_id = SealedField(blank=True, help_text="Its id at the gateway or the bank.")
     reference = models.CharField(_("reference"), max_length=300, blank=True)
@@ -95,6 +99,11 @@ class Payment(CustomerRow):
         )
         if new.intersection(alike.values_list("source", "gateway", "external_id")):
             raise IntegrityError('A payment with this id is booked already, which violates "booked_once".')
+
+    @property
+    def way(self) -> str:
+        """How it was paid, for people."""
+        return str(SBP_LABEL if self.by_sbp else self.get_source_display())
 
     @property
     def left(self) -> int:

@@ -170,7 +170,8 @@ def _book(attempt: Attempt, taken: TakenPayment, now: datetime) -> bool:
         paid_at=taken.paid_at,
     )
     with locking.locked(attempt.customer_id, now=now, actor=SYSTEM) as account:
-        outcomes.record(account, account.get(Attempt, attempt.id), result)
+        if (own := account.get(Attempt, attempt.id)).state != Attempt.State.SUCCEEDED:
+            outcomes.record(account, own, result)
     return card_payments(attempt.gateway).filter(external_id=taken.payment_id).exists()
 
 

@@ -125,6 +125,7 @@ def book(account: Account, difference: Difference, amount: int, note: str = "") 
         external_id=difference.external_id,
         reference=difference.order_key,
         fee=difference.fee,
+        by_sbp=bool(attempt and attempt.by_sbp),
     )
     if attempt and attempt.state != Attempt.State.SUCCEEDED:
         outcomes.finish(account, attempt, Attempt.State.SUCCEEDED, Result(Outcome.SUCCEEDED, detail=note))

@@ -25,7 +25,9 @@ from payments.refunds import booking, routes, sending
 
 LONGEST_TEXT = 300
 
-REQUESTED = phrase("refund.requested", _("A refund of %(amount)s to the card was requested: %(note)s"))
+REQUESTED = phrase(
+    "refund.requested", _("A refund of %(amount)s through the gateway was requested: %(note)s")
+)
 TO_TRANSFER = phrase(
     "refund.to_transfer",
     _("A refund of %(amount)s is booked, with no payment order named. Make sure the bank transfer is sent."),

@@ -10,8 +10,8 @@ from tests.support.gateways import FAKES
 def open_shop():
     with ExitStack() as stack:
 
-        def open_one(name, **settings):
-            shop = Shop(HARNESSES[name], **settings)
+        def open_one(name, kind=Shop, **settings):
+            shop = kind(HARNESSES[name], **settings)
             stack.enter_context(shop.fake)
             return shop
 

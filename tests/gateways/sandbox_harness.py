@@ -11,6 +11,9 @@ class SandboxHarness:
     adapter, currency = "sandbox.gateway.SandboxGateway", "RUB"
     decline_codes = {str(decline): str(decline) for decline in gateway.DECLINES}
 
+    sbp_decline_codes = {}
+    saves_accounts = False
+
     def __init__(self, clock):
         self._clock = patch("sandbox.clock.read", clock)
         self._script = []
@@ -71,7 +74,7 @@ class SandboxHarness:
         return sum(each.amount for each in TestRefund.objects.filter(charge=payment_id, state="succeeded"))
 
     def card_face(self, token):
-        return f"{int(token[-6:], 16) % 10_000:04}", 2031, 12
+        return ("", None, None) if self.saves_accounts else (f"{int(token[-6:], 16) % 10_000:04}", 2031, 12)
 
     def _play_next(self, outcome):
         """Whichever card is charged next, issued already or not."""

@@ -9,8 +9,12 @@ from datetime import UTC, datetime, timedelta
 from pkgutil import resolve_name
 from uuid import uuid4
 
+import pytest
+
 from payments.gateways.base import (
+    STAYS_OPEN,
     Callback,
+    Method,
     Order,
     Outcome,
     Purpose,
@@ -23,6 +27,7 @@ from payments.gateways.records import BookedPayment, RefundState
 from tests.gateways.sandbox_harness import SandboxHarness
 from tests.support.gateways import FAKES
 
+WITH_SBP = ("yookassa", "tbank", "cloudpayments")
 HARNESSES = {**FAKES, "sandbox": SandboxHarness}
 START = datetime(2027, 3, 1, 7, 0, tzinfo=UTC)
 PRICE = 99_010
@@ -134,6 +139,40 @@ class Shop:
         self._sent[request.key] = replace(
             first, reference=reference or first.reference, last_sent_at=self.now
         )
+
+
+class SbpShop(Shop):
+    """Pays by SBP, whose results come late: it asks once more about what was accepted, and waits out a link."""
+
+    def __init__(self, harness, **settings):
+        super().__init__(harness, **settings)
+        self.fake.saves_accounts = True
+        self.fake.decline_codes = self.fake.decline_codes | self.fake.sbp_decline_codes
+
+    def order(self, amount=PRICE, **changes):
+        return super().order(amount, method=Method.SBP, **changes)
+
+    def card(self):
+        return replace(super().card(), kind=Method.SBP)
+
+    def charge(self, order, card=None):
+        result = super().charge(order, card)
+        return self.resolve(order) if result.code in ("pending", "FORM_SHOWED", "Pending") else result
+
+    def page(self, purpose=Purpose.PAY):
+        if purpose is Purpose.SAVE and not self.gateway.sbp.binds_without_paying:
+            pytest.skip("this gateway binds an account only while paying")
+        return super().page(purpose)
+
+    def look(self, order, purpose=Purpose.PAY, *, close=False):
+        if (result := super().look(order, purpose, close=close)).code != STAYS_OPEN:
+            return result
+        self.wait(minutes=75)
+        return super().look(order, purpose, close=close)
+
+    def refund(self, refund):
+        result = super().refund(refund)
+        return self.resolve_refund(refund) if result.state is RefundState.PENDING else result
 
 
 def callback(delivery, **changes):

@@ -2,7 +2,7 @@ import pytest
 
 from payments.gateways.base import Callback, ForgedCallback, Outcome, Purpose, Subject, Trace
 from payments.gateways.cloudpayments import CloudPayments
-from payments.gateways.tbank import sign
+from payments.gateways.tbank_terminal import sign
 from tests.gateways.shop import callback
 from tests.support.gateways.tbank import token_of
 

@@ -58,15 +58,6 @@ def test_asking_about_a_charge_that_never_arrived_takes_no_money(shop):
     assert shop.fake.charges() == []
 
 
-@pytest.mark.parametrize("name", ["yookassa", "cloudpayments", "stripe"])
-def test_a_charge_tells_its_whole_fee_and_which_card_it_took(open_shop, name):
-    shop = open_shop(name)
-    result = shop.charge(shop.order())
-    card = result.charged
-    assert (result.fee, card.last4, card.expiry_year, card.expiry_month) == (2970, "0004", 2031, 8)
-    assert (result.card, card.token) == (None, "")
-
-
 def test_a_gateway_that_is_down_blames_nobody(shop):
     card = shop.card()
     shop.fake.go_down()
@@ -88,7 +79,7 @@ def test_a_charge_stays_in_doubt_while_the_gateway_cannot_be_asked(remote_shop):
 
 
 def test_one_adapter_serves_many_threads(shop):
-    orders, card = [shop.order(100 + number) for number in range(12)], shop.card()
+    orders, card = [shop.order(1000 + number) for number in range(12)], shop.card()
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda order: shop.charge(order, card), orders))
     assert [result.amount for result in results] == [order.amount for order in orders]

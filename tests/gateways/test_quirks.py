@@ -202,3 +202,24 @@ def test_stripe_refund_can_fail_weeks_after_it_succeeded(open_shop):
     [listed] = shop.gateway.list_refunds(with_refund(refund.payment, result), shop.now)
     assert (listed.refund_id, listed.state) == (result.refund_id, RefundState.FAILED)
     assert shop.resolve_refund(refund) == listed
+
+
+@pytest.mark.parametrize("name", ["yookassa", "cloudpayments", "stripe"])
+def test_a_charge_tells_its_whole_fee_and_which_card_it_took(open_shop, name):
+    shop = open_shop(name)
+    result = shop.charge(shop.order())
+    card = result.charged
+    assert (result.fee, card.last4, card.expiry_year, card.expiry_month) == (2970, "0004", 2031, 8)
+    assert (result.card, card.token) == (None, "")
+
+
+@pytest.mark.parametrize(
+    ("name", "wallet", "brand"), [("yookassa", "sberbank", "SberPay"), ("tbank", "SberPay", None)]
+)
+def test_a_page_lets_the_payer_choose_a_wallet_and_saves_it_if_it_can(open_shop, name, wallet, brand):
+    shop = open_shop(name)
+    order, url = shop.page(Purpose.PAY_AND_SAVE)
+    assert "payment_method_data" not in shop.fake.requests[-1].json
+    shop.fake.pay_page(url, wallet=wallet)
+    result = shop.look(order, Purpose.PAY_AND_SAVE)
+    assert (result.amount, result.method, result.card and result.card.brand) == (PRICE, "wallet", brand)

@@ -15,7 +15,9 @@ def check(shop):
 def test_a_shop_in_order_passes_and_nothing_is_left_to_pay(remote_shop):
     check(remote_shop)
     assert remote_shop.fake.charges() == []
-    assert not any(map(remote_shop.fake.is_open, remote_shop.fake.pages.values()))
+    # An SBP link cannot be shut, but nobody is shown it.
+    pages = [page for page in remote_shop.fake.pages.values() if not (page.payment and page.payment.by_sbp)]
+    assert not any(map(remote_shop.fake.is_open, pages))
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from core import clock
 from payments.attempts import pages
 from payments.gateways.base import SavedCard
 from payments.methods import cards
-from payments.models import Consent, Payment
+from payments.models import Attempt, Consent, Payment
 from tests.support.factories import PlanFactory
 from tests.support.gateways import FAKES
 
@@ -46,17 +46,22 @@ class Till:
         card = card or self.fake.save_card(f"cus_{subscriber.external_id}")
         with subscriber.acting() as account:
             consent = account.add(Consent(source="sandbox", given_at=account.now))
-            cards.save(account, self.name, SavedCard(card.token, card.customer, last4="0004"), consent)
+            face = {"kind": "sbp", "bank": "Т-Банк"} if card.is_account else {"last4": "0004"}
+            cards.save(account, self.name, SavedCard(card.token, card.customer, **face), consent)
         return card
 
-    def open_page(self, subscriber, *, pay=True, save=False):
-        return pages.open_page(
+    def open_page(self, subscriber, *, pay=True, save=False, by_sbp=None):
+        """For SBP, the link that our own page would show."""
+        address = pages.open_page(
             subscriber.id,
             now=clock.now(),
-            return_url="https://billing.example/back",
+            return_url="https://billing.example/back/{attempt}",
+            by_sbp=self.fake.saves_accounts if by_sbp is None else by_sbp,
             invoice_id=subscriber.invoices[-1].id if pay else None,
             consent=Consent(source="page", given_at=clock.now(), wording="I agree") if save else None,
         )
+        is_ours = address.startswith("https://billing.example/back/")
+        return Attempt.objects.get(pk=address.rpartition("/")[2]).url if is_ours else address
 
     def hear(self, **delivery):
         """Deliver the callbacks that are held, and let the engine act on them."""
@@ -107,3 +112,11 @@ def till(request, open_till):
 @pytest.fixture(params=["yookassa", "cloudpayments", "stripe"])
 def listing_till(request, open_till):
     return open_till(request.param)
+
+
+@pytest.fixture(params=["yookassa", "tbank", "cloudpayments"])
+def sbp_till(request, open_till):
+    """Its subscribers have accounts, and its pages are links for SBP."""
+    till = open_till(request.param)
+    till.fake.saves_accounts = True
+    return till

@@ -11,12 +11,13 @@ from tests.support.gateways.gateway import Delivery, FakeGateway
 from tests.support.gateways.server import Rejection, Reply
 
 STATUSES = {
+    "new": "Created",
     "processing": "AwaitingAuthentication",
     "held": "Authorized",
     "paid": "Completed",
     "declined": "Declined",
     "cancelled": "Cancelled",
-    "pending": "Authorized",
+    "pending": "Pending",
     "succeeded": "Completed",
     "failed": "Declined",
 }
@@ -53,7 +54,9 @@ class FakeCloudPayments(FakeGateway):
         "permission_revoked": "5017",
         "stolen": "5043",
     }
+    sbp_decline_codes = {"permission_revoked": "6010"}
     routes = (
+        ("POST", "/payments/qr/sbp/link", "page", "create_link"),
         ("POST", "/test", "read", "ping"),
         ("POST", "/payments/tokens/charge", "charge", "charge"),
         ("POST", "/payments/get", "read", "get"),
@@ -74,7 +77,7 @@ class FakeCloudPayments(FakeGateway):
     muted_topics = ()
 
     def options(self):
-        return super().options() | {"public_id": "pk_fake", "api_secret": self.secret}
+        return super().options() | {"public_id": "pk_fake", "api_secret": self.secret, "sbp": True}
 
     def new_id(self, kind):
         return ("tk_" if kind == "card" else "") + super().new_id(kind)
@@ -112,8 +115,8 @@ class FakeCloudPayments(FakeGateway):
         )
         require(card and card.customer == body["AccountId"], f"Token {body['Token']} is unknown")
         payment = self.payment_from(body)
-        self.authorise(payment, card)
-        return done(self.show(payment), payment.status == "paid")
+        self.charge_saved(payment, card)
+        return done(self.show(payment), payment.status == "paid" or (card.is_account and not payment.code))
 
     def get(self, request):
         wanted = str(request.json["TransactionId"])
@@ -155,6 +158,24 @@ class FakeCloudPayments(FakeGateway):
             f"Ord{self.new_id('page')}", body["InvoiceId"], "AccountId" in body, None, details=body
         )
         return done({"Id": page.id, "Url": page.url, "Status": "Created"})
+
+    def create_link(self, request):
+        body = request.json
+        require(self.has_sbp, "SBP is not enabled")
+        require(body["Scheme"] == "charge" and body["PublicId"] == "pk_fake", "Invalid link")
+        payment = self.payment_from(body)
+        payment.by_sbp, expires_at = True, self.clock() + timedelta(minutes=body.get("TtlMinutes", 72 * 60))
+        page = self.new_page(
+            payment.id, payment.key, body.get("SaveCard"), expires_at, payment=payment, details=body
+        )
+        return done(
+            {
+                "QrUrl": page.url,
+                "TransactionId": int(payment.id),
+                "Message": "Created",
+                "IsTest": not self.live,
+            }
+        )
 
     def cancel_order(self, request):
         page = self.pages.get(request.json["Id"])
@@ -216,14 +237,16 @@ class FakeCloudPayments(FakeGateway):
         return receipt
 
     def submit(self, page, saves_card):
-        payment = self.payment_from(page.details)
-        self.authorise(payment, self.new_card_unless_declined(payment.customer, saves_card))
+        is_first_try = page.payment and page.payment.status == "new"
+        payment = page.payment if is_first_try else self.payment_from(page.details)
+        payment.by_sbp = bool(page.payment)
+        self.authorise(payment, self.new_card_unless_declined(payment, saves_card))
         if payment.status != "declined":
             page.status = "done"
 
     def show(self, payment):
         year, month = payment.card.expiry if payment.card else (2031, 8)
-        return dates(payment.created_at) | {
+        shown = dates(payment.created_at) | {
             "TransactionId": int(payment.id),
             "Type": 0,
             "Amount": payment.amount / 100,
@@ -242,6 +265,11 @@ class FakeCloudPayments(FakeGateway):
             "Refunded": self.refunded(payment.id) == payment.amount,
             "TestMode": not payment.live,
         }
+        if payment.by_sbp:
+            shown |= {"CardType": None, "CardLastFour": None, "CardExpDate": None, "Issuer": "Т-Банк"}
+            # The name of this status is not published.
+            shown |= {"Status": "Pending"} if payment.status == "processing" else {}
+        return shown
 
     def show_refund(self, refund):
         data = refund.details.get("data") if self.refunds_show_json_data else None
@@ -270,6 +298,7 @@ class FakeCloudPayments(FakeGateway):
         )
         fields = {name: shown[name] or "" for name in names}
         fields |= {"TestMode": int(not payment.live), "OperationType": "Payment"}
+        fields |= {"PaymentMethod": "Sbp"} if payment.by_sbp else {}
         if payment.status == "declined":
             retry_after = (self.clock() + timedelta(hours=12)).astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S")
             self.notify(

@@ -14,6 +14,7 @@ class Card:
     last4: str = "0004"
     expiry: tuple = (2031, 8)
     active: bool = True
+    is_account: bool = False
 
 
 @dataclass
@@ -26,6 +27,8 @@ class Payment:
     live: bool
     status: str = "new"  # new, processing, held, paid, declined, cancelled or expired
     capture: bool = True
+    by_sbp: bool = False
+    wallet: str = ""
     description: str = ""
     customer: str = ""
     receipt: dict | None = None
@@ -87,10 +90,18 @@ class FakeGateway(FaultyServer):
     key_lifetime = timedelta(hours=24)
     # The gateway's codes for insufficient_funds, card_expired, permission_revoked and stolen.
     decline_codes: dict
+    sbp_decline_codes = {}
 
     def __init__(self, clock=lambda: datetime.now(UTC), deliver=None, *, live=True, tls=None):
         self.clock, self.deliver, self.live = clock, deliver, live
         self.requires_receipts = False
+        self.has_sbp = True
+        # Whether `save_card` gives an account bound through SBP.
+        self.saves_accounts = False
+        # An SBP charge or refund is only accepted by its reply. Unless stalled, it finishes straight after that.
+        self.sbp_is_late = True
+        # An account that is bound while paying stays so until this is cleared.
+        self.is_binding_slowly = False
         # A test has named a raw code, which the gateway's description need not list.
         self.has_own_codes = False
         # "held" until `deliver_callbacks`, "early" (before the reply to their call) or "never".
@@ -99,6 +110,7 @@ class FakeGateway(FaultyServer):
         self.cards, self.payments, self.pages, self.refunds, self.disputes = {}, {}, {}, {}, {}
         self._numbers = count(7_000_001)
         self._declines = []
+        self._answered_soon = []
         self._replies = {}
         self._stall_charge = self._stall_refund = False
         super().__init__(tls)
@@ -111,14 +123,15 @@ class FakeGateway(FaultyServer):
 
     def save_card(self, customer="customer-1"):
         """A card saved earlier, with the `token` and the `customer` that charges must name."""
-        card = Card(self.new_id("card"), customer)
+        card = Card(self.new_id("card"), customer, is_account=self.saves_accounts)
         self.cards[card.token] = card
         return card
 
     def decline_next(self, reason="insufficient_funds", times=1):
         """`reason` is a name in `decline_codes`, or a raw code."""
         self.has_own_codes |= reason not in self.decline_codes
-        self._declines += [self.decline_codes.get(reason, reason)] * times
+        codes = self.decline_codes | (self.sbp_decline_codes if self.saves_accounts else {})
+        self._declines += [codes.get(reason, reason)] * times
 
     def stall_next_charge(self):
         """Leave it processing until `finish_charges`."""
@@ -130,12 +143,15 @@ class FakeGateway(FaultyServer):
                 self.authorise(payment, payment.card)
         self.after_work()
 
-    def pay_page(self, url, *, token=True):
-        """The payer submits a page; returns False if it is shut. Without `token` nothing can be saved."""
+    def pay_page(self, url, *, token=True, wallet=""):
+        """The payer submits a page, or opens an SBP link; returns False if it is shut. Without `token` nothing
+        can be saved."""
         with self.lock:
             page = next(page for page in self.pages.values() if page.url == url)
             if not self.is_open(page):
                 return False
+            if wallet:
+                page.payment.wallet = wallet
             self.submit(page, token and page.saves_card)
         self.after_work()
         return True
@@ -164,8 +180,7 @@ class FakeGateway(FaultyServer):
     def finish_refunds(self, *, succeed=True):
         for refund in self.refunds.values():
             if refund.status == "pending":
-                refund.status = "succeeded" if succeed else "failed"
-                self.announce_refund(refund)
+                self.end_refund(refund, succeed=succeed)
         self.after_work()
 
     def open_dispute(self, payment_id):
@@ -197,7 +212,8 @@ class FakeGateway(FaultyServer):
         return [payment for payment in self.payments.values() if payment.status == "paid"]
 
     def card_face(self, token):
-        return self.cards[token].last4, *self.cards[token].expiry
+        card = self.cards[token]
+        return ("", None, None) if card.is_account else (card.last4, *card.expiry)
 
     def holds(self):
         return [payment for payment in self.payments.values() if payment.status == "held"]
@@ -240,8 +256,20 @@ class FakeGateway(FaultyServer):
             payment.paid_at = self.clock()
         self.announce_payment(payment)
 
-    def new_card_unless_declined(self, customer, saves_card):
-        return self.save_card(customer) if saves_card and not self._declines else None
+    def charge_saved(self, payment, card):
+        payment.by_sbp = card.is_account
+        if card.is_account and self.sbp_is_late and not self._stall_charge:
+            payment.card, payment.status = card, "processing"
+            self._answered_soon.append(lambda: self.authorise(payment, card))
+        else:
+            self.authorise(payment, card)
+
+    def new_card_unless_declined(self, payment, saves_card):
+        if not saves_card or self._declines:
+            return None
+        card = self.save_card(payment.customer)
+        card.is_account = payment.by_sbp
+        return card
 
     def refundable(self, payment):
         taken = payment.amount if payment.status == "paid" else 0
@@ -251,9 +279,16 @@ class FakeGateway(FaultyServer):
         assert 0 < amount <= self.refundable(payment)
         status, self._stall_refund = "pending" if self._stall_refund else "succeeded", False
         refund = Refund(self.new_id("refund"), payment, amount, self.clock(), status, details)
+        if payment.by_sbp and self.sbp_is_late and status == "succeeded":
+            refund.status = "pending"
+            self._answered_soon.append(lambda: self.end_refund(refund, succeed=True))
         self.refunds[refund.id] = refund
         self.announce_refund(refund)
         return refund
+
+    def end_refund(self, refund, *, succeed):
+        refund.status = "succeeded" if succeed else "failed"
+        self.announce_refund(refund)
 
     def recall(self, key):
         """The request and the reply first seen under an idempotency key, unless it is forgotten by now."""
@@ -269,6 +304,9 @@ class FakeGateway(FaultyServer):
             self.outbox.append(delivery)
 
     def after_work(self):
+        with self.lock:
+            while self._answered_soon:
+                self._answered_soon.pop(0)()
         if self.callbacks == "early":
             self.deliver_callbacks()
 

@@ -144,6 +144,14 @@ def tbank():
         r"\.Tax: 'vat1?22' is not listed",
         # It too has this field.
         r"GetState reply\.RebillId: unknown",
+        # Its own example is a UUID, and its callback calls it a string.
+        r"\.RequestKey: '[\w-]+' is no number",
+        # The field's own text says that it comes only with a binding.
+        r"GetQr reply: RequestKey is missing",
+        # The field's own text lists this as the third status.
+        r"ChargeQr reply\.Status: 'FORM_SHOWED' is not listed",
+        # The field's own text allows any pairs, and that of ChargeQr asks for this one.
+        r"Init request\.DATA\.QR: unknown",
     )
     return OpenApi(json.loads(Path(FOLDER, "tbank-acquiring-openapi.json").read_text()), "|".join(errata))
 

@@ -2,6 +2,7 @@ import hashlib
 import json
 import re
 from datetime import datetime, timedelta
+from uuid import uuid4
 
 from tests.support.gateways import specs
 from tests.support.gateways.gateway import Delivery, FakeGateway, Payment
@@ -52,7 +53,12 @@ class FakeTBank(FakeGateway):
         "permission_revoked": "1057",
         "stolen": "1043",
     }
+    sbp_decline_codes = {"insufficient_funds": "5060", "permission_revoked": "3015", "stolen": "5063"}
     routes = (
+        ("POST", "/v2/GetQr", "other", "get_qr"),
+        ("POST", "/v2/AddAccountQr", "page", "add_account"),
+        ("POST", "/v2/GetAddAccountQrState", "read", "get_account_state"),
+        ("POST", "/v2/ChargeQr", "charge", "charge_account"),
         ("POST", "/v2/Init", "prepare", "init"),
         ("POST", "/v2/Charge", "charge", "charge"),
         ("POST", "/v2/GetState", "read", "get_state"),
@@ -73,6 +79,7 @@ class FakeTBank(FakeGateway):
 
     def __init__(self, *args, **kwargs):
         self.customers = set()
+        self.account_requests = {}
         super().__init__(*args, **kwargs)
 
     @property
@@ -84,6 +91,7 @@ class FakeTBank(FakeGateway):
             "base_url": f"{self.url}/v2",
             "terminal_key": self.terminal,
             "password": self.secret,
+            "sbp": True,
         }
 
     def save_card(self, customer="customer-1"):
@@ -106,7 +114,7 @@ class FakeTBank(FakeGateway):
         return [each for each in complaints if not (is_refusal and re.search("is missing|is no array", each))]
 
     def operation_of(self, request, operation):
-        if operation == "prepare" and request.json.get("DATA", {}).get("OperationInitiatorType") != "R":
+        if operation == "prepare" and "SuccessURL" in request.json:
             return "page"
         return "refund" if "ExternalRequestId" in request.json else operation
 
@@ -132,7 +140,8 @@ class FakeTBank(FakeGateway):
         require(type(body["Amount"]) is int and body["Amount"] >= 100, 251)
         require(len(body["OrderId"]) <= 36 and len(body.get("Description", "")) <= 140, 9)
         require(initiator in (None, "0", "1", "2", "R"), 1125)
-        require(saves_card == (initiator == "1"), 1126)
+        binds_account = body.get("DATA", {}).get("QR") == "true"
+        require(saves_card == (initiator == "1" or binds_account), 1126)
         require(self.allows_recurring or not saves_card, 3013, "Рекуррентные платежи недоступны")
         require(not saves_card or 0 < len(body.get("CustomerKey", "")) <= 36, 2)
         self.check_receipt(body, body["Amount"])
@@ -144,7 +153,7 @@ class FakeTBank(FakeGateway):
             description=body.get("Description", ""),
             customer=body.get("CustomerKey", ""),
             receipt=body.get("Receipt"),
-            metadata={"initiator": initiator},
+            metadata={"initiator": initiator, "binds_account": binds_account},
         )
         due = body.get("RedirectDueDate")
         expires_at = datetime.fromisoformat(due) if due else self.clock() + timedelta(hours=24)
@@ -155,14 +164,57 @@ class FakeTBank(FakeGateway):
         payment, card = self.payment(request), self.cards.get(request.json["RebillId"])
         require(payment.metadata["initiator"] == "R", 1126)
         require(payment.status == "new", 4)
-        require(card and card.active, 231, f"Не найдена карта {request.json['RebillId']}")
+        require(
+            card and card.active and not card.is_account, 231, f"Не найдена карта {request.json['RebillId']}"
+        )
         self.authorise(payment, card)
+        return self.show(payment) | (error(payment.code) if payment.code else {})
+
+    def get_qr(self, request):
+        payment = self.payment(request)
+        require(self.has_sbp, 3001, "Оплата через СБП недоступна")
+        require(payment.amount >= 1000, 3016)
+        payment.by_sbp, payment.extra["shown"] = True, "FORM_SHOWED"
+        binding = (
+            {"RequestKey": self.new_account_request(payment)} if payment.metadata["binds_account"] else {}
+        )
+        return self.done(
+            OrderId=payment.key, PaymentId=int(payment.id), Data=self.pages[payment.id].url, **binding
+        )
+
+    def add_account(self, request):
+        require(self.has_sbp, 3001, "Оплата через СБП недоступна")
+        check = Payment(self.new_id("payment"), "", 0, "RUB", self.clock(), self.live, by_sbp=True)
+        page = self.new_page(
+            check.id, "", True, datetime.fromisoformat(request.json["RedirectDueDate"]), payment=check
+        )
+        return self.done(RequestKey=self.new_account_request(check), Data=page.url)
+
+    def new_account_request(self, payment):
+        payment.extra["request_key"] = key = str(uuid4())
+        self.account_requests[key] = payment
+        return key
+
+    def get_account_state(self, request):
+        require(request.json["RequestKey"] in self.account_requests, 3012)
+        return self.show_account(self.account_requests[request.json["RequestKey"]])
+
+    def charge_account(self, request):
+        payment, account = self.payment(request), self.cards.get(request.json["AccountToken"])
+        require(payment.metadata["binds_account"], 1126)
+        require(payment.status == "new", 4)
+        require(
+            account and account.is_account, 3014, f"AccountToken {request.json['AccountToken']} не найден"
+        )
+        self.charge_saved(payment, account)
         return self.show(payment) | (error(payment.code) if payment.code else {})
 
     def get_state(self, request):
         payment = self.payment(request)
+        source = "qrsbp" if payment.by_sbp else payment.wallet or "cards"
+        params = {"Params": [{"Key": "Source", "Value": source}]} if payment.paid_at else {}
         token = {"RebillId": payment.card.token} if payment.card and self.state_shows_token else {}
-        return self.show(payment) | token
+        return self.show(payment) | token | params
 
     def check_order(self, request):
         key = request.json["OrderId"]
@@ -182,7 +234,7 @@ class FakeTBank(FakeGateway):
             require(self.cancels_opened_pages or "shown" not in payment.extra, 4)
             payment.status, self.pages[payment.id].status = "cancelled", "closed"
             self.announce_payment(payment)
-        elif not (key and self.recall(key)[0]):
+        elif payment.by_sbp or not (key and self.recall(key)[0]):
             require(payment.status == "paid", 4)
             amount = body.get("Amount", payment.amount)
             amount = min(amount, before) if self.cancel_refunds_despite_excess else amount
@@ -252,15 +304,23 @@ class FakeTBank(FakeGateway):
                 require(receipt.get("FfdVersion") != "1.2" or "MeasurementUnit" in item, 308)
 
     def submit(self, page, saves_card):
+        payment = page.payment
+        if payment.by_sbp and payment.amount and self._declines:
+            payment.extra["failures"] = payment.extra.get("failures", 0) + 1
+            if payment.extra["failures"] < 3:  # the link can be tried three times
+                self._declines.pop(0)
+                return
         page.status = "done"
-        self.authorise(page.payment, self.new_card_unless_declined(page.payment.customer, saves_card))
+        self.authorise(payment, self.new_card_unless_declined(payment, saves_card and not payment.wallet))
 
     def show(self, payment):
         status, refunded = STATUSES[payment.status], self.refunded(payment.id)
         if payment.status == "new":
             status = payment.extra.get("shown", status)
+        elif payment.status == "processing" and payment.by_sbp and self.pages[payment.id].status != "done":
+            status = "FORM_SHOWED"  # a charge that waits for the payer's bank
         elif self.refunded(payment.id, ("pending",)):
-            status = "REFUNDING"
+            status = "ASYNC_REFUNDING" if payment.by_sbp else "REFUNDING"
         elif refunded:
             status = "REFUNDED" if refunded == payment.amount else "PARTIAL_REFUNDED"
         return {
@@ -273,8 +333,18 @@ class FakeTBank(FakeGateway):
             "Amount": payment.amount - (refunded if self.state_shows_what_is_left else 0),
         }
 
+    def show_account(self, payment):
+        status = (
+            "PROCESSING" if payment.status in ("new", "processing") or self.is_binding_slowly else "INACTIVE"
+        )
+        shown = self.done(RequestKey=payment.extra["request_key"], Status=status)
+        if payment.card and payment.paid_at and not self.is_binding_slowly:
+            bank = {"BankMemberId": "100000000004", "BankMemberName": "Т-Банк"}
+            shown |= {"Status": "ACTIVE", "AccountToken": payment.card.token, **bank}
+        return shown
+
     def show_card(self, card):
-        if not card:
+        if not card or card.is_account:
             return {}
         year, month = card.expiry
         pan, expiry = f"220000******{card.last4}", f"{month:02}{year % 100}"
@@ -296,11 +366,14 @@ class FakeTBank(FakeGateway):
         } | ({"RebillId": check.card.token} if check.card else {})
 
     def announce_payment(self, payment):
-        if not payment.amount:
+        if "request_key" in payment.extra:
+            self.notify(self.show_account(payment) | {"NotificationType": "LINKACCOUNT"})
+        elif not payment.amount:
             self.notify(self.show_binding(payment) | self.show_card(payment.card))
+        if not payment.amount:
             return
         notice = self.show(payment) | self.show_card(payment.card) | {"PaymentId": int(payment.id)}
-        if payment.status == "paid":
+        if payment.status == "paid" and not payment.by_sbp:
             self.notify(notice | {"Status": "AUTHORIZED"})
         self.notify(notice | {"Success": not payment.code, "ErrorCode": payment.code or "0"})
 

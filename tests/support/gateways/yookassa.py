@@ -62,7 +62,7 @@ class FakeYooKassa(FakeGateway):
     is_enabled = binds_without_money = shows_its_settings = True
 
     def options(self):
-        return super().options() | {"shop_id": "100001", "secret_key": self.secret}
+        return super().options() | {"shop_id": "100001", "secret_key": self.secret, "sbp": True}
 
     def new_id(self, kind):
         return f"30aa0001-000f-5000-8000-{super().new_id(kind):0>12}"
@@ -135,6 +135,10 @@ class FakeYooKassa(FakeGateway):
             require(token in self.cards, "payment_method_id", f"Payment method {token} is not saved")
         else:
             require(body["confirmation"].get("return_url"), "confirmation.return_url")
+        by_sbp = body.get("payment_method_data", {}).get("type") == "sbp"
+        if by_sbp or (token and self.cards[token].is_account):
+            require(self.has_sbp, "payment_method_data.type", "Payment method is not available")
+            require(body.get("capture"), "capture", "SBP has no holds")
         metadata = body.get("metadata", {})
         payment = self.new_payment(
             next(iter(metadata.values()), ""),
@@ -144,9 +148,10 @@ class FakeYooKassa(FakeGateway):
             description=body.get("description", ""),
             receipt=body.get("receipt"),
             metadata=metadata,
+            by_sbp=by_sbp,
         )
         if token:
-            self.authorise(payment, self.cards[token])
+            self.charge_saved(payment, self.cards[token])
         else:
             expires_at = self.clock() + timedelta(hours=1)
             self.new_page(
@@ -159,6 +164,7 @@ class FakeYooKassa(FakeGateway):
             raise Rejection(error("forbidden", "Only for partners"), 403)
         till = {"fiscalization": {"enabled": True, "provider": "atol"}} if self.requires_receipts else {}
         status = "enabled" if self.is_enabled else "disabled"
+        till["payment_methods"] = ["bank_card", "sberbank", *["sbp"] * self.has_sbp]
         return {"account_id": "100001", "status": status, "test": not self.live, **till}
 
     def create_binding(self, request):
@@ -167,6 +173,7 @@ class FakeYooKassa(FakeGateway):
         metadata = request.json.get("metadata", {})
         key = next(iter(metadata.values()), "")
         check = Payment(self.new_id("binding"), key, 0, "RUB", self.clock(), self.live, metadata=metadata)
+        check.by_sbp = request.json["type"] == "sbp"
         return self.show_binding(
             self.new_page(check.id, key, True, self.clock() + timedelta(hours=1), payment=check)
         )
@@ -251,7 +258,7 @@ class FakeYooKassa(FakeGateway):
     def submit(self, page, saves_card):
         page.status, card = "done", None
         if saves_card:  # the token is the id of the payment that saved it
-            card = self.cards[page.id] = Card(page.id, "")
+            card = self.cards[page.id] = Card(page.id, "", is_account=page.payment.by_sbp)
         self.authorise(page.payment, card)
 
     def show(self, payment):
@@ -280,18 +287,28 @@ class FakeYooKassa(FakeGateway):
         if status == "canceled":
             shown["cancellation_details"] = {"party": "payment_network", "reason": payment.code}
         if status == "pending" and payment.id in self.pages:
-            shown["confirmation"] = {"type": "redirect", "confirmation_url": self.pages[payment.id].url}
+            shown["confirmation"] = self.show_confirmation(self.pages[payment.id])
         return shown
+
+    def show_confirmation(self, page):
+        if page.payment.by_sbp:
+            return {"type": "qr", "confirmation_data": page.url}
+        return {"type": "redirect", "confirmation_url": page.url}
 
     def show_method(self, payment):
         card, is_saved = payment.card, bool(payment.card and payment.paid_at)
         shown = {
-            "type": "bank_card",
+            "type": "sbp" if payment.by_sbp else payment.wallet or "bank_card",
             "id": card.token if card else payment.id,
             "saved": is_saved,
             "status": "active" if is_saved else "inactive",
         }
-        if card:
+        if payment.by_sbp and payment.paid_at:
+            bic = {"bic": "044525974"} if payment.amount else {}
+            shown["payer_bank_details"] = {"bank_id": "100000000004", **bic}
+            if is_saved and self.is_binding_slowly:
+                shown |= {"saved": False, "status": "pending"}
+        elif card and not (payment.by_sbp or payment.wallet):
             year, month = card.expiry
             expiry = {"expiry_month": f"{month:02}", "expiry_year": str(year)}
             shown["card"] = {"last4": card.last4, "card_type": "Mir", **expiry}
@@ -301,7 +318,7 @@ class FakeYooKassa(FakeGateway):
         shown = self.show_method(page.payment) | {"holder": {"account_id": "100001"}}
         shown["metadata"] = page.payment.metadata
         if page.payment.status in ("new", "processing"):
-            shown |= {"status": "pending", "confirmation": {"type": "redirect", "confirmation_url": page.url}}
+            shown |= {"status": "pending", "confirmation": self.show_confirmation(page)}
         return shown
 
     def show_refund(self, refund):
