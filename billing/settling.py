@@ -15,6 +15,7 @@ from invoices.models import CreditNote, Invoice, Receivable
 from payments import settlement
 from payments.attempts import in_flight
 from payments.models import Refund
+from payments.receipts import owing
 from subscriptions import agreements, metering, states
 from subscriptions.cycle import Span
 from subscriptions.models import Reason, Status, Subscription
@@ -36,6 +37,7 @@ def settle(account: Account) -> None:
         if not settlement.balance(account):
             break
     in_flight.shut_needless_pages(account)
+    owing.follow(account)
     account.unsettled = False
 
 

@@ -49,6 +49,7 @@ MODULES = [
     "payments.methods.card_deletions",
     "payments.methods.cards",
     "payments.methods.invalid_cards",
+    "payments.receipts.outcomes",
     "payments.reconciliation.differences",
     "payments.reconciliation.restored_backup",
     "payments.refunds.booking",

@@ -23,12 +23,19 @@ def check_gateways(**kwargs: Any) -> list[checks.CheckMessage]:
 def _problems(name: str) -> Iterator[checks.CheckMessage]:
     about = f"The gateway “{name}” in BILLING_GATEWAYS"
     try:
-        live = registry.gateway(name).live
+        gateway = registry.gateway(name)
     except registry.Misconfigured as fault:
         yield checks.Error(
             f"{about} cannot be used. {fault}", hint="See docs/gateways.md.", id="payments.E001"
         )
         return
+    live = gateway.live
+    if live and gateway.leaves_receipts_unsaid:
+        yield checks.Error(
+            f"{about} is live, and does not say who issues fiscal receipts.",
+            hint='Set "receipts" to its settings, or to false if you have a till of your own. See docs/receipts.md.',
+            id="payments.E002",
+        )
     if live and settings.SANDBOX:
         yield checks.Warning(f"{about} is live, so this sandbox takes real money.", id="payments.W001")
     if not live and not settings.SANDBOX:

@@ -21,6 +21,7 @@ from notifications.models import Message
 from notifications.outbox import letter_kind, publish, queue_letter
 from payments.models import Allocation, Outflow, Payment
 from payments.models.money import SBP_LABEL
+from payments.receipts import owing
 from subscriptions import states
 
 RECEIPT_LETTER = letter_kind("receipt", _("receipt"))
@@ -221,6 +222,7 @@ def pay_out(account: Account, payment: Payment, *, amount: int, kind: str, reaso
 
 def take_back(account: Account, payment: Payment, *, amount: int, kind: str, reason: str) -> None:
     """For a reversal, an undone match or a lost dispute: invoices that the money had paid are open again."""
+    owing.note_loss(account, payment, amount, kind)
     for invoice, held in placements(account, payment):
         allocate(account, payment, invoice, -min(held, max(amount - payment.unspent, 0)))
         if invoice.balance and not invoice.is_open:

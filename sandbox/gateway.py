@@ -3,8 +3,10 @@
 import hashlib
 import json
 import secrets
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.conf import settings
 from django.core import signing
@@ -26,8 +28,10 @@ from payments.gateways.base import (
     SavedCard,
     Trace,
 )
+from payments.gateways.receipts import read_settings
 from payments.gateways.records import TakenPayment
 from payments.gateways.remote import card_saved
+from sandbox import till
 from sandbox.models import TestCard, TestCharge, TestPage
 from sandbox.refunds import Refunding
 
@@ -44,6 +48,10 @@ class SandboxGateway(Refunding):
     replay_window = timedelta(hours=24)
     lists_payments = True
     offers_sbp = True
+
+    def __init__(self, *, receipts: Mapping[str, Any] | bool | None = None) -> None:
+        chosen = read_settings({"tax_system": "osn"} if receipts is None else receipts)
+        self.till = chosen and till.SandboxTill(chosen)
 
     def charge(self, order: Order, card: SavedCard, reference: str) -> Result:
         with transaction.atomic():
@@ -189,6 +197,7 @@ def _report(charge: TestCharge, card: SavedCard | None = None) -> Result:
         currency=charge.currency,
         paid_at=charge.at,
         card=card,
+        receipt=till.issued(charge.id),
     )
 
 

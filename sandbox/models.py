@@ -62,3 +62,15 @@ class TestPage(models.Model):
     expires_at = models.DateTimeField()
     outcome = models.CharField(max_length=12, blank=True, help_text="Empty while the page is open.")
     card_token = models.CharField(max_length=200, blank=True)
+
+
+class TestReceipt(models.Model):
+    """One that was sent on its own. Those that go with a charge or a refund are issued with it."""
+
+    __test__ = False
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    key = models.CharField(max_length=64, unique=True)
+    order_key = models.UUIDField()
+    kind = models.CharField(max_length=10)
+    amount = models.BigIntegerField()

@@ -27,8 +27,9 @@ from notifications import delivery
 from notifications.models import Endpoint, Event, Message, Webhook
 from payments.bank.booking import exclusively
 from payments.methods import cards
-from payments.models import Attempt, Dispute, Refund
+from payments.models import Attempt, Dispute, Receipt, Refund
 from payments.models.bank import BankTransfer, IgnoreRule
+from payments.models.receipts import UNFINISHED
 from subscriptions import states
 
 ANONYMISED = phrase("customer.anonymised", _("Personal data erased."))
@@ -84,6 +85,14 @@ def _check_finished(account: Account, found: Rows) -> None:
     )
     being_sent = found[Message].exclude(unleased()).exists()
     at_gateway = any(found[model].filter(due_at__isnull=False).exists() for model in (Attempt, Refund))
+    if (
+        found[Receipt]
+        .filter(Q(state__in=[*UNFINISHED, Receipt.State.FAILED]) | Q(offset_at__isnull=False))
+        .exists()
+    ):
+        raise StillInUse(
+            _("A fiscal receipt is still to be issued for this customer, and needs their email.")
+        )
     if untold or being_sent or at_gateway:
         raise StillInUse(
             _("A payment, a letter or a webhook of this customer is under way. Try again later.")

@@ -19,7 +19,7 @@ _IMPERSONAL_KEY = re.compile(
     r"(.*_)?(id|date|on|until|start|end|plan|status|amount)|key|customer_key|number|invoices|currency|language"
     r"|total|balance|price|refunded|written_off|vat|vat_rate|access|collection|source|status_reason|policy"
     r"|gateway|(account_)?decline|outflow|leaving|letter|why|hold|old|columns|fields|brand"
-    r"|kind|verdict|method|payment|respond_by|created_at"
+    r"|kind|verdict|method|mode|payment|respond_by|created_at"
 )
 
 
@@ -72,7 +72,12 @@ ERASED: dict[str, dict[str, Any]] = {
     "payments.consent": _blank("wording", "ip_address"),
     "payments.card": {"expires_on": None, **_blank("encrypted_token", "gateway_customer", "last4", "bank")},
     "payments.attempt": {**_scrubbed("request"), **_blank("url", "return_url", "detail")},
-    "payments.receivedcallback": _blank("sender", "body", "note"),
+    "payments.receivedcallback": _blank("sender", "body", "note")
+    | {
+        "hint": lambda callback: {**callback.hint, "receipt": None},
+        # That of a receipt is a link to it.
+        "hint_reference": lambda callback: "" if callback.hint.get("receipt") else callback.hint_reference,
+    },
     "payments.difference": _blank("note"),
     "payments.carddeletion": _blank("last4"),
     "payments.payment": _blank("reference"),
@@ -82,6 +87,11 @@ ERASED: dict[str, dict[str, Any]] = {
         "reason": GONE,
         **_scrubbed("receipt"),
         **_blank("reference", "request_key", "detail"),
+    },
+    "payments.receipt": {
+        **_scrubbed("lines"),
+        **_scrubbed("standing"),
+        **_blank("email", "url", "fiscal_data", "detail"),
     },
     "payments.dispute": _blank("reason", "reminder_error"),
     "payments.activitynote": {"text": GONE, **_blank("ip_address")},
@@ -105,7 +115,7 @@ KEPT: dict[str, str] = {
     "payments.consent": "interval",
     "payments.card": "gateway brand",
     "payments.attempt": "gateway purpose reference code also_pays",
-    "payments.receivedcallback": "gateway topic hint hint_reference hint_payment_id",
+    "payments.receivedcallback": "gateway topic hint_payment_id",
     "payments.difference": "gateway external_id order_key currency settled_by",
     # Until the gateway has deleted the card, a day at most.
     "payments.carddeletion": "gateway encrypted_token gateway_customer",
@@ -114,6 +124,7 @@ KEPT: dict[str, str] = {
     "payments.outflow": "booked_by",
     "payments.followup": "gateway subject",
     "payments.refund": "requested_by gateway external_id code",
+    "payments.receipt": "gateway external_id",
     "payments.dispute": "reference entered_by external_id reported_state closed_by",
     "payments.banktransfer": "key twin_key content_key loose_key account currency document_number bank_id "
     "flags reason decided_by refused_invoices",

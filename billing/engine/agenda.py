@@ -36,6 +36,8 @@ SELECT
         (SELECT min(due_at) FROM payments_carddeletion),
         (SELECT min(due_at) FROM payments_refund WHERE due_at IS NOT NULL AND gateway = ANY (%(gateways)s)),
         (SELECT min(due_at) FROM payments_followup WHERE due_at IS NOT NULL AND gateway = ANY (%(gateways)s)),
+        (SELECT min(due_at) FROM payments_receipt WHERE due_at IS NOT NULL),
+        (SELECT min(offset_at) FROM payments_receipt WHERE offset_at IS NOT NULL),
         (SELECT min(probe_at) FROM payments_gatewaystate WHERE name = ANY (%(gateways)s))
     ),
     (SELECT min(next_action_at) FROM customers_customer WHERE NOT paused),

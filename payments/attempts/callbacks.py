@@ -15,8 +15,9 @@ from customers.batch import Batch
 from payments import registry
 from payments.attempts import followups, order_keys
 from payments.gateways.base import BINDING, Callback, ForgedCallback, Result, Subject
-from payments.gateways.records import TakenPayment
-from payments.models import Attempt, Card, Difference, ReceivedCallback
+from payments.gateways.records import ReceiptState, TakenPayment
+from payments.models import Attempt, Card, Difference, Receipt, ReceivedCallback
+from payments.receipts import notices
 from payments.reconciliation import differences
 
 State = ReceivedCallback.State
@@ -42,6 +43,8 @@ def receive(name: str, callback: Callback, now: datetime) -> bool:
     received.hint, received.body = asdict(hint), gateway.redact_callback(callback.body).replace("\0", "")
     received.hint_reference = received.hint.pop("reference")
     received.hint_payment_id = received.hint.pop("payment_id")
+    if hint.receipt:
+        notices.store(received)
     received.save(force_insert=True)
     nudge(Queue.GATEWAYS)
     return True
@@ -76,7 +79,7 @@ def read_waiting(now: datetime, limit: int = 200) -> int:
             return 0
         passed_on = _pass_on_refunds_and_disputes(batch, now)
         named = _attempts_named(batch)
-        _queue_failed_receipts(batch, named, now)
+        kept = _keep_for_receipts(batch, named, now)
         unsettled = {attempt.id for attempt in named.values() if _may_have_news(attempt)}
         # A call in flight may bring back an answer older than the callback, which must wait for it.
         idle = Attempt.objects.filter(unleased(), pk__in=unsettled).filter(
@@ -86,12 +89,16 @@ def read_waiting(now: datetime, limit: int = 200) -> int:
         Attempt.objects.filter(pk__in=prompted).update(due_at=now)
         for received in batch:
             received.attempt = attempt = named.get(received.id)
-            if attempt and attempt.id in unsettled:
+            if received in kept:
+                received.state = State.KEPT
+            elif attempt and attempt.id in unsettled:
                 received.state = State.ASKING if attempt.id in prompted else State.WAITING
             else:
                 received.state = State.APPLIED if attempt or received.id in passed_on else State.UNKNOWN
         read = [received for received in batch if received.state != State.WAITING]
         ReceivedCallback.objects.bulk_update(read, ["state", "attempt"])
+    if kept:
+        notices.read({received.hint["key"] for received in kept}, now)
     return len(read)
 
 
@@ -136,17 +143,27 @@ def _pass_on_refunds_and_disputes(batch: Sequence[ReceivedCallback], now: dateti
     return passed_on
 
 
-def _queue_failed_receipts(
+def _keep_for_receipts(
     batch: Sequence[ReceivedCallback], named: Mapping[UUID, Attempt], now: datetime
-) -> None:
-    for received in batch:
-        receipt, attempt = received.hint.get("receipt"), named.get(received.id)
-        if receipt and attempt and not receipt["is_issued"]:
+) -> set[ReceivedCallback]:
+    """Those about a receipt that has a row, or will have. The failure of any other of ours is a difference."""
+    about = [received for received in batch if received.hint.get("receipt")]
+    keys = order_keys.attempt_ids(received.hint["key"] for received in about)
+    watched = {
+        str(key) for key in Receipt.objects.filter(order_key__in=keys).values_list("order_key", flat=True)
+    }
+    kept = set()
+    for received in about:
+        notice, attempt = received.hint["receipt"], named.get(received.id)
+        if received.hint["key"] in watched or (attempt and attempt.has_receipt):
+            kept.add(received)
+        elif attempt and notice["result"]["state"] == ReceiptState.FAILED:
             taken = TakenPayment(
-                received.hint_payment_id or str(attempt.id), str(attempt.id), receipt["amount"], "RUB"
+                received.hint_payment_id or str(attempt.id), str(attempt.id), notice["amount"], "RUB"
             )
             found = differences.of_taken(Difference.Kind.RECEIPT, received.gateway, taken, now, attempt)
             differences.queue(received.gateway, [found], (), now)
+    return kept
 
 
 def _attempts_named(batch: Sequence[ReceivedCallback]) -> dict[UUID, Attempt]:
@@ -154,7 +171,7 @@ def _attempts_named(batch: Sequence[ReceivedCallback]) -> dict[UUID, Attempt]:
     references = {received.hint_reference for received in batch} - {""}
     known = {}
     candidates = Attempt.objects.filter(Q(pk__in=keys) | Q(reference__in=references) & ~Q(reference=""))
-    for attempt in candidates.only("state", "gateway", "reference", "first_sent_at", "code"):
+    for attempt in candidates.only("state", "gateway", "reference", "first_sent_at", "code", "customer"):
         for name in filter(None, (str(attempt.id), attempt.reference)):
             known[attempt.gateway, name] = attempt
     return {

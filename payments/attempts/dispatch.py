@@ -23,6 +23,7 @@ from payments.attempts.calls import Call, plan_call, put_back
 from payments.gateways.base import Decline, Gateway, Outcome, Result
 from payments.methods import card_deletions, invalid_cards
 from payments.models import Attempt
+from payments.receipts import sending as receipts
 
 # A charge that has not started this long after its check is put back, to be checked again.
 FRESH_SECONDS = 2.0
@@ -43,7 +44,7 @@ def work_on_gateways() -> Counter[str]:
         done.update(
             {f"attempt.{state}": count for state, count in work_on(name, Attempt.objects.all()).items()}
         )
-    return done + after_payment.work()
+    return done + after_payment.work() + receipts.work()
 
 
 def ask_now(attempt: Attempt, now: datetime) -> None:

@@ -6,16 +6,17 @@ from typing import Any
 from django.utils import translation
 from django.utils.translation import gettext
 
-from core import money
 from core.phrases import long_date
 from core.workdays import DAY
 from customers.batch import Account
-from invoices import ledger, receivables
-from invoices.models import Invoice, InvoiceLine
+from invoices import receivables
+from invoices.models import Invoice
 from payments import registry
 from payments.attempts import in_flight, order_keys
-from payments.gateways.base import Method, Order, ReceiptLine
+from payments.gateways.base import Method, Order
 from payments.models import Attempt
+from payments.receipts import lines as receipt_lines
+from payments.receipts import owing
 
 # The shortest limit among the gateways, YooKassa's.
 LONGEST_DESCRIPTION = 128
@@ -51,7 +52,10 @@ def add_attempt(
         created_at=account.now,
         **fields,
     )
-    lines = tuple(line for one in invoices for line in receipt_lines(account, one, one.balance))
+    till = owing.till_for(account, gateway)
+    lines = receipt_lines.fitted(
+        [line for one in invoices for line in receipt_lines.for_invoice(account, one, one.balance, till)]
+    )
     if invoice:
         description = _describe_several(invoices) if further else describe(account, invoice)
     order = Order(
@@ -100,31 +104,3 @@ def _describe_several(invoices: Sequence[Invoice]) -> str:
 
 def _cut(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}…"
-
-
-def receipt_lines(account: Account, invoice: Invoice, amount: int) -> tuple[ReceiptLine, ...]:
-    """Fiscal receipts allow no negative line and must add up to the payment, so credit, part payments and
-    unused days are spread over the positive lines."""
-    positive = [
-        ReceiptLine(
-            line.description
-            if line.kind == InvoiceLine.Kind.USAGE
-            else receivables.as_bought(account, invoice, line.description),
-            line.amount,
-            line.vat_rate,
-        )
-        for line in ledger.lines_of(account, invoice)
-        if line.amount > 0
-    ]
-    return spread(amount, positive)
-
-
-def spread(amount: int, lines: Sequence[ReceiptLine]) -> tuple[ReceiptLine, ...]:
-    whole = sum(line.amount for line in lines)
-    receipt, running, placed = [], 0, 0
-    for line in lines:
-        running += line.amount
-        if part := money.share(amount, running, whole) - placed:
-            receipt.append(ReceiptLine(line.description, part, line.vat_rate))
-            placed += part
-    return tuple(receipt)

@@ -38,6 +38,7 @@ from payments.gateways.base import (
 )
 from payments.methods import cards, invalid_cards
 from payments.models import Attempt, Card, Consent, Payment
+from payments.receipts import owing
 from subscriptions import catalogue, opening, promo_codes, states
 from subscriptions.models import Collection
 
@@ -190,6 +191,7 @@ def _collect(account: Account, attempt: Attempt, result: Result) -> None:
             fee=result.fee,
             by_sbp=attempt.by_sbp or result.method == Method.SBP,
         )
+        owing.note_charge(account, payment, attempt, result.receipt)
         if is_overdue(attempt, account.now):
             followups.look_once_booked(account, payment)
 

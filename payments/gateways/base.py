@@ -5,15 +5,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from payments.gateways.records import (
     BookedPayment,
     ReceiptNotice,
+    ReceiptResult,
     RefundResult,
     RefundState,
     ReportedDispute,
     TakenPayment,
 )
+
+if TYPE_CHECKING:
+    from payments.gateways.receipts import Till
 
 # Every page is opened for this long.
 PAGE_LIFETIME = timedelta(hours=1)
@@ -91,11 +96,21 @@ class Purpose(StrEnum):
     SAVE = "save"
 
 
+class Mode(StrEnum):
+    """How a line of a fiscal receipt is paid. All but the first call for an offset receipt later."""
+
+    FULL_PAYMENT = "full_payment"
+    FULL_PREPAYMENT = "full_prepayment"
+    ADVANCE = "advance"
+
+
 @dataclass(frozen=True)
 class ReceiptLine:
     description: str
     amount: int
     vat_rate: str
+    mode: str = ""  # empty where no receipt is kept track of: the settings' `payment_mode` then goes
+    receivable_id: str = ""  # what it pays for; no gateway is told
 
 
 @dataclass(frozen=True)
@@ -169,6 +184,7 @@ class Result:
     method: str = ""  # what the payer chose, if the gateway says
     url: str = ""  # of a hosted page; for SBP, the link that a bank's app opens
     ready_at: datetime | None = None  # when a charge that is in doubt is expected to finish
+    receipt: ReceiptResult | None = None  # of the order's fiscal receipt, if that is known already
     decline: Decline | None = None
     retry_at: datetime | None = None  # the gateway forbids another try before this
     code: str = ""  # the gateway's own code, unmapped
@@ -274,6 +290,10 @@ class Gateway(ABC):
     # Whether the shop has SBP turned on. An account that is bound already is charged either way.
     offers_sbp = False
     sbp = SbpTerms()
+    # Its cash register, if receipts are on.
+    till: "Till | None" = None
+    # The law wants a receipt for what it takes, and its settings say neither how, nor that the seller sees to it.
+    leaves_receipts_unsaid = False
 
     def takes(self, currency: str) -> bool:
         return True

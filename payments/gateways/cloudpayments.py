@@ -5,7 +5,7 @@ import json
 import re
 from base64 import b64encode
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -15,7 +15,7 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from core.money import to_minor
-from payments.gateways import declines, remote, trouble
+from payments.gateways import declines, remote, tills, trouble
 from payments.gateways.base import (
     PAGE_LIFETIME,
     Callback,
@@ -35,12 +35,10 @@ from payments.gateways.base import (
     Trace,
 )
 from payments.gateways.connection import Json, Refused, basic_auth
-from payments.gateways.options import construct
-from payments.gateways.receipts import Receipts, json_number
+from payments.gateways.receipts import json_number
 from payments.gateways.records import (
     BookedPayment,
     DisputeState,
-    ReceiptNotice,
     RefundResult,
     RefundState,
     ReportedDispute,
@@ -73,7 +71,6 @@ class CloudPayments(remote.RussianGateway):
         *,
         public_id: str,
         api_secret: str,
-        receipts: Mapping[str, Any] | None = None,
         base_url: str = "https://api.cloudpayments.ru",
         timeout: float = 60,
         **options: Any,
@@ -89,7 +86,7 @@ class CloudPayments(remote.RussianGateway):
             **options,
         )
         self._public_id, self._api_secret = public_id, api_secret
-        self._receipts = None if receipts is None else construct(Receipts, receipts)
+        self.till = self._receipts and tills.CloudKassir(self._receipts, self._connection)
 
     @trouble.takes_money
     def charge(self, order: Order, card: SavedCard, reference: str) -> Result:
@@ -174,7 +171,7 @@ class CloudPayments(remote.RussianGateway):
         key = fields.get("InvoiceId", "")
         # The body decides, since the topic is not signed.
         if fields.get("Type") in _RECEIPT_TYPES or "FiscalSign" in fields:
-            receipt = self._receipt_notice(fields)
+            receipt = tills.read_cloudkassir_notice(fields, self._connection)
             return Hint(
                 key, payment_id=fields.get("TransactionId", ""), subject=Subject.RECEIPT, receipt=receipt
             )
@@ -313,14 +310,6 @@ class CloudPayments(remote.RussianGateway):
             return {}
         receipt = self._receipts.for_cloudpayments(order.email, order.lines, order.callback_url)
         return {"cloudpayments": {"customerReceipt": receipt}}
-
-    def _receipt_notice(self, fields: Mapping[str, str]) -> ReceiptNotice:
-        return ReceiptNotice(
-            is_issued=bool(fields.get("FiscalSign")),
-            amount=_minor(Decimal(fields.get("Amount") or 0)),
-            is_refund=fields.get("Type") == "IncomeReturn",
-            detail=self._connection.scrub(fields.get("ErrorMessage") or fields.get("Message")),
-        )
 
     def _result(self, order: Order, payment: Json) -> Result:
         self._require_ours(order, _key(payment) if payment.get("Type", _PAYMENT) == _PAYMENT else None)

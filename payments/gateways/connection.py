@@ -82,12 +82,18 @@ class Connection:
         self._transport = httpx2.HTTPTransport(verify=trusted, proxy=proxy)
 
     def call(
-        self, method: str, path: str, *, headers: Mapping[str, str] | None = None, **content: Any
+        self,
+        method: str,
+        path: str,
+        *,
+        headers: Mapping[str, str] | None = None,
+        base_url: str = "",
+        **content: Any,
     ) -> Any:
         """The JSON of a 200 reply. Raises `Refused`, or `GatewayError` if the request may have been done."""
         request = httpx2.Request(
             method,
-            self.base_url + path,
+            (base_url or self.base_url) + path,
             headers={**self._headers, **(headers or {})},
             extensions={"timeout": self._timeout},
             **content,

@@ -77,11 +77,35 @@ class ReportedDispute:
     fee: int = 0
 
 
+class ReceiptState(StrEnum):
+    ISSUED = "issued"
+    # Accepted, and to be asked about again.
+    PENDING = "pending"
+    # The gateway cannot be asked about it. Only a callback will tell.
+    AWAITED = "awaited"
+    # The till took it, and could not register it.
+    FAILED = "failed"
+    # Refused or never received. It was not issued, and will not be.
+    NOT_SENT = "not_sent"
+    IN_DOUBT = "in_doubt"
+    # The gateway shows no trace of it, and sending the same request again right now is safe.
+    NOT_FOUND = "not_found"
+
+
+@dataclass(frozen=True)
+class ReceiptResult:
+    state: ReceiptState
+    receipt_id: str = ""  # unique at the gateway; the `reference` to ask about next time
+    url: str = field(default="", repr=False)  # of a copy that the customer can read
+    fiscal_data: str = ""  # the numbers by which the tax service finds it
+    detail: str = ""
+
+
 @dataclass(frozen=True)
 class ReceiptNotice:
-    """What a signed callback says of a fiscal receipt."""
+    """What a signed callback says of a fiscal receipt. It names the order, but not which of its receipts this is."""
 
-    is_issued: bool
-    amount: int
+    result: ReceiptResult
+    amount: int  # zero if it does not say
     is_refund: bool = False
-    detail: str = ""
+    is_offset: bool | None = None

@@ -23,6 +23,7 @@ from payments.gateways.base import (
 )
 from payments.gateways.connection import HIDDEN, Connection
 from payments.gateways.options import construct, parameters
+from payments.gateways.receipts import read_settings
 from payments.gateways.records import RefundResult, RefundState, TakenPayment
 
 # What is held, and released, where a card cannot be saved for nothing.
@@ -118,11 +119,15 @@ class RemoteGateway(Gateway):
 class RussianGateway(RemoteGateway):
     offers_wallets = True
 
-    def __init__(self, *, sbp: bool = False, **options: Any) -> None:
+    def __init__(
+        self, *, sbp: bool = False, receipts: Mapping[str, Any] | bool | None = None, **options: Any
+    ) -> None:
         super().__init__(**options)
         if not isinstance(sbp, bool):
             raise ValueError("The option `sbp` must be true or false, without quotes.")
         self.offers_sbp = sbp
+        self._receipts = read_settings(receipts)
+        self.leaves_receipts_unsaid = receipts is None
 
 
 def has_settled(trace: Trace) -> bool:

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta, timezone
 from functools import partial
 from typing import Any
 
-from payments.gateways import declines, remote, tbank_bindings, trouble
+from payments.gateways import declines, remote, tbank_bindings, tills, trouble
 from payments.gateways.base import (
     BINDING,
     Advice,
@@ -31,9 +31,7 @@ from payments.gateways.base import (
     Trace,
 )
 from payments.gateways.connection import Json, Refused
-from payments.gateways.options import construct
-from payments.gateways.receipts import Receipts
-from payments.gateways.records import BookedPayment, ReceiptNotice, RefundResult, RefundState, TakenPayment
+from payments.gateways.records import BookedPayment, RefundResult, RefundState, TakenPayment
 from payments.gateways.tbank_terminal import (
     NOT_FOUND_CODES,
     Terminal,
@@ -74,7 +72,6 @@ class TBank(remote.RussianGateway):
         *,
         terminal_key: str,
         password: str,
-        receipts: Mapping[str, Any] | None = None,
         base_url: str = "https://securepay.tinkoff.ru/v2",
         timeout: float = 45,
         **options: Any,
@@ -82,11 +79,11 @@ class TBank(remote.RussianGateway):
         super().__init__(
             base_url=base_url, timeout=timeout, headers={}, secret=password, read_error=error_of, **options
         )
-        self._receipts = None if receipts is None else construct(Receipts, receipts)
         # Replies do not say which mode they are in; the terminal's name and the host do.
         is_live = not str(terminal_key).endswith("DEMO") and "rest-api-test" not in base_url
         check_mode = partial(self._require_mode, live=is_live)
         self._terminal = Terminal(self._connection, str(terminal_key), password, check_mode)
+        self.till = self._receipts and tills.TBankTill(self._receipts, self._terminal)
 
     def takes(self, currency: str) -> bool:
         return currency == "RUB"
@@ -209,7 +206,7 @@ class TBank(remote.RussianGateway):
             return Hint(str(notice.get("CustomerKey") or ""), str(notice.get("RequestKey") or ""))
         payment_id = str(notice.get("PaymentId") or "")
         if notice.get("Status") == "RECEIPT":
-            receipt = self._receipt_notice(notice)
+            receipt = tills.read_tbank_notice(notice, self._terminal)
             return Hint(
                 str(notice["OrderId"]), payment_id=payment_id, subject=Subject.RECEIPT, receipt=receipt
             )
@@ -374,14 +371,6 @@ class TBank(remote.RussianGateway):
         else:
             raise GatewayError("The bank does not show how much was refunded.", state["Status"])
         return refunded - sum(payment.refunds.values())
-
-    def _receipt_notice(self, notice: Json) -> ReceiptNotice:
-        return ReceiptNotice(
-            is_issued=str(notice["Success"]).lower() == "true" and not code_of(notice),
-            amount=int(notice.get("Amount") or 0),
-            is_refund="return" in str(notice.get("Type")).lower(),
-            detail=self._terminal.words(notice),
-        )
 
 
 def _initiator(kind: str) -> dict[str, str]:

@@ -36,7 +36,10 @@ class Terminal:
     def call(self, method: str, **fields: Any) -> Any:
         self.check_mode()
         body = {"TerminalKey": self.key} | {name: value for name, value in fields.items() if value}
-        return self.connection.call("POST", f"/{method}", json=body | {"Token": sign(body, self.password)})
+        body["Token"] = sign(body, self.password)
+        # The till's methods are outside the API's version.
+        base_url = self.connection.base_url.removesuffix("/v2") if method.startswith("cashbox/") else ""
+        return self.connection.call("POST", f"/{method}", base_url=base_url, json=body)
 
     def ask(self, method: str, *harmless_codes: str, **fields: Any) -> Any:
         """Like `call`, but an error raises."""

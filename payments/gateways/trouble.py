@@ -6,7 +6,7 @@ from typing import NoReturn, ParamSpec, TypeVar
 
 from payments.gateways.base import ForgedCallback, GatewayError, Outcome, Result
 from payments.gateways.connection import Refused
-from payments.gateways.records import RefundResult, RefundState
+from payments.gateways.records import ReceiptResult, ReceiptState, RefundResult, RefundState
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -69,6 +69,20 @@ def returns_money(method: Callable[P, RefundResult]) -> Callable[P, RefundResult
 
 def asks_about_refund(method: Callable[P, RefundResult]) -> Callable[P, RefundResult]:
     return _answering(method, lambda error: _refund_result(RefundState.IN_DOUBT, error))
+
+
+def issues_receipt(method: Callable[P, ReceiptResult]) -> Callable[P, ReceiptResult]:
+    """Like `takes_money`, for a method of exactly one request."""
+    return _answering(
+        method,
+        lambda error: ReceiptResult(
+            ReceiptState.NOT_SENT if isinstance(error, Refused) else ReceiptState.IN_DOUBT, detail=str(error)
+        ),
+    )
+
+
+def asks_about_receipt(method: Callable[P, ReceiptResult]) -> Callable[P, ReceiptResult]:
+    return _answering(method, lambda error: ReceiptResult(ReceiptState.IN_DOUBT, detail=str(error)))
 
 
 def raises_gateway_error(method: Callable[P, R]) -> Callable[P, R]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import quote
 
 from core.money import to_minor, to_text
-from payments.gateways import declines, remote, trouble
+from payments.gateways import declines, remote, tills, trouble
 from payments.gateways.base import (
     BINDING,
     NO_TRACE,
@@ -34,8 +34,6 @@ from payments.gateways.base import (
     Trace,
 )
 from payments.gateways.connection import Json, Refused, basic_auth
-from payments.gateways.options import construct
-from payments.gateways.receipts import Receipts
 from payments.gateways.records import BookedPayment, RefundResult, RefundState, TakenPayment
 
 SENDERS = (
@@ -79,7 +77,6 @@ class YooKassa(remote.RussianGateway):
         *,
         shop_id: str | int,
         secret_key: str,
-        receipts: Mapping[str, Any] | None = None,
         callback_senders: Sequence[str] = SENDERS,
         base_url: str = "https://api.yookassa.ru/v3",
         timeout: float = 45,  # it works on a request for up to 30 seconds
@@ -93,7 +90,7 @@ class YooKassa(remote.RussianGateway):
             read_error=lambda error: (error.get("code"), error.get("description")),
             **options,
         )
-        self._receipts = None if receipts is None else construct(Receipts, receipts)
+        self.till = self._receipts and tills.YooKassaTill(self._receipts, self._post, self._list)
         self._senders = [ip_network(network) for network in callback_senders]
 
     @trouble.takes_money

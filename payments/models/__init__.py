@@ -6,6 +6,7 @@ from payments.models.followups import Followup
 from payments.models.gateways import CardDeletion, Difference, GatewayState
 from payments.models.imported import ImportedCharge
 from payments.models.money import Allocation, Outflow, Payment
+from payments.models.receipts import Receipt
 from payments.models.refunds import Refund
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "ImportedCharge",
     "Outflow",
     "Payment",
+    "Receipt",
     "ReceivedCallback",
     "Refund",
     "bank",

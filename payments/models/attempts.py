@@ -133,6 +133,11 @@ class Attempt(CustomerRow, Leased):
         return bool(self.request.get("method") == Method.SBP)
 
     @property
+    def has_receipt(self) -> bool:
+        """Whether its order carries a fiscal receipt that is to be watched."""
+        return any(line.get("mode") for line in self.request["lines"])
+
+    @property
     def is_binding(self) -> bool:
         """Its money is booked, and the payer's bank has yet to bind the account."""
         return self.state == self.State.SUCCEEDED and self.code == BINDING
@@ -151,6 +156,7 @@ class ReceivedCallback(Row):
     class State(models.TextChoices):
         WAITING = "waiting", _("Waiting")
         ASKING = "asking", _("Asking the gateway")
+        KEPT = "kept", _("Kept for its receipt")
         APPLIED = "applied", _("Applied")
         UNKNOWN = "unknown", _("Not about our order")
         WRONG_AMOUNT = "wrong_amount", _("Another amount: not booked")
@@ -178,6 +184,7 @@ class ReceivedCallback(Row):
         verbose_name_plural = _("gateway callbacks")
         indexes = [
             models.Index(fields=["id"], condition=Q(state="waiting"), name="callback_waiting"),
+            models.Index(fields=["gateway"], condition=Q(state="kept"), name="callback_kept"),
             models.Index(
                 fields=["gateway", "received_at"],
                 condition=Q(state__in=["forged", "too_large"]),

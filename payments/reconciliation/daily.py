@@ -129,7 +129,10 @@ def take_in(
             if each.payment_id in from_history:
                 continue
             payment, attempt = booked.get(each.payment_id), attempts.get(each.key)
-            if each.receipt_failed:
+            # A receipt that has a row, or will once its payment is booked, is watched there.
+            if each.receipt_failed and not (
+                payment.receipts.exists() if payment else attempt and attempt.has_receipt
+            ):
                 found.append(differences.of_taken(Kind.RECEIPT, name, each, now, payment or attempt))
             if payment:
                 if (each.amount or payment.amount, each.currency) != (payment.amount, payment.currency):

@@ -19,6 +19,7 @@ from payments.attempts import order_keys, outcomes
 from payments.gateways.base import Outcome, Result
 from payments.gateways.records import TakenPayment
 from payments.models import Attempt, Difference, Outflow, Payment
+from payments.receipts import owing
 
 Kind, State = Difference.Kind, Difference.State
 
@@ -127,6 +128,8 @@ def book(account: Account, difference: Difference, amount: int, note: str = "") 
         fee=difference.fee,
         by_sbp=bool(attempt and attempt.by_sbp),
     )
+    if attempt:
+        owing.note_charge(account, payment, attempt)
     if attempt and attempt.state != Attempt.State.SUCCEEDED:
         outcomes.finish(account, attempt, Attempt.State.SUCCEEDED, Result(Outcome.SUCCEEDED, detail=note))
     Difference.objects.filter(pk=difference.pk).update(customer=account.customer.id, payment=payment.id)

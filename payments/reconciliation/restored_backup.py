@@ -27,6 +27,7 @@ from payments.attempts import followups
 from payments.gateways.base import Subject
 from payments.gateways.remote import CARD_CHECK_AMOUNT
 from payments.models import Difference, GatewayState, Payment, Refund
+from payments.receipts import owing
 from payments.reconciliation import daily, differences
 from subscriptions import states
 
@@ -35,7 +36,7 @@ ACTOR = "after_restore"
 RENEWAL_LEAD = timedelta(days=10)
 
 UNCHECKED = phrase(
-    "restore.unchecked",
+    owing.RESTORE_TASK,
     _("A backup was restored. Billing stays paused until `after_restore` has checked “%(gateway)s”."),
 )
 
@@ -52,6 +53,7 @@ def hold_billing(now: datetime) -> None:
             paused_at=now, paused_by=ACTOR, pause_reason="A backup was restored."
         )
         _doubt_queued_refunds(now)
+        owing.doubt_queued(now)
         feed.skip_lost_positions()
         for document in Numbered.__subclasses__():
             document.skip_lost_numbers()

@@ -14,6 +14,7 @@ from invoices.models import Accrual, Invoice
 from notifications.outbox import letter_kind, publish, queue_letter
 from payments import settlement
 from payments.models import Dispute, Outflow, Payment, Refund
+from payments.receipts import owing
 from payments.settlement import Arrival
 
 LETTER = letter_kind("refund", _("refund"))
@@ -72,6 +73,7 @@ def book(account: Account, refund: Refund) -> None:
     if not amount:
         return
     shares, notes = invoice_shares(account, payment, amount, refund.invoice_id), []
+    owing.note_refund(account, payment, refund, amount, shares)
     for invoice, share in shares:
         settlement.allocate(account, payment, invoice, -share)
         notes.append(

@@ -1,5 +1,6 @@
 """A person asks for a refund, or records one made by bank transfer."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -17,9 +18,11 @@ from customers.batch import Account
 from invoices import receivables
 from invoices.models import Invoice, InvoiceLine
 from payments import registry, settlement
-from payments.attempts import breaker, orders
+from payments.attempts import breaker
 from payments.gateways.base import ReceiptLine
 from payments.models import Attempt, Payment, Refund
+from payments.receipts import lines as receipt_lines
+from payments.receipts import owing
 from payments.reconciliation import restored_backup
 from payments.refunds import booking, routes, sending
 
@@ -208,6 +211,17 @@ def _plain(text: str) -> str:
 
 def _receipt(account: Account, payment: Payment, refund: Refund, invoice: Invoice | None) -> dict[str, Any]:
     """A refund's fiscal receipt undoes the payment's, so it names those lines wherever the money went since."""
+    shares = booking.invoice_shares(account, payment, refund.amount, refund.invoice_id)
+    lines = owing.for_refund(account, payment, refund.amount, shares) or _lines_as_sent(
+        account, payment, refund, invoice
+    )
+    return {"email": account.customer.email, "lines": [vars(line) for line in receipt_lines.fitted(lines)]}
+
+
+def _lines_as_sent(
+    account: Account, payment: Payment, refund: Refund, invoice: Invoice | None
+) -> Sequence[ReceiptLine]:
+    """For a payment whose receipts are not kept here."""
     lines: tuple[ReceiptLine, ...] = (ReceiptLine(refund.reason, refund.amount, "none"),)
     invoice_id = payment.invoice_id
     pages = account.find(Attempt, invoice_id=invoice_id) if invoice_id else []
@@ -215,8 +229,8 @@ def _receipt(account: Account, payment: Payment, refund: Refund, invoice: Invoic
     if joint and invoice and str(invoice.id) in joint.also_pays:
         invoice_id = invoice.id
     if joint and not (invoice and invoice.id == invoice_id):
-        lines = orders.spread(refund.amount, joint.order.lines)
+        lines = receipt_lines.spread(refund.amount, joint.order.lines)
     elif invoice_id:
         account.find(InvoiceLine, invoice_id=invoice_id)
-        lines = orders.receipt_lines(account, account.get(Invoice, invoice_id), refund.amount)
-    return {"email": account.customer.email, "lines": [vars(line) for line in lines]}
+        lines = receipt_lines.for_invoice(account, account.get(Invoice, invoice_id), refund.amount)
+    return lines

@@ -8,6 +8,7 @@ from invoices import documents
 from invoices.models import Invoice
 from monitoring import watchdog
 from payments.attempts import orders
+from payments.receipts import lines
 from subscriptions.models import Plan
 from tests.story import day, roubles
 from tests.support.refunds import credit_notes, payments_of, refund, refunds_of
@@ -103,7 +104,7 @@ def test_after_a_suspension_everything_names_the_days_that_are_bought(story, cli
     with anna.acting() as account:
         unpaid = account.get(Invoice, invoice.id)
         assert bought in orders.describe(account, unpaid)
-        assert bought in orders.receipt_lines(account, unpaid, unpaid.balance)[0].description
+        assert bought in lines.for_invoice(account, unpaid, unpaid.balance)[0].description
     assert bought in documents.invoice_content(invoice).lines[0].description
     anna.pay()
     story.run_to("03-25")

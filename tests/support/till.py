@@ -4,6 +4,7 @@ import threading
 from contextlib import ExitStack
 
 import pytest
+from django.conf import settings as django_settings
 from django.db import connections
 from django.test import RequestFactory
 
@@ -24,6 +25,11 @@ class Till:
 
     def options(self, **changes):
         return {"class": self.fake.adapter, **self.fake.options(), **changes}
+
+    def turn_on_receipts(self, **choices):
+        self.fake.requires_receipts = True
+        options = self.options(receipts={"tax_system": "osn", **choices})
+        django_settings.BILLING_GATEWAYS = {**django_settings.BILLING_GATEWAYS, self.name: options}
 
     def call_back(self, delivery):
         headers = dict(delivery.headers)

@@ -59,10 +59,19 @@ def test_bad_options_fail_the_system_check_and_no_secret_is_repeated(settings, n
 
 
 def test_a_gateway_in_the_other_mode_than_the_installation_is_warned_about(settings):
-    settings.BILLING_GATEWAYS = {"test": GOOD, "live": GOOD | {"live": True}}
+    settings.BILLING_GATEWAYS = {"test": GOOD, "live": GOOD | {"live": True, "receipts": False}}
     assert [problem.id for problem in check_gateways()] == ["payments.W001"]
     settings.SANDBOX = False
     assert [problem.id for problem in check_gateways()] == ["payments.W002"]
+
+
+def test_a_live_russian_gateway_must_say_who_issues_receipts(settings):
+    settings.SANDBOX, live = False, GOOD | {"live": True}
+    said = {"own": live | {"receipts": False}, "here": live | {"receipts": {"tax_system": "osn"}}}
+    settings.BILLING_GATEWAYS = {"silent": live, **said}
+    assert [(problem.id, "silent" in problem.msg) for problem in check_gateways()] == [
+        ("payments.E002", True)
+    ]
 
 
 def test_after_the_key_is_rotated_cards_are_charged_without_the_old_one(open_till, story, settings):

@@ -56,6 +56,8 @@ class FakeCloudPayments(FakeGateway):
     }
     sbp_decline_codes = {"permission_revoked": "6010"}
     routes = (
+        ("POST", "/kkt/receipt", "receipt", "create_receipt"),
+        ("POST", "/kkt/receipt/status/get", "read", "get_receipt_status"),
         ("POST", "/payments/qr/sbp/link", "page", "create_link"),
         ("POST", "/test", "read", "ping"),
         ("POST", "/payments/tokens/charge", "charge", "charge"),
@@ -75,14 +77,22 @@ class FakeCloudPayments(FakeGateway):
     confirms_holds = False
     find_is_blind = False
     muted_topics = ()
+    announces_failed_receipts = True
 
     def options(self):
-        return super().options() | {"public_id": "pk_fake", "api_secret": self.secret, "sbp": True}
+        return super().options() | {
+            "public_id": "pk_fake",
+            "api_secret": self.secret,
+            "sbp": True,
+            "receipts": False,
+        }
 
     def new_id(self, kind):
         return ("tk_" if kind == "card" else "") + super().new_id(kind)
 
     def judge_request(self, request):
+        if request.path.startswith("/kkt/"):  # CloudKassir is documented apart
+            return []
         return specs.check_cloudpayments(request.path, request.json) if specs.FOLDER and request.json else []
 
     def serve(self, request, work):
@@ -149,6 +159,22 @@ class FakeCloudPayments(FakeGateway):
         receipt = self.receipt_from(body, amount)
         refund = self.new_refund(payment, amount, data=body.get("JsonData"), receipt=receipt)
         return done({"TransactionId": int(refund.id)})
+
+    def create_receipt(self, request):
+        body, receipt = request.json, request.json["CustomerReceipt"]
+        require(body["Inn"] and body["Type"] in ("Income", "IncomeReturn"), "Inn and Type are required")
+        amount = sum(kopecks(item["amount"]) for item in receipt["Items"])
+        require(amount == sum(map(kopecks, receipt["amounts"].values())), "The receipt does not add up")
+        is_offset = "advancePayment" in receipt["amounts"]
+        kind = "refund" if body["Type"] == "IncomeReturn" else "offset" if is_offset else "payment"
+        queued = self.new_receipt(kind, amount, receipt, None, key=body["InvoiceId"])
+        return done({"Id": queued.id, "ErrorCode": 0}) | {"Message": "Queued"}
+
+    def get_receipt_status(self, request):
+        require(request.json["Id"] in self.receipts, "Not found")
+        return done(
+            {"issued": "Processed", "failed": "Error"}.get(self.receipts[request.json["Id"]].status, "Queued")
+        )
 
     def create_order(self, request):
         body = request.json
@@ -314,9 +340,23 @@ class FakeCloudPayments(FakeGateway):
                 "refund", ids | {"InvoiceId": refund.payment.key, "OperationType": "Refund"}, refund.amount
             )
 
-    def announce_receipt(self, payment):
-        about = {"TransactionId": payment.id, "InvoiceId": payment.key, "Type": "Income", "FiscalSign": ""}
-        self.notify("receipt", about, payment.amount)
+    def announce_receipt(self, receipt):
+        fields = {
+            "Id": receipt.id,
+            "InvoiceId": receipt.key,
+            "Type": "IncomeReturn" if receipt.kind == "refund" else "Income",
+            "Receipt": json.dumps(receipt.body, default=float),
+            **({"TransactionId": (receipt.refund or receipt.payment).id} if receipt.payment else {}),
+        }
+        if receipt.status == "issued":
+            fields |= {
+                "FiscalNumber": "9288000100115785",
+                "DocumentNumber": receipt.id,
+                "FiscalSign": "2617603921",
+            }
+            fields["Url"] = f"https://ofd.example/{receipt.id}"
+        if receipt.status == "issued" or self.announces_failed_receipts:
+            self.notify("receipt", fields, receipt.amount)
 
     def notify(self, topic, fields, amount):
         sent_at = self.clock().astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S")

@@ -66,6 +66,18 @@ class Refund:
 
 
 @dataclass
+class Receipt:
+    id: str
+    key: str  # the merchant's order id
+    kind: str  # payment, offset or refund
+    amount: int
+    body: dict
+    payment: Payment | None
+    refund: Refund | None
+    status: str  # pending, issued or failed
+
+
+@dataclass
 class Dispute:
     id: str
     payment: Payment
@@ -111,6 +123,7 @@ class FakeGateway(FaultyServer):
         self._numbers = count(7_000_001)
         self._declines = []
         self._answered_soon = []
+        self.receipts, self._receipt_fates = {}, []
         self._replies = {}
         self._stall_charge = self._stall_refund = False
         super().__init__(tls)
@@ -158,7 +171,20 @@ class FakeGateway(FaultyServer):
 
     def fail_receipt(self, payment_id):
         """The till could not register the payment's fiscal receipt."""
-        self.announce_receipt(self.payments[payment_id])
+        payment = self.payments[payment_id]
+        self.next_receipt("failed")
+        self.new_receipt("payment", payment.amount, {}, payment)
+        self.after_work()
+
+    def next_receipt(self, status):
+        """The till fails it, or leaves it pending until `finish_receipts`."""
+        self._receipt_fates.append(status)
+
+    def finish_receipts(self):
+        for receipt in self.receipts.values():
+            if receipt.status == "pending":
+                receipt.status = "issued"
+                self.announce_receipt(receipt)
         self.after_work()
 
     def take_payment(self, amount, key=""):
@@ -215,6 +241,10 @@ class FakeGateway(FaultyServer):
         card = self.cards[token]
         return ("", None, None) if card.is_account else (card.last4, *card.expiry)
 
+    def issued(self):
+        """What the tax service has been told, like [("payment", 1000), ("refund", 300)]."""
+        return [(each.kind, each.amount / 100) for each in self.receipts.values() if each.status == "issued"]
+
     def holds(self):
         return [payment for payment in self.payments.values() if payment.status == "held"]
 
@@ -255,6 +285,29 @@ class FakeGateway(FaultyServer):
             payment.status, payment.code = "paid" if payment.capture else "held", ""
             payment.paid_at = self.clock()
         self.announce_payment(payment)
+        self.register_payment(payment)
+
+    def register_payment(self, payment):
+        if payment.status == "paid" and payment.receipt:
+            self.new_receipt("payment", payment.amount, payment.receipt, payment)
+
+    def register_refund(self, refund):
+        """A full refund that brings no receipt undoes the payment's."""
+        body = refund.details.get("receipt") or (
+            refund.amount == refund.payment.amount and refund.payment.receipt
+        )
+        if body and refund.status == "succeeded":
+            self.new_receipt("refund", refund.amount, body, refund.payment, refund)
+
+    def new_receipt(self, kind, amount, body, payment, refund=None, key=""):
+        status = self._receipt_fates.pop(0) if self._receipt_fates else "issued"
+        receipt = Receipt(
+            self.new_id("receipt"), key or payment.key, kind, amount, body, payment, refund, status
+        )
+        self.receipts[receipt.id] = receipt
+        if status != "pending":
+            self.announce_receipt(receipt)
+        return receipt
 
     def charge_saved(self, payment, card):
         payment.by_sbp = card.is_account
@@ -284,11 +337,13 @@ class FakeGateway(FaultyServer):
             self._answered_soon.append(lambda: self.end_refund(refund, succeed=True))
         self.refunds[refund.id] = refund
         self.announce_refund(refund)
+        self.register_refund(refund)
         return refund
 
     def end_refund(self, refund, *, succeed):
         refund.status = "succeeded" if succeed else "failed"
         self.announce_refund(refund)
+        self.register_refund(refund)
 
     def recall(self, key):
         """The request and the reply first seen under an idempotency key, unless it is forgotten by now."""

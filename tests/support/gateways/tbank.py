@@ -55,6 +55,7 @@ class FakeTBank(FakeGateway):
     }
     sbp_decline_codes = {"insufficient_funds": "5060", "permission_revoked": "3015", "stolen": "5063"}
     routes = (
+        ("POST", "/cashbox/SendClosingReceipt", "receipt", "close_receipt"),
         ("POST", "/v2/GetQr", "other", "get_qr"),
         ("POST", "/v2/AddAccountQr", "page", "add_account"),
         ("POST", "/v2/GetAddAccountQrState", "read", "get_account_state"),
@@ -92,6 +93,7 @@ class FakeTBank(FakeGateway):
             "terminal_key": self.terminal,
             "password": self.secret,
             "sbp": True,
+            "receipts": False,
         }
 
     def save_card(self, customer="customer-1"):
@@ -246,6 +248,18 @@ class FakeTBank(FakeGateway):
         amounts = {"OriginalAmount": before, "NewAmount": self.refundable(payment)}
         return without(self.show(payment), "Amount") | amounts | {"PaymentId": int(payment.id)}
 
+    def close_receipt(self, request):
+        payment, receipt = self.payment(request), request.json["Receipt"]
+        require(self.show(payment)["Status"] == "CONFIRMED", 8, "Неверный статус транзакции")
+        require(
+            payment.receipt
+            and {item["PaymentMethod"] for item in payment.receipt["Items"]} - {"full_payment"},
+            309,
+        )
+        self.check_receipt(request.json, sum(receipt["Payments"].values()))
+        self.new_receipt("offset", receipt["Payments"]["AdvancePayment"], receipt, payment)
+        return {"Success": True, "ErrorCode": "0"}
+
     def add_customer(self, request):
         require(request.json["CustomerKey"] not in self.customers, 7)
         self.customers.add(request.json["CustomerKey"])
@@ -381,15 +395,21 @@ class FakeTBank(FakeGateway):
         if refund.status == "succeeded":
             self.notify(self.show(refund.payment) | {"PaymentId": int(refund.payment.id)})
 
-    def announce_receipt(self, payment):
-        about = {
-            "OrderId": payment.key,
-            "PaymentId": int(payment.id),
-            "Amount": payment.amount,
-            "Type": "Income",
-        }
-        failure = {"Success": False, "ErrorCode": "311", "ErrorMessage": "Касса не отвечает"}
-        self.notify(self.done(Status="RECEIPT", **about) | failure)
+    def announce_receipt(self, receipt):
+        notice = self.done(
+            Status="RECEIPT",
+            OrderId=receipt.key,
+            PaymentId=int(receipt.payment.id),
+            Amount=receipt.amount,
+            Type="IncomeReturn" if receipt.kind == "refund" else "Income",
+        )
+        if receipt.status == "failed":
+            notice |= {"Success": False, "ErrorCode": "311", "ErrorMessage": "Касса не отвечает"}
+        else:
+            notice |= {"FnNumber": "9288000100115785", "FiscalDocumentNumber": int(receipt.id)}
+            notice |= {"FiscalDocumentAttribute": 2617603921, "Url": f"https://ofd.example/{receipt.id}"}
+        self.departures += specs.tbank().check_as(notice, "NotificationFiscalization") if specs.FOLDER else []
+        self.notify(notice)
 
     def notify(self, notice):
         body = json.dumps(notice | {"Token": token_of(notice, self.secret)}).encode()

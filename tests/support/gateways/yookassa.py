@@ -56,16 +56,23 @@ class FakeYooKassa(FakeGateway):
         ("GET", "/refunds", "read", "list_refunds"),
         ("POST", "/payment_methods", "page", "create_binding"),
         ("GET", "/payment_methods/([^/]+)", "read", "get_binding"),
+        ("POST", "/receipts", "receipt", "create_receipt"),
+        ("GET", "/receipts", "read", "list_receipts"),
         ("GET", "/me", "read", "get_shop"),
     )
     # What a manager turns on, and what the description leaves open.
     is_enabled = binds_without_money = shows_its_settings = True
 
     def options(self):
-        return super().options() | {"shop_id": "100001", "secret_key": self.secret, "sbp": True}
+        return super().options() | {
+            "shop_id": "100001",
+            "secret_key": self.secret,
+            "sbp": True,
+            "receipts": False,
+        }
 
     def new_id(self, kind):
-        return f"30aa0001-000f-5000-8000-{super().new_id(kind):0>12}"
+        return ("rt-" if kind == "receipt" else "") + f"30aa0001-000f-5000-8000-{super().new_id(kind):0>12}"
 
     def operation_of(self, request, operation):
         return "page" if operation == "charge" and "confirmation" in request.json else operation
@@ -111,6 +118,8 @@ class FakeYooKassa(FakeGateway):
         if (first.path, first.body) != (request.path, request.body):
             return Reply(error("invalid_request", "Idempotence key duplicated", "Idempotence-Key"), 400)
         known = reply.body["id"]  # a repeat shows the object as it is now
+        if request.path == "/receipts":
+            return Reply(self.show_receipt(self.receipts[known]))
         if request.path == "/payment_methods":
             return Reply(self.show_binding(self.pages[known]))
         return Reply(
@@ -197,6 +206,7 @@ class FakeYooKassa(FakeGateway):
         assert not request.json, "a part capture is not faked"
         payment.status, payment.paid_at = "paid", self.clock()
         self.announce_payment(payment)
+        self.register_payment(payment)
         return self.show(payment)
 
     def cancel_payment(self, request, payment_id):
@@ -220,13 +230,39 @@ class FakeYooKassa(FakeGateway):
     def list_refunds(self, request):
         return self.listing(request, [self.show_refund(refund) for refund in self.refunds.values()])
 
+    def create_receipt(self, request):
+        body, refund = request.json, self.refunds.get(request.json.get("refund_id"))
+        payment = refund.payment if refund else self.payments.get(body.get("payment_id"))
+        require(payment and payment.status == "paid", "payment_id")
+        [settlement] = body["settlements"]
+        amount = kopecks(settlement["amount"])
+        self.check_receipt({"receipt": body}, amount)
+        kind = "offset" if settlement["type"] == "prepayment" else body["type"]
+        return self.show_receipt(self.new_receipt(kind, amount, body, payment, refund))
+
+    def list_receipts(self, request):
+        return self.listing(request, [self.show_receipt(receipt) for receipt in self.receipts.values()])
+
+    def show_receipt(self, receipt):
+        numbers = {"fiscal_storage_number": "9288000100115785", "fiscal_attribute": "2617603921"}
+        paid_with = "prepayment" if receipt.kind == "offset" else "cashless"
+        return {
+            "id": receipt.id,
+            "type": "refund" if receipt.refund else "payment",
+            **({"refund_id": receipt.refund.id} if receipt.refund else {"payment_id": receipt.payment.id}),
+            "status": {"issued": "succeeded", "failed": "canceled"}.get(receipt.status, "pending"),
+            "items": receipt.body["items"],
+            "settlements": [{"type": paid_with, "amount": money(receipt.amount)}],
+            **({"fiscal_document_number": receipt.id[-4:], **numbers} if receipt.status == "issued" else {}),
+        }
+
     def listing(self, request, items):
         query = dict(request.query)
         limit, start = int(query.pop("limit", 10)), int(query.pop("cursor", 0))
         require(1 <= limit <= 100, "limit")
         for parameter, value in query.items():
             name, _, bound = parameter.partition(".")
-            require(name in ("created_at", "captured_at", "status", "payment_id"), parameter)
+            require(name in ("created_at", "captured_at", "status", "payment_id", "refund_id"), parameter)
             read, passes = (datetime.fromisoformat, COMPARISONS[bound]) if bound else (str, operator.eq)
             items = [item for item in items if name in item and passes(read(item[name]), read(value))]
         more = {"next_cursor": str(start + limit)} if len(items) > start + limit else {}
@@ -341,8 +377,12 @@ class FakeYooKassa(FakeGateway):
         elif payment.card and payment.paid_at:  # a binding that fails is not announced
             self.notify("payment_method.active", self.show_binding(self.pages[payment.id]))
 
-    def announce_receipt(self, payment):
-        payment.extra["receipt_registration"] = "canceled"
+    def announce_receipt(self, receipt):
+        """There is no callback."""
+        if receipt.kind == "payment":
+            receipt.payment.extra["receipt_registration"] = (
+                "succeeded" if receipt.status == "issued" else "canceled"
+            )
 
     def announce_refund(self, refund):
         if refund.status == "succeeded":

@@ -1,0 +1,1 @@
+"""Fiscal receipts: `owing` decides which are due, `sending` and `notices` follow each to its end."""
