@@ -51,7 +51,7 @@ class SandboxGateway(Refunding):
 
     def __init__(self, *, receipts: Mapping[str, Any] | bool | None = None) -> None:
         chosen = read_settings({"tax_system": "osn"} if receipts is None else receipts)
-        self.till = chosen and till.SandboxTill(chosen)
+        self.till = till.SandboxTill(chosen) if chosen else None
 
     def charge(self, order: Order, card: SavedCard, reference: str) -> Result:
         with transaction.atomic():

@@ -86,7 +86,7 @@ class CloudPayments(remote.RussianGateway):
             **options,
         )
         self._public_id, self._api_secret = public_id, api_secret
-        self.till = self._receipts and tills.CloudKassir(self._receipts, self._connection)
+        self.till = tills.CloudKassir(self._receipts, self._connection) if self._receipts else None
 
     @trouble.takes_money
     def charge(self, order: Order, card: SavedCard, reference: str) -> Result:

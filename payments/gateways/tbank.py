@@ -83,7 +83,7 @@ class TBank(remote.RussianGateway):
         is_live = not str(terminal_key).endswith("DEMO") and "rest-api-test" not in base_url
         check_mode = partial(self._require_mode, live=is_live)
         self._terminal = Terminal(self._connection, str(terminal_key), password, check_mode)
-        self.till = self._receipts and tills.TBankTill(self._receipts, self._terminal)
+        self.till = tills.TBankTill(self._receipts, self._terminal) if self._receipts else None
 
     def takes(self, currency: str) -> bool:
         return currency == "RUB"

@@ -90,7 +90,7 @@ class YooKassa(remote.RussianGateway):
             read_error=lambda error: (error.get("code"), error.get("description")),
             **options,
         )
-        self.till = self._receipts and tills.YooKassaTill(self._receipts, self._post, self._list)
+        self.till = tills.YooKassaTill(self._receipts, self._post, self._list) if self._receipts else None
         self._senders = [ip_network(network) for network in callback_senders]
 
     @trouble.takes_money

@@ -236,7 +236,8 @@ def _lines_of_transfer(account: Account, payment: Payment, till: Till) -> list[R
         meant_for = (
             ledger.lines_of(account, account.get(Invoice, payment.invoice_id)) if payment.invoice_id else []
         )
-        vat_rate = next((line.vat_rate for line in (*meant_for, *sold)), "") or _usual_vat(account)
+        rates = [line.vat_rate for line in meant_for] or [line.vat_rate for line in sold]
+        vat_rate = rates[0] if rates else _usual_vat(account)
         with translation.override(account.customer.language):
             sold.append(
                 ReceiptLine(gettext("Top-up of the balance"), payment.unspent, vat_rate, Mode.ADVANCE)
