@@ -7,15 +7,26 @@ from typing import Any
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
-from billing import concessions, rebill
+from billing import changes, concessions, rebill
 from core.models import Controls
 from customers import seller
 from customers.batch import Account, Batch
 from invoices import receivables
 from invoices.models import Invoice, Receivable
-from subscriptions import agreements, catalogue, opening
+from subscriptions import agreements, catalogue, opening, promo_codes, states
 from subscriptions.cycle import Span
-from subscriptions.models import Collection, Period, Plan, Reason, Status, Subscription, Terms
+from subscriptions.models import (
+    FOR_GOOD,
+    Collection,
+    Concession,
+    Period,
+    Plan,
+    PromoCode,
+    Reason,
+    Status,
+    Subscription,
+    Terms,
+)
 from subscriptions.opening import BadTerms
 
 
@@ -55,6 +66,38 @@ def subscribe(
     return subscription
 
 
+def revise(
+    account: Account,
+    subscription: Subscription,
+    *,
+    collection: str,
+    quantity: int,
+    add_ons: Mapping[Plan, int],
+    promo_code: str,
+) -> None:
+    """Give an unpaid sign-up these choices in place of its own. One new invoice covers all that differs."""
+    if subscription.status != Status.PENDING:
+        raise BadTerms(_("The subscription has started already."))
+    held = agreements.held(account, subscription)
+    counts = {**{one.plan: 0 for one in held.add_ons}, **add_ons}
+    has_other_terms = quantity != held.quantity or opening.with_add_ons(held, counts) != held
+    has_other_code = PromoCode.spelled(promo_code) != promo_codes.used_on(account, subscription)
+    if not (has_other_terms or has_other_code or collection != subscription.collection):
+        return
+    changes.require_changeable(account, subscription)
+    seller.require(account.batch, by_transfer=collection == Collection.TRANSFER)
+    if collection != subscription.collection:
+        states.set_collection(account, subscription, collection)
+    if has_other_code:
+        promo_codes.give_back(account, subscription)
+        if promo_code:
+            concessions.agree_promo_code(account, subscription, promo_code)
+    if has_other_terms:
+        changes.change(account, subscription, quantity=quantity, add_ons=counts)
+    else:
+        rebill.apply(account, rebill.plan(account, subscription, since=subscription.billed_until))
+
+
 def adopt(
     account: Account,
     plan: Plan,
@@ -64,6 +107,8 @@ def adopt(
     quantity: int = 1,
     cancel_on: date | None = None,
     awaiting_release: bool = False,
+    discount_percent: int = 0,
+    discount_periods: int = 0,
     **terms: Any,
 ) -> Subscription:
     """Take over a subscription from another system. Billing here starts on `paid_until`.
@@ -84,13 +129,21 @@ def adopt(
         awaiting_release=awaiting_release and status != Status.CANCELLED,
         **terms,
     )
+    _adopt_discount(account, subscription, discount_percent, discount_periods)
     if subscription.is_live:
         rebill.record_paid_elsewhere(account, subscription)
     return subscription
 
 
 def adopt_again(
-    account: Account, subscription: Subscription, *, paid_until: date, in_trial: bool, **terms: Any
+    account: Account,
+    subscription: Subscription,
+    *,
+    paid_until: date,
+    in_trial: bool,
+    discount_percent: int = 0,
+    discount_periods: int = 0,
+    **terms: Any,
 ) -> None:
     """Replace what an earlier import said of a subscription that has been neither billed nor changed here."""
     agreements.withdraw(agreements.terms(account, subscription, Terms.State.AGREED))
@@ -108,8 +161,21 @@ def adopt_again(
         **terms,
     )
     receivables.update_summary(account, subscription, back_to=paid_until)
+    _adopt_discount(account, subscription, discount_percent, discount_periods)
     if subscription.is_live:
         rebill.record_paid_elsewhere(account, subscription)
+
+
+def _adopt_discount(account: Account, subscription: Subscription, percent: int, periods: int) -> None:
+    """For so many of the periods billed here. One for good also held for the days that were paid for elsewhere."""
+    if not percent:
+        return
+    start = subscription.billed_until
+    if periods == FOR_GOOD:
+        start = min(start, agreements.schedule(account, subscription).period_around(account.today).start)
+    agreements.concede(
+        account, subscription, Concession.Kind.DISCOUNT, start, percent=percent, periods=periods
+    )
 
 
 def _load_periods(batch: Batch) -> None:

@@ -62,6 +62,10 @@ def name_for(currency: str, *, avoiding: Collection[str] = (), by_sbp: int | Non
     return min(able, key=lambda name: name in avoiding, default=None)
 
 
+def offers_sbp(currency: str) -> bool:
+    return any(one.takes_by_sbp(one.sbp.minimum, currency) for one in map(gateway, names()))
+
+
 def callback_url(name: str) -> str:
     return f"{settings.BILLING_URL}/callbacks/{name}"
 

@@ -19,6 +19,7 @@ from customers.batch import Account
 from invoices.models import Invoice
 from payments import registry
 from payments.attempts import outcomes
+from payments.methods import cards
 from payments.models import Attempt
 from payments.reconciliation import differences
 
@@ -36,7 +37,9 @@ class Attempts(Screen):
         Column(_("amount"), lambda attempt: display.amount(attempt.amount, attempt.customer.currency)),
         "kind",
         Column(_("status"), lambda attempt: display.status(attempt, "state"), "state"),
-        "decline",
+        Column(
+            _("decline reason"), lambda attempt: cards.why_declined(attempt.decline, by_sbp=attempt.by_sbp)
+        ),
         "gateway",
     ]
     details = [

@@ -15,6 +15,11 @@ from payments.models import Payment, Refund
 PAYMENT = Column(_("payment"), lambda row: display.link(row.payment, display.show(row.payment.received_on)))
 
 
+def _how(refund: Refund) -> object:
+    is_to_account = refund.method == Refund.Method.GATEWAY and refund.payment.by_sbp
+    return _("To the account, by SBP") if is_to_account else refund.get_method_display()
+
+
 class Refunds(Screen):
     model = Refund
     menu = Menu(navigation.BOOKS, 44, "undo")
@@ -25,7 +30,7 @@ class Refunds(Screen):
         PAYMENT,
         Column(_("amount"), lambda refund: display.amount(refund.amount, refund.payment.currency), "amount"),
         Column(_("status"), lambda refund: display.status(refund, "state"), "state"),
-        "method",
+        Column(_("how"), _how, "method"),
         "reason",
         Column(_("who"), lambda refund: display.who(refund.requested_by)),
     ]
