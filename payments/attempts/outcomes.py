@@ -288,9 +288,11 @@ def _ask_again_later(account: Account, attempt: Attempt, result: Result) -> None
     attempt.polls += 1
     attempt.maybe_paid = attempt.is_page and result.outcome != Outcome.OPEN
     attempt.detail = result.detail
-    attempt.code = (
-        _no_trace_code(account, attempt) if result.outcome == Outcome.NOT_FOUND else result.code[:100]
-    )
+    if result.outcome == Outcome.NOT_FOUND:
+        attempt.code = _no_trace_code(account, attempt)
+    elif (result.outcome, result.code, attempt.code) != (Outcome.OPEN, "", STAYS_OPEN):
+        # Only a try to shut a page tells that it cannot be shut, so a mere look does not unsay that.
+        attempt.code = result.code[:100]
     attempt.due_at = _next_poll(account, attempt)
     if result.ready_at and result.ready_at > account.now:
         attempt.due_at = min(attempt.due_at, result.ready_at)
