@@ -18,7 +18,7 @@ from core.phrases import show_money
 from customers.batch import CUSTOMER, SYSTEM
 
 _TONES = {
-    "good": ("paid", "active", "succeeded", "sent", "applied", "delivered", "booked", "linked"),
+    "good": ("paid", "active", "succeeded", "sent", "applied", "delivered", "booked", "linked", "issued"),
     "warning": ("past_due", "in_doubt", "not_sent", "queued", "waiting", "pending", "review", "asking"),
     "bad": (
         "suspended",
@@ -55,6 +55,10 @@ def show(value: object) -> object:
 
 def amount(minor: int | None, currency: str) -> str:
     return "" if minor is None else _unbroken(show_money(minor, currency))
+
+
+def days(first: date, last: date) -> str:
+    return format_html("{} – {}", show(first), show(last))
 
 
 def badge(text: object, tone: str = "plain") -> str:

@@ -20,12 +20,14 @@ from dunning.letters.parts import (
     asking_for,
     change_or_cancel,
     consequences,
+    from_balance,
     listing,
     usage_so_far,
 )
 from invoices import receivables
 from notifications.models import Message
 from notifications.outbox import OUTDATED, Composer, Letter, Skip, Wait
+from payments import settlement
 from payments.methods import cards
 from subscriptions import agreements, catalogue, states
 from subscriptions.models import Collection, Status, Subscription
@@ -82,6 +84,7 @@ def before_charge(account: Account, message: Message) -> Letter | Skip:
         [
             sentence % facts,
             *usage_so_far(account, reminders.usage_to_charge(account, subscription)),
+            *from_balance(account, settlement.credit(account)),
             *consequences(named, account.today, suspension=False),
         ],
         link=change_or_cancel(account),

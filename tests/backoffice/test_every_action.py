@@ -23,9 +23,9 @@ from core.models import DayCorrection
 from customers.models import BankAccount, Customer, StaffTask
 from dunning.models import Policy, PolicyAssignment
 from notifications.models import Endpoint, Webhook, Wording
-from payments.models import Attempt, Difference, GatewayState, ReceivedCallback, Refund
+from payments.models import Attempt, Difference, GatewayState, Receipt, ReceivedCallback, Refund
 from payments.models.bank import BankTransfer, IgnoreRule
-from subscriptions.models import Plan, Subscription
+from subscriptions.models import Meter, Plan, PromoCode, Subscription
 from tests.support import b2b, commands
 from tests.support.exchange_files import PAYER_INN
 from tests.support.import_files import imported, load, row
@@ -173,6 +173,59 @@ def test_a_subscriptions_terms(clerk, story):
     clerk.do("give-free-days", anna.subscription, days=5, **WHY)
 
 
+def test_the_catalogue(clerk, story):
+    clerk.do("add-meter", name="Calls", code="call")
+    clerk.do("edit-meter", Meter.objects.get(), code="calls")
+    clerk.do("set-usage-rates", plan("pro"), meter="calls", unit_price_0="0,05")
+    assert plan("pro").usage == [
+        {"meter": "calls", "included": "0", "tiers": [{"up_to": None, "unit_price": "0.05"}]}
+    ]
+    clerk.do("remove-usage-rates", plan("pro"), meter="calls")
+    clerk.do("remove-meter", Meter.objects.get())
+    clerk.do("add-promo-code", code="sprnig", percent=20, plans=[plan("pro").pk])
+    clerk.do("edit-promo-code", PromoCode.objects.get(code="SPRNIG"), code="spring")
+    clerk.do("end-promo-code", PromoCode.objects.get(code="SPRING", plans=plan("pro")))
+    clerk.do("remove-promo-code", PromoCode.objects.get())
+    assert (plan("pro").usage, Meter.objects.count(), PromoCode.objects.count()) == ([], 0, 0)
+
+
+def test_add_ons_a_code_a_cap_and_a_pause(clerk, story):
+    story.metered_plan("api", 1000, can_pause=True)
+    PromoCode.objects.create(code="FRIEND", amount=10_000, currency="RUB")
+    anna, disk = story.subscriber("transfer", plan="api"), story.add_on("disk", 280)
+    clerk.do("set-add-on", anna.subscription, add_on=disk.pk, quantity=2)
+    assert anna.pay().amount == 56_000
+    clerk.do("use-promo-code", anna.subscription, code="friend")
+    clerk.do("end-discount", anna.subscription, **WHY)
+    clerk.do("set-cap", anna.subscription, cap="500")
+    assert anna.subscription.usage_cap == 50_000
+    clerk.do("lift-cap", anna.subscription)
+    clerk.do("pause-subscription", anna.subscription, until="2027-04-01")
+    clerk.do("call-off-pause", anna.subscription)
+    assert (anna.subscription.usage_cap, anna.subscription.paused_until) == (None, None)
+    clerk.person.do("pause-subscription", anna.subscription, until="2027-04-01")
+    on(story, "03-10")
+    clerk.do("move-pause", anna.subscription, until="2027-05-01")
+    assert (anna.status, str(anna.subscription.paused_until)) == ("paused", "2027-05-01")
+    clerk.do("end-pause", anna.subscription)
+    story.tick()
+    assert (anna.status, str(anna.invoices[-1].period_start), anna.invoices[-1].total) == (
+        "active",
+        "2027-03-10",
+        156_000,
+    )
+
+
+def test_a_balance(clerk, story):
+    anna = story.customer()
+    clerk.do("top-up", anna.customer, amount="2000")
+    clerk.do("give-credit", anna.customer, amount="300", **WHY)
+    clerk.do("withdraw-credit", anna.customer, amount="100", **WHY)
+    story.tick()
+    assert (anna.invoices[0].total, anna.customer.given_credit) == (200_000, 20_000)
+    assert "02-01 invoice" in anna.letters
+
+
 def test_policies_and_letters(clerk, story):
     anna, business = story.subscriber("link"), Policy.objects.get(code="business")
     clerk.do("copy-policy", business, name="Gentle", code="gentle")
@@ -292,6 +345,20 @@ def test_charges_in_doubt(clerk, story, open_till):
     on(story, "03-01 10:30")
     clerk.do("attempt-taken", Attempt.objects.get(customer=anna.id), payment_id="seen-1", **WHY)
     clerk.do("attempt-not-taken", Attempt.objects.get(customer=boris.id), **WHY)
+
+
+def test_receipts_that_failed(clerk, story, open_till):
+    till = open_till("yookassa")
+    till.turn_on_receipts()
+    for _payer in (till.subscriber(), till.subscriber()):
+        till.fake.next_receipt("failed")
+    on(story, "03-01 10:00")
+    on(story, "03-01 10:05")
+    assert "?needs=staff" in clerk.open(list_url(StaffTask), "en").text
+    assert clerk.open(f"{list_url(Receipt)}?needs=staff", "en").context["cl"].result_count == 2
+    first, second = Receipt.objects.all()
+    clerk.do("receipt-is-issued", first, **NOTE)
+    clerk.do("send-receipt-again", second, **NOTE)
 
 
 def test_a_gateways_books(clerk, story, open_till):

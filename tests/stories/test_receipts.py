@@ -4,16 +4,21 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from backfills.personal_data import anonymising
 from billing import balance, corrections
 from billing.engine import tick
+from core import clock
 from payments import manual
+from payments.bank import queue, review
 from payments.gateways.base import ReceiptLine
 from payments.models import Payment, Receipt
+from payments.models.bank import BankTransfer
 from payments.receipts import lines
 from sandbox.models import TestReceipt
+from tests.support import b2b
 from tests.support.b2b import on_invoice
 from tests.support.receipts import assert_receipts_add_up, receipts_of, spend, top_up
-from tests.support.refunds import refund
+from tests.support.refunds import failing, refund
 
 
 @pytest.fixture
@@ -30,7 +35,7 @@ def modes(receipt):
     return [(line["mode"], line["amount"] // 100) for line in receipt.lines]
 
 
-def test_an_advance_is_offset_once_however_its_money_moves(story, choose):
+def test_an_advance_is_offset_once_however_its_money_moves(story, choose, api, signed_in):
     anna = story.subscriber("link")
     anna.pay(invoice=top_up(anna, 1500))
     with anna.acting() as account:
@@ -47,6 +52,20 @@ def test_an_advance_is_offset_once_however_its_money_moves(story, choose):
     assert modes(Receipt.objects.get(kind="refund")) == [("full_payment", 100), ("advance", 600)]
     assert (Receipt.objects.get(kind="advance").open_advance, TestReceipt.objects.count()) == (0, 4)
     assert_receipts_add_up(anna)
+
+    listed = api.items(f"/payments/{anna.customer.payments.get().id}/receipts")
+    assert sorted((one["kind"], one["amount"], one["status"]) for one in listed) == [
+        ("advance", "1500.00", "issued"),
+        ("offset", "200.00", "issued"),
+        ("offset", "700.00", "issued"),
+        ("refund", "700.00", "issued"),
+    ]
+    own, strangers = (signed_in(one).get("/portal/receipts").text for one in (anna, story.customer()))
+    assert [(one["fiscal_data"] in own, one["fiscal_data"] in strangers) for one in listed] == [
+        (True, False)
+    ] * 4
+    Receipt.objects.filter(kind="refund").update(amount=1)
+    assert "receipt_sums" in failing()
 
 
 def test_a_period_is_a_prepayment_until_it_ends_and_usage_never_is(story, choose):
@@ -87,6 +106,34 @@ def test_only_an_individuals_transfer_gets_one_and_a_mistake_is_undone(story, ch
         ["sale 1200 issued", "refund 1200 issued"],
         ["sale 1200 cancelled"],
     ]
+
+
+def test_a_statement_gives_an_individuals_transfer_its_receipt_and_spares_staff_the_reminder(story, choose):
+    anna = story.subscriber("transfer")
+    story.run_to("02-27")
+    purpose = f"Оплата по счёту {anna.invoices[0].number}"
+    payer = {"inn": "500100732259", "ПлательщикСчет": "40817810000000000001", "Плательщик1": "Иванов И. И."}
+    b2b.upload("02-01", "02-26", b2b.credit("02-26", 1000, purpose, **payer))
+    for waiting in BankTransfer.objects.filter(outcome="review"):
+        review.credit(waiting.id, anna.id, **b2b.by_staff())
+    story.tick()
+    assert (receipts_of(anna), queue.needing_receipts().count()) == (["sale 1000 issued"], 0)
+
+
+def test_erasing_a_customer_waits_for_their_receipts_and_leaves_nothing_personal_in_them(story, choose):
+    anna = story.customer()
+    anna.pay(invoice=top_up(anna, 500))
+    spend(anna, 200, "A report on Anna")
+    with pytest.raises(anonymising.StillInUse, match=r"receipt|чек"):
+        anonymising.anonymise(anna.id, now=clock.now(), actor="test")
+    story.tick()
+    anonymising.anonymise(anna.id, now=clock.now(), actor="test")
+    stored = str(list(Receipt.objects.values()))
+    assert ("Anna" in stored, "@" in stored, receipts_of(anna)) == (
+        False,
+        False,
+        ["advance 500 issued", "offset 200 issued"],
+    )
 
 
 def test_renewals_with_receipts_take_no_more_queries_for_more_customers(story, choose, settings):

@@ -3,7 +3,10 @@
 from django.db.models import Sum
 
 from billing import balance
+from core import clock
 from invoices import one_off
+from monitoring.watchdog import receipts
+from monitoring.watchdog.checks import Moment
 from payments.models import Receipt
 from tests.story import roubles
 
@@ -30,3 +33,4 @@ def assert_receipts_add_up(subscriber):
         total = dict(payment.receipts.filter(state="issued").values_list("kind").annotate(Sum("amount")))
         assert total.get("sale", 0) + total.get("advance", 0) == payment.amount >= total.get("offset", 0)
         assert total.get("refund", 0) == payment.returned
+    assert receipts.receipt_sums.look(Moment(clock.now())) is None

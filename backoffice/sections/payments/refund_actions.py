@@ -103,7 +103,7 @@ def _can_reach_a_card(payment: Payment) -> bool:
 
 @Action(
     "refund",
-    _("Refund to the card"),
+    _("Refund to the card or account"),
     Ability.KEEP_BOOKS,
     on=Payment,
     form=RefundForm,

@@ -12,6 +12,7 @@ from tests.gateways.engine.test_faults import (  # noqa: F401
     test_callbacks_that_come_twice_and_out_of_order_book_once,
     test_each_failed_call_with_no_callback_ends_in_one_charge,
 )
+from tests.support.receipts import receipts_of
 from tests.support.refunds import payments_of, refund, refunds_of
 
 pytestmark = pytest.mark.gateways_take_turns
@@ -30,6 +31,7 @@ def test_a_late_charge_and_a_late_refund_are_each_booked_once_they_finish(
 ):
     till, fake = sbp_till, sbp_till.fake
     fake.callbacks = "never" if callbacks_come == "never" else "held"
+    till.turn_on_receipts()
     anna = till.subscriber()
     fake.stall_next_charge()
     fake.fail_next("lost_reply", times=reply == "lost")
@@ -54,6 +56,10 @@ def test_a_late_charge_and_a_late_refund_are_each_booked_once_they_finish(
     [payment] = payments_of(anna)
     assert refunds_of(anna) == ["300.00 gateway succeeded"]
     assert (payment.by_sbp, payment.returned, fake.refunded(payment.external_id)) == (True, 30_000, 30_000)
+    # With no callbacks, only YooKassa can be asked about them.
+    state = "issued" if callbacks_come == "twice" or till.name == "yookassa" else "pending"
+    assert receipts_of(anna) == [f"sale 1000 {state}", f"refund 300 {state}"]
+    assert fake.issued() == [("payment", 1000), ("refund", 300)]
 
 
 def test_the_test_gateway_charges_each_account_once_whatever_happens(story):
@@ -75,3 +81,4 @@ def test_the_test_gateway_charges_each_account_once_whatever_happens(story):
     story.tick()
     for payer in payers:
         assert [charge.split()[1] for charge in payer.charges].count("ok") == len(payments_of(payer)) == 1
+        assert receipts_of(payer) == ["sale 1000 issued"]

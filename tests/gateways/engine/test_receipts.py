@@ -128,12 +128,13 @@ def test_an_offset_that_meets_a_fault_and_no_callback_is_issued_once(till, fault
 
 @pytest.mark.also_at(*RUSSIAN)
 @pytest.mark.parametrize("fate", ["failed", "pending"])
-def test_a_receipt_that_fails_or_never_comes_reaches_staff_and_holds_back_its_offset(till, fate):
+def test_a_receipt_that_fails_or_never_comes_reaches_staff_and_holds_back_its_offset(till, health, fate):
     till.fake.next_receipt(fate)
     anna = with_advance(till)
     spend(anna, 200)
     at(till, "02-01 14:10")
     assert (receipts_of(anna), troubles()) == ([f"advance 500 {fate}", "offset 200 queued"], 1)
+    assert health() == ["receipts_failed"] * (fate == "failed") + ["receipts_late"]
     till.fake.finish_receipts()
     if fate == "failed":
         with anna.acting("staff:anna") as account:
@@ -144,6 +145,7 @@ def test_a_receipt_that_fails_or_never_comes_reaches_staff_and_holds_back_its_of
     for when in ("02-01 14:20", "02-01 14:30", "02-01 14:40"):
         at(till, when)
     assert (receipts_of(anna), troubles()) == (["advance 500 issued", "offset 200 issued"], 0)
+    assert health() == []
     assert till.fake.issued()[-1:] == [("offset", 200)]
     assert len(till.fake.issued()) == (1 if (till.name, fate) == ("tbank", "failed") else 2)
 
