@@ -166,7 +166,7 @@ class Result:
     paid_at: datetime | None = None
     card: SavedCard | None = None  # one that a page has just saved
     charged: SavedCard | None = None  # what the answer to a charge shows of its card, without the token
-    method: str = ""  # what the payer chose, if the gateway says
+    method: str = ""  # what the payer chose; empty is a card, or not known
     url: str = ""  # of a hosted page; for SBP, the link that a bank's app opens
     ready_at: datetime | None = None  # when a charge that is in doubt is expected to finish
     decline: Decline | None = None

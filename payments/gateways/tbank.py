@@ -56,7 +56,7 @@ _PAID = ("CONFIRMED", *_REFUNDING, *_REFUNDED)
 _UNKNOWN = "1018"
 _TOO_MUCH = "330"
 _BY_SBP = {"QR": "true"}
-_METHODS = {"cards": Method.CARD, "qrsbp": Method.SBP}
+_METHODS = {"": "", "cards": "", "qrsbp": Method.SBP}
 _MOSCOW = timezone(timedelta(hours=3))
 # How long a Charge is given to arrive before its payment is cancelled.
 _CHARGE_WAIT = timedelta(minutes=2)
@@ -353,7 +353,7 @@ class TBank(remote.RussianGateway):
             source = next(
                 (each["Value"] for each in state.get("Params") or () if each["Key"] == "Source"), ""
             )
-            return replace(taken, method=source and _METHODS.get(source, Method.WALLET))
+            return replace(taken, method=_METHODS.get(source, Method.WALLET))
         if status in _DECLINED and code_of(state) == _UNKNOWN:
             return Result(Outcome.IN_DOUBT, reference, code=_UNKNOWN, detail=self._terminal.words(state))
         if status in _DECLINED:

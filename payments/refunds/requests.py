@@ -26,7 +26,9 @@ from payments.refunds import booking, routes, sending
 LONGEST_TEXT = 300
 
 REQUESTED = phrase(
-    "refund.requested", _("A refund of %(amount)s through the gateway was requested: %(note)s")
+    "refund.requested",
+    _("A refund of %(amount)s by %(source)s was requested: %(note)s"),
+    _("A refund of %(amount)s to the card was requested: %(note)s"),
 )
 TO_TRANSFER = phrase(
     "refund.to_transfer",
@@ -92,7 +94,9 @@ def to_card(
     # Leased from birth, so that the person who asked gets the answer; a worker takes over if this process dies.
     refund.due_at, refund.leased_until = account.now, lease_end()
     payment.reserved = 0 if invoice else min(amount, payment.unspent)
-    account.record(REQUESTED, amount=amount, note=refund.reason)
+    account.record(
+        REQUESTED, amount=amount, note=refund.reason, **({"source": "sbp"} if payment.by_sbp else {})
+    )
     aftermath.after_commit(partial(sending.send_now, refund))
     return refund
 
