@@ -65,6 +65,7 @@ def advance(account: Account, subscription: Subscription) -> Iterator[datetime]:
         for one in metering.over(account, subscription)
         if one.period.wants_invoice or (one.unbilled and not waits)
     ]
+    # In a suspension there is one thing to pay, so its usage waits too.
     if subscription.status == Status.SUSPENDED or not any(reading.unbilled for reading in due):
         for reading in due:
             reading.period.wants_invoice = False
@@ -87,11 +88,9 @@ def bill_last(account: Account, subscription: Subscription) -> None:
 
 def is_charged_alone(account: Account, subscription: Subscription, running: list[Reading]) -> bool:
     """Whether the saved card will be charged for these with no renewal, and so with no reminder of one."""
-    meters = [reading.meter.code for reading in running if reading.unbilled]
+    rates = metering.rates_to_bill(running)
     with_renewal = reminders.renews_on(subscription) == running[0].period.end
-    return (
-        bool(meters) and not with_renewal and cases.card_for_usage(account, subscription, meters) is not None
-    )
+    return bool(rates) and not with_renewal and cases.card_for_usage(account, subscription, rates) is not None
 
 
 def amount_to_charge(account: Account, subscription: Subscription) -> int:

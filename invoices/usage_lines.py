@@ -19,7 +19,7 @@ from subscriptions import catalogue, metering
 from subscriptions.cycle import Cycle, Span
 from subscriptions.metering import Reading
 from subscriptions.models import Meter, Subscription, UsagePeriod
-from subscriptions.tariffs import Tariff
+from subscriptions.tariffs import Tariff, quotation
 
 
 def take(account: Account, subscription: Subscription) -> list[Line]:
@@ -34,14 +34,15 @@ def take(account: Account, subscription: Subscription) -> list[Line]:
 
 def put_back(account: Account, invoice: Invoice) -> None:
     """Have the usage on an invoice that is being withdrawn billed again, less what was refunded or written off."""
-    for row in accruals.of_invoice(account, invoice) if invoice.receivable.meters else ():
+    for row in accruals.of_invoice(account, invoice) if invoice.receivable.rates else ():
         if row.usage_period_id and row.reason != Accrual.Reason.GIVEN:
             metering.put_back(account, account.get(UsagePeriod, row.usage_period_id), row.amount)
 
 
-def meters(account: Account, lines: Sequence[Line]) -> list[str]:
+def rates_billed(account: Account, lines: Sequence[Line]) -> list[str]:
     periods = (account.get(UsagePeriod, line.usage_period_id) for line in lines if line.usage_period_id)
-    return sorted({account.batch.shared(catalogue.load_meters)[period.meter_id].code for period in periods})
+    meters = account.batch.shared(catalogue.load_meters) if lines else {}
+    return sorted({quotation(meters[period.meter_id].code, Tariff.of(period.tariff)) for period in periods})
 
 
 def title(account: Account, subscription: Subscription, lines: Sequence[Line]) -> str:
@@ -119,17 +120,24 @@ def _line(account: Account, reading: Reading) -> Line:
         period.vat_rate,
         days=period.span,
         usage_period_id=period.id,
-        weights=_by_month(reading),
+        weights=_by_month(account, reading),
     )
 
 
-def _by_month(reading: Reading) -> list[tuple[Span, int]]:
+def _by_month(account: Account, reading: Reading) -> list[tuple[Span, int]]:
     """A sum is revenue of the months in which it was used. A level is spread over its whole period."""
     months, used = Cycle("month", 1, date(2000, 1, 1), 1), defaultdict[Span, int](int)
     for day, quantity in reading.by_day.items() if reading.meter.aggregation == Meter.Aggregation.SUM else ():
         if quantity and (days := months.around(day).within(reading.period.span)):
             used[days] += int(quantity.scaleb(6))
-    return list(used.items())
+    if not (reading.period.billed and len(used) > 1):
+        return list(used.items())
+    # For late events: each month's share of the whole cost, less what it has had.
+    due = dict(zip(used, money.scale(list(used.values()), reading.amount), strict=True))
+    for row in accruals.uncancelled(account.find(Accrual, usage_period_id=reading.period.id)):
+        if row.span in due and not row.credit_note_id:
+            due[row.span] -= row.amount
+    return [(days, amount) for days, amount in due.items() if amount > 0] or list(used.items())
 
 
 def _language() -> str:

@@ -5,7 +5,7 @@ then on nothing that happens to the subscription changes its days or its prices.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from decimal import Decimal
@@ -22,7 +22,7 @@ from subscriptions import agreements, catalogue
 from subscriptions.cycle import Cycle, Span
 from subscriptions.models import Meter, Reason, Status, Subscription, UsageArrival, UsagePeriod
 from subscriptions.rating import Schedule
-from subscriptions.tariffs import Tariff, Tier
+from subscriptions.tariffs import Tariff, Tier, quotation
 
 LONGEST_PERIOD = timedelta(days=31)
 # No line is larger, so that an invoice's total stays in range whatever the product sends.
@@ -57,13 +57,18 @@ class Reading:
         return self.period.billed + self.unbilled
 
 
+def rates_to_bill(found: Iterable[Reading]) -> list[str]:
+    """What a consent must cover for a card to pay these."""
+    return [quotation(one.meter.code, one.tariff) for one in found if one.unbilled]
+
+
 def follow(account: Account, subscription: Subscription) -> None:
     """Part of settling: store the periods that are over, and start or stop counting as access does."""
     _store(account, subscription, goes_on=_is_served(subscription))
 
 
 def stop(account: Account, subscription: Subscription) -> None:
-    """It is about to end. Its last period is stored while the schedule still says what was served."""
+    """It is about to end or be suspended. Its last period is stored while the schedule still says what was served."""
     _store(account, subscription, goes_on=False)
 
 
@@ -157,8 +162,6 @@ def _store(account: Account, subscription: Subscription, *, goes_on: bool) -> No
     while start < until and ((days := _period_from(agreed, start)).end <= until or not goes_on):
         days = Span(start, min(days.end, until))
         for period in _periods(account, subscription, days):
-            # In a suspension there is one thing to pay, so this waits for the next invoice.
-            period.wants_invoice = subscription.status != Status.SUSPENDED
             account.add(period)
         subscription.cap_floor, subscription.usage_told, start = 0, [], days.end
     subscription.metered_from = start if goes_on and _has_meters(account, subscription, start) else None

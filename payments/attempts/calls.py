@@ -15,7 +15,7 @@ from customers.batch import Account
 from invoices import receivables
 from invoices.models import Invoice
 from payments.attempts import breaker, in_flight
-from payments.gateways.base import NO_TRACE, Gateway, Outcome, Purpose, Result, SavedCard, Trace
+from payments.gateways.base import NO_TRACE, STAYS_OPEN, Gateway, Outcome, Purpose, Result, SavedCard, Trace
 from payments.methods import cards
 from payments.models import Attempt, Card
 from subscriptions.models import Collection, Subscription
@@ -26,6 +26,9 @@ AFTER_PAGES = timedelta(seconds=5)
 REPLAY_MARGIN = 0.9
 PAGE_IN_DOUBT = Result(
     Outcome.NOT_SENT, code="page_in_doubt", detail="It has not said whether an open payment page was paid."
+)
+PAGE_STAYS_OPEN = Result(
+    Outcome.NOT_SENT, code=STAYS_OPEN, detail="A page or an SBP link that cannot be shut can still be paid."
 )
 UNREADABLE_TOKEN = Result(
     Outcome.NOT_SENT,
@@ -123,7 +126,9 @@ def _plan_first_send(account: Account, attempt: Attempt, gateway: Gateway) -> Ca
         refusal = breaker.held_back(account, attempt.gateway)
         return Call(attempt, lambda: refusal)
     if any(page.maybe_paid or in_flight.can_take_money(page) for page in pages):
-        return Call(attempt, lambda: PAGE_IN_DOUBT)
+        is_known = all(page.code == STAYS_OPEN for page in pages if in_flight.can_take_money(page))
+        is_known &= not any(page.maybe_paid for page in pages)
+        return Call(attempt, lambda: PAGE_STAYS_OPEN if is_known else PAGE_IN_DOUBT)
     if (token := _token(card)) is None:
         return Call(attempt, lambda: UNREADABLE_TOKEN)
     if gateway.charges_in_two_steps and not attempt.reference:

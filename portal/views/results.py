@@ -12,7 +12,7 @@ from core.phrases import show_money
 from customers.batch import Account
 from invoices.models import Invoice
 from payments.attempts import pages
-from payments.attempts.calls import PAGE_IN_DOUBT
+from payments.attempts.calls import PAGE_IN_DOUBT, PAGE_STAYS_OPEN
 from payments.gateways.base import RELEASED
 from payments.methods import cards
 from payments.models import Attempt
@@ -55,7 +55,7 @@ def result(
             links=ways_on,
             tone="bad",
         )
-    if attempt.code == PAGE_IN_DOUBT.code:
+    if not attempt.is_page and attempt.code in (PAGE_IN_DOUBT.code, PAGE_STAYS_OPEN.code):
         # "Nothing was charged" could be untrue of the earlier page.
         raise pages.ChargeUnderWay
     if attempt.code == RELEASED:

@@ -78,7 +78,7 @@ def test_a_binding_that_lags_behind_its_payment(open_till, story, name, ending):
 
 
 @pytest.mark.parametrize("link_is_paid", [True, False])
-def test_nothing_else_takes_money_while_a_link_can(sbp_till, story, link_is_paid):
+def test_nothing_else_takes_money_while_a_link_can(sbp_till, story, health, link_is_paid):
     till = sbp_till
     till.fake.sbp_is_late = False
     anna = till.subscriber()
@@ -88,7 +88,8 @@ def test_nothing_else_takes_money_while_a_link_can(sbp_till, story, link_is_paid
     assert till.open_page(anna, by_sbp=False) == link
     on_invoice(anna, charges.retry, anna.invoices[0])
     story.run_to("03-01 12:01")
-    assert till.fake.charges() == []
+    at(story, "03-01 12:45")
+    assert (till.fake.charges(), health()) == ([], [])
     if link_is_paid:
         assert till.fake.pay_page(link)
     at(story, "03-01 13:15")
