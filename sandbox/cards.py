@@ -2,7 +2,7 @@ from customers.batch import Account
 from payments.gateways.base import Method
 from payments.methods import cards
 from payments.models import Card, Consent
-from payments.models.cards import ANY_METER
+from payments.models.cards import ANY_RATES
 from sandbox import gateway
 
 
@@ -13,7 +13,7 @@ def save_test_card(account: Account, outcomes: list[str], kind: str = Method.CAR
             source=Consent.Source.SANDBOX,
             given_at=account.now,
             wording="Test card",
-            meters=[ANY_METER],
+            rates=[ANY_RATES],
             covers_one_offs=True,
         )
     )

@@ -257,6 +257,9 @@ def _note_failure(account: Account, attempt: Attempt, result: Result) -> None:
         if result.code == invalid_cards.DOUBTED:
             account.record(invalid_cards.EXCUSED)
             return
+        if result.code == STAYS_OPEN:
+            # Nothing is wrong with the gateway, and the page lapses within its hour.
+            return
         if not attempt.is_page:
             account.record(NOT_SENT, amount=attempt.amount)
         if result != PAGE_IN_DOUBT:

@@ -17,7 +17,7 @@ from dunning.models import PolicyAssignment
 from invoices.models import BALANCE, OWED, Invoice
 from payments.methods import cards
 from payments.models import Card, Consent, Payment
-from payments.models.cards import ANY_METER
+from payments.models.cards import ANY_RATES
 from subscriptions.models import Meter
 
 
@@ -132,7 +132,7 @@ def all_parked(request: HttpRequest) -> Panel | None:
 
 
 def _covered_usage(consent: Consent) -> object:
-    if ANY_METER in consent.meters:
+    if ANY_RATES in consent.rates:
         return _("Yes")
     names = Meter.objects.filter(code__in=consent.meters).order_by("name").values_list("name", flat=True)
     return ", ".join(names) or _("No")
