@@ -112,7 +112,10 @@ def _success(account: Account, attempt: Attempt) -> tuple[str, list[str]]:
             sentences = wording.standing(account, trial)
             if attempt.trial_extras.get("promo_code") and trial.collection == Collection.LINK:
                 sentences.insert(
-                    0, _("The promo code ran out meanwhile, so your card will not be charged for this.")
+                    0,
+                    _("The promo code ran out meanwhile, so your account will not be charged for this.")
+                    if attempt.by_sbp
+                    else _("The promo code ran out meanwhile, so your card will not be charged for this."),
                 )
             return _("Your trial has started"), sentences
     return _("Account linked") if attempt.by_sbp else _("Card saved"), [
