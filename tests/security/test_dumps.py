@@ -148,6 +148,6 @@ def test_a_dump_holds_no_checkout_link_though_the_gateway_leads_back_to_it(yooka
     browser = Client()
     form = browser.get(link).context["form"]
     browser.post(link, {field.name: field.value() or "on" for field in form})
-    [sent] = yookassa.fake.requests
+    [sent] = [request for request in yookassa.fake.requests if request.method == "POST"]
     assert sent.json["confirmation"]["return_url"].startswith(link)
     assert dump().count(link) == 0
