@@ -288,7 +288,9 @@ def test_invoices_and_the_books(clerk, story):
     clerk.do("close-month", month="2027-02-01")
 
 
-def test_bank_transfers(clerk, story):
+def test_bank_transfers(clerk, story, settings):
+    # With no till, an individual's receipt is for staff to issue.
+    settings.BILLING_GATEWAYS = {"sandbox": {"class": "sandbox.gateway.SandboxGateway", "receipts": False}}
     firm = b2b.company(story)
     on(story, "02-19")
     story.jump_to("03-05")
