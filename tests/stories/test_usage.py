@@ -148,6 +148,20 @@ def test_the_reminder_after_a_pause_names_the_usage_that_is_charged_first(story,
     assert (anna.charges, anna.status) == (["03-01 insufficient_funds", "03-08 ok", "03-09 ok"], "active")
 
 
+def test_a_move_to_another_interval_says_that_the_usage_so_far_is_billed(story, api_plan):
+    anna = story.subscriber("card", card=["ok"], plan="api")
+    yearly = story.plan("annual", 12_000, interval="year")
+    anna.use(150)
+    story.jump_to("02-15")
+    anna.use(7)
+    [dearer] = anna.do(changes.quote, plan=story.metered_plan("dear", 2000)).losses
+    assert "100,00" in dearer
+    quoted, _invoice = anna.do(changes.change, plan=yearly)
+    story.run_to("02-16")
+    assert ["50,00" in one for one in quoted.losses] == [True]
+    assert [one.total for one in anna.invoices] == [quoted.total, roubles(50)]
+
+
 def test_moving_the_sandbox_clock_first_looks_at_the_usage_that_has_come(story, api_plan):
     anna = story.subscriber("card", card=["ok"], plan="api")
     story.tick()
@@ -156,7 +170,7 @@ def test_moving_the_sandbox_clock_first_looks_at_the_usage_that_has_come(story, 
     assert anna.letters == ["02-01 allowance_used"]
 
 
-def test_a_card_whose_consent_names_no_rates_pays_for_the_plan_alone(story, api_plan):
+def test_a_card_whose_consent_names_no_rates_pays_for_the_plan_alone(story, api_plan, mailoutbox):
     anna = story.subscriber("card", card=["ok"], plan="api")
     with anna.acting() as account:
         consent = account.add(Consent(source="import", given_at=account.now, wording="Elsewhere"))
@@ -165,6 +179,7 @@ def test_a_card_whose_consent_names_no_rates_pays_for_the_plan_alone(story, api_
     story.run_to("03-08")
     assert [(one.status, amounts(one)) for one in anna.invoices] == [("paid", [1000]), ("open", [50])]
     assert anna.charges == ["03-01 ok"]
+    assert sum("not charge your saved card" in " ".join(letter.body.split()) for letter in mailoutbox) == 3
 
 
 def test_usage_that_staff_void_is_not_billed_again_and_one_meter_on_two_subscriptions_is_billed_once(
@@ -252,17 +267,26 @@ def test_an_end_leaves_the_last_period_whole_and_in_arrears_makes_one_invoice(st
     assert [amounts(one) for one in anna.invoices + firm.invoices] == [[1000], [30], [500, 30]]
 
 
-def test_a_period_paid_for_in_suspension_is_bought_when_staff_forgive_the_usage(story, api_plan):
-    anna = story.subscriber("link", plan="api", paid_until="02-05")
-    anna.use(150)
+def test_in_suspension_a_period_that_is_paid_for_starts_anew_and_one_that_is_granted_does_not(
+    story, api_plan
+):
+    anna, boris = (story.subscriber("link", plan="api", paid_until="02-05") for _ in range(2))
+    for who in (anna, boris):
+        who.use(150)
     story.run_to("02-20")
-    renewal, used = anna.invoices
-    anna.pay(invoice=renewal)
+
+    def void(who, index, choice):
+        with who.acting() as account:
+            corrections.void(account, account.get(Invoice, who.invoices[index].id), "goodwill", choice)
+
+    anna.pay()
+    void(boris, 0, "grant")
     story.jump_to("02-21")
-    assert anna.status == "suspended"
-    with anna.acting() as account:
-        corrections.void(account, account.get(Invoice, used.id), "goodwill")
+    assert (anna.status, boris.status) == ("suspended", "suspended")
+    void(anna, 1, None)
+    boris.pay()
     assert (anna.status, anna.subscription.paid_until) == ("active", day("03-21"))
+    assert (boris.status, boris.subscription.paid_until) == ("active", day("03-05"))
 
 
 def test_a_suspension_keeps_the_allowance_of_the_plan_that_was_held_until_then(story, api_plan):
