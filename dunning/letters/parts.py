@@ -142,6 +142,10 @@ def rates_not_agreed(account: Account, invoice: Invoice) -> list[str]:
         return []
     if cases.card_for_usage(account, subscription, rates):
         return []
+    if cards.has_account(account):
+        return [
+            _("We will not charge your account for this, because you have not agreed to that at these rates.")
+        ]
     return [
         _("We will not charge your saved card for this, because you have not agreed to that at these rates.")
     ]

@@ -4,13 +4,13 @@ import pytest
 
 from payments.attempts import callbacks
 from payments.models import Attempt, ReceivedCallback
+from tests.gateways.engine import test_faults
 from tests.gateways.engine.test_faults import (  # noqa: F401
     assert_paid_once,
     renew,
     test_a_callback_that_beats_the_reply_books_once,
     test_a_page_whose_callbacks_come_twice_and_out_of_order_is_booked_once,
     test_callbacks_that_come_twice_and_out_of_order_book_once,
-    test_each_failed_call_with_no_callback_ends_in_one_charge,
 )
 from tests.support.refunds import payments_of, refund, refunds_of
 
@@ -21,6 +21,10 @@ pytestmark = pytest.mark.gateways_take_turns
 def till(sbp_till):
     sbp_till.fake.sbp_is_late = False
     return sbp_till
+
+
+def test_each_failed_call_with_no_callback_ends_in_one_charge(till, story):
+    test_faults.test_each_failed_call_with_no_callback_ends_in_one_charge(till, story)
 
 
 @pytest.mark.parametrize("callbacks_come", ["twice", "never"])
