@@ -48,6 +48,8 @@ class DisputeFacts(Facts):
 
 
 class CardFacts(Facts):
+    kind: str = Field("card", description="card, or sbp for a bank account")
+    bank: str = ""
     brand: str
     last4: str
 

@@ -130,5 +130,6 @@ class Payment(Reply):
     refunded: str
     currency: str
     source: str
+    by_sbp: bool = Field(False, description="A payment through a gateway has the source `card` either way.")
     reference: str
     date: date

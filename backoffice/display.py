@@ -18,7 +18,7 @@ from core.phrases import show_money
 from customers.batch import CUSTOMER, SYSTEM
 
 _TONES = {
-    "good": ("paid", "active", "succeeded", "sent", "applied", "delivered", "booked", "linked"),
+    "good": ("paid", "active", "succeeded", "sent", "applied", "delivered", "booked", "linked", "issued"),
     "warning": ("past_due", "in_doubt", "not_sent", "queued", "waiting", "pending", "review", "asking"),
     "bad": (
         "suspended",

@@ -72,10 +72,19 @@ def before_usage_charge(account: Account, message: Message) -> Letter | Skip:
         "plan": catalogue.plan(account, subscription.plan_id).name,
         "date": show_date(running[0].period.end),
         "amount": show_money(amount, account.customer.currency),
-        "card": cards.chargeable(account),
+        "card": (card := cards.chargeable(account)),
+        "bank": card and card.in_bank,
     }
+    if card and card.is_account:
+        sentence = _(
+            "On %(date)s we will charge %(amount)s to your account %(bank)s for the usage of “%(plan)s”."
+        )
+    else:
+        sentence = _(
+            "On %(date)s we will charge %(amount)s to your card %(card)s for the usage of “%(plan)s”."
+        )
     paragraphs = [
-        _("On %(date)s we will charge %(amount)s to your card %(card)s for the usage of “%(plan)s”.") % facts,
+        sentence % facts,
         *usage_so_far(account, running),
         *from_balance(account, settlement.credit(account)),
     ]

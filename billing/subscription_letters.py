@@ -8,12 +8,13 @@ from core.phrases import show_date, show_money
 from customers import links
 from customers.batch import Account
 from dunning import cases, reminders
-from dunning.letters.parts import about, from_balance
+from dunning.letters.parts import about, change_or_cancel, from_balance
 from invoices import receivables
 from invoices.models import Invoice
 from notifications.models import Message
 from notifications.outbox import OUTDATED, Composer, Letter, Skip
 from payments import settlement
+from payments.methods import cards
 from subscriptions import agreements, catalogue, metering, opening
 from subscriptions.models import Reason, Status, Subscription, Terms, UsagePeriod
 
@@ -28,6 +29,8 @@ def trial_started(account: Account, message: Message) -> Letter | Skip:
         then = _("After that a period costs %(amount)s, and we will send you an invoice.")
     elif (amount := reminders.amount_to_charge(account, subscription)) > 0:
         then = _("On that day we will charge %(amount)s to your card, unless you cancel first.")
+        if cards.has_account(account):
+            then = _("On that day we will charge %(amount)s to your bank account, unless you cancel first.")
     else:
         then = _("It renews on %(date)s, with nothing to pay that day.")
     facts = {
@@ -170,7 +173,7 @@ def pause_ending(account: Account, message: Message) -> Letter | Skip:
     if not (until := subscription.paused_until) or not message.thread.endswith(str(until)):
         return OUTDATED
     facts = {"plan": agreements.upcoming(account, subscription).rate.name, "date": show_date(until)}
-    link = (_("Change the card or cancel"), links.letter_url(account.customer, account.now))
+    link = change_or_cancel(account)
     paragraphs = [" ".join([_("“%(plan)s” is paused.") % facts, after_pause(account, subscription)])]
     unpaid = receivables.open_invoices(account, subscription)
     if owed := sum(one.balance for one in unpaid if cases.card_for(account, subscription, one)):
@@ -198,6 +201,10 @@ def after_pause(account: Account, subscription: Subscription) -> str:
         return _("It resumes on %(date)s, with nothing to pay that day.") % facts
     if reminders.pays_by_saved_card(account, subscription):
         sentence = _("It resumes on %(date)s, and on that day we will charge %(amount)s to your card.")
+        if cards.has_account(account):
+            sentence = _(
+                "It resumes on %(date)s, and on that day we will charge %(amount)s to your bank account."
+            )
     else:
         sentence = _("It resumes on %(date)s, and on that day we will send you an invoice for %(amount)s.")
     return " ".join([sentence % facts, *from_balance(account, credit - for_usage)])

@@ -20,6 +20,8 @@ from invoices.models import Invoice, Receivable
 from notifications.models import Message
 from notifications.outbox import letter_kind, publish, queue_letter
 from payments.models import Allocation, Outflow, Payment
+from payments.models.money import SBP_LABEL
+from payments.receipts import owing
 from subscriptions import states
 
 RECEIPT_LETTER = letter_kind("receipt", _("receipt"))
@@ -31,7 +33,7 @@ SURPLUS = phrase(
     "payment.surplus",
     _("%(amount)s arrived with no open invoice waiting for it. Refund it, or leave it as credit."),
 )
-SOURCE_TERMS = terms("source", Payment.Source.choices)
+SOURCE_TERMS = terms("source", [*Payment.Source.choices, ("sbp", SBP_LABEL)])
 OUTFLOW_TERMS = terms("outflow", Outflow.Kind.choices)
 
 LOW_BALANCE_PERCENT = 20
@@ -125,7 +127,7 @@ def receive(account: Account, arrival: Arrival) -> Payment:
             **arrival.details,
         )
     )
-    account.record(RECEIVED, amount=arrival.amount, source=arrival.source)
+    account.record(RECEIVED, amount=arrival.amount, source="sbp" if payment.by_sbp else arrival.source)
     left = arrival.amount
     for invoice, most in arrival.shares:
         share = min(most, left, invoice.balance)
@@ -220,6 +222,7 @@ def pay_out(account: Account, payment: Payment, *, amount: int, kind: str, reaso
 
 def take_back(account: Account, payment: Payment, *, amount: int, kind: str, reason: str) -> None:
     """For a reversal, an undone match or a lost dispute: invoices that the money had paid are open again."""
+    owing.note_loss(account, payment, amount, kind)
     for invoice, held in placements(account, payment):
         allocate(account, payment, invoice, -min(held, max(amount - payment.unspent, 0)))
         if invoice.balance and not invoice.is_open:
@@ -244,6 +247,7 @@ def describe(payment: Payment) -> dict[str, Any]:
         "refunded": money.to_text(payment.returned),
         "currency": payment.currency,
         "source": payment.source,
+        "by_sbp": payment.by_sbp,
         "reference": payment.reference,
         "date": payment.received_on,
     }

@@ -22,15 +22,18 @@ from customers.models import Seller
 from dunning import cases
 from invoices import ledger, lines, receivables
 from invoices.models import Invoice, Receivable
+from payments import registry
 from payments.methods import cards
-from payments.models import Consent
+from payments.models import Card, Consent
 from portal import previews, pricing
 from subscriptions import agreements, states, tariffs
 from subscriptions.models import Collection, Status, Subscription
 from subscriptions.rating import Rate
 
 CONSENT_GIVEN = phrase(
-    "card.consent_given", gettext_lazy("The customer agreed to automatic charges to card %(card)s.")
+    "card.consent_given",
+    gettext_lazy("The customer agreed to automatic charges to card %(card)s."),
+    gettext_lazy("The customer agreed to automatic charges to their SBP account."),
 )
 
 
@@ -93,6 +96,10 @@ def lacking(account: Account) -> str:
     if not consent.covers_usage(
         _rates(pair for one in paid_by_card(account) for pair in _metered(account, one))
     ):
+        if card.is_account:
+            return _(
+                "This account does not pay for usage until you agree to its rates. Until then we send a link."
+            )
         return _("This card does not pay for usage until you agree to its rates. Until then we send a link.")
     return ""
 
@@ -103,29 +110,47 @@ def may_add_one_offs(account: Account) -> bool:
 
 
 def draft(
-    account: Account, covered: Sequence[Subscription], *, paying: Invoice | None = None, new_card: bool = True
+    account: Account,
+    covered: Sequence[Subscription],
+    *,
+    paying: Invoice | None = None,
+    new_card: bool = True,
+    by_sbp: bool | None = None,
 ) -> Draft:
-    """`paying` is paid on the page that saves the card."""
+    """`paying` is paid on the page that saves the card. `by_sbp` is None while the customer has yet to choose."""
     future = after_paying(account, paying)
-    return rehearsed(future, [future.get(Subscription, one.id) for one in covered], new_card=new_card)
+    return rehearsed(
+        future, [future.get(Subscription, one.id) for one in covered], new_card=new_card, by_sbp=by_sbp
+    )
 
 
-def rehearsed(future: Account, covered: Sequence[Subscription], *, new_card: bool = True) -> Draft:
+def rehearsed(
+    future: Account, covered: Sequence[Subscription], *, new_card: bool = True, by_sbp: bool | None = None
+) -> Draft:
     """Like `draft`, from a rehearsal, which it changes."""
     one_offs = _asks_for_one_offs()
     owed = [*_owed_apart(future, one_offs), *(c for one in covered for c in _pay_what_is_open(future, one))]
     charges = "; ".join(_charges(future, one) for one in covered)
-    sentences = [
-        _("Save my card and charge it automatically: %(charges)s.")
-        % {"charges": charges or _("the price of subscriptions that I choose to pay by card")}
-    ]
+    is_account = by_sbp or (not new_card and cards.has_account(future))
+    if is_account:
+        opening = _("Link my bank account through SBP and charge it automatically: %(charges)s.")
+        charges = charges or _("the price of subscriptions that I choose to pay automatically")
+    else:
+        opening = _("Save my card and charge it automatically: %(charges)s.")
+        charges = charges or _("the price of subscriptions that I choose to pay by card")
+    sentences = [opening % {"charges": charges}]
     metered = [pair for one in covered for pair in _metered(future, one)]
     sentences += [_usage(future, day, held) for day, held in metered]
     rates = _rates(metered)
     if one_offs:
         sentences.append(_("Charge it also for one-off purchases that I make in the service."))
-    sentences += _debts(future, owed, rates, new_card)
-    sentences.append(_("I can remove the card or cancel at any time."))
+    sentences += _debts(future, owed, rates, new_card and not is_account)
+    if is_account:
+        sentences.append(_("I can remove the account or cancel at any time."))
+    else:
+        sentences.append(_("I can remove the card or cancel at any time."))
+    if by_sbp is None and new_card and registry.offers_sbp(future.customer.currency):
+        sentences.append(_("If I choose SBP, the same goes for my bank account."))
     next_rates = [pricing.steps(future, one)[0][1] for one in covered]
     return Draft(" ".join(sentences), next_rates, [one.id for one in covered], rates, one_offs)
 
@@ -135,6 +160,11 @@ def to_new_rates(account: Account, subscription: Subscription, wanted: Rate) -> 
     card = cases.card_for_usage(account, subscription, [])
     if card is None or cards.consent_of(account, card).covers_usage(tariffs.quotations(wanted.tariffs)):
         return ""
+    if card.is_account:
+        sentence = _(
+            "By confirming, you agree that your account %(bank)s is charged for usage at these rates."
+        )
+        return sentence % {"bank": card.in_bank}
     return _("By confirming, you agree that your card %(card)s is charged for usage at these rates.") % {
         "card": card
     }
@@ -152,7 +182,11 @@ def add_rates(account: Account, subscription: Subscription, wanted: Rate, ip_add
         rates=sorted({*old.rates, *tariffs.quotations(wanted.tariffs)}),
     )
     card.consent_id = account.add(new).id
-    account.record(CONSENT_GIVEN, card=str(card))
+    note_given(account, card)
+
+
+def note_given(account: Account, card: Card) -> None:
+    account.record(CONSENT_GIVEN, **({} if card.is_account else {"card": str(card)}))
 
 
 def after_paying(account: Account, invoice: Invoice | None) -> Account:

@@ -30,6 +30,7 @@ class SignUpTerms:
     # None if the card would never be charged.
     consent: consents.Draft | None
     is_trial: bool
+    due: int  # today
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class SignUp:
         day = (invoice and invoice.period_start) or subscription.billed_until
         first = agreements.schedule(future, subscription).on(day).rate_on(day)
         facts = [(_("Payer"), account.customer.name), *_price_facts(first), *_today(first, invoice)]
-        button = _button(invoice)
+        button, due = _button(invoice), invoice.balance if invoice else 0
         if invoice:
             previews.pay(future, invoice)
         (renews_on, coming), *later = pricing.steps(future, subscription)
@@ -101,6 +102,7 @@ class SignUp:
             if first.undiscounted.amount or first.tariffs
             else None,
             is_trial=invoice is None,
+            due=due,
         )
 
     def _ends(self, account: Account) -> list[str]:
@@ -249,6 +251,10 @@ def _effect(account: Account, subscription: Subscription, quoted: changes.Quote,
         return _("It takes effect on %(date)s. You can undo it until then.") % {"date": day}
     if not quoted.waits_for_payment or from_balance == quoted.total:
         return _("It takes effect at once.")
+    if card and card.is_account:
+        return _("We will charge your account %(bank)s now, and it takes effect at once.") % {
+            "bank": card.in_bank
+        }
     if card:
         return _("We will charge your card %(card)s now, and it takes effect at once.") % {"card": card}
     return _("It takes effect as soon as you pay.")

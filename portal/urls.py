@@ -1,6 +1,17 @@
 from django.urls import include, path
 
-from portal.views import account, balance, changing, checkout, entrance, pauses, pay, subscriptions, usage
+from portal.views import (
+    account,
+    balance,
+    changing,
+    checkout,
+    entrance,
+    pauses,
+    pay,
+    receipts,
+    subscriptions,
+    usage,
+)
 
 app_name = "portal"
 
@@ -42,6 +53,7 @@ urlpatterns = [
     path("portal/card/consent", account.agree, name="consent"),
     path("portal/card/remove", account.remove_card, name="remove_card"),
     path("portal/card/<uuid:attempt_id>", account.card_result, name="card_result"),
+    path("portal/receipts", receipts.overview, name="receipts"),
     path("portal/details", account.details, name="details"),
     path("portal/details/keep-email", account.keep_email, name="keep_email"),
     path("portal/acts/<uuid:act_id>", account.act, name="act"),

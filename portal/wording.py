@@ -13,6 +13,7 @@ from dunning.letters.parts import from_balance
 from invoices import receivables
 from invoices.models import Invoice, Receivable
 from payments import settlement
+from payments.methods import cards
 from subscriptions import agreements, metering, states
 from subscriptions.metering import Reading
 from subscriptions.models import Status, Subscription
@@ -138,6 +139,8 @@ def _renewal(account: Account, subscription: Subscription) -> list[str]:
         sentence = _("It renews on %(date)s, with nothing to pay that day.")
     elif reminders.pays_by_saved_card(account, subscription):
         sentence = _("On %(date)s we will charge %(amount)s to your card.")
+        if cards.has_account(account):
+            sentence = _("On %(date)s we will charge %(amount)s to your bank account.")
     else:
         sentence = _("It renews on %(date)s for %(amount)s. We will send you an invoice.")
     sentences = [_dated(account, sentence, day, amount)]

@@ -62,6 +62,8 @@ class Checkout(Extras):
 
 
 class Card(replies.Reply):
+    kind: str = Field(description="card, or sbp for a bank account")
+    bank: str = Field(description="Of an account, if the gateway names it.")
     brand: str
     last4: str
     expires_on: date | None
@@ -203,8 +205,7 @@ def _describe(account: Account) -> dict[str, Any]:
         "credit": money.to_text(settlement.credit(account)),
         "card": card
         and {
-            "brand": card.brand,
-            "last4": card.last4,
+            **cards.describe(card),
             "expires_on": card.expires_on,
             "chargeable": card.is_chargeable,
         },

@@ -16,6 +16,7 @@ from customers.batch import Account
 from invoices.models import Invoice
 from payments import settlement
 from payments.models import Payment, Refund
+from payments.receipts import outcomes as receipts
 from payments.refunds import booking, requests, routes
 
 router = Router(tags=["Payments"])
@@ -36,6 +37,17 @@ class RefundReply(replies.Reply):
     status: str = Field(description="pending, succeeded, failed or bounced")
     method: str = Field(description="gateway, cabinet or transfer")
     reason: str
+    created_at: datetime
+
+
+class ReceiptReply(replies.Reply):
+    id: UUID
+    payment: UUID
+    kind: str = Field(description="sale, advance, offset or refund")
+    amount: str
+    status: str = Field(description="pending, issued, failed or cancelled")
+    url: str | None = Field(description="A copy that the customer can read, if the till gives one.")
+    fiscal_data: str | None = Field(description="The numbers by which the tax service finds it.")
     created_at: datetime
 
 
@@ -72,6 +84,12 @@ def refund_payment(request: HttpRequest, id: str, body: RefundRequest) -> Status
 @router.get("/payments/{id}/refunds", response=Page[RefundReply])
 def list_refunds(request: HttpRequest, id: str, paging: Query[Paging]) -> dict[str, Any]:
     return page(lookups.one(Payment.objects.all(), pk=id).refunds.all(), paging, booking.describe)
+
+
+@router.get("/payments/{id}/receipts", response=Page[ReceiptReply])
+def list_receipts(request: HttpRequest, id: str, paging: Query[Paging]) -> dict[str, Any]:
+    """Its fiscal receipts. There are none where receipts are off, or for a company's transfer."""
+    return page(lookups.one(Payment.objects.all(), pk=id).receipts.all(), paging, receipts.describe)
 
 
 def describe(payment: Payment) -> dict[str, Any]:

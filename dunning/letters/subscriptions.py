@@ -18,6 +18,7 @@ from dunning.letters.parts import (
     RECHECK,
     SETTLED,
     asking_for,
+    change_or_cancel,
     consequences,
     from_balance,
     listing,
@@ -61,12 +62,15 @@ def before_charge(account: Account, message: Message) -> Letter | Skip:
         "date": show_date(start),
         "amount": show_money(amount, account.customer.currency),
         "card": card,
+        "bank": card and card.in_bank,
     }
     if subscription.status == Status.TRIALING:
         subject = _("Your trial of “%(plan)s” ends on %(date)s") % facts
     else:
         subject = _("Your subscription “%(plan)s” renews on %(date)s") % facts
-    if card:
+    if card and card.is_account:
+        sentence = _("On %(date)s we will charge %(amount)s to your account %(bank)s for “%(plan)s”.")
+    elif card:
         sentence = _("On %(date)s we will charge %(amount)s to your card %(card)s for “%(plan)s”.")
     else:
         sentence = _(
@@ -83,10 +87,7 @@ def before_charge(account: Account, message: Message) -> Letter | Skip:
             *from_balance(account, settlement.credit(account)),
             *consequences(named, account.today, suspension=False),
         ],
-        link=(
-            _("Change the card or cancel"),
-            links.letter_url(account.customer, account.now),
-        ),
+        link=change_or_cancel(account),
         named_days=named.as_named(),
     )
 

@@ -2,7 +2,18 @@
 
 from datetime import datetime
 
-from monitoring.watchdog import acts, books, debts, gateways, machinery, periods, refunds, reminders, usage
+from monitoring.watchdog import (
+    acts,
+    books,
+    debts,
+    gateways,
+    machinery,
+    periods,
+    receipts,
+    refunds,
+    reminders,
+    usage,
+)
 from monitoring.watchdog.checks import Finding, run
 
 __all__ = ["AUDITS", "WATCHES", "Finding", "audit_findings", "findings"]
@@ -35,6 +46,8 @@ WATCHES = [
     periods.periods_unbilled,
     periods.endings_missed,
     periods.pauses_missed,
+    receipts.receipts_failed,
+    receipts.receipts_late,
     refunds.refunds_stuck,
     refunds.refunds_failed,
     refunds.gateway_lists_unread,
@@ -55,6 +68,7 @@ AUDITS = [
     books.carried_sums,
     books.given_credit_sums,
     books.suspended_unwarned,
+    receipts.receipt_sums,
 ]
 
 

@@ -9,6 +9,7 @@ from invoices.models import Invoice, Receivable
 from monitoring.watchdog.checks import PATIENCE, Moment, Trouble, among, watch
 from payments import registry
 from payments.attempts.breaker import GATEWAY_TROUBLE
+from payments.gateways.base import STAYS_OPEN
 from payments.methods import invalid_cards
 from payments.models import Attempt, Card, GatewayState
 from subscriptions.models import Collection
@@ -44,7 +45,7 @@ def gateway_refusing(moment: Moment) -> Trouble | None:
         ~Exists(taken_since.exclude(kind=Attempt.Kind.PAGE)),
         card__removed_at=None,
         card__stopped_by="",
-    ).exclude(code__in=invalid_cards.CODES)
+    ).exclude(code__in=[*invalid_cards.CODES, STAYS_OPEN])
     if trouble := among(charges, since="finished_at", naming="gateway"):
         return trouble
     # The task closes as soon as that gateway gives any verdict.

@@ -5,7 +5,7 @@ import json
 import re
 from base64 import b64encode
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -15,7 +15,7 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from core.money import to_minor
-from payments.gateways import declines, remote, trouble
+from payments.gateways import declines, remote, tills, trouble
 from payments.gateways.base import (
     PAGE_LIFETIME,
     Callback,
@@ -23,22 +23,22 @@ from payments.gateways.base import (
     GatewayError,
     Hint,
     Limits,
+    Method,
     Order,
     Outcome,
     Purpose,
     RefundOrder,
     Result,
     SavedCard,
+    SbpTerms,
     Subject,
     Trace,
 )
 from payments.gateways.connection import Json, Refused, basic_auth
-from payments.gateways.options import construct
-from payments.gateways.receipts import Receipts, json_number
+from payments.gateways.receipts import json_number
 from payments.gateways.records import (
     BookedPayment,
     DisputeState,
-    ReceiptNotice,
     RefundResult,
     RefundState,
     ReportedDispute,
@@ -58,11 +58,12 @@ _REFUND_STATES = {
 }
 
 
-class CloudPayments(remote.RemoteGateway):
+class CloudPayments(remote.RussianGateway):
     replay_window = timedelta(minutes=45)
     acknowledgement = ("application/json", b'{"code":0}')
     lists_payments = True
     reports_disputes = True
+    sbp = SbpTerms(binds_without_paying=False)
     callback_secret = re.compile(r'(\bToken=|"Token"\s*:\s*")[^&"]*', re.IGNORECASE)
 
     def __init__(
@@ -70,7 +71,6 @@ class CloudPayments(remote.RemoteGateway):
         *,
         public_id: str,
         api_secret: str,
-        receipts: Mapping[str, Any] | None = None,
         base_url: str = "https://api.cloudpayments.ru",
         timeout: float = 60,
         **options: Any,
@@ -85,8 +85,8 @@ class CloudPayments(remote.RemoteGateway):
             read_error=lambda error: ("", error.get("Message")),
             **options,
         )
-        self._api_secret = api_secret
-        self._receipts = None if receipts is None else construct(Receipts, receipts)
+        self._public_id, self._api_secret = public_id, api_secret
+        self.till = tills.CloudKassir(self._receipts, self._connection) if self._receipts else None
 
     @trouble.takes_money
     def charge(self, order: Order, card: SavedCard, reference: str) -> Result:
@@ -115,6 +115,8 @@ class CloudPayments(remote.RemoteGateway):
 
     @trouble.moves_no_money
     def open_page(self, order: Order, purpose: Purpose, expires_at: datetime) -> Result:
+        if order.method == Method.SBP:
+            return self._open_link(order, purpose, PAGE_LIFETIME)
         body = _order_fields(order) | {
             "SendEmail": False,
             "RequireConfirmation": purpose is Purpose.SAVE,
@@ -133,6 +135,8 @@ class CloudPayments(remote.RemoteGateway):
 
     @trouble.asks_about_order
     def resolve_page(self, order: Order, purpose: Purpose, trace: Trace, *, close: bool) -> Result:
+        if order.method == Method.SBP:
+            return self._resolve_link(order, purpose, trace, close=close)
         # Shut first and look second, so that no payment slips in between.
         refusal = ""  # only a note, since a page that is paid or shut already is refused too
         if close and trace.reference:
@@ -143,11 +147,15 @@ class CloudPayments(remote.RemoteGateway):
             return Result(Outcome.EXPIRED if close else Outcome.OPEN, trace.reference, detail=refusal)
         result = replace(self._result(order, payment), reference=trace.reference)
         if purpose is Purpose.SAVE and payment["Status"] in ("Authorized", "Cancelled", "Completed"):
-            card = self._card(payment)
+            card = self._card(order, payment)
             self._release(order, payment)
             return remote.card_saved(trace.reference, card)
         if result.outcome is Outcome.SUCCEEDED:
-            return replace(result, card=self._card(payment)) if purpose is Purpose.PAY_AND_SAVE else result
+            return (
+                replace(result, card=self._card(order, payment))
+                if purpose is Purpose.PAY_AND_SAVE
+                else result
+            )
         if result.outcome is Outcome.IN_DOUBT:
             return remote.page_in_progress(trace.reference, payment["Status"], close=close)
         if not close:  # the payer can try again
@@ -163,7 +171,7 @@ class CloudPayments(remote.RemoteGateway):
         key = fields.get("InvoiceId", "")
         # The body decides, since the topic is not signed.
         if fields.get("Type") in _RECEIPT_TYPES or "FiscalSign" in fields:
-            receipt = self._receipt_notice(fields)
+            receipt = tills.read_cloudkassir_notice(fields, self._connection)
             return Hint(
                 key, payment_id=fields.get("TransactionId", ""), subject=Subject.RECEIPT, receipt=receipt
             )
@@ -178,6 +186,8 @@ class CloudPayments(remote.RemoteGateway):
 
     @trouble.raises_gateway_error
     def rehearse(self, order: Order, now: datetime) -> None:
+        if self.offers_sbp:
+            self._open_link(replace(order, key=f"{order.key}-sbp"), Purpose.PAY, timedelta(minutes=1))
         for topic in ("pay", "fail", "refund"):
             notices = self._call(f"/site/notifications/{topic}/get", {})
             if [notices[name] for name in ("IsEnabled", "HttpMethod", "Format")] != [
@@ -256,6 +266,42 @@ class CloudPayments(remote.RemoteGateway):
         disputes = (_dispute(payment_id, rows) for payment_id, rows in by_payment.items())
         return [dispute for dispute in disputes if dispute]
 
+    def _open_link(self, order: Order, purpose: Purpose, lifetime: timedelta) -> Result:
+        body = _order_fields(order) | {
+            "PublicId": self._public_id,
+            "Scheme": "charge",
+            "TtlMinutes": lifetime // timedelta(minutes=1),
+            "SuccessRedirectUrl": order.return_url,
+            "SaveCard": purpose is Purpose.PAY_AND_SAVE,
+            "JsonData": self._receipt(order),
+        }
+        if purpose is Purpose.PAY_AND_SAVE:
+            body["AccountId"] = order.customer_key
+        link = self._call("/payments/qr/sbp/link", body, order.key)
+        if not link.get("QrUrl"):
+            raise Refused("CloudPayments gave no SBP link. Is SBP on there?", str(link.get("ReasonCode", "")))
+        self._require_mode(live=not link.get("IsTest", not self.live))
+        return Result(Outcome.OPEN, str(link["TransactionId"]), url=link["QrUrl"])
+
+    def _resolve_link(self, order: Order, purpose: Purpose, trace: Trace, *, close: bool) -> Result:
+        """No call cancels a link, and a payer who was declined may try it again."""
+        payment = self._find(order.key) or {}
+        result = self._result(order, payment) if payment else Result(Outcome.NOT_FOUND)
+        result = replace(result, reference=trace.reference)
+        if result.outcome is Outcome.SUCCEEDED:
+            return (
+                replace(result, card=self._card(order, payment))
+                if purpose is Purpose.PAY_AND_SAVE
+                else result
+            )
+        if result.outcome is Outcome.IN_DOUBT and result.code != "Created":
+            return remote.page_in_progress(trace.reference, result.code, close=close)
+        if not close:
+            return Result(Outcome.OPEN, trace.reference)
+        if not remote.has_lapsed(trace):
+            return remote.page_stays_open(trace.reference)
+        return result if result.decline else replace(result, outcome=Outcome.EXPIRED)
+
     def _may_replay(self, trace: Trace) -> bool:
         return self._remembers_key(trace) and trace.now - trace.last_sent_at >= _REQUEST_LIFE
 
@@ -265,33 +311,26 @@ class CloudPayments(remote.RemoteGateway):
         receipt = self._receipts.for_cloudpayments(order.email, order.lines, order.callback_url)
         return {"cloudpayments": {"customerReceipt": receipt}}
 
-    def _receipt_notice(self, fields: Mapping[str, str]) -> ReceiptNotice:
-        return ReceiptNotice(
-            is_issued=bool(fields.get("FiscalSign")),
-            amount=_minor(Decimal(fields.get("Amount") or 0)),
-            is_refund=fields.get("Type") == "IncomeReturn",
-            detail=self._connection.scrub(fields.get("ErrorMessage") or fields.get("Message")),
-        )
-
     def _result(self, order: Order, payment: Json) -> Result:
         self._require_ours(order, _key(payment) if payment.get("Type", _PAYMENT) == _PAYMENT else None)
         reference, status = str(payment["TransactionId"]), payment.get("Status") or ""
         if status == "Completed" or "TestMode" in payment:
             self._require_mode(live=not payment["TestMode"])
         if status == "Completed":
-            return replace(remote.money_taken(reference, _taken(payment)), charged=_face(payment))
+            taken = remote.money_taken(reference, _taken(payment))
+            return replace(taken, charged=_face(order, payment), method=_method(order, payment))
         if status == "Declined":
             code, reason = str(payment.get("ReasonCode", "")), self._connection.scrub(payment.get("Reason"))
             result = declines.failure(declines.CLOUDPAYMENTS, code, reference, reason)
-            return replace(result, retry_at=_retry_at(payment), charged=_face(payment))
+            return replace(result, retry_at=_retry_at(payment), charged=_face(order, payment))
         return Result(Outcome.NOT_SENT if status == "Cancelled" else Outcome.IN_DOUBT, reference, code=status)
 
-    def _card(self, payment: Json) -> SavedCard | None:
+    def _card(self, order: Order, payment: Json) -> SavedCard | None:
         if not payment.get("Token"):  # only `get` is promised to show it
             payment = self._transaction(payment["TransactionId"])
         if not payment.get("Token"):
             return None
-        return replace(_face(payment), token=payment["Token"], gateway_customer=payment["AccountId"])
+        return replace(_face(order, payment), token=payment["Token"], gateway_customer=payment["AccountId"])
 
     def _release(self, order: Order, hold: Json) -> None:
         body = {"TransactionId": hold["TransactionId"]}
@@ -402,7 +441,16 @@ def _taken(payment: Json) -> TakenPayment:
     )
 
 
-def _face(payment: Json) -> SavedCard:
+def _method(order: Order, payment: Json) -> str:
+    named = str(payment.get("PaymentMethod") or "").lower()
+    if Method.SBP in (order.method, named, str(payment.get("CardType")).lower()):
+        return Method.SBP
+    return Method.WALLET if named.endswith("pay") else Method.CARD
+
+
+def _face(order: Order, payment: Json) -> SavedCard:
+    if _method(order, payment) == Method.SBP:
+        return SavedCard("", kind=Method.SBP, bank=payment.get("Issuer") or "")
     brand, last4 = payment.get("CardType") or "", payment.get("CardLastFour") or ""
     return SavedCard("", "", brand, last4, *remote.card_expiry(payment.get("CardExpDate")))
 

@@ -1,5 +1,6 @@
 """A person asks for a refund, or records one made by bank transfer."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -17,15 +18,21 @@ from customers.batch import Account
 from invoices import receivables
 from invoices.models import Invoice, InvoiceLine
 from payments import registry, settlement
-from payments.attempts import breaker, orders
+from payments.attempts import breaker
 from payments.gateways.base import ReceiptLine
 from payments.models import Attempt, Payment, Refund
+from payments.receipts import lines as receipt_lines
+from payments.receipts import owing
 from payments.reconciliation import restored_backup
 from payments.refunds import booking, routes, sending
 
 LONGEST_TEXT = 300
 
-REQUESTED = phrase("refund.requested", _("A refund of %(amount)s to the card was requested: %(note)s"))
+REQUESTED = phrase(
+    "refund.requested",
+    _("A refund of %(amount)s by %(source)s was requested: %(note)s"),
+    _("A refund of %(amount)s to the card was requested: %(note)s"),
+)
 TO_TRANSFER = phrase(
     "refund.to_transfer",
     _("A refund of %(amount)s is booked, with no payment order named. Make sure the bank transfer is sent."),
@@ -90,7 +97,9 @@ def to_card(
     # Leased from birth, so that the person who asked gets the answer; a worker takes over if this process dies.
     refund.due_at, refund.leased_until = account.now, lease_end()
     payment.reserved = 0 if invoice else min(amount, payment.unspent)
-    account.record(REQUESTED, amount=amount, note=refund.reason)
+    account.record(
+        REQUESTED, amount=amount, note=refund.reason, **({"source": "sbp"} if payment.by_sbp else {})
+    )
     aftermath.after_commit(partial(sending.send_now, refund))
     return refund
 
@@ -206,6 +215,17 @@ def _plain(text: str) -> str:
 
 def _receipt(account: Account, payment: Payment, refund: Refund, invoice: Invoice | None) -> dict[str, Any]:
     """A refund's fiscal receipt undoes the payment's, so it names those lines wherever the money went since."""
+    shares = booking.invoice_shares(account, payment, refund.amount, refund.invoice_id)
+    lines = owing.for_refund(account, payment, refund.amount, shares) or _lines_as_sent(
+        account, payment, refund, invoice
+    )
+    return {"email": account.customer.email, "lines": [vars(line) for line in receipt_lines.fitted(lines)]}
+
+
+def _lines_as_sent(
+    account: Account, payment: Payment, refund: Refund, invoice: Invoice | None
+) -> Sequence[ReceiptLine]:
+    """For a payment whose receipts are not kept here."""
     lines: tuple[ReceiptLine, ...] = (ReceiptLine(refund.reason, refund.amount, "none"),)
     invoice_id = payment.invoice_id
     pages = account.find(Attempt, invoice_id=invoice_id) if invoice_id else []
@@ -213,8 +233,8 @@ def _receipt(account: Account, payment: Payment, refund: Refund, invoice: Invoic
     if joint and invoice and str(invoice.id) in joint.also_pays:
         invoice_id = invoice.id
     if joint and not (invoice and invoice.id == invoice_id):
-        lines = orders.spread(refund.amount, joint.order.lines)
+        lines = receipt_lines.spread(refund.amount, joint.order.lines)
     elif invoice_id:
         account.find(InvoiceLine, invoice_id=invoice_id)
-        lines = orders.receipt_lines(account, account.get(Invoice, invoice_id), refund.amount)
-    return {"email": account.customer.email, "lines": [vars(line) for line in lines]}
+        lines = receipt_lines.for_invoice(account, account.get(Invoice, invoice_id), refund.amount)
+    return lines

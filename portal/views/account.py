@@ -8,13 +8,14 @@ from django.core.paginator import Paginator
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from billing import changes, pausing
 from billing.engine import prompt
 from core import clock
-from core.phrases import phrase, show_date, show_money, term
+from core.phrases import phrase, show_date, show_money
 from core.refusals import Refusal
 from customers.batch import Account
 from invoices import receivables
@@ -24,7 +25,7 @@ from notifications import email_change
 from payments import registry, settlement
 from payments.attempts import pages
 from payments.methods import cards
-from payments.models import Consent
+from payments.models import Consent, Receipt
 from portal import consents, pricing, wording
 from portal.forms import ConsentForm, DetailsForm
 from portal.previews import FiguresChanged
@@ -57,12 +58,14 @@ def home(request: HttpRequest, account: Account) -> HttpResponse:
         "credit": show_money(credit, account.customer.currency) if credit else "",
         "card": card,
         "card_expires": f"{card.expires_on:%m/%y}" if card and card.expires_on else "",
-        "card_trouble": term("decline", card.stopped_by) if card else "",
+        "card_trouble": cards.why_declined(card.stopped_by, by_sbp=card.is_account) if card else "",
+        "links_accounts": pages.ways_to_pay(account.customer.currency, 0).sbp,
         "lacks_consent": consents.lacking(account),
         "may_add_one_offs": consents.may_add_one_offs(account),
         "takes_promo_codes": promo_codes.any_on_offer(account.today),
         "takes_cards": registry.name_for(account.customer.currency) is not None,
         "page": shown,
+        "has_receipts": Receipt.objects.filter(customer=account.customer).exists(),
         "invoices": [(one, show_date(one.issue_date), show_money(one.total, one.currency)) for one in shown],
         "acts_page": acts_shown,
         "acts": [(one, show_date(one.issue_date), show_money(one.total, one.currency)) for one in acts_shown],
@@ -95,20 +98,26 @@ def _summary(account: Account, subscription: Subscription) -> dict[str, Any]:
     }
 
 
-def card_page(account: Account, consent: Consent) -> HttpResponse:
-    """Send a customer who has just agreed to the gateway, to save a card."""
+def card_page(account: Account, consent: Consent, *, by_sbp: bool = False) -> HttpResponse:
+    """Send a customer who has just agreed to the gateway, to save a card, or to their bank, to link an account."""
     back = f"{settings.BILLING_URL}/portal/card/{{attempt}}?customer={account.customer.id.hex}"
-    return redirect(pages.open_page(account.customer.id, now=clock.now(), return_url=back, consent=consent))
+    return redirect(
+        pages.open_page(account.customer.id, now=clock.now(), return_url=back, consent=consent, by_sbp=by_sbp)
+    )
 
 
 @any_visit
 def save_card(request: HttpRequest, account: Account) -> HttpResponse:
-    covered = consents.covered_by_new_card(account)
-    form = ConsentForm(posted(request), consents.draft(account, covered), required=True)
+    currency, covered = account.customer.currency, consents.covered_by_new_card(account)
+    links_accounts = pages.ways_to_pay(currency, 0).sbp
+    by_sbp = links_accounts and "sbp" in request.GET
+    form = ConsentForm(posted(request), consents.draft(account, covered, by_sbp=by_sbp), required=True)
     if form.is_valid():
-        return card_page(account, form.draft.given(request))
+        return card_page(account, form.draft.given(request), by_sbp=by_sbp)
     paragraphs = [
-        _("You will enter the card on the bank's page. It may hold a small sum and release it at once."),
+        _("You will confirm it in your bank's app. Nothing is charged for that.")
+        if by_sbp
+        else _("You will enter the card on the bank's page. It may hold a small sum and release it at once."),
         *(
             _("It will not be charged for “%(plan)s”.")
             % {"plan": catalogue.plan(account, other.plan_id).name}
@@ -116,11 +125,15 @@ def save_card(request: HttpRequest, account: Account) -> HttpResponse:
             if other not in covered
         ),
     ]
-    title = _("Replace the card") if cards.current(account) else _("Add a card")
+    if (saved := cards.current(account)) and (by_sbp or saved.is_account):
+        paragraphs.append(_("It takes the place of what is saved now: %(card)s.") % {"card": saved})
+    if registry.offers_sbp(currency) and not links_accounts:
+        paragraphs.append(_("An account can be linked through SBP only while you pay an invoice."))
+    title = _("Replace the card") if saved and not saved.is_account else _("Add a card")
     return ask(
         request,
-        title,
-        _("Go to the bank's page"),
+        _("Link an account through SBP") if by_sbp else title,
+        _("Continue") if by_sbp else _("Go to the bank's page"),
         form=form,
         paragraphs=paragraphs,
         leave=back_home(account),
@@ -135,7 +148,7 @@ def agree(request: HttpRequest, account: Account) -> HttpResponse:
     card, covered = cards.current(account), consents.covered_by_new_card(account)
     form = ConsentForm(posted(request), consents.draft(account, covered, new_card=False), required=True)
     if not form.is_valid():
-        facts = [(_("Card"), str(card))]
+        facts = [(_("SBP") if cards.has_account(account) else _("Card"), capfirst(str(card)))]
         return ask(
             request, _("Automatic charges"), _("Agree"), form=form, facts=facts, leave=back_home(account)
         )
@@ -144,7 +157,7 @@ def agree(request: HttpRequest, account: Account) -> HttpResponse:
             raise FiguresChanged
         saved.consent_id = account.add(form.draft.given(request)).id
         cards.use_for(account, form.draft.subscription_ids)
-        account.record(consents.CONSENT_GIVEN, card=str(saved))
+        consents.note_given(account, saved)
     prompt.answer(account.customer.id, clock.now())
     return redirect(address(account.customer.id, "home"))
 
@@ -163,10 +176,16 @@ def remove_card(request: HttpRequest, account: Account) -> HttpResponse:
     effect = _(
         "It will never be charged again. Your subscription goes on, and we will send a link for each payment."
     )
+    is_account = cards.has_account(account)
+    if is_account:
+        effect = _(
+            "It will never be charged again. Your subscription goes on, and we will send a link for each payment. "
+            "Your bank's app may still list the link, and you can remove it there too."
+        )
     return ask(
         request,
-        _("Remove the card?"),
-        _("Remove the card"),
+        _("Remove the account?") if is_account else _("Remove the card?"),
+        _("Remove the account") if is_account else _("Remove the card"),
         paragraphs=[effect],
         leave=back_home(account),
         dangerous=True,

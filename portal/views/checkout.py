@@ -152,7 +152,11 @@ def _sign_up(
     may_transfer = bool(terms.consent) and not needs_card and account.customer.kind != Customer.Kind.PERSON
     goes_on = _is_confirmed(request, choices, terms.preview)
     answer = request.POST if goes_on else None
-    form = ConsentForm(answer, terms.consent, required=needs_card) if terms.consent else None
+    only_links = "sbp" in request.POST and not terms.due
+    form = ConsentForm(answer, terms.consent, required=needs_card or only_links) if terms.consent else None
+    if form and form.errors:
+        # The other buttons can be pressed with the box empty.
+        form.fields["consent"].required = needs_card
     if goes_on and (form is None or form.is_valid()):
         by_transfer = may_transfer and "other" in request.POST
         agreed = form and form.cleaned_data["consent"] and not by_transfer
@@ -167,6 +171,8 @@ def _sign_up(
         form=form,
         hint=hint if form and not needs_card else "",
         other_button=_("Pay by bank transfer") if offers_transfer else "",
+        ways=pages.ways_to_pay(plan.currency, terms.due) if form or terms.due else None,
+        sbp_button=_("Pay by SBP") if terms.due else _("Link an account through SBP"),
     )
 
 
@@ -179,7 +185,7 @@ def _subscribe(
     *,
     by_transfer: bool,
 ) -> HttpResponse:
-    back = request.build_absolute_uri(request.path) + "/result/{attempt}"
+    back, by_sbp = request.build_absolute_uri(request.path) + "/result/{attempt}", "sbp" in request.POST
     if terms.is_trial and consent:
         if wanted.instead_of:
             with acting(account) as account:
@@ -187,7 +193,12 @@ def _subscribe(
         trial = pages.Trial(wanted.plan, wanted.quantity, wanted.add_ons, wanted.promo_code)
         return redirect(
             pages.open_page(
-                account.customer.id, now=clock.now(), return_url=back, consent=consent, trial=trial
+                account.customer.id,
+                now=clock.now(),
+                return_url=back,
+                consent=consent,
+                trial=trial,
+                by_sbp=by_sbp,
             )
         )
     with acting(account) as account:
@@ -207,7 +218,9 @@ def _subscribe(
     if consent:
         # The first period is paid for, and the card is still wanted for the next.
         return redirect(
-            pages.open_page(account.customer.id, now=clock.now(), return_url=back, consent=consent)
+            pages.open_page(
+                account.customer.id, now=clock.now(), return_url=back, consent=consent, by_sbp=by_sbp
+            )
         )
     return _subscribed(request, account, subscription.id)
 

@@ -114,8 +114,13 @@ def _resumed(future: Account, subscription: Subscription) -> Preview:
     if earlier := due + credit - coming.amount:
         facts.append((_("Left to bill from before the pause"), show_money(earlier, currency)))
     facts += pricing.payment_facts(due + credit, min(credit, due + credit), currency)
-    if due > 0 and reminders.pays_by_saved_card(future, subscription):
-        sentences.append(_("We will charge your card %(card)s.") % {"card": cards.chargeable(future)})
+    if due > 0 and reminders.pays_by_saved_card(future, subscription) and (card := cards.chargeable(future)):
+        sentence = (
+            _("We will charge your account %(bank)s.")
+            if card.is_account
+            else _("We will charge your card %(card)s.")
+        )
+        sentences.append(sentence % {"card": card, "bank": card.in_bank})
     elif due > 0:
         sentences.append(_("We will send you an invoice."))
     return Preview(title, button, sentences, facts)

@@ -29,6 +29,7 @@ from invoices import documents, receivables
 from invoices.models import Invoice, Receivable
 from payments import registry
 from payments.attempts import pages
+from payments.gateways.base import Method
 from payments.methods import cards
 from payments.models import Consent
 from portal import consents, invoice_facts, visits
@@ -107,6 +108,8 @@ def pay(request: HttpRequest, account: Account, invoice: Invoice) -> HttpRespons
         card = cards.chargeable(account) if takes_saved_card else None
         context |= invoice_facts.ways_to_pay(account, invoice, subscription) | {
             "form": form,
+            "ways": pages.ways_to_pay(invoice.currency, invoice.balance),
+            "has_account": cards.has_account(account),
             "card": card if may_use_card else None,
             "sign_in_to_use_card": card is not None and not may_use_card,
             "sign_in_to_keep_card": subscription is not None and form is None,
@@ -149,6 +152,7 @@ def _pay_together(request: HttpRequest, account: Account, owed: list[Invoice]) -
         "shown": shown,
         "refusal": refusal,
         "takes_cards": registry.name_for(currency) is not None,
+        "ways": pages.ways_to_pay(currency, sum(one.balance for one in owed)),
         "portal": address(account.customer.id, "home"),
     }
     return show(request, "pay_all", context, 409 if refusal else 200)
@@ -182,6 +186,7 @@ def open_gateway_page(
         invoice_id=invoice.id,
         further_ids=[one.id for one in further],
         consent=consent,
+        by_sbp="sbp" in request.POST,
     )
 
 
@@ -190,7 +195,9 @@ def result(request: HttpRequest, account: Account, invoice: Invoice, attempt_id:
     onward = (_("Back to the invoice"), passing_on(request, invoice.pay_url))
     if invoice.is_top_up and visits.grant_for(request, account.customer):
         onward = (_("See your balance"), address(account.customer.id, "balance"))
-    return results.result(request, account, attempt_id, scope=Q(invoice=invoice), onward=onward)
+    # The payer may have been led back to a link that was made for an invoice which this one replaced.
+    scope = Q(invoice=invoice) | Q(invoice__status=Invoice.Status.VOID, request__method=Method.SBP)
+    return results.result(request, account, attempt_id, scope=scope, onward=onward)
 
 
 @invoice_page

@@ -67,17 +67,20 @@ def explain(request: HttpRequest, account: Account, subscription: Subscription) 
 @full_visit
 @of_subscription
 def method(request: HttpRequest, account: Account, subscription: Subscription) -> HttpResponse:
-    choices = []
+    choices, is_account = [], cards.has_account(account)
+    automatically = (
+        _("From the linked account, automatically") if is_account else _("By saved card, automatically")
+    )
     if registry.name_for(account.customer.currency):
         choices += [
-            (Collection.CARD.value, _("By saved card, automatically")),
+            (Collection.CARD.value, automatically),
             (Collection.LINK.value, _("By a link each time")),
         ]
     is_company = account.customer.kind != Customer.Kind.PERSON
     if subscription.by_transfer or (is_company and not seller.gap(account.batch, by_transfer=True)):
         choices.append((Collection.TRANSFER.value, _("By bank transfer, on an invoice")))
     covered = [subscription, *consents.paid_by_card(account, besides=subscription)]
-    draft = consents.draft(account, covered, new_card=not cards.chargeable(account))
+    draft = consents.draft(account, covered, new_card=not cards.chargeable(account), by_sbp=False)
     form = MethodForm(posted(request), draft, choices, subscription.collection)
     if not form.is_valid():
         return ask(request, _("Way of paying"), _("Save"), form=form, leave=back_home(account))

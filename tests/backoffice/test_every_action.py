@@ -23,7 +23,7 @@ from core.models import DayCorrection
 from customers.models import BankAccount, Customer, StaffTask
 from dunning.models import Policy, PolicyAssignment
 from notifications.models import Endpoint, Webhook, Wording
-from payments.models import Attempt, Difference, GatewayState, ReceivedCallback, Refund
+from payments.models import Attempt, Difference, GatewayState, Receipt, ReceivedCallback, Refund
 from payments.models.bank import BankTransfer, IgnoreRule
 from subscriptions.models import Meter, Plan, PromoCode, Subscription
 from tests.support import b2b, commands
@@ -291,7 +291,9 @@ def test_invoices_and_the_books(clerk, story):
     clerk.do("close-month", month="2027-02-01", anyway="on")
 
 
-def test_bank_transfers(clerk, story):
+def test_bank_transfers(clerk, story, settings):
+    # With no till, an individual's receipt is for staff to issue.
+    settings.BILLING_GATEWAYS = {"sandbox": {"class": "sandbox.gateway.SandboxGateway", "receipts": False}}
     firm = b2b.company(story)
     on(story, "02-19")
     story.jump_to("03-05")
@@ -348,6 +350,20 @@ def test_charges_in_doubt(clerk, story, open_till):
     on(story, "03-01 10:30")
     clerk.do("attempt-taken", Attempt.objects.get(customer=anna.id), payment_id="seen-1", **WHY)
     clerk.do("attempt-not-taken", Attempt.objects.get(customer=boris.id), **WHY)
+
+
+def test_receipts_that_failed(clerk, story, open_till):
+    till = open_till("yookassa")
+    till.turn_on_receipts()
+    for _payer in (till.subscriber(), till.subscriber()):
+        till.fake.next_receipt("failed")
+    on(story, "03-01 10:00")
+    on(story, "03-01 10:05")
+    assert "?needs=staff" in clerk.open(list_url(StaffTask), "en").text
+    assert clerk.open(f"{list_url(Receipt)}?needs=staff", "en").context["cl"].result_count == 2
+    first, second = Receipt.objects.all()
+    clerk.do("receipt-is-issued", first, **NOTE)
+    clerk.do("send-receipt-again", second, **NOTE)
 
 
 def test_a_gateways_books(clerk, story, open_till):

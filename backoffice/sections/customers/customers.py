@@ -15,6 +15,7 @@ from core.phrases import show_money
 from customers.models import Customer
 from dunning.models import PolicyAssignment
 from invoices.models import BALANCE, OWED, Invoice
+from payments.methods import cards
 from payments.models import Card, Consent, Payment
 from payments.models.cards import ANY_RATES
 from subscriptions.models import Meter
@@ -143,10 +144,10 @@ def card_and_consent(request: HttpRequest, customer: Customer) -> Panel | None:
     if card is None:
         return None
     facts: list[tuple[object, object]] = [
-        (_("card"), str(card)),
+        (_("SBP") if card.is_account else _("card"), str(card)),
         (_("gateway"), card.gateway),
         (_("valid through"), card.expires_on),
-        (_("charges stopped"), card.get_stopped_by_display()),
+        (_("charges stopped"), cards.why_declined(card.stopped_by, by_sbp=card.is_account)),
     ]
     if consent := card.consent:
         facts += [
@@ -159,4 +160,5 @@ def card_and_consent(request: HttpRequest, customer: Customer) -> Panel | None:
             (_("wording"), consent.wording),
         ]
     note = "" if consent else _("There is no consent on record, so this card is never charged.")
-    return Panel(_("Card and consent"), note=note, facts=[fact for fact in facts if fact[1]])
+    title = _("Account and consent") if card.is_account else _("Card and consent")
+    return Panel(title, note=note, facts=[fact for fact in facts if fact[1]])

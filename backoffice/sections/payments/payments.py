@@ -22,7 +22,7 @@ class Payments(Screen):
         "received_on",
         display.OWNER,
         Column(_("amount"), lambda payment: amount(payment.amount, payment.currency), "amount"),
-        "source",
+        Column(_("source"), lambda payment: payment.way, "source"),
         "reference",
         Column(_("invoice"), lambda payment: display.link(payment.invoice)),
         Column(_("left as credit"), lambda payment: amount(payment.unspent or None, payment.currency)),
@@ -65,7 +65,7 @@ def on_invoice(request: HttpRequest, invoice: Invoice) -> Panel | None:
         [
             display.link(payment, display.show(payment.received_on)),
             amount(share, invoice.currency),
-            payment.get_source_display(),
+            payment.way,
             payment.reference,
             display.who(payment.booked_by),
         ]

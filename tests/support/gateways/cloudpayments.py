@@ -11,12 +11,13 @@ from tests.support.gateways.gateway import Delivery, FakeGateway
 from tests.support.gateways.server import Rejection, Reply
 
 STATUSES = {
+    "new": "Created",
     "processing": "AwaitingAuthentication",
     "held": "Authorized",
     "paid": "Completed",
     "declined": "Declined",
     "cancelled": "Cancelled",
-    "pending": "Authorized",
+    "pending": "Pending",
     "succeeded": "Completed",
     "failed": "Declined",
 }
@@ -53,7 +54,11 @@ class FakeCloudPayments(FakeGateway):
         "permission_revoked": "5017",
         "stolen": "5043",
     }
+    sbp_decline_codes = {"permission_revoked": "6010"}
     routes = (
+        ("POST", "/kkt/receipt", "receipt", "create_receipt"),
+        ("POST", "/kkt/receipt/status/get", "read", "get_receipt_status"),
+        ("POST", "/payments/qr/sbp/link", "page", "create_link"),
         ("POST", "/test", "read", "ping"),
         ("POST", "/payments/tokens/charge", "charge", "charge"),
         ("POST", "/payments/get", "read", "get"),
@@ -72,14 +77,22 @@ class FakeCloudPayments(FakeGateway):
     confirms_holds = False
     find_is_blind = False
     muted_topics = ()
+    announces_failed_receipts = True
 
     def options(self):
-        return super().options() | {"public_id": "pk_fake", "api_secret": self.secret}
+        return super().options() | {
+            "public_id": "pk_fake",
+            "api_secret": self.secret,
+            "sbp": True,
+            "receipts": False,
+        }
 
     def new_id(self, kind):
         return ("tk_" if kind == "card" else "") + super().new_id(kind)
 
     def judge_request(self, request):
+        if request.path.startswith("/kkt/"):  # CloudKassir is documented apart
+            return []
         return specs.check_cloudpayments(request.path, request.json) if specs.FOLDER and request.json else []
 
     def serve(self, request, work):
@@ -112,8 +125,8 @@ class FakeCloudPayments(FakeGateway):
         )
         require(card and card.customer == body["AccountId"], f"Token {body['Token']} is unknown")
         payment = self.payment_from(body)
-        self.authorise(payment, card)
-        return done(self.show(payment), payment.status == "paid")
+        self.charge_saved(payment, card)
+        return done(self.show(payment), payment.status == "paid" or (card.is_account and not payment.code))
 
     def get(self, request):
         wanted = str(request.json["TransactionId"])
@@ -147,6 +160,22 @@ class FakeCloudPayments(FakeGateway):
         refund = self.new_refund(payment, amount, data=body.get("JsonData"), receipt=receipt)
         return done({"TransactionId": int(refund.id)})
 
+    def create_receipt(self, request):
+        body, receipt = request.json, request.json["CustomerReceipt"]
+        require(body["Inn"] and body["Type"] in ("Income", "IncomeReturn"), "Inn and Type are required")
+        amount = sum(kopecks(item["amount"]) for item in receipt["Items"])
+        require(amount == sum(map(kopecks, receipt["amounts"].values())), "The receipt does not add up")
+        is_offset = "advancePayment" in receipt["amounts"]
+        kind = "refund" if body["Type"] == "IncomeReturn" else "offset" if is_offset else "payment"
+        queued = self.new_receipt(kind, amount, receipt, None, key=body["InvoiceId"])
+        return done({"Id": queued.id, "ErrorCode": 0}) | {"Message": "Queued"}
+
+    def get_receipt_status(self, request):
+        require(request.json["Id"] in self.receipts, "Not found")
+        return done(
+            {"issued": "Processed", "failed": "Error"}.get(self.receipts[request.json["Id"]].status, "Queued")
+        )
+
     def create_order(self, request):
         body = request.json
         require(body.get("Description") and "SubscriptionBehavior" not in body, "Invalid order")
@@ -155,6 +184,24 @@ class FakeCloudPayments(FakeGateway):
             f"Ord{self.new_id('page')}", body["InvoiceId"], "AccountId" in body, None, details=body
         )
         return done({"Id": page.id, "Url": page.url, "Status": "Created"})
+
+    def create_link(self, request):
+        body = request.json
+        require(self.has_sbp, "SBP is not enabled")
+        require(body["Scheme"] == "charge" and body["PublicId"] == "pk_fake", "Invalid link")
+        payment = self.payment_from(body)
+        payment.by_sbp, expires_at = True, self.clock() + timedelta(minutes=body.get("TtlMinutes", 72 * 60))
+        page = self.new_page(
+            payment.id, payment.key, body.get("SaveCard"), expires_at, payment=payment, details=body
+        )
+        return done(
+            {
+                "QrUrl": page.url,
+                "TransactionId": int(payment.id),
+                "Message": "Created",
+                "IsTest": not self.live,
+            }
+        )
 
     def cancel_order(self, request):
         page = self.pages.get(request.json["Id"])
@@ -216,14 +263,16 @@ class FakeCloudPayments(FakeGateway):
         return receipt
 
     def submit(self, page, saves_card):
-        payment = self.payment_from(page.details)
-        self.authorise(payment, self.new_card_unless_declined(payment.customer, saves_card))
+        is_first_try = page.payment and page.payment.status == "new"
+        payment = page.payment if is_first_try else self.payment_from(page.details)
+        payment.by_sbp = bool(page.payment)
+        self.authorise(payment, self.new_card_unless_declined(payment, saves_card))
         if payment.status != "declined":
             page.status = "done"
 
     def show(self, payment):
         year, month = payment.card.expiry if payment.card else (2031, 8)
-        return dates(payment.created_at) | {
+        shown = dates(payment.created_at) | {
             "TransactionId": int(payment.id),
             "Type": 0,
             "Amount": payment.amount / 100,
@@ -242,6 +291,11 @@ class FakeCloudPayments(FakeGateway):
             "Refunded": self.refunded(payment.id) == payment.amount,
             "TestMode": not payment.live,
         }
+        if payment.by_sbp:
+            shown |= {"CardType": None, "CardLastFour": None, "CardExpDate": None, "Issuer": "Т-Банк"}
+            # The name of this status is not published.
+            shown |= {"Status": "Pending"} if payment.status == "processing" else {}
+        return shown
 
     def show_refund(self, refund):
         data = refund.details.get("data") if self.refunds_show_json_data else None
@@ -270,6 +324,7 @@ class FakeCloudPayments(FakeGateway):
         )
         fields = {name: shown[name] or "" for name in names}
         fields |= {"TestMode": int(not payment.live), "OperationType": "Payment"}
+        fields |= {"PaymentMethod": "Sbp"} if payment.by_sbp else {}
         if payment.status == "declined":
             retry_after = (self.clock() + timedelta(hours=12)).astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S")
             self.notify(
@@ -285,9 +340,23 @@ class FakeCloudPayments(FakeGateway):
                 "refund", ids | {"InvoiceId": refund.payment.key, "OperationType": "Refund"}, refund.amount
             )
 
-    def announce_receipt(self, payment):
-        about = {"TransactionId": payment.id, "InvoiceId": payment.key, "Type": "Income", "FiscalSign": ""}
-        self.notify("receipt", about, payment.amount)
+    def announce_receipt(self, receipt):
+        fields = {
+            "Id": receipt.id,
+            "InvoiceId": receipt.key,
+            "Type": "IncomeReturn" if receipt.kind == "refund" else "Income",
+            "Receipt": json.dumps(receipt.body, default=float),
+            **({"TransactionId": (receipt.refund or receipt.payment).id} if receipt.payment else {}),
+        }
+        if receipt.status == "issued":
+            fields |= {
+                "FiscalNumber": "9288000100115785",
+                "DocumentNumber": receipt.id,
+                "FiscalSign": "2617603921",
+            }
+            fields["Url"] = f"https://ofd.example/{receipt.id}"
+        if receipt.status == "issued" or self.announces_failed_receipts:
+            self.notify("receipt", fields, receipt.amount)
 
     def notify(self, topic, fields, amount):
         sent_at = self.clock().astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S")

@@ -56,16 +56,23 @@ class FakeYooKassa(FakeGateway):
         ("GET", "/refunds", "read", "list_refunds"),
         ("POST", "/payment_methods", "page", "create_binding"),
         ("GET", "/payment_methods/([^/]+)", "read", "get_binding"),
+        ("POST", "/receipts", "receipt", "create_receipt"),
+        ("GET", "/receipts", "read", "list_receipts"),
         ("GET", "/me", "read", "get_shop"),
     )
     # What a manager turns on, and what the description leaves open.
     is_enabled = binds_without_money = shows_its_settings = True
 
     def options(self):
-        return super().options() | {"shop_id": "100001", "secret_key": self.secret}
+        return super().options() | {
+            "shop_id": "100001",
+            "secret_key": self.secret,
+            "sbp": True,
+            "receipts": False,
+        }
 
     def new_id(self, kind):
-        return f"30aa0001-000f-5000-8000-{super().new_id(kind):0>12}"
+        return ("rt-" if kind == "receipt" else "") + f"30aa0001-000f-5000-8000-{super().new_id(kind):0>12}"
 
     def operation_of(self, request, operation):
         return "page" if operation == "charge" and "confirmation" in request.json else operation
@@ -111,6 +118,8 @@ class FakeYooKassa(FakeGateway):
         if (first.path, first.body) != (request.path, request.body):
             return Reply(error("invalid_request", "Idempotence key duplicated", "Idempotence-Key"), 400)
         known = reply.body["id"]  # a repeat shows the object as it is now
+        if request.path == "/receipts":
+            return Reply(self.show_receipt(self.receipts[known]))
         if request.path == "/payment_methods":
             return Reply(self.show_binding(self.pages[known]))
         return Reply(
@@ -135,6 +144,10 @@ class FakeYooKassa(FakeGateway):
             require(token in self.cards, "payment_method_id", f"Payment method {token} is not saved")
         else:
             require(body["confirmation"].get("return_url"), "confirmation.return_url")
+        by_sbp = body.get("payment_method_data", {}).get("type") == "sbp"
+        if by_sbp or (token and self.cards[token].is_account):
+            require(self.has_sbp, "payment_method_data.type", "Payment method is not available")
+            require(body.get("capture"), "capture", "SBP has no holds")
         metadata = body.get("metadata", {})
         payment = self.new_payment(
             next(iter(metadata.values()), ""),
@@ -144,9 +157,10 @@ class FakeYooKassa(FakeGateway):
             description=body.get("description", ""),
             receipt=body.get("receipt"),
             metadata=metadata,
+            by_sbp=by_sbp,
         )
         if token:
-            self.authorise(payment, self.cards[token])
+            self.charge_saved(payment, self.cards[token])
         else:
             expires_at = self.clock() + timedelta(hours=1)
             self.new_page(
@@ -159,6 +173,7 @@ class FakeYooKassa(FakeGateway):
             raise Rejection(error("forbidden", "Only for partners"), 403)
         till = {"fiscalization": {"enabled": True, "provider": "atol"}} if self.requires_receipts else {}
         status = "enabled" if self.is_enabled else "disabled"
+        till["payment_methods"] = ["bank_card", "sberbank", *["sbp"] * self.has_sbp]
         return {"account_id": "100001", "status": status, "test": not self.live, **till}
 
     def create_binding(self, request):
@@ -167,6 +182,7 @@ class FakeYooKassa(FakeGateway):
         metadata = request.json.get("metadata", {})
         key = next(iter(metadata.values()), "")
         check = Payment(self.new_id("binding"), key, 0, "RUB", self.clock(), self.live, metadata=metadata)
+        check.by_sbp = request.json["type"] == "sbp"
         return self.show_binding(
             self.new_page(check.id, key, True, self.clock() + timedelta(hours=1), payment=check)
         )
@@ -190,6 +206,7 @@ class FakeYooKassa(FakeGateway):
         assert not request.json, "a part capture is not faked"
         payment.status, payment.paid_at = "paid", self.clock()
         self.announce_payment(payment)
+        self.register_payment(payment)
         return self.show(payment)
 
     def cancel_payment(self, request, payment_id):
@@ -213,13 +230,39 @@ class FakeYooKassa(FakeGateway):
     def list_refunds(self, request):
         return self.listing(request, [self.show_refund(refund) for refund in self.refunds.values()])
 
+    def create_receipt(self, request):
+        body, refund = request.json, self.refunds.get(request.json.get("refund_id"))
+        payment = refund.payment if refund else self.payments.get(body.get("payment_id"))
+        require(payment and payment.status == "paid", "payment_id")
+        [settlement] = body["settlements"]
+        amount = kopecks(settlement["amount"])
+        self.check_receipt({"receipt": body}, amount)
+        kind = "offset" if settlement["type"] == "prepayment" else body["type"]
+        return self.show_receipt(self.new_receipt(kind, amount, body, payment, refund))
+
+    def list_receipts(self, request):
+        return self.listing(request, [self.show_receipt(receipt) for receipt in self.receipts.values()])
+
+    def show_receipt(self, receipt):
+        numbers = {"fiscal_storage_number": "9288000100115785", "fiscal_attribute": "2617603921"}
+        paid_with = "prepayment" if receipt.kind == "offset" else "cashless"
+        return {
+            "id": receipt.id,
+            "type": "refund" if receipt.refund else "payment",
+            **({"refund_id": receipt.refund.id} if receipt.refund else {"payment_id": receipt.payment.id}),
+            "status": {"issued": "succeeded", "failed": "canceled"}.get(receipt.status, "pending"),
+            "items": receipt.body["items"],
+            "settlements": [{"type": paid_with, "amount": money(receipt.amount)}],
+            **({"fiscal_document_number": receipt.id[-4:], **numbers} if receipt.status == "issued" else {}),
+        }
+
     def listing(self, request, items):
         query = dict(request.query)
         limit, start = int(query.pop("limit", 10)), int(query.pop("cursor", 0))
         require(1 <= limit <= 100, "limit")
         for parameter, value in query.items():
             name, _, bound = parameter.partition(".")
-            require(name in ("created_at", "captured_at", "status", "payment_id"), parameter)
+            require(name in ("created_at", "captured_at", "status", "payment_id", "refund_id"), parameter)
             read, passes = (datetime.fromisoformat, COMPARISONS[bound]) if bound else (str, operator.eq)
             items = [item for item in items if name in item and passes(read(item[name]), read(value))]
         more = {"next_cursor": str(start + limit)} if len(items) > start + limit else {}
@@ -251,7 +294,7 @@ class FakeYooKassa(FakeGateway):
     def submit(self, page, saves_card):
         page.status, card = "done", None
         if saves_card:  # the token is the id of the payment that saved it
-            card = self.cards[page.id] = Card(page.id, "")
+            card = self.cards[page.id] = Card(page.id, "", is_account=page.payment.by_sbp)
         self.authorise(page.payment, card)
 
     def show(self, payment):
@@ -280,18 +323,28 @@ class FakeYooKassa(FakeGateway):
         if status == "canceled":
             shown["cancellation_details"] = {"party": "payment_network", "reason": payment.code}
         if status == "pending" and payment.id in self.pages:
-            shown["confirmation"] = {"type": "redirect", "confirmation_url": self.pages[payment.id].url}
+            shown["confirmation"] = self.show_confirmation(self.pages[payment.id])
         return shown
+
+    def show_confirmation(self, page):
+        if page.payment.by_sbp:
+            return {"type": "qr", "confirmation_data": page.url}
+        return {"type": "redirect", "confirmation_url": page.url}
 
     def show_method(self, payment):
         card, is_saved = payment.card, bool(payment.card and payment.paid_at)
         shown = {
-            "type": "bank_card",
+            "type": "sbp" if payment.by_sbp else payment.wallet or "bank_card",
             "id": card.token if card else payment.id,
             "saved": is_saved,
             "status": "active" if is_saved else "inactive",
         }
-        if card:
+        if payment.by_sbp and payment.paid_at:
+            bic = {"bic": "044525974"} if payment.amount else {}
+            shown["payer_bank_details"] = {"bank_id": "100000000004", **bic}
+            if is_saved and self.is_binding_slowly:
+                shown |= {"saved": False, "status": "pending"}
+        elif card and not (payment.by_sbp or payment.wallet):
             year, month = card.expiry
             expiry = {"expiry_month": f"{month:02}", "expiry_year": str(year)}
             shown["card"] = {"last4": card.last4, "card_type": "Mir", **expiry}
@@ -301,7 +354,7 @@ class FakeYooKassa(FakeGateway):
         shown = self.show_method(page.payment) | {"holder": {"account_id": "100001"}}
         shown["metadata"] = page.payment.metadata
         if page.payment.status in ("new", "processing"):
-            shown |= {"status": "pending", "confirmation": {"type": "redirect", "confirmation_url": page.url}}
+            shown |= {"status": "pending", "confirmation": self.show_confirmation(page)}
         return shown
 
     def show_refund(self, refund):
@@ -324,8 +377,12 @@ class FakeYooKassa(FakeGateway):
         elif payment.card and payment.paid_at:  # a binding that fails is not announced
             self.notify("payment_method.active", self.show_binding(self.pages[payment.id]))
 
-    def announce_receipt(self, payment):
-        payment.extra["receipt_registration"] = "canceled"
+    def announce_receipt(self, receipt):
+        """There is no callback."""
+        if receipt.kind == "payment":
+            receipt.payment.extra["receipt_registration"] = (
+                "succeeded" if receipt.status == "issued" else "canceled"
+            )
 
     def announce_refund(self, refund):
         if refund.status == "succeeded":
