@@ -102,6 +102,8 @@ def _paid(customer: Customer) -> Iterator[Entry]:
             returns.append(Entry(clock.day_of(outflow.at), _OUTFLOWS[outflow.kind], outflow.amount))
     for payment in Payment.objects.filter(customer=customer).order_by("pk"):
         document = _SOURCES.get(payment.source) or f"Оплата, {payment.reference}".removesuffix(", ")
+        if payment.by_sbp:
+            document = "Оплата через СБП"
         if payment.invoice_id in advances:
             document += f" (аванс по счёту № {advances[payment.invoice_id]})"
         yield Entry(payment.received_on, document, mistaken[payment.id] - payment.amount)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 
 from django.db import models
 from django.db.models import Count, Sum
@@ -16,6 +16,7 @@ from payments import registry
 from payments.bank import coverage
 from payments.models import Difference, GatewayState
 from payments.models.bank import BankTransfer
+from payments.models.receipts import Receipt, in_trouble
 from reports import months
 from reports.journal.postings import ACTED, RETAIL
 from reports.models import Total
@@ -57,6 +58,9 @@ def obstacles(month: date, now: datetime) -> list[Obstacle]:
     differences = Difference.objects.filter(state=Difference.State.WAITING, paid_on__lt=end)
     behind = GatewayState.objects.filter(name__in=registry.names(), compared_until__lt=end)
     uncompared, uncovered = list(behind.values_list("name", flat=True)), list(_uncovered(month))
+    receipts = Receipt.objects.filter(
+        in_trouble(now), created_at__lt=datetime.combine(end, time(), now.tzinfo)
+    )
     of_seller = seller_lacks(month)
     found = [
         Obstacle(Kind.REVIEW, in_review.count()),
@@ -69,6 +73,7 @@ def obstacles(month: date, now: datetime) -> list[Obstacle]:
         ),
         Obstacle(Kind.DIFFERENCES, differences.count()),
         Obstacle(Kind.UNCOMPARED, len(uncompared), ", ".join(uncompared)),
+        Obstacle(Kind.RECEIPTS, receipts.count()),
         Obstacle(Kind.SELLER, len(of_seller), ", ".join(str(gap.label) for gap in of_seller)),
         Obstacle(Kind.DETAILS, sum(1 for _lacking in customers_lacking(month))),
     ]

@@ -49,7 +49,7 @@ def added(rows: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
 
 def _name_of(payment: Payment, invoice: str) -> str:
     """Not its id at the gateway, which can also be the card's token."""
-    parts = [payment.get_source_display(), payment.gateway, f"{payment.received_on:%d.%m.%Y}"]
+    parts = [payment.way, payment.gateway, f"{payment.received_on:%d.%m.%Y}"]
     if invoice:
         parts.append(gettext("Invoice %(number)s") % {"number": invoice})
     return ", ".join(filter(None, parts))

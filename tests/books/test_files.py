@@ -17,7 +17,7 @@ from invoices.acts import parties, upd
 from invoices.pdf.closing import act_pdf
 from invoices.pdf.content import Party
 from payments import settlement
-from payments.models import Difference
+from payments.models import Difference, Receipt
 from reports.models import Closing
 from subscriptions.models import Plan
 from tests.story import day
@@ -195,6 +195,23 @@ def test_the_page_shows_what_is_in_the_way_and_closing_waits_for_it(february, ap
     assert ("details_missing" in in_the_way(), Closing.objects.exists()) == (False, False)
     accountant.do("close-month", month="2027-02-01", anyway="on")
     assert "This month is closed" in accountant.read("/admin/month-end/?month=2027-02")
+
+
+def test_a_failed_receipt_stands_in_the_way_of_its_month(story, api, settings, staff):
+    options = {"class": "sandbox.gateway.SandboxGateway", "receipts": {"tax_system": "osn"}}
+    settings.BILLING_GATEWAYS = {"sandbox": options}
+    story.subscriber("card", card=["ok"], paid_until=None)
+    tick.run()
+    Receipt.objects.update(state="failed", due_at=None)
+    story.jump_to("03-01")
+    tick.run()
+    accountant = staff("accountant")
+    assert api.get("/reports/months/2027-01")["obstacles"] == []
+    assert "/admin/payments/receipt/?needs=staff" in accountant.read("/admin/month-end/")
+    assert "Fiscal receipts are not registered (1)" in accountant.do("close-month", month="2027-02-01").text
+    Receipt.objects.update(state="issued")
+    accountant.do("close-month", month="2027-02-01")
+    assert Closing.objects.exists()
 
 
 @pytest.mark.parametrize(

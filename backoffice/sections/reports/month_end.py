@@ -30,7 +30,7 @@ from customers.models import Customer, Seller
 from invoices import downloads
 from invoices.acts import upd
 from invoices.models import Act
-from payments.models import Difference
+from payments.models import Difference, Receipt
 from payments.models.bank import BankStatement
 from reports import act_issuing, closing, month_end, months, queries
 from reports.journal import catching_up
@@ -90,6 +90,7 @@ def _obstacles(request: HttpRequest, month: date) -> Panel:
         Kind.REVIEW: reverse("admin:review"),
         Kind.STATEMENTS: display.list_url(BankStatement),
         Kind.DIFFERENCES: display.list_url(Difference),
+        Kind.RECEIPTS: f"{display.list_url(Receipt)}?needs=staff",
         Kind.UNCOMPARED: reverse("admin:gateways"),
     }
 
