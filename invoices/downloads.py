@@ -1,6 +1,7 @@
 """A document as the answer to a request."""
 
-from collections.abc import Iterator
+import zipfile
+from collections.abc import Iterable, Iterator
 from typing import cast
 
 from django.http import HttpResponse, StreamingHttpResponse
@@ -15,6 +16,36 @@ def response(document: Attachment) -> HttpResponse:
 
 def streamed(name: str, content_type: str, chunks: Iterator[bytes]) -> HttpResponse:
     return cast(HttpResponse, StreamingHttpResponse(chunks, content_type, headers=_headers(name)))
+
+
+def zipped(name: str, files: Iterable[Attachment]) -> HttpResponse:
+    """Each file is sent as soon as it is made, so memory stays flat and no proxy is left waiting."""
+    return streamed(name, "application/zip", _packed(files))
+
+
+def _packed(files: Iterable[Attachment]) -> Iterator[bytes]:
+    pipe = _Pipe()
+    with zipfile.ZipFile(pipe, "w", zipfile.ZIP_DEFLATED) as packed:  # type: ignore[call-overload]
+        for file in files:
+            packed.writestr(file.name, file.render())
+            yield pipe.drain()
+    yield pipe.drain()
+
+
+class _Pipe:
+    def __init__(self) -> None:
+        self._held = bytearray()
+
+    def write(self, data: bytes) -> int:
+        self._held += data
+        return len(data)
+
+    def flush(self) -> None:
+        pass
+
+    def drain(self) -> bytes:
+        held, self._held = self._held, bytearray()
+        return bytes(held)
 
 
 def _headers(name: str) -> dict[str, str | None]:

@@ -81,22 +81,18 @@ def obstacles(month: date, now: datetime) -> list[Obstacle]:
 
 
 def seller_lacks(month: date) -> list[parties.Gap]:
-    seller, stated = Seller.load(), acts_of(month).values_list("seller", flat=True).distinct()
+    seller, stated = Seller.load(), upd.possible(acts_of(month)).values_list("seller", flat=True).distinct()
     lacking = (parties.wanted(upd.seller_of(frozen, seller), parties.seller_gaps) for frozen in stated)
     return list(dict.fromkeys(gap for gaps in lacking for gap in gaps))
 
 
 def customers_lacking(month: date) -> Iterator[tuple[Customer, list[parties.Gap]]]:
     """Each customer once, with what the month's acts and today's details together do not give."""
-    acts = acts_of(month).select_related("customer").defer("seller").order_by("customer_id")
+    acts = upd.possible(acts_of(month)).select_related("customer").defer("seller").order_by("customer_id")
     last = None
     for act in acts.iterator():
         # Nobody can fill in the details of a customer whose data was erased.
-        if (
-            act.customer_id == last
-            or not upd.can_have(act.customer)
-            or act.customer.email.endswith(".invalid")
-        ):
+        if act.customer_id == last or act.customer.email.endswith("@anonymised.invalid"):
             continue
         if gaps := parties.wanted(upd.buyer_of(act.buyer, act.customer)):
             last = act.customer_id

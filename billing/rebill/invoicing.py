@@ -14,7 +14,7 @@ from dunning import cases, reminders
 from invoices import accruals, due_dates, issuing, lines, receivables, usage_lines
 from invoices.lines import Line
 from invoices.models import Accrual, CreditNote, Invoice, Receivable
-from subscriptions import agreements, catalogue
+from subscriptions import agreements, catalogue, metering
 from subscriptions.cycle import Span
 from subscriptions.models import Period, Plan, Reason, Status, Subscription
 from subscriptions.rating import rate, rate_all
@@ -49,7 +49,7 @@ def bill_in_arrears(account: Account, subscription: Subscription, until: date) -
 
 
 def pass_free_period(account: Account, subscription: Subscription) -> bool:
-    """Go on to the next period with no invoice, if it is on a free plan. Returns whether it did."""
+    """Go on to the next period with no invoice, if its plan is free and no usage waits. Returns whether it did."""
     if subscription.status != Status.ACTIVE or subscription.cancel_on:
         return False
     start, agreed = subscription.billed_until, agreements.schedule(account, subscription)
@@ -57,7 +57,9 @@ def pass_free_period(account: Account, subscription: Subscription) -> bool:
         return False
     span = Span(start, _end_of_period(account, subscription, start))
     stretches = list(rate_all(agreed, span))
-    if any(stretch.rate.price or stretch.rate.plan.usage for stretch in stretches):
+    if any(stretch.rate.price for stretch in stretches):
+        return False
+    if any(reading.unbilled for reading in metering.over(account, subscription)):
         return False
     period = _add_period(account, subscription, span.start, span.end)
     free = [lines.for_days(account, stretch, period.id) for stretch in stretches]

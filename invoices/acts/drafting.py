@@ -13,6 +13,7 @@ from uuid import UUID
 
 from django.db.models import Model, Q
 
+from core import clock
 from core.rows import one_of
 from core.workdays import DAY
 from customers.models import Customer
@@ -55,6 +56,7 @@ class Draft:
     issue_date: date
     corrects_id: UUID | None = None
     lines: list[Line] = field(default_factory=list)
+    is_history: bool = False  # all of it had been served when its invoices were imported
 
     @property
     def total(self) -> int:
@@ -89,7 +91,8 @@ class Sales:
             return list(rows.values_list(*fields.split(), named=True))
 
         invoices = (
-            "id customer_id receivable_id receivable__reason status issue_date period_end by_transfer title"
+            "id customer_id receivable_id receivable__reason status issue_date period_end by_transfer title "
+            "serial issued_at"
         )
         charges = (
             "id invoice_id subscription_id credit_note_id reverses_id reason booked_on start end amount vat vat_rate "
@@ -136,6 +139,13 @@ class Sales:
             earlier = [line for line in self.stated[customer.id] if line.month == key]
             if draft.total < 0 and earlier:
                 _correction(found, earlier[-1], dating).lines += found.pop(key).lines
+        imported_on = {
+            one.id: clock.day_of(one.issued_at) for one in self._invoices[customer.id] if one.serial is None
+        }
+        for draft in found.values():
+            draft.is_history = not draft.corrects_id and all(
+                line.end and line.end <= imported_on.get(line.invoice_id, date.min) for line in draft.lines
+            )
         return sorted(found.values(), key=lambda draft: (draft.issue_date, not draft.corrects_id)), next_day
 
     def without_acts(self, customer: Customer) -> Iterator[tuple[Any, list[Earned]]]:

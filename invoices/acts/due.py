@@ -11,7 +11,7 @@ from django.db.models import Q
 from core.workdays import DAY
 from customers.batch import Account
 from customers.models import Customer
-from invoices.models import Invoice
+from invoices.models import Invoice, Receivable
 
 NEW_TO_ACTS = Q(acts_due_on=None) & ~Q(kind=Customer.Kind.PERSON)
 
@@ -21,7 +21,7 @@ def by(day: date) -> Q:
 
 
 def invoice_changed(account: Account, invoice: Invoice) -> None:
-    if invoice.by_transfer or _is_followed(account.customer):
+    if invoice.by_transfer or (_is_followed(account.customer) and not _is_plain_retail(account, invoice)):
         first_day = date.min if invoice.receivable.rates else invoice.period_start or invoice.issue_date
         _look(account, max(account.today, first_day + DAY))
 
@@ -34,6 +34,17 @@ def look_again(account: Account) -> None:
 
 def _is_followed(customer: Customer) -> bool:
     return customer.acts_due_on is not None or customer.kind != Customer.Kind.PERSON
+
+
+def _is_plain_retail(account: Account, invoice: Invoice) -> bool:
+    """An individual's new renewal has no act, whatever acts the earlier ones had."""
+    owed = invoice.receivable
+    return (
+        account.customer.kind == Customer.Kind.PERSON
+        and owed.reason == Receivable.Reason.RENEWAL
+        and owed.opened_on == invoice.period_start == account.today
+        and not owed.rates
+    )
 
 
 def _look(account: Account, day: date) -> None:

@@ -3,13 +3,12 @@
 A correction is the same document revised (исправление), with its sums as they then stand.
 """
 
-import zipfile
 from collections.abc import Iterator
 from datetime import date
 from itertools import islice
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
@@ -55,6 +54,12 @@ def can_have(customer: Customer) -> bool:
     return bool(customer.inn) or (customer.kind != Customer.Kind.PERSON and customer.currency == "RUB")
 
 
+def possible(acts: QuerySet[Act]) -> QuerySet[Act]:
+    """Those whose customer `can_have` one."""
+    not_russian = Q(customer__kind=Customer.Kind.PERSON) | ~Q(customer__currency="RUB")
+    return acts.exclude(Q(customer__inn="") & not_russian)
+
+
 def buyer_of(frozen: Details, customer: Customer) -> Details:
     return parties.completed(frozen, {**customer.details(), "contract": customer.contract})
 
@@ -63,40 +68,21 @@ def seller_of(frozen: Details, seller: Seller) -> Details:
     return parties.completed(frozen, {**seller.details(), "director": seller.director}, parties.seller_gaps)
 
 
-def archive(acts: QuerySet[Act]) -> Iterator[bytes]:
-    """A ZIP for the operator, as it is written. An act that has no valid file is named in a note, with the reason."""
-    seller, pipe, left_out = Seller.load(), _Pipe(), []
-    stream = acts.select_related("customer", "corrects").order_by("issue_date", "pk").iterator(CHUNK)
-    with zipfile.ZipFile(pipe, "w", zipfile.ZIP_DEFLATED) as packed:  # type: ignore[call-overload]
-        while chunk := list(islice(stream, CHUNK)):
-            standings = printing.standings(chunk)
-            for act in (act for act in chunk if can_have(act.customer)):
-                try:
-                    file = _document(act, standings[act.id], seller)
-                except Refusal as refusal:
-                    left_out.append(f"№ {act.number}, {tidy(act.customer.name)}: {refusal}")
-                else:
-                    packed.writestr(file.name, file.render())
-            yield pipe.drain()
-        if left_out:
-            packed.writestr(LEFT_OUT, "\r\n".join(left_out).encode("utf-8-sig"))
-    yield pipe.drain()
-
-
-class _Pipe:
-    def __init__(self) -> None:
-        self._held = bytearray()
-
-    def write(self, data: bytes) -> int:
-        self._held += data
-        return len(data)
-
-    def flush(self) -> None:
-        pass
-
-    def drain(self) -> bytes:
-        held, self._held = self._held, bytearray()
-        return bytes(held)
+def archive(acts: QuerySet[Act]) -> Iterator[Attachment]:
+    """The files for the operator. An act that has no valid file is named in a note, with the reason."""
+    seller, left_out = Seller.load(), []
+    stream = (
+        possible(acts).select_related("customer", "corrects").order_by("issue_date", "pk").iterator(CHUNK)
+    )
+    while chunk := list(islice(stream, CHUNK)):
+        standings = printing.standings(chunk)
+        for act in chunk:
+            try:
+                yield _document(act, standings[act.id], seller)
+            except Refusal as refusal:
+                left_out.append(f"№ {act.number}, {tidy(act.customer.name)}: {refusal}")
+    if left_out:
+        yield Attachment(LEFT_OUT, lambda: "\r\n".join(left_out).encode("utf-8-sig"), "text/plain")
 
 
 def _document(act: Act, standing: Standing, present_seller: Seller) -> Attachment:

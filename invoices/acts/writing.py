@@ -6,6 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
@@ -23,7 +24,7 @@ ISSUED = phrase("act.issued", _("Act %(number)s of %(act_date)s issued for %(amo
 CORRECTED = phrase("act.corrected", _("Correction %(number)s changes an act by %(amount)s."))
 LETTER = letter_kind("act", _("act of services"))
 WITHDRAWN = skip_reason("document_withdrawn", _("the document was withdrawn before the letter left"))
-# Imported history makes acts for years back, which nobody is waiting for.
+# An individual who turns out to be a company gets acts for years back, which nobody is waiting for.
 WORTH_MAILING = timedelta(days=62)
 
 
@@ -47,6 +48,9 @@ def issue(account: Account, draft: Draft, *, mailing: bool, corrected_number: st
         account.record(CORRECTED, number=act.eventual_number, amount=act.total)
     else:
         account.record(ISSUED, number=act.eventual_number, act_date=act.issue_date, amount=act.total)
+    if draft.is_history:
+        # An import sends no letter or webhook for what it brings in.
+        return act
     publish(account, ISSUED, describe(act, corrected_number))
     is_recent = any(line.end and line.end >= account.today - WORTH_MAILING for line in draft.lines)
     if mailing and (is_recent or act.is_correction):
@@ -72,6 +76,11 @@ def send(account: Account, act_id: UUID) -> None:
     queue_letter(account, LETTER, act_id, occasion=account.now.isoformat(timespec="minutes"))
 
 
+def unsent(acts: QuerySet[Act]) -> QuerySet[Act]:
+    letters = Message.objects.filter(customer=OuterRef("customer"), kind=LETTER, about=OuterRef("pk"))
+    return acts.exclude(Exists(letters.exclude(status=Message.Status.SKIPPED)))
+
+
 def send_unsent(act_ids: Iterable[UUID], *, now: datetime, actor: str) -> int:
     """Returns how many it queued."""
     pairs = list(
@@ -82,12 +91,10 @@ def send_unsent(act_ids: Iterable[UUID], *, now: datetime, actor: str) -> int:
         group = pairs[start : start + settings.BILLING_BATCH_SIZE]
         owners = {customer_id for customer_id, _pk in group}
         with locking.locked_batch(owners, now=now, actor=actor, wake=False) as batch:
-            letters = Message.objects.filter(customer__in=owners, kind=LETTER)
-            sent = set(letters.exclude(status=Message.Status.SKIPPED).values_list("about", flat=True))
-            for customer_id, pk in group:
-                if pk not in sent:
-                    send(batch.accounts[customer_id], pk)
-                    queued += 1
+            left = unsent(Act.objects.filter(pk__in=[pk for _customer_id, pk in group]))
+            for customer_id, pk in left.order_by("pk").values_list("customer_id", "pk"):
+                send(batch.accounts[customer_id], pk)
+                queued += 1
     return queued
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from core import clock
 from invoices import earnings
 from invoices.models import CreditNote
-from payments.models import Outflow, Payment
+from payments.models import Outflow, Payment, Refund
 from reports.journal.history import History, Standing
 from reports.journal.postings import NAMED_CARD, RETAIL_CARD, Document, Posting
 from reports.models import Debt
@@ -67,7 +67,9 @@ def payment_postings(history: History, payment: Any) -> Iterator[Posting]:
         kind = NAMED_CARD if named else RETAIL_CARD
         yield Posting(kind, payment.received_on, payment.id, payment.currency, payment.amount)
         for outflow in history.outflows[payment.id]:
-            yield Posting(kind, clock.day_of(outflow.at), payment.id, payment.currency, -outflow.amount)
+            # 1C has a transfer from the bank's statement.
+            if outflow.refund__method != Refund.Method.TRANSFER:
+                yield Posting(kind, clock.day_of(outflow.at), payment.id, payment.currency, -outflow.amount)
 
 
 def debts(history: History, invoice: Any, standings: list[Standing]) -> Iterator[Debt]:

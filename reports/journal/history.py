@@ -62,7 +62,7 @@ class History:
         self.notes = _by("invoice_id", load(CreditNote, "id invoice_id kind issue_date amount vat"))
         self.allocations = _by("invoice_id", load(Allocation, "invoice_id payment_id amount at"))
         self.cases = _by("receivable_id", load(Case, "receivable_id version_id"))
-        self.outflows = _by("payment_id", load(Outflow, "payment_id kind amount at"))
+        self.outflows = _by("payment_id", load(Outflow, "payment_id kind amount at refund__method"))
         self.disputes = _by("payment_id", load(Dispute, "payment_id fee opened_at"))
         self.terms_events = _by(
             "data__id",

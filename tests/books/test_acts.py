@@ -1,5 +1,7 @@
 """Which acts are issued, when, and what corrects them."""
 
+from datetime import date
+
 import pytest
 from django.db import DatabaseError, connection
 from django.test.utils import CaptureQueriesContext
@@ -17,7 +19,7 @@ from monitoring import watchdog
 from payments import account_statement
 from payments.reconciliation import restored_backup
 from reports import act_issuing, month_end
-from tests.story import day, roubles
+from tests.story import Subscriber, day, roubles
 from tests.support import commands, forms
 from tests.support.b2b import bill, company
 from tests.support.books import acts, acts_of, printed
@@ -144,17 +146,23 @@ def test_by_period_an_invoice_has_one_act_and_usage_its_own_whatever_is_chosen_l
     assert acts(firm)[2:] == ["04-09 2800", "04-30 1960"]
 
 
-def test_imported_invoices_have_acts_which_are_not_mailed(story, history, mailoutbox):
+def test_imported_invoices_have_acts_which_make_no_letter_or_event(story, api, history, mailoutbox):
     Seller.objects.update(mails_acts=True)
     load(row(paid_until="2027-03-01", kind="company"))
     paid = {"status": "paid", "plan": "pro", "issue_date": "2026-09-10", "period_start": "2026-09-16"}
-    commands.run(*history(commands.invoice("1", total="3000", **paid)))
+    recent = paid | {"issue_date": "2026-12-25", "period_start": "2027-01-01"}
+    commands.run(
+        *history(commands.invoice("1", total="3000", **paid), commands.invoice("2", total="900", **recent))
+    )
     tick.run()
     assert list(Act.objects.order_by("number").values_list("issue_date", "total")) == [
         (day("2026-09-30"), roubles(1500)),
         (day("2026-10-15"), roubles(1500)),
+        (day("2027-01-31"), roubles(900)),
     ]
     assert mailoutbox == []
+    assert "act.issued" not in [event["type"] for event in api.items("/events")]
+    assert statement(Subscriber(Customer.objects.get()), "2026-09-01", "01-31")[1] == 0
 
 
 def test_the_statement_has_acts_and_money_and_no_mistakes_and_prepayments_are_no_debt(story, api, mailoutbox):
@@ -227,9 +235,22 @@ def test_an_individual_who_turns_out_to_be_a_company_gets_the_acts(story, api):
     with CaptureQueriesContext(connection) as idle:
         assert act_issuing.issue_due(clock.now()) == 0
     assert len(idle) <= 2
-    api.call("PATCH", "/customers/c1", {"kind": "company"})
+    api.call("PATCH", "/customers/c1", {"kind": "company", "email": "anna@example.invalid"})
     tick.run()
     assert acts(anna) == ["02-28 1000"]
+    lacking = [one.kind for one in month_end.obstacles(day("02-01"), clock.now())]
+    assert lacking == ["seller_details_missing", "details_missing"]
+    # No UPD goes to a foreign company, so nothing is lacking for one.
+    Customer.objects.update(currency="USD")
+    assert month_end.obstacles(day("02-01"), clock.now()) == []
+
+
+def test_an_individual_with_old_acts_costs_nothing_at_a_renewal(story):
+    anna = story.subscriber("card", card=["ok"], paid_until="02-10")
+    Customer.objects.update(acts_due_on=date.max)
+    story.jump_to("02-10")
+    tick.work_through()
+    assert (anna.invoices[0].status, anna.customer.acts_due_on) == ("paid", date.max)
 
 
 def test_an_act_is_exported_and_erased_with_its_customer_and_no_number_repeats_after_a_restore(story):

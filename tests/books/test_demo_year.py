@@ -1,6 +1,3 @@
-import io
-import zipfile
-
 import pytest
 from django.core.management import call_command
 
@@ -25,9 +22,8 @@ def test_every_file_of_the_demos_year_is_valid(db, monkeypatch):
             month_end.sales(month).get("RUB", month_end.Sales()),
         )
         assert (sold["acts"], sold["acts"], sold["retail"]) == (ours.stated, ours.earned, ours.retail)
-        packed = zipfile.ZipFile(io.BytesIO(b"".join(upd.archive(file.acts_of(month)))))
-        for name in set(packed.namelist()) - {upd.LEFT_OUT}:
-            buyers |= {one.get("НаимОрг") for one in books.upd(packed.read(name)).iter("СвЮЛУч")}
+        for written in (one for one in upd.archive(file.acts_of(month)) if one.name != upd.LEFT_OUT):
+            buyers |= {one.get("НаимОрг") for one in books.upd(written.render()).iter("СвЮЛУч")}
             valid += 1
     assert valid == Act.objects.exclude(customer__inn="").filter(issue_date__lt=this_month).count() > 100
     assert all(any(sign in name for name in buyers) for sign in '&"<茉')

@@ -133,17 +133,22 @@ def test_the_file_for_1c_has_the_month_and_is_the_same_once_that_is_closed(
     api.post("/reports/months/2027-02/close")
     for subscriber in (firm, person):
         refund(subscriber, subscriber.invoices[0], 122)
+    paid = api.items(f"/payments?customer={firm.external_id}")[0]
+    api.post(f"/payments/{paid['id']}/refunds", {"amount": "61", "reference": "п/п 7"}, status=201)
     tick.run()
     commands.run("export_1c", "2027-02", tmp_path / "out.xml")
     assert etree.tostring(books.one_c((tmp_path / "out.xml").read_bytes())) == etree.tostring(body)
     assert "Give a month" in commands.refused("export_1c", "soon", tmp_path / "out.xml")
     body = books.exported(day("03-01"))
-    assert books.sales_in(body)["acts"] == -12_200
+    assert books.sales_in(body)["acts"] == -18_300
     assert (
         amounts("ОперацияПоПлатежнойКарте", "КлючевыеСвойства/ВидОперации").count(
             "ВозвратОплатыКлиентуНаПлатежнуюКарту"
         )
         == 2
+    )
+    assert amounts("ОперацияПоПлатежнойКарте").count("122.00") == 2, (
+        "the transfer is not a return to the card"
     )
 
     text = (

@@ -52,10 +52,13 @@ def test_an_unserved_period_has_no_act(debtor, boss):
     assert "No act is dated" in boss.do("send-acts", **MARCH).text
 
 
-def test_acts_are_sent_in_bulk_once_and_singly_again(story, served, manager):
+def test_acts_are_sent_in_bulk_once_and_singly_again(story, served, manager, monkeypatch):
     def acts_queued():
         return served.customer.messages.filter(kind="act").count()
 
+    with monkeypatch.context() as patched:
+        patched.setattr(acts, "MOST_ACTS_SENT", 0)
+        assert "again to send the rest" in manager.read(manager.do("send-acts").url)
     manager.do("send-acts")
     story.jump_to("04-02")
     manager.do("send-acts")
@@ -66,7 +69,7 @@ def test_acts_are_sent_in_bulk_once_and_singly_again(story, served, manager):
 
 def test_acts_are_downloaded_singly_and_in_a_bounded_archive(served, boss, monkeypatch):
     assert "Акт" in text_of(boss.get(f"/admin/pdf/act/{served.invoices[0].pk}/"))
-    assert zipfile.ZipFile(io.BytesIO(boss.get("/admin/pdf/acts/", MARCH).content)).namelist() == [
+    assert zipfile.ZipFile(io.BytesIO(boss.get("/admin/pdf/acts/", MARCH).getvalue())).namelist() == [
         "act-10001.pdf"
     ]
     monkeypatch.setattr(acts, "MOST_ACTS_IN_ARCHIVE", 0)

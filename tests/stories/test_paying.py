@@ -129,6 +129,17 @@ def test_a_free_plan_renews_in_silence(story):
     assert anna.invoices[-1].total == roubles("966.67")
 
 
+@pytest.mark.parametrize("collection", ["card", "postpaid"])
+def test_a_free_plan_with_a_meter_has_an_invoice_only_for_usage(story, collection):
+    story.metered_plan("free", 0, included=100)
+    anna = story.subscriber(collection, plan="free", card=["ok"], paid_until="02-01")
+    for when, used in (("02-10", 90), ("03-10", 130)):
+        story.run_to(when)
+        anna.use(used)
+    story.run_to("04-02")
+    assert [(one.issue_date, one.total) for one in anna.invoices] == [(day("04-01"), roubles(30))]
+
+
 def test_the_same_confirmation_twice_is_booked_once(story):
     firm = story.subscriber("transfer")
     story.run_to("02-20")

@@ -1,7 +1,5 @@
 """Acts: their list and pages, their files, and sending them."""
 
-import io
-import zipfile
 from datetime import date
 from typing import Any
 from uuid import UUID
@@ -32,10 +30,10 @@ from customers.models import Customer
 from invoices import downloads
 from invoices.acts import printing, upd, writing
 from invoices.models import Act, ActLine, Invoice
-from notifications.outbox import Attachment
 from reports import act_issuing, months
 
-MOST_ACTS_IN_ARCHIVE = 200
+# Nearly all of a month's acts are dated its last day, so fewer days are no way round a low limit.
+MOST_ACTS_IN_ARCHIVE = 10_000
 MOST_ACTS_SENT = 10_000
 
 
@@ -171,23 +169,19 @@ def acts_archive(request: HttpRequest) -> HttpResponse:
     return ask_then_download(request, gettext("Download acts"), ActsForm, _archive)
 
 
-def _archive(**selection: Any) -> Attachment:
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        for file in map(printing.pdf, _dated(MOST_ACTS_IN_ARCHIVE, **selection)):
-            archive.writestr(file.name, file.render())
-    return Attachment("acts.zip", packed.getvalue, "application/zip")
+def _archive(**selection: Any) -> HttpResponse:
+    acts, most = _dated(**selection), MOST_ACTS_IN_ARCHIVE
+    if acts[: most + 1].count() > most:
+        raise BadSelection(_("These days have more than %(most)s acts. Choose fewer days.") % {"most": most})
+    return downloads.zipped("acts.zip", map(printing.pdf, acts.iterator()))
 
 
-def _dated(most: int, first_date: date, last_date: date, companies_only: bool) -> QuerySet[Act]:
+def _dated(first_date: date, last_date: date, companies_only: bool) -> QuerySet[Act]:
     acts = Act.objects.filter(issue_date__range=(first_date, last_date)).order_by("issue_date", "pk")
     if companies_only:
         acts = acts.exclude(customer__kind=Customer.Kind.PERSON)
-    count = acts[: most + 1].count()
-    if not count:
+    if not acts.exists():
         raise BadSelection(_("No act is dated within these days."))
-    if count > most:
-        raise BadSelection(_("These days have more than %(most)s acts. Choose fewer days.") % {"most": most})
     return acts
 
 
@@ -211,15 +205,14 @@ def send_act(call: Call) -> None:
     above=Act,
     form=ActsForm,
     explanation=_("An act is dated the last day served. Those already sent are passed over."),
-    preview=lambda call: Panel(
-        facts=[(_("acts within these days"), _dated(MOST_ACTS_SENT, **call.data).count())]
-    ),
+    preview=lambda call: Panel(facts=[(_("acts within these days"), _dated(**call.data).count())]),
     in_batches=True,
 )
 def send_acts(call: Call) -> str:
-    chosen = _dated(MOST_ACTS_SENT, **call.data).values_list("pk", flat=True)
-    count = writing.send_unsent(chosen, now=call.now, actor=call.actor)
-    return gettext("Acts queued for sending: %(count)s.") % {"count": count}
+    waiting = writing.unsent(_dated(**call.data)).values_list("pk", flat=True)
+    count = writing.send_unsent(waiting[:MOST_ACTS_SENT], now=call.now, actor=call.actor)
+    text = gettext("Acts queued for sending: %(count)s.") % {"count": count}
+    return f"{text} {gettext('Press the button again to send the rest.')}" if waiting.exists() else text
 
 
 @Action(

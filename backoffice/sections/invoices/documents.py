@@ -22,7 +22,6 @@ from customers.batch import Account
 from customers.models import Customer
 from invoices import documents, downloads, paperwork
 from invoices.models import CreditNote, Invoice
-from notifications.outbox import Attachment
 from payments import account_statement
 
 
@@ -44,12 +43,12 @@ class ThisYearForm(DaysForm):
 
 
 def ask_then_download(
-    request: HttpRequest, title: str, form_class: type[StaffForm], make: Callable[..., Attachment]
+    request: HttpRequest, title: str, form_class: type[StaffForm], make: Callable[..., HttpResponse]
 ) -> HttpResponse:
     form = form_class(request.GET or None, request=request, target=None)
     if form.is_valid():
         try:
-            return downloads.response(make(**form.cleaned_data))
+            return make(**form.cleaned_data)
         except Refusal as refusal:
             form.add_error(None, str(refusal))
     return navigation.render(request, title, "backoffice/download.html", form=form)
@@ -70,7 +69,10 @@ def reconciliation_pdf(request: HttpRequest, pk: UUID) -> HttpResponse:
     customer = get_object_or_404(Customer, pk=pk)
     title = f"{gettext('Reconciliation statement')}: {customer}"
     return ask_then_download(
-        request, title, ThisYearForm, lambda **days: account_statement.reconciliation_pdf(customer, **days)
+        request,
+        title,
+        ThisYearForm,
+        lambda **days: downloads.response(account_statement.reconciliation_pdf(customer, **days)),
     )
 
 

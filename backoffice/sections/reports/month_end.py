@@ -74,7 +74,7 @@ def one_c_file(request: HttpRequest, month: str) -> HttpResponse:
 @navigation.page("month-end/<str:month>/upd/", "month-upd", needs=Ability.VIEW)
 def upd_archive(request: HttpRequest, month: str) -> HttpResponse:
     day = _month(month)
-    return downloads.streamed(f"upd-{day:%Y-%m}.zip", "application/zip", upd.archive(file.acts_of(day)))
+    return downloads.zipped(f"upd-{day:%Y-%m}.zip", upd.archive(file.acts_of(day)))
 
 
 def _month(text: str) -> date:
