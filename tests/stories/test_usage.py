@@ -192,11 +192,11 @@ def test_usage_that_staff_void_is_not_billed_again_and_one_meter_on_two_subscrip
     with firm.acting() as account:
         assert balance.available(account) == roubles(-50)
     story.run_to("03-01")
-    assert [amounts(one) for one in firm.invoices] == [[1000, 50], [0]]
+    assert [amounts(one) for one in firm.invoices] == [[1000, 50]]
     with firm.acting() as account:
         corrections.void(account, account.get(Invoice, firm.invoices[0].id), "goodwill", "grant")
     story.run_to("03-03")
-    assert len(firm.invoices) == 2
+    assert len(firm.invoices) == 1
 
 
 def test_only_the_line_is_rounded():
