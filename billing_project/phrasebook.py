@@ -50,6 +50,7 @@ MODULES = [
     "payments.methods.cards",
     "payments.methods.invalid_cards",
     "payments.receipts.outcomes",
+    "payments.receipts.owing",
     "payments.reconciliation.differences",
     "payments.reconciliation.restored_backup",
     "payments.refunds.booking",

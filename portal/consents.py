@@ -90,6 +90,8 @@ def lacking(account: Account) -> str:
     card = cards.current(account)
     if card is None or card.stopped_by:
         return ""
+    if card.consent_id is None and card.is_account:
+        return _("We do not charge this account, because we have no record that you agreed to it.")
     if card.consent_id is None:
         return _("We do not charge this card, because we have no record that you agreed to it.")
     consent = cards.consent_of(account, card)

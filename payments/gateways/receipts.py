@@ -191,6 +191,8 @@ class Till(ABC):
 
     # Whether it can issue a receipt for money that did not come through its gateway.
     takes_outside_money = False
+    # Whether a refund of a whole payment takes no lines, and undoes its first receipt as that was issued.
+    mirrors_full_refunds = False
     # How long after its payment an attached receipt is first asked about.
     delay = timedelta(minutes=1)
 

@@ -24,6 +24,7 @@ _ONLY_A_CALLBACK = ReceiptResult(
 class YooKassaTill(Till):
     """It lists a payment's receipts, and announces none."""
 
+    mirrors_full_refunds = True
     REMEMBERS_KEY = timedelta(hours=23)
 
     def __init__(
@@ -97,6 +98,8 @@ _UNLISTED = ReceiptResult(State.IN_DOUBT, detail="YooKassa accepted the receipt 
 
 class TBankTill(Till):
     """It has no idempotency key and no status call, so a closing receipt whose reply is lost is never sent again."""
+
+    mirrors_full_refunds = True
 
     def __init__(self, settings: Receipts, terminal: Terminal) -> None:
         super().__init__(settings)

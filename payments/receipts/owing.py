@@ -15,14 +15,17 @@ from uuid import UUID
 from django.db.models import Q
 from django.utils import translation
 from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
 
-from core import aftermath
+from core import aftermath, clock
 from core.nudges import Queue, nudge
+from core.phrases import phrase
 from core.workdays import DAY
+from customers import staff_tasks
 from customers.batch import Account, Batch
 from customers.models import Customer, StaffTask
 from invoices import ledger
-from invoices.models import Invoice, InvoiceLine
+from invoices.models import Invoice, InvoiceLine, Receivable
 from payments import registry
 from payments.bank.matching.flags import Flag
 from payments.gateways.base import Mode, ReceiptLine
@@ -39,6 +42,23 @@ Kind, State = Receipt.Kind, Receipt.State
 # Billing catches up this soon after a backup is restored. Until then it may be doing things for the second time.
 CATCHING_UP = timedelta(days=3)
 RESTORE_TASK = "restore.unchecked"
+# A renewal is invoiced, and so can be paid, up to about this long ahead.
+RENEWAL_LEAD = timedelta(days=10)
+
+UNWATCHED = phrase(
+    "receipt.unwatched",
+    _(
+        "Payments were booked from the list of “%(gateway)s” with no order here, so their receipts are not kept. "
+        "Find them in the till's cabinet: an advance or a prepayment among them needs its offset issued by hand."
+    ),
+)
+OFFSET_STANDS = phrase(
+    "receipt.offset_stands",
+    _(
+        "%(amount)s was refunded in full after an offset. The till undoes only the first receipt, "
+        "so ask your accountant to correct the offset."
+    ),
+)
 
 
 def load_tills() -> dict[str, Till]:
@@ -60,6 +80,12 @@ def note_charge(
         )
         receipt.email = attempt.request["email"]
         _watch(account, receipt, known)
+
+
+def note_unknown_order(account: Account, gateway: str) -> None:
+    """Nothing here says whether its receipt was an advance, and a guess could sell the same money twice."""
+    if till_for(account, gateway):
+        staff_tasks.raise_general_task(account.batch, UNWATCHED, gateway, gateway=gateway)
 
 
 def for_refund(
@@ -88,6 +114,15 @@ def note_refund(
     if sum(line.amount for line in undone) != amount or not all(line.mode for line in undone):
         undone = for_refund(account, payment, amount, shares)
     _strike(first, undone)
+    till = till_for(account, first.gateway)
+    if (
+        till
+        and till.mirrors_full_refunds
+        and amount == payment.amount
+        and refund.method != Refund.Method.TRANSFER
+    ):
+        undone = [ReceiptLine(**line) for line in first.lines]
+        _leave_offsets(account, first)
     receipt = _add(account, first, Kind.REFUND, undone)
     receipt.refund_id = refund.id
     if refund.method == Refund.Method.TRANSFER:
@@ -126,6 +161,15 @@ def doubt_queued(now: datetime) -> None:
     Receipt.objects.filter(state=State.QUEUED).update(**_doubted(now))
 
 
+def _leave_offsets(account: Account, first: Receipt) -> None:
+    """The advance that they close is undone. One that has not left never should; the others need a person."""
+    for receipt in account.having(Receipt, "payment_id", first.payment_id):
+        if receipt.kind == Kind.OFFSET and receipt.state in (State.QUEUED, State.FAILED):
+            outcomes.finish(account, receipt, State.CANCELLED)
+        elif receipt.kind == Kind.OFFSET:
+            staff_tasks.raise_task(account, OFFSET_STANDS, first.payment_id, amount=first.amount)
+
+
 def _offset(account: Account, first: Receipt) -> None:
     first.offset_at = None
     if any(refund.is_unresolved and refund.payment_id == first.payment_id for refund in account.rows(Refund)):
@@ -141,7 +185,7 @@ def _offset(account: Account, first: Receipt) -> None:
     for invoice, held in placements:
         own = str(invoice.receivable_id)
         waits = own in prepaid or lines.sells_prepaid(till)
-        day = lines.served_on(account, invoice) if waits else invoice.issue_date
+        day = lines.served_on(account, invoice) if waits else _first_payable_on(invoice)
         if invoice.is_open or (waits and day > account.today):
             used += min(held, settled[own])
             ends += [] if invoice.is_open else [day]
@@ -156,6 +200,13 @@ def _offset(account: Account, first: Receipt) -> None:
             room -= amount
     if ends and first.open_advance:
         first.offset_at = datetime.combine(min(ends), time(), account.now.tzinfo)
+
+
+def _first_payable_on(invoice: Invoice) -> date:
+    """An invoice that was lost with a backup is issued again under a later date."""
+    if invoice.period_start and invoice.receivable.reason == Receivable.Reason.RENEWAL:
+        return min(invoice.issue_date, invoice.period_start - RENEWAL_LEAD)
+    return min(invoice.issue_date, invoice.period_end or invoice.issue_date)
 
 
 def _add_offset(account: Account, first: Receipt, invoice: Invoice, amount: int, in_use: set[str]) -> Receipt:
@@ -324,7 +375,11 @@ def _queue(account: Account, receipt: Receipt, due_since: date) -> None:
     receipt.due_at = account.now
     nudge(Queue.GATEWAYS)
     restored_at = account.batch.shared(_last_restore)
-    if restored_at and account.now - restored_at < CATCHING_UP and due_since <= restored_at.date() + DAY:
+    if not restored_at or due_since > restored_at.date() + DAY:
+        return
+    # Money from before the restore may be entered again, or spent again, however long that takes staff.
+    is_old_money = account.get(Payment, receipt.payment_id).received_on <= clock.day_of(restored_at)
+    if is_old_money or account.now - restored_at < CATCHING_UP:
         vars(receipt).update(_doubted(restored_at))
 
 

@@ -130,6 +130,8 @@ def book(account: Account, difference: Difference, amount: int, note: str = "") 
     )
     if attempt:
         owing.note_charge(account, payment, attempt)
+    else:
+        owing.note_unknown_order(account, difference.gateway)
     if attempt and attempt.state != Attempt.State.SUCCEEDED:
         outcomes.finish(account, attempt, Attempt.State.SUCCEEDED, Result(Outcome.SUCCEEDED, detail=note))
     Difference.objects.filter(pk=difference.pk).update(customer=account.customer.id, payment=payment.id)

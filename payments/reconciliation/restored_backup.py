@@ -6,7 +6,7 @@ with no charge, when billing issues it again.
 
 from collections import Counter
 from collections.abc import Collection
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 
 from django.db import transaction
 from django.db.models import F
@@ -32,9 +32,6 @@ from payments.reconciliation import daily, differences
 from subscriptions import states
 
 ACTOR = "after_restore"
-# A renewal is invoiced, and so can be paid, up to about this long ahead.
-RENEWAL_LEAD = timedelta(days=10)
-
 UNCHECKED = phrase(
     owing.RESTORE_TASK,
     _("A backup was restored. Billing stays paused until `after_restore` has checked “%(gateway)s”."),
@@ -125,6 +122,6 @@ def catch_up(name: str, since: date, now: datetime, keys: Collection[str] = ()) 
 def _keep_for_renewal(account: Account) -> None:
     """Staff are asked about surplus money, but must not be led to refund what a renewal is about to use."""
     live = states.live_subscriptions(account)
-    if any(subscription.billed_until <= account.today + RENEWAL_LEAD for subscription in live):
+    if any(subscription.billed_until <= account.today + owing.RENEWAL_LEAD for subscription in live):
         for payment in account.batch.collector.added(Payment):
             staff_tasks.close_task(account, settlement.SURPLUS, payment.id)

@@ -24,7 +24,7 @@ FAILED = phrase("refund.failed", _("A refund of %(amount)s was not made. %(detai
 BOUNCED = phrase(
     "refund.returned",
     _(
-        "A refund of %(amount)s did not reach the card and is credit now. Send it by bank transfer, or leave it."
+        "A refund of %(amount)s did not reach the customer and is credit now. Send it by bank transfer, or leave it."
     ),
 )
 EXCESS = phrase(

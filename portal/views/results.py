@@ -104,7 +104,9 @@ def _success(account: Account, attempt: Attempt) -> tuple[str, list[str]]:
         amount = show_money(attempt.amount, account.customer.currency)
         thanks = _("Thank you. We received %(amount)s.") % {"amount": amount}
         if account.get(Invoice, attempt.invoice_id).is_top_up:
-            where = _("It has been added to your balance, which pays your invoices before any card does.")
+            where = _(
+                "It has been added to your balance, which pays your invoices before anything is charged."
+            )
             return _("Balance topped up"), [thanks, where]
         return _("Payment received"), [thanks, *_about_saving(account, attempt)]
     for trial in states.live_subscriptions(account):

@@ -5,8 +5,10 @@ import pytest
 from billing.engine import tick
 from core import clock
 from customers.models import StaffTask
+from dunning import brakes
 from payments.models import Receipt, ReceivedCallback
 from payments.receipts import outcomes, owing
+from payments.reconciliation import restored_backup
 from tests.support.receipts import assert_receipts_add_up, receipts_of, spend, top_up
 from tests.support.refunds import payments_of, refund
 
@@ -202,3 +204,44 @@ def test_an_offset_that_was_queued_in_a_restored_backup_is_not_sent_blind(till):
     at(till, "02-03")
     assert (till.fake.issued(), troubles()) == ([("payment", 500), ("offset", 200)], till.name != "yookassa")
     assert payments_of(anna)[0].receipts.count() == 2
+
+
+@pytest.mark.parametrize("is_sent", [True, False])
+def test_a_whole_refund_that_ignores_an_offset_calls_it_off_or_tells_staff(open_till, is_sent):
+    till = open_till("yookassa" if is_sent else "tbank")
+    till.turn_on_receipts()
+    anna = with_advance(till)
+    spend(anna, 200)
+    if is_sent:
+        at(till, "02-02")
+    refund(anna, 500)
+    for when in ("02-03", "02-04"):
+        at(till, when)
+    offset = "offset 200 issued" if is_sent else "offset 200 cancelled"
+    assert receipts_of(anna) == ["advance 500 issued", offset, "refund 500 issued"]
+    assert (len(till.fake.issued()), anna.tasks) == (2 + is_sent, [owing.OFFSET_STANDS] * is_sent)
+    assert Receipt.objects.get(kind="refund").lines == Receipt.objects.get(kind="advance").lines
+    assert_receipts_add_up(anna)
+
+
+def test_what_is_done_again_long_after_a_restore_is_not_receipted_blind(open_till, story):
+    till = open_till("cloudpayments")
+    till.turn_on_receipts()
+    anna, boris, vera = with_advance(till), till.subscriber("link"), till.subscriber("link")
+    top_up(anna, 500)
+    till.fake.pay_page(till.open_page(anna))
+    at(till, "02-01 12:10")
+    anna.subscribe("pro", "link", paid_until="03-01")
+    story.jump_to("03-02")
+    restored_backup.hold_billing(clock.now())
+    restored_backup.mark_checked(till.name, clock.now())
+    story.jump_to("03-09")
+    brakes.resume()
+    at(till, "03-09")
+    boris.pay(dated="03-01")
+    vera.pay()
+    for when in ("03-09 12:05", "03-09 12:10"):
+        at(till, when)
+    assert receipts_of(anna)[2:] == ["offset 500 pending"] * 2
+    assert (receipts_of(boris), receipts_of(vera)) == (["sale 1000 pending"], ["sale 1000 issued"])
+    assert till.fake.issued() == [("payment", 500), ("payment", 500), ("payment", 1000)]

@@ -37,6 +37,7 @@ def cabinet_export(till, path):
 
 def test_charges_made_after_the_backup_are_booked_and_not_made_again(open_till, story, tmp_path):
     tills = [open_till(name) for name in ("yookassa", "tbank", "cloudpayments", "stripe")]
+    tills[0].turn_on_receipts()
     queued = [till.subscriber() for till in tills]
     story.jump_to("03-01 10:00")
     tick.work_on_customers()
@@ -70,7 +71,8 @@ def test_charges_made_after_the_backup_are_booked_and_not_made_again(open_till, 
         assert ([invoice.status for invoice in subscriber.invoices], subscriber.credit) == (["paid"], 0)
         assert f"{subscriber.subscription.paid_until}" == "2027-04-01"
     assert [subscriber.letters for subscriber in not_invoiced] == [[], [], [], []]
-    assert (Difference.objects.get(state="waiting").customer, open_tasks()) == (None, ["gateway.differences"])
+    assert Difference.objects.get(state="waiting").customer is None
+    assert sorted(open_tasks()) == ["gateway.differences", "receipt.unwatched"]
 
 
 def test_billing_stays_paused_until_each_gateway_is_checked_or_vouched_for(open_till, story, tmp_path):
