@@ -77,7 +77,7 @@ def test_a_period_is_a_prepayment_until_it_ends_and_usage_never_is(story, choose
     assert modes(Receipt.objects.get()) == [("full_prepayment", 1000), ("full_payment", 50)]
     refund(anna, 400)
     story.jump_to("03-31 23:00")
-    story.run_to("04-01 00:00")
+    story.run_to("04-01 00:01")
     assert receipts_of(anna) == ["sale 1050 issued", "refund 400 issued", "offset 600 issued"]
     assert (
         Receipt.objects.get(kind="offset").lines[0]["description"]
