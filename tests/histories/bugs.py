@@ -11,6 +11,7 @@ from dunning.letters import invoices
 from notifications import smtp
 from payments.attempts import in_flight, outcomes
 from payments.methods import cards
+from payments.receipts import sending
 from subscriptions import rating, tariffs
 
 
@@ -118,6 +119,26 @@ BUGS = {
         "State.IN_DOUBT)",
         "charged for what was already paid",
         card_is_tried_after_paying_on_a_page,
+    ),
+}
+
+
+def till_loses_a_reply(history):
+    history.time_passes(24)
+    history.payment_page_is_opened(0, "slow_ok", keep=True, by_sbp=True)
+    history.time_passes(1)
+    history.card_payment_is_refunded_by_transfer(0, 0.4)
+    history.till_is_in_trouble("losing replies")
+
+
+# Random histories seldom meet these.
+RARE_BUGS = {
+    "a receipt in doubt is sent again unasked": Bug(
+        sending._find_or_repeat,
+        "if result.state != ReceiptState.NOT_FOUND:",
+        "if order.is_attached:",
+        "a receipt was issued twice",
+        till_loses_a_reply,
     ),
 }
 

@@ -7,7 +7,10 @@ from tests.histories import world
 
 @pytest.fixture
 def watched_world(db, settings, monkeypatch):
-    settings.BILLING_GATEWAYS = {gateway.NAME: {"class": "tests.histories.world.WatchedGateway"}}
+    # Prepayments call for the most receipts.
+    receipts = {"tax_system": "osn", "payment_mode": "full_prepayment"}
+    watched = {"class": "tests.histories.world.WatchedGateway", "receipts": receipts}
+    settings.BILLING_GATEWAYS = {gateway.NAME: watched}
     settings.EMAIL_BACKEND = "tests.histories.world.Mailbox"
     # Three subscribers would hardly ever show five cards in a row.
     monkeypatch.setattr(invalid_cards, "IN_A_ROW", 2)

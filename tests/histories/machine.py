@@ -25,7 +25,7 @@ from notifications import email_change
 from notifications.models import Message
 from payments.attempts import pages
 from payments.methods import cards, invalid_cards
-from payments.models import Card, Consent, Payment
+from payments.models import Attempt, Card, Consent, Payment, Receipt
 from payments.models.bank import BankTransfer
 from portal.consents import covered_by_new_card
 from portal.rendering import address
@@ -89,7 +89,8 @@ API_CALLS = {
 }
 API_NAMES = {"ends_access": "end_access", "received_on": "date", "cap": "amount"}
 
-page_outcomes = ["ok", "lost_reply", "insufficient_funds", None]
+page_outcomes = ["ok", "ok", "lost_reply", "insufficient_funds", *gateway.SLOW, None]
+kinds = ["card", "sbp"]
 smtp_refusals = [
     (550, b"5.1.1 No such user"),
     (450, b"4.2.2 Mailbox full"),
@@ -141,6 +142,7 @@ class History(Selling):
             travel.move(clock.now() + timedelta(hours=hours))
         if workdays.is_daytime(clock.now()) and hours >= 24:
             promises.nothing_is_left_undone()
+            promises.every_used_advance_is_offset()
             self.check_nothing_is_late()
 
     @rule(
@@ -201,10 +203,10 @@ class History(Selling):
 
     # Cards
 
-    @rule(2, who=who, outcomes=card_outcomes)
-    def card_is_replaced(self, who, outcomes):
+    @rule(2, who=who, outcomes=card_outcomes, kind=kinds)
+    def card_is_replaced(self, who, outcomes, kind="card"):
         self._withdraw_consent(who)
-        self.cast[who].save_card(*outcomes)
+        self.cast[who].save_card(*outcomes, kind=kind)
 
     @rule(2, who=who, outcomes=card_outcomes, names=consents)
     def card_is_added_in_the_portal(self, who, outcomes, names="plans"):
@@ -233,8 +235,8 @@ class History(Selling):
                 attempt = b2b.on_invoice(self.cast[who], charges.retry, invoice)
                 self.audits[invoice.customer_id].asked_for.add(attempt.id)
 
-    @rule(5, who=who, outcome=page_outcomes, keep=either, impatient=either)
-    def payment_page_is_opened(self, who, outcome, keep, impatient=False):
+    @rule(5, who=who, outcome=page_outcomes, keep=either, impatient=either, by_sbp=either)
+    def payment_page_is_opened(self, who, outcome, keep, impatient=False, by_sbp=False):
         """An impatient customer sees no change, and has the saved card tried as well."""
         who = self._debtor(who)
         if invoice := self._open_invoice(who):
@@ -246,7 +248,11 @@ class History(Selling):
                     return_url="/",
                     invoice_id=invoice.id,
                     consent=consent,
+                    by_sbp=by_sbp,
                 )
+                if url == "/":
+                    # Our own page, which shows the link to the bank.
+                    url = Attempt.objects.filter(invoice=invoice.id, state="open").latest("pk").url
                 if outcome:
                     gateway.complete_page(url.rpartition("/")[2], outcome)
             if impatient:
@@ -265,6 +271,17 @@ class History(Selling):
         if payment := self._payment(who, 0, lambda one: one.left and one.source == "card")[1]:
             amount = max(round(payment.left * share), 1)
             self.staff("record-refund", payment, amount=amount, reference=f"Return of {payment.left}", **WHY)
+
+    # Fiscal receipts
+
+    @rule(2, trouble=["refusing", "losing replies", "losing requests", "rejecting"])
+    def till_is_in_trouble(self, trouble):
+        """Through the next two days, after which staff send again what it has rejected."""
+        self.world.till_trouble = trouble
+        self._tick_daily(2)
+        self.world.till_trouble = ""
+        for receipt in Receipt.objects.filter(state="failed").order_by("pk"):
+            assert self.staff("send-receipt-again", receipt, note="It is not in the cabinet")
 
     # Other money
 
@@ -397,6 +414,7 @@ class History(Selling):
         promises.no_transfer_is_booked_twice()
         promises.no_letter_comes_twice(self.world)
         promises.nothing_is_refunded_twice_or_off_the_books()
+        promises.receipts_add_up_and_none_is_issued_twice(self.world)
         super().check()
 
     def finish(self):

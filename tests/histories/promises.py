@@ -1,8 +1,9 @@
 """The five promises, judged by what the outside world saw."""
 
+from collections import Counter
 from itertools import pairwise
 
-from django.db.models import Sum
+from django.db.models import Q, Sum
 
 from core import clock
 from core.models import load_workdays
@@ -10,7 +11,7 @@ from customers.models import Customer
 from invoices.models import OWED, Invoice
 from monitoring import watchdog
 from notifications.models import Event
-from payments.models import Attempt, Payment, Refund
+from payments.models import Allocation, Attempt, Payment, Receipt, Refund
 from payments.models.bank import BankTransfer, Booking
 from payments.models.refunds import UNRESOLVED
 from sandbox.models import TestCharge, TestRefund
@@ -96,6 +97,37 @@ def nothing_is_refunded_twice_or_off_the_books():
     assert _total(made) == _total(ours.filter(state="succeeded")), "a refund went astray"
     for payment in Payment.objects.filter(source="card"):
         assert _total(made.filter(charge=payment.external_id)) <= payment.returned <= payment.amount
+
+
+def receipts_add_up_and_none_is_issued_twice(world):
+    ours = list(Receipt.objects.exclude(state="cancelled"))
+    at_the_till = Counter((str(one.order_key), one.kind, one.amount) for one in world.receipts)
+    issued, in_doubt = (
+        Counter((str(r.order_key), r.kind, r.amount) for r in ours if r.state == state and not r.is_attached)
+        for state in ("issued", "in_doubt")
+    )
+    assert issued <= at_the_till <= issued + in_doubt, "a receipt was issued twice, or off the books"
+    for payment in Payment.objects.filter(source="card"):
+        own = [receipt for receipt in ours if receipt.payment_id == payment.id]
+        [first] = [receipt for receipt in own if receipt.kind in ("sale", "advance")]
+        advanced = sum(line["amount"] for line in first.lines if line["mode"] != "full_payment")
+        offsets, refunds = (sum(one.amount for one in own if one.kind == k) for k in ("offset", "refund"))
+        refunded = _total(payment.refunds.filter(state="succeeded"))
+        assert (first.amount, refunds) == (payment.amount, refunded), "receipts do not add up"
+        assert sum(line["amount"] for line in first.standing) == payment.amount - payment.returned
+        assert offsets + first.open_advance <= advanced, "an advance was offset twice"
+
+
+def every_used_advance_is_offset():
+    """Holds once the tick has run with the till working."""
+    assert not Receipt.objects.filter(state__in=["queued", "failed"]).exists(), "a receipt was left unsent"
+    today = clock.now().date()
+    unserved = Invoice.objects.filter(
+        Q(closed_at=None) | Q(lines__service_end__gt=today) | Q(receivable__period__end__gt=today)
+    )
+    for first in Receipt.objects.filter(open_advance__gt=0, payment__reserved=0):
+        waiting = _total(Allocation.objects.filter(payment=first.payment_id, invoice__in=unserved))
+        assert first.open_advance <= first.payment.unspent + waiting, "an advance was used with no receipt"
 
 
 def nothing_is_left_undone():

@@ -12,9 +12,12 @@ from django.db.models import Q
 from core import clock
 from invoices.models import Invoice
 from payments.gateways.base import Decline, Outcome, Result
+from payments.gateways.receipts import ReceiptOrder
+from payments.gateways.records import ReceiptResult, ReceiptState
 from payments.models import Attempt, Payment
 from sandbox.gateway import SandboxGateway
 from sandbox.models import TestCharge
+from sandbox.till import SandboxTill
 
 
 class WorkerKilled(BaseException):
@@ -61,6 +64,7 @@ class World:
     charges: list[Charge] = field(default_factory=list)
     mail: list[Mail] = field(default_factory=list)
     callbacks: list[str] = field(default_factory=list)
+    receipts: list[ReceiptOrder] = field(default_factory=list)  # those that were sent on their own
     transfers: list[Transfer] = field(default_factory=list)
     stated: int = 0  # how many of the transfers a statement has shown
     withdrawn_tokens: set[str] = field(default_factory=set)
@@ -68,6 +72,7 @@ class World:
         default_factory=set
     )  # customers whom staff chose to cut off with no statement
     gateway_trouble: str = ""
+    till_trouble: str = ""
     mail_is_down: bool = False
     refusals: dict[str, tuple[int, bytes]] = field(default_factory=dict)  # by address
 
@@ -85,7 +90,25 @@ def still_owed(invoice):
     return invoice.balance - unknown if invoice.is_open else 0
 
 
+class WatchedTill(SandboxTill):
+    """A receipt that reaches it twice counts twice, as at a till that has forgotten the key."""
+
+    def issue(self, order):
+        if current.till_trouble == "refusing":
+            return ReceiptResult(ReceiptState.NOT_SENT, detail="Down for maintenance.")
+        if current.till_trouble == "rejecting":
+            return ReceiptResult(ReceiptState.FAILED, detail="The fiscal drive is full.")
+        if current.till_trouble != "losing requests":
+            current.receipts.append(order)
+            result = super().issue(order)
+        return ReceiptResult(ReceiptState.IN_DOUBT, detail="Timed out.") if current.till_trouble else result
+
+
 class WatchedGateway(SandboxGateway):
+    def __init__(self, **options):
+        super().__init__(**options)
+        self.till = WatchedTill(self.till.settings)
+
     def charge(self, order, card, reference):
         if current.gateway_trouble == "refusing":
             return Result(Outcome.NOT_SENT, detail="Down for maintenance.")

@@ -186,7 +186,9 @@ def test_warnings_that_went_together_to_a_dead_address_go_together_to_the_correc
 
 
 @pytest.mark.parametrize(("nth", "lines"), [(None, [10_000, 5_000, 2_000]), (1, [17_000])])
-def test_a_refunds_receipt_follows_that_of_the_payment_for_everything(story, nth, lines):
+def test_a_refunds_receipt_follows_that_of_the_payment_for_everything(story, settings, nth, lines):
+    """As for a payment from before receipts were kept."""
+    settings.BILLING_GATEWAYS = {"sandbox": {"class": "sandbox.gateway.SandboxGateway", "receipts": False}}
     anna = with_three(story)
     at(story, "03-01 11:00")
     Tab(link_sent_to(ANNA)).press("Pay by card").finish_at_gateway()
@@ -196,3 +198,18 @@ def test_a_refunds_receipt_follows_that_of_the_payment_for_everything(story, nth
         refund = requests.to_card(account, payment, amount=17_000, reason="Goodwill", invoice=invoice)
     assert [line["amount"] for line in refund.receipt["lines"]] == lines
     assert "Start" in refund.receipt["lines"][0 if nth else 1]["description"]
+
+
+@pytest.mark.parametrize(("nth", "plan"), [(None, "Extra"), (1, "Start")])
+def test_a_kept_receipt_is_undone_for_the_invoice_that_the_refund_is_credited_to(story, nth, plan):
+    anna = with_three(story)
+    at(story, "03-01 11:00")
+    Tab(link_sent_to(ANNA)).press("Pay by card").finish_at_gateway()
+    with anna.acting() as account:
+        payment = account.get(Payment, anna.customer.payments.get().id)
+        invoice = nth and account.get(Invoice, anna.invoices[nth].id)
+        refund = requests.to_card(account, payment, amount=17_000, reason="Goodwill", invoice=invoice)
+    story.tick()
+    [line], [credited] = refund.receipt["lines"], [one for one in anna.invoices if one.credited]
+    assert (line["amount"], line["receivable_id"]) == (credited.credited, str(credited.receivable_id))
+    assert (credited.credited, plan in line["description"]) == (17_000, True)
