@@ -14,7 +14,9 @@ from payments.gateways.base import ReceiptLine
 from payments.models import Payment, Receipt
 from payments.models.bank import BankTransfer
 from payments.receipts import lines
+from sandbox import travel
 from sandbox.models import TestReceipt
+from tests.story import moment
 from tests.support import b2b
 from tests.support.b2b import on_invoice
 from tests.support.receipts import assert_receipts_add_up, receipts_of, spend, top_up
@@ -77,7 +79,8 @@ def test_a_period_is_a_prepayment_until_it_ends_and_usage_never_is(story, choose
     assert modes(Receipt.objects.get()) == [("full_prepayment", 1000), ("full_payment", 50)]
     refund(anna, 400)
     story.jump_to("03-31 23:00")
-    story.run_to("04-01 00:01")
+    # Not a whole beat, which would store the usage that is otherwise left until the morning.
+    travel.move(moment("04-01 00:00"), tick_once=tick.work_through)
     assert receipts_of(anna) == ["sale 1050 issued", "refund 400 issued", "offset 600 issued"]
     assert (
         Receipt.objects.get(kind="offset").lines[0]["description"]
