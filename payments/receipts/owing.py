@@ -242,6 +242,11 @@ def _unlike(one: ReceiptLine, other: ReceiptLine) -> tuple[bool, ...]:
 
 def _note_transfers(account: Account) -> None:
     """An individual's transfer needs a receipt like any payment of theirs."""
+    by_transfer = (Payment.Source.MANUAL, Payment.Source.BANK)
+    if not any(
+        payment._state.adding and payment.source in by_transfer for payment in account.loaded(Payment)
+    ):
+        return
     tills = account.batch.shared(load_tills)
     name = next(
         (name for name, till in tills.items() if till.takes_outside_money and till.settings.transfers), None

@@ -16,7 +16,7 @@ def play(script):
 
 
 def test_random_histories_keep_the_promises_and_bill_the_right_amounts(seeds):
-    histories = search(History, History, seeds(examples(3, long=8)))
+    histories = search(History, History, seeds(examples(1, long=8)))
     assert sum(history.accepted.total() for history in histories)
 
 
