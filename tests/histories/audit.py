@@ -68,6 +68,7 @@ class Audit:
         rows = [
             row for model in (Event, TimelineEntry, CreditNote, UsagePeriod) for row in account.loaded(model)
         ]
+        rows += [row for row in account.loaded(Accrual) if not (row.invoice_id or row.price or row.is_add_on)]
         news = sorted((row for row in rows if row.id.int not in self._seen), key=lambda row: row.id.int)
         invoices = {invoice.number: invoice for invoice in account.loaded(Invoice)}
         for index, row in enumerate(news):
@@ -75,6 +76,11 @@ class Audit:
             self._news_after = row.id
             if isinstance(row, UsagePeriod):
                 self._hear_of_usage(account, row, news[index + 1 :])
+            elif isinstance(row, Accrual):
+                reference = self.reference(row.subscription_id, row.booked_on)
+                # Days that were paid for elsewhere have no invoice either.
+                if row.start >= reference.billed_until:
+                    reference.passed_without_invoice(row.id)
             elif isinstance(row, CreditNote) and row.kind == "given":
                 self._hear_of_given_credit(account, row)
             elif isinstance(row, CreditNote):

@@ -76,6 +76,14 @@ class Subscription(Changes, Endings):
         self.bills[invoice] = self._bill_days(start, end)
         self.bills[invoice].asked |= usage
 
+    def passed_without_invoice(self, name):
+        self.fit_pause()
+        start = self.billed_until
+        assert start < (self.pauses_on or date.max), "days of a pause were taken for a period"
+        bill = self.bills[name] = self._bill_days(start, self.calendar.on(start).end)
+        bill.is_open = False
+        assert not bill.total, "days that cost something got no invoice"
+
     def withdrawn(self, invoice):
         """It was voided because the terms changed."""
         if self.offer and self.offer.invoice == invoice:
