@@ -14,7 +14,7 @@ from django.db.models import F
 
 from benchmarks.lab import execute, require
 from customers.models import Customer, CustomerRow, StaffTask
-from invoices.models import Invoice
+from invoices.models import Act, Invoice
 from reports.models import Chase, Debt, Total
 from subscriptions.models import Period
 
@@ -23,6 +23,7 @@ _OWN: list[type[models.Model]] = [
 ]
 _HASH = "md5(copy.n || original.external_id)"
 _SERIAL = "serial + copy.n * (SELECT count(*) FROM invoices_invoice)"
+_ACT_SERIAL = "serial + copy.n * (SELECT count(*) FROM invoices_act)"
 _NOT_SHARED = {
     "customers_customer.external_id": "external_id || '-' || copy.n",
     "customers_customer.name": f"""
@@ -32,6 +33,8 @@ _NOT_SHARED = {
     "customers_customer.inn": "CASE WHEN inn = '' THEN '' ELSE (inn::bigint + copy.n * 1000)::text END",
     "invoices_invoice.serial": _SERIAL,
     "invoices_invoice.number": f"({_SERIAL})::text",
+    "invoices_act.serial": _ACT_SERIAL,
+    "invoices_act.number": f"({_ACT_SERIAL})::text",
     "invoices_invoice.token": "md5(copy.n || token)",
     "notifications_event.position": "position + copy.n * (SELECT count(*) FROM notifications_event)",
     # It is encrypted, so the id inside cannot be rewritten.
@@ -62,10 +65,10 @@ def multiply(times: int, *, only: Mapping[type[models.Model], str] = {}) -> None
     # Not sooner: while another copy is being made, no page can be marked as visible to all.
     execute(f"VACUUM ANALYZE {', '.join(model._meta.db_table for model in tables)}")
     Total.objects.update(amount=F("amount") * times, vat=F("vat") * times)
-    execute(
-        "UPDATE invoices_counter SET last = (SELECT max(serial) FROM invoices_invoice) WHERE series = %s",
-        [Invoice._meta.db_table],
-    )
+    for table in (Invoice._meta.db_table, Act._meta.db_table):
+        execute(
+            f"UPDATE invoices_counter SET last = (SELECT max(serial) FROM {table}) WHERE series = %s", [table]
+        )
 
 
 def _copy_rows(model: type[models.Model], times: int, beginning: str, condition: str) -> None:
