@@ -21,7 +21,7 @@ from payments import manual, settlement
 from payments.gateways.base import SavedCard
 from payments.methods import cards
 from payments.models import Consent
-from subscriptions.models import Collection, Plan, Subscription
+from subscriptions.models import Collection, Plan, PromoCode, Subscription
 
 SELLERS_ACCOUNT = "40702810200000000001"
 RENEWAL_DAY = date(2027, 3, 1)
@@ -67,6 +67,7 @@ def mixed() -> None:
     chance = random.Random(7)
     plans = open_shop()
     managers = [User.objects.create(username=f"manager{n}", is_staff=True) for n in range(2)]
+    promo = PromoCode.objects.create(code="WELCOME", percent=10, periods=2)
     stops_paying, leaves = {}, {}
     with locking.locked_batch([], now=set_clock(FIRST_DAY)) as batch:
         for n in range(MIXED_SIZE):
@@ -82,7 +83,13 @@ def mixed() -> None:
             elif collection != Collection.LINK:
                 customer.kind, customer.inn = Customer.Kind.COMPANY, str(7700000000 + n)
                 customer.manager = chance.choice(managers)
-            subscription = signup.adopt(account, plans[n % 3], collection=collection, paid_until=renews_on)
+            subscription = signup.adopt(
+                account,
+                plans[n % 3],
+                collection=collection,
+                paid_until=renews_on,
+                promo_code="" if n % 25 else promo.code,
+            )
             if chance.random() < 0.03:
                 leaves[subscription.id] = LAST_DAY - chance.randrange(30) * DAY
     for day in _days():

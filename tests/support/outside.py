@@ -39,7 +39,8 @@ class Scripted:
 
     def configuration(self, worker):
         limits = {"concurrent_calls": 16, "typical_call_seconds": 0.25}
-        return self.options() | {"class": self.adapter, "base_url": f"{self.url}/{worker}", "limits": limits}
+        base_url = self.options()["base_url"].replace(self.url, f"{self.url}/{worker}")
+        return self.options() | {"class": self.adapter, "base_url": base_url, "limits": limits}
 
     def answer(self, request, wait_for_hangup):
         _, worker, path = request.path.split("/", 2)

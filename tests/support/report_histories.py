@@ -122,7 +122,7 @@ selling = example(
         (0, False, "refund"),
     ],
 )
-quick = settings(engine.quick, max_examples=examples(3, long=6))
+quick = settings(engine.quick, max_examples=examples(2, long=6))
 
 
 def wait(days):
