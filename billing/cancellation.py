@@ -22,7 +22,7 @@ from notifications.outbox import letter_kind, queue_letter
 from payments import settlement
 from payments.models import Payment
 from payments.refunds import requests, routes
-from subscriptions import agreements, catalogue, metering, opening, promo_codes, states
+from subscriptions import agreements, metering, opening, promo_codes, states
 from subscriptions.models import Period, Reason, Status, Subscription, Terms
 
 CANCELLED_LETTER = letter_kind("cancelled", _("subscription ended"))
@@ -102,7 +102,7 @@ def cancel(
     withdraw_renewal(account, subscription, reason)
     with states.announcing(account, subscription):
         subscription.cancel_on, subscription.cancel_reason = last_day, reason
-    account.record(SCHEDULED, plan=_plan_name(account, subscription), end_date=last_day, reason=reason)
+    account.record(SCHEDULED, plan=states.plan_name(account, subscription), end_date=last_day, reason=reason)
     if not quietly:
         queue_letter(account, CANCELLING_LETTER, subscription.id, occasion=account.now.isoformat())
 
@@ -177,7 +177,7 @@ def credit_days_left(account: Account, subscription: Subscription) -> None:
     paid = [period.end for period in agreements.periods(account, subscription) if period not in unpaid]
     paid_through = max([receivables.paid_through(account, subscription), *paid])
     if paid_through > account.today and not subscription.is_postpaid:
-        facts: dict[str, Any] = {"plan": _plan_name(account, subscription), "end_date": paid_through}
+        facts: dict[str, Any] = {"plan": states.plan_name(account, subscription), "end_date": paid_through}
         amount = rebill.credit_days_left(account, subscription)
         staff_tasks.raise_task(account, ENDED_EARLY, subscription.id, amount=amount, **facts)
 
@@ -189,7 +189,7 @@ def resume(account: Account, subscription: Subscription) -> None:
         with states.announcing(account, subscription):
             subscription.cancel_on, subscription.touched_at = None, account.now
         subscription.cancel_reason = subscription.leaving_reason = subscription.leaving_comment = ""
-        account.record(RESUMED, plan=_plan_name(account, subscription))
+        account.record(RESUMED, plan=states.plan_name(account, subscription))
         account.unsettled = True
 
 
@@ -244,7 +244,3 @@ def withdraw_renewal(account: Account, subscription: Subscription, reason: str) 
     for period, _invoice in reversed(receivables.unpaid_periods(account, subscription)):
         if period is agreements.periods(account, subscription)[-1] and not subscription.is_postpaid:
             rebill.take_back(account, subscription, period, voiding=reason)
-
-
-def _plan_name(account: Account, subscription: Subscription) -> str:
-    return catalogue.plan(account, subscription.plan_id).name

@@ -88,7 +88,7 @@ def pause(account: Account, subscription: Subscription, until: date) -> None:
         cancellation.withdraw_renewal(account, subscription, Reason.CHANGED)
     with states.announcing(account, subscription):
         subscription.pauses_on, subscription.paused_until = start, until
-    account.record(PLANNED, plan=_plan_name(account, subscription), start_date=start, end_date=until)
+    account.record(PLANNED, plan=states.plan_name(account, subscription), start_date=start, end_date=until)
     queue_letter(account, PLANNED_LETTER, subscription.id, occasion=f"{account.now.isoformat()}/{until}")
 
 
@@ -112,7 +112,7 @@ def call_off(account: Account, subscription: Subscription) -> None:
     with states.announcing(account, subscription):
         subscription.pauses_on = subscription.paused_until = None
     subscription.touched_at = account.now
-    account.record(CALLED_OFF, plan=_plan_name(account, subscription))
+    account.record(CALLED_OFF, plan=states.plan_name(account, subscription))
 
 
 def follow(account: Account, subscription: Subscription) -> None:
@@ -155,7 +155,3 @@ def _end_of_paid_days(account: Account, subscription: Subscription) -> date:
     if subscription.is_postpaid:
         return cancellation.end_date(account, subscription)
     return rebill.next_open_day(account, subscription)
-
-
-def _plan_name(account: Account, subscription: Subscription) -> str:
-    return catalogue.plan(account, subscription.plan_id).name

@@ -107,14 +107,14 @@ def word(name: str, data: Mapping[str, Any], currency: str) -> str:
 
 
 def show_money(minor: int, currency: str) -> str:
-    return money.display(minor, currency, _language())
+    return money.display(minor, currency, active_language())
 
 
 def show_date(day: date) -> str:
-    return long_date(day, _language())
+    return long_date(day, active_language())
 
 
-def _language() -> str:
+def active_language() -> str:
     return (translation.get_language() or "en")[:2]
 
 

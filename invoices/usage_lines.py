@@ -10,7 +10,7 @@ from django.utils import translation
 from django.utils.translation import gettext as _
 
 from core import money
-from core.phrases import show_date, show_money
+from core.phrases import active_language, show_date, show_money
 from customers.batch import Account
 from invoices import accruals
 from invoices.lines import Line
@@ -56,13 +56,13 @@ def title(account: Account, subscription: Subscription, lines: Sequence[Line]) -
 
 
 def show_quantity(quantity: Decimal, meter: Meter | None = None) -> str:
-    number = format_decimal(quantity.normalize(), locale=_language(), decimal_quantization=False)
+    number = format_decimal(quantity.normalize(), locale=active_language(), decimal_quantization=False)
     return f"{number} {meter.unit}" if meter and meter.unit else number
 
 
 def show_unit_price(price: Decimal, currency: str) -> str:
     return money.spaced(
-        format_currency(price.normalize(), currency, locale=_language(), decimal_quantization=False)
+        format_currency(price.normalize(), currency, locale=active_language(), decimal_quantization=False)
     )
 
 
@@ -143,7 +143,3 @@ def _by_month(account: Account, reading: Reading) -> list[tuple[Span, int]]:
         if row.span in due and not row.credit_note_id:
             due[row.span] -= row.amount
     return [(days, amount) for days, amount in due.items() if amount > 0] or list(used.items())
-
-
-def _language() -> str:
-    return (translation.get_language() or "en")[:2]

@@ -36,6 +36,10 @@ def live_subscriptions(account: Account) -> list[Subscription]:
     return [subscription for subscription in account.rows(Subscription) if subscription.is_live]
 
 
+def plan_name(account: Account, subscription: Subscription) -> str:
+    return catalogue.plan(account, subscription.plan_id).name
+
+
 def effective_plan(account: Account, subscription: Subscription) -> Plan | None:
     """The plan whose features apply: its own while there is access, then the policy's fallback if any."""
     plan_id = subscription.fallback_plan_id if subscription.access == Access.NONE else subscription.plan_id
