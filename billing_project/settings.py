@@ -1,5 +1,6 @@
 """Settings come from the environment first, then from the file `$BILLING_HOME/env`."""
 
+import re
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -95,6 +96,10 @@ BILLING_BANK_POLL_MINUTES = env.int("BILLING_BANK_POLL_MINUTES", 15)
 
 # The watchdog. Administrators get its letters in any case.
 BILLING_ALERT_EMAILS = [one.strip() for one in env.list("BILLING_ALERT_EMAILS", default=[]) if one.strip()]
+# Apprise's addresses, which hold their tokens. A comma within one, as in `?to=a,b`, separates nothing.
+BILLING_ALERT_URLS = [
+    one for one in re.split(r"[\s,]+(?=\w+://)|\s+", env.str("BILLING_ALERT_URLS", "").strip(", ")) if one
+]
 BILLING_PING_URL = env.str("BILLING_PING_URL", "")
 BILLING_WATCH_SECONDS = env.int("BILLING_WATCH_SECONDS", 300)
 
@@ -257,9 +262,14 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"json": {"()": "core.logs.JsonFormatter"}, "text": {"()": "core.logs.TextFormatter"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": BILLING_LOG_FORMAT}},
+    "handlers": {
+        "console": {"class": "logging.StreamHandler", "formatter": BILLING_LOG_FORMAT},
+        "none": {"class": "logging.NullHandler"},
+    },
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {
-        "dozhim.timeline": {"level": "INFO" if env.bool("BILLING_LOG_TIMELINE", False) else "WARNING"}
+        "dozhim.timeline": {"level": "INFO" if env.bool("BILLING_LOG_TIMELINE", False) else "WARNING"},
+        # It quotes addresses and the tokens in them. `monitoring.channels` reports its failures.
+        "apprise": {"handlers": ["none"], "propagate": False},
     },
 }

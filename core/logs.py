@@ -102,6 +102,7 @@ def note_timeline(entries: Sequence[Any]) -> None:
 
 def _secrets() -> Iterator[str]:
     yield from (settings.SECRET_KEY, *settings.BILLING_ENCRYPTION_KEYS, settings.BILLING_BANK_TOKEN)
+    yield from settings.BILLING_ALERT_URLS
     yield settings.EMAIL_HOST_PASSWORD or ""
     yield str(settings.DATABASES["default"].get("PASSWORD") or "")
     yield unquote(urlsplit(settings.CELERY_BROKER_URL).password or "")

@@ -21,34 +21,14 @@ class News(Enum):
     RECOVERY = auto()
 
 
-class Memory(BaseModel):
-    """Its instants are real time."""
+class Told(BaseModel):
+    """What one channel has been told. Its instants are real time."""
 
-    recipients: list[str] = []
     # The checks that staff believe to be failing.
     told: set[str] = set()
     told_at: AwareDatetime | None = None
     failed_at: AwareDatetime | None = None
     recoveries: list[AwareDatetime] = []
-    counted_through: date | None = None
-    books_right_on: date | None = None
-
-    @classmethod
-    def read(cls, path: Path) -> Self:
-        """Without a readable file, whatever is failing is news."""
-        try:
-            return cls.model_validate_json(path.read_bytes())
-        except FileNotFoundError:
-            return cls()
-        except (OSError, ValidationError):
-            logger.exception("The watchdog starts afresh, since it cannot read %s", path)
-            return cls()
-
-    def write(self, path: Path) -> None:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        draft = path.with_suffix(".new")
-        draft.write_text(self.model_dump_json())
-        draft.replace(path)
 
     def observe(self, failing: set[str], now: datetime) -> News | None:
         """What staff should be told now. It stays due until `note_told`."""
@@ -66,6 +46,39 @@ class Memory(BaseModel):
         self.told_at = now
         if news is News.RECOVERY:
             self.recoveries = [*self.recoveries, now][-RECOVERIES_A_DAY:]
+
+
+class Reader(Told):
+    """A channel's whole memory."""
+
+    counted_through: date | None = None
+    # What it has been told of other channels that fail.
+    of_channels: Told = Told()
+
+
+class Memory(Reader):
+    """Mail's memory, with that of the other channels inside."""
+
+    recipients: list[str] = []
+    books_right_on: date | None = None
+    channels: dict[str, Reader] = {}
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """Without a readable file, whatever is failing is news."""
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except FileNotFoundError:
+            return cls()
+        except (OSError, ValidationError):
+            logger.exception("The watchdog starts afresh, since it cannot read %s", path)
+            return cls()
+
+    def write(self, path: Path) -> None:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        draft = path.with_suffix(".new")
+        draft.write_text(self.model_dump_json())
+        draft.replace(path)
 
 
 def _long_ago(moment: datetime | None, now: datetime) -> bool:

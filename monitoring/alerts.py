@@ -1,13 +1,8 @@
-"""The watchdog's letters to staff. They go straight to the mail server: the outbox may be what is broken."""
+"""The words of the watchdog's alerts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import date, datetime, time
-from urllib.parse import urlsplit
 
-from django.conf import settings
-from django.contrib.auth.models import User
-from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -16,35 +11,12 @@ from customers.models import TimelineEntry
 from dunning import kinds
 from invoices.models import Invoice
 from monitoring.alert_memory import News
+from monitoring.channels import Letter
 from monitoring.watchdog.checks import Finding
-from notifications import staff_mail
 from notifications.models import Message
 from payments.models import Attempt
 from subscriptions import states
 from subscriptions.models import Status
-
-# The name of the role's group. Roles are defined above this app.
-ADMINISTRATORS = "administrator"
-
-
-@dataclass(frozen=True)
-class Letter:
-    subject: str
-    lines: Sequence[str]
-
-
-def administrators() -> list[str]:
-    staff = User.objects.filter(is_active=True, is_staff=True).exclude(email="")
-    chosen = staff.filter(Q(is_superuser=True) | Q(groups__name=ADMINISTRATORS))
-    return sorted(set(chosen.values_list("email", flat=True)))
-
-
-def send(letter: Letter, recipients: Sequence[str]) -> None:
-    staff_mail.send(
-        subject=f"[Dozhim {urlsplit(settings.BILLING_URL).hostname}] {letter.subject}",
-        body="\n".join([*letter.lines, "", f"{settings.BILLING_URL}/admin/", ""]),
-        to=recipients,
-    )
 
 
 def about(news: News, found: Sequence[Finding]) -> Letter:
@@ -54,6 +26,17 @@ def about(news: News, found: Sequence[Finding]) -> Letter:
     if news is News.REMINDER:
         subject = _("Billing still needs attention: %(checks)s")
     return Letter(subject % {"checks": ", ".join(finding.name for finding in found)}, _described(found))
+
+
+def about_channels(news: News, failures: Sequence[str]) -> Letter:
+    if news is News.RECOVERY:
+        return Letter(_("Alerts get through again"), [_("Every channel for alerts is working.")])
+    advice = _("If it is email, letters to customers are probably not going out either.")
+    return Letter(_("A channel for alerts is failing"), [*failures, "", advice])
+
+
+def channel_mended() -> Letter:
+    return Letter(_("Alerts get through again"), [_("An earlier alert could not be delivered here.")])
 
 
 def daily_count(first: date, last: date, found: Sequence[Finding]) -> Letter:

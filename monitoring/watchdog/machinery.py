@@ -12,6 +12,7 @@ from core.models import Controls, Heartbeat
 from core.nudges import Queue
 from customers.models import Customer, StaffTask
 from dunning.models import Case
+from monitoring import channels
 from monitoring.watchdog.checks import EXAMPLES, PATIENCE, Moment, Trouble, among, listing, watch
 from notifications.models import Event, Message, Webhook
 from payments.models import Attempt, ReceivedCallback
@@ -19,6 +20,7 @@ from payments.models import Attempt, ReceivedCallback
 BEAT_PATIENCE = timedelta(minutes=5)
 STALL = timedelta(minutes=15)
 WATCHDOG = "watchdog"
+_OF_ALERTS = Q(name=WATCHDOG) | Q(name__startswith=channels.PREFIX)
 
 
 @watch(_("Billing is paused"))
@@ -66,15 +68,15 @@ def work_stalled(moment: Moment) -> Trouble | None:
 
 @watch(_("A background job is failing"))
 def job_failing(moment: Moment) -> Trouble | None:
-    failing = Heartbeat.objects.exclude(error="").exclude(name=WATCHDOG).order_by("name")
+    failing = Heartbeat.objects.exclude(error="").exclude(_OF_ALERTS).order_by("name")
     errors = [f"{job.name}: {_last_line(job.error)}" for job in failing]
     return Trouble(len(errors), detail="; ".join(errors)) if errors else None
 
 
 @watch(_("The watchdog cannot raise the alarm"))
 def alerts_failing(moment: Moment) -> Trouble | None:
-    error = Heartbeat.objects.filter(name=WATCHDOG).values_list("error", flat=True).first()
-    return Trouble(1, detail=error) if error else None
+    errors = [one.error for one in Heartbeat.objects.filter(_OF_ALERTS).exclude(error="").order_by("name")]
+    return Trouble(len(errors), detail="; ".join(errors)) if errors else None
 
 
 @watch(_("Customers are parked after an error"))

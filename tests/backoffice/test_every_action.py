@@ -415,6 +415,8 @@ def test_brakes(clerk, story, settings):
     clerk.do("allow-suspensions", about=billed)
     clerk.do("pause", about=billed, **WHY)
     clerk.do("unpause")
+    User.objects.update(email="boss@example.com")
+    clerk.do("test-alert")
 
 
 def test_settings(clerk, story):

@@ -1,5 +1,15 @@
 from backoffice.contents import Contents
-from backoffice.sections.system import api_keys, brakes, events, login, seller, status, users, webhooks
+from backoffice.sections.system import (
+    alerts,
+    api_keys,
+    brakes,
+    events,
+    login,
+    seller,
+    status,
+    users,
+    webhooks,
+)
 
 CONTENTS = Contents(
     screens=[
@@ -12,6 +22,7 @@ CONTENTS = Contents(
     ],
     pages=[login.second_step, seller.seller_page, status.status_page],
     panels=[
+        alerts.alert_channels,
         events.data,
         status.findings,
         status.pause_switch,
@@ -21,6 +32,7 @@ CONTENTS = Contents(
         webhooks.of_event,
     ],
     actions=[
+        alerts.send_test,
         api_keys.issue,
         api_keys.revoke,
         brakes.pause,

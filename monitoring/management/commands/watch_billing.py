@@ -30,7 +30,11 @@ class Command(BaseCommand):
             outcome = rounds.run(memory, path)
             failing = ", ".join(finding.name for finding in outcome.found)
             if once:
-                if problems := [*([f"Failing: {failing}."] if failing else []), *outcome.errors]:
+                if problems := [
+                    *([f"Failing: {failing}."] if failing else []),
+                    *outcome.errors,
+                    *outcome.undelivered,
+                ]:
                     raise CommandError(" ".join(problems))
                 return
             if failing:
