@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from django.contrib import admin
 
 if TYPE_CHECKING:
-    from backoffice.navigation import Link
     from backoffice.remedies import Remedy
     from backoffice.screens import Screen
     from backoffice.site import StaffSite
@@ -27,7 +26,6 @@ class Contents:
     panels: Sequence[Function] = ()
     actions: Sequence[Function] = ()
     remedies: Sequence["Remedy"] = ()
-    links: Sequence["Link"] = ()  # in the sidebar, besides those of the screens and pages
 
 
 def describe(function: F, description: object) -> F:

@@ -1,6 +1,6 @@
 """Values as staff see them. Whatever comes from outside is escaped."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any
@@ -94,7 +94,39 @@ def button(url: str, label: StrOrPromise) -> str:
 
 
 def button_group(*buttons: str) -> str:
-    return format_html('<span class="acts">{}</span>', format_html_join("", "{}", zip(buttons)))
+    """For a row: the first button shows, and the others are in a menu. Blanks and repeats are dropped."""
+    main, *others = _distinct(buttons) or [""]
+    menu = _menu(others, format_html('<span aria-hidden="true">{}</span>', "⋯")) if others else ""
+    return format_html('<span class="acts">{}{}</span>', main, menu)
+
+
+def toolbar(*buttons: str) -> list[str]:
+    """The same for the `buttons` of a page or a panel, which has room for two without a menu."""
+    found = _distinct(buttons)
+    if not found:
+        return []
+    main, *others = found
+    led = format_html('<span class="leading">{}</span>', main)
+    return [led, _menu(others, _("More actions")) if others[1:] else others[0]] if others else [led]
+
+
+def is_dangerous(button: str) -> bool:
+    return button.startswith('<a class="act act-dangerous"')
+
+
+def _distinct(buttons: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(filter(None, buttons)))
+
+
+def _menu(buttons: Sequence[str], face: StrOrPromise) -> str:
+    # A popover is drawn above the whole page, so no table can clip it. `admin.js` opens and places it.
+    return format_html(
+        '<span class="more"><button type="button" class="act" aria-label="{}" aria-expanded="false" data-menu>'
+        '{}</button><span class="menu" popover>{}</span></span>',
+        _("More actions"),
+        face,
+        format_html_join("", "{}", zip(buttons)),
+    )
 
 
 def button_to(row: Model, label: StrOrPromise) -> str:

@@ -1,50 +1,24 @@
-"""The sidebar, and pages that belong to no model."""
+"""Pages that belong to no model, and the sidebar, tabs and settings page that `places.py` describes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import parse_qsl
 
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
-from django.utils.text import capfirst
-from django.utils.translation import gettext_lazy as _
-from django_stubs_ext import StrOrPromise
+from django.utils.translation import gettext as _
 
-from backoffice import contents
+from backoffice import contents, places
+from backoffice.places import Entry, Tab
 from backoffice.roles import Ability, can
 
 View = Callable[..., HttpResponse]
 
-
-@dataclass(frozen=True)
-class Section:
-    order: int
-    title: StrOrPromise
-
-
-TODAY = Section(10, "")
-BOOKS = Section(20, _("Billing"))
-BANK = Section(25, _("Bank"))
-RECORDS = Section(40, _("Records"))
-SETTINGS = Section(50, _("Settings"))
-INTEGRATION = Section(60, _("Integration"))
-
-
-@dataclass(frozen=True)
-class Menu:
-    section: Section
-    order: int
-    icon: str  # a Material Symbols name
-    title: StrOrPromise = ""
-
-
-@dataclass(frozen=True)
-class Link:
-    menu: Menu
-    url: StrOrPromise
-    needs: Ability = Ability.VIEW
+_IN_SIDEBAR = [entry for group in places.SIDEBAR for entry in group]
+_TABS = [(entry, tab) for entry in (*_IN_SIDEBAR, *places.SETTINGS) for tab in entry.tabs]
 
 
 @dataclass(frozen=True)
@@ -52,7 +26,6 @@ class Page:
     route: str
     name: str
     needs: Ability
-    menu: Menu | None
     view: View
 
     def serve(self, request: HttpRequest, **arguments: Any) -> HttpResponse:
@@ -61,9 +34,9 @@ class Page:
         return self.view(request, **arguments)
 
 
-def page(route: str, name: str, *, needs: Ability, menu: Menu | None = None) -> Callable[[View], View]:
+def page(route: str, name: str, *, needs: Ability) -> Callable[[View], View]:
     """A view for /admin/`route`, under the name admin:`name`, for staff who have the ability."""
-    return lambda view: contents.describe(view, Page(route, name, needs, menu, view))
+    return lambda view: contents.describe(view, Page(route, name, needs, view))
 
 
 def render(
@@ -75,20 +48,57 @@ def render(
     )
 
 
-def sidebar(request: HttpRequest, links: Sequence[Link]) -> list[dict[str, Any]]:
-    allowed = [(link.menu, str(link.url)) for link in links if can(request, link.needs)]
-    here = max(
-        (url for _menu, url in allowed if request.get_full_path().startswith(url)), key=len, default=""
-    )
-    sections: dict[Section, list[dict[str, Any]]] = {}
-    for menu, url in sorted(allowed, key=lambda entry: (entry[0].section.order, entry[0].order)):
-        sections.setdefault(menu.section, []).append(
-            {
-                "title": capfirst(menu.title),
-                "icon": menu.icon,
-                "link": url,
-                "active": url == here and (url.count("/") > 2 or url == request.path),
-                "has_permission": True,
-            }
-        )
-    return [{"title": section.title, "items": items} for section, items in sections.items()]
+def frame(request: HttpRequest) -> dict[str, Any]:
+    """What stands around every page: the sidebar, and either its tabs or the way up to its list."""
+    entry, tab = locate(request)
+    groups = [[one for one in group if _in_sidebar(request, one)] for group in places.SIDEBAR]
+    lit = entry if entry is None or _in_sidebar(request, entry) else places.SETTINGS_PAGE
+    is_tab = tab is not None and tab.path == request.path
+    tabs = _open_to(request, entry) if entry and is_tab else []
+    return {
+        "sidebar": [
+            [{"entry": one, "url": _open_to(request, one)[0].url, "is_here": one is lit} for one in group]
+            for group in groups
+        ],
+        "tabs": tabs if tabs[1:] else [],
+        "tab_here": tab,
+        "way_up": [
+            *(places.SETTINGS_PAGE.tabs if lit is not entry else []),
+            *([tab] if tab and not is_tab and _may_open(request, tab) else []),
+        ],
+    }
+
+
+def locate(request: HttpRequest) -> tuple[Entry, Tab] | tuple[None, None]:
+    name = request.resolver_match.url_name if request.resolver_match else ""
+
+    def holds(tab: Tab) -> bool:
+        # Every address begins with the desk's.
+        is_under = request.path == tab.path if tab.name == "index" else request.path.startswith(tab.path)
+        has_query = all(request.GET.get(key) == value for key, value in parse_qsl(tab.query))
+        return name in tab.also or (is_under and has_query)
+
+    found = [(entry, tab) for entry, tab in _TABS if holds(tab)]
+    return max(found, key=lambda place: len(place[1].url)) if found else (None, None)
+
+
+@page("settings/", "settings", needs=Ability.VIEW)
+def settings_page(request: HttpRequest) -> HttpResponse:
+    def cards(entries: Iterable[Entry]) -> list[tuple[Entry, list[Tab]]]:
+        return [(entry, tabs) for entry in entries if (tabs := _open_to(request, entry))]
+
+    others = (one for one in _IN_SIDEBAR if not _in_sidebar(request, one) and one not in places.SETTINGS)
+    groups = [("", cards(places.SETTINGS)), (_("Other screens"), cards(others))]
+    return render(request, _("Settings"), "backoffice/settings.html", groups=groups)
+
+
+def _in_sidebar(request: HttpRequest, entry: Entry) -> bool:
+    return entry in _IN_SIDEBAR and can(request, entry.suits) and bool(_open_to(request, entry))
+
+
+def _open_to(request: HttpRequest, entry: Entry) -> list[Tab]:
+    return [tab for tab in entry.tabs if _may_open(request, tab)]
+
+
+def _may_open(request: HttpRequest, tab: Tab) -> bool:
+    return can(request, contents.site().needs.get(tab.name, Ability.VIEW))

@@ -7,7 +7,7 @@ from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
-from django.urls import URLPattern, path, reverse_lazy
+from django.urls import URLPattern, path
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 from django_stubs_ext import StrOrPromise
@@ -15,7 +15,6 @@ from unfold.admin import ModelAdmin
 
 from backoffice import display, navigation, panels, search, staff_actions
 from backoffice.display import Column
-from backoffice.navigation import Menu
 from backoffice.panels import Panel
 from backoffice.roles import Ability, can
 
@@ -24,13 +23,12 @@ class Screen(ModelAdmin):  # type: ignore[misc]  # the theme ships no types
     """A column is a `Column` or the name of a plain field."""
 
     model: type[Model]
-    menu: ClassVar[Menu | None] = None
     needs = Ability.VIEW
     columns: ClassVar[Sequence[Column | str]] = ()  # the first one links to the row's page
     details: ClassVar[Sequence[Column | str]] = ()  # follow the columns on the row's page
     related: ClassVar[Sequence[str]] = ()  # what the columns read, for select_related
     owners: ClassVar[Sequence[str]] = ["customer"]  # keys by which a link may narrow the list
-
+    when_empty: ClassVar[StrOrPromise] = ""  # what will appear in the list, and what makes it appear
     ordering: Any = ["-pk"]
     list_per_page = 50
     list_fullwidth = True
@@ -42,14 +40,15 @@ class Screen(ModelAdmin):  # type: ignore[misc]  # the theme ships no types
         super().__init__(model, site)
         self.url_name = f"{model._meta.app_label}_{model._meta.model_name}"
 
-    def sidebar_links(self) -> list[navigation.Link]:
-        if not (menu := self.menu):
-            return []
-        titled = Menu(menu.section, menu.order, menu.icon, menu.title or self.opts.verbose_name_plural)
-        return [navigation.Link(titled, reverse_lazy(f"admin:{self.url_name}_changelist"), self.needs)]
-
     def title_of(self, row: Any) -> StrOrPromise:
         return str(row)
+
+    def main_button(self, request: HttpRequest, row: Any) -> str:
+        """The likeliest thing to do with this row, for its line and its page. It must make no query.
+
+        With none, the first of the row's actions leads. See `staff_actions.first_button`.
+        """
+        return ""
 
     def extra_buttons(self, request: HttpRequest, row: Any) -> list[str]:
         """Controls that are not actions on this row, for its line in a list and for its page."""
@@ -61,6 +60,10 @@ class Screen(ModelAdmin):  # type: ignore[misc]  # the theme ships no types
     def list_buttons(self, request: HttpRequest) -> list[str]:
         slugs = staff_actions.slugs_where(lambda action: action.above is self.model)
         return staff_actions.buttons(request, *slugs)
+
+    def first_steps(self, request: HttpRequest) -> list[str]:
+        """The buttons under `when_empty`."""
+        return self.list_buttons(request)[:1]
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return can(request, self.needs)
@@ -102,8 +105,13 @@ class Screen(ModelAdmin):  # type: ignore[misc]  # the theme ships no types
         return [_cell(column) for column in self.list_columns(request)]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        title = capfirst((self.menu and self.menu.title) or self.opts.verbose_name_plural)
-        context = {"title": title, "buttons": self.list_buttons(request), "panels": self.above_list(request)}
+        _entry, tab = navigation.locate(request)
+        is_ours = tab and tab.path == request.path
+        context = {
+            "title": capfirst(tab.title if tab and is_ours else self.opts.verbose_name_plural),
+            "buttons": self.list_buttons(request),
+            "panels": self.above_list(request),
+        }
         return super().changelist_view(request, context | (extra_context or {}))
 
     def row_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
@@ -115,7 +123,7 @@ class Screen(ModelAdmin):  # type: ignore[misc]  # the theme ships no types
         return navigation.render(
             request,
             self.title_of(row),
-            buttons=[*self.extra_buttons(request, row), *staff_actions.buttons(request, *slugs, target=row)],
+            buttons=display.toolbar(*self.controls(request, row, slugs)),
             panels=[self.summary(row, self.details), *panels.collect(request, self.model, row)],
         )
 
@@ -126,11 +134,14 @@ class Screen(ModelAdmin):  # type: ignore[misc]  # the theme ships no types
     def list_columns(self, request: HttpRequest) -> list[Column]:
         slugs = staff_actions.slugs_where(lambda action: action.on is self.model and action.in_rows)
 
-        def controls(row: Model) -> str:
-            found = [*staff_actions.buttons(request, *slugs, target=row), *self.extra_buttons(request, row)]
-            return display.button_group(*found)
+        controls = Column("", lambda row: display.button_group(*self.controls(request, row, slugs)))
+        has_controls = slugs or type(self).main_button is not Screen.main_button
+        return [*map(self._column, self.columns), *([controls] if has_controls else [])]
 
-        return [*map(self._column, self.columns), *([Column("", controls)] if slugs else [])]
+    def controls(self, request: HttpRequest, row: Model, slugs: Sequence[str]) -> list[str]:
+        """The likeliest first, and the dangerous last."""
+        others = [*staff_actions.buttons(request, *slugs, target=row), *self.extra_buttons(request, row)]
+        return [self.main_button(request, row), *sorted(others, key=display.is_dangerous)]
 
     def _column(self, column: Column | str) -> Column:
         if isinstance(column, Column):

@@ -6,13 +6,13 @@ from typing import Any, TypeVar
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.http import Http404, HttpRequest, HttpResponse
-from django.urls import path, reverse_lazy
+from django.urls import path
 from django.utils.translation import gettext as _
 from unfold.sites import UnfoldAdminSite
 
 from backoffice import confirmation, navigation, panels
 from backoffice.contents import descriptions
-from backoffice.navigation import Link, Page
+from backoffice.navigation import Page
 from backoffice.panels import Placement
 from backoffice.roles import Ability, can
 from backoffice.sections import (
@@ -57,7 +57,7 @@ SECTIONS = [
     system.CONTENTS,
 ]
 PAGES: list[Page] = descriptions(
-    [confirmation.confirm, *(one for section in SECTIONS for one in section.pages)]
+    [confirmation.confirm, navigation.settings_page, *(one for section in SECTIONS for one in section.pages)]
 )
 PANELS: list[Placement] = sorted(
     descriptions(one for section in SECTIONS for one in section.panels), key=lambda one: one.order
@@ -77,14 +77,11 @@ class StaffSite(UnfoldAdminSite):  # type: ignore[misc]  # the theme ships no ty
 
     def __init__(self, name: str = "admin") -> None:
         super().__init__(name)
-        self.links = [
-            Link(one.menu, reverse_lazy(f"admin:{one.name}"), one.needs) for one in PAGES if one.menu
-        ]
+        self.needs = {page.name: page.needs for page in PAGES}  # by URL name
         for section in SECTIONS:
-            self.links += section.links
             for screen in section.screens:
                 self.register(screen.model, screen)
-                self.links += self.get_model_admin(screen.model).sidebar_links()
+                self.needs[f"{self.get_model_admin(screen.model).url_name}_changelist"] = screen.needs
 
     def get_urls(self) -> list[Any]:
         pages = (path(page.route, self.admin_view(page.serve), name=page.name) for page in PAGES)
@@ -93,12 +90,10 @@ class StaffSite(UnfoldAdminSite):  # type: ignore[misc]  # the theme ships no ty
     def has_permission(self, request: HttpRequest) -> bool:
         return can(request, Ability.VIEW)
 
-    def get_sidebar_list(self, request: HttpRequest) -> list[dict[str, Any]]:
-        return navigation.sidebar(request, self.links)
-
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
         context: dict[str, Any] = super().each_context(request)
         if self.has_permission(request):
+            context |= navigation.frame(request)
             context |= {"controls": Controls.load(), "sandbox_now": settings.SANDBOX and clock.now()}
         return context
 

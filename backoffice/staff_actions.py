@@ -110,6 +110,11 @@ def buttons(
     ]
 
 
+def first_button(request: HttpRequest, *slugs: str, target: Model | None = None) -> str:
+    """The first of the named actions that this person may do now, or nothing."""
+    return next(iter(buttons(request, *slugs, target=target)), "")
+
+
 def row_button(request: HttpRequest, slug: str, target: Model, label: StrOrPromise, **given: object) -> str:
     """For one row of a panel. The action's form finds `given` in the address."""
     action = contents.site().staff_actions[slug][0]

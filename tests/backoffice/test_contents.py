@@ -2,13 +2,12 @@ import pkgutil
 from importlib import import_module
 
 from backoffice import sections, site
-from backoffice.navigation import Link
 from backoffice.remedies import Remedy
 from backoffice.screens import Screen
 
 
 def is_a_part(value):
-    if type(value) in (Link, Remedy):
+    if type(value) is Remedy:
         return True
     if issubclass(type(value), type):
         return issubclass(value, Screen) and "model" in vars(value)

@@ -14,6 +14,7 @@ def test_a_manager_confirms_a_part_payment_with_a_double_click(open_window, debt
     page.get_by_role("button", name="Log in").click()
     page.get_by_role("link", name="Overdue B2B").click()
     page.wait_for_url("**overdue=b2b")
+    page.get_by_role("button", name="More actions").click()
     page.get_by_role("button", name="Copy link").click()
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     assert page.evaluate("navigator.clipboard.readText()") == debtor.invoices[0].pay_url

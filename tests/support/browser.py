@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from django.db import connections
 from django.test import Client
 from playwright.sync_api import sync_playwright
@@ -10,6 +11,7 @@ from playwright.sync_api import sync_playwright
 from core import clock
 from customers.links import portal_url
 
+LAPTOP = {"width": 1366, "height": 768}
 PHONE = {"width": 390, "height": 844}
 # The pages promise to need nothing from outside, so the browser can resolve no other host.
 LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"
@@ -64,3 +66,25 @@ def signed_in():
         return client
 
     return enter
+
+
+def serious_findings(page):
+    """What axe holds against the page, as readable lines. The page must have JavaScript on."""
+    # A letter's frame runs no script, so axe would wait for it in vain.
+    found = Axe().run(page, options={"resultTypes": ["violations"], "iframes": False}).response["violations"]
+    return [
+        f"{rule['id']}: {node['html'][:160]}"
+        for rule in found
+        if rule["impact"] in ("serious", "critical")
+        for node in rule["nodes"]
+    ]
+
+
+def scrolls_sideways(page):
+    """The page itself, or the boxes in it, that are wider than their room."""
+    return page.evaluate(
+        """() => [...document.querySelectorAll("html, body *:not(input, textarea, select)")]
+            .filter((box) => box.scrollWidth > box.clientWidth + 1)
+            .filter((box) => box.tagName === "HTML" || /auto|scroll/.test(getComputedStyle(box).overflowX))
+            .map((box) => `${box.tagName}.${box.className}: ${box.scrollWidth} in ${box.clientWidth}`)"""
+    )

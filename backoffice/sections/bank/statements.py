@@ -10,10 +10,9 @@ from django.http import HttpRequest
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, navigation
+from backoffice import display
 from backoffice.display import Column, amount
 from backoffice.forms import StaffForm
-from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability
 from backoffice.screens import Screen, listing
@@ -33,7 +32,7 @@ Outcome = BankTransfer.Outcome
 
 class Statements(Screen):
     model = BankStatement
-    menu = Menu(navigation.BANK, 30, "account_balance")
+    when_empty = _("Upload a statement from your bank, and its transfers will pay their invoices.")
     columns = [
         Column(_("bank statement"), str),
         "first_date",

@@ -11,7 +11,6 @@ from django.utils.translation import gettext_lazy as _
 
 from backoffice import display, navigation, panels, staff_actions
 from backoffice.display import Column, amount
-from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability
 from backoffice.screens import Screen, listing
@@ -54,7 +53,7 @@ class ReceiptFilter(admin.SimpleListFilter):
 
 class Transfers(Screen):
     model = BankTransfer
-    menu = Menu(navigation.BANK, 20, "move_to_inbox")
+    when_empty = _("Incoming transfers appear here once a bank statement is uploaded.")
     related = ["statement", "resembles"]
     columns = [*AS_READ, Column(_("outcome"), outcome, "outcome")]
     details = [
@@ -75,7 +74,9 @@ class Transfers(Screen):
 
 class IgnoreRules(Screen):
     model = IgnoreRule
-    menu = Menu(navigation.BANK, 40, "filter_alt_off")
+    when_empty = _(
+        "A rule keeps transfers that are not for invoices, such as bank interest, out of the review."
+    )
     columns = [
         "created_at",
         "payer_inn",
@@ -85,9 +86,7 @@ class IgnoreRules(Screen):
     ]
 
 
-@navigation.page(
-    "review/", "review", needs=Ability.VIEW, menu=Menu(navigation.BANK, 10, "rule", _("Transfers to review"))
-)
+@navigation.page("review/", "review", needs=Ability.VIEW)
 def review_queue(request: HttpRequest) -> HttpResponse:
     page = Paginator(queue.waiting().select_related("resembles"), PAGE_SIZE).get_page(request.GET.get("page"))
     suggested = queue.suggestions(list(page))

@@ -1,10 +1,8 @@
 from django.db.models import QuerySet
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import navigation
 from backoffice.display import Column
 from backoffice.forms import StaffModelForm
-from backoffice.navigation import Menu
 from backoffice.roles import Ability
 from backoffice.screens import Screen
 from backoffice.staff_actions import Action, Call, NotOffered
@@ -27,7 +25,9 @@ def _require_unused(meter: Meter) -> None:
 
 class Meters(Screen):
     model = Meter
-    menu = Menu(navigation.SETTINGS, 12, "speed")
+    when_empty = _(
+        "A meter counts what a customer uses, such as calls or gigabytes. You need one only to charge for usage."
+    )
     columns = ["name", "code", Column(_UNIT, lambda meter: meter.unit), "aggregation"]
     ordering = ["name"]
     search_fields = ["name", "code"]

@@ -2,10 +2,9 @@ import json
 
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, navigation
+from backoffice import display
 from backoffice.display import Column
 from backoffice.forms import MoneyField, StaffModelForm, expect_currency
-from backoffice.navigation import Menu
 from backoffice.roles import Ability
 from backoffice.screens import Screen
 from backoffice.staff_actions import Action, Call
@@ -27,7 +26,7 @@ def _price(plan: Plan) -> str:
 
 class Plans(Screen):
     model = Plan
-    menu = Menu(navigation.SETTINGS, 10, "sell")
+    when_empty = _("A plan is a price for a period. Add one before anyone can subscribe.")
     columns = [
         "name",
         "code",

@@ -10,10 +10,9 @@ from django.utils.html import format_html_join
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, navigation, panels
+from backoffice import display, panels
 from backoffice.display import Column, amount
 from backoffice.forms import MoneyField, StaffModelForm, expect_currency
-from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability
 from backoffice.screens import Screen
@@ -83,7 +82,7 @@ def _plans(promo: PromoCode) -> object:
 
 class PromoCodes(Screen):
     model = PromoCode
-    menu = Menu(navigation.SETTINGS, 14, "percent")
+    when_empty = _("A promo code gives a discount to whoever enters it.")
     columns = [
         "code",
         Column(_("discount"), _size),

@@ -6,9 +6,8 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, navigation, panels, staff_actions
+from backoffice import display, panels, staff_actions
 from backoffice.display import Column, amount
-from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
 from backoffice.screens import Screen, listing
 from core.phrases import show_money
@@ -53,7 +52,9 @@ class ParkedFilter(admin.SimpleListFilter):
 
 class Customers(Screen):
     model = Customer
-    menu = Menu(navigation.BOOKS, 10, "group")
+    when_empty = _(
+        "Customers come from your product through the API, or from an import. You can also add one by hand."
+    )
     related = ["manager"]
     columns = [
         "name",

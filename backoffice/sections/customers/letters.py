@@ -6,9 +6,8 @@ from django.http import HttpRequest
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, navigation
+from backoffice import display
 from backoffice.display import Column
-from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability, can
 from backoffice.screens import Screen, listing
@@ -30,7 +29,7 @@ def _standing(letter: Message) -> str:
 
 class Letters(Screen):
     model = Message
-    menu = Menu(navigation.RECORDS, 10, "mail")
+    when_empty = _("Every letter to a customer will be here, with whether it was delivered.")
     related = ["customer"]
     columns = [
         Column(_("subject"), lambda letter: capfirst(str(letter))),

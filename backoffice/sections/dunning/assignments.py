@@ -7,10 +7,9 @@ from django.http import HttpRequest
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, navigation
+from backoffice import display
 from backoffice.display import Column
 from backoffice.forms import StaffForm
-from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability
 from backoffice.screens import Screen, listing
@@ -39,7 +38,9 @@ def _applies_to(assignment: PolicyAssignment) -> str:
 
 class Assignments(Screen):
     model = PolicyAssignment
-    menu = Menu(navigation.SETTINGS, 30, "rule")
+    when_empty = _(
+        "Everyone follows the standard policies. To choose another, open a plan, a customer or a subscription."
+    )
     related = ["policy", "plan", "customer", "subscription__plan"]
     columns = [
         Column(_("applies to"), _applies_to),

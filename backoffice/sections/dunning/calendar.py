@@ -1,9 +1,8 @@
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import navigation, panels
+from backoffice import panels
 from backoffice.forms import StaffModelForm
-from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability
 from backoffice.screens import Screen
@@ -16,7 +15,7 @@ from invoices import calendar_gaps
 
 class Corrections(Screen):
     model = DayCorrection
-    menu = Menu(navigation.SETTINGS, 50, "calendar_month", _("Working days"))
+    when_empty = _("Russian holidays are built in. Add a correction if the government moves a day off.")
     columns = ["date", "is_working"]
     ordering = ["-date"]
 

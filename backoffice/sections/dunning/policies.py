@@ -9,10 +9,9 @@ from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, navigation
+from backoffice import display
 from backoffice.display import Column
 from backoffice.forms import StaffModelForm
-from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability, can
 from backoffice.screens import Screen
@@ -25,7 +24,7 @@ from subscriptions.models import Plan
 
 class Policies(Screen):
     model = Policy
-    menu = Menu(navigation.SETTINGS, 20, "event_repeat")
+    when_empty = _("A policy says when to remind a debtor and when to close access.")
     columns = [
         Column(_("name"), str, "name"),
         "code",

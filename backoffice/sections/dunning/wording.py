@@ -15,7 +15,6 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from backoffice import display, navigation, roles
-from backoffice.navigation import Menu
 from backoffice.panels import Panel
 from backoffice.roles import Ability
 from backoffice.sections.dunning.policy_preview import letter_panel
@@ -62,9 +61,7 @@ class WordingForm(forms.ModelForm[Wording]):
         wording.check(typed, self.placeholders)
 
 
-@navigation.page(
-    "wording/", "wording", needs=Ability.VIEW, menu=Menu(navigation.SETTINGS, 25, "edit_note", TITLE)
-)
+@navigation.page("wording/", "wording", needs=Ability.VIEW)
 def overview(request: HttpRequest) -> HttpResponse:
     own, failures = {(one.kind, one.language): one for one in Wording.objects.all()}, wording.failures()
 

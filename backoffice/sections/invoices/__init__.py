@@ -32,5 +32,4 @@ CONTENTS = Contents(
         invoicing.void,
         invoicing.write_off,
     ],
-    links=[invoices.OVERDUE_LINK],
 )

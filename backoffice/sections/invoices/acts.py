@@ -16,7 +16,6 @@ from django.utils.translation import gettext_lazy as _
 
 from backoffice import display, navigation
 from backoffice.display import Column, amount
-from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability
 from backoffice.screens import Screen, listing
@@ -68,7 +67,7 @@ def _kind(act: Act) -> str:
 
 class Acts(Screen):
     model = Act
-    menu = Menu(navigation.BOOKS, 35, "contract")
+    when_empty = _("An act is issued for a company once its paid period has been served.")
     related = ["customer", "corrects"]
     columns = [
         "number",

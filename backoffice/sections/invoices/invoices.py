@@ -4,14 +4,12 @@ from typing import Any, cast
 from django.contrib import admin
 from django.db.models import F, Q, QuerySet, Value
 from django.http import HttpRequest
-from django.urls import reverse, reverse_lazy
-from django.utils.text import format_lazy
+from django.urls import reverse
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, navigation, worklist
+from backoffice import display, worklist
 from backoffice.display import Column, amount
-from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability, can
 from backoffice.screens import Screen, listing
@@ -25,7 +23,6 @@ from invoices import receivables
 from invoices.models import Invoice
 from subscriptions.models import Status
 
-OVERDUE_B2B = "overdue=b2b"
 _HOLDS = {
     delays.STATEMENT: _("waits for a statement"),
     delays.APPROVAL: _("waits for approval"),
@@ -137,7 +134,9 @@ def _today(request: HttpRequest) -> date:
 
 class Invoices(Screen):
     model = Invoice
-    menu = Menu(navigation.BOOKS, 30, "receipt_long")
+    when_empty = _(
+        "Invoices are issued for subscriptions automatically. A one-off invoice starts from a customer's page."
+    )
     related = ["customer__manager", "receivable__case", "receivable__subscription"]
     columns = [
         "number",
@@ -185,12 +184,6 @@ class Invoices(Screen):
         shareable = row.is_open and can(request, Ability.SEE_LINKS)
         copy = [display.copy_button(row.pay_url, _("Copy link"))] if shareable else []
         return [*copy, *_approval(request, row)]
-
-
-OVERDUE_LINK = navigation.Link(
-    Menu(navigation.TODAY, 20, "running_with_errors", _("Overdue B2B")),
-    format_lazy("{}?{}", reverse_lazy("admin:invoices_invoice_changelist"), OVERDUE_B2B),
-)
 
 
 @panel(Customer, 20)

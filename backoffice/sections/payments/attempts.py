@@ -5,10 +5,9 @@ from django.http import HttpRequest
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, navigation
+from backoffice import display
 from backoffice.display import Column
 from backoffice.forms import MoneyField, ReasonForm, price_in
-from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
 from backoffice.remedies import remedy
 from backoffice.roles import Ability
@@ -28,7 +27,7 @@ REMEDIES = [remedy(outcomes.IN_DOUBT, "attempt-taken", "attempt-not-taken", on=A
 
 class Attempts(Screen):
     model = Attempt
-    menu = Menu(navigation.RECORDS, 20, "credit_card")
+    when_empty = _("Every try to take money through a gateway will be here, with its result.")
     related = ["customer", "invoice"]
     columns = [
         "created_at",

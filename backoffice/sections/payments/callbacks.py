@@ -2,9 +2,8 @@ from django.http import HttpRequest
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, navigation
+from backoffice import display
 from backoffice.display import Column
-from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability
 from backoffice.screens import Screen
@@ -30,7 +29,9 @@ def _attempt(callback: ReceivedCallback) -> str:
 
 class Callbacks(Screen):
     model = ReceivedCallback
-    menu = Menu(navigation.RECORDS, 30, "call_received")
+    when_empty = _(
+        "What gateways report about payments will be here. Give each gateway its callback address."
+    )
     related = ["attempt__customer"]
     columns = [
         "received_at",

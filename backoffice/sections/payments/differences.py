@@ -6,10 +6,9 @@ from django.http import HttpRequest
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, navigation
+from backoffice import display
 from backoffice.display import Column
 from backoffice.forms import MoneyField, ReasonForm, StaffForm, price_in
-from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
 from backoffice.remedies import Remedy
 from backoffice.roles import Ability
@@ -35,7 +34,7 @@ REMEDIES = [
 
 class Differences(Screen):
     model = Difference
-    menu = Menu(navigation.RECORDS, 25, "difference")
+    when_empty = _("If a gateway's records and ours ever disagree, the difference appears here.")
     related = ["customer", "attempt", "payment"]
     columns = [
         "kind",

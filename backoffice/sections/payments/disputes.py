@@ -12,7 +12,6 @@ from django.utils.translation import gettext_lazy as _
 
 from backoffice import display, navigation
 from backoffice.display import Column
-from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
 from backoffice.remedies import Remedy
 from backoffice.roles import Ability
@@ -39,7 +38,9 @@ def _money(field: str) -> Any:
 
 class Disputes(Screen):
     model = Dispute
-    menu = Menu(navigation.BOOKS, 46, "gavel")
+    when_empty = _(
+        "If a payer contests a payment with their bank, the dispute appears here with its deadline."
+    )
     related = ["customer", "payment", "card"]
     columns = [
         "opened_at",

@@ -10,7 +10,6 @@ from django.utils.translation import gettext_lazy as _
 
 from backoffice import display, navigation, one_click, staff_actions
 from backoffice.forms import StaffForm
-from backoffice.navigation import Menu
 from backoffice.panels import Panel
 from backoffice.roles import Ability
 from backoffice.staff_actions import Action, Call
@@ -30,7 +29,6 @@ Fact = tuple[object, object]
     "gateways/",
     "gateways",
     needs=Ability.VIEW,
-    menu=Menu(navigation.INTEGRATION, 5, "account_balance_wallet", _("Card gateways")),
 )
 def gateways_page(request: HttpRequest) -> HttpResponse:
     states = breaker.load_states()

@@ -2,9 +2,8 @@ from django.http import HttpRequest
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, navigation
+from backoffice import display
 from backoffice.display import Column, amount
-from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
 from backoffice.screens import Screen, listing
 from core.phrases import show_money
@@ -16,7 +15,9 @@ from payments.models import Outflow, Payment
 
 class Payments(Screen):
     model = Payment
-    menu = Menu(navigation.BOOKS, 40, "payments")
+    when_empty = _(
+        "Payments appear here from gateways and bank statements, or when you confirm one on an invoice."
+    )
     related = ["customer", "invoice"]
     columns = [
         "received_on",

@@ -7,10 +7,9 @@ from django.http import HttpRequest
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, navigation
+from backoffice import display
 from backoffice.display import Column
 from backoffice.forms import StaffForm
-from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
 from backoffice.remedies import Remedy
 from backoffice.roles import Ability
@@ -54,7 +53,7 @@ class NeedsStaff(admin.SimpleListFilter):
 
 class Receipts(Screen):
     model = Receipt
-    menu = Menu(navigation.RECORDS, 22, "receipt")
+    when_empty = _("Fiscal receipts appear here when a gateway that issues them takes a payment.")
     related = ["customer", "payment"]
     columns = [
         "created_at",

@@ -3,9 +3,8 @@ from django.urls import reverse
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, navigation
+from backoffice import display
 from backoffice.display import Column
-from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
 from backoffice.screens import Screen, listing
 from core.phrases import show_money
@@ -22,7 +21,7 @@ def _how(refund: Refund) -> object:
 
 class Refunds(Screen):
     model = Refund
-    menu = Menu(navigation.BOOKS, 44, "undo")
+    when_empty = _("To give money back, open the payment and refund it.")
     related = ["customer", "payment"]
     columns = [
         "created_at",

@@ -11,5 +11,4 @@ CONTENTS = Contents(
         month_end.upd_archive,
     ],
     actions=[month_end.fill_in_details, month_end.close_month],
-    links=[*reports.LINKS],
 )

@@ -7,11 +7,10 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext_lazy as _
 
 from backoffice import navigation
-from backoffice.navigation import Menu
 from backoffice.panels import Panel
 from backoffice.roles import Ability
 from backoffice.sections.reports import report_grids
-from backoffice.sections.reports.reports import PATIENCE_SECONDS, SECTION
+from backoffice.sections.reports.reports import PATIENCE_SECONDS
 from backoffice.sections.system import status
 from core import clock
 from core.phrases import show_money
@@ -30,9 +29,7 @@ _HEADLINES = [
 ]
 
 
-@navigation.page(
-    "dashboard/", "dashboard", needs=Ability.VIEW, menu=Menu(SECTION, 0, "dashboard", _("Dashboard"))
-)
+@navigation.page("dashboard/", "dashboard", needs=Ability.VIEW)
 def dashboard_page(request: HttpRequest) -> HttpResponse:
     catching_up.catch_up(PATIENCE_SECONDS)
     now = clock.now()

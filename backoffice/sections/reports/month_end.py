@@ -16,11 +16,10 @@ from django.utils.translation import gettext_lazy as _
 from backoffice import display, navigation
 from backoffice.display import amount
 from backoffice.forms import StaffForm, StaffModelForm
-from backoffice.navigation import Menu
 from backoffice.panels import Panel
 from backoffice.roles import Ability, can
 from backoffice.sections.reports import report_grids
-from backoffice.sections.reports.reports import PATIENCE_SECONDS, SECTION
+from backoffice.sections.reports.reports import PATIENCE_SECONDS
 from backoffice.staff_actions import AccountAction, Action, Call, buttons, row_button
 from core import clock
 from core.workdays import DAY
@@ -42,9 +41,7 @@ from reports.tables import accounting
 MOST_CUSTOMERS_LISTED = 100
 
 
-@navigation.page(
-    "month-end/", "month-end", needs=Ability.VIEW, menu=Menu(SECTION, 20, "event_available", _("Month end"))
-)
+@navigation.page("month-end/", "month-end", needs=Ability.VIEW)
 def page(request: HttpRequest) -> HttpResponse:
     now, first_open = clock.now(), Closing.first_open_day()
     last = months.shift(months.of(now.date()), -1)

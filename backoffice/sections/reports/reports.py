@@ -6,14 +6,13 @@ from typing import Any, cast
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import redirect
-from django.urls import reverse, reverse_lazy
+from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.http import content_disposition_header
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
 from backoffice import navigation
-from backoffice.navigation import Menu, Section
 from backoffice.roles import Ability, can
 from backoffice.sections.reports import report_grids
 from core import clock
@@ -23,28 +22,11 @@ from reports.journal import catching_up
 from reports.shapes import Query, Report, Table
 from reports.tables import accounting, reading, revenue
 
-SECTION = Section(30, _("Reports"))
 PAGE_SIZE = 100
 # A page waits this long for the journal, and then says that it is behind. A download waits to the end.
 PATIENCE_SECONDS = 1
 
-_ICONS = [
-    "bar_chart",
-    "autorenew",
-    "hourglass_bottom",
-    "published_with_changes",
-    "logout",
-    "sell",
-    "account_balance",
-]
 _XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
-
-LINKS = [
-    navigation.Link(
-        Menu(SECTION, order, icon, report.title), reverse_lazy("admin:report", args=[report.slug])
-    )
-    for order, (report, icon) in enumerate(zip(REPORTS.values(), _ICONS, strict=True), 1)
-]
 
 
 @navigation.page("reports/<slug:slug>/", "report", needs=Ability.VIEW)

@@ -11,9 +11,8 @@ from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, navigation, roles
+from backoffice import display, roles
 from backoffice.display import Column, amount
-from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability
 from backoffice.screens import Screen, listing
@@ -87,7 +86,9 @@ def released_message(count: int) -> str:
 
 class Subscriptions(Screen):
     model = Subscription
-    menu = Menu(navigation.BOOKS, 20, "autorenew")
+    when_empty = _(
+        "A subscription starts from a customer's page, from your product through the API, or from an import."
+    )
     related = ["customer", "plan"]
     columns = [
         Column(_("plan"), _with_add_ons, "plan__name"),

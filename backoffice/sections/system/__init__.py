@@ -43,5 +43,4 @@ CONTENTS = Contents(
         webhooks.resend,
     ],
     remedies=[*brakes.REMEDIES, *seller.REMEDIES, *webhooks.REMEDIES],
-    links=[status.HOME_LINK],
 )

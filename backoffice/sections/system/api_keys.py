@@ -2,9 +2,8 @@ from django.utils.translation import gettext_lazy as _
 
 from api import keys
 from api.models import ApiKey
-from backoffice import display, navigation
+from backoffice import display
 from backoffice.forms import StaffModelForm
-from backoffice.navigation import Menu
 from backoffice.panels import Panel
 from backoffice.roles import Ability
 from backoffice.screens import Screen
@@ -13,7 +12,7 @@ from backoffice.staff_actions import Action, Call
 
 class Keys(Screen):
     model = ApiKey
-    menu = Menu(navigation.INTEGRATION, 10, "key")
+    when_empty = _("Your product needs a key to call the API.")
     needs = Ability.ADMINISTER
     columns = ["name", "prefix", "read_only", "created_at", "revoked_at"]
 

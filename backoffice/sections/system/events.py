@@ -3,8 +3,7 @@ import json
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, navigation
-from backoffice.navigation import Menu
+from backoffice import display
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability
 from backoffice.screens import Screen
@@ -13,7 +12,9 @@ from notifications.models import Event
 
 class Events(Screen):
     model = Event
-    menu = Menu(navigation.INTEGRATION, 40, "bolt")
+    when_empty = _(
+        "Changes to customers, subscriptions and invoices will be listed here as your product sees them."
+    )
     needs = Ability.ADMINISTER
     related = ["customer"]
     columns = ["type", display.OWNER, "at", "position"]

@@ -14,7 +14,6 @@ from django.utils.translation import gettext_lazy as _
 
 from backoffice import navigation
 from backoffice.models import Authenticator
-from backoffice.navigation import Menu
 from backoffice.roles import Ability
 from backoffice.staff_actions import Action, Call
 from core.models import Session
@@ -24,7 +23,6 @@ from core.models import Session
     "second-step/",
     "second_step",
     needs=Ability.VIEW,
-    menu=Menu(navigation.SETTINGS, 65, "phonelink_lock", _("My authenticator app")),
 )
 def second_step(request: HttpRequest) -> HttpResponse:
     if request.user.is_verified():  # type: ignore[union-attr]  # added by OTPMiddleware

@@ -8,7 +8,6 @@ from django.utils.translation import gettext_lazy as _
 
 from backoffice import display, navigation
 from backoffice.forms import StaffModelForm
-from backoffice.navigation import Menu
 from backoffice.panels import Panel
 from backoffice.remedies import remedy
 from backoffice.roles import Ability
@@ -30,9 +29,7 @@ _LOGO_LIMITS = _("A PNG or JPEG picture of up to 300 KB and 2000 pixels a side."
 _ISSUED_STAY = _("Invoices already issued keep the details they were issued with.")
 
 
-@navigation.page(
-    "seller/", "seller", needs=Ability.VIEW, menu=Menu(navigation.SETTINGS, 40, "store", _("seller"))
-)
+@navigation.page("seller/", "seller", needs=Ability.VIEW)
 def seller_page(request: HttpRequest) -> HttpResponse:
     seller = Seller.load()
     facts = [(SellerForm.base_fields[name].label, getattr(seller, name)) for name in _DETAILS]

@@ -1,12 +1,10 @@
 """Whether billing is working, and the switches that stop and start it."""
 
 from django.http import HttpRequest, HttpResponse
-from django.urls import reverse_lazy
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from backoffice import display, navigation, panels
-from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability
 from backoffice.screens import listing
@@ -40,14 +38,11 @@ _JOBS = {
     "watchdog": _("Watchdog"),
 }
 
-HOME_LINK = navigation.Link(Menu(navigation.TODAY, 10, "home", _("Today")), reverse_lazy("admin:index"))
-
 
 @navigation.page(
     "status/",
     "status",
     needs=Ability.VIEW,
-    menu=Menu(navigation.TODAY, 40, "monitor_heart", _("System status")),
 )
 def status_page(request: HttpRequest) -> HttpResponse:
     return navigation.render(request, gettext("System status"), panels=panels.collect(request, panels.STATUS))

@@ -9,10 +9,9 @@ from django.http import HttpRequest
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, navigation, roles
+from backoffice import display, roles
 from backoffice.display import Column
 from backoffice.forms import StaffModelForm
-from backoffice.navigation import Menu
 from backoffice.roles import Ability, Role
 from backoffice.screens import Screen
 from backoffice.staff_actions import Action, Call
@@ -31,7 +30,7 @@ def _role_names(user: User) -> str:
 
 class Users(Screen):
     model = User
-    menu = Menu(navigation.SETTINGS, 60, "badge", _("Staff"))
+    when_empty = _("Add colleagues, and give each a role.")
     needs = Ability.ADMINISTER
     columns = [
         "username",

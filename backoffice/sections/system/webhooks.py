@@ -2,10 +2,9 @@ from django.http import HttpRequest
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, navigation
+from backoffice import display
 from backoffice.display import Column
 from backoffice.forms import StaffModelForm
-from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
 from backoffice.remedies import remedy
 from backoffice.roles import Ability
@@ -20,7 +19,7 @@ REMEDIES = [remedy(retries.GAVE_UP, "resend-missed", on=Endpoint)]
 
 class Endpoints(Screen):
     model = Endpoint
-    menu = Menu(navigation.INTEGRATION, 20, "webhook")
+    when_empty = _("Add your product's address, and it will be told when access or a payment changes.")
     needs = Ability.ADMINISTER
     columns = [
         "url",
@@ -31,7 +30,7 @@ class Endpoints(Screen):
 
 class Deliveries(Screen):
     model = Webhook
-    menu = Menu(navigation.INTEGRATION, 30, "outbox")
+    when_empty = _("Each event sent to your product will be here, with the answer. Add an endpoint first.")
     needs = Ability.ADMINISTER
     related = ["endpoint", "event__customer"]
     columns = [

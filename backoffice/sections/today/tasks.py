@@ -8,9 +8,8 @@ from django.http import HttpRequest
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import contents, display, navigation
+from backoffice import contents, display
 from backoffice.display import Column
-from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability
 from backoffice.screens import Screen, listing
@@ -39,7 +38,7 @@ class ClosedFilter(admin.SimpleListFilter):
 
 class Tasks(Screen):
     model = StaffTask
-    menu = Menu(navigation.TODAY, 30, "task_alt")
+    when_empty = _("When billing needs a person's decision, a task appears here and on Today.")
     related = ["customer"]
     columns = [Column(_("task"), str), display.OWNER, Column(_("status"), _standing), "opened_at"]
     details = ["closed_at", Column(_("closed by"), lambda task: display.who(task.closed_by))]

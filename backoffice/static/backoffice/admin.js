@@ -40,3 +40,65 @@ function fileChosen(event) {
   form.requestSubmit();
 }
 document.addEventListener("change", fileChosen, { capture: true });
+
+
+// A menu is the popover after its button. The browser closes it on Escape or a click elsewhere.
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest("[data-menu]");
+  if (button) button.popoverTargetElement = button.nextElementSibling;
+});
+
+function placeMenu(menu) {
+  const edge = 8;
+  const button = menu.previousElementSibling.getBoundingClientRect();
+  const { width, height } = menu.getBoundingClientRect();
+  const { clientWidth, clientHeight } = document.documentElement;
+  const left = button.left + width + edge > clientWidth ? button.right - width : button.left;
+  const top = button.bottom + height + edge > clientHeight ? button.top - height - 4 : button.bottom + 4;
+  menu.style.left = `${Math.max(edge, left)}px`;
+  menu.style.top = `${Math.max(edge, top)}px`;
+}
+
+function menuToggles({ target: menu, newState }) {
+  if (!menu.matches(".menu")) return;
+  menu.previousElementSibling.ariaExpanded = newState === "open";
+  if (newState !== "open") return;
+  // It has no size until it is open, and must be in its place before it is drawn.
+  requestAnimationFrame(() => {
+    placeMenu(menu);
+    menu.querySelector(".act").focus({ preventScroll: true });
+  });
+}
+document.addEventListener("beforetoggle", menuToggles, { capture: true });
+
+const openMenu = () => document.querySelector(".menu:popover-open");
+for (const change of ["scroll", "resize"]) {
+  window.addEventListener(change, () => openMenu() && placeMenu(openMenu()), { capture: true });
+}
+
+document.addEventListener("keydown", (event) => {
+  const items = [...(openMenu()?.querySelectorAll(".act") ?? [])];
+  const at = items.indexOf(document.activeElement);
+  const to = { ArrowDown: (at + 1) % items.length, ArrowUp: Math.max(at, 0) - 1, Home: 0, End: -1 }[event.key];
+  if (!items.length || to === undefined) return;
+  event.preventDefault();
+  items.at(to).focus();
+});
+
+document.addEventListener("focusin", ({ target }) => {
+  if (openMenu() && !openMenu().parentElement.contains(target)) openMenu().hidePopover();
+});
+
+// On a phone the sidebar lies over the page.
+function showSidebar(wanted) {
+  const sidebar = document.getElementById("sidebar");
+  if (!sidebar || sidebar.classList.contains("is-open") === wanted) return;
+  sidebar.classList.toggle("is-open", wanted);
+  const opener = document.querySelector(".opens-sidebar");
+  opener.ariaExpanded = wanted;
+  (wanted ? sidebar.querySelector("a") : opener).focus();
+}
+document.addEventListener("click", ({ target }) => {
+  if (!target.closest("#sidebar")) showSidebar(Boolean(target.closest(".opens-sidebar")));
+});
+document.addEventListener("keydown", ({ key }) => key === "Escape" && showSidebar(false));
