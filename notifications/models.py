@@ -4,6 +4,7 @@ from typing import ClassVar
 import httpx2
 from django.contrib.postgres.fields import ArrayField
 from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -190,6 +191,9 @@ def validate_endpoint_url(value: str) -> None:
         raise ValidationError(_("Give an http or https address, with no user name or password in it."))
 
 
+MOST_REQUESTS_AT_ONCE = 32
+
+
 class Endpoint(models.Model):
     """An address of the product that is sent events. Change it through `notifications.webhooks.endpoints`."""
 
@@ -201,6 +205,12 @@ class Endpoint(models.Model):
         default=list,
         blank=True,
         help_text=_("Leave empty to send every event."),
+    )
+    requests_at_once = models.PositiveSmallIntegerField(
+        _("requests at once"),
+        default=1,
+        validators=[MinValueValidator(1), MaxValueValidator(MOST_REQUESTS_AT_ONCE)],
+        help_text=_("With one, events arrive in order. More clear a backlog sooner, in any order."),
     )
     encrypted_secret = models.TextField(editable=False)
     created_at = models.DateTimeField(_("created at"), default=timezone.now, editable=False)

@@ -4,7 +4,7 @@ from uuid import UUID
 
 from django.http import HttpRequest
 from ninja import Query, Router
-from pydantic import Field
+from pydantic import Field, StrictInt
 
 from api import lookups, replies
 from api.base import NO_BODY, Input, actor
@@ -23,6 +23,12 @@ class EndpointChanges(Input):
     url: Line | None = None
     event_types: list[Annotated[Line, one_of(models.EVENT_TYPES)]] | None = Field(
         None, max_length=100, description="Empty for every event."
+    )
+    requests_at_once: StrictInt | None = Field(
+        None,
+        ge=1,
+        le=models.MOST_REQUESTS_AT_ONCE,
+        description="With 1, the default, events arrive in order.",
     )
 
 
@@ -45,6 +51,7 @@ class Endpoint(replies.Reply):
     id: UUID
     url: str
     event_types: list[str]
+    requests_at_once: int
 
 
 class EndpointWithSecret(Endpoint):
@@ -68,7 +75,7 @@ class Resent(replies.Reply):
 @router.post("/webhooks", response={201: EndpointWithSecret})
 def add_endpoint(request: HttpRequest, body: NewEndpoint) -> dict[str, Any]:
     """The answer holds the signing secret, which no GET returns."""
-    endpoint = endpoints.add(body.url, body.event_types or ())
+    endpoint = endpoints.add(body.url, body.event_types or (), body.requests_at_once or 1)
     return {**_describe(endpoint), "secret": endpoint.secret}
 
 
@@ -89,6 +96,7 @@ def change_endpoint(request: HttpRequest, id: str, body: EndpointChanges) -> dic
         endpoint,
         url=endpoint.url if body.url is None else body.url,
         event_types=endpoint.event_types if body.event_types is None else body.event_types,
+        requests_at_once=body.requests_at_once,
     )
     return _describe(endpoint)
 
@@ -130,7 +138,12 @@ def _find(endpoint_id: str) -> models.Endpoint:
 
 
 def _describe(endpoint: models.Endpoint) -> dict[str, Any]:
-    return {"id": endpoint.id, "url": endpoint.url, "event_types": endpoint.event_types}
+    return {
+        "id": endpoint.id,
+        "url": endpoint.url,
+        "event_types": endpoint.event_types,
+        "requests_at_once": endpoint.requests_at_once,
+    }
 
 
 def _delivery(webhook: models.Webhook) -> dict[str, Any]:

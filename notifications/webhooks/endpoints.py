@@ -30,9 +30,9 @@ class TooManyEndpoints(Refusal):
     code = "too_many_endpoints"
 
 
-def add(url: str, event_types: Sequence[str] = ()) -> Endpoint:
+def add(url: str, event_types: Sequence[str] = (), requests_at_once: int = 1) -> Endpoint:
     """It is sent the events that happen from now on."""
-    endpoint = Endpoint(url=url, event_types=list(event_types))
+    endpoint = Endpoint(url=url, event_types=list(event_types), requests_at_once=requests_at_once)
     endpoint.secret = _new_secret()
     with feed.locked():
         _check(endpoint)
@@ -43,12 +43,18 @@ def add(url: str, event_types: Sequence[str] = ()) -> Endpoint:
     return endpoint
 
 
-def change(endpoint: Endpoint, *, url: str, event_types: Sequence[str]) -> None:
+def change(
+    endpoint: Endpoint, *, url: str, event_types: Sequence[str], requests_at_once: int | None = None
+) -> None:
     """Webhooks already queued go to the new address."""
     endpoint.url, endpoint.event_types = url, list(event_types)
+    if requests_at_once is not None:
+        endpoint.requests_at_once = requests_at_once
     with feed.locked():
         _check(endpoint)
-        Endpoint.objects.filter(pk=endpoint.pk).update(url=url, event_types=endpoint.event_types)
+        Endpoint.objects.filter(pk=endpoint.pk).update(
+            url=url, event_types=endpoint.event_types, requests_at_once=endpoint.requests_at_once
+        )
 
 
 def rotate_secret(endpoint: Endpoint) -> None:
