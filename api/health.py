@@ -5,11 +5,13 @@ from http import HTTPStatus
 
 from django.conf import settings
 from django.db import Error as DatabaseError
+from django.db import connection
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from core import clock
+from core.database_trouble import deadline
 from core.single_flight import Shared
 from monitoring.watchdog import findings
 
@@ -18,6 +20,8 @@ logger = logging.getLogger(__name__)
 REUSE_SECONDS = 15
 WHILE_BUSY_SECONDS = 60
 PATIENCE_SECONDS = 30
+# For the database to show that it is there, and then for all the checks.
+ANSWER_SECONDS, CHECKS_SECONDS = 5, 20
 
 
 @require_safe
@@ -29,7 +33,10 @@ def live(request: HttpRequest) -> JsonResponse:
 
 def _failing() -> list[str]:
     try:
-        return [finding.name for finding in findings(clock.now())]
+        with deadline(ANSWER_SECONDS):
+            connection.close_if_health_check_failed()
+        with deadline(CHECKS_SECONDS):
+            return [finding.name for finding in findings(clock.now())]
     except DatabaseError:
         logger.exception("The watchdog cannot read the database")
         return ["database"]

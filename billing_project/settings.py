@@ -1,6 +1,7 @@
 """Settings come from the environment first, then from the file `$BILLING_HOME/env`."""
 
 import re
+import socket
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -45,6 +46,8 @@ BILLING_SETTLE = "billing.settling.settle"
 BILLING_BATCH_SIZE = env.int("BILLING_BATCH_SIZE", 500)
 # Each gateway call takes a thread. A gateway whose limit is higher is shared among several processes.
 BILLING_CALLS_PER_PROCESS = env.int("BILLING_CALLS_PER_PROCESS", 32)
+# How many threads of a web process may wait for gateways at once. Keep it below gunicorn's --threads.
+BILLING_GATEWAY_THREADS = env.int("BILLING_GATEWAY_THREADS", 4)
 BILLING_LEASE_SECONDS = env.int("BILLING_LEASE_SECONDS", 180)
 BILLING_MAIL_CONNECTIONS = env.int("BILLING_MAIL_CONNECTIONS", 3)
 # A day that would suspend more than both of these waits for staff.
@@ -173,8 +176,15 @@ SESSION_COOKIE_AGE = 12 * 60 * 60
 DATABASES = {"default": {**env.db("DATABASE_URL"), "CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}}
 if DATABASES["default"]["ENGINE"] != "django.db.backends.postgresql":
     raise ImproperlyConfigured("DATABASE_URL must name a PostgreSQL database.")
-# Without it /health would hang, not fail, when the database host drops packets.
-DATABASES["default"].setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
+# A host that has vanished closes no connection. Without these, a process would wait for it for hours.
+DATABASES["default"]["OPTIONS"] = {
+    "connect_timeout": 5,
+    "keepalives_idle": 30,
+    "keepalives_interval": 10,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 60_000,
+    **DATABASES["default"].get("OPTIONS", {}),
+}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 TEMPLATES = [
@@ -242,6 +252,13 @@ CELERY_BROKER_TRANSPORT_OPTIONS = {
     "socket_connect_timeout": 1,
     # For a Redis that takes the connection and then says nothing.
     "socket_timeout": 2,
+    # An idle worker only listens, so no time-out would tell it that the host of Redis has vanished.
+    "socket_keepalive": True,
+    "socket_keepalive_options": {
+        getattr(socket, name): value
+        for name, value in (("TCP_KEEPIDLE", 30), ("TCP_KEEPINTVL", 10), ("TCP_KEEPCNT", 3))
+        if hasattr(socket, name)
+    },
     "max_retries": 0,
     # No nudge needs redelivery, and with it a worker that holds one dies when Redis does.
     "ack_emulation": False,

@@ -9,6 +9,13 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from psycopg.abc import Buffer
 from psycopg.adapt import Loader
 
+# A machine that loses power or its network closes nothing. By default its locks on customers and its slots at
+# gateways would then stay taken for two hours; with this, for a minute.
+_NOTICE_A_LOST_CLIENT = (
+    "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3; "
+    "SET tcp_user_timeout = 60000"
+)
+
 
 class _MomentLoader(Loader):
     """Django's own parses each timestamp with a regular expression."""
@@ -32,7 +39,7 @@ def tune_connection(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:
     skip_no_triggers(connection)
     with connection.cursor() as cursor:
         # On a large database PostgreSQL would compile our long queries, which takes more time than it saves.
-        cursor.execute("SET jit = off")
+        cursor.execute(f"SET jit = off; {_NOTICE_A_LOST_CLIENT}")
 
 
 def skip_no_triggers(connection: BaseDatabaseWrapper) -> None:

@@ -34,6 +34,7 @@ WATCHES = [
     gateways.gateway_down,
     gateways.reconciliation_failing,
     machinery.paused,
+    machinery.database_full,
     machinery.beat_silent,
     machinery.work_stalled,
     machinery.job_failing,

@@ -7,7 +7,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from billing.engine.tick import BEAT
-from core import workdays
+from core import database_trouble, workdays
 from core.models import Controls, Heartbeat
 from core.nudges import Queue
 from customers.models import Customer, StaffTask
@@ -28,6 +28,12 @@ def paused(moment: Moment) -> Trouble | None:
     controls = Controls.load()
     detail = ": ".join(filter(None, (controls.paused_by, controls.why_paused)))
     return Trouble(1, controls.paused_at, detail) if controls.paused else None
+
+
+@watch(_("The database can store nothing more"))
+def database_full(moment: Moment) -> Trouble | None:
+    why = database_trouble.why_unwritable()
+    return Trouble(1, detail=why) if why else None
 
 
 @watch(_("The scheduler has gone silent"))

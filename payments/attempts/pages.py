@@ -19,7 +19,7 @@ from customers.seller import load_seller_details
 from invoices import receivables
 from invoices.models import Invoice
 from payments import registry
-from payments.attempts import breaker, calls, dispatch, in_flight, orders, outcomes
+from payments.attempts import breaker, calls, dispatch, in_flight, orders, outcomes, web_threads
 from payments.gateways.base import PAGE_LIFETIME, Method, Outcome, Purpose, Result
 from payments.models import Attempt, Consent
 from subscriptions import opening
@@ -30,6 +30,7 @@ FIRST_POLL = timedelta(minutes=3)
 REUSABLE_FOR = timedelta(minutes=40)
 MOST_IN_AN_HOUR = 10
 
+_NO_PLACE = Result(Outcome.NOT_SENT, code="busy", detail="It has not answered the payers who came before.")
 _NO_SBP = _("SBP is not available for this right now. Nothing was charged; please choose another way.")
 
 
@@ -109,10 +110,8 @@ def open_page(
             calls.ask_about_page(account, page, registry.gateway_or_stand_in(page.gateway), close=True)
             for page in _earlier_pages(account, invoice, further)
         ]
-    dispatch.ask_at_once(closings)
-    for closing in closings:
-        _finish_hold(closing.attempt)
-
+    if closings:
+        _close(closings)
     with locking.locked(customer_id, now=now, actor=CUSTOMER) as account:
         invoice, further = _payable(account, invoice_id), _all_payable(account, further_ids)
         for page in filter(in_flight.can_take_money, _earlier_pages(account, invoice, further)):
@@ -128,12 +127,7 @@ def open_page(
         if trial:
             attempt.trial_plan_id, attempt.trial_quantity, attempt.trial_extras = trial.stored
 
-    try:
-        result = registry.gateway(attempt.gateway).open_page(attempt.order, purpose, now + PAGE_LIFETIME)
-    except Exception as error:
-        outcomes.log_crash(attempt, error)
-        result = Result(Outcome.NOT_SENT, detail=f"The adapter raised {type(error).__name__}.")
-
+    result = _open_at_gateway(attempt, purpose, now)
     breaker.note_answers(attempt.gateway, [result], now)
     with locking.locked(customer_id, now=now, actor=CUSTOMER) as account:
         attempt = account.get(Attempt, attempt.id)
@@ -164,8 +158,29 @@ def ask_now(attempt: Attempt, now: datetime) -> None:
             ask_now(page, now)
     this = Attempt.objects.filter(pk=attempt.pk)
     if this.filter(unleased(), due_at__isnull=False).update(due_at=now):
-        dispatch.work_on(attempt.gateway, this)
-        _finish_hold(attempt)
+        with web_threads.place() as free:
+            if free:
+                dispatch.work_on(attempt.gateway, this)
+                _finish_hold(attempt)
+
+
+def _close(closings: Sequence[calls.Call]) -> None:
+    with web_threads.place() as free:
+        if free:
+            dispatch.ask_at_once(closings)
+            for closing in closings:
+                _finish_hold(closing.attempt)
+
+
+def _open_at_gateway(page: Attempt, purpose: Purpose, now: datetime) -> Result:
+    with web_threads.place() as free:
+        if not free:
+            return _NO_PLACE
+        try:
+            return registry.gateway(page.gateway).open_page(page.order, purpose, now + PAGE_LIFETIME)
+        except Exception as error:
+            outcomes.log_crash(page, error)
+            return Result(Outcome.NOT_SENT, detail=f"The adapter raised {type(error).__name__}.")
 
 
 def _unavailable(*, by_sbp: bool) -> GatewayUnavailable:

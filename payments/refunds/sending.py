@@ -11,7 +11,7 @@ from core.slots import take_slots
 from customers import locking
 from customers.batch import SYSTEM, Account
 from payments import registry
-from payments.attempts import throttle
+from payments.attempts import throttle, web_threads
 from payments.attempts.calls import FIRST_POLL
 from payments.attempts.outcomes import log_crash
 from payments.gateways.base import Gateway, ReceiptLine, RefundOrder, Trace
@@ -25,7 +25,10 @@ AFTER_A_FAILURE = timedelta(minutes=5)
 def send_now(leased: Refund) -> None:
     """If the gateway is as busy as it may be, the refund is left to the workers."""
     gateway = registry.gateway(leased.gateway)
-    with take_slots(f"gateway {leased.gateway}", gateway.limits.concurrent_calls, 1) as free:
+    with (
+        web_threads.place() as may_wait,
+        take_slots(f"gateway {leased.gateway}", gateway.limits.concurrent_calls, int(may_wait)) as free,
+    ):
         if free:
             with throttle.paced(gateway.limits):
                 advance(leased, gateway, actor=leased.requested_by)

@@ -1,0 +1,131 @@
+"""What hangs, or fails with no error, shows in /health and holds up nothing else. The fault run does the same with
+frozen servers and a disk that is really full."""
+
+import os
+import socket
+import threading
+
+import psycopg
+import pytest
+from celery import Celery
+from django.db import connection
+
+from api import health
+from core import clock, database_trouble
+from payments.attempts import pages, web_threads
+from payments.models import Attempt
+from tests.support.processes import wait_for
+from tests.support.refunds import payments_of
+
+
+@pytest.fixture
+def other_session(db):
+    with psycopg.connect(**connection.get_connection_params()) as session:
+        yield session
+
+
+def failing(client):
+    return client.get("/health").json()["failing"]
+
+
+def test_health_answers_while_a_check_waits_for_a_lock_and_leaves_no_statement_behind(
+    story, client, other_session, monkeypatch
+):
+    other_session.execute("LOCK payments_receipt")
+    with monkeypatch.context() as patch:
+        patch.setattr(health, "CHECKS_SECONDS", 0.3)
+        assert failing(client) == ["database"]
+    waiting = "SELECT FROM pg_locks WHERE NOT granted AND relation = 'payments_receipt'::regclass"
+    wait_for(lambda: not other_session.execute(waiting).fetchall(), 30)
+    other_session.rollback()
+    assert failing(client) == []
+
+
+def test_health_answers_when_the_server_of_its_open_connection_falls_silent(story, client, monkeypatch):
+    connection.ensure_connection()
+    ours, silent = socket.socketpair()
+    with ours, silent, monkeypatch.context() as patch:
+        ours.setblocking(False)
+        os.dup2(ours.fileno(), connection.connection.fileno())
+        # As at the start of a request on a real server.
+        connection.health_check_done = False
+        patch.setattr(health, "ANSWER_SECONDS", 0.1)
+        assert failing(client) == ["database"]
+    assert failing(client) == []
+
+
+def test_a_database_that_can_be_read_and_not_written_fails_health(story, client, finding, monkeypatch):
+    with connection.cursor() as cursor:
+        cursor.execute("SET default_transaction_read_only = on")
+        try:
+            assert failing(client) == ["database_full"]
+        finally:
+            cursor.execute("RESET default_transaction_read_only")
+        # The probe does need a file. A limit on those is no sign of a full disk.
+        cursor.execute("SET temp_file_limit = 0")
+        try:
+            with pytest.raises(Exception, match="temp_file_limit"):
+                cursor.execute(database_trouble._SPILL)
+            assert database_trouble.why_unwritable() == ""
+        finally:
+            cursor.execute("RESET temp_file_limit")
+
+    no_room = "DO $$ BEGIN RAISE disk_full USING MESSAGE = 'No space left on device'; END $$"
+    monkeypatch.setattr(database_trouble, "_SPILL", no_room)
+    assert finding("database_full").detail == "No space left on device"
+
+
+def test_both_ends_of_a_connection_notice_within_a_minute_that_the_other_has_vanished(db):
+    def seconds_to_notice(probed):
+        idle, between, count = (
+            probed.getsockopt(socket.IPPROTO_TCP, option)
+            for option in (socket.TCP_KEEPIDLE, socket.TCP_KEEPINTVL, socket.TCP_KEEPCNT)
+        )
+        return probed.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE) and idle + between * count
+
+    over_tcp = connection.copy()
+    over_tcp.settings_dict["HOST"] = "127.0.0.1"
+    try:
+        with over_tcp.cursor() as cursor:
+            cursor.execute("SELECT name, setting::int FROM pg_settings WHERE name LIKE 'tcp_keepalives%'")
+            server = {name.rpartition("_")[2]: value for name, value in cursor.fetchall()}
+        assert server["idle"] + server["interval"] * server["count"] == 60
+        with socket.fromfd(over_tcp.connection.fileno(), socket.AF_INET, socket.SOCK_STREAM) as ours:
+            assert seconds_to_notice(ours) == 60
+    finally:
+        over_tcp.close()
+
+    with Celery(fixups=[], set_as_current=False) as app:
+        app.config_from_object("django.conf:settings", namespace="CELERY")
+        with app.connection_for_read() as broker:
+            link = broker.default_channel.client.connection_pool.get_connection()
+            assert seconds_to_notice(link._sock) == 60
+
+
+def test_a_gateway_that_hangs_takes_only_its_share_of_the_web_threads(
+    open_till, story, api, in_thread, settings, monkeypatch
+):
+    settings.BILLING_GATEWAY_THREADS = 1
+    monkeypatch.setattr(web_threads, "HUNG_SECONDS", 0)
+    till = open_till("yookassa")
+    paid, first, second, back = till.subscriber(), *(till.subscriber("link") for _ in range(3))
+    story.jump_to("03-01 10:00")
+    story.tick()
+    till.fake.pay_page(till.open_page(back))
+    arrived, mended = threading.Event(), threading.Event()
+    till.fake.before_next("page", lambda: (arrived.set(), mended.wait(60)))
+    hanging = in_thread(lambda: till.open_page(first))
+    try:
+        assert arrived.wait(60)
+        calls = len(till.fake.requests)
+        with pytest.raises(pages.GatewayUnavailable):
+            till.open_page(second)
+        pages.ask_now(Attempt.objects.get(customer=back.id), clock.now())
+        refund = api.send("POST", f"/payments/{payments_of(paid)[0].id}/refunds", {"amount": "300"})
+        assert (refund.status_code, len(till.fake.requests)) == (202, calls)
+    finally:
+        mended.set()
+
+    assert hanging.result(60) != till.open_page(second)
+    story.tick()
+    assert (till.agreed_charges(), [one.amount for one in till.fake.refunds.values()]) == (2, [30_000])
