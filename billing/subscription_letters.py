@@ -1,4 +1,5 @@
 from dataclasses import replace
+from datetime import date
 
 from django.utils.translation import gettext as _
 
@@ -7,15 +8,15 @@ from core import clock
 from core.phrases import show_date, show_money
 from customers import links
 from customers.batch import Account
-from dunning import cases, reminders
-from dunning.letters.parts import about, change_or_cancel, from_balance
+from dunning import cases, outlook
+from dunning.letters.parts import about, change_or_cancel, from_balance, listing
+from dunning.outlook import Way
 from invoices import receivables
 from invoices.models import Invoice
 from notifications.models import Message
 from notifications.outbox import OUTDATED, Composer, Letter, Skip
 from payments import settlement
-from payments.methods import cards
-from subscriptions import agreements, catalogue, metering, opening
+from subscriptions import agreements, catalogue, opening
 from subscriptions.models import Reason, Status, Subscription, Terms, UsagePeriod
 
 
@@ -23,16 +24,19 @@ def trial_started(account: Account, message: Message) -> Letter | Skip:
     subscription = account.get(Subscription, message.about)
     if subscription.status != Status.TRIALING or subscription.cancel_on:
         return OUTDATED
-    coming = agreements.upcoming(account, subscription)
-    amount = coming.amount
-    if not reminders.pays_by_saved_card(account, subscription):
-        then = _("After that a period costs %(amount)s, and we will send you an invoice.")
-    elif (amount := reminders.amount_to_charge(account, subscription)) > 0:
-        then = _("On that day we will charge %(amount)s to your card, unless you cancel first.")
-        if cards.has_account(account):
-            then = _("On that day we will charge %(amount)s to your bank account, unless you cancel first.")
-    else:
+    coming, renewal = agreements.upcoming(account, subscription), outlook.renewal(account, subscription)
+    amount = renewal.due
+    if not amount:
         then = _("It renews on %(date)s, with nothing to pay that day.")
+    elif renewal.way == Way.CARD:
+        then = _("On that day we will charge %(amount)s to your card, unless you cancel first.")
+    elif renewal.way == Way.ACCOUNT:
+        then = _("On that day we will charge %(amount)s to your bank account, unless you cancel first.")
+    else:
+        then, amount = (
+            _("After that a period costs %(amount)s, and we will send you an invoice."),
+            coming.amount,
+        )
     facts = {
         "plan": coming.rate.name,
         "date": show_date(coming.span.start),
@@ -61,7 +65,8 @@ def cancelling(account: Account, message: Message) -> Letter | Skip:
                 "The cancellation is confirmed. You keep access until %(date)s, and can change your mind until then."
             )
             % facts,
-            *([_("Usage until then gets a last invoice.")] if subscription.metered_from else []),
+            *left_to_bill(subscription),
+            *listing(receivables.open_invoices(account, subscription)),
         ],
         link=(
             _("Manage the subscription"),
@@ -93,7 +98,11 @@ def cancelled(account: Account, message: Message) -> Letter:
         amount = show_money(sum(invoice.balance for invoice in owed), account.customer.currency)
         paragraphs.append(_("%(amount)s is still to pay for the days already used.") % {"amount": amount})
         link = (_("View the invoice"), owed[0].pay_url)
-    if account.find(UsagePeriod, subscription_id=subscription.id):
+    elif catalogue.plan(account, subscription.plan_id).is_public:
+        link = (_("Subscribe again"), links.letter_url(account.customer, account.now))
+    if outlook.may_yet_be_charged(account, subscription):
+        paragraphs.append(charge_has_left())
+    elif account.find(UsagePeriod, subscription_id=subscription.id):
         paragraphs.append(
             _(
                 "It will not renew. Only usage from before its end is billed, including any that reaches us late."
@@ -187,27 +196,32 @@ def pause_ending(account: Account, message: Message) -> Letter | Skip:
 
 
 def after_pause(account: Account, subscription: Subscription) -> str:
-    assert subscription.paused_until
-    # Usage from before the pause is billed first, and takes its part of the balance.
-    for_usage = min(credit := settlement.credit(account), metering.unbilled(account))
-    amount = reminders.amount_to_charge(account, subscription) + for_usage
-    facts = {
-        "date": show_date(subscription.paused_until),
-        "amount": show_money(amount, account.customer.currency),
-    }
-    if subscription.is_postpaid:
+    renewal = outlook.renewal(account, subscription)
+    facts = {"date": show_date(renewal.day), "amount": show_money(renewal.due, account.customer.currency)}
+    if renewal.way == Way.ARREARS:
         return _("It resumes on %(date)s, and the days used are invoiced as before.") % facts
-    if amount <= 0:
+    if not renewal.due:
         return _("It resumes on %(date)s, with nothing to pay that day.") % facts
-    if reminders.pays_by_saved_card(account, subscription):
+    if renewal.way == Way.CARD:
         sentence = _("It resumes on %(date)s, and on that day we will charge %(amount)s to your card.")
-        if cards.has_account(account):
-            sentence = _(
-                "It resumes on %(date)s, and on that day we will charge %(amount)s to your bank account."
-            )
+    elif renewal.way == Way.ACCOUNT:
+        sentence = _(
+            "It resumes on %(date)s, and on that day we will charge %(amount)s to your bank account."
+        )
     else:
         sentence = _("It resumes on %(date)s, and on that day we will send you an invoice for %(amount)s.")
-    return " ".join([sentence % facts, *from_balance(account, credit - for_usage)])
+    return " ".join([sentence % facts, *from_balance(account, renewal.from_balance)])
+
+
+def left_to_bill(subscription: Subscription) -> list[str]:
+    """Of one that is cancelled and has days still to run."""
+    if subscription.is_postpaid and subscription.billed_until < (subscription.cancel_on or date.max):
+        return [_("The days until then get a last invoice.")]
+    return [_("Usage until then gets a last invoice.")] if subscription.metered_from else []
+
+
+def charge_has_left() -> str:
+    return _("A payment is already with the bank. If it goes through, the money will be on your balance.")
 
 
 COMPOSERS: dict[str, Composer] = {

@@ -62,6 +62,7 @@ MODULES = [
     "payments.refunds.requests",
     "payments.settlement",
     "portal.consents",
+    "portal.languages",
     "portal.views.account",
     "subscriptions.agreements",
     "subscriptions.opening",

@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from core.models import Controls
@@ -97,8 +98,19 @@ def retry(account: Account, invoice: Invoice) -> Attempt:
     if account.batch.shared(Controls.load).paused:
         raise pages.GatewayUnavailable
     card = cards.chargeable(account)
-    if card is None or (card.retry_at and card.retry_at > account.now):
+    if card is None:
         raise NoUsableCard
+    if reason := why_not_yet(account, invoice, card):
+        raise NoUsableCard(reason)
+    return autocharge.start(
+        account, invoice, receivables.subscription_of(account, invoice), card, scheduled=False
+    )
+
+
+def why_not_yet(account: Account, invoice: Invoice, card: Card) -> str:
+    """Why a card that can be charged may not be tried again now. Empty if it may."""
+    if card.retry_at and card.retry_at > account.now:
+        return gettext("The bank has asked us to wait before trying again. Try later, or pay in another way.")
     recent = [
         attempt
         for attempt in orders.attempts_on(account, invoice)
@@ -107,7 +119,5 @@ def retry(account: Account, invoice: Invoice) -> Attempt:
         and account.now - attempt.created_at < timedelta(days=1)
     ]
     if len(recent) >= MOST_RETRIES_IN_A_DAY:
-        raise NoUsableCard
-    return autocharge.start(
-        account, invoice, receivables.subscription_of(account, invoice), card, scheduled=False
-    )
+        return gettext("That was the last try for today. Try again tomorrow, or pay in another way.")
+    return ""

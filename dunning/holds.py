@@ -17,7 +17,7 @@ from dunning import cases, debts, kinds, limits, offers
 from dunning.blockers import Blockers, Step
 from dunning.calendar import delays
 from dunning.models import Case, Hold
-from invoices import receivables
+from invoices import receivables, transfer
 from invoices.models import Invoice
 from notifications.outbox import queue_letter
 from subscriptions import catalogue, states
@@ -64,7 +64,13 @@ class BadHold(Refusal):
 def takes_customers_word(account: Account, invoice: Invoice) -> bool:
     """Once per invoice, not counting a word given early that has run out, and only while there is something to hold."""
     words = (h for h in cases.holds_on(account, invoice) if h.kind in (Hold.Kind.CLAIMED, Hold.Kind.PROMISED))
-    return can_be_held(account, invoice) and all(h.is_early and h.until <= account.today for h in words)
+    # A company may pay its first invoice by transfer although it chose a link, and that one lapses too.
+    subscription = receivables.subscription_of(account, invoice)
+    is_first = subscription and subscription.status in (Status.PENDING, Status.TRIALING)
+    may_wait = can_be_held(account, invoice) or bool(
+        is_first and invoice.is_open and transfer.is_offered(account, invoice)
+    )
+    return may_wait and all(h.is_early and h.until <= account.today for h in words)
 
 
 def can_be_held(account: Account, invoice: Invoice) -> bool:

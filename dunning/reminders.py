@@ -71,7 +71,7 @@ def usage_to_charge(account: Account, subscription: Subscription) -> list[Readin
     own = [one for one in metering.readings(account) if one.period.subscription_id == subscription.id]
     if not (own and day):
         return []
-    if subscription.collection == Collection.CARD:
+    if pays_by_saved_card(account, subscription):
         own = [
             one
             for one in own

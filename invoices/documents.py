@@ -109,9 +109,7 @@ def lines_as_bought(invoice: Invoice, lines: Sequence[InvoiceLine]) -> list[cont
     account = locking.snapshot(invoice.customer_id, now=now)
     invoice = account.get(Invoice, invoice.id)
     return [
-        replace(one, description=receivables.as_bought(account, invoice, one.description))
-        if line.service_start and line.kind != InvoiceLine.Kind.USAGE
-        else one
+        replace(one, description=receivables.line_as_bought(account, invoice, line))
         for one, line in zip(printed, lines, strict=True)
     ]
 

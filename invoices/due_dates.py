@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from core.models import load_workdays
 from customers.batch import Account
 from subscriptions import agreements
-from subscriptions.models import Collection, Subscription
+from subscriptions.models import Subscription
 
 ARREARS_TERM = timedelta(days=10)
 USAGE_TERM = timedelta(days=7)
@@ -23,10 +23,10 @@ def not_before_previous_period(account: Account, subscription: Subscription, day
 
 
 def invoice_date(account: Account, subscription: Subscription, link_lead_days: int = 0) -> date:
+    """`link_lead_days` is for whoever pays by link, by choice or because no card can be charged."""
     if subscription.is_postpaid:
         return agreements.upcoming(account, subscription).span.end
-    leads = {Collection.LINK: link_lead_days, Collection.TRANSFER: account.customer.invoice_lead_days}
-    if not (lead := leads.get(Collection(subscription.collection))):
+    if not (lead := account.customer.invoice_lead_days if subscription.by_transfer else link_lead_days):
         return subscription.billed_until
     return not_before_previous_period(account, subscription, subscription.billed_until - timedelta(days=lead))
 

@@ -55,7 +55,7 @@ def _void(account: Account, message: Message) -> Letter:
     facts = {"number": invoice.number, "title": invoice.title}
     paragraphs = [gettext("Invoice %(number)s (%(title)s) is void. Please do not pay it.") % facts]
     subscription, link = receivables.subscription_of(account, invoice), None
-    if (new := account.find(Invoice, receivable_id=invoice.receivable_id)[-1]).status != Invoice.Status.VOID:
+    if new := receivables.successor(account, invoice):
         total = show_money(new.total, new.currency)
         paragraphs.append(
             gettext("Invoice %(number)s for %(amount)s takes its place.")
@@ -64,7 +64,7 @@ def _void(account: Account, message: Message) -> Letter:
         link = (gettext("Open the invoice"), new.pay_url)
     elif subscription and subscription.status_reason == Reason.LAPSED:
         paragraphs.append(
-            gettext("It was not paid in time, so the subscription has not started. You owe nothing.")
+            gettext("It was not paid in time, so the subscription has not started. You owe nothing for it.")
         )
     return Letter(gettext("Invoice %(number)s is void") % facts, paragraphs, link)
 

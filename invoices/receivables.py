@@ -6,7 +6,7 @@ from typing import Any
 from core import clock
 from customers.batch import Account
 from invoices import lines
-from invoices.models import Invoice, Receivable
+from invoices.models import Invoice, InvoiceLine, Receivable
 from subscriptions import agreements, rating, summary
 from subscriptions.cycle import Span
 from subscriptions.models import Period, Status, Subscription
@@ -130,3 +130,28 @@ def as_bought(account: Account, invoice: Invoice, text: str) -> str:
     if not (invoice.period_start and invoice.period_end and (days := days_bought(account, invoice))):
         return text
     return lines.with_other_days(text, invoice.language, Span(invoice.period_start, invoice.period_end), days)
+
+
+def line_as_bought(account: Account, invoice: Invoice, line: InvoiceLine) -> str:
+    """Usage keeps the days on which it was used, whenever it is paid for."""
+    if line.service_start is None or line.kind == InvoiceLine.Kind.USAGE:
+        return line.description
+    return as_bought(account, invoice, line.description)
+
+
+def successor(account: Account, invoice: Invoice) -> Invoice | None:
+    """The invoice that stands in place of one that is void or written off."""
+    if invoice.status not in (Invoice.Status.VOID, Invoice.Status.WRITTEN_OFF):
+        return None
+    latest = account.find(Invoice, receivable_id=invoice.receivable_id)[-1]
+    if latest.status != Invoice.Status.VOID:
+        return latest if latest.id != invoice.id else None
+    # Asking for another upgrade withdraws the first, and makes an obligation of its own.
+    subscription = subscription_of(account, invoice)
+    for other in open_invoices(account, subscription) if subscription else ():
+        if (
+            other.receivable.reason == invoice.receivable.reason == Receivable.Reason.UPGRADE
+            and not other.is_debt
+        ):
+            return other
+    return None

@@ -2,9 +2,22 @@
 
 from django.utils.translation import gettext as _
 
-from invoices import documents
+from customers.batch import Account
+from customers.models import Customer
+from invoices import documents, receivables
 from invoices.models import Invoice
 from invoices.pdf.payment import payment_purpose
+
+
+def is_expected(account: Account, invoice: Invoice) -> bool:
+    """An invoice that was owed before its subscription moved to transfers is not issued again."""
+    subscription = receivables.subscription_of(account, invoice)
+    return invoice.by_transfer or bool(subscription and subscription.by_transfer)
+
+
+def is_offered(account: Account, invoice: Invoice) -> bool:
+    """A company may pay any invoice that way, whichever it first chose."""
+    return account.customer.kind != Customer.Kind.PERSON or is_expected(account, invoice)
 
 
 def bank_details(invoice: Invoice) -> list[tuple[str, str]]:

@@ -4,8 +4,8 @@ from django.utils.translation import gettext_lazy
 from core.phrases import show_date, show_money
 from customers import links
 from customers.batch import Account
-from invoices import given_credit, ledger, receivables
-from invoices.models import Invoice
+from invoices import effects, given_credit, ledger, receivables
+from invoices.models import Invoice, Receivable
 from notifications.models import Message
 from notifications.outbox import Composer, Letter, Skip, Wait, skip_reason
 from payments import settlement
@@ -47,6 +47,8 @@ def receipt(account: Account, message: Message) -> Letter | Skip | Wait:
             )
         elif invoice.status == Invoice.Status.PAID:
             paragraphs.append(_("Invoice %(number)s (%(title)s) is paid in full.") % about)
+            if invoice.receivable.reason == Receivable.Reason.UPGRADE:
+                paragraphs += effects.of_paying(account, invoice)
         else:
             paragraphs.append(_("There is nothing more to pay on invoice %(number)s (%(title)s).") % about)
     if payment.unspent:

@@ -262,7 +262,8 @@ def _charges(future: Account, subscription: Subscription) -> str:
 
 
 def _price_for(held: Rate) -> str:
-    charge = _("%(price)s for “%(plan)s”") % {"price": pricing.price(held), "plan": held.name}
+    facts = {"price": pricing.price(held), "plan": held.name}
+    charge = (_("%(price)s for “%(plan)s”") if held.amount else _("no fee for “%(plan)s”")) % facts
     return f"{charge} ({lines.discount(held)})" if held.promo_code else charge
 
 

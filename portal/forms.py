@@ -11,6 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from billing.cancellation import Leaving
 from core import money
 from customers.models import Customer
+from payments.models import Attempt
 from portal import pricing
 from portal.consents import Draft
 from subscriptions.models import MAX_QUANTITY, Plan, PromoCode
@@ -34,6 +35,11 @@ class ConsentForm(forms.Form):
         super().__init__(data, initial={"shown": digest})
         self.draft = draft
         self.fields["consent"].label, self.fields["consent"].required = draft.wording, required
+
+    def recall(self, earlier: Attempt | None) -> None:
+        """After a decline, the customer's own tick is put back, if the words beside it are the same."""
+        if earlier and earlier.consent and earlier.consent.wording == self.draft.wording:
+            self.initial["consent"] = True
 
     def clean(self) -> None:
         if self.outdated:
@@ -65,7 +71,9 @@ class ChangeForm(forms.Form):
         self.fields["plan"].choices = [  # type: ignore[attr-defined]
             (
                 one.plan.code,
-                _("%(plan)s: %(price)s per seat") % {"plan": one.plan.name, "price": pricing.price(one)},
+                _("%(plan)s: %(price)s per seat") % {"plan": one.plan.name, "price": pricing.price(one)}
+                if one.amount
+                else f"{one.plan.name}: {pricing.price(one)}",
             )
             for one in plans
         ]

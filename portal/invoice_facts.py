@@ -4,15 +4,14 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from core import clock, workdays
+from core import workdays
 from core.phrases import show_date, show_money
 from customers.batch import Account
-from dunning import cases, debts, holds
-from dunning.blockers import Step, blockers
+from dunning import cases, holds, outlook
 from dunning.calendar.deadlines import Deadlines
 from dunning.letters import parts
 from dunning.models import Hold
-from invoices import documents, receivables, transfer
+from invoices import documents, effects, receivables, transfer
 from invoices.models import Invoice, InvoiceLine, Receivable
 from payments import registry
 from payments.attempts import orders
@@ -28,12 +27,7 @@ def lines(account: Account, invoice: Invoice) -> list[tuple[str, str]]:
         return []
 
     def described(line: InvoiceLine) -> str:
-        is_for_bought_days = line.service_start and line.kind != InvoiceLine.Kind.USAGE
-        text = (
-            receivables.as_bought(account, invoice, line.description)
-            if is_for_bought_days
-            else line.description
-        )
+        text = receivables.line_as_bought(account, invoice, line)
         return f"{text} (× {line.quantity})" if line.quantity > 1 else text
 
     return [(described(line), show_money(line.amount, invoice.currency)) for line in stored]
@@ -46,27 +40,57 @@ def summary(invoice: Invoice) -> list[tuple[str, str]]:
     if invoice.is_open and invoice.balance != invoice.total:
         facts.append((_("Invoice total"), show_money(invoice.total, invoice.currency)))
         facts.append((_("Already settled"), show_money(invoice.total - invoice.balance, invoice.currency)))
+    if invoice.status == Invoice.Status.PAID and invoice.credited:
+        facts.append((_("Reduced by credit notes"), show_money(invoice.credited, invoice.currency)))
     if invoice.vat:
         facts.append((_("VAT included"), show_money(invoice.vat, invoice.currency)))
     return facts
 
 
-def is_replaced(invoice: Invoice) -> bool:
-    later = Invoice.objects.filter(receivable=invoice.receivable_id, pk__gt=invoice.id)
-    return invoice.status == Invoice.Status.VOID and later.exists()
+def result(account: Account, invoice: Invoice, successor: Invoice | None) -> list[str]:
+    """What became of one that is closed."""
+    if successor:
+        facts = {"number": successor.number, "amount": show_money(successor.total, successor.currency)}
+        is_void = invoice.status == Invoice.Status.VOID
+        return [
+            _("This invoice is void.") if is_void else _("This invoice is closed."),
+            _("Invoice %(number)s for %(amount)s takes its place.") % facts,
+        ]
+    if invoice.status == Invoice.Status.VOID:
+        return [_("This invoice is void. There is nothing to pay on it.")]
+    if invoice.status == Invoice.Status.WRITTEN_OFF:
+        return [_("This invoice is closed."), _("There is nothing to pay on it.")]
+    if invoice.is_top_up:
+        return [_("This top-up was added to your balance. Thank you.")]
+    if invoice.carried_out:
+        left = {"amount": show_money(invoice.carried_out, invoice.currency)}
+        settled = _("%(amount)s is too small to charge and moves to the next invoice.") % left
+    else:
+        settled = (
+            _("This invoice is paid. Thank you.") if invoice.total else _("There is nothing to pay on it.")
+        )
+    return [settled, *effects.of_paying(account, invoice)]
+
+
+def may_ask_for_time(account: Account, invoice: Invoice) -> bool:
+    return transfer.is_offered(account, invoice) and holds.takes_customers_word(account, invoice)
 
 
 def ways_to_pay(account: Account, invoice: Invoice, subscription: Subscription | None) -> dict[str, Any]:
     """`subscription` is given if the page offers to keep a card for it or to cancel it."""
+    may_cancel = subscription is not None and invoice.is_debt
+    if outlook.is_being_paid(account, invoice):
+        return {"under_way": True, "may_cancel": may_cancel}
+    bank_details = transfer.bank_details(invoice) if transfer.is_offered(account, invoice) else []
     return {
         "warnings": parts.card_trouble(account, invoice) if orders.attempts_on(account, invoice) else [],
         "outlook": _outlook(account, invoice),
-        "under_way": bool(blockers(account, invoice).stop(Step.OPEN_PAGE)),
         "takes_cards": registry.name_for(invoice.currency) is not None,
         "next_payment": _next_payment(account, invoice, subscription) if subscription else "",
-        "bank_details": transfer.bank_details(invoice) if invoice.by_transfer else [],
-        "may_cancel": subscription is not None and invoice.is_debt,
-        "may_ask_for_time": invoice.by_transfer and holds.takes_customers_word(account, invoice),
+        "bank_details": bank_details,
+        "transfer_first": bool(bank_details) and transfer.is_expected(account, invoice),
+        "may_cancel": may_cancel,
+        "may_ask_for_time": (bank_details or invoice.by_transfer) and may_ask_for_time(account, invoice),
     }
 
 
@@ -90,18 +114,12 @@ def _next_payment(account: Account, invoice: Invoice, subscription: Subscription
 
 def _outlook(account: Account, invoice: Invoice) -> list[str]:
     if invoice.is_top_up:
-        return [
-            _("The money goes to your balance, which pays your invoices. If you do not pay, you owe nothing.")
-        ]
+        return [parts.if_left_unpaid(account, invoice)]
     subscription = receivables.subscription_of(account, invoice)
     if subscription and subscription.status == Status.SUSPENDED:
         if subscription.grace_ends_on:
             return parts.consequences(Deadlines(suspension=subscription.grace_ends_on), account.today)
-        since = {"date": show_date(clock.day_of(subscription.status_changed_at))}
-        return [
-            _("Access has been closed since %(date)s.") % since,
-            wording.return_terms(account, subscription),
-        ]
+        return [wording.closed_since(subscription), wording.return_terms(account, subscription)]
     said = [
         _("Thank you for letting us know. We will wait until %(date)s.")
         % {"date": show_date(hold.until - workdays.DAY)}
@@ -110,14 +128,19 @@ def _outlook(account: Account, invoice: Invoice) -> list[str]:
     ]
     if subscription and not invoice.is_debt:
         if subscription.status == Status.TRIALING and (ends_on := holds.closing_day(account, invoice)):
-            return [*said, _("Your trial ends on %(date)s") % {"date": show_date(ends_on)} + "."]
-        return [*said, _("It takes effect once paid. If you do not pay, you owe nothing.")]
+            said.append(_("Your trial ends on %(date)s") % {"date": show_date(ends_on)} + ".")
+        said += parts.coming_charge(account, invoice) or [parts.if_left_unpaid(account, invoice)]
+        if subscription.cancel_on and invoice.receivable.reason == Receivable.Reason.UPGRADE:
+            said.append(_("Paying for it also undoes your cancellation."))
+        return said
     if subscription and invoice.receivable.reason == Receivable.Reason.USAGE:
         if subscription.status == Status.CANCELLED:
             return [*said, _("This is for usage before the subscription ended. Paying it renews nothing.")]
         if subscription.status == Status.PAUSED:
             return [*said, _("This is for usage before the pause. Paying it does not end the pause.")]
-    deadlines = debts.decision_for(account, invoice).deadlines
-    if subscription and subscription.grace_ends_on and not deadlines.access_ends:
-        deadlines = Deadlines(suspension=subscription.grace_ends_on)
-    return [*said, *parts.consequences(deadlines, account.today)]
+    if subscription and subscription.status == Status.CANCELLED:
+        return [*said, _("This is for days before the subscription ended. Paying it renews nothing.")]
+    if charge := parts.coming_charge(account, invoice):
+        return [*said, *charge]
+    deadlines, access = outlook.deadlines(account, invoice), outlook.access(account, invoice)
+    return [*said, *parts.consequences(deadlines, account.today, access=access)]

@@ -17,7 +17,7 @@ from customers.batch import Account
 from invoices.models import Invoice
 from payments import settlement
 from payments.models import Payment
-from portal.rendering import Link, acting, address, ask
+from portal.rendering import Link, acting, address, ask, done, with_query
 
 
 class FiguresChanged(Refusal):
@@ -48,15 +48,22 @@ def confirm(
     *,
     fields: Iterable[str] = (),
     leave: Link,
+    outcome: str,
 ) -> HttpResponse:
-    """Ask, posting `fields` again with the answer. Once done, go to the invoice that `act` returns, or home."""
+    """Ask, posting `fields` again with the answer, or taking them back to `leave`.
+
+    Once done, go to the invoice that `act` returns, or home, which says `outcome`.
+    """
+    typed = {name: request.POST.get(name, "") for name in fields}
     if seen := request.POST.get("seen"):
         with acting(account) as account:
             shown = describe(account)
             invoice = act(account) if shown.gist == seen else None
         if shown.gist == seen:
             prompt.answer(account.customer.id, clock.now())
-            return redirect(invoice.pay_url if invoice else address(account.customer.id, "home"))
+            return (
+                redirect(invoice.pay_url) if invoice else done(address(account.customer.id, "home"), outcome)
+            )
     else:
         shown = describe(account)
     return ask(
@@ -67,8 +74,8 @@ def confirm(
         paragraphs=shown.paragraphs,
         facts=shown.facts,
         notes=shown.notes,
-        hidden={**{name: request.POST.get(name, "") for name in fields}, "seen": shown.gist},
-        leave=leave,
+        hidden={**typed, "seen": shown.gist},
+        leave=(leave[0], with_query(leave[1], **typed)),
     )
 
 

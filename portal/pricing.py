@@ -29,6 +29,8 @@ def every(plan: Plan) -> str:
 
 
 def price(held: Rate) -> str:
+    if not held.amount:
+        return _("no fee") if held.tariffs else _("free")
     return f"{show_money(held.amount, held.plan.currency)} {every(held.plan)}"
 
 
@@ -82,11 +84,12 @@ def discount(account: Account, subscription: Subscription) -> list[str]:
     if not is_discounted(coming):
         return []
     facts = {"price": price(coming), "discount": lines.discount(coming)}
-    for day, held in later:
-        if not is_discounted(held):
-            sentence = _("With %(discount)s, it renews at %(price)s. The discount ends on %(date)s.")
-            return [sentence % {**facts, "date": show_date(day)}]
-    return [_("With %(discount)s, it renews at %(price)s.") % facts]
+    if coming.amount:
+        sentence = _("With %(discount)s, it renews at %(price)s.")
+    else:
+        sentence = _("With %(discount)s, it renews for free.")
+    ends = [show_date(day) for day, held in later if not is_discounted(held)][:1]
+    return [sentence % facts, *(_("The discount ends on %(date)s.") % {"date": day} for day in ends)]
 
 
 def usage_rates(account: Account, held: Rate) -> list[str]:
@@ -116,7 +119,11 @@ def payment_facts(total: int, from_balance: int, currency: str) -> list[tuple[st
 def next_payment(amount: int, balance: int, day: date, currency: str) -> tuple[str, str]:
     """`balance` is what will be left of it by then."""
     facts = {"amount": show_money(max(amount - balance, 0), currency), "date": show_date(day)}
-    if amount > 0 and balance > 0:
+    if amount <= 0:
+        return _("Renews"), _("%(date)s, with nothing to pay") % facts
+    if balance > 0:
         facts["balance"] = show_money(min(amount, balance), currency)
+        if balance >= amount:
+            return _("Next payment"), _("%(balance)s from your balance, %(date)s") % facts
         return _("Next payment"), _("%(amount)s, %(date)s, after %(balance)s from your balance") % facts
     return _("Next payment"), f"{facts['amount']}, {facts['date']}"

@@ -74,16 +74,17 @@ class SignUp:
         invoice = _first_invoice(future, subscription)
         day = (invoice and invoice.period_start) or subscription.billed_until
         first = agreements.schedule(future, subscription).on(day).rate_on(day)
-        facts = [(_("Payer"), account.customer.name), *_price_facts(first), *_today(first, invoice)]
+        facts = [(_("Payer"), account.customer.name), *_price_facts(first)]
+        is_free = not (first.undiscounted.amount or (invoice and invoice.total))
+        facts += [] if is_free else _today(first, invoice)
         button, due = _button(invoice), invoice.balance if invoice else 0
         if invoice:
             previews.pay(future, invoice)
         (renews_on, coming), *later = pricing.steps(future, subscription)
         amount, credit = coming.amount + future.customer.carried, settlement.credit(future)
-        facts += [
-            pricing.next_payment(amount, credit, renews_on, self.plan.currency),
-            *pricing.step_facts(later),
-        ]
+        if amount or not is_free:
+            facts.append(pricing.next_payment(amount, credit, renews_on, self.plan.currency))
+        facts += pricing.step_facts(later)
         notes = pricing.usage_terms(future, first)
         if notes and not invoice:
             notes.append(_("Usage during the trial is free."))
@@ -143,6 +144,8 @@ class Change:
         credit = settlement.credit(account)
         from_balance, renewal = min(credit, max(quoted.total, 0)), quoted.next_renewal_amount
         notes = pricing.usage_terms(account, quoted.rate)
+        if not quoted.lines and subscription.status != Status.PENDING:
+            notes.insert(0, _("The change itself costs nothing."))
         if self.promo_code:
             renewal, discount = self._with_promo_code(account, quoted)
             notes = [_("The promo code applies from the next payment."), *discount, *notes]
@@ -150,7 +153,7 @@ class Change:
             notes.append(agreement)
         facts = [
             *((line.description, show_money(line.amount, currency)) for line in quoted.lines),
-            *pricing.payment_facts(quoted.total, from_balance, currency),
+            *(pricing.payment_facts(quoted.total, from_balance, currency) if quoted.lines else []),
             pricing.next_payment(
                 renewal + account.customer.carried, credit - from_balance, quoted.next_renewal_date, currency
             ),

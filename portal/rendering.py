@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from functools import wraps
-from typing import Any
+from typing import Any, TypeVar
+from urllib.parse import urlencode
 from uuid import UUID
 
 from django import forms
@@ -12,7 +13,7 @@ from django.core.exceptions import ObjectDoesNotExist
 from django.core.signing import BadSignature
 from django.db.models.functions import Length
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils import translation
 from django.utils.cache import add_never_cache_headers
@@ -27,11 +28,12 @@ from customers.batch import CUSTOMER, Account
 from customers.models import Customer, Seller
 from notifications.outbox import Attachment
 from payments import settlement
+from portal import languages, visits
 from portal.links import read_return_token, return_token
 
-LANGUAGE_COOKIE = "customer_language"
-_LANGUAGES = dict(settings.LANGUAGES)
-
+# How often a page that waits for the bank loads itself again.
+REFRESH_SECONDS = 3
+Form = TypeVar("Form", bound=forms.BaseForm)
 View = Callable[..., HttpResponse]
 Link = tuple[str, str]  # label and address
 
@@ -42,7 +44,7 @@ def page(view: View) -> View:
     @require_http_methods(["GET", "HEAD", "POST"])
     @wraps(view)
     def serve(request: HttpRequest, **address: Any) -> HttpResponse:
-        speak(request, translation.get_language())
+        languages.speak(request)
         came_from(request, read_return_token(request.GET.get("back", "")))
         try:
             response = view(request, **address)
@@ -50,8 +52,7 @@ def page(view: View) -> View:
             raise Http404 from error
         except Refusal as refusal:
             response = notice(request, _("This could not be done"), [str(refusal)], back=True, status=409)
-        if request.GET.get("lang") in _LANGUAGES:
-            response.set_cookie(LANGUAGE_COOKIE, request.GET["lang"], httponly=True, samesite="Lax")
+        languages.remember(request, response)
         add_never_cache_headers(response)
         response["X-Robots-Tag"] = "noindex"
         response["Content-Security-Policy"] = "default-src 'none'; style-src 'self'; img-src 'self' data:"
@@ -60,15 +61,9 @@ def page(view: View) -> View:
     return serve
 
 
-def speak(request: HttpRequest, language: str) -> None:
-    """Use `language` unless the visitor has switched to another."""
-    chosen = request.GET.get("lang") or request.COOKIES.get(LANGUAGE_COOKIE)
-    translation.activate(chosen if chosen in _LANGUAGES else language)
-
-
 def reading(request: HttpRequest, customer_id: UUID) -> Account:
     account = locking.snapshot(customer_id, now=clock.now())
-    speak(request, account.customer.language)
+    languages.speak(request, account.customer)
     return account
 
 
@@ -86,6 +81,10 @@ def back_home(account: Account) -> Link:
     return _("Back"), address(account.customer.id, "home")
 
 
+def manage(account: Account) -> Link:
+    return _("Manage the subscription"), address(account.customer.id, "home")
+
+
 def acting(account: Account) -> AbstractContextManager[Account]:
     """The same customer, locked and read afresh."""
     return settlement.acting_on(account.customer.id, now=clock.now(), actor=CUSTOMER)
@@ -94,8 +93,38 @@ def acting(account: Account) -> AbstractContextManager[Account]:
 def show(request: HttpRequest, template: str, context: dict[str, Any], status: int = 200) -> HttpResponse:
     seller = Seller.objects.annotate(logo_size=Length("logo")).values("name", "email", "logo_size").first()
     other_language = next(pair for pair in settings.LANGUAGES if pair[0] != translation.get_language())
-    shared = {"seller": seller, "other_language": other_language, "whose": vars(request).get("customer")}
-    return render(request, f"portal/{template}.html", {**shared, **context}, status=status)
+    shared: dict[str, Any] = {
+        "seller": seller,
+        "other_language": other_language,
+        "whose": vars(request).get("customer"),
+    }
+    if request.method == "GET":
+        shared["outcome"] = visits.outcome(request)
+    query = request.GET.copy()
+    query.pop("lang", None)
+    if whose := shared["whose"]:
+        query["customer"] = whose["id"]
+    shared["here"] = f"{request.path}?{query.urlencode()}".removesuffix("?")
+    response = render(request, f"portal/{template}.html", {**shared, **context}, status=status)
+    if shared.get("outcome"):
+        visits.forget_outcome(response)
+    if context.get("refresh"):
+        response["Refresh"] = f"{REFRESH_SECONDS}; url={context['refresh']}"
+    return response
+
+
+def done(url: str, sentence: str) -> HttpResponse:
+    """Go on to a page, which says once what has just been done."""
+    response = redirect(url)
+    visits.note_outcome(response, url, sentence)
+    return response
+
+
+def recalled(request: HttpRequest, form: Form) -> Form:
+    """The form with what was typed into it, for someone who has come back from its preview."""
+    if not form.is_bound:
+        form.initial |= {name: request.GET[name] for name in form.fields if name in request.GET}
+    return form
 
 
 def notice(
@@ -105,6 +134,7 @@ def notice(
     *,
     facts: Sequence[tuple[str, str]] = (),
     links: Sequence[Link] = (),
+    leave: Link | None = None,
     back: bool = False,
     tone: str = "",
     refresh: str = "",
@@ -116,7 +146,7 @@ def notice(
         query = f"?customer={whose['id']}" if whose else ""
         links = [(_("Back"), (request.path if request.method == "POST" else "/portal/") + query)]
     context = {"title": title, "paragraphs": paragraphs, "links": links, "tone": tone, "refresh": refresh}
-    return show(request, "notice", {**context, "facts": facts}, status)
+    return show(request, "notice", {**context, "facts": facts, "leave": leave}, status)
 
 
 def ask(
@@ -157,8 +187,12 @@ def return_address(request: HttpRequest) -> str:
 
 
 def passing_on(request: HttpRequest, url: str) -> str:
-    """`url`, which has no query, with this page's return address."""
-    return f"{url}?back={return_token(back)}" if (back := return_address(request)) else url
+    """`url`, with this page's return address."""
+    return with_query(url, back=return_token(back)) if (back := return_address(request)) else url
+
+
+def with_query(url: str, /, **query: object) -> str:
+    return f"{url}{'&' if '?' in url else '?'}{urlencode(query, safe=':')}" if query else url
 
 
 def product_link(request: HttpRequest) -> list[Link]:

@@ -20,6 +20,8 @@ MOST = 10
 
 _VISITS = "portal_visits"
 _ERRAND = "portal_errand"
+_OUTCOME = "portal_outcome"
+_OUTCOME_LASTS = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,20 @@ def errand(request: HttpRequest, customer_id: UUID) -> str:
 
 def forget_errand(response: HttpResponse) -> None:
     response.delete_cookie(_ERRAND)
+
+
+def note_outcome(response: HttpResponse, address: str, sentence: str) -> None:
+    _set_cookie(response, _OUTCOME, [address, sentence], _OUTCOME_LASTS)
+
+
+def outcome(request: HttpRequest) -> str:
+    """Only on the page that it was noted for, and not in another tab."""
+    noted = _get_cookie(request, _OUTCOME, _OUTCOME_LASTS)
+    return str(noted[1]) if noted and noted[0] == request.get_full_path() else ""
+
+
+def forget_outcome(response: HttpResponse) -> None:
+    response.delete_cookie(_OUTCOME)
 
 
 def _read(request: HttpRequest) -> dict[UUID, Visit]:

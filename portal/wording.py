@@ -5,18 +5,40 @@ from datetime import date
 from django.utils.translation import gettext as _
 
 from billing import changes
-from billing.subscription_letters import after_pause
+from billing.subscription_letters import after_pause, charge_has_left, left_to_bill
+from core import clock
 from core.phrases import show_date, show_money
 from customers.batch import Account
-from dunning import reminders
-from dunning.letters.parts import from_balance
+from dunning import outlook
+from dunning.letters import parts
+from dunning.outlook import Way
 from invoices import receivables
 from invoices.models import Invoice, Receivable
-from payments import settlement
-from payments.methods import cards
 from subscriptions import agreements, metering, states
 from subscriptions.metering import Reading
-from subscriptions.models import Status, Subscription
+from subscriptions.models import Collection, Reason, Status, Subscription
+
+
+def badge(subscription: Subscription) -> tuple[str, str]:
+    """Its words, and the class that colours it."""
+    if subscription.cancel_on and subscription.status in (Status.TRIALING, Status.ACTIVE):
+        return _("Will not renew"), "ending"
+    if subscription.status == Status.SUSPENDED and subscription.status_reason == Reason.TRIAL_ENDED:
+        return _("Trial is over"), "ending"
+    return subscription.get_status_display(), subscription.status
+
+
+def way_of_paying(account: Account, subscription: Subscription) -> str:
+    if not subscription.is_live or outlook.is_free(account, subscription):
+        return ""
+    labels = {
+        Way.CARD: Collection.CARD.label,
+        Way.ACCOUNT: _("SBP"),
+        Way.LINK: Collection.LINK.label,
+        Way.TRANSFER: Collection.TRANSFER.label,
+        Way.ARREARS: Collection.POSTPAID.label,
+    }
+    return str(labels[outlook.way(account, subscription)])
 
 
 def what_next(account: Account, subscription: Subscription) -> list[str]:
@@ -30,10 +52,7 @@ def what_next(account: Account, subscription: Subscription) -> list[str]:
 def standing(account: Account, subscription: Subscription) -> list[str]:
     return [
         *_status(account, subscription),
-        *(
-            _dated(account, _("%(amount)s for usage is due on %(date)s."), one.day_zero, one.balance)
-            for one in usage_invoices(account, subscription)
-        ),
+        *(sentence for one in usage_invoices(account, subscription) for sentence in _asked(account, one)),
     ]
 
 
@@ -43,7 +62,12 @@ def waiting_change(account: Account, subscription: Subscription) -> list[str]:
     held, coming, day = agreements.held(account, subscription), change.rate, change.effective_date
     facts = {"plan": coming.name, "seats": coming.quantity, "date": show_date(day)}
     if change.awaits_payment:
-        return [_("The change to “%(plan)s” (seats: %(seats)s) takes effect once it is paid.") % facts]
+        return [
+            _("The change to “%(plan)s” (seats: %(seats)s) takes effect once it is paid.") % facts,
+            *([_("Paying for it also undoes your cancellation.")] if subscription.cancel_on else []),
+        ]
+    if not outlook.lasts_to(subscription, day):
+        return []
     sentences = []
     if (coming.plan, coming.quantity) != (held.plan, held.quantity):
         facts["plan"] = coming.plan.name
@@ -101,57 +125,131 @@ def return_terms(account: Account, subscription: Subscription) -> str:
     return _("Access returns as soon as we receive the payment.")
 
 
-def _status(account: Account, subscription: Subscription) -> list[str]:
-    def dated(sentence: str, day: date, amount: int = 0) -> str:
-        return _dated(account, sentence, day, amount)
+def closed_since(subscription: Subscription) -> str:
+    """Of one that is suspended."""
+    day = {"date": show_date(clock.day_of(subscription.status_changed_at))}
+    if subscription.status_reason == Reason.TRIAL_ENDED:
+        return _("Your trial ended on %(date)s.") % day
+    if subscription.status_reason == Reason.IMPORTED:
+        # Another system closed it, on a day that we do not know.
+        return _("Access is closed.")
+    return _("Access has been closed since %(date)s.") % day
 
-    if subscription.status == Status.CANCELLED:
-        return [dated(_("It ended on %(date)s."), subscription.cancel_on or subscription.paid_until)]
-    if subscription.status == Status.PENDING:
-        return [_("It starts as soon as its invoice is paid.")]
-    if subscription.status == Status.SUSPENDED and not subscription.grace_ends_on:
-        return [return_terms(account, subscription)]
-    paused = pause(account, subscription)
-    if subscription.grace_ends_on:
-        closes = dated(_("If it is not paid, access will close on %(date)s."), subscription.grace_ends_on)
-        return [closes, *paused]
-    if subscription.cancel_on:
-        return [
-            dated(_("It is cancelled. You keep access until %(date)s."), subscription.cancel_on),
-            *([_("Usage until then gets a last invoice.")] if subscription.metered_from else []),
-        ]
+
+def _status(account: Account, subscription: Subscription) -> list[str]:
+    def dated(sentence: str, day: date) -> str:
+        return sentence % {"date": show_date(day)}
+
     for_usage = usage_invoices(account, subscription)
     unpaid = [one for one in receivables.open_invoices(account, subscription) if one not in for_usage]
-    if unpaid and (unpaid[0].is_debt or subscription.status == Status.TRIALING):
-        return [dated(_("%(amount)s is due on %(date)s."), unpaid[0].day_zero, unpaid[0].balance), *paused]
-    if paused:
-        return paused
-    if subscription.is_postpaid:
-        end = agreements.upcoming(account, subscription).span.end
-        return [dated(_("The next invoice comes on %(date)s, for the days used."), end)]
-    return _renewal(account, subscription)
+    # An upgrade that waits for its payment has a sentence of its own.
+    owed = [one for one in unpaid if one.is_debt or subscription.status == Status.TRIALING]
+    asked = [sentence for one in owed for sentence in _asked(account, one)]
+    if subscription.status == Status.CANCELLED:
+        if subscription.status_reason == Reason.LAPSED:
+            return [_("It was not paid for in time, so it did not start.")]
+        in_doubt = (
+            [charge_has_left()] if outlook.may_yet_be_charged(account, subscription) and not owed else []
+        )
+        return [
+            dated(_("It ended on %(date)s."), subscription.cancel_on or subscription.paid_until),
+            *asked,
+            *in_doubt,
+        ]
+    if subscription.status == Status.PENDING:
+        return [*_being_paid(account, unpaid), _("It starts as soon as its invoice is paid.")]
+    if subscription.status == Status.SUSPENDED:
+        if subscription.grace_ends_on:
+            return [
+                _("We have opened your access for the time being."),
+                dated(_("If it is not paid, access will close on %(date)s."), subscription.grace_ends_on),
+            ]
+        return [
+            closed_since(subscription),
+            *_being_paid(account, unpaid),
+            return_terms(account, subscription),
+        ]
+    paused = pause(account, subscription)
+    if subscription.status == Status.PAST_DUE:
+        return [*asked, *_threat(account, subscription), *paused]
+    if subscription.cancel_on:
+        keeps = dated(_("It is cancelled. You keep access until %(date)s."), subscription.cancel_on)
+        return [keeps, *left_to_bill(subscription), *asked]
+    if subscription.status == Status.TRIALING and subscription.trial_ends_on:
+        asked = asked or _renewal(account, subscription)
+        return [dated(_("The trial is free until %(date)s."), subscription.trial_ends_on), *asked]
+    if asked or paused:
+        return [*asked, *paused]
+    return _being_paid(account, unpaid) or _renewal(account, subscription)
+
+
+def _asked(account: Account, invoice: Invoice) -> list[str]:
+    if told := _being_paid(account, [invoice]) or parts.coming_charge(account, invoice):
+        return told
+    is_late = invoice.day_zero < account.today
+    if invoice.receivable.reason == Receivable.Reason.USAGE:
+        late, in_time = (
+            _("%(amount)s for usage was due on %(date)s."),
+            _("%(amount)s for usage is due on %(date)s."),
+        )
+    else:
+        late, in_time = _("%(amount)s was due on %(date)s."), _("%(amount)s is due on %(date)s.")
+    return [(late if is_late else in_time) % parts.about(invoice)]
+
+
+def _being_paid(account: Account, unpaid: list[Invoice]) -> list[str]:
+    return [
+        _("A payment of %(amount)s is being processed. Please do not pay again.") % parts.about(invoice)
+        for invoice in unpaid
+        if outlook.is_being_paid(account, invoice)
+    ]
+
+
+def _threat(account: Account, subscription: Subscription) -> list[str]:
+    """That of the debt that closes access first, in the words of its page and its letters."""
+    overdue = receivables.overdue_invoices(account, subscription)
+    days = [outlook.deadlines(account, one) for one in overdue if not outlook.is_being_paid(account, one)]
+    if not days:
+        return []
+    first = min(days, key=lambda one: one.access_ends or date.max)
+    sentences = parts.consequences(first, account.today, access=subscription.access)
+    if subscription.cancel_on and not first.cancelled:
+        sentences.append(
+            _("It is cancelled, and ends on %(date)s.") % {"date": show_date(subscription.cancel_on)}
+        )
+    return sentences
 
 
 def _renewal(account: Account, subscription: Subscription) -> list[str]:
-    day = agreements.upcoming(account, subscription).span.start
-    amount, credit = reminders.amount_to_charge(account, subscription), settlement.credit(account)
-    if amount <= 0:
+    if outlook.is_free(account, subscription):
+        return [_("There is nothing to pay for it.")]
+    renewal = outlook.renewal(account, subscription)
+    day = renewal.day
+    if renewal.way == Way.ARREARS:
+        end = agreements.upcoming(account, subscription).span.end
+        return [_dated(account, _("The next invoice comes on %(date)s, for the days used."), end, 0)]
+    if not renewal.due:
         sentence = _("It renews on %(date)s, with nothing to pay that day.")
-    elif reminders.pays_by_saved_card(account, subscription):
+    elif renewal.way == Way.CARD:
         sentence = _("On %(date)s we will charge %(amount)s to your card.")
-        if cards.has_account(account):
-            sentence = _("On %(date)s we will charge %(amount)s to your bank account.")
+    elif renewal.way == Way.ACCOUNT:
+        sentence = _("On %(date)s we will charge %(amount)s to your bank account.")
     else:
         sentence = _("It renews on %(date)s for %(amount)s. We will send you an invoice.")
-    sentences = [_dated(account, sentence, day, amount)]
-    if usage := reminders.usage_to_charge(account, subscription):
+    sentences = [_dated(account, sentence, day, renewal.due)]
+    if used := sum(one.unbilled for one in renewal.usage):
         sentence = _("That counts %(amount)s for usage so far. Whatever is used until then is added.")
-        sentences.append(_dated(account, sentence, day, sum(one.unbilled for one in usage)))
+        sentences.append(_dated(account, sentence, day, used))
+    elif renewal.usage:
+        sentences.append(_("Usage until then is added."))
     elif subscription.metered_from:
         sentences.append(_("Usage is billed separately."))
-    if amount <= 0 < amount + credit:
-        return [*sentences, _dated(account, _("Your balance pays all %(amount)s."), day, amount + credit)]
-    return [*sentences, *from_balance(account, credit if amount > 0 else 0)]
+    if renewal.from_balance and not renewal.due:
+        return [
+            *sentences,
+            _dated(account, _("Your balance pays all %(amount)s."), day, renewal.from_balance),
+        ]
+    return [*sentences, *parts.from_balance(account, renewal.from_balance)]
 
 
 def _dated(account: Account, sentence: str, day: date, amount: int) -> str:

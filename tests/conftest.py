@@ -33,6 +33,9 @@ SLOW = (
 def pytest_addoption(parser):
     parser.addoption("--histories", type=int, help="how many random histories to try in tests/histories")
     parser.addoption("--first-history", type=int, default=0, help="the seed of the first of them")
+    parser.addoption(
+        "--gallery", metavar="FILE", help="where tests/portal/test_gallery.py writes what it collects"
+    )
 
 
 def pytest_collection_modifyitems(items):

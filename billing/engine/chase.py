@@ -7,7 +7,7 @@ from datetime import datetime
 from billing import nonpayment
 from core import logs, workdays
 from customers.batch import Account
-from dunning import blocker_tasks, brakes, cases, charges, debts, kinds, limits
+from dunning import blocker_tasks, brakes, cases, charges, debts, kinds, limits, outlook
 from dunning.blockers import Step, blockers
 from dunning.calendar.decision import Decision
 from dunning.models import PolicyVersion
@@ -17,7 +17,7 @@ from notifications.outbox import queue_letter
 from payments import registry
 from payments.methods import cards
 from subscriptions import states
-from subscriptions.models import Access, Collection, Reason, Status, Subscription
+from subscriptions.models import Access, Reason, Status, Subscription
 
 
 def chase(account: Account, subscription: Subscription | None, unpaid: list[Invoice]) -> Iterator[datetime]:
@@ -115,7 +115,7 @@ def _letter_kind(
     account: Account, subscription: Subscription | None, invoice: Invoice, decision: Decision
 ) -> str:
     if decision.letter_step is None:
-        by_link = subscription and subscription.collection == Collection.LINK
+        by_link = subscription and outlook.way(account, subscription) == outlook.Way.LINK
         return kinds.UPCOMING if by_link and account.today < invoice.day_zero else kinds.INVOICE
     if decision.letter_step < 0:
         return kinds.UPCOMING

@@ -10,7 +10,7 @@ from dunning import brakes, cases, policies, reminders, seller_gaps
 from invoices import due_dates
 from invoices.models import Receivable
 from subscriptions import agreements, states
-from subscriptions.models import Collection, Reason, Status, Subscription
+from subscriptions.models import Reason, Status, Subscription
 
 
 def advance(account: Account, subscription: Subscription) -> Iterator[datetime]:
@@ -62,7 +62,7 @@ def _renew(account: Account, subscription: Subscription) -> Generator[datetime, 
     if reason != Receivable.Reason.SIGN_UP:
         if not _has_come(account, day):
             yield workdays.first_chance(day, account.now)
-            if subscription.collection == Collection.CARD and reason == Receivable.Reason.RENEWAL:
+            if reason == Receivable.Reason.RENEWAL and reminders.pays_by_saved_card(account, subscription):
                 yield from reminders.remind(account, subscription)
             return False
         if brakes.holds_renewal(account, subscription):
@@ -84,10 +84,12 @@ def _next_invoice(account: Account, subscription: Subscription) -> tuple[str, da
     if subscription.status == Status.PENDING:
         return Receivable.Reason.SIGN_UP, account.today
     rules = policies.current(account, subscription).rules
-    day = due_dates.invoice_date(account, subscription, link_lead_days=-min(rules.reminder_days, default=0))
+    by_card = reminders.pays_by_saved_card(account, subscription)
+    lead = 0 if by_card else -min(rules.reminder_days, default=0)
+    day = due_dates.invoice_date(account, subscription, link_lead_days=lead)
     if subscription.is_postpaid:
         return Receivable.Reason.ARREARS, day
-    if reminders.pays_by_saved_card(account, subscription):
+    if by_card:
         tomorrow = account.today + workdays.DAY
         return Receivable.Reason.RENEWAL, max(day, tomorrow) if cases.charged_today(
             account, subscription

@@ -5,7 +5,7 @@ from django.utils.translation import gettext as _
 from core import workdays
 from core.phrases import show_date
 from customers.batch import Account
-from dunning import cases, debts, holds, kinds, offers
+from dunning import cases, debts, holds, kinds, offers, outlook
 from dunning.blockers import Step, blockers
 from dunning.calendar.deadlines import Deadlines
 from dunning.letters.parts import (
@@ -15,10 +15,12 @@ from dunning.letters.parts import (
     about,
     asking_for,
     card_trouble,
+    coming_charge,
     consequences,
+    if_left_unpaid,
     rates_not_agreed,
 )
-from invoices import receivables
+from invoices import receivables, transfer
 from invoices.models import Invoice, Receivable
 from notifications.models import Message
 from notifications.outbox import OUTDATED, Letter, Skip, Wait
@@ -45,14 +47,11 @@ def announcement(account: Account, message: Message) -> Letter | Skip | Wait:
         deadlines = Deadlines(limited=due.limited, closed=due.closed)
         if invoice.receivable.by_card or invoice.receivable.reason == Receivable.Reason.USAGE:
             paragraphs += [*card_trouble(account, invoice), *rates_not_agreed(account, invoice)]
+        else:
+            paragraphs += coming_charge(account, invoice)
         paragraphs += consequences(deadlines, account.today, suspension=False)
-    elif invoice.is_top_up:
-        paragraphs.append(_("What you pay goes on your balance. If you do not pay, you owe nothing."))
     else:
-        paragraphs += [
-            *card_trouble(account, invoice),
-            _("It takes effect once paid. If you do not pay, you owe nothing."),
-        ]
+        paragraphs += [*card_trouble(account, invoice), if_left_unpaid(account, invoice)]
     if message.kind == kinds.INVOICE:
         subject = _("Invoice %(number)s for %(amount)s") % facts
     else:
@@ -74,7 +73,7 @@ def overdue(account: Account, message: Message) -> Letter | Skip | Wait:
     if message.kind == kinds.FINAL_WARNING and subscription and subscription.paused_until and not closes:
         # It was queued before the pause began, and is needed when that ends.
         return Wait(workdays.next_morning(account.now))
-    if message.kind == kinds.FINAL_WARNING and closes:
+    if message.kind == kinds.FINAL_WARNING and closes and closes >= account.today:
         subject = _("Final notice: access closes on %(date)s") % {"date": show_date(closes)}
     else:
         subject = _("Invoice %(number)s for %(amount)s is unpaid") % facts
@@ -83,9 +82,9 @@ def overdue(account: Account, message: Message) -> Letter | Skip | Wait:
         *card_trouble(account, invoice),
         main,
         *rates_not_agreed(account, invoice),
-        *consequences(decision.deadlines, account.today),
+        *consequences(decision.deadlines, account.today, access=outlook.access(account, invoice)),
     ]
-    if invoice.by_transfer:
+    if transfer.is_expected(account, invoice):
         paragraphs.append(_("If you have already paid, please tell us, and we will look for the transfer."))
     return asking_for(account, [invoice], subject, paragraphs, decision.deadlines.as_named(), main)
 
@@ -102,7 +101,7 @@ def trial_ending(account: Account, message: Message) -> Letter | Skip | Wait:
     paragraphs = [
         _("Your trial ends on %(date)s. To carry on, pay invoice %(number)s (%(title)s): %(amount)s.")
         % facts,
-        _("If you would rather not, there is nothing to do and you owe nothing."),
+        _("If you would rather not, there is nothing to do: the trial is free."),
     ]
     return asking_for(
         account, [invoice], _("Your trial ends on %(date)s") % facts, paragraphs, {"suspension": ends_on}

@@ -9,16 +9,16 @@ from django.utils.translation import gettext_lazy
 from core.phrases import show_date, show_money
 from customers import links
 from customers.batch import Account
-from dunning import cases
+from dunning import cases, outlook
 from dunning.calendar.deadlines import Deadlines
 from invoices import documents, receivables, transfer, usage_lines
-from invoices.models import Invoice
+from invoices.models import Invoice, Receivable
 from notifications.outbox import Letter, skip_reason
 from payments.attempts import orders
 from payments.methods import cards
 from payments.models import Attempt
 from subscriptions.metering import Reading
-from subscriptions.models import Collection
+from subscriptions.models import Access, Collection
 
 MOST_ATTACHMENTS = 10
 # While a charge is under way, its result may make the letter untrue at any moment.
@@ -59,7 +59,7 @@ def asking_for(
         subject,
         paragraphs,
         link=(_("Pay %(amount)s") % about(first), url),
-        details=transfer.bank_details(first) if first.by_transfer else (),
+        details=transfer.bank_details(first) if transfer.is_expected(account, first) else (),
         attachments=[documents.invoice_pdf(each) for each in invoices[:MOST_ATTACHMENTS] if each.by_transfer],
         named_days=named_days or {},
         main=main,
@@ -76,14 +76,19 @@ def listing(invoices: Sequence[Invoice]) -> list[str]:
     return [_("Invoice %(number)s (%(title)s): %(amount)s to pay.") % about(invoice) for invoice in invoices]
 
 
-def consequences(deadlines: Deadlines, today: date, *, suspension: bool = True) -> list[str]:
+def consequences(
+    deadlines: Deadlines, today: date, *, suspension: bool = True, access: str = Access.FULL
+) -> list[str]:
+    """`access` is what is left now, so that what has happened is not threatened."""
     sentences = []
-    if deadlines.limited and deadlines.limited >= today:
+    if deadlines.limited and access == Access.LIMITED:
+        sentences.append(_("Access is limited until it is paid."))
+    elif deadlines.limited and deadlines.limited >= today and access == Access.FULL:
         sentences.append(
             _("If it is not paid, access will be limited from %(date)s.")
             % {"date": show_date(deadlines.limited)}
         )
-    if deadlines.closed and deadlines.closed < today:
+    if deadlines.closed and (deadlines.closed < today or access == Access.NONE):
         sentences.append(_("Access has been closed since %(date)s.") % {"date": show_date(deadlines.closed)})
     elif deadlines.cancelled and deadlines.cancelled == deadlines.access_ends:
         sentences.append(
@@ -129,6 +134,27 @@ def card_trouble(account: Account, invoice: Invoice) -> list[str]:
     return [f"{sentence} {_('We will not try it again; please pay with another card.')}"]
 
 
+def coming_charge(account: Account, invoice: Invoice) -> list[str]:
+    """For an invoice that was issued before there was a card to pay it."""
+    if not outlook.is_left_to_the_card(account, invoice):
+        return []
+    if cards.has_account(account):
+        return [_("On %(date)s we will charge %(amount)s to your bank account.") % about(invoice)]
+    return [_("On %(date)s we will charge %(amount)s to your card.") % about(invoice)]
+
+
+def if_left_unpaid(account: Account, invoice: Invoice) -> str:
+    """Of an invoice that is no debt."""
+    reason = invoice.receivable.reason
+    if reason == Receivable.Reason.TOP_UP:
+        return _("What you pay goes on your balance. If you do not pay, you owe nothing for it.")
+    if reason == Receivable.Reason.UPGRADE:
+        return _("The change takes effect once it is paid. If you do not pay, everything stays as it is.")
+    if reason == Receivable.Reason.SIGN_UP:
+        return _("The subscription starts once it is paid. If you do not pay, you owe nothing for it.")
+    return _("Pay it to carry on with the subscription. If you do not pay, you owe nothing for it.")
+
+
 def change_or_cancel(account: Account) -> tuple[str, str]:
     is_account = cards.has_account(account)
     label = _("Change how you pay, or cancel") if is_account else _("Change the card or cancel")
@@ -156,7 +182,9 @@ def usage_so_far(account: Account, readings: Sequence[Reading]) -> list[str]:
     if not readings:
         return []
     currency = account.customer.currency
-    amount = show_money(sum(reading.unbilled for reading in readings), currency)
+    if not (used := sum(reading.unbilled for reading in readings)):
+        return [_("Usage until then is added.")]
+    amount = show_money(used, currency)
     return [
         _("That counts %(amount)s for usage so far. Whatever is used until then is added.")
         % {"amount": amount},

@@ -9,7 +9,7 @@ from core.models import load_workdays
 from core.phrases import show_date, show_money
 from customers import links
 from customers.batch import Account
-from dunning import card_expiry, cases, kinds, limits, policies, reminders, retention
+from dunning import card_expiry, cases, kinds, limits, outlook, policies, reminders, retention
 from dunning.blockers import Step, blockers
 from dunning.calendar.deadlines import Deadlines, deadlines
 from dunning.calendar.facts import Debt
@@ -17,6 +17,7 @@ from dunning.letters.parts import (
     OVERTAKEN,
     RECHECK,
     SETTLED,
+    about,
     asking_for,
     change_or_cancel,
     consequences,
@@ -27,10 +28,9 @@ from dunning.letters.parts import (
 from invoices import receivables
 from notifications.models import Message
 from notifications.outbox import OUTDATED, Composer, Letter, Skip, Wait
-from payments import settlement
 from payments.methods import cards
 from subscriptions import agreements, catalogue, states
-from subscriptions.models import Collection, Status, Subscription
+from subscriptions.models import Status, Subscription
 
 
 def either(about_subscription: Composer, about_invoice: Composer) -> Composer:
@@ -45,9 +45,9 @@ def either(about_subscription: Composer, about_invoice: Composer) -> Composer:
 
 def before_charge(account: Account, message: Message) -> Letter | Skip:
     subscription = account.get(Subscription, message.about)
-    start, amount = subscription.billed_until, reminders.amount_to_charge(account, subscription)
-    renews = reminders.renews_on(subscription) and subscription.collection == Collection.CARD
-    if not renews or amount <= 0:
+    start, renewal = subscription.billed_until, outlook.renewal(account, subscription)
+    by_card = renewal.way in (outlook.Way.CARD, outlook.Way.ACCOUNT)
+    if not (reminders.renews_on(subscription) and by_card and renewal.due):
         return OUTDATED
     later = any(letter.id > message.id for letter in cases.letters(account, message.thread))
     if (
@@ -60,7 +60,7 @@ def before_charge(account: Account, message: Message) -> Letter | Skip:
     facts = {
         "plan": agreements.upcoming(account, subscription).rate.name,
         "date": show_date(start),
-        "amount": show_money(amount, account.customer.currency),
+        "amount": show_money(renewal.due, account.customer.currency),
         "card": card,
         "bank": card and card.in_bank,
     }
@@ -68,14 +68,10 @@ def before_charge(account: Account, message: Message) -> Letter | Skip:
         subject = _("Your trial of “%(plan)s” ends on %(date)s") % facts
     else:
         subject = _("Your subscription “%(plan)s” renews on %(date)s") % facts
-    if card and card.is_account:
+    if renewal.way == outlook.Way.ACCOUNT:
         sentence = _("On %(date)s we will charge %(amount)s to your account %(bank)s for “%(plan)s”.")
-    elif card:
-        sentence = _("On %(date)s we will charge %(amount)s to your card %(card)s for “%(plan)s”.")
     else:
-        sentence = _(
-            "On %(date)s, %(amount)s is due for “%(plan)s”. Add a card, or we will send you a link to pay."
-        )
+        sentence = _("On %(date)s we will charge %(amount)s to your card %(card)s for “%(plan)s”.")
     rules = policies.current(account, subscription).rules
     due = deadlines(rules, Debt(start, start), start, account.batch.shared(load_workdays), account.now)
     named = Deadlines(limited=due.limited, closed=due.closed)
@@ -83,8 +79,8 @@ def before_charge(account: Account, message: Message) -> Letter | Skip:
         subject,
         [
             sentence % facts,
-            *usage_so_far(account, reminders.usage_to_charge(account, subscription)),
-            *from_balance(account, settlement.credit(account)),
+            *usage_so_far(account, renewal.usage),
+            *from_balance(account, renewal.from_balance),
             *consequences(named, account.today, suspension=False),
         ],
         link=change_or_cancel(account),
@@ -116,7 +112,7 @@ def over_limits(account: Account, message: Message) -> Letter | Skip | Wait:
     paragraphs = [
         _("Your overdue invoices come to %(amount)s.") % facts,
         *listing(overdue),
-        *consequences(decision.deadlines, account.today),
+        *consequences(decision.deadlines, account.today, access=subscription.access),
     ]
     return asking_for(
         account,
@@ -145,15 +141,20 @@ def suspended(account: Account, message: Message) -> Letter | Skip | Wait:
     if message.kind == kinds.TRIAL_ENDED:
         owed = receivables.open_invoices(account, subscription)
         subject = _("Your trial of “%(plan)s” has ended") % facts
-        opening = _("Your trial of “%(plan)s” ended on %(date)s. You owe nothing.") % facts
+        opening = _("Your trial of “%(plan)s” ended on %(date)s.") % facts
+        terms = [
+            *(_("To carry on, pay invoice %(number)s (%(title)s): %(amount)s.") % about(one) for one in owed),
+            _("If you would rather not, there is nothing to do: the trial is free."),
+        ]
     else:
         owed = receivables.overdue_invoices(account, subscription)
         subject = _("Your subscription “%(plan)s” is suspended") % facts
         opening = _("We did not receive your payment, so “%(plan)s” was suspended on %(date)s.") % facts
+        terms = [*listing(owed), _("Access returns as soon as we receive the payment.")]
     paragraphs = [opening]
     if fallback := states.effective_plan(account, subscription):
         paragraphs.append(_("Until you pay, you are on the “%(plan)s” plan.") % {"plan": fallback.name})
-    paragraphs += [*listing(owed), _("Access returns as soon as we receive the payment.")]
+    paragraphs += terms
     letter = asking_for(account, owed, subject, paragraphs, main=opening)
     return replace(letter, facts={"plan": facts["plan"], "closing_day": facts["date"]})
 

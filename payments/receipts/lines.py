@@ -24,9 +24,7 @@ def for_invoice(
     is_prepaid = sells_prepaid(till) and served_on(account, invoice) > account.today
     positive = [
         ReceiptLine(
-            line.description
-            if line.kind == InvoiceLine.Kind.USAGE
-            else receivables.as_bought(account, invoice, line.description),
+            receivables.line_as_bought(account, invoice, line),
             line.amount,
             line.vat_rate,
             _mode(line, is_prepaid=is_prepaid) if till else "",

@@ -8,17 +8,21 @@ from django.core.paginator import Paginator
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils import translation
+from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from billing import changes, pausing
+from billing import pausing
 from billing.engine import prompt
 from core import clock
 from core.phrases import phrase, show_date, show_money
 from core.refusals import Refusal
 from customers.batch import Account
-from invoices import receivables
+from dunning import outlook
+from dunning.letters import parts
+from invoices import ledger, receivables
 from invoices.acts import printing
 from invoices.models import Act, Invoice
 from notifications import email_change
@@ -26,10 +30,10 @@ from payments import registry, settlement
 from payments.attempts import pages
 from payments.methods import cards
 from payments.models import Consent, Receipt
-from portal import consents, pricing, wording
+from portal import consents, languages, pricing, wording
 from portal.forms import ConsentForm, DetailsForm
 from portal.previews import FiguresChanged
-from portal.rendering import acting, address, ask, back_home, download, posted, product_link, show
+from portal.rendering import acting, address, ask, back_home, done, download, posted, product_link, show
 from portal.views import results
 from portal.views.entrance import any_visit, full_visit
 from subscriptions import agreements, catalogue, promo_codes, states
@@ -55,6 +59,14 @@ def home(request: HttpRequest, account: Account) -> HttpResponse:
     context = {
         "customer": account.customer,
         "subscriptions": [_summary(account, subscription) for subscription in subscriptions],
+        "may_subscribe": not states.live_subscriptions(account),
+        "one_offs": _to_pay(
+            [
+                one
+                for one in ledger.open_invoices(account)
+                if one.is_debt and not (one.receivable.subscription_id or outlook.is_being_paid(account, one))
+            ]
+        ),
         "credit": show_money(credit, account.customer.currency) if credit else "",
         "card": card,
         "card_expires": f"{card.expires_on:%m/%y}" if card and card.expires_on else "",
@@ -80,22 +92,38 @@ def _summary(account: Account, subscription: Subscription) -> dict[str, Any]:
     may_change = subscription.is_live and subscription.status != Status.SUSPENDED
     usage = wording.unbilled_usage(account, subscription)
     renews = may_change and not subscription.cancel_on
+    payable = [one for one in unpaid if not outlook.is_being_paid(account, one)]
+    seats = f"{_('Seats')}: {held.quantity}" if held.quantity > 1 else ""
     return {
         "subscription": subscription,
         "plan": held.plan.name,
-        "price": pricing.price(held),
+        "badge": wording.badge(subscription),
+        "terms": " · ".join(
+            filter(None, [capfirst(pricing.price(held)), seats, wording.way_of_paying(account, subscription)])
+        ),
+        "trouble": [
+            text
+            for one in payable
+            if one.is_debt and one.day_zero <= account.today
+            for text in parts.card_trouble(account, one)
+        ][:1],
         "parts": pricing.itemised(held) if held.add_ons else [],
         "discount": pricing.discount(account, subscription) if renews else [],
         "next": wording.what_next(account, subscription),
-        "unpaid": [(invoice, show_money(invoice.balance, invoice.currency)) for invoice in unpaid],
+        "unpaid": _to_pay(payable),
         "usage": show_money(sum(one.unbilled for one in usage), held.plan.currency) if usage else "",
         "is_metered": bool(usage or (held.tariffs and subscription.is_live)),
         "may_return": subscription.status == Status.SUSPENDED and not unpaid,
         "may_change": may_change,
         "has_add_ons": may_change and bool(held.add_ons or pricing.public_add_ons(account, held.plan)),
         "may_pause": pausing.is_offered(account, subscription),
-        "may_undo": changes.waiting(account, subscription) is not None,
+        "may_undo": bool(wording.waiting_change(account, subscription)),
+        "is_free": outlook.is_free(account, subscription),
     }
+
+
+def _to_pay(invoices: list[Invoice]) -> list[tuple[Invoice, str]]:
+    return [(invoice, show_money(invoice.balance, invoice.currency)) for invoice in invoices]
 
 
 def card_page(account: Account, consent: Consent, *, by_sbp: bool = False) -> HttpResponse:
@@ -114,6 +142,7 @@ def save_card(request: HttpRequest, account: Account) -> HttpResponse:
     form = ConsentForm(posted(request), consents.draft(account, covered, by_sbp=by_sbp), required=True)
     if form.is_valid():
         return card_page(account, form.draft.given(request), by_sbp=by_sbp)
+    form.recall(results.tried_before(request, account, Q(invoice=None)))
     paragraphs = [
         _("You will confirm it in your bank's app. Nothing is charged for that.")
         if by_sbp
@@ -159,34 +188,42 @@ def agree(request: HttpRequest, account: Account) -> HttpResponse:
         cards.use_for(account, form.draft.subscription_ids)
         consents.note_given(account, saved)
     prompt.answer(account.customer.id, clock.now())
-    return redirect(address(account.customer.id, "home"))
+    return done(back_home(account)[1], _("Thank you. Your consent is recorded."))
 
 
 @any_visit
 def card_result(request: HttpRequest, account: Account, attempt_id: UUID) -> HttpResponse:
-    return results.result(request, account, attempt_id, scope=Q(invoice=None), onward=back_home(account))
+    again = address(account.customer.id, "card")
+    return results.result(
+        request, account, attempt_id, scope=Q(invoice=None), onward=back_home(account), again=again
+    )
 
 
 @any_visit
 def remove_card(request: HttpRequest, account: Account) -> HttpResponse:
+    is_account, home = cards.has_account(account), back_home(account)[1]
     if request.method == "POST":
         with acting(account) as account:
             cards.remove(account)
-        return redirect(address(account.customer.id, "home"))
-    effect = _(
-        "It will never be charged again. Your subscription goes on, and we will send a link for each payment."
-    )
-    is_account = cards.has_account(account)
+        return done(home, _("The account is removed.") if is_account else _("The card is removed."))
+    if cards.current(account) is None:
+        return redirect(home)
+    paragraphs = [_("We will make no new charges to it.")]
+    if any(outlook.may_yet_be_charged(account, one) for one in account.rows(Subscription)):
+        paragraphs.append(_("A payment that is already with the bank may still go through."))
+    paragraphs += [
+        _("This does not cancel “%(plan)s”. We will send a link for each payment.")
+        % {"plan": states.plan_name(account, one)}
+        for one in consents.paid_by_card(account)
+        if not (one.cancel_on or outlook.is_free(account, one))
+    ]
     if is_account:
-        effect = _(
-            "It will never be charged again. Your subscription goes on, and we will send a link for each payment. "
-            "Your bank's app may still list the link, and you can remove it there too."
-        )
+        paragraphs.append(_("Your bank's app may still list the link, and you can remove it there too."))
     return ask(
         request,
         _("Remove the account?") if is_account else _("Remove the card?"),
         _("Remove the account") if is_account else _("Remove the card"),
-        paragraphs=[effect],
+        paragraphs=paragraphs,
         leave=back_home(account),
         dangerous=True,
     )
@@ -202,7 +239,8 @@ def details(request: HttpRequest, account: Account) -> HttpResponse:
         except Refusal as refusal:
             form.add_error("email", str(refusal))
         else:
-            return redirect(address(account.customer.id, "home"))
+            translation.activate(locked.customer.language)
+            return languages.forget(done(back_home(account)[1], _("Your details are saved.")))
     notes = [
         _("Invoices already issued keep the details they have."),
         _("A new email address has to be confirmed: we will send a link to it."),
@@ -224,10 +262,22 @@ def _change_details(account: Account, changed: dict[str, str]) -> None:
 
 
 @any_visit
+def language(request: HttpRequest, account: Account) -> HttpResponse:
+    """The switch, for a customer who is signed in: letters follow it too."""
+    if request.method == "POST":
+        with acting(account) as account:
+            languages.save(account, request.POST.get("language"))
+    then = request.POST.get("then", "")
+    is_ours = then.startswith("/") and url_has_allowed_host_and_scheme(then, allowed_hosts=None)
+    return languages.forget(redirect(then if is_ours else back_home(account)[1]))
+
+
+@any_visit
 def keep_email(request: HttpRequest, account: Account) -> HttpResponse:
     if request.method == "POST":
         with acting(account) as account:
             email_change.call_off(account)
+        return done(back_home(account)[1], _("Your email address stays as it is."))
     return redirect(address(account.customer.id, "home"))
 
 

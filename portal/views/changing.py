@@ -13,7 +13,7 @@ from portal import previews, pricing, wording
 from portal.forms import AddOnForm, ChangeForm, PromoCodeForm
 from portal.previews import Preview
 from portal.purchases import Change
-from portal.rendering import Link, address, ask, back_home, posted, show
+from portal.rendering import Link, address, ask, back_home, posted, recalled, show
 from portal.views.entrance import full_visit
 from portal.views.subscriptions import of_subscription
 from subscriptions import agreements, catalogue, opening, promo_codes
@@ -38,12 +38,22 @@ def change(request: HttpRequest, account: Account, subscription: Subscription) -
         leave = _back(account, "change", subscription)
         try:
             return previews.confirm(
-                request, account, wanted.describe, wanted.act, fields=form.fields, leave=leave
+                request,
+                account,
+                wanted.describe,
+                wanted.act,
+                fields=form.fields,
+                leave=leave,
+                outcome=_("The change is confirmed."),
             )
         except Refusal as refusal:
             form.add_error(None, str(refusal))
     return ask(
-        request, _("Change plan or seats"), _("See what it costs"), form=form, leave=back_home(account)
+        request,
+        _("Change plan or seats"),
+        _("See what it costs"),
+        form=recalled(request, form),
+        leave=back_home(account),
     )
 
 
@@ -71,10 +81,18 @@ def add_ons(request: HttpRequest, account: Account, subscription: Subscription) 
             )
             try:
                 return previews.confirm(
-                    request, account, wanted.describe, wanted.act, fields=fields, leave=leave
+                    request,
+                    account,
+                    wanted.describe,
+                    wanted.act,
+                    fields=fields,
+                    leave=leave,
+                    outcome=_("The change is confirmed."),
                 )
             except Refusal as refusal:
                 form.add_error(None, str(refusal))
+        if request.GET.get("add_on") == plan.code:
+            recalled(request, form)
         price, with_it = pricing.add_on_price(held, plan), held.with_add_on(plan, count or 1)
         rates = pricing.usage_rates(account, with_it) if plan.usage else []
         items.append({"name": plan.name, "held": count, "price": price, "rates": rates, "form": form})
@@ -114,10 +132,24 @@ def promo_code(request: HttpRequest, account: Account, subscription: Subscriptio
     if form.is_valid():
         leave = _back(account, "promo_code", subscription)
         try:
-            return previews.confirm(request, account, describe, use, fields=form.fields, leave=leave)
+            return previews.confirm(
+                request,
+                account,
+                describe,
+                use,
+                fields=form.fields,
+                leave=leave,
+                outcome=_("The promo code is accepted."),
+            )
         except Refusal as refusal:
             form.add_error("code", str(refusal))
-    return ask(request, _("Enter a promo code"), _("See what it gives"), form=form, leave=back_home(account))
+    return ask(
+        request,
+        _("Enter a promo code"),
+        _("See what it gives"),
+        form=recalled(request, form),
+        leave=back_home(account),
+    )
 
 
 def _may_replace(plan: Plan, held: Plan) -> bool:

@@ -21,7 +21,7 @@ from customers.models import Customer
 from invoices import receivables
 from payments.attempts import pages
 from payments.models import Consent
-from portal import links, pricing, wording
+from portal import languages, links, pricing, visits, wording
 from portal.forms import ChoicesForm, ConsentForm
 from portal.links import Offer
 from portal.previews import FiguresChanged, Preview
@@ -29,8 +29,9 @@ from portal.purchases import Change, SignUp, SignUpTerms, subscription_to
 from portal.rendering import (
     Link,
     acting,
-    address,
+    back_home,
     came_from,
+    manage,
     notice,
     page,
     passing_on,
@@ -59,7 +60,13 @@ def checkout(request: HttpRequest, token: str) -> HttpResponse:
     plan = catalogue.plan(account, offer.plan_id)
     if offer.expired:
         advice = _("Please go back to the service and choose the plan again.")
-        return notice(request, _("This link has expired"), [advice], links=product_link(request), status=410)
+        return notice(
+            request,
+            _("This link has expired"),
+            [advice],
+            links=[*product_link(request), manage(account)],
+            status=410,
+        )
     opening.check_currency(account, plan)
     live, answer = states.live_subscriptions(account), request.GET.get("replaces")
     if holder := next((one for one in live if plan.id in opening.plans_in_view(account, one)), None):
@@ -77,7 +84,7 @@ def checkout(request: HttpRequest, token: str) -> HttpResponse:
 @page
 def result(request: HttpRequest, token: str, attempt_id: UUID) -> HttpResponse:
     offer, account = _open(request, token)
-    onward = (_("Back"), request.path.partition("/result/")[0])
+    onward = (_("Try again"), request.path.partition("/result/")[0])
     scope = Q(trial_plan=offer.plan_id)
     if subscription := subscription_to(account, catalogue.plan(account, offer.plan_id)):
         scope |= Q(invoice=None, consent__subscription_ids__contains=[subscription.id])
@@ -143,6 +150,12 @@ def _sign_up(
     is_same_plan = unpaid is not None and unpaid.plan_id == plan.id
     base = agreements.held(account, unpaid) if unpaid and is_same_plan else Rate(plan, 1, plan.price)
     code = offer.promo_code or (promo_codes.used_on(account, unpaid) if unpaid else "")
+    if tried := results.tried_before(request, account, Q(trial_plan=plan.id)):
+        # The trial's choices were stored nowhere else.
+        code, chosen = tried.trial_extras.get("promo_code", ""), tried.trial_extras.get("add_ons", {})
+        offer = replace(
+            offer, add_ons={catalogue.plan_with_code(account, one).id: chosen[one] for one in chosen}
+        )
     choices = _choices(request, account, offer, base, pricing.public_add_ons(account, plan), code)
     as_linked = SignUp(
         plan, offer.quantity, _add_ons(account, offer), "", unpaid.id if unpaid and not is_same_plan else None
@@ -154,6 +167,8 @@ def _sign_up(
     answer = request.POST if goes_on else None
     only_links = "sbp" in request.POST and not terms.due
     form = ConsentForm(answer, terms.consent, required=needs_card or only_links) if terms.consent else None
+    if form:
+        form.recall(tried)
     if form and form.errors:
         # The other buttons can be pressed with the box empty.
         form.fields["consent"].required = needs_card
@@ -166,6 +181,7 @@ def _sign_up(
     hint = _("If you leave the box empty, no card is kept and we send a link for each payment.")
     return _present(
         request,
+        account,
         terms.preview,
         choices,
         form=form,
@@ -187,9 +203,9 @@ def _subscribe(
 ) -> HttpResponse:
     back, by_sbp = request.build_absolute_uri(request.path) + "/result/{attempt}", "sbp" in request.POST
     if terms.is_trial and consent:
-        if wanted.instead_of:
-            with acting(account) as account:
-                wanted.make_room(account)
+        with acting(account) as account:
+            languages.save(account)
+            wanted.make_room(account)
         trial = pages.Trial(wanted.plan, wanted.quantity, wanted.add_ons, wanted.promo_code)
         return redirect(
             pages.open_page(
@@ -207,6 +223,7 @@ def _subscribe(
         if subscription is None or subscription.status == Status.PENDING:
             if wanted.terms(account).preview != terms.preview:
                 raise FiguresChanged
+            languages.save(account)
             # It starts as paid by link, so that no card saved earlier is charged unasked; keeping a card changes that.
             subscription = wanted.act(account, Collection.TRANSFER if by_transfer else Collection.LINK)
     if consent:
@@ -240,12 +257,13 @@ def _change(request: HttpRequest, account: Account, offer: Offer, subscription: 
         unpaid = receivables.open_invoices(account, subscription)
         ways = [(_("View the invoice"), passing_on(request, one.pay_url)) for one in unpaid[:1]]
         return notice(
-            request, _("This could not be done"), [str(refusal)], links=[*ways, _manage(account)], status=409
+            request, _("This could not be done"), [str(refusal)], links=[*ways, manage(account)], status=409
         )
     if "seen" in request.POST and _is_confirmed(request, choices, preview):
         with acting(account) as account:
             if wanted.describe(account) != preview:
                 raise FiguresChanged
+            languages.save(account)
             invoice = wanted.act(account)
         prompt.answer(account.customer.id, clock.now())
         if invoice:
@@ -253,7 +271,7 @@ def _change(request: HttpRequest, account: Account, offer: Offer, subscription: 
         return _subscribed(request, account, subscription.id)
     now = _("This changes the subscription of %(name)s, which is now “%(plan)s” (seats: %(seats)s).")
     intro = now % {"name": account.customer.name, "plan": held.name, "seats": held.quantity}
-    return _present(request, preview, choices, intro=intro)
+    return _present(request, account, preview, choices, intro=intro)
 
 
 def _add_ons(account: Account, offer: Offer) -> dict[Plan, int]:
@@ -297,8 +315,11 @@ def _is_confirmed(request: HttpRequest, choices: ChoicesForm, preview: Preview) 
     return _wants_to_go_on(request, choices) and request.POST.get("seen", preview.gist) == preview.gist
 
 
-def _present(request: HttpRequest, preview: Preview, choices: ChoicesForm, **more: Any) -> HttpResponse:
+def _present(
+    request: HttpRequest, account: Account, preview: Preview, choices: ChoicesForm, **more: Any
+) -> HttpResponse:
     is_outdated = _wants_to_go_on(request, choices) and not _is_confirmed(request, choices, preview)
+    way_back = [back_home(account)] if visits.grant_for(request, account.customer) else []
     context = {
         "title": preview.title,
         "preview": preview,
@@ -306,7 +327,7 @@ def _present(request: HttpRequest, preview: Preview, choices: ChoicesForm, **mor
         "warning": _("The figures have changed, so nothing was done yet. Please check them.")
         if is_outdated
         else "",
-        "leave": product_link(request) if return_address(request) else [],
+        "leave": product_link(request) if return_address(request) else way_back,
     }
     has_errors = request.method == "POST" and (choices.errors or (more.get("form") and more["form"].errors))
     return show(request, "checkout", context | more, 400 if has_errors else 200)
@@ -325,10 +346,6 @@ def _subscribed(
         if on_trial
         else _("You are subscribed to “%(plan)s”") % plan,
         wording.what_next(account, subscription),
-        links=[*product_link(request), *more, _manage(account)],
+        links=[*product_link(request), *more, manage(account)],
         tone="good" if subscription.is_running else "",
     )
-
-
-def _manage(account: Account) -> Link:
-    return _("Manage the subscription"), address(account.customer.id, "home")

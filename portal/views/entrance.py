@@ -27,6 +27,8 @@ from portal.rendering import (
     address,
     ask,
     back_home,
+    done,
+    manage,
     notice,
     page,
     posted,
@@ -103,15 +105,16 @@ def ask_to_sign_in(
     return response
 
 
-def send_link(request: HttpRequest, account: Account) -> HttpResponse:
+def send_link(request: HttpRequest, account: Account, leave: Link) -> HttpResponse:
     with locking.locked(account.customer.id, now=clock.now(), actor=CUSTOMER, wake=False) as account:
         portal_link.request(account)
-    return notice(request, _("Check your email"), [_("A link is on its way. Open it to go on.")])
+    return notice(request, _("Check your email"), [_("A link is on its way. Open it to go on.")], leave=leave)
 
 
 @any_visit
 def new_link(request: HttpRequest, account: Account) -> HttpResponse:
-    return send_link(request, account) if request.method == "POST" else redirect(back_home(account)[1])
+    leave = back_home(account)
+    return send_link(request, account, leave) if request.method == "POST" else redirect(leave[1])
 
 
 @page
@@ -121,7 +124,7 @@ def enter(request: HttpRequest, token: str) -> HttpResponse:
     customer = account.customer
     if grant.has_expired(account.now) or grant.is_revoked(customer):
         if request.method == "POST":
-            return send_link(request, account)
+            return send_link(request, account, _another_address())
         return ask(
             request,
             _("This link has expired"),
@@ -147,7 +150,10 @@ def sign_in(request: HttpRequest) -> HttpResponse:
                 portal_link.request(account, email)
         # The answer is the same whether or not the address is a customer's.
         return notice(
-            request, _("Check your email"), [_("If we know that address, a link is on its way to it.")]
+            request,
+            _("Check your email"),
+            [_("If we know that address, a link is on its way to it.")],
+            leave=_another_address(),
         )
     paragraphs = [
         _("There is no password. Give the address that our letters come to, and we will send a link.")
@@ -169,6 +175,10 @@ def sign_in(request: HttpRequest) -> HttpResponse:
     )
 
 
+def _another_address() -> Link:
+    return _("Give another address"), reverse("portal:sign_in")
+
+
 def _served_by(email: str) -> list[UUID]:
     """The customers who have this address among their billing contacts."""
     # The search index is the only one that covers the other contacts. It matches beginnings too.
@@ -180,9 +190,10 @@ def _served_by(email: str) -> list[UUID]:
 
 @page
 def sign_out(request: HttpRequest) -> HttpResponse:
-    response = redirect("portal:sign_in")
-    if request.method == "POST" and (customer_id := _customer_meant(request)):
-        visits.end(request, response, customer_id)
+    if request.method != "POST" or not (customer_id := _customer_meant(request)):
+        return redirect("portal:sign_in")
+    response = done(reverse("portal:sign_in"), _("You are signed out."))
+    visits.end(request, response, customer_id)
     return response
 
 
@@ -201,7 +212,7 @@ def confirm_email(request: HttpRequest, token: str) -> HttpResponse:
             _("Confirm the address"),
             facts=[(_("Payer"), account.customer.name), (_("New address"), change.new_email)],
         )
-    onward = [(_("Manage the subscription"), address(account.customer.id, "home"))]
+    onward = [manage(account)]
     if account.customer.email == change.new_email:
         text = _("We will write to %(email)s from now on.") % {"email": change.new_email}
         return notice(request, _("The address is confirmed"), [text], links=onward, tone="good")

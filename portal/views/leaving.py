@@ -5,9 +5,14 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 
 from billing import cancellation, pausing
+from billing.subscription_letters import charge_has_left
 from core.phrases import show_date, show_money
 from customers.batch import Account
-from portal import wording
+from dunning import outlook
+from dunning.letters import parts
+from invoices import receivables
+from invoices.models import Invoice
+from portal import previews, wording
 from portal.forms import LeavingForm
 from portal.rendering import acting, address, ask, notice, posted
 from subscriptions import catalogue
@@ -21,7 +26,9 @@ def cancel(request: HttpRequest, account: Account, subscription: Subscription, *
     if request.method == "POST" or subscription.cancel_on or not subscription.is_live:
         return redirect(address(account.customer.id, "leaving", subscription.id))
     ends_on = cancellation.end_date(account, subscription)
-    if ends_on > account.today:
+    if subscription.status == Status.PENDING:
+        effect = _("It has not started, and now it will not.")
+    elif ends_on > account.today:
         effect = _("You keep access until %(date)s, and can change your mind until then.") % {
             "date": show_date(ends_on)
         }
@@ -68,23 +75,30 @@ def explain(request: HttpRequest, account: Account, subscription: Subscription, 
 
 
 def _money(account: Account, subscription: Subscription) -> list[str]:
-    currency = account.customer.currency
+    """What becomes of each open invoice is found by cancelling on a rehearsal."""
+    future = previews.rehearsal(account)
+    then = future.get(Subscription, subscription.id)
+    unpaid = receivables.open_invoices(future, then)
+    cancellation.cancel(future, then)
+    withdrawn = [one for one in unpaid if one.status == Invoice.Status.VOID]
+    owed = [one for one in unpaid if one.is_open]
     usage = [one for one in wording.unbilled_usage(account, subscription) if not one.is_free]
-    owed = sum(invoice.balance for invoice in wording.usage_invoices(account, subscription))
-    if subscription.is_postpaid:
-        sentences = [_("The days already used are still invoiced.")]
-    elif usage or owed:
+    in_doubt = outlook.may_yet_be_charged(account, subscription)
+    if subscription.is_postpaid and subscription.status in (Status.ACTIVE, Status.PAST_DUE):
+        sentences = [_("The days until then get a last invoice.")]
+    elif usage or owed or in_doubt or outlook.is_free(account, subscription):
         sentences = [_("It will not be renewed.")]
     else:
-        return [_("It will not be renewed or charged again.")]
+        sentences = (
+            [] if subscription.status == Status.PENDING else [_("It will not be renewed or charged again.")]
+        )
     if usage:
-        amount = show_money(sum(one.unbilled for one in usage), currency)
+        amount = show_money(sum(one.unbilled for one in usage), account.customer.currency)
         sentences.append(
             _("Usage up to its end gets a last invoice. So far that is %(amount)s.") % {"amount": amount}
         )
-    if owed:
-        sentences.append(
-            _("The %(amount)s already invoiced for usage stays owed.")
-            % {"amount": show_money(owed, currency)}
-        )
-    return sentences
+    sentences += [
+        _("Invoice %(number)s is withdrawn, and need not be paid.") % parts.about(one) for one in withdrawn
+    ]
+    sentences += [_("The %(amount)s on invoice %(number)s stays owed.") % parts.about(one) for one in owed]
+    return [*sentences, *([charge_has_left()] if in_doubt and not owed else [])]

@@ -19,7 +19,7 @@ from payments.methods import cards
 from portal import previews, pricing, visits, wording
 from portal.forms import PauseForm
 from portal.previews import Preview
-from portal.rendering import address, ask, back_home, posted
+from portal.rendering import address, ask, back_home, posted, recalled
 from portal.views import entrance
 from portal.views.entrance import any_visit, full_visit
 from portal.views.subscriptions import of_subscription
@@ -67,7 +67,15 @@ def pause(request: HttpRequest, account: Account, subscription: Subscription) ->
     if form.is_valid():
         leave = (_("Back"), address(account.customer.id, "pause", subscription.id))
         try:
-            return previews.confirm(request, account, describe, act, fields=form.fields, leave=leave)
+            return previews.confirm(
+                request,
+                account,
+                describe,
+                act,
+                fields=form.fields,
+                leave=leave,
+                outcome=_("The pause is confirmed."),
+            )
         except Refusal as refusal:
             form.add_error(None, str(refusal))
     days = {"start": show_date(start), "date": show_date(latest)}
@@ -76,7 +84,14 @@ def pause(request: HttpRequest, account: Account, subscription: Subscription) ->
         % days,
         _("You can resume earlier, or cancel, at any time."),
     ]
-    return ask(request, title, _("Continue"), form=form, paragraphs=paragraphs, leave=back_home(account))
+    return ask(
+        request,
+        title,
+        _("Continue"),
+        form=recalled(request, form),
+        paragraphs=paragraphs,
+        leave=back_home(account),
+    )
 
 
 @full_visit
@@ -99,7 +114,9 @@ def end_pause(request: HttpRequest, account: Account, subscription: Subscription
             return _resumed(future, then)
         return Preview(_("Call off the pause?"), _("Call off the pause"), wording.standing(future, then))
 
-    return previews.confirm(request, account, describe, act, leave=back_home(account))
+    is_paused = subscription.status == Status.PAUSED
+    outcome = _("The subscription is resumed.") if is_paused else _("The pause is called off.")
+    return previews.confirm(request, account, describe, act, leave=back_home(account), outcome=outcome)
 
 
 def _resumed(future: Account, subscription: Subscription) -> Preview:

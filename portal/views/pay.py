@@ -75,6 +75,7 @@ def pay(request: HttpRequest, account: Account, invoice: Invoice) -> HttpRespons
     if subscription and (grant or not (others or _has_working_card(account, invoice))):
         draft = consents.draft(account, [subscription, *others], paying=invoice)
         form = ConsentForm(posted(request), draft, required=False)
+        form.recall(results.tried_before(request, account, Q(invoice=invoice)))
     # Trying again is not new spending: the card would be charged for this invoice anyway.
     is_on_card = _is_on_card(account, invoice)
     is_retry = is_on_card and not (subscription and subscription.status == Status.SUSPENDED)
@@ -99,17 +100,31 @@ def pay(request: HttpRequest, account: Account, invoice: Invoice) -> HttpRespons
         "amount": show_money(invoice.balance if invoice.is_open else invoice.total, invoice.currency),
         "lines": invoice_facts.lines(account, invoice),
         "facts": invoice_facts.summary(invoice),
-        "product_link": product_link(request) if return_address(request) else [],
+        "product_link": product_link(request) if return_address(request) or not invoice.is_open else [],
         "refusal": refusal,
-        "replacement": invoice_facts.is_replaced(invoice),
         "portal": address(account.customer.id, "home") if grant else "",
     }
-    if invoice.is_open:
+    if grant:
+        shown_for(request, account.customer)
+    if not invoice.is_open:
+        successor = receivables.successor(account, invoice)
+        context |= {
+            "result": invoice_facts.result(account, invoice, successor),
+            "successor": successor,
+            "successor_url": successor and passing_on(request, successor.pay_url),
+        }
+    else:
         card = cards.chargeable(account) if takes_saved_card else None
+        if card and may_use_card and (reason := charges.why_not_yet(account, invoice, card)):
+            card, context["card_rests"] = None, "" if refusal else reason
         context |= invoice_facts.ways_to_pay(account, invoice, subscription) | {
             "form": form,
             "ways": pages.ways_to_pay(invoice.currency, invoice.balance),
             "has_account": cards.has_account(account),
+            "card_goes_on": is_on_card and bool(subscription and subscription.is_running),
+            "method_url": subscription and address(account.customer.id, "method", subscription.id)
+            if grant
+            else "",
             "card": card if may_use_card else None,
             "sign_in_to_use_card": card is not None and not may_use_card,
             "sign_in_to_keep_card": subscription is not None and form is None,
@@ -154,6 +169,7 @@ def _pay_together(request: HttpRequest, account: Account, owed: list[Invoice]) -
         "takes_cards": registry.name_for(currency) is not None,
         "ways": pages.ways_to_pay(currency, sum(one.balance for one in owed)),
         "portal": address(account.customer.id, "home"),
+        "card_url": address(account.customer.id, "card"),
     }
     return show(request, "pay_all", context, 409 if refusal else 200)
 
@@ -219,8 +235,9 @@ def cancel(request: HttpRequest, account: Account, invoice: Invoice) -> HttpResp
 @invoice_page
 def sign_in(request: HttpRequest, account: Account, invoice: Invoice) -> HttpResponse:
     if request.method == "POST":
-        return entrance.send_link(request, account)
-    return _ask_to_sign_in(request, account, invoice, then=invoice.pay_url)
+        return entrance.send_link(request, account, (_("Back to the invoice"), invoice.pay_url))
+    then = invoice.pay_url if invoice.is_open else address(account.customer.id, "home")
+    return _ask_to_sign_in(request, account, invoice, then=then)
 
 
 def _ask_to_sign_in(request: HttpRequest, account: Account, invoice: Invoice, *, then: str) -> HttpResponse:
@@ -269,7 +286,7 @@ def _ask_for_time(
     explanation: str,
     hold: Callable[[Account, Invoice, dict[str, Any]], None],
 ) -> HttpResponse:
-    if not (invoice.by_transfer and holds.takes_customers_word(account, invoice)):
+    if not invoice_facts.may_ask_for_time(account, invoice):
         return redirect(invoice.pay_url)
     if form.is_valid():
         try:
@@ -280,6 +297,8 @@ def _ask_for_time(
         else:
             return redirect(invoice.pay_url)
     paragraphs = [explanation, _("Once the invoice is due, this can be done only once.")]
+    if _is_on_card(account, invoice):
+        paragraphs.append(_("This does not stop charges to what you have saved for automatic payments."))
     return ask(
         request,
         title,

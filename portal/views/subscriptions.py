@@ -6,7 +6,9 @@ from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils.functional import Promise
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from billing import cancellation, changes, concessions, signup
 from customers import seller
@@ -16,7 +18,7 @@ from payments import registry
 from payments.methods import cards
 from portal import consents
 from portal.forms import MethodForm
-from portal.rendering import View, acting, address, ask, back_home, posted
+from portal.rendering import View, acting, address, ask, back_home, done, posted
 from portal.views import leaving
 from portal.views.account import card_page
 from portal.views.entrance import any_visit, full_visit
@@ -35,21 +37,22 @@ def _home(account: Account) -> str:
     return address(account.customer.id, "home")
 
 
-def button(action: Callable[[Account, Subscription], object]) -> View:
+def button(action: Callable[[Account, Subscription], object], outcome: str | Promise) -> View:
     """A view for something that needs no form and no confirmation."""
 
     def press(request: HttpRequest, account: Account, subscription: Subscription) -> HttpResponse:
         if request.method == "POST":
             with acting(account) as account:
                 action(account, account.get(Subscription, subscription.id))
+            return done(_home(account), str(outcome))
         return redirect(_home(account))
 
     return full_visit(of_subscription(press))
 
 
-resume = button(cancellation.resume)
-undo_change = button(changes.undo)
-ask_to_return = button(signup.offer_return)
+resume = button(cancellation.resume, gettext_lazy("The cancellation is undone."))
+undo_change = button(changes.undo, gettext_lazy("The change is called off."))
+ask_to_return = button(signup.offer_return, gettext_lazy("Your invoice is ready."))
 
 
 @any_visit
@@ -93,4 +96,4 @@ def method(request: HttpRequest, account: Account, subscription: Subscription) -
             card.consent_id = account.add(draft.given(request)).id
     if by_card and not cards.chargeable(account):
         return card_page(account, draft.given(request))
-    return redirect(_home(account))
+    return done(_home(account), _("The way of paying is saved."))

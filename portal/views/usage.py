@@ -3,7 +3,6 @@
 from itertools import groupby
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
@@ -13,7 +12,7 @@ from customers.batch import Account
 from invoices import usage_lines
 from portal import pricing, wording
 from portal.forms import CapForm
-from portal.rendering import acting, address, ask, back_home, posted, show
+from portal.rendering import acting, address, ask, back_home, done, posted, show
 from portal.views.entrance import any_visit, full_visit
 from portal.views.subscriptions import of_subscription
 from subscriptions import agreements, metering, opening
@@ -60,7 +59,9 @@ def cap(request: HttpRequest, account: Account, subscription: Subscription) -> H
     if form.is_valid():
         with acting(account) as account:
             usage.set_cap(account, account.get(Subscription, subscription.id), form.cleaned_data["cap"])
-        return redirect(back)
+        return done(
+            back, _("The cap is removed.") if form.cleaned_data["cap"] is None else _("The cap is set.")
+        )
     running = metering.running(account, subscription)
     paragraphs = [
         _("In each period, usage above the cap is not billed, and the service may limit further use."),

@@ -75,8 +75,8 @@ class Tab:
         assert [phrase for phrase in phrases if phrase not in self.words] == [], self.words
         return self
 
-    def finish_at_gateway(self, outcome="ok"):
-        page = gateway.complete_page(self.address.rpartition("/")[2], outcome)
+    def finish_at_gateway(self, outcome="ok", later=None):
+        page = gateway.complete_page(self.address.rpartition("/")[2], outcome, later_outcomes=later)
         return Tab(page.order["return_url"], self.browser)
 
 
