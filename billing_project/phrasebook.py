@@ -53,6 +53,7 @@ MODULES = [
     "payments.methods.invalid_cards",
     "payments.receipts.outcomes",
     "payments.receipts.owing",
+    "payments.reconciliation.after_silence",
     "payments.reconciliation.differences",
     "payments.reconciliation.restored_backup",
     "payments.refunds.booking",

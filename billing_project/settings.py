@@ -52,6 +52,7 @@ BILLING_BRAKE_COUNT = env.int("BILLING_BRAKE_COUNT", 50)
 BILLING_BRAKE_PERCENT = env.int("BILLING_BRAKE_PERCENT", 10)
 # Periodic jobs. The name keys the job's heartbeat, so it stays when the function moves.
 BILLING_CHORES = {
+    "after_silence": "payments.reconciliation.after_silence.watch",
     "old_api_answers": "api.idempotency.forget_old_answers",
     "old_failures": "core.aftermath.forget_old_failures",
     "usage": "subscriptions.usage_intake.notice_arrivals",

@@ -135,6 +135,16 @@ class Controls(Singleton):
         return str(COPY) if is_copy() else self.pause_reason
 
 
+class Presence(Singleton):
+    """When billing last ran, on real time, and in which run of PostgreSQL. See `core.silence`."""
+
+    server_run = models.TextField()
+    seen_at = models.DateTimeField()
+    is_asking = models.BooleanField(
+        default=False, help_text="Some gateway is still to be tried after a silence."
+    )
+
+
 class Heartbeat(models.Model):
     """When a background job last ran, on real time, and how it last failed."""
 

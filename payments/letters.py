@@ -144,7 +144,7 @@ def _card_was_not_saved(account: Account, payment: Payment) -> bool:
     if payment.source != Payment.Source.CARD or cards.chargeable(account):
         return False
     return Attempt.objects.filter(
-        pk__in=order_keys.attempt_ids([payment.reference]), code="no_token"
+        pk__in=order_keys.attempt_ids([payment.reference]).values(), code="no_token"
     ).exists()
 
 

@@ -12,7 +12,7 @@ from django.db import connection, transaction
 from django.db.models import Q, QuerySet
 from django.utils.translation import gettext_lazy as _
 
-from core import logs, workdays
+from core import logs, silence, workdays
 from core.models import Controls
 from core.refusals import Refusal
 from customers import locking
@@ -68,7 +68,7 @@ def _issue_for(customers: QuerySet[Customer], now: datetime, seconds: float, *, 
         ids = list(
             customers.exclude(pk__in=failures).values_list("pk", flat=True)[: settings.BILLING_BATCH_SIZE]
         )
-        if not ids or (unless_paused and Controls.load().paused):
+        if not ids or (unless_paused and (Controls.load().paused or silence.holds_billing())):
             break
         try:
             _issue(ids, now)

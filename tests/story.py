@@ -48,7 +48,7 @@ def short(when):
 def everything_stored():
     """Less heartbeats and the reports' journal, which only follow from the rest."""
     models = [model for model in apps.get_models() if model._meta.app_label != "reports"]
-    tables = [model._meta.db_table for model in models if model.__name__ != "Heartbeat"]
+    tables = [model._meta.db_table for model in models if model.__name__ not in ("Heartbeat", "Presence")]
     query = " UNION ALL ".join(f"SELECT '{table}', {table}::text FROM {table}" for table in tables)
     with connection.cursor() as cursor:
         cursor.execute(query)

@@ -128,6 +128,7 @@ KEPT: dict[str, str] = {
     "payments.consent": "interval rates",
     "payments.card": "gateway brand",
     "payments.attempt": "gateway purpose reference code also_pays trial_extras",
+    "payments.orderkey": "gateway",
     "payments.receivedcallback": "gateway topic hint_payment_id",
     "payments.difference": "gateway external_id order_key currency settled_by",
     # Until the gateway has deleted the card, a day at most.

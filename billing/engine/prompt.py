@@ -4,7 +4,7 @@ from datetime import datetime
 from uuid import UUID
 
 from billing.engine import step
-from core import aftermath
+from core import aftermath, silence
 from core.models import Controls
 from customers import locking
 from payments.attempts import pages
@@ -14,7 +14,7 @@ from payments.models import Attempt
 @aftermath.contained()
 def answer(customer_id: UUID, now: datetime) -> None:
     """Take the dunning step, and send any charge that the customer's own action called for."""
-    if Controls.load().paused:
+    if Controls.load().paused or silence.holds_billing():
         return
     with locking.locked(customer_id, now=now) as account:
         step.step(account)

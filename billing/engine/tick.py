@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from billing.engine import agenda, chores, dispute_reminders, step
 from billing.letters import COMPOSERS
-from core import clock, nudges
+from core import clock, nudges, silence
 from core.models import Controls, Heartbeat
 from core.nudges import Queue
 from customers import locking
@@ -27,6 +27,7 @@ from payments.attempts import dispatch
 BEAT = "beat"
 WEBHOOKS = "webhooks"
 ACTS = "acts"
+AFTER_SILENCE = "after_silence"
 
 
 def work_on_customers() -> Counter[str]:
@@ -92,9 +93,17 @@ WORK: dict[Queue, Callable[[], Counter[str]]] = {
 def drain(queue: Queue, *, keep_going: Callable[[], bool] = lambda: True) -> Counter[str]:
     """Work on a queue until it is empty."""
     with _heartbeat(queue) as done:
-        while keep_going() and (more := WORK[queue]()):
+        while keep_going() and _may_work() and (more := WORK[queue]()):
             done += more
     return done
+
+
+def _may_work() -> bool:
+    """After a silence, the first process to notice asks the gateways, and calls the others when it is done."""
+    if not silence.holds_billing():
+        return True
+    chores.run(AFTER_SILENCE)
+    return not silence.holds_billing()
 
 
 def send_webhooks(

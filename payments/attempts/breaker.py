@@ -38,7 +38,7 @@ def load_states() -> dict[str, GatewayState]:
 
 def is_down(account: Account, name: str) -> bool:
     state = account.batch.shared(load_states).get(name)
-    return bool(state and state.down_since)
+    return bool(state and (state.down_since or state.unasked_since))
 
 
 def troubled(account: Account) -> list[str]:
@@ -48,7 +48,8 @@ def troubled(account: Account) -> list[str]:
 
 
 def held_back(account: Account, name: str) -> Result:
-    outage = account.batch.shared(load_states)[name].outage
+    state = account.batch.shared(load_states)[name]
+    outage = state.outage if state.down_since else "It has yet to say what it took while billing was away."
     return Result(Outcome.NOT_SENT, code="gateway_paused", detail=f"Charges to it are paused. {outage}")
 
 
@@ -143,8 +144,13 @@ def _count_failures(name: str, count: int, detail: str, now: datetime) -> None:
 def _resume(name: str, now: datetime) -> None:
     """`failures` stays until a charge gets a verdict: if only reading works, the next outage pauses it again."""
     paused = GatewayState.objects.filter(name=name, down_since__isnull=False)
-    if not paused.update(down_since=None, probe_at=None, back_at=now):
-        return
+    if paused.update(down_since=None, probe_at=None):
+        take_up_again(name, now)
+
+
+def take_up_again(name: str, now: datetime) -> None:
+    """What waited for this gateway need wait no longer."""
+    GatewayState.objects.filter(name=name).update(back_at=now)
     attempts = Attempt.objects.filter(gateway=name)
     in_doubt = attempts.filter(unleased(), state=Attempt.State.IN_DOUBT, due_at__gt=now)
     with transaction.atomic():

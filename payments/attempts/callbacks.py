@@ -148,7 +148,7 @@ def _keep_for_receipts(
 ) -> set[ReceivedCallback]:
     """Those about a receipt that has a row, or will have. The failure of any other of ours is a difference."""
     about = [received for received in batch if received.hint.get("receipt")]
-    keys = order_keys.attempt_ids(received.hint["key"] for received in about)
+    keys = order_keys.well_formed(received.hint["key"] for received in about)
     watched = {
         str(key) for key in Receipt.objects.filter(order_key__in=keys).values_list("order_key", flat=True)
     }
@@ -159,7 +159,7 @@ def _keep_for_receipts(
             kept.add(received)
         elif attempt and notice["result"]["state"] == ReceiptState.FAILED:
             taken = TakenPayment(
-                received.hint_payment_id or str(attempt.id), str(attempt.id), notice["amount"], "RUB"
+                received.hint_payment_id or attempt.key, attempt.key, notice["amount"], "RUB"
             )
             found = differences.of_taken(Difference.Kind.RECEIPT, received.gateway, taken, now, attempt)
             differences.queue(received.gateway, [found], (), now)
@@ -167,12 +167,12 @@ def _keep_for_receipts(
 
 
 def _attempts_named(batch: Sequence[ReceivedCallback]) -> dict[UUID, Attempt]:
-    keys = order_keys.attempt_ids(received.hint["key"] for received in batch)
+    keys = {pk: key for key, pk in order_keys.attempt_ids(received.hint["key"] for received in batch).items()}
     references = {received.hint_reference for received in batch} - {""}
     known = {}
     candidates = Attempt.objects.filter(Q(pk__in=keys) | Q(reference__in=references) & ~Q(reference=""))
     for attempt in candidates.only("state", "gateway", "reference", "first_sent_at", "code", "customer"):
-        for name in filter(None, (str(attempt.id), attempt.reference)):
+        for name in filter(None, (keys.get(attempt.id), attempt.reference)):
             known[attempt.gateway, name] = attempt
     return {
         received.id: found

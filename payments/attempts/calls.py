@@ -8,20 +8,20 @@ from functools import partial
 from cryptography.fernet import InvalidToken
 from django.utils.translation import gettext_lazy as _
 
-from core import workdays
+from core import silence, workdays
 from core.models import Controls
 from core.phrases import phrase
 from customers.batch import Account
 from invoices import receivables
 from invoices.models import Invoice
-from payments.attempts import breaker, in_flight
+from payments.attempts import breaker, in_flight, order_keys
 from payments.gateways.base import NO_TRACE, STAYS_OPEN, Gateway, Outcome, Purpose, Result, SavedCard, Trace
 from payments.methods import cards
 from payments.models import Attempt, Card
 from subscriptions.models import Collection, Subscription
 
 FIRST_POLL = timedelta(minutes=1)
-AFTER_PAGES = timedelta(seconds=5)
+SHORT_WAIT = timedelta(seconds=5)
 # Stop replaying a little before the gateway forgets the key.
 REPLAY_MARGIN = 0.9
 PAGE_IN_DOUBT = Result(
@@ -93,6 +93,7 @@ def drop(account: Account, attempt: Attempt) -> None:
     attempt.state, attempt.finished_at = Attempt.State.DROPPED, account.now
     attempt.due_at = attempt.leased_until = attempt.scheduled_on = None
     account.customer.next_action_at = account.now
+    order_keys.give_back(account, attempt)
     account.record(DROPPED, amount=attempt.amount)
     in_flight.wake_holds(account)
 
@@ -112,8 +113,9 @@ def abandon_page(account: Account, page: Attempt) -> None:
 def _plan_first_send(account: Account, attempt: Attempt, gateway: Gateway) -> Call | None:
     others = _others_in_flight(account, attempt)
     pages = [other for other in others if other.state == Attempt.State.OPEN]
-    if any(page.due_at and page.due_at <= account.now for page in pages):
-        attempt.due_at, attempt.leased_until = account.now + AFTER_PAGES, None
+    awaits_page = any(page.due_at and page.due_at <= account.now for page in pages)
+    if awaits_page or account.batch.shared(silence.holds_billing):
+        attempt.due_at, attempt.leased_until = account.now + SHORT_WAIT, None
         return None
     card = _card_if_wanted(account, attempt)
     stale = attempt.scheduled_on and (

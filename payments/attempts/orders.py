@@ -43,7 +43,7 @@ def add_attempt(
     customer = account.customer
     invoices = [invoice, *further] if invoice else []
     attempt = Attempt(
-        id=order_keys.new_key(customer.id),
+        id=order_keys.new_attempt_id(customer.id),
         gateway=gateway,
         invoice_id=invoice.id if invoice else None,
         receivable_id=invoice.receivable_id if invoice else None,
@@ -59,7 +59,7 @@ def add_attempt(
     if invoice:
         description = _describe_several(invoices) if further else describe(account, invoice)
     order = Order(
-        key=str(attempt.id),
+        key=order_keys.take(account, attempt),
         amount=attempt.amount,
         currency=customer.currency,
         description=description,

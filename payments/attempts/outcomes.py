@@ -21,7 +21,7 @@ from invoices import receivables
 from invoices.models import Invoice
 from notifications.outbox import publish, queue_letter
 from payments import settlement
-from payments.attempts import followups, in_flight
+from payments.attempts import followups, in_flight, order_keys
 from payments.attempts.breaker import GATEWAY_TROUBLE
 from payments.attempts.calls import FIRST_POLL, PAGE_IN_DOUBT, drop
 from payments.gateways.base import (
@@ -152,6 +152,8 @@ def finish(account: Account, attempt: Attempt, state: str, result: Result) -> No
     attempt.state, attempt.finished_at, attempt.due_at = state, account.now, None
     attempt.code, attempt.detail, attempt.maybe_paid = result.code[:100], result.detail, False
     attempt.decline = (result.decline or Decline.UNEXPLAINED) if state == Attempt.State.DECLINED else ""
+    if state == Attempt.State.NOT_SENT:
+        order_keys.give_back(account, attempt)
     in_flight.wake_holds(account)
 
 
@@ -186,8 +188,8 @@ def _collect(account: Account, attempt: Attempt, result: Result) -> None:
             received_on=min(clock.day_of(paid_at), account.today),
             invoices=standing or [account.get(Invoice, attempt.invoice_id)],
             gateway=attempt.gateway,
-            external_id=result.payment_id or str(attempt.id),
-            reference=str(attempt.id),
+            external_id=result.payment_id or attempt.key,
+            reference=attempt.key,
             fee=result.fee,
             by_sbp=attempt.by_sbp or result.method == Method.SBP,
         )
@@ -314,7 +316,7 @@ def _ask_again_later(account: Account, attempt: Attempt, result: Result) -> None
             attempt.id,
             blocking=True,
             amount=attempt.amount,
-            order=attempt.id,
+            order=attempt.key,
             gateway=attempt.gateway,
             detail=result.detail,
         )

@@ -143,7 +143,11 @@ def open_page(
         if result.outcome == Outcome.OPEN:
             attempt.url, attempt.reference = result.url, result.reference
             return _address(attempt, return_url)
-        outcomes.record(account, attempt, Result(Outcome.NOT_SENT, code=result.code, detail=result.detail))
+        outcomes.record(
+            account,
+            attempt,
+            Result(Outcome.NOT_SENT, result.reference, code=result.code, detail=result.detail),
+        )
     raise _unavailable(by_sbp=by_sbp)
 
 

@@ -234,6 +234,8 @@ class GatewayError(Exception):
         self.code = code
         # Any other call would have fared the same: no connection, no answer, a 5xx, a 429, bad credentials.
         self.outage = outage
+        # The gateway's id for the order, if it has the order in spite of the error.
+        self.reference = ""
 
 
 @dataclass(frozen=True)
@@ -278,6 +280,8 @@ class Gateway(ABC):
     # Without lists, reconciliation can only check known orders one by one, with `find_payments`.
     lists_payments = False
     finds_payments = False
+    # Whether it has `knows_order`. Its orders' keys then come in a series, and one that ended unsent is used again.
+    knows_orders = False
     lists_refunds = False
     reports_disputes = False
     forgets_cards = False
@@ -391,6 +395,10 @@ class Gateway(ABC):
 
     def find_payments(self, key: str) -> list[TakenPayment]:
         """Money taken for one order, at a gateway without `lists_payments`. Needs `finds_payments`."""
+        raise GatewayError("This gateway does not search by order.")
+
+    def knows_order(self, key: str) -> bool:
+        """Whether an order with this key has reached it, paid or not. Needs `knows_orders`."""
         raise GatewayError("This gateway does not search by order.")
 
     def list_disputes(self, start: datetime, end: datetime) -> list[ReportedDispute]:

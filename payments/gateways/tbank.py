@@ -63,6 +63,7 @@ _CHARGE_WAIT = timedelta(minutes=2)
 class TBank(remote.RussianGateway):
     charges_in_two_steps = True
     finds_payments = True
+    knows_orders = True
     forgets_cards = True
     sbp = SbpTerms(minimum=1000)
     callback_secret = re.compile(r'("(?:RebillId|AccountToken|Token)"\s*:\s*"?)[^",}\s]*', re.IGNORECASE)
@@ -91,9 +92,9 @@ class TBank(remote.RussianGateway):
     @trouble.moves_no_money
     def prepare_charge(self, order: Order, card: SavedCard) -> Result:
         if order.method == Method.SBP:
-            payment = self._init(order, _BY_SBP, Recurrent="Y", CustomerKey=order.customer_key)
+            payment = self._register(order, _BY_SBP, Recurrent="Y", CustomerKey=order.customer_key)
         else:
-            payment = self._init(order, _initiator("R"))
+            payment = self._register(order, _initiator("R"))
         return Result(Outcome.PREPARED, str(payment["PaymentId"]))
 
     @trouble.takes_money
@@ -135,7 +136,7 @@ class TBank(remote.RussianGateway):
             return tbank_bindings.open_binding(self._terminal, order, due)
         saving = {"Recurrent": "Y", "CustomerKey": order.key} if purpose is Purpose.PAY_AND_SAVE else {}
         by_sbp = order.method == Method.SBP
-        payment = self._init(
+        payment = self._register(
             order,
             _BY_SBP if by_sbp and saving else _initiator("1" if saving else "0"),
             Language="ru" if order.language == "ru" else "en",
@@ -300,6 +301,20 @@ class TBank(remote.RussianGateway):
             if each["Status"] in _PAID
         ]
 
+    @trouble.raises_gateway_error
+    def knows_order(self, key: str) -> bool:
+        return bool(self._terminal.order_payments(key))
+
+    def _register(self, order: Order, data: Mapping[str, str], **fields: Any) -> Any:
+        try:
+            return self._init(order, data, **fields)
+        except GatewayError as error:
+            # The bank may refuse a key that it has, from a request whose reply we lost. That key is spent.
+            if not error.outage:
+                with suppress(GatewayError):
+                    error.reference = self._payment_id(order)
+            raise
+
     def _init(self, order: Order, data: Mapping[str, str], **fields: Any) -> Any:
         if not self.takes(
             order.currency
@@ -319,12 +334,10 @@ class TBank(remote.RussianGateway):
         )
 
     def _payment_id(self, order: Order) -> str:
+        """A key that was used again has several payments. Nobody was led to the earlier ones."""
         payments = self._terminal.order_payments(order.key)
-        return (
-            str(max(payments, key=lambda each: each["Status"] not in _UNPAID)["PaymentId"])
-            if payments
-            else ""
-        )
+        ranked = ((each["Status"] in _PAID, int(each["PaymentId"])) for each in payments)
+        return str(max(ranked)[1]) if payments else ""
 
     def _state(self, order: Order, reference: str) -> Json:
         state = self._terminal.status("GetState", PaymentId=reference)

@@ -33,7 +33,7 @@ def _answering(method: Callable[P, R], answer: Callable[[GatewayError], R]) -> C
 
 
 def _result(outcome: Outcome, error: GatewayError) -> Result:
-    return Result(outcome, code=error.code, detail=str(error), outage=error.outage)
+    return Result(outcome, error.reference, code=error.code, detail=str(error), outage=error.outage)
 
 
 def _refund_result(state: RefundState, error: GatewayError) -> RefundResult:

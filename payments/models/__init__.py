@@ -1,5 +1,5 @@
 from payments.models import bank
-from payments.models.attempts import Attempt, ReceivedCallback
+from payments.models.attempts import Attempt, OrderKey, ReceivedCallback
 from payments.models.cards import Card, Consent
 from payments.models.disputes import ActivityNote, Dispute, DisputeScan
 from payments.models.followups import Followup
@@ -22,6 +22,7 @@ __all__ = [
     "Followup",
     "GatewayState",
     "ImportedCharge",
+    "OrderKey",
     "Outflow",
     "Payment",
     "Receipt",

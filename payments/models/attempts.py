@@ -18,7 +18,7 @@ from subscriptions.models import Plan, Subscription
 
 
 class Attempt(CustomerRow, Leased):
-    """One request to a gateway. Its id is the idempotency key."""
+    """One request to a gateway."""
 
     class Kind(models.TextChoices):
         SCHEDULED = "scheduled", _("Scheduled charge")
@@ -125,6 +125,11 @@ class Attempt(CustomerRow, Leased):
         return Q(invoice__status=Invoice.Status.OPEN) | Q(due_at__isnull=False) | Q(scheduled_on__gte=today)
 
     @property
+    def key(self) -> str:
+        """The idempotency key, and the order's name at the gateway. See `payments.attempts.order_keys`."""
+        return str(self.request["key"])
+
+    @property
     def is_page(self) -> bool:
         return self.kind == self.Kind.PAGE
 
@@ -150,6 +155,29 @@ class Attempt(CustomerRow, Leased):
     def order(self) -> Order:
         lines = tuple(ReceiptLine(**line) for line in self.request["lines"])
         return Order(**{**self.request, "lines": lines, "return_url": self.return_url})
+
+
+class OrderKey(CustomerRow):
+    """A key of a customer's series at a gateway. Its id is the key."""
+
+    gateway = models.CharField(max_length=40)
+    attempt = models.ForeignKey(Attempt, models.PROTECT, null=True, related_name="+", db_index=False)
+    lost_at = models.DateTimeField(
+        null=True, help_text="When the gateway showed an order that no attempt has."
+    )
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["lost_at"], condition=Q(lost_at__isnull=False), name="order_key_lost")
+        ]
+
+    @classmethod
+    def working_set(cls, today: date) -> Q:
+        return Q()
+
+    @property
+    def is_free(self) -> bool:
+        return self.attempt_id is None and self.lost_at is None
 
 
 class ReceivedCallback(Row):

@@ -43,6 +43,17 @@ class GatewayState(models.Model):
     compared_at = models.DateTimeField(null=True)
     comparison_error = models.TextField(blank=True)
 
+    unasked_since = models.DateField(
+        null=True,
+        help_text="After a silence, until it has said what it took from this day, no charge is sent.",
+    )
+    asked_up_to = models.UUIDField(
+        null=True, help_text="The last customer whose next keys it was asked about."
+    )
+    ask_again_at = models.DateTimeField(
+        null=True, help_text="When the pages that a restore lost have closed."
+    )
+
     @property
     def refuses_cards(self) -> bool:
         return self.cards_doubted_since is not None and not self.said_mended

@@ -76,7 +76,7 @@ def note_charge(
     if attempt.has_receipt:
         sent = attempt.order.lines
         receipt = _add_first(
-            account, payment, lines.spread(payment.amount, sent), attempt.gateway, attempt.id
+            account, payment, lines.spread(payment.amount, sent), attempt.gateway, UUID(attempt.key)
         )
         receipt.email = attempt.request["email"]
         _watch(account, receipt, known)

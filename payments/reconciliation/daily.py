@@ -1,6 +1,6 @@
 """Reconciling with a gateway: money that it has and we lack, and the reverse."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from functools import partial
 from itertools import chain
@@ -10,6 +10,7 @@ from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
 
+from core import silence
 from core.slots import take_slots
 from core.workdays import DAY
 from customers import locking
@@ -41,12 +42,14 @@ def is_possible(gateway: Gateway) -> bool:
 
 def compare_daily(now: datetime) -> int:
     """The chore: each day once it is over, and any that were missed. Returns how many stretches it compared."""
+    if silence.holds_billing():
+        return 0
     until = now.date() if now.time() >= RUNS_FROM else now.date() - DAY
     states, compared = GatewayState.objects.in_bulk(), 0
     for name in registry.names():
         state = states.get(name) or GatewayState(name=name)
         failed_lately = state.comparison_error and state.compared_at and now - state.compared_at < RETRY_AFTER
-        if failed_lately or not is_possible(registry.gateway(name)):
+        if failed_lately or state.unasked_since or not is_possible(registry.gateway(name)):
             continue
         # Only a sandbox's clock goes back.
         is_on_record = state.compared_until and state.compared_until <= now.date()
@@ -106,8 +109,8 @@ def read_gateway(
     unpaid = Q(created_at__gte=since, created_at__lt=until) & ~Q(state=Attempt.State.SUCCEEDED)
     reached = Q(first_sent_at__isnull=False) | Q(due_at__isnull=False)
     attempts = Attempt.objects.filter(unpaid, reached, gateway=name, amount__gt=0)
-    keys = {*map(str, attempts.values_list("pk", flat=True)), *(p.reference for p in ours), *more_keys} - {""}
-    taken = _find_one_by_one(name, gateway, sorted(keys))
+    keys = {*attempts.values_list("request__key", flat=True), *(p.reference for p in ours), *more_keys} - {""}
+    taken = list(chain.from_iterable(ask_about_each(name, gateway.find_payments, sorted(keys))))
     return taken, {each.payment_id for each in taken if each.amount is None}
 
 
@@ -119,8 +122,8 @@ def take_in(
     for group in _groups(list({each.payment_id: each for each in taken}.values())):
         payments = card_payments(name).filter(external_id__in=[each.payment_id for each in group])
         booked = {payment.external_id: payment for payment in payments}
-        keys = order_keys.attempt_ids(each.key for each in group if each.payment_id not in booked)
-        attempts = {str(attempt.id): attempt for attempt in Attempt.objects.filter(gateway=name, pk__in=keys)}
+        keys = [each.key for each in group if each.payment_id not in booked]
+        attempts = order_keys.attempts(keys, Attempt.objects.filter(gateway=name))
         imported = ImportedCharge.objects.filter(
             gateway=name, external_id__in=[each.payment_id for each in group]
         )
@@ -178,17 +181,16 @@ def _book(attempt: Attempt, taken: TakenPayment, now: datetime) -> bool:
     return card_payments(attempt.gateway).filter(external_id=taken.payment_id).exists()
 
 
-def _find_one_by_one(name: str, gateway: Gateway, keys: Sequence[str]) -> list[TakenPayment]:
-    taken: list[TakenPayment] = []
-    limits = gateway.limits
+def ask_about_each(name: str, question: Callable[[str], T], keys: Sequence[str]) -> list[T]:
+    answers: list[T] = []
+    limits = registry.gateway(name).limits
     for group in _groups(keys):
         # Half of the slots stay free for charges.
         with take_slots(
             f"gateway {name}", limits.concurrent_calls, -(-limits.concurrent_calls // 2)
         ) as slots:
-            calls = [partial(gateway.find_payments, key) for key in group]
-            taken += chain.from_iterable(throttle.run(limits, max(slots, 1), calls))
-    return taken
+            answers += throttle.run(limits, max(slots, 1), [partial(question, key) for key in group])
+    return answers
 
 
 def _groups(items: Sequence[T]) -> Iterator[Sequence[T]]:

@@ -5,7 +5,8 @@ with no charge, when billing issues it again.
 """
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from datetime import date, datetime
 
 from django.db import transaction
@@ -16,7 +17,6 @@ from core import clock
 from core.models import Controls
 from core.phrases import phrase
 from core.refusals import Refusal
-from core.workdays import DAY
 from customers import staff_tasks
 from customers.batch import Account, Batch
 from customers.models import StaffTask
@@ -25,6 +25,7 @@ from notifications import feed
 from payments import registry, settlement
 from payments.attempts import followups
 from payments.gateways.base import Subject
+from payments.gateways.records import TakenPayment
 from payments.gateways.remote import CARD_CHECK_AMOUNT
 from payments.models import Difference, GatewayState, Payment, Refund
 from payments.receipts import owing
@@ -34,7 +35,10 @@ from subscriptions import states
 ACTOR = "after_restore"
 UNCHECKED = phrase(
     owing.RESTORE_TASK,
-    _("A backup was restored. Billing stays paused until `after_restore` has checked “%(gateway)s”."),
+    _(
+        "A backup was restored. Billing stays paused until “%(gateway)s” has said what it took since. "
+        "If this task stays, run `after_restore`."
+    ),
 )
 
 
@@ -43,13 +47,11 @@ class Unfinished(Refusal):
     message = _("Payments made since the backup are not all booked yet. Finish `after_restore` first.")
 
 
-def hold_billing(now: datetime) -> None:
+def hold_billing(now: datetime, reason: str = "A backup was restored.") -> None:
     """Pause, and keep the pause from being lifted until each gateway is marked as checked. Safe to repeat."""
     with transaction.atomic():
-        Controls.objects.filter(paused_at=None).update(
-            paused_at=now, paused_by=ACTOR, pause_reason="A backup was restored."
-        )
-        _doubt_queued_refunds(now)
+        Controls.objects.filter(paused_at=None).update(paused_at=now, paused_by=ACTOR, pause_reason=reason)
+        doubt_gateways(now)
         owing.doubt_queued(now)
         feed.skip_lost_positions()
         for document in Numbered.__subclasses__():
@@ -62,6 +64,15 @@ def hold_billing(now: datetime) -> None:
         batch.collector.flush()
 
 
+def doubt_gateways(now: datetime) -> None:
+    """Each gets no charge until it has said what it took."""
+    for name in registry.names():
+        state, _is_new = GatewayState.objects.get_or_create(name=name)
+        since = min(state.unasked_since or date.max, first_day_in_doubt(name, now))
+        GatewayState.objects.filter(name=name).update(unasked_since=since, asked_up_to=None)
+    _doubt_queued_refunds(now)
+
+
 def _doubt_queued_refunds(now: datetime) -> None:
     """They may have been sent after the backup, with keys that the gateway has since forgotten: ask first.
 
@@ -72,7 +83,12 @@ def _doubt_queued_refunds(now: datetime) -> None:
     )
 
 
+def is_unchecked(name: str) -> bool:
+    return StaffTask.objects.filter(kind=UNCHECKED, about=name, closed_at=None).exists()
+
+
 def mark_checked(name: str, now: datetime) -> None:
+    GatewayState.objects.filter(name=name).update(unasked_since=None)
     staff_tasks.close_general_task(UNCHECKED, name, now=now, actor=ACTOR)
 
 
@@ -88,35 +104,40 @@ def first_day_in_doubt(name: str, now: datetime) -> date:
     return min(reconciled or clock.day_of(Controls.load().installed_at), now.date())
 
 
-def catch_up(name: str, since: date, now: datetime, keys: Collection[str] = ()) -> Counter[str]:
-    """Book one gateway's payments from that day on. A gateway with no lists needs the orders' `keys`.
-
-    Returns how many were "seen", "booked" and "left" for staff. Raises `GatewayError`. Harmless to repeat.
-    """
-    taken, refunded = daily.read_gateway(name, since, now.date() + DAY, more_keys=keys)
+def take_in(
+    name: str, taken: Sequence[TakenPayment], refunded: Collection[str], now: datetime, *, books_lost: bool
+) -> Counter[str]:
+    """Returns how many payments were "seen", "booked" and "left" for staff. Harmless to repeat."""
     booked, found = daily.take_in(name, taken, now)
-    tally = Counter({"seen": len(taken), "booked": len(booked)})
     differences.queue(name, found, (), now)
+    lost = _book_lost(name, now) if books_lost else 0
+    followups.look_again(name, refunded, Subject.REFUND, now)
+    left = Difference.objects.filter(gateway=name, state=Difference.State.WAITING).count()
+    return Counter({"seen": len(taken), "booked": len(booked) + lost, "left": left})
+
+
+def _book_lost(name: str, now: datetime) -> int:
     lost = Difference.objects.filter(
         gateway=name,
         state=Difference.State.WAITING,
         kind=Difference.Kind.UNBOOKED,
         attempt=None,
-        customer__isnull=False,
-        amount__isnull=False,
-    )
-    for difference in lost.select_related("customer").order_by("paid_on", "order_key"):
-        assert difference.customer
-        assert difference.amount
+        currency=F("customer__currency"),
         # The rouble that checked a card was given back, and is no payment.
-        if difference.currency == difference.customer.currency and difference.amount > CARD_CHECK_AMOUNT:
-            with settlement.acting_on(difference.customer.id, now=now, actor=ACTOR) as account:
-                differences.book(account, difference, difference.amount)
-                _keep_for_renewal(account)
-            tally["booked"] += 1
-    followups.look_again(name, refunded, Subject.REFUND, now)
-    tally["left"] = Difference.objects.filter(gateway=name, state=Difference.State.WAITING).count()
-    return tally
+        amount__gt=CARD_CHECK_AMOUNT,
+    )
+    booked = 0
+    for difference in lost.order_by("paid_on", "order_key"):
+        assert difference.customer_id
+        assert difference.amount
+        with (
+            suppress(differences.AlreadySettled),
+            settlement.acting_on(difference.customer_id, now=now, actor=ACTOR) as account,
+        ):
+            differences.book(account, difference, difference.amount)
+            _keep_for_renewal(account)
+            booked += 1
+    return booked
 
 
 def _keep_for_renewal(account: Account) -> None:

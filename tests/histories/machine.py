@@ -16,6 +16,7 @@ from api import keys
 from billing import prices
 from billing.engine import tick
 from core import clock, money, workdays
+from core.models import Controls, Presence
 from core.nudges import Queue
 from core.refusals import Refusal
 from customers import locking
@@ -195,6 +196,11 @@ class History(Selling):
         self.world.gateway_trouble = ""
         for model in travel.leased_models():
             model.objects.update(leased_until=None)
+
+    @rule(2)
+    def server_is_restarted(self):
+        """Nothing is lost, so the gateway's list must not be taken for a sign that the database went back."""
+        Presence.objects.update(server_run="the last run")
 
     @rule(backwards=either)
     def callbacks_arrive_late_and_again(self, backwards):
@@ -412,6 +418,7 @@ class History(Selling):
         promises.nobody_is_cut_off_unwarned(self.world)
         promises.every_rouble_is_somewhere(self.world)
         promises.no_transfer_is_booked_twice()
+        assert not Controls.load().paused, "billing paused itself"
         promises.no_letter_comes_twice(self.world)
         promises.nothing_is_refunded_twice_or_off_the_books()
         promises.receipts_add_up_and_none_is_issued_twice(self.world)

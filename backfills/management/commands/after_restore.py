@@ -11,7 +11,7 @@ from core import clock
 from core.copy_guard import is_copy
 from payments import registry
 from payments.gateways.base import GatewayError
-from payments.reconciliation import restored_backup
+from payments.reconciliation import after_silence, restored_backup
 
 
 class Command(BaseCommand):
@@ -31,7 +31,7 @@ class Command(BaseCommand):
             action="append",
             default=[],
             metavar=("NAME", "FILE"),
-            help="for a gateway that lists no payments: its cabinet's export, with the order numbers",
+            help="T-Bank's export with order numbers, to find the payments of customers whom the backup lacks",
         )
         parser.add_argument(
             "--checked-by-hand",
@@ -72,17 +72,16 @@ class Command(BaseCommand):
 
     def _catch_up(self, name: str, since: date | None, keys: set[str]) -> bool:
         """Returns whether all that the gateway took has been seen."""
-        # A day given too late would leave charges unbooked, and they would be made again.
-        start = min(since or date.max, restored_backup.first_day_in_doubt(name, clock.now()))
         try:
-            tally = restored_backup.catch_up(name, start, clock.now(), keys)
+            while (tally := after_silence.ask(name, clock.now(), since=since or date.max, keys=keys)) is None:
+                pass
         except GatewayError as error:
             self.stdout.write(f"{name}: {error}")
             return False
         self.stdout.write(
             f"{name}: payments read {tally['seen']}, booked {tally['booked']}, left for staff {tally['left']}."
         )
-        if registry.gateway(name).lists_payments or (keys and tally["seen"]):
+        if not restored_backup.is_unchecked(name) or (keys and tally["seen"]):
             return True
         self.stdout.write(
             f"{name} lists no payments, and no file names one. Export them from its cabinet and pass "

@@ -42,7 +42,7 @@ class Attempts(Screen):
         "gateway",
     ]
     details = [
-        Column(_("order at the gateway"), lambda attempt: attempt.id),
+        Column(_("order at the gateway"), lambda attempt: attempt.key),
         Column(_("id at the gateway"), lambda attempt: registry.shown_id(attempt.gateway, attempt.reference)),
         "card",
         "first_sent_at",

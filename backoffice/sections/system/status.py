@@ -21,6 +21,7 @@ _JOBS = {
     Queue.CUSTOMERS: _("Renewals and dunning"),
     Queue.GATEWAYS: _("Gateway calls"),
     Queue.MESSAGES: _("Sending letters"),
+    "after_silence": _("Asking gateways after a silence"),
     "old_api_answers": _("Clearing old API answers"),
     aftermath.FOLLOW_UP: _("Work that follows a saved change"),
     aftermath.REDIS: _("Calls to Redis"),

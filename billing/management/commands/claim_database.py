@@ -10,7 +10,7 @@ from dunning import brakes
 from payments.reconciliation import restored_backup
 
 AFTER_A_MOVE = "Resume it under System status."
-AFTER_A_RESTORE = "Next run `after_restore`, to book the charges made since the backup."
+AFTER_A_RESTORE = "Start the workers, or run `after_restore`, to book the charges made since the backup."
 
 
 class Command(BaseCommand):

@@ -10,6 +10,7 @@ from core.models import Controls
 from dunning import brakes
 from notifications import feed
 from notifications.models import Event
+from payments.gateways.tbank import TBank
 from payments.models import Attempt, Difference, Payment, Refund
 from payments.reconciliation import restored_backup
 from payments.refunds import sending
@@ -51,13 +52,9 @@ def test_charges_made_after_the_backup_are_booked_and_not_made_again(open_till, 
     restore(dump)
     story.jump_to("03-02 12:00")
     assert (Payment.objects.count(), Attempt.objects.count()) == (0, 4)
-    with pytest.raises(CommandError, match="run again for tbank"):
-        after_restore()
-    with pytest.raises(restored_backup.Unfinished):
-        brakes.resume()
+    assert "tbank: payments read 2, booked 2, left for staff 0." in after_restore()
     story.tick()
     export = cabinet_export(tills[1], tmp_path / "tbank.xlsx")
-    assert "tbank: payments read 2, booked 1, left for staff 0." in after_restore("--orders", "tbank", export)
     assert "yookassa: payments read 3, booked 0, left for staff 1." in after_restore(
         "--orders", "tbank", export
     )
@@ -86,9 +83,32 @@ def test_billing_stays_paused_until_each_gateway_is_checked_or_vouched_for(open_
     with pytest.raises(CommandError, match="run again for stripe"):
         after_restore("--checked-by-hand", "tbank")
     stripe.fake.come_up()
-    after_restore("--checked-by-hand", "tbank")
+    with pytest.raises(restored_backup.Unfinished):
+        brakes.resume()
+    story.tick()
     brakes.resume()
     assert (Controls.load().paused, open_tasks()) == (False, [])
+
+
+def test_a_backup_from_before_keys_came_in_a_series_needs_tbanks_export(
+    open_till, story, tmp_path, monkeypatch
+):
+    till = open_till("tbank")
+    till.subscriber()
+    with monkeypatch.context() as old_version:
+        old_version.setattr(TBank, "knows_orders", False)
+        on(story, "03-01")
+        till.subscriber()
+        dump = back_up()
+        story.tick()
+
+    restore(dump)
+    with pytest.raises(CommandError, match="run again for tbank"):
+        after_restore()
+    assert "booked 1," in after_restore("--orders", "tbank", cabinet_export(till, tmp_path / "tbank.xlsx"))
+    brakes.resume()
+    story.tick()
+    assert till.agreed_charges() == 2
 
 
 def test_a_dump_restored_over_its_original_is_a_copy_too(story, settings):

@@ -76,6 +76,7 @@ class FakeTBank(FakeGateway):
     state_shows_what_is_left = True
     cancel_refunds_despite_excess = False
     cancels_opened_pages = False
+    refuses_repeated_orders = False
     allows_recurring = True
 
     def __init__(self, *args, **kwargs):
@@ -146,6 +147,8 @@ class FakeTBank(FakeGateway):
         require(saves_card == (initiator == "1" or binds_account), 1126)
         require(self.allows_recurring or not saves_card, 3013, "Рекуррентные платежи недоступны")
         require(not saves_card or 0 < len(body.get("CustomerKey", "")) <= 36, 2)
+        is_repeat = any(payment.key == body["OrderId"] for payment in self.payments.values())
+        require(not (is_repeat and self.refuses_repeated_orders), 8)
         self.check_receipt(body, body["Amount"])
         payment = self.new_payment(
             body["OrderId"],

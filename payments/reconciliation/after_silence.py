@@ -1,0 +1,136 @@
+"""Asking the gateways what they took while billing was away, before anything is charged. See `core.silence`.
+
+After an ordinary outage they know nothing new, and billing goes on. A payment for an order that the database has
+never sent shows that it has gone back in time, and it is then treated as a restored backup.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Collection, Sequence
+from datetime import date, datetime
+from math import inf
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import translation
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from core import silence
+from core.models import Session
+from core.nudges import Queue, nudge
+from core.phrases import phrase
+from core.workdays import DAY
+from customers import staff_tasks
+from customers.batch import Batch
+from payments import registry
+from payments.attempts import breaker, order_keys
+from payments.gateways.base import PAGE_LIFETIME, GatewayError
+from payments.gateways.records import TakenPayment
+from payments.models import Attempt, Difference, GatewayState
+from payments.reconciliation import daily, differences, lost_orders, restored_backup
+
+# The next beat goes on with a search that takes longer.
+TURN_SECONDS = 60
+
+WENT_BACK = phrase(
+    "restore.noticed",
+    _(
+        "The database has gone back in time: “%(gateway)s” has payments that it lost. They are booked again, and "
+        "billing is paused. Enter again the cancellations and card removals that were lost too, then resume it."
+    ),
+)
+
+
+def watch(now: datetime) -> int:
+    """The chore. Returns how many gateways answered. One that cannot holds up only its own charges."""
+    with transaction.atomic():
+        was_silent = silence.is_unnoted()
+        silence.note_presence()
+        if was_silent:
+            restored_backup.doubt_gateways(now)
+            silence.set_asking(is_asking=True)
+    deadline, errors = time.monotonic() + TURN_SECONDS, dict[str, GatewayError]()
+    answered, waiting = 0, _to_ask(now)
+    while waiting and time.monotonic() < deadline:
+        for name in waiting:
+            try:
+                answered += ask(name, now, deadline=deadline) is not None
+            except GatewayError as error:
+                errors[name] = error
+            silence.note_presence()
+        waiting = [name for name in _to_ask(now) if name not in errors]
+    if not waiting and silence.set_asking(is_asking=False):
+        for queue in Queue:
+            nudge(queue)
+    if errors:
+        raise GatewayError(
+            " ".join(f"{name} cannot be asked what it took: {error}" for name, error in errors.items())
+        )
+    return answered
+
+
+def ask(
+    name: str, now: datetime, *, since: date = date.max, keys: Collection[str] = (), deadline: float = inf
+) -> Counter[str] | None:
+    """Book what one gateway took. Raises `GatewayError`, and is harmless to repeat.
+
+    Returns how many payments were "seen", "booked" and "left" for staff, or None if it has to be called again.
+    """
+    state, gateway = GatewayState.objects.get(name=name), registry.gateway(name)
+    is_restoring = restored_backup.is_unchecked(name)
+    is_second_look = not state.unasked_since and state.ask_again_at is not None
+    since = min(since, state.unasked_since or restored_backup.first_day_in_doubt(name, now))
+    must_search = gateway.knows_orders and state.unasked_since
+    if must_search and not lost_orders.search(name, now, everyone=is_restoring, deadline=deadline):
+        return None
+    taken, refunded = list[TakenPayment](), set[str]()
+    if daily.is_possible(gateway):
+        keys = [*keys, *lost_orders.found_since(name, since)]
+        taken, refunded = daily.read_gateway(name, since, now.date() + DAY, more_keys=keys)
+    expects_loss = is_restoring or state.ask_again_at is not None
+    if not expects_loss and _shows_loss(name, taken):
+        _treat_as_restored(name, now)
+        return None
+    tally = restored_backup.take_in(name, taken, refunded, now, books_lost=expects_loss)
+    with transaction.atomic():
+        stored = GatewayState.objects.filter(name=name)
+        stored.update(unasked_since=None, asked_up_to=None)
+        if is_restoring:
+            stored.update(ask_again_at=now + PAGE_LIFETIME)
+            if gateway.lists_payments or lost_orders.finds_all(name):
+                restored_backup.mark_checked(name, now)
+        elif is_second_look:
+            stored.update(ask_again_at=None)
+    breaker.take_up_again(name, now)
+    return tally
+
+
+def _to_ask(now: datetime) -> list[str]:
+    states = breaker.load_states().values()
+    due = {one.name for one in states if one.unasked_since or (one.ask_again_at and one.ask_again_at <= now)}
+    return [name for name in registry.names() if name in due]
+
+
+def _shows_loss(name: str, taken: Sequence[TakenPayment]) -> bool:
+    """An attempt is marked as sent before its gateway is called, and is never deleted."""
+    sent = Attempt.objects.filter(gateway=name, first_sent_at__isnull=False).only("pk")
+    known = order_keys.attempts([each.key for each in taken], sent)
+    strange = [each for each in taken if each.key not in known]
+    owners = order_keys.owners(each.key for each in strange)
+    ids = {each.payment_id for each in strange if each.key in owners}
+    # Those of an earlier restore have no attempt either.
+    for rows in (differences.card_payments(name), Difference.objects.filter(gateway=name)):
+        ids -= set(rows.filter(external_id__in=ids).values_list("external_id", flat=True))
+    return bool(ids)
+
+
+@transaction.atomic
+def _treat_as_restored(name: str, now: datetime) -> None:
+    with translation.override(settings.LANGUAGE_CODE):
+        restored_backup.hold_billing(now, gettext("The database has gone back in time."))
+    # Some were ended after the snapshot.
+    Session.objects.all().delete()
+    batch = Batch([], now=now, actor=restored_backup.ACTOR)
+    staff_tasks.raise_general_task(batch, WENT_BACK, "", gateway=name)
+    batch.collector.flush()

@@ -1,0 +1,129 @@
+"""The database goes back in time, and nobody runs a command."""
+
+from datetime import timedelta
+
+import pytest
+from django.db.models import F
+
+from billing.engine import tick
+from core import clock, silence
+from core.models import Controls, Heartbeat, Presence
+from dunning import brakes
+from payments.attempts import pages
+from payments.models import Attempt, OrderKey
+from payments.reconciliation import after_silence
+from tests.gateways.engine.test_reconciling import on, open_tasks
+from tests.story import moment, work_until
+from tests.support.dumps import back_up, restore
+
+
+def restart():
+    Presence.objects.update(server_run="the last run")
+
+
+def test_a_rolled_back_disk_charges_nobody_twice_at_any_gateway(open_till, story, mailoutbox):
+    tills = [open_till(name) for name in ("yookassa", "tbank", "cloudpayments", "stripe")]
+    by_card = [till.subscriber() for till in tills]
+    on(story, "02-28")
+    snapshot = back_up()
+    on(story, "03-01")
+    lost_numbers = {subscriber.invoices[0].number for subscriber in by_card}
+
+    # The second time, the keys that the first recovery noted are lost too.
+    for day in ("03-02", "03-03"):
+        restore(snapshot)
+        mailoutbox.clear()
+        on(story, day)
+        assert [till.agreed_charges() for till in tills] == [1, 1, 1, 1]
+        assert (Controls.load().paused, open_tasks(), mailoutbox) == (True, ["restore.noticed"], [])
+
+    brakes.resume()
+    story.tick()
+    assert [[invoice.status for invoice in each.invoices] for each in by_card] == [["paid"]] * 4
+    assert not lost_numbers & {subscriber.invoices[0].number for subscriber in by_card}
+    on(story, "04-01")
+    assert [till.agreed_charges() for till in tills] == [2, 2, 2, 2]
+    assert len({charge.key for charge in tills[1].fake.charges()}) == 2
+
+
+def test_tbank_is_asked_past_declines_and_outages_and_about_pages(open_till, story, monkeypatch):
+    till = open_till("tbank")
+    anna, boris, clara = till.subscriber(), till.subscriber("link"), till.subscriber("link")
+    on(story, "02-28")
+    snapshot = back_up()
+    till.fake.go_down()
+    work_until(moment("03-01 16:00"))
+    assert Attempt.objects.filter(customer=anna.id, state="not_sent").count() > 2
+    till.fake.come_up()
+    story.run_to("03-01 18:00")
+    for _ in range(3):
+        till.fake.decline_next()
+        till.fake.pay_page(till.open_page(boris))
+        till.hear()
+    till.fake.pay_page(till.open_page(boris))
+    till.hear()
+    still_open = till.open_page(clara)
+
+    restore(snapshot)
+    # A search that runs out of time goes on with the next beat.
+    with monkeypatch.context() as patch:
+        patch.setattr(after_silence, "TURN_SECONDS", 0.01)
+        tick.run()
+    story.tick()
+    assert till.agreed_charges() == 2
+    till.fake.pay_page(still_open)
+    story.run_to("03-01 19:00")
+    assert till.agreed_charges() == 3
+    brakes.resume()
+    story.tick()
+    assert [each.invoices[-1].status for each in (anna, boris, clara)] == ["paid"] * 3
+
+
+@pytest.mark.gateways_take_turns
+@pytest.mark.parametrize("sign", ["restart", "time"])
+def test_after_an_ordinary_outage_billing_asks_and_goes_on(till, story, sign):
+    till.subscriber()
+    on(story, "03-01")
+    anna = till.subscriber()
+    if sign == "restart":
+        restart()
+    else:
+        Presence.objects.update(seen_at=F("seen_at") - silence.LONG - timedelta(seconds=1))
+    tick.work_on_customers()
+    # As for a customer who waits at a page, before any worker has noticed the silence.
+    pages.ask_now(Attempt.objects.get(customer=anna.id), clock.now())
+    assert till.agreed_charges() == 1
+
+    story.jump_to("03-01 12:01")
+    tick.work_through()
+    assert (till.agreed_charges(), Controls.load().paused, open_tasks()) == (2, False, [])
+    assert sorted(anna.customer.invoices.values_list("number", flat=True)) == ["10002"]
+
+
+def test_a_gateway_that_cannot_be_asked_holds_up_only_its_own_charges(open_till, story):
+    stripe, yookassa = open_till("stripe"), open_till("yookassa")
+    stripe.subscriber(), yookassa.subscriber()
+    on(story, "02-28")
+    restart()
+    stripe.fake.go_down()
+    tick.run()
+    stripe.fake.come_up()
+    story.jump_to("03-01")
+    tick.work_through()
+    assert (stripe.agreed_charges(), yookassa.agreed_charges()) == (0, 1)
+    assert "stripe cannot be asked" in Heartbeat.objects.get(name="after_silence").error
+
+    on(story, "03-01 12:01")
+    assert (stripe.agreed_charges(), Heartbeat.objects.get(name="after_silence").error) == (1, "")
+
+
+@pytest.mark.parametrize("repeats", ["taken", "refused"])
+def test_a_key_whose_order_reached_tbank_unseen_does_not_stop_the_next_charge(open_till, story, repeats):
+    till = open_till("tbank")
+    till.fake.refuses_repeated_orders = repeats == "refused"
+    till.subscriber()
+    story.jump_to("03-01")
+    till.fake.fail_next("lost_reply", on="prepare")
+    story.run_to("03-01 15:00")
+    assert till.agreed_charges() == 1
+    assert OrderKey.objects.count() == (1 if repeats == "taken" else 2)
