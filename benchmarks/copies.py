@@ -13,7 +13,8 @@ from django.db import connection, models, transaction
 from django.db.models import F
 
 from benchmarks.lab import execute, require
-from customers.models import Customer, CustomerRow, StaffTask
+from customers import search_words
+from customers.models import Customer, CustomerRow, SearchText, StaffTask
 from invoices.models import Act, Invoice
 from reports.models import Chase, Debt, Total
 from subscriptions.models import Period
@@ -62,6 +63,7 @@ def multiply(times: int, *, only: Mapping[type[models.Model], str] = {}) -> None
     tables = sorted([*filled, *journal], key=lambda model: model is not Period)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(lambda model: _copy_rows(model, times, beginning, only.get(model, "true")), tables))
+    _index_for_search()
     # Not sooner: while another copy is being made, no page can be marked as visible to all.
     execute(f"VACUUM ANALYZE {', '.join(model._meta.db_table for model in tables)}")
     Total.objects.update(amount=F("amount") * times, vat=F("vat") * times)
@@ -69,6 +71,17 @@ def multiply(times: int, *, only: Mapping[type[models.Model], str] = {}) -> None
         execute(
             f"UPDATE invoices_counter SET last = (SELECT max(serial) FROM {table}) WHERE series = %s", [table]
         )
+
+
+def _index_for_search() -> None:
+    table = SearchText._meta.db_table
+    with transaction.atomic():
+        execute("SET LOCAL maintenance_work_mem = '1GB'")
+        execute("DROP INDEX search_grams")
+        execute(search_words.writing("customers_customer"))
+        execute("SET CONSTRAINTS ALL IMMEDIATE")
+        execute(f"CREATE INDEX search_grams ON {table} USING gin (search_grams(text))")
+    execute(f"VACUUM ANALYZE {table}")
 
 
 def _copy_rows(model: type[models.Model], times: int, beginning: str, condition: str) -> None:

@@ -73,6 +73,19 @@ def _quick_work() -> dict[str, Work]:
     debt = Invoice.objects.filter(status="open", by_transfer=True).order_by("due_date", "pk")[0]
     debtor = Customer.objects.get(pk=debt.customer_id)
     typed = {"name": debtor.name, "email": debtor.email, "INN": debtor.inn, "invoice number": debt.number}
+    word = debtor.name.split()[-1]
+    typed |= {
+        "the middle of a word": word[1:-1],
+        "an INN with its label and spaces": f"ИНН {debtor.inn[:4]} {debtor.inn[4:]}",
+        "the end of an INN": debtor.inn[-7:],
+        "an invoice in words": f"счёт № {debt.number}",
+        "part of an email": debtor.email[2:-2],
+    }
+    vague = {
+        "a fragment that all have": ("example", "@example.com"),
+        "a word that nobody has": ("щупальце", "щупальце"),
+        "common and unknown words together": ("example щупальце", "щупальце"),
+    }
     customers = reverse("admin:customers_customer_changelist")
     tick.run()
     return {
@@ -82,6 +95,10 @@ def _quick_work() -> dict[str, Work]:
         **{
             f"Customer search by {what}": partial(_get, staff, customers, str(debtor.pk), q=text)
             for what, text in typed.items()
+        },
+        **{
+            f"Customer search by {what}": partial(_get, staff, customers, shown, q=text)
+            for what, (text, shown) in vague.items()
         },
     }
 

@@ -7,7 +7,7 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from billing import rebill
-from core import money, workdays
+from core import money, plain_text, workdays
 from core.phrases import phrase, show_money
 from core.refusals import Refusal
 from customers import seller
@@ -97,7 +97,9 @@ def lapse_top_up(account: Account, invoice: Invoice) -> Iterator[datetime]:
 
 def give_credit(account: Account, amount: int, reason: str) -> None:
     """It cannot be refunded, and is spent before the customer's own money, on what is open now too."""
-    row = given_credit.move(account, _checked(amount), reason=_tidied(reason))
+    row = given_credit.move(
+        account, _checked(amount), reason=plain_text.tidied(reason, LONGEST_REASON, BadAmount)
+    )
     account.record(GIVEN, amount=amount, note=row.reason)
     queue_letter(account, GIVEN_LETTER, row.id, daytime_only=True)
     if account.customer.low_balance is not None:
@@ -111,7 +113,11 @@ def withdraw_credit(account: Account, amount: int, reason: str) -> None:
         left = show_money(customer.given_credit, customer.currency)
         raise BadAmount(_("Only %(amount)s of the credit given is unspent.") % {"amount": left})
     account.record(
-        WITHDRAWN, amount=amount, note=given_credit.move(account, -amount, reason=_tidied(reason)).reason
+        WITHDRAWN,
+        amount=amount,
+        note=given_credit.move(
+            account, -amount, reason=plain_text.tidied(reason, LONGEST_REASON, BadAmount)
+        ).reason,
     )
 
 
@@ -140,12 +146,3 @@ def _checked(amount: int) -> int:
     if not 0 < amount <= money.MAX_AMOUNT:
         raise BadAmount(_("The amount must be above zero."))
     return amount
-
-
-def _tidied(reason: str) -> str:
-    reason = " ".join(reason.split())
-    if not (0 < len(reason) <= LONGEST_REASON and reason.isprintable()):
-        raise BadAmount(
-            _("Give a reason, in plain text of up to %(most)s characters.") % {"most": LONGEST_REASON}
-        )
-    return reason

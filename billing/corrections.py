@@ -7,6 +7,7 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from billing import cancellation, rebill
+from core import plain_text
 from core.phrases import phrase
 from core.refusals import Refusal
 from customers.batch import Account
@@ -104,15 +105,11 @@ def write_off(
 
 def _checked(account: Account, invoice: Invoice, reason: str, choice: Choice | None) -> str:
     """Returns the reason, tidied."""
-    reason = " ".join(reason.split())
     if invoice.status == Invoice.Status.VOID:
         raise ledger.AlreadyVoid
     if invoice.is_top_up and not invoice.is_open:
         raise BadCorrection(_("This top-up is paid. To give the money back, refund its payment."))
-    if not (0 < len(reason) <= LONGEST_REASON and reason.isprintable()):
-        raise BadCorrection(
-            _("Give a reason, in plain text of up to %(most)s characters.") % {"most": LONGEST_REASON}
-        )
+    reason = plain_text.tidied(reason, LONGEST_REASON, BadCorrection)
     if account.find(Invoice, receivable_id=invoice.receivable_id)[-1] is not invoice:
         raise BadCorrection(_("Another invoice has taken this one's place. Correct that one."))
     if blockers(account, invoice).stop(Step.CORRECT):

@@ -181,13 +181,34 @@ class Customer(Row, Party):
             ),
             models.Index(fields=["inn"], condition=~Q(inn=""), name="customer_inn"),
             models.Index(Upper("email"), name="customer_email"),
-            GinIndex(search_words.INDEXED, name="customer_words"),
         ]
+        triggers = search_words.triggers()
 
     @property
     def contacts(self) -> list[str]:
         """Every address that gets the letters, the main one first."""
         return [self.email, *self.extra_emails]
+
+
+class SearchText(models.Model):
+    """See `customers.search_words`. It stands apart, since each step of billing rewrites the customer's own row and
+    would have to index all this anew."""
+
+    customer = models.OneToOneField(Customer, models.CASCADE, primary_key=True, related_name="+")
+    bare_name = models.TextField(db_collation="C")
+    text = models.TextField(db_collation="C")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["bare_name"], name="search_bare_name"),
+            # Every search reads all the entries that are waiting to be filed, so few may wait.
+            GinIndex(
+                models.Func("text", function="search_grams"), name="search_grams", gin_pending_list_limit=256
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.text
 
 
 class CustomerRow(Row):

@@ -8,7 +8,7 @@ from django.utils import translation
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from core import money
+from core import money, plain_text
 from core.models import load_workdays
 from core.refusals import Refusal
 from customers.batch import Account
@@ -103,11 +103,8 @@ def _due_date(account: Account, wanted: date | None, by_transfer: bool) -> date:
 
 
 def _line(item: Item) -> Line:
-    description = " ".join(item.description.split())
-    if not (0 < len(description) <= LONGEST_TEXT and description.isprintable()):
-        raise BadInvoice(
-            _("Describe each line in plain text of up to %(most)s characters.") % {"most": LONGEST_TEXT}
-        )
+    complaint = _("Describe each line in plain text of up to %(most)s characters.")
+    description = plain_text.tidied(item.description, LONGEST_TEXT, BadInvoice, complaint)
     if item.price <= 0 or not 0 < item.quantity <= MOST_UNITS:
         raise BadInvoice(_("Each line needs a price above zero and a quantity from 1 to a million."))
     if item.vat_rate not in money.VAT_RATES:

@@ -8,8 +8,8 @@ from django.db.models import Count, Exists, OuterRef, QuerySet, Sum
 
 from invoices.accruals import ALL_DAYS
 from invoices.models import Accrual
+from subscriptions import promo_codes
 from subscriptions.cycle import Span
-from subscriptions.models import Concession
 
 
 @dataclass
@@ -24,17 +24,13 @@ def by_code(codes: Collection[str] | None = None, days: Span = ALL_DAYS) -> defa
     """In two queries, for these codes or for all. One that nobody has used reads as an empty tally."""
     which = {} if codes is None else {"promo_code__in": codes}
     tallies = defaultdict[str, Tally](Tally)
-    used = uses().filter(given_on__gte=days.start, given_on__lt=days.end, **which)
+    used = promo_codes.all_uses().filter(given_on__gte=days.start, given_on__lt=days.end, **which)
     for code, currency, count in used.values_list("promo_code", "customer__currency").annotate(Count("pk")):
         tallies[code].uses[currency] = count
     billed = discounted(days, **which).values_list("promo_code", "plan__currency")
     for code, currency, cost in billed.annotate(Sum("discounted")):
         tallies[code].cost[currency] = cost
     return tallies
-
-
-def uses() -> QuerySet[Concession]:
-    return Concession.objects.filter(withdrawn=False).exclude(promo_code="")
 
 
 def discounted(days: Span, **which: object) -> QuerySet[Accrual]:

@@ -5,6 +5,7 @@ from datetime import date
 from uuid import UUID
 
 from django.db import connection
+from django.db.models import QuerySet
 from django.utils.translation import gettext_lazy as _
 
 from core import counters
@@ -96,8 +97,13 @@ def any_on_offer(today: date) -> bool:
     return PromoCode.objects.exclude(expires_on__lt=today).exists()
 
 
+def all_uses() -> QuerySet[Concession]:
+    """What counts against a limit, and in reports. The use of a sign-up that lapsed does not."""
+    return Concession.objects.filter(withdrawn=False).exclude(promo_code="")
+
+
 def uses(code: str) -> int:
-    return Concession.objects.filter(promo_code=code, withdrawn=False).exclude(promo_code="").count()
+    return all_uses().filter(promo_code=code).count()
 
 
 def _this_hour() -> int:

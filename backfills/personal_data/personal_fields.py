@@ -113,6 +113,7 @@ DELETED = ["subscriptions.usageevent", "subscriptions.usagearrival"]
 # Codes, document numbers, the seller's and the staff's own details, and the keys that stop a second booking.
 KEPT: dict[str, str] = {
     "customers.timelineentry": "kind actor",
+    "customers.searchtext": "bare_name text",  # a trigger rewrites them from the customer's own fields
     "customers.stafftask": "kind about closed_by",
     "notifications.message": "kind key thread named_days",
     "notifications.event": "type",

@@ -8,7 +8,7 @@ from django.utils import translation
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from core import aftermath
+from core import aftermath, plain_text
 from core.copy_guard import COPY, is_copy
 from core.leases import lease_end
 from core.phrases import phrase, show_money
@@ -207,10 +207,9 @@ def _add(
 
 
 def _plain(text: str) -> str:
-    text = " ".join(text.split())
-    if len(text) > LONGEST_TEXT or not text.isprintable():
-        raise BadRefund(_("Give plain text of up to %(most)s characters.") % {"most": LONGEST_TEXT})
-    return text
+    """It may be empty."""
+    complaint = gettext("Give plain text of up to %(most)s characters.")
+    return text.strip() and plain_text.tidied(text, LONGEST_TEXT, BadRefund, complaint)
 
 
 def _receipt(account: Account, payment: Payment, refund: Refund, invoice: Invoice | None) -> dict[str, Any]:

@@ -5,7 +5,6 @@ from functools import wraps
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -14,7 +13,7 @@ from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
 
 from core import clock
-from customers import links, locking, search_words
+from customers import finding, links, locking
 from customers.batch import CUSTOMER, Account
 from customers.models import Customer, Seller
 from notifications import email_change, portal_link
@@ -170,12 +169,7 @@ def sign_in(request: HttpRequest) -> HttpResponse:
 
 
 def _served_by(email: str) -> list[UUID]:
-    """The customers who have this address among their billing contacts."""
-    # The search index is the only one that covers the other contacts. It matches beginnings too.
-    likely = Q(email__iexact=email) | Q(words=search_words.query(email))
-    similar = Customer.objects.alias(words=search_words.INDEXED).filter(likely).order_by("pk")
-    found = [one.id for one in similar if email.lower() in map(str.lower, one.contacts)]
-    return found[:MOST_CUSTOMERS_PER_ADDRESS]
+    return [one.id for one in finding.with_contact(email, MOST_CUSTOMERS_PER_ADDRESS)]
 
 
 @page

@@ -6,6 +6,7 @@ from reports import months, promo_costs
 from reports.shapes import Cell, Chart, Column, Query, Report, Table
 from reports.tables import reading
 from subscriptions.cycle import Span
+from subscriptions.promo_codes import all_uses
 
 _CODE = Column("code", _("promo code"), Cell.TEXT)
 _COST = _("taken off invoices")
@@ -34,7 +35,7 @@ def drill_down(query: Query) -> Table:
     days = _days(query)
     own = promo_costs.discounted(days, customer=OuterRef("customer"), promo_code=OuterRef("promo_code"))
     cost = own.values("promo_code").annotate(sum=Sum("discounted")).values("sum")
-    uses = promo_costs.uses().annotate(currency=F("customer__currency"), cost=Coalesce(Subquery(cost), 0))
+    uses = all_uses().annotate(currency=F("customer__currency"), cost=Coalesce(Subquery(cost), 0))
     wanted = uses.filter(
         reading.in_currency(query),
         Q(promo_code=query.part.upper()) if query.part else Q(),

@@ -25,12 +25,13 @@ from invoices.models import Accrual
 from payments.models import Attempt
 from reports import promo_costs
 from subscriptions.models import Concession, Plan, PromoCode
+from subscriptions.promo_codes import all_uses
 
 USES_ON_A_PAGE = 50
 
 
 def _uses(code: object) -> QuerySet[Concession]:
-    return promo_costs.uses().filter(promo_code=code)
+    return all_uses().filter(promo_code=code)
 
 
 def _discounted(code: object) -> QuerySet[Accrual]:

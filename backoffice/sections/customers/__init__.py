@@ -10,7 +10,7 @@ from backoffice.sections.customers import (
 
 CONTENTS = Contents(
     screens=[customers.Customers, letters.Letters],
-    pages=[personal_data.download],
+    pages=[customers.find, personal_data.download],
     panels=[
         balance.with_ledger,
         customers.parked,

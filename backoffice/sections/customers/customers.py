@@ -2,14 +2,17 @@ from typing import Any
 
 from django.contrib import admin
 from django.db.models import F, OuterRef, QuerySet, Subquery, Sum
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.urls import reverse
+from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, navigation, panels, staff_actions
+from backoffice import display, navigation, panels, search, staff_actions
 from backoffice.display import Column, amount
 from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
+from backoffice.roles import Ability
 from backoffice.screens import Screen, listing
 from core.phrases import show_money
 from customers.models import Customer
@@ -162,3 +165,13 @@ def card_and_consent(request: HttpRequest, customer: Customer) -> Panel | None:
     note = "" if consent else _("There is no consent on record, so this card is never charged.")
     title = _("Account and consent") if card.is_account else _("Card and consent")
     return Panel(title, note=note, facts=[fact for fact in facts if fact[1]])
+
+
+@navigation.page("find/", "find", needs=Ability.VIEW)
+def find(request: HttpRequest) -> HttpResponse:
+    """The desk's search. Someone is on the phone, so the only match opens at once."""
+    typed = request.GET.get("q", "")
+    found = search.matches(Customer.objects.all(), Customers.search_fields, typed)[0] if typed.strip() else []
+    if len(first := list(found[:2])) == 1:
+        return redirect(display.url_of(first[0]))
+    return redirect(f"{display.list_url(Customer)}?{urlencode({'q': typed})}")
