@@ -10,7 +10,6 @@ from django.utils.translation import gettext_lazy as _
 
 from backoffice import display, navigation, panels, search, staff_actions
 from backoffice.display import Column, amount
-from backoffice.navigation import Menu
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability
 from backoffice.screens import Screen, listing
@@ -56,7 +55,9 @@ class ParkedFilter(admin.SimpleListFilter):
 
 class Customers(Screen):
     model = Customer
-    menu = Menu(navigation.BOOKS, 10, "group")
+    when_empty = _(
+        "Customers come from your product through the API, or from an import. You can also add one by hand."
+    )
     related = ["manager"]
     columns = [
         "name",
