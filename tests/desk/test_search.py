@@ -75,7 +75,7 @@ def test_an_invoices_number_finds_its_customer(story, find, boss):
 
 
 def test_signs_of_the_query_language_are_only_text(find):
-    texts = ["'", "\\", "!", "%", "_", "ё_очка", "ё%ка", "@", ":* | &", "ёлочка | сосна", "я" * 5000]
+    texts = ["'", "\\", "!", "%", "_", "ёлоч_а", "ё%ка", "@", ":* | &", "ёлочка | сосна", "я" * 5000]
     assert [text for text in texts if find(text)] == []
 
 
