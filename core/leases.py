@@ -9,6 +9,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from core.copy_guard import is_copy
+from core.rows import one_of
 
 L = TypeVar("L", bound="Leased")
 
@@ -43,7 +44,11 @@ def lease(candidates: QuerySet[L], now: datetime, limit: int) -> list[L]:
     due = candidates.filter(unleased(), due_at__lte=now).order_by("due_at", "pk")
     with transaction.atomic():
         rows = list(due.select_for_update(skip_locked=True, no_key=True, of=["self"])[:limit])
-        claimed: QuerySet[Any] = candidates.model._default_manager.filter(pk__in=[row.pk for row in rows])
+        if not rows:
+            return []
+        claimed: QuerySet[Any] = candidates.model._default_manager.filter(
+            one_of("pk", (row.pk for row in rows))
+        )
         claimed.update(leased_until=until)
     for row in rows:
         row.leased_until = until

@@ -43,6 +43,7 @@ class Batch:
         # By the id's number: a UUID is hashed and compared in Python, which is many times slower.
         self._known: dict[int, Row] = {}
         self._working_sets: set[type[Row]] = set()
+        self._found: set[tuple[type[Row], str, int]] = set()
         self._shared: dict[Callable[..., Any], Any] = {}
 
     def add_customer(self, customer: Customer) -> "Account":
@@ -60,11 +61,20 @@ class Batch:
         if missing := {pk for pk in ids if pk and pk.int not in self._known}:
             self.load_usual(model, Q(), ("id", missing))
 
+    def load_by(self, model: type[R], column: str, ids: Collection[UUID]) -> None:
+        """Load ahead what `Account.find` will be asked for, so that it costs no query."""
+        self.load_usual(model, Q(), (column, ids))
+        self._found.update((model, column, pk.int) for pk in ids)
+
     def load_usual(
         self, model: type[R], condition: Q, among: tuple[str, Collection[UUID | str]] | None = None
     ) -> None:
         """Like `load`, for a query that is asked over and over. See `compiled.select`."""
         self._file_all(model, compiled.select(model, condition, self._stored_ids, among))
+
+    def loaded(self, model: type[R]) -> list[R]:
+        """What is in the snapshot already, of all its customers."""
+        return [row for account in self.accounts.values() for row in account.loaded(model)]
 
     def shared(self, load: Callable[[], T]) -> T:
         """Facts that belong to no customer, such as plans or the seller: loaded once per batch."""
@@ -169,8 +179,10 @@ class Account:
 
     def find(self, model: type[R], **columns: Any) -> list[R]:
         """Stored and new rows whose columns have these values. It costs a query, so keep it off hot paths."""
-        if ids := [(name, [value]) for name, value in columns.items() if isinstance(value, UUID)]:
-            self.batch.load_usual(model, Q(), ids[0])
+        if ids := [(name, value) for name, value in columns.items() if isinstance(value, UUID)]:
+            name, pk = ids[0]
+            if (model, name, pk.int) not in self.batch._found:
+                self.batch.load_usual(model, Q(), (name, [pk]))
         else:
             self.batch.load(model, Q(**columns))
         return [row for row in self.rows(model) if columns.items() <= vars(row).items()]

@@ -12,14 +12,14 @@ from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.conf import settings
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Q
 from django.utils.module_loading import import_string
 
 from core import logs
 from core.leases import back_off
 from core.nudges import Queue, nudge
-from core.rows import one_of
+from core.rows import as_array, one_of
 from customers.batch import SYSTEM, Account, Batch
 from customers.models import Customer, TimelineEntry
 
@@ -32,8 +32,7 @@ def locked_batch(
 ) -> Iterator[Batch]:
     """Lock customers and, on leaving the block, write all that changed in the same transaction."""
     with transaction.atomic():
-        customers = Customer.objects.filter(one_of("pk", ids)).order_by("pk").select_for_update(no_key=True)
-        batch = Batch(customers, now=now, actor=actor)
+        batch = locked_snapshot(ids, now=now, actor=actor)
         yield batch
         if wake:
             for account in batch.accounts.values():
@@ -75,6 +74,25 @@ def _flush(batch: Batch) -> None:
 def snapshot(customer_id: UUID, *, now: datetime) -> Account:
     """An account for reading or previewing: nothing is locked, and nothing done to it is written."""
     return Batch([Customer.objects.get(pk=customer_id)], now=now, actor=SYSTEM).accounts[customer_id]
+
+
+def locked_snapshot(ids: Iterable[UUID], *, now: datetime, actor: str = SYSTEM) -> Batch:
+    """Lock customers until the caller's transaction ends. Nothing done to the batch is written."""
+    customers = Customer.objects.filter(one_of("pk", ids)).order_by("pk").select_for_update(no_key=True)
+    return Batch(customers, now=now, actor=actor)
+
+
+def marks(ids: Iterable[UUID]) -> dict[UUID, str]:
+    """Read it under the customers' locks. While a customer's mark stays the same, nothing has been written to them.
+
+    PostgreSQL notes on each row the transaction that wrote it and the last one that locked it, so writers pay nothing.
+    """
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT id, concat(xmin, ' ', xmax) FROM customers_customer WHERE id = ANY (%s::uuid[])",
+            [as_array(ids)],
+        )
+        return dict(cursor.fetchall())
 
 
 def wake(which: Q, now: datetime) -> None:

@@ -1,6 +1,5 @@
-"""Sending queued letters: re-check, compose, send, and keep what was sent to whom, or why not."""
+"""One letter: composing it, and keeping what was sent to whom, or why not. `sending` does so for a batch."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime, timedelta
 
@@ -8,20 +7,18 @@ from django.db.models import Q
 from django.utils import translation
 from django.utils.translation import gettext_lazy as _
 
-from core import clock, logs, workdays
-from core.leases import back_off, lease
-from core.models import Controls
+from core import workdays
+from core.leases import back_off
 from core.nudges import Queue, nudge
 from core.phrases import phrase
-from customers import locking
 from customers.batch import Account, Batch
-from customers.seller import load_seller_details
-from notifications import addresses, mail, notices, smtp, wording
-from notifications.models import Delivery, Message, Wording
-from notifications.outbox import Composer, Letter, Skip, Wait, sent_in_a_pause
+from notifications import addresses, mail
+from notifications.models import Delivery, Message
+from notifications.outbox import Composer, Letter, Skip, Wait
 from notifications.smtp import Email, Failure
 
-logger = logging.getLogger(__name__)
+# The letter on which the mail server hung goes after the rest, in case it is the cause.
+AFTER_A_HANG = timedelta(minutes=1)
 
 SENT = phrase("letter.sent", _("Letter sent: %(letter)s."))
 SKIPPED = phrase("letter.skipped", _("Letter not sent (%(letter)s): %(why)s."))
@@ -31,24 +28,6 @@ DELAYED = phrase(
     _("The letter (%(letter)s) has not gone to %(email)s and will be tried again: %(error)s"),
 )
 DROPPED = phrase("letter.dropped", _("The letter (%(letter)s) was not sent to %(email)s: %(why)s."))
-
-
-def send_next(composers: Mapping[str, Composer]) -> str | None:
-    """Deal with the oldest due letter. Returns its status, which is "queued" while anyone is still to get it,
-    or None if none is due."""
-    letters = (
-        Message.objects.filter(kind__in=sent_in_a_pause())
-        if Controls.load().paused
-        else Message.objects.all()
-    )
-    for message in lease(letters, clock.now(), limit=1):
-        try:
-            return _deliver(message, composers[message.kind])
-        except Exception as error:
-            logger.exception("Letter %s was not sent", message.id, extra=logs.ids_of(message))
-            _retry_later(message, error)
-            return Message.Status.QUEUED
-    return None
 
 
 def compose(account: Account, message: Message, composer: Composer) -> Letter | Skip | Wait:
@@ -64,64 +43,7 @@ def deliveries(account: Account, message: Message) -> list[Delivery]:
     return account.find(Delivery, message_id=message.id)
 
 
-def _deliver(message: Message, composer: Composer) -> str:
-    facts = locking.snapshot(message.customer_id, now=clock.now())
-    if facts.get(Message, message.id).sent_with:
-        # Another worker's letter has carried it since it was leased.
-        return Message.Status.SENT
-    answer = compose(facts, message, composer)
-    email = None
-    results: dict[str, Failure | None] = {}
-    if isinstance(answer, Letter):
-        with translation.override(facts.customer.language):
-            email, results = _send(facts, message, answer)
-
-    with locking.locked(message.customer_id, now=clock.now(), wake=False) as account:
-        message = account.get(Message, message.id)
-        before = (message.status, message.named_days)
-        record(account, message, answer, results)
-        if email and message.went_out and before[0] == Message.Status.QUEUED:
-            assert isinstance(answer, Letter)
-            keep_copy(message, email)
-            was_refused = any(one.status == Delivery.Status.REJECTED for one in account.loaded(Delivery))
-            with translation.override(facts.customer.language):
-                notices.announce(account, message, answer, message.subject, was_refused=was_refused)
-        # Dunning may be waiting for this letter, but only letters of a chase can matter to it.
-        carries = isinstance(answer, Letter) and answer.carries
-        if (message.thread or carries) and (message.status, message.named_days) != before:
-            account.customer.next_action_at = account.now
-            nudge(Queue.CUSTOMERS)
-    return Message.Status.QUEUED if message.due_at else message.status
-
-
-def _send(account: Account, message: Message, letter: Letter) -> tuple[Email, dict[str, Failure | None]]:
-    """In the seller's words or, if those fail, in the standard ones: wording must never hold up a warning."""
-    customer, seller = account.customer, account.batch.shared(load_seller_details)
-    waiting = _still_to_get(account, message, letter)
-    results: dict[str, Failure | None] = dict.fromkeys(waiting)
-    own = Wording.objects.filter(kind=message.kind, language=customer.language).first()
-    complaint = ""
-    if own:
-        try:
-            email = mail.build(wording.apply(own, letter, customer, seller), message, customer, seller)
-        except wording.Unusable as error:
-            complaint = str(error)
-        else:
-            failures = smtp.send(email, waiting)
-            results |= failures
-            waiting = [address for address, failure in failures.items() if failure.over_content]
-            if not waiting:
-                return email, results
-            complaint = failures[waiting[0]].error
-    email = mail.build(letter, message, customer, seller)
-    failures = smtp.send(email, waiting)
-    if own and len(failures) < len(waiting):
-        # Only now is it known that the wording was to blame.
-        wording.note_failure(own, complaint)
-    return email, results | {address: failures.get(address) for address in waiting}
-
-
-def _still_to_get(account: Account, message: Message, letter: Letter) -> list[str]:
+def still_to_get(account: Account, message: Message, letter: Letter) -> list[str]:
     """The recipients are read anew for each try, so a corrected address gets the letter."""
     final = (Delivery.Status.SENT, Delivery.Status.REJECTED)
     done = {one.address.lower() for one in deliveries(account, message) if one.status in final}
@@ -147,7 +69,7 @@ def record(
         _record_skip(account, message, answer)
     else:
         if results is None:
-            results = dict.fromkeys(_still_to_get(account, message, answer))
+            results = dict.fromkeys(still_to_get(account, message, answer))
         _record_letter(account, message, answer, results)
 
 
@@ -197,7 +119,9 @@ def _record_letter(
     message.note = "; ".join(f"{one.address}: {one.error}" for one in (*waiting, *dead))
     if waiting:
         message.failures += 1
-        message.due_at = _next_try(message.failures, account.now)
+        message.due_at = next_try(message.failures, account.now)
+        if any(failure and failure.hung for failure in results.values()):
+            message.due_at += AFTER_A_HANG
     else:
         message.failures, message.due_at = 0, None
         if message.status == Message.Status.QUEUED:
@@ -268,12 +192,5 @@ def keep_copy(message: Message, email: Email) -> None:
     message.html = str(email.alternatives[0][0])
 
 
-def _next_try(failures: int, now: datetime) -> datetime:
+def next_try(failures: int, now: datetime) -> datetime:
     return now + back_off(failures, first=timedelta(minutes=1), longest=timedelta(minutes=30))
-
-
-def _retry_later(message: Message, error: Exception) -> None:
-    failures = message.failures + 1
-    Message.objects.filter(pk=message.pk, due_at__isnull=False).update(
-        failures=failures, note=repr(error), due_at=_next_try(failures, clock.now()), leased_until=None
-    )

@@ -4,9 +4,10 @@ import logging
 import re
 import smtplib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from enum import Enum, auto
-from typing import Any
+from typing import Any, Self
 
 from django.conf import settings
 from django.core.mail import EmailMultiAlternatives, get_connection
@@ -46,6 +47,8 @@ class Failure:
     blame: Blame
     # The server read the letter and refused it for good, as a spam filter does.
     over_content: bool = False
+    # The server stopped answering in the middle of this letter.
+    hung: bool = False
 
 
 class Email(EmailMultiAlternatives):
@@ -98,18 +101,66 @@ def on_the_wire(address: str) -> str:
 
 
 def send(email: Email, addresses: Sequence[str]) -> dict[str, Failure]:
-    """Send it to these of its recipients. Returns those who did not get it."""
-    # One address that cannot be written into the headers must not stop the letter for the others.
-    unusable = {address: failure for address in email.to if (failure := _unusable(address))}
-    email.to = [address for address in email.to if address not in unusable]
-    usable = [address for address in addresses if address not in unusable]
-    failures = _hand_over(email, usable) if usable else {}
-    return failures | {address: unusable[address] for address in addresses if address in unusable}
+    with Connection() as server:
+        return server.send(email, addresses)
 
 
-def _hand_over(email: Email, addresses: Sequence[str]) -> dict[str, Failure]:
+class Connection:
+    """Opened for the first letter and kept for the next."""
+
+    def __init__(self) -> None:
+        # Set once the server cannot be reached, or has hung. Nothing more is tried, or each letter would wait too.
+        self.silence: Failure | None = None
+        self._backend: BaseEmailBackend | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._close()
+
+    def send(self, email: Email, addresses: Sequence[str]) -> dict[str, Failure]:
+        """Send it to these of its recipients. Returns those who did not get it."""
+        # One address that cannot be written into the headers must not stop the letter for the others.
+        unusable = {address: failure for address in email.to if (failure := _unusable(address))}
+        email.to = [address for address in email.to if address not in unusable]
+        usable = [address for address in addresses if address not in unusable]
+        was_kept = self._backend is not None
+        failures = _hand_over(self, email, usable) if usable else {}
+        # Servers drop a connection, or limit its letters with any of many replies. A new one shows whether it was that.
+        again = [
+            one for one, it in failures.items() if it.blame is not Blame.RECIPIENT and not it.over_content
+        ]
+        if again and not self.silence:
+            self._close()
+            if was_kept:
+                failures = {one: it for one, it in failures.items() if one not in again}
+                failures |= _hand_over(self, email, again)
+        return failures | {address: unusable[address] for address in addresses if address in unusable}
+
+    def opened(self) -> BaseEmailBackend:
+        if self._backend is None:
+            self._backend = connect(settings.EMAIL_BACKEND)
+            try:
+                self._backend.open()
+            except Exception as error:
+                self.silence = _our_failure(error)
+                raise
+        return self._backend
+
+    def _close(self) -> None:
+        backend, self._backend = self._backend, None
+        # Every letter has had its answer, so a bad farewell loses nothing.
+        with suppress(Exception):
+            if backend:
+                backend.close()
+
+
+def _hand_over(server: Connection, email: Email, addresses: Sequence[str]) -> dict[str, Failure]:
+    if server.silence:
+        return dict.fromkeys(addresses, server.silence)
     try:
-        email.envelope, email.connection = addresses, connect(settings.EMAIL_BACKEND)
+        email.envelope, email.connection = addresses, server.opened()
         if not email.send():
             raise smtplib.SMTPException("The mail backend sent nothing.")
     except _PartlyTakenError as error:
@@ -122,13 +173,22 @@ def _hand_over(email: Email, addresses: Sequence[str]) -> dict[str, Failure]:
         if len(addresses) == 1:
             return {addresses[0]: _read_reply(error.smtp_code, error.smtp_error, after_data=True)}
         # One reply stands for all here, and some servers give it for a single bad mailbox.
-        return {
-            one: failure for address in addresses for one, failure in _hand_over(email, [address]).items()
-        }
+        failures = {}
+        for address in addresses:
+            failures |= _hand_over(server, email, [address])
+        return failures
     except Exception as error:
         logger.exception("The mail server did not take a letter")
-        return dict.fromkeys(addresses, Failure(logs.redact(repr(error)), Blame.OURS))
+        failure = _our_failure(error)
+        # smtplib reports a time-out as a lost connection.
+        if not server.silence and any(isinstance(one, TimeoutError) for one in (error, error.__context__)):
+            server.silence, failure = failure, replace(failure, hung=True)
+        return dict.fromkeys(addresses, failure)
     return {}
+
+
+def _our_failure(error: Exception) -> Failure:
+    return Failure(logs.redact(repr(error)), Blame.OURS)
 
 
 def _refusals(addresses: Sequence[str], refused: Replies) -> dict[str, Failure]:

@@ -3,7 +3,7 @@ from django.utils.translation import gettext_lazy
 
 from core.phrases import show_date, show_money
 from customers import links
-from customers.batch import Account
+from customers.batch import Account, Batch
 from invoices import given_credit, ledger, receivables
 from invoices.models import Invoice
 from notifications.models import Message
@@ -24,6 +24,7 @@ SENT_BEFORE_RESTORE = skip_reason(
 
 
 def receipt(account: Account, message: Message) -> Letter | Skip | Wait:
+    account.batch.once(_load_receipts)
     payment = account.get(Payment, message.about)
     if payment.returned == payment.amount:
         return TAKEN_BACK
@@ -138,6 +139,13 @@ def undone(account: Account, message: Message) -> Letter:
     return Letter(
         _("A correction: the payment of %(amount)s was entered by mistake") % facts, paragraphs, link
     )
+
+
+def _load_receipts(batch: Batch) -> None:
+    ids = [one.about for one in batch.loaded(Message) if one.kind == settlement.RECEIPT_LETTER]
+    batch.load_ids(Payment, ids)
+    batch.load_by(Allocation, "payment_id", ids)
+    batch.load_ids(Invoice, (one.invoice_id for one in batch.loaded(Allocation)))
 
 
 def _card_was_not_saved(account: Account, payment: Payment) -> bool:

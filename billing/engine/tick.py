@@ -19,7 +19,7 @@ from core.nudges import Queue
 from customers import locking
 from customers.batch import Batch
 from customers.models import TimelineEntry
-from notifications import delivery, feed
+from notifications import feed, sending
 from notifications.models import Message
 from notifications.webhooks import sender
 from payments.attempts import dispatch
@@ -75,10 +75,8 @@ def work_on_messages() -> Counter[str]:
         done["event.published"] = feed.place_events()
     if agenda.is_due(due.reminders):
         done += dispute_reminders.send_next()
-    for _ in range(20):
-        if (status := delivery.send_next(COMPOSERS)) is None:
-            break
-        done["letter.postponed" if status == Message.Status.QUEUED else f"letter.{status}"] += 1
+    for status, count in sending.send_batch(COMPOSERS).items():
+        done["letter.postponed" if status == Message.Status.QUEUED else f"letter.{status}"] += count
     return +done
 
 

@@ -1,9 +1,15 @@
-"""One signed request. It touches no database, so it can run on any thread."""
+"""Signed requests over a kept connection. They touch no database, so they can run on any thread.
 
-import asyncio
+A general HTTP client took more CPU for a renewal's events than all the rest of the renewal.
+"""
+
+import http.client
+import io
 import json
 import socket
 import ssl
+import time
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -17,6 +23,9 @@ from notifications.models import Endpoint, Event
 from notifications.webhooks import destinations
 
 TIMEOUT_SECONDS = 10.0
+# The body of an answer is read only to keep the connection, so a long or late one is not waited for.
+BODY_BYTES = 64 * 1024
+BODY_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -26,52 +35,131 @@ class Failure:
 
 
 def send(endpoint: Endpoint, event: Event) -> Failure | None:
-    """Any 2xx is success. A redirect is not followed, and the body of the answer is never read."""
-    try:
-        status = asyncio.run(_post(endpoint, event))
-    except TimeoutError:
-        return Failure(f"No answer in {TIMEOUT_SECONDS:g} s", answered=False)
-    except destinations.Forbidden as error:
-        return Failure(str(error), answered=False)
-    except Exception as error:
-        return Failure(repr(error)[:500], answered=False)
-    return None if 200 <= status < 300 else Failure(f"HTTP {status}", answered=True)
+    with closing(Connection(endpoint)) as connection:
+        return connection.send(event)
 
 
-async def _post(endpoint: Endpoint, event: Event) -> int:
-    body = json.dumps(feed.describe(event), ensure_ascii=False)
-    # Real time: the receiver compares it with its own clock, wherever the sandbox's stands.
-    signed_at = timezone.now()
-    headers = {
-        "content-type": "application/json",
-        "user-agent": "Dozhim",
-        "webhook-id": str(event.id),
-        "webhook-timestamp": str(int(signed_at.timestamp())),
-        "webhook-signature": Signer(endpoint.secret).sign(str(event.id), signed_at, body),
-    }
-    # The client's own timeouts apply to each read, so an answer that trickles in would outlast them.
-    async with (
-        asyncio.timeout(TIMEOUT_SECONDS),
-        httpx2.AsyncClient(verify=_tls(), timeout=None, follow_redirects=False, trust_env=False) as client,
-    ):
-        await _check_name(httpx2.URL(endpoint.url))
-        async with client.stream(
-            "POST", endpoint.url, content=body.encode(), headers=headers, extensions={"trace": _check_peer}
-        ) as response:
-            return response.status_code
+class Connection:
+    """It keeps to the address and the secret that it was given. For one thread at a time."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        self._url = httpx2.URL(endpoint.url)
+        self._signer: Signer | None = None
+        self._socket: socket.socket | None = None
+        self._deadline = 0.0
+
+    def send(self, event: Event) -> Failure | None:
+        """Any 2xx is success. A redirect is not followed."""
+        self._deadline = time.monotonic() + TIMEOUT_SECONDS
+        try:
+            status = self._post(self._signed(event))
+        except TimeoutError:
+            error = f"No answer in {TIMEOUT_SECONDS:g} s"
+        except destinations.Forbidden as refusal:
+            error = str(refusal)
+        except Exception as trouble:
+            error = repr(trouble)[:500]
+        else:
+            return None if 200 <= status < 300 else Failure(f"HTTP {status}", answered=True)
+        self.close()
+        return Failure(error, answered=False)
+
+    def close(self) -> None:
+        if self._socket:
+            self._socket.close()
+            self._socket = None
+
+    def _signed(self, event: Event) -> bytes:
+        self._signer = self._signer or Signer(self.endpoint.secret)
+        text = json.dumps(feed.describe(event), ensure_ascii=False)
+        # Real time: the receiver compares it with its own clock, wherever the sandbox's stands.
+        signed_at, body = timezone.now(), text.encode()
+        # Both parts of the address are in their escaped, ASCII form.
+        head = (
+            f"POST {self._url.raw_path.decode()} HTTP/1.1\r\n"
+            f"Host: {self._url.netloc.decode()}\r\n"
+            "Accept: */*\r\n"
+            f"Content-Length: {len(body)}\r\n"
+            "content-type: application/json\r\n"
+            "user-agent: Dozhim\r\n"
+            f"webhook-id: {event.id}\r\n"
+            f"webhook-timestamp: {int(signed_at.timestamp())}\r\n"
+            f"webhook-signature: {self._signer.sign(str(event.id), signed_at, text)}\r\n\r\n"
+        )
+        return head.encode() + body
+
+    def _post(self, request: bytes) -> int:
+        if self._socket:
+            # The product may have closed it since the last answer, or said so in one that nobody asked for.
+            with suppress(ConnectionError, ssl.SSLError):
+                if (status := self._exchange(self._socket, request)) != http.HTTPStatus.REQUEST_TIMEOUT:
+                    return status
+            self.close()
+        self._socket = self._connect()
+        if self._url.scheme == "https":
+            self._socket.settimeout(_seconds_until(self._deadline))
+            self._socket = _tls().wrap_socket(self._socket, server_hostname=self._url.raw_host.decode())
+        return self._exchange(self._socket, request)
+
+    def _connect(self) -> socket.socket:
+        """The name is looked up once, so the address that is checked is the one that is called."""
+        port = self._url.port or (443 if self._url.scheme == "https" else 80)
+        found = socket.getaddrinfo(self._url.raw_host, port, type=socket.SOCK_STREAM)
+        hosts = [str(address[0]) for *_kind, address in found]
+        for host in hosts:
+            destinations.check(host)
+        for tried, host in enumerate(hosts[:-1]):
+            # An address that drops packets must leave time for the others.
+            with suppress(OSError):
+                return socket.create_connection(
+                    (host, port), _seconds_until(self._deadline) / (len(hosts) - tried)
+                )
+        return socket.create_connection((hosts[-1], port), _seconds_until(self._deadline))
+
+    def _exchange(self, peer: socket.socket, request: bytes) -> int:
+        peer.settimeout(_seconds_until(self._deadline))
+        peer.sendall(request)
+        if hasattr(socket, "TCP_QUICKACK"):
+            # Or a server that writes its headers and body apart would wait 40 ms between them.
+            peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+        incoming: Any = _Incoming(peer, self._deadline)
+        answer: Any = http.client.HTTPResponse(incoming, method="POST")
+        answer.begin()
+        while answer.status < 200:
+            answer.headers = None
+            answer.begin()
+        incoming.deadline, is_read = time.monotonic() + BODY_SECONDS, False
+        if not answer.will_close:
+            with suppress(OSError, http.client.HTTPException):
+                answer.read(BODY_BYTES)
+                is_read = answer.isclosed()
+        if not is_read:
+            self.close()
+        return int(answer.status)
 
 
-async def _check_name(url: httpx2.URL) -> None:
-    for *_kind, address in await asyncio.get_running_loop().getaddrinfo(
-        url.raw_host, url.port, type=socket.SOCK_STREAM
-    ):
-        destinations.check(str(address[0]))
+class _Incoming(io.RawIOBase):
+    """A socket's own time-out applies to each read, so an answer that trickles in would outlast it."""
+
+    def __init__(self, peer: socket.socket, deadline: float) -> None:
+        self._peer, self.deadline = peer, deadline
+
+    def makefile(self, mode: str) -> io.BufferedReader:
+        return io.BufferedReader(self)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._peer.settimeout(_seconds_until(self.deadline))
+        return self._peer.recv_into(buffer)
 
 
-async def _check_peer(step: str, details: dict[str, Any]) -> None:
-    """The client looks the name up again, and may get another answer. Nothing has been sent yet."""
-    if step == "connection.connect_tcp.complete":
-        destinations.check(details["return_value"].get_extra_info("server_addr")[0])
+def _seconds_until(deadline: float) -> float:
+    if (left := deadline - time.monotonic()) <= 0:
+        raise TimeoutError
+    return left
 
 
 @cache

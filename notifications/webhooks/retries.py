@@ -1,9 +1,10 @@
 """What follows a request: delivered, another try after a growing wait, or a task for staff."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import F, Q, Value
 from django.db.models.functions import Least
 from django.utils.translation import gettext_lazy as _
@@ -12,7 +13,7 @@ from core.leases import back_off
 from core.phrases import phrase
 from customers import staff_tasks
 from customers.batch import SYSTEM, Batch
-from notifications.models import Webhook
+from notifications.models import Endpoint, Webhook
 from notifications.webhooks.request import Failure
 
 RETRIED_FOR = timedelta(days=3)
@@ -24,26 +25,42 @@ GAVE_UP = phrase(
     _("Webhooks to %(url)s failed for three days (%(error)s). Repair the endpoint, then resend them."),
 )
 
+_DELIVERED = """
+UPDATE notifications_webhook
+SET status = 'delivered', tries = tries + 1, tried_at = %s,
+    leased_until = NULL, due_at = NULL, gives_up_at = NULL, error = ''
+WHERE id = ANY (%s::bigint[])
+"""
+
+
+def record(endpoint: Endpoint, answers: Mapping[int, Failure | None], now: datetime) -> Counter[str]:
+    """`answers` are by webhook."""
+    done = Counter[str]()
+    if delivered := [pk for pk, failure in answers.items() if failure is None]:
+        with connection.cursor() as cursor:
+            cursor.execute(_DELIVERED, [now, delivered])
+        done["webhook.delivered"] = len(delivered)
+    alike = defaultdict(list)
+    for pk, failure in answers.items():
+        if failure:
+            alike[failure].append(pk)
+    for failure in sorted(alike, key=lambda failure: not failure.answered):
+        done += _record_failure(endpoint, alike[failure], failure, now)
+    return done
+
 
 @transaction.atomic
-def record(webhook: Webhook, failure: Failure | None, now: datetime) -> Counter[str]:
-    sent = Webhook.objects.filter(pk=webhook.pk)
-    sent.update(leased_until=None, tries=F("tries") + 1, tried_at=now)
-    if failure is None:
-        sent.update(status=Webhook.Status.DELIVERED, due_at=None, gives_up_at=None, error="")
-        return Counter({"webhook.delivered": 1})
-
+def _record_failure(endpoint: Endpoint, ids: Sequence[int], failure: Failure, now: datetime) -> Counter[str]:
+    Webhook.objects.filter(pk__in=ids).update(leased_until=None, tries=F("tries") + 1, tried_at=now)
     # Silence fails all that are due for the endpoint, or each would wait out a timeout of its own.
-    shared = Q() if failure.answered else Q(endpoint=webhook.endpoint_id, due_at__lte=now)
-    failed = Webhook.objects.filter(Q(pk=webhook.pk) | shared, status=Webhook.Status.QUEUED)
+    shared = Q() if failure.answered else Q(endpoint=endpoint.id, due_at__lte=now)
+    failed = Webhook.objects.filter(Q(pk__in=ids) | shared, status=Webhook.Status.QUEUED)
     given_up = failed.filter(gives_up_at__lte=now).update(
         status=Webhook.Status.FAILED, due_at=None, failures=F("failures") + 1, error=failure.error
     )
     if given_up:
         batch = Batch([], now=now, actor=SYSTEM)
-        staff_tasks.raise_general_task(
-            batch, GAVE_UP, webhook.endpoint_id, url=webhook.endpoint.url, error=failure.error
-        )
+        staff_tasks.raise_general_task(batch, GAVE_UP, endpoint.id, url=endpoint.url, error=failure.error)
         batch.collector.flush()
     failed.filter(gives_up_at=None).update(gives_up_at=now + RETRIED_FOR)
     postponed = 0

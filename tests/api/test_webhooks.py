@@ -1,5 +1,6 @@
 import threading
 from datetime import timedelta
+from itertools import groupby
 
 import pytest
 from django.core.management import call_command
@@ -170,8 +171,10 @@ def test_a_worker_out_of_time_hands_the_rest_over(story, connect):
     product = connect()
     emit(story.customer(), 2)
     feed.place_events()
-    turns, calls = iter([True, False]), []
-    tick.send_webhooks(keep_going=lambda: next(turns), hand_over=lambda: calls.append(len(product.requests)))
+    calls = []
+    tick.send_webhooks(
+        keep_going=lambda: not product.requests, hand_over=lambda: calls.append(len(product.requests))
+    )
     assert calls == [1]
 
 
@@ -214,3 +217,37 @@ def test_a_removed_endpoint_is_sent_nothing_more(api, story, connect):
     story.tick()
     assert product.events == []
     assert len(api.items("/events")) == 1
+
+
+def test_a_connection_is_kept_until_the_product_drops_it_or_answers_at_length(story, connect):
+    product = connect()
+
+    def answer(event):
+        product.body = b"x" * 100_000 if event["position"] == 4 else b"ok"
+        return None if len(product.requests) == 3 else 200
+
+    product.answer = answer
+    emit(story.customer(), 5)
+    story.tick()
+    assert [event["position"] for event in product.events] == [1, 2, 3, 3, 4, 5]
+    assert [len(list(same)) for _port, same in groupby(product.ports)] == [3, 2, 1]
+    assert set(Webhook.objects.values_list("status", "tries")) == {("delivered", 1)}
+
+
+def test_an_endpoint_takes_as_many_requests_at_once_as_it_says(api, story, connect):
+    product = connect()
+    assert api.get(product.path)["requests_at_once"] == 1
+    for wrong in (0, 33, "2"):
+        assert api.refusal("PATCH", product.path, {"requests_at_once": wrong}) == "422 invalid_request"
+    assert api.call("PATCH", product.path, {"requests_at_once": 3})["requests_at_once"] == 3
+    together = threading.Barrier(3)
+    product.body, product.answer = b"", lambda event: 200 + together.wait(5)
+    emit(story.customer(), 9)
+    story.tick()
+    assert sorted(event["position"] for event in product.events) == list(range(1, 10))
+    assert len(set(product.ports)) == 3
+
+    product.answer = lambda event: None
+    emit(story.customer("other"), 9)
+    assert tick.run()["webhook.postponed"] == 9
+    assert set(Webhook.objects.filter(status="queued").values_list("failures", "leased_until")) == {(1, None)}

@@ -101,7 +101,7 @@ BUGS = {
     ),
     "a dead mail server counts as a warning": Bug(
         smtp._hand_over,
-        "return dict.fromkeys(addresses, Failure(logs.redact(repr(error)), Blame.OURS))",
+        "return dict.fromkeys(addresses, failure)",
         "return {}",
         "no final warning",
         mail_is_down_throughout,

@@ -1,10 +1,11 @@
 """No test here can open a connection to the addresses that it names."""
 
 import socket
+from ipaddress import ip_address, ip_network
 
-import httpx2
 import pytest
 
+from notifications.webhooks import destinations
 from tests.support.api import emit
 
 METADATA = (
@@ -21,16 +22,14 @@ NEXT_DOOR = ("127.0.0.1:3000", "localhost", "product", "10.0.0.7", "192.168.1.5"
 
 
 @pytest.fixture(autouse=True)
-def posted(monkeypatch):
-    """Stands in for the network: the hosts that a request would have gone to."""
-    hosts = []
+def only_loopback(monkeypatch):
+    connect = socket.create_connection
 
-    async def answer(transport, request):
-        hosts.append(request.url.host)
-        return httpx2.Response(204)
+    def guarded(address, *rest, **more):
+        assert ip_address(address[0]).is_loopback
+        return connect(address, *rest, **more)
 
-    monkeypatch.setattr(httpx2.AsyncHTTPTransport, "handle_async_request", answer)
-    return hosts
+    monkeypatch.setattr(socket, "create_connection", guarded)
 
 
 def test_a_metadata_address_is_refused_however_it_is_spelt_and_a_private_one_is_not(api):
@@ -40,15 +39,22 @@ def test_a_metadata_address_is_refused_however_it_is_spelt_and_a_private_one_is_
             assert "url" in api.call(method, path, {"url": f"http://{host}/hooks"}, status=422)["fields"]
 
 
-def test_a_name_that_leads_to_a_metadata_address_is_sent_nothing(api, story, posted, monkeypatch):
-    addresses = {b"product.example": "10.0.0.7", b"moved.example": "169.254.169.254"}
-    endpoints = [api.create("/webhooks", {"url": f"http://{name.decode()}/"}) for name in addresses]
-    real = socket.getaddrinfo
+def test_a_name_that_comes_to_lead_to_a_forbidden_address_is_sent_nothing_more(
+    api, story, start_receiver, monkeypatch
+):
+    """A second loopback address stands in for a metadata address."""
+    monkeypatch.setattr(destinations, "_NETWORKS", [ip_network("127.0.0.2")])
+    product, addresses, real = start_receiver(), {b"product.example": "127.0.0.1"}, socket.getaddrinfo
     monkeypatch.setattr(
         socket, "getaddrinfo", lambda host, *rest, **more: real(addresses.get(host, host), *rest, **more)
     )
-    emit(story.customer())
+    endpoint = api.create("/webhooks", {"url": f"http://product.example:{product.server_port}/"})
+    # It hangs up after each answer, so the next event of the same batch needs a new connection.
+    product.answer = lambda event: addresses.update({b"product.example": "127.0.0.2"}) or 204
+    emit(story.customer(), 2)
     story.tick()
-    assert posted == ["product.example"]
-    [refused] = api.items(f"/webhooks/{endpoints[1]['id']}/deliveries")
+    assert [headers["Host"] for headers, _body in product.requests] == [
+        f"product.example:{product.server_port}"
+    ]
+    [refused] = api.items(f"/webhooks/{endpoint['id']}/deliveries?status=queued")
     assert "metadata address" in refused["error"]

@@ -1,6 +1,7 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -71,7 +72,7 @@ def in_thread():
 
 
 class Receiver(ThreadingHTTPServer):
-    """A product's webhook endpoint on loopback. `answer` gives the status for an event."""
+    """A product's webhook endpoint on loopback. `answer` gives the status for an event, or None to hang up."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -79,6 +80,8 @@ class Receiver(ThreadingHTTPServer):
         self.requests = []
         self.answer = lambda event: 204
         self.closing = threading.Event()
+        # With a body, it keeps its connections. `ports` has the one that each request came from.
+        self.body, self.ports = None, []
 
     @property
     def events(self):
@@ -93,9 +96,20 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         self.server.requests.append((dict(self.headers), body))
-        self.send_response(self.server.answer(json.loads(body)))
+        self.server.ports.append(self.client_address[1])
+        status, reply = self.server.answer(json.loads(body)), self.server.body
+        if reply is not None:
+            self.protocol_version, self.close_connection = "HTTP/1.1", False
+        if status is None:
+            self.close_connection = True
+            return
+        self.send_response(status)
         self.send_header("Location", "/moved")
+        if reply is not None:
+            self.send_header("Content-Length", str(len(reply)))
         self.end_headers()
+        with suppress(ConnectionError):
+            self.wfile.write(reply or b"")
 
     def log_message(self, *args):
         pass

@@ -1,5 +1,6 @@
 """Stand-ins for the outside world: a scripted gateway and a mail server on loopback."""
 
+import asyncio
 import socket
 from collections import deque
 from datetime import timedelta
@@ -88,9 +89,18 @@ class MailServer:
         # Replies for single addresses: when one is named, and after the letter itself.
         self.refusals, self.late_refusals = {}, {}
         self.envelopes = []
+        # The connection that each letter came over, and what is called, on a thread, before one is answered.
+        self.peers, self.on_letter = [], None
+        self.letters_to_a_connection = None
 
     def got(self, address):
         return [email for email, to in zip(self.inbox, self.envelopes, strict=False) if address in to]
+
+    async def handle_MAIL(self, server, session, envelope, address, options):  # noqa: N802
+        if self.peers.count(session.peer) == self.letters_to_a_connection:
+            return "421 4.7.0 Too many messages in this session"
+        envelope.mail_from = address
+        return "250 OK"
 
     async def handle_RCPT(self, server, session, envelope, address, options):  # noqa: N802
         if refusal := self.refusal or self.refusals.get(address):
@@ -101,6 +111,9 @@ class MailServer:
     async def handle_DATA(self, server, session, envelope):  # noqa: N802
         for address in self.late_refusals.keys() & envelope.rcpt_tos:
             return self.late_refusals[address]
+        if self.on_letter:
+            await asyncio.to_thread(self.on_letter, envelope.rcpt_tos)
+        self.peers.append(session.peer)
         self.envelopes.append(envelope.rcpt_tos)
         self.inbox.append(message_from_bytes(envelope.content, policy=policy.default))
         return "250 OK"
