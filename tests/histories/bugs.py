@@ -69,6 +69,14 @@ def usage_costs_more_than_was_agreed(history):
     history.time_passes(24)
 
 
+def till_loses_a_reply(history):
+    history.time_passes(24)
+    history.payment_page_is_opened(0, "slow_ok", keep=True, by_sbp=True)
+    history.time_passes(1)
+    history.card_payment_is_refunded_by_transfer(0, 0.4)
+    history.till_is_in_trouble("losing replies")
+
+
 BUGS = {
     "a consent is taken to cover a meter at any rates": Bug(
         tariffs.are_within,
@@ -120,19 +128,6 @@ BUGS = {
         "charged for what was already paid",
         card_is_tried_after_paying_on_a_page,
     ),
-}
-
-
-def till_loses_a_reply(history):
-    history.time_passes(24)
-    history.payment_page_is_opened(0, "slow_ok", keep=True, by_sbp=True)
-    history.time_passes(1)
-    history.card_payment_is_refunded_by_transfer(0, 0.4)
-    history.till_is_in_trouble("losing replies")
-
-
-# Random histories seldom meet these.
-RARE_BUGS = {
     "a receipt in doubt is sent again unasked": Bug(
         sending._find_or_repeat,
         "if result.state != ReceiptState.NOT_FOUND:",

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.histories.bugs import BUGS, RARE_BUGS
+from tests.histories.bugs import BUGS
 from tests.histories.machine import History
 from tests.histories.search import search
 from tests.support.variants import examples, long_except
@@ -45,9 +45,9 @@ def test_each_way_in_sells_and_pauses_as_the_reference_says(door):
     assert all(history.accepted[f"{door} {slug}".removeprefix("admin ")] for slug in asked.split())
 
 
-@pytest.mark.parametrize("name", BUGS | RARE_BUGS)
+@pytest.mark.parametrize("name", BUGS)
 def test_a_bug_breaks_a_history_that_is_sound_without_it(name, monkeypatch):
-    bug = (BUGS | RARE_BUGS)[name]
+    bug = BUGS[name]
     play(bug.shown_by)
     bug.put_in(monkeypatch)
     with pytest.raises(AssertionError, match=bug.complaint):

@@ -1,121 +1,17 @@
 import secrets
-from collections.abc import Callable, Sequence
 from datetime import date
-from operator import attrgetter
 from typing import Any, ClassVar
-from uuid import UUID
 
 from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
-from django.db import connection, models
+from django.db import models
 from django.db.models import F, Q
-from django.utils import timezone
-from django.utils.functional import lazy
 from django.utils.translation import gettext_lazy as _
 
-from core import copy_guard
-from core.models import Controls, append_only, deferred_check, frozen_except
+from core.models import append_only, deferred_check, frozen_except
 from customers.models import VAT_CHOICES, CustomerRow
-from subscriptions.cycle import Span
-from subscriptions.models import Period, Plan, Subscription, UsagePeriod
-
-# Five digits keep a number from being mistaken for a date or a sum in a payment purpose.
-FIRST_NUMBER = 10001
-# More numbers than an installation can have used: so many, and so many more for each second of its life.
-HEAD_START = 100_000
-NUMBERS_A_SECOND = 10
-
-
-class Counter(models.Model):
-    """A row, not a sequence: a transaction that rolls back must give its numbers back."""
-
-    series = models.CharField(primary_key=True, max_length=40)
-    first = models.BigIntegerField(help_text="Numbers run without a gap from here.")
-    last = models.BigIntegerField()
-    origin = models.BigIntegerField(
-        db_default=FIRST_NUMBER, help_text="The first number, or the one that the operator last chose."
-    )
-    skipped_in = models.TextField(
-        db_default="", help_text="Where it last skipped ahead. See core.copy_guard."
-    )
-
-    @staticmethod
-    def take(series: str, count: int) -> range:
-        # A restored database answers the API and the admin before anyone has claimed it.
-        if copy_guard.is_copy():
-            Counter.skip_lost(series, once=True)
-        return Counter._advance(series, count)
-
-    @staticmethod
-    def skip_lost(series: str, *, once: bool = False) -> None:
-        """After a restore, go on above any number that was issued since the backup. Needs a transaction.
-
-        The database cannot know how many there were. Real time is not rolled back with it, so the new run
-        starts at a number that grows with time, and a second restore of the same backup lands higher again.
-        """
-        Counter._advance(series, 0)  # creates the row if need be, and locks it
-        counter, here = Counter.objects.get(series=series), copy_guard.here()
-        if once and counter.skipped_in == here:
-            return
-        age = max((timezone.now() - Controls.load().installed_at).total_seconds(), 0)
-        unused = counter.origin + HEAD_START + int(age * NUMBERS_A_SECOND)
-        if unused > counter.last:
-            counter.first, counter.last = unused, unused - 1
-        counter.skipped_in = here
-        counter.save()
-
-    @staticmethod
-    def _advance(series: str, count: int) -> range:
-        with connection.cursor() as cursor:
-            cursor.execute(
-                "INSERT INTO invoices_counter AS counter (series, first, last) VALUES (%s, %s, %s) "
-                "ON CONFLICT (series) DO UPDATE SET last = counter.last + %s RETURNING last",
-                [series, FIRST_NUMBER, FIRST_NUMBER + count - 1, count],
-            )
-            (last,) = cursor.fetchone()
-        return range(last - count + 1, last + 1)
-
-
-_number_of: Callable[[Any], str] = lazy(attrgetter("number"), str)
-
-
-class Numbered(CustomerRow):
-    """A document that takes the next number of its series when it is written, unless it brings its own."""
-
-    insert_order: ClassVar[int] = 1
-
-    number = models.CharField(_("number"), max_length=50, unique=True)
-    serial = models.BigIntegerField(null=True, unique=True)
-
-    class Meta:
-        abstract = True
-
-    def __str__(self) -> str:
-        return self.number
-
-    @classmethod
-    def before_insert(cls, rows: Sequence[Any]) -> None:
-        if waiting := [row for row in rows if not row.number]:
-            for row, serial in zip(waiting, Counter.take(cls._meta.db_table, len(waiting)), strict=True):
-                row.serial, row.number = serial, str(serial)
-
-    @classmethod
-    def skip_lost_numbers(cls) -> None:
-        Counter.skip_lost(cls._meta.db_table)
-
-    @property
-    def eventual_number(self) -> str:
-        """For timeline entries, tasks and events, which are written after the document has its number."""
-        return self.number or _number_of(self)
-
-
-def _gap_free(table: str) -> Any:
-    return deferred_check(
-        "gap_free",
-        f"NEW.serial IS NULL OR EXISTS (SELECT FROM {table} WHERE serial = NEW.serial - 1) "
-        f"OR EXISTS (SELECT FROM invoices_counter WHERE series = '{table}' AND first = NEW.serial)",
-        "The number leaves a gap",
-    )
+from invoices.models.numbers import Numbered, gap_free
+from subscriptions.models import Period, Subscription
 
 
 def _lines_add_up(invoice_id: str) -> Any:
@@ -274,7 +170,7 @@ class Invoice(Numbered):
                 "topped_up",
                 "closed_at",
             ),
-            _gap_free("invoices_invoice"),
+            gap_free("invoices_invoice"),
             _lines_add_up("NEW.id"),
         ]
 
@@ -367,7 +263,7 @@ class CreditNote(Numbered):
         constraints = [models.CheckConstraint(condition=Q(amount__gt=0), name="credit_note_positive")]
         triggers = [
             append_only(),
-            _gap_free("invoices_creditnote"),
+            gap_free("invoices_creditnote"),
             deferred_check(
                 "notes_add_up",
                 "(SELECT credited FROM invoices_invoice WHERE id = NEW.invoice_id) = "
@@ -375,71 +271,6 @@ class CreditNote(Numbered):
                 "The credit notes do not add up to what the invoice records",
             ),
         ]
-
-
-class Accrual(CustomerRow):
-    """An amount for some days. What was billed for any days, net, is the sum of their accruals.
-
-    None is ever changed: a correction is a row of the opposite sign that points at what it corrects. Those of an
-    invoice add up to what it asks for, less its credit notes. An upgrade that is only offered has none yet.
-    """
-
-    class Reason(models.TextChoices):
-        # The latest charge for a day also says on which terms that day is billed.
-        CHARGE = "charge"
-        REISSUED = "reissued"  # the same money on another invoice
-        UNUSED = "unused"  # days handed in towards an upgrade
-        # Carried by a credit note.
-        REFUND = "refund"
-        UNSERVED = "unserved"  # days after an early end
-        WAITED = "waited"  # days before an upgrade was paid for
-        WRITE_OFF = "write_off"
-        CORRECTION = "correction"
-        GIVEN = "given"  # credit from staff was spent on it
-        # These cancel the whole of another row.
-        VOID = "void"
-        MOVED = "moved"  # paid late, it buys other days
-
-    subscription = models.ForeignKey(
-        Subscription, models.PROTECT, null=True, related_name="+", db_index=False
-    )
-    period = models.ForeignKey(Period, models.PROTECT, null=True, related_name="accruals", db_index=False)
-    invoice = models.ForeignKey(
-        Invoice, models.PROTECT, null=True, related_name="accruals", help_text="Empty if paid for elsewhere."
-    )
-    credit_note = models.ForeignKey(CreditNote, models.PROTECT, null=True, related_name="+", db_index=False)
-    reverses = models.ForeignKey("self", models.PROTECT, null=True, related_name="+", db_index=False)
-    reason = models.CharField(max_length=10, choices=Reason)
-    booked_on = models.DateField()
-    start = models.DateField()
-    end = models.DateField()
-    amount = models.BigIntegerField(help_text="VAT included.")
-    vat_rate = models.CharField(max_length=4, choices=VAT_CHOICES)
-    vat = models.BigIntegerField()
-    plan = models.ForeignKey(Plan, models.PROTECT, null=True, related_name="+", db_index=False)
-    is_add_on = models.BooleanField(default=False)
-    usage_period = models.ForeignKey(UsagePeriod, models.PROTECT, null=True, related_name="+", db_index=False)
-    quantity = models.PositiveIntegerField(default=1)
-    price = models.BigIntegerField(default=0)
-    discount_percent = models.PositiveSmallIntegerField(default=0)
-    discount_amount = models.BigIntegerField(default=0, help_text="Off a whole period.")
-    promo_code = models.CharField(max_length=40, blank=True)
-    discounted = models.BigIntegerField(default=0, help_text="What the discount took off `amount`.")
-
-    class Meta:
-        constraints = [models.CheckConstraint(condition=Q(start__lt=F("end")), name="accrual_has_days")]
-        indexes = [
-            models.Index(fields=["promo_code"], condition=~Q(promo_code=""), name="accrual_promo_code")
-        ]
-        triggers = [append_only()]
-
-    @property
-    def span(self) -> Span:
-        return Span(self.start, self.end)
-
-    @property
-    def add_on_id(self) -> UUID | None:
-        return self.plan_id if self.is_add_on else None
 
 
 class GivenCredit(CustomerRow):
@@ -453,65 +284,6 @@ class GivenCredit(CustomerRow):
     reason = models.TextField(blank=True)
     at = models.DateTimeField()
     booked_by = models.TextField()
-
-    class Meta:
-        triggers = [append_only()]
-
-
-class Act(Numbered):
-    """An act of services (акт), or a correction to one. A correction's amounts are differences.
-
-    One that version 0.1.0 showed has its invoice's id and number, so it must not be loaded into a snapshot.
-    """
-
-    corrects = models.ForeignKey(
-        "self", models.PROTECT, verbose_name=_("corrects"), null=True, blank=True, related_name="corrections"
-    )
-    issue_date = models.DateField(_("date"))
-    issued_at = models.DateTimeField(_("issued"))
-    currency = models.CharField(_("currency"), max_length=3)
-    seller = models.JSONField()
-    buyer = models.JSONField()
-    total = models.BigIntegerField(_("total"))
-    vat = models.BigIntegerField(_("VAT"))
-
-    class Meta:
-        verbose_name = _("act")
-        verbose_name_plural = _("acts")
-        indexes = [models.Index(fields=["issue_date", "id"], name="act_by_date")]
-        triggers = [
-            append_only(),
-            _gap_free("invoices_act"),
-            deferred_check(
-                "lines_add_up",
-                "SELECT coalesce(sum(amount) = NEW.total AND sum(vat) = NEW.vat, false) "
-                "FROM invoices_actline WHERE act_id = NEW.id",
-                "The lines do not add up to the total",
-            ),
-        ]
-
-    @property
-    def is_correction(self) -> bool:
-        """One that hands in days paid for in another system lowers sales, and has no act to point at."""
-        return self.corrects_id is not None or self.total < 0
-
-
-class ActLine(CustomerRow):
-    """What has been stated of an obligation's earnings, net, is the sum of these."""
-
-    act = models.ForeignKey(Act, models.PROTECT, related_name="lines")
-    receivable = models.ForeignKey(Receivable, models.PROTECT, related_name="act_lines")
-    invoice = models.ForeignKey(Invoice, models.PROTECT, related_name="+", db_index=False)
-    month = models.DateField(null=True, help_text="In which it was served. Empty if acts go by period.")
-    item = models.CharField(max_length=50, help_text="See invoices.acts.items.")
-    item_name = models.TextField()
-    description = models.TextField(_("description"))
-    quantity = models.PositiveIntegerField(default=1)
-    start = models.DateField(null=True)
-    end = models.DateField(null=True)
-    amount = models.BigIntegerField(help_text="VAT included.")
-    vat_rate = models.CharField(max_length=4, choices=VAT_CHOICES)
-    vat = models.BigIntegerField()
 
     class Meta:
         triggers = [append_only()]
