@@ -16,7 +16,7 @@ from invoices.models import Invoice
 from notifications.models import Message
 from notifications.outbox import OUTDATED, Composer, Letter, Skip
 from payments import settlement
-from subscriptions import agreements, catalogue, opening
+from subscriptions import agreements, catalogue, opening, states
 from subscriptions.models import Reason, Status, Subscription, Terms, UsagePeriod
 
 
@@ -66,7 +66,7 @@ def cancelling(account: Account, message: Message) -> Letter | Skip:
             )
             % facts,
             *left_to_bill(subscription),
-            *listing(receivables.open_invoices(account, subscription)),
+            *listing(account, receivables.open_invoices(account, subscription)),
         ],
         link=(
             _("Manage the subscription"),
@@ -98,7 +98,7 @@ def cancelled(account: Account, message: Message) -> Letter:
         amount = show_money(sum(invoice.balance for invoice in owed), account.customer.currency)
         paragraphs.append(_("%(amount)s is still to pay for the days already used.") % {"amount": amount})
         link = (_("View the invoice"), owed[0].pay_url)
-    elif catalogue.plan(account, subscription.plan_id).is_public:
+    elif catalogue.plan(account, subscription.plan_id).is_public and not states.live_subscriptions(account):
         link = (_("Subscribe again"), links.letter_url(account.customer, account.now))
     if outlook.may_yet_be_charged(account, subscription):
         paragraphs.append(charge_has_left())

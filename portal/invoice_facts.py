@@ -4,14 +4,12 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from core import workdays
 from core.phrases import show_date, show_money
 from customers.batch import Account
-from dunning import cases, holds, outlook
+from dunning import holds, outlook
 from dunning.calendar.deadlines import Deadlines
 from dunning.letters import parts
-from dunning.models import Hold
-from invoices import documents, effects, receivables, transfer
+from invoices import documents, effects, given_credit, receivables, transfer
 from invoices.models import Invoice, InvoiceLine, Receivable
 from payments import registry
 from payments.attempts import orders
@@ -33,7 +31,7 @@ def lines(account: Account, invoice: Invoice) -> list[tuple[str, str]]:
     return [(described(line), show_money(line.amount, invoice.currency)) for line in stored]
 
 
-def summary(invoice: Invoice) -> list[tuple[str, str]]:
+def summary(account: Account, invoice: Invoice) -> list[tuple[str, str]]:
     facts = [(_("Payer"), invoice.buyer["name"]), (_("Issued"), show_date(invoice.issue_date))]
     if invoice.is_open and not invoice.is_top_up:
         facts.append((_("Due"), show_date(invoice.day_zero)))
@@ -41,7 +39,12 @@ def summary(invoice: Invoice) -> list[tuple[str, str]]:
         facts.append((_("Invoice total"), show_money(invoice.total, invoice.currency)))
         facts.append((_("Already settled"), show_money(invoice.total - invoice.balance, invoice.currency)))
     if invoice.status == Invoice.Status.PAID and invoice.credited:
-        facts.append((_("Reduced by credit notes"), show_money(invoice.credited, invoice.currency)))
+        given = given_credit.spent_on(account, invoice)
+        parts_of_it = [
+            (_("From your balance"), given),
+            (_("Reduced by credit notes"), invoice.credited - given),
+        ]
+        facts += [(label, show_money(amount, invoice.currency)) for label, amount in parts_of_it if amount]
     if invoice.vat:
         facts.append((_("VAT included"), show_money(invoice.vat, invoice.currency)))
     return facts
@@ -82,8 +85,11 @@ def ways_to_pay(account: Account, invoice: Invoice, subscription: Subscription |
     if outlook.is_being_paid(account, invoice):
         return {"under_way": True, "may_cancel": may_cancel}
     bank_details = transfer.bank_details(invoice) if transfer.is_offered(account, invoice) else []
+    was_tried = orders.attempts_on(account, invoice) or (
+        invoice.is_debt and invoice.day_zero <= account.today
+    )
     return {
-        "warnings": parts.card_trouble(account, invoice) if orders.attempts_on(account, invoice) else [],
+        "warnings": parts.card_trouble(account, invoice) if was_tried else [],
         "outlook": _outlook(account, invoice),
         "takes_cards": registry.name_for(invoice.currency) is not None,
         "next_payment": _next_payment(account, invoice, subscription) if subscription else "",
@@ -95,6 +101,9 @@ def ways_to_pay(account: Account, invoice: Invoice, subscription: Subscription |
 
 
 def _next_payment(account: Account, invoice: Invoice, subscription: Subscription) -> str:
+    if outlook.is_left_to_the_card(account, invoice):
+        # The next payment is this one.
+        return ""
     future = consents.after_paying(account, invoice)
     then = future.get(Subscription, subscription.id)
     # Beside an invoice for usage, one for the plan may be open too.
@@ -119,13 +128,12 @@ def _outlook(account: Account, invoice: Invoice) -> list[str]:
     if subscription and subscription.status == Status.SUSPENDED:
         if subscription.grace_ends_on:
             return parts.consequences(Deadlines(suspension=subscription.grace_ends_on), account.today)
-        return [wording.closed_since(subscription), wording.return_terms(account, subscription)]
-    said = [
-        _("Thank you for letting us know. We will wait until %(date)s.")
-        % {"date": show_date(hold.until - workdays.DAY)}
-        for hold in cases.holds_on(account, invoice)
-        if hold.kind in (Hold.Kind.CLAIMED, Hold.Kind.PROMISED) and hold.until > account.today
-    ]
+        return [
+            wording.closed_since(subscription),
+            wording.return_terms(account, subscription),
+            *parts.days_move(account, [invoice]),
+        ]
+    said = wording.taken_at_their_word(account, invoice)
     if subscription and not invoice.is_debt:
         if subscription.status == Status.TRIALING and (ends_on := holds.closing_day(account, invoice)):
             said.append(_("Your trial ends on %(date)s") % {"date": show_date(ends_on)} + ".")

@@ -8,9 +8,11 @@ from billing import changes
 from billing.subscription_letters import after_pause, charge_has_left, left_to_bill
 from core import clock
 from core.phrases import show_date, show_money
+from core.workdays import DAY
 from customers.batch import Account
-from dunning import outlook
+from dunning import card_expiry, cases, outlook, retention
 from dunning.letters import parts
+from dunning.models import Hold
 from dunning.outlook import Way
 from invoices import receivables
 from invoices.models import Invoice, Receivable
@@ -125,6 +127,25 @@ def return_terms(account: Account, subscription: Subscription) -> str:
     return _("Access returns as soon as we receive the payment.")
 
 
+def taken_at_their_word(account: Account, invoice: Invoice) -> list[str]:
+    return [
+        _("Thank you for letting us know. We will wait until %(date)s.")
+        % {"date": show_date(hold.until - DAY)}
+        for hold in cases.holds_on(account, invoice)
+        if hold.kind in (Hold.Kind.CLAIMED, Hold.Kind.PROMISED) and hold.until > account.today
+    ]
+
+
+def card_expiring(account: Account) -> str:
+    card = card_expiry.card_in_use(account)
+    if not (card and card.expires_on and card.expires_on - card_expiry.NOTICE <= account.today):
+        return ""
+    sentence = _(
+        "Your card %(card)s is valid through %(date)s. Replace it so that your subscription can renew."
+    )
+    return sentence % {"card": card, "date": show_date(card.expires_on)}
+
+
 def closed_since(subscription: Subscription) -> str:
     """Of one that is suspended."""
     day = {"date": show_date(clock.day_of(subscription.status_changed_at))}
@@ -151,23 +172,29 @@ def _status(account: Account, subscription: Subscription) -> list[str]:
         in_doubt = (
             [charge_has_left()] if outlook.may_yet_be_charged(account, subscription) and not owed else []
         )
-        return [
-            dated(_("It ended on %(date)s."), subscription.cancel_on or subscription.paid_until),
-            *asked,
-            *in_doubt,
-        ]
+        had_days = subscription.is_postpaid or subscription.paid_until > clock.day_of(subscription.started_at)
+        ended = (
+            _("It ended on %(date)s.")
+            if had_days or subscription.imported_plan_id
+            else _("It was cancelled on %(date)s.")
+        )
+        return [dated(ended, subscription.cancel_on or subscription.paid_until), *asked, *in_doubt]
     if subscription.status == Status.PENDING:
-        return [*_being_paid(account, unpaid), _("It starts as soon as its invoice is paid.")]
+        said = [text for one in unpaid for text in taken_at_their_word(account, one)]
+        return [*_being_paid(account, unpaid), *said, _("It starts as soon as its invoice is paid.")]
     if subscription.status == Status.SUSPENDED:
         if subscription.grace_ends_on:
             return [
                 _("We have opened your access for the time being."),
                 dated(_("If it is not paid, access will close on %(date)s."), subscription.grace_ends_on),
             ]
+        told = any(one.went_out for one in cases.letters(account, cases.retention_thread(subscription)))
+        last_day = [retention.cancellation_day(account, subscription)] if told else []
         return [
             closed_since(subscription),
             *_being_paid(account, unpaid),
             return_terms(account, subscription),
+            *(dated(_("Unless it is paid, it will be cancelled on %(date)s."), day) for day in last_day),
         ]
     paused = pause(account, subscription)
     if subscription.status == Status.PAST_DUE:
@@ -186,7 +213,7 @@ def _status(account: Account, subscription: Subscription) -> list[str]:
 def _asked(account: Account, invoice: Invoice) -> list[str]:
     if told := _being_paid(account, [invoice]) or parts.coming_charge(account, invoice):
         return told
-    is_late = invoice.day_zero < account.today
+    is_late = invoice.receivable.overdue_since or invoice.day_zero < account.today
     if invoice.receivable.reason == Receivable.Reason.USAGE:
         late, in_time = (
             _("%(amount)s for usage was due on %(date)s."),
@@ -194,7 +221,7 @@ def _asked(account: Account, invoice: Invoice) -> list[str]:
         )
     else:
         late, in_time = _("%(amount)s was due on %(date)s."), _("%(amount)s is due on %(date)s.")
-    return [(late if is_late else in_time) % parts.about(invoice)]
+    return [(late if is_late else in_time) % parts.about(invoice), *taken_at_their_word(account, invoice)]
 
 
 def _being_paid(account: Account, unpaid: list[Invoice]) -> list[str]:

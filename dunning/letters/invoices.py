@@ -13,6 +13,7 @@ from dunning.letters.parts import (
     RECHECK,
     SETTLED,
     about,
+    about_today,
     asking_for,
     card_trouble,
     coming_charge,
@@ -39,7 +40,7 @@ def announcement(account: Account, message: Message) -> Letter | Skip | Wait:
         return Wait(account.now + RECHECK)
     if message.step is not None and found.stop(Step.REMIND):
         return Wait(workdays.next_morning(account.now))
-    facts = about(invoice)
+    facts = about_today(account, invoice)
     paragraphs = [_("Invoice %(number)s (%(title)s): %(amount)s to pay by %(date)s.") % facts]
     deadlines = Deadlines()
     if invoice.is_debt:

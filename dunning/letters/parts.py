@@ -72,8 +72,23 @@ def asking_for(
     )
 
 
-def listing(invoices: Sequence[Invoice]) -> list[str]:
-    return [_("Invoice %(number)s (%(title)s): %(amount)s to pay.") % about(invoice) for invoice in invoices]
+def about_today(account: Account, invoice: Invoice) -> dict[str, str]:
+    """With the days that it would buy if paid today, as its page names them."""
+    return {**about(invoice), "title": receivables.as_bought(account, invoice, invoice.title)}
+
+
+def listing(account: Account, invoices: Sequence[Invoice]) -> list[str]:
+    return [
+        _("Invoice %(number)s (%(title)s): %(amount)s to pay.") % about_today(account, one)
+        for one in invoices
+    ]
+
+
+def days_move(account: Account, invoices: Sequence[Invoice]) -> list[str]:
+    """Why the days named today may not be those named tomorrow."""
+    if any(receivables.days_bought(account, one) for one in invoices):
+        return [_("The period begins on the day that you pay.")]
+    return []
 
 
 def consequences(

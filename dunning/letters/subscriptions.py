@@ -17,10 +17,11 @@ from dunning.letters.parts import (
     OVERTAKEN,
     RECHECK,
     SETTLED,
-    about,
+    about_today,
     asking_for,
     change_or_cancel,
     consequences,
+    days_move,
     from_balance,
     listing,
     usage_so_far,
@@ -111,7 +112,7 @@ def over_limits(account: Account, message: Message) -> Letter | Skip | Wait:
     }
     paragraphs = [
         _("Your overdue invoices come to %(amount)s.") % facts,
-        *listing(overdue),
+        *listing(account, overdue),
         *consequences(decision.deadlines, account.today, access=subscription.access),
     ]
     return asking_for(
@@ -143,14 +144,21 @@ def suspended(account: Account, message: Message) -> Letter | Skip | Wait:
         subject = _("Your trial of “%(plan)s” has ended") % facts
         opening = _("Your trial of “%(plan)s” ended on %(date)s.") % facts
         terms = [
-            *(_("To carry on, pay invoice %(number)s (%(title)s): %(amount)s.") % about(one) for one in owed),
+            *(
+                _("To carry on, pay invoice %(number)s (%(title)s): %(amount)s.") % about_today(account, one)
+                for one in owed
+            ),
             _("If you would rather not, there is nothing to do: the trial is free."),
         ]
     else:
         owed = receivables.overdue_invoices(account, subscription)
         subject = _("Your subscription “%(plan)s” is suspended") % facts
         opening = _("We did not receive your payment, so “%(plan)s” was suspended on %(date)s.") % facts
-        terms = [*listing(owed), _("Access returns as soon as we receive the payment.")]
+        terms = [
+            *listing(account, owed),
+            _("Access returns as soon as we receive the payment."),
+            *days_move(account, owed),
+        ]
     paragraphs = [opening]
     if fallback := states.effective_plan(account, subscription):
         paragraphs.append(_("Until you pay, you are on the “%(plan)s” plan.") % {"plan": fallback.name})
@@ -168,7 +176,7 @@ def access_opened(account: Account, message: Message) -> Letter | Skip:
     owed = receivables.open_invoices(account, subscription)
     paragraphs = [
         _("We have opened your access to “%(plan)s” for the time being.") % facts,
-        *listing(owed),
+        *listing(account, owed),
         _("If it is not paid, access will close on %(date)s.") % facts,
     ]
     letter = asking_for(account, owed, _("Your access stays open until %(date)s") % facts, paragraphs)
@@ -194,7 +202,7 @@ def before_cancellation(account: Account, message: Message) -> Letter | Skip | W
         opening = _(
             "“%(plan)s” is suspended and will be cancelled on %(date)s. After that, your data may be deleted."
         )
-    paragraphs = [opening % facts, *listing(owed)]
+    paragraphs = [opening % facts, *listing(account, owed)]
     subject = _("Your subscription “%(plan)s” will be cancelled on %(date)s") % facts
     if owed:
         return asking_for(account, owed, subject, paragraphs, named)

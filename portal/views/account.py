@@ -71,6 +71,7 @@ def home(request: HttpRequest, account: Account) -> HttpResponse:
         "card": card,
         "card_expires": f"{card.expires_on:%m/%y}" if card and card.expires_on else "",
         "card_trouble": cards.why_declined(card.stopped_by, by_sbp=card.is_account) if card else "",
+        "card_expiring": wording.card_expiring(account),
         "links_accounts": pages.ways_to_pay(account.customer.currency, 0).sbp,
         "lacks_consent": consents.lacking(account),
         "may_add_one_offs": consents.may_add_one_offs(account),
@@ -116,7 +117,7 @@ def _summary(account: Account, subscription: Subscription) -> dict[str, Any]:
         "may_return": subscription.status == Status.SUSPENDED and not unpaid,
         "may_change": may_change,
         "has_add_ons": may_change and bool(held.add_ons or pricing.public_add_ons(account, held.plan)),
-        "may_pause": pausing.is_offered(account, subscription),
+        "may_pause": pausing.is_offered(account, subscription) and len(payable) == len(unpaid),
         "may_undo": bool(wording.waiting_change(account, subscription)),
         "is_free": outlook.is_free(account, subscription),
     }

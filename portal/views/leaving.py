@@ -40,7 +40,10 @@ def cancel(request: HttpRequest, account: Account, subscription: Subscription, *
     if subscription.pauses_on and subscription.status != Status.PAUSED:
         paragraphs.append(_("The planned pause is called off."))
     instead = []
-    if not subscription.pauses_on and pausing.is_offered(account, subscription):
+    may_pause = pausing.is_offered(account, subscription) and not outlook.may_yet_be_charged(
+        account, subscription
+    )
+    if may_pause and not subscription.pauses_on:
         instead.append((_("Pause it instead"), address(account.customer.id, "pause", subscription.id)))
     return ask(
         request,
@@ -56,7 +59,7 @@ def cancel(request: HttpRequest, account: Account, subscription: Subscription, *
 def explain(request: HttpRequest, account: Account, subscription: Subscription, *, home: str) -> HttpResponse:
     if not subscription.cancel_on:
         return redirect(home)
-    title, standing = _("Your subscription is cancelled"), wording.standing(account, subscription)
+    title, standing = _("The cancellation is confirmed"), wording.standing(account, subscription)
     form = LeavingForm(posted(request))
     if form.is_valid() and not subscription.leaving_reason:
         with acting(account) as account:

@@ -79,9 +79,12 @@ def pause(request: HttpRequest, account: Account, subscription: Subscription) ->
         except Refusal as refusal:
             form.add_error(None, str(refusal))
     days = {"start": show_date(start), "date": show_date(latest)}
+    if subscription.status == Status.PAUSED:
+        span = _("The pause began on %(start)s, and can last until %(date)s at the latest.")
+    else:
+        span = _("The pause runs from %(start)s, when the present period ends, until %(date)s at the latest.")
     paragraphs = [
-        _("The pause runs from %(start)s, when the present period ends, until %(date)s at the latest.")
-        % days,
+        span % days,
         _("You can resume earlier, or cancel, at any time."),
     ]
     return ask(

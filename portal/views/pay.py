@@ -99,7 +99,7 @@ def pay(request: HttpRequest, account: Account, invoice: Invoice) -> HttpRespons
         "title": receivables.as_bought(account, invoice, invoice.title),
         "amount": show_money(invoice.balance if invoice.is_open else invoice.total, invoice.currency),
         "lines": invoice_facts.lines(account, invoice),
-        "facts": invoice_facts.summary(invoice),
+        "facts": invoice_facts.summary(account, invoice),
         "product_link": product_link(request) if return_address(request) or not invoice.is_open else [],
         "refusal": refusal,
         "portal": address(account.customer.id, "home") if grant else "",
@@ -121,6 +121,7 @@ def pay(request: HttpRequest, account: Account, invoice: Invoice) -> HttpRespons
             "form": form,
             "ways": pages.ways_to_pay(invoice.currency, invoice.balance),
             "has_account": cards.has_account(account),
+            "has_card": cards.current(account) is not None and not cards.has_account(account),
             "card_goes_on": is_on_card and bool(subscription and subscription.is_running),
             "method_url": subscription and address(account.customer.id, "method", subscription.id)
             if grant

@@ -46,6 +46,7 @@ def result(
         is_due = (due_at := account.customer.next_action_at) is not None and due_at <= account.now
         if (was_waiting or is_due) and not attempt.invoice_id:
             prompt.answer(account.customer.id, clock.now())
+            _send_first_charge(account, attempt)
         return _success(request, reading(request, account.customer.id), attempt, onward)
     ways_on = [onward, *(product_link(request) if return_address(request) else [])]
     if attempt.due_at is None and attempt.is_page:
@@ -105,6 +106,14 @@ def tried_before(request: HttpRequest, account: Account, scope: Q) -> Attempt | 
     return Attempt.objects.filter(scope, pk=pk, customer=account.customer).first()
 
 
+@aftermath.contained()
+def _send_first_charge(account: Account, page: Attempt) -> None:
+    """If the day's scheduled charge was still to come, that is the one that the new card gets."""
+    waiting = Attempt.objects.filter(customer=account.customer, state=Attempt.State.QUEUED)
+    for charge in waiting.filter(card__saved_at__gte=page.created_at):
+        pages.ask_now(charge, clock.now())
+
+
 def _check_again(request: HttpRequest) -> Link:
     return _("Check again"), request.get_full_path()
 
@@ -144,6 +153,8 @@ def _success(request: HttpRequest, account: Account, attempt: Attempt, onward: L
         return notice(request, _("Balance topped up"), [thanks, where], links=ways_on, tone="good")
     if visits.grant_for(request, account.customer):
         ways_on.insert(-1, manage(account))
+    elif not product_link(request):
+        ways_on.append((manage(account)[0], f"{invoice.pay_url}/sign-in"))
     paid = [invoice, *(account.get(Invoice, UUID(pk)) for pk in attempt.also_pays)]
     outcome = dict.fromkeys(sentence for one in paid for sentence in effects.of_paying(account, one))
     return notice(

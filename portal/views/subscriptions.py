@@ -14,6 +14,7 @@ from billing import cancellation, changes, concessions, signup
 from customers import seller
 from customers.batch import Account
 from customers.models import Customer
+from dunning import outlook
 from payments import registry
 from payments.methods import cards
 from portal import consents
@@ -84,7 +85,9 @@ def method(request: HttpRequest, account: Account, subscription: Subscription) -
         choices.append((Collection.TRANSFER.value, _("By bank transfer, on an invoice")))
     covered = [subscription, *consents.paid_by_card(account, besides=subscription)]
     draft = consents.draft(account, covered, new_card=not cards.chargeable(account), by_sbp=False)
-    form = MethodForm(posted(request), draft, choices, subscription.collection)
+    by_link = outlook.way(account, subscription) == outlook.Way.LINK
+    current = Collection.LINK.value if by_link else subscription.collection
+    form = MethodForm(posted(request), draft, choices, current)
     if not form.is_valid():
         return ask(request, _("Way of paying"), _("Save"), form=form, leave=back_home(account))
     by_card = form.cleaned_data["collection"] == Collection.CARD

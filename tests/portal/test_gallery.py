@@ -29,7 +29,8 @@ NAMES = r"Pro|Start|Max|Free|Team|Api|Calls|MIR|Test Bank|PDF|RUB|Setup|\S+@exam
 
 def sums(text):
     return sorted(
-        re.sub(r"\D", "", one) for one in re.findall(r"\d{1,3}(?:[ ,]\d{3})*[.,]\d\d(?![\d.]\d|\d)", text)
+        re.sub(r"\D", "", one)
+        for one in re.findall(r"(?<!\d)\d{1,3}(?:[ ,]\d{3})*[.,]\d\d(?![\d.]\d|\d)", text)
     )
 
 

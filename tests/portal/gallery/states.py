@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from billing import balance, cancellation, changes, concessions, corrections, pausing
+from billing import balance, cancellation, changes, concessions, corrections, pausing, prices
 from core import clock
 from dunning import holds, policies
 from dunning.models import PolicyVersion
+from payments.models import Payment
+from payments.refunds import requests
 from subscriptions.models import Plan
 from tests.portal.browsing import Tab, portal_of
 from tests.story import day, roubles
@@ -225,7 +227,7 @@ def new_card_declined(it):
     it.see("result", at_gateway.finish_at_gateway(later=EMPTY))
 
 
-@state({"pay": "We will wait until"})
+@state(dict.fromkeys(("home", "pay"), "We will wait until 15 February"))
 def said_to_be_paid(it):
     firm = it.subscriber("transfer", kind="company", paid_until="02-01")
     yield "02-09"
@@ -261,7 +263,10 @@ def charge_in_doubt(it):
     yield "02-04 10:05"
 
 
-@state(dict.fromkeys(("home", "pay"), "closed since 11 February"), {"home": "will close"})
+@state(
+    dict.fromkeys(("home", "pay"), "closed since 11 February"),
+    {"home": "will close", "letter suspended": "3 March"},
+)
 def suspended(it):
     it.subscriber("card", card=EMPTY)
     yield "02-12"
@@ -359,3 +364,44 @@ def invoice_replaced(it):
     firm = it.subscriber("transfer", paid_until="02-08", kind="company")
     yield "02-02"
     on_invoice(firm, corrections.reissue, firm.invoices[0], "New address")
+
+
+@state(dict.fromkeys(("home", "letter card_expiring"), "is valid through 20 February"))
+def card_expiring(it):
+    anna = it.subscriber("card", card=["ok"], paid_until="03-01")
+    anna.customer.cards.update(expires_on=day("02-20"))
+
+
+@state({"home": "we will charge RUB 1,200.00", "letter price": "RUB 1,200.00"})
+def price_rising(it):
+    it.subscriber("card", card=["ok"], paid_until="03-01").do(
+        prices.agree_price, roubles(1200), reason="Costs"
+    )
+
+
+@state(dict.fromkeys(("home", "pay", "letter grace_extended"), "close on 19 February"))
+def grace_extended(it):
+    anna = it.subscriber("link")
+    yield "02-09"
+    on_invoice(anna, holds.extend_grace, anna.invoices[0], day("02-19"), "Asked nicely")
+
+
+@state(dict.fromkeys(("home", "pay", "letter final_warning"), "will close on"))
+def postpaid_over_its_limit(it):
+    it.subscriber("postpaid", kind="company", paid_until="01-02", credit_limit=roubles(100))
+    yield "02-15"
+
+
+@state({"pay": "Reduced by credit notes RUB 300.00", "letter refund": "RUB 300.00"})
+def partly_refunded(it):
+    anna = it.subscriber("card", card=["ok"])
+    yield "02-05"
+    with anna.acting() as account:
+        payment = account.get(Payment, anna.customer.payments.get().id)
+        requests.to_card(account, payment, amount=roubles(300), reason="Outage")
+
+
+@state(dict.fromkeys(("home", "letter retention"), "will be cancelled on"))
+def suspended_for_long(it):
+    it.subscriber("link")
+    yield "04-07"
