@@ -213,7 +213,7 @@ def _status(account: Account, subscription: Subscription) -> list[str]:
 def _asked(account: Account, invoice: Invoice) -> list[str]:
     if told := _being_paid(account, [invoice]) or parts.coming_charge(account, invoice):
         return told
-    is_late = invoice.receivable.overdue_since or invoice.day_zero < account.today
+    is_late = invoice.day_zero < account.today
     if invoice.receivable.reason == Receivable.Reason.USAGE:
         late, in_time = (
             _("%(amount)s for usage was due on %(date)s."),

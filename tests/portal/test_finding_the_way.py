@@ -84,9 +84,8 @@ def test_the_language_of_checkout_and_of_the_switch_is_that_of_letters(story):
     home.press("Change the details").press("Save", language="ru").says(
         "Реквизиты сохранены", "Подписка и оплата"
     )
-    assert (
-        Tab("/portal/?lang=en", home.browser).press("Русский", then="//other.example").address == home.address
-    )
+    led_to = Tab("/portal/?lang=en", home.browser).press("Русский", then="//localhost/elsewhere")
+    assert led_to.address == f"/portal/?customer={anna.id.hex}"
 
 
 def test_a_cancelled_customer_subscribes_again_with_the_same_seats(story):
@@ -114,4 +113,5 @@ def test_a_company_that_first_chose_a_card_pays_by_transfer_and_is_waited_for(st
     work_until(moment("02-10"))
     assert firm.status == "pending"
     b2b.upload("02-09", "02-09", b2b.credit("02-09", 1000, f"Оплата по счёту № {firm.invoices[-1].number}"))
+    story.tick(whole_beat=False)
     assert (firm.status, firm.tasks) == ("active", [])
