@@ -2,19 +2,20 @@
 
 import secrets
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from django.contrib import messages
 from django.contrib.admin.models import CHANGE, LogEntry
 from django.contrib.contenttypes.models import ContentType
-from django.core.exceptions import PermissionDenied, ValidationError
+from django.core.exceptions import ValidationError
 from django.db import IntegrityError, connection, transaction
 from django.db.models import Model
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.crypto import salted_hmac
-from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.html import format_html
 from django.utils.translation import gettext as _
 from psycopg.errors import UniqueViolation
 
@@ -33,8 +34,7 @@ def confirm(request: HttpRequest, slug: str, pk: str | None = None) -> HttpRespo
     if slug not in contents.site().staff_actions:
         raise Http404
     action, perform = contents.site().staff_actions[slug]
-    if not roles.can(request, action.needs):
-        raise PermissionDenied
+    roles.require(request, action.needs)
     if request.method != "POST" or action.in_batches:
         return _respond(request, action, perform, pk)
     with transaction.atomic():
@@ -109,22 +109,30 @@ def _finish(request: HttpRequest, action: Action, target: Any, outcome: Outcome)
         action_flag=CHANGE,
         change_message=_submission(request),
     )
-    if isinstance(outcome, Panel):
-        return navigation.render(request, action.title, panels=[outcome])
-    news = _("Done.") if isinstance(outcome, Model | None) else outcome
-    # The database checks the books at commit, and may still refuse.
-    aftermath.after_commit(lambda: messages.success(request, news))
-    if isinstance(outcome, Model):
-        return redirect(display.url_of(outcome))
     back = _way_back(request, action, target)
     if target and back == display.url_of(target) and not type(target).objects.filter(pk=target.pk).exists():
         back = display.list_url(type(target))
+    if isinstance(outcome, Panel):
+        shown = replace(outcome, buttons=[*outcome.buttons, display.button(back, _("Go back"))])
+        return navigation.render(request, action.title, panels=[shown])
+    news = _("Done.") if isinstance(outcome, Model | None) else outcome
+    if isinstance(outcome, Model) and _opens_result(request, target, outcome):
+        back = display.url_of(outcome)
+    elif isinstance(outcome, Model) and outcome != target:
+        news = format_html("{} {}", news, display.link(outcome, screen_of(type(outcome)).title_of(outcome)))
+    # The database checks the books at commit, and may still refuse.
+    aftermath.after_commit(lambda: messages.success(request, news))
     return redirect(back)
 
 
+def _opens_result(request: HttpRequest, target: Model | None, result: Model) -> bool:
+    """Staff go back to where they were, unless they added a row or replaced the one that they were on."""
+    asked = navigation.came_from(request)
+    return not (asked and target) or (type(result) is type(target) and asked == display.url_of(target))
+
+
 def _way_back(request: HttpRequest, action: Action, target: Model | None) -> str:
-    asked = request.GET.get("next", "")
-    if asked.startswith("/") and url_has_allowed_host_and_scheme(asked, allowed_hosts=None):
+    if asked := navigation.came_from(request):
         return asked
     if target:
         return display.url_of(target)

@@ -9,11 +9,12 @@ from babel.dates import format_date, format_datetime
 from django.db.models import Model
 from django.urls import reverse
 from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
 from django.utils.translation import get_language, gettext
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
-from core import clock
+from core import clock, money
 from core.phrases import show_money
 from customers.batch import CUSTOMER, SYSTEM
 
@@ -43,18 +44,38 @@ class Column:
     order_by: str | None = None
 
 
+class Shown(SafeString):
+    """Markup that remembers what it shows, so that a spreadsheet can have the number or the date itself."""
+
+    value: object
+    notes: Sequence[object] = ()
+    currency = ""
+
+
+def _shown(markup: str, value: object) -> Shown:
+    shown = Shown(markup)
+    shown.value = value
+    return shown
+
+
 def show(value: object) -> object:
     if isinstance(value, bool):
         return gettext("Yes") if value else gettext("No")
     if isinstance(value, datetime):
-        return _unbroken(format_datetime(clock.local(value), "d MMM y, HH:mm", locale=get_language()[:2]))
+        return _shown(
+            _unbroken(format_datetime(clock.local(value), "d MMM y, HH:mm", locale=get_language()[:2])), value
+        )
     if isinstance(value, date):
-        return _unbroken(format_date(value, "d MMM y", locale=get_language()[:2]))
+        return _shown(_unbroken(format_date(value, "d MMM y", locale=get_language()[:2])), value)
     return "—" if value is None or value == "" else value
 
 
 def amount(minor: int | None, currency: str) -> str:
-    return "" if minor is None else _unbroken(show_money(minor, currency))
+    if minor is None:
+        return ""
+    shown = _shown(_unbroken(show_money(minor, currency)), money.to_decimal(minor))
+    shown.currency = currency
+    return shown
 
 
 def days(first: date, last: date) -> str:
@@ -80,13 +101,17 @@ def list_url(model: type[Model]) -> str:
 
 
 def link(row: Model | None, text: object = None) -> str:
-    return format_html('<a class="link" href="{}">{}</a>', url_of(row), text or row) if row else ""
+    if not row:
+        return ""
+    return _shown(format_html('<a class="link" href="{}">{}</a>', url_of(row), text or row), text or row)
 
 
 def with_note(value: object, *notes: object) -> str:
     """A value with a line of small print under it."""
     line = format_html_join("", "<span>{}</span>", zip(filter(None, notes)))
-    return format_html('{}<span class="remark">{}</span>', value, line)
+    shown = _shown(format_html('{}<span class="remark">{}</span>', value, line), value)
+    shown.notes = [note for note in notes if note]
+    return shown
 
 
 def button(url: str, label: StrOrPromise) -> str:

@@ -6,12 +6,13 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from django.contrib import admin
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
-from backoffice import contents, places
+from backoffice import contents, display, places, roles
 from backoffice.places import Entry, Tab
 from backoffice.roles import Ability, can
 
@@ -29,8 +30,7 @@ class Page:
     view: View
 
     def serve(self, request: HttpRequest, **arguments: Any) -> HttpResponse:
-        if not can(request, self.needs):
-            raise PermissionDenied
+        roles.require(request, self.needs)
         return self.view(request, **arguments)
 
 
@@ -46,6 +46,13 @@ def render(
     return TemplateResponse(
         request, template, {**admin.site.each_context(request), "title": title, **context}
     )
+
+
+def came_from(request: HttpRequest) -> str:
+    """The address in `next`, if it is on this site."""
+    asked = request.GET.get("next", "")
+    is_ours = asked.startswith("/") and url_has_allowed_host_and_scheme(asked, allowed_hosts=None)
+    return asked if is_ours and asked.isprintable() else ""
 
 
 def frame(request: HttpRequest) -> dict[str, Any]:
@@ -80,6 +87,12 @@ def locate(request: HttpRequest) -> tuple[Entry, Tab] | tuple[None, None]:
 
     found = [(entry, tab) for entry, tab in _TABS if holds(tab)]
     return max(found, key=lambda place: len(place[1].url)) if found else (None, None)
+
+
+def button_to(request: HttpRequest, name: str) -> list[str]:
+    """To the tab of that URL name, for those who may open it."""
+    tab = next(tab for _entry, tab in _TABS if tab.name == name and not tab.query)
+    return [display.button(tab.url, capfirst(tab.title) or "")] if _may_open(request, tab) else []
 
 
 @page("settings/", "settings", needs=Ability.VIEW)

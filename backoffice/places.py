@@ -21,6 +21,7 @@ class Tab:
     args: Sequence[str] = ()
     query: str = ""
     also: Sequence[str] = ()  # URL names of pages that belong here, though their addresses lie elsewhere
+    when_empty: StrOrPromise = ""  # for a tab with a `query`
 
     @property
     def path(self) -> str:
@@ -47,12 +48,17 @@ def _single(
     *,
     suits: Ability = Ability.VIEW,
     about: StrOrPromise = "",
-    query: str = "",
     also: Sequence[str] = (),
 ) -> Entry:
-    return Entry(title, icon, [Tab(name, title, query=query, also=also)], suits, about)
+    return Entry(title, icon, [Tab(name, title, also=also)], suits, about)
 
 
+_OVERDUE = Tab(
+    "invoices_invoice_changelist",
+    _("Overdue B2B"),
+    query="overdue=b2b",
+    when_empty=_("No company is late with a payment."),
+)
 _PLANS = Entry(
     _("plans"),
     "sell",
@@ -69,7 +75,7 @@ SETTINGS_PAGE = _single("settings", _("Settings"), "settings")
 SIDEBAR: Sequence[Sequence[Entry]] = [
     [
         _single("index", _("Today"), "home"),
-        _single("invoices_invoice_changelist", _("Overdue B2B"), "running_with_errors", query="overdue=b2b"),
+        Entry(_("Overdue B2B"), "running_with_errors", [_OVERDUE]),
         _single("customers_stafftask_changelist", _("tasks"), "task_alt"),
     ],
     [
@@ -169,7 +175,7 @@ SETTINGS: Sequence[Entry] = [
         ],
         about=_("When to remind, what the letters say, and when access closes."),
     ),
-    _single("gateways", _("Card gateways"), "account_balance_wallet", about=_("Taking cards and SBP.")),
+    _single("gateways", _("Payment gateways"), "account_balance_wallet", about=_("Taking cards and SBP.")),
     Entry(
         _("Integration"),
         "webhook",

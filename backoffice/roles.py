@@ -2,8 +2,10 @@
 
 from enum import Enum, auto
 
-from django.contrib.auth.models import Group
+from django.contrib.auth.models import Group, User
+from django.core.exceptions import PermissionDenied
 from django.db import models
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
@@ -50,6 +52,28 @@ def can(request: HttpRequest, ability: Ability) -> bool:
     if "abilities" not in vars(request):
         vars(request)["abilities"] = _abilities_of(request)
     return ability in vars(request)["abilities"]
+
+
+class Forbidden(PermissionDenied):
+    def __init__(self, ability: Ability) -> None:
+        super().__init__()
+        self.roles_that_may = [role for role in Role if ability in _ABILITIES[role]]
+
+
+def require(request: HttpRequest, ability: Ability) -> None:
+    if not can(request, ability):
+        raise Forbidden(ability)
+
+
+def roles_of(user: User) -> list[Role]:
+    return [Role(group.name) for group in user.groups.all() if group.name in Role.values]
+
+
+def colleagues(*, also: int | None = None) -> QuerySet[User]:
+    """Those who can log in and have a role, and the user with the id `also`."""
+    with_role = User.objects.filter(groups__name__in=Role.values)
+    at_work = Q(is_active=True, is_staff=True) & (Q(is_superuser=True) | Q(pk__in=with_role))
+    return User.objects.filter(at_work | Q(pk=also)).order_by("first_name", "username")
 
 
 def actor(request: HttpRequest) -> str:

@@ -3,20 +3,24 @@
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, cast
 
-from django.contrib import admin
-from django.core.exceptions import PermissionDenied
+from django.contrib import admin, messages
+from django.contrib.admin.options import IncorrectLookupParameters
 from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.urls import URLPattern, path
+from django.utils.http import content_disposition_header
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 from django_stubs_ext import StrOrPromise
 from unfold.admin import ModelAdmin
 
-from backoffice import display, navigation, panels, search, staff_actions
+from backoffice import display, list_exports, lists, navigation, panels, roles, search, staff_actions
 from backoffice.display import Column
 from backoffice.panels import Panel
 from backoffice.roles import Ability, can
+from core import clock
+from reports.exports import XLSX_TYPE
 
 
 class Screen(ModelAdmin):  # type: ignore[misc]  # the theme ships no types
@@ -26,11 +30,17 @@ class Screen(ModelAdmin):  # type: ignore[misc]  # the theme ships no types
     needs = Ability.VIEW
     columns: ClassVar[Sequence[Column | str]] = ()  # the first one links to the row's page
     details: ClassVar[Sequence[Column | str]] = ()  # follow the columns on the row's page
+    also_exported: ClassVar[Sequence[Column | str]] = ()  # follow the columns in the spreadsheet
     related: ClassVar[Sequence[str]] = ()  # what the columns read, for select_related
     owners: ClassVar[Sequence[str]] = ["customer"]  # keys by which a link may narrow the list
     when_empty: ClassVar[StrOrPromise] = ""  # what will appear in the list, and what makes it appear
+    starts_at: ClassVar[str] = ""  # the URL name of the tab where that is done, if not here
+    leads_page: ClassVar[
+        Sequence[str]
+    ] = ()  # actions to put first on a row's page, where `offered` may query
     ordering: Any = ["-pk"]
     list_per_page = 50
+    paginator = lists.ForgivingPaginator
     list_fullwidth = True
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER
@@ -63,7 +73,13 @@ class Screen(ModelAdmin):  # type: ignore[misc]  # the theme ships no types
 
     def first_steps(self, request: HttpRequest) -> list[str]:
         """The buttons under `when_empty`."""
+        if self.starts_at:
+            return navigation.button_to(request, self.starts_at)
         return self.list_buttons(request)[:1]
+
+    def can_be_ticked(self, row: Any) -> bool:
+        """For Django's `actions` on several rows at once."""
+        return True
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return can(request, self.needs)
@@ -84,6 +100,7 @@ class Screen(ModelAdmin):  # type: ignore[misc]  # the theme ships no types
         guard = self.admin_site.admin_view
         return [
             path("", guard(self.changelist_view), name=f"{self.url_name}_changelist"),
+            path("export/", guard(self.export_view), name=f"{self.url_name}_export"),
             path("<str:object_id>/change/", guard(self.row_view), name=f"{self.url_name}_change"),
         ]
 
@@ -105,6 +122,7 @@ class Screen(ModelAdmin):  # type: ignore[misc]  # the theme ships no types
         return [_cell(column) for column in self.list_columns(request)]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        roles.require(request, self.needs)
         _entry, tab = navigation.locate(request)
         is_ours = tab and tab.path == request.path
         context = {
@@ -112,18 +130,45 @@ class Screen(ModelAdmin):  # type: ignore[misc]  # the theme ships no types
             "buttons": self.list_buttons(request),
             "panels": self.above_list(request),
         }
-        return super().changelist_view(request, context | (extra_context or {}))
+        response = super().changelist_view(request, context | (extra_context or {}))
+        if listed := (getattr(response, "context_data", None) or {}).get("cl"):
+            response.context_data |= lists.describe(request, self, listed)
+        return response
+
+    def export_view(self, request: HttpRequest) -> HttpResponse:
+        """It takes the list's own address, so it has the same filters, search and order."""
+        roles.require(request, self.needs)
+        back = redirect(f"{display.list_url(self.model)}?{request.GET.urlencode()}")
+        try:
+            listed = self.get_changelist_instance(request)
+        except IncorrectLookupParameters:
+            return back
+        if listed.result_count > list_exports.MOST_ROWS:
+            refusal = _(
+                "A file takes %(most)s rows at most, and this list has %(count)s. Search or filter it first."
+            )
+            messages.error(request, refusal % {"most": list_exports.MOST_ROWS, "count": listed.result_count})
+            return back
+        columns = [self._column(column) for column in (*self.columns, *self.also_exported)]
+        name = f"{self.opts.verbose_name_plural} {clock.now().date()}.xlsx"
+        return HttpResponse(
+            list_exports.to_xlsx(columns, listed.queryset.iterator(1000)),
+            XLSX_TYPE,
+            headers={"Content-Disposition": content_disposition_header(True, name)},
+        )
 
     def row_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
-        if not can(request, self.needs):
-            raise PermissionDenied
+        roles.require(request, self.needs)
         if (row := self.get_object(request, object_id)) is None:
             raise Http404
         slugs = staff_actions.slugs_where(lambda action: action.on is self.model and action.in_toolbar)
         return navigation.render(
             request,
             self.title_of(row),
-            buttons=display.toolbar(*self.controls(request, row, slugs)),
+            buttons=display.toolbar(
+                staff_actions.first_button(request, *self.leads_page, target=row),
+                *self.controls(request, row, slugs),
+            ),
             panels=[self.summary(row, self.details), *panels.collect(request, self.model, row)],
         )
 
@@ -171,15 +216,12 @@ def listing(
     rows = list(narrow(screen.get_queryset(request))[: limit + 1])
     if not rows:
         return None
-    first, *others = (column for column in screen.list_columns(request) if column not in without)
+    columns = [column for column in screen.list_columns(request) if column not in without]
     more = display.button(f"{display.list_url(model)}?{query}", _("Show all"))
     return Panel(
         title or screen.opts.verbose_name_plural,
-        headings=[column.label for column in (first, *others)],
-        rows=[
-            [display.link(row, display.show(first.read(row))), *(column.read(row) for column in others)]
-            for row in rows[:limit]
-        ],
+        headings=[column.label for column in columns],
+        rows=[lists.cells(row, columns) for row in rows[:limit]],
         buttons=[more] if len(rows) > limit else [],
     )
 

@@ -10,7 +10,7 @@ from django.urls import path
 from django.utils.translation import gettext as _
 from unfold.sites import UnfoldAdminSite
 
-from backoffice import confirmation, navigation, panels
+from backoffice import confirmation, dead_ends, navigation, panels
 from backoffice.contents import descriptions
 from backoffice.navigation import Page
 from backoffice.panels import Placement
@@ -86,6 +86,9 @@ class StaffSite(UnfoldAdminSite):  # type: ignore[misc]  # the theme ships no ty
     def get_urls(self) -> list[Any]:
         pages = (path(page.route, self.admin_view(page.serve), name=page.name) for page in PAGES)
         return [*pages, *super().get_urls()]
+
+    def admin_view(self, view: Callable[..., HttpResponse], cacheable: bool = False) -> Any:
+        return super().admin_view(dead_ends.explained(view), cacheable)
 
     def has_permission(self, request: HttpRequest) -> bool:
         return can(request, Ability.VIEW)

@@ -40,7 +40,7 @@ class Call:
         return dict(self.form.cleaned_data)
 
 
-# Nothing, a message, a row whose page to open, or a panel to show this once.
+# Nothing, a message, a row to open or link to, or a panel to show this once.
 Outcome = StrOrPromise | Model | Panel | None
 F = TypeVar("F", bound=Callable[..., Outcome])
 

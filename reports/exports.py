@@ -3,9 +3,10 @@
 import codecs
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from decimal import Decimal
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from typing import Any
 
 from django.utils.text import capfirst
@@ -21,8 +22,9 @@ from reports.shapes import Cell, Column, Row, Table
 
 # A workbook is built whole, within one request.
 MOST_XLSX_ROWS = 20_000
-
+XLSX_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 _FORMATS = {Cell.MONEY: "#,##0.00", Cell.PERCENT: "0.0", Cell.DATE: "yyyy-mm-dd", Cell.MONTH: "yyyy-mm"}
+_FORMATS_BY_TYPE = {Decimal: _FORMATS[Cell.MONEY], datetime: "yyyy-mm-dd hh:mm"}
 _NONCHARACTERS = {0xFFFE: " ", 0xFFFF: " "}
 
 
@@ -69,25 +71,32 @@ def to_xlsx(table: Table) -> bytes:
     rows = list(islice(table.rows, MOST_XLSX_ROWS + 1))
     if len(rows) > MOST_XLSX_ROWS:
         raise TooManyRows
+    lines = ([_typed(column, row) for column in table.columns] for row in rows)
+    return workbook(_headings(table), lines, [_FORMATS.get(column.cell, "") for column in table.columns])
+
+
+def workbook(headings: Sequence[str], lines: Iterable[Sequence[Any]], formats: Sequence[str] = ()) -> bytes:
+    """Where a column has no format, each value's type gives one."""
     book = Workbook(write_only=True)
     sheet = book.create_sheet()
     sheet.freeze_panes = "A2"
-    for number, column in enumerate(table.columns, 1):
-        sheet.column_dimensions[get_column_letter(number)].width = max(len(str(column.label)) + 2, 18)
+    for number, heading in enumerate(headings, 1):
+        sheet.column_dimensions[get_column_letter(number)].width = max(len(heading) + 2, 18)
 
-    def cell(column: Column, row: Row) -> Any:
-        value = _typed(column, row)
+    def cell(value: Any, number_format: str | None) -> Any:
+        if value is None:
+            return None
         if not isinstance(value, str):
             made = WriteOnlyCell(sheet, value)
-            made.number_format = _FORMATS.get(column.cell, "General")
+            made.number_format = number_format or _FORMATS_BY_TYPE.get(type(value), made.number_format)
             return made
         made = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", value).translate(_NONCHARACTERS))
         made.data_type, made.number_format = "s", "@"
         return made
 
-    sheet.append(_headings(table))
-    for row in rows:
-        sheet.append([cell(column, row) for column in table.columns])
+    sheet.append(list(headings))
+    for line in lines:
+        sheet.append([cell(value, number_format) for value, number_format in zip_longest(line, formats)])
     file = io.BytesIO()
     book.save(file)
     return file.getvalue()

@@ -38,6 +38,7 @@ class Column:
     # What to add to the query, after the row's own "drill", to list what is behind this cell.
     drill: Mapping[str, str] | None = None
     is_total: bool = False
+    on_page: bool = True  # False for one that only downloads and the API have room for
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,10 @@ class Report:
     summary: Callable[[Query], Table]
     drill_down: Callable[[Query], Table]
     charts: Sequence[Chart]
+    # The sums of a drill-down, by column key, read from the summary and not from its rows, which may be millions.
+    rows_total: Callable[[Query], Row]
     parts: Mapping[str, StrOrPromise] | None = None  # with their labels; None where they depend on the data
     months_shown: int = 12
     sideways: bool = False  # on the page its rows are columns
-    adds_up: bool = False  # on the page its counts and amounts get a total
+    # For the page: the lines under a summary in one currency, each with a "label". The last is the total.
+    totals: Callable[[Sequence[Row]], list[Row]] | None = None

@@ -1,5 +1,6 @@
 """The month's documents for the accounting system, and the balances that they add up to."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -20,6 +21,7 @@ _OUTFLOWS = [Document.REFUND, Document.REVERSAL, Document.CHARGEBACK]
 _RECEIVABLES = [*_SALES, Document.CARRIED, Document.APPLIED]
 _ADVANCES = [Document.PAYMENT, Document.OPENING, *_OUTFLOWS, Document.APPLIED]
 _CASH = [Document.PAYMENT, *_OUTFLOWS, Document.FEE]
+_BALANCES = {"receivables": _RECEIVABLES, "advances": _ADVANCES, "cash": _CASH}
 
 
 def summary(query: Query) -> Table:
@@ -70,14 +72,14 @@ def drill_down(query: Query) -> Table:
         Column("document", _("document"), Cell.TEXT),
         reading.INVOICE,
         *reading.CUSTOMER,
-        Column("inn", _("INN"), Cell.TEXT),
+        Column("inn", _("INN"), Cell.TEXT, on_page=False),
         reading.CURRENCY,
         reading.AMOUNT,
         Column("vat", _("VAT")),
         Column("receivables", _("change in receivables")),
         Column("advances", _("change in advances")),
         Column("cash", _("change in money")),
-        *particulars.COLUMNS,
+        *(replace(column, on_page=False) for column in particulars.COLUMNS),
     ]
     return Table(columns, map(_document, particulars.added(reading.named(found, query))))
 
@@ -116,11 +118,8 @@ def checks(query: Query) -> Table:
 
 
 def _document(row: dict[str, Any]) -> Row:
-    kind, balances = (
-        Document(row["kind"]),
-        {"receivables": _RECEIVABLES, "advances": _ADVANCES, "cash": _CASH},
-    )
-    changes = {name: row["amount"] if kind in kinds else 0 for name, kinds in balances.items()}
+    kind = Document(row["kind"])
+    changes = {name: row["amount"] if kind in kinds else 0 for name, kinds in _BALANCES.items()}
     return {**row, **changes, "kind": Term(kind.value, kind.label), "vat": row["vat_sum"]}
 
 
@@ -130,6 +129,16 @@ def _column(kind: Document) -> Column:
 
 def _sum(amounts: Mapping[str, int], kinds: list[Document]) -> int:
     return sum(amounts[kind] for kind in kinds)
+
+
+def rows_total(query: Query) -> Row:
+    """Amounts of different kinds of document have no sum that means anything. What they change does."""
+    moved, vat = Counter[str](), 0
+    for totals in reading.monthly_totals(query, [query.part] if query.part else Document.values):
+        moved.update(totals.moved)
+        vat += totals.vat[query.part]
+    changes = {name: _sum(moved, kinds) for name, kinds in _BALANCES.items()}
+    return changes | ({"amount": moved[query.part], "vat": vat} if query.part else {})
 
 
 REPORT = Report(
@@ -143,6 +152,7 @@ REPORT = Report(
     summary,
     drill_down,
     [Chart("month", [Document.PAYMENT, *_OUTFLOWS, Document.FEE], line=Document.INVOICE)],
+    rows_total,
     parts=dict(Document.choices),
     months_shown=6,
     sideways=True,

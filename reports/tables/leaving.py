@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 
 from billing.cancellation import Leaving
 from reports import months
-from reports.shapes import Cell, Chart, Column, Query, Report, Table, Term
+from reports.shapes import Cell, Chart, Column, Query, Report, Row, Table, Term
 from reports.tables import reading
 from subscriptions.models import Reason, Status, Subscription
 
@@ -88,6 +88,11 @@ def _term(code: str) -> Term:
     return Term(code, _REASONS.get(code, code))
 
 
+def rows_total(query: Query) -> Row:
+    count = sum(row["subscriptions"] for row in reading.of_part(summary(query).rows, query))
+    return {"label": f"{_('total')}: {count}"}
+
+
 REPORT = Report(
     "leaving",
     _("Reasons for leaving"),
@@ -98,6 +103,7 @@ REPORT = Report(
     summary,
     drill_down,
     [Chart("reason", ["subscriptions"])],
+    rows_total,
     parts=_REASONS,
-    adds_up=True,
+    totals=lambda rows: [reading.added_up(rows, "subscriptions")],
 )

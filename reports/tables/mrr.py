@@ -51,6 +51,16 @@ def drill_down(query: Query) -> Table:
     return Table([*when, *columns], rows)
 
 
+def rows_total(query: Query) -> Row:
+    if query.part in ("mrr", PAST_DUE):
+        month = min(query.last, months.of(query.today))
+        return {
+            "amount": sum(row[query.part] for row in summary(replace(query, first=month, last=month)).rows)
+        }
+    kinds = [query.part] if query.part else Movement.values
+    return {"amount": sum(row[kind] for row in summary(query).rows for kind in kinds)}
+
+
 REPORT = Report(
     "mrr-movement",
     _("Recurring revenue"),
@@ -63,5 +73,6 @@ REPORT = Report(
     summary,
     drill_down,
     [Chart("month", ["mrr"], line=PAST_DUE), Chart("month", Movement.values)],
+    rows_total,
     parts={column.key: column.label for column in _FIGURES},
 )

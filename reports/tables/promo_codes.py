@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 from django.db.models import F, OuterRef, Q, Subquery, Sum
 from django.db.models.functions import Coalesce
 from django.utils.translation import gettext_lazy as _
 
 from reports import months, promo_costs
-from reports.shapes import Cell, Chart, Column, Query, Report, Table
+from reports.shapes import Cell, Chart, Column, Query, Report, Row, Table
 from reports.tables import reading
 from subscriptions.cycle import Span
 
@@ -59,6 +61,12 @@ def _days(query: Query) -> Span:
     return Span(query.first, months.shift(query.last, 1))
 
 
+def rows_total(query: Query) -> Row:
+    return reading.added_up(
+        reading.of_part(summary(query).rows, replace(query, part=query.part.upper())), "cost"
+    )
+
+
 REPORT = Report(
     "promo-codes",
     _("Promo code results"),
@@ -70,5 +78,6 @@ REPORT = Report(
     summary,
     drill_down,
     [Chart("code", ["cost"])],
-    adds_up=True,
+    rows_total,
+    totals=lambda rows: [reading.added_up(rows, "uses", "cost")],
 )

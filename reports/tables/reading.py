@@ -18,7 +18,7 @@ from invoices.models import CreditNote, Invoice
 from payments.models import Payment
 from reports import months
 from reports.models import Closing, Entry, Total
-from reports.shapes import Cell, Column, Query
+from reports.shapes import Cell, Column, Query, Row
 from subscriptions.models import Subscription
 
 CHUNK = 2000
@@ -28,7 +28,10 @@ CURRENCY = Column("currency", _("currency"), Cell.TEXT)
 CLOSED = Column("closed", _("month closed"), Cell.FLAG)
 INVOICE = Column("invoice", _("invoice"), Cell.TEXT)
 AMOUNT = Column("amount", _("amount"))
-CUSTOMER = [Column("name", _("customer"), Cell.TEXT), Column("customer", _("id in the product"), Cell.TEXT)]
+CUSTOMER = [
+    Column("name", _("customer"), Cell.TEXT),
+    Column("customer", _("id in the product"), Cell.TEXT, on_page=False),
+]
 
 
 @dataclass(frozen=True)
@@ -123,3 +126,13 @@ def _subjects(ids: list[Any]) -> dict[Any, dict[str, Any]]:
 
 def percent(part: int, whole: int) -> Decimal | None:
     return Decimal(money.share(1000, part, whole)).scaleb(-1) if whole else None
+
+
+def added_up(rows: Iterable[Row], *keys: str, label: object = _("total")) -> dict[str, Any]:
+    rows = list(rows)
+    return {"label": label, **{key: sum(row[key] for row in rows) for key in keys}}
+
+
+def of_part(rows: Iterable[Row], query: Query) -> list[Row]:
+    """The rows of a summary that the query's drill-down explains."""
+    return [row for row in rows if query.part in ("", row["drill"]["part"])]

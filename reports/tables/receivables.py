@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 
@@ -17,6 +18,7 @@ _AGES = {
     Term("61_to_90", _("61–90 days")): (60, 90),
     Term("over_90", _("Over 90 days")): (90, None),
 }
+_SUMS = ("invoices", "served", "prepayments", "amount")
 _SERVED = Column("served", _("owed for what was served"))
 _PREPAYMENTS = Column("prepayments", _("prepayments asked for"))
 
@@ -81,6 +83,15 @@ def _aged(query: Query, code: str) -> Q:
     return old_enough if up_to is None else old_enough & Q(due_date__gte=query.as_of - timedelta(days=up_to))
 
 
+def rows_total(query: Query) -> Row:
+    return reading.added_up(reading.of_part(summary(query).rows, query), *_SUMS)
+
+
+def totals(rows: Sequence[Row]) -> list[Row]:
+    late = (row for row in rows if row["age"].code != NOT_DUE)
+    return [reading.added_up(late, *_SUMS, label=_("all overdue")), reading.added_up(rows, *_SUMS)]
+
+
 REPORT = Report(
     "receivables",
     _("Receivables"),
@@ -92,6 +103,7 @@ REPORT = Report(
     summary,
     drill_down,
     [Chart("age", ["served", "prepayments"])],
+    rows_total,
     parts={age.code: age.label for age in _AGES},
-    adds_up=True,
+    totals=totals,
 )

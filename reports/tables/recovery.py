@@ -1,7 +1,7 @@
 """Whether dunning works: what became of the invoices that fell overdue in some months."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from django.db import models
@@ -13,7 +13,7 @@ from dunning.models import PolicyVersion
 from payments.models.cards import DECLINE_CHOICES
 from reports import months
 from reports.models import Chase
-from reports.shapes import Cell, Chart, Column, Query, Report, Table, Term
+from reports.shapes import Cell, Chart, Column, Query, Report, Row, Table, Term
 from reports.tables import reading
 
 NONE = "none"
@@ -133,7 +133,7 @@ def _namer(by: str) -> Callable[[Any], Term]:
     def name(value: Any) -> Term:
         if value in (None, ""):
             absent = {Split.POLICY: _("No policy"), Split.STEP: _("Before any notice")}
-            return Term(NONE, absent.get(Split(by), _("No card was declined")))
+            return Term(NONE, absent.get(Split(by), _("No charge was declined")))
         if by == Split.POLICY:
             return Term(f"{versions[value].policy.code}/{versions[value].number}", str(versions[value]))
         if by == Split.STEP:
@@ -141,6 +141,17 @@ def _namer(by: str) -> Callable[[Any], Term]:
         return Term(value, dict(DECLINE_CHOICES).get(value, value) if by == Split.DECLINE else value)
 
     return name
+
+
+def rows_total(query: Query) -> Row:
+    return reading.added_up(reading.of_part(summary(query).rows, query), "at_risk", "collected")
+
+
+def totals(rows: Sequence[Row]) -> list[Row]:
+    total = reading.added_up(rows, *_OUTCOMES, "overdue", "at_risk", "collected")
+    total["share"] = reading.percent(total[Chase.Outcome.RECOVERED], total["overdue"])
+    total["share_of_amount"] = reading.percent(total["collected"], total["at_risk"])
+    return [total]
 
 
 REPORT = Report(
@@ -154,4 +165,6 @@ REPORT = Report(
     summary,
     drill_down,
     [Chart("group", list(_OUTCOMES))],
+    rows_total,
+    totals=totals,
 )

@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 from django.db.models import Case, F, When
 from django.utils.translation import gettext_lazy as _
 
 from reports.journal.postings import COUNTED
-from reports.shapes import Chart, Column, Query, Report, Table
+from reports.shapes import Chart, Column, Query, Report, Row, Table
 from reports.tables import reading
 
 _FIGURES = [
@@ -36,6 +38,12 @@ def drill_down(query: Query) -> Table:
     return Table([reading.MONTH, *columns], reading.named(found, query))
 
 
+def rows_total(query: Query) -> Row:
+    figure = query.part or "recognised"
+    rows = summary(replace(query, first=query.last) if figure == "deferred" else query).rows
+    return {"amount": sum(row[figure] for row in rows)}
+
+
 REPORT = Report(
     "revenue",
     _("Revenue"),
@@ -47,5 +55,6 @@ REPORT = Report(
     summary,
     drill_down,
     [Chart("month", ["recognised"], line="deferred")],
+    rows_total,
     parts={"": _("recognised"), **{column.key: column.label for column in _FIGURES}},
 )

@@ -82,9 +82,23 @@ def serious_findings(page):
 
 def scrolls_sideways(page):
     """The page itself, or the boxes in it, that are wider than their room."""
+    settle(page)
     return page.evaluate(
         """() => [...document.querySelectorAll("html, body *:not(input, textarea, select)")]
             .filter((box) => box.scrollWidth > box.clientWidth + 1)
             .filter((box) => box.tagName === "HTML" || /auto|scroll/.test(getComputedStyle(box).overflowX))
             .map((box) => `${box.tagName}.${box.className}: ${box.scrollWidth} in ${box.clientWidth}`)"""
+    )
+
+
+def settle(page):
+    """Wait until the fonts are in and the admin has fitted its tables."""
+    page.evaluate(
+        """async () => {
+            const frame = () => new Promise(requestAnimationFrame);
+            await frame();
+            await document.fonts.ready;
+            await frame();
+            await frame();
+        }"""
     )

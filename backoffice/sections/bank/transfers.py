@@ -53,6 +53,7 @@ class ReceiptFilter(admin.SimpleListFilter):
 
 class Transfers(Screen):
     model = BankTransfer
+    starts_at = "payments_bankstatement_changelist"
     when_empty = _("Incoming transfers appear here once a bank statement is uploaded.")
     related = ["statement", "resembles"]
     columns = [*AS_READ, Column(_("outcome"), outcome, "outcome")]

@@ -1,11 +1,11 @@
-from typing import Any
+from typing import Any, cast
 
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.forms import ModelChoiceField
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display
+from backoffice import display, roles
 from backoffice.forms import MoneyField, StaffModelForm, expect_currency
 from backoffice.roles import Ability
 from backoffice.staff_actions import AccountAction, Action, Call
@@ -40,9 +40,7 @@ class ManagerField(ModelChoiceField[User]):
 
 
 class CustomerForm(StaffModelForm):
-    manager = ManagerField(
-        User.objects.order_by("first_name", "username"), label=_("manager"), required=False
-    )
+    manager = ManagerField(User.objects.none(), label=_("manager"), required=False)
     credit_limit = MoneyField(label=_("credit limit"), required=False, allow_zero=True)
 
     class Meta:
@@ -62,6 +60,8 @@ class CustomerForm(StaffModelForm):
         help_texts = {"extra_emails": _("Email addresses, separated by commas.")}
 
     def prepare(self) -> None:
+        # One who has left stays on offer for their own customers, or any edit would drop them unasked.
+        cast(ManagerField, self.fields["manager"]).queryset = roles.colleagues(also=self.instance.manager_id)
         if not self.target:
             self.initial = {**self.initial, "language": settings.LANGUAGE_CODE}
         else:

@@ -29,6 +29,7 @@ def _standing(letter: Message) -> str:
 
 class Letters(Screen):
     model = Message
+    starts_at = "wording"
     when_empty = _("Every letter to a customer will be here, with whether it was delivered.")
     related = ["customer"]
     columns = [

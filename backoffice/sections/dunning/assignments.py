@@ -38,6 +38,7 @@ def _applies_to(assignment: PolicyAssignment) -> str:
 
 class Assignments(Screen):
     model = PolicyAssignment
+    starts_at = "dunning_policy_changelist"
     when_empty = _(
         "Everyone follows the standard policies. To choose another, open a plan, a customer or a subscription."
     )

@@ -51,6 +51,8 @@ class Policies(Screen):
 
 class Versions(Screen):
     model = PolicyVersion
+    starts_at = "dunning_policy_changelist"
+    when_empty = _("Each edit of a policy makes a version.")
     related = ["policy"]
     columns = [
         "number",

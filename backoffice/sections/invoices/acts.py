@@ -67,6 +67,7 @@ def _kind(act: Act) -> str:
 
 class Acts(Screen):
     model = Act
+    starts_at = "invoices_invoice_changelist"
     when_empty = _("An act is issued for a company once its paid period has been served.")
     related = ["customer", "corrects"]
     columns = [

@@ -134,6 +134,7 @@ def _today(request: HttpRequest) -> date:
 
 class Invoices(Screen):
     model = Invoice
+    starts_at = "customers_customer_changelist"
     when_empty = _(
         "Invoices are issued for subscriptions automatically. A one-off invoice starts from a customer's page."
     )

@@ -27,6 +27,7 @@ REMEDIES = [remedy(outcomes.IN_DOUBT, "attempt-taken", "attempt-not-taken", on=A
 
 class Attempts(Screen):
     model = Attempt
+    starts_at = "gateways"
     when_empty = _("Every try to take money through a gateway will be here, with its result.")
     related = ["customer", "invoice"]
     columns = [
@@ -44,7 +45,7 @@ class Attempts(Screen):
     details = [
         Column(_("order at the gateway"), lambda attempt: attempt.id),
         Column(_("id at the gateway"), lambda attempt: registry.shown_id(attempt.gateway, attempt.reference)),
-        "card",
+        Column(_("card or SBP account"), lambda attempt: attempt.card),
         "first_sent_at",
         "finished_at",
         "code",
@@ -101,7 +102,7 @@ def taken(account: Account, attempt: Attempt, data: dict[str, Any]) -> None:
     form=ReasonForm,
     offered=lambda attempt: differences.is_stuck(attempt, clock.now()),
     explanation=_(
-        "Look in the gateway's cabinet first. The card will be charged again, so a mistake here charges it twice."
+        "Look in the gateway's cabinet first. The customer will be charged again, so a mistake here charges them twice."
     ),
     dangerous=True,
 )

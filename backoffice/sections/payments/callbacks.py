@@ -29,6 +29,7 @@ def _attempt(callback: ReceivedCallback) -> str:
 
 class Callbacks(Screen):
     model = ReceivedCallback
+    starts_at = "gateways"
     when_empty = _(
         "What gateways report about payments will be here. Give each gateway its callback address."
     )

@@ -34,6 +34,7 @@ REMEDIES = [
 
 class Differences(Screen):
     model = Difference
+    starts_at = "gateways"
     when_empty = _("If a gateway's records and ours ever disagree, the difference appears here.")
     related = ["customer", "attempt", "payment"]
     columns = [

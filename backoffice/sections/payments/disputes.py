@@ -38,6 +38,7 @@ def _money(field: str) -> Any:
 
 class Disputes(Screen):
     model = Dispute
+    starts_at = "payments_payment_changelist"
     when_empty = _(
         "If a payer contests a payment with their bank, the dispute appears here with its deadline."
     )
@@ -64,6 +65,7 @@ class Disputes(Screen):
         Column(_("closed by"), lambda dispute: display.who(dispute.closed_by)),
         Column(_("taken off the books"), _money("taken")),
     ]
+    also_exported = ["reference", "closed_at"]
     list_filter = ["state"]
     search_fields = ["=payment__invoice__number", "=external_id", "reference", *display.OWNER_SEARCH]
     search_help_text = display.SEARCH_HINT

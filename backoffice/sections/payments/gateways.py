@@ -34,8 +34,12 @@ def gateways_page(request: HttpRequest) -> HttpResponse:
     states = breaker.load_states()
     panels = [_panel(request, states.get(name) or GatewayState(name=name)) for name in registry.names()]
     if not panels:
-        panels = [Panel(note=_("No gateway is configured, so cards are not taken. Set BILLING_GATEWAYS."))]
-    return navigation.render(request, gettext("Card gateways"), panels=[*panels, *_gone()])
+        panels = [
+            Panel(
+                note=_("No gateway is configured, so neither cards nor SBP are taken. Set BILLING_GATEWAYS.")
+            )
+        ]
+    return navigation.render(request, gettext("Payment gateways"), panels=[*panels, *_gone()])
 
 
 def _panel(request: HttpRequest, state: GatewayState) -> Panel:
@@ -105,10 +109,12 @@ def _reconciled(gateway: Gateway, state: GatewayState) -> object:
 
 def _gone() -> Iterator[Panel]:
     left_behind = Card.objects.filter(removed_at=None).exclude(gateway__in=registry.names())
-    note = _("It is no longer in BILLING_GATEWAYS, so the cards saved there cannot be charged.")
+    note = _(
+        "It is no longer in BILLING_GATEWAYS, so the cards and SBP accounts saved there cannot be charged."
+    )
     for name in left_behind.values_list("gateway", flat=True).distinct():
         count = left_behind.filter(gateway=name).count()
-        yield Panel(name, note=note, facts=[(_("cards"), count)], alarming=True)
+        yield Panel(name, note=note, facts=[(_("cards and SBP accounts"), count)], alarming=True)
 
 
 class GatewayForm(StaffForm):

@@ -12,9 +12,17 @@ from invoices.models import Invoice
 from payments import registry
 from payments.models import Outflow, Payment
 
+_FEE = Column(_("gateway fee"), lambda payment: amount(payment.fee or None, payment.currency))
+
+
+def _source(payment: Payment) -> str:
+    # A gateway payment's reference is the key of its order, which tells a reader nothing.
+    return display.with_note(payment.way, "" if payment.source == Payment.Source.CARD else payment.reference)
+
 
 class Payments(Screen):
     model = Payment
+    starts_at = "invoices_invoice_changelist"
     when_empty = _(
         "Payments appear here from gateways and bank statements, or when you confirm one on an invoice."
     )
@@ -23,18 +31,20 @@ class Payments(Screen):
         "received_on",
         display.OWNER,
         Column(_("amount"), lambda payment: amount(payment.amount, payment.currency), "amount"),
-        Column(_("source"), lambda payment: payment.way, "source"),
-        "reference",
+        Column(_("source"), _source, "source"),
         Column(_("invoice"), lambda payment: display.link(payment.invoice)),
         Column(_("left as credit"), lambda payment: amount(payment.unspent or None, payment.currency)),
         Column(_("refunded or reversed"), lambda payment: amount(payment.returned or None, payment.currency)),
     ]
+    also_exported = ["gateway", _FEE]
+    leads_page = ["refund", "record-refund"]
     details = [
         "gateway",
+        "reference",
         Column(
             _("id at the gateway"), lambda payment: registry.shown_id(payment.gateway, payment.external_id)
         ),
-        Column(_("gateway fee"), lambda payment: amount(payment.fee or None, payment.currency)),
+        _FEE,
         "booked_at",
         Column(_("booked by"), lambda payment: display.who(payment.booked_by)),
     ]

@@ -53,6 +53,7 @@ class NeedsStaff(admin.SimpleListFilter):
 
 class Receipts(Screen):
     model = Receipt
+    starts_at = "gateways"
     when_empty = _("Fiscal receipts appear here when a gateway that issues them takes a payment.")
     related = ["customer", "payment"]
     columns = [

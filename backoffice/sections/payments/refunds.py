@@ -21,6 +21,7 @@ def _how(refund: Refund) -> object:
 
 class Refunds(Screen):
     model = Refund
+    starts_at = "payments_payment_changelist"
     when_empty = _("To give money back, open the payment and refund it.")
     related = ["customer", "payment"]
     columns = [

@@ -52,13 +52,16 @@ def dashboard_page(request: HttpRequest) -> HttpResponse:
 
 def _book(query: Query, headlines: dashboard.Headlines) -> dict[str, Any]:
     row = vars(headlines)
+    recent = {"from": f"{months.shift(query.last, 1 - dashboard.RECOVERY_MONTHS):%Y-%m}"}
     figures = [
         {
             "label": column.label,
             "text": show_money(row[column.key], query.currency)
             if column.cell is Cell.MONEY
             else display.text(column, row),
-            "url": report_grids.url(report, {"currency": query.currency}),
+            "url": report_grids.url(
+                report, {"currency": query.currency} | (recent if report is recovery.REPORT else {})
+            ),
         }
         for column, report in _HEADLINES
     ]

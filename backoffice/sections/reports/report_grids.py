@@ -1,6 +1,6 @@
 """A report's table laid out for its page, with a link from each figure to what is behind it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from django.urls import reverse
@@ -41,7 +41,12 @@ def url(report: Report, values: Mapping[str, str | int], *, drill_down: bool = F
 
 
 def lay_out(
-    report: Report, table: Table, values: Mapping[str, str], *, sideways: bool = False, adds_up: bool = False
+    report: Report,
+    table: Table,
+    values: Mapping[str, str],
+    *,
+    sideways: bool = False,
+    totals: Sequence[Row] = (),
 ) -> Grid:
     """The rows are all in the currency that `values` names, so that column is left out."""
 
@@ -54,13 +59,11 @@ def lay_out(
         style += " nothing" if row[column.key] == 0 else ""
         return Box(capfirst(text) if column.cell in (Cell.TERM, Cell.MONTH) else text, style, link)
 
-    columns = [column for column in table.columns if column.key != "currency"]
+    columns = [column for column in table.columns if column.on_page and column.key != "currency"]
     lines = [[box(column, row) for column in columns] for row in table.rows]
     if not (sideways and lines):
-        foot = (
-            [Box(gettext("total"), "words"), *(_total(one, table) for one in columns[1:])] if adds_up else []
-        )
-        return Grid([Box(column.label, _style(column)) for column in columns], lines, foot)
+        *subtotals, foot = [_total(columns, row) for row in totals if lines] or [[]]
+        return Grid([Box(column.label, _style(column)) for column in columns], lines + subtotals, foot)
     head, *turned = [
         [Box(capfirst(column.label), "total" if column.is_total else ""), *boxes]
         for column, *boxes in zip(columns, *lines, strict=True)
@@ -68,10 +71,9 @@ def lay_out(
     return Grid([head[0], *(Box(cell.text, "number") for cell in head[1:])], turned)
 
 
-def _total(column: Column, table: Table) -> Box:
-    if column.cell not in (Cell.MONEY, Cell.COUNT):
-        return Box("", "")
-    return Box(display.text(column, {column.key: sum(row[column.key] for row in table.rows)}), "number")
+def _total(columns: Sequence[Column], row: Row) -> list[Box]:
+    sums = (Box(display.text(one, row) if one.key in row else "", "number total") for one in columns[1:])
+    return [Box(capfirst(row.get("label", gettext("total"))), "words total"), *sums]
 
 
 def _style(column: Column) -> str:

@@ -7,12 +7,11 @@ from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
-from django.utils.html import format_html
 from django.utils.http import content_disposition_header
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import navigation
+from backoffice import display, navigation
 from backoffice.roles import Ability, can
 from backoffice.sections.reports import report_grids
 from core import clock
@@ -25,8 +24,6 @@ from reports.tables import accounting, reading, revenue
 PAGE_SIZE = 100
 # A page waits this long for the journal, and then says that it is behind. A download waits to the end.
 PATIENCE_SECONDS = 1
-
-_XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 
 @navigation.page("reports/<slug:slug>/", "report", needs=Ability.VIEW)
@@ -61,10 +58,10 @@ def _answer(request: HttpRequest, slug: str, *, drill_down: bool) -> HttpRespons
         _rows(request, report, query, values) if drill_down else _summary(request, report, query, values)
     )
     downloads = [
-        _button(label, report_grids.url(report, {**values, "format": kind}, drill_down=drill_down))
-        for kind, label in (("csv", _("Download CSV")), ("xlsx", _("Download XLSX")))
+        display.button(report_grids.url(report, {**values, "format": kind}, drill_down=drill_down), label)
+        for kind, label in (("xlsx", _("Download XLSX")), ("csv", _("Download CSV")))
     ]
-    content["buttons"] = [*downloads, *content["buttons"]]
+    content["buttons"] += downloads
     return navigation.render(
         request, report.title, "reports/report.html", form=form, behind=catching_up.is_behind(), **content
     )
@@ -76,10 +73,16 @@ def _summary(request: HttpRequest, report: Report, query: Query, values: dict[st
     content: dict[str, Any] = {
         "note": report.explanation,
         "charts": list(filter(None, (charts.draw(chart, table) for chart in report.charts))),
-        "grid": report_grids.lay_out(report, table, values, sideways=report.sideways, adds_up=report.adds_up),
+        "grid": report_grids.lay_out(
+            report,
+            table,
+            values,
+            sideways=report.sideways,
+            totals=report.totals(list(table.rows)) if report.totals else (),
+        ),
         "buttons": [
-            _button(_("Rows behind the figures"), report_grids.url(report, values, drill_down=True)),
-            *([_button(_("Close a month"), reverse("admin:month-end"))] if closes else []),
+            display.button(report_grids.url(report, values, drill_down=True), _("Rows behind the figures")),
+            *([display.button(reverse("admin:month-end"), _("Close a month"))] if closes else []),
         ],
     }
     if report is accounting.REPORT:
@@ -104,10 +107,13 @@ def _rows(request: HttpRequest, report: Report, query: Query, values: dict[str, 
     return {
         "is_drill_down": True,
         "note": capfirst((report.parts or {}).get(query.part, "")),
-        "grid": report_grids.lay_out(report, Table(table.columns, rows[:PAGE_SIZE]), values),
-        "buttons": [_button(_("Back to the report"), report_grids.url(report, whole))],
+        "has_more_pages": skip > 0 or bool(rows[PAGE_SIZE:]),
+        "grid": report_grids.lay_out(
+            report, Table(table.columns, rows[:PAGE_SIZE]), values, totals=[report.rows_total(query)]
+        ),
+        "buttons": [display.button(report_grids.url(report, whole), _("Back to the report"))],
         "pager": [
-            _button(label, report_grids.url(report, {**values, "skip": to}, drill_down=True))
+            display.button(report_grids.url(report, {**values, "skip": to}, drill_down=True), label)
             for label, to, exists in turns
             if exists
         ],
@@ -123,11 +129,7 @@ def _download(request: HttpRequest, report: Report, query: Query, drill_down: bo
     if kind == "csv":
         return StreamingHttpResponse(exports.to_csv(table), "text/csv; charset=utf-8", headers=headers)
     try:
-        return HttpResponse(exports.to_xlsx(table), _XLSX, headers=headers)
+        return HttpResponse(exports.to_xlsx(table), exports.XLSX_TYPE, headers=headers)
     except exports.TooManyRows as refusal:
         messages.error(request, str(refusal))
         return redirect(report_grids.url(report, values, drill_down=drill_down))
-
-
-def _button(label: object, url: str) -> str:
-    return format_html('<a class="act" href="{}">{}</a>', url, label)

@@ -86,6 +86,7 @@ def released_message(count: int) -> str:
 
 class Subscriptions(Screen):
     model = Subscription
+    starts_at = "customers_customer_changelist"
     when_empty = _(
         "A subscription starts from a customer's page, from your product through the API, or from an import."
     )
@@ -120,6 +121,9 @@ class Subscriptions(Screen):
         names = Plan.objects.filter(kind=Plan.Kind.ADD_ON).values(each=JSONObject(code="code", name="name"))
         rows: QuerySet[Any] = super().get_queryset(request).annotate(add_on_names=ArraySubquery(names))
         return rows
+
+    def can_be_ticked(self, row: Subscription) -> bool:
+        return row.awaiting_release
 
     def has_operate_permission(self, request: HttpRequest) -> bool:
         return roles.can(request, Ability.OPERATE)

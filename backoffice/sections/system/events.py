@@ -12,6 +12,7 @@ from notifications.models import Event
 
 class Events(Screen):
     model = Event
+    starts_at = "customers_customer_changelist"
     when_empty = _(
         "Changes to customers, subscriptions and invoices will be listed here as your product sees them."
     )

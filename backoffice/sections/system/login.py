@@ -5,16 +5,16 @@ import segno
 from axes.utils import reset
 from django.contrib import messages
 from django.contrib.auth.models import User
-from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext_lazy as _
 
 from backoffice import navigation
 from backoffice.models import Authenticator
 from backoffice.roles import Ability
+from backoffice.second_step import is_owed
+from backoffice.sections.system.users import spare_superuser
 from backoffice.staff_actions import Action, Call
 from core.models import Session
 
@@ -38,9 +38,7 @@ def second_step(request: HttpRequest) -> HttpResponse:
             device.save()
             request.session.cycle_key()
             django_otp.login(request, device)
-            onward = request.GET.get("next", "")
-            is_ours = onward.startswith("/") and url_has_allowed_host_and_scheme(onward, None)
-            return redirect(onward if is_ours else "admin:index")
+            return redirect(navigation.came_from(request) or "admin:index")
     error = (
         _("That code is wrong or already used.")
         if may_try
@@ -52,6 +50,7 @@ def second_step(request: HttpRequest) -> HttpResponse:
         _("Code from your authenticator app"),
         "backoffice/second_step.html",
         error=error if request.method == "POST" else "",
+        may_leave=not is_owed(request),
         **setup,
     )
 
@@ -83,6 +82,5 @@ def let_back_in(user: User) -> None:
     dangerous=True,
 )
 def reset_login(call: Call) -> None:
-    if call.target.is_superuser and not call.form.request.user.is_superuser:
-        raise PermissionDenied
+    spare_superuser(call.form.request, call.target)
     let_back_in(call.target)

@@ -59,6 +59,8 @@ def seller_page(request: HttpRequest) -> HttpResponse:
 
 class BankAccounts(Screen):
     model = BankAccount
+    starts_at = "seller"
+    when_empty = _("Invoices to be paid by transfer need your bank account.")
     columns = ["number", "bank", "bik", "corr_account"]
     ordering = ["pk"]
 

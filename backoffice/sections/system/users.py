@@ -1,11 +1,12 @@
 from typing import Any
 
 from django import forms
-from django.contrib.auth import password_validation
+from django.contrib.auth import password_validation, update_session_auth_hash
 from django.contrib.auth.models import Group, User
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.text import format_lazy
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
@@ -17,15 +18,24 @@ from backoffice.screens import Screen
 from backoffice.staff_actions import Action, Call
 from core.models import Session
 
-
-def _roles_of(user: User) -> list[Role]:
-    return [Role(group.name) for group in user.groups.all() if group.name in Role.values]
+_DUTIES = {
+    Role.MANAGER: _("customers, subscriptions, debts and discounts"),
+    Role.ACCOUNTANT: _("documents, refunds and the month end"),
+    Role.ADMINISTRATOR: _("everything, with plans, staff and keys"),
+    Role.READ_ONLY: _("sees, and changes nothing"),
+}
 
 
 def _role_names(user: User) -> str:
-    return (
-        gettext("Superuser") if user.is_superuser else ", ".join(str(role.label) for role in _roles_of(user))
-    )
+    if user.is_superuser:
+        return gettext("Superuser")
+    names = ", ".join(str(role.label) for role in roles.roles_of(user))
+    return names or display.badge(_("No role"), "warning")
+
+
+def spare_superuser(request: HttpRequest, user: User) -> None:
+    if user.is_superuser and not request.user.is_superuser:
+        raise PermissionDenied(gettext("Only a superuser can change a superuser."))
 
 
 class Users(Screen):
@@ -49,7 +59,11 @@ class Users(Screen):
 
 class UserForm(StaffModelForm):
     roles = forms.MultipleChoiceField(
-        label=_("roles"), choices=Role.choices, widget=forms.CheckboxSelectMultiple, required=False
+        label=_("roles"),
+        choices=[(role.value, format_lazy("{}: {}", role.label, duties)) for role, duties in _DUTIES.items()],
+        widget=forms.CheckboxSelectMultiple,
+        required=False,
+        help_text=_("With no role, a colleague sees nothing."),
     )
     new_password = forms.CharField(
         label=_("new password"), strip=False, widget=forms.PasswordInput({"autocomplete": "new-password"})
@@ -64,9 +78,8 @@ class UserForm(StaffModelForm):
     def prepare(self) -> None:
         if not self.target:
             return
-        if self.target.is_superuser and not self.request.user.is_superuser:
-            raise PermissionDenied
-        self.initial = {**self.initial, "roles": _roles_of(self.target)}
+        spare_superuser(self.request, self.target)
+        self.initial = {**self.initial, "roles": roles.roles_of(self.target)}
         self.fields["new_password"].required = False
         self.fields["new_password"].help_text = _("Leave empty to keep the present one.")
         # Nobody can lock themselves out, so an administrator always remains.
@@ -79,13 +92,16 @@ class UserForm(StaffModelForm):
 
 
 @Action("add-user", _("Add a colleague"), Ability.ADMINISTER, above=User, form=UserForm)
-@Action("edit-user", _("Edit"), Ability.ADMINISTER, on=User, form=UserForm)
+@Action("edit-user", _("Edit"), Ability.ADMINISTER, on=User, form=UserForm, in_rows=True)
 def save(call: Call) -> User:
     user: User = call.form.instance
     user.is_staff = True
     if call.data["new_password"]:
         user.set_password(call.data["new_password"])
     user.save()
+    if user == call.form.request.user:
+        # A new password ends every session but the one that set it.
+        update_session_auth_hash(call.form.request, user)
     roles.create_groups()
     user.groups.set(Group.objects.filter(name__in=call.data["roles"]))
     if not (call.data["roles"] or user.is_superuser):

@@ -30,6 +30,7 @@ class Endpoints(Screen):
 
 class Deliveries(Screen):
     model = Webhook
+    starts_at = "notifications_endpoint_changelist"
     when_empty = _("Each event sent to your product will be here, with the answer. Add an endpoint first.")
     needs = Ability.ADMINISTER
     related = ["endpoint", "event__customer"]

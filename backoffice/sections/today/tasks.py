@@ -38,6 +38,7 @@ class ClosedFilter(admin.SimpleListFilter):
 
 class Tasks(Screen):
     model = StaffTask
+    starts_at = "index"
     when_empty = _("When billing needs a person's decision, a task appears here and on Today.")
     related = ["customer"]
     columns = [Column(_("task"), str), display.OWNER, Column(_("status"), _standing), "opened_at"]

@@ -28,6 +28,7 @@ document.addEventListener("submit", async (event) => {
   if (!previewed) return form.submit();
   previewed.querySelector("[type=file]").replaceWith(file);
   form.replaceWith(previewed);
+  watchTables();
 });
 
 function fileChosen(event) {
@@ -102,3 +103,40 @@ document.addEventListener("click", ({ target }) => {
   if (!target.closest("#sidebar")) showSidebar(Boolean(target.closest(".opens-sidebar")));
 });
 document.addEventListener("keydown", ({ key }) => key === "Escape" && showSidebar(false));
+
+
+// No table scrolls sideways. One that is too wide is set tighter, and failing that each row becomes a card.
+function fitTable(box) {
+  const isTooWide = () => box.scrollWidth > box.clientWidth;
+  box.classList.remove("is-tight", "is-stacked");
+  const headings = [...box.querySelectorAll("thead tr > *")].map((cell) => cell.textContent.trim());
+  const isOnPhone = box.clientWidth < 480 && headings.length > 3;
+  if (!isOnPhone && !isTooWide()) return;
+  for (const cell of box.querySelectorAll(":is(tbody, tfoot) td")) {
+    cell.classList.toggle("has-long-word", /\S{17}/.test(cell.innerText));
+    if (headings[cell.cellIndex]) cell.dataset.label = headings[cell.cellIndex];
+  }
+  box.classList.add("is-tight");
+  if (isOnPhone || isTooWide()) box.classList.replace("is-tight", "is-stacked");
+}
+
+const widths = new WeakMap();
+const tables = new ResizeObserver((changes) => {
+  for (const { target } of changes) {
+    if (widths.get(target) === target.clientWidth) continue;
+    widths.set(target, target.clientWidth);
+    // Changing a box's height inside the observer would be reported as an error.
+    requestAnimationFrame(() => fitTable(target));
+  }
+});
+function watchTables() {
+  for (const box of document.querySelectorAll(".fits")) tables.observe(box);
+}
+document.addEventListener("DOMContentLoaded", watchTables);
+document.fonts.addEventListener("loadingdone", () => document.querySelectorAll(".fits").forEach(fitTable));
+
+document.addEventListener("click", ({ target }) => {
+  if ("back" in target.dataset) history.back();
+  if (!("ticksAll" in target.dataset)) return;
+  for (const box of document.querySelectorAll("[name=_selected_action]")) box.checked = target.checked;
+});
