@@ -39,6 +39,8 @@ def describe(request: HttpRequest, screen: "Screen", listed: Any) -> dict[str, A
     ticks = [row.pk if can_tick and screen.can_be_ticked(row) else None for row in rows]
     export = reverse(f"admin:{screen.url_name}_export") + listed.get_query_string(remove=[ALL_VAR])
     return {
+        "search_hint": screen.search_help_text
+        or (display.SEARCH_HINT if "customer" in screen.search_fields else ""),
         "filters": list(_filters(listed)),
         "kept_by_search": [(name, value) for name, value in asked.items() if name != SEARCH_VAR],
         "reset_url": f"{request.path}?{own}" if narrowing - {own} else "",
@@ -48,7 +50,7 @@ def describe(request: HttpRequest, screen: "Screen", listed: Any) -> dict[str, A
         "bulk_actions": screen.get_action_choices(request, []) if any(ticks) else [],
         "page_links": _page_links(listed),
         "when_empty": (tab and own and tab.when_empty) or screen.when_empty,
-        "first_steps": [] if rows or narrowing else display.toolbar(*screen.first_steps(request)),
+        "first_steps": [] if rows else display.toolbar(*screen.first_steps(request)),
     }
 
 

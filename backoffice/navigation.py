@@ -90,9 +90,9 @@ def locate(request: HttpRequest) -> tuple[Entry, Tab] | tuple[None, None]:
 
 
 def button_to(request: HttpRequest, name: str) -> list[str]:
-    """To the tab of that URL name, for those who may open it."""
-    tab = next(tab for _entry, tab in _TABS if tab.name == name and not tab.query)
-    return [display.button(tab.url, capfirst(tab.title) or "")] if _may_open(request, tab) else []
+    """To the tab of that URL name, if there is one that this person may open."""
+    found = [tab for _entry, tab in _TABS if tab.name == name and not tab.query and _may_open(request, tab)]
+    return [display.button(tab.url, capfirst(str(tab.title))) for tab in found[:1]]
 
 
 @page("settings/", "settings", needs=Ability.VIEW)

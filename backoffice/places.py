@@ -53,6 +53,8 @@ def _single(
     return Entry(title, icon, [Tab(name, title, also=also)], suits, about)
 
 
+# So that the reports' tabs fit on one line.
+_SHORT = {"mrr-movement": _("MRR"), "promo-codes": _("promo codes")}
 _OVERDUE = Tab(
     "invoices_invoice_changelist",
     _("Overdue B2B"),
@@ -129,7 +131,7 @@ SIDEBAR: Sequence[Sequence[Entry]] = [
             "bar_chart",
             [
                 Tab("dashboard", _("Dashboard")),
-                *(Tab("report", report.title, [slug]) for slug, report in REPORTS.items()),
+                *(Tab("report", _SHORT.get(slug, report.title), [slug]) for slug, report in REPORTS.items()),
             ],
         ),
     ],

@@ -73,9 +73,7 @@ class Screen(ModelAdmin):  # type: ignore[misc]  # the theme ships no types
 
     def first_steps(self, request: HttpRequest) -> list[str]:
         """The buttons under `when_empty`."""
-        if self.starts_at:
-            return navigation.button_to(request, self.starts_at)
-        return self.list_buttons(request)[:1]
+        return [*navigation.button_to(request, self.starts_at), *self.list_buttons(request)]
 
     def can_be_ticked(self, row: Any) -> bool:
         """For Django's `actions` on several rows at once."""
@@ -127,7 +125,7 @@ class Screen(ModelAdmin):  # type: ignore[misc]  # the theme ships no types
         is_ours = tab and tab.path == request.path
         context = {
             "title": capfirst(tab.title if tab and is_ours else self.opts.verbose_name_plural),
-            "buttons": self.list_buttons(request),
+            "buttons": display.toolbar(*self.list_buttons(request)),
             "panels": self.above_list(request),
         }
         response = super().changelist_view(request, context | (extra_context or {}))

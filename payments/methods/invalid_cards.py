@@ -33,7 +33,7 @@ TASK = phrase(
     "gateway.invalid_cards",
     _(
         "“%(gateway)s” calls one saved card after another invalid. Check that its credentials are this shop's, "
-        "then say so under Card gateways. Nobody is chased over these cards meanwhile."
+        "then say so under Payment gateways. Nobody is chased over these cards meanwhile."
     ),
 )
 EXCUSED = phrase(

@@ -5,59 +5,21 @@ from django.contrib import admin
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from api import keys
 from backoffice.display import list_url, url_of
 from backoffice.roles import Ability
 from backoffice.site import ACTIONS
 from billing.engine import step
 from core import clock
-from core.models import DayCorrection, Heartbeat
+from core.models import Heartbeat
 from customers import links
-from customers.models import Customer, StaffTask
+from customers.models import Customer
 from dunning import brakes
 from invoices.models import Invoice
-from notifications.models import Endpoint, Event, Message, Webhook
-from payments.models import Attempt, Difference, ReceivedCallback
-from payments.models.bank import IgnoreRule
-from subscriptions.models import Meter, PromoCode
-from tests.story import day, everything_stored
-from tests.support import b2b
-from tests.support.books import add_act
-from tests.support.refunds import add_refund_and_dispute
+from notifications.models import Message
+from tests.story import everything_stored
 from tests.support.staff import GRANTED, screens
+from tests.support.staff_pages import add_one_of_everything
 from tests.support.variants import long_except
-
-
-def add_one_of_everything(story, number):
-    payer = story.subscriber("card", card=["insufficient_funds"], paid_until="02-01", policy="consumer")
-    story.tick()
-    payer.pay(100)
-    add_refund_and_dispute(story)
-    add_act(story)
-    Meter.objects.create(code=f"meter{number}", name="Calls")
-    promo, disk = PromoCode.objects.create(code=f"P{number}", percent=10), story.add_on(f"disk{number}", 100)
-    payer.subscribe("start", "link", paid_until="03-01", add_ons={disk.code: 2}, promo_code=promo.code)
-    b2b.upload("01-01", "01-31", b2b.credit("01-20", number, "Аванс"))
-    IgnoreRule.objects.create(words=f"rule {number}", created_at=clock.now())
-    keys.issue(f"key {number}")
-    DayCorrection.objects.create(date=day(f"06-1{number}"), is_working=True)
-    StaffTask.objects.create(customer=payer.customer, kind="call", about=number, opened_at=clock.now())
-    ReceivedCallback.objects.create(
-        gateway="sandbox", received_at=clock.now(), state="applied", attempt=Attempt.objects.last(), body="{}"
-    )
-    Difference.objects.create(
-        gateway="sandbox",
-        kind="unbooked",
-        external_id=number,
-        amount=100,
-        currency="RUB",
-        paid_on=day("02-01"),
-        customer=payer.customer,
-        found_at=clock.now(),
-    )
-    # Never sent: the tick is not run while this webhook is due.
-    endpoint = Endpoint.objects.create(url=f"http://127.0.0.1:9/{number}", event_types=["unused.event"])
-    Webhook.objects.create(endpoint=endpoint, event=Event.objects.last(), status="failed", due_at=None)
 
 
 @pytest.mark.parametrize("language", long_except(["ru", "en"], "ru"))
@@ -112,7 +74,7 @@ def test_a_role_reaches_only_what_it_is_granted(story, staff, role):
     person, before = staff(role), everything_stored()
     for model in screens():
         wanted = 200 if admin.site.get_model_admin(model).needs.name in GRANTED[role] else 403
-        for page in (list_url(model), url_of(model.objects.first())):
+        for page in (list_url(model), f"{list_url(model)}export/", url_of(model.objects.first())):
             assert person.get(page).status_code == wanted, page
     for action, _perform in ACTIONS.values():
         url = action.url(action.on and action.on.objects.first())

@@ -2,6 +2,7 @@ import csv
 import html
 import io
 import re
+from dataclasses import replace
 from decimal import Decimal
 
 import pytest
@@ -12,8 +13,10 @@ from billing import cancellation
 from reports import exports
 from reports.catalogue import REPORTS
 from reports.journal import catching_up
-from reports.models import Closing, Total
+from reports.models import Chase, Closing, Total
+from reports.shapes import Query
 from subscriptions.models import PromoCode
+from tests.story import day
 
 FORMULA = '=HYPERLINK("x";"<b>Ёлка</b>")'
 
@@ -49,6 +52,7 @@ def test_every_report_has_a_chart_rows_and_downloads(story, books, staff, langua
             rows = person.read(html.unescape(address))
             assert "/admin/customers/customer/" in rows.partition("<tbody>")[2], address
             assert "<b>Ёлка" not in rows
+            assert "<tfoot>" in rows
         for part in ("", "rows/"):
             lines = download(person, f"{slug}/{part}?format=csv").decode("utf-8-sig").splitlines()
             sheet = load_workbook(io.BytesIO(download(person, f"{slug}/{part}?format=xlsx"))).active
@@ -98,6 +102,42 @@ def test_receivables_have_a_total(books, story, boss):
     story.tick()
     (total,) = re.findall("<tfoot>.*</tfoot>", boss.read("/admin/reports/receivables/"))
     assert re.findall(">([^<]+)</td>", total) == ["Total", "2", "0.00", "1,500.00", "1,500.00"]
+
+
+def test_a_drill_downs_total_is_the_sum_of_all_its_rows(story, books, boss):
+    PromoCode.objects.create(code="SALE", percent=10)
+    story.customer().subscribe("pro", "link", promo_code="sale")
+    story.jump_to("04-02")
+    story.tick()
+    catching_up.catch_up()
+    for report in REPORTS.values():
+        whole = Query(day("04-02"), day("03-01"), day("04-01"), day("04-02"), currency="RUB")
+        summary = report.summary(whole)
+        parts = {(one.drill or {}).get("part", "") for one in summary.columns}
+        for part in parts | {row["drill"].get("part", "") for row in summary.rows}:
+            query = replace(whole, part=part)
+            rows, total = list(report.drill_down(query).rows), report.rows_total(query)
+            sums = {one.key: total[one.key] for one in report.drill_down(query).columns if one.key in total}
+            assert sums == {key: sum(row[key] for row in rows) for key in sums}, (report.slug, part)
+            assert sums or str(total["label"]).endswith(f": {len(rows)}")
+
+
+def test_each_tiles_figure_is_in_the_table_that_it_opens(story, books, boss):
+    # Neither a debt that is not due yet nor one chased long ago counts in the tiles.
+    story.subscriber("transfer", paid_until="03-10")
+    story.subscriber("card", card=["insufficient_funds", "ok"], paid_until="03-02")
+    story.subscriber("card", card=["insufficient_funds"], paid_until="03-02")
+    story.run_to("03-04")
+    catching_up.catch_up()
+    Chase.objects.filter(pk=Chase.objects.earliest("started_on").pk).update(
+        started_on=day("03-01").replace(year=2026, month=11)
+    )
+    (book,) = boss.get("/admin/dashboard/").context["books"]
+    assert book["figures"][-1]["text"] == "50.0%"
+    for figure in book["figures"]:
+        grid = boss.get(figure["url"]).context["grid"]
+        shown = re.search(r"[\d,.]+%?", figure["text"])[0]
+        assert shown in [box.text for line in (*grid.lines[-1:], grid.foot) for box in line], figure
 
 
 def test_too_many_rows_for_xlsx_are_refused_with_advice(books, boss, monkeypatch):

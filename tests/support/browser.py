@@ -53,6 +53,20 @@ def open_window(browser, site):
 
 
 @pytest.fixture
+def laptop(open_window, site):
+    """Opens the admin for a `Staff`, in Russian, on a small laptop unless another `viewport` is given."""
+
+    def open_for(person, viewport=LAPTOP):
+        page = open_window(locale="ru", viewport=viewport)
+        page.context.add_cookies(
+            [{"name": name, "value": one.value, "url": site} for name, one in person.cookies.items()]
+        )
+        return page
+
+    return open_for
+
+
+@pytest.fixture
 def phone(open_window):
     """A phone-sized page with JavaScript off."""
     return open_window(viewport=PHONE, java_script_enabled=False)
@@ -95,6 +109,7 @@ def settle(page):
     """Wait until the fonts are in and the admin has fitted its tables."""
     page.evaluate(
         """async () => {
+            if (!document.querySelector(".fits")) return;
             const frame = () => new Promise(requestAnimationFrame);
             await frame();
             await document.fonts.ready;

@@ -21,8 +21,10 @@ class Staff(Client):
         assert response.status_code == 200, url
         return response.text
 
-    def send(self, slug, target=None, /, **values):
-        return self.post(ACTIONS[slug][0].url(target), values)
+    def send(self, slug, target=None, /, *, came_from="", **values):
+        return self.post(
+            ACTIONS[slug][0].url(target), values, query_params={"next": came_from} if came_from else None
+        )
 
     def do(self, slug, target=None, /, **values):
         """Open the action's page, change some of what it shows, and go through with it."""

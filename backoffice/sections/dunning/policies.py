@@ -41,6 +41,9 @@ class Policies(Screen):
         rows: QuerySet[Any] = super().get_queryset(request).annotate(**rules)
         return rows
 
+    def main_button(self, request: HttpRequest, row: Any) -> str:
+        return self.extra_buttons(request, row)[0]
+
     def extra_buttons(self, request: HttpRequest, row: Any) -> list[str]:
         pages = [("policy_editor", _("Edit"))] if can(request, Ability.SET_RULES) else []
         return [

@@ -76,13 +76,12 @@ def on_invoice(request: HttpRequest, invoice: Invoice) -> Panel | None:
         [
             display.link(payment, display.show(payment.received_on)),
             amount(share, invoice.currency),
-            payment.way,
-            payment.reference,
+            _source(payment),
             display.who(payment.booked_by),
         ]
         for payment, share in parts
     ]
-    headings = [_("payment date"), _("amount"), _("source"), _("reference"), _("booked by")]
+    headings = [_("payment date"), _("amount"), _("source"), _("booked by")]
     return Panel(_("payments"), headings=headings, rows=rows) if rows else None
 
 

@@ -12,6 +12,7 @@ from django.utils.http import urlencode
 from django.utils.text import capfirst
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
 
 from backoffice import display, navigation
 from backoffice.display import amount
@@ -27,14 +28,14 @@ from customers.batch import Account
 from customers.edits import EDITED
 from customers.models import Customer, Seller
 from invoices import downloads
-from invoices.acts import upd
+from invoices.acts import upd, writing
 from invoices.models import Act
 from payments.models import Difference, Receipt
 from payments.models.bank import BankStatement
 from reports import act_issuing, closing, month_end, months, queries
 from reports.journal import catching_up
 from reports.models import Closing
-from reports.month_end import Kind
+from reports.month_end import Kind, Obstacle
 from reports.one_c import file
 from reports.tables import accounting
 
@@ -47,17 +48,24 @@ def page(request: HttpRequest) -> HttpResponse:
     last = months.shift(months.of(now.date()), -1)
     month = min(_month(request.GET["month"]), last) if "month" in request.GET else last
     catching_up.catch_up(PATIENCE_SECONDS)
-    neighbours = [one for one in (months.shift(month, -1), months.shift(month, 1)) if one <= last]
+    neighbours = [(months.shift(month, -1), "← {}"), (months.shift(month, 1), "{} →")]
+    found = month_end.obstacles(month, now)
     panels = [
-        _obstacles(request, month),
+        _obstacles(request, found),
         _details(request, month),
+        _sums(month),
         _files(request, month),
-        _closing(request, month, first_open),
+        _closing(request, month, first_open, is_ready=not found),
     ]
     return navigation.render(
         request,
-        f"{gettext('Month end')}: {months.show(month)}",
-        buttons=[display.button(f"?month={one:%Y-%m}", capfirst(months.show(one))) for one in neighbours],
+        (gettext("The month is closed: %(month)s") if month < first_open else gettext("Month end: %(month)s"))
+        % {"month": months.show(month)},
+        buttons=[
+            display.button(f"?month={one:%Y-%m}", arrow.format(capfirst(months.show(one))))
+            for one, arrow in neighbours
+            if one <= last
+        ],
         panels=[one for one in panels if one],
     )
 
@@ -82,30 +90,35 @@ def _month(text: str) -> date:
     return month
 
 
-def _obstacles(request: HttpRequest, month: date) -> Panel:
-    pages = {
-        Kind.REVIEW: reverse("admin:review"),
-        Kind.STATEMENTS: display.list_url(BankStatement),
-        Kind.DIFFERENCES: display.list_url(Difference),
-        Kind.RECEIPTS: f"{display.list_url(Receipt)}?needs=staff",
-        Kind.UNCOMPARED: reverse("admin:gateways"),
+def _obstacles(request: HttpRequest, found: list[Obstacle]) -> Panel:
+    ways_out = {
+        Kind.REVIEW: [display.button(reverse("admin:review"), _("Review them"))],
+        Kind.STATEMENTS: [
+            *buttons(request, "upload-statement", "vouch-for-days"),
+            display.button(display.list_url(BankStatement), _("Go there")),
+        ],
+        Kind.DIFFERENCES: [
+            display.button(
+                f"{display.list_url(Difference)}?state__exact={Difference.State.WAITING}", _("Review them")
+            )
+        ],
+        Kind.RECEIPTS: [display.button(f"{display.list_url(Receipt)}?needs=staff", _("Review them"))],
+        Kind.UNCOMPARED: [display.button(reverse("admin:gateways"), _("Go there"))],
+        Kind.SELLER: buttons(request, "edit-seller"),
     }
-
-    def way_out(kind: Kind) -> str:
-        if kind == Kind.SELLER:
-            return display.button_group(*buttons(request, "edit-seller"))
-        return (
-            display.button_group(display.button(pages[kind], _("Go there")))
-            if kind in pages
-            else gettext("See below")
-        )
-
-    found = month_end.obstacles(month, clock.now())
     return Panel(
         _("1. What is in the way"),
         note="" if found else _("Nothing: the bank, the gateways, receipts and details are all in order."),
         headings=[_("problem"), _("how many"), _("details"), ""],
-        rows=[[one.kind.label, one.count, one.detail, way_out(one.kind)] for one in found],
+        rows=[
+            [
+                one.kind.label,
+                one.count,
+                _("See below") if one.kind == Kind.DETAILS else one.detail,
+                display.button_group(*ways_out.get(one.kind, ())),
+            ]
+            for one in found
+        ],
         alarming=bool(found),
     )
 
@@ -126,12 +139,11 @@ def _details(request: HttpRequest, month: date) -> Panel | None:
     )
 
 
-def _files(request: HttpRequest, month: date) -> Panel:
-    name, sales = f"{month:%Y-%m}", month_end.sales(month)
-    days = urlencode({"first_date": str(month), "last_date": str(months.shift(month, 1) - DAY)})
-    rows = {"from": name, "to": name}
+def _sums(month: date) -> Panel:
     notes = [
-        gettext("Sums include VAT. Sales to individuals who pay by card have no acts, and go to 1C by day.")
+        gettext(
+            "Sums include VAT. Sales to individuals who pay by card or SBP have no acts, and go to 1C by day."
+        )
     ]
     if Seller.load().acts_by == Seller.ActsBy.PERIOD:
         notes.append(gettext("Acts are issued by period, so they differ from revenue by days served."))
@@ -142,20 +154,8 @@ def _files(request: HttpRequest, month: date) -> Panel:
         )
     if catching_up.is_behind():
         notes.append(gettext("Revenue is still being brought up to date."))
-    links = [
-        (reverse("admin:month-1c", args=[name]), _("File for 1C")),
-        (reverse("admin:month-upd", args=[name]), _("UPDs for the EDO operator (ZIP)")),
-        (f"{reverse('admin:acts-archive')}?{days}", _("Acts as PDFs (ZIP)")),
-        (report_grids.url(accounting.REPORT, rows | {"format": "xlsx"}, drill_down=True), _("Download XLSX")),
-        (report_grids.url(accounting.REPORT, rows | {"format": "csv"}, drill_down=True), _("Download CSV")),
-        (f"{display.list_url(Act)}?month={name}", _("List of acts")),
-    ]
-    if can(request, Ability.SEND_DOCUMENTS):
-        links.append(
-            (f"{reverse('admin:action', args=['send-acts'])}?{days}&{_way_back(request)}", _("Send acts"))
-        )
     return Panel(
-        _("2. Files"),
+        _("2. Check the sums"),
         note=" ".join(notes),
         headings=[
             _("acts"),
@@ -169,14 +169,62 @@ def _files(request: HttpRequest, month: date) -> Panel:
                 own.acts,
                 *(amount(value, currency) for value in (own.stated, own.stated_vat, own.earned, own.retail)),
             ]
-            for currency, own in sales.items()
+            for currency, own in month_end.sales(month).items()
         ],
-        buttons=[display.button(url, label) for url, label in links],
     )
 
 
-def _closing(request: HttpRequest, month: date, first_open: date) -> Panel:
-    title = _("3. Close the month")
+def _files(request: HttpRequest, month: date) -> Panel:
+    name = f"{month:%Y-%m}"
+
+    def documents(kind: str, label: StrOrPromise) -> str:
+        asked = {"from": name, "to": name, "format": kind}
+        return display.button(report_grids.url(accounting.REPORT, asked, drill_down=True), label)
+
+    rows = [
+        (
+            _("1C"),
+            _("Sales, acts and corrections, as EnterpriseData"),
+            [display.button(reverse("admin:month-1c", args=[name]), _("File for 1C"))],
+        ),
+        (
+            _("EDO operator"),
+            _("A UPD for each act, to sign and send there"),
+            [display.button(reverse("admin:month-upd", args=[name]), _("UPDs for the EDO operator (ZIP)"))],
+        ),
+        _acts(request, month),
+        (
+            _("Another accounting system"),
+            _("Every document of the month as a row"),
+            [documents("xlsx", _("Download XLSX")), documents("csv", _("Download CSV"))],
+        ),
+    ]
+    return Panel(
+        _("3. Take the files"),
+        headings=[_("for whom"), _("what it holds"), ""],
+        rows=[[whom, what, display.button_group(*controls)] for whom, what, controls in rows],
+    )
+
+
+def _acts(request: HttpRequest, month: date) -> tuple[Any, Any, list[str]]:
+    days = urlencode({"first_date": str(month), "last_date": str(months.shift(month, 1) - DAY)})
+    acts = file.acts_of(month).exclude(customer__kind=Customer.Kind.PERSON)
+    total, unsent = acts.count(), writing.unsent(acts).count()
+    send = f"{reverse('admin:action', args=['send-acts'])}?{days}&{_way_back(request)}"
+    return (
+        _("Customers who do not use EDO"),
+        gettext("Acts as PDFs. Mailed to companies: %(sent)s of %(total)s")
+        % {"sent": total - unsent, "total": total},
+        [
+            display.button(send, _("Send acts")) if unsent and can(request, Ability.SEND_DOCUMENTS) else "",
+            display.button(f"{reverse('admin:acts-archive')}?{days}", _("Acts as PDFs (ZIP)")),
+            display.button(f"{display.list_url(Act)}?month={month:%Y-%m}", _("List of acts")),
+        ],
+    )
+
+
+def _closing(request: HttpRequest, month: date, first_open: date, *, is_ready: bool) -> Panel:
+    title = _("4. Close the month")
     if month < first_open:
         done = Closing.objects.filter(month__gte=month).earliest("month")
         facts = [(_("date"), done.closed_at), (_("closed by"), display.who(done.closed_by))]
@@ -185,7 +233,8 @@ def _closing(request: HttpRequest, month: date, first_open: date) -> Panel:
         )
     url = f"{reverse('admin:action', args=['close-month'])}?month={month}&{_way_back(request)}"
     allowed = can(request, Ability.KEEP_BOOKS) and month in _closable()
-    return Panel(title, note=_FOR_GOOD, buttons=[display.button(url, _("Close a month"))] if allowed else [])
+    close = [display.button(url, _("Close a month"))] if allowed else []
+    return Panel(title, note=_FOR_GOOD, buttons=display.toolbar(*close) if is_ready else close)
 
 
 def _way_back(request: HttpRequest) -> str:

@@ -62,8 +62,9 @@ def _answer(request: HttpRequest, slug: str, *, drill_down: bool) -> HttpRespons
         for kind, label in (("xlsx", _("Download XLSX")), ("csv", _("Download CSV")))
     ]
     content["buttons"] += downloads
+    title = _("Rows behind the figures") if drill_down else report.title
     return navigation.render(
-        request, report.title, "reports/report.html", form=form, behind=catching_up.is_behind(), **content
+        request, title, "reports/report.html", form=form, behind=catching_up.is_behind(), **content
     )
 
 

@@ -2,7 +2,8 @@
 const grid = document.getElementById("day-grid");
 const fields = [...document.querySelectorAll("[data-days]")];
 const LONGEST = 366;
-
+// As many as fit on a laptop. A longer calendar goes on in another table below.
+const DAYS_IN_A_ROW = 29;
 function daysOf(field) {
   const typed = field.value.replace(/[\u2212\u2013\u2014]/g, "-").match(/-?\d+/g) ?? [];
   return typed.map(Number).filter((day) => Math.abs(day) <= LONGEST);
@@ -25,6 +26,12 @@ function draw() {
   const first = Math.min(-7, Math.min(...used) - 1);
   const last = Math.max(21, Math.max(...used) + 5);
   const days = Array.from({ length: last - first + 1 }, (_, place) => first + place);
+  const tables = [];
+  while (days.length) tables.push(tableOf(days.splice(0, DAYS_IN_A_ROW)));
+  grid.replaceChildren(...tables);
+}
+
+function tableOf(days) {
   const table = document.createElement("table");
   const head = add(table, "tr");
   add(head, "td");
@@ -42,7 +49,7 @@ function draw() {
       button.dataset.day = day;
     }
   }
-  grid.replaceChildren(table);
+  return table;
 }
 
 if (grid) {
