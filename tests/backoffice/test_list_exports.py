@@ -6,11 +6,12 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from openpyxl import load_workbook
 
+from api import keys
 from backoffice import list_exports
 from backoffice.display import list_url
 from customers.models import Customer
 from invoices.models import Invoice
-from notifications.models import Endpoint, Event
+from notifications.models import Event
 from payments.models import Payment
 from payments.models.bank import BankTransfer
 from tests.support import b2b
@@ -30,9 +31,10 @@ def sheet(person, model, **asked):
 
 def test_every_list_exports_its_rows_with_no_markup_or_secret(story, boss):
     add_one_of_everything(story, 1)
+    _key, secret = keys.issue("Product")
     secrets = [
         *Invoice.objects.values_list("token", flat=True),
-        Endpoint.objects.get().secret,
+        secret,
         "pbkdf2",
         "md5$",
     ]
@@ -41,7 +43,7 @@ def test_every_list_exports_its_rows_with_no_markup_or_secret(story, boss):
         assert len(rows) == model.objects.count(), model
         text = " ".join(str(cell.value) for row in rows for cell in row.values())
         assert not re.search(r"</|&\w+;|/admin/|/portal/|/pay/", text), model
-        assert [secret for secret in secrets if secret in text] == [], model
+        assert [one for one in secrets if one in text] == [], model
     assert sheet(boss, Event)[-1]["Time"].value == datetime.fromisoformat("2027-02-01 11:00")
 
 

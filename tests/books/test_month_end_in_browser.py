@@ -24,8 +24,8 @@ def test_an_accountant_closes_february(laptop, story, staff):
     by_transfer = b2b.company(story, None, kpp="770101001")
     b2b.bill(by_transfer, 500)
     tick.run()
-    b2b.upload("02-01", "02-09")
     story.jump_to("03-01")
+    b2b.upload("02-01", "02-09")
     tick.run()
     from_parent = b2b.credit("02-10", 500, f"По счёту {by_transfer.invoices[0].number}", inn=b2b.OTHER_INN)
     statement = {

@@ -135,7 +135,7 @@ def test_each_tiles_figure_is_in_the_table_that_it_opens(story, books, boss):
     (book,) = boss.get("/admin/dashboard/").context["books"]
     assert book["figures"][-1]["text"] == "50.0%"
     for figure in book["figures"]:
-        grid = boss.get(figure["url"]).context["grid"]
+        grid = boss.get(figure["url"]).context_data["grid"]
         shown = re.search(r"[\d,.]+%?", figure["text"])[0]
         assert shown in [box.text for line in (*grid.lines[-1:], grid.foot) for box in line], figure
 

@@ -53,7 +53,7 @@ def page(request: HttpRequest) -> HttpResponse:
     panels = [
         _obstacles(request, found),
         _details(request, month),
-        _sums(month),
+        _sums(month, is_open=month >= first_open),
         _files(request, month),
         _closing(request, month, first_open, is_ready=not found),
     ]
@@ -139,7 +139,7 @@ def _details(request: HttpRequest, month: date) -> Panel | None:
     )
 
 
-def _sums(month: date) -> Panel:
+def _sums(month: date, *, is_open: bool) -> Panel:
     notes = [
         gettext(
             "Sums include VAT. Sales to individuals who pay by card or SBP have no acts, and go to 1C by day."
@@ -147,7 +147,7 @@ def _sums(month: date) -> Panel:
     ]
     if Seller.load().acts_by == Seller.ActsBy.PERIOD:
         notes.append(gettext("Acts are issued by period, so they differ from revenue by days served."))
-    if waiting := act_issuing.waiting(clock.now()).count():
+    if is_open and (waiting := act_issuing.waiting(clock.now()).count()):
         notes.append(
             gettext("Customers whose acts are still being issued: %(count)s. Wait before you download.")
             % {"count": waiting}
