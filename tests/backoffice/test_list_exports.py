@@ -44,7 +44,7 @@ def test_every_list_exports_its_rows_with_no_markup_or_secret(story, boss):
         text = " ".join(str(cell.value) for row in rows for cell in row.values())
         assert not re.search(r"</|&\w+;|/admin/|/portal/|/pay/", text), model
         assert [one for one in secrets if one in text] == [], model
-    assert sheet(boss, Event)[-1]["Time"].value == datetime.fromisoformat("2027-02-01 11:00")
+    assert sheet(boss, Event)[-1]["Time"].value == datetime.fromisoformat("2027-02-01 12:00"), "local time"
 
 
 def test_a_sheet_follows_the_search_and_filters_and_keeps_each_values_type(story, staff, monkeypatch):
