@@ -55,6 +55,7 @@ def test_an_accountant_closes_february(laptop, story, staff):
     press("Сохранить", "button")
     expect(page.get_by_text("всё в порядке")).to_be_visible()
 
+    expect(page.get_by_text("Акты сходятся с выручкой")).to_be_visible()
     assert books.sales_in(books.one_c(download("Файл для 1С").read()))["acts"] == 1500_00
     assert len(zipfile.ZipFile(download("УПД для оператора ЭДО (ZIP)")).namelist()) == 2
     assert load_workbook(download("Скачать XLSX")).active.max_row > 4

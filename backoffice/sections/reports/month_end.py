@@ -145,8 +145,15 @@ def _sums(month: date, *, is_open: bool) -> Panel:
             "Sums include VAT. Sales to individuals who pay by card or SBP have no acts, and go to 1C by day."
         )
     ]
+    sales = month_end.sales(month)
     if Seller.load().acts_by == Seller.ActsBy.PERIOD:
         notes.append(gettext("Acts are issued by period, so they differ from revenue by days served."))
+    elif not sales:
+        notes = [gettext("Nothing was sold in this month.")]
+    elif all(own.stated == own.earned for own in sales.values()):
+        notes.insert(0, gettext("The acts agree with revenue."))
+    else:
+        notes.insert(0, gettext("The acts and revenue differ."))
     if is_open and (waiting := act_issuing.waiting(clock.now()).count()):
         notes.append(
             gettext("Customers whose acts are still being issued: %(count)s. Wait before you download.")
@@ -169,7 +176,7 @@ def _sums(month: date, *, is_open: bool) -> Panel:
                 own.acts,
                 *(amount(value, currency) for value in (own.stated, own.stated_vat, own.earned, own.retail)),
             ]
-            for currency, own in month_end.sales(month).items()
+            for currency, own in sales.items()
         ],
     )
 
@@ -212,7 +219,7 @@ def _acts(request: HttpRequest, month: date) -> tuple[Any, Any, list[str]]:
     total, unsent = acts.count(), writing.unsent(acts).count()
     send = f"{reverse('admin:action', args=['send-acts'])}?{days}&{_way_back(request)}"
     return (
-        _("Customers who do not use EDO"),
+        _("Customers, by email"),
         gettext("Acts as PDFs. Mailed to companies: %(sent)s of %(total)s")
         % {"sent": total - unsent, "total": total},
         [
