@@ -1,4 +1,4 @@
-"""Runs subscriptions through renewal and dunning on real Celery workers, while breaking the servers and
+"""Bills, takes payments and refunds on real web servers and Celery workers, while breaking the servers and
 processes that it started for the purpose."""
 
 import argparse
@@ -6,7 +6,6 @@ import os
 import shutil
 import sys
 import tempfile
-from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -15,19 +14,19 @@ import django
 
 from billing_project.local.processes import LaunchError, interruptible
 from tests.chaos.rig import POSTGRESQL, REDIS, Rig
-from tests.support.outside import World
+from tests.chaos.outside import World
 
-START = datetime(2027, 3, 1, 9, tzinfo=ZoneInfo("Europe/Moscow"))
+START = datetime(2027, 2, 27, 23, tzinfo=ZoneInfo("Europe/Moscow"))
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python3 dev.py chaos", description=__doc__)
-    parser.add_argument("--subscriptions", type=int, default=10_000, help="10,000 unless told")
-    parser.add_argument("--faults", type=int, default=207, help="207 unless told")
+    parser.add_argument("--subscriptions", type=int, default=500, help="that renew; 500 unless told")
+    parser.add_argument("--faults", type=int, default=1000, help="1,000 unless told")
     parser.add_argument("--seed", type=int, default=1, help="for where faults fall; timing still varies")
     options = parser.parse_args()
-    if not 0 <= options.faults * 10 <= options.subscriptions or options.subscriptions < 50:
-        parser.error("give at least 50 subscriptions, and at least 10 for each fault")
+    if not (25 <= options.subscriptions <= 10_000 and 0 <= options.faults <= 3000):
+        parser.error("give from 25 to 10,000 subscriptions, and up to 3,000 faults")
     folder = Path(tempfile.mkdtemp(prefix="dozhim-chaos-"))
     try:
         with interruptible():
@@ -45,11 +44,8 @@ def main():
 
 
 def _run_in(folder, options):
-    with ExitStack() as stack:
-        world = World(START)
-        for gateway in world.gateways.values():
-            stack.enter_context(gateway)
-        rig = stack.enter_context(Rig(folder, world))
+    megabytes = 256 + (options.subscriptions + options.faults) // 5
+    with World(START, options.seed) as world, Rig(folder, world, megabytes=megabytes) as rig:
         rig.start(POSTGRESQL)
         rig.start(REDIS)
         # Whatever the caller's environment names, this process knows only the run's own servers.
@@ -59,7 +55,8 @@ def _run_in(folder, options):
         django.setup()
         from tests.chaos.run import run
 
-        return run(rig, **vars(options))
+        rig.passed = run(rig, **vars(options))
+        return rig.passed
 
 
 if __name__ == "__main__":

@@ -1,87 +1,136 @@
-"""Which fault strikes when. They are spread over the work, not over time, so a slow machine gets as many."""
+"""Which fault strikes when. A fault is armed, and waits for its instant; so a slow machine gets as many."""
 
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 
-from tests.chaos.rig import BEATS, MAIL, POSTGRESQL, REDIS, Rig
-from tests.support.outside import Instant
-
-CALLER = "the worker that is calling"
-# Faults fall due within this share of the work, which leaves room for those that must wait their turn.
-SPREAD = 0.8
-LONGEST_DOWN_SECONDS = 2
+from billing_project.local.processes import LaunchError
+from tests.chaos.blows import BLOWS, CALLER, SERVICE, Blow
+from tests.chaos.instants import Side, Work
+from tests.chaos.rig import POSTGRESQL, REDIS
 
 
-@dataclass(frozen=True)
-class Kind:
-    name: str
-    instant: Instant
-    target: str
-    do: Callable[[Rig, str], None]
-    needs_restart: bool = True
+@dataclass(eq=False)
+class Fault:
+    blow: Blow
+    work: Work
+    side: Side
+    # Once it has struck.
+    targets: tuple[str, ...] | None = None
 
 
-KINDS = (
-    Kind("worker killed after the gateway acted", Instant.AFTER_MONEY_MOVES, CALLER, Rig.kill),
-    Kind("worker killed before the gateway acted", Instant.BEFORE_MONEY_MOVES, CALLER, Rig.kill),
-    Kind("PostgreSQL crashed during a charge", Instant.AFTER_MONEY_MOVES, POSTGRESQL, Rig.crash_postgresql),
-    Kind("Redis emptied", Instant.AFTER_MONEY_MOVES, REDIS, Rig.empty_redis, needs_restart=False),
-    Kind("one of the two beats killed", Instant.AFTER_MONEY_MOVES, BEATS[0], Rig.kill),
-    Kind("worker killed after a letter was accepted", Instant.AFTER_LETTER_IS_KEPT, CALLER, Rig.kill),
-    Kind(
-        "PostgreSQL restarted during a letter", Instant.AFTER_LETTER_IS_KEPT, POSTGRESQL, Rig.stop_postgresql
-    ),
-    Kind("Redis killed", Instant.AFTER_LETTER_IS_KEPT, REDIS, Rig.kill),
-    Kind("mail server stopped during a letter", Instant.BEFORE_LETTER_IS_KEPT, MAIL, Rig.clear_away),
-)
+def deal(count, chance, *, has_disk):
+    """Each blow at least once if there are enough, and its share of the rest, aimed evenly at all the instants."""
+    blows = [blow for blow in BLOWS if has_disk or not blow.needs_disk]
+    dealt, used, faults = Counter(), Counter(), []
+    for _ in range(count):
+        dealt[min(blows, key=lambda blow: dealt[blow] / blow.in_a_thousand)] += 1
+    # Those with the least choice go first.
+    for blow in sorted(dealt.elements(), key=lambda blow: (len(blow.works), chance.random())):
+        work = min(blow.works, key=lambda work: (used[work], used[blow, work], chance.random()))
+        side = min(Side, key=lambda side: (used[blow, work, side], used[work, side], chance.random()))
+        used.update([work, (blow, work), (work, side), (blow, work, side)])
+        faults.append(Fault(blow, work, side))
+    chance.shuffle(faults)
+    return faults
 
 
 class Faults:
-    """`strike` is called on the gateways' and the mail server's threads, and `mend` on the main one."""
+    """`strike` is called on the threads of the gateways and the other servers."""
 
-    def __init__(self, rig, chance, count, *, charges, letters):
-        self.rig, self.chance = rig, chance
-        self.lock = threading.Lock()
-        self.seen, self.struck = Counter(), Counter()
-        # What is down, and the monotonic time at which to start it again.
-        self.down = {}
-        self.waiting = []
-        for number in range(count):
-            kind = KINDS[number % len(KINDS)]
-            by_money = kind.instant in (Instant.BEFORE_MONEY_MOVES, Instant.AFTER_MONEY_MOVES)
-            share = SPREAD * (number + chance.random()) / count
-            self.waiting.append((share * (charges if by_money else letters), kind))
+    def __init__(self, rig, health, chance, count):
+        self.rig, self.health, self.chance = rig, health, chance
+        self.deck = deal(count, chance, has_disk=not rig.disk.refusal)
+        # Drawn from the deck: those that may overlap, and those that wait to strike alone.
+        self.armed, self.outages, self.struck = [], [], []
+        # In a rush of work, most instants are let pass, or only its beginning would be hit.
+        self.eagerness = 1.0
+        self.lock, self.only, self.down, self.mending = threading.Lock(), None, set(), []
+        self.menders = ThreadPoolExecutor(16)
 
-    def strike(self, instant, worker):
+    @property
+    def left(self):
+        return len(self.deck) + len(self.armed) + len(self.outages)
+
+    def draw(self, *, most_armed, keep):
+        """Leaves `keep` in the deck."""
         with self.lock:
-            self.seen[instant] += 1
-            for due, kind in self.waiting:
-                target = worker if kind.target == CALLER else kind.target
-                if kind.instant is instant and due <= self.seen[instant] and target not in self.down:
-                    self.waiting.remove((due, kind))
-                    kind.do(self.rig, target)
-                    self.struck[kind.name] += 1
-                    if kind.needs_restart:
-                        self.down[target] = time.monotonic() + self.chance.uniform(0, LONGEST_DOWN_SECONDS)
-                    return True
-        return False
+            while len(self.armed) < most_armed and len(self.deck) > keep:
+                fault = self.deck.pop()
+                (self.outages if fault.blow.is_alone else self.armed).append(fault)
 
-    def mend(self):
-        """Start again what faults have stopped, and name it. What dies of its own accord fails the run."""
+    @contextmanager
+    def none_but(self, *faults):
+        """Once all is mended, only these may strike."""
         with self.lock:
-            due = [name for name, moment in self.down.items() if moment <= time.monotonic()]
-            for name, child in self.rig.children.items():
-                if name not in self.down and not child.running:
-                    raise child.failure(f"{child.describe_exit()}, though no fault was aimed at it")
-        for name in due:
-            self.rig.start(name)
+            before, self.only = self.only, []
+        while before is None and self.are_active():
+            time.sleep(0.02)
+        self.only = list(faults)
+        try:
+            yield
+        finally:
             with self.lock:
-                del self.down[name]
-        return due
+                self.only = before
 
-    def is_down(self, name):
+    def strike(self, instant):
         with self.lock:
-            return name in self.down
+            waiting = self.armed if self.only is None else self.only
+            aimed = [fault for fault in waiting if (fault.work, fault.side) == instant[:2]]
+            if not aimed or self.chance.random() > self.eagerness:
+                return None
+            # A caller that has died or given up is no longer work in flight.
+            if (caller := self.rig.caller_at(instant.link)) is None or caller in self.down:
+                return None
+            for fault in aimed:
+                stands_for = {CALLER: caller, SERVICE: instant.service}
+                targets = tuple(stands_for.get(target, target) for target in fault.blow.targets)
+                if self.down.isdisjoint((*targets, *fault.blow.needs)):
+                    self._land(fault, targets, waiting)
+                    return fault.blow.loss
+        return None
+
+    def _land(self, fault, targets, waiting):
+        self.down.update(targets)
+        try:
+            for target in targets:
+                fault.blow.strike(self.rig, target)
+        except Exception as error:
+            self.mending.append(self.menders.submit(_raise, error))
+        if fault.blow.is_alone:
+            self.outages.remove(fault)
+        else:
+            self.mending.append(self.menders.submit(self._mend_soon, fault, targets))
+        waiting.remove(fault)
+        self.struck.append(fault)
+        fault.targets = targets
+
+    def _mend_soon(self, fault, targets):
+        time.sleep(fault.blow.seconds)
+        if fault.blow.alarms:
+            self.health.watch(fault.blow)
+        self.mend(fault, targets)
+
+    def mend(self, fault, targets):
+        for target in targets:
+            fault.blow.mend(self.rig, target)
+        with self.lock:
+            self.down.difference_update(targets)
+
+    def are_active(self):
+        """Whether any is yet to be mended. What has died of its own accord fails the run."""
+        with self.lock:
+            for done in [one for one in self.mending if one.done()]:
+                self.mending.remove(done)
+                done.result()
+            for name in (POSTGRESQL, REDIS, *self.rig.programs):
+                if name not in self.down and not self.rig.is_running(name):
+                    raise LaunchError(f"{name} has stopped, though no fault was aimed at it.")
+            return bool(self.mending)
+
+
+def _raise(error):
+    raise error

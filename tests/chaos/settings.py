@@ -1,0 +1,8 @@
+"""The real settings, with the waits that the environment cannot shorten."""
+
+from billing_project.settings import *  # noqa: F403
+from billing_project.settings import BILLING_GATEWAYS
+
+EMAIL_TIMEOUT = 2
+# Or payers would be sent there while the others are in trouble.
+del BILLING_GATEWAYS["sandbox"]
