@@ -13,8 +13,8 @@ from zoneinfo import ZoneInfo
 import django
 
 from billing_project.local.processes import LaunchError, interruptible
-from tests.chaos.rig import POSTGRESQL, REDIS, Rig
 from tests.chaos.outside import World
+from tests.chaos.rig import POSTGRESQL, REDIS, Rig
 
 START = datetime(2027, 2, 27, 23, tzinfo=ZoneInfo("Europe/Moscow"))
 

@@ -93,9 +93,18 @@ _FULL = {"seconds": 1.5, "needs_disk": True}
 BLOWS = (
     Blow("the process is killed", 400, (CALLER,), Rig.kill, Rig.start, loss=Loss.CUT),
     Blow("the request or its reply is lost", 170, loss=Loss.CUT, works=CALLS),
-    Blow("the process loses its database connections", 140, (CALLER,), _cut_from_database, needs=(POSTGRESQL,)),
+    Blow(
+        "the process loses its database connections", 140, (CALLER,), _cut_from_database, needs=(POSTGRESQL,)
+    ),
     Blow("the call hangs until it times out", 60, loss=Loss.HANG, works=CALLS),
-    Blow("the process freezes for longer than a lease", 30, (CALLER,), Rig.freeze, Rig.thaw, seconds=LEASE_SECONDS + 1),
+    Blow(
+        "the process freezes for longer than a lease",
+        30,
+        (CALLER,),
+        Rig.freeze,
+        Rig.thaw,
+        seconds=LEASE_SECONDS + 1,
+    ),
     Blow("Redis is emptied", 45, (REDIS,), lambda rig, name: rig.empty_redis()),
     Blow("one of the two beats is killed", 30, BEATS[:1], Rig.kill, Rig.start),
     Blow(

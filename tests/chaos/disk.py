@@ -29,7 +29,9 @@ class Disk:
 
     def _mount(self, *options):
         try:
-            done = subprocess.run(["mount", *options, self.folder], capture_output=True, text=True, check=False)
+            done = subprocess.run(
+                ["mount", *options, self.folder], capture_output=True, text=True, check=False
+            )
         except OSError as error:
             return str(error)
         return done.stderr.strip() or "mount failed" if done.returncode else ""

@@ -99,7 +99,9 @@ class Errands:
             statuses = {refund["status"] for refund in self.api(person, "GET", path)["items"]}
             if not statuses & {"pending", "succeeded"}:
                 refused = ("refund_failed", "gateway_down")
-                statuses = {self.api(person, "POST", path, {"amount": roubles(REFUND)}, refused).get("status")}
+                statuses = {
+                    self.api(person, "POST", path, {"amount": roubles(REFUND)}, refused).get("status")
+                }
             if "succeeded" in statuses:
                 return
             yield
@@ -156,7 +158,10 @@ class Errands:
         """Each stays in the queue until it is taken."""
         while self.world.callbacks:
             name, delivery = self.world.callbacks[0]
-            path, headers = f"/callbacks/{name}/{delivery.topic}".rstrip("/"), {"X-Forwarded-For": delivery.sender}
+            path, headers = (
+                f"/callbacks/{name}/{delivery.topic}".rstrip("/"),
+                {"X-Forwarded-For": delivery.sender},
+            )
             reply = self._send(name, "POST", path, content=delivery.body, headers=delivery.headers | headers)
             _require(reply, reply.status_code == 200)
             self.world.callbacks.popleft()
@@ -245,4 +250,6 @@ def _inn_of(person):
 
 def _require(reply, is_expected):
     if not is_expected:
-        raise LaunchError(f"{reply.request.method} {reply.request.url} got {reply.status_code}: {reply.text[:500]}")
+        raise LaunchError(
+            f"{reply.request.method} {reply.request.url} got {reply.status_code}: {reply.text[:500]}"
+        )

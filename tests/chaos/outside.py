@@ -40,7 +40,9 @@ class Scripted:
 
     def configuration(self, **changes):
         own = {"class": self.adapter, "receipts": {"tax_system": "osn"}}
-        return self.options() | own | {"limits": {"concurrent_calls": 8, "typical_call_seconds": 0.5}} | changes
+        return (
+            self.options() | own | {"limits": {"concurrent_calls": 8, "typical_call_seconds": 0.5}} | changes
+        )
 
     def _talk(self, client, address):
         self.call.link = client
@@ -66,7 +68,9 @@ class Scripted:
             fields = (request.json.get(name) for name in ("AccountToken", "payment_method_id", "Token"))
             card = self.cards.get(next(filter(None, fields)))
             return Work.SBP_CHARGE if card and card.is_account else Work.CHARGE
-        if request.path.endswith(("/GetQr", "/sbp/link")) or (operation == "page" and b'"sbp"' in request.body):
+        if request.path.endswith(("/GetQr", "/sbp/link")) or (
+            operation == "page" and b'"sbp"' in request.body
+        ):
             return Work.SBP_LINK
         return Work.PAGE if operation == "page" else _WORKS.get(operation)
 
@@ -151,7 +155,9 @@ class _Smtp(StreamRequestHandler):
         lines = []
         for line in self.rfile:
             if line == b".\r\n":
-                return self.server.world.exchange(MAIL, Work.LETTER, self.connection, lambda: self._keep(lines))
+                return self.server.world.exchange(
+                    MAIL, Work.LETTER, self.connection, lambda: self._keep(lines)
+                )
             lines.append(line.removeprefix(b"."))
         return False
 

@@ -82,7 +82,9 @@ class Population:
     def found(self, subscriptions):
         SellerFactory(transfers_known_by="statements")
         Meter.objects.create(code="calls", name="Calls")
-        usage = [{"meter": "calls", "included": "0", "tiers": [{"up_to": None, "unit_price": f"{UNIT / 100}"}]}]
+        usage = [
+            {"meter": "calls", "included": "0", "tiers": [{"up_to": None, "unit_price": f"{UNIT / 100}"}]}
+        ]
         plans = {
             "pro": PlanFactory(price=MONTH),
             "max": PlanFactory(code="max", price=2 * MONTH),
@@ -98,7 +100,9 @@ class Population:
                     day = (number + number // len(SCRIPTS)) % RENEWAL_DAYS
                     person.subscribe(FIRST_DAY + timedelta(days=day))
                     account = self._with_card(batch, person, is_account=is_plain and number % 4 == 0)
-                    signup.subscribe(account, plans[person.plan], collection="card", paid_until=person.renews_on)
+                    signup.subscribe(
+                        account, plans[person.plan], collection="card", paid_until=person.renews_on
+                    )
 
     def new(self, gateway="", **facts):
         with self.lock:

@@ -68,7 +68,12 @@ def web(port, first_gateway):
 
     class Web(BaseApplication):
         def load_config(self):
-            options = {"bind": f"{LOOPBACK}:{port}", "threads": 8, "control_socket_disable": True, "timeout": 600}
+            options = {
+                "bind": f"{LOOPBACK}:{port}",
+                "threads": 8,
+                "control_socket_disable": True,
+                "timeout": 600,
+            }
             for name, value in options.items():
                 self.cfg.set(name, value)
 

@@ -29,13 +29,19 @@ def show(run, found):
             "usage events": sum(len(person.usage) for person in people),
             "letters received": len(world.letters),
             "webhooks received": len(world.events),
-            "writes that found the disk full": sum("No space left" in line and "_tmp" not in line for line in log),
+            "writes that found the disk full": sum(
+                "No space left" in line and "_tmp" not in line for line in log
+            ),
             "faults during which /health had to turn red": len(run.health.outages),
-            "seconds for the slowest answer of /health": round(max(one.seconds for one in run.health.answers), 1),
+            "seconds for the slowest answer of /health": round(
+                max(one.seconds for one in run.health.answers), 1
+            ),
         },
         "Allowed": {
-            "repeated letters, with the same Message-ID": len(world.letters) - len({one.id for one in world.letters}),
-            "repeated webhooks, with the same id": len(world.events) - len({one["id"] for one in world.events}),
+            "repeated letters, with the same Message-ID": len(world.letters)
+            - len({one.id for one in world.letters}),
+            "repeated webhooks, with the same id": len(world.events)
+            - len({one["id"] for one in world.events}),
             "refunds reported as failed, and asked for anew": len(
                 {one["id"] for one in world.events if one["type"] == "refund.failed"}
             ),

@@ -72,7 +72,9 @@ class Rig:
             BILLING_URL=f"http://{LOOPBACK}:{self.ports[self.programs[0]]}",
             BILLING_SECRET_KEY=secrets.token_hex(32),
             BILLING_ENCRYPTION_KEYS=Fernet.generate_key().decode(),
-            BILLING_GATEWAYS=json.dumps({name: one.configuration(timeout=GATEWAY_SECONDS) for name, one in gateways}),
+            BILLING_GATEWAYS=json.dumps(
+                {name: one.configuration(timeout=GATEWAY_SECONDS) for name, one in gateways}
+            ),
             BILLING_LEASE_SECONDS=str(LEASE_SECONDS),
             BILLING_TICK_SECONDS=str(TICK_SECONDS),
             # Many small batches give more instants than a few large ones.
@@ -128,7 +130,9 @@ class Rig:
         (self.folder / name).mkdir(mode=0o700, exist_ok=True)
         (self.folder / name / "port").write_text(str(self.ports[name]))
         options = {"tuning": TUNING} if name == POSTGRESQL else {}
-        server = getattr(servers, name)(self.folder / name, self.folder / f"{name}.log", self.password, **options)
+        server = getattr(servers, name)(
+            self.folder / name, self.folder / f"{name}.log", self.password, **options
+        )
         self.stacks[name] = ExitStack()
         self.servers[name], self.urls[name] = self.stacks[name].enter_context(server)
         if f":{self.ports[name]}/" not in self.urls[name]:
@@ -192,7 +196,9 @@ class Rig:
         sockets = {f"socket:[{row.split()[9]}]" for row in rows}
         for name in list(self.processes) if sockets else ():
             with suppress(KeyError):
-                if self.is_running(name) and any(sockets & _open_files(pid) for pid in _family(self._pid(name))):
+                if self.is_running(name) and any(
+                    sockets & _open_files(pid) for pid in _family(self._pid(name))
+                ):
                     return name
         return None
 
@@ -217,9 +223,9 @@ def _family(pid):
 def _open_files(pid):
     found = set()
     with suppress(OSError):
-        for entry in os.scandir(f"/proc/{pid}/fd"):
+        for entry in Path(f"/proc/{pid}/fd").iterdir():
             with suppress(OSError):
-                found.add(os.readlink(entry.path))
+                found.add(str(entry.readlink()))
     return found
 
 

@@ -72,8 +72,7 @@ class Run:
         print(f"{subscriptions} subscriptions, {faults} faults. Logs: {rig.folder}", flush=True)
         call_command("migrate", verbosity=0)
         set_to(self.world.now)
-        endpoint = endpoints.add(f"http://{LOOPBACK}:{self.world.endpoint.port}/events")
-        type(endpoint).objects.update(requests_at_once=4)
+        endpoints.add(f"http://{LOOPBACK}:{self.world.endpoint.port}/events", requests_at_once=4)
         self.population.found(subscriptions)
         self.errands = Errands(rig, self.world, self.population, keys.issue("run")[1], rig.folder)
         self.users, self.courier = ThreadPoolExecutor(5), ThreadPoolExecutor(2)
@@ -163,7 +162,9 @@ class Run:
             self._settle()
         with self.faults.none_but():
             is_late = self.world.now.hour >= LAST_HOUR_OF_FAULTS
-            if is_late or self.health.wait(lambda one: not one.names_any(blow.alarms), 2).names_any(blow.alarms):
+            if is_late or self.health.wait(lambda one: not one.names_any(blow.alarms), 2).names_any(
+                blow.alarms
+            ):
                 return
             with self.faults.none_but(fault):
                 self._send(self.errands.leading_to(fault.work))
@@ -225,10 +226,17 @@ class Run:
         can be neither asked nor told that a request is a repeat."""
         for receipt in Receipt.objects.filter(in_trouble(self.world.now), kind="offset", external_id=""):
             with (gateway := self.world.gateways[receipt.gateway]).lock:
-                issued = {verdict.owner(one.body) for one in gateway.receipts.values() if one.kind == "offset"}
+                issued = {
+                    verdict.owner(one.body) for one in gateway.receipts.values() if one.kind == "offset"
+                }
             if receipt.email not in issued and receipt.state != Receipt.State.QUEUED:
-                with suppress(receipts.BeingAsked), locking.locked(receipt.customer_id, now=self.world.now) as account:
-                    receipts.send_again(account, account.get(Receipt, receipt.id), "It is not in the cabinet.")
+                with (
+                    suppress(receipts.BeingAsked),
+                    locking.locked(receipt.customer_id, now=self.world.now) as account,
+                ):
+                    receipts.send_again(
+                        account, account.get(Receipt, receipt.id), "It is not in the cabinet."
+                    )
                     self.receipts_sent_again += 1
 
     # Waiting.
@@ -255,14 +263,18 @@ class Run:
             if (state := (len(self.world.letters), len(self.world.events))) != last:
                 last, progressed = state, time.monotonic()
             elif time.monotonic() - progressed > STUCK_SECONDS:
-                raise LaunchError(f"At {self.world.now}, work was due and none was done for {STUCK_SECONDS} seconds.")
+                raise LaunchError(
+                    f"At {self.world.now}, work was due and none was done for {STUCK_SECONDS} seconds."
+                )
             time.sleep(POLL_SECONDS)
 
     def _is_quiet(self):
         """Nothing is due, leased, on its way or waiting to be mended."""
 
         def is_quiet_outside():
-            return not (self.running or self.world.callbacks or self.world.under_way or self.faults.are_active())
+            return not (
+                self.running or self.world.callbacks or self.world.under_way or self.faults.are_active()
+            )
 
         if not is_quiet_outside():
             return False
@@ -278,13 +290,15 @@ class Run:
         """On a busy machine a call can outlast its short lease. It holds a slot for as long as it lasts."""
         slots = [zlib.crc32(f"gateway {name}".encode()) >> 1 for name in self.world.gateways]
         with connection.cursor() as cursor:
-            cursor.execute("SELECT FROM pg_locks WHERE locktype = 'advisory' AND classid::int8 = ANY (%s)", [slots])
+            cursor.execute(
+                "SELECT FROM pg_locks WHERE locktype = 'advisory' AND classid::int8 = ANY (%s)", [slots]
+            )
             return bool(cursor.rowcount)
 
     def _show_progress(self):
         if (seconds := time.monotonic() - self.began) > self.shown_at + 15:
             self.shown_at, world = seconds, self.world
-            done = f"{len(self.population.people)} customers, {len(world.letters)} letters, {len(world.events)} webhooks"
+            done = f"{len(world.letters)} letters, {len(world.events)} webhooks"
             struck = f"{len(self.faults.struck)} of {self.count} faults"
             print(f"{seconds:5.0f} s  {world.now:%d %b %H:%M}  {struck}, {done}", flush=True)
 

@@ -129,7 +129,11 @@ def _wrong_refunds(books, people):
 
 def _wrong_receipts(books, people):
     for one in people:
-        called_for = {"payment": books.amounts(one), "refund": books.refunded[one.email], "offset": one.offsets}
+        called_for = {
+            "payment": books.amounts(one),
+            "refund": books.refunded[one.email],
+            "offset": one.offsets,
+        }
         wanted = Counter((kind, amount) for kind, amounts in called_for.items() for amount in amounts)
         yield from (f"{one.email}: {wrong}" for wrong in _differences(wanted, books.receipts[one.email]))
 
@@ -187,7 +191,9 @@ def _warned(inbox, suspended_at):
 def _threatened(books, people, inboxes):
     for one in people:
         paid_at = next((payment.paid_at for payment in books.taken[one.email]), one.transferred_at)
-        if paid_at and any(kind in THREATS and sent.received_at > paid_at for kind, sent in inboxes[one.email]):
+        if paid_at and any(
+            kind in THREATS and sent.received_at > paid_at for kind, sent in inboxes[one.email]
+        ):
             yield one.email
 
 
@@ -198,7 +204,10 @@ def _unfinished(books, people, stored, inboxes):
             yield f"{one.email} paid {books.amounts(one)} of {one.charges}"
         if one.renews_on:
             row = stored[one.email]
-            if (row.status, row.paid_until > one.renews_on) != (Status.ACTIVE if one.pays else Status.SUSPENDED, one.pays):
+            if (row.status, row.paid_until > one.renews_on) != (
+                Status.ACTIVE if one.pays else Status.SUSPENDED,
+                one.pays,
+            ):
                 yield f"{one.email} is {row.status}, paid until {row.paid_until}"
         if not one.pays and kinds.SUSPENDED not in received:
             yield f"{one.email} was not told of the suspension"
