@@ -8,11 +8,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from uuid import UUID
 
-from django.db import transaction
-from django.db.models import Q
+from django.db import OperationalError, transaction
+from django.db.models import F, Q
 from django.utils import translation
 
-from core import clock, compiled, logs
+from core import clock, compiled, database_trouble, logs
 from core.leases import is_leased, lease
 from core.models import Controls
 from core.nudges import Queue, nudge
@@ -51,11 +51,15 @@ class _Draft:
 def send_batch(composers: Mapping[str, Composer]) -> Counter[str]:
     """Deal with the oldest due letters, one for each customer. Returns how many came to each status, which is "queued"
     while anyone is still to get the letter."""
-    letters = Message.objects.only("customer", "failures")
+    letters = Message.objects.only("customer", "failures").annotate(earlier_lease=F("leased_until"))
     if Controls.load().paused:
         letters = letters.filter(kind__in=sent_in_a_pause())
     if not (leased := lease(letters, clock.now(), BATCH_SIZE)):
         return Counter()
+    # On a full disk a letter can be leased and sent, but not recorded. It would go again with every try.
+    is_repeat = any(message.failures or message.earlier_lease for message in leased)
+    if is_repeat and (why := database_trouble.why_unwritable()):
+        raise OperationalError(why)
     with smtp.Connection() as server:
         post = _Post(server)
         post.send(post.compose(leased, composers))

@@ -3,6 +3,7 @@
 import json
 import re
 import ssl
+import time
 from base64 import b64encode
 from collections.abc import Callable, Mapping
 from decimal import Decimal
@@ -98,10 +99,9 @@ class Connection:
             extensions={"timeout": self._timeout},
             **content,
         )
-        response = self._send(request)
-        status = response.status_code
+        status, answer = self._send(request)
         try:
-            body = json.loads(response.content, parse_float=Decimal)
+            body = json.loads(answer, parse_float=Decimal)
         except ValueError:
             body = None
         if status == 200 and body is not None:
@@ -117,15 +117,23 @@ class Connection:
         """A gateway's own words, made safe to store and show."""
         return _ID.sub(HIDDEN, str(words or "").replace(self._secret, HIDDEN)[:500])
 
-    def _send(self, request: httpx2.Request) -> httpx2.Response:
+    def _send(self, request: httpx2.Request) -> tuple[int, bytes]:
         try:
             response = self._transport.handle_request(request)
             try:
-                response.read()
+                return response.status_code, self._read(response)
             finally:
                 response.close()
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError) as error:
             raise Refused(f"Could not connect: {self.scrub(error)}", "no_connection", outage=True) from None
         except httpx2.RequestError as error:
             raise GatewayError(f"No answer ({type(error).__name__}).", "no_answer", outage=True) from None
-        return response
+
+    def _read(self, response: httpx2.Response) -> bytes:
+        """The time-out applies to each read, so an answer that trickles in would outlast it, and the lease too."""
+        ends, parts = time.monotonic() + (self._timeout["read"] or 0), []
+        for part in response.iter_bytes():
+            parts.append(part)
+            if time.monotonic() > ends:
+                raise httpx2.ReadTimeout("The answer did not end.")
+        return b"".join(parts)

@@ -4,18 +4,27 @@ frozen servers and a disk that is really full."""
 import os
 import socket
 import threading
+import time
+from contextlib import suppress
 
 import psycopg
 import pytest
 from celery import Celery
-from django.db import connection
+from django.db import OperationalError, connection
 
 from api import health
+from billing.engine import tick
 from core import clock, database_trouble
+from notifications import sending
+from notifications.models import Message
 from payments.attempts import pages, web_threads
+from payments.gateways.base import GatewayError
+from payments.gateways.connection import Connection
 from payments.models import Attempt
 from tests.support.processes import wait_for
 from tests.support.refunds import payments_of
+
+NO_ROOM = "DO $$ BEGIN RAISE disk_full USING MESSAGE = 'No space left on device'; END $$"
 
 
 @pytest.fixture
@@ -70,8 +79,7 @@ def test_a_database_that_can_be_read_and_not_written_fails_health(story, client,
         finally:
             cursor.execute("RESET temp_file_limit")
 
-    no_room = "DO $$ BEGIN RAISE disk_full USING MESSAGE = 'No space left on device'; END $$"
-    monkeypatch.setattr(database_trouble, "_SPILL", no_room)
+    monkeypatch.setattr(database_trouble, "_SPILL", NO_ROOM)
     assert finding("database_full").detail == "No space left on device"
 
 
@@ -129,3 +137,46 @@ def test_a_gateway_that_hangs_takes_only_its_share_of_the_web_threads(
     assert hanging.result(60) != till.open_page(second)
     story.tick()
     assert (till.agreed_charges(), [one.amount for one in till.fake.refunds.values()]) == (2, [30_000])
+
+
+@pytest.mark.parametrize("is_failure_stored", [True, False])
+def test_a_letter_that_a_full_disk_cannot_record_is_not_sent_over_and_over(
+    story, mailoutbox, settings, monkeypatch, is_failure_stored
+):
+    def no_room(*arguments):
+        connection.cursor().execute(NO_ROOM)
+
+    story.subscriber("link", paid_until="02-01")
+    tick.run(messages=False)
+    settings.BILLING_LEASE_SECONDS = 0
+    with monkeypatch.context() as patch:
+        patch.setattr(database_trouble, "_SPILL", NO_ROOM)
+        patch.setattr(sending, "_record", no_room)
+        if not is_failure_stored:
+            patch.setattr(sending._Post, "_retry_later", no_room)
+        for hour in (13, 14, 15):
+            with suppress(OperationalError):
+                tick.work_on_messages()
+            story.jump_to(f"02-01 {hour}:00")
+    assert len(mailoutbox) == 1
+
+    tick.work_on_messages()
+    assert (len(mailoutbox), Message.objects.get().status) == (2, "sent")
+
+
+def test_a_gateways_answer_that_never_ends_is_given_up_as_in_doubt():
+    def trickle():
+        with suppress(OSError), server.accept()[0] as client:
+            client.recv(4096)
+            client.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 2000\r\n\r\n[")
+            for byte in b" " * 1998 + b"]":
+                time.sleep(0.01)
+                client.sendall(bytes([byte]))
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=trickle, daemon=True).start()
+        address = f"http://127.0.0.1:{server.getsockname()[1]}"
+        gateway = Connection(base_url=address, headers={}, secret="secret", read_error=None, timeout=0.2)
+        with pytest.raises(GatewayError) as failure:
+            gateway.call("GET", "/payments")
+    assert (type(failure.value), failure.value.code) == (GatewayError, "no_answer")
