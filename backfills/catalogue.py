@@ -11,6 +11,7 @@ from typing import Any
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db.models import Model
+from django.utils.translation import gettext as _
 
 from backfills.command import ACTOR, Faults
 from backfills.subscriber_import.subscriber_file import Track
@@ -40,7 +41,7 @@ def load(data: bytes, *, now: datetime, track: Track) -> list[str]:
     try:
         document = tomllib.loads(to_text(data))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise Faults([f"This is not valid TOML: {error}"]) from error
+        raise Faults([(_("This is not valid TOML: %(error)s") % {"error": error})]) from error
     # In this order, each section can name what the earlier ones made.
     loaders: dict[str, Callable[[str, Any, datetime], Iterator[str]]] = {
         "policies": _policy,
@@ -51,13 +52,17 @@ def load(data: bytes, *, now: datetime, track: Track) -> list[str]:
         "customers": _customer,
     }
     errors = [_unknown(key, list(loaders)) for key in document if key not in loaders]
-    errors += [f"{key} must be a table." for key in loaders if not isinstance(document.get(key, {}), dict)]
+    errors += [
+        (_("%(key)s must be a table.") % {"key": key})
+        for key in loaders
+        if not isinstance(document.get(key, {}), dict)
+    ]
     if errors or not document:
-        raise Faults(errors or ["The file is empty."])
+        raise Faults(errors or [_("The file is empty.")])
     changes = []
     spellings = Counter(map(PromoCode.spelled, document.get("promo_codes", {})))
     errors += [
-        f"promo_codes.{code}: Listed twice. Letter case does not matter."
+        (_("promo_codes.%(code)s: Listed twice. Letter case does not matter.") % {"code": code})
         for code, n in spellings.items()
         if n > 1
     ]
@@ -85,7 +90,10 @@ def _policy(code: str, table: Any, now: datetime) -> Iterator[str]:
     policy.save()
     draft = policy.versions.order_by("number").last() or PolicyVersion(policy=policy)
     if _set(draft, rules) or draft._state.adding:
-        yield f"version {policies.publish_version(draft, now=now, actor=ACTOR).number} published"
+        yield (
+            _("version %(number)s published")
+            % {"number": policies.publish_version(draft, now=now, actor=ACTOR).number}
+        )
 
 
 def _meter(code: str, table: Any, now: datetime) -> Iterator[str]:
@@ -93,7 +101,7 @@ def _meter(code: str, table: Any, now: datetime) -> Iterator[str]:
     changed = _edit(meter, _table(table))
     if "aggregation" in changed and not meter._state.adding and plans.meter_in_use(meter):
         raise ValidationError(
-            {"aggregation": "This cannot change once the meter is in use. Make a new meter."}
+            {"aggregation": _("This cannot change once the meter is in use. Make a new meter.")}
         )
     yield from _save(meter, changed)
 
@@ -110,7 +118,7 @@ def _plan(code: str, table: Any, now: datetime) -> Iterator[str]:
     yield from _save(plan, changed)
     if policy == "":
         if PolicyAssignment.objects.filter(plan=plan).delete()[0]:
-            yield "follows the default policy"
+            yield _("follows the default policy")
     elif policy is not None:
         yield from _assign(policy, plan=plan)
 
@@ -124,17 +132,26 @@ def _promo_code(typed: str, table: Any, now: datetime) -> Iterator[str]:
         terms["amount"] = _amount("amount", terms["amount"])
     changed = _edit(promo, terms)
     if other := sorted(plan.code for plan in wanted if promo.currency not in ("", plan.currency)):
-        raise ValidationError({"plans": f"{other[0]} is not priced in {promo.currency}."})
+        raise ValidationError(
+            {
+                "plans": (
+                    _("%(other)s is not priced in %(currency)s.")
+                    % {"other": other[0], "currency": promo.currency}
+                )
+            }
+        )
     yield from _save(promo, changed + ["plans"] * (wanted != held))
     promo.plans.set(wanted)
 
 
 def _base_plans(codes: Any) -> set[Plan]:
     if not isinstance(codes, list) or not all(isinstance(code, str) for code in codes):
-        raise ValidationError({"plans": "This must be a list of plans' codes."})
+        raise ValidationError({"plans": _("This must be a list of plans' codes.")})
     known = {plan.code: plan for plan in Plan.objects.filter(kind=Plan.Kind.BASE)}
     if unknown := [code for code in codes if code not in known]:
-        raise ValidationError({"plans": f"There is no base plan {unknown[0]!r}."})
+        raise ValidationError(
+            {"plans": (_("There is no base plan %(unknown)s.") % {"unknown": repr(unknown[0])})}
+        )
     return {known[code] for code in codes}
 
 
@@ -147,30 +164,30 @@ def _default(key: str, code: Any, now: datetime) -> Iterator[str]:
 def _customer(external_id: str, code: Any, now: datetime) -> Iterator[str]:
     policy = _named_policy(code)
     if not (customer := Customer.objects.filter(external_id=external_id).first()):
-        raise ValidationError("No customer has this id.")
+        raise ValidationError(_("No customer has this id."))
     if not PolicyAssignment.objects.filter(customer=customer, subscription=None, policy=policy).exists():
         with locking.locked(customer.id, now=now, actor=ACTOR) as account:
             policies.assign(account, policy)
-        yield f"assigned the policy {code}"
+        yield (_("assigned the policy %(code)s") % {"code": code})
 
 
 def _assign(code: Any, **target: Any) -> Iterator[str]:
     policy = _named_policy(code)
     if not PolicyAssignment.objects.filter(policy=policy, **target).exists():
         PolicyAssignment.objects.update_or_create(**target, defaults={"policy": policy})
-        yield f"assigned the policy {code}"
+        yield (_("assigned the policy %(code)s") % {"code": code})
 
 
 def _named_policy(code: Any) -> Policy:
     try:
         return policies.by_code(str(code))
     except policies.UnknownPolicy:
-        raise ValidationError(f"There is no policy {code!r}.") from None
+        raise ValidationError(_("There is no policy %(code)s.") % {"code": repr(code)}) from None
 
 
 def _table(value: Any) -> dict[str, Any]:
     if not isinstance(value, dict):
-        raise ValidationError("This must be a table of keys and values.")
+        raise ValidationError(_("This must be a table of keys and values."))
     return dict(value)
 
 
@@ -180,7 +197,7 @@ def _amount(name: str, value: Any) -> int:
     except (InvalidOperation, money.BadAmount):
         minor = -1
     if minor < 0:
-        raise ValidationError({name: "Write an amount such as 990 or 990.50."})
+        raise ValidationError({name: _("Write an amount such as 990 or 990.50.")})
     return minor
 
 
@@ -212,22 +229,25 @@ def _set(row: Model, values: dict[str, Any]) -> list[str]:
             problems[name] = _unknown(name, list(fields))
             continue
         kind = type(fields[name]).__name__
-        types, expected = _TYPES.get(kind, ((int,), "a whole number"))
+        types, expected = _TYPES.get(kind, ((int,), _("a whole number")))
         # TOML has no null.
         if value == "" and fields[name].null:
             value = None
         elif type(value) not in types or (kind == "ArrayField" and any(type(n) is not int for n in value)):
-            problems[name] = f"This must be {expected}."
+            problems[name] = _("This must be %(expected)s.") % {"expected": expected}
             continue
         elif (
             value
             and (allowed := [key for key, _label in fields[name].choices or ()])
             and value not in allowed
         ):
-            problems[name] = f"{value!r} is not one of {', '.join(allowed)}."
+            problems[name] = _("%(value)s is not one of %(listed)s.") % {
+                "value": repr(value),
+                "listed": ", ".join(allowed),
+            }
             continue
         elif not _is_storable(value):
-            problems[name] = "This holds a NUL character, or a date or number that JSON cannot hold."
+            problems[name] = _("This holds a NUL character, or a date or number that JSON cannot hold.")
             continue
         elif kind == "ArrayField":
             value = sorted(set(value))
@@ -248,4 +268,6 @@ def _is_storable(value: Any) -> bool:
 
 def _unknown(key: str, known: list[str]) -> str:
     similar = get_close_matches(key, known, n=1)
-    return f"Unknown key {key!r}. " + (f"Is it {similar[0]}?" if similar else f"Known: {', '.join(known)}.")
+    return (_("Unknown key %(key)s. ") % {"key": repr(key)}) + (
+        (_("Is it %(similar)s?") % {"similar": similar[0]}) if similar else f"Known: {', '.join(known)}."
+    )

@@ -14,7 +14,7 @@ from backfills.numbering import COUNTABLE
 from backfills.subscriber_import.subscriber_file import LIMITS, Track
 from backfills.subscriber_import.values import Spelling
 from backfills.tables.cells import BadCell, Cell, quote, read_text
-from backfills.tables.headers import Column
+from backfills.tables.headers import Column, Layout
 from backfills.tables.reader import Table, read_table
 from core import money
 from core.files import UnreadableFile
@@ -154,7 +154,7 @@ class HistoryFiles:
 
     def _table(self, file: str, data: bytes, columns: Sequence[Column]) -> Table | None:
         try:
-            table = read_table(data, columns, LIMITS)
+            table = read_table(data, Layout(columns), LIMITS)
             if not table.rows and not table.errors:
                 raise UnreadableFile("The file has a header and no rows below it.", row=table.header.row)
         except UnreadableFile as error:

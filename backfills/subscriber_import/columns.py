@@ -1,5 +1,7 @@
 """The subscriber file's headers and keywords."""
 
+from django.utils.translation import get_language
+
 from backfills.tables.cells import Keywords
 from backfills.tables.headers import Column
 
@@ -8,9 +10,14 @@ CURRENCY = Column("currency", ("Валюта", "Код валюты", "currency_
 COLUMNS = (
     Column("customer_id", ("Код клиента", "ID клиента", "client_id"), required=True, hints=("id", "код")),
     Column("name", ("Название", "Наименование", "customer_name"), required=True, hints=("имя", "фио")),
-    Column("email", ("Почта", "Эл. почта", "Электронная почта"), required=True),
-    Column("plan", ("Тариф", "Тарифный план"), required=True),
-    Column("paid_until", ("Оплачено до", "Оплачен до"), required=True),
+    Column("email", ("Почта", "Эл. почта", "Электронная почта"), required=True, hints=("mail",)),
+    Column("plan", ("Тариф", "Тарифный план"), required=True, hints=("product", "продукт")),
+    Column(
+        "paid_until",
+        ("Оплачено до", "Оплачен до"),
+        required=True,
+        hints=("renews", "renewal", "next", "продление", "продления"),
+    ),
     Column("collection", ("Способ оплаты",), hints=("method", "способ", "оплата")),
     Column("kind", ("Тип", "Тип клиента"), hints=("type",)),
     Column("inn", ("ИНН",), hints=("tin",)),
@@ -24,7 +31,12 @@ COLUMNS = (
         ("Отмена с",),
         hints=("cancel", "cancelled", "canceled", "cancellation", "отмена", "отмены", "отменена", "отменен"),
     ),
-    Column("trial_ends", ("Конец пробного", "Конец пробного периода"), hints=("trial", "пробный", "триал")),
+    Column(
+        "trial_ends",
+        ("Конец пробного", "Конец пробного периода"),
+        hints=("trial", "пробный", "триал"),
+        never=("start", "started", "начало", "начала"),
+    ),
     Column("credit", ("Баланс",), hints=("balance", "остаток", "аванс"), is_amount=True),
     Column("price", ("Цена",), hints=("amount", "cost", "стоимость", "сумма"), is_amount=True),
     CURRENCY,
@@ -75,6 +87,22 @@ STATUSES = Keywords(
         "cancelling": "canceling, отменяется",
         "suspended": "приостановлена, приостановлен, заблокирована, заблокирован",
         "paused": "on pause, пауза, на паузе",
-        "cancelled": "canceled, отменена, отменён",
+        "cancelled": "отменена, отменён, canceled",
     }
 )
+
+
+_RUSSIAN_TITLES = {column.name: column.aliases[0] for column in COLUMNS}
+
+
+def title(name: str) -> str:
+    """A column as its reader would head it."""
+    return f"«{_RUSSIAN_TITLES.get(name, name)}»" if _in_russian() else name
+
+
+def status_word(status: str) -> str:
+    return STATUSES.first_spelling(status) if _in_russian() else status
+
+
+def _in_russian() -> bool:
+    return (get_language() or "").startswith("ru")

@@ -6,9 +6,11 @@ from datetime import datetime, time
 
 from django.db.models import Q
 from django.utils import timezone
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from backfills.subscriber_import import records
+from backfills.subscriber_import.columns import title
 from backfills.subscriber_import.managers import Managers
 from backfills.subscriber_import.subscriber_file import DETAILS, SubscriberRow
 from backfills.subscriber_import.summary import Summary
@@ -81,7 +83,9 @@ def update(account: Account, row: SubscriberRow, managers: Managers, summary: Su
             customer.manager_id = manager_id
             records.remember(account, manager=row.manager, manager_id=manager_id)
     if kept:
-        summary.warn(row.number, f"Kept the {', '.join(kept)} set here.")
+        summary.warn(
+            row.number, (gettext("Kept the %(listed)s set here.") % {"listed": ", ".join(map(title, kept))})
+        )
     if changed:
         account.record(DETAILS_UPDATED, columns=", ".join(dict.fromkeys(changed)))
     return bool(changed)
@@ -91,14 +95,26 @@ def book_credit(account: Account, row: SubscriberRow, summary: Summary) -> bool:
     """A customer has one opening balance for good, whatever became of it."""
     booked = (records.recall(account) or {}).get("credit")
     if booked and row.credit not in (None, booked):
-        summary.warn(row.number, f"credit was booked once, as {money.to_text(booked)}, and is not changed.")
+        summary.warn(
+            row.number,
+            (
+                gettext("credit was booked once, as %(booked)s, and is not changed.")
+                % {"booked": money.to_text(booked)}
+            ),
+        )
     if booked or not row.credit:
         return False
     if alike := late_imports.perhaps_booked_as(account, row.credit):
         days = ", ".join(str(payment.received_on) for payment in alike)
         summary.warn(
             row.number,
-            f"credit is not booked: it may be the money booked here on {days}. If it is not, confirm it by hand.",
+            (
+                gettext(
+                    "credit is not booked: it may be the money booked here on %(days)s. If it is not, "
+                    "confirm it by hand."
+                )
+                % {"days": days}
+            ),
         )
         return False
     settlement.book(
@@ -127,7 +143,9 @@ def save_card(account: Account, row: SubscriberRow, attested: Attested, summary:
     card = cards.current(account)
     imported_id = (records.recall(account) or {}).get("card_id")
     if account.rows(Card) and not (card and str(card.id) == imported_id and not card.stopped_by):
-        summary.warn(row.number, "card_token is not used: the card was removed, replaced or stopped here.")
+        summary.warn(
+            row.number, gettext("card_token is not used: the card was removed, replaced or stopped here.")
+        )
         return False
     if card:
         held = card.for_gateway()

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 
 from django.contrib.auth.models import User
+from django.utils.translation import gettext as _
 
 from backfills.tables.cells import fold, quote
 
@@ -27,7 +28,9 @@ class Managers:
             return self._logins[name]
         matches = self._named[fold(name)]
         if len(matches) > 1:
-            raise AmbiguousManager(f"manager {quote(name)} fits several users: write the login.")
+            raise AmbiguousManager(
+                _("manager %(name)s fits several users: write the login.") % {"name": quote(name)}
+            )
         return next(iter(matches)) if matches else self._create(name)
 
     def _create(self, name: str) -> int:

@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from django.utils.translation import gettext as _
+
 from backfills.tables.cells import BadCell, Cell, quote, read_text
 from subscriptions.models import MAX_QUANTITY, Plan
 
@@ -36,14 +38,20 @@ class PlanReader:
     def read(self, cell: Cell) -> Plan:
         matches = self.matches(str(cell))
         if not matches:
-            raise BadCell(f"is not the code or name of a plan ({self.known}): correct it or create the plan")
+            raise BadCell(
+                _("is not the code or name of a plan (%(known)s): correct it or create the plan")
+                % {"known": self.known}
+            )
         if len(matches) > 1:
-            raise BadCell(f"fits several plans ({', '.join(plan.code for plan in matches)}): write the code")
+            raise BadCell(
+                _("fits several plans (%(listed)s): write the code")
+                % {"listed": ", ".join(plan.code for plan in matches)}
+            )
         return matches[0]
 
     @property
     def known(self) -> str:
-        return ", ".join(plan.code for plan in self._plans[:20]) or "there are none yet"
+        return ", ".join(plan.code for plan in self._plans[:20]) or _("there are none yet")
 
 
 class ItemReader:
@@ -55,13 +63,13 @@ class ItemReader:
 
     def read_base(self, cell: Cell) -> Plan:
         if not self._bases.matches(str(cell)) and self._add_ons.matches(str(cell)):
-            raise BadCell("is an add-on: put it in the add_ons column of its base plan's row")
+            raise BadCell(_("is an add-on: put it in the add_ons column of its base plan's row"))
         return self._bases.read(cell)
 
     def read_add_ons(self, cell: Cell) -> dict[Plan, int]:
         text = read_text(cell, max_length=1000)
         if len(_SPACES.split(text)) + len(_SEPARATORS.split(text)) > _MOST_PIECES:
-            raise BadCell("lists too many add-ons")
+            raise BadCell(_("lists too many add-ons"))
         found: dict[Plan, int] = {}
         for part in self._parts(text, _SEPARATORS) if text.casefold() not in _NONE else ():
             # The line breaks of a cell have become spaces by now.
@@ -70,7 +78,9 @@ class ItemReader:
                     raise BadCell(self._why_unknown(str(part)))
                 plan, quantity = item
                 if plan in found:
-                    raise BadCell(f"names {plan.code} twice: write it once, like {plan.code} x 2")
+                    raise BadCell(
+                        _("names %(code)s twice: write it once, like %(code)s x 2") % {"code": plan.code}
+                    )
                 found[plan] = quantity
         return {plan: quantity for plan, quantity in found.items() if quantity}
 
@@ -88,17 +98,17 @@ class ItemReader:
         for name, count in _readings(text):
             if self._add_ons.matches(name):
                 if count > MAX_QUANTITY:
-                    raise BadCell(f"has a quantity over {MAX_QUANTITY}")
+                    raise BadCell(_("has a quantity over %(most)s") % {"most": MAX_QUANTITY})
                 return self._add_ons.read(name), count
         return None
 
     def _why_unknown(self, text: str) -> str:
         if any(self._bases.matches(name) for name, _count in _readings(text)):
-            return f"holds {quote(text)}, which is a base plan: give it a row of its own"
-        return (
-            f"holds {quote(text)}, which is not the code or name of an add-on ({self._add_ons.known}): "
-            "write the list like disk x 2; support"
-        )
+            return _("holds %(text)s, which is a base plan: give it a row of its own") % {"text": quote(text)}
+        return _(
+            "holds %(text)s, which is not the code or name of an add-on (%(known)s): write the list "
+            "like disk x 2; support"
+        ) % {"text": quote(text), "known": self._add_ons.known}
 
 
 def _readings(text: str) -> list[tuple[str, int]]:

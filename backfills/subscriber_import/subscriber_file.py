@@ -7,14 +7,16 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from typing import Any, Protocol, TypeVar
 
-from django.utils import timezone, translation
+from django.utils import timezone
+from django.utils.translation import gettext as _
 
-from backfills.subscriber_import.columns import COLUMNS
-from backfills.subscriber_import.values import Spelling, ValueReader
+from backfills.subscriber_import import source
+from backfills.subscriber_import.columns import title
+from backfills.subscriber_import.source import Choices
+from backfills.subscriber_import.values import ValueReader
 from backfills.tables.cells import quote
-from backfills.tables.reader import RowError, Table, read_table
+from backfills.tables.reader import RowError, Table
 from backfills.tables.sheets import Limits
-from core.files import UnreadableFile
 from subscriptions.models import Plan
 
 T = TypeVar("T")
@@ -91,6 +93,7 @@ class SubscriberFile:
     # Each customer's rows, all of which carry the same customer and card columns.
     customers: dict[str, list[SubscriberRow]] = field(default_factory=dict)
     errors: list[RowError] = field(default_factory=list)
+    warnings: list[RowError] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
@@ -99,31 +102,32 @@ def parse(
     *,
     plans: Sequence[Plan],
     gateways: Sequence[str],
-    spelling: Spelling,
+    choices: Choices,
+    limits: Limits,
     now: datetime,
     track: Track = silently,
 ) -> SubscriberFile:
     """Raises `UnreadableFile` if there is no table to look at."""
-    table = read_table(data, COLUMNS, LIMITS)
-    if not table.rows and not table.errors:
-        raise UnreadableFile("The file has a header and no rows below it.", row=table.header.row)
-    file = SubscriberFile(errors=[*table.errors, *_lost_zeros(table)], notes=list(_notes(table)))
+    read = source.read(data, choices, plans, limits)
+    table, spelling = read.table, choices.spelling
+    file = SubscriberFile(
+        errors=[*table.errors, *_lost_zeros(table)], warnings=read.warnings, notes=list(_notes(table))
+    )
     zone = timezone.get_default_timezone()
     reader = ValueReader(table, plans=plans, gateways=gateways, spelling=spelling, zone=zone)
     by_customer = defaultdict(list)
-    with translation.override("en"):
-        for row in track(table.rows, "Checking"):
-            values, problems = reader.read(row)
-            problems += _date_conflicts(values, now.date())
-            file.errors += [RowError(row.number, problem) for problem in problems]
-            if "customer_id" in values:
-                by_customer[values["customer_id"]].append((row.number, values, not problems))
+    for row in track(table.rows, "Checking"):
+        values, problems = reader.read(row)
+        problems += _date_conflicts(values, now.date())
+        file.errors += [RowError(row.number, problem) for problem in problems]
+        if "customer_id" in values:
+            by_customer[values["customer_id"]].append((row.number, values, not problems))
     for customer_id, entries in by_customer.items():
-        numbered = [(number, values) for number, values, _ in entries]
+        numbered = [(number, values) for number, values, _is_sound in entries]
         shared, conflicts = _agree(numbered)
         conflicts += _repeats(numbered)
         file.errors += conflicts
-        if not conflicts and all(is_sound for _, _, is_sound in entries):
+        if not conflicts and all(is_sound for _number, _values, is_sound in entries):
             rows = [
                 SubscriberRow(number, filled=frozenset(values), **(values | shared))
                 for number, values in numbered
@@ -148,20 +152,37 @@ def falls_on(anchor_day: int, day: date) -> bool:
 
 def _date_conflicts(values: dict[str, Any], today: date) -> Iterator[str]:
     if values.get("consent_date", today) > today:
-        yield f"consent_date {values['consent_date']} is in the future."
+        yield (
+            _("consent_date %(consent_date)s is in the future.") % {"consent_date": values["consent_date"]}
+        )
     if not (paid_until := values.get("paid_until")):
         return
     anchor_day, status, trial_ends = map(values.get, ("anchor_day", "status", "trial_ends"))
     if anchor_day and not falls_on(anchor_day, paid_until):
-        yield f"anchor_day {anchor_day} does not fit paid_until {paid_until}, which is the next renewal date."
+        yield (
+            _(
+                "anchor_day %(anchor_day)s does not fit paid_until %(paid_until)s, which is the next "
+                "renewal date."
+            )
+            % {"anchor_day": anchor_day, "paid_until": paid_until}
+        )
     if trial_ends and trial_ends != paid_until and (status == "trialing" or trial_ends > paid_until):
-        yield f"trial_ends {trial_ends} is not paid_until {paid_until}: a trial ends on the first renewal date."
+        yield (
+            _(
+                "trial_ends %(trial_ends)s is not paid_until %(paid_until)s: a trial ends on the first "
+                "renewal date."
+            )
+            % {"trial_ends": trial_ends, "paid_until": paid_until}
+        )
     yield from _pause_conflicts(values, paid_until)
     is_prepaid = status != "cancelled" and values.get("collection") != "postpaid"
     if is_prepaid and values.get("cancel_on", paid_until) > paid_until:
         yield (
-            f"cancel_on {values['cancel_on']} is after paid_until {paid_until}: a subscription that is being "
-            "cancelled ends with its paid time. Make the dates equal, or leave cancel_on empty."
+            _(
+                "cancel_on %(cancel_on)s is after paid_until %(paid_until)s: a subscription that is "
+                "being cancelled ends with its paid time. Make the dates equal, or leave cancel_on empty."
+            )
+            % {"cancel_on": values["cancel_on"], "paid_until": paid_until}
         )
 
 
@@ -170,13 +191,17 @@ def _pause_conflicts(values: dict[str, Any], paid_until: date) -> Iterator[str]:
     status, until = values.get("status"), values.get("paused_until")
     if status == "paused" and not (until and until > paid_until):
         yield (
-            "status is paused, so paused_until must give the day it resumes, after paid_until. "
-            "A pause with no end comes in as suspended."
+            _(
+                "status is paused, so paused_until must give the day it resumes, after paid_until. A "
+                "pause with no end comes in as suspended."
+            )
         )
     elif until and until > paid_until and status != "cancelled":
         in_trial = values.get("trial_ends") == paid_until and not status
         if status not in (None, "active", "paused") or in_trial or "cancel_on" in values:
-            yield "paused_until is given, but only a paid-up subscription that is not ending can be paused."
+            yield _(
+                "paused_until is given, but only a paid-up subscription that is not ending can be paused."
+            )
 
 
 def _agree(rows: list[tuple[int, dict[str, Any]]]) -> tuple[dict[str, Any], list[RowError]]:
@@ -186,13 +211,25 @@ def _agree(rows: list[tuple[int, dict[str, Any]]]) -> tuple[dict[str, Any], list
     for number, values in rows:
         said = {name: values[name] for name in (*CUSTOMER_COLUMNS, *CARD_COLUMNS) if values.get(name)}
         if "plan" in values:
-            said["the plan's currency"] = values["plan"].currency
+            said["currency"] = values["plan"].currency
         for name, value in said.items():
             earlier_row, earlier = first.setdefault(name, (number, value))
             same: Callable[[Any], str] = str if name in CARD_COLUMNS else lambda one: str(one).casefold()
             if same(earlier) != same(value):
                 customer = quote(values["customer_id"])
-                errors.append(RowError(number, f"{name} differs from row {earlier_row}, also of {customer}."))
+                errors.append(
+                    RowError(
+                        number,
+                        (
+                            _("%(name)s differs from row %(earlier_row)s, also of %(customer)s.")
+                            % {
+                                "name": _("the plan's currency") if name == "currency" else title(name),
+                                "earlier_row": earlier_row,
+                                "customer": customer,
+                            }
+                        ),
+                    )
+                )
     return {name: first[name][1] for name in (*CUSTOMER_COLUMNS, *CARD_COLUMNS) if name in first}, errors
 
 
@@ -202,16 +239,25 @@ def _repeats(rows: list[tuple[int, dict[str, Any]]]) -> Iterator[RowError]:
         if "plan" in values and (earlier := seen.setdefault(values["plan"].code, number)) != number:
             yield RowError(
                 number,
-                f"Duplicate of row {earlier}: customer {quote(values['customer_id'])} is on the plan "
-                f"{values['plan'].code} twice. Keep one row; several seats go in quantity.",
+                (
+                    _(
+                        "Duplicate of row %(earlier)s: customer %(customer_id)s is on the plan %(code)s twice. "
+                        "Keep one row; several seats go in quantity."
+                    )
+                    % {
+                        "earlier": earlier,
+                        "customer_id": quote(values["customer_id"]),
+                        "code": values["plan"].code,
+                    }
+                ),
             )
 
 
 def _customer_conflicts(row: SubscriberRow) -> Iterator[str]:
     if row.card_token and not row.gateway:
-        yield "gateway is empty: name the gateway that issued card_token."
+        yield _("gateway is empty: name the gateway that issued card_token.")
     if row.kpp and len(row.inn or "") == 12:
-        yield "kpp is given with a 12-digit INN, but people and sole traders have no KPP."
+        yield _("kpp is given with a 12-digit INN, but people and sole traders have no KPP.")
 
 
 def _lost_zeros(table: Table) -> Iterator[RowError]:
@@ -223,15 +269,26 @@ def _lost_zeros(table: Table) -> Iterator[RowError]:
         if isinstance(cell, int) and len(str(cell)) < len(padded):
             yield RowError(
                 row.number,
-                f"customer_id {cell} is stored as a number, among ids like {quote(padded)}, and may have lost "
-                "leading zeros. Format the column as text and retype it.",
+                (
+                    _(
+                        "customer_id %(cell)s is stored as a number, among ids like %(padded)s, and may have "
+                        "lost leading zeros. Format the column as text and retype it."
+                    )
+                    % {"cell": cell, "padded": quote(padded)}
+                ),
             )
 
 
 def _notes(table: Table) -> Iterator[str]:
-    if table.header.unknown:
-        yield f"Columns not read: {', '.join(map(quote, table.header.unknown))}."
+    if export := table.header.export:
+        yield _("Read as an export from %(system)s.") % {"system": export.system}
+        if "card_token" not in table.header.known and not table.cells("card_token"):
+            yield _(
+                "It holds no saved cards, so these customers will get a payment link, and can save a card there."
+            )
+    elif table.header.unknown:
+        yield (_("Columns not read: %(listed)s.") % {"listed": ", ".join(map(quote, table.header.unknown))})
     if table.total_rows:
-        yield f"Skipped as totals: row {', '.join(map(str, table.total_rows))}."
+        yield (_("Skipped as totals: row %(listed)s.") % {"listed": ", ".join(map(str, table.total_rows))})
     if any(isinstance(cell, int) for cell in table.cells("customer_id")):
-        yield "The workbook holds customer ids as numbers, so any leading zeros that they had are lost."
+        yield _("The workbook holds customer ids as numbers, so any leading zeros that they had are lost.")

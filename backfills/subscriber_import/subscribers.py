@@ -4,15 +4,19 @@ from collections.abc import Iterator
 from datetime import datetime
 from uuid import UUID
 
+from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import F, Func, Value
 from django.db.models.functions import Lower
 from django.utils import translation
+from django.utils.translation import gettext as _
 
 from backfills.subscriber_import import customer_rows, outlook, subscription_rows
 from backfills.subscriber_import.customer_rows import Attested
 from backfills.subscriber_import.managers import AmbiguousManager, Managers
+from backfills.subscriber_import.source import Choices
 from backfills.subscriber_import.subscriber_file import (
+    LIMITS,
     SubscriberFile,
     SubscriberRow,
     Track,
@@ -21,9 +25,9 @@ from backfills.subscriber_import.subscriber_file import (
     silently,
 )
 from backfills.subscriber_import.summary import Summary
-from backfills.subscriber_import.values import Spelling
 from backfills.tables.cells import quote
 from backfills.tables.reader import RowError
+from backfills.tables.sheets import Limits
 from core.files import UnreadableFile
 from core.models import Controls
 from core.nudges import Queue, nudge
@@ -49,27 +53,42 @@ def import_subscribers(
     consent_attested: str = "",
     usage_attested: str = "",
     one_offs_attested: str = "",
-    spelling: Spelling | None = None,
+    choices: Choices | None = None,
+    limits: Limits = LIMITS,
+    always_hold: bool = False,
+    language: str = "en",
     track: Track = silently,
 ) -> Summary:
-    """Sends no letter and charges nobody. A dry run does all the same work and then rolls it back."""
+    """Sends no letter and charges nobody. A dry run does all the same work and then rolls it back.
+
+    New subscriptions wait for release in live mode and, with `always_hold`, in a sandbox too.
+    """
     plans = list(Plan.objects.order_by("code"))
-    try:
-        file = parse(
-            data,
-            plans=plans,
-            gateways=registry.names(),
-            spelling=spelling or Spelling(),
-            now=now,
-            track=track,
+    with translation.override(language):
+        try:
+            file = parse(
+                data,
+                plans=plans,
+                gateways=registry.names(),
+                choices=choices or Choices(),
+                limits=limits,
+                now=now,
+                track=track,
+            )
+        except UnreadableFile as error:
+            return refused(error, dry_run=dry_run)
+        summary = Summary(
+            dry_run,
+            errors=file.errors,
+            warnings=file.warnings,
+            notes=file.notes,
+            paused=Controls.load().paused,
         )
-    except UnreadableFile as error:
-        return refused(error, dry_run=dry_run)
-    summary = Summary(dry_run, errors=file.errors, notes=file.notes, paused=Controls.load().paused)
-    # Sound rows are tried even if others are not, so that one run lists every error.
-    with transaction.atomic(), translation.override("en"):
-        _write(file, summary, now, Attested(consent_attested, usage_attested, one_offs_attested), track)
-        transaction.set_rollback(dry_run or bool(summary.errors))
+        attested = Attested(consent_attested, usage_attested, one_offs_attested)
+        # Sound rows are tried even if others are not, so that one run lists every error.
+        with transaction.atomic():
+            _write(file, summary, now, attested, track, hold=always_hold or not settings.SANDBOX)
+            transaction.set_rollback(dry_run or bool(summary.errors))
     if summary.errors:
         return Summary(
             dry_run, errors=sorted(summary.errors, key=lambda error: error.row or 0), notes=file.notes
@@ -82,7 +101,9 @@ def refused(error: UnreadableFile, *, dry_run: bool) -> Summary:
     return Summary(dry_run, errors=[RowError(error.row, str(error))])
 
 
-def _write(file: SubscriberFile, summary: Summary, now: datetime, attested: Attested, track: Track) -> None:
+def _write(
+    file: SubscriberFile, summary: Summary, now: datetime, attested: Attested, track: Track, *, hold: bool
+) -> None:
     with connection.cursor() as cursor:
         # A second import waits here, and then finds the first one's rows.
         cursor.execute("SELECT pg_advisory_xact_lock(hashtext('import_subscriptions'))")
@@ -102,7 +123,7 @@ def _write(file: SubscriberFile, summary: Summary, now: datetime, attested: Atte
                         account = batch.accounts[known[rows[0].customer_id]]
                     else:
                         account = customer_rows.create(batch, rows[0], managers)
-                    _apply(account, rows, managers, attested, summary)
+                    _apply(account, rows, managers, attested, summary, hold=hold)
                 except AmbiguousManager as error:
                     summary.errors.append(RowError(rows[0].number, str(error)))
             if summary.awaiting_release and start + BATCH_SIZE >= len(groups):
@@ -114,7 +135,13 @@ def _write(file: SubscriberFile, summary: Summary, now: datetime, attested: Atte
 
 
 def _apply(
-    account: Account, rows: list[SubscriberRow], managers: Managers, attested: Attested, summary: Summary
+    account: Account,
+    rows: list[SubscriberRow],
+    managers: Managers,
+    attested: Attested,
+    summary: Summary,
+    *,
+    hold: bool,
 ) -> None:
     used: list[tuple[SubscriberRow, Subscription]] = []
     created, updated = 0, 0
@@ -123,7 +150,7 @@ def _apply(
         try:
             if subscription := subscription_rows.find(account, row, rows):
                 updated += subscription_rows.update(account, subscription, row, summary)
-            elif subscription := subscription_rows.create(account, row, rows, summary):
+            elif subscription := subscription_rows.create(account, row, rows, summary, hold=hold):
                 created += 1
         except Refusal as refusal:
             summary.errors.append(RowError(row.number, str(refusal)))
@@ -159,8 +186,13 @@ def _respelt_ids(file: SubscriberFile, known: dict[str, UUID]) -> Iterator[RowEr
         if same_person and twin.external_id not in file.customers:
             yield RowError(
                 row.number,
-                f"customer_id {quote(row.customer_id)} is known here as {quote(twin.external_id)}: "
-                "a spreadsheet may have dropped its leading zeros. Write it as it is known.",
+                (
+                    _(
+                        "customer_id %(customer_id)s is known here as %(external_id)s: a spreadsheet may have "
+                        "dropped its leading zeros. Write it as it is known."
+                    )
+                    % {"customer_id": quote(row.customer_id), "external_id": quote(twin.external_id)}
+                ),
             )
 
 
@@ -177,7 +209,11 @@ def _renamed_ids(file: SubscriberFile, known: dict[str, UUID]) -> Iterator[RowEr
         if row and card.customer.external_id not in file.customers:
             yield RowError(
                 row.number,
-                f"customer_id {quote(row.customer_id)} has the email and the card of "
-                f"{quote(card.customer.external_id)}, who is here already. Use that id or, if they are two "
-                "customers, list both.",
+                (
+                    _(
+                        "customer_id %(customer_id)s has the email and the card of %(external_id)s, who is here "
+                        "already. Use that id or, if they are two customers, list both."
+                    )
+                    % {"customer_id": quote(row.customer_id), "external_id": quote(card.customer.external_id)}
+                ),
             )

@@ -7,11 +7,12 @@ from itertools import chain
 from typing import Any
 from uuid import UUID
 
-from django.conf import settings
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from backfills.models import ImportRecord
 from backfills.subscriber_import import records
+from backfills.subscriber_import.columns import status_word
 from backfills.subscriber_import.subscriber_file import SubscriberRow, falls_on
 from backfills.subscriber_import.summary import Summary
 from billing import cancellation, signup
@@ -78,7 +79,7 @@ def find(account: Account, row: SubscriberRow, rows: list[SubscriberRow]) -> Sub
 
 
 def create(
-    account: Account, row: SubscriberRow, rows: list[SubscriberRow], summary: Summary
+    account: Account, row: SubscriberRow, rows: list[SubscriberRow], summary: Summary, *, hold: bool
 ) -> Subscription | None:
     """Returns None if the customer has, or once had, this plan by another road."""
     had_it = any(one.plan_id == row.plan.id for one in account.rows(Subscription))
@@ -87,29 +88,52 @@ def create(
         records.remember(account, row.plan)
         summary.warn(
             row.number,
-            f"Not used: the customer took the plan {row.plan.code} here. No credit, card or detail is taken from it.",
+            (
+                gettext(
+                    "Not used: the customer took the plan %(code)s here. No credit, card or detail is taken "
+                    "from it."
+                )
+                % {"code": row.plan.code}
+            ),
         )
         return None
     if dropped := _dropped_plan(account, rows):
         raise Refusal(
-            f"plan is {row.plan.code}, but an earlier file gave this customer {dropped.code}, which has no row now. "
-            f"To change the plan, write {dropped.code} here and change it in the admin. To add a plan, list both."
+            gettext(
+                "plan is %(code)s, but an earlier file gave this customer %(other_code)s, which has no "
+                "row now. To change the plan, write %(other_code)s here and change it in the admin. To "
+                "add a plan, list both."
+            )
+            % {"code": row.plan.code, "other_code": dropped.code}
         )
     if row.state != Status.CANCELLED and (rivals := opening.in_group_of(account, row.plan)):
         raise Refusal(
-            f"The customer also has {catalogue.plan(account, rivals[0].plan_id).code}, and can hold only one plan of "
-            f"the group {row.plan.group}. Keep the row of the plan in use, or give the other the status cancelled."
+            gettext(
+                "The customer also has %(code)s, and can hold only one plan of the group %(group)s. Keep "
+                "the row of the plan in use, or give the other the status cancelled."
+            )
+            % {"code": catalogue.plan(account, rivals[0].plan_id).code, "group": row.plan.group}
         )
     written = _as_written(row)
     terms: dict[str, Any] = asdict(written) | {"add_ons": row.add_ons, "paused_until": None}
-    subscription = signup.adopt(account, row.plan, awaiting_release=not settings.SANDBOX, **terms)
+    subscription = signup.adopt(account, row.plan, awaiting_release=hold, **terms)
     _set_pause(account, subscription, written)
     records.remember(account, row.plan, **asdict(written))
     if row.cancel_on and row.ends_on != row.cancel_on:
-        summary.warn(row.number, f"It ends on {row.ends_on}, not {row.cancel_on}: it is paid until then.")
+        summary.warn(
+            row.number,
+            (
+                gettext("It ends on %(ends_on)s, not %(cancel_on)s: it is paid until then.")
+                % {"ends_on": row.ends_on, "cancel_on": row.cancel_on}
+            ),
+        )
     if subscription.status in _NO_ACCESS and row.paid_until > account.today:
         summary.warn(
-            row.number, f"It is {row.state} and gives no access, though paid until {row.paid_until}."
+            row.number,
+            (
+                gettext("It is %(state)s and gives no access, though paid until %(paid_until)s.")
+                % {"state": status_word(row.state), "paid_until": row.paid_until}
+            ),
         )
     return subscription
 
@@ -132,7 +156,13 @@ def update(account: Account, subscription: Subscription, row: SubscriberRow, sum
             # Remembered, so that the same file does not cancel again what the customer resumes here.
             records.remember(account, known_by, **asdict(wanted))
             return _stop_renewing(account, subscription, row, obstacle, summary)
-        summary.warn(row.number, f"The change of {columns} is not applied: {obstacle}. Make it in the admin.")
+        summary.warn(
+            row.number,
+            (
+                gettext("The change of %(columns)s is not applied: %(obstacle)s. Make it in the admin.")
+                % {"columns": columns, "obstacle": obstacle}
+            ),
+        )
         return False
     if wanted.status != Status.CANCELLED:
         opening.check_terms(account, row.plan, wanted.quantity, wanted.price, of=subscription)
@@ -176,7 +206,13 @@ def _stop_renewing(
         subscription.awaiting_release = False
     summary.warn(
         row.number,
-        f"It is not renewed, and ends on {subscription.cancel_on}. Its other terms stay as they are: {obstacle}.",
+        (
+            gettext(
+                "It is not renewed, and ends on %(cancel_on)s. Its other terms stay as they are: "
+                "%(obstacle)s."
+            )
+            % {"cancel_on": subscription.cancel_on, "obstacle": obstacle}
+        ),
     )
     return True
 
@@ -238,18 +274,18 @@ def _discount_left(row: SubscriberRow, last: Imported) -> int:
 
 def _obstacle(account: Account, subscription: Subscription, last: Imported, wanted: Imported) -> str | None:
     if not subscription.is_live:
-        return "the subscription is cancelled"
+        return gettext("the subscription is cancelled")
     if Imported.of(account, subscription) != last or subscription.id in account.batch.once(
         _billed_or_changed
     ):
-        return "the subscription has been billed or changed here"
+        return gettext("the subscription has been billed or changed here")
     if last.cancel_on and not wanted.cancel_on and wanted.status != Status.CANCELLED:
-        return "an import never undoes a cancellation"
+        return gettext("an import never undoes a cancellation")
     # The sign of an older copy of the file. Following it would bill days that are paid for.
     if wanted.paid_until < last.paid_until and not subscription.awaiting_release:
-        return "paid_until would move back"
+        return gettext("paid_until would move back")
     if wanted.status == Status.TRIALING != last.status:
-        return "a trial cannot start again"
+        return gettext("a trial cannot start again")
     return None
 
 
@@ -320,5 +356,9 @@ def warn_of_others(account: Account, rows: list[SubscriberRow], summary: Summary
         if other.imported_plan_id not in listed and other.plan_id not in listed:
             code = catalogue.plan(account, other.plan_id).code
             summary.warn(
-                rows[0].number, f"The customer also has the plan {code} here, and is billed for both."
+                rows[0].number,
+                (
+                    gettext("The customer also has the plan %(code)s here, and is billed for both.")
+                    % {"code": code}
+                ),
             )

@@ -10,9 +10,10 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
+from django.utils.translation import gettext as _
 from stdnum import luhn
 
-from backfills.subscriber_import.columns import COLLECTIONS, COLUMNS, KINDS, STATUSES
+from backfills.subscriber_import.columns import COLLECTIONS, COLUMNS, KINDS, STATUSES, title
 from backfills.subscriber_import.plan_cells import ItemReader
 from backfills.tables import currencies, numbers
 from backfills.tables.cells import BadCell, Cell, quote, read_identifier, read_text
@@ -101,14 +102,16 @@ class ValueReader:
             "card_last4": _read_last4,
             "card_expires": self._read_expiry,
             "gateway_customer": lambda cell: read_identifier(cell, max_length=200),
-            **dict.fromkeys(_DATES, self._read_date),
+            **{name: self._date_reader(name) for name in _DATES},
         }
 
     def read(self, row: Row) -> tuple[dict[str, Any], list[str]]:
         """The values of the cells that are filled in and right, and a message for each of the others."""
         cells = {name: cell for name, cell in row.cells.items() if not _stands_for_nothing(name, cell)}
         values: dict[str, Any] = {}
-        problems = [f"{name} is empty." for name in _REQUIRED if name not in cells]
+        problems = [
+            (_("%(name)s is empty.") % {"name": title(name)}) for name in _REQUIRED if name not in cells
+        ]
         # Amounts and periods go last: they are in the plan's currency and interval.
         for name in sorted(cells, key=lambda name: name not in self._readers):
             try:
@@ -119,17 +122,20 @@ class ValueReader:
                 else:
                     values[name] = self._read_amount(name, cells[name], values.get("plan"))
             except BadCell as error:
-                shown = name if name in _MAY_HOLD_A_CARD else f"{name} {quote(cells[name])}"
-                problems.append(f"{shown} {error}.")
+                problems.append(fault_of(name, cells[name], error))
         currency, plan = values.pop("currency", None), values.get("plan")
         if currency and plan and currency != plan.currency:
-            problems.append(f"currency is {currency}, but the plan {plan.code} is priced in {plan.currency}.")
+            problems.append(
+                _("currency is %(currency)s, but the plan %(code)s is priced in %(other_currency)s.")
+                % {"currency": currency, "code": plan.code, "other_currency": plan.currency}
+            )
         if values.get("discount_periods") and "discount_percent" not in cells:
-            problems.append("discount_periods is given with no discount_percent.")
+            problems.append(_("discount_periods is given with no discount_percent."))
         return values, problems
 
-    def _read_date(self, cell: Cell) -> date:
-        return self._dates.read(cell)
+    def _date_reader(self, name: str) -> Callable[[Cell], date]:
+        in_utc = self._header.is_in_utc(self._header.title_of(name))
+        return lambda cell: self._dates.read(cell, in_utc=in_utc)
 
     def _read_expiry(self, cell: Cell) -> date:
         """The first day of the card's last month."""
@@ -140,7 +146,7 @@ class ValueReader:
             # A spreadsheet reads 12/27 as 27 December of this year.
             if day.day in (1, monthrange(day.year, day.month)[1]):
                 return day.replace(day=1)
-        raise BadCell("is not a month and year: write it like 12/2027, in a column formatted as text")
+        raise BadCell(_("is not a month and year: write it like 12/2027, in a column formatted as text"))
 
     def _read_count(self, cell: Cell, most: int) -> int:
         return numbers.read_whole(cell, decimal_mark=self._mark, least=1, most=most)
@@ -150,14 +156,15 @@ class ValueReader:
             return 0
         in_money = isinstance(cell, currencies.Priced) or currencies.split_currency(str(cell))[1]
         if in_money or self._header.currencies["discount_percent"]:
-            raise BadCell("is money, not a percent: give the lower price in the price column instead")
+            raise BadCell(_("is money, not a percent: give the lower price in the price column instead"))
         # People write a discount as -10% too.
         number = cell.strip("-−–% ") if isinstance(cell, str) else cell
         try:
             return numbers.read_whole(number, decimal_mark=self._mark, least=0, most=100)
         except BadCell as error:
             raise BadCell(
-                f"{error}: write it like 15%, or give the lower price in the price column"
+                _("%(error)s: write it like 15%%, or give the lower price in the price column")
+                % {"error": error}
             ) from None
 
     def _read_periods(self, cell: Cell, plan: Plan | None) -> int:
@@ -166,22 +173,33 @@ class ValueReader:
         if isinstance(cell, str) and (found := _PERIODS.fullmatch(text)):
             cell, unit = found[1], found.lastgroup
             if unit and plan and (plan.interval, plan.interval_count) != (unit, 1):
-                raise BadCell(f"is in {unit}s, but a period of {plan.code} is not one {unit}: count periods")
+                raise BadCell(
+                    _("is in %(unit)ss, but a period of %(code)s is not one %(unit)s: count periods")
+                    % {"unit": unit, "code": plan.code}
+                )
         return numbers.read_whole(cell, decimal_mark=self._mark, least=0, most=MOST_DISCOUNTED_PERIODS)
 
     def _read_amount(self, name: str, cell: Cell, plan: Plan | None) -> int:
         currency, titled = plan.currency if plan else None, self._header.currencies[name]
         amount = numbers.read_amount(cell, decimal_mark=self._mark, currency=currency, titled=titled)
         if amount < 0:
-            raise BadCell("is below zero (a debt is shown by a paid_until in the past)")
+            raise BadCell(_("is below zero (a debt is shown by a paid_until in the past)"))
         return amount
+
+
+def fault_of(name: str, cell: Cell, error: BadCell) -> str:
+    shown = title(name) if name in _MAY_HOLD_A_CARD else f"{title(name)} {quote(cell)}"
+    return _("%(cell)s %(fault)s.") % {"cell": shown, "fault": error}
 
 
 def read_gateway(cell: Cell, gateways: Sequence[str]) -> str:
     for name in gateways:
         if name.casefold() == str(cell).casefold():
             return name
-    raise BadCell(f"is not a gateway set up here ({', '.join(gateways) or 'there are none'})")
+    raise BadCell(
+        _("is not a gateway set up here (%(listed)s)")
+        % {"listed": ", ".join(gateways) or _("there are none")}
+    )
 
 
 def _stands_for_nothing(name: str, cell: Cell) -> bool:
@@ -195,7 +213,7 @@ def _read_customer_id(cell: Cell) -> str:
     try:
         identifiers.validate_customer_id(customer_id)
     except ValidationError as error:
-        raise BadCell(f"is not valid. {error.messages[0]}".rstrip(".")) from None
+        raise BadCell((_("is not valid. %(why)s") % {"why": error.messages[0]}).rstrip(".")) from None
     return customer_id
 
 
@@ -204,7 +222,7 @@ def _read_email(cell: Cell) -> str:
     try:
         validate_email(address)
     except ValidationError:
-        cause = "holds more than one address" if address.count("@") > 1 else "is not an email address"
+        cause = _("holds more than one address") if address.count("@") > 1 else _("is not an email address")
         raise BadCell(cause) from None
     return address
 
@@ -229,10 +247,13 @@ def _validated(code: str, validate: Callable[[str], None]) -> str:
         try:
             validate(f"0{code}")
         except ValidationError:
-            raise BadCell(f"is not valid. {error.messages[0]}".rstrip(".")) from None
+            raise BadCell((_("is not valid. %(why)s") % {"why": error.messages[0]}).rstrip(".")) from None
         raise BadCell(
-            f"is a digit short: a spreadsheet may have dropped the leading zero of 0{code}. "
-            "Format the column as text and retype it"
+            _(
+                "is a digit short: a spreadsheet may have dropped the leading zero of 0%(code)s. Format "
+                "the column as text and retype it"
+            )
+            % {"code": code}
         ) from None
     return code
 
@@ -241,12 +262,12 @@ def _read_token(cell: Cell) -> str:
     token = read_identifier(cell, max_length=500)
     digits = token.replace(" ", "")
     if "*" in token or (len(digits) == 16 and digits.isdigit() and luhn.is_valid(digits)):
-        raise BadCell("looks like a card number: only the gateway's token for the card belongs here")
+        raise BadCell(_("looks like a card number: only the gateway's token for the card belongs here"))
     return token
 
 
 def _read_last4(cell: Cell) -> str:
     if not (found := _LAST4.fullmatch(str(cell))):
-        raise BadCell("must be the card's last four digits, and no more of its number")
+        raise BadCell(_("must be the card's last four digits, and no more of its number"))
     # A spreadsheet drops leading zeros.
     return found[1].zfill(4)

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from datetime import date
 from typing import Generic, TypeVar
 
+from django.utils.translation import gettext as _
+
 T = TypeVar("T")
 
 # CSV gives only text, and an empty cell is "". XLSX also has numbers and dates.
@@ -45,14 +47,20 @@ def quote(cell: Cell) -> str:
 
 def read_text(cell: Cell, *, max_length: int) -> str:
     if isinstance(cell, date):
-        raise BadCell("was turned into a date by the spreadsheet: format the column as text and retype it")
+        raise BadCell(_("was turned into a date by the spreadsheet: format the column as text and retype it"))
     text = str(cell)
     if len(text) > max_length:
-        raise BadCell(f"is {len(text)} characters long, and the limit is {max_length}")
+        raise BadCell(
+            _("is %(count)s characters long, and the limit is %(max_length)s")
+            % {"count": len(text), "max_length": max_length}
+        )
     if found := _CONTROL.search(text):
-        raise BadCell(f"holds a control or damaged character (U+{ord(found[0]):04X}): retype it")
+        raise BadCell(
+            _("holds a control or damaged character (U+%(found)s): retype it")
+            % {"found": f"{ord(found[0]):04X}"}
+        )
     if _SPREADSHEET_ERROR.fullmatch(text):
-        raise BadCell("is a spreadsheet's error mark, not a value")
+        raise BadCell(_("is a spreadsheet's error mark, not a value"))
     return unicodedata.normalize("NFC", text)
 
 
@@ -61,7 +69,7 @@ def read_identifier(cell: Cell, *, max_length: int) -> str:
     text = read_text(cell, max_length=max_length)
     too_long = not isinstance(cell, str) and len(text) > _SPREADSHEET_DIGITS
     if too_long or _ROUNDED.fullmatch(text) or _FRACTION_OF_ZERO.fullmatch(text):
-        raise BadCell("was saved as a number and may have lost digits: export the column as text")
+        raise BadCell(_("was saved as a number and may have lost digits: export the column as text"))
     return text
 
 
@@ -69,6 +77,7 @@ class Keywords(Generic[T]):
     """The values that a column allows, each with its other spellings."""
 
     def __init__(self, spellings: Mapping[T, str]) -> None:
+        self._spellings = spellings
         self._names = ", ".join(str(value) for value in spellings)
         self._values = {
             fold(word): value
@@ -76,8 +85,11 @@ class Keywords(Generic[T]):
             for word in (str(value), *words.split(","))
         }
 
+    def first_spelling(self, value: T) -> str:
+        return self._spellings[value].partition(",")[0]
+
     def read(self, cell: Cell) -> T:
         try:
             return self._values[fold(str(cell))]
         except KeyError:
-            raise BadCell(f"is not one of {self._names}") from None
+            raise BadCell(_("is not one of %(listed)s") % {"listed": self._names}) from None

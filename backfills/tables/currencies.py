@@ -4,6 +4,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from django.utils.translation import gettext as _
+
 from backfills.tables.cells import BadCell, Cell
 from core import money
 
@@ -28,7 +30,7 @@ class Priced(float):
 def read_currency(cell: Cell) -> str:
     if code := _NAMES.get(str(cell).lower().rstrip(".")):
         return code
-    raise BadCell(f"is not one of {', '.join(money.CURRENCIES)}")
+    raise BadCell(_("is not one of %(listed)s") % {"listed": ", ".join(money.CURRENCIES)})
 
 
 def split_currency(text: str) -> tuple[str, str | None]:

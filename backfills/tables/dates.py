@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
 from babel.dates import get_day_names, get_month_names
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from backfills.tables.cells import BadCell, Cell
 
@@ -31,14 +33,14 @@ _FILLERS = {"г", "год", "года", "st", "nd", "rd", "th", "of"} | {
 }
 _TIME = re.compile(
     r"(?:t|,? (?:at |в )?)(?P<hour>\d\d?):(?P<minute>\d\d)(?::\d\d(?:[.,]\d+)?)? ?(?P<half>[ap]m)? ?"
-    r"(?P<zone>z|utc|gmt)?(?P<offset>[+-]\d\d(?::?\d\d)?)?(?: ?(?:msk|мск))?$"
+    r"(?P<zone>z|utc|gmt)?(?P<offset>[+-]\d\d(?::?\d\d)?)?(?: ?(?P<moscow>msk|мск))?$"
 )
 _NUMERIC = re.compile(r"(\d{1,4}) ?([./-]) ?(\d\d?) ?\2 ?(\d{1,4})(?: ?г(?:ода?)?)?\.?", re.ASCII)
 _COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)", re.ASCII)
 _SERIAL = re.compile(r"(\d{5})(?:[.,]\d+)?", re.ASCII)
 _SERIAL_EPOCH = date(1899, 12, 30)
 _LONGEST = 60
-_NOT_A_DATE = "is not a date: write it like 2027-02-14 or 14.02.2027"
+_NOT_A_DATE = gettext_lazy("is not a date: write it like 2027-02-14 or 14.02.2027")
 
 
 class DateReader:
@@ -58,24 +60,29 @@ class DateReader:
                 if len(readings) == 1 and len(found[1]) < 4:
                     self._proven[found[2]].update(readings)
 
-    def read(self, cell: Cell) -> date:
+    def read(self, cell: Cell, *, in_utc: bool = False) -> date:
+        """`in_utc` is for a time that names no zone itself."""
         if isinstance(cell, datetime):
-            day = cell.date()
+            # A workbook holds a bare date as its midnight.
+            is_moment = in_utc and cell.time() != time() and cell.year in YEARS
+            day = (cell.replace(tzinfo=UTC).astimezone(self._zone) if is_moment else cell).date()
         elif isinstance(cell, date):
             day = cell
         else:
-            day = self._read_text(str(cell).lower())
+            day = self._read_text(str(cell).lower(), in_utc)
         if day.year not in YEARS:
-            raise BadCell(f"is not a date between {YEARS[0]} and {YEARS[-1]}")
+            raise BadCell(
+                _("is not a date between %(first)s and %(last)s") % {"first": YEARS[0], "last": YEARS[-1]}
+            )
         return day
 
-    def _read_text(self, text: str) -> date:
+    def _read_text(self, text: str, in_utc: bool) -> date:
         if len(text) > _LONGEST:
-            raise BadCell(_NOT_A_DATE)
+            raise BadCell(str(_NOT_A_DATE))
         clock = _TIME.search(text)
         try:
             day = self._read_day(text[: clock.start()] if clock else text)
-            if clock and (clock["zone"] or clock["offset"]):
+            if clock and (clock["zone"] or clock["offset"] or (in_utc and not clock["moscow"])):
                 hour = int(clock["hour"])
                 if clock["half"]:
                     hour = hour % 12 + 12 * (clock["half"] == "pm")
@@ -84,7 +91,7 @@ class DateReader:
         except BadCell:
             raise
         except (ValueError, OverflowError):
-            raise BadCell(_NOT_A_DATE) from None
+            raise BadCell(str(_NOT_A_DATE)) from None
         return day
 
     def _read_day(self, text: str) -> date:
@@ -98,7 +105,7 @@ class DateReader:
         months = [_MONTHS[word] for word in words if word in _MONTHS]
         numbers = [word for word in words if word.isdecimal()]
         if len(months) != 1 or len(numbers) != 2 or len(words) != 3:
-            raise BadCell(_NOT_A_DATE)
+            raise BadCell(str(_NOT_A_DATE))
         year, day = numbers if len(numbers[0]) == 4 else reversed(numbers)
         return _date(year, str(months[0]), day)
 
@@ -106,17 +113,27 @@ class DateReader:
         readings = self._readings(found)
         if not readings:
             order = self._order or ("dmy" if found[2] == "." else None)
-            raise BadCell("is not a day of the calendar" + (f" in the order {order}" if order else ""))
+            if order:
+                raise BadCell(_("is not a day of the calendar in the order %(order)s") % {"order": order})
+            raise BadCell(_("is not a day of the calendar"))
         proven = self._proven[found[2]]
         if len(proven) > 1 and len(found[1]) < 4:
             raise BadCell(
-                "is among dates written in different orders: write them all like 2027-02-14, "
-                "or pass --date-order to see which are wrong"
+                _(
+                    "is among dates written in different orders: write them all like 2027-02-14, or pass "
+                    "--date-order to see which are wrong"
+                )
             )
         days = {readings[order] for order in proven & readings.keys() or readings}
         if len(days) > 1:
-            meanings = " or ".join(f"{day} (--date-order {order})" for order, day in readings.items())
-            raise BadCell(f"could be {meanings}: pass that option, or write the date with the year first")
+            meanings = _(" or ").join(
+                _("%(day)s (--date-order %(order)s)") % {"day": day, "order": order}
+                for order, day in readings.items()
+            )
+            raise BadCell(
+                _("could be %(meanings)s: pass that option, or write the date with the year first")
+                % {"meanings": meanings}
+            )
         return days.pop()
 
     def _readings(self, found: re.Match[str]) -> dict[str, date]:

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from datetime import date
 from decimal import Decimal
 
+from django.utils.translation import gettext as _
+
 from backfills.tables.cells import BadCell, Cell
 from backfills.tables.currencies import SIGNS, Priced
 from core import money
@@ -41,19 +43,28 @@ def read_amount(
     try:
         amount = money.to_minor(_read_number(cell, decimal_mark))
     except money.BadAmount as error:
-        raise BadCell(f"is not valid. {error}".rstrip(".")) from error
+        raise BadCell(
+            _("is not valid. An amount has at most two decimals, and is no larger than %(most)s")
+            % {"most": money.to_text(money.MAX_AMOUNT)}
+        ) from error
     if amount and currency:
         if written not in (None, currency):
-            raise BadCell(f"is in {written}, but {currency} is expected")
+            raise BadCell(
+                _("is in %(written)s, but %(currency)s is expected")
+                % {"written": written, "currency": currency}
+            )
         if not written and titled not in (None, currency):
-            raise BadCell(f"is in {titled} by its column's title, but {currency} is expected")
+            raise BadCell(
+                _("is in %(titled)s by its column's title, but %(currency)s is expected")
+                % {"titled": titled, "currency": currency}
+            )
     return amount
 
 
 def read_whole(cell: Cell, *, decimal_mark: str | None, least: int, most: int) -> int:
     number = _read_number(cell, decimal_mark)
     if not least <= number <= most or number != int(number):
-        raise BadCell(f"is not a whole number from {least} to {most}")
+        raise BadCell(_("is not a whole number from %(least)s to %(most)s") % {"least": least, "most": most})
     return int(number)
 
 
@@ -64,28 +75,33 @@ def read_digits(cell: Cell) -> str:
         return text.replace(" ", "")
     exponent = _EXPONENT.fullmatch(text)
     if exponent and len(re.sub("[.,]", "", exponent[1]).rstrip("0")) <= _DIGITS_KEPT_BY_ROUNDING:
-        raise BadCell("was rounded by a spreadsheet and has lost digits: export the column as text")
+        raise BadCell(_("was rounded by a spreadsheet and has lost digits: export the column as text"))
     numbers = set(_readings(text).values())
     if len(numbers) != 1 or (number := numbers.pop()) < 0 or number != int(number):
-        raise BadCell("must be digits only")
+        raise BadCell(_("must be digits only"))
     return str(int(number))
 
 
 def _read_number(cell: Cell, decimal_mark: str | None) -> Decimal:
     if isinstance(cell, date):
-        raise BadCell("was turned into a date by the spreadsheet: format the column as numbers and retype it")
+        raise BadCell(
+            _("was turned into a date by the spreadsheet: format the column as numbers and retype it")
+        )
     # Fifteen digits are what a spreadsheet shows; the rest is binary noise from its formulas.
     readings = _readings(cell) if isinstance(cell, str) else {".": Decimal(f"{cell:.15g}")}
     numbers = set(readings.values())
     if not numbers:
-        raise BadCell("is not a number")
+        raise BadCell(_("is not a number"))
     if len(numbers) == 1:
         return numbers.pop()
     if decimal_mark is None:
         low, high = (f"{number.normalize():f}" for number in sorted(numbers, key=abs))
         raise BadCell(
-            f"could be {high} or {low}: write it with no thousands separator, "
-            "or pass --decimal-mark point or --decimal-mark comma"
+            _(
+                "could be %(high)s or %(low)s: write it with no thousands separator, or pass "
+                "--decimal-mark point or --decimal-mark comma"
+            )
+            % {"high": high, "low": low}
         )
     return readings[decimal_mark]
 

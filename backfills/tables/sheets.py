@@ -12,6 +12,7 @@ from datetime import date
 from typing import Any
 
 import openpyxl
+from django.utils.translation import gettext as _
 
 from backfills.tables import currencies
 from backfills.tables.cells import Cell, tidy
@@ -40,12 +41,15 @@ class Limits:
 
     def check_rows(self, rows: int) -> None:
         if rows > self.rows:
-            raise UnreadableFile(f"The file is over the limit of {self.rows:,} rows. Split it up.")
+            raise UnreadableFile(
+                _("The file is over the limit of %(rows)s rows. Split it up.") % {"rows": f"{self.rows:,}"}
+            )
 
     def check_cells(self, cells: int) -> None:
         if cells > self.cells:
             raise UnreadableFile(
-                f"The file is over the limit of {self.cells:,} cells. Remove unused columns."
+                _("The file is over the limit of %(cells)s cells. Remove unused columns.")
+                % {"cells": f"{self.cells:,}"}
             )
 
 
@@ -82,7 +86,10 @@ def _csv_lines(lines: list[str], separator: str, limits: Limits) -> Iterator[Lin
             number = reader.line_num + 1
     except csv.Error as error:
         raise UnreadableFile(
-            f"A quotation mark is not closed, or a value is over {csv.field_size_limit():,} characters long.",
+            (
+                _("A quotation mark is not closed, or a value is over %(most)s characters long.")
+                % {"most": f"{csv.field_size_limit():,}"}
+            ),
             row=number,
         ) from error
 
@@ -109,13 +116,18 @@ def _check_archive(data: bytes, limits: Limits) -> None:
         allowed = min(limits.unpacked_bytes, MEGABYTE + _MAX_PACKING_RATIO * len(data))
         if unpacked > allowed:
             raise UnreadableFile(
-                f"The workbook unpacks to {unpacked // MEGABYTE} MB, over the limit of "
-                f"{allowed // MEGABYTE} MB for a file of its size. Save it as CSV."
+                _(
+                    "The workbook unpacks to %(unpacked)s MB, over the limit of %(allowed)s MB for a file of "
+                    "its size. Save it as CSV."
+                )
+                % {"unpacked": unpacked // MEGABYTE, "allowed": allowed // MEGABYTE}
             )
         if "xl/workbook.xml" not in archive.namelist():
             raise UnreadableFile(
-                "This is a ZIP archive or another kind of document (ODS, XLSB, Numbers, Word), not an XLSX "
-                "workbook. Save the table as XLSX or CSV."
+                _(
+                    "This is a ZIP archive or another kind of document (ODS, XLSB, Numbers, Word), not an "
+                    "XLSX workbook. Save the table as XLSX or CSV."
+                )
             )
         for name in archive.namelist():
             if name.startswith("xl/worksheets/"):
@@ -131,8 +143,13 @@ def _check_sheet_source(xml: bytes, limits: Limits) -> None:
     )
     if b"</f>" in xml and (found := _UNCALCULATED.search(xml)):
         raise UnreadableFile(
-            f"The formula in {found[1].decode()}{found[2].decode()} has no saved result. "
-            "Open the workbook in a spreadsheet program and save it again.",
+            (
+                _(
+                    "The formula in %(cell)s has no saved result. Open the workbook in a "
+                    "spreadsheet program and save it again."
+                )
+                % {"cell": (found[1] + found[2]).decode()}
+            ),
             row=int(found[2]),
         )
 
@@ -182,4 +199,6 @@ def _reading_workbook() -> Iterator[None]:
     except UnreadableFile:
         raise
     except Exception as error:  # openpyxl has no error class of its own for a damaged file
-        raise UnreadableFile("The workbook is damaged or cut short. Save it again as XLSX or CSV.") from error
+        raise UnreadableFile(
+            _("The workbook is damaged or cut short. Save it again as XLSX or CSV.")
+        ) from error

@@ -7,6 +7,8 @@ from backfills.tables.cells import BadCell, Keywords, quote, read_identifier, re
 from backfills.tables.dates import DateReader
 from backfills.tables.numbers import prove_decimal_mark, read_amount, read_digits, read_whole
 
+pytestmark = pytest.mark.usefixtures("in_english")
+
 
 def read_date(cell, *others, order=None):
     return DateReader([cell, *others], order=order, zone=ZoneInfo("Europe/Moscow")).read(cell)

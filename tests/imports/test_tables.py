@@ -5,10 +5,12 @@ from datetime import datetime
 import openpyxl
 import pytest
 
-from backfills.tables.headers import Column
+from backfills.tables.headers import Column, Layout
 from backfills.tables.reader import read_table
 from backfills.tables.sheets import Limits
 from core.files import UnreadableFile, read_bytes, to_text
+
+pytestmark = pytest.mark.usefixtures("in_english")
 
 COLUMNS = [
     Column("id", ("Код",), required=True),
@@ -20,7 +22,9 @@ ROWS = [{"id": "01", "name": "Ромашка, Москва", "price": "790"}, {"
 
 
 def read(content, **limits):
-    return read_table(content.encode() if isinstance(content, str) else content, COLUMNS, Limits(**limits))
+    return read_table(
+        content.encode() if isinstance(content, str) else content, Layout(COLUMNS), Limits(**limits)
+    )
 
 
 def workbook(*sheets, formats=None):

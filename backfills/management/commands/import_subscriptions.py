@@ -9,14 +9,18 @@ from rich.console import Console
 from rich.progress import Progress
 
 from backfills.subscriber_import import outlook, subscribers
+from backfills.subscriber_import.columns import COLUMNS
+from backfills.subscriber_import.source import Choices
 from backfills.subscriber_import.subscriber_file import LIMITS
 from backfills.subscriber_import.summary import Summary
 from backfills.subscriber_import.values import Spelling
+from backfills.tables.cells import tidy
 from backfills.tables.dates import DATE_ORDERS
 from backfills.tables.numbers import DECIMAL_MARKS
 from backfills.tables.reader import RowError
 from core import clock
 from core.files import UnreadableFile, read_bytes
+from subscriptions.models import Plan
 
 T = TypeVar("T")
 
@@ -39,11 +43,26 @@ class Command(BaseCommand):
                 metavar="TEXT",
                 help=f"who vouches that the imported consents also cover charges for {what}",
             )
+        parser.add_argument(
+            "--column",
+            action="append",
+            default=[],
+            metavar="NAME=HEADER",
+            help="read a column from this header, as in paid_until='Renews on'; with no header, leave it out",
+        )
+        parser.add_argument(
+            "--plan",
+            action="append",
+            default=[],
+            metavar="NAME=CODE",
+            help="the plan that a name in the file stands for, as in price_1Mx=pro",
+        )
         parser.add_argument("--date-order", choices=DATE_ORDERS, help="how to read dates like 03/02/2027")
         parser.add_argument("--decimal-mark", choices=DECIMAL_MARKS, help="how to read numbers like 1.234")
 
     def handle(self, *args: Any, **options: Any) -> None:
         consent, usage, one_offs = (_attested(options, about) for about in ("", "usage-", "one-off-"))
+        choices = _choices(options)
         try:
             data = read_bytes(options["file"], max_bytes=LIMITS.bytes)
         except UnreadableFile as error:
@@ -61,7 +80,7 @@ class Command(BaseCommand):
                     consent_attested=consent,
                     usage_attested=usage,
                     one_offs_attested=one_offs,
-                    spelling=Spelling(options["date_order"], DECIMAL_MARKS.get(options["decimal_mark"])),
+                    choices=choices,
                     track=track,
                 )
         text = json.dumps(summary.as_json()) if options["json"] else "\n".join(_report(summary))
@@ -70,6 +89,29 @@ class Command(BaseCommand):
         self.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
         if summary.errors:
             raise CommandError(f"Nothing was imported. Errors: {len(summary.errors)}.")
+
+
+def _choices(options: dict[str, Any]) -> Choices:
+    names, codes = (
+        [column.name for column in COLUMNS],
+        list(Plan.objects.order_by("code").values_list("code", flat=True)),
+    )
+    columns, plans = {}, {}
+    for given in options["column"]:
+        name, sign, header = given.partition("=")
+        if not sign or name not in names:
+            raise CommandError(f"--column {given!r} must be NAME=HEADER, with one of {', '.join(names)}.")
+        columns[name] = tidy(header)
+    for given in options["plan"]:
+        name, _sign, code = given.rpartition("=")
+        if not name or code not in codes:
+            raise CommandError(
+                f"--plan {given!r} must be NAME=CODE, with a plan's code ({', '.join(codes)})."
+            )
+        plans[tidy(name)] = code
+    return Choices(
+        columns, plans, Spelling(options["date_order"], DECIMAL_MARKS.get(options["decimal_mark"]))
+    )
 
 
 def _attested(options: dict[str, Any], about: str) -> str:

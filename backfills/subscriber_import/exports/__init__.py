@@ -1,0 +1,1 @@
+"""Other systems' exports of subscriptions, which are imported as they are."""
