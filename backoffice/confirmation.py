@@ -114,7 +114,7 @@ def _finish(request: HttpRequest, action: Action, target: Any, outcome: Outcome)
     news = _("Done.") if isinstance(outcome, Model | None) else outcome
     # The database checks the books at commit, and may still refuse.
     aftermath.after_commit(lambda: messages.success(request, news))
-    if isinstance(outcome, Model):
+    if isinstance(outcome, Model) and "and_back" not in request.GET:
         return redirect(display.url_of(outcome))
     back = _way_back(request, action, target)
     if target and back == display.url_of(target) and not type(target).objects.filter(pk=target.pk).exists():

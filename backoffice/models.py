@@ -33,3 +33,13 @@ class Authenticator(TOTPDevice):  # type: ignore[misc]  # django-otp ships no ty
     @property
     def bin_key(self) -> bytes:
         return bytes.fromhex(cipher.decrypt(self.encrypted_key))
+
+
+class SetupMark(models.Model):
+    """What the books cannot tell about a step of setting up: that it was declined, or that its test passed."""
+
+    step = models.CharField(primary_key=True, max_length=20)
+    is_declined = models.BooleanField(default=False)
+    # What the test was of, such as an endpoint's address. It counts only while that stays the same.
+    about = models.TextField(blank=True)
+    at = models.DateTimeField()

@@ -141,6 +141,7 @@ SIDEBAR: Sequence[Sequence[Entry]] = [
 ]
 
 SETTINGS: Sequence[Entry] = [
+    _single("start", _("First steps"), "checklist", about=_("What is set up, and what is left.")),
     _single(
         "seller",
         _("seller"),
@@ -180,6 +181,16 @@ SETTINGS: Sequence[Entry] = [
             Tab("notifications_event_changelist", _("events")),
         ],
         about=_("How your product talks to Dozhim."),
+    ),
+    Entry(
+        _("Moving in"),
+        "upload_file",
+        [
+            Tab("import", _("Import subscribers")),
+            Tab("import-forecast", _("The forecast")),
+            Tab("catalogue-file", _("From sandbox to live")),
+        ],
+        about=_("Subscribers from another system, and plans and rules from a sandbox."),
     ),
     _single("auth_user_changelist", _("Staff"), "badge", about=_("Colleagues and their roles.")),
     Entry(

@@ -23,6 +23,7 @@ from backoffice.sections import (
     invoices,
     payments,
     reports,
+    start,
     subscriptions,
     system,
     today,
@@ -55,6 +56,7 @@ SECTIONS = [
     dunning.CONTENTS,
     reports.CONTENTS,
     system.CONTENTS,
+    start.CONTENTS,
 ]
 PAGES: list[Page] = descriptions(
     [confirmation.confirm, navigation.settings_page, *(one for section in SECTIONS for one in section.pages)]
@@ -98,6 +100,8 @@ class StaffSite(UnfoldAdminSite):  # type: ignore[misc]  # the theme ships no ty
         return context
 
     def index(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        if start.checklist.comes_first(request):
+            return start.checklist.checklist_page(request)
         shown = panels.collect(request, panels.HOME)
         return navigation.render(request, _("Today"), "backoffice/home.html", panels=shown)
 

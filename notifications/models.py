@@ -177,7 +177,8 @@ EVENT_TYPES = (
 
 def validate_event_type(value: str) -> None:
     if value not in EVENT_TYPES:
-        raise ValidationError(_("There is no such event type."))
+        message = _("There is no event type “%(value)s”. The types are: %(types)s.")
+        raise ValidationError(message % {"value": value[:60], "types": ", ".join(EVENT_TYPES)})
 
 
 def validate_endpoint_url(value: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import chain, islice
 from uuid import UUID
 
 from django.conf import settings
@@ -43,6 +44,7 @@ from subscriptions.models import Plan, Subscription
 
 ACTOR = "import"
 BATCH_SIZE = 500
+_ROWS_SHOWN = 10
 
 
 def import_subscribers(
@@ -93,6 +95,7 @@ def import_subscribers(
         return Summary(
             dry_run, errors=sorted(summary.errors, key=lambda error: error.row or 0), notes=file.notes
         )
+    summary.first_rows = list(islice(chain.from_iterable(file.customers.values()), _ROWS_SHOWN))
     summary.warnings.sort(key=lambda warning: warning.row or 0)
     return summary
 

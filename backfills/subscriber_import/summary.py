@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
+from backfills.subscriber_import.subscriber_file import SubscriberRow
 from backfills.tables.reader import RowError
 
 _WORK = ("invoices", "card_charges", "cancellations", "late_renewals")
@@ -29,13 +30,15 @@ class Summary:
     awaiting_seller: int = 0
     paused: bool = False
     next_tick: Counter[str] = field(default_factory=Counter)
+    # As they were understood, for a person to check.
+    first_rows: list[SubscriberRow] = field(default_factory=list)
 
     def warn(self, row: int, message: str) -> None:
         self.warnings.append(RowError(row, message))
 
     def as_json(self) -> dict[str, Any]:
         return {
-            **vars(self),
+            **{name: value for name, value in vars(self).items() if name != "first_rows"},
             "errors": [vars(error) for error in self.errors],
             "warnings": [vars(warning) for warning in self.warnings],
             "next_tick": {work: self.next_tick[work] for work in _WORK},

@@ -136,7 +136,8 @@ def _lay_out(header: Header, lines: list[Line], separator: str) -> Table:
             table.total_rows.append(number)
         elif separator and (any(cells[width:]) or (separator == "," and len(cells) > usual_width)):
             message = _(
-                "The row has %(count)s values and the header has %(width)s: put quotes around a value that holds %(separator)s."
+                "The row has %(count)s values and the header has %(width)s: "
+                "put quotes around a value that holds %(separator)s."
             )
             facts = {"count": len(cells), "width": width, "separator": repr(separator)}
             table.errors.append(RowError(number, message % facts))

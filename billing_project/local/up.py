@@ -123,7 +123,9 @@ class System:
             f"  User       {self.settings['BILLING_ADMIN_USER']}\n"
             f"  Password   {self.settings['BILLING_ADMIN_PASSWORD']}\n"
             f"  API key    in {self.home.env_file}\n"
-            f"  Logs       in {self.home.log('web').parent}"
+            f"  Logs       in {self.home.log('web').parent}\n"
+            f"Its data stays in {self.home.folder}. To set up your own from nothing, take a new folder:\n"
+            "  BILLING_HOME=mine dozhim up --empty"
         )
 
     def watch(self) -> NoReturn:

@@ -139,7 +139,7 @@ def test_every_action_has_a_case(staff):
     assert set(buttons) == called("click")
     # The second step of the login has tests of its own.
     with_forms = {name for name, source in sources.items() if "request.POST" in source}
-    assert with_forms == {"confirmation", "login", "policy_editor", "wording"}
+    assert with_forms == {"confirmation", "import_page", "login", "policy_editor", "wording"}
 
 
 def test_a_customers_life(clerk, story):
@@ -401,6 +401,7 @@ def test_imports_are_released(clerk, story, history, settings):
     clerk.apply("release_selected", imported("b").subscription)
     clerk.do("release-invoice", imported("c").invoices[0])
     assert Subscription.objects.filter(awaiting_release=True).count() == 1
+    clerk.click("accept-forecast", "/admin/import/forecast/")
     clerk.do("release-all", about=imported("d"))
 
 
@@ -426,6 +427,11 @@ def test_settings(clerk, story):
     clerk.do("add-bank-account", number="40702810500000000002", bik="044525225")
     clerk.do("edit-bank-account", BankAccount.objects.latest("pk"), bank="Банк")
     clerk.do("remove-bank-account", BankAccount.objects.latest("pk"))
+    clerk.do("choose-transfers", known_by="by_hand")
+    clerk.do("test-letter", to="owner@example.com")
+    clerk.do("decline-step", step="webhook")
+    clerk.do("take-up-step", step="webhook")
+    clerk.do("load-catalogue", file=SimpleUploadedFile("catalogue.toml", b"plans.team.price = 5"))
     clerk.do("correct-day", date="2027-03-01")
     clerk.do("remove-correction", DayCorrection.objects.get())
 
@@ -442,6 +448,7 @@ def test_colleagues_keys_and_webhooks(clerk, story, start_receiver):
     story.subscriber("link")
     story.tick()
     clerk.do("edit-endpoint", endpoint, url=start_receiver().url)
+    clerk.do("test-endpoint", endpoint)
     clerk.do("rotate-secret", endpoint)
     clerk.do("resend-webhook", Webhook.objects.first())
     clerk.do("resend-missed", endpoint)

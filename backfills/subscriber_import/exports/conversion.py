@@ -117,7 +117,8 @@ def _price_per_seat(entry: Entry, item: Item, plan: Plan) -> int | None:
     if plan.price and price >= _IMPLAUSIBLE * plan.price:
         raise Fault(
             _(
-                "Its price is %(price)s, and that of %(code)s is %(usual)s. If it is in cents, leave the price column out."
+                "Its price is %(price)s, and that of %(code)s is %(usual)s. "
+                "If it is in cents, leave the price column out."
             )
             % facts
         )

@@ -7,7 +7,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from backoffice import display, navigation
-from backoffice.forms import StaffModelForm
+from backoffice.forms import StaffForm, StaffModelForm
 from backoffice.panels import Panel
 from backoffice.remedies import remedy
 from backoffice.roles import Ability
@@ -106,6 +106,29 @@ def edit(call: Call) -> None:
     if call.data["picture"] or call.data["remove_picture"]:
         call.form.instance.logo = call.data["picture"]
     call.form.save()
+
+
+class TransfersForm(StaffForm):
+    known_by = forms.ChoiceField(
+        label=_("how transfers become known"),
+        choices=Seller.TransfersKnownBy,
+        widget=forms.RadioSelect,
+        help_text=_KNOWN_BY_HELP,
+    )
+
+    def prepare(self) -> None:
+        self.initial = {"known_by": Seller.load().transfers_known_by}
+
+
+@Action(
+    "choose-transfers",
+    _("Choose how transfers become known"),
+    Ability.KEEP_BOOKS,
+    form=TransfersForm,
+    offered=lambda nothing: Seller.objects.exists(),
+)
+def choose_transfers(call: Call) -> None:
+    Seller.objects.update(transfers_known_by=call.data["known_by"])
 
 
 @Action(

@@ -1,8 +1,9 @@
+from django import forms
 from django.http import HttpRequest
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display
+from backoffice import display, first_hour
 from backoffice.display import Column
 from backoffice.forms import StaffModelForm
 from backoffice.panels import Panel, panel
@@ -11,9 +12,13 @@ from backoffice.roles import Ability
 from backoffice.screens import Screen, listing
 from backoffice.sections.system.api_keys import shown_once
 from backoffice.staff_actions import Action, Call
-from notifications.models import Endpoint, Event, Webhook
+from core.copy_guard import COPY, is_copy
+from core.refusals import Refusal
+from notifications.models import EVENT_TYPES, Endpoint, Event, Webhook
 from notifications.webhooks import endpoints, retries
+from notifications.webhooks.request import send
 
+TEST_EVENT = "webhook.test"
 REMEDIES = [remedy(retries.GAVE_UP, "resend-missed", on=Endpoint)]
 
 
@@ -24,6 +29,7 @@ class Endpoints(Screen):
     columns = [
         "url",
         Column(_("event types"), lambda endpoint: ", ".join(endpoint.event_types) or _("Every event")),
+        "requests_at_once",
         "created_at",
     ]
 
@@ -63,14 +69,52 @@ def of_event(request: HttpRequest, event: Event) -> Panel | None:
 
 
 class EndpointForm(StaffModelForm):
+    event_types = forms.MultipleChoiceField(
+        label=_("event types"),
+        required=False,
+        choices=[(name, name) for name in EVENT_TYPES],
+        widget=forms.CheckboxSelectMultiple({"class": "ticks"}),
+        help_text=_(
+            "Tick none to get every event, and any added later. "
+"For access alone, subscription.access_changed is enough."
+        ),
+        error_messages={"invalid_choice": _("There is no event type “%(value)s”. Tick those in the list.")},
+    )
+
     class Meta:
         model = Endpoint
-        fields = ["url", "event_types"]
+        fields = ["url", "event_types", "requests_at_once"]
+
+
+class TestFailed(Refusal):
+    code = "webhook_test_failed"
 
 
 @Action("add-endpoint", _("Add an endpoint"), Ability.ADMINISTER, above=Endpoint, form=EndpointForm)
 def add(call: Call) -> Panel:
-    return shown_once(endpoints.add(**call.data).secret)
+    endpoint = endpoints.add(**call.data)
+    return shown_once(call, endpoint.secret, display.url_of(endpoint))
+
+
+@Action(
+    "test-endpoint",
+    _("Send a test event"),
+    Ability.ADMINISTER,
+    on=Endpoint,
+    explanation=_(
+        "A signed event of the type webhook.test, with no data. Your product should answer with 2xx."
+    ),
+    # No transaction waits for the product.
+    in_batches=True,
+    order=5,
+)
+def send_test(call: Call) -> str:
+    if is_copy():
+        raise TestFailed(str(COPY))
+    if failure := send(call.target, Event(type=TEST_EVENT, at=call.now, data={})):
+        raise TestFailed(gettext("The test event was not taken: %(error)s") % {"error": failure.error})
+    first_hour.note_passed("webhook", call.target.url)
+    return gettext("Your product took the test event.")
 
 
 @Action("edit-endpoint", _("Edit"), Ability.ADMINISTER, on=Endpoint, form=EndpointForm, order=10)
@@ -88,7 +132,7 @@ def edit(call: Call) -> None:
 )
 def rotate_secret(call: Call) -> Panel:
     endpoints.rotate_secret(call.target)
-    return shown_once(call.target.secret)
+    return shown_once(call, call.target.secret, display.url_of(call.target))
 
 
 @Action("remove-endpoint", _("Remove"), Ability.ADMINISTER, on=Endpoint, dangerous=True)
