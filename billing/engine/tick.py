@@ -13,13 +13,13 @@ from django.utils import timezone
 
 from billing.engine import agenda, chores, dispute_reminders, step
 from billing.letters import COMPOSERS
-from core import clock, nudges
+from core import clock, nudges, silence
 from core.models import Controls, Heartbeat
 from core.nudges import Queue
 from customers import locking
 from customers.batch import Batch
 from customers.models import TimelineEntry
-from notifications import delivery, feed
+from notifications import feed, sending
 from notifications.models import Message
 from notifications.webhooks import sender
 from payments.attempts import dispatch
@@ -27,6 +27,7 @@ from payments.attempts import dispatch
 BEAT = "beat"
 WEBHOOKS = "webhooks"
 ACTS = "acts"
+AFTER_SILENCE = "after_silence"
 
 
 def work_on_customers() -> Counter[str]:
@@ -75,10 +76,8 @@ def work_on_messages() -> Counter[str]:
         done["event.published"] = feed.place_events()
     if agenda.is_due(due.reminders):
         done += dispute_reminders.send_next()
-    for _ in range(20):
-        if (status := delivery.send_next(COMPOSERS)) is None:
-            break
-        done["letter.postponed" if status == Message.Status.QUEUED else f"letter.{status}"] += 1
+    for status, count in sending.send_batch(COMPOSERS).items():
+        done["letter.postponed" if status == Message.Status.QUEUED else f"letter.{status}"] += count
     return +done
 
 
@@ -92,9 +91,17 @@ WORK: dict[Queue, Callable[[], Counter[str]]] = {
 def drain(queue: Queue, *, keep_going: Callable[[], bool] = lambda: True) -> Counter[str]:
     """Work on a queue until it is empty."""
     with _heartbeat(queue) as done:
-        while keep_going() and (more := WORK[queue]()):
+        while keep_going() and _may_work() and (more := WORK[queue]()):
             done += more
     return done
+
+
+def _may_work() -> bool:
+    """After a silence, the first process to notice asks the gateways, and calls the others when it is done."""
+    if not silence.holds_billing():
+        return True
+    chores.run(AFTER_SILENCE)
+    return not silence.holds_billing()
 
 
 def send_webhooks(
