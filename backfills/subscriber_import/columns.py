@@ -79,14 +79,15 @@ KINDS = Keywords(
         "government": "госзаказчик, госучреждение, госорган, бюджет, гос",
     }
 )
+# The first of each one's spellings is shown to Russian readers.
 STATUSES = Keywords(
     {
         "active": "активна, активен, активная, активный, действует",
-        "trialing": "trial, пробный, пробная, пробный период",
-        "past_due": "overdue, просрочена, просрочен, просрочка",
-        "cancelling": "canceling, отменяется",
+        "trialing": "пробная, пробный, пробный период, trial",
+        "past_due": "просрочена, просрочен, просрочка, overdue",
+        "cancelling": "отменяется, canceling",
         "suspended": "приостановлена, приостановлен, заблокирована, заблокирован",
-        "paused": "on pause, пауза, на паузе",
+        "paused": "на паузе, пауза, on pause",
         "cancelled": "отменена, отменён, canceled",
     }
 )

@@ -16,7 +16,7 @@ from core.files import UnreadableFile
 _IGNORE_MARK = "#"
 _LIKENESS = 0.75
 _LONGEST = 100
-_UTC = re.compile(r"[ _(]+(utc|gmt)\)?$", re.IGNORECASE)
+_UTC = re.compile(r"[ _(]{1,3}(utc|gmt)\)?$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,7 @@ def totals(customer_id="a"):
     return [one.total / 100 for one in imported(customer_id).invoices]
 
 
+@pytest.mark.usefixtures("in_english")
 def test_add_ons_are_read_as_people_type_them():
     for cell in (
         "disk:2,support",

@@ -68,7 +68,12 @@ def at_woocommerce(customer, **changes):
 def terms():
     return {
         one.customer.external_id: (
-            one.plan.code, one.status, f"{one.paid_until:%m-%d}", one.cancel_on and f"{one.cancel_on:%m-%d}", one.quantity, one.price // 100
+            one.plan.code,
+            one.status,
+            f"{one.paid_until:%m-%d}",
+            one.cancel_on and f"{one.cancel_on:%m-%d}",
+            one.quantity,
+            one.price // 100,
         )
         for one in Subscription.objects.select_related("customer", "plan")
     }
@@ -148,22 +153,36 @@ def test_a_time_in_utc_is_moved_in_a_workbook_too(story):
 
 def test_woocommerces_export_needs_no_editing(story, settings):
     story.add_on("disk", 100)
-    card = {"payment_method": "stripe", "payment_method_post_meta": "_stripe_customer_id:cus_1|_stripe_source_id:pm_1"}
+    card = {
+        "payment_method": "stripe",
+        "payment_method_post_meta": "_stripe_customer_id:cus_1|_stripe_source_id:pm_1",
+    }
     two_items = "product_id:17|name:Pro|quantity:2|total:1500|tax:0;product_id:18|name:disk|quantity:1|total:100|tax:0"
     stopped = {"next_payment_date": "0"}
     rows = [
         at_woocommerce("1", **card),
         at_woocommerce("2", trial_end_date="2027-02-09 22:30:00"),
         at_woocommerce("3", subscription_status="wc-on-hold", next_payment_date="2027-01-09 10:00:00"),
-        at_woocommerce("4", subscription_status="wc-pending-cancel", end_date="2027-02-20 10:00:00", **stopped),
+        at_woocommerce(
+            "4", subscription_status="wc-pending-cancel", end_date="2027-02-20 10:00:00", **stopped
+        ),
         at_woocommerce("5", subscription_status="wc-expired", end_date="2027-01-20 10:00:00", **stopped),
         at_woocommerce("6", subscription_status="wc-pending", **stopped),
-        at_woocommerce("7", order_items=two_items, order_total="1600", payment_method="bacs", billing_company="ООО «Икс»"),
+        at_woocommerce(
+            "7", order_items=two_items, order_total="1600", payment_method="bacs", billing_company="ООО «Икс»"
+        ),
     ]
     # The only gateway here is not the one that holds the card.
     assert "saved at Stripe" in by_row(load(*rows, dry_run=True).warnings)[2]
-    stripe = {"class": "payments.gateways.stripe.Stripe", "secret_key": "sk_test_1", "webhook_secret": "whsec_1"}
-    settings.BILLING_GATEWAYS = {**settings.BILLING_GATEWAYS, "abroad": stripe | {"live": False, "base_url": "http://127.0.0.1:9"}}
+    stripe = {
+        "class": "payments.gateways.stripe.Stripe",
+        "secret_key": "sk_test_1",
+        "webhook_secret": "whsec_1",
+    }
+    settings.BILLING_GATEWAYS = {
+        **settings.BILLING_GATEWAYS,
+        "abroad": stripe | {"live": False, "base_url": "http://127.0.0.1:9"},
+    }
     assert counts(load(*rows, consent_attested="The director")) == (6, 0, 0)
     assert terms() == {
         "1": ("pro", "active", "02-10", None, 1, 1000),
@@ -177,12 +196,24 @@ def test_woocommerces_export_needs_no_editing(story, settings):
     saved = anna.customer.cards.get()
     assert (anna.customer.name, anna.subscription.collection) == ("Анна Орлова", "card")
     assert (saved.gateway, saved.for_gateway().token, saved.gateway_customer) == ("abroad", "pm_1", "cus_1")
-    assert (firm.customer.name, firm.customer.kind, firm.subscription.collection) == ("ООО «Икс»", "company", "transfer")
+    assert (firm.customer.name, firm.customer.kind, firm.subscription.collection) == (
+        "ООО «Икс»",
+        "company",
+        "transfer",
+    )
 
 
 def test_the_command_names_all_that_is_missing_and_takes_columns_and_plans_by_name(story, tmp_path):
-    cells = {"customer_id": "a", "Who": "Anna", "Box": "a@example.com", "Package": "Gold", "Till (UTC)": "2027-02-28 23:00"}
-    (path := tmp_path / "list.csv").write_bytes(as_csv(cells | {"Trial Start": "2026-01-01", "Баланс": "700"}))
+    cells = {
+        "customer_id": "a",
+        "Who": "Anna",
+        "Box": "a@example.com",
+        "Package": "Gold",
+        "Till (UTC)": "2027-02-28 23:00",
+    }
+    (path := tmp_path / "list.csv").write_bytes(
+        as_csv(cells | {"Trial Start": "2026-01-01", "Баланс": "700"})
+    )
     said = refused("import_subscriptions", path)
     assert [name for name in ("name", "email", "plan", "paid_until") if f"column {name} " not in said] == []
     assert ("--column" in said, "trial_ends" in said) == (True, False)

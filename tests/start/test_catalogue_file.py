@@ -45,7 +45,11 @@ def test_a_sandbox_hands_its_catalogue_to_an_empty_system(story, staff, tmp_path
     assert upload(owner, text, seen=page.context["seen"]).status_code == 302
     assert list(Plan.objects.order_by("code").values(*plans[0])) == plans
     assert (catalogue_dump.as_toml(), PromoCode.objects.count()) == (text, 0)
-    assert Wording.objects.get().changed_by == PolicyVersion.objects.get(number=2).created_by == "staff:administrator"
+    assert (
+        Wording.objects.get().changed_by
+        == PolicyVersion.objects.get(number=2).created_by
+        == "staff:administrator"
+    )
     assert "Everything is as the file says" in upload(owner, text).text
 
 
@@ -63,7 +67,10 @@ def test_bad_wording_loads_nothing(story, boss, tmp_path):
         trial_ending.ru.subject = 5
     """
     (path := tmp_path / "catalogue.toml").write_text(text)
-    assert [line.split(":")[0].removeprefix("wording.") for line in refused("load_catalogue", path).splitlines()[:-1]] == [
+    assert [
+        line.split(":")[0].removeprefix("wording.")
+        for line in refused("load_catalogue", path).splitlines()[:-1]
+    ] == [
         "overdeu",
         "invoice",
         "overdue.ru.opening",

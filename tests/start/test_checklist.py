@@ -1,5 +1,4 @@
 from django.contrib.auth.models import User
-
 from standardwebhooks import Webhook as Signer
 
 from backoffice import first_hour
@@ -69,7 +68,10 @@ def test_an_installation_that_already_bills_is_never_sent_to_it(story, boss):
 
 def test_a_webhook_is_ticked_from_a_list_and_tested(boss, start_receiver):
     product = start_receiver()
-    assert "There is no event type “invoice.payed”" in boss.do("add-endpoint", url=product.url, event_types=["invoice.payed"]).text
+    assert (
+        "There is no event type “invoice.payed”"
+        in boss.do("add-endpoint", url=product.url, event_types=["invoice.payed"]).text
+    )
     boss.do("add-endpoint", url=product.url, event_types=["invoice.paid", "card.saved"], requests_at_once=4)
     endpoint = Endpoint.objects.get()
     assert (endpoint.event_types, endpoint.requests_at_once) == (["invoice.paid", "card.saved"], 4)

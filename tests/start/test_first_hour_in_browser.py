@@ -19,8 +19,9 @@ def test_a_new_owner_goes_from_nothing_to_billing(open_window, smtp, start_recei
     product, page = start_receiver(), open_window(viewport=LAPTOP, locale="ru")
 
     def press(name, step=None):
-        shot(page)
-        (page.locator(f"#{step}") if step else page).locator("a.act, button").filter(has_text=name).first.click()
+        (page.locator(f"#{step}") if step else page).locator("a.act, button").filter(
+            has_text=name
+        ).first.click()
 
     def is_done(step):
         expect(page.locator(f"#{step}.step-done")).to_be_visible()
@@ -43,13 +44,17 @@ def test_a_new_owner_goes_from_nothing_to_billing(open_window, smtp, start_recei
     press("Сохранить")
     press("Выбрать", "transfers")
     page.get_by_role("radio").first.check()
-    press("Выбрать")
+    press("Сохранить")
     press("Добавить тариф", "plans")
     for name, value in {"name": "Профи", "code": "pro", "price": "990"}.items():
         page.locator(f"[name={name}]").fill(value)
     press("Сохранить")
     is_done("plans")
-    for name, step in [("Проверить связь", "gateway"), ("Отправить пробное письмо", "letter"), ("Отправить пробное оповещение", "alerts")]:
+    for name, step in [
+        ("Проверить связь", "gateway"),
+        ("Отправить пробное письмо", "letter"),
+        ("Отправить пробное оповещение", "alerts"),
+    ]:
         press(name, step)
         page.wait_for_url("**/do/**")
         press(name)
@@ -74,16 +79,16 @@ def test_a_new_owner_goes_from_nothing_to_billing(open_window, smtp, start_recei
 
     press("Загрузить файл", "import")
     page.wait_for_url("**/import/**")
-    page.get_by_label("Файл с подписчиками").set_input_files({"name": "subscriptions.csv", "mimeType": "text/csv", "buffer": STRIPE.encode()})
+    page.get_by_label("Файл с подписчиками").set_input_files(
+        {"name": "subscriptions.csv", "mimeType": "text/csv", "buffer": STRIPE.encode()}
+    )
     expect(page.get_by_text("Это выгрузка из Stripe")).to_be_visible()
     press("Показать результат")
     expect(page.locator("#result")).to_contain_text("Здесь нет тарифа 'price_1Mx'")
-    shot(page)
     page.get_by_label("price_1Mx").select_option("pro")
     press("Показать результат")
     expect(page.locator("#result")).to_contain_text("790,00")
     assert (scrolls_sideways(page), serious_findings(page)) == ([], [])
-    shot(page)
     page.get_by_role("button", name="Импортировать").dblclick()
     expect(page.get_by_role("row", name="Борис Ким")).to_contain_text("580,00")
     press("Прогноз верен")
@@ -94,10 +99,3 @@ def test_a_new_owner_goes_from_nothing_to_billing(open_window, smtp, start_recei
     expect(page.get_by_role("heading", level=1)).to_have_text("Сегодня")
     expect(page.get_by_text("Настройка не закончена")).to_have_count(0)
     assert Subscription.objects.filter(awaiting_release=False).count() == 2
-    shot(page)
-    for u in ("start","catalogue-file","do/load-catalogue"): page.goto(f"/admin/{u}/"); shot(page)  # SHOT
-    page.locator("[type=file]").set_input_files("docs/examples/catalogue.toml"); page.wait_for_selector("form table"); shot(page)  # SHOT
-
-
-def shot(page, n=[0]):  # SHOT
-    page.wait_for_timeout(400); page.wait_for_load_state(); n[0] += 1; page.screenshot(path=f"/tmp/t/start_shots/{n[0]:02}.png", full_page=True)  # SHOT

@@ -19,14 +19,30 @@ def send(person, data, page=None, **values):
 
 def test_columns_are_chosen_and_previewed_and_two_clicks_import_once(story, boss):
     def cells(name, email):
-        return {"Ref": name, "Who": f"<b>{name}</b>", "Box": email, "Product": "Gold", "Renews": "03/04/2027", "Token": f"tok-secret-{name}"}
+        return {
+            "Ref": name,
+            "Who": f"<b>{name}</b>",
+            "Box": email,
+            "Product": "Gold",
+            "Renews": "03/04/2027",
+            "Token": f"tok-secret-{name}",
+        }
 
-    wrong, data = (as_csv(cells("a", "a@example.com"), cells("b", email)) for email in ("nobody", "b@example.com"))
+    wrong, data = (
+        as_csv(cells("a", "a@example.com"), cells("b", email)) for email in ("nobody", "b@example.com")
+    )
     before = everything_stored()
     page = send(boss, wrong)
-    guessed = {line["field"].name: line["field"].value() for line in page.context["form"].read_columns() if line["is_guess"]}
+    guessed = {
+        line["field"].name: line["field"].value()
+        for line in page.context["form"].read_columns()
+        if line["is_guess"]
+    }
     assert guessed == {"plan": "Product", "paid_until": "Renews", "card_token": "Token"}
-    assert ("a@example.com · nobody" in page.text, "tok-secret" in page.text) == (True, False)
+    assert (page.context["form"].samples["Box"] == "a@example.com · nobody", "tok-secret" in page.text) == (
+        True,
+        False,
+    )
 
     page = send(boss, wrong, page, customer_id="Ref", name="Who", email="Box")
     rows = [(number, message.split()[0]) for number, message in page.context["panels"][0].rows]
@@ -54,7 +70,9 @@ def test_columns_are_chosen_and_previewed_and_two_clicks_import_once(story, boss
     assert f"{imported('b').subscription.paid_until:%m-%d}" == "04-03"
     assert "tok-secret" not in str(everything_stored())
     story.jump_to("03-25")
-    assert "is issued, due on 3 April" in boss.read("/admin/import/forecast/").replace("\xa0", " ").replace("April 3", "3 April")
+    assert "is issued, due on 3 April" in boss.read("/admin/import/forecast/").replace("\xa0", " ").replace(
+        "April 3", "3 April"
+    )
 
 
 def test_a_file_that_cannot_be_used_is_refused_with_the_cause(story, boss, staff):

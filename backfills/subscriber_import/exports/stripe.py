@@ -44,7 +44,10 @@ def read(entry: Entry, reader: CellReader) -> None:
     if "plan" in cells:
         others = [name for name in (entry.text("Product"), entry.text("Product ID")) if name]
         seats, amount = reader.quantity(cells.get("quantity")), reader.amount(cells.get("price"))
-        entry.items = [Item(str(cells["plan"]), others, seats, amount, is_per_seat=True)]
+        # One product may be sold by the month and by the year, which are two plans here.
+        is_product = entry.period and reader.takes("plan", "Product")
+        name = f"{cells['plan']} / {entry.period}" if is_product else str(cells["plan"])
+        entry.items = [Item(name, others, seats, amount, is_per_seat=True)]
     if "card_token" in cells:
         cells.setdefault("collection", "card")
         cells.setdefault("gateway_customer", entry.text("Customer ID"))

@@ -23,6 +23,14 @@ from notifications.models import Endpoint
 from payments import registry
 
 TITLE = _("First steps")
+# Steps that have no button until another is done.
+_AFTER = {
+    "account": "seller",
+    "transfers": "seller",
+    "import": "plans",
+    "forecast": "import",
+    "release": "forecast",
+}
 
 
 def comes_first(request: HttpRequest) -> bool:
@@ -34,11 +42,13 @@ def checklist_page(request: HttpRequest) -> HttpResponse:
     states = first_hour.states()
     left = [step for step, state in states if state is State.TO_DO]
     controls = _controls(request, {step.key for step, state in states if state is State.DONE})
+    numbers = {step.key: number for number, (step, _state) in enumerate(states, start=1) if step in left}
     lines = [
         {
             "step": step,
             "state": state.name.lower(),
             "toggle": "take-up-step" if state is State.DECLINED else "decline-step",
+            "after": numbers.get(_AFTER.get(step.key, "")) if state is State.TO_DO else None,
             "is_next": step in left[:1],
             "buttons": [] if state is State.DECLINED else controls[step.key],
             "setting": step.setting() if state is State.TO_DO else "",
@@ -71,7 +81,7 @@ def _controls(request: HttpRequest, done: set[str]) -> dict[str, list[str]]:
     own_address = [] if channels.administrators() else act("edit-user", _("Give my email"), request.user)  # type: ignore[arg-type]
     is_waiting = brakes.anything_unreleased()
     return {
-        "seller": act("edit-seller", "" if "seller" in done else _("Fill them in")),
+        "seller": act("edit-seller") if "seller" in done else act("name-seller", _("Fill them in")),
         "account": page("seller", _("Edit")) if "account" in done else act("add-bank-account"),
         "transfers": act("choose-transfers", _("Edit") if "transfers" in done else _("Choose")),
         "plans": [*act("add-plan", query="&and_back=1"), *act("load-catalogue")],

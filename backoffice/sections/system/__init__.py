@@ -44,7 +44,7 @@ CONTENTS = Contents(
         brakes.skip_missed,
         login.reset_login,
         seller.edit,
-        seller.choose_transfers,
+        seller.save_part,
         seller.save_account,
         seller.remove_account,
         users.save,

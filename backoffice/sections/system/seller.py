@@ -7,7 +7,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from backoffice import display, navigation
-from backoffice.forms import StaffForm, StaffModelForm
+from backoffice.forms import StaffModelForm
 from backoffice.panels import Panel
 from backoffice.remedies import remedy
 from backoffice.roles import Ability
@@ -63,7 +63,13 @@ class BankAccounts(Screen):
     ordering = ["pk"]
 
 
-class SellerForm(StaffModelForm):
+class EditsTheSeller(StaffModelForm):
+    def prepare(self) -> None:
+        self.instance = Seller.load()
+        self.initial = forms.model_to_dict(self.instance, self._meta.fields)
+
+
+class SellerForm(EditsTheSeller):
     picture = forms.FileField(label=_("logo"), required=False, help_text=_LOGO_LIMITS)
     remove_picture = forms.BooleanField(label=_("Remove the logo"), required=False)
 
@@ -71,10 +77,6 @@ class SellerForm(StaffModelForm):
         model = Seller
         fields = [*_DETAILS, _KNOWN_BY, _ONE_OFFS, "acts_by", "mails_acts"]
         help_texts = {_KNOWN_BY: _KNOWN_BY_HELP}
-
-    def prepare(self) -> None:
-        self.instance = Seller.load()
-        self.initial = forms.model_to_dict(self.instance, self.Meta.fields)
 
     def clean_picture(self) -> bytes:
         # Loaded only for an upload, to keep it out of every web process's memory.
@@ -108,27 +110,41 @@ def edit(call: Call) -> None:
     call.form.save()
 
 
-class TransfersForm(StaffForm):
-    known_by = forms.ChoiceField(
+class FirstDetailsForm(EditsTheSeller):
+    class Meta:
+        model = Seller
+        fields = ["name", "inn", "kpp", "address", "email", "director"]
+
+
+class TransfersForm(EditsTheSeller):
+    transfers_known_by = forms.ChoiceField(
         label=_("how transfers become known"),
         choices=Seller.TransfersKnownBy,
         widget=forms.RadioSelect,
         help_text=_KNOWN_BY_HELP,
     )
 
-    def prepare(self) -> None:
-        self.initial = {"known_by": Seller.load().transfers_known_by}
+    class Meta:
+        model = Seller
+        fields = [_KNOWN_BY]
 
 
 @Action(
+    "name-seller",
+    _("Your company's details"),
+    Ability.KEEP_BOOKS,
+    form=FirstDetailsForm,
+    explanation=_("As they should stand on invoices. The logo and the rest can wait: they are in Settings."),
+)
+@Action(
     "choose-transfers",
-    _("Choose how transfers become known"),
+    _("How transfers become known"),
     Ability.KEEP_BOOKS,
     form=TransfersForm,
     offered=lambda nothing: Seller.objects.exists(),
 )
-def choose_transfers(call: Call) -> None:
-    Seller.objects.update(transfers_known_by=call.data["known_by"])
+def save_part(call: Call) -> None:
+    call.form.save()
 
 
 @Action(

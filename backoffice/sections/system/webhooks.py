@@ -76,7 +76,7 @@ class EndpointForm(StaffModelForm):
         widget=forms.CheckboxSelectMultiple({"class": "ticks"}),
         help_text=_(
             "Tick none to get every event, and any added later. "
-"For access alone, subscription.access_changed is enough."
+            "For access alone, subscription.access_changed is enough."
         ),
         error_messages={"invalid_choice": _("There is no event type “%(value)s”. Tick those in the list.")},
     )
