@@ -135,6 +135,7 @@ def test_a_reader_gets_no_button_and_no_link(debtor, staff):
 
 
 def test_the_calendar_warns_of_a_year_it_does_not_know(story, boss):
+    story.subscriber("link")
     story.jump_to("2040-02-01")
     assert "days off of 2040 are not known" in boss.read(list_url(DayCorrection))
     assert "days off of 2040 are not known" in boss.read("/admin/")
