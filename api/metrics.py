@@ -8,6 +8,7 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 from api.base import BearerKey, answering_in_json
 from api.errors import ApiError
 from core.models import Controls, Heartbeat
+from monitoring.diagnosis import REMEMBERED
 from monitoring.models import Reading
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -42,7 +43,7 @@ def scrape(request: HttpRequest) -> HttpResponse:
     # Prometheus keeps the label "job" for itself.
     ran = gauge("job_timestamp_seconds", "When a background job last ran.", "name")
     failing = gauge("job_failing", "1 if a background job's last run raised an error.", "name")
-    for job in Heartbeat.objects.all():
+    for job in Heartbeat.objects.exclude(name__startswith=REMEMBERED):
         ran.labels(job.name).set(job.ran_at.timestamp() if job.ran_at else 0)
         failing.labels(job.name).set(bool(job.error))
     return HttpResponse(generate_latest(registry), content_type=CONTENT_TYPE)

@@ -64,7 +64,7 @@ def frame(request: HttpRequest) -> dict[str, Any]:
         "tab_here": tab,
         "way_up": [
             *(places.SETTINGS_PAGE.tabs if lit is not entry else []),
-            *([tab] if tab and not is_tab and _may_open(request, tab) else []),
+            *([tab] if tab and not is_tab and may_open(request, tab) else []),
         ],
     }
 
@@ -97,8 +97,8 @@ def _in_sidebar(request: HttpRequest, entry: Entry) -> bool:
 
 
 def _open_to(request: HttpRequest, entry: Entry) -> list[Tab]:
-    return [tab for tab in entry.tabs if _may_open(request, tab)]
+    return [tab for tab in entry.tabs if may_open(request, tab)]
 
 
-def _may_open(request: HttpRequest, tab: Tab) -> bool:
+def may_open(request: HttpRequest, tab: Tab) -> bool:
     return can(request, contents.site().needs.get(tab.name, Ability.VIEW))

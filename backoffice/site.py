@@ -29,7 +29,7 @@ from backoffice.sections import (
 )
 from backoffice.staff_actions import Action, Call, Outcome
 from core import clock
-from core.models import Controls
+from monitoring import diagnosis
 
 T = TypeVar("T")
 
@@ -94,7 +94,7 @@ class StaffSite(UnfoldAdminSite):  # type: ignore[misc]  # the theme ships no ty
         context: dict[str, Any] = super().each_context(request)
         if self.has_permission(request):
             context |= navigation.frame(request)
-            context |= {"controls": Controls.load(), "sandbox_now": settings.SANDBOX and clock.now()}
+            context |= {"stopped": diagnosis.stopped(), "sandbox_now": settings.SANDBOX and clock.now()}
         return context
 
     def index(self, request: HttpRequest, extra_context: Any = None) -> Any:

@@ -270,6 +270,8 @@ BILLING_TICK_SECONDS = env.int("BILLING_TICK_SECONDS", 60)
 CELERY_BEAT_SCHEDULE = {
     "tick": {"task": "dunning.tick", "schedule": BILLING_TICK_SECONDS, "options": {"expires": 60}}
 }
+CELERY_BEAT_SCHEDULER = "monitoring.celery_pulse:Scheduler"
+CELERY_IMPORTS = ["monitoring.celery_pulse"]
 CELERY_TASK_DEFAULT_QUEUE = "customers"
 
 BILLING_LOG_FORMAT = env.str("BILLING_LOG_FORMAT", "text" if SANDBOX else "json")

@@ -6,12 +6,13 @@ from datetime import date, datetime, time
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from core import logs, phrases
+from core import phrases
 from customers.models import TimelineEntry
 from dunning import kinds
 from invoices.models import Invoice
 from monitoring.alert_memory import News
 from monitoring.channels import Letter
+from monitoring.diagnosis import Diagnosis, in_words
 from monitoring.watchdog.checks import Finding
 from notifications.models import Message
 from payments.models import Attempt
@@ -19,13 +20,13 @@ from subscriptions import states
 from subscriptions.models import Status
 
 
-def about(news: News, found: Sequence[Finding]) -> Letter:
+def about(news: News, found: Sequence[Diagnosis]) -> Letter:
     if news is News.RECOVERY:
         return Letter(_("Billing is healthy again"), [_("All of the watchdog's checks pass.")])
-    subject = _("Billing needs attention: %(checks)s")
+    subject = _("Billing needs attention: %(cause)s")
     if news is News.REMINDER:
-        subject = _("Billing still needs attention: %(checks)s")
-    return Letter(subject % {"checks": ", ".join(finding.name for finding in found)}, _described(found))
+        subject = _("Billing still needs attention: %(cause)s")
+    return Letter(subject % {"cause": found[0].cause.title}, in_words(found, _symptom))
 
 
 def about_channels(news: News, failures: Sequence[str]) -> Letter:
@@ -39,7 +40,7 @@ def channel_mended() -> Letter:
     return Letter(_("Alerts get through again"), [_("An earlier alert could not be delivered here.")])
 
 
-def daily_count(first: date, last: date, found: Sequence[Finding]) -> Letter:
+def daily_count(first: date, last: date, found: Sequence[Diagnosis]) -> Letter:
     """Zeros are written out, since a run of them is how a dead job looks."""
     zone = timezone.get_default_timezone()
     days = (datetime.combine(first, time.min, zone), datetime.combine(last, time.max, zone))
@@ -56,18 +57,12 @@ def daily_count(first: date, last: date, found: Sequence[Finding]) -> Letter:
     ]
     period = " – ".join(phrases.show_date(day) for day in sorted({first, last}))
     lines = [line % {"count": rows.count()} for line, rows in counts]
-    state = _described(found) or [_("All of the watchdog's checks pass.")]
+    state = in_words(found, _symptom) or [_("All of the watchdog's checks pass.")]
     return Letter(_("Billing on %(days)s") % {"days": period}, [*lines, "", *state])
 
 
-def _described(found: Sequence[Finding]) -> list[str]:
-    lines = []
-    for finding in found:
-        lines.append(f"{finding.name}: {finding.label} ({finding.count})")
-        if finding.oldest:
-            lines.append(
-                "    " + _("Failing since %(time)s") % {"time": f"{finding.oldest:%Y-%m-%d %H:%M %Z}"}
-            )
-        if finding.detail:
-            lines.append(f"    {logs.redact(finding.detail)}")
-    return lines
+def _symptom(finding: Finding) -> str:
+    line = f"{finding.name}: {finding.label} ({finding.count})"
+    if finding.oldest:
+        line += "\n    " + _("Failing since %(time)s") % {"time": f"{finding.oldest:%Y-%m-%d %H:%M %Z}"}
+    return line

@@ -33,3 +33,10 @@ def take(found: Sequence[Finding], now: datetime) -> None:
         },
     }
     Reading.objects.update_or_create(pk=1, defaults={"taken_at": timezone.now(), "figures": figures})
+
+
+def wrong_books() -> list[Finding]:
+    """What the last round knew of the books, which take too long to read for a page."""
+    counts = Reading.load().figures.get("check_failing", {})
+    wrong = (check for check in AUDITS if counts.get(check.name))
+    return [Finding(check.name, str(check.label), counts[check.name], None, None, "") for check in wrong]

@@ -12,16 +12,17 @@ import httpx2
 from django.conf import settings
 from django.db import connection
 from django.utils import timezone, translation
-from django.utils.translation import gettext as _
 
 from core import clock, logs
 from core.copy_guard import is_copy
 from core.models import Heartbeat
-from monitoring import alerts, channels, reading, watchdog
+from monitoring import alerts, channels, diagnosis, reading, watchdog
 from monitoring.alert_memory import Memory, Reader
 from monitoring.channels import Channel
+from monitoring.diagnosis import Diagnosis
+from monitoring.pulse import WATCHDOG
 from monitoring.watchdog.checks import Finding
-from monitoring.watchdog.machinery import WATCHDOG, alerts_failing
+from monitoring.watchdog.machinery import alerts_failing
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +39,7 @@ NOBODY_TO_TELL = (
 @dataclass
 class Round:
     found: list[Finding] = field(default_factory=list)
+    causes: list[Diagnosis] = field(default_factory=list)
     # What the watchdog itself could not do.
     errors: list[str] = field(default_factory=list)
     # By the key of each channel that was tried: why it failed, or nothing.
@@ -75,6 +77,7 @@ def run(memory: Memory, path: Path) -> Round:
                 return this
             with this.attempting("store the metrics"):
                 reading.take(this.found, this.now)
+                diagnosis.remember(this.causes)
         ways = channels.configured(memory.recipients)
         _tell_all(this, memory, ways)
         if not ways and not settings.SANDBOX:
@@ -107,11 +110,11 @@ def _look(this: Round, memory: Memory) -> None:
         if memory.books_right_on != now.date():
             found += (wrong := watchdog.audit_findings(now))
             memory.books_right_on = None if wrong else now.date()
-        this.found, this.now = found, now
+        this.found, this.causes, this.now = found, diagnosis.diagnose(found), now
     except Exception as error:
         logger.exception("The watchdog cannot read the database")
-        detail = " ".join(str(error).split())
-        this.found = [Finding("database", _("The database does not answer"), 1, None, None, detail)]
+        this.causes = [diagnosis.without_database(error)]
+        this.found = this.causes[0].symptoms
 
 
 def _tell_all(this: Round, memory: Memory, ways: list[Channel]) -> None:
@@ -134,13 +137,13 @@ def _tell_all(this: Round, memory: Memory, ways: list[Channel]) -> None:
 
 def _tell(this: Round, way: Channel, reader: Reader) -> None:
     failing, real_now = {finding.name for finding in this.found}, timezone.now()
-    if (news := reader.observe(failing, real_now)) and this.send(way, alerts.about(news, this.found)):
+    if (news := reader.observe(failing, real_now)) and this.send(way, alerts.about(news, this.causes)):
         reader.note_told(news, failing, real_now)
     if not this.now:
         return
     if last := _day_to_count(reader, this.now):
         first = min((reader.counted_through or last) + timedelta(days=1), last)
-        if this.send(way, alerts.daily_count(first, last, this.found)):
+        if this.send(way, alerts.daily_count(first, last, this.causes)):
             reader.counted_through = last
     # Only a delivery shows that a channel works again, so it gets one even if there is no news.
     if way.key not in this.deliveries and Heartbeat.objects.filter(name=way.key).exclude(error="").exists():

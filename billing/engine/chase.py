@@ -60,6 +60,9 @@ def _try_new_card(
     if card and _is_outside_the_calendar(subscription, invoice):
         if later := charges.try_card_once(account, invoice, subscription, card):
             yield later
+        elif cases.declined_for_another(account, subscription):
+            # No charge day will bring it back, and that decline spares the card only for today.
+            yield workdays.morning_of(account.today + workdays.DAY, account.now)
         return
     if not (
         card

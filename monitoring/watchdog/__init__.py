@@ -36,6 +36,7 @@ WATCHES = [
     machinery.paused,
     machinery.database_full,
     machinery.beat_silent,
+    machinery.queue_unserved,
     machinery.work_stalled,
     machinery.job_failing,
     machinery.alerts_failing,

@@ -3,7 +3,7 @@
 from django.utils.translation import gettext_lazy as _
 
 from core.models import Controls
-from monitoring.watchdog.checks import Moment, Trouble, select, watch
+from monitoring.watchdog.checks import About, Moment, Trouble, select, watch
 
 # Issuing a month's acts for a million customers takes hours, so they are late only after a whole day.
 _LATE = """
@@ -52,7 +52,7 @@ _UNSTATED = """
 """
 
 
-@watch(_("Acts are overdue"))
+@watch(_("Acts are overdue"), About.CUSTOMERS)
 def acts_missed(moment: Moment) -> Trouble | None:
     found = select(_LATE, moment)
     return None if found and Controls.load().paused else found

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
+from enum import Flag, auto
 from functools import cached_property
 from itertools import groupby
 from operator import itemgetter
@@ -11,8 +12,8 @@ from typing import Any, TypeVar, cast
 
 from django.db import InterfaceError, OperationalError, connection
 from django.db.models import Count, F, Min, QuerySet
-from django.utils.functional import Promise
 from django.utils.translation import gettext as _
+from django_stubs_ext import StrOrPromise
 
 from core import clock, workdays
 from core.models import load_workdays
@@ -21,6 +22,9 @@ logger = logging.getLogger(__name__)
 
 PATIENCE = timedelta(minutes=30)
 EXAMPLES = 5
+# System status has room for more than a letter has.
+MOST_LINKS = 20
+_CUSTOMER = "customer__external_id"
 
 T = TypeVar("T")
 
@@ -56,6 +60,14 @@ class Moment:
         return cast(T, self._answers[ask])
 
 
+class About(Flag):
+    """What the names that a check gives are: customers' product ids, invoices' numbers, or some of each."""
+
+    NOBODY = 0
+    CUSTOMERS = auto()
+    INVOICES = auto()
+
+
 @dataclass(frozen=True)
 class Trouble:
     count: int
@@ -63,6 +75,11 @@ class Trouble:
     detail: str = ""
     # Only for trouble measured on real time, which a sandbox's billing clock does not follow.
     age: timedelta | None = None
+    # The first few of whom it concerns, and what `detail` says besides naming them.
+    names: tuple[str, ...] = ()
+    remark: str = ""
+    # The jobs, channels or kinds of task at fault, by which a cause can recognise it.
+    sources: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -73,6 +90,10 @@ class Finding:
     oldest: datetime | None
     age: timedelta | None
     detail: str  # some of the customers, invoices or errors concerned
+    about: About = About.NOBODY
+    names: tuple[str, ...] = ()
+    remark: str = ""
+    sources: frozenset[str] = frozenset()
 
 
 Look = Callable[[Moment], Trouble | None]
@@ -81,13 +102,14 @@ Look = Callable[[Moment], Trouble | None]
 @dataclass(frozen=True)
 class Check:
     name: str
-    label: str | Promise
+    label: StrOrPromise
     look: Look
+    about: About
 
 
-def watch(label: str | Promise) -> Callable[[Look], Check]:
+def watch(label: StrOrPromise, about: About = About.NOBODY) -> Callable[[Look], Check]:
     """Make a function into a check of the same name, to be listed in the package's `WATCHES` or `AUDITS`."""
-    return lambda look: Check(look.__name__, label, look)
+    return lambda look: Check(look.__name__, label, look, about)
 
 
 def run(checks: Sequence[Check], now: datetime) -> list[Finding]:
@@ -104,17 +126,35 @@ def run(checks: Sequence[Check], now: datetime) -> list[Finding]:
         if trouble:
             oldest = trouble.oldest and clock.local(trouble.oldest)
             age = trouble.age or (now - oldest if oldest else None)
-            found.append(Finding(check.name, str(check.label), trouble.count, oldest, age, trouble.detail))
+            found.append(
+                Finding(
+                    check.name,
+                    str(check.label),
+                    trouble.count,
+                    oldest,
+                    age,
+                    trouble.detail,
+                    about=check.about,
+                    names=trouble.names,
+                    remark=trouble.remark if check.about and trouble.names else trouble.detail,
+                    sources=trouble.sources,
+                )
+            )
     return found
 
 
 def among(rows: QuerySet[Any], *, since: str | None, naming: str) -> Trouble | None:
-    """Each of these rows is trouble. `since` and `naming` are fields: when it began, and what to call it."""
+    """Each of these rows is trouble. `since` and `naming` are fields: when it began, and what to call it.
+    Rows that belong to customers concern those, whatever they are called."""
     totals = rows.aggregate(count=Count("*"), **({"oldest": Min(since)} if since else {}))
     if not totals["count"]:
         return None
-    names = rows.order_by(F(since or "pk")).values_list(naming, flat=True)[:EXAMPLES]
-    return Trouble(totals["count"], totals.get("oldest"), listing(list(names), totals["count"]))
+    whom = _CUSTOMER if naming != "number" and hasattr(rows.model, "customer") else naming
+    first = list(rows.order_by(F(since or "pk")).values_list(naming, F(whom))[:MOST_LINKS])
+    names, concerned = [name for name, _whom in first], [one for _name, one in first if one]
+    detail = listing(names, totals["count"])
+    remark = "" if whom == naming else listing(names, 0)
+    return Trouble(totals["count"], totals.get("oldest"), detail, names=_each_once(concerned), remark=remark)
 
 
 def select(query: str, moment: Moment, **parameters: Any) -> Trouble | None:
@@ -130,7 +170,7 @@ def select_each(
 ) -> dict[str, Trouble]:
     """Like `select`, for queries that read the same costly WITH clause. It is evaluated once."""
     parts = (
-        f"(SELECT '{key}', name, due_on, count(*) OVER () FROM ({query}) AS late ORDER BY 3, 2 LIMIT {EXAMPLES})"
+        f"(SELECT '{key}', name, due_on, count(*) OVER () FROM ({query}) AS late ORDER BY 3, 2 LIMIT {MOST_LINKS})"
         for key, query in queries.items()
     )
     with connection.cursor() as cursor:
@@ -143,12 +183,17 @@ def select_each(
     for key, group in groupby(rows, key=itemgetter(0)):
         _keys, names, days, counts = zip(*group, strict=True)
         oldest = days[0] and workdays.morning_of(days[0], moment.now)
-        found[key] = Trouble(counts[0], oldest, listing(names, counts[0]))
+        found[key] = Trouble(counts[0], oldest, listing(names, counts[0]), names=_each_once(names))
     return found
 
 
 def listing(names: Sequence[object], count: int) -> str:
-    return ", ".join([*dict.fromkeys(map(str, names)), *(["…"] if count > len(names) else [])])
+    shown = names[:EXAMPLES]
+    return ", ".join([*_each_once(shown), *(["…"] if count > len(shown) else [])])
+
+
+def _each_once(names: Sequence[object]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(str, names)))
 
 
 def looked_up(table: str, condition: str) -> str:

@@ -7,7 +7,7 @@ the watchdog too.
 from django.utils.translation import gettext_lazy as _
 
 from dunning.brakes import INVOICE_RELEASED, MASS_SUSPENSION
-from monitoring.watchdog.checks import Moment, Trouble, left_alone, looked_up, select_each, watch
+from monitoring.watchdog.checks import About, Moment, Trouble, left_alone, looked_up, select_each, watch
 from monitoring.watchdog.periods import IN_HAND, NAME
 from payments.methods import invalid_cards
 from payments.models.cards import ANY_RATES
@@ -125,6 +125,68 @@ _THREAT_LETTERS = """
         AND letter.thread <> '' AND letter.status <> 'skipped'
 """
 
+# Whether the consent of a `card` names the rates of usage in `{billed}`, or dearer ones. If not, it goes by link.
+# Each is written "calls 100 200=1.00 =0.50": the meter, what is included, and where each tier ends with its price.
+CONSENT_COVERS = f"""
+    ({{billed}} = '{{{{}}}}' OR EXISTS (
+        SELECT FROM payments_consent consent WHERE consent.id = card.consent_id AND CASE
+            WHEN {{billed}} <@ consent.rates OR '{ANY_RATES}' = ANY(consent.rates) THEN true
+            ELSE NOT EXISTS (SELECT FROM unnest({{billed}}) AS billed WHERE NOT EXISTS (
+                SELECT FROM unnest(consent.rates) AS agreed
+                WHERE split_part(agreed, ' ', 1) = split_part(billed, ' ', 1) AND NOT EXISTS (
+                    -- The agreed prices are negative here, so a sum over the tiers is how much dearer it is.
+                    WITH tier AS (
+                        SELECT up_to, sign * split_part(word, '=', 2)::numeric AS price, greatest(
+                            split_part(rates, ' ', 2)::numeric, lag(up_to) OVER (PARTITION BY sign ORDER BY n)
+                        ) AS start
+                        FROM (VALUES (billed, 1), (agreed, -1)) AS side (rates, sign),
+                        unnest((string_to_array(rates, ' '))[3:]) WITH ORDINALITY AS words (word, n),
+                        LATERAL (SELECT nullif(split_part(word, '=', 1), '')::numeric AS up_to) ends
+                    )
+                    SELECT FROM tier WHERE up_to IS NULL HAVING sum(price) > 0
+                    UNION ALL
+                    -- Both costs are straight between the quantities at which a tier starts.
+                    SELECT FROM (SELECT DISTINCT start AS used FROM tier) corner, tier GROUP BY used
+                    HAVING sum(price * greatest(0, least(used, up_to) - start)) > 0
+                )
+            )) END
+        OFFSET 0
+    ))
+"""
+
+_USABLE_CARD = """
+    card.consent_id IS NOT NULL AND card.stopped_by = '' AND greatest(card.saved_at, card.retry_at) <= %(cutoff)s
+"""
+
+# One-offs, and usage from before an end or a pause, have no charge days: the card is tried once, without delay.
+_UNTRIED = f"""
+    SELECT invoice.number, greatest(invoice.issue_date, (card.saved_at AT TIME ZONE %(zone)s)::date)
+    FROM (
+        SELECT * FROM invoices_invoice WHERE status = 'open' AND due_date > %(day)s AND NOT by_transfer
+        UNION ALL
+        SELECT due.* FROM debt, {looked_up("invoices_invoice", "id = debt.id")} due
+        WHERE debt.subscription_id IS NULL OR debt.status IN ('cancelled', 'paused')
+    ) invoice
+    CROSS JOIN {RECEIVABLE} owed
+    LEFT JOIN {CASE} chase ON true
+    LEFT JOIN {SUBSCRIPTION} s ON true
+    CROSS JOIN {looked_up("payments_card", "customer_id = invoice.customer_id AND removed_at IS NULL")} card
+    WHERE (owed.by_card OR owed.reason = 'usage') AND owed.round = 0 AND {_USABLE_CARD} AND CASE
+        WHEN s.id IS NULL THEN (SELECT covers_one_offs FROM payments_consent WHERE id = card.consent_id)
+        ELSE s.status IN ('cancelled', 'paused') AND s.collection = 'card' AND s.touched_at <= %(cutoff)s
+            AND {CONSENT_COVERS.format(billed="owed.rates")} END
+        AND invoice.issued_at <= %(cutoff)s AND {left_alone("invoice.customer_id")} AND NOT ({EXCUSED})
+        AND NOT EXISTS (
+            SELECT FROM payments_attempt WHERE customer_id = invoice.customer_id AND card_id = card.id AND (
+                invoice_id = invoice.id AND state <> 'dropped'
+                -- It takes turns at the card, and a decline for anything else is the day's answer.
+                OR state = 'declined' AND (finished_at AT TIME ZONE %(zone)s)::date >= %(day)s
+                OR greatest(created_at, finished_at) > %(cutoff)s
+            )
+            OFFSET 0
+        )
+"""
+
 _CHARGES = f"""
     SELECT name, latest.due_on
     FROM debt
@@ -134,14 +196,7 @@ _CHARGES = f"""
         WHERE day_zero + n <= %(day)s
     ) latest
     WHERE running AND collection = 'card' AND round = 0 AND NOT excused AND latest.due_on IS NOT NULL
-        AND card.consent_id IS NOT NULL AND card.stopped_by = ''
-        AND greatest(card.saved_at, card.retry_at) <= %(cutoff)s
-        -- Usage whose rates the consent does not name goes by link. Rates that have fallen since are not judged.
-        AND (debt.rates = '{{}}' OR EXISTS (
-            SELECT FROM payments_consent consent WHERE consent.id = card.consent_id
-                AND (debt.rates <@ consent.rates OR '{ANY_RATES}' = ANY(consent.rates))
-            OFFSET 0
-        ))
+        AND {_USABLE_CARD} AND {CONSENT_COVERS.format(billed="debt.rates")}
         AND NOT EXISTS (
             SELECT FROM payments_attempt
             WHERE invoice_id = debt.id AND kind = 'scheduled' AND state = 'declined'
@@ -160,6 +215,7 @@ _CHARGES = f"""
                     OR greatest(created_at, finished_at) > %(cutoff)s
                 )
         )
+    UNION ALL {_UNTRIED}
 """
 
 # An invoice that dunning has never seen has no policy yet. An excuse lasts only to the end of the day.
@@ -212,21 +268,21 @@ def _missed(moment: Moment) -> dict[str, Trouble]:
     return select_each(_DEBTS, queries, moment, zone=zone, working_day=working_day)
 
 
-@watch(_("Saved cards were not charged on their day"))
+@watch(_("Saved cards were not charged on their day"), About.INVOICES)
 def charges_missed(moment: Moment) -> Trouble | None:
     return moment.once(_missed).get("charges")
 
 
-@watch(_("Unpaid invoices were not marked past due"))
+@watch(_("Unpaid invoices were not marked past due"), About.INVOICES)
 def past_due_missed(moment: Moment) -> Trouble | None:
     return moment.once(_missed).get("past_due")
 
 
-@watch(_("Overdue notices were not written"))
+@watch(_("Overdue notices were not written"), About.INVOICES)
 def notices_missed(moment: Moment) -> Trouble | None:
     return moment.once(_missed).get("notices")
 
 
-@watch(_("Access was not closed on the day that the warning named"))
+@watch(_("Access was not closed on the day that the warning named"), About.CUSTOMERS | About.INVOICES)
 def suspensions_missed(moment: Moment) -> Trouble | None:
     return moment.once(_missed).get("suspensions")

@@ -6,7 +6,7 @@ from django.utils.translation import gettext_lazy as _
 from core import money
 from customers.models import StaffTask
 from invoices.models import Invoice, Receivable
-from monitoring.watchdog.checks import PATIENCE, Moment, Trouble, among, watch
+from monitoring.watchdog.checks import PATIENCE, About, Moment, Trouble, among, watch
 from payments import registry
 from payments.attempts.breaker import GATEWAY_TROUBLE
 from payments.gateways.base import STAYS_OPEN
@@ -18,7 +18,7 @@ from subscriptions.models import Collection
 MOST_REFUSED_PAGES = 2
 
 
-@watch(_("It is still not known whether money was taken"))
+@watch(_("It is still not known whether money was taken"), About.CUSTOMERS)
 def attempts_in_doubt(moment: Moment) -> Trouble | None:
     long_ago = moment.now - PATIENCE
     unsettled = Attempt.objects.filter(
@@ -29,7 +29,7 @@ def attempts_in_doubt(moment: Moment) -> Trouble | None:
     return among(unsettled, since="first_sent_at", naming="customer__external_id")
 
 
-@watch(_("A gateway is not taking charges"))
+@watch(_("A gateway is not taking charges"), About.CUSTOMERS)
 def gateway_refusing(moment: Moment) -> Trouble | None:
     refused = Attempt.objects.filter(state=Attempt.State.NOT_SENT, invoice__status=Invoice.Status.OPEN)
     taken_since = Attempt.objects.filter(invoice=OuterRef("invoice"), pk__gt=OuterRef("pk")).exclude(
@@ -76,7 +76,7 @@ def cards_called_invalid(moment: Moment) -> Trouble | None:
     return among(doubted, since="cards_doubted_since", naming="name")
 
 
-@watch(_("Overdue invoices cannot be paid: no gateway takes their currency"))
+@watch(_("Overdue invoices cannot be paid: no gateway takes their currency"), About.INVOICES)
 def invoices_without_gateway(moment: Moment) -> Trouble | None:
     taken = [currency for currency in money.CURRENCIES if registry.name_for(currency)]
     late = Invoice.objects.filter(status=Invoice.Status.OPEN, due_date__lt=moment.now.date())
@@ -84,13 +84,13 @@ def invoices_without_gateway(moment: Moment) -> Trouble | None:
     return among(unpayable.exclude(receivable__reason=Receivable.Reason.TOP_UP), since=None, naming="number")
 
 
-@watch(_("Saved cards belong to a gateway that is not configured"))
+@watch(_("Saved cards belong to a gateway that is not configured"), About.CUSTOMERS)
 def cards_without_gateway(moment: Moment) -> Trouble | None:
     chargeable = Card.objects.filter(removed_at=None, consent__isnull=False, stopped_by="")
     return among(chargeable.exclude(gateway__in=registry.names()), since=None, naming="gateway")
 
 
-@watch(_("Unfinished payments belong to a gateway that is not configured"))
+@watch(_("Unfinished payments belong to a gateway that is not configured"), About.CUSTOMERS)
 def attempts_without_gateway(moment: Moment) -> Trouble | None:
     unfinished = Attempt.objects.filter(due_at__isnull=False)
     return among(unfinished.exclude(gateway__in=registry.names()), since="created_at", naming="gateway")

@@ -1,5 +1,6 @@
 """Whether the background work runs at all, and what waits for people."""
 
+from dataclasses import replace
 from datetime import datetime, time, timedelta
 
 from django.db.models import Count, Min, Q
@@ -12,15 +13,23 @@ from core.models import Controls, Heartbeat
 from core.nudges import Queue
 from customers.models import Customer, StaffTask
 from dunning.models import Case
-from monitoring import channels
-from monitoring.watchdog.checks import EXAMPLES, PATIENCE, Moment, Trouble, among, listing, watch
+from monitoring import channels, jobs
+from monitoring.pulse import WATCHDOG, Pulse
+from monitoring.watchdog.checks import (
+    EXAMPLES,
+    MOST_LINKS,
+    PATIENCE,
+    About,
+    Moment,
+    Trouble,
+    among,
+    listing,
+    watch,
+)
 from notifications.models import Event, Message, Webhook
 from payments.models import Attempt, ReceivedCallback
 
-BEAT_PATIENCE = timedelta(minutes=5)
 STALL = timedelta(minutes=15)
-WATCHDOG = "watchdog"
-_OF_ALERTS = Q(name=WATCHDOG) | Q(name__startswith=channels.PREFIX)
 
 
 @watch(_("Billing is paused"))
@@ -36,12 +45,17 @@ def database_full(moment: Moment) -> Trouble | None:
     return Trouble(1, detail=why) if why else None
 
 
-@watch(_("The scheduler has gone silent"))
+@watch(_("No tick has run for 5 minutes"))
 def beat_silent(moment: Moment) -> Trouble | None:
-    heard_at = Heartbeat.objects.filter(name=BEAT).values_list("ran_at", flat=True).first()
-    heard_at = heard_at or Controls.load().installed_at
-    silence = timezone.now() - heard_at
-    return Trouble(1, heard_at, age=silence) if silence > BEAT_PATIENCE else None
+    pulse = moment.once(_pulse)
+    heard_at = pulse.heard_at(BEAT)
+    return Trouble(1, heard_at, age=pulse.now - heard_at) if pulse.is_tick_silent else None
+
+
+@watch(_("No worker takes from a queue"))
+def queue_unserved(moment: Moment) -> Trouble | None:
+    queues = moment.once(_pulse).unserved
+    return Trouble(len(queues), detail=listing(queues, 0)) if queues else None
 
 
 @watch(_("Work is due, but none has been completed for 15 minutes"))
@@ -74,25 +88,37 @@ def work_stalled(moment: Moment) -> Trouble | None:
 
 @watch(_("A background job is failing"))
 def job_failing(moment: Moment) -> Trouble | None:
-    failing = Heartbeat.objects.exclude(error="").exclude(_OF_ALERTS).order_by("name")
-    errors = [f"{job.name}: {_last_line(job.error)}" for job in failing]
-    return Trouble(len(errors), detail="; ".join(errors)) if errors else None
+    failing = [job for job in _failing(moment) if not _is_of_alerts(job)]
+    errors = "; ".join(f"{jobs.title(job.name)}: {_last_line(job.error)}" for job in failing)
+    return (
+        Trouble(len(failing), detail=errors, sources=frozenset(job.name for job in failing))
+        if failing
+        else None
+    )
 
 
 @watch(_("The watchdog cannot raise the alarm"))
 def alerts_failing(moment: Moment) -> Trouble | None:
-    errors = [one.error for one in Heartbeat.objects.filter(_OF_ALERTS).exclude(error="").order_by("name")]
-    return Trouble(len(errors), detail="; ".join(errors)) if errors else None
+    failing = [job for job in _failing(moment) if _is_of_alerts(job)]
+    errors = "; ".join(job.error for job in failing)
+    return (
+        Trouble(len(failing), detail=errors, sources=frozenset(job.name for job in failing))
+        if failing
+        else None
+    )
 
 
-@watch(_("Customers are parked after an error"))
+@watch(_("Customers are parked after an error"), About.CUSTOMERS)
 def customers_parked(moment: Moment) -> Trouble | None:
     parked = Customer.objects.filter(parked_count__gt=0).order_by("pk")
-    errors = [f"{one.external_id}: {_last_line(one.parked_error)}" for one in parked[:EXAMPLES]]
-    return Trouble(parked.count(), detail="; ".join(errors)) if errors else None
+    errors = {one.external_id: _last_line(one.parked_error) for one in parked[:MOST_LINKS]}
+    if not errors:
+        return None
+    detail = "; ".join(f"{name}: {error}" for name, error in list(errors.items())[:EXAMPLES])
+    return Trouble(parked.count(), detail=detail, names=tuple(errors), remark=listing([*errors.values()], 0))
 
 
-@watch(_("Letters are stuck in the outbox"))
+@watch(_("Letters are stuck in the outbox"), About.CUSTOMERS)
 def letters_stuck(moment: Moment) -> Trouble | None:
     not_tried = Q(due_at__lte=moment.now - PATIENCE)
     failing = Q(failures__gt=0) & (
@@ -103,7 +129,7 @@ def letters_stuck(moment: Moment) -> Trouble | None:
     stuck = Message.objects.filter(not_tried | failing | put_off_again_and_again, due_at__isnull=False)
     trouble = among(stuck, since="queued_at", naming="customer__external_id")
     if trouble and (error := stuck.exclude(note="").values_list("note", flat=True).first()):
-        return Trouble(trouble.count, trouble.oldest, f"{trouble.detail}: {error}")
+        return replace(trouble, detail=f"{trouble.detail}: {error}", remark=error)
     return trouble
 
 
@@ -115,14 +141,35 @@ def webhooks_stuck(moment: Moment) -> Trouble | None:
     return among(stuck, since="event__at", naming="endpoint__url")
 
 
-@watch(_("Billing has been waiting for staff for over a working day"))
+@watch(_("Billing has been waiting for staff for over a working day"), About.CUSTOMERS)
 def staff_tasks_waiting(moment: Moment) -> Trouble | None:
     today = moment.now.date()
     hour = moment.now.time() if moment.calendar.is_working(today) else time()
     a_working_day_ago = datetime.combine(moment.calendar.before(today), hour, moment.now.tzinfo)
     waiting = StaffTask.objects.filter(closed_at=None, blocks_billing=True, opened_at__lt=a_working_day_ago)
-    oldest = waiting.select_related("customer").order_by("opened_at").first()
-    return Trouble(waiting.count(), oldest.opened_at, str(oldest)) if oldest else None
+    tasks = list(waiting.select_related("customer").order_by("opened_at")[:MOST_LINKS])
+    if not tasks:
+        return None
+    return Trouble(
+        waiting.count(),
+        tasks[0].opened_at,
+        str(tasks[0]),
+        names=tuple(task.customer.external_id for task in tasks if task.customer),
+        remark=str(tasks[0]),
+        sources=frozenset(waiting.values_list("kind", flat=True).distinct()),
+    )
+
+
+def _pulse(moment: Moment) -> Pulse:
+    return Pulse.read()
+
+
+def _failing(moment: Moment) -> list[Heartbeat]:
+    return [job for _name, job in sorted(moment.once(_pulse).heard.items()) if job.error]
+
+
+def _is_of_alerts(job: Heartbeat) -> bool:
+    return job.name == WATCHDOG or job.name.startswith(channels.PREFIX)
 
 
 def _last_line(traceback: str) -> str:

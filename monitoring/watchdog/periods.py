@@ -6,7 +6,7 @@ from customers.models import USUAL_LEAD_DAYS, StaffTask
 from dunning import seller_gaps
 from dunning.brakes import LATE_RENEWAL
 from dunning.offers import LAPSES_AFTER
-from monitoring.watchdog.checks import Moment, Trouble, left_alone, select, watch
+from monitoring.watchdog.checks import About, Moment, Trouble, left_alone, select, watch
 
 # A subscription `s` that the step has had both the right and the time to act on.
 IN_HAND = f"""
@@ -121,16 +121,16 @@ def seller_incomplete(moment: Moment) -> Trouble | None:
     return Trouble(len(tasks), tasks[0].opened_at, " ".join(map(str, tasks))) if tasks else None
 
 
-@watch(_("Periods have not been invoiced"))
+@watch(_("Periods have not been invoiced"), About.CUSTOMERS)
 def periods_unbilled(moment: Moment) -> Trouble | None:
     return select(f"{_PREPAID} UNION ALL {_POSTPAID}", moment)
 
 
-@watch(_("Cancelled subscriptions, unpaid trials or unpaid sign-ups have not ended"))
+@watch(_("Cancelled subscriptions, unpaid trials or unpaid sign-ups have not ended"), About.CUSTOMERS)
 def endings_missed(moment: Moment) -> Trouble | None:
     return select(f"{_CANCELLATIONS} UNION ALL {_OFFERS}", moment)
 
 
-@watch(_("Pauses have not begun or ended on their day"))
+@watch(_("Pauses have not begun or ended on their day"), About.CUSTOMERS)
 def pauses_missed(moment: Moment) -> Trouble | None:
     return select(_PAUSES, moment)

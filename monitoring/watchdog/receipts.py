@@ -2,18 +2,18 @@
 
 from django.utils.translation import gettext_lazy as _
 
-from monitoring.watchdog.checks import Moment, Trouble, among, select, watch
+from monitoring.watchdog.checks import About, Moment, Trouble, among, select, watch
 from payments.models import Receipt
 from payments.models.receipts import PATIENCE, UNFINISHED
 
 
-@watch(_("Fiscal receipts were not registered"))
+@watch(_("Fiscal receipts were not registered"), About.CUSTOMERS)
 def receipts_failed(moment: Moment) -> Trouble | None:
     failed = Receipt.objects.filter(state=Receipt.State.FAILED)
     return among(failed, since="finished_at", naming="customer__external_id")
 
 
-@watch(_("Fiscal receipts have not come"))
+@watch(_("Fiscal receipts have not come"), About.CUSTOMERS)
 def receipts_late(moment: Moment) -> Trouble | None:
     unfinished = Receipt.objects.filter(state__in=UNFINISHED, asked_at__lte=moment.now - PATIENCE)
     not_offset = Receipt.objects.filter(offset_at__lte=moment.now - PATIENCE)

@@ -6,7 +6,7 @@ from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
 from customers.models import StaffTask
-from monitoring.watchdog.checks import PATIENCE, Moment, Trouble, among, watch
+from monitoring.watchdog.checks import PATIENCE, About, Moment, Trouble, among, watch
 from payments import registry
 from payments.models import Dispute, DisputeScan, Followup, Refund
 from payments.refunds import booking, outcomes
@@ -15,7 +15,7 @@ from payments.refunds import booking, outcomes
 LIST_PATIENCE = timedelta(hours=3)
 
 
-@watch(_("Refunds have no result"))
+@watch(_("Refunds have no result"), About.CUSTOMERS)
 def refunds_stuck(moment: Moment) -> Trouble | None:
     late = Q(created_at__lte=moment.now - outcomes.LONG_PENDING) | (
         Q(created_at__lte=moment.now - PATIENCE) & ~Q(state=Refund.State.PENDING)
@@ -24,7 +24,7 @@ def refunds_stuck(moment: Moment) -> Trouble | None:
     return among(stuck, since="created_at", naming="customer__external_id")
 
 
-@watch(_("Refunds failed, and nobody has dealt with them"))
+@watch(_("Refunds failed, and nobody has dealt with them"), About.CUSTOMERS)
 def refunds_failed(moment: Moment) -> Trouble | None:
     unseen = StaffTask.objects.filter(
         kind__in=[booking.FAILED, booking.BOUNCED], closed_at=None, opened_at__lte=moment.now - PATIENCE
@@ -40,7 +40,7 @@ def gateway_lists_unread(moment: Moment) -> Trouble | None:
     )
 
 
-@watch(_("Disputes are unanswered on their last day, or their reminders cannot be sent"))
+@watch(_("Disputes are unanswered on their last day, or their reminders cannot be sent"), About.CUSTOMERS)
 def disputes_unanswered(moment: Moment) -> Trouble | None:
     urgent = Q(respond_by__lte=moment.day) | ~Q(reminder_error="")
     waiting = Dispute.objects.filter(urgent, state=Dispute.State.OPEN, responded_at=None)

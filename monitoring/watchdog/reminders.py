@@ -3,7 +3,7 @@
 from django.utils.translation import gettext_lazy as _
 
 from billing.pausing import REMINDER_LEAD
-from monitoring.watchdog.checks import Moment, Trouble, left_alone, select, watch
+from monitoring.watchdog.checks import About, Moment, Trouble, left_alone, select, watch
 from monitoring.watchdog.debts import CASE, CUSTOMER_EXCUSED, EXCUSED, RECEIVABLE, SUBSCRIPTION
 from monitoring.watchdog.periods import IN_HAND, NAME
 
@@ -148,11 +148,11 @@ _RETENTION = f"""
 """
 
 
-@watch(_("Reminders before the due date were not written"))
+@watch(_("Reminders before the due date were not written"), About.CUSTOMERS | About.INVOICES)
 def reminders_missed(moment: Moment) -> Trouble | None:
     return select(f"{_BEFORE_THE_INVOICE} UNION ALL {_OF_AN_INVOICE} UNION ALL {_OF_A_PAUSE}", moment)
 
 
-@watch(_("Long-suspended subscriptions were not warned or not cancelled"))
+@watch(_("Long-suspended subscriptions were not warned or not cancelled"), About.CUSTOMERS)
 def retention_missed(moment: Moment) -> Trouble | None:
     return select(_RETENTION, moment, zone=str(moment.now.tzinfo))

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.utils.translation import gettext_lazy as _
 
-from monitoring.watchdog.checks import PATIENCE, Moment, Trouble, among, looked_up, select, watch
+from monitoring.watchdog.checks import PATIENCE, About, Moment, Trouble, among, looked_up, select, watch
 from monitoring.watchdog.periods import IN_HAND, NAME
 from subscriptions.metering import LONGEST_PERIOD
 from subscriptions.models import Plan, UsageArrival
@@ -38,7 +38,7 @@ _NOT_CLOSED = f"""
 """
 
 
-@watch(_("Usage has not been invoiced"))
+@watch(_("Usage has not been invoiced"), About.CUSTOMERS)
 def usage_unbilled(moment: Moment) -> Trouble | None:
     plans = list(Plan.objects.all())
     if not any(plan.usage for plan in plans):
@@ -55,7 +55,7 @@ def usage_unbilled(moment: Moment) -> Trouble | None:
     return select(f"{_NOT_INVOICED} UNION ALL {not_closed}", moment, **values)
 
 
-@watch(_("Usage has come in, and billing has not looked at it"))
+@watch(_("Usage has come in, and billing has not looked at it"), About.CUSTOMERS)
 def usage_unnoticed(moment: Moment) -> Trouble | None:
     waiting = UsageArrival.objects.filter(arrived_at__lte=moment.now - PATIENCE)
     return among(waiting, since="arrived_at", naming="customer__external_id")

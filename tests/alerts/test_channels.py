@@ -56,9 +56,15 @@ def test_each_channel_reports_the_others_failure_and_neither_holds_up_nor_repeat
         patch.setattr(EmailMessage, "send", refuse)
         assert watch() == watch() == []
     assert "Email: ops@example.com" in messenger.taken[-1]["message"]
-    assert messenger.news() == ["Billing needs attention: paused", "A channel for alerts is failing"]
+    assert messenger.news() == [
+        "Billing needs attention: Billing is paused",
+        "A channel for alerts is failing",
+    ]
     assert health() == ["paused", "alerts_failing"]
-    assert (watch(), messenger.news()) == (["Billing needs attention: paused"], ["Alerts get through again"])
+    assert (watch(), messenger.news()) == (
+        ["Billing needs attention: Billing is paused"],
+        ["Alerts get through again"],
+    )
 
     brakes.resume()
     messenger.status = 403

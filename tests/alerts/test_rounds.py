@@ -26,7 +26,7 @@ def test_staff_hear_once_of_trouble_and_once_of_recovery_and_the_ping_stops_betw
 ):
     assert watch() == []
     pause()
-    assert watch() == ["Billing needs attention: paused"]
+    assert watch() == ["Billing needs attention: Billing is paused"]
     assert "staff:olga: Moving servers" in mailoutbox[-1].body
     assert watch() == []
     assert watch.complaint == "Failing: paused."
@@ -52,7 +52,7 @@ def test_administrators_are_still_written_to_when_the_database_is_down(
     watch()
 
     with database_down():
-        assert watch() == ["Billing needs attention: database"]
+        assert watch() == ["Billing needs attention: The database does not answer"]
         assert watch() == []
     assert mailoutbox[-1].to == ["ada@example.com", "ops@example.com", "root@example.com"]
     assert len(switch.pings) == 1
@@ -95,7 +95,7 @@ def test_a_damaged_memory_does_not_silence_it(watch, tmp_path):
     pause()
     watch()
     (tmp_path / "watchdog.json").write_text("{")
-    assert "Billing needs attention: paused" in watch()
+    assert "Billing needs attention: Billing is paused" in watch()
 
 
 def test_the_daily_count_has_its_zeros_and_covers_days_that_were_missed(watch, story, mailoutbox):
@@ -117,13 +117,14 @@ def test_the_daily_count_has_its_zeros_and_covers_days_that_were_missed(watch, s
     assert watch() == []
 
 
-def test_wrong_books_are_found_within_a_day_and_stay_failing(watch, story):
+def test_wrong_books_are_found_within_a_day_and_stay_failing(watch, story, boss):
     story.subscriber("link", paid_until=None)
     with connection.cursor() as cursor:
         cursor.execute("UPDATE invoices_counter SET last = last + 1")
     story.run_to("02-02 08:00")
-    assert watch() == ["Billing needs attention: number_gaps"]
+    assert watch() == ["Billing needs attention: The books do not add up"]
     assert (watch(), watch.complaint) == ([], "Failing: number_gaps.")
+    assert "The books do not add up" in boss.read("/admin/status/")
 
 
 def told_over(rounds):

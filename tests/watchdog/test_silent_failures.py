@@ -6,13 +6,15 @@ from datetime import timedelta
 import pytest
 from django.core.management import CommandError, call_command
 
-from billing import cancellation, nonpayment, pausing, rebill
+from billing import balance, cancellation, nonpayment, pausing, rebill
 from billing.engine import step, tick
 from core import clock, workdays
 from customers.models import Customer
-from dunning import debts, limits, offers, policies
+from dunning import charges, debts, limits, offers, policies
 from dunning.calendar.decision import decide
 from dunning.models import PolicyVersion
+from invoices.one_off import Item
+from payments.models import Card, Consent
 from subscriptions import usage_intake
 from tests.story import day, moment
 
@@ -274,3 +276,50 @@ def test_usage_that_is_not_billed_is_noticed(
     assert "usage_unbilled" not in health()
     story.jump_to(f"{late_on} 11:00")
     assert "usage_unbilled" in health()
+
+
+def test_a_one_off_that_was_never_charged_is_noticed(story, health, monkeypatch):
+    anna = story.subscriber("card", card=["insufficient_funds"])
+    with anna.acting() as account:
+        for name in ("Setup", "Training"):
+            balance.sell(account, [Item(name, 10_000)], "card")
+        balance.sell(account, [Item("By link", 10_000)], "link")
+    with monkeypatch.context() as patch:
+        patch.setattr(charges, "try_card_once", lambda *arguments: None)
+        run_at(story, "02-01 12:29")
+        assert health() == []
+        run_at(story, "02-01 12:30")
+        assert health() == ["charges_missed"]
+
+    # The first decline spares the card the second invoice until tomorrow.
+    Customer.objects.update(next_action_at=clock.now())
+    for when, tries in (("02-01 12:30", 1), ("02-01 21:00", 1), ("02-02 10:30", 2), ("02-03 10:30", 2)):
+        run_at(story, when)
+        assert (health(), len(anna.charges)) == ([], tries), when
+
+
+def test_a_missed_charge_for_usage_is_noticed_if_the_consent_names_its_rates_or_dearer_ones(
+    story, health, monkeypatch
+):
+    story.metered_plan("api", 1000, included=10, tiers=((100, "2"), (None, "1")))
+    anna = story.subscriber("card", plan="api", paid_until="02-03", card=["ok"])
+    usage_intake.record([usage_intake.Event("1", anna.external_id, "calls", 50)], clock.now())
+    monkeypatch.setattr(charges, "charge_on_schedule", lambda *arguments: None)
+    tick.run()
+    for when in ("02-03 10:00", "02-03 10:30"):
+        run_at(story, when)
+    for agreed, is_missed in [
+        ("calls 10 100=2.50 =1.00", True),
+        ("calls 0 =2.00", True),
+        ("calls 0 10=18.00 =1.00", True),
+        ("calls 0 10=8.99 =1.00", False),
+        ("calls 0 100=9.00 =0.99", False),
+        ("calls 11 100=9.00 =9.00", False),
+        ("rows 0 =9.00", False),
+    ]:
+        consent = Consent.objects.create(
+            customer=anna.customer, given_at=clock.now(), rates=["gb 0 =1", agreed]
+        )
+        Card.objects.update(consent=consent)
+        assert consent.covers_usage(anna.invoices[-1].receivable.rates) is is_missed
+        assert ("charges_missed" in health()) is is_missed, agreed

@@ -40,7 +40,7 @@ def dashboard_page(request: HttpRequest) -> HttpResponse:
         _book(replace(query, currency=code), found[code]) for code in reading.currencies() if code in found
     ]
     panels = [
-        status.findings(request),
+        status.summary(request),
         Panel(_("Done today"), facts=dashboard.done_today(now)),
         Panel(_("Still to do today"), facts=dashboard.left_today(now)),
     ]

@@ -24,10 +24,10 @@ CONTENTS = Contents(
     panels=[
         alerts.alert_channels,
         events.data,
-        status.findings,
+        status.processes,
         status.pause_switch,
         status.brakes_on,
-        status.jobs,
+        status.background_jobs,
         webhooks.of_endpoint,
         webhooks.of_event,
     ],

@@ -1,105 +1,171 @@
-"""Whether billing is working, and the switches that stop and start it."""
+"""Whether billing is working; if not, why, what to do, and whom it concerns."""
 
+from collections.abc import Sequence
+from datetime import timedelta
+
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+from django.utils.text import capfirst
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, navigation, panels
+from backoffice import display, navigation, panels, places
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability
 from backoffice.screens import listing
 from backoffice.staff_actions import buttons
-from billing.engine import tick
-from core import aftermath, clock
-from core.models import Controls, Heartbeat
-from core.nudges import Queue
-from customers.models import StaffTask
-from monitoring import watchdog
-
-_JOBS = {
-    tick.BEAT: _("Scheduler"),
-    Queue.CUSTOMERS: _("Renewals and dunning"),
-    Queue.GATEWAYS: _("Gateway calls"),
-    Queue.MESSAGES: _("Sending letters"),
-    "old_api_answers": _("Clearing old API answers"),
-    aftermath.FOLLOW_UP: _("Work that follows a saved change"),
-    aftermath.REDIS: _("Calls to Redis"),
-    "old_failures": _("Clearing past errors"),
-    "gateway_reconciliation": _("Reconciling with gateways"),
-    "usage": _("Noticing new usage"),
-    "acts": _("Issuing acts"),
-    "reports": _("Updating reports"),
-    "webhooks": _("Sending webhooks"),
-    "bank_statements": _("Fetching statements from the bank"),
-    "disputes": _("Asking gateways about disputes"),
-    "statement_task": _("Closing the task for a missing statement"),
-    "seller_details": _("Resuming billing that waited for the seller's details"),
-    "digest": _("Managers' morning letters"),
-    "watchdog": _("Watchdog"),
-}
+from core import clock, logs
+from core.models import Controls
+from customers.models import Customer, StaffTask
+from invoices.models import Invoice
+from monitoring import causes, channels, diagnosis, jobs, reading, watchdog
+from monitoring.causes import Cause
+from monitoring.diagnosis import Diagnosis
+from monitoring.pulse import WATCHDOG, Pulse
+from monitoring.watchdog import Finding
+from monitoring.watchdog.checks import MOST_LINKS, About
 
 
-@navigation.page(
-    "status/",
-    "status",
-    needs=Ability.VIEW,
-)
+@navigation.page("status/", "status", needs=Ability.VIEW)
 def status_page(request: HttpRequest) -> HttpResponse:
-    return navigation.render(request, gettext("System status"), panels=panels.collect(request, panels.STATUS))
-
-
-@panel(panels.STATUS, 10)
-def findings(request: HttpRequest) -> Panel:
-    rows = [
-        [found.label, found.count, found.oldest, found.detail] for found in watchdog.findings(clock.now())
-    ]
-    return Panel(
-        _("Health checks"),
-        note="" if rows else _("All checks pass."),
-        headings=[_("what"), _("how many"), _("since"), _("details")],
-        rows=rows,
-        alarming=bool(rows),
+    found = diagnosis.diagnose([*watchdog.findings(clock.now()), *reading.wrong_books()])
+    diagnosis.remember(found)
+    return navigation.render(
+        request,
+        gettext("System status"),
+        "backoffice/status.html",
+        causes=[_shown(request, one) for one in found],
+        is_unwatched=not settings.SANDBOX and not _is_recent(Pulse.read(), WATCHDOG),
+        panels=panels.collect(request, panels.STATUS),
     )
 
 
-@panel(panels.STATUS, 20)
-def pause_switch(request: HttpRequest) -> Panel:
-    controls, switch = Controls.load(), buttons(request, "pause", "unpause")
-    if not controls.paused:
-        return Panel(_("Pause switch"), note=_("Billing is not paused."), buttons=switch)
-    facts = [
-        (_("paused at"), controls.paused_at),
-        (_("paused by"), display.who(controls.paused_by)),
-        (_("reason"), controls.why_paused),
-    ]
-    return Panel(_("Billing is paused"), facts=facts, buttons=switch, alarming=True)
+def summary(request: HttpRequest) -> Panel:
+    """For the dashboard."""
+    found = [one for one in diagnosis.diagnose(watchdog.findings(clock.now())) if one.is_urgent]
+    return Panel(
+        _("System status"),
+        note=" ".join(f"{one.cause.title}." for one in found) or _("All checks pass."),
+        buttons=[display.button(reverse("admin:status"), _("See what to do"))] if found else [],
+        alarming=bool(found),
+    )
+
+
+def _shown(request: HttpRequest, one: Diagnosis) -> dict[str, object]:
+    since = one.since or min((finding.oldest for finding in one.symptoms if finding.oldest), default=None)
+    return {
+        "cause": one.cause,
+        "is_urgent": one.is_urgent,
+        "since": since and display.show(since),
+        "detail": logs.redact(one.detail),
+        "buttons": display.toolbar(*buttons(request, *one.cause.actions), _way_to(request, one.cause)),
+        "symptoms": [
+            {
+                "finding": finding,
+                "since": finding.oldest and display.show(finding.oldest),
+                "links": _links(finding),
+                "has_more": len(finding.names) == MOST_LINKS < finding.count,
+                "remark": "" if one.detail and one.detail in finding.remark else logs.redact(finding.remark),
+            }
+            for finding in one.symptoms
+            if not (one.cause is causes.PAUSED and finding.name == "paused")
+        ],
+        # The symptoms of a stoppage all go with it, so nobody needs to read them first.
+        "is_folded": one.is_stoppage,
+    }
+
+
+def _way_to(request: HttpRequest, cause: Cause) -> str:
+    entries = (*(entry for group in places.SIDEBAR for entry in group), *places.SETTINGS)
+    tab = next((tab for entry in entries for tab in entry.tabs if tab.name == cause.page), None)
+    return display.button(tab.url, capfirst(tab.title)) if tab and navigation.may_open(request, tab) else ""
+
+
+def _links(finding: Finding) -> list[str]:
+    names, found = finding.names, dict[str, str]()
+    if About.CUSTOMERS in finding.about:
+        found |= {
+            one.external_id: display.link(one) for one in Customer.objects.filter(external_id__in=names)
+        }
+    if About.INVOICES in finding.about:
+        invoices = Invoice.objects.filter(number__in=names, status=Invoice.Status.OPEN).select_related(
+            "customer"
+        )
+        found |= {
+            one.number: display.link(one, f"№\N{NO-BREAK SPACE}{one.number} {one.customer}")
+            for one in invoices
+        }
+    return [found[name] for name in dict.fromkeys(names) if name in found]
 
 
 @panel(panels.STATUS, 30)
-def brakes_on(request: HttpRequest) -> Panel:
-    title, query = _("Brakes"), "closed=no&blocks_billing__exact=1"
-    waiting = {"closed_at": None, "blocks_billing": True}
-    found = listing(
-        request, StaffTask, lambda rows: rows.filter(**waiting), title=title, query=query, without=()
+def brakes_on(request: HttpRequest) -> Panel | None:
+    return listing(
+        request,
+        StaffTask,
+        lambda rows: rows.filter(closed_at=None, blocks_billing=True).exclude(kind__in=causes.WAITS),
+        title=_("Billing is waiting for staff"),
+        query="closed=no&blocks_billing__exact=1",
+        without=(),
     )
-    return found or Panel(title, note=_("No suspension or renewal is waiting for staff."))
+
+
+@panel(panels.STATUS, 42)
+def processes(request: HttpRequest) -> Panel:
+    return _heartbeats(_("Processes"), _("process"), Pulse.read(), list(jobs.PROCESSES))
+
+
+@panel(panels.STATUS, 47)
+def pause_switch(request: HttpRequest) -> Panel:
+    controls = Controls.load()
+    if not controls.paused_at:
+        note = _("In an emergency, this stops all invoices, charges, letters and suspensions.")
+        return Panel(_("Pause switch"), note=note, buttons=buttons(request, "pause"))
+    facts = [
+        (_("paused at"), controls.paused_at),
+        (_("paused by"), display.who(controls.paused_by)),
+        (_("reason"), controls.pause_reason),
+    ]
+    return Panel(_("Pause switch"), facts=facts, buttons=buttons(request, "unpause"))
 
 
 @panel(panels.STATUS, 50)
-def jobs(request: HttpRequest) -> Panel:
-    beats = list(Heartbeat.objects.order_by("name"))
+def background_jobs(request: HttpRequest) -> Panel:
+    pulse = Pulse.read()
+    failing = [
+        name
+        for name, last in sorted(pulse.heard.items())
+        if last.error and name not in jobs.PROCESSES and not name.startswith(channels.PREFIX)
+    ]
+    names = list(dict.fromkeys([*failing, *jobs.JOBS, *settings.BILLING_CHORES]))
+    return _heartbeats(_("background jobs"), _("job"), pulse, names)
+
+
+def _heartbeats(title: object, heading: object, pulse: Pulse, names: Sequence[str]) -> Panel:
+    heard = [pulse.heard[name] for name in names if name in pulse.heard]
+    ran_at = {last.name: last.ran_at for last in heard}
     return Panel(
-        _("background jobs"),
-        note="" if beats else _("No background job has run yet."),
-        headings=[_("job"), _("last ran"), _("last completed work"), _("status")],
-        rows=[
-            [
-                _JOBS.get(beat.name, beat.name),
-                beat.ran_at,
-                beat.completed_at,
-                display.badge(_("error"), "bad") if beat.error else display.badge(_("No errors"), "good"),
-            ]
-            for beat in beats
-        ],
-        text="\n".join(f"{_JOBS.get(beat.name, beat.name)}\n{beat.error}" for beat in beats if beat.error),
+        title,
+        headings=[heading, _("status"), _("last ran")],
+        rows=[[jobs.title(name), _state(pulse, name), ran_at.get(name)] for name in names],
+        text="\n".join(f"{jobs.title(last.name)}\n{logs.redact(last.error)}" for last in heard if last.error),
     )
+
+
+def _state(pulse: Pulse, name: str) -> str:
+    if name not in pulse.heard:
+        return display.badge(_("Has not run yet"))
+    if pulse.heard[name].error:
+        return display.badge(_("error"), "bad")
+    if not _is_recent(pulse, name):
+        return display.badge(_("Not running"), "bad")
+    if name == "bank_statements" and not settings.BILLING_BANK_TOKEN:
+        return display.badge(_("Not set up"))
+    return display.badge(_("Working"), "good")
+
+
+def _is_recent(pulse: Pulse, name: str) -> bool:
+    if name == WATCHDOG:
+        return pulse.now - pulse.heard_at(name) < timedelta(seconds=3 * settings.BILLING_WATCH_SECONDS)
+    return not pulse.is_quiet(name)

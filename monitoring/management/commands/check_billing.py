@@ -6,7 +6,7 @@ from django.db import InterfaceError, OperationalError
 from django.utils import translation
 
 from core import clock
-from monitoring import watchdog
+from monitoring import diagnosis, watchdog
 
 
 class Command(BaseCommand):
@@ -18,16 +18,23 @@ class Command(BaseCommand):
             with translation.override("en"):
                 now = clock.now()
                 found = [*watchdog.findings(now), *watchdog.audit_findings(now)]
+                lines = diagnosis.in_words(diagnosis.diagnose(found), _symptom)
         except (OperationalError, InterfaceError) as error:
             raise CommandError(f"database: The database does not answer. {error}") from error
-        for finding in found:
-            oldest = f"; the oldest is {_in_words(finding.age)} old" if finding.age is not None else ""
-            self.stdout.write(f"{finding.name}: {finding.label} ({finding.count}{oldest})")
-            if finding.detail:
-                self.stdout.write(f"    {finding.detail}")
+        for line in lines:
+            self.stdout.write(line)
         if found:
             raise CommandError(f"Failing: {', '.join(finding.name for finding in found)}.")
-        self.stdout.write("Billing is healthy and the books add up.")
+        self.stdout.write(
+            "No check fails yet, and the books add up."
+            if lines
+            else "Billing is healthy and the books add up."
+        )
+
+
+def _symptom(finding: watchdog.Finding) -> str:
+    oldest = f"; the oldest is {_in_words(finding.age)} old" if finding.age is not None else ""
+    return f"{finding.name}: {finding.label} ({finding.count}{oldest})"
 
 
 def _in_words(age: timedelta) -> str:
