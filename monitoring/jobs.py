@@ -24,6 +24,7 @@ JOBS = {
     "bank_statements": _("Fetching statements from the bank"),
     "gateway_reconciliation": _("Reconciling with gateways"),
     "disputes": _("Asking gateways about disputes"),
+    "after_silence": _("Asking gateways after a silence"),
     "usage": _("Noticing new usage"),
     "acts": _("Issuing acts"),
     "reports": _("Updating reports"),
