@@ -222,6 +222,7 @@ AFTER_A_JOB: dict[str, Collection[str]] = {
     Queue.CUSTOMERS: {*STEPS, "work_stalled"},
     Queue.GATEWAYS: {*_CALLS, "work_stalled"},
     Queue.MESSAGES: {"letters_stuck", "work_stalled"},
+    "after_silence": {"charges_missed", "past_due_missed", "work_stalled"},
     "usage": {"usage_unnoticed"},
     "acts": {"acts_missed"},
 }

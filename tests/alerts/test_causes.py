@@ -111,7 +111,6 @@ def test_a_dead_worker_leads_everywhere_with_its_symptoms_under_it(
     assert re.findall(r'<td>([^<]*)</td><td><span class="badge badge-good">', page) == [
         "Scheduler (beat)",
         "Watchdog",
-        "Email",
     ]
     assert watch()[0] == "Billing needs attention: The worker is not running"
     with suppress(CommandError):
@@ -150,10 +149,10 @@ def test_a_dead_mail_server_shows_at_once_and_on_every_page_once_letters_are_lat
 
 
 def test_trouble_at_a_gateway_and_a_missing_statement_are_two_causes(story, boss):
-    anna = story.subscriber("card", paid_until="02-19", card=["gateway_down"])
+    anna = story.subscriber("card", paid_until="02-25", card=["gateway_down"])
     b2b.company(story, paid_until="02-01")
     b2b.upload("01-01", "01-29")
-    for when in ("02-01 12:00", "02-09 12:00", "02-19 12:00", "02-19 12:40"):
+    for when in ("02-04 12:00", "02-12 12:00", "02-19 12:00", "02-25 12:00", "02-25 12:40"):
         story.jump_to(when)
         tick.run()
     assert named() == {"gateway_refusing": ["gateway_refusing"], "no_statement": []}
@@ -161,7 +160,7 @@ def test_trouble_at_a_gateway_and_a_missing_statement_are_two_causes(story, boss
     assert "/do/upload-statement/" in page
     assert url_of(anna.customer) in page
 
-    GatewayState.objects.update_or_create(name="sandbox", defaults={"down_since": moment("02-19 12:00")})
-    story.jump_to("02-24 09:00")
+    GatewayState.objects.update_or_create(name="sandbox", defaults={"down_since": moment("02-25 12:00")})
+    story.jump_to("03-01 09:00")
     assert named()["gateway_down"][:2] == ["gateway_refusing", "gateway_down"]
     assert named()["no_statement"] == ["staff_tasks_waiting"]
