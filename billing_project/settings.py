@@ -61,7 +61,7 @@ BILLING_CHORES = {
     "usage": "subscriptions.usage_intake.notice_arrivals",
     "acts": "reports.act_issuing.issue_due",
     "reports": "reports.chore.update_reports",
-    "bank_statements": "payments.bank.polling.poll",
+    "bank_statements": "sandbox.demo.bank.poll" if SANDBOX else "payments.bank.polling.poll",
     "gateway_reconciliation": "payments.reconciliation.daily.compare_daily",
     "disputes": "payments.disputes.reported.scan",
     "statement_task": "dunning.blocker_tasks.close_statement_task",

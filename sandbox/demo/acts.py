@@ -12,6 +12,7 @@ from dunning import holds
 from invoices import ledger
 from payments import manual
 from sandbox.cards import save_test_card
+from sandbox.demo import bank
 from subscriptions import catalogue, states, usage_intake
 from subscriptions.models import Collection, Plan, Status
 
@@ -25,6 +26,8 @@ class Act:
 
     actor: str
     do: Callable[[Account], object]
+    # Once the bank is connected, this comes in its statement instead.
+    order: bank.Order | None = None
 
 
 def plan(account: Account, code: str) -> Plan:
@@ -41,7 +44,12 @@ def pays(percent: int = 100) -> Act:
             amount = money.share(invoice.balance, percent, 100)
             manual.confirm(account, invoice, amount=amount, reference=f"п/п № {account.today:%j}")
 
-    return Act(STAFF, do)
+    return Act(STAFF, do, bank.Order(percent))
+
+
+def is_paid_for(name: str, inn: str, purpose: str) -> Act:
+    """By someone else, so the transfer waits for review."""
+    return Act(STAFF, lambda account: None, bank.Order(purpose=purpose, payer=bank.Payer(name, inn)))
 
 
 def moves(*, to: str = "", seats: int | None = None) -> Act:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from billing.cancellation import Leaving
+from payments.gateways.base import Method
 from sandbox.demo import acts
 from sandbox.demo.catalogue import PLATFORM_OPENS
 from sandbox.mail import DEMO_DOMAIN
@@ -52,6 +53,9 @@ class Member:
     seats: int = 1
     policy: str = ""
     card: Sequence[str] = ()
+    method: str = Method.CARD
+    # It is billed for the month before `paid_until` too, which `does` must pay.
+    has_paid_before: bool = False
     key_account: bool = False
     add_ons: Mapping[str, int] = field(default_factory=dict)
     promo_code: str = ""
@@ -60,11 +64,14 @@ class Member:
 
 firm = partial(Member, plan="business", collection="transfer", kind="company")
 NO_MONEY = "insufficient_funds"
-
+# Last month's invoice is out by the first of these days, unless that month was short.
+_LAST_MONTH = {-40: acts.pays(), -26: acts.pays()}
+regular = partial(firm, joins=-55, has_paid_before=True, does=_LAST_MONTH)
 MEMBERS = [
     # Paying on time.
     Member("anna", "Анна Примерова", "pro", "card", -66, -55, card=["ok"]),
     Member("alex", "Alex Sample", "pro", "card", -45, -40, card=["ok"], language="en"),
+    Member("sofia", "Софья Быстрова", "pro", "card", -45, -40, card=["ok"], method=Method.SBP),
     Member("fedor", "Фёдор Бесплатнов", "free", "link", -45),
     firm(
         "romashka",
@@ -146,53 +153,73 @@ MEMBERS = [
     Member("vera", "Вера Пробная", "pro", "card", -4, card=["ok"]),
     Member("gleb", "Глеб Черновиков", "pro", "link", -8),
     Member("daria", "Дарья Новичкова", "start", "link", -2),
-    firm("lutik", "ООО «Лютик»", inn="9600000048", joins=-2, paid_until=8, seats=2),
+    firm(
+        "lutik",
+        "ООО «Лютик»",
+        inn="9600000048",
+        joins=-2,
+        paid_until=8,
+        seats=2,
+        does={
+            -1: acts.is_paid_for(
+                "ООО «Лютик Холдинг»", "9600000168", "Оплата за ООО «Лютик» по счёту № {number}"
+            )
+        },
+    ),
     # In grace.
     Member("egor", "Егор Забывалов", "pro", "card", -12, -2, card=[NO_MONEY]),
     Member("zoya", "Зоя Шаблонова", "start", "link", -12, -4),
-    firm("oduvanchik", "ООО «Одуванчик»", inn="9600000055", joins=-26, paid_until=-3, seats=2),
-    firm(
+    regular("oduvanchik", "ООО «Одуванчик»", inn="9600000055", paid_until=-3, seats=2),
+    regular(
         "landysh",
         "АО «Ландыш»",
         inn="9600000062",
-        joins=-26,
         paid_until=-5,
         seats=4,
-        does={-4: acts.pays(60)},
+        does={**_LAST_MONTH, -4: acts.pays(60)},
     ),
-    firm(
+    regular(
         "library",
         "МБУ «Библиотека города Примерска»",
         inn="9600000070",
-        joins=-45,
         paid_until=-12,
+        does={-40: acts.pays()},
         kind="government",
     ),
     firm("klever", "ООО «Клевер»", inn="9600000087", collection="postpaid", joins=-55, seats=4),
     # Held: one by a promise, and a key account by its manager.
-    firm(
+    regular(
         "pion",
         "ООО «Пион»",
         inn="9600000104",
-        joins=-26,
         paid_until=-6,
         seats=3,
-        does={-1: acts.promises(6, "Бухгалтер вернулась из отпуска, оплатят на неделе.")},
+        does={**_LAST_MONTH, -1: acts.promises(6, "Бухгалтер вернулась из отпуска, оплатят на неделе.")},
     ),
-    firm(
+    regular(
         "kedr",
         "ПАО «Кедр»",
         inn="9600000111",
-        joins=-26,
         paid_until=-8,
         seats=6,
         key_account=True,
-        does={-2: acts.gets_more_time(45, "Переподписываем договор, оплата после согласования.")},
+        does={
+            **_LAST_MONTH,
+            -2: acts.gets_more_time(45, "Переподписываем договор, оплата после согласования."),
+        },
     ),
     # Suspended.
     Member("ilya", "Илья Макетов", "pro", "card", -12, -8, card=[NO_MONEY], policy="three-strikes"),
     Member("kira", "Кира Эскизова", "start", "card", -26, -12, card=["card_expired"]),
-    firm("repeinik", "ООО «Репейник»", inn="9600000094", joins=-45, paid_until=-26, seats=2),
+    regular(
+        "repeinik",
+        "ООО «Репейник»",
+        inn="9600000094",
+        joins=-66,
+        paid_until=-26,
+        seats=2,
+        does={-55: acts.pays()},
+    ),
     # Leaving, and gone.
     Member(
         "lev", "Лев Прощаев", "pro", "card", -26, -12, card=["ok"], does={-2: acts.cancels(Leaving.NOT_USED)}

@@ -11,6 +11,7 @@ from itertools import count, cycle
 from stdnum.ru import inn
 
 from billing.cancellation import Leaving
+from payments.gateways.base import Method
 from sandbox.demo import acts
 from sandbox.demo.cast import NO_MONEY, Member, firm
 from subscriptions.cycle import Cycle
@@ -70,6 +71,7 @@ def _people(days: list[int]) -> Iterator[Member]:
                 "card",
                 joins=days[month] + (MID_PERIOD if plan == "pro" else 0),
                 card=["ok"],
+                method=Method.SBP if number % 11 == 6 else Method.CARD,
                 promo_code="WELCOME20" if number % 6 == 5 else "",
             )
             paid = 1 + number % 3

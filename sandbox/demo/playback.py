@@ -13,7 +13,7 @@ from notifications.models import Endpoint
 from reports.journal import catching_up
 from sandbox import travel
 from sandbox.clock import set_to
-from sandbox.demo import catalogue, history, scenes
+from sandbox.demo import history, scenes
 from sandbox.models import Demo
 from subscriptions.models import Plan
 
@@ -45,9 +45,7 @@ def finish() -> None:
             history.catch_up()
             set_to(datetime.combine(day, SCENE_TIME, timezone.get_default_timezone()))
             with transaction.atomic():
-                if (day - demo.ends_on).days == catalogue.PLATFORM_OPENS:
-                    catalogue.open_platform()
-                scenes.play(scene)
+                scenes.play((day - demo.ends_on).days, scene)
                 demo.scenes_played += 1
                 demo.save()
         history.catch_up()

@@ -16,8 +16,9 @@ from customers.batch import CUSTOMER, Account
 from customers.models import BankAccount, Customer, Seller
 from dunning import policies
 from sandbox.cards import save_test_card
-from sandbox.demo import acts, cast, catalogue, crowd
+from sandbox.demo import acts, bank, cast, catalogue, crowd
 from sandbox.mail import DEMO_DOMAIN
+from subscriptions.cycle import Cycle
 from subscriptions.models import Collection
 
 # The clock stops on each of the last days, for the chases that are still running today.
@@ -34,7 +35,7 @@ def script(today: date) -> list[tuple[date, Scene]]:
         for day, act in member.does.items():
             scenes[day].append((member, act))
     rhythm = {renewal + offset for renewal in crowd.renewals(today) for offset in crowd.RHYTHM}
-    days = sorted({*scenes, *rhythm, *range(DAILY_FROM, 0)})
+    days = sorted({*scenes, *rhythm, *range(DAILY_FROM, 0), bank.CONNECTED})
     return [(today + timedelta(days=day), scenes[day]) for day in days]
 
 
@@ -47,8 +48,17 @@ def open_shop(today: date) -> None:
     catalogue.stock(today)
 
 
-def play(scene: Scene) -> None:
+def play(day: int, scene: Scene) -> None:
     """Everyone acts in one batch, and once at most."""
+    if day == catalogue.PLATFORM_OPENS:
+        catalogue.open_platform()
+    if day == bank.CONNECTED:
+        bank.connect(clock.now())
+    if day >= bank.CONNECTED:
+        orders = {_external_id(member): act.order for member, act in scene if act.order}
+        payers = Customer.objects.filter(external_id__in=orders).order_by("pk")
+        bank.deliver(day, [(payer, orders[payer.external_id]) for payer in payers], clock.now())
+        scene = [(member, act) for member, act in scene if not act.order]
     if not scene:
         return
     known = dict(Customer.objects.values_list("external_id", "id"))
@@ -81,8 +91,12 @@ def _subscribe(member: cast.Member, today: date, account: Account) -> None:
     if paid_until and paid_until < today and member.collection == Collection.TRANSFER:
         # A due date moves past holidays, which could leave nobody overdue today.
         paid_until = load_workdays().before(paid_until + timedelta(days=1))
+    if paid_until and member.has_paid_before:
+        month_before = Cycle("month", 1, paid_until, anchor_day=paid_until.day).boundary(-1)
+        # From the end of a shorter month, the next renewal would fall on another day.
+        paid_until = month_before if month_before.day == paid_until.day else paid_until
     if member.card:
-        save_test_card(account, list(member.card))
+        save_test_card(account, list(member.card), member.method)
     plan = acts.plan(account, member.plan)
     subscription = signup.subscribe(
         account,

@@ -162,5 +162,5 @@ def test_trouble_at_a_gateway_and_a_missing_statement_are_two_causes(story, boss
 
     GatewayState.objects.update_or_create(name="sandbox", defaults={"down_since": moment("02-25 12:00")})
     story.jump_to("03-01 09:00")
-    assert named()["gateway_down"][:2] == ["gateway_refusing", "gateway_down"]
+    assert named()["gateway_down"][:3] == ["past_due_missed", "gateway_refusing", "gateway_down"]
     assert named()["no_statement"] == ["staff_tasks_waiting"]

@@ -5,18 +5,22 @@ from django.db.models import F
 from django.utils import timezone
 
 from api import keys
+from backoffice import worklist
 from core import clock
 from customers.models import BankAccount, Customer, Seller, TimelineEntry
 from dunning.models import Hold
-from invoices.models import Accrual, Invoice
-from monitoring import watchdog
+from invoices.models import Accrual, Act, Invoice
+from monitoring import diagnosis, watchdog
 from notifications import mail
 from notifications.models import Message
+from payments.bank import coverage
 from payments.models import Payment
-from sandbox.demo import cast, crowd
+from payments.models.bank import BankTransfer
+from sandbox.demo import bank, cast, crowd
 from sandbox.models import Clock, Demo
 from subscriptions.models import Collection, Status, Subscription, Terms
-from tests.story import everything_stored, moment
+from tests.story import day, everything_stored, moment
+from tests.support import b2b
 
 
 @pytest.fixture(autouse=True)
@@ -67,6 +71,16 @@ def test_a_system_with_data_gets_no_demo_and_its_letters_reach_the_mail_server(s
     assert "no demo data was added" in capsys.readouterr().out
     assert [letter.to for letter in mail_server] == [["c1@example.com"]]
     assert Customer.objects.count() == 1
+
+
+def test_the_demos_bank_sends_statements_until_someone_uploads_their_own(story):
+    Demo.objects.create(ends_on=day("02-01"), finished=True)
+    bank.deliver(0, [], clock.now())
+    story.run_to("02-05")
+    assert coverage.complete_through() == day("02-04")
+    b2b.upload("02-04", "02-04")
+    story.run_to("02-09")
+    assert coverage.complete_through() == day("02-04")
 
 
 @pytest.mark.long_run
@@ -127,6 +141,13 @@ def test_a_demo_cut_short_is_finished_by_the_next_start_with_every_state_and_a_y
     told = TimelineEntry.objects.filter(kind__startswith="usage.").values_list("kind", flat=True)
     assert set(told) == {"usage.cap_set", "usage.threshold_reached", "usage.cap_reached"}
     assert {bool(letter.text) for letter in Message.objects.filter(status="sent")} == {True}
+    assert {one.outcome for one in BankTransfer.objects.all()} == {"booked", "review", "ignored"}
+    assert BankTransfer.objects.filter(outcome="review").count() == 3
+    assert Invoice.objects.filter(status="paid", attempts__card__kind="sbp").exists()
+    assert Act.objects.filter(customer__external_id="demo-romashka").exists()
+    desk = worklist.most_urgent(None, clock.now().date(), 20)
+    assert sum(invoice.is_first for invoice in desk) <= 1
+    assert diagnosis.diagnose([]) == []
     assert mail_server == []
     assert watchdog.findings(clock.now()) + watchdog.audit_findings(clock.now()) == []
 
