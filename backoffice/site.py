@@ -10,7 +10,7 @@ from django.urls import path
 from django.utils.translation import gettext as _
 from unfold.sites import UnfoldAdminSite
 
-from backoffice import confirmation, navigation, panels
+from backoffice import confirmation, dead_ends, navigation, panels
 from backoffice.contents import descriptions
 from backoffice.navigation import Page
 from backoffice.panels import Placement
@@ -30,7 +30,7 @@ from backoffice.sections import (
 )
 from backoffice.staff_actions import Action, Call, Outcome
 from core import clock
-from core.models import Controls
+from monitoring import diagnosis
 
 T = TypeVar("T")
 
@@ -89,6 +89,9 @@ class StaffSite(UnfoldAdminSite):  # type: ignore[misc]  # the theme ships no ty
         pages = (path(page.route, self.admin_view(page.serve), name=page.name) for page in PAGES)
         return [*pages, *super().get_urls()]
 
+    def admin_view(self, view: Callable[..., HttpResponse], cacheable: bool = False) -> Any:
+        return super().admin_view(dead_ends.explained(view), cacheable)
+
     def has_permission(self, request: HttpRequest) -> bool:
         return can(request, Ability.VIEW)
 
@@ -96,7 +99,7 @@ class StaffSite(UnfoldAdminSite):  # type: ignore[misc]  # the theme ships no ty
         context: dict[str, Any] = super().each_context(request)
         if self.has_permission(request):
             context |= navigation.frame(request)
-            context |= {"controls": Controls.load(), "sandbox_now": settings.SANDBOX and clock.now()}
+            context |= {"stopped": diagnosis.stopped(), "sandbox_now": settings.SANDBOX and clock.now()}
         return context
 
     def index(self, request: HttpRequest, extra_context: Any = None) -> Any:
