@@ -109,16 +109,6 @@ def _finish(request: HttpRequest, action: Action, target: Any, outcome: Outcome)
         action_flag=CHANGE,
         change_message=_submission(request),
     )
-<<<<<<< HEAD
-    if isinstance(outcome, Panel):
-        return navigation.render(request, action.title, panels=[outcome])
-    news = _("Done.") if isinstance(outcome, Model | None) else outcome
-    # The database checks the books at commit, and may still refuse.
-    aftermath.after_commit(lambda: messages.success(request, news))
-    if isinstance(outcome, Model) and "and_back" not in request.GET:
-        return redirect(display.url_of(outcome))
-=======
->>>>>>> next
     back = _way_back(request, action, target)
     if target and back == display.url_of(target) and not type(target).objects.filter(pk=target.pk).exists():
         back = display.list_url(type(target))
