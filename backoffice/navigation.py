@@ -6,12 +6,13 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from django.contrib import admin
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
-from backoffice import contents, places
+from backoffice import contents, display, places, roles
 from backoffice.places import Entry, Tab
 from backoffice.roles import Ability, can
 
@@ -29,8 +30,7 @@ class Page:
     view: View
 
     def serve(self, request: HttpRequest, **arguments: Any) -> HttpResponse:
-        if not can(request, self.needs):
-            raise PermissionDenied
+        roles.require(request, self.needs)
         return self.view(request, **arguments)
 
 
@@ -46,6 +46,13 @@ def render(
     return TemplateResponse(
         request, template, {**admin.site.each_context(request), "title": title, **context}
     )
+
+
+def came_from(request: HttpRequest) -> str:
+    """The address in `next`, if it is on this site."""
+    asked = request.GET.get("next", "")
+    is_ours = asked.startswith("/") and url_has_allowed_host_and_scheme(asked, allowed_hosts=None)
+    return asked if is_ours and asked.isprintable() else ""
 
 
 def frame(request: HttpRequest) -> dict[str, Any]:
@@ -64,7 +71,7 @@ def frame(request: HttpRequest) -> dict[str, Any]:
         "tab_here": tab,
         "way_up": [
             *(places.SETTINGS_PAGE.tabs if lit is not entry else []),
-            *([tab] if tab and not is_tab and _may_open(request, tab) else []),
+            *([tab] if tab and not is_tab and may_open(request, tab) else []),
         ],
     }
 
@@ -82,6 +89,12 @@ def locate(request: HttpRequest) -> tuple[Entry, Tab] | tuple[None, None]:
     return max(found, key=lambda place: len(place[1].url)) if found else (None, None)
 
 
+def button_to(request: HttpRequest, name: str) -> list[str]:
+    """To the tab of that URL name, if there is one that this person may open."""
+    found = [tab for _entry, tab in _TABS if tab.name == name and not tab.query and _may_open(request, tab)]
+    return [display.button(tab.url, capfirst(str(tab.title))) for tab in found[:1]]
+
+
 @page("settings/", "settings", needs=Ability.VIEW)
 def settings_page(request: HttpRequest) -> HttpResponse:
     def cards(entries: Iterable[Entry]) -> list[tuple[Entry, list[Tab]]]:
@@ -97,8 +110,8 @@ def _in_sidebar(request: HttpRequest, entry: Entry) -> bool:
 
 
 def _open_to(request: HttpRequest, entry: Entry) -> list[Tab]:
-    return [tab for tab in entry.tabs if _may_open(request, tab)]
+    return [tab for tab in entry.tabs if may_open(request, tab)]
 
 
-def _may_open(request: HttpRequest, tab: Tab) -> bool:
+def may_open(request: HttpRequest, tab: Tab) -> bool:
     return can(request, contents.site().needs.get(tab.name, Ability.VIEW))
