@@ -23,13 +23,14 @@ from backoffice.sections import (
     invoices,
     payments,
     reports,
+    start,
     subscriptions,
     system,
     today,
 )
 from backoffice.staff_actions import Action, Call, Outcome
 from core import clock
-from core.models import Controls
+from monitoring import diagnosis
 
 T = TypeVar("T")
 
@@ -55,6 +56,7 @@ SECTIONS = [
     dunning.CONTENTS,
     reports.CONTENTS,
     system.CONTENTS,
+    start.CONTENTS,
 ]
 PAGES: list[Page] = descriptions(
     [confirmation.confirm, navigation.settings_page, *(one for section in SECTIONS for one in section.pages)]
@@ -97,10 +99,12 @@ class StaffSite(UnfoldAdminSite):  # type: ignore[misc]  # the theme ships no ty
         context: dict[str, Any] = super().each_context(request)
         if self.has_permission(request):
             context |= navigation.frame(request)
-            context |= {"controls": Controls.load(), "sandbox_now": settings.SANDBOX and clock.now()}
+            context |= {"stopped": diagnosis.stopped(), "sandbox_now": settings.SANDBOX and clock.now()}
         return context
 
     def index(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        if start.checklist.comes_first(request):
+            return start.checklist.checklist_page(request)
         shown = panels.collect(request, panels.HOME)
         return navigation.render(request, _("Today"), "backoffice/home.html", panels=shown)
 
