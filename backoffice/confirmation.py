@@ -72,10 +72,15 @@ def _respond(
             form.add_error(None, str(refusal))
         except ValidationError as error:
             form.add_error(None, error.messages)
+    back = _way_back(request, action, target)
+    about_row = target and [
+        {"url": display.url_of(target), "title": screen_of(type(target)).title_of(target)}
+    ]
     return navigation.render(
         request,
         action.title,
         "backoffice/action.html",
+        way_up=about_row or navigation.tabs_at(back),
         action=action,
         form=form,
         about=target and screen_of(type(target)).summary(target),
@@ -83,7 +88,7 @@ def _respond(
         needs_preview=action.preview is not None and preview is None,
         seen=seen,
         once=secrets.token_hex(16),
-        back=_way_back(request, action, target),
+        back=back,
     )
 
 

@@ -89,9 +89,14 @@ def locate(request: HttpRequest) -> tuple[Entry, Tab] | tuple[None, None]:
     return max(found, key=lambda place: len(place[1].url)) if found else (None, None)
 
 
+def tabs_at(address: str) -> list[Tab]:
+    """The tab that has this very path, or none."""
+    return [tab for _entry, tab in _TABS if tab.path == address.partition("?")[0] and not tab.query][:1]
+
+
 def button_to(request: HttpRequest, name: str) -> list[str]:
     """To the tab of that URL name, if there is one that this person may open."""
-    found = [tab for _entry, tab in _TABS if tab.name == name and not tab.query and _may_open(request, tab)]
+    found = [tab for _entry, tab in _TABS if tab.name == name and not tab.query and may_open(request, tab)]
     return [display.button(tab.url, capfirst(str(tab.title))) for tab in found[:1]]
 
 

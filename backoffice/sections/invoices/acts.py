@@ -90,6 +90,9 @@ class Acts(Screen):
         files = [("act-pdf", _("PDF")), *([("act-upd", _("UPD"))] if upd.can_have(row.customer) else [])]
         return [display.button(reverse(f"admin:{name}", args=[row.pk]), label) for name, label in files]
 
+    def first_steps(self, request: HttpRequest) -> list[str]:
+        return navigation.button_to(request, self.starts_at)
+
     def list_buttons(self, request: HttpRequest) -> list[str]:
         return [
             *super().list_buttons(request),

@@ -6,7 +6,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display
+from backoffice import display, navigation
 from backoffice.display import Column
 from backoffice.forms import MoneyField, ReasonForm, StaffForm, price_in
 from backoffice.panels import Panel, panel
@@ -65,6 +65,9 @@ class Differences(Screen):
     ordering = ["-settled_at", "-pk"]
     list_filter = ["state", "kind"]
     search_fields = ["=external_id", "=order_key", *display.OWNER_SEARCH]
+
+    def first_steps(self, request: HttpRequest) -> list[str]:
+        return navigation.button_to(request, self.starts_at)
 
     def above_list(self, request: HttpRequest) -> list[Panel]:
         def in_doubt(tasks: QuerySet[StaffTask]) -> QuerySet[StaffTask]:

@@ -52,7 +52,10 @@ def dashboard_page(request: HttpRequest) -> HttpResponse:
 
 def _book(query: Query, headlines: dashboard.Headlines) -> dict[str, Any]:
     row = vars(headlines)
-    recent = {"from": f"{months.shift(query.last, 1 - dashboard.RECOVERY_MONTHS):%Y-%m}"}
+    recent = {
+        "currency": query.currency,
+        "from": f"{months.shift(query.last, 1 - dashboard.RECOVERY_MONTHS):%Y-%m}",
+    }
     figures = [
         {
             "label": column.label,
@@ -60,7 +63,7 @@ def _book(query: Query, headlines: dashboard.Headlines) -> dict[str, Any]:
             if column.cell is Cell.MONEY
             else display.text(column, row),
             "url": report_grids.url(
-                report, {"currency": query.currency} | (recent if report is recovery.REPORT else {})
+                report, recent if report is recovery.REPORT else {"currency": query.currency}
             ),
         }
         for column, report in _HEADLINES
