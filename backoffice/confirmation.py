@@ -127,6 +127,8 @@ def _finish(request: HttpRequest, action: Action, target: Any, outcome: Outcome)
 
 def _opens_result(request: HttpRequest, target: Model | None, result: Model) -> bool:
     """Staff go back to where they were, unless they added a row or replaced the one that they were on."""
+    if "and_back" in request.GET:
+        return False
     asked = navigation.came_from(request)
     return not (asked and target) or (type(result) is type(target) and asked == display.url_of(target))
 

@@ -86,7 +86,7 @@ def _preview(call: Call) -> Panel:
 
     def details(change: catalogue.Change) -> str:
         old, new = (one.get(change.section, {}).get(change.key) for one in (before, after))
-        if old is None and change.section in ("plans", "meters", "policies"):
+        if new and old is None and change.section in ("plans", "meters", "policies"):
             return ", ".join(str(new[name]) for name in _OF_NEW_ROWS if name in new)
         return format_html_join("", "<div>{}</div>", zip(_differences(old, new)))
 

@@ -111,7 +111,7 @@ class ChoicesForm(forms.Form):
             self._plan_names[key] = (name, sighting)
             if self.is_bound and key not in self.data:
                 self.data = self.data.copy()  # type: ignore[attr-defined]
-                self.data[key] = guess  # type: ignore[index]
+                self.data[key] = guess
 
     def _said(self, name: str) -> str:
         """What a list shows now, be it the guess or a person's choice."""

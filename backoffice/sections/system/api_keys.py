@@ -1,4 +1,3 @@
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext_lazy as _
 
 from api import keys
@@ -24,24 +23,14 @@ class KeyForm(StaffModelForm):
         fields = ["name", "read_only"]
 
 
-def shown_once(call: Call, secret: str, onward: str) -> Panel:
-    """It leads on to where the person came from, or else to `onward`."""
-    asked = call.form.request.GET.get("next", "")
-    if asked.startswith("/") and url_has_allowed_host_and_scheme(asked, allowed_hosts=None):
-        onward = asked
-    return Panel(
-        note=_("Copy the secret now. It is not shown again."),
-        text=secret,
-        buttons=[
-            display.copy_button(secret, _("Copy the secret")),
-            display.button(onward, _("I have saved it")),
-        ],
-    )
+def shown_once(secret: str) -> Panel:
+    note = _("Copy the secret now. It is not shown again.")
+    return Panel(note=note, text=secret, buttons=[display.copy_button(secret, _("Copy the secret"))])
 
 
 @Action("issue-key", _("Issue a key"), Ability.ADMINISTER, above=ApiKey, form=KeyForm)
 def issue(call: Call) -> Panel:
-    return shown_once(call, keys.issue(**call.data)[1], display.list_url(ApiKey))
+    return shown_once(keys.issue(**call.data)[1])
 
 
 @Action(

@@ -93,8 +93,7 @@ class TestFailed(Refusal):
 
 @Action("add-endpoint", _("Add an endpoint"), Ability.ADMINISTER, above=Endpoint, form=EndpointForm)
 def add(call: Call) -> Panel:
-    endpoint = endpoints.add(**call.data)
-    return shown_once(call, endpoint.secret, display.url_of(endpoint))
+    return shown_once(endpoints.add(**call.data).secret)
 
 
 @Action(
@@ -133,7 +132,7 @@ def edit(call: Call) -> None:
 )
 def rotate_secret(call: Call) -> Panel:
     endpoints.rotate_secret(call.target)
-    return shown_once(call, call.target.secret, display.url_of(call.target))
+    return shown_once(call.target.secret)
 
 
 @Action("remove-endpoint", _("Remove"), Ability.ADMINISTER, on=Endpoint, dangerous=True)
