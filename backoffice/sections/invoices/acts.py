@@ -67,6 +67,7 @@ def _kind(act: Act) -> str:
 
 class Acts(Screen):
     model = Act
+    starts_at = "invoices_invoice_changelist"
     when_empty = _("An act is issued for a company once its paid period has been served.")
     related = ["customer", "corrects"]
     columns = [
@@ -88,6 +89,9 @@ class Acts(Screen):
     def extra_buttons(self, request: HttpRequest, row: Act) -> list[str]:
         files = [("act-pdf", _("PDF")), *([("act-upd", _("UPD"))] if upd.can_have(row.customer) else [])]
         return [display.button(reverse(f"admin:{name}", args=[row.pk]), label) for name, label in files]
+
+    def first_steps(self, request: HttpRequest) -> list[str]:
+        return navigation.button_to(request, self.starts_at)
 
     def list_buttons(self, request: HttpRequest) -> list[str]:
         return [
