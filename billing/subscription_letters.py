@@ -61,10 +61,7 @@ def cancelling(account: Account, message: Message) -> Letter | Skip:
     return Letter(
         _("Your subscription “%(plan)s” ends on %(date)s") % facts,
         [
-            _(
-                "The cancellation is confirmed. You keep access until %(date)s, and can change your mind until then."
-            )
-            % facts,
+            f"{_('The cancellation is confirmed')}. {last_days(subscription, subscription.cancel_on)}",
             *left_to_bill(subscription),
             *listing(account, receivables.open_invoices(account, subscription)),
         ],
@@ -72,7 +69,7 @@ def cancelling(account: Account, message: Message) -> Letter | Skip:
             _("Manage the subscription"),
             links.letter_url(account.customer, account.now),
         ),
-        closes_on=subscription.cancel_on,
+        closes_on=outlook.closes_before(subscription, subscription.cancel_on) or subscription.cancel_on,
     )
 
 
@@ -211,6 +208,17 @@ def after_pause(account: Account, subscription: Subscription) -> str:
     else:
         sentence = _("It resumes on %(date)s, and on that day we will send you an invoice for %(amount)s.")
     return " ".join([sentence % facts, *from_balance(account, renewal.from_balance)])
+
+
+def last_days(subscription: Subscription, ends_on: date) -> str:
+    facts = {"date": show_date(ends_on)}
+    if closes_on := outlook.closes_before(subscription, ends_on):
+        sentence = _(
+            "It ends on %(date)s, and you can change your mind until then. "
+            "Unless what is overdue is paid, access ends sooner: on %(closing)s."
+        )
+        return sentence % {**facts, "closing": show_date(closes_on)}
+    return _("You keep access until %(date)s, and can change your mind until then.") % facts
 
 
 def left_to_bill(subscription: Subscription) -> list[str]:

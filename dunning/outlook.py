@@ -11,7 +11,6 @@ from dunning.blockers import Step, blockers
 from dunning.calendar.deadlines import Deadlines
 from invoices import receivables
 from invoices.models import Invoice
-from payments import settlement
 from payments.methods import cards
 from subscriptions import agreements, metering
 from subscriptions.metering import Reading
@@ -48,7 +47,7 @@ def way(account: Account, subscription: Subscription) -> Way:
 
 
 def renewal(account: Account, subscription: Subscription) -> Renewal:
-    credit = settlement.credit(account)
+    credit = reminders.credit_left(account, subscription)
     total = reminders.amount_to_charge(account, subscription) + credit
     if subscription.paused_until:
         # Usage from before the pause is billed first, and takes its part of the balance.
@@ -72,6 +71,15 @@ def lasts_to(subscription: Subscription, day: date) -> bool:
     """Whether what is planned for that day will happen then. A suspension leaves every date open."""
     is_stopped = subscription.status in (Status.SUSPENDED, Status.CANCELLED)
     return not is_stopped and day < (subscription.cancel_on or date.max)
+
+
+def closes_before(subscription: Subscription, day: date) -> date | None:
+    """The day on which a debt closes access, if that comes before a cancellation for `day` would."""
+    return (
+        subscription.grace_ends_on
+        if subscription.grace_ends_on and subscription.grace_ends_on < day
+        else None
+    )
 
 
 def is_being_paid(account: Account, invoice: Invoice) -> bool:

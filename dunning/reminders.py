@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta
+from math import ceil
 
 from core import workdays
 from customers.batch import Account
@@ -11,7 +12,7 @@ from invoices import due_dates, receivables
 from notifications.outbox import queue_letter
 from payments import settlement
 from payments.methods import cards
-from subscriptions import agreements, metering
+from subscriptions import agreements, metering, states
 from subscriptions.metering import Reading
 from subscriptions.models import Collection, Subscription
 
@@ -46,8 +47,40 @@ def amount_to_charge(account: Account, subscription: Subscription) -> int:
         agreements.upcoming(account, subscription).amount
         + sum(reading.unbilled for reading in usage_to_charge(account, subscription))
         + account.customer.carried
-        - settlement.credit(account)
+        - credit_left(account, subscription)
     )
+
+
+def credit_left(account: Account, subscription: Subscription) -> int:
+    """The balance, less what the customer's other subscriptions will take of it first."""
+    credit = settlement.credit(account)
+    others = [one for one in states.live_subscriptions(account) if one is not subscription] if credit else []
+    for other in others:
+        if not (renews_on(other) or other.paused_until):
+            continue
+        coming = agreements.upcoming(account, other)
+        # On the same day, the older subscription is invoiced first.
+        lead = (_next_claim(account, subscription) - _next_claim(account, other)).days + (
+            other.id < subscription.id
+        )
+        times = ceil(max(lead, 0) / coming.period.days)
+        if times:
+            credit -= times * coming.amount + sum(one.unbilled for one in usage_to_charge(account, other))
+    return max(credit, 0)
+
+
+def invoice_day(account: Account, subscription: Subscription) -> date:
+    """Of its next period. Whoever has no card to charge needs the link before the due date."""
+    if pays_by_saved_card(account, subscription):
+        return subscription.billed_until
+    lead = -min(policies.current(account, subscription).rules.reminder_days, default=0)
+    return due_dates.invoice_date(account, subscription, link_lead_days=lead)
+
+
+def _next_claim(account: Account, subscription: Subscription) -> date:
+    if subscription.paused_until and not renews_on(subscription):
+        return subscription.paused_until
+    return invoice_day(account, subscription)
 
 
 def renews_on(subscription: Subscription) -> date | None:

@@ -6,8 +6,7 @@ from datetime import date, datetime, time
 from billing import cancellation, pausing, prices, rebill, settling
 from core import workdays
 from customers.batch import Account
-from dunning import brakes, cases, policies, reminders, seller_gaps
-from invoices import due_dates
+from dunning import brakes, cases, reminders, seller_gaps
 from invoices.models import Receivable
 from subscriptions import agreements, states
 from subscriptions.models import Reason, Status, Subscription
@@ -83,13 +82,10 @@ def _next_invoice(account: Account, subscription: Subscription) -> tuple[str, da
     """What it will be for, and the day on which to issue it."""
     if subscription.status == Status.PENDING:
         return Receivable.Reason.SIGN_UP, account.today
-    rules = policies.current(account, subscription).rules
-    by_card = reminders.pays_by_saved_card(account, subscription)
-    lead = 0 if by_card else -min(rules.reminder_days, default=0)
-    day = due_dates.invoice_date(account, subscription, link_lead_days=lead)
+    day = reminders.invoice_day(account, subscription)
     if subscription.is_postpaid:
         return Receivable.Reason.ARREARS, day
-    if by_card:
+    if reminders.pays_by_saved_card(account, subscription):
         tomorrow = account.today + workdays.DAY
         return Receivable.Reason.RENEWAL, max(day, tomorrow) if cases.charged_today(
             account, subscription

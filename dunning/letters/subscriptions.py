@@ -202,7 +202,7 @@ def before_cancellation(account: Account, message: Message) -> Letter | Skip | W
         opening = _(
             "“%(plan)s” is suspended and will be cancelled on %(date)s. After that, your data may be deleted."
         )
-    paragraphs = [opening % facts, *listing(account, owed)]
+    paragraphs = [opening % facts, *listing(account, owed), *days_move(account, owed)]
     subject = _("Your subscription “%(plan)s” will be cancelled on %(date)s") % facts
     if owed:
         return asking_for(account, owed, subject, paragraphs, named)

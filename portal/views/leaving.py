@@ -5,8 +5,8 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 
 from billing import cancellation, pausing
-from billing.subscription_letters import charge_has_left
-from core.phrases import show_date, show_money
+from billing.subscription_letters import charge_has_left, last_days
+from core.phrases import show_money
 from customers.batch import Account
 from dunning import outlook
 from dunning.letters import parts
@@ -29,9 +29,7 @@ def cancel(request: HttpRequest, account: Account, subscription: Subscription, *
     if subscription.status == Status.PENDING:
         effect = _("It has not started, and now it will not.")
     elif ends_on > account.today:
-        effect = _("You keep access until %(date)s, and can change your mind until then.") % {
-            "date": show_date(ends_on)
-        }
+        effect = last_days(subscription, ends_on)
     else:
         effect = _("It ends at once, and this cannot be undone.")
     paragraphs = [effect, *_money(account, subscription)]

@@ -14,7 +14,6 @@ from customers.batch import Account
 from dunning import reminders
 from invoices import receivables
 from invoices.models import Invoice
-from payments import settlement
 from payments.methods import cards
 from portal import previews, pricing, visits, wording
 from portal.forms import PauseForm
@@ -129,7 +128,10 @@ def _resumed(future: Account, subscription: Subscription) -> Preview:
     sentences = [_("Access returns at once. A new period begins today, and runs through %(date)s.") % days]
     if subscription.is_postpaid:
         return Preview(title, button, [*sentences, *wording.standing(future, subscription)])
-    due, credit = reminders.amount_to_charge(future, subscription), settlement.credit(future)
+    due, credit = (
+        reminders.amount_to_charge(future, subscription),
+        reminders.credit_left(future, subscription),
+    )
     facts = [(coming.rate.name, show_money(coming.amount, currency))]
     if earlier := due + credit - coming.amount:
         facts.append((_("Left to bill from before the pause"), show_money(earlier, currency)))

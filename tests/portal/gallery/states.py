@@ -386,7 +386,7 @@ def grace_extended(it):
     on_invoice(anna, holds.extend_grace, anna.invoices[0], day("02-19"), "Asked nicely")
 
 
-@state(dict.fromkeys(("home", "pay", "letter final_warning"), "will close on"))
+@state(dict.fromkeys(("home", "pay", "letter final_warning"), "will close on"), {"": "You keep access"})
 def postpaid_over_its_limit(it):
     it.subscriber("postpaid", kind="company", paid_until="01-02", credit_limit=roubles(100))
     yield "02-15"
@@ -405,3 +405,17 @@ def partly_refunded(it):
 def suspended_for_long(it):
     it.subscriber("link")
     yield "04-07"
+
+
+@state(
+    {
+        "letter upcoming": ["charge RUB 300.00", "charge RUB 500.00"],
+        "letter receipt": ["RUB 300.00", "RUB 500.00"],
+    },
+    usual=True,
+)
+def two_subscriptions_and_one_balance(it):
+    anna = it.subscriber("card", card=["ok"])
+    anna.subscribe("start", "card", paid_until="02-04")
+    give_credit(anna, 700)
+    yield "02-04"
