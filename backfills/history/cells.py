@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from django.utils import timezone
@@ -58,7 +59,10 @@ class CellReader:
             "reference": lambda cell: read_text(cell, max_length=300),
             "gateway": lambda cell: read_gateway(cell, registry.names()),
             "gateway_payment_id": lambda cell: read_identifier(cell, max_length=200),
-            **dict.fromkeys(_DATES, dates.read),
+            **{
+                name: partial(dates.read, in_utc=table.header.is_in_utc(table.header.title_of(name)))
+                for name in _DATES
+            },
         }
 
     def read(self, row: Row) -> tuple[dict[str, Any], list[str]]:

@@ -37,7 +37,7 @@ _TIME = re.compile(
 )
 _NUMERIC = re.compile(r"(\d{1,4}) ?([./-]) ?(\d\d?) ?\2 ?(\d{1,4})(?: ?г(?:ода?)?)?\.?", re.ASCII)
 _COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)", re.ASCII)
-_SERIAL = re.compile(r"(\d{5})(?:[.,]\d+)?", re.ASCII)
+_SERIAL = re.compile(r"(\d{5})(?:[.,](\d+))?", re.ASCII)
 _SERIAL_EPOCH = date(1899, 12, 30)
 _LONGEST = 60
 _NOT_A_DATE = gettext_lazy("is not a date: write it like 2027-02-14 or 14.02.2027")
@@ -62,6 +62,10 @@ class DateReader:
 
     def read(self, cell: Cell, *, in_utc: bool = False) -> date:
         """`in_utc` is for a time that names no zone itself."""
+        if in_utc and (found := _SERIAL.fullmatch(str(cell))) and found[2]:
+            # A spreadsheet's number of days, whose fraction is the time.
+            seconds = round(float(f"{found[1]}.{found[2]}") * 24 * 60 * 60)
+            cell = datetime.combine(_SERIAL_EPOCH, time()) + timedelta(seconds=seconds)
         if isinstance(cell, datetime):
             # A workbook holds a bare date as its midnight.
             is_moment = in_utc and cell.time() != time() and cell.year in YEARS

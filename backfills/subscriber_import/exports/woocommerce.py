@@ -16,7 +16,13 @@ EXPORT = Export(
     "WooCommerce",
     marks=("subscription_status", "next_payment_date"),
     titles={
-        "name": ("billing_first_name", "billing_company", "billing_email", "customer_email"),
+        "name": (
+            "billing_first_name",
+            "billing_last_name",
+            "billing_company",
+            "billing_email",
+            "customer_email",
+        ),
         "email": ("billing_email", "customer_email"),
         "plan": ("order_items",),
         "paid_until": ("next_payment_date",),

@@ -3,6 +3,7 @@
 import secrets
 
 from django import forms
+from django.conf import settings
 from django.db.models import Model
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
@@ -79,6 +80,7 @@ def _controls(request: HttpRequest, done: set[str]) -> dict[str, list[str]]:
 
     gateways, endpoint = registry.names(), Endpoint.objects.order_by("created_at").last()
     own_address = [] if channels.administrators() else act("edit-user", _("Give my email"), request.user)  # type: ignore[arg-type]
+    can_alert = first_hour.has_mail_server() or settings.BILLING_ALERT_URLS
     is_waiting = brakes.anything_unreleased()
     return {
         "seller": act("edit-seller") if "seller" in done else act("name-seller", _("Fill them in")),
@@ -92,7 +94,7 @@ def _controls(request: HttpRequest, done: set[str]) -> dict[str, list[str]]:
         "letter": act("test-letter"),
         "key": act("issue-key"),
         "webhook": act("test-endpoint", target=endpoint) if endpoint else act("add-endpoint"),
-        "alerts": [*(act("test-alert") if channels.configured() else ()), *own_address],
+        "alerts": [*(act("test-alert") if channels.configured() else ()), *own_address] if can_alert else [],
         "import": page("import", _("Import a file")) if "plans" in done else [],
         "forecast": page("import-forecast", _("See the forecast")) if is_waiting else [],
         "release": act("release-all", _("Release")) if "forecast" in done else [],

@@ -130,6 +130,7 @@ def _result(summary: Summary) -> Iterator[Panel]:
     others = [
         (_("cards that will not be charged, for want of consent"), causes["no_consent"]),
         (_("to be paid by card, but no card is given"), causes["no_card"]),
+        (_("cards that will not be charged, since another way to pay is given"), causes["paid_another_way"]),
         (_("waiting for the seller's details or bank account"), summary.awaiting_seller),
         (_("over a period late, for staff to bill or skip"), summary.next_tick["late_renewals"]),
         (_("new managers"), ", ".join(summary.new_managers)),
