@@ -91,7 +91,7 @@ _CRASH, _SHUT_DOWN = _take_postgresql_down(signal.SIGQUIT), _take_postgresql_dow
 _FULL = {"seconds": 1.5, "needs_disk": True}
 
 BLOWS = (
-    Blow("the process is killed", 400, (CALLER,), Rig.kill, Rig.start, loss=Loss.CUT),
+    Blow("the process is killed", 420, (CALLER,), Rig.kill, Rig.start, loss=Loss.CUT),
     Blow("the request or its reply is lost", 170, loss=Loss.CUT, works=CALLS),
     Blow(
         "the process loses its database connections", 140, (CALLER,), _cut_from_database, needs=(POSTGRESQL,)
@@ -99,7 +99,7 @@ BLOWS = (
     Blow("the call hangs until it times out", 60, loss=Loss.HANG, works=CALLS),
     Blow(
         "the process freezes for longer than a lease",
-        30,
+        20,
         (CALLER,),
         Rig.freeze,
         Rig.thaw,
@@ -119,7 +119,7 @@ BLOWS = (
     ),
     Blow("PostgreSQL crashes", 50, (POSTGRESQL,), _CRASH, Rig.start, alarms=("database",)),
     Blow("PostgreSQL is shut down", 10, (POSTGRESQL,), _SHUT_DOWN, Rig.start, alarms=("database",)),
-    _outage("PostgreSQL hangs", 4, (POSTGRESQL,), Rig.freeze, Rig.thaw, "database"),
+    _outage("PostgreSQL hangs", 3, (POSTGRESQL,), Rig.freeze, Rig.thaw, "database"),
     _outage(
         "PostgreSQL's disk is full",
         12,
@@ -138,18 +138,18 @@ BLOWS = (
         *("database_full", "database"),
         **_FULL,
     ),
-    _outage("Redis is killed", 8, (REDIS,), Rig.kill, Rig.start, "job_failing", "beat_silent"),
+    _outage("Redis is killed", 6, (REDIS,), Rig.kill, Rig.start, "job_failing", "beat_silent"),
     # For longer than any time-out on it.
-    _outage("Redis hangs", 8, (REDIS,), Rig.freeze, Rig.thaw, "job_failing", "beat_silent", seconds=3),
+    _outage("Redis hangs", 6, (REDIS,), Rig.freeze, Rig.thaw, "job_failing", "beat_silent", seconds=3),
     _outage("all workers are killed", 2, WORKERS, Rig.kill, Rig.start, "beat_silent"),
     _outage("both beats are killed", 2, BEATS, Rig.kill, Rig.start, "beat_silent"),
     _hanging(
         "a gateway hangs",
-        6,
+        4,
         SERVICE,
         (Work.CHARGE, Work.SBP_CHARGE),
         *("attempts_in_doubt", "gateway_down", "gateway_refusing"),
     ),
-    _hanging("the mail server hangs", 4, MAIL, (Work.LETTER,), "letters_stuck"),
-    _hanging("the product's endpoint hangs", 4, ENDPOINT, (Work.WEBHOOK,), "webhooks_stuck"),
+    _hanging("the mail server hangs", 3, MAIL, (Work.LETTER,), "letters_stuck"),
+    _hanging("the product's endpoint hangs", 2, ENDPOINT, (Work.WEBHOOK,), "webhooks_stuck"),
 )

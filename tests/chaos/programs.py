@@ -58,7 +58,8 @@ def worker(name):
     app.Worker(hostname=f"{name}@localhost", queues=queues, concurrency=3, quiet=True, **options).start()
 
 
-def beat(schedule):
+def beat(schedule, seconds):
+    app.conf.beat_schedule["tick"]["schedule"] = seconds
     app.Beat(schedule=schedule, quiet=True).run()
 
 

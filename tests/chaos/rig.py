@@ -26,7 +26,7 @@ from tests.support.processes import clean_environment
 
 POSTGRESQL, REDIS = "postgresql", "redis"
 WORKERS, BEATS = ("worker-1", "worker-2"), ("beat-1", "beat-2")
-LEASE_SECONDS, TICK_SECONDS, GATEWAY_SECONDS = 3, 4, 2
+LEASE_SECONDS, TICK_SECONDS, GATEWAY_SECONDS = 3, 3, 2
 # The log is short, to leave the small disk to the tables, and no old part of it is kept ready for reuse.
 TUNING = ("max_wal_size=48MB", "min_wal_size=32MB", "wal_recycle=off", "shared_buffers=64MB")
 PROGRAMS = "tests.chaos.programs"
@@ -110,8 +110,9 @@ class Rig:
         elif name in WORKERS:
             self._fork("worker", name, name)
         elif name in BEATS:
-            # A schedule that SIGKILL has cut short is of no use.
-            self._fork("beat", name, str(self.folder / f"schedule-{next(self.numbers)}"))
+            # A schedule that SIGKILL has cut short is of no use. The second beat fires less often, to save CPU.
+            schedule = str(self.folder / f"schedule-{next(self.numbers)}")
+            self._fork("beat", name, schedule, TICK_SECONDS * (1 if name == BEATS[0] else 4))
         elif name in self.programs:
             self._fork("web", name, self.ports[name], name.removeprefix("web-"))
 

@@ -1,7 +1,6 @@
 """A run moves the billing clock, sends people on errands and mends what faults have stopped. It does no billing."""
 
 import random
-import threading
 import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +18,7 @@ from api import keys
 from billing.engine import agenda
 from billing_project.local.processes import LOOPBACK, LaunchError
 from core import nudges
+from core.database_trouble import deadline
 from core.nudges import Queue
 from customers import locking
 from notifications.webhooks import endpoints
@@ -35,7 +35,7 @@ from tests.chaos.instants import Side, Work
 from tests.chaos.population import FIRST_DAY, RENEWAL_DAYS, Population
 
 # So many faults are armed at once, and that many times over between two moves of the clock.
-WAVE, WAVES = 12, 3
+WAVE, WAVES = 14, 3
 # Longer than any first wait after a failure.
 STEP = timedelta(minutes=6)
 # The fifth promise: the operator knows within the hour.
@@ -78,7 +78,7 @@ class Run:
         self.users, self.courier = ThreadPoolExecutor(5), ThreadPoolExecutor(2)
         # Errands that are being run, and those that wait for the clock.
         self.running, self.waiting = [], []
-        self.has_usage, self.receipts_sent_again, self.shown_at = threading.Event(), 0, 0.0
+        self.receipts_sent_again, self.shown_at = 0, 0.0
 
     def go(self):
         self.world.strike = self._at_instant
@@ -88,13 +88,11 @@ class Run:
         day = FIRST_DAY
         while True:
             self._idle_until(_at(day, 9, self.world))
-            self.has_usage.set()
             self._day_of_faults(day)
             days = (day - FIRST_DAY).days + 1
             if days >= MOST_DAYS_OF_FAULTS or (days >= RENEWAL_DAYS and not self.faults.left):
                 break
             day += timedelta(days=1)
-        self.has_usage.clear()
         self.world.strike = lambda instant: None
         self._idle_until(_at(day + timedelta(days=MAIL_GOES), 9, self.world))
         self.world.mail.stop()
@@ -114,7 +112,7 @@ class Run:
             pool.shutdown(cancel_futures=True)
 
     def _at_instant(self, instant):
-        if instant[:2] == (Work.BILLING, Side.BEFORE) and self.has_usage.is_set():
+        if instant[:2] == (Work.BILLING, Side.BEFORE):
             # Usage for a period that has been read and is about to be billed.
             self.running.append(arriving := self.courier.submit(list, self.errands.report_usage()))
             with suppress(TimeoutError):
@@ -136,7 +134,10 @@ class Run:
         self._move(_at(day, 10, self.world))
         self._settle()
         faults.eagerness = 1.0
-        while faults.left > keep and self.world.now.hour < LAST_HOUR_OF_FAULTS:
+        # What is drawn and has not struck can wait for tomorrow, unless this is the last day.
+        while (
+            len(faults.deck) if keep else faults.left
+        ) > keep and self.world.now.hour < LAST_HOUR_OF_FAULTS:
             self._move(self.world.now + STEP, spares=WAVE * 2)
             led = set()
             for _ in range(WAVES):
@@ -150,7 +151,8 @@ class Run:
     def _wave(self, faults):
         for fault in faults:
             self._send(self.errands.leading_to(fault.work))
-        self._wait(lambda: not self.running)
+        # One or two may be waiting for something that a fault has stopped.
+        self._wait(lambda: len(self.running) <= 2)
         # The workers' part follows in a moment. A fault that has not struck by then stays armed.
         ends = time.monotonic() + 0.5
         self._wait(lambda: faults.isdisjoint(self.faults.armed) or time.monotonic() > ends)
@@ -201,7 +203,9 @@ class Run:
                 connection.close_if_unusable_or_obsolete()
                 due = agenda.read()
             moments = due if stops_for_letters else due._replace(letters=None)
-            due_at = self.world.now if self.waiting else min(filter(None, moments), default=end)
+            due_at = min(filter(None, moments), default=end)
+            if self.waiting and self.world.now.hour >= 10:
+                due_at = self.world.now
             self._move(min(max(due_at, self.world.now + 3 * STEP), end))
 
     def _move(self, to, *, spares=0):
@@ -279,8 +283,10 @@ class Run:
         if not is_quiet_outside():
             return False
         try:
-            due_at, leased = travel.survey()
-            is_busy = leased or (due_at and due_at <= self.world.now) or self._is_calling_a_gateway()
+            # A fault may freeze PostgreSQL this very moment, and it is this thread that thaws it.
+            with deadline(3):
+                due_at, leased = travel.survey()
+                is_busy = leased or (due_at and due_at <= self.world.now) or self._is_calling_a_gateway()
         except DatabaseError:
             connection.close()
             return False
