@@ -107,7 +107,7 @@ def _joined(account: Account, own: Letter, carried: Sequence[tuple[Message, Lett
 
     owed = debts.owed(account)
     invoices = [one for one in ledger.open_invoices(account) if one.id in asked or one in owed]
-    paragraphs += listing([one for one in invoices if one.id not in asked])
+    paragraphs += listing(account, [one for one in invoices if one.id not in asked])
     if len(owed) > 1:
         total = show_money(sum(one.balance for one in owed), account.customer.currency)
         paragraphs.append(_("In all, you owe %(amount)s.") % {"amount": total})
