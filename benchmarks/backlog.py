@@ -1,23 +1,33 @@
-"""Ten times the renewals due at once: the time, and the worker's memory. The gateway is instant."""
+"""Ten times the renewals due at once, receipts included: the time, and the worker's memory. The gateway is instant."""
 
-from benchmarks import renewals, workers
-from benchmarks.lab import Lab, report, report_growth
+from benchmarks import population, workers
+from benchmarks.lab import Cost, Lab, report, report_growth, require
 
 COUNT = 100_000
+PROCESSES = 2
 MOST_MEGABYTES = 300
 # What still counts as flat.
 MOST_GROWTH = 1.1
 
 
 def run(lab: Lab) -> None:
-    few = renewals.prepare(lab, "few", lab.size(COUNT) // 10)
-    many = renewals.prepare(lab, "many", lab.size(COUNT))
-    before, large, after = (workers.renew(lab, name) for name in ("few", "many", "few"))
-    report_growth(f"{many} due against {few}", before.cost, large.cost, after.cost)
-    megabytes = before.peak_megabytes
+    (few, small, small_peak), (many, large, peak) = (
+        _renew(lab, lab.size(size)) for size in (COUNT // 10, COUNT)
+    )
+    report_growth(f"{many} due against {few}", large, small)
     report(
         "The worker's peak memory",
-        f"{large.peak_megabytes:.0f} MB against {megabytes:.0f} MB",
+        f"{peak:.0f} MB against {small_peak:.0f} MB",
         f"within 10%, and under {MOST_MEGABYTES} MB",
-        large.peak_megabytes < min(megabytes * MOST_GROWTH, MOST_MEGABYTES),
+        peak < min(small_peak * MOST_GROWTH, MOST_MEGABYTES),
     )
+
+
+def _renew(lab: Lab, about: int) -> tuple[int, Cost, float]:
+    count = population.card_payers(lab, "backlog", about)
+    lab.heard_outside()
+    with workers.started(lab, processes=PROCESSES) as shift:
+        cost, megabytes = shift.work(), shift.peak_megabytes()
+    population.require_renewed()
+    require(lab.heard_outside()["letters"] == count, "not every receipt arrived once")
+    return count, cost, megabytes

@@ -25,8 +25,8 @@ def run(lab: Lab) -> None:
 
 
 def _compare(lab: Lab, what: str, cost_of: Callable[[Lab, int], Cost], count: int) -> None:
-    costs = (cost_of(lab, size) for size in (count // 10, count, count // 10))
-    report_growth(f"{count} {what} against {count // 10}", *costs)
+    before, large, after = (cost_of(lab, size) for size in (count // 10, count, count // 10))
+    report_growth(f"{count} {what} against {count // 10}", large, before, after)
 
 
 def _import_statement(lab: Lab, lines: int) -> Cost:

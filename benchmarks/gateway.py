@@ -1,33 +1,29 @@
-"""How much of a slow gateway's capacity is used, by one worker and by two."""
+"""How much of a slow gateway's capacity is used, while the receipts are being sent too."""
 
-from benchmarks import renewals, workers
+import time
+
+from benchmarks import population, workers
 from benchmarks.lab import Lab, report
+from billing.engine.agenda import Agenda
 
-COUNT = 2000
+COUNT = 3000
 CALL_SECONDS = 0.3
 CALLS = 30
-CALLS_EACH = 16
-SHIPPED_PROCESSES = 8
 
 
 def run(lab: Lab) -> None:
-    renewals.prepare(lab, "due", lab.size(COUNT))
-    rate, possible = _rate(lab, count=1, processes=SHIPPED_PROCESSES, calls_each=CALLS), CALLS / CALL_SECONDS
-    figure = f"{rate:.0f} renewals a second of {possible:.0f} possible"
-    report(f"{CALLS} calls at once", figure, "at least 80%", rate >= 0.8 * possible)
+    count = population.card_payers(lab, "due", lab.size(COUNT))
+    charging_at = []
 
-    one, two = (_rate(lab, count=count, processes=1, calls_each=CALLS_EACH) for count in (1, 2))
-    figure = f"{two:.0f} a second against {one:.0f}: {two / one:.2f} times"
-    report(f"Two workers against one, {CALLS_EACH} calls each", figure, "at least 1.6", two / one >= 1.6)
+    def note_charges(due: Agenda) -> bool:
+        if due.gateways or not charging_at:
+            charging_at.append(time.perf_counter())
+        return True
 
-
-def _rate(lab: Lab, *, count: int, processes: int, calls_each: int) -> float:
-    return workers.renew(
-        lab,
-        "due",
-        workers=count,
-        processes=processes,
-        BENCHMARK_CALL_SECONDS=CALL_SECONDS,
-        BENCHMARK_CALLS=count * calls_each,
-        BILLING_CALLS_PER_PROCESS=calls_each,
-    ).rate
+    with workers.started(lab, BENCHMARK_CALL_SECONDS=CALL_SECONDS, BENCHMARK_CALLS=CALLS) as shift:
+        shift.work(note_charges)
+    population.require_renewed()
+    # The last charge was recorded before the look that followed.
+    rate, possible = count / (charging_at[-1] + workers.POLL_SECONDS - charging_at[0]), CALLS / CALL_SECONDS
+    figure = f"{rate:.1f} renewals a second of {possible:.0f} possible"
+    report(f"{CALLS} calls at once", figure, "at least 90%", rate >= 0.9 * possible)

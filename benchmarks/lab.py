@@ -1,23 +1,33 @@
 """The servers that a benchmark runs on, and its instruments. Reading PostgreSQL's CPU time needs Linux."""
 
+import operator
 import os
 import secrets
+import sys
 import time
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
 import django
+import httpx2
+import psycopg
 from django.core.management import call_command
 from django.db import connection
 
 from billing_project.local import servers
+from billing_project.local.processes import LOOPBACK, Child
 
 ROOT = Path(__file__).resolve().parents[1]
 # What a server with a large database on an SSD would have. All other settings are PostgreSQL's defaults.
 TUNING = ["shared_buffers=4GB", "work_mem=32MB", "random_page_cost=1.1", "max_wal_size=8GB"]
+# Queries are counted at the server, whichever process sends them. BEGIN, COMMIT and SET are not.
+_COUNTING = ["shared_preload_libraries=pg_stat_statements", "pg_stat_statements.track_utility=off"]
+_QUERIES = "SELECT coalesce(sum(calls), 0) FROM pg_stat_statements(false)"
 
 
 @dataclass
@@ -31,6 +41,16 @@ class Cost:
     def cpu(self) -> float:
         return self.python_cpu + self.database_cpu
 
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(*map(operator.add, astuple(self), astuple(other)))
+
+    def each(self, count: int) -> str:
+        python, database = self.python_cpu / count * 1000, self.database_cpu / count * 1000
+        return (
+            f"{python + database:.2f} ms of CPU each ({python:.2f} in Python, {database:.2f} in PostgreSQL), "
+            f"{self.queries / count:.2f} queries each"
+        )
+
 
 @dataclass(frozen=True)
 class Lab:
@@ -38,6 +58,14 @@ class Lab:
     postmaster: int
     server_url: str  # with no database name
     shrink: int  # sizes are divided by this, for a quick look
+    profile: bool
+    product_url: str
+    # To another database than the measured one. What it asks is not counted.
+    observer: psycopg.Connection[Any]
+
+    def heard_outside(self) -> Counter[str]:
+        """What the mail server and the product have got since the last call."""
+        return Counter(httpx2.get(self.product_url, trust_env=False).json())
 
     def size(self, full: int) -> int:
         return max(full // self.shrink, 1)
@@ -61,23 +89,28 @@ class Lab:
         return cpu_of(self.postmaster)
 
     @contextmanager
-    def measuring(self) -> Iterator[Cost]:
-        cost = Cost()
+    def measuring(self, *parents: int) -> Iterator[Cost]:
+        """Python's CPU is that of these processes and their children or, with none given, of this process."""
 
-        def count(run: Callable[..., Any], *arguments: Any) -> Any:
-            cost.queries += 1
-            return run(*arguments)
+        def read() -> Cost:
+            python_cpu = sum(map(cpu_of, parents)) if parents else time.process_time()
+            return Cost(
+                0, python_cpu, self.database_cpu(), int(self.observer.execute(_QUERIES).fetchall()[0][0])
+            )
 
-        database_cpu, python_cpu, started = self.database_cpu(), time.process_time(), time.perf_counter()
-        with connection.execute_wrapper(count):
-            yield cost
-        cost.seconds, cost.python_cpu = time.perf_counter() - started, time.process_time() - python_cpu
-        cost.database_cpu = self.database_cpu() - database_cpu
+        cost, before, started = Cost(), read(), time.perf_counter()
+        yield cost
+        cost.seconds, after = time.perf_counter() - started, read()
+        cost.python_cpu, cost.database_cpu = (
+            after.python_cpu - before.python_cpu,
+            after.database_cpu - before.database_cpu,
+        )
+        cost.queries = after.queries - before.queries
 
 
 @contextmanager
-def opened(folder: Path, shrink: int = 1) -> Iterator[Lab]:
-    """Start PostgreSQL, with fsync on, and Redis; then set up Django."""
+def opened(folder: Path, shrink: int = 1, *, profile: bool = False) -> Iterator[Lab]:
+    """Start PostgreSQL, with fsync on, Redis and `outside`; then set up Django."""
     folder.mkdir(mode=0o700, exist_ok=True)
     password_file = folder / "password"
     if not password_file.exists():
@@ -85,16 +118,40 @@ def opened(folder: Path, shrink: int = 1) -> Iterator[Lab]:
     with ExitStack() as stack:
         password = password_file.read_text()
         database = stack.enter_context(
-            servers.postgresql(folder / "postgresql", folder / "postgresql.log", password, tuning=TUNING)
+            servers.postgresql(
+                folder / "postgresql", folder / "postgresql.log", password, tuning=[*TUNING, *_COUNTING]
+            )
         )
         broker = stack.enter_context(servers.redis(folder / "redis", folder / "redis.log", password))
+        command = [sys.executable, "-m", "benchmarks.outside"]
+        outside = stack.enter_context(Child("The outside world", command, folder / "outside.log", cwd=ROOT))
+        outside.wait_until(lambda: outside.output().endswith("\n"))
+        mail_port, product_port, charges_port = outside.output().split()
+        server_url = database.url.rpartition("/")[0]
+        observer = stack.enter_context(psycopg.connect(f"{server_url}/postgres", autocommit=True))
+        observer.execute(
+            "CREATE EXTENSION IF NOT EXISTS pg_stat_statements; SET pg_stat_statements.track = none"
+        )
         os.environ.update(
-            DATABASE_URL=database.url, REDIS_URL=broker.url, DJANGO_SETTINGS_MODULE="benchmarks.settings"
+            BENCHMARK_MAIL_PORT=mail_port,
+            BENCHMARK_CHARGES_PORT=charges_port,
+            BENCHMARK_CLOCK=str(folder / "clock"),
+            DATABASE_URL=database.url,
+            REDIS_URL=broker.url,
+            DJANGO_SETTINGS_MODULE="benchmarks.settings",
         )
         django.setup()
         call_command("migrate", verbosity=0)
         connection.close()
-        yield Lab(folder, database.child.process.pid, database.url.rpartition("/")[0], shrink)
+        yield Lab(
+            folder,
+            database.child.process.pid,
+            server_url,
+            shrink,
+            profile,
+            f"http://{LOOPBACK}:{product_port}",
+            observer,
+        )
 
 
 def family(parent: int) -> dict[int, list[str]]:
@@ -134,9 +191,9 @@ def report_ratio(measure: str, figures: str, ratio: float, *, at_most: float) ->
     report(measure, f"{figures}: {ratio:.1f} times", f"at most {at_most}", ratio <= at_most)
 
 
-def report_growth(measure: str, before: Cost, large: Cost, after: Cost) -> None:
-    """For ten times the work. The short run goes before and after, so that a change in load falls on both sides."""
-    seconds, cpu = (before.seconds + after.seconds) / 2, (before.cpu + after.cpu) / 2
+def report_growth(measure: str, large: Cost, *small: Cost) -> None:
+    """For ten times the work. A short run may go before and after, so that a change in load falls on both sides."""
+    seconds, cpu = mean(cost.seconds for cost in small), mean(cost.cpu for cost in small)
     report_ratio(
         measure, f"{large.seconds:.1f} s against {seconds:.1f} s", large.seconds / seconds, at_most=11
     )

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 
 from django.contrib.auth.models import User
+from django.test import override_settings
 
-from benchmarks.lab import require
+from benchmarks import copies
+from benchmarks.lab import Lab, execute, require
 from benchmarks.stand_ins import GATEWAY, set_clock, token
 from billing import cancellation, signup
 from billing.engine import tick
@@ -14,19 +16,23 @@ from core import clock
 from core.workdays import DAY
 from customers import locking
 from customers.batch import Account, Batch
-from customers.models import BankAccount, Customer, Seller
+from customers.models import USUAL_LEAD_DAYS, BankAccount, Customer, Seller, TimelineEntry
 from invoices.models import Invoice
-from notifications import feed
+from notifications.models import Event
 from payments import manual, settlement
 from payments.gateways.base import SavedCard
 from payments.methods import cards
 from payments.models import Consent
-from subscriptions.models import Collection, Plan, PromoCode, Subscription
+from payments.models.cards import ANY_RATES
+from subscriptions import usage_intake
+from subscriptions.models import Collection, Meter, Plan, PromoCode, Subscription
 
 SELLERS_ACCOUNT = "40702810200000000001"
 RENEWAL_DAY = date(2027, 3, 1)
 
+_ORIGINALS = 100
 MIXED_SIZE = 250
+_METERED_ONE_IN = 20
 FIRST_DAY, LAST_DAY = date(2027, 1, 4), date(2027, 4, 14)
 _COLLECTIONS = {Collection.CARD: 70, Collection.LINK: 10, Collection.TRANSFER: 16, Collection.POSTPAID: 4}
 
@@ -46,20 +52,54 @@ def open_shop() -> list[Plan]:
     ]
 
 
-def card_payers(count: int, card: str) -> None:
-    """They have paid one renewal here and been reminded of the next. The clock is left on its day."""
+def card_payers(lab: Lab, name: str, about: int, *, card: str = token(), reminded: bool = True) -> int:
+    """Makes and uses a database, and returns how many it holds. They have paid one renewal here. If they have been
+    reminded of the next, the clock is left on its day."""
+    lab.create(name)
     last_renewal = date(2027, 2, 1)
     plans = open_shop()
     with locking.locked_batch([], now=set_clock(last_renewal - DAY)) as batch:
-        for n in range(count):
+        for n in range(min(about, _ORIGINALS)):
             account = add_customer(batch, n)
             _save_card(account, card)
             signup.adopt(account, plans[n % 3], collection=Collection.CARD, paid_until=last_renewal)
-    for day in (last_renewal, RENEWAL_DAY - 3 * DAY):
+    for day in (last_renewal, *([RENEWAL_DAY - 3 * DAY] if reminded else [])):
         set_clock(day)
-        tick.run(messages=False)
-    feed.place_all_events()
-    set_clock(RENEWAL_DAY)
+        work()
+    if reminded:
+        set_clock(RENEWAL_DAY)
+    return _multiply(about)
+
+
+def transfer_payers(lab: Lab, name: str, about: int) -> int:
+    """Like `card_payers`. The clock is left on the day of their first invoice."""
+    lab.create(name)
+    plans = open_shop()
+    with locking.locked_batch([], now=set_clock(RENEWAL_DAY - 20 * DAY)) as batch:
+        for n in range(min(about, _ORIGINALS)):
+            account = add_customer(batch, n)
+            account.customer.kind, account.customer.inn = Customer.Kind.COMPANY, str(7700000000 + n)
+            signup.adopt(account, plans[n % 3], collection=Collection.TRANSFER, paid_until=RENEWAL_DAY)
+    work()
+    set_clock(RENEWAL_DAY - USUAL_LEAD_DAYS * DAY)
+    return _multiply(about)
+
+
+def _multiply(about: int) -> int:
+    # Nothing that is measured reads the old timeline or events.
+    copies.multiply(max(about // _ORIGINALS, 1), only={TimelineEntry: "false", Event: "false"})
+    execute("CHECKPOINT")
+    return Subscription.objects.count()
+
+
+def work() -> None:
+    """All that is due but the periodic jobs, in this process."""
+    with override_settings(BILLING_CHORES={}):
+        tick.run()
+
+
+def require_renewed() -> None:
+    require(not Subscription.objects.filter(paid_until__lte=RENEWAL_DAY).exists(), "not all were renewed")
 
 
 def mixed() -> None:
@@ -68,6 +108,10 @@ def mixed() -> None:
     plans = open_shop()
     managers = [User.objects.create(username=f"manager{n}", is_staff=True) for n in range(2)]
     promo = PromoCode.objects.create(code="WELCOME", percent=10, periods=2)
+    disk = Plan.objects.create(code="disk", name="Disk", price=19000, vat="22", kind=Plan.Kind.ADD_ON)
+    Meter.objects.create(code="calls", name="Calls")
+    usage = [{"meter": "calls", "included": "1000", "tiers": [{"up_to": None, "unit_price": "0.1"}]}]
+    metered = Plan.objects.create(code="api", name="API", price=99000, vat="22", usage=usage)
     stops_paying, leaves = {}, {}
     with locking.locked_batch([], now=set_clock(FIRST_DAY)) as batch:
         for n in range(MIXED_SIZE):
@@ -85,7 +129,8 @@ def mixed() -> None:
                 customer.manager = chance.choice(managers)
             subscription = signup.adopt(
                 account,
-                plans[n % 3],
+                plans[n % 3] if n % _METERED_ONE_IN else metered,
+                add_ons={} if n % 7 else {disk: 1 + n % 3},
                 collection=collection,
                 paid_until=renews_on,
                 promo_code="" if n % 25 else promo.code,
@@ -94,6 +139,12 @@ def mixed() -> None:
                 leaves[subscription.id] = LAST_DAY - chance.randrange(30) * DAY
     for day in _days():
         now = set_clock(day, hour=10)
+        if day.weekday() in (0, 3) and day > FIRST_DAY + 35 * DAY:
+            reporting = (f"c{n}" for n in range(0, MIXED_SIZE, _METERED_ONE_IN))
+            events = [
+                usage_intake.Event(f"{who}/{day}", who, "calls", chance.randrange(400)) for who in reporting
+            ]
+            usage_intake.record(events, now)
         tick.run()
         for invoice in Invoice.objects.filter(status="open", attempts=None, due_date__lte=day + 2 * DAY):
             if day < stops_paying[invoice.customer_id] and chance.random() < 0.45:
@@ -117,6 +168,6 @@ def add_customer(batch: Batch, n: int) -> Account:
 
 
 def _save_card(account: Account, card: str) -> None:
-    consent = account.add(Consent(source=Consent.Source.SANDBOX, given_at=account.now))
+    consent = account.add(Consent(source=Consent.Source.SANDBOX, given_at=account.now, rates=[ANY_RATES]))
     details = SavedCard(card, brand="Mir", last4="0004", expiry_year=2030, expiry_month=1)
     cards.save(account, GATEWAY, details, consent)

@@ -1,117 +1,93 @@
-"""CPU and queries for a paid card renewal, beside django-plans, and for a dunning step. The gateway is instant."""
+"""A whole card renewal beside django-plans: reminder, invoice, charge, callback, receipt and webhooks."""
 
 import json
 import shutil
 import subprocess
 import sys
-from collections import Counter
-from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
 from statistics import median
 
-from django.test import override_settings
-
-from benchmarks import copies, population
+from benchmarks import population, profiles, workers
 from benchmarks.lab import ROOT, Cost, Lab, report, require
 from benchmarks.population import RENEWAL_DAY
-from benchmarks.stand_ins import set_clock, token
-from billing.engine import tick
+from benchmarks.stand_ins import set_clock
 from core.workdays import DAY
-from notifications import feed
-from subscriptions.models import Status, Subscription
+from notifications.models import Event
+from notifications.webhooks import endpoints
+from payments.models import ReceivedCallback
+from subscriptions.models import Subscription
 
 COUNT = 2000
 # It renews one at a time, so fewer give the same cost each.
-PEER_COUNT = 400
-ROUNDS = 3
-_ORIGINALS = 100
+PEER_COUNT = 200
+MONTHS = 3
 _PEER = ROOT / "benchmarks" / "peer"
 
 
 def run(lab: Lab) -> None:
-    peer_python = _install_peer(lab.folder / "peer")
-    count = prepare(lab, "due", lab.size(COUNT))
-    peer_count = lab.size(PEER_COUNT)
-    # In turns, so that a busy minute on the machine falls on both.
-    rounds = [(_renew(lab, count), _renew_in_peer(lab, peer_python, peer_count)) for _ in range(ROUNDS)]
-    ours, theirs = zip(*rounds, strict=True)
-    report(f"Dozhim, {count} renewals", _describe(ours, count))
-    report(f"django-plans, {peer_count} renewals", _describe(theirs, peer_count))
-    ratios = sorted((peer.cpu / peer_count) / (own.cpu / count) for own, peer in rounds)
-    figure = f"{median(ratios):.1f} times less ({ratios[0]:.1f} to {ratios[-1]:.1f})"
-    report("CPU against django-plans", figure, "at least 20", median(ratios) >= 20)
-    _report_queries("Queries per renewal", max(cost.queries for cost in ours) / count)
-    _dun(lab)
+    peer_python, peer_count = _install_peer(lab.folder / "peer"), lab.size(PEER_COUNT)
+    count = population.card_payers(lab, "renewals", lab.size(COUNT), reminded=False)
+    endpoints.add(f"{lab.product_url}/0")
+    ours, theirs = [], []
+    with workers.started(lab, callbacks=True) as shift:
+        # In turns, so that a busy minute on the machine falls on both.
+        for month in range(MONTHS):
+            ours.append(_renew(lab, shift, RENEWAL_DAY.replace(month=RENEWAL_DAY.month + month), count))
+            theirs.append(_renew_in_peer(lab, peer_python, peer_count))
+        if lab.profile:
+            with profiles.taken(lab, "renewals", *shift.pids):
+                _renew(lab, shift, RENEWAL_DAY.replace(month=RENEWAL_DAY.month + MONTHS), count)
+    report(f"Dozhim, {count} renewals", _middle(ours).each(count))
+    report(f"django-plans, {peer_count} renewals", _middle(theirs).each(peer_count))
+    ratios = [(peer.cpu / peer_count) / (own.cpu / count) for own, peer in zip(ours, theirs, strict=True)]
+    figure = f"{median(ratios):.1f} times less (by month: {', '.join(f'{ratio:.1f}' for ratio in ratios)})"
+    report("CPU against django-plans", figure, "at least 5", median(ratios) >= 5)
+    queries = median(cost.queries for cost in ours) / count
+    report("Queries for a renewal", f"{queries:.2f}", "at most 3", queries <= 3)
 
 
-def prepare(lab: Lab, name: str, count: int, card: str = token()) -> int:
-    """Make a database in which about `count` card renewals are due. Returns how many."""
-    lab.create(name)
-    population.card_payers(_ORIGINALS, card)
-    copies.multiply(max(count // _ORIGINALS, 1))
-    return Subscription.objects.count()
-
-
-def work() -> Counter[str]:
-    """All that is due, but for sending letters and the periodic jobs."""
-    with override_settings(BILLING_CHORES={}):
-        done = tick.run(messages=False)
-    feed.place_all_events()
-    return done
-
-
-def _renew(lab: Lab, count: int) -> Cost:
-    lab.create("renewing", like="due")
-    with lab.measuring() as cost:
-        work()
-    require(Subscription.objects.filter(paid_until__gt=RENEWAL_DAY).count() == count, "not all were renewed")
-    return cost
+def _renew(lab: Lab, shift: workers.Shift, day: date, count: int) -> Cost:
+    lab.heard_outside()
+    events, callbacks = Event.objects.count(), ReceivedCallback.objects.count() + count
+    set_clock(day - 3 * DAY)
+    reminding = shift.work()
+    set_clock(day)
+    renewing = shift.work(lambda due: not due.gateways and ReceivedCallback.objects.count() == callbacks)
+    heard = lab.heard_outside()
+    require(Subscription.objects.filter(paid_until__gt=day).count() == count, "not all were renewed")
+    require(not ReceivedCallback.objects.exclude(state="applied").exists(), "not all callbacks were read")
+    require(
+        (heard["letters"], heard["events"]) == (2 * count, Event.objects.count() - events),
+        f"outside got {heard}",
+    )
+    return reminding + renewing
 
 
 def _renew_in_peer(lab: Lab, python: Path, count: int) -> Cost:
-    lab.create("peer", like="template0")
+    lab.observer.execute("DROP DATABASE IF EXISTS peer WITH (FORCE)")
+    lab.observer.execute("CREATE DATABASE peer TEMPLATE template0")
     # Isolated, so that it sees nothing of this project.
-    command = [str(python), "-I", str(_PEER / "driver.py"), str(count)]
+    command = [str(python), "-I", str(_PEER / "driver.py"), f"{lab.server_url}/peer", str(count)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as driver:
         require(driver.stdout and driver.stdout.readline() == "ready\n", "django-plans did not start")
+        lab.heard_outside()
         with lab.measuring() as cost:
             answer = json.loads(driver.communicate("go\n")[0])
     require(answer["renewed"] == count, "django-plans did not renew all")
-    cost.python_cpu, cost.queries = answer["python_cpu"], answer["queries"]
+    require((letters := lab.heard_outside()["letters"]) == 3 * count, f"django-plans sent {letters} letters")
+    cost.python_cpu = answer["python_cpu"]
     return cost
 
 
 def _install_peer(folder: Path) -> Path:
     python, uv = folder / "bin" / "python", shutil.which("uv")
-    subprocess.run([sys.executable, "-m", "venv", *(["--without-pip"] if uv else []), folder], check=True)
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", *(["--without-pip"] if uv else []), folder], check=True)
     install = [uv, "pip", "install", "--python", str(python)] if uv else [str(python), "-m", "pip", "install"]
     subprocess.run([*install, "--quiet", "-r", _PEER / "requirements.txt"], check=True)
     return python
 
 
-def _dun(lab: Lab) -> None:
-    """A step is one debtor's day. The dearest kind has a charge, its decline, and a notice."""
-    count = prepare(lab, "dunning", lab.size(COUNT), token(empty_from=RENEWAL_DAY))
-    days = []
-    for day in range(4):
-        set_clock(RENEWAL_DAY + day * DAY)
-        with lab.measuring() as cost:
-            done = work()
-        require(done["attempt.declined"] == count, f"not all were charged on day {day}")
-        days.append(cost)
-    require(Subscription.objects.filter(status=Status.PAST_DUE).count() == count, "not all are past due")
-    report(f"Dozhim, days 0 to 3 of {count} debtors", _describe(days, count))
-    _report_queries("Queries per dunning step, on the worst day", max(cost.queries for cost in days) / count)
-
-
-def _report_queries(measure: str, each: float) -> None:
-    report(measure, f"{each:.3f}", "at most 0.2", each <= 0.2)
-
-
-def _describe(costs: Sequence[Cost], count: int) -> str:
-    cost = sorted(costs, key=lambda cost: cost.cpu)[len(costs) // 2]
-    return (
-        f"{cost.cpu / count * 1000:.2f} ms of CPU each ({cost.python_cpu / count * 1000:.2f} in Python, "
-        f"{cost.database_cpu / count * 1000:.2f} in PostgreSQL), {cost.queries / count:.2f} queries each, "
-        f"{count / cost.seconds:.0f} a second"
-    )
+def _middle(costs: list[Cost]) -> Cost:
+    return sorted(costs, key=lambda cost: cost.cpu)[len(costs) // 2]

@@ -12,11 +12,13 @@ os.environ.update(
     BILLING_LANGUAGE="ru",
     BILLING_TIME_ZONE="Europe/Moscow",
     BILLING_PAGES_A_MINUTE="1000000",
-    EMAIL_URL="dummymail://",
+    EMAIL_URL=f"smtp://127.0.0.1:{os.environ['BENCHMARK_MAIL_PORT']}",
+    BILLING_CALLBACKS_A_MINUTE="1000000",
 )
 
 from billing_project.settings import *  # noqa: F403
 
+EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
 # The sandbox's clock costs a query a reading, which a live system does not pay.
 BILLING_CLOCK = "benchmarks.stand_ins.read_clock"
 BILLING_GATEWAYS = {"benchmark": {"class": "benchmarks.stand_ins.TimedGateway"}}

@@ -3,24 +3,19 @@
 import http.client
 import json
 import random
-import socket
-import subprocess
-import sys
 import time
 import tracemalloc
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from datetime import date, timedelta
 from functools import partial
-from pathlib import Path
 from statistics import median
 from uuid import uuid4
 
 from django.db import connection
 
 from api import keys
-from benchmarks import population, renewals
-from benchmarks.lab import ROOT, Cost, Lab, execute, report, report_ratio, require
+from benchmarks import population, workers
+from benchmarks.lab import Cost, Lab, execute, report, report_ratio, require
 from benchmarks.population import RENEWAL_DAY
 from benchmarks.stand_ins import set_clock
 from billing import signup
@@ -58,7 +53,7 @@ def _open_shop(lab: Lab, name: str, customers: int) -> None:
             signup.adopt(
                 population.add_customer(batch, n), plan, collection=Collection.POSTPAID, paid_until=_START
             )
-    renewals.work()
+    population.work()
 
 
 def _take_in(lab: Lab) -> None:
@@ -76,7 +71,7 @@ def _take_in(lab: Lab) -> None:
     ]
     batches = [events[start : start + MOST_EVENTS] for start in range(0, count, MOST_EVENTS)]
     secret, rounds = keys.issue("benchmark")[1], []
-    with _web_server() as port:
+    with workers.web_server(lab) as (_server, port):
         _post(port, secret, batches[:1])
         for _ in range(ROUNDS):
             rates = []
@@ -90,26 +85,6 @@ def _take_in(lab: Lab) -> None:
     over_http, plain = (median(rates) for rates in zip(*rounds, strict=True))
     figure = f"{over_http:.0f} a second, against {plain:.0f} by plain inserts: {over_http / plain:.2f}"
     report("Events over HTTP", figure, "at least a third", over_http * 3 >= plain)
-
-
-@contextmanager
-def _web_server() -> Iterator[int]:
-    """Requests wait in the socket until it has started."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        gunicorn, bind = Path(sys.executable).with_name("gunicorn"), f"--bind=fd://{listener.fileno()}"
-        command = [
-            str(gunicorn),
-            "billing_project.wsgi",
-            bind,
-            "--threads=8",
-            "--no-control-socket",
-            "--log-level=warning",
-        ]
-        with subprocess.Popen(command, cwd=ROOT, pass_fds=[listener.fileno()]) as server:
-            try:
-                yield listener.getsockname()[1]
-            finally:
-                server.terminate()
 
 
 def _post(port: int, secret: str, batches: list[list[dict[str, object]]]) -> float:
@@ -159,12 +134,12 @@ def _bill(lab: Lab, count: int) -> tuple[Cost, int]:
     for _ in range(ROUNDS):
         lab.create("billing", like="used")
         with lab.measuring() as cost:
-            renewals.work()
+            population.work()
         require(InvoiceLine.objects.get(kind="usage").amount == count, "not every event was billed")
         costs.append(cost)
     lab.create("billing", like="used")
     tracemalloc.start()
-    renewals.work()
+    population.work()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return sorted(costs, key=lambda cost: cost.seconds)[ROUNDS // 2], peak

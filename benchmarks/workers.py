@@ -1,90 +1,108 @@
-"""Real Celery workers that renew all that is due. They send no letters."""
+"""Dozhim as it is deployed, less beat and its periodic jobs: a real Celery worker, and gunicorn."""
 
 import os
 import re
+import socket
 import sys
 import time
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
+import httpx2
 import redis
 from django.conf import settings
 
-from benchmarks.lab import ROOT, Cost, Lab, cpu_of, execute, family, require
-from benchmarks.population import RENEWAL_DAY
+from benchmarks.lab import ROOT, Cost, Lab, execute, family, require
+from billing.engine import agenda
 from billing_project.celery import app
-from billing_project.local.processes import Child
+from billing_project.local.processes import LOOPBACK, Child
 from billing_project.local.up import CELERY
-from core import clock
 from core.nudges import Queue, nudge
 from customers.models import Customer
-from subscriptions.models import Subscription
 
-_QUEUES = [Queue.CUSTOMERS, Queue.GATEWAYS]
-_OPTIONS = [f"--queues={','.join(_QUEUES)}", "--without-gossip", "--without-mingle"]
-_POLL_SECONDS = 0.1
-# Asked for their earliest moment, these are read off an index however many rows are due.
-_WORK_LEFT = """
-    SELECT (SELECT min(next_action_at) FROM customers_customer) <= %s
-        OR (SELECT min(due_at) FROM payments_attempt WHERE gateway = 'benchmark') IS NOT NULL
-"""
+SHIPPED_PROCESSES = 8
+_NODE = "worker@localhost"
+POLL_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
 class Shift:
-    renewed: int
-    cost: Cost
-    peak_megabytes: float  # of the largest process
+    lab: Lab
+    children: list[Child]
 
     @property
-    def rate(self) -> float:
-        return self.renewed / self.cost.seconds
+    def pids(self) -> list[int]:
+        return [child.process.pid for child in self.children]
+
+    def work(self, is_done: Callable[[agenda.Agenda], bool] = lambda due: True) -> Cost:
+        """From a beat until nothing is due, no charge is in flight, and `is_done`."""
+        # This process only watches.
+        execute("SET pg_stat_statements.track = none")
+        with self.lab.measuring(*self.pids) as cost:
+            next_beat = time.monotonic()
+            while not is_done(due := agenda.read()) or due.gateways or agenda.is_due(*due):
+                if time.monotonic() >= next_beat:
+                    next_beat += settings.BILLING_TICK_SECONDS
+                    require(all(child.running for child in self.children), "a process died")
+                    require(not Customer.objects.filter(parked_count__gt=0).exists(), "customers were parked")
+                    for queue in Queue:
+                        nudge(queue)
+                time.sleep(POLL_SECONDS)
+        return cost
+
+    def peak_megabytes(self) -> float:
+        """Of the largest process."""
+        statuses = (Path(f"/proc/{pid}/status").read_text() for parent in self.pids for pid in family(parent))
+        return max(int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) for status in statuses) / 1024
 
 
-def renew(lab: Lab, like: str, *, workers: int = 1, processes: int = 1, **environment: object) -> Shift:
-    """On a copy of the database `like`. The time runs from the first beat until nothing is due."""
-    lab.create("working", like=like)
+@contextmanager
+def started(
+    lab: Lab, *, processes: int = SHIPPED_PROCESSES, callbacks: bool = False, **environment: object
+) -> Iterator[Shift]:
     with redis.Redis.from_url(settings.CELERY_BROKER_URL) as broker:
         broker.flushdb()
     with ExitStack() as stack:
-        nodes = [f"worker-{n}@localhost" for n in range(workers)]
-        children = [stack.enter_context(_start(lab, node, processes, environment)) for node in nodes]
-        for node, child in zip(nodes, children, strict=True):
-            child.wait_until(partial(_answers, node))
-        cpu_to_start = sum(cpu_of(child.process.pid) for child in children)
-        with lab.measuring() as cost:
-            _beat_until_done(children)
-        cost.python_cpu = sum(cpu_of(child.process.pid) for child in children) - cpu_to_start
-        peak = max(_peak_megabytes(pid) for child in children for pid in family(child.process.pid))
-    require(not Subscription.objects.filter(paid_until__lte=RENEWAL_DAY).exists(), "not all were renewed")
-    return Shift(Subscription.objects.count(), cost, peak)
+        children = []
+        if callbacks:
+            web, environment["BENCHMARK_WEB_PORT"] = stack.enter_context(web_server(lab))
+            children.append(web)
+        command = [
+            sys.executable,
+            "-m",
+            *CELERY,
+            "worker",
+            f"--hostname={_NODE}",
+            f"--concurrency={processes}",
+        ]
+        command += [f"--queues={','.join(Queue)}", "--without-gossip", "--without-mingle"]
+        variables = os.environ | {name: str(value) for name, value in environment.items()}
+        worker = stack.enter_context(
+            Child("The worker", command, lab.folder / "worker.log", cwd=ROOT, env=variables)
+        )
+        worker.wait_until(lambda: bool(app.control.ping([_NODE], timeout=0.5)))
+        yield Shift(lab, [worker, *children])
 
 
-def _start(lab: Lab, node: str, processes: int, environment: dict[str, object]) -> Child:
-    command = [sys.executable, "-m", *CELERY, "worker", f"--hostname={node}", *_OPTIONS]
-    command.append(f"--concurrency={processes}")
-    variables = os.environ | {name: str(value) for name, value in environment.items()}
-    return Child("A worker", command, lab.folder / f"{node}.log", cwd=ROOT, env=variables)
-
-
-def _answers(node: str) -> bool:
-    return bool(app.control.ping([node], timeout=0.5))
-
-
-def _beat_until_done(children: list[Child]) -> None:
-    next_beat = time.monotonic()
-    while execute(_WORK_LEFT, [clock.now()])[0][0]:
-        if time.monotonic() >= next_beat:
-            next_beat += settings.CELERY_BEAT_SCHEDULE["tick"]["schedule"]
-            require(all(child.running for child in children), "a worker died")
-            require(not Customer.objects.filter(parked_count__gt=0).exists(), "customers were parked")
-            for queue in _QUEUES:
-                nudge(queue)
-        time.sleep(_POLL_SECONDS)
-
-
-def _peak_megabytes(pid: int) -> float:
-    (kilobytes,) = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return int(kilobytes) / 1024
+@contextmanager
+def web_server(lab: Lab) -> Iterator[tuple[Child, int]]:
+    """Yields it with its port, once it has answered a request."""
+    with socket.create_server((LOOPBACK, 0)) as listener:
+        listener.set_inheritable(True)
+        command = [
+            str(Path(sys.executable).with_name("gunicorn")),
+            "billing_project.wsgi",
+            f"--bind=fd://{listener.fileno()}",
+        ]
+        command += ["--threads=8", "--no-control-socket", "--log-level=warning"]
+        with Child("The web server", command, lab.folder / "web.log", cwd=ROOT) as server:
+            port = listener.getsockname()[1]
+            httpx2.get(
+                f"http://{LOOPBACK}:{port}/health/live",
+                headers={"Host": "testserver"},
+                timeout=60,
+                trust_env=False,
+            )
+            yield server, port

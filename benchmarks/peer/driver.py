@@ -1,4 +1,4 @@
-"""Drives django-plans, in an environment of its own: `driver.py COUNT`, on the empty database in DATABASE_URL.
+"""Drives django-plans, in an environment of its own: `driver.py URL COUNT`, on the empty database at URL.
 
 It seeds due renewals, prints "ready", waits for a line, renews them all, and prints what that cost as JSON.
 """
@@ -13,11 +13,9 @@ from urllib.parse import urlsplit
 import django
 from django.conf import settings
 from django.core.management import call_command
-from django.db import connection
 from django.utils import timezone
 
-COUNT = int(sys.argv[1])
-URL = urlsplit(os.environ["DATABASE_URL"])
+URL, COUNT = urlsplit(sys.argv[1]), int(sys.argv[2])
 COMPANY = {"street": "Street 1", "zipcode": "101000", "city": "Moscow", "country": "RU"}
 
 
@@ -59,7 +57,9 @@ settings.configure(
     PLANS_INVOICE_ISSUER={
         f"issuer_{k}": v for k, v in {**COMPANY, "name": "Seller", "tax_number": "1"}.items()
     },
-    SEND_PLANS_EMAILS=False,
+    EMAIL_HOST="127.0.0.1",
+    EMAIL_PORT=int(os.environ["BENCHMARK_MAIL_PORT"]),
+    DEFAULT_FROM_EMAIL="billing@example.com",
 )
 django.setup()
 
@@ -92,20 +92,12 @@ def pay_at_once(user, **kwargs):
 
 
 def renew():
-    queries = 0
-
-    def count(run, *arguments):
-        nonlocal queries
-        queries += 1
-        return run(*arguments)
-
     signals.account_automatic_renewal.connect(pay_at_once)
     started = time.process_time()
-    with connection.execute_wrapper(count):
-        tasks.autorenew_account()
+    tasks.autorenew_account()
     python_cpu = time.process_time() - started
     renewed = models.UserPlan.objects.filter(expire__gt=timezone.localdate()).count()
-    return {"python_cpu": python_cpu, "queries": queries, "renewed": renewed}
+    return {"python_cpu": python_cpu, "renewed": renewed}
 
 
 seed()
