@@ -41,6 +41,9 @@ class Policies(Screen):
         rows: QuerySet[Any] = super().get_queryset(request).annotate(**rules)
         return rows
 
+    def main_button(self, request: HttpRequest, row: Any) -> str:
+        return self.extra_buttons(request, row)[0]
+
     def extra_buttons(self, request: HttpRequest, row: Any) -> list[str]:
         pages = [("policy_editor", _("Edit"))] if can(request, Ability.SET_RULES) else []
         return [
@@ -51,6 +54,8 @@ class Policies(Screen):
 
 class Versions(Screen):
     model = PolicyVersion
+    starts_at = "dunning_policy_changelist"
+    when_empty = _("Each edit of a policy makes a version.")
     related = ["policy"]
     columns = [
         "number",
