@@ -9,22 +9,16 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 from django.apps import apps
+from django.apps.registry import Apps
 from django.db import connection, models, transaction
-from django.db.models import F
 
 from benchmarks.lab import execute, require
-from customers import search_words
-from customers.models import Customer, CustomerRow, SearchText, StaffTask
-from invoices.models import Act, Invoice
-from reports.models import Chase, Debt, Total
-from subscriptions.models import Period
 
-_OWN: list[type[models.Model]] = [
-    model for model in apps.get_models() if model in (Customer, StaffTask) or issubclass(model, CustomerRow)
-]
+# The journal's entries would double the work, and only the rows behind a report's figures read them.
+_LEFT_OUT = {"reports_entry", "dunning_policyassignment", "payments_difference"}
+_NUMBERED = {"invoices_invoice", "invoices_creditnote", "invoices_act"}
 _HASH = "md5(copy.n || original.external_id)"
-_SERIAL = "serial + copy.n * (SELECT count(*) FROM invoices_invoice)"
-_ACT_SERIAL = "serial + copy.n * (SELECT count(*) FROM invoices_act)"
+_OTHER_EXTERNAL_ID = "CASE WHEN external_id = '' THEN '' ELSE md5(copy.n || external_id) END"
 _NOT_SHARED = {
     "customers_customer.external_id": "external_id || '-' || copy.n",
     "customers_customer.name": f"""
@@ -32,56 +26,55 @@ _NOT_SHARED = {
     """,
     "customers_customer.email": f"left({_HASH}, 12) || '@example.com'",
     "customers_customer.inn": "CASE WHEN inn = '' THEN '' ELSE (inn::bigint + copy.n * 1000)::text END",
-    "invoices_invoice.serial": _SERIAL,
-    "invoices_invoice.number": f"({_SERIAL})::text",
-    "invoices_act.serial": _ACT_SERIAL,
-    "invoices_act.number": f"({_ACT_SERIAL})::text",
     "invoices_invoice.token": "md5(copy.n || token)",
     "notifications_event.position": "position + copy.n * (SELECT count(*) FROM notifications_event)",
     # It is encrypted, so the id inside cannot be rewritten.
-    "payments_payment.external_id": "CASE WHEN external_id = '' THEN '' ELSE md5(copy.n || external_id) END",
-    # Nothing that is measured reads a letter's wording, and it would treble the database.
-    "notifications_message.text": "''",
-    "notifications_message.html": "''",
+    "payments_payment.external_id": _OTHER_EXTERNAL_ID,
+    "payments_refund.external_id": _OTHER_EXTERNAL_ID,
+    "subscriptions_usageevent.id": "id || '-' || copy.n",
 }
 _HOLD_IDS = {"about", "key", "thread", "reference", "external_id", "request"}
 
 
-def multiply(times: int, *, only: Mapping[type[models.Model], str] = {}) -> None:
-    """`only` gives, for some models, an SQL condition on the rows to copy."""
-    filled = [model for model in _OWN if model._default_manager.exists()]
+def multiply(times: int, *, only: Mapping[str, str] = {}, registry: Apps = apps) -> None:
+    """`only` gives, for some tables, an SQL condition on the rows to copy. `registry` has the models that the database
+    is migrated to."""
+    own = {model._meta.db_table: model for model in registry.get_models() if _is_own(model)}
+    filled = [
+        table for table in own if execute(f"SELECT 1 FROM {table} WHERE {only.get(table, 'true')} LIMIT 1")
+    ]
     beginnings = {
         beginning
-        for model in filled
-        for (beginning,) in execute(f"SELECT DISTINCT left(id::text, 5) FROM {model._meta.db_table}")
+        for table in filled
+        if isinstance(own[table]._meta.pk, models.UUIDField)
+        for (beginning,) in execute(f"SELECT DISTINCT left(id::text, 5) FROM {table}")
     }
     require(len(beginnings) == 1, "ids changed their beginning, as they do every three days. Run it again")
     (beginning,) = beginnings
-    # The journal's entries would double the work, and only the rows behind a report's figures read them.
-    journal = [model for model in (Debt, Chase) if model._default_manager.exists()]
     # Periods go first: their exclusion constraint takes the longest to build.
-    tables = sorted([*filled, *journal], key=lambda model: model is not Period)
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(lambda model: _copy_rows(model, times, beginning, only.get(model, "true")), tables))
-    _index_for_search()
+    filled.sort(key=lambda table: table != "subscriptions_period")
+    if times > 1:
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(
+                pool.map(
+                    lambda table: _copy_rows(own[table], times, beginning, only.get(table, "true")), filled
+                )
+            )
     # Not sooner: while another copy is being made, no page can be marked as visible to all.
-    execute(f"VACUUM ANALYZE {', '.join(model._meta.db_table for model in tables)}")
-    Total.objects.update(amount=F("amount") * times, vat=F("vat") * times)
-    for table in (Invoice._meta.db_table, Act._meta.db_table):
+    execute(f"VACUUM ANALYZE {', '.join(filled)}")
+    execute("UPDATE reports_total SET amount = amount * %s, vat = vat * %s", [times, times])
+    for table in _NUMBERED & set(filled):
         execute(
             f"UPDATE invoices_counter SET last = (SELECT max(serial) FROM {table}) WHERE series = %s", [table]
         )
 
 
-def _index_for_search() -> None:
-    table = SearchText._meta.db_table
-    with transaction.atomic():
-        execute("SET LOCAL maintenance_work_mem = '1GB'")
-        execute("DROP INDEX search_grams")
-        execute(search_words.writing("customers_customer"))
-        execute("SET CONSTRAINTS ALL IMMEDIATE")
-        execute(f"CREATE INDEX search_grams ON {table} USING gin (search_grams(text))")
-    execute(f"VACUUM ANALYZE {table}")
+def _is_own(model: type[models.Model]) -> bool:
+    table = model._meta.db_table
+    is_customers = any(field.column == "customer_id" for field in model._meta.concrete_fields)
+    return table in ("customers_customer", "payments_receivedcallback") or (
+        is_customers and table not in _LEFT_OUT
+    )
 
 
 def _copy_rows(model: type[models.Model], times: int, beginning: str, condition: str) -> None:
@@ -109,7 +102,12 @@ def _copied(field: "models.Field[object, object]", beginning: str) -> str:
     column = f'original."{field.column}"'
     if special := _NOT_SHARED.get(f"{field.model._meta.db_table}.{field.column}"):
         return special
-    if field.primary_key or field.related_model in _OWN or field.column in _HOLD_IDS:
+    if (table := field.model._meta.db_table) in _NUMBERED and field.column in ("serial", "number"):
+        serial = f"serial + copy.n * (SELECT max(serial) - min(serial) + 1 FROM {table})"
+        # An imported invoice has a number and no serial.
+        return serial if field.column == "serial" else f"coalesce(({serial})::text, number || '-' || copy.n)"
+    is_own = isinstance(field.related_model, type) and _is_own(field.related_model)
+    if field.primary_key or is_own or field.column in _HOLD_IDS:
         kind = "uuid" if field.is_relation or isinstance(field, models.UUIDField) else "text"
         kind = "jsonb" if isinstance(field, models.JSONField) else kind
         return f"replace({column}::text, '{beginning}', copy.beginning)::{kind}"

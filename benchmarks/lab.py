@@ -19,15 +19,14 @@ import psycopg
 from django.core.management import call_command
 from django.db import connection
 
+from benchmarks import tally
 from billing_project.local import servers
 from billing_project.local.processes import LOOPBACK, Child
 
 ROOT = Path(__file__).resolve().parents[1]
 # What a server with a large database on an SSD would have. All other settings are PostgreSQL's defaults.
 TUNING = ["shared_buffers=4GB", "work_mem=32MB", "random_page_cost=1.1", "max_wal_size=8GB"]
-# Queries are counted at the server, whichever process sends them. BEGIN, COMMIT and SET are not.
-_COUNTING = ["shared_preload_libraries=pg_stat_statements", "pg_stat_statements.track_utility=off"]
-_QUERIES = "SELECT coalesce(sum(calls), 0) FROM pg_stat_statements(false)"
+_PROFILING = ["shared_preload_libraries=pg_stat_statements"]
 
 
 @dataclass
@@ -60,7 +59,7 @@ class Lab:
     shrink: int  # sizes are divided by this, for a quick look
     profile: bool
     product_url: str
-    # To another database than the measured one. What it asks is not counted.
+    # To another database than the measured one.
     observer: psycopg.Connection[Any]
 
     def heard_outside(self) -> Counter[str]:
@@ -90,13 +89,11 @@ class Lab:
 
     @contextmanager
     def measuring(self, *parents: int) -> Iterator[Cost]:
-        """Python's CPU is that of these processes and their children or, with none given, of this process."""
+        """Python's CPU and queries are those of these processes and their children or, with none given, of this one."""
 
         def read() -> Cost:
             python_cpu = sum(map(cpu_of, parents)) if parents else time.process_time()
-            return Cost(
-                0, python_cpu, self.database_cpu(), int(self.observer.execute(_QUERIES).fetchall()[0][0])
-            )
+            return Cost(0, python_cpu, self.database_cpu(), tally.of_others() if parents else tally.own())
 
         cost, before, started = Cost(), read(), time.perf_counter()
         yield cost
@@ -119,7 +116,10 @@ def opened(folder: Path, shrink: int = 1, *, profile: bool = False) -> Iterator[
         password = password_file.read_text()
         database = stack.enter_context(
             servers.postgresql(
-                folder / "postgresql", folder / "postgresql.log", password, tuning=[*TUNING, *_COUNTING]
+                folder / "postgresql",
+                folder / "postgresql.log",
+                password,
+                tuning=[*TUNING, *(_PROFILING if profile else ())],
             )
         )
         broker = stack.enter_context(servers.redis(folder / "redis", folder / "redis.log", password))
@@ -129,9 +129,6 @@ def opened(folder: Path, shrink: int = 1, *, profile: bool = False) -> Iterator[
         mail_port, product_port, charges_port = outside.output().split()
         server_url = database.url.rpartition("/")[0]
         observer = stack.enter_context(psycopg.connect(f"{server_url}/postgres", autocommit=True))
-        observer.execute(
-            "CREATE EXTENSION IF NOT EXISTS pg_stat_statements; SET pg_stat_statements.track = none"
-        )
         os.environ.update(
             BENCHMARK_MAIL_PORT=mail_port,
             BENCHMARK_CHARGES_PORT=charges_port,
@@ -140,6 +137,7 @@ def opened(folder: Path, shrink: int = 1, *, profile: bool = False) -> Iterator[
             REDIS_URL=broker.url,
             DJANGO_SETTINGS_MODULE="benchmarks.settings",
         )
+        tally.open_in(folder)
         django.setup()
         call_command("migrate", verbosity=0)
         connection.close()

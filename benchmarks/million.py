@@ -17,11 +17,11 @@ from benchmarks.lab import Cost, Lab, report, report_ratio, require
 from billing.engine import tick
 from core import clock
 from customers.models import Customer
-from invoices.models import Invoice
+from invoices.models import Act, Invoice
 from monitoring import reading, watchdog
 from reports.catalogue import REPORTS
 from reports.journal import catching_up
-from subscriptions.models import Subscription
+from subscriptions.models import Subscription, UsageDay
 
 COUNT = 1_000_000
 ROUNDS = 3
@@ -42,7 +42,14 @@ def run(lab: Lab) -> None:
         for name, work in _quick_work().items():
             times[name][size] += [cost.seconds for cost in _costs(lab, work, QUICK_REPEATS)]
     subscriptions, invoices = Subscription.objects.count(), Invoice.objects.count()
-    report("Stored", f"{subscriptions} subscriptions and {invoices} invoices, against a hundredth of that")
+    with_add_ons = Subscription.objects.exclude(add_ons=[]).count()
+    days, acts = UsageDay.objects.count(), Act.objects.count()
+    require(with_add_ons and days and acts, "add-ons, usage or acts are missing. Remove the kept databases")
+    report(
+        "Stored",
+        f"{subscriptions} subscriptions, {with_add_ons} with add-ons, {invoices} invoices, {acts} acts and "
+        f"{days} daily totals of usage, against a hundredth of that",
+    )
     for name, by_size in times.items():
         small, large = median(by_size[few]), median(by_size[many])
         report_ratio(name, f"{large * 1000:.1f} ms against {small * 1000:.1f} ms", large / small, at_most=2)

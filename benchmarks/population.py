@@ -16,9 +16,9 @@ from core import clock
 from core.workdays import DAY
 from customers import locking
 from customers.batch import Account, Batch
-from customers.models import USUAL_LEAD_DAYS, BankAccount, Customer, Seller, TimelineEntry
+from customers.models import USUAL_LEAD_DAYS, BankAccount, Customer, Seller
 from invoices.models import Invoice
-from notifications.models import Event
+from notifications.models import Message
 from payments import manual, settlement
 from payments.gateways.base import SavedCard
 from payments.methods import cards
@@ -86,10 +86,18 @@ def transfer_payers(lab: Lab, name: str, about: int) -> int:
 
 
 def _multiply(about: int) -> int:
+    forget_wording()
     # Nothing that is measured reads the old timeline or events.
-    copies.multiply(max(about // _ORIGINALS, 1), only={TimelineEntry: "false", Event: "false"})
+    copies.multiply(
+        max(about // _ORIGINALS, 1), only={"customers_timelineentry": "false", "notifications_event": "false"}
+    )
     execute("CHECKPOINT")
     return Subscription.objects.count()
+
+
+def forget_wording() -> None:
+    """Nothing that is measured reads the text of an old letter, and copies of it would treble the database."""
+    Message.objects.update(text="", html="")
 
 
 def work() -> None:

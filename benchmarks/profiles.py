@@ -16,7 +16,8 @@ from benchmarks.lab import Lab, require
 LINES = 15
 _OUR_FRAME = re.compile(rf"\(((?:{'|'.join(settings.BILLING_APPS)}|billing_project)/[\w/]+)\.py")
 _STATEMENTS = """
-SELECT regexp_replace(regexp_replace(query, '^SELECT "[^(]*? FROM', 'SELECT FROM'), '\\s+', ' ', 'g'), calls, total_exec_time
+SELECT regexp_replace(regexp_replace(query, '^SELECT "[^(]*? FROM', 'SELECT FROM'), '\\s+', ' ', 'g'),
+    calls, total_exec_time
 FROM pg_stat_statements ORDER BY total_exec_time DESC
 """
 
@@ -27,7 +28,9 @@ def taken(lab: Lab, name: str, *parents: int) -> Iterator[None]:
     if not lab.profile:
         yield
         return
-    lab.observer.execute("SELECT pg_stat_statements_reset()")
+    lab.observer.execute(
+        "CREATE EXTENSION IF NOT EXISTS pg_stat_statements; SELECT pg_stat_statements_reset()"
+    )
     spy = [
         str(Path(sys.executable).with_name("py-spy")),
         "record",

@@ -76,7 +76,7 @@ def _renew_in_peer(lab: Lab, python: Path, count: int) -> Cost:
             answer = json.loads(driver.communicate("go\n")[0])
     require(answer["renewed"] == count, "django-plans did not renew all")
     require((letters := lab.heard_outside()["letters"]) == 3 * count, f"django-plans sent {letters} letters")
-    cost.python_cpu = answer["python_cpu"]
+    cost.python_cpu, cost.queries = answer["python_cpu"], answer["queries"]
     return cost
 
 

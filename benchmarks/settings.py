@@ -2,6 +2,9 @@
 
 import os
 
+from benchmarks import tally
+
+tally.start_counting()
 os.environ.update(
     BILLING_HOME=os.devnull,
     BILLING_MODE="sandbox",
@@ -16,7 +19,7 @@ os.environ.update(
     BILLING_CALLBACKS_A_MINUTE="1000000",
 )
 
-from billing_project.settings import *  # noqa: F403
+from billing_project.settings import *  # noqa: E402, F403
 
 EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
 # The sandbox's clock costs a query a reading, which a live system does not pay.

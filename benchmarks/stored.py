@@ -2,7 +2,6 @@
 
 from django.contrib.auth.models import User
 from django.core.management import call_command
-from django.db.models import Model
 from django.utils import timezone
 
 from benchmarks import copies, population
@@ -10,8 +9,6 @@ from benchmarks.lab import Lab, execute
 from benchmarks.population import LAST_DAY, MIXED_SIZE
 from benchmarks.stand_ins import set_clock
 from core.workdays import DAY
-from customers.models import TimelineEntry
-from notifications.models import Delivery, Event, Message
 from reports.journal import catching_up, noticing
 
 CUSTOMERS_TO_A_MANAGER = 1000
@@ -22,11 +19,12 @@ _LETTERS = f"""
         SELECT customer_id FROM invoices_invoice WHERE status = 'open'
     )
 """
-_RECENT: dict[type[Model], str] = {
-    TimelineEntry: f"at > '{LAST_DAY - 30 * DAY}'",
-    Event: f"at > '{LAST_DAY - 7 * DAY}'",
-    Message: _LETTERS,
-    Delivery: f"message_id IN (SELECT id FROM notifications_message WHERE {_LETTERS})",
+_RECENT = {
+    "subscriptions_usageevent": f"at > '{LAST_DAY - 7 * DAY}'",
+    "customers_timelineentry": f"at > '{LAST_DAY - 30 * DAY}'",
+    "notifications_event": f"at > '{LAST_DAY - 7 * DAY}'",
+    "notifications_message": _LETTERS,
+    "notifications_delivery": f"message_id IN (SELECT id FROM notifications_message WHERE {_LETTERS})",
 }
 
 
@@ -35,6 +33,7 @@ def use(lab: Lab, subscriptions: int) -> None:
     if not _exists(lab, "history"):
         lab.create("history_draft")
         population.mixed()
+        population.forget_wording()
         catching_up.catch_up()
         noticing.notice(noticing.first_id_at(timezone.now()))
         _keep_draft(lab, "history")

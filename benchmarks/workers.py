@@ -14,7 +14,7 @@ import httpx2
 import redis
 from django.conf import settings
 
-from benchmarks.lab import ROOT, Cost, Lab, execute, family, require
+from benchmarks.lab import ROOT, Cost, Lab, family, require
 from billing.engine import agenda
 from billing_project.celery import app
 from billing_project.local.processes import LOOPBACK, Child
@@ -38,8 +38,6 @@ class Shift:
 
     def work(self, is_done: Callable[[agenda.Agenda], bool] = lambda due: True) -> Cost:
         """From a beat until nothing is due, no charge is in flight, and `is_done`."""
-        # This process only watches.
-        execute("SET pg_stat_statements.track = none")
         with self.lab.measuring(*self.pids) as cost:
             next_beat = time.monotonic()
             while not is_done(due := agenda.read()) or due.gateways or agenda.is_due(*due):

@@ -13,6 +13,7 @@ from core import aftermath
 
 REDIS_SECONDS = 0.25
 SECONDS_BETWEEN_TRIES = 2
+_COUNT = "local total = redis.call('INCRBY', KEYS[1], ARGV[1]); redis.call('EXPIRE', KEYS[1], ARGV[2]); return total"
 
 
 def add(key: str, count: int, *, seconds: int) -> int:
@@ -50,10 +51,7 @@ class _Counter:
             self._trying.release()
 
     def _count(self, key: str, count: int, seconds: int) -> int:
-        counting = self._redis.pipeline()
-        counting.incr(key, count)
-        counting.expire(key, seconds)
-        return int(counting.execute()[0])
+        return int(self._redis.eval(_COUNT, 1, key, count, seconds))
 
     @cached_property
     def _redis(self) -> redis.Redis:

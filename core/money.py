@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import lru_cache
 from itertools import accumulate, pairwise
 
 from babel.numbers import format_currency
@@ -47,6 +48,7 @@ def to_text(minor: int) -> str:
     return str(to_decimal(minor))
 
 
+@lru_cache(maxsize=4096)
 def display(minor: int, currency: str, language: str) -> str:
     """For people: "990,00 ₽", "$990.00", "RUB 990.00"."""
     return spaced(format_currency(to_decimal(minor), currency, locale=language))

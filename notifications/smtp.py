@@ -10,13 +10,14 @@ from enum import Enum, auto
 from typing import Any, Self
 
 from django.conf import settings
-from django.core.mail import EmailMultiAlternatives, get_connection
+from django.core.mail import EmailMessage, EmailMultiAlternatives, get_connection
 from django.core.mail.backends import smtp
 from django.core.mail.backends.base import BaseEmailBackend
-from django.core.mail.message import sanitize_address
 
 from core import logs
 from core.ids import new_id
+from notifications import mime
+from notifications.mime import on_the_wire
 
 logger = logging.getLogger(__name__)
 
@@ -89,15 +90,18 @@ class _Backend(smtp.EmailBackend):
     def connection_class(self) -> type[smtplib.SMTP]:
         return _StrictOverSsl if self.use_ssl else _Strict
 
+    def send_messages(self, email_messages: Sequence[EmailMessage]) -> int:
+        """The caller opens and closes the connection."""
+        assert self.connection
+        for email in email_messages:
+            recipients = [on_the_wire(address) for address in email.recipients()]
+            self.connection.sendmail(on_the_wire(email.from_email), recipients, mime.as_bytes(email))
+        return len(email_messages)
+
 
 def connect(backend: str) -> BaseEmailBackend:
     connection: BaseEmailBackend = get_connection(backend)
     return _Backend() if type(connection) is smtp.EmailBackend else connection
-
-
-def on_the_wire(address: str) -> str:
-    """Raises `ValueError` if no mail server could be given this address."""
-    return sanitize_address(address, settings.DEFAULT_CHARSET)
 
 
 def send(email: Email, addresses: Sequence[str]) -> dict[str, Failure]:

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 import django
 from django.conf import settings
 from django.core.management import call_command
+from django.db import connection
 from django.utils import timezone
 
 URL, COUNT = urlsplit(sys.argv[1]), int(sys.argv[2])
@@ -92,12 +93,20 @@ def pay_at_once(user, **kwargs):
 
 
 def renew():
+    queries = 0
+
+    def count(run, *arguments):
+        nonlocal queries
+        queries += 1
+        return run(*arguments)
+
     signals.account_automatic_renewal.connect(pay_at_once)
     started = time.process_time()
-    tasks.autorenew_account()
+    with connection.execute_wrapper(count):
+        tasks.autorenew_account()
     python_cpu = time.process_time() - started
     renewed = models.UserPlan.objects.filter(expire__gt=timezone.localdate()).count()
-    return {"python_cpu": python_cpu, "renewed": renewed}
+    return {"python_cpu": python_cpu, "queries": queries, "renewed": renewed}
 
 
 seed()

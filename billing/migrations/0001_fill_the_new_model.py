@@ -15,11 +15,14 @@ from django.db import migrations
 from django.db.models import Count
 from django.utils import timezone
 
+from core.migrating import in_batches, insert, read
+
 BATCH = 500
 DAY = timedelta(days=1)
 
 LINK_THE_REST = """
 UPDATE invoices_invoice SET receivable_id = overlay(coalesce(original_id, id)::text placing '8' from 15)::uuid;
+ANALYZE invoices_invoice;
 
 DELETE FROM dunning_case older USING invoices_invoice its, invoices_invoice later, dunning_case newer
 WHERE its.id = older.invoice_id AND later.receivable_id = its.receivable_id AND later.id > its.id
@@ -82,9 +85,9 @@ class Filling:
     def __init__(self, apps, customer_ids, plans, moved_prices):
         self.apps, self.plans, self.moved_prices, self.new = apps, plans, moved_prices, defaultdict(list)
 
-        def load(label, *deferred):
+        def load(label, *left_out):
             rows = apps.get_model(label).objects.filter(customer_id__in=customer_ids)
-            return list(rows.defer(*deferred).order_by("pk"))
+            return list(read(rows, *left_out))
 
         self.subscriptions = {row.id: row for row in load("subscriptions.Subscription")}
         periods, changes = load("subscriptions.Period"), load("subscriptions.PlanChange")
@@ -118,8 +121,8 @@ class Filling:
         stored.filter(pk__in=self.superseded).update(superseded=True)
         for pk, end in self.lengthened:
             stored.filter(pk=pk).update(end=end)
-        for label, rows in self.new.items():
-            self.apps.get_model(label).objects.bulk_create(rows, batch_size=2000)
+        for rows in self.new.values():
+            insert(rows)
 
     # Terms and concessions
 
@@ -449,8 +452,8 @@ def fill(apps, schema_editor):
     given = prices.annotate(holders=Count("subscription", distinct=True)).filter(holders__gt=1)
     moved_prices = {(plan_id, price) for plan_id, price, _holders in given}
     ids = list(apps.get_model("customers.Customer").objects.order_by("pk").values_list("pk", flat=True))
-    for start in range(0, len(ids), BATCH):
-        Filling(apps, ids[start : start + BATCH], plans, moved_prices).run()
+    for batch in in_batches(ids, len(ids), BATCH, "customers"):
+        Filling(apps, batch, plans, moved_prices).run()
 
 
 class Migration(migrations.Migration):

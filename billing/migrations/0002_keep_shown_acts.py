@@ -5,12 +5,14 @@ Each keeps its invoice's id and number. New acts are numbered from above them, a
 
 from collections import Counter, defaultdict
 from datetime import date, timedelta
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate, pairwise
 
 from django.db import migrations
 from django.db.models import Exists, F, OuterRef, Q, Subquery
 from django.db.models.functions import Coalesce
 from django.utils import timezone
+
+from core.migrating import in_batches, insert, read
 
 BATCH = 1000
 DAY = timedelta(days=1)
@@ -44,7 +46,7 @@ def scale(parts, total):
 
 def by_invoice(rows):
     groups = defaultdict(list)
-    for row in rows.order_by("pk"):
+    for row in read(rows):
         groups[row.invoice_id].append(row)
     return groups
 
@@ -75,17 +77,17 @@ def served(apps, today):
     )
 
 
-def lines_of(stored, notes, charges):
+def lines_of(stored, notes, charges, plans):
     """The columns of each line of the act."""
     services = [line for line in stored if line.kind != "carried"]
     names = ("description", "quantity", "amount", "vat_rate", "vat")
     lines = [{name: getattr(line, name) for name in names} for line in services]
     cancelled = {row.reverses_id for row in charges if row.reason == "moved"}
     left = [row for row in charges if row.reason != "moved" and row.id not in cancelled]
-    if len(lines) == len(left) == 1 and left[0].plan and left[0].start != services[0].service_start:
+    if len(lines) == len(left) == 1 and left[0].plan_id and left[0].start != services[0].service_start:
         # Paid after a suspension: the invoice keeps its printed dates, but other days were served.
         lines[0] |= {
-            "description": f"Подписка «{left[0].plan.name}»",
+            "description": f"Подписка «{plans[left[0].plan_id].name}»",
             "start": left[0].start,
             "end": left[0].end,
         }
@@ -110,24 +112,29 @@ def keep(apps, schema_editor):
     def rows(name):
         return apps.get_model(f"invoices.{name}").objects
 
+    act_model, line_model = rows("Act").model, rows("ActLine").model
     sellers = apps.get_model("customers.Seller").objects
     if not (sellers.exists() or rows("Invoice").exists()):
         return
     sellers.update_or_create(pk=1, defaults={"acts_by": "period"})
     now = read_clock(schema_editor.connection)
     today = timezone.localdate(now)
-    remaining = served(apps, today).iterator(BATCH)
-    while invoices := list(islice(remaining, BATCH)):
+    # These have just been filled. Knowing nothing of them, PostgreSQL would read one whole for each batch.
+    schema_editor.execute(
+        "ANALYZE invoices_accrual, invoices_receivable, invoices_invoice, subscriptions_period"
+    )
+    plans, shown = apps.get_model("subscriptions.Plan").objects.in_bulk(), served(apps, today)
+    for invoices in in_batches(shown.iterator(BATCH), shown.count(), BATCH, "acts"):
         theirs = Q(invoice__in=[invoice.pk for invoice in invoices])
         stored = by_invoice(rows("InvoiceLine").filter(theirs))
         notes = by_invoice(rows("CreditNote").filter(theirs).exclude(kind="write_off"))
-        charges = by_invoice(rows("Accrual").filter(theirs, credit_note=None).select_related("plan"))
+        charges = by_invoice(rows("Accrual").filter(theirs, credit_note=None))
         acts, act_lines = [], []
         for invoice in invoices:
-            lines = lines_of(stored[invoice.pk], notes[invoice.pk], charges[invoice.pk])
+            lines = lines_of(stored[invoice.pk], notes[invoice.pk], charges[invoice.pk], plans)
             owner = {"customer_id": invoice.customer_id}
             acts.append(
-                rows("Act").model(
+                act_model(
                     id=invoice.pk,
                     number=invoice.number,
                     issue_date=invoice.served_until - DAY,
@@ -146,11 +153,9 @@ def keep(apps, schema_editor):
                 "receivable_id": invoice.receivable_id,
                 **owner,
             }
-            act_lines += [
-                rows("ActLine").model(item="invoice", item_name="Подписка", **about, **line) for line in lines
-            ]
-        rows("Act").bulk_create(acts)
-        rows("ActLine").bulk_create(act_lines)
+            act_lines += [line_model(item="invoice", item_name="Подписка", **about, **line) for line in lines]
+        insert(acts)
+        insert(act_lines)
     for statement in filter(str.strip, FOLLOW_UP.split(";")):
         with schema_editor.connection.cursor() as cursor:
             cursor.execute(statement, {"today": today, "never": date.max})

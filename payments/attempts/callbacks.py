@@ -6,11 +6,13 @@ from dataclasses import asdict
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from django.db import transaction
+from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.models import F, Q, QuerySet
 
+from core.aftermath import after_commit
+from core.collector import Collector
 from core.leases import unleased
-from core.nudges import Queue, nudge
+from core.nudges import Queue, nudge, nudge_now_and_then
 from customers.batch import Batch
 from payments import registry
 from payments.attempts import followups, order_keys
@@ -45,9 +47,24 @@ def receive(name: str, callback: Callback, now: datetime) -> bool:
     received.hint_payment_id = received.hint.pop("payment_id")
     if hint.receipt:
         notices.store(received)
-    received.save(force_insert=True)
-    nudge(Queue.GATEWAYS)
+    _store(received)
+    after_commit(lambda: nudge_now_and_then(Queue.GATEWAYS))
     return True
+
+
+def _store(received: ReceivedCallback) -> None:
+    """Django would first ask whether a kept connection still works, which costs as much as trying it."""
+    collector = Collector()
+    collector.add(received)
+    is_kept = connection.connection is not None and not connection.health_check_done
+    connection.health_check_done = True
+    try:
+        collector.flush()
+    except (OperationalError, InterfaceError):
+        if not is_kept or connection.in_atomic_block:
+            raise
+        connection.close()
+        collector.flush()
 
 
 def log_refusal(name: str, callback: Callback, state: str, note: str, now: datetime) -> None:
@@ -73,8 +90,11 @@ def replay(chosen: QuerySet[ReceivedCallback]) -> int:
 def read_waiting(now: datetime, limit: int = 200) -> int:
     """Make what callbacks name due for a look. Returns how many callbacks were dealt with."""
     waiting = ReceivedCallback.objects.filter(state=State.WAITING).order_by("pk")
+    collector = Collector()
     with transaction.atomic():
-        batch = list(waiting.select_for_update(skip_locked=True)[:limit])
+        batch = [
+            collector.track(received) for received in waiting.select_for_update(skip_locked=True)[:limit]
+        ]
         if not batch:
             return 0
         passed_on = _pass_on_refunds_and_disputes(batch, now)
@@ -88,18 +108,19 @@ def read_waiting(now: datetime, limit: int = 200) -> int:
         prompted = set(idle.select_for_update(skip_locked=True, no_key=True).values_list("pk", flat=True))
         Attempt.objects.filter(pk__in=prompted).update(due_at=now)
         for received in batch:
-            received.attempt = attempt = named.get(received.id)
+            attempt = named.get(received.id)
             if received in kept:
                 received.state = State.KEPT
             elif attempt and attempt.id in unsettled:
                 received.state = State.ASKING if attempt.id in prompted else State.WAITING
             else:
                 received.state = State.APPLIED if attempt or received.id in passed_on else State.UNKNOWN
-        read = [received for received in batch if received.state != State.WAITING]
-        ReceivedCallback.objects.bulk_update(read, ["state", "attempt"])
+            if received.state != State.WAITING:
+                received.attempt_id = attempt.id if attempt else None
+        collector.flush()
     if kept:
         notices.read({received.hint["key"] for received in kept}, now)
-    return len(read)
+    return sum(received.state != State.WAITING for received in batch)
 
 
 def conclude(batch: Batch, answers: Mapping[UUID, Result]) -> None:

@@ -2,7 +2,7 @@ import django.core.serializers.json
 from django.db import migrations, models
 
 import core.sealed
-from core.sealing import seal_stored
+from core.migrating import seal_stored
 
 MOVE_HINTS = """
 UPDATE payments_receivedcallback SET hint = hint - 'reference' - 'payment_id',

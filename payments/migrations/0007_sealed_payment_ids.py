@@ -1,7 +1,7 @@
 from django.db import migrations
 
 import core.sealed
-from core.sealing import seal_stored
+from core.migrating import seal_stored
 
 
 class Migration(migrations.Migration):

@@ -1,7 +1,7 @@
 from django.db import migrations, models
 
 import core.sealed
-from core.sealing import seal_stored
+from core.migrating import seal_stored
 
 MOVE = """
 UPDATE payments_attempt
