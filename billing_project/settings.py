@@ -61,7 +61,7 @@ BILLING_CHORES = {
     "usage": "subscriptions.usage_intake.notice_arrivals",
     "acts": "reports.act_issuing.issue_due",
     "reports": "reports.chore.update_reports",
-    "bank_statements": "payments.bank.polling.poll",
+    "bank_statements": "sandbox.demo.bank.poll" if SANDBOX else "payments.bank.polling.poll",
     "gateway_reconciliation": "payments.reconciliation.daily.compare_daily",
     "disputes": "payments.disputes.reported.scan",
     "statement_task": "dunning.blocker_tasks.close_statement_task",
@@ -271,6 +271,8 @@ BILLING_TICK_SECONDS = env.int("BILLING_TICK_SECONDS", 60)
 CELERY_BEAT_SCHEDULE = {
     "tick": {"task": "dunning.tick", "schedule": BILLING_TICK_SECONDS, "options": {"expires": 60}}
 }
+CELERY_BEAT_SCHEDULER = "monitoring.celery_pulse:Scheduler"
+CELERY_IMPORTS = ["monitoring.celery_pulse"]
 CELERY_TASK_DEFAULT_QUEUE = "customers"
 
 BILLING_LOG_FORMAT = env.str("BILLING_LOG_FORMAT", "text" if SANDBOX else "json")
