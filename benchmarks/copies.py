@@ -15,7 +15,8 @@ from django.db import connection, models, transaction
 from benchmarks.lab import execute, require
 
 # The journal's entries would double the work, and only the rows behind a report's figures read them.
-_LEFT_OUT = {"reports_entry", "dunning_policyassignment", "payments_difference"}
+# Search has its text written anew by `stored`. The other two are mostly nobody's.
+_LEFT_OUT = {"reports_entry", "dunning_policyassignment", "payments_difference", "customers_searchtext"}
 _NUMBERED = {"invoices_invoice", "invoices_creditnote", "invoices_act"}
 _HASH = "md5(copy.n || original.external_id)"
 _OTHER_EXTERNAL_ID = "CASE WHEN external_id = '' THEN '' ELSE md5(copy.n || external_id) END"

@@ -35,11 +35,11 @@ def run(lab: Lab) -> None:
         for month in range(MONTHS):
             ours.append(_renew(lab, shift, RENEWAL_DAY.replace(month=RENEWAL_DAY.month + month), count))
             theirs.append(_renew_in_peer(lab, peer_python, peer_count))
+            report(f"Month {month + 1}, Dozhim, {count} renewals", ours[-1].each(count))
+            report(f"Month {month + 1}, django-plans, {peer_count} renewals", theirs[-1].each(peer_count))
         if lab.profile:
             with profiles.taken(lab, "renewals", *shift.pids):
                 _renew(lab, shift, RENEWAL_DAY.replace(month=RENEWAL_DAY.month + MONTHS), count)
-    report(f"Dozhim, {count} renewals", _middle(ours).each(count))
-    report(f"django-plans, {peer_count} renewals", _middle(theirs).each(peer_count))
     ratios = [(peer.cpu / peer_count) / (own.cpu / count) for own, peer in zip(ours, theirs, strict=True)]
     figure = f"{median(ratios):.1f} times less (by month: {', '.join(f'{ratio:.1f}' for ratio in ratios)})"
     report("CPU against django-plans", figure, "at least 5", median(ratios) >= 5)
@@ -87,7 +87,3 @@ def _install_peer(folder: Path) -> Path:
     install = [uv, "pip", "install", "--python", str(python)] if uv else [str(python), "-m", "pip", "install"]
     subprocess.run([*install, "--quiet", "-r", _PEER / "requirements.txt"], check=True)
     return python
-
-
-def _middle(costs: list[Cost]) -> Cost:
-    return sorted(costs, key=lambda cost: cost.cpu)[len(costs) // 2]

@@ -2,6 +2,7 @@
 
 from django.contrib.auth.models import User
 from django.core.management import call_command
+from django.db import transaction
 from django.utils import timezone
 
 from benchmarks import copies, population
@@ -9,6 +10,8 @@ from benchmarks.lab import Lab, execute
 from benchmarks.population import LAST_DAY, MIXED_SIZE
 from benchmarks.stand_ins import set_clock
 from core.workdays import DAY
+from customers import search_words
+from customers.models import SearchText
 from reports.journal import catching_up, noticing
 
 CUSTOMERS_TO_A_MANAGER = 1000
@@ -42,6 +45,7 @@ def use(lab: Lab, subscriptions: int) -> None:
         lab.create(f"{name}_draft", like="history")
         copies.multiply(max(subscriptions // MIXED_SIZE, 1), only=_RECENT)
         _hire_managers()
+        _index_for_search()
         _keep_draft(lab, name)
     lab.use(name)
     call_command("migrate", verbosity=0)
@@ -60,6 +64,17 @@ def _hire_managers() -> None:
         [managers, len(managers)],
     )
     execute("VACUUM ANALYZE customers_customer, auth_user")
+
+
+def _index_for_search() -> None:
+    table = SearchText._meta.db_table
+    with transaction.atomic():
+        execute("SET LOCAL maintenance_work_mem = '1GB'")
+        execute("SET LOCAL session_replication_role = replica")
+        execute("DROP INDEX search_grams")
+        execute(search_words.writing("customers_customer"))
+        execute(f"CREATE INDEX search_grams ON {table} USING gin (search_grams(text))")
+    execute(f"VACUUM ANALYZE {table}")
 
 
 def _exists(lab: Lab, name: str) -> bool:

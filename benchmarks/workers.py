@@ -15,7 +15,7 @@ import redis
 from django.conf import settings
 
 from benchmarks.lab import ROOT, Cost, Lab, family, require
-from billing.engine import agenda
+from billing.engine import agenda, chores, tick
 from billing_project.celery import app
 from billing_project.local.processes import LOOPBACK, Child
 from billing_project.local.up import CELERY
@@ -45,6 +45,8 @@ class Shift:
                     next_beat += settings.BILLING_TICK_SECONDS
                     require(all(child.running for child in self.children), "a process died")
                     require(not Customer.objects.filter(parked_count__gt=0).exists(), "customers were parked")
+                    # Of beat's periodic jobs, only the one without which billing would stop.
+                    chores.run(tick.AFTER_SILENCE)
                     for queue in Queue:
                         nudge(queue)
                 time.sleep(POLL_SECONDS)

@@ -1,11 +1,13 @@
 """Celery's part: a beat that says "go and look", and workers that look. No task carries a due time."""
 
 import time
+from contextlib import nullcontext
 
 from celery import shared_task
 from django.conf import settings
 
 from billing.engine import chores, tick
+from core import nudges
 from core.models import Heartbeat
 from core.nudges import Queue, nudge
 from core.slots import take_slots
@@ -65,7 +67,9 @@ def _take_turn(queue: Queue) -> None:
         out_of_time = time.monotonic() > ends
         # A backlog that outlasts two rounds calls in one more worker, which may call in the next.
         if out_of_time or rounds == 3:
-            nudge(queue)
+            nudges.nudge_at_once(queue)
         return not out_of_time
 
-    tick.drain(queue, keep_going=keep_going)
+    # Every few letters wake the step and make events, and each nudge would start a task for so little.
+    with nudges.gathered() if queue == Queue.MESSAGES else nullcontext():
+        tick.drain(queue, keep_going=keep_going)

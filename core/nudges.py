@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import StrEnum
+from math import inf
 
 from celery import current_app
 from django.conf import settings
@@ -15,6 +16,7 @@ from core import aftermath
 QUIET_SECONDS = 1.0
 
 _silenced = ContextVar("nudges_silenced", default=False)
+_gathering: ContextVar["set[Queue] | None"] = ContextVar("nudges_gathered", default=None)
 
 
 class Queue(StrEnum):
@@ -25,31 +27,41 @@ class Queue(StrEnum):
 
 _unsent: set[Queue] = set()
 _unsent_lock = threading.Lock()
-# Until when a queue gets no other nudge, and whether it is promised one then.
-_lately: dict[Queue, tuple[float, bool]] = {}
+# When a queue was last nudged in turn, or will be.
+_turns: dict[Queue, float] = {}
 
 
 def nudge(queue: Queue) -> None:
     """Ask a worker to look at a queue once the current transaction commits. It neither fails nor waits."""
-    if settings.BILLING_NUDGE_WORKERS and not _silenced.get():
+    if (gathering := _gathering.get()) is not None:
+        gathering.add(queue)
+    else:
+        nudge_at_once(queue)
+
+
+def nudge_at_once(queue: Queue) -> None:
+    """Even where nudges are `gathered`."""
+    if _is_wanted():
         aftermath.after_commit(lambda: _post(queue))
 
 
 def nudge_now_and_then(queue: Queue) -> None:
-    """For work that arrives piece by piece, already committed. In a stream of it, a worker looks about twice a second
-    and finds many pieces, where a look for each would cost more than the pieces do."""
-    if not settings.BILLING_NUDGE_WORKERS or _silenced.get():
-        return
-    with _unsent_lock:
-        now = time.monotonic()
-        quiet_until, is_promised = _lately.get(queue, (now, False))
-        _lately[queue] = (quiet_until, True) if now < quiet_until else (now + QUIET_SECONDS, False)
-    if now >= quiet_until:
-        _post(queue)
-    elif not is_promised:
-        timer = threading.Timer(quiet_until - now, _post, [queue])
-        timer.daemon = True
-        timer.start()
+    """For work that arrives piece by piece. In a stream of it a worker looks once a second and finds many pieces, where
+    a look for each would cost more than the pieces do."""
+    if _is_wanted():
+        aftermath.after_commit(lambda: _post_in_turn(queue))
+
+
+@contextmanager
+def gathered() -> Iterator[None]:
+    """The block's nudges go at its end, one to a queue."""
+    token = _gathering.set(queues := set[Queue]())
+    try:
+        yield
+    finally:
+        _gathering.reset(token)
+        for queue in queues:
+            nudge(queue)
 
 
 @contextmanager
@@ -60,6 +72,24 @@ def silenced() -> Iterator[None]:
         yield
     finally:
         _silenced.reset(token)
+
+
+def _is_wanted() -> bool:
+    return settings.BILLING_NUDGE_WORKERS and not _silenced.get()
+
+
+def _post_in_turn(queue: Queue) -> None:
+    with _unsent_lock:
+        now, latest = time.monotonic(), _turns.get(queue, -inf)
+        if latest > now:
+            return
+        turn = _turns[queue] = max(now, latest + QUIET_SECONDS)
+    if turn == now:
+        _post(queue)
+    else:
+        timer = threading.Timer(turn - now, _post, [queue])
+        timer.daemon = True
+        timer.start()
 
 
 def _post(queue: Queue) -> None:

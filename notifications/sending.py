@@ -27,7 +27,7 @@ from notifications.smtp import Email, Failure
 
 logger = logging.getLogger(__name__)
 
-BATCH_SIZE = 100
+BATCH_SIZE = 200
 # A letter that has not started this long after it was composed is put back, to be composed again.
 FRESH_SECONDS = 2.0
 # So is one whose customer has changed since. That is asked before each demand or deadline, and otherwise this often.

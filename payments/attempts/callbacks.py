@@ -9,7 +9,6 @@ from uuid import UUID
 from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.models import F, Q, QuerySet
 
-from core.aftermath import after_commit
 from core.collector import Collector
 from core.leases import unleased
 from core.nudges import Queue, nudge, nudge_now_and_then
@@ -48,7 +47,7 @@ def receive(name: str, callback: Callback, now: datetime) -> bool:
     if hint.receipt:
         notices.store(received)
     _store(received)
-    after_commit(lambda: nudge_now_and_then(Queue.GATEWAYS))
+    nudge_now_and_then(Queue.GATEWAYS)
     return True
 
 
