@@ -271,7 +271,7 @@ OF_CHECKS = [
     ),
     _own(
         "cards_called_invalid",
-        _("Check that its credentials are this shop's, then say under Card gateways that it is mended."),
+        _("Check that its credentials are this shop's, then say under Payment gateways that it is mended."),
         "gateways",
         stops=Stops.PART,
         sources=[invalid_cards.TASK],
@@ -279,7 +279,7 @@ OF_CHECKS = [
     _own(
         "gateway_refusing",
         _(
-            "It may be refusing the shop itself. Read its answer under Card gateways, and check the credentials "
+            "It may be refusing the shop itself. Read its answer under Payment gateways, and check the credentials "
             "and the contract. Customers lose no attempts."
         ),
         "gateways",

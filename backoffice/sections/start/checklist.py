@@ -87,7 +87,7 @@ def _controls(request: HttpRequest, done: set[str]) -> dict[str, list[str]]:
         "plans": [*act("add-plan", query="&and_back=1"), *act("load-catalogue")],
         "gateway": [
             *(act("check-gateway") if gateways and "gateway" not in done else ()),
-            *(page("gateways", _("Card gateways")) if gateways else ()),
+            *(page("gateways", _("Payment gateways")) if gateways else ()),
         ],
         "letter": act("test-letter"),
         "key": act("issue-key"),
