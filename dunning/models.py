@@ -193,7 +193,7 @@ class PolicyAssignment(Row):
     """Which policy applies. A subscription's wins over its customer's, then its plan's, then the default."""
 
     class Default(models.TextChoices):
-        CARD = "card", _("Saved card")
+        CARD = "card", _("Saved card or SBP")
         LINK = "link", _("Payment link")
         TRANSFER = "transfer", _("Bank transfer in advance")
         GOVERNMENT = "government", _("Bank transfer, government customers")

@@ -34,7 +34,7 @@ def way_of_paying(account: Account, subscription: Subscription) -> str:
     if not subscription.is_live or outlook.is_free(account, subscription):
         return ""
     labels = {
-        Way.CARD: Collection.CARD.label,
+        Way.CARD: _("Saved card"),
         Way.ACCOUNT: _("SBP"),
         Way.LINK: Collection.LINK.label,
         Way.TRANSFER: Collection.TRANSFER.label,

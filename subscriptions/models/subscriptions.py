@@ -45,7 +45,7 @@ class Access(models.TextChoices):
 
 
 class Collection(models.TextChoices):
-    CARD = "card", _("Saved card")
+    CARD = "card", _("Saved card or SBP")
     LINK = "link", _("Payment link")
     TRANSFER = "transfer", _("Bank transfer in advance")
     POSTPAID = "postpaid", _("Bank transfer in arrears")

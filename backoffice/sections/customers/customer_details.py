@@ -116,7 +116,9 @@ def confirm_inn(account: Account, customer: Customer, data: dict[str, Any]) -> N
     _("Record a refusal of automatic charges"),
     Ability.SERVE_CUSTOMERS,
     on=Customer,
-    explanation=_("The saved card is removed and never charged again. Invoices go out with a payment link."),
+    explanation=_(
+        "The saved card or SBP account is removed and never charged again. Invoices go out with a payment link."
+    ),
     dangerous=True,
 )
 def refuse_charges(account: Account, customer: Customer, data: dict[str, Any]) -> None:

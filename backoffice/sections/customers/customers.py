@@ -163,7 +163,7 @@ def card_and_consent(request: HttpRequest, customer: Customer) -> Panel | None:
             (_("covers one-off charges"), display.show(consent.covers_one_offs)),
             (_("wording"), consent.wording),
         ]
-    note = "" if consent else _("There is no consent on record, so this card is never charged.")
+    note = "" if consent else _("There is no consent on record, so nothing is charged automatically.")
     title = _("Account and consent") if card.is_account else _("Card and consent")
     return Panel(title, note=note, facts=[fact for fact in facts if fact[1]])
 

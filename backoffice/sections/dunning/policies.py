@@ -73,7 +73,7 @@ def calendar(request: HttpRequest | None, version: PolicyVersion) -> Panel:
     for day in version.reminder_days:
         steps[day].append(gettext("A reminder is sent."))
     for day in version.charge_days or [0]:
-        steps[day].append(gettext("Those who pay by card are charged."))
+        steps[day].append(gettext("Saved cards and SBP accounts are charged."))
     steps[version.past_due_day].append(gettext("If unpaid, the subscription is past due."))
     for day in version.notice_days:
         is_final = version.suspend_day is not None and day == version.notice_days[-1]

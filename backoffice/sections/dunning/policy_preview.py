@@ -27,7 +27,7 @@ MOST_LETTERS = 15
 
 _SORTS = {
     "invoice": _("Invoices issued"),
-    "charge": _("Tries to charge a card"),
+    "charge": _("Tries to charge the card or SBP account"),
     "letter": _("Letters sent"),
     Status.PAST_DUE: _("Subscriptions that become past due"),
     "restricted": _("Steps down in access"),

@@ -80,9 +80,7 @@ def pause(account: Account, subscription: Subscription, data: dict[str, Any]) ->
     Ability.SERVE_CUSTOMERS,
     on=Subscription,
     offered=_is_paused,
-    explanation=_(
-        "Access opens now, and a new period begins today. It is invoiced, or charged to the card, as usual."
-    ),
+    explanation=_("Access opens now, and a new period begins today. It is invoiced, or charged, as usual."),
     in_toolbar=False,
 )
 def resume(account: Account, subscription: Subscription, data: dict[str, Any]) -> None:
