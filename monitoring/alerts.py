@@ -20,9 +20,10 @@ from subscriptions import states
 from subscriptions.models import Status
 
 
-def about(news: News, found: Sequence[Diagnosis]) -> Letter:
+def about(news: News, found: Sequence[Diagnosis], undelivered: Sequence[str]) -> Letter:
     if news is News.RECOVERY:
-        return Letter(_("Billing is healthy again"), [_("All of the watchdog's checks pass.")])
+        but = [f"{_('A channel for alerts is failing')}. {failure}" for failure in undelivered]
+        return Letter(_("Billing is healthy again"), but or [_("All of the watchdog's checks pass.")])
     subject = _("Billing needs attention: %(cause)s")
     if news is News.REMINDER:
         subject = _("Billing still needs attention: %(cause)s")

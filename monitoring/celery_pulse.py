@@ -16,6 +16,9 @@ from monitoring import pulse
 
 logger = logging.getLogger(__name__)
 
+# Each report opens a connection.
+SHORTEST_INTERVAL_SECONDS = 10
+
 
 class Scheduler(PersistentScheduler):  # type: ignore[misc]  # Celery ships no types
     # Celery's own would wait for Redis for ever, and beat would look dead. Without it, a send fails at once.
@@ -48,7 +51,8 @@ class Listening(bootsteps.StartStopStep):  # type: ignore[misc]
             _report(pulse.listener(queue.name) for queue in consumer.task_consumer.queues)
 
         report()
-        self._timer = consumer.timer.call_repeatedly(settings.BILLING_TICK_SECONDS, report)
+        seconds = max(settings.BILLING_TICK_SECONDS, SHORTEST_INTERVAL_SECONDS)
+        self._timer = consumer.timer.call_repeatedly(seconds, report)
 
     def stop(self, consumer: Any) -> None:
         if self._timer:

@@ -13,10 +13,11 @@ from core.copy_guard import is_copy
 from core.models import Heartbeat
 from core.nudges import Queue
 from customers.models import StaffTask
-from monitoring import causes
+from monitoring import causes, channels
 from monitoring.causes import Cause, Stops
 from monitoring.pulse import SCHEDULER, Pulse
 from monitoring.watchdog import Finding
+from notifications import staff_mail
 from notifications.models import Delivery
 from payments import registry
 from payments.models import GatewayState
@@ -138,6 +139,12 @@ def _outages() -> Iterator[Diagnosis]:
     )
     if letter := unsent.select_related("message").order_by("message__queued_at").first():
         yield Diagnosis(causes.MAIL_DOWN, letter.message.queued_at, letter.error)
+    elif alert := Heartbeat.objects.filter(name=channels.MAIL).exclude(error="").first():
+        is_address_wrong = StaffTask.objects.filter(kind=staff_mail.REFUSED, closed_at=None).exists()
+        sent_since = Delivery.objects.filter(status=Delivery.Status.SENT, ended_at__gt=alert.ran_at)
+        # A sandbox's letters are on its own clock, and the demo's reach no server.
+        if not is_address_wrong and (settings.SANDBOX or not sent_since.exists()):
+            yield Diagnosis(causes.MAIL_DOWN, detail=alert.error)
     down = GatewayState.objects.filter(name__in=registry.names(), down_since__isnull=False).order_by(
         "down_since"
     )

@@ -137,7 +137,8 @@ def _tell_all(this: Round, memory: Memory, ways: list[Channel]) -> None:
 
 def _tell(this: Round, way: Channel, reader: Reader) -> None:
     failing, real_now = {finding.name for finding in this.found}, timezone.now()
-    if (news := reader.observe(failing, real_now)) and this.send(way, alerts.about(news, this.causes)):
+    news = reader.observe(failing, real_now)
+    if news and this.send(way, alerts.about(news, this.causes, this.undelivered)):
         reader.note_told(news, failing, real_now)
     if not this.now:
         return

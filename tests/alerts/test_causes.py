@@ -1,13 +1,14 @@
 """System status, the banner, alerts and `check_billing` name the same cause, and the right one."""
 
 import re
+import socket
 from contextlib import suppress
 from datetime import timedelta
 
 from django.conf import settings
-from django.core.mail.backends import locmem
 from django.core.management import CommandError, call_command
 from django.db import connection
+from django.test import override_settings
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
@@ -40,6 +41,12 @@ def named():
         one.cause.key: [finding.name for finding in one.symptoms]
         for one in diagnosis.diagnose(watchdog.findings(clock.now()))
     }
+
+
+def mail_to(deaf):
+    deaf.bind(("127.0.0.1", 0))
+    backend = "django.core.mail.backends.smtp.EmailBackend"
+    return override_settings(EMAIL_BACKEND=backend, EMAIL_HOST="127.0.0.1", EMAIL_PORT=deaf.getsockname()[1])
 
 
 def banner(person):
@@ -126,15 +133,11 @@ def test_a_dead_worker_leads_everywhere_with_its_symptoms_under_it(
     assert (named(), banner(boss)) == ({}, None)
 
 
-def test_a_dead_mail_server_shows_at_once_and_on_every_page_once_letters_are_late(story, boss, monkeypatch):
-    def refuse(*arguments):
-        raise ConnectionRefusedError("out of order")
-
+def test_a_dead_mail_server_shows_at_once_and_on_every_page_once_letters_are_late(story, boss):
     anna = story.subscriber("link", paid_until=None)
-    with monkeypatch.context() as patch:
-        patch.setattr(locmem.EmailBackend, "send_messages", refuse)
+    with socket.socket() as deaf, mail_to(deaf):
         tick.run()
-        assert "out of order" in boss.read("/admin/status/")
+        assert "Connection refused" in boss.read("/admin/status/")
         assert (named(), banner(boss)) == ({"mail_down": []}, None)
         story.jump_to("02-01 12:30")
         tick.run()

@@ -61,6 +61,7 @@ def test_each_channel_reports_the_others_failure_and_neither_holds_up_nor_repeat
         "A channel for alerts is failing",
     ]
     assert health() == ["paused", "alerts_failing"]
+    assert "The mail server is not taking letters" in boss.read("/admin/status/")
     assert (watch(), messenger.news()) == (
         ["Billing needs attention: Billing is paused"],
         ["Alerts get through again"],

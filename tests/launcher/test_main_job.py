@@ -78,7 +78,7 @@ def chase(product, mail):
 
 
 def lose_all_but_the_web_and_the_database(product, run):
-    children = {"watch_billing": "watchdog", "redis-server": "Redis", " beat ": "beat", " worker ": "worker"}
+    children = {"watch_billing": "watchdog", " beat ": "beat", "redis-server": "Redis", " worker ": "worker"}
     for marker, name in children.items():
         run.kill_child(marker)
         wait_for(lambda name=name: run.said(f"{name} was killed by signal 9"))
