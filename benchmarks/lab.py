@@ -92,9 +92,13 @@ class Lab:
         """Python's CPU and queries are those of these processes and their children or, with none given, of this one."""
 
         def read() -> Cost:
-            python_cpu = sum(map(cpu_of, parents)) if parents else time.process_time()
-            return Cost(0, python_cpu, self.database_cpu(), tally.of_others() if parents else tally.own())
+            if not parents:
+                return Cost(0, time.process_time(), self.database_cpu(), tally.own())
+            # This process only watches then, and what its own connection costs is left out.
+            watching = cpu_of(connection.connection.info.backend_pid)
+            return Cost(0, sum(map(cpu_of, parents)), self.database_cpu() - watching, tally.of_others())
 
+        connection.ensure_connection()
         cost, before, started = Cost(), read(), time.perf_counter()
         yield cost
         cost.seconds, after = time.perf_counter() - started, read()

@@ -22,7 +22,7 @@ from customers.models import TimelineEntry
 from notifications import feed, sending
 from notifications.models import Message
 from notifications.webhooks import sender
-from payments.attempts import dispatch
+from payments.attempts import callbacks, dispatch
 
 BEAT = "beat"
 WEBHOOKS = "webhooks"
@@ -93,6 +93,9 @@ def drain(queue: Queue, *, keep_going: Callable[[], bool] = lambda: True) -> Cou
     with _heartbeat(queue) as done:
         while keep_going() and _may_work() and (more := WORK[queue]()):
             done += more
+            # Or it would go round for each callback of a stream. Those that come later send a nudge of their own.
+            if more.keys() == {"callback.read"} and more.total() < callbacks.AT_A_TIME:
+                break
     return done
 
 

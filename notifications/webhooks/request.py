@@ -3,15 +3,16 @@
 A general HTTP client took more CPU for a renewal's events than all the rest of the renewal.
 """
 
-import http.client
 import io
 import json
+import re
 import socket
 import ssl
 import time
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cache
+from http import HTTPStatus
 from typing import Any
 
 import httpx2
@@ -26,6 +27,10 @@ TIMEOUT_SECONDS = 10.0
 # The body of an answer is read only to keep the connection, so a long or late one is not waited for.
 BODY_BYTES = 64 * 1024
 BODY_SECONDS = 0.1
+
+_STATUS_LINE = re.compile(rb"HTTP/1\.(\d) +(\d{3})\b")
+_LONGEST_LINE = 16 * 1024
+_MOST_HEADERS = 200
 
 
 @dataclass(frozen=True)
@@ -93,7 +98,7 @@ class Connection:
         if self._socket:
             # The product may have closed it since the last answer, or said so in one that nobody asked for.
             with suppress(ConnectionError, ssl.SSLError):
-                if (status := self._exchange(self._socket, request)) != http.HTTPStatus.REQUEST_TIMEOUT:
+                if (status := self._exchange(self._socket, request)) != HTTPStatus.REQUEST_TIMEOUT:
                     return status
             self.close()
         self._socket = self._connect()
@@ -123,20 +128,48 @@ class Connection:
         if hasattr(socket, "TCP_QUICKACK"):
             # Or a server that writes its headers and body apart would wait 40 ms between them.
             peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
-        incoming: Any = _Incoming(peer, self._deadline)
-        answer: Any = http.client.HTTPResponse(incoming, method="POST")
-        answer.begin()
-        while answer.status < 200:
-            answer.headers = None
-            answer.begin()
-        incoming.deadline, is_read = time.monotonic() + BODY_SECONDS, False
-        if not answer.will_close:
-            with suppress(OSError, http.client.HTTPException):
-                answer.read(BODY_BYTES)
-                is_read = answer.isclosed()
-        if not is_read:
+        incoming = _Incoming(peer, self._deadline)
+        reader = io.BufferedReader(incoming)
+        status, headers = _read_head(reader)
+        while status < HTTPStatus.OK:
+            status, headers = _read_head(reader)
+        incoming.deadline, is_kept = time.monotonic() + BODY_SECONDS, False
+        with suppress(OSError, ValueError):
+            is_kept = b"close" not in headers.get(b"connection", b"") and _skip_body(reader, status, headers)
+        if not is_kept:
             self.close()
-        return int(answer.status)
+        return status
+
+
+def _read_head(reader: io.BufferedReader) -> tuple[int, dict[bytes, bytes]]:
+    line = reader.readline(_LONGEST_LINE)
+    if not (found := _STATUS_LINE.match(line)):
+        raise ConnectionError(f"Not an HTTP answer: {line[:50]!r}" if line else "Closed with no answer")
+    headers = {b"connection": b"close"} if found[1] == b"0" else {}
+    for _ in range(_MOST_HEADERS):
+        if not (line := reader.readline(_LONGEST_LINE)):
+            break
+        if line.isspace():
+            return int(found[2]), headers
+        name, _colon, value = line.lower().partition(b":")
+        headers[name] = value.strip()
+    raise ConnectionError("The answer's headers did not end")
+
+
+def _skip_body(reader: io.BufferedReader, status: int, headers: dict[bytes, bytes]) -> bool:
+    """Returns whether its end was reached, so that the next answer can be read."""
+    if status in (HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED):
+        return True
+    if b"transfer-encoding" not in headers:
+        length = int(headers.get(b"content-length", -1))
+        return 0 <= length <= BODY_BYTES and len(reader.read(length)) == length
+    room = BODY_BYTES
+    while 0 <= (length := int(reader.readline(_LONGEST_LINE), 16)) <= room:
+        ending = reader.read(length + 2)[length:]
+        if not length or ending != b"\r\n":
+            return ending == b"\r\n"
+        room -= length
+    return False
 
 
 class _Incoming(io.RawIOBase):
@@ -144,9 +177,6 @@ class _Incoming(io.RawIOBase):
 
     def __init__(self, peer: socket.socket, deadline: float) -> None:
         self._peer, self.deadline = peer, deadline
-
-    def makefile(self, mode: str) -> io.BufferedReader:
-        return io.BufferedReader(self)
 
     def readable(self) -> bool:
         return True

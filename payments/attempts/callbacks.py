@@ -23,6 +23,7 @@ from payments.reconciliation import differences
 
 State = ReceivedCallback.State
 
+AT_A_TIME = 500
 MAX_BYTES = 256 * 1024
 # Anyone can send a callback. Past this many refused in an hour, a gateway's log only counts them.
 MOST_REFUSED_IN_AN_HOUR = 60
@@ -86,7 +87,7 @@ def replay(chosen: QuerySet[ReceivedCallback]) -> int:
     return chosen.exclude(state__in=_REFUSED).update(state=State.WAITING, note="")
 
 
-def read_waiting(now: datetime, limit: int = 200) -> int:
+def read_waiting(now: datetime, limit: int = AT_A_TIME) -> int:
     """Make what callbacks name due for a look. Returns how many callbacks were dealt with."""
     waiting = ReceivedCallback.objects.filter(state=State.WAITING).order_by("pk")
     collector = Collector()

@@ -1,9 +1,17 @@
 import json
+import queue
+from types import SimpleNamespace
 
+import psycopg
 import pytest
+from django.db import connection
 from django.test import Client
+from django.utils import timezone
 
+from core import nudges
+from payments.attempts import callbacks
 from payments.attempts.callbacks import MAX_BYTES
+from payments.gateways.base import Callback
 from payments.models import ReceivedCallback
 from sandbox.gateway import _sign
 
@@ -21,6 +29,25 @@ def test_an_authentic_callback_is_stored_and_acknowledged(db, path, topic):
     assert (response.status_code, response["Content-Type"], response.content) == (200, "text/plain", b"OK")
     received = ReceivedCallback.objects.get()
     assert (received.state, received.topic, received.body) == ("waiting", topic, BODY.decode())
+
+
+def test_a_callback_is_stored_though_the_database_has_dropped_the_kept_connection(db):
+    with pytest.raises(psycopg.OperationalError):
+        connection.cursor().cursor.execute("SELECT pg_terminate_backend(pg_backend_pid())")
+    connection.health_check_done = False
+    assert callbacks.receive("sandbox", Callback(BODY, {"signature": _sign(BODY)}, "", ""), timezone.now())
+    assert ReceivedCallback.objects.get().state == "waiting"
+
+
+def test_a_stream_of_callbacks_nudges_once_now_and_once_at_the_end_of_the_second(db, settings, monkeypatch):
+    settings.BILLING_NUDGE_WORKERS, posted = True, queue.SimpleQueue()
+    monkeypatch.setattr(nudges, "_post", posted.put)
+    monkeypatch.setattr(nudges, "_turns", {})
+    monkeypatch.setattr(nudges, "QUIET_SECONDS", 0.1)
+    monkeypatch.setattr(nudges, "time", SimpleNamespace(monotonic=lambda: 0.0))
+    for _ in range(5):
+        call_back()
+    assert [posted.get(timeout=10), posted.get(timeout=10), posted.empty()] == ["gateways", "gateways", True]
 
 
 def test_a_forged_callback_is_refused_and_kept_for_staff(db):
