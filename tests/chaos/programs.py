@@ -6,12 +6,10 @@ They run the product as it is, except that a few waits are shorter and that they
 import gc
 import multiprocessing
 import os
-import pkgutil
 import re
 import signal
 import socket
 import threading
-from datetime import timedelta
 from importlib import import_module
 
 import django
@@ -27,12 +25,8 @@ from gunicorn.app.base import BaseApplication
 from billing_project.celery import app
 from billing_project.local.processes import LOOPBACK
 from tests.chaos.instants import COMMITS, Side
+from tests.chaos.rig import SHORTER_WAITS
 
-SHORTER_WAITS = {
-    "core.aftermath.FOLLOW_UP_SHOWN_FOR": timedelta(seconds=2),
-    "monitoring.watchdog.machinery.BEAT_PATIENCE": timedelta(seconds=6),
-    "notifications.webhooks.request.TIMEOUT_SECONDS": 2,
-}
 _INSERT = re.compile(r'INSERT INTO "?(\w+)')
 _IMPORTED_LATE = (
     *("celery.apps.worker", "celery.apps.beat", "celery.concurrency.prefork", "celery.worker.consumer"),
@@ -151,5 +145,4 @@ _warm_up()
 _pause_around_commits()
 for _path, _wait in SHORTER_WAITS.items():
     _module, _, _constant = _path.rpartition(".")
-    pkgutil.resolve_name(_path)
     setattr(import_module(_module), _constant, _wait)

@@ -9,6 +9,7 @@ import signal
 import threading
 import time
 from contextlib import ExitStack, suppress
+from datetime import timedelta
 from importlib import import_module
 from itertools import count
 from pathlib import Path
@@ -27,6 +28,11 @@ from tests.support.processes import clean_environment
 POSTGRESQL, REDIS = "postgresql", "redis"
 WORKERS, BEATS = ("worker-1", "worker-2"), ("beat-1", "beat-2")
 LEASE_SECONDS, TICK_SECONDS, GATEWAY_SECONDS = 3, 3, 2
+SHORTER_WAITS = {
+    "core.aftermath.FOLLOW_UP_SHOWN_FOR": timedelta(seconds=2),
+    "monitoring.pulse.TICK_PATIENCE": timedelta(seconds=2 * TICK_SECONDS),
+    "notifications.webhooks.request.TIMEOUT_SECONDS": 2,
+}
 # The log is short, to leave the small disk to the tables, and no old part of it is kept ready for reuse.
 TUNING = ("max_wal_size=48MB", "min_wal_size=32MB", "wal_recycle=off", "shared_buffers=64MB")
 PROGRAMS = "tests.chaos.programs"

@@ -1,13 +1,16 @@
+import pkgutil
 import random
 import re
 import subprocess
 import sys
 
 import pytest
+from django.apps import apps
 
 from tests.chaos.blows import BLOWS
 from tests.chaos.faults import deal
-from tests.chaos.instants import Side, Work
+from tests.chaos.instants import COMMITS, Side, Work
+from tests.chaos.rig import SHORTER_WAITS
 from tests.support.processes import ROOT
 
 
@@ -17,6 +20,11 @@ def test_a_full_run_aims_each_common_blow_at_both_sides_of_all_the_work():
     common = [blow for blow in BLOWS if blow.in_a_thousand >= 100]
     assert {blow for blow, _work, _side in dealt} == set(BLOWS)
     assert dealt >= {(blow, work, side) for blow in common for work in blow.works for side in Side}
+
+
+def test_the_waits_that_a_run_shortens_and_the_tables_that_it_watches_still_exist():
+    assert all(pkgutil.resolve_name(path) for path in SHORTER_WAITS)
+    assert COMMITS.keys() <= {model._meta.db_table for model in apps.get_models()}
 
 
 @pytest.mark.long_run
