@@ -124,8 +124,12 @@ class Screen(ModelAdmin):  # type: ignore[misc]  # the theme ships no types
             request,
             self.title_of(row),
             buttons=display.toolbar(*self.controls(request, row, slugs)),
-            panels=[self.summary(row, self.details), *panels.collect(request, self.model, row)],
+            panels=[self.opening(request, row), *panels.collect(request, self.model, row)],
         )
+
+    def opening(self, request: HttpRequest, row: Any) -> Panel:
+        """The top of the row's page."""
+        return self.summary(row, self.details)
 
     def summary(self, row: Model, more: Sequence[Column | str] = ()) -> Panel:
         facts = ((column.label, column.read(row)) for column in map(self._column, (*self.columns, *more)))

@@ -8,10 +8,11 @@ from typing import Any
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 
+from core import clock
 from customers.models import Customer, StaffTask, TimelineEntry
 from dunning import cases, holds
 from dunning.models import Hold
-from invoices.models import OWED, Invoice
+from invoices.models import OWED, Invoice, Receivable
 from notifications import delivery
 from subscriptions.models import Access, Status, Subscription
 
@@ -48,6 +49,19 @@ def has_lost_access(invoice: Invoice) -> bool:
     return bool(subscription and subscription.access == Access.NONE)
 
 
+def is_first(invoice: Any) -> bool:
+    """Whether it is the first that the customer was ever asked to pay. For an invoice from `most_urgent`.
+
+    Being the first one here is not enough: one who came with days already paid for has paid somewhere else.
+    """
+    subscription, reason = subscription_of(invoice), invoice.receivable.reason
+    if invoice.follows_another or not subscription or subscription.imported_plan_id:
+        return False
+    if reason == Receivable.Reason.ARREARS:
+        return invoice.period_start in (clock.day_of(subscription.started_at), subscription.trial_ends_on)
+    return reason in (Receivable.Reason.SIGN_UP, Receivable.Reason.TRIAL_END)
+
+
 def most_urgent(manager_id: int | None, today: date, limit: int) -> list[Any]:
     """Overdue invoices: first by the day access closes, then those with no such day, longest overdue first.
 
@@ -73,7 +87,7 @@ def most_urgent(manager_id: int | None, today: date, limit: int) -> list[Any]:
         .annotate(
             contacted_at=Subquery(latest.values("at")),
             contacted_by=Subquery(latest.values("kind")),
-            is_first=~Exists(earlier.exclude(status=Invoice.Status.VOID)),
+            follows_another=Exists(earlier.exclude(status=Invoice.Status.VOID)),
             gave_word=Exists(_words().filter(Q(is_early=False) | Q(until__gt=today))),
         )
         .in_bulk(ids)

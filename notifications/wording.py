@@ -24,8 +24,10 @@ from notifications.outbox import Letter
 PARTS = ("subject", "opening", "main", "closing")
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
-# Mail programs make a link of a bare domain or email address too.
+# Mail programs make a link of a bare domain too.
 _LINK = re.compile(r"://|\bwww\.|\bmailto:|\w@\w|\w\.(?:[a-z]{2,}|рф|рус)\b", re.IGNORECASE)
+# An address to write to leads to no page, so it cannot be mistaken for the way to pay.
+_EMAIL = re.compile(r"[(<«“\"]?[\w.+-]+@[\w-]+(?:\.[\w-]+)+[)>»”\".,;:!?]*")
 
 
 class Unusable(Exception):
@@ -111,9 +113,9 @@ def _problems(text: str, placeholders: Collection[str]) -> Iterator[str]:
     plain = unicodedata.normalize("NFKC", _PLACEHOLDER.sub("x", text))
     if "{" in plain or "}" in plain:
         yield _("Braces are only for these placeholders: %(allowed)s.") % listed
-    if link := _LINK.search(plain):
-        yield _(
-            "“%(text)s” looks like part of a link or an address. A letter has one link, and it is added for you."
-        ) % {"text": link[0]}
+    for word in [word for word in plain.split() if _LINK.search(word) and not _EMAIL.fullmatch(word)][:1]:
+        yield _("“%(text)s” looks like a web address. A letter has one link, and it is added for you.") % {
+            "text": word
+        }
     if any(unicodedata.category(sign) in ("Cc", "Cf") for sign in plain if sign not in "\r\n\t"):
         yield _("The text has invisible control characters. Type it again rather than pasting it.")

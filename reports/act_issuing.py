@@ -103,11 +103,15 @@ def _issue(ids: Sequence[UUID], now: datetime, actor: str = SYSTEM) -> None:
             )
 
 
+def keep_months_open() -> None:
+    """No month is closed until this transaction ends. Call it before locking a customer whose acts will change."""
+    with connection.cursor() as cursor:
+        cursor.execute("LOCK TABLE reports_closing IN ROW SHARE MODE")
+
+
 @contextmanager
 def _locked(ids: Sequence[UUID], now: datetime, actor: str) -> Iterator[tuple[Batch, drafting.Dating]]:
     with transaction.atomic():
-        # No month is closed until these acts are committed.
-        with connection.cursor() as cursor:
-            cursor.execute("LOCK TABLE reports_closing IN ROW SHARE MODE")
+        keep_months_open()
         with locking.locked_batch(ids, now=now, actor=actor, wake=False) as batch:
             yield batch, drafting.Dating(now.date(), Closing.first_open_day())

@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 
@@ -19,7 +19,7 @@ from dunning import policies
 from dunning.models import Case, PolicyVersion
 from invoices.models import Invoice
 from subscriptions import states
-from subscriptions.models import Reason, Status
+from subscriptions.models import Access, Reason, Status, Subscription
 
 DAYS = 30
 # The sorts of step whose amounts mean nothing when added up.
@@ -33,6 +33,7 @@ class Debtor:
     customer: Customer
     old: Sequence[Planned]
     new: Sequence[Planned]
+    closed_plans: Collection[str] = ()  # by name: those whose access has closed already
 
     @property
     def days(self) -> list[tuple[date, list[Planned], list[Planned]]]:
@@ -42,8 +43,8 @@ class Debtor:
 
     @property
     def cut_off_on(self) -> tuple[date | None, date | None]:
-        """The day of the first suspension or cancellation under the old version, and under the new."""
-        return _cut_off_on(self.old), _cut_off_on(self.new)
+        """The day that access first closes under the old version, and under the new."""
+        return _cut_off_on(self.old, self.closed_plans), _cut_off_on(self.new, self.closed_plans)
 
     @property
     def differs(self) -> bool:
@@ -101,6 +102,10 @@ def compare(draft: PolicyVersion, *, now: datetime, most: int = SAMPLE_SIZES[0])
         def publish(account: Account) -> None:
             account.batch.assume(policies.load_catalogue, catalogue.with_draft(version))
 
+        shut = Subscription.objects.filter(customer__in=ids, access=Access.NONE)
+        closed = list(
+            shut.exclude(status__in=[Status.PAUSED, Status.CANCELLED]).values_list("customer", "plan__name")
+        )
         debtors, failed = [], []
         before = forecast.forecast_many(ids, now=now, days=DAYS)
         after = forecast.forecast_many(ids, now=now, days=DAYS, suppose=publish)
@@ -108,7 +113,9 @@ def compare(draft: PolicyVersion, *, now: datetime, most: int = SAMPLE_SIZES[0])
             if old.error or new.error:
                 failed.append(old.account.customer)
             else:
-                debtors.append(Debtor(old.account.customer, old.planned, new.planned))
+                customer = old.account.customer
+                closed_plans = {name for owner, name in closed if owner == customer.id}
+                debtors.append(Debtor(customer, old.planned, new.planned, closed_plans))
         return Comparison(sorted(debtors, key=lambda one: not one.differs), failed, owing.count() - len(ids))
 
 
@@ -117,10 +124,16 @@ def differ(old: Sequence[Planned], new: Sequence[Planned]) -> bool:
     return [_gist(one) for one in old] != [_gist(one) for one in new]
 
 
-def _cut_off_on(planned: Sequence[Planned]) -> date | None:
-    return next(
-        (one.at.date() for one in planned if sort_of(one) in (Status.SUSPENDED, Status.CANCELLED)), None
-    )
+def closes_access(planned: Planned) -> bool:
+    """Provided that there is access to close: the end of a long suspension is a cancellation too."""
+    if planned.kind == states.RESTRICTED:
+        return bool(planned.data["access"] == Access.NONE)
+    return sort_of(planned) in (Status.SUSPENDED, Status.CANCELLED)
+
+
+def _cut_off_on(planned: Sequence[Planned], closed_plans: Collection[str]) -> date | None:
+    closing = (one for one in planned if closes_access(one) and one.data["plan"] not in closed_plans)
+    return next((one.at.date() for one in closing), None)
 
 
 def _gist(planned: Planned) -> tuple[object, ...]:

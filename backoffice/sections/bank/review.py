@@ -11,14 +11,14 @@ from django.http import HttpRequest
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, one_click
+from backoffice import display, one_click, search
 from backoffice.forms import MoneyField, ReasonForm, price_in
 from backoffice.line_forms import LinesForm
 from backoffice.panels import Panel
 from backoffice.roles import Ability
 from backoffice.sections.bank.booking_form import BookingForm
 from backoffice.staff_actions import Action, Call, NotOffered
-from core.phrases import show_money
+from core.phrases import show_date, show_money
 from customers.models import Customer
 from invoices.models import Invoice
 from payments.bank import candidates, lookalikes, queue, review
@@ -44,8 +44,11 @@ def effect(suggestion: Suggestion, currency: str) -> str:
         % {"amount": show_money(share, currency), "number": invoice}
         for invoice, share in suggestion.invoices
     ]
-    if suggestion.confirmations:
-        parts.append(gettext("Link to a confirmation"))
+    parts += [
+        gettext("Link to the payment of %(amount)s dated %(day)s")
+        % {"amount": show_money(payment.amount, currency), "day": show_date(payment.received_on)}
+        for payment in suggestion.confirmations
+    ]
     if suggestion.surplus:
         parts.append(
             gettext("%(amount)s to the balance") % {"amount": show_money(suggestion.surplus, currency)}
@@ -117,10 +120,10 @@ class InvoiceField(forms.CharField):
     def clean(self, value: Any) -> Invoice | None:
         if not (typed := super().clean(value)):
             return None
-        try:
-            return Invoice.objects.select_related("customer").get(number=typed.lstrip("№# "))
-        except Invoice.DoesNotExist as error:
-            raise forms.ValidationError(_("There is no invoice with this number.")) from error
+        for number in (typed, search.document_number(typed)):
+            if invoice := Invoice.objects.select_related("customer").filter(number=number).first():
+                return invoice
+        raise forms.ValidationError(_("There is no invoice with this number."))
 
 
 class SettleForm(DecisionForm, LinesForm):

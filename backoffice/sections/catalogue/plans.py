@@ -1,5 +1,3 @@
-import json
-
 from django.utils.translation import gettext_lazy as _
 
 from backoffice import display
@@ -7,8 +5,11 @@ from backoffice.display import Column
 from backoffice.forms import MoneyField, StaffModelForm, expect_currency
 from backoffice.roles import Ability
 from backoffice.screens import Screen
+from backoffice.sections.catalogue.features import FeaturesField, as_lines
 from backoffice.staff_actions import Action, Call
+from billing.access import Features
 from billing.plans import FROZEN_IN_USE, check_edit, in_use
+from core.phrases import show_money
 from dunning import policies
 from subscriptions.models import Plan
 
@@ -18,6 +19,11 @@ _OF_BASE_PLANS = ["trial_days", "trial_needs_card", "group", "can_pause"]
 def period(plan: Plan) -> str:
     unit = plan.get_interval_display()
     return unit if plan.interval_count == 1 else f"{unit} × {plan.interval_count}"
+
+
+def with_price(plan: Plan) -> str:
+    """For a list to choose from, where a monthly plan and a yearly one may have the same name."""
+    return f"{plan.name}: {show_money(plan.price, plan.currency)} / {period(plan)}"
 
 
 def _price(plan: Plan) -> str:
@@ -46,9 +52,7 @@ class Plans(Screen):
             lambda plan: None if plan.is_add_on else plan.trial_needs_card,
         ),
         Column(_("customers can pause it"), lambda plan: None if plan.is_add_on else plan.can_pause),
-        Column(
-            _("features"), lambda plan: json.dumps(plan.features, ensure_ascii=False) if plan.features else ""
-        ),
+        Column(_("features"), lambda plan: ", ".join(as_lines(plan.features).splitlines())),
     ]
     ordering = ["-kind", "currency", "price"]
     list_filter = ["kind"]
@@ -61,6 +65,8 @@ class PlanForm(StaffModelForm):
         allow_zero=True,
         help_text=_("Per seat, VAT included. Existing subscriptions keep the price they have."),
     )
+
+    features = FeaturesField()
 
     class Meta:
         model = Plan
@@ -91,6 +97,12 @@ class PlanForm(StaffModelForm):
                 for name in _OF_BASE_PLANS:
                     del self.fields[name]
         expect_currency(self.fields["price"], self["currency"].value())
+
+    def clean_features(self) -> Features:
+        """The product may rely on the shape, so an object stays one when its last value is removed."""
+        typed: Features = self.cleaned_data["features"]
+        was_object = self.target and isinstance(self.target.features, dict)
+        return dict.fromkeys(typed, True) if was_object and isinstance(typed, list) else typed
 
 
 @Action("add-plan", _("Add a plan"), Ability.SET_RULES, above=Plan, form=PlanForm)

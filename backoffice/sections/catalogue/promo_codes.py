@@ -16,6 +16,7 @@ from backoffice.forms import MoneyField, StaffModelForm, expect_currency
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability
 from backoffice.screens import Screen
+from backoffice.sections.catalogue.plans import with_price
 from backoffice.staff_actions import Action, Call, NotOffered
 from core import clock
 from core.workdays import DAY
@@ -76,9 +77,9 @@ def _cost(promo: Any) -> str:
 
 
 def _plans(promo: PromoCode) -> object:
-    return format_html_join(", ", "{}", zip(map(display.link, promo.plans.order_by("price")))) or _(
-        "any plan"
-    )
+    return format_html_join(
+        ", ", "{}", ((display.link(plan, with_price(plan)),) for plan in promo.plans.order_by("price"))
+    ) or _("any plan")
 
 
 class PromoCodes(Screen):
@@ -139,11 +140,16 @@ def uses(request: HttpRequest, promo: PromoCode) -> Panel:
     )
 
 
+class PlansField(forms.ModelMultipleChoiceField[Plan]):
+    def label_from_instance(self, obj: Plan) -> str:
+        return with_price(obj)
+
+
 class PromoCodeForm(StaffModelForm):
     amount = MoneyField(
         label=_("amount off"), required=False, help_text=_("Off each period, in place of a percent.")
     )
-    plans = forms.ModelMultipleChoiceField(
+    plans = PlansField(
         Plan.objects.filter(kind=Plan.Kind.BASE).order_by("currency", "price"),
         label=_("plans"),
         required=False,

@@ -1,6 +1,7 @@
 from backoffice.contents import Contents
 from backoffice.sections.customers import (
     balance,
+    corrections,
     customer_details,
     customers,
     letters,
@@ -13,6 +14,8 @@ CONTENTS = Contents(
     pages=[customers.find, personal_data.download],
     panels=[
         balance.with_ledger,
+        corrections.outdated_invoices,
+        customers.details,
         customers.parked,
         customers.typed_inn,
         customers.all_parked,
@@ -21,13 +24,13 @@ CONTENTS = Contents(
         letters.as_html,
         letters.as_text,
         letters.about_invoice,
-        letters.of_customer,
         timeline.timeline,
     ],
     actions=[
         balance.top_up,
         balance.give,
         balance.withdraw,
+        corrections.correct,
         customer_details.add,
         customer_details.edit,
         customer_details.confirm_inn,

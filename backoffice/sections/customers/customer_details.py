@@ -6,8 +6,9 @@ from django.forms import ModelChoiceField
 from django.utils.translation import gettext_lazy as _
 
 from backoffice import display
-from backoffice.forms import MoneyField, StaffModelForm, expect_currency
+from backoffice.forms import MoneyField, expect_currency
 from backoffice.roles import Ability
+from backoffice.sections.customers.inn_checks import InnCheckingForm
 from backoffice.staff_actions import AccountAction, Action, Call
 from core.phrases import phrase
 from core.refusals import Refusal
@@ -39,7 +40,7 @@ class ManagerField(ModelChoiceField[User]):
         return display.person(obj)
 
 
-class CustomerForm(StaffModelForm):
+class CustomerForm(InnCheckingForm):
     manager = ManagerField(
         User.objects.order_by("first_name", "username"), label=_("manager"), required=False
     )
@@ -83,6 +84,11 @@ def add(call: Call) -> Customer:
 def edit(account: Account, customer: Customer, data: dict[str, Any]) -> None:
     if data["currency"] != customer.currency and _is_billed(customer):
         raise CurrencyFixed
+    change_details(account, data)
+
+
+def change_details(account: Account, data: dict[str, Any]) -> None:
+    customer = account.customer
     changed = {name: value for name, value in data.items() if getattr(customer, name) != value}
     for name, value in changed.items():
         setattr(customer, name, value)

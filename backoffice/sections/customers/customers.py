@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from django.contrib import admin
@@ -12,7 +14,8 @@ from backoffice import display, navigation, panels, search, staff_actions
 from backoffice.display import Column, amount
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability
-from backoffice.screens import Screen, listing
+from backoffice.screens import Screen, listing, screen_of
+from backoffice.sections.customers import answer
 from core.phrases import show_money
 from customers.models import Customer
 from dunning.models import PolicyAssignment
@@ -86,6 +89,15 @@ class Customers(Screen):
     search_fields = ["pk", "=invoices__number"]
     search_help_text = display.SEARCH_HINT
 
+    def opening(self, request: HttpRequest, row: Customer) -> Panel:
+        return answer.panel(request, row)
+
+    def controls(self, request: HttpRequest, row: Any, slugs: Sequence[str]) -> list[str]:
+        """For the page only: the list has no buttons, so this may make a query."""
+        start = [] if row.subscriptions.exists() or row.invoices.exists() else ["subscribe"]
+        main = staff_actions.first_button(request, *start, "record-call", "correct-details", target=row)
+        return [main, *super().controls(request, row, slugs)]
+
     def extra_buttons(self, request: HttpRequest, row: Customer) -> list[str]:
         return [display.button(reverse("admin:reconciliation", args=[row.pk]), _("Reconciliation statement"))]
 
@@ -99,6 +111,12 @@ class Customers(Screen):
         }
         rows: QuerySet[Any] = super().get_queryset(request).annotate(**sums)
         return rows
+
+
+@panel(Customer, 15)
+def details(request: HttpRequest, customer: Customer) -> Panel:
+    screen = screen_of(Customer)
+    return replace(screen.summary(customer, screen.details), title=_("Details"))
 
 
 @panel(Customer, 1)

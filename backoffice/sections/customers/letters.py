@@ -13,12 +13,11 @@ from backoffice.roles import Ability, can
 from backoffice.screens import Screen, listing
 from core import phrases
 from customers import links
-from customers.models import Customer
 from invoices.models import Invoice
 from notifications.models import Message
 
 
-def _standing(letter: Message) -> str:
+def standing(letter: Message) -> str:
     if letter.status == Message.Status.SENT and letter.sent_with:
         return display.badge(_("Sent as part of another letter"), "good")
     # A letter that was sent has a note only if some address did not take it.
@@ -34,7 +33,7 @@ class Letters(Screen):
     columns = [
         Column(_("subject"), lambda letter: capfirst(str(letter))),
         display.OWNER,
-        Column(_("status"), _standing, "status"),
+        Column(_("status"), standing, "status"),
         Column(_("time"), lambda letter: letter.sent_at or letter.queued_at, "queued_at"),
         Column(_("note"), lambda letter: phrases.term("why", letter.note)),
     ]
@@ -78,12 +77,6 @@ def about_invoice(request: HttpRequest, invoice: Invoice) -> Panel | None:
         lambda rows: rows.filter(customer=invoice.customer_id, about=invoice.id),
         query=f"customer={invoice.customer_id}",
     )
-
-
-@panel(Customer, 60)
-def of_customer(request: HttpRequest, customer: Customer) -> Panel | None:
-    query = f"customer={customer.pk}"
-    return listing(request, Message, lambda rows: rows.filter(customer=customer), query=query, limit=5)
 
 
 def _for(request: HttpRequest, content: str) -> str:

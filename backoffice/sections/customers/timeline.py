@@ -1,46 +1,62 @@
-"""One story of a customer: what comes next, then what happened and what was skipped, latest first."""
+"""One story of a customer: what comes next, then what happened, was sent or was skipped, latest first."""
 
-import traceback
-
-from django.core.paginator import Paginator
+from django.db.models.functions import Coalesce
 from django.http import HttpRequest
+from django.utils.html import format_html
+from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display
+from backoffice import display, panels
 from backoffice.panels import Panel, panel
-from billing.forecasts.forecast import forecast
-from core import clock
-from customers import locking
+from backoffice.sections.customers import letters, outlook
+from customers.batch import SYSTEM
 from customers.models import Customer, TimelineEntry
+from notifications import delivery
+from notifications.models import Message
 
-PAGE_SIZE = 100
+PAGE_SIZE = 30
 
 
-@panel(Customer, 50)
+@panel(Customer, 21)
 def timeline(request: HttpRequest, customer: Customer) -> Panel:
-    entries = TimelineEntry.objects.filter(customer=customer).order_by("-at", "-pk")
-    page = Paginator(entries, PAGE_SIZE).get_page(request.GET.get("timeline"))
-    happened = [[entry.at, entry.text(customer.currency), display.who(entry.actor)] for entry in page]
-    planned, failure = [], ""
-    try:
-        planned = _planned(customer) if page.number == 1 else []
-    except Exception:
-        # The error that parks a customer stops the forecast too, just when staff need this page most.
-        failure = traceback.format_exc()
+    # A letter stands for itself, in place of the entry that says it was sent. One that was skipped has only its entry.
+    entries = TimelineEntry.objects.filter(customer=customer).exclude(kind=delivery.SENT)
+    mail = Message.objects.filter(customer=customer, sent_with=None).exclude(status=Message.Status.SKIPPED)
+    dated = mail.annotate(at=Coalesce("sent_at", "queued_at"))
+    both = (
+        entries.values_list("at", "id").union(dated.values_list("at", "id"), all=True).order_by("-at", "-id")
+    )
+    places, turns = panels.page_of(request, "timeline", both, PAGE_SIZE)
+    ids = [pk for _at, pk in places]
+    told = {
+        **{
+            one.id: [one.text(customer.currency), display.who(one.actor)]
+            for one in entries.filter(pk__in=ids)
+        },
+        **{
+            one.id: [_letter(one), display.who(SYSTEM)]
+            for one in mail.filter(pk__in=ids).defer("text", "html")
+        },
+    }
+    ahead = outlook.of(request, customer)
+    planned = [
+        [step.at, step.text(customer.currency), display.badge(_("Planned"))]
+        for step in reversed(ahead.planned)
+        if request.GET.get("timeline", "1") == "1"
+    ]
     note = (
         _("Planned steps show what happens if nothing is paid and billing is not paused.") if planned else ""
     )
-    earlier = display.button(f"?timeline={page.number + 1}", _("Earlier"))
     return Panel(
         _("Timeline"),
-        note=_("What comes next could not be worked out.") if failure else note,
+        note=_("What comes next could not be worked out.") if ahead.failure else note,
         headings=[_("time"), _("what"), _("who")],
-        rows=[*planned, *happened],
-        text=failure,
-        buttons=[earlier] if page.has_next() else [],
+        rows=[*planned, *([at, *told[pk]] for at, pk in places if pk in told)],
+        text=ahead.failure,
+        buttons=turns,
     )
 
 
-def _planned(customer: Customer) -> list[list[object]]:
-    steps = forecast(locking.snapshot(customer.id, now=clock.now()))
-    return [[step.at, step.text(customer.currency), display.badge(_("Planned"))] for step in reversed(steps)]
+def _letter(letter: Message) -> str:
+    subject = display.link(letter, capfirst(str(letter)))
+    return format_html("{}: {} {}", capfirst(_("letter")), subject, letters.standing(letter))

@@ -6,6 +6,7 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest
 from django.urls import reverse
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from backoffice import display, worklist
@@ -14,6 +15,7 @@ from backoffice.remedies import Remedy, remedy
 from backoffice.roles import Ability
 from backoffice.staff_actions import AccountAction, buttons
 from core import clock
+from core.phrases import show_date
 from customers import locking
 from customers.batch import Account
 from customers.models import Customer, StaffTask
@@ -87,6 +89,13 @@ class PromiseForm(StaffForm):
     day = forms.DateField(label=_("to pay by"), help_text=_("Within the next seven days."))
     note = forms.CharField(label=_("note"), max_length=300, required=False)
 
+    def prepare(self) -> None:
+        today = clock.now().date()
+        self.fields["day"].widget.attrs |= {
+            "min": today.isoformat(),
+            "max": (today + holds.CUSTOMERS_WORD).isoformat(),
+        }
+
 
 class CallForm(StaffForm):
     note = forms.CharField(label=_("what was said"), max_length=1000, widget=forms.Textarea)
@@ -103,10 +112,13 @@ class CallForm(StaffForm):
         "Access closes on this day, or for a transfer on the next working day if it is a day off. "
         "It replaces any earlier extension. Only the final warning goes out before it."
     ),
-    order=11,
+    in_rows=True,
+    order=12,
 )
-def extend(account: Account, invoice: Invoice, data: dict[str, Any]) -> None:
-    holds.extend_grace(account, invoice, data["until"], data["note"])
+def extend(account: Account, invoice: Invoice, data: dict[str, Any]) -> str:
+    hold = holds.extend_grace(account, invoice, data["until"], data["note"])
+    facts = {"number": invoice.number, "day": show_date(hold.until)}
+    return gettext("Grace for invoice %(number)s now ends on %(day)s.") % facts
 
 
 @AccountAction(
@@ -167,17 +179,21 @@ def let_lapse(account: Account, invoice: Invoice, data: dict[str, Any]) -> None:
     explanation=_(
         "Overdue letters and suspension wait for the promised day. This works once for an invoice."
     ),
-    order=12,
+    in_rows=True,
+    order=11,
 )
-def promise(account: Account, invoice: Invoice, data: dict[str, Any]) -> None:
+def promise(account: Account, invoice: Invoice, data: dict[str, Any]) -> str:
     holds.promise(account, invoice, data["day"], data["note"])
+    facts = {"number": invoice.number, "day": show_date(data["day"])}
+    return gettext("The promise is recorded. Invoice %(number)s is not chased until %(day)s is over.") % facts
 
 
 @AccountAction(
     "record-call", _("Record a call"), Ability.SERVE_CUSTOMERS, on=Customer, form=CallForm, order=20
 )
-def record_call(account: Account, customer: Customer, data: dict[str, Any]) -> None:
+def record_call(account: Account, customer: Customer, data: dict[str, Any]) -> str:
     holds.record_call(account, data["note"])
+    return gettext("The call with %(customer)s is recorded.") % {"customer": customer.name}
 
 
 @AccountAction(

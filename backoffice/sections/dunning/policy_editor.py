@@ -147,7 +147,10 @@ def _save(request: HttpRequest, form: RulesForm, now: datetime) -> HttpResponse:
         news = _("Version %(number)s is saved. Running cases move to it with the next billing run.")
         messages.success(request, news % vars(version))
     else:
-        messages.success(request, _("Version %(number)s is saved.") % vars(version))
+        news = _(
+            "Version %(number)s is saved. It is for new invoices: running cases keep the version they have."
+        )
+        messages.success(request, news % vars(version))
     return redirect(display.url_of(version.policy))
 
 

@@ -127,7 +127,7 @@ def _total(totals: Totals, sort: str) -> str:
 def _cut_off(debtor: Debtor) -> str:
     old, new = debtor.cut_off_on
     if not (old or new):
-        return ""
+        return gettext("access is closed already") if debtor.closed_plans else ""
     days = ([display.show(day or _("not in these days"))] for day in dict.fromkeys([old, new]))
     return format_html("{}: {}", _("access closes"), format_html_join(" → ", "{}", days))
 

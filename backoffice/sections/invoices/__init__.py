@@ -12,7 +12,6 @@ CONTENTS = Contents(
         acts.acts_archive,
     ],
     panels=[
-        documents.of_invoice,
         invoices.of_customer,
         invoices.lines,
         invoices.credit_notes,

@@ -7,13 +7,11 @@ from uuid import UUID
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
-from django.urls import reverse
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, navigation
+from backoffice import navigation
 from backoffice.forms import StaffForm
-from backoffice.panels import Panel, panel
 from backoffice.roles import Ability
 from backoffice.staff_actions import AccountAction
 from core import clock
@@ -76,12 +74,6 @@ def reconciliation_pdf(request: HttpRequest, pk: UUID) -> HttpResponse:
     )
 
 
-@panel(Invoice, 5)
-def of_invoice(request: HttpRequest, invoice: Invoice) -> Panel:
-    links = [display.button(reverse("admin:invoice-pdf", args=[invoice.pk]), _("Download the invoice"))]
-    return Panel(_("Documents"), buttons=links)
-
-
 @AccountAction(
     "resend-invoice",
     _("Resend the invoice"),
@@ -89,10 +81,13 @@ def of_invoice(request: HttpRequest, invoice: Invoice) -> Panel:
     on=Invoice,
     offered=lambda invoice: invoice.status != Invoice.Status.VOID,
     explanation=_("The PDF goes to all of the customer's billing contacts."),
+    in_rows=True,
     order=20,
 )
-def resend(account: Account, invoice: Invoice, data: dict[str, Any]) -> None:
+def resend(account: Account, invoice: Invoice, data: dict[str, Any]) -> str:
     paperwork.resend_invoice(account, invoice)
+    facts = {"number": invoice.number, "email": ", ".join(account.customer.contacts)}
+    return gettext("Invoice %(number)s goes to %(email)s.") % facts
 
 
 @AccountAction(

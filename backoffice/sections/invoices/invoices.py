@@ -2,7 +2,7 @@ from datetime import date
 from typing import Any, cast
 
 from django.contrib import admin
-from django.db.models import F, Q, QuerySet, Value
+from django.db.models import Case, F, Q, QuerySet, Value, When
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.translation import gettext
@@ -13,7 +13,7 @@ from backoffice.display import Column, amount
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability, can
 from backoffice.screens import Screen, listing
-from backoffice.staff_actions import buttons
+from backoffice.staff_actions import buttons, first_button, row_button
 from core import clock
 from customers import locking
 from customers.models import Customer
@@ -80,11 +80,11 @@ def access_closes(invoice: Invoice) -> date | str | None:
 
 
 def hold_badge(invoice: Invoice) -> str:
-    reason = _held_for(invoice)
+    reason = held_for(invoice)
     return display.badge(_HOLDS[reason], "warning") if reason else ""
 
 
-def _held_for(invoice: Invoice) -> str:
+def held_for(invoice: Invoice) -> str:
     return invoice.receivable.case.held_for if invoice.is_open and hasattr(invoice.receivable, "case") else ""
 
 
@@ -115,7 +115,7 @@ def _standing(invoice: Invoice) -> str:
 
 def _approval(request: HttpRequest, invoice: Invoice) -> list[str]:
     """Judged from the row alone, since a list may make no query for it; the action's page asks the engine."""
-    subscription, reason = worklist.subscription_of(invoice), _held_for(invoice)
+    subscription, reason = worklist.subscription_of(invoice), held_for(invoice)
     if reason == blockers.PART_PAID:
         return buttons(request, "let-lapse", target=invoice, assume_offered=True)
     if subscription is None or reason not in (delays.STATEMENT, delays.APPROVAL):
@@ -130,6 +130,9 @@ def _today(request: HttpRequest) -> date:
     if "today" not in vars(request):
         vars(request)["today"] = clock.now().date()
     return cast(date, vars(request)["today"])
+
+
+_MANAGER = Column(_("manager"), lambda invoice: display.person(invoice.customer.manager), "customer__manager")
 
 
 class Invoices(Screen):
@@ -147,7 +150,7 @@ class Invoices(Screen):
         Column(_("due date"), lambda invoice: invoice.day_zero, "counts_from"),
         Column(_("days late"), _days_late, "-counts_from"),
         Column(_("access closes"), access_closes, "receivable__subscription__grace_ends_on"),
-        Column(_("manager"), lambda invoice: display.person(invoice.customer.manager), "customer__manager"),
+        _MANAGER,
     ]
     details = [
         Column(_("for"), _title),
@@ -180,16 +183,35 @@ class Invoices(Screen):
     def title_of(self, row: Invoice) -> str:
         return gettext("Invoice %(number)s") % {"number": row.number}
 
+    def main_button(self, request: HttpRequest, row: Invoice) -> str:
+        return first_button(request, "confirm-payment", target=row) or self._download(row)
+
+    def _download(self, row: Invoice) -> str:
+        return display.button(reverse("admin:invoice-pdf", args=[row.pk]), _("Download the invoice"))
+
     def extra_buttons(self, request: HttpRequest, row: Invoice) -> list[str]:
         shareable = row.is_open and can(request, Ability.SEE_LINKS)
         copy = [display.copy_button(row.pay_url, _("Copy link"))] if shareable else []
-        return [*copy, *_approval(request, row)]
+        can_reissue = row.status != Invoice.Status.VOID and not (row.written_off or row.is_top_up)
+        label = _("Correct details and reissue")
+        correct = (
+            [row_button(request, "correct-details", row.customer, label, invoice=row.number)]
+            if can_reissue
+            else []
+        )
+        return [*copy, self._download(row), *correct, *_approval(request, row)]
 
 
-@panel(Customer, 20)
+@panel(Customer, 8)
 def of_customer(request: HttpRequest, customer: Customer) -> Panel | None:
+    unpaid_first = Case(When(status=Invoice.Status.OPEN, then=0), default=1)
     return listing(
-        request, Invoice, lambda rows: rows.filter(customer=customer), query=f"customer={customer.pk}"
+        request,
+        Invoice,
+        lambda rows: rows.filter(customer=customer).order_by(unpaid_first, "-pk"),
+        query=f"customer={customer.pk}",
+        without=(display.OWNER, _MANAGER),
+        limit=5,
     )
 
 

@@ -15,16 +15,17 @@ from django.utils.translation import gettext_lazy as _
 
 from backoffice import display, navigation
 from backoffice.display import amount
-from backoffice.forms import StaffForm, StaffModelForm
+from backoffice.forms import StaffForm
 from backoffice.panels import Panel
 from backoffice.roles import Ability, can
+from backoffice.sections.customers.customer_details import change_details
+from backoffice.sections.customers.inn_checks import InnCheckingForm
 from backoffice.sections.reports import report_grids
 from backoffice.sections.reports.reports import PATIENCE_SECONDS
 from backoffice.staff_actions import AccountAction, Action, Call, buttons, row_button
 from core import clock
 from core.workdays import DAY
 from customers.batch import Account
-from customers.edits import EDITED
 from customers.models import Customer, Seller
 from invoices import downloads
 from invoices.acts import upd
@@ -192,7 +193,7 @@ def _way_back(request: HttpRequest) -> str:
     return urlencode({"next": request.get_full_path()})
 
 
-class DetailsForm(StaffModelForm):
+class DetailsForm(InnCheckingForm):
     class Meta:
         model = Customer
         fields = ["name", "inn", "kpp", "address", "contract", "edo_id"]
@@ -208,13 +209,7 @@ class DetailsForm(StaffModelForm):
     in_toolbar=False,
 )
 def fill_in_details(account: Account, customer: Customer, data: dict[str, Any]) -> None:
-    changed = {name: value for name, value in data.items() if getattr(customer, name) != value}
-    for name, value in changed.items():
-        setattr(customer, name, value)
-    if "inn" in changed:
-        customer.inn_typed_by_customer = False
-    if changed:
-        account.record(EDITED)
+    change_details(account, data)
 
 
 _FOR_GOOD = _(

@@ -8,7 +8,7 @@ from django.utils.translation import gettext_lazy as _
 
 from backoffice.forms import MoneyField, StaffForm
 from backoffice.roles import Ability, can
-from backoffice.sections.catalogue.plans import period
+from backoffice.sections.catalogue.plans import with_price
 from backoffice.sections.subscriptions.reading import in_snapshot
 from backoffice.staff_actions import AccountAction
 from billing import cancellation, rebill, signup
@@ -17,10 +17,6 @@ from customers.batch import Account
 from customers.models import Customer
 from invoices.models import Invoice
 from subscriptions.models import MAX_QUANTITY, MOST_DISCOUNTED_PERIODS, Collection, Plan, Status, Subscription
-
-
-def with_price(plan: Plan) -> str:
-    return f"{plan.name}: {show_money(plan.price, plan.currency)} / {period(plan)}"
 
 
 def plans_of_kind(kind: str) -> QuerySet[Plan]:

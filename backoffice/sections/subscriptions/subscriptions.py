@@ -1,4 +1,5 @@
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
@@ -16,7 +17,9 @@ from backoffice.display import Column, amount
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability
 from backoffice.screens import Screen, listing
+from backoffice.sections.catalogue import plans
 from backoffice.sections.subscriptions.reading import in_snapshot
+from backoffice.staff_actions import first_button
 from billing import changes, prices
 from core import clock, phrases
 from customers.batch import Account
@@ -53,6 +56,11 @@ def _with_add_ons(subscription: Any) -> str:
     return " + ".join([subscription.plan.name, *extras])
 
 
+def _price(subscription: Subscription) -> str:
+    plan = subscription.plan
+    return display.with_note(amount(subscription.price, plan.currency), f"/ {plans.period(plan)}")
+
+
 def _price_with_add_ons(subscription: Subscription) -> str:
     if not subscription.add_ons:
         return ""
@@ -65,7 +73,10 @@ class PlanFilter(admin.SimpleListFilter):
     kind = Plan.Kind.BASE
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
-        return list(Plan.objects.filter(kind=self.kind).order_by("name").values_list("code", "name"))
+        return [
+            (plan.code, plans.with_price(plan))
+            for plan in Plan.objects.filter(kind=self.kind).order_by("name", "price")
+        ]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
         return queryset.filter(plan__code=self.value()) if self.value() else queryset
@@ -96,7 +107,7 @@ class Subscriptions(Screen):
         Column(_("status"), _standing, "status"),
         "collection",
         "quantity",
-        Column(_("price per seat"), lambda one: amount(one.price, one.plan.currency), "price"),
+        Column(_("price per seat"), _price, "price"),
         "paid_until",
         "grace_ends_on",
         "cancel_on",
@@ -120,6 +131,11 @@ class Subscriptions(Screen):
         names = Plan.objects.filter(kind=Plan.Kind.ADD_ON).values(each=JSONObject(code="code", name="name"))
         rows: QuerySet[Any] = super().get_queryset(request).annotate(add_on_names=ArraySubquery(names))
         return rows
+
+    def controls(self, request: HttpRequest, row: Any, slugs: Sequence[str]) -> list[str]:
+        """Whoever opens a stopped subscription mostly wants to set it going again."""
+        likeliest = ("resume", "invoice-to-return", "end-pause", "change-plan")
+        return [first_button(request, *likeliest, target=row), *super().controls(request, row, slugs)]
 
     def has_operate_permission(self, request: HttpRequest) -> bool:
         return roles.can(request, Ability.OPERATE)

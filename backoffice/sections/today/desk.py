@@ -19,7 +19,7 @@ from core import clock
 from core.models import load_workdays
 from core.phrases import show_date
 from customers.models import Customer, StaffTask
-from dunning import holds
+from dunning import blockers, holds
 from invoices.models import Invoice
 from notifications import delivery
 from payments.bank import coverage, queue
@@ -95,12 +95,9 @@ def overdue(request: HttpRequest) -> Panel:
 
 
 def _debt(request: HttpRequest, invoice: Any, today: date, manager_id: int | None) -> list[object]:
-    subscription = worklist.subscription_of(invoice)
-    # An imported customer's first invoice here is not the first that they have had.
-    is_first = invoice.is_first and not (subscription and subscription.imported_plan_id)
     marks = [
         badge(_("key account"), "warning") if invoice.customer.ask_before_suspending else "",
-        badge(_("first invoice")) if is_first else "",
+        badge(_("first invoice")) if worklist.is_first(invoice) else "",
         invoices.hold_badge(invoice),
         "" if manager_id else display.person(invoice.customer.manager),
     ]
@@ -119,11 +116,21 @@ def _debt(request: HttpRequest, invoice: Any, today: date, manager_id: int | Non
 
 
 def _controls(request: HttpRequest, invoice: Invoice, *, may_promise: bool) -> str:
-    promise = ["record-promise"] if may_promise else []
+    """A row asks for a call, unless the customer says that the money is on its way."""
+    call = buttons(request, "record-call", target=invoice.customer)
+    confirm = buttons(request, "confirm-payment", target=invoice)
+    is_claimed = invoices.held_for(invoice) == blockers.CLAIMED
     return display.button_group(
-        *buttons(request, "confirm-payment", "extend-grace", *promise, target=invoice),
-        *buttons(request, "record-call", target=invoice.customer),
-        *buttons(request, "resend-invoice", target=invoice),
+        *(confirm if is_claimed else call),
+        *confirm,
+        *call,
+        *buttons(
+            request,
+            *(["record-promise"] if may_promise else []),
+            "extend-grace",
+            "resend-invoice",
+            target=invoice,
+        ),
         *screen_of(Invoice).extra_buttons(request, invoice),
     )
 
