@@ -285,6 +285,7 @@ def test_invoices_and_the_books(clerk, story):
     clerk.do("send-act", firm.customer.acts.get())
     clerk.do("fill-in-details", firm.customer, kpp="770101001")
     clerk.do("replace-act", firm.customer.acts.get())
+    clerk.do("correct-details", firm.customer, address="Тверь")
     clerk.do("send-reconciliation", firm.customer)
     clerk.do("issue-invoice", firm.customer, description_0="Setup", price_0="1500")
     clerk.do("write-off", firm.invoices[-1], **WHY)

@@ -33,13 +33,23 @@ def test_the_desk_lists_my_debtors_by_the_day_access_closes(
     story.tick()
 
     first, second, third = lines(manager)
-    assert all(
-        text in first for text in ("Key", "key account", "first invoice", "1,000.00", "| 4 |", "11 Mar")
-    )
+    assert all(text in first for text in ("Key", "key account", "1,000.00", "| 4 |", "11 Mar"))
     assert all(text in second for text in ("Extended", "grace extended", "25 Mar 2027", "phone call"))
     assert "key account" not in second
+    assert "first invoice" not in first + second + third
     assert "Owes for setup" in third
     assert "Not mine" in "".join(lines(manager, "Overdue B2B", "?whose=all"))
+
+
+def test_only_a_newcomers_invoice_is_marked_as_the_first(story, manager, late_company):
+    late_company("Newcomer", paid_until=None)
+    late_company("Came with paid days", paid_until="02-02")
+    work_until(moment("02-01 13:00"))
+    story.jump_to("02-10")
+    assert {"Newcomer" in line: "first invoice" in line for line in lines(manager)} == {
+        True: True,
+        False: False,
+    }
 
 
 def test_the_desk_says_when_statements_are_behind(story, manager, late_company, let_invoices_fall_due):

@@ -13,7 +13,7 @@ from core import clock
 from customers.models import Customer, Seller
 from dunning.models import Case, Policy
 from tests.policies.drafts import draft, publish
-from tests.story import everything_stored
+from tests.story import everything_stored, moment, work_until
 
 
 class Editor:
@@ -173,3 +173,14 @@ def test_a_customer_whose_forecast_fails_is_named(debtor, boss, monkeypatch):
     page = Editor(boss).press()
     assert "The forecast failed" in page.text
     assert url_of(debtor.customer) in page.text
+
+
+def test_the_preview_names_no_closing_day_for_someone_long_suspended(story, boss):
+    publish("business", retention_days=30)
+    firm = story.subscriber("transfer", paid_until="02-02")
+    work_until(moment("03-01"))
+    editor = Editor(boss)
+    [(debtor, cut_off, _days)] = editor.press(suspend_day="12").context["debtors"]
+    assert (firm.status, cut_off) == ("suspended", "access is closed already")
+    assert "cancelled" in map(policy_trial.sort_of, debtor.old)
+    assert "running cases keep the version they have" in boss.read(editor.press(save="").url)

@@ -70,6 +70,7 @@ def test_wording_belongs_to_one_language_and_can_be_taken_back(story, boss):
         ("opening", "{customer.email}", "Braces are only"),
         ("main", "Please pay.", "must include {amount}"),
         ("closing", "Pay at example.com", "one link"),
+        ("closing", "Pay at help@example.com/pay", "“help@example.com/pay” looks like a web address"),
         ("subject", "Pay \u202enow", "invisible"),
         ("subject", "x" * 151, "at most 150"),
     ],
@@ -79,6 +80,13 @@ def test_unsafe_wording_is_refused(boss, part, typed, reason):
     assert reason in form.errors[part][0]
     assert form[part].value() == typed
     assert not Wording.objects.exists()
+
+
+def test_an_email_address_is_plain_text(boss):
+    boss.post(
+        url(), {"closing": "Questions? Write to buh.help@example.com (or счета@пример.рф).", "save": ""}
+    )
+    assert "buh.help@example.com" in Wording.objects.get().closing
 
 
 def test_the_suspension_notice_must_name_its_day(boss):
