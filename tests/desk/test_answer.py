@@ -14,6 +14,7 @@ from billing.engine import step
 from core import clock
 from customers.models import Customer
 from dunning import brakes, holds
+from subscriptions.models import Subscription
 from tests.story import day, moment, work_until
 from tests.support import b2b
 from tests.support.import_files import imported, load, row
@@ -72,6 +73,8 @@ def test_those_who_owe_nothing(story):
     ]
 
     load(row())
+    # The sandbox releases an import at once.
+    Subscription.objects.filter(customer=imported().id).update(awaiting_release=True)
     access, _owed, ahead, _contact = told(imported())
     assert access.endswith("not yet released, so it is not billed or chased here.")
     assert ahead == "What was imported is left alone until an administrator releases it."

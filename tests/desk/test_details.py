@@ -5,7 +5,7 @@ import pytest
 from backoffice.display import url_of
 from customers.models import Customer
 from invoices.models import Act
-from tests.story import day, moment, work_until
+from tests.story import moment, work_until
 from tests.support import b2b
 from tests.support.exchange_files import PAYER_INN
 

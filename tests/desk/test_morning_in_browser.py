@@ -80,7 +80,7 @@ def test_the_managers_morning(open_window, story, manager, late_company, let_inv
     unpaid = page.get_by_role("row").filter(has_text="Подтвердить оплату")
     choose(unpaid, "Исправить реквизиты")
     page.get_by_label("КПП").fill("770101001")
-    page.get_by_role("button", name="Исправить реквизиты").click()
+    page.get_by_role("button", name="Сохранить").click()
     expect(page.get_by_text("Счёт 10006 выставлен взамен счёта 10005 и уйдёт клиенту")).to_be_visible()
     choose(unpaid, "Записать обещание")
     page.get_by_label("Оплатить до").fill("2027-03-10")

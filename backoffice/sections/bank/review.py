@@ -18,7 +18,7 @@ from backoffice.panels import Panel
 from backoffice.roles import Ability
 from backoffice.sections.bank.booking_form import BookingForm
 from backoffice.staff_actions import Action, Call, NotOffered
-from core.phrases import show_date, show_money
+from core.phrases import show_money
 from customers.models import Customer
 from invoices.models import Invoice
 from payments.bank import candidates, lookalikes, queue, review
@@ -44,11 +44,8 @@ def effect(suggestion: Suggestion, currency: str) -> str:
         % {"amount": show_money(share, currency), "number": invoice}
         for invoice, share in suggestion.invoices
     ]
-    parts += [
-        gettext("Link to the payment of %(amount)s dated %(day)s")
-        % {"amount": show_money(payment.amount, currency), "day": show_date(payment.received_on)}
-        for payment in suggestion.confirmations
-    ]
+    if suggestion.confirmations:
+        parts.append(gettext("Link to a confirmation"))
     if suggestion.surplus:
         parts.append(
             gettext("%(amount)s to the balance") % {"amount": show_money(suggestion.surplus, currency)}
