@@ -1,15 +1,13 @@
 """What a customer's page opens with, in sentences that can be read out on the phone: their access, what they owe,
 what happens next, and when they last heard from us."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
 from itertools import groupby, islice
-from typing import Any
 
 from django.http import HttpRequest
 from django.urls import reverse
-from django.utils.html import conditional_escape, escape, format_html, format_html_join
-from django.utils.safestring import mark_safe
+from django.utils.html import format_html, format_html_join
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
@@ -17,6 +15,7 @@ from backoffice import display, worklist
 from backoffice.panels import Panel
 from backoffice.sections.customers import outlook
 from backoffice.sections.customers.outlook import Outlook
+from backoffice.sections.customers.sentences import joined, say
 from billing import balance
 from core import clock, phrases
 from core.workdays import DAY
@@ -57,19 +56,6 @@ def panel(request: HttpRequest, customer: Customer) -> Panel:
     )
 
 
-def _say(sentence: str, **values: Any) -> str:
-    """Dates are spelled out, and any value but a link is escaped."""
-    shown = {
-        name: conditional_escape(phrases.show_date(value) if isinstance(value, date) else value)
-        for name, value in values.items()
-    }
-    return mark_safe(escape(sentence) % shown)
-
-
-def _joined(sentences: Iterable[str]) -> str:
-    return format_html_join(" ", "{}", zip(sentences))
-
-
 def _money(account: Account, minor: int) -> str:
     return format_html("<b>{}</b>", display.amount(minor, account.customer.currency))
 
@@ -82,7 +68,7 @@ def _access(ahead: Outlook) -> Iterator[str]:
     last_ended = sorted(everything, key=lambda one: one.status_changed_at)[-1:]
     for subscription in states.live_subscriptions(account) or last_ended:
         name = display.link(subscription, states.plan_name(account, subscription))
-        yield format_html("{}: {}", name, _joined(_standing(ahead, subscription)))
+        yield format_html("{}: {}", name, joined(_standing(ahead, subscription)))
 
 
 def _standing(ahead: Outlook, subscription: Subscription) -> Iterator[str]:
@@ -90,22 +76,22 @@ def _standing(ahead: Outlook, subscription: Subscription) -> Iterator[str]:
     yield _today(account, subscription)
     if subscription.access == Access.NONE and subscription.fallback_plan_id:
         plan = catalogue.plan(account, subscription.fallback_plan_id)
-        yield _say(_("The plan “%(plan)s” applies instead."), plan=plan.name)
+        yield say(_("The plan “%(plan)s” applies instead."), plan=plan.name)
     if not subscription.is_live:
         return
     if subscription.awaiting_release:
         yield _("It is imported and not yet released, so it is not billed or chased here.")
     elif closes_on := _closing_day(account, subscription):
         if closes_on < account.today:
-            yield _say(_("Access was to close on %(day)s, but that is held up."), day=closes_on)
+            yield say(_("Access was to close on %(day)s, but that is held up."), day=closes_on)
         elif ahead.holds_closing(subscription):
-            yield _say(_("Unless it is paid, access closes on %(day)s at the earliest."), day=closes_on)
+            yield say(_("Unless it is paid, access closes on %(day)s at the earliest."), day=closes_on)
         else:
-            yield _say(_("Unless it is paid, access closes on %(day)s."), day=closes_on)
+            yield say(_("Unless it is paid, access closes on %(day)s."), day=closes_on)
     if subscription.cancel_on:
-        yield _say(_("It is cancelled from %(day)s."), day=subscription.cancel_on)
+        yield say(_("It is cancelled from %(day)s."), day=subscription.cancel_on)
     elif subscription.pauses_on and subscription.status != Status.PAUSED:
-        yield _say(
+        yield say(
             _("A pause is planned from %(first)s until %(last)s."),
             first=subscription.pauses_on,
             last=subscription.paused_until,
@@ -116,15 +102,15 @@ def _today(account: Account, subscription: Subscription) -> str:
     status, since = subscription.status, clock.day_of(subscription.status_changed_at)
     why = subscription.get_status_reason_display()
     if status == Status.CANCELLED:
-        return _say(_("no access. It ended on %(day)s (%(why)s)."), day=since, why=why)
+        return say(_("no access. It ended on %(day)s (%(why)s)."), day=since, why=why)
     if status == Status.PENDING:
         return _("no access until the first payment.")
     if status == Status.PAUSED:
-        return _say(_("no access. It is paused until %(day)s."), day=subscription.paused_until)
+        return say(_("no access. It is paused until %(day)s."), day=subscription.paused_until)
     if status == Status.SUSPENDED and subscription.access == Access.NONE:
-        return _say(_("no access. It was suspended on %(day)s (%(why)s)."), day=since, why=why)
+        return say(_("no access. It was suspended on %(day)s (%(why)s)."), day=since, why=why)
     if status == Status.SUSPENDED:
-        return _say(_("suspended on %(day)s, but staff have opened access."), day=since)
+        return say(_("suspended on %(day)s, but staff have opened access."), day=since)
     if subscription.access == Access.NONE:
         return _("no access until the debt is paid.")
     if subscription.access == Access.LIMITED:
@@ -133,13 +119,13 @@ def _today(account: Account, subscription: Subscription) -> str:
         return _("full access, although a payment is overdue.")
     if status == Status.TRIALING and (ends_on := subscription.trial_ends_on):
         if ends_on > account.today:
-            return _say(_("full access, on trial until %(day)s."), day=ends_on)
-        return _say(_("full access, although the trial ended on %(day)s."), day=ends_on)
+            return say(_("full access, on trial until %(day)s."), day=ends_on)
+        return say(_("full access, although the trial ended on %(day)s."), day=ends_on)
     if subscription.is_postpaid:
         return _("full access, paid for in arrears.")
     if subscription.paid_until > account.today:
-        return _say(_("full access, paid until %(day)s."), day=subscription.paid_until)
-    return _say(
+        return say(_("full access, paid until %(day)s."), day=subscription.paid_until)
+    return say(
         _("full access, although the days from %(day)s are not paid for yet."), day=subscription.paid_until
     )
 
@@ -189,19 +175,19 @@ def _owed(ahead: Outlook) -> Iterator[str]:
         (_("%(amount)s is on the balance."), credit),
     ):
         if minor:
-            yield _say(sentence, amount=_money(account, minor))
+            yield say(sentence, amount=_money(account, minor))
 
 
 def _about(account: Account, invoices: Sequence[Invoice], one: str, many: str) -> str:
     first, total = invoices[0], _money(account, sum(invoice.balance for invoice in invoices))
-    return _say(many if invoices[1:] else one, amount=total, number=display.link(first), day=first.day_zero)
+    return say(many if invoices[1:] else one, amount=total, number=display.link(first), day=first.day_zero)
 
 
 def _may_be_paid(ahead: Outlook, unpaid: Sequence[Invoice]) -> Iterator[str]:
     """What to know before asking for the money."""
     account = ahead.account
     for charge in ahead.in_doubt:
-        yield _say(
+        yield say(
             _(
                 "The gateway has not yet said whether a charge of %(amount)s went through. Do not ask to pay again."
             ),
@@ -231,7 +217,7 @@ def _words_given(account: Account, invoice: Invoice) -> list[str]:
         else:
             continue
         said.append(
-            _say(sentence, number=invoice.number, day=hold.promised_date or clock.day_of(hold.created_at))
+            say(sentence, number=invoice.number, day=hold.promised_date or clock.day_of(hold.created_at))
         )
     return said
 
@@ -250,7 +236,7 @@ def _next(ahead: Outlook) -> Iterator[str]:
             day, phrases.show_date(day)
         )
         yield format_html(
-            "<b>{}.</b> {}", named, _joined(step.text(account.customer.currency) for step in of_a_day)
+            "<b>{}.</b> {}", named, joined(step.text(account.customer.currency) for step in of_a_day)
         )
     if not (steps or ahead.waits):
         yield _("Nothing is planned.")

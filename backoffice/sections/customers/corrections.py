@@ -9,9 +9,10 @@ from django.utils import translation
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import staff_actions
+from backoffice import display, staff_actions
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability, can
+from backoffice.sections.customers import sentences
 from backoffice.sections.customers.customer_details import change_details
 from backoffice.sections.customers.inn_checks import InnCheckingForm
 from backoffice.staff_actions import Action, Call
@@ -124,13 +125,11 @@ def correct(call: Call) -> str:
         act_issuing.replace(act, now=call.now, actor=call.actor)
     news = [gettext("The details are saved.")]
     for old, new in zip(invoices, successors, strict=True):
-        numbers = {"number": new.number, "old": old.number}
-        news.append(
-            gettext("Invoice %(number)s takes the place of %(old)s, and goes to the customer.") % numbers
-        )
+        sentence = gettext("Invoice %(number)s takes the place of %(old)s, and goes to the customer.")
+        news.append(sentences.say(sentence, number=display.link(new), old=old.number))
     if acts:
         news.append(gettext("Acts issued again: %(count)s.") % {"count": len(acts)})
-    return " ".join(news)
+    return sentences.joined(news)
 
 
 @panel(Customer, 3)

@@ -137,6 +137,7 @@ _MANAGER = Column(_("manager"), lambda invoice: display.person(invoice.customer.
 
 class Invoices(Screen):
     model = Invoice
+    starts_at = "customers_customer_changelist"
     when_empty = _(
         "Invoices are issued for subscriptions automatically. A one-off invoice starts from a customer's page."
     )

@@ -1,5 +1,4 @@
 from collections import defaultdict
-from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
@@ -19,7 +18,6 @@ from backoffice.roles import Ability
 from backoffice.screens import Screen, listing
 from backoffice.sections.catalogue import plans
 from backoffice.sections.subscriptions.reading import in_snapshot
-from backoffice.staff_actions import first_button
 from billing import changes, prices
 from core import clock, phrases
 from customers.batch import Account
@@ -97,6 +95,7 @@ def released_message(count: int) -> str:
 
 class Subscriptions(Screen):
     model = Subscription
+    starts_at = "customers_customer_changelist"
     when_empty = _(
         "A subscription starts from a customer's page, from your product through the API, or from an import."
     )
@@ -126,16 +125,16 @@ class Subscriptions(Screen):
     search_fields = ["=receivables__invoices__number", *display.OWNER_SEARCH]
     search_help_text = display.SEARCH_HINT
     actions = ["release_selected"]
+    # Whoever opens a stopped subscription mostly wants to set it going again.
+    leads_page = ["resume", "invoice-to-return", "end-pause", "change-plan"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         names = Plan.objects.filter(kind=Plan.Kind.ADD_ON).values(each=JSONObject(code="code", name="name"))
         rows: QuerySet[Any] = super().get_queryset(request).annotate(add_on_names=ArraySubquery(names))
         return rows
 
-    def controls(self, request: HttpRequest, row: Any, slugs: Sequence[str]) -> list[str]:
-        """Whoever opens a stopped subscription mostly wants to set it going again."""
-        likeliest = ("resume", "invoice-to-return", "end-pause", "change-plan")
-        return [first_button(request, *likeliest, target=row), *super().controls(request, row, slugs)]
+    def can_be_ticked(self, row: Subscription) -> bool:
+        return row.awaiting_release
 
     def has_operate_permission(self, request: HttpRequest) -> bool:
         return roles.can(request, Ability.OPERATE)
