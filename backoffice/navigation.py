@@ -91,7 +91,7 @@ def locate(request: HttpRequest) -> tuple[Entry, Tab] | tuple[None, None]:
 
 def button_to(request: HttpRequest, name: str) -> list[str]:
     """To the tab of that URL name, if there is one that this person may open."""
-    found = [tab for _entry, tab in _TABS if tab.name == name and not tab.query and _may_open(request, tab)]
+    found = [tab for _entry, tab in _TABS if tab.name == name and not tab.query and may_open(request, tab)]
     return [display.button(tab.url, capfirst(str(tab.title))) for tab in found[:1]]
 
 
