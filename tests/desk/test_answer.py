@@ -72,6 +72,9 @@ def test_those_who_owe_nothing(story):
         "Nothing is planned.",
     ]
 
+    story.plan("free", 0)
+    assert told(story.subscriber("link", plan="free"))[0] == "Free: full access, free of charge."
+
     load(row())
     # The sandbox releases an import at once.
     Subscription.objects.filter(customer=imported().id).update(awaiting_release=True)
@@ -125,13 +128,16 @@ def test_a_debtor_from_the_invoice_to_the_suspension(story, manager, monkeypatch
 
     work_until(moment("03-26"))
     access, owed, _ahead, _contact = told(firm)
-    assert (
-        re.search(r"Access was to close on \d+ March, but that is held up\.$", access) or "earliest" in access
-    )
+    assert access.endswith("XXX")
     assert "by 11 March, and the money has not come." in owed
     b2b.upload("03-03", "03-25")
     work_until(moment("03-26 13:00"))
-    assert told(firm)[0] == "Pro: no access. It was suspended on 26 March (non-payment)."
+    access, _owed, ahead, _contact = told(firm)
+    assert (
+        access
+        == "Pro: no access. It was suspended on 26 March (non-payment). Access returns once it is paid."
+    )
+    assert ahead.endswith("“Pro”: Cancelled (suspended for too long).")
     firm.do(holds.open_access, day("03-30"), "Audit")
     assert told(firm)[0].endswith("staff have opened access. Unless it is paid, access closes on 30 March.")
 

@@ -29,7 +29,7 @@ from notifications import delivery
 from notifications.models import Message
 from payments import settlement
 from payments.bank import queue
-from subscriptions import catalogue, states
+from subscriptions import agreements, catalogue, states
 from subscriptions.models import Access, Status, Subscription
 
 MOST_INVOICES_NAMED = 3
@@ -88,6 +88,8 @@ def _standing(ahead: Outlook, subscription: Subscription) -> Iterator[str]:
             yield say(_("Unless it is paid, access closes on %(day)s at the earliest."), day=closes_on)
         else:
             yield say(_("Unless it is paid, access closes on %(day)s."), day=closes_on)
+    elif subscription.status == Status.SUSPENDED and receivables.open_invoices(account, subscription):
+        yield _("Access returns once it is paid.")
     if subscription.cancel_on:
         yield say(_("It is cancelled from %(day)s."), day=subscription.cancel_on)
     elif subscription.pauses_on and subscription.status != Status.PAUSED:
@@ -121,6 +123,10 @@ def _today(account: Account, subscription: Subscription) -> str:
         if ends_on > account.today:
             return say(_("full access, on trial until %(day)s."), day=ends_on)
         return say(_("full access, although the trial ended on %(day)s."), day=ends_on)
+    if not (
+        agreements.held(account, subscription).amount or catalogue.plan(account, subscription.plan_id).usage
+    ):
+        return _("full access, free of charge.")
     if subscription.is_postpaid:
         return _("full access, paid for in arrears.")
     if subscription.paid_until > account.today:

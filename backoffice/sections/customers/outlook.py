@@ -1,7 +1,7 @@
 """What lies ahead of one customer, and what the forecast leaves out: whatever stops billing, or waits for a person."""
 
 import traceback
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property
 from itertools import takewhile
 
@@ -14,7 +14,7 @@ from core import clock
 from core.models import Controls
 from customers import locking
 from customers.models import Customer, StaffTask
-from dunning import brakes
+from dunning import brakes, cases
 from dunning.blockers import Step, blockers
 from dunning.calendar import delays
 from invoices import ledger
@@ -39,14 +39,17 @@ class Outlook:
             self.failure = traceback.format_exc()
 
     def _days(self) -> int:
-        """Far enough to reach the next renewal, even of a plan that is paid for by the year."""
-        today, live = self.account.today, states.live_subscriptions(self.account)
-        renews_on = min((one.paused_until or one.billed_until for one in live), default=date.min)
-        in_arrears = (self._period_days(one) for one in live if one.is_postpaid)
-        return max(USUAL_DAYS, (renews_on - today).days + 1, *in_arrears)
+        """Far enough to reach the first thing that happens, even if that is a year away."""
+        days = (self._first_day(one) - self.account.today for one in states.live_subscriptions(self.account))
+        return max(USUAL_DAYS, min(days, default=timedelta()).days + 1)
 
-    def _period_days(self, subscription: Subscription) -> int:
-        return (agreements.upcoming(self.account, subscription).span.end - self.account.today).days + 1
+    def _first_day(self, subscription: Subscription) -> date:
+        if subscription.status == Status.SUSPENDED:
+            kept = timedelta(days=cases.governing_policy(self.account, subscription).retention_days or 0)
+            return clock.day_of(subscription.status_changed_at) + kept
+        if subscription.is_postpaid:
+            return agreements.upcoming(self.account, subscription).span.end
+        return subscription.paused_until or subscription.billed_until
 
     @cached_property
     def in_doubt(self) -> list[Attempt]:
