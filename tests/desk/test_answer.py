@@ -128,7 +128,7 @@ def test_a_debtor_from_the_invoice_to_the_suspension(story, manager, monkeypatch
 
     work_until(moment("03-26"))
     access, owed, _ahead, _contact = told(firm)
-    assert access.endswith("XXX")
+    assert re.search(r"Access was to close on \d+ March, but that is held up\.$", access)
     assert "by 11 March, and the money has not come." in owed
     b2b.upload("03-03", "03-25")
     work_until(moment("03-26 13:00"))
@@ -158,3 +158,15 @@ def test_a_charge_with_no_answer_is_neither_paid_nor_declined(story):
     assert ahead.startswith("We keep asking the gateway")
     work_until(moment("02-01 13:00"))
     assert told(anna)[:2] == ["Pro: full access, paid until 1 March.", "Nothing is owed."]
+
+
+def test_a_key_account_that_was_given_more_time(story):
+    firm = b2b.company(story, ask_before_suspending=True, paid_until="02-02")
+    work_until(moment("02-01 13:00"))
+    story.jump_to("02-10")
+    story.tick(whole_beat=False)
+    b2b.on_invoice(firm, holds.extend_grace, firm.invoices[0], day("03-10"), "Audit")
+    access, owed, ahead, _contact = told(firm)
+    assert access.endswith("access closes on 10 March at the earliest.")
+    assert owed.endswith("On 10 February staff gave them more time for invoice 10001.")
+    assert ahead.startswith("Access does not close until staff approve that.")

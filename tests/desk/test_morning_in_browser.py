@@ -55,7 +55,7 @@ def test_the_managers_morning(open_window, story, manager, late_company, let_inv
     page.get_by_role("row").filter(has_text="Parent pays").get_by_role("button", name="Принять").click()
     expect(page.get_by_text("Неразобранных переводов нет.")).to_be_visible()
 
-    page.get_by_role("link", name="Сегодня").first.click()
+    page.get_by_role("link", name="Вернуться к делам на сегодня").click()
     choose(debtors.filter(has_text="Sent an order"), "Подтвердить оплату")
     page.get_by_label("Основание").fill("п/п 17")
     page.get_by_role("button", name="Подтвердить оплату").click()

@@ -6,6 +6,7 @@ from django.contrib import admin
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
@@ -94,11 +95,12 @@ def review_queue(request: HttpRequest) -> HttpResponse:
     cards = [_card(request, transfer, suggested[transfer.id]) for transfer in page]
     if page.has_next():
         cards.append(Panel(buttons=[display.button(f"?page={page.number + 1}", _("Further transfers"))]))
+    back = display.toolbar(display.button(reverse("admin:index"), _("Back to the desk")))
     return navigation.render(
         request,
         gettext("Transfers to review"),
         buttons=staff_actions.buttons(request, "upload-statement"),
-        panels=cards or [Panel(note=_("No transfer is waiting for review."))],
+        panels=cards or [Panel(note=_("No transfer is waiting for review."), buttons=back)],
     )
 
 

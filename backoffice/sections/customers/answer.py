@@ -218,6 +218,8 @@ def _words_given(account: Account, invoice: Invoice) -> list[str]:
             sentence = _("They promised to pay invoice %(number)s by %(day)s.")
         elif hold.kind == Hold.Kind.PROMISED:
             sentence = _("They promised to pay invoice %(number)s by %(day)s, and the money has not come.")
+        elif hold is cases.extension_of(account, invoice) and stands:
+            sentence = _("On %(day)s staff gave them more time for invoice %(number)s.")
         elif hold.kind == Hold.Kind.CLAIMED:
             sentence = _("On %(day)s they said that invoice %(number)s is paid. The money has not come yet.")
         else:

@@ -78,6 +78,7 @@ class Outlook:
         account = self.account
         tasks = (task for task in account.rows(StaffTask) if task.blocks_billing and not task.closed_at)
         waits = [_("Billing waits for staff. %(task)s") % {"task": task} for task in tasks]
+        is_asking = bool(waits)
         unreleased = [
             *states.live_subscriptions(account),
             *(one.receivable for one in ledger.open_invoices(account)),
@@ -86,6 +87,8 @@ class Outlook:
             waits.append(_("What was imported is left alone until an administrator releases it."))
         if delays.STATEMENT in self._closing_waits_for:
             waits.append(_("Access does not close until a newer bank statement is uploaded."))
+        if delays.APPROVAL in self._closing_waits_for and not is_asking:
+            waits.append(_("Access does not close until staff approve that."))
         if self._is_braked:
             waits.append(
                 _("Too many suspensions fell on one day, so they wait until an administrator allows them.")

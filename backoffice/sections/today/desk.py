@@ -60,7 +60,7 @@ def bank(request: HttpRequest) -> Panel:
     if is_behind:
         note += " " + gettext("Some of the debtors below may have paid since.")
     label = gettext("Review the transfers (%(count)s)") % {"count": waiting}
-    review = [display.button(reverse("admin:review"), label)] if waiting else []
+    review = display.toolbar(display.button(reverse("admin:review"), label)) if waiting else []
     return Panel(note=note, buttons=[*buttons(request, "upload-statement"), *review], alarming=is_behind)
 
 
@@ -145,6 +145,7 @@ def transfers(request: HttpRequest) -> Panel | None:
         _("Transfers to review"),
         headings=[column.label for column in columns],
         rows=[[column.read(transfer) for column in columns] for transfer in waiting],
+        buttons=[display.button(reverse("admin:review"), _("Decide what they are for"))],
     )
 
 
