@@ -69,6 +69,7 @@ class Transfers(Screen):
     list_filter = ["outcome", ReceiptFilter]
     owners = ["statement"]
     search_fields = ["payer_name", "=payer_inn", "purpose"]
+    search_help_text = _("Payer, INN or words of the purpose")
 
     def title_of(self, row: BankTransfer) -> str:
         return gettext("Transfer of %(amount)s") % {"amount": show_money(row.amount, row.currency)}

@@ -46,6 +46,9 @@ class Letters(Screen):
     search_fields = ["subject", *display.OWNER_SEARCH]
     search_help_text = display.SEARCH_HINT
 
+    def title_of(self, row: Message) -> str:
+        return capfirst(str(row))
+
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return super().get_queryset(request).defer("text", "html")
 

@@ -107,7 +107,11 @@ class Subscriptions(Screen):
         "collection",
         "quantity",
         Column(_("price per seat"), _price, "price"),
-        "paid_until",
+        Column(
+            _("paid until"),
+            lambda one: None if one.status == Status.PENDING else one.paid_until,
+            "paid_until",
+        ),
         "grace_ends_on",
         "cancel_on",
     ]
