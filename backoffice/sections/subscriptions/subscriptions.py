@@ -16,6 +16,7 @@ from backoffice.display import Column, amount
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability
 from backoffice.screens import Screen, listing
+from backoffice.sections.catalogue import plans
 from backoffice.sections.subscriptions.reading import in_snapshot
 from billing import changes, prices
 from core import clock, phrases
@@ -53,6 +54,11 @@ def _with_add_ons(subscription: Any) -> str:
     return " + ".join([subscription.plan.name, *extras])
 
 
+def _price(subscription: Subscription) -> str:
+    plan = subscription.plan
+    return display.with_note(amount(subscription.price, plan.currency), f"/ {plans.period(plan)}")
+
+
 def _price_with_add_ons(subscription: Subscription) -> str:
     if not subscription.add_ons:
         return ""
@@ -65,7 +71,10 @@ class PlanFilter(admin.SimpleListFilter):
     kind = Plan.Kind.BASE
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
-        return list(Plan.objects.filter(kind=self.kind).order_by("name").values_list("code", "name"))
+        return [
+            (plan.code, plans.with_price(plan))
+            for plan in Plan.objects.filter(kind=self.kind).order_by("name", "price")
+        ]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
         return queryset.filter(plan__code=self.value()) if self.value() else queryset
@@ -97,8 +106,12 @@ class Subscriptions(Screen):
         Column(_("status"), _standing, "status"),
         "collection",
         "quantity",
-        Column(_("price per seat"), lambda one: amount(one.price, one.plan.currency), "price"),
-        "paid_until",
+        Column(_("price per seat"), _price, "price"),
+        Column(
+            _("paid until"),
+            lambda one: None if one.status == Status.PENDING else one.paid_until,
+            "paid_until",
+        ),
         "grace_ends_on",
         "cancel_on",
     ]
@@ -116,6 +129,8 @@ class Subscriptions(Screen):
     search_fields = ["=receivables__invoices__number", *display.OWNER_SEARCH]
     search_help_text = display.SEARCH_HINT
     actions = ["release_selected"]
+    # Whoever opens a stopped subscription mostly wants to set it going again.
+    leads_page = ["resume", "invoice-to-return", "end-pause", "change-plan"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         names = Plan.objects.filter(kind=Plan.Kind.ADD_ON).values(each=JSONObject(code="code", name="name"))
