@@ -175,7 +175,7 @@ MAIL_DOWN = Cause(
 )
 GATEWAY_DOWN = Cause(
     "gateway_down",
-    _("A card gateway is down"),
+    _("A payment gateway is down"),
     _(
         "Look at the gateway's status page and at this server's network. Charges go on by themselves when it "
         "answers, and customers lose no attempts."

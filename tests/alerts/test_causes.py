@@ -98,7 +98,10 @@ def test_a_new_installation_raises_no_alarm_and_shows_no_job_as_green(db, boss):
 def test_a_dead_worker_leads_everywhere_with_its_symptoms_under_it(
     watch, story, boss, health, mailoutbox, capsys
 ):
-    anna, boris = story.subscriber("link", paid_until="02-04"), story.subscriber("card", paid_until="02-03")
+    anna, boris = (
+        story.subscriber("link", paid_until="02-04"),
+        story.subscriber("card", paid_until="02-03", card=["ok"]),
+    )
     story.tick()
     assert banner(boss) is None
     story.jump_to("02-04 11:00")
