@@ -123,7 +123,7 @@ def done(url: str, sentence: str) -> HttpResponse:
 def recalled(request: HttpRequest, form: Form) -> Form:
     """The form with what was typed into it, for someone who has come back from its preview."""
     if not form.is_bound:
-        form.initial |= {name: request.GET[name] for name in form.fields if name in request.GET}
+        form.initial.update({name: request.GET[name] for name in form.fields if name in request.GET})
     return form
 
 
