@@ -111,7 +111,7 @@ def stopped() -> Diagnosis | None:
 
 def in_words(found: Sequence[Diagnosis], symptom: Callable[[Finding], str]) -> list[str]:
     """Plain text: each cause, what to do, and its symptoms."""
-    lines = []
+    lines = list[str]()
     for one in found:
         lines += filter(None, [f"{one.cause.title}.", logs.redact(one.detail), str(one.cause.advice)])
         for finding in one.symptoms:

@@ -52,6 +52,11 @@ _STRAYS = [
 
 def connect(now: datetime) -> None:
     Seller.objects.update(transfers_known_by=Seller.TransfersKnownBy.STATEMENTS)
+    # Or closing an earlier month would ask for its statements.
+    first_day = Invoice.objects.earliest("issue_date").issue_date
+    review.vouch_for_days(
+        BankAccount.objects.earliest("pk").number, first_day.replace(day=1), now.date() - DAY, now=now
+    )
     review.ignore_by_rule(words="процентов на остаток", now=now, actor=SYSTEM)
 
 

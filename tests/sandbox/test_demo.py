@@ -146,7 +146,7 @@ def test_a_demo_cut_short_is_finished_by_the_next_start_with_every_state_and_a_y
     assert Invoice.objects.filter(status="paid", attempts__card__kind="sbp").exists()
     assert Act.objects.filter(customer__external_id="demo-romashka").exists()
     desk = worklist.most_urgent(None, clock.now().date(), 20)
-    assert sum(invoice.is_first for invoice in desk) <= 1
+    assert [one.customer.external_id for one in desk if not one.customer.payments.exists()] == ["demo-klever"]
     assert diagnosis.diagnose([]) == []
     assert mail_server == []
     assert watchdog.findings(clock.now()) + watchdog.audit_findings(clock.now()) == []
