@@ -23,7 +23,8 @@ from subscriptions.models import Collection
 
 # The clock stops on each of the last days, for the chases that are still running today.
 DAILY_FROM = -12
-
+# And on these, or the debtors' invoices would go out late, and after a run of holidays not be due yet.
+INVOICING_DAYS = (-24, -21, -18, -15)
 Scene = Sequence[tuple[cast.Member, acts.Act]]
 
 
@@ -35,7 +36,7 @@ def script(today: date) -> list[tuple[date, Scene]]:
         for day, act in member.does.items():
             scenes[day].append((member, act))
     rhythm = {renewal + offset for renewal in crowd.renewals(today) for offset in crowd.RHYTHM}
-    days = sorted({*scenes, *rhythm, *range(DAILY_FROM, 0), bank.CONNECTED})
+    days = sorted({*scenes, *rhythm, *range(DAILY_FROM, 0), *INVOICING_DAYS, bank.CONNECTED})
     return [(today + timedelta(days=day), scenes[day]) for day in days]
 
 
