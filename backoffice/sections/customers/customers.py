@@ -98,6 +98,9 @@ class Customers(Screen):
         main = staff_actions.first_button(request, *start, "record-call", "correct-details", target=row)
         return [main, *super().controls(request, row, slugs)]
 
+    def first_steps(self, request: HttpRequest) -> list[str]:
+        return [*self.list_buttons(request), *navigation.button_to(request, "import")]
+
     def extra_buttons(self, request: HttpRequest, row: Customer) -> list[str]:
         return [display.button(reverse("admin:reconciliation", args=[row.pk]), _("Reconciliation statement"))]
 

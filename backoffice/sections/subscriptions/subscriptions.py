@@ -11,7 +11,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, roles
+from backoffice import display, navigation, roles
 from backoffice.display import Column, amount
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability
@@ -136,6 +136,9 @@ class Subscriptions(Screen):
         names = Plan.objects.filter(kind=Plan.Kind.ADD_ON).values(each=JSONObject(code="code", name="name"))
         rows: QuerySet[Any] = super().get_queryset(request).annotate(add_on_names=ArraySubquery(names))
         return rows
+
+    def first_steps(self, request: HttpRequest) -> list[str]:
+        return [*navigation.button_to(request, self.starts_at), *navigation.button_to(request, "import")]
 
     def can_be_ticked(self, row: Subscription) -> bool:
         return row.awaiting_release
