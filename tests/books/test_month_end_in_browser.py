@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from billing.engine import tick
 from customers.models import Seller
 from reports.models import Closing
-from tests.support import b2b, books, forms
+from tests.support import b2b, books
 from tests.support.browser import scrolls_sideways
 
 
@@ -50,7 +50,7 @@ def test_an_accountant_closes_february(laptop, story, staff):
     press("Закрытие месяца", within=page.locator("#sidebar"))
 
     press("Заполнить")
-    page.get_by_label("ИНН").fill(forms.BUYER.inn)
+    page.get_by_label("ИНН").fill("7703000038")
     page.get_by_label("КПП").fill("770201001")
     press("Сохранить", "button")
     expect(page.get_by_text("всё в порядке")).to_be_visible()
