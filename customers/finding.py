@@ -7,6 +7,7 @@ is the answer. Otherwise it shows which lists are short, and only those are read
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 from uuid import UUID
 
 from django.db import connection, transaction
@@ -74,7 +75,7 @@ def _containing(parts: Sequence[str], most: int, *, may_sample: bool) -> Found:
     if not parts:
         return Found([], is_complete=True)
     # Folding has left no sign that LIKE would read as more than text.
-    asked = {"patterns": [f"%{part}%" for part in parts], "most": most + 1}
+    asked: dict[str, Any] = {"patterns": [f"%{part}%" for part in parts], "most": most + 1}
     with transaction.atomic(), connection.cursor() as cursor:
         cursor.execute(_SAMPLE, {**asked, "pages": SAMPLE_PAGES})
         is_everyone, size, sample, ids = cursor.fetchone()

@@ -89,7 +89,7 @@ def triggers() -> list[pgtrigger.Trigger]:
         pgtrigger.Trigger(
             name="still_searchable",
             when=pgtrigger.After,
-            operation=pgtrigger.UpdateOf(*_SOURCES),
+            operation=pgtrigger.UpdateOf(*_SOURCES),  # type: ignore[no-untyped-call]
             condition=changed,
             func=func,
         ),

@@ -32,5 +32,6 @@ def test_the_form_saves_them_and_lists_of_plans_name_the_interval(story, boss):
     plan = story.plan("year", 9000, name="Pro", interval="year", features={"seats": 3})
     boss.do("edit-plan", plan, features="export")
     assert Plan.objects.get(code="year").features == {"export": True}
+    story.subscriber("link")
     for page in (list_url(Subscription), ACTIONS["add-promo-code"][0].url()):
         assert "9,000.00 / year" in boss.read(page)

@@ -128,7 +128,7 @@ def test_a_debtor_from_the_invoice_to_the_suspension(story, manager, monkeypatch
 
     work_until(moment("03-26"))
     access, owed, _ahead, _contact = told(firm)
-    assert re.search(r"Access was to close on \d+ March, but that is held up\.$", access)
+    assert access.endswith("access closes on 26 March at the earliest.")
     assert "by 11 March, and the money has not come." in owed
     b2b.upload("03-03", "03-25")
     work_until(moment("03-26 13:00"))

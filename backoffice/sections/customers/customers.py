@@ -190,7 +190,7 @@ def card_and_consent(request: HttpRequest, customer: Customer) -> Panel | None:
 def find(request: HttpRequest) -> HttpResponse:
     """The desk's search. Someone is on the phone, so the only match opens at once."""
     typed = request.GET.get("q", "")
-    found = search.matches(Customer.objects.all(), Customers.search_fields, typed)[0] if typed.strip() else []
+    found, _is_complete = search.matches(Customer.objects.all(), Customers.search_fields, typed)
     if len(first := list(found[:2])) == 1:
         return redirect(display.url_of(first[0]))
     return redirect(f"{display.list_url(Customer)}?{urlencode({'q': typed})}")

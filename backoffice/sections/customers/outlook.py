@@ -18,6 +18,7 @@ from dunning import brakes, cases
 from dunning.blockers import Step, blockers
 from dunning.calendar import delays
 from invoices import ledger
+from invoices.models import Receivable
 from payments.models import Attempt
 from subscriptions import agreements, states
 from subscriptions.models import Status, Subscription
@@ -79,7 +80,7 @@ class Outlook:
         tasks = (task for task in account.rows(StaffTask) if task.blocks_billing and not task.closed_at)
         waits = [_("Billing waits for staff. %(task)s") % {"task": task} for task in tasks]
         is_asking = bool(waits)
-        unreleased = [
+        unreleased: list[Subscription | Receivable] = [
             *states.live_subscriptions(account),
             *(one.receivable for one in ledger.open_invoices(account)),
         ]
