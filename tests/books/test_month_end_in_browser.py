@@ -50,7 +50,7 @@ def test_an_accountant_closes_february(laptop, story, staff):
     press("Закрытие месяца", within=page.locator("#sidebar"))
 
     press("Заполнить")
-    page.get_by_label("ИНН").fill("7703000038")
+    page.get_by_label("ИНН").fill("7731000016")
     page.get_by_label("КПП").fill("770201001")
     press("Сохранить", "button")
     expect(page.get_by_text("всё в порядке")).to_be_visible()
