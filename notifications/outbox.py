@@ -36,6 +36,7 @@ class Letter:
     closing: Sequence[str] = ()  # paragraphs after the link and the details
     to: Sequence[str] = ()  # the only addresses that get it; with none, all of the customer's contacts do
     wakes_step: bool = False  # the step is waiting for it to go out
+    only_informs: bool = False  # it belongs to a chase, but no step depends on its having gone out
     asks_for: Sequence[UUID] = ()  # invoices
     # These four are for the short notice that the product is given.
     is_secret: bool = False  # it exists to carry a key to one mailbox, so there is no notice

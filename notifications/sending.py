@@ -27,7 +27,7 @@ from notifications.smtp import Email, Failure
 
 logger = logging.getLogger(__name__)
 
-BATCH_SIZE = 200
+LARGEST_BATCH, SMALLEST_BATCH = 200, 10
 # A letter that has not started this long after it was composed is put back, to be composed again.
 FRESH_SECONDS = 2.0
 # So is one whose customer has changed since. That is asked before each demand or deadline, and otherwise this often.
@@ -54,7 +54,7 @@ def send_batch(composers: Mapping[str, Composer]) -> Counter[str]:
     letters = Message.objects.only("customer", "failures").annotate(earlier_lease=F("leased_until"))
     if Controls.load().paused:
         letters = letters.filter(kind__in=sent_in_a_pause())
-    if not (leased := lease(letters, clock.now(), BATCH_SIZE)):
+    if not (leased := lease(letters, clock.now(), _Post.size)):
         return Counter()
     # On a full disk a letter can be leased and sent, but not recorded. It would go again with every try.
     is_repeat = any(message.failures or message.earlier_lease for message in leased)
@@ -63,6 +63,8 @@ def send_batch(composers: Mapping[str, Composer]) -> Counter[str]:
     with smtp.Connection() as server:
         post = _Post(server)
         post.send(post.compose(leased, composers))
+        if post.suspect:
+            post.send(post.compose([post.suspect], composers))
     if post.done.total() < len(leased):
         ours = Message.objects.filter(leased_until=leased[0].leased_until)
         ours.filter(one_of("pk", (message.id for message in leased))).update(leased_until=None)
@@ -72,9 +74,15 @@ def send_batch(composers: Mapping[str, Composer]) -> Counter[str]:
 class _Post:
     """One batch on its way out."""
 
+    # Of this process's next batch. It follows what the mail server takes while a batch is fresh, so that few letters
+    # are composed in vain.
+    size = LARGEST_BATCH
+
     def __init__(self, server: smtp.Connection) -> None:
         self.server = server
         self.done = Counter[str]()
+        # Its composer failed, but may have tripped over another customer's rows, so it gets a try alone.
+        self.suspect: Message | None = None
         self._marks: dict[UUID, str] = {}
         self._changed: set[UUID] = set()
         self._asked_at = 0.0
@@ -92,7 +100,10 @@ class _Post:
                     drafts.append(_Draft(account, message, answer))
                 _call_back_the_step(batch)
         except Exception as error:
-            self._retry_later(message, error)
+            if len(leased) == 1:
+                self._retry_later(message, error)
+            else:
+                self.suspect = message
         return drafts
 
     def send(self, drafts: Sequence[_Draft]) -> None:
@@ -110,9 +121,9 @@ class _Post:
                 with translation.override(draft.account.customer.language):
                     emails = _Emails(draft, draft.answer)
                     # The first always goes, or a customer who never stops changing would get nothing.
-                    if index and (
-                        time.monotonic() > composed_at + FRESH_SECONDS or not is_leased(draft.message)
-                    ):
+                    is_stale = time.monotonic() > composed_at + FRESH_SECONDS or not is_leased(draft.message)
+                    if index and is_stale:
+                        _Post.size = max(index, SMALLEST_BATCH)
                         break
                     if index and self._has_changed(letters[index:]):
                         continue
@@ -124,6 +135,8 @@ class _Post:
             if len(unrecorded) >= MOST_UNRECORDED or time.monotonic() > recorded_at + UNRECORDED_SECONDS:
                 self._record(unrecorded)
                 unrecorded, recorded_at = [], time.monotonic()
+        if time.monotonic() < composed_at + FRESH_SECONDS / 2:
+            _Post.size = min(_Post.size * 2, LARGEST_BATCH)
         if unrecorded:
             self._record(unrecorded)
 
@@ -253,7 +266,9 @@ def _record(account: Account, draft: _Draft) -> str:
         with translation.override(draft.account.customer.language):
             notices.announce(account, message, answer, message.subject, was_refused=was_refused)
     # Dunning may be waiting for this letter, but only letters of a chase can matter to it.
-    carries = isinstance(answer, Letter) and answer.carries
-    if (message.thread or carries) and (message.status, message.named_days) != before:
+    may_matter = bool(message.thread)
+    if isinstance(answer, Letter):
+        may_matter = (may_matter and not answer.only_informs) or bool(answer.carries)
+    if may_matter and (message.status, message.named_days) != before:
         account.customer.next_action_at = account.now
     return Message.Status.QUEUED if message.due_at else message.status

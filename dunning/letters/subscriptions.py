@@ -86,6 +86,7 @@ def before_charge(account: Account, message: Message) -> Letter | Skip:
         ],
         link=change_or_cancel(account),
         named_days=named.as_named(),
+        only_informs=not named.as_named(),
     )
 
 

@@ -53,6 +53,7 @@ def test_what_waited_too_long_or_lost_its_lease_is_put_back(debtors, mailoutbox,
     with monkeypatch.context() as patch:
         patch.setattr(sending, "FRESH_SECONDS", 0)
         assert sending.send_batch(COMPOSERS) == {"sent": 1}
+    assert sending._Post.size == sending.SMALLEST_BATCH
     assert not Message.objects.exclude(leased_until=None).exists()
 
     def let_another_worker_in(number):
@@ -88,7 +89,8 @@ def test_a_server_that_hangs_costs_one_timeout_and_the_letter_that_hung_it_goes_
 
 def test_a_composer_that_fails_holds_up_only_its_own_letter(debtors, monkeypatch):
     def compose(account, message, usual=COMPOSERS["overdue"]):
-        if account.customer == debtors[1].customer:
+        # As one that loads rows for the whole batch would, it fails for the others too.
+        if debtors[1].customer.id in account.batch.accounts:
             connection.cursor().execute("SELECT 1 / 0")
         return usual(account, message)
 
