@@ -98,6 +98,9 @@ class Customers(Screen):
         main = staff_actions.first_button(request, *start, "record-call", "correct-details", target=row)
         return [main, *super().controls(request, row, slugs)]
 
+    def first_steps(self, request: HttpRequest) -> list[str]:
+        return [*self.list_buttons(request), *navigation.button_to(request, "import")]
+
     def extra_buttons(self, request: HttpRequest, row: Customer) -> list[str]:
         return [display.button(reverse("admin:reconciliation", args=[row.pk]), _("Reconciliation statement"))]
 
@@ -190,7 +193,7 @@ def card_and_consent(request: HttpRequest, customer: Customer) -> Panel | None:
 def find(request: HttpRequest) -> HttpResponse:
     """The desk's search. Someone is on the phone, so the only match opens at once."""
     typed = request.GET.get("q", "")
-    found = search.matches(Customer.objects.all(), Customers.search_fields, typed)[0] if typed.strip() else []
+    found, _is_complete = search.matches(Customer.objects.all(), Customers.search_fields, typed)
     if len(first := list(found[:2])) == 1:
         return redirect(display.url_of(first[0]))
     return redirect(f"{display.list_url(Customer)}?{urlencode({'q': typed})}")
