@@ -56,6 +56,8 @@ REPLANNED = {
         [(day, "reminder before the due date") for day in ("2027-03-05", "2027-03-07", "2027-03-09")],
     ),
 }
+# With no card to charge, the invoice comes with the first reminder: its old day and its new one.
+INVOICED_EARLIER = {"dispute-open": ("2027-04-03", "2027-03-31")}
 
 
 @contextmanager
@@ -135,6 +137,13 @@ def replanned(timeline, gone, letters):
     ]
 
 
+def invoiced_earlier(timeline, old_day, new_day):
+    (invoice,) = (one for one in timeline if (one["kind"], one["at"][:10]) == ("planned.invoice", old_day))
+    left = [one for one in timeline if one is not invoice]
+    place = next(index for index, one in enumerate(left) if one["at"][:10] == new_day)
+    return [*left[:place], {**invoice, "at": left[place]["at"]}, *left[place:]]
+
+
 def test_the_api_gives_the_same_answers_revenue_and_forecast(kept, get):
     # The reports' journal is kept too. This has the present code work out every customer's figures again.
     run("update_reports", "--all")
@@ -145,6 +154,8 @@ def test_the_api_gives_the_same_answers_revenue_and_forecast(kept, get):
             present = [item for item in present if item["reason"] not in LETTERS_ADDED_SINCE]
             if change := REPLANNED.get(path.split("/")[2]):
                 recorded = replanned(recorded, *change)
+            if days := INVOICED_EARLIER.get(path.split("/")[2]):
+                recorded = invoiced_earlier(recorded, *days)
         if present is None:
             found.append(f"{path} fails")
         elif recorded is not None:  # or the release itself could not answer
