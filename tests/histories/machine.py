@@ -241,7 +241,7 @@ class History(Selling):
                 attempt = b2b.on_invoice(self.cast[who], charges.retry, invoice)
                 self.audits[invoice.customer_id].asked_for.add(attempt.id)
 
-    @rule(5, who=who, outcome=page_outcomes, keep=either, impatient=either, by_sbp=either)
+    @rule(5, who=who, outcome=page_outcomes, keep=either, impatient=[True, True, False], by_sbp=either)
     def payment_page_is_opened(self, who, outcome, keep, impatient=False, by_sbp=False):
         """An impatient customer sees no change, and has the saved card tried as well."""
         who = self._debtor(who)
@@ -289,8 +289,12 @@ class History(Selling):
         for receipt in Receipt.objects.filter(state="failed").order_by("pk"):
             assert self.staff("send-receipt-again", receipt, note="It is not in the cabinet")
 
-    # Other money
+    @rule(5)
+    def till_will_lose_its_next_reply(self):
+        """Whenever that is: few receipts are sent on their own, so two days of trouble seldom meet one."""
+        self.world.till_replies_to_lose += 1
 
+    # Other money
     @rule(6, who=who, share=shares, door=["admin", "api"])
     def payment_is_confirmed_by_hand(self, who, share, door="admin"):
         if invoice := self._open_invoice(self._debtor(who)):

@@ -73,6 +73,7 @@ class World:
     )  # customers whom staff chose to cut off with no statement
     gateway_trouble: str = ""
     till_trouble: str = ""
+    till_replies_to_lose: int = 0
     mail_is_down: bool = False
     refusals: dict[str, tuple[int, bytes]] = field(default_factory=dict)  # by address
 
@@ -101,7 +102,10 @@ class WatchedTill(SandboxTill):
         if current.till_trouble != "losing requests":
             current.receipts.append(order)
             result = super().issue(order)
-        return ReceiptResult(ReceiptState.IN_DOUBT, detail="Timed out.") if current.till_trouble else result
+        if not (current.till_trouble or current.till_replies_to_lose):
+            return result
+        current.till_replies_to_lose = max(current.till_replies_to_lose - 1, 0)
+        return ReceiptResult(ReceiptState.IN_DOUBT, detail="Timed out.")
 
 
 class WatchedGateway(SandboxGateway):
