@@ -10,7 +10,7 @@ from django.urls import path
 from django.utils.translation import gettext as _
 from unfold.sites import UnfoldAdminSite
 
-from backoffice import confirmation, navigation, panels
+from backoffice import confirmation, dead_ends, navigation, panels
 from backoffice.contents import descriptions
 from backoffice.navigation import Page
 from backoffice.panels import Placement
@@ -23,13 +23,14 @@ from backoffice.sections import (
     invoices,
     payments,
     reports,
+    start,
     subscriptions,
     system,
     today,
 )
 from backoffice.staff_actions import Action, Call, Outcome
 from core import clock
-from core.models import Controls
+from monitoring import diagnosis
 
 T = TypeVar("T")
 
@@ -55,6 +56,7 @@ SECTIONS = [
     dunning.CONTENTS,
     reports.CONTENTS,
     system.CONTENTS,
+    start.CONTENTS,
 ]
 PAGES: list[Page] = descriptions(
     [confirmation.confirm, navigation.settings_page, *(one for section in SECTIONS for one in section.pages)]
@@ -87,6 +89,9 @@ class StaffSite(UnfoldAdminSite):  # type: ignore[misc]  # the theme ships no ty
         pages = (path(page.route, self.admin_view(page.serve), name=page.name) for page in PAGES)
         return [*pages, *super().get_urls()]
 
+    def admin_view(self, view: Callable[..., HttpResponse], cacheable: bool = False) -> Any:
+        return super().admin_view(dead_ends.explained(view), cacheable)
+
     def has_permission(self, request: HttpRequest) -> bool:
         return can(request, Ability.VIEW)
 
@@ -94,10 +99,12 @@ class StaffSite(UnfoldAdminSite):  # type: ignore[misc]  # the theme ships no ty
         context: dict[str, Any] = super().each_context(request)
         if self.has_permission(request):
             context |= navigation.frame(request)
-            context |= {"controls": Controls.load(), "sandbox_now": settings.SANDBOX and clock.now()}
+            context |= {"stopped": diagnosis.stopped(), "sandbox_now": settings.SANDBOX and clock.now()}
         return context
 
     def index(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        if start.checklist.comes_first(request):
+            return start.checklist.checklist_page(request)
         shown = panels.collect(request, panels.HOME)
         return navigation.render(request, _("Today"), "backoffice/home.html", panels=shown)
 

@@ -2,7 +2,7 @@
 
 from django.contrib.auth.models import User
 from django.core.management import call_command
-from django.db.models import Model
+from django.db import transaction
 from django.utils import timezone
 
 from benchmarks import copies, population
@@ -10,8 +10,8 @@ from benchmarks.lab import Lab, execute
 from benchmarks.population import LAST_DAY, MIXED_SIZE
 from benchmarks.stand_ins import set_clock
 from core.workdays import DAY
-from customers.models import TimelineEntry
-from notifications.models import Delivery, Event, Message
+from customers import search_words
+from customers.models import SearchText
 from reports.journal import catching_up, noticing
 
 CUSTOMERS_TO_A_MANAGER = 1000
@@ -22,11 +22,12 @@ _LETTERS = f"""
         SELECT customer_id FROM invoices_invoice WHERE status = 'open'
     )
 """
-_RECENT: dict[type[Model], str] = {
-    TimelineEntry: f"at > '{LAST_DAY - 30 * DAY}'",
-    Event: f"at > '{LAST_DAY - 7 * DAY}'",
-    Message: _LETTERS,
-    Delivery: f"message_id IN (SELECT id FROM notifications_message WHERE {_LETTERS})",
+_RECENT = {
+    "subscriptions_usageevent": f"at > '{LAST_DAY - 7 * DAY}'",
+    "customers_timelineentry": f"at > '{LAST_DAY - 30 * DAY}'",
+    "notifications_event": f"at > '{LAST_DAY - 7 * DAY}'",
+    "notifications_message": _LETTERS,
+    "notifications_delivery": f"message_id IN (SELECT id FROM notifications_message WHERE {_LETTERS})",
 }
 
 
@@ -35,6 +36,7 @@ def use(lab: Lab, subscriptions: int) -> None:
     if not _exists(lab, "history"):
         lab.create("history_draft")
         population.mixed()
+        population.forget_wording()
         catching_up.catch_up()
         noticing.notice(noticing.first_id_at(timezone.now()))
         _keep_draft(lab, "history")
@@ -43,6 +45,7 @@ def use(lab: Lab, subscriptions: int) -> None:
         lab.create(f"{name}_draft", like="history")
         copies.multiply(max(subscriptions // MIXED_SIZE, 1), only=_RECENT)
         _hire_managers()
+        _index_for_search()
         _keep_draft(lab, name)
     lab.use(name)
     call_command("migrate", verbosity=0)
@@ -61,6 +64,17 @@ def _hire_managers() -> None:
         [managers, len(managers)],
     )
     execute("VACUUM ANALYZE customers_customer, auth_user")
+
+
+def _index_for_search() -> None:
+    table = SearchText._meta.db_table
+    with transaction.atomic():
+        execute("SET LOCAL maintenance_work_mem = '1GB'")
+        execute("SET LOCAL session_replication_role = replica")
+        execute("DROP INDEX search_grams")
+        execute(search_words.writing("customers_customer"))
+        execute(f"CREATE INDEX search_grams ON {table} USING gin (search_grams(text))")
+    execute(f"VACUUM ANALYZE {table}")
 
 
 def _exists(lab: Lab, name: str) -> bool:

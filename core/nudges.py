@@ -1,17 +1,22 @@
 """Redis carries only "go and look": what is due, and when, is in PostgreSQL."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import StrEnum
+from math import inf
 
 from celery import current_app
 from django.conf import settings
 
 from core import aftermath
 
+QUIET_SECONDS = 1.0
+
 _silenced = ContextVar("nudges_silenced", default=False)
+_gathering: ContextVar["set[Queue] | None"] = ContextVar("nudges_gathered", default=None)
 
 
 class Queue(StrEnum):
@@ -22,12 +27,41 @@ class Queue(StrEnum):
 
 _unsent: set[Queue] = set()
 _unsent_lock = threading.Lock()
+# When a queue was last nudged in turn, or will be.
+_turns: dict[Queue, float] = {}
 
 
 def nudge(queue: Queue) -> None:
     """Ask a worker to look at a queue once the current transaction commits. It neither fails nor waits."""
-    if settings.BILLING_NUDGE_WORKERS and not _silenced.get():
+    if (gathering := _gathering.get()) is not None:
+        gathering.add(queue)
+    else:
+        nudge_at_once(queue)
+
+
+def nudge_at_once(queue: Queue) -> None:
+    """Even where nudges are `gathered`."""
+    if _is_wanted():
         aftermath.after_commit(lambda: _post(queue))
+
+
+def nudge_now_and_then(queue: Queue) -> None:
+    """For work that arrives piece by piece. In a stream of it a worker looks once a second and finds many pieces, where
+    a look for each would cost more than the pieces do."""
+    if _is_wanted():
+        aftermath.after_commit(lambda: _post_in_turn(queue))
+
+
+@contextmanager
+def gathered() -> Iterator[None]:
+    """The block's nudges go at its end, one to a queue."""
+    token = _gathering.set(queues := set[Queue]())
+    try:
+        yield
+    finally:
+        _gathering.reset(token)
+        for queue in queues:
+            nudge(queue)
 
 
 @contextmanager
@@ -38,6 +72,24 @@ def silenced() -> Iterator[None]:
         yield
     finally:
         _silenced.reset(token)
+
+
+def _is_wanted() -> bool:
+    return settings.BILLING_NUDGE_WORKERS and not _silenced.get()
+
+
+def _post_in_turn(queue: Queue) -> None:
+    with _unsent_lock:
+        now, latest = time.monotonic(), _turns.get(queue, -inf)
+        if latest > now:
+            return
+        turn = _turns[queue] = max(now, latest + QUIET_SECONDS)
+    if turn == now:
+        _post(queue)
+    else:
+        timer = threading.Timer(turn - now, _post, [queue])
+        timer.daemon = True
+        timer.start()
 
 
 def _post(queue: Queue) -> None:

@@ -9,7 +9,7 @@ from core.models import load_workdays
 from core.phrases import show_date, show_money
 from customers import links
 from customers.batch import Account
-from dunning import card_expiry, cases, kinds, limits, policies, reminders, retention
+from dunning import card_expiry, cases, kinds, limits, outlook, policies, reminders, retention
 from dunning.blockers import Step, blockers
 from dunning.calendar.deadlines import Deadlines, deadlines
 from dunning.calendar.facts import Debt
@@ -17,9 +17,11 @@ from dunning.letters.parts import (
     OVERTAKEN,
     RECHECK,
     SETTLED,
+    about_today,
     asking_for,
     change_or_cancel,
     consequences,
+    days_move,
     from_balance,
     listing,
     usage_so_far,
@@ -27,10 +29,9 @@ from dunning.letters.parts import (
 from invoices import receivables
 from notifications.models import Message
 from notifications.outbox import OUTDATED, Composer, Letter, Skip, Wait
-from payments import settlement
 from payments.methods import cards
 from subscriptions import agreements, catalogue, states
-from subscriptions.models import Collection, Status, Subscription
+from subscriptions.models import Status, Subscription
 
 
 def either(about_subscription: Composer, about_invoice: Composer) -> Composer:
@@ -45,9 +46,9 @@ def either(about_subscription: Composer, about_invoice: Composer) -> Composer:
 
 def before_charge(account: Account, message: Message) -> Letter | Skip:
     subscription = account.get(Subscription, message.about)
-    start, amount = subscription.billed_until, reminders.amount_to_charge(account, subscription)
-    renews = reminders.renews_on(subscription) and subscription.collection == Collection.CARD
-    if not renews or amount <= 0:
+    start, renewal = subscription.billed_until, outlook.renewal(account, subscription)
+    by_card = renewal.way in (outlook.Way.CARD, outlook.Way.ACCOUNT)
+    if not (reminders.renews_on(subscription) and by_card and renewal.due):
         return OUTDATED
     later = any(letter.id > message.id for letter in cases.letters(account, message.thread))
     if (
@@ -60,7 +61,7 @@ def before_charge(account: Account, message: Message) -> Letter | Skip:
     facts = {
         "plan": agreements.upcoming(account, subscription).rate.name,
         "date": show_date(start),
-        "amount": show_money(amount, account.customer.currency),
+        "amount": show_money(renewal.due, account.customer.currency),
         "card": card,
         "bank": card and card.in_bank,
     }
@@ -68,14 +69,10 @@ def before_charge(account: Account, message: Message) -> Letter | Skip:
         subject = _("Your trial of “%(plan)s” ends on %(date)s") % facts
     else:
         subject = _("Your subscription “%(plan)s” renews on %(date)s") % facts
-    if card and card.is_account:
+    if renewal.way == outlook.Way.ACCOUNT:
         sentence = _("On %(date)s we will charge %(amount)s to your account %(bank)s for “%(plan)s”.")
-    elif card:
-        sentence = _("On %(date)s we will charge %(amount)s to your card %(card)s for “%(plan)s”.")
     else:
-        sentence = _(
-            "On %(date)s, %(amount)s is due for “%(plan)s”. Add a card, or we will send you a link to pay."
-        )
+        sentence = _("On %(date)s we will charge %(amount)s to your card %(card)s for “%(plan)s”.")
     rules = policies.current(account, subscription).rules
     due = deadlines(rules, Debt(start, start), start, account.batch.shared(load_workdays), account.now)
     named = Deadlines(limited=due.limited, closed=due.closed)
@@ -83,12 +80,13 @@ def before_charge(account: Account, message: Message) -> Letter | Skip:
         subject,
         [
             sentence % facts,
-            *usage_so_far(account, reminders.usage_to_charge(account, subscription)),
-            *from_balance(account, settlement.credit(account)),
+            *usage_so_far(account, renewal.usage),
+            *from_balance(account, renewal.from_balance),
             *consequences(named, account.today, suspension=False),
         ],
         link=change_or_cancel(account),
         named_days=named.as_named(),
+        only_informs=not named.as_named(),
     )
 
 
@@ -115,8 +113,8 @@ def over_limits(account: Account, message: Message) -> Letter | Skip | Wait:
     }
     paragraphs = [
         _("Your overdue invoices come to %(amount)s.") % facts,
-        *listing(overdue),
-        *consequences(decision.deadlines, account.today),
+        *listing(account, overdue),
+        *consequences(decision.deadlines, account.today, access=subscription.access),
     ]
     return asking_for(
         account,
@@ -145,15 +143,27 @@ def suspended(account: Account, message: Message) -> Letter | Skip | Wait:
     if message.kind == kinds.TRIAL_ENDED:
         owed = receivables.open_invoices(account, subscription)
         subject = _("Your trial of “%(plan)s” has ended") % facts
-        opening = _("Your trial of “%(plan)s” ended on %(date)s. You owe nothing.") % facts
+        opening = _("Your trial of “%(plan)s” ended on %(date)s.") % facts
+        terms = [
+            *(
+                _("To carry on, pay invoice %(number)s (%(title)s): %(amount)s.") % about_today(account, one)
+                for one in owed
+            ),
+            _("If you would rather not, there is nothing to do: the trial is free."),
+        ]
     else:
         owed = receivables.overdue_invoices(account, subscription)
         subject = _("Your subscription “%(plan)s” is suspended") % facts
         opening = _("We did not receive your payment, so “%(plan)s” was suspended on %(date)s.") % facts
+        terms = [
+            *listing(account, owed),
+            _("Access returns as soon as we receive the payment."),
+            *days_move(account, owed),
+        ]
     paragraphs = [opening]
     if fallback := states.effective_plan(account, subscription):
         paragraphs.append(_("Until you pay, you are on the “%(plan)s” plan.") % {"plan": fallback.name})
-    paragraphs += [*listing(owed), _("Access returns as soon as we receive the payment.")]
+    paragraphs += terms
     letter = asking_for(account, owed, subject, paragraphs, main=opening)
     return replace(letter, facts={"plan": facts["plan"], "closing_day": facts["date"]})
 
@@ -167,7 +177,7 @@ def access_opened(account: Account, message: Message) -> Letter | Skip:
     owed = receivables.open_invoices(account, subscription)
     paragraphs = [
         _("We have opened your access to “%(plan)s” for the time being.") % facts,
-        *listing(owed),
+        *listing(account, owed),
         _("If it is not paid, access will close on %(date)s.") % facts,
     ]
     letter = asking_for(account, owed, _("Your access stays open until %(date)s") % facts, paragraphs)
@@ -193,7 +203,7 @@ def before_cancellation(account: Account, message: Message) -> Letter | Skip | W
         opening = _(
             "“%(plan)s” is suspended and will be cancelled on %(date)s. After that, your data may be deleted."
         )
-    paragraphs = [opening % facts, *listing(owed)]
+    paragraphs = [opening % facts, *listing(account, owed), *days_move(account, owed)]
     subject = _("Your subscription “%(plan)s” will be cancelled on %(date)s") % facts
     if owed:
         return asking_for(account, owed, subject, paragraphs, named)

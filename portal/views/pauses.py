@@ -14,12 +14,11 @@ from customers.batch import Account
 from dunning import reminders
 from invoices import receivables
 from invoices.models import Invoice
-from payments import settlement
 from payments.methods import cards
 from portal import previews, pricing, visits, wording
 from portal.forms import PauseForm
 from portal.previews import Preview
-from portal.rendering import address, ask, back_home, posted
+from portal.rendering import address, ask, back_home, posted, recalled
 from portal.views import entrance
 from portal.views.entrance import any_visit, full_visit
 from portal.views.subscriptions import of_subscription
@@ -67,16 +66,34 @@ def pause(request: HttpRequest, account: Account, subscription: Subscription) ->
     if form.is_valid():
         leave = (_("Back"), address(account.customer.id, "pause", subscription.id))
         try:
-            return previews.confirm(request, account, describe, act, fields=form.fields, leave=leave)
+            return previews.confirm(
+                request,
+                account,
+                describe,
+                act,
+                fields=form.fields,
+                leave=leave,
+                outcome=_("The pause is confirmed."),
+            )
         except Refusal as refusal:
             form.add_error(None, str(refusal))
     days = {"start": show_date(start), "date": show_date(latest)}
+    if subscription.status == Status.PAUSED:
+        span = _("The pause began on %(start)s, and can last until %(date)s at the latest.")
+    else:
+        span = _("The pause runs from %(start)s, when the present period ends, until %(date)s at the latest.")
     paragraphs = [
-        _("The pause runs from %(start)s, when the present period ends, until %(date)s at the latest.")
-        % days,
+        span % days,
         _("You can resume earlier, or cancel, at any time."),
     ]
-    return ask(request, title, _("Continue"), form=form, paragraphs=paragraphs, leave=back_home(account))
+    return ask(
+        request,
+        title,
+        _("Continue"),
+        form=recalled(request, form),
+        paragraphs=paragraphs,
+        leave=back_home(account),
+    )
 
 
 @full_visit
@@ -99,7 +116,9 @@ def end_pause(request: HttpRequest, account: Account, subscription: Subscription
             return _resumed(future, then)
         return Preview(_("Call off the pause?"), _("Call off the pause"), wording.standing(future, then))
 
-    return previews.confirm(request, account, describe, act, leave=back_home(account))
+    is_paused = subscription.status == Status.PAUSED
+    outcome = _("The subscription is resumed.") if is_paused else _("The pause is called off.")
+    return previews.confirm(request, account, describe, act, leave=back_home(account), outcome=outcome)
 
 
 def _resumed(future: Account, subscription: Subscription) -> Preview:
@@ -109,7 +128,10 @@ def _resumed(future: Account, subscription: Subscription) -> Preview:
     sentences = [_("Access returns at once. A new period begins today, and runs through %(date)s.") % days]
     if subscription.is_postpaid:
         return Preview(title, button, [*sentences, *wording.standing(future, subscription)])
-    due, credit = reminders.amount_to_charge(future, subscription), settlement.credit(future)
+    due, credit = (
+        reminders.amount_to_charge(future, subscription),
+        reminders.credit_left(future, subscription),
+    )
     facts = [(coming.rate.name, show_money(coming.amount, currency))]
     if earlier := due + credit - coming.amount:
         facts.append((_("Left to bill from before the pause"), show_money(earlier, currency)))

@@ -58,7 +58,7 @@ def test_checkout_failed_renewal_new_card_upgrade_cancel_and_resume(story, phone
     says(phone, "Card saved")
     assert (anna.status, anna.subscription.paid_until) == ("active", day("04-01"))
 
-    press(phone, "Back")
+    press(phone, "Manage the subscription")
     press(phone, "Change plan or seats")
     press(phone, "Email me a link")
     story.tick()

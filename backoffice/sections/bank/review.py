@@ -11,7 +11,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, one_click
+from backoffice import display, one_click, search
 from backoffice.forms import MoneyField, ReasonForm, price_in
 from backoffice.line_forms import LinesForm
 from backoffice.panels import Panel
@@ -117,10 +117,10 @@ class InvoiceField(forms.CharField):
     def clean(self, value: Any) -> Invoice | None:
         if not (typed := super().clean(value)):
             return None
-        try:
-            return Invoice.objects.select_related("customer").get(number=typed.lstrip("№# "))
-        except Invoice.DoesNotExist as error:
-            raise forms.ValidationError(_("There is no invoice with this number.")) from error
+        for number in (typed, search.document_number(typed)):
+            if invoice := Invoice.objects.select_related("customer").filter(number=number).first():
+                return invoice
+        raise forms.ValidationError(_("There is no invoice with this number."))
 
 
 class SettleForm(DecisionForm, LinesForm):

@@ -6,6 +6,7 @@ from django.contrib import admin
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
@@ -53,6 +54,7 @@ class ReceiptFilter(admin.SimpleListFilter):
 
 class Transfers(Screen):
     model = BankTransfer
+    starts_at = "payments_bankstatement_changelist"
     when_empty = _("Incoming transfers appear here once a bank statement is uploaded.")
     related = ["statement", "resembles"]
     columns = [*AS_READ, Column(_("outcome"), outcome, "outcome")]
@@ -67,6 +69,7 @@ class Transfers(Screen):
     list_filter = ["outcome", ReceiptFilter]
     owners = ["statement"]
     search_fields = ["payer_name", "=payer_inn", "purpose"]
+    search_help_text = _("Payer, INN or words of the purpose")
 
     def title_of(self, row: BankTransfer) -> str:
         return gettext("Transfer of %(amount)s") % {"amount": show_money(row.amount, row.currency)}
@@ -93,11 +96,12 @@ def review_queue(request: HttpRequest) -> HttpResponse:
     cards = [_card(request, transfer, suggested[transfer.id]) for transfer in page]
     if page.has_next():
         cards.append(Panel(buttons=[display.button(f"?page={page.number + 1}", _("Further transfers"))]))
+    back = display.toolbar(display.button(reverse("admin:index"), _("Back to the desk")))
     return navigation.render(
         request,
         gettext("Transfers to review"),
         buttons=staff_actions.buttons(request, "upload-statement"),
-        panels=cards or [Panel(note=_("No transfer is waiting for review."))],
+        panels=cards or [Panel(note=_("No transfer is waiting for review."), buttons=back)],
     )
 
 

@@ -1,13 +1,14 @@
-from typing import Any
+from typing import Any, cast
 
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.forms import ModelChoiceField
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display
-from backoffice.forms import MoneyField, StaffModelForm, expect_currency
+from backoffice import display, roles
+from backoffice.forms import MoneyField, expect_currency
 from backoffice.roles import Ability
+from backoffice.sections.customers.inn_checks import InnCheckingForm
 from backoffice.staff_actions import AccountAction, Action, Call
 from core.phrases import phrase
 from core.refusals import Refusal
@@ -39,10 +40,8 @@ class ManagerField(ModelChoiceField[User]):
         return display.person(obj)
 
 
-class CustomerForm(StaffModelForm):
-    manager = ManagerField(
-        User.objects.order_by("first_name", "username"), label=_("manager"), required=False
-    )
+class CustomerForm(InnCheckingForm):
+    manager = ManagerField(User.objects.none(), label=_("manager"), required=False)
     credit_limit = MoneyField(label=_("credit limit"), required=False, allow_zero=True)
 
     class Meta:
@@ -62,6 +61,8 @@ class CustomerForm(StaffModelForm):
         help_texts = {"extra_emails": _("Email addresses, separated by commas.")}
 
     def prepare(self) -> None:
+        # One who has left stays on offer for their own customers, or any edit would drop them unasked.
+        cast(ManagerField, self.fields["manager"]).queryset = roles.colleagues(also=self.instance.manager_id)
         if not self.target:
             self.initial = {**self.initial, "language": settings.LANGUAGE_CODE}
         else:
@@ -83,6 +84,11 @@ def add(call: Call) -> Customer:
 def edit(account: Account, customer: Customer, data: dict[str, Any]) -> None:
     if data["currency"] != customer.currency and _is_billed(customer):
         raise CurrencyFixed
+    change_details(account, data)
+
+
+def change_details(account: Account, data: dict[str, Any]) -> None:
+    customer = account.customer
     changed = {name: value for name, value in data.items() if getattr(customer, name) != value}
     for name, value in changed.items():
         setattr(customer, name, value)
@@ -116,7 +122,9 @@ def confirm_inn(account: Account, customer: Customer, data: dict[str, Any]) -> N
     _("Record a refusal of automatic charges"),
     Ability.SERVE_CUSTOMERS,
     on=Customer,
-    explanation=_("The saved card is removed and never charged again. Invoices go out with a payment link."),
+    explanation=_(
+        "The saved card or SBP account is removed and never charged again. Invoices go out with a payment link."
+    ),
     dangerous=True,
 )
 def refuse_charges(account: Account, customer: Customer, data: dict[str, Any]) -> None:

@@ -41,6 +41,9 @@ class Policies(Screen):
         rows: QuerySet[Any] = super().get_queryset(request).annotate(**rules)
         return rows
 
+    def main_button(self, request: HttpRequest, row: Any) -> str:
+        return self.extra_buttons(request, row)[0]
+
     def extra_buttons(self, request: HttpRequest, row: Any) -> list[str]:
         pages = [("policy_editor", _("Edit"))] if can(request, Ability.SET_RULES) else []
         return [
@@ -51,6 +54,8 @@ class Policies(Screen):
 
 class Versions(Screen):
     model = PolicyVersion
+    starts_at = "dunning_policy_changelist"
+    when_empty = _("Each edit of a policy makes a version.")
     related = ["policy"]
     columns = [
         "number",
@@ -68,7 +73,7 @@ def calendar(request: HttpRequest | None, version: PolicyVersion) -> Panel:
     for day in version.reminder_days:
         steps[day].append(gettext("A reminder is sent."))
     for day in version.charge_days or [0]:
-        steps[day].append(gettext("Those who pay by card are charged."))
+        steps[day].append(gettext("Saved cards and SBP accounts are charged."))
     steps[version.past_due_day].append(gettext("If unpaid, the subscription is past due."))
     for day in version.notice_days:
         is_final = version.suspend_day is not None and day == version.notice_days[-1]

@@ -59,11 +59,19 @@ def seller_page(request: HttpRequest) -> HttpResponse:
 
 class BankAccounts(Screen):
     model = BankAccount
+    starts_at = "seller"
+    when_empty = _("Invoices to be paid by transfer need your bank account.")
     columns = ["number", "bank", "bik", "corr_account"]
     ordering = ["pk"]
 
 
-class SellerForm(StaffModelForm):
+class EditsTheSeller(StaffModelForm):
+    def prepare(self) -> None:
+        self.instance = Seller.load()
+        self.initial = forms.model_to_dict(self.instance, self._meta.fields)
+
+
+class SellerForm(EditsTheSeller):
     picture = forms.FileField(label=_("logo"), required=False, help_text=_LOGO_LIMITS)
     remove_picture = forms.BooleanField(label=_("Remove the logo"), required=False)
 
@@ -71,10 +79,6 @@ class SellerForm(StaffModelForm):
         model = Seller
         fields = [*_DETAILS, _KNOWN_BY, _ONE_OFFS, "acts_by", "mails_acts"]
         help_texts = {_KNOWN_BY: _KNOWN_BY_HELP}
-
-    def prepare(self) -> None:
-        self.instance = Seller.load()
-        self.initial = forms.model_to_dict(self.instance, self.Meta.fields)
 
     def clean_picture(self) -> bytes:
         # Loaded only for an upload, to keep it out of every web process's memory.
@@ -105,6 +109,43 @@ class BankAccountForm(StaffModelForm):
 def edit(call: Call) -> None:
     if call.data["picture"] or call.data["remove_picture"]:
         call.form.instance.logo = call.data["picture"]
+    call.form.save()
+
+
+class FirstDetailsForm(EditsTheSeller):
+    class Meta:
+        model = Seller
+        fields = ["name", "inn", "kpp", "address", "email", "director"]
+
+
+class TransfersForm(EditsTheSeller):
+    transfers_known_by = forms.ChoiceField(
+        label=_("how transfers become known"),
+        choices=Seller.TransfersKnownBy,
+        widget=forms.RadioSelect,
+        help_text=_KNOWN_BY_HELP,
+    )
+
+    class Meta:
+        model = Seller
+        fields = [_KNOWN_BY]
+
+
+@Action(
+    "name-seller",
+    _("Your company's details"),
+    Ability.KEEP_BOOKS,
+    form=FirstDetailsForm,
+    explanation=_("As they should stand on invoices. The logo and the rest can wait: they are in Settings."),
+)
+@Action(
+    "choose-transfers",
+    _("How transfers become known"),
+    Ability.KEEP_BOOKS,
+    form=TransfersForm,
+    offered=lambda nothing: Seller.objects.exists(),
+)
+def save_part(call: Call) -> None:
     call.form.save()
 
 
