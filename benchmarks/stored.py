@@ -43,7 +43,7 @@ def use(lab: Lab, subscriptions: int) -> None:
     if not _exists(lab, name):
         print(f"  Storing {subscriptions} subscriptions", flush=True)
         lab.create(f"{name}_draft", like="history")
-        copies.multiply(max(subscriptions // MIXED_SIZE, 1), only=_RECENT)
+        copies.multiply(max(subscriptions // MIXED_SIZE, 2), only=_RECENT)
         _hire_managers()
         _index_for_search()
         _keep_draft(lab, name)
