@@ -10,7 +10,7 @@ from django.http import HttpRequest, JsonResponse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
-from core import clock
+from core import clock, hung_database
 from core.database_trouble import deadline
 from core.single_flight import Shared
 from monitoring.watchdog import findings
@@ -32,6 +32,8 @@ def live(request: HttpRequest) -> JsonResponse:
 
 
 def _failing() -> list[str]:
+    if hung_database.is_hung.is_set():
+        return ["database"]
     try:
         with deadline(ANSWER_SECONDS):
             connection.close_if_health_check_failed()

@@ -146,6 +146,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "billing_project.short_cut.for_callbacks",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "core.hung_database.free_threads",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",

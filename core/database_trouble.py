@@ -27,7 +27,7 @@ def deadline(seconds: float) -> Iterator[None]:
         # Django may connect again meanwhile.
         while not done.wait(1 if passed.is_set() else seconds):
             passed.set()
-            _hang_up(wrapper.connection)
+            hang_up(wrapper.connection, cancel=True)
 
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
@@ -42,13 +42,14 @@ def deadline(seconds: float) -> Iterator[None]:
         raise OperationalError(f"PostgreSQL did not answer in {seconds:g} seconds.")
 
 
-def _hang_up(link: psycopg.Connection[Any] | None) -> None:
+def hang_up(link: psycopg.Connection[Any] | None, *, cancel: bool = False) -> None:
+    """From any thread. Unless it is cancelled, a statement that waits for a lock goes on waiting at the server."""
     if link is None:
         return
     with suppress(psycopg.Error, OSError), socket.socket(fileno=os.dup(link.fileno())) as same:
-        # Or a statement that waits for a lock would keep its place at the server after we have left.
-        with suppress(psycopg.Error):
-            link.cancel_safe(timeout=1)
+        if cancel:
+            with suppress(psycopg.Error):
+                link.cancel_safe(timeout=1)
         same.shutdown(socket.SHUT_RDWR)
 
 

@@ -57,7 +57,7 @@ def send_batch(composers: Mapping[str, Composer]) -> Counter[str]:
     if not (leased := lease(letters, clock.now(), BATCH_SIZE)):
         return Counter()
     # On a full disk a letter can be leased and sent, but not recorded. It would go again with every try.
-    is_repeat = any(message.failures or message.earlier_lease for message in leased)
+    is_repeat = any(message.failures or vars(message)["earlier_lease"] for message in leased)
     if is_repeat and (why := database_trouble.why_unwritable()):
         raise OperationalError(why)
     with smtp.Connection() as server:

@@ -14,7 +14,7 @@ from django.db import OperationalError, connection
 
 from api import health
 from billing.engine import tick
-from core import clock, database_trouble
+from core import clock, database_trouble, hung_database
 from notifications import sending
 from notifications.models import Message
 from payments.attempts import pages, web_threads
@@ -24,6 +24,7 @@ from payments.models import Attempt
 from tests.support.processes import wait_for
 from tests.support.refunds import payments_of
 
+WAITING = "SELECT FROM pg_locks WHERE NOT granted AND relation = %s::regclass"
 NO_ROOM = "DO $$ BEGIN RAISE disk_full USING MESSAGE = 'No space left on device'; END $$"
 
 
@@ -31,6 +32,15 @@ NO_ROOM = "DO $$ BEGIN RAISE disk_full USING MESSAGE = 'No space left on device'
 def other_session(db):
     with psycopg.connect(**connection.get_connection_params()) as session:
         yield session
+
+
+@pytest.fixture
+def look(settings, monkeypatch):
+    """The test looks at slow requests itself, in place of the thread that does."""
+    settings.MIDDLEWARE = ["core.hung_database.free_threads", *settings.MIDDLEWARE]
+    monkeypatch.setattr(hung_database, "_watch", lambda: None)
+    monkeypatch.setattr(hung_database, "SLOW_SECONDS", 0)
+    return hung_database.look
 
 
 def failing(client):
@@ -44,8 +54,7 @@ def test_health_answers_while_a_check_waits_for_a_lock_and_leaves_no_statement_b
     with monkeypatch.context() as patch:
         patch.setattr(health, "CHECKS_SECONDS", 0.3)
         assert failing(client) == ["database"]
-    waiting = "SELECT FROM pg_locks WHERE NOT granted AND relation = 'payments_receipt'::regclass"
-    wait_for(lambda: not other_session.execute(waiting).fetchall(), 30)
+    wait_for(lambda: not other_session.execute(WAITING, ["payments_receipt"]).fetchall(), 30)
     other_session.rollback()
     assert failing(client) == []
 
@@ -61,6 +70,39 @@ def test_health_answers_when_the_server_of_its_open_connection_falls_silent(stor
         patch.setattr(health, "ANSWER_SECONDS", 0.1)
         assert failing(client) == ["database"]
     assert failing(client) == []
+
+
+def test_requests_that_wait_for_a_hung_database_are_cut_off_and_slow_ones_are_not(
+    look, story, api, client, in_thread, other_session, monkeypatch
+):
+    def ask():
+        return api.send("GET", "/plans").status_code
+
+    def is_waiting():
+        return other_session.execute(WAITING, ["subscriptions_plan"]).fetchall()
+
+    other_session.execute("LOCK subscriptions_plan")
+    slow = in_thread(ask)
+    wait_for(is_waiting, 30)
+    in_thread(look).result(60)
+    other_session.rollback()
+    assert slow.result(60) == 200
+
+    other_session.execute("LOCK subscriptions_plan")
+    cut_off = in_thread(ask)
+    wait_for(is_waiting, 30)
+    try:
+        with monkeypatch.context() as patch:
+            patch.setattr(hung_database, "_is_silent", lambda: True)
+            look()
+            assert isinstance(cut_off.exception(60), OperationalError)
+            with pytest.raises(OperationalError, match="does not answer"):
+                ask()
+            assert (failing(client), client.get("/health/live").status_code) == (["database"], 200)
+    finally:
+        other_session.rollback()
+        in_thread(look).result(60)
+    assert ask() == 200
 
 
 def test_a_database_that_can_be_read_and_not_written_fails_health(story, client, finding, monkeypatch):

@@ -37,6 +37,8 @@ class Blow:
     # What else must be up for it to strike.
     needs: tuple[str, ...] = ()
     needs_disk: bool = False
+    # /health must answer though more requests than there are threads came before it.
+    draws_a_crowd: bool = False
 
 
 def _cut_from_database(rig, name):
@@ -119,7 +121,9 @@ BLOWS = (
     ),
     Blow("PostgreSQL crashes", 50, (POSTGRESQL,), _CRASH, Rig.start, alarms=("database",)),
     Blow("PostgreSQL is shut down", 10, (POSTGRESQL,), _SHUT_DOWN, Rig.start, alarms=("database",)),
-    _outage("PostgreSQL hangs", 3, (POSTGRESQL,), Rig.freeze, Rig.thaw, "database"),
+    _outage(
+        "PostgreSQL hangs", 3, (POSTGRESQL,), Rig.freeze, Rig.thaw, "database", seconds=1, draws_a_crowd=True
+    ),
     _outage(
         "PostgreSQL's disk is full",
         12,
@@ -140,7 +144,17 @@ BLOWS = (
     ),
     _outage("Redis is killed", 6, (REDIS,), Rig.kill, Rig.start, "job_failing", "beat_silent"),
     # For longer than any time-out on it.
-    _outage("Redis hangs", 6, (REDIS,), Rig.freeze, Rig.thaw, "job_failing", "beat_silent", seconds=3),
+    _outage(
+        "Redis hangs",
+        6,
+        (REDIS,),
+        Rig.freeze,
+        Rig.thaw,
+        "job_failing",
+        "beat_silent",
+        seconds=3,
+        draws_a_crowd=True,
+    ),
     _outage("all workers are killed", 2, WORKERS, Rig.kill, Rig.start, "beat_silent"),
     _outage("both beats are killed", 2, BEATS, Rig.kill, Rig.start, "beat_silent"),
     _hanging(

@@ -5,6 +5,7 @@ An errand is a generator, which yields when it must wait for the billing clock t
 """
 
 import re
+import threading
 import time
 from collections import deque
 from datetime import timedelta
@@ -153,6 +154,14 @@ class Errands:
             person.transferred_at = self.world.now
         file.unlink()
         yield from ()
+
+    def crowd(self):
+        """The product asks each web server about more customers at once than it has threads."""
+        for gateway in list(self.world.gateways) * 12:
+            asking = (gateway, "GET", "/api/v1/customers/c1/access")
+            threading.Thread(
+                target=self._try, args=asking, kwargs={"headers": self.headers}, daemon=True
+            ).start()
 
     def deliver_callbacks(self):
         """Each stays in the queue until it is taken."""

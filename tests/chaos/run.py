@@ -175,6 +175,8 @@ class Run:
                 return
             for work in (Work.CHARGE, Work.USAGE, Work.PAGE, Work.CHARGE):
                 self._send(self.errands.leading_to(work))
+            if blow.draws_a_crowd:
+                self.errands.crowd()
             if blow.takes_billing_time:
                 self._watch_for_an_hour(blow)
             else:

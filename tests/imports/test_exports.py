@@ -150,6 +150,8 @@ def test_a_time_in_utc_is_moved_in_a_workbook_too(story):
     assert counts(import_subscribers(file.getvalue(), now=clock.now())) == (1, 0, 0)
     load(at_stripe("serial", **{"Current Period End (UTC)": "46427.9375"}))
     assert (terms()["a"][2], terms()["serial"][2]) == ("02-10", "02-10")
+
+
 def test_woocommerces_export_needs_no_editing(story, settings):
     story.add_on("disk", 100)
     card = {
