@@ -86,6 +86,7 @@ def before_charge(account: Account, message: Message) -> Letter | Skip:
         ],
         link=change_or_cancel(account),
         named_days=named.as_named(),
+        only_informs=not named.as_named(),
     )
 
 
@@ -202,7 +203,7 @@ def before_cancellation(account: Account, message: Message) -> Letter | Skip | W
         opening = _(
             "“%(plan)s” is suspended and will be cancelled on %(date)s. After that, your data may be deleted."
         )
-    paragraphs = [opening % facts, *listing(account, owed)]
+    paragraphs = [opening % facts, *listing(account, owed), *days_move(account, owed)]
     subject = _("Your subscription “%(plan)s” will be cancelled on %(date)s") % facts
     if owed:
         return asking_for(account, owed, subject, paragraphs, named)
