@@ -196,7 +196,7 @@ def test_the_page_shows_what_is_in_the_way_and_closing_waits_for_it(february, ap
     assert (
         api.refusal("POST", "/reports/months/2027-02/close", {"only_if_ready": True}) == "409 month_not_ready"
     )
-    accountant.do("fill-in-details", unknown.customer, inn=forms.BUYER.inn, kpp="770201001")
+    accountant.do("fill-in-details", unknown.customer, inn="7731000016", kpp="770201001")
     assert ("details_missing" in in_the_way(), Closing.objects.exists()) == (False, False)
     accountant.do("close-month", month="2027-02-01", anyway="on")
     assert "This month is closed" in accountant.read("/admin/month-end/?month=2027-02")
