@@ -208,7 +208,7 @@ def _on_our_side(account: Account, invoice: Invoice) -> Iterator[Blocker]:
             yield Blocker(SELLER, tomorrow, tomorrow)
         return
     able = [name for name in registry.names() if registry.gateway(name).takes(invoice.currency)]
-    if all(breaker.is_down(account, name) for name in able):
+    if all(breaker.is_down(account, name) for name in able) or breaker.may_hide_payment(account, invoice):
         yield Blocker(GATEWAY, tomorrow, tomorrow)
     elif trouble := _trouble_met(account, invoice):
         if trouble.closed_at is None:

@@ -22,7 +22,7 @@ from customers.batch import SYSTEM, Account, Batch
 from invoices.models import Invoice
 from payments import registry
 from payments.gateways.base import GatewayError, Order, Outcome, ReceiptLine, Result
-from payments.methods import invalid_cards
+from payments.methods import cards, invalid_cards
 from payments.models import Attempt, GatewayState
 
 FAILURES_TO_PAUSE = 3
@@ -39,6 +39,16 @@ def load_states() -> dict[str, GatewayState]:
 def is_down(account: Account, name: str) -> bool:
     state = account.batch.shared(load_states).get(name)
     return bool(state and (state.down_since or state.unasked_since))
+
+
+def may_hide_payment(account: Account, invoice: Invoice) -> bool:
+    """Whether a gateway at which the customer would have paid has yet to say what it took during a silence."""
+    unasked = {name for name, state in account.batch.shared(load_states).items() if state.unasked_since}
+    if not unasked.intersection(registry.names()):
+        return False
+    card = cards.current(account)
+    by_sbp = registry.name_for(invoice.currency, by_sbp=invoice.balance)
+    return not unasked.isdisjoint([registry.name_for(invoice.currency), by_sbp, card and card.gateway])
 
 
 def troubled(account: Account) -> list[str]:

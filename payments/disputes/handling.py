@@ -3,7 +3,6 @@
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from typing import Any
-from uuid import UUID
 
 from django.utils.translation import gettext_lazy as _
 
@@ -15,6 +14,7 @@ from customers.batch import Account
 from invoices.models import Invoice
 from notifications.outbox import publish
 from payments import settlement
+from payments.attempts import order_keys
 from payments.methods import cards
 from payments.models import Attempt, Card, Dispute, Outflow, Payment
 from payments.models.cards import DISPUTED
@@ -147,8 +147,8 @@ def resume_charges(account: Account, dispute: Dispute) -> None:
 
 
 def attempt_behind(account: Account, payment: Payment) -> Attempt | None:
-    with suppress(ValueError, Attempt.DoesNotExist):
-        return account.get(Attempt, UUID(payment.reference))
+    with suppress(KeyError, Attempt.DoesNotExist):
+        return account.get(Attempt, order_keys.attempt_ids([payment.reference])[payment.reference])
     return None
 
 

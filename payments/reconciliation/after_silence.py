@@ -4,6 +4,7 @@ After an ordinary outage they know nothing new, and billing goes on. A payment f
 never sent shows that it has gone back in time, and it is then treated as a restored backup.
 """
 
+import logging
 import time
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -30,6 +31,8 @@ from payments.gateways.records import TakenPayment
 from payments.models import Attempt, Difference, GatewayState
 from payments.reconciliation import daily, differences, lost_orders, restored_backup
 
+logger = logging.getLogger(__name__)
+
 # The next beat goes on with a search that takes longer.
 TURN_SECONDS = 60
 
@@ -50,14 +53,17 @@ def watch(now: datetime) -> int:
         if was_silent:
             restored_backup.doubt_gateways(now)
             silence.set_asking(is_asking=True)
-    deadline, errors = time.monotonic() + TURN_SECONDS, dict[str, GatewayError]()
+    deadline, errors = time.monotonic() + TURN_SECONDS, dict[str, str]()
     answered, waiting = 0, _to_ask(now)
     while waiting and time.monotonic() < deadline:
         for name in waiting:
             try:
                 answered += ask(name, now, deadline=deadline) is not None
             except GatewayError as error:
-                errors[name] = error
+                errors[name] = str(error)
+            except Exception as error:
+                logger.exception("Asking %s after a silence failed", name)
+                errors[name] = type(error).__name__
             silence.note_presence()
         waiting = [name for name in _to_ask(now) if name not in errors]
     if not waiting and silence.set_asking(is_asking=False):
@@ -86,7 +92,6 @@ def ask(
         return None
     taken, refunded = list[TakenPayment](), set[str]()
     if daily.is_possible(gateway):
-        keys = [*keys, *lost_orders.found_since(name, since)]
         taken, refunded = daily.read_gateway(name, since, now.date() + DAY, more_keys=keys)
     expects_loss = is_restoring or state.ask_again_at is not None
     if not expects_loss and _shows_loss(name, taken):
@@ -113,8 +118,9 @@ def _to_ask(now: datetime) -> list[str]:
 
 
 def _shows_loss(name: str, taken: Sequence[TakenPayment]) -> bool:
-    """An attempt is marked as sent before its gateway is called, and is never deleted."""
-    sent = Attempt.objects.filter(gateway=name, first_sent_at__isnull=False).only("pk")
+    """An attempt is marked as sent before its gateway is called, and is never deleted. The shop may have had another
+    name in the settings then."""
+    sent = Attempt.objects.filter(first_sent_at__isnull=False).only("pk")
     known = order_keys.attempts([each.key for each in taken], sent)
     strange = [each for each in taken if each.key not in known]
     owners = order_keys.owners(each.key for each in strange)

@@ -5,6 +5,7 @@ from datetime import date, datetime, time, timedelta
 from functools import partial
 from itertools import chain
 from typing import TypeVar
+from uuid import UUID
 
 from django.conf import settings
 from django.db.models import Q
@@ -19,7 +20,7 @@ from payments import registry
 from payments.attempts import dispatch, followups, order_keys, outcomes, throttle
 from payments.gateways.base import Gateway, GatewayError, Outcome, Result, Subject
 from payments.gateways.records import TakenPayment
-from payments.models import Attempt, Difference, GatewayState, ImportedCharge, Payment
+from payments.models import Attempt, Difference, GatewayState, ImportedCharge, OrderKey, Payment
 from payments.reconciliation import differences
 from payments.reconciliation.differences import card_payments
 
@@ -107,9 +108,13 @@ def read_gateway(
         return gateway.list_payments(since, until), gateway.list_refunded_payments(since, until)
     # A paid order is checked once, on the day of its payment.
     unpaid = Q(created_at__gte=since, created_at__lt=until) & ~Q(state=Attempt.State.SUCCEEDED)
-    reached = Q(first_sent_at__isnull=False) | Q(due_at__isnull=False)
+    # One that was refused over its key has a reference, and a payment that we lost may have had that key.
+    reached = Q(first_sent_at__isnull=False) | Q(due_at__isnull=False) | ~Q(reference="")
     attempts = Attempt.objects.filter(unpaid, reached, gateway=name, amount__gt=0)
     keys = {*attempts.values_list("request__key", flat=True), *(p.reference for p in ours), *more_keys} - {""}
+    # A lost page can be paid after it was found.
+    lost = OrderKey.objects.filter(gateway=name, lost_at__gte=since, lost_at__lt=until)
+    keys.update(map(str, lost.values_list("pk", flat=True)))
     taken = list(chain.from_iterable(ask_about_each(name, gateway.find_payments, sorted(keys))))
     return taken, {each.payment_id for each in taken if each.amount is None}
 
@@ -123,7 +128,7 @@ def take_in(
         payments = card_payments(name).filter(external_id__in=[each.payment_id for each in group])
         booked = {payment.external_id: payment for payment in payments}
         keys = [each.key for each in group if each.payment_id not in booked]
-        attempts = order_keys.attempts(keys, Attempt.objects.filter(gateway=name))
+        attempts = order_keys.attempts(keys, Attempt.objects.all())
         imported = ImportedCharge.objects.filter(
             gateway=name, external_id__in=[each.payment_id for each in group]
         )
@@ -132,6 +137,8 @@ def take_in(
             if each.payment_id in from_history:
                 continue
             payment, attempt = booked.get(each.payment_id), attempts.get(each.key)
+            if attempt and attempt.gateway != name and attempt.state == Attempt.State.SUCCEEDED:
+                continue  # booked under another name that this shop has had in the settings
             # A receipt that has a row, or will once its payment is booked, is watched there.
             if each.receipt_failed and not (
                 payment.receipts.exists() if payment else attempt and attempt.has_receipt
@@ -175,9 +182,13 @@ def _book(attempt: Attempt, taken: TakenPayment, now: datetime) -> bool:
         fee=taken.fee,
         paid_at=taken.paid_at,
     )
-    with locking.locked(attempt.customer_id, now=now, actor=SYSTEM) as account:
-        if (own := account.get(Attempt, attempt.id)).state != Attempt.State.SUCCEEDED:
-            outcomes.record(account, own, result)
+
+    def record(_ids: Sequence[UUID]) -> None:
+        with locking.locked(attempt.customer_id, now=now, actor=SYSTEM) as account:
+            if (own := account.get(Attempt, attempt.id)).state != Attempt.State.SUCCEEDED:
+                outcomes.record(account, own, result)
+
+    locking.isolating_failures([attempt.customer_id], record, now)
     return card_payments(attempt.gateway).filter(external_id=taken.payment_id).exists()
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import datetime, timedelta
 from itertools import islice
 from uuid import UUID
 
@@ -20,6 +20,8 @@ from payments.reconciliation import daily
 
 # Two orders can be under way at once, and the first may end unsent.
 KEYS_AHEAD = 2
+# Whoever is woken or parked while the search goes on is due later than it began.
+DUE_WITHIN = timedelta(hours=2)
 
 
 def search(name: str, now: datetime, *, everyone: bool, deadline: float) -> bool:
@@ -28,7 +30,7 @@ def search(name: str, now: datetime, *, everyone: bool, deadline: float) -> bool
     if not everyone:
         # Only these are about to be charged or chased.
         owes = Exists(Invoice.objects.filter(customer=OuterRef("pk"), status=Invoice.Status.OPEN))
-        customers = customers.filter(Q(next_action_at__lte=now) | owes)
+        customers = customers.filter(Q(next_action_at__lte=now + DUE_WITHIN) | owes)
     state, gateway = GatewayState.objects.filter(name=name), registry.gateway(name)
     last = state.values_list("asked_up_to", flat=True).first()
     while group := list(customers.filter(pk__gt=last or UUID(int=0))[: settings.BILLING_BATCH_SIZE]):
@@ -40,14 +42,9 @@ def search(name: str, now: datetime, *, everyone: bool, deadline: float) -> bool
     return True
 
 
-def found_since(name: str, day: date) -> list[str]:
-    lost = OrderKey.objects.filter(gateway=name, lost_at__isnull=False, lost_at__date__gte=day)
-    return [str(key) for key in lost.values_list("pk", flat=True)]
-
-
 def finds_all(name: str) -> bool:
     """Not in a backup from before orders had keys in a series: those made after it may have had none either."""
-    has_series = OrderKey.objects.filter(gateway=name).exists()
+    has_series = OrderKey.objects.filter(gateway=name, lost_at=None).exists()
     return registry.gateway(name).knows_orders and (
         has_series or not Attempt.objects.filter(gateway=name).exists()
     )

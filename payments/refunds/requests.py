@@ -228,7 +228,7 @@ def _lines_as_sent(
     lines: tuple[ReceiptLine, ...] = (ReceiptLine(refund.reason, refund.amount, "none"),)
     invoice_id = payment.invoice_id
     pages = account.find(Attempt, invoice_id=invoice_id) if invoice_id else []
-    joint = next((one for one in pages if one.also_pays and str(one.id) == payment.reference), None)
+    joint = next((one for one in pages if one.also_pays and one.key == payment.reference), None)
     if joint and invoice and str(invoice.id) in joint.also_pays:
         invoice_id = invoice.id
     if joint and not (invoice and invoice.id == invoice_id):

@@ -98,6 +98,8 @@ def test_requests_that_wait_for_a_hung_database_are_cut_off_and_slow_ones_are_no
             assert isinstance(cut_off.exception(60), OperationalError)
             with pytest.raises(OperationalError, match="does not answer"):
                 ask()
+            with pytest.raises(OperationalError, match="does not answer"):
+                client.post("/callbacks/sandbox")
             assert (failing(client), client.get("/health/live").status_code) == (["database"], 200)
     finally:
         other_session.rollback()

@@ -158,6 +158,14 @@ def test_another_card_saved_since_is_not_stopped(story, sandbox_sale):
     assert sandbox_sale.payer.charges == ["03-01 ok", "04-01 ok"]
 
 
+def test_nor_is_it_at_tbank_whose_orders_are_not_named_after_attempts(sell):
+    payer = sell("tbank").payer
+    card = payer.save_card("ok")
+    payer.customer.cards.exclude(pk=card.pk).update(last4="old")
+    enter_dispute(payer, "04-20")
+    assert payer.customer.cards.get(pk=card.pk).is_chargeable
+
+
 def test_staff_are_reminded_until_they_respond(story, sandbox_sale, reminders):
     payer = sandbox_sale.payer
     dispute = enter_dispute(payer, "03-15")

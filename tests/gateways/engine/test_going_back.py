@@ -3,14 +3,17 @@
 from datetime import timedelta
 
 import pytest
-from django.db.models import F
+from django.db.models import F, Q
 
+from billing import balance
 from billing.engine import tick
 from core import clock, silence
 from core.models import Controls, Heartbeat, Presence
+from customers import locking
 from dunning import brakes
-from payments.attempts import pages
-from payments.models import Attempt, OrderKey
+from payments import registry
+from payments.attempts import outcomes, pages
+from payments.models import Attempt, Difference, OrderKey, Payment
 from payments.reconciliation import after_silence
 from tests.gateways.engine.test_reconciling import on, open_tasks
 from tests.story import moment, work_until
@@ -127,3 +130,88 @@ def test_a_key_whose_order_reached_tbank_unseen_does_not_stop_the_next_charge(op
     story.run_to("03-01 15:00")
     assert till.agreed_charges() == 1
     assert OrderKey.objects.count() == (1 if repeats == "taken" else 2)
+
+
+def test_a_customer_who_is_woken_during_the_search_is_still_asked_about(open_till, story):
+    till = open_till("tbank")
+    till.subscriber()
+    on(story, "02-28")
+    snapshot = back_up()
+    on(story, "03-01")
+    restore(snapshot)
+    story.jump_to("03-02")
+    # As by the job that notices usage, which the same beat starts a moment later.
+    locking.wake(Q(), clock.now() + timedelta(seconds=1))
+    tick.run()
+    on(story, "03-02 12:01")
+    assert (till.agreed_charges(), Controls.load().paused) == (1, True)
+
+
+def test_what_tbank_took_unnoticed_reaches_staff_with_the_next_comparison(open_till, story):
+    till = open_till("tbank")
+    till.fake.refuses_repeated_orders = True
+    anna, boris = till.subscriber("link"), till.subscriber("card")
+    on(story, "02-27")
+    snapshot = back_up()
+    still_open = till.open_page(anna)
+    # He owes nothing and is not due, so he is not asked about.
+    with boris.acting() as account:
+        balance.top_up(account, 30_000)
+    till.fake.pay_page(till.open_page(boris))
+
+    restore(snapshot)
+    story.tick()
+    till.fake.pay_page(still_open)
+    on(story, "02-28")
+    assert list(Difference.objects.values_list("customer", "amount")) == [(anna.id, 100_000)]
+    on(story, "03-01")
+    on(story, "03-02")
+    assert Difference.objects.get(customer=boris.id).amount == 30_000
+
+
+def test_nobody_is_threatened_while_their_gateway_has_not_said_what_it_took(open_till, story):
+    first, _spare = open_till("yookassa"), open_till("cloudpayments")
+    anna = first.subscriber("link")
+    on(story, "03-01")
+    snapshot, told = back_up(), anna.letters
+    first.fake.pay_page(first.open_page(anna))
+    first.hear()
+    restore(snapshot)
+    first.fake.go_down()
+    on(story, "03-05")
+    on(story, "03-08")
+    assert anna.letters == told
+    first.fake.come_up()
+    story.tick()
+    assert anna.invoices[0].status == "paid"
+
+
+def test_a_gateway_under_a_new_name_has_lost_nothing(open_till, story, settings):
+    till = open_till("yookassa")
+    anna = till.subscriber()
+    on(story, "03-01")
+    settings.BILLING_GATEWAYS = {"renamed": till.options()}
+    restart()
+    story.tick()
+    assert (Payment.objects.count(), anna.credit, Controls.load().paused, open_tasks()) == (1, 0, False, [])
+
+
+def test_an_error_of_ours_in_the_asking_does_not_stop_all_billing(open_till, story, monkeypatch):
+    stripe, _spare = open_till("stripe"), open_till("yookassa")
+    anna = stripe.subscriber("link")
+    on(story, "02-28")
+    stripe.fake.pay_page(stripe.open_page(anna))
+    boris = stripe.subscriber()
+    record = outcomes.record
+
+    def fails_for_anna(account, *arguments):
+        assert account.customer.id != anna.id
+        record(account, *arguments)
+
+    monkeypatch.setattr(outcomes, "record", fails_for_anna)
+    monkeypatch.setattr(type(registry.gateway("yookassa")), "list_payments", lambda *_: 1 / 0)
+    restart()
+    story.jump_to("03-01")
+    tick.run()
+    assert (boris.invoices[0].status, Difference.objects.get().customer_id) == ("paid", anna.id)
+    assert "ZeroDivisionError" in Heartbeat.objects.get(name="after_silence").error

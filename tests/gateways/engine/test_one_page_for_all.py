@@ -6,6 +6,8 @@ from core import clock
 from dunning import charges
 from invoices.models import Invoice
 from payments.attempts import pages
+from payments.models import Payment
+from payments.refunds import requests
 
 pytestmark = pytest.mark.gateways_take_turns
 
@@ -67,3 +69,14 @@ def test_it_takes_nothing_once_its_second_invoice_is_paid_another_way(till, stor
     till.fake.pay_page(anna.page)
     till.hear()
     assert (taken(till), anna.credit) == ([], 0)
+
+
+@pytest.mark.parametrize("till", ["tbank"], indirect=True)
+def test_a_refund_of_its_second_invoice_names_that_invoice(till, story, anna):
+    till.fake.pay_page(anna.page)
+    till.hear()
+    with anna.acting() as account:
+        payment, second = account.find(Payment)[0], account.get(Invoice, anna.invoices[1].id)
+        refund = requests.to_card(account, payment, amount=50_000, reason="Asked", invoice=second)
+    [line] = refund.receipt["lines"]
+    assert "second" in str(line).lower()

@@ -4,6 +4,7 @@ import openpyxl
 import pytest
 from django.core.management.base import CommandError
 
+from billing import balance
 from billing.engine import tick
 from core import copy_guard
 from core.models import Controls
@@ -94,13 +95,17 @@ def test_a_backup_from_before_keys_came_in_a_series_needs_tbanks_export(
     open_till, story, tmp_path, monkeypatch
 ):
     till = open_till("tbank")
-    till.subscriber()
+    anna = till.subscriber()
     with monkeypatch.context() as old_version:
         old_version.setattr(TBank, "knows_orders", False)
         on(story, "03-01")
         till.subscriber()
         dump = back_up()
         story.tick()
+    # Finding an order that was made after the upgrade says nothing about those made before it.
+    with anna.acting() as account:
+        balance.top_up(account, 30_000)
+    till.fake.pay_page(till.open_page(anna))
 
     restore(dump)
     with pytest.raises(CommandError, match="run again for tbank"):
@@ -108,7 +113,7 @@ def test_a_backup_from_before_keys_came_in_a_series_needs_tbanks_export(
     assert "booked 1," in after_restore("--orders", "tbank", cabinet_export(till, tmp_path / "tbank.xlsx"))
     brakes.resume()
     story.tick()
-    assert till.agreed_charges() == 2
+    assert till.agreed_charges() == 3
 
 
 def test_a_dump_restored_over_its_original_is_a_copy_too(story, settings):
