@@ -13,7 +13,7 @@ CALLS = 30
 
 def run(lab: Lab) -> None:
     count = population.card_payers(lab, "due", lab.size(COUNT))
-    charging_at = []
+    charging_at: list[float] = []
 
     def note_charges(due: Agenda) -> bool:
         if due.gateways or not charging_at:

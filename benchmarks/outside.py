@@ -7,6 +7,7 @@ import asyncio
 import hmac
 import json
 import re
+from asyncio import StreamReader, StreamWriter
 from collections import Counter
 from contextlib import suppress
 
@@ -14,13 +15,12 @@ SECRET = b"for-benchmarks-only"
 LOOPBACK = "127.0.0.1"
 CALLBACKS_AT_ONCE = 4
 
-Reader, Writer = asyncio.StreamReader, asyncio.StreamWriter
 
 counts = Counter[str]()
 charges = asyncio.Queue[tuple[int, str]]()
 
 
-async def take_mail(reader: Reader, writer: Writer) -> None:
+async def take_mail(reader: StreamReader, writer: StreamWriter) -> None:
     counts["mail connections"] += 1
     writer.write(b"220 localhost\r\n")
     with suppress(asyncio.IncompleteReadError, ConnectionError):
@@ -34,7 +34,7 @@ async def take_mail(reader: Reader, writer: Writer) -> None:
     writer.close()
 
 
-async def take_requests(reader: Reader, writer: Writer) -> None:
+async def take_requests(reader: StreamReader, writer: StreamWriter) -> None:
     """A POST to /SECONDS is an event, answered after that long. A GET takes the counts since the last one."""
     with suppress(asyncio.IncompleteReadError, ConnectionError):
         while found := re.match(
@@ -53,7 +53,7 @@ async def take_requests(reader: Reader, writer: Writer) -> None:
     writer.close()
 
 
-async def hear_of_charges(reader: Reader, writer: Writer) -> None:
+async def hear_of_charges(reader: StreamReader, writer: StreamWriter) -> None:
     """Each line has the web server's port and an order's key."""
     async for line in reader:
         port, key = line.decode().split()

@@ -14,7 +14,7 @@ from django.conf import settings
 from benchmarks.lab import Lab, require
 
 LINES = 15
-_OUR_FRAME = re.compile(rf"\(((?:{'|'.join(settings.BILLING_APPS)}|billing_project)/[\w/]+)\.py")
+_OUR_FRAME = re.compile(rf"\(((?:{'|'.join(settings.BILLING_APPS)}|billing_project(?!/cli))/[\w/]+)\.py")
 _STATEMENTS = """
 SELECT regexp_replace(regexp_replace(query, '^SELECT "[^(]*? FROM', 'SELECT FROM'), '\\s+', ' ', 'g'),
     calls, total_exec_time

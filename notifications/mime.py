@@ -28,7 +28,7 @@ def on_the_wire(address: str) -> str:
 def as_bytes(email: EmailMessage) -> bytes:
     alternatives = getattr(email, "alternatives", ())
     if email.attachments or email.cc or not alternatives:
-        return email.message().as_bytes(linesep="\r\n")
+        return bytes(email.message().as_bytes(linesep="\r\n"))
     boundary = f"={new_id().hex}"
     headers = {
         "Content-Type": f'multipart/alternative;\r\n boundary="{boundary}"',

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from uuid import UUID
 
 from django.db import OperationalError, transaction
@@ -193,7 +194,7 @@ class _Emails:
         customer, batch = draft.account.customer, draft.account.batch
         seller = batch.shared(load_seller_details)
         self._waiting = delivery.still_to_get(draft.account, draft.message, letter)
-        self._build_standard = lambda: mail.build(letter, draft.message, customer, seller)
+        self._build_standard = partial(mail.build, letter, draft.message, customer, seller)
         self._own = batch.shared(_load_wordings).get((draft.message.kind, customer.language))
         self._complaint = ""
         try:

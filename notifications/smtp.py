@@ -177,7 +177,7 @@ def _hand_over(server: Connection, email: Email, addresses: Sequence[str]) -> di
         if len(addresses) == 1:
             return {addresses[0]: _read_reply(error.smtp_code, error.smtp_error, after_data=True)}
         # One reply stands for all here, and some servers give it for a single bad mailbox.
-        failures = {}
+        failures: dict[str, Failure] = {}
         for address in addresses:
             failures |= _hand_over(server, email, [address])
         return failures

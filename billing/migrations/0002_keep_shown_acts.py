@@ -26,8 +26,10 @@ SELECT 'invoices_act', top + 1, top, top + 1 FROM (
 UPDATE customers_customer SET acts_due_on = %(never)s WHERE id IN (SELECT customer_id FROM invoices_act);
 
 -- An individual who pays by card needs a look only if a debt was written off, which 0.1.0 left in the act.
-UPDATE customers_customer SET acts_due_on = %(today)s
-WHERE kind <> 'person' OR id IN (SELECT customer_id FROM invoices_invoice WHERE by_transfer OR written_off > 0);
+UPDATE customers_customer SET acts_due_on = %(today)s WHERE id IN (
+    SELECT id FROM customers_customer WHERE kind <> 'person'
+    UNION SELECT customer_id FROM invoices_invoice WHERE by_transfer OR written_off > 0
+);
 
 INSERT INTO reports_stale SELECT id FROM customers_customer ON CONFLICT DO NOTHING;
 """

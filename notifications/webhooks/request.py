@@ -13,7 +13,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cache
 from http import HTTPStatus
-from typing import Any
+from typing import Any, BinaryIO
 
 import httpx2
 from django.utils import timezone
@@ -141,7 +141,7 @@ class Connection:
         return status
 
 
-def _read_head(reader: io.BufferedReader) -> tuple[int, dict[bytes, bytes]]:
+def _read_head(reader: BinaryIO) -> tuple[int, dict[bytes, bytes]]:
     line = reader.readline(_LONGEST_LINE)
     if not (found := _STATUS_LINE.match(line)):
         raise ConnectionError(f"Not an HTTP answer: {line[:50]!r}" if line else "Closed with no answer")
@@ -156,7 +156,7 @@ def _read_head(reader: io.BufferedReader) -> tuple[int, dict[bytes, bytes]]:
     raise ConnectionError("The answer's headers did not end")
 
 
-def _skip_body(reader: io.BufferedReader, status: int, headers: dict[bytes, bytes]) -> bool:
+def _skip_body(reader: BinaryIO, status: int, headers: dict[bytes, bytes]) -> bool:
     """Returns whether its end was reached, so that the next answer can be read."""
     if status in (HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED):
         return True

@@ -6,7 +6,7 @@ from collections import Counter, deque
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 from uuid import UUID
 
 from django.db import connection
@@ -124,7 +124,12 @@ class _Line:
         if self._is_silent:
             return
         if len(self._waiting) < BATCH_SIZE // 2:
-            facts = {"endpoint": endpoint.id, "now": clock.now(), "until": lease_end(), "limit": BATCH_SIZE}
+            facts: dict[str, Any] = {
+                "endpoint": endpoint.id,
+                "now": clock.now(),
+                "until": lease_end(),
+                "limit": BATCH_SIZE,
+            }
             with connection.cursor() as cursor:
                 cursor.execute(_LEASE, {**facts, "held": list(self.held)})
                 for pk, event_id, kind, at, position, data in cursor.fetchall():

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from datetime import datetime, timedelta
+from typing import Any
 from uuid import UUID
 
 from django.db import InterfaceError, OperationalError, connection, transaction
@@ -56,8 +57,9 @@ def _store(received: ReceivedCallback) -> None:
     """Django would first ask whether a kept connection still works, which costs as much as trying it."""
     collector = Collector()
     collector.add(received)
-    is_kept = connection.connection is not None and not connection.health_check_done
-    connection.health_check_done = True
+    database: Any = connection
+    is_kept = database.connection is not None and not database.health_check_done
+    database.health_check_done = True
     try:
         collector.flush()
     except (OperationalError, InterfaceError):

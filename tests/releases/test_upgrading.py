@@ -8,6 +8,8 @@ import json
 import lzma
 from contextlib import contextmanager
 from datetime import date
+from importlib import import_module
+from io import StringIO
 from pathlib import Path
 
 import pytest
@@ -86,7 +88,10 @@ def kept(request, django_db_setup, django_db_blocker):
     )
     with django_db_blocker.unblock(), another_database():
         postgres("psql", "--quiet", "--no-psqlrc", "--set=ON_ERROR_STOP=1", input=database + b"ANALYZE;")
-        call_command("migrate", verbosity=0)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(import_module("billing.migrations.0001_fill_the_new_model"), "BATCH", 100)
+            call_command("migrate", stdout=(printed := StringIO()))
+        assert "\n    100 of 158 customers\n    158 of 158 customers OK\n" in printed.getvalue()
         yield json.loads(record) | {"acts": json.loads(acts)}
 
 
