@@ -144,9 +144,9 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "billing_project.short_cut.for_callbacks",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "core.hung_database.free_threads",
+    "billing_project.short_cut.for_callbacks",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",

@@ -23,7 +23,7 @@ from billing_project.settings import *  # noqa: F403
 
 BILLING_NUDGE_WORKERS = False
 # Its thread would outlive the test that started it, and open connections during others.
-MIDDLEWARE.remove("core.hung_database.free_threads")  # noqa: F405
+MIDDLEWARE = [name for name in MIDDLEWARE if name != "core.hung_database.free_threads"]  # noqa: F405
 # Every test asks from one address.
 BILLING_REQUESTS_A_MINUTE = {"pages": 0, "callbacks": 0, "api": 0}
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

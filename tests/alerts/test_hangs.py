@@ -14,6 +14,7 @@ from django.db import OperationalError, connection
 
 from api import health
 from billing.engine import tick
+from billing_project.settings import MIDDLEWARE
 from core import clock, database_trouble, hung_database
 from notifications import sending
 from notifications.models import Message
@@ -37,7 +38,7 @@ def other_session(db):
 @pytest.fixture
 def look(settings, monkeypatch):
     """The test looks at slow requests itself, in place of the thread that does."""
-    settings.MIDDLEWARE = ["core.hung_database.free_threads", *settings.MIDDLEWARE]
+    settings.MIDDLEWARE = MIDDLEWARE
     monkeypatch.setattr(hung_database, "_watch", lambda: None)
     monkeypatch.setattr(hung_database, "SLOW_SECONDS", 0)
     return hung_database.look
