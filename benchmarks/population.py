@@ -100,10 +100,10 @@ def forget_wording() -> None:
     Message.objects.update(text="", html="")
 
 
-def work() -> None:
+def work(*, messages: bool = True) -> None:
     """All that is due but the periodic jobs, in this process."""
     with override_settings(BILLING_CHORES={}):
-        tick.run()
+        tick.run(messages=messages)
 
 
 def require_renewed() -> None:

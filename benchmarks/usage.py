@@ -53,7 +53,7 @@ def _open_shop(lab: Lab, name: str, customers: int) -> None:
             signup.adopt(
                 population.add_customer(batch, n), plan, collection=Collection.POSTPAID, paid_until=_START
             )
-    population.work()
+    population.work(messages=False)
 
 
 def _take_in(lab: Lab) -> None:
@@ -134,12 +134,12 @@ def _bill(lab: Lab, count: int) -> tuple[Cost, int]:
     for _ in range(ROUNDS):
         lab.create("billing", like="used")
         with lab.measuring() as cost:
-            population.work()
+            population.work(messages=False)
         require(InvoiceLine.objects.get(kind="usage").amount == count, "not every event was billed")
         costs.append(cost)
     lab.create("billing", like="used")
     tracemalloc.start()
-    population.work()
+    population.work(messages=False)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return sorted(costs, key=lambda cost: cost.seconds)[ROUNDS // 2], peak
