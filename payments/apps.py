@@ -26,14 +26,14 @@ def _problems(name: str) -> Iterator[checks.CheckMessage]:
         gateway = registry.gateway(name)
     except registry.Misconfigured as fault:
         yield checks.Error(
-            f"{about} cannot be used. {fault}", hint="See docs/gateways.md.", id="payments.E001"
+            f"{about} cannot be used. {fault}", hint="See docs/reference/gateways.md.", id="payments.E001"
         )
         return
     live = gateway.live
     if live and gateway.leaves_receipts_unsaid:
         yield checks.Error(
             f"{about} is live, and does not say who issues fiscal receipts.",
-            hint='Set "receipts" to its settings, or to false if you have a till of your own. See docs/receipts.md.',
+            hint='Set "receipts" to its settings, or to false if you have a till of your own. See docs/reference/receipts.md.',
             id="payments.E002",
         )
     if live and settings.SANDBOX:

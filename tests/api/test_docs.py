@@ -30,6 +30,6 @@ def test_the_code_of_the_integration_guide_runs(db, live_server, start_receiver,
 
 
 def test_the_reference_names_every_address_and_event_type():
-    reference = (DOCS / "api.md").read_text()
+    reference = (DOCS / "reference" / "api.md").read_text()
     names = [*definition.get_openapi_schema(path_prefix="/")["paths"], *EVENT_TYPES]
     assert [name for name in names if not re.search(re.escape(name) + "[`?]", reference)] == []

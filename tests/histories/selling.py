@@ -1,4 +1,4 @@
-"""The operations of docs/selling.md: add-ons, promo codes, usage, the balance and pausing."""
+"""The operations of docs/reference/selling.md: add-ons, promo codes, usage, the balance and pausing."""
 
 from datetime import timedelta
 from decimal import Decimal
