@@ -8,6 +8,8 @@ import json
 import lzma
 from contextlib import contextmanager
 from datetime import date
+from importlib import import_module
+from io import StringIO
 from pathlib import Path
 
 import pytest
@@ -56,6 +58,8 @@ REPLANNED = {
         [(day, "reminder before the due date") for day in ("2027-03-05", "2027-03-07", "2027-03-09")],
     ),
 }
+# With no card to charge, the invoice comes with the first reminder: its old day and its new one.
+INVOICED_EARLIER = {"dispute-open": ("2027-04-03", "2027-03-31")}
 
 
 @contextmanager
@@ -86,7 +90,10 @@ def kept(request, django_db_setup, django_db_blocker):
     )
     with django_db_blocker.unblock(), another_database():
         postgres("psql", "--quiet", "--no-psqlrc", "--set=ON_ERROR_STOP=1", input=database + b"ANALYZE;")
-        call_command("migrate", verbosity=0)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(import_module("billing.migrations.0001_fill_the_new_model"), "BATCH", 100)
+            call_command("migrate", stdout=(printed := StringIO()))
+        assert "\n    100 of 158 customers\n    158 of 158 customers OK\n" in printed.getvalue()
         yield json.loads(record) | {"acts": json.loads(acts)}
 
 
@@ -135,6 +142,13 @@ def replanned(timeline, gone, letters):
     ]
 
 
+def invoiced_earlier(timeline, old_day, new_day):
+    (invoice,) = (one for one in timeline if (one["kind"], one["at"][:10]) == ("planned.invoice", old_day))
+    left = [one for one in timeline if one is not invoice]
+    place = next(index for index, one in enumerate(left) if one["at"][:10] == new_day)
+    return [*left[:place], {**invoice, "at": left[place]["at"]}, *left[place:]]
+
+
 def test_the_api_gives_the_same_answers_revenue_and_forecast(kept, get):
     # The reports' journal is kept too. This has the present code work out every customer's figures again.
     run("update_reports", "--all")
@@ -145,6 +159,8 @@ def test_the_api_gives_the_same_answers_revenue_and_forecast(kept, get):
             present = [item for item in present if item["reason"] not in LETTERS_ADDED_SINCE]
             if change := REPLANNED.get(path.split("/")[2]):
                 recorded = replanned(recorded, *change)
+            if days := INVOICED_EARLIER.get(path.split("/")[2]):
+                recorded = invoiced_earlier(recorded, *days)
         if present is None:
             found.append(f"{path} fails")
         elif recorded is not None:  # or the release itself could not answer
