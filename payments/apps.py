@@ -33,7 +33,8 @@ def _problems(name: str) -> Iterator[checks.CheckMessage]:
     if live and gateway.leaves_receipts_unsaid:
         yield checks.Error(
             f"{about} is live, and does not say who issues fiscal receipts.",
-            hint='Set "receipts" to its settings, or to false if you have a till of your own. See docs/reference/receipts.md.',
+            hint='Set "receipts" to its settings, or to false if you have a till of your own. '
+            "See docs/reference/receipts.md.",
             id="payments.E002",
         )
     if live and settings.SANDBOX:
