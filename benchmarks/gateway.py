@@ -6,7 +6,7 @@ from benchmarks import population, workers
 from benchmarks.lab import Lab, report
 from billing.engine.agenda import Agenda
 
-COUNT = 3000
+COUNT = 4000
 CALL_SECONDS = 0.3
 CALLS = 30
 
