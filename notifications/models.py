@@ -56,7 +56,8 @@ class Message(CustomerRow, Leased):
         verbose_name = _("letter")
         verbose_name_plural = _("letters")
         indexes = [
-            models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="message_due"),
+            # In the order of leasing: thousands of letters can be due at the same moment.
+            models.Index(fields=["due_at", "id"], condition=Q(due_at__isnull=False), name="message_due"),
             # Compared as bytes, which is much quicker than by the rules of a language.
             models.Index(
                 fields=["thread"],
