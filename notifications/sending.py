@@ -140,7 +140,8 @@ class _Post:
             _Post.size = min(_Post.size * 2, LARGEST_BATCH)
         if unrecorded:
             self._record(unrecorded)
-
+        if drafts:
+            drafts[0].account.batch.discard()
     def _has_changed(self, coming: Sequence[_Draft]) -> bool:
         """Whether anyone has locked the next letter's customer since it was composed, as booking a payment does."""
         letter = coming[0].answer
