@@ -193,6 +193,8 @@ class Till(ABC):
     takes_outside_money = False
     # Whether a refund of a whole payment takes no lines, and undoes its first receipt as that was issued.
     mirrors_full_refunds = False
+    # Whether `find` can tell that a receipt never came, so that asking first needs no person.
+    lists_receipts = False
     # How long after its payment an attached receipt is first asked about.
     delay = timedelta(minutes=1)
 

@@ -24,6 +24,7 @@ _ONLY_A_CALLBACK = ReceiptResult(
 class YooKassaTill(Till):
     """It lists a payment's receipts, and announces none."""
 
+    lists_receipts = True
     mirrors_full_refunds = True
     REMEMBERS_KEY = timedelta(hours=23)
 

@@ -31,7 +31,7 @@ from payments.bank.matching.flags import Flag
 from payments.gateways.base import Mode, ReceiptLine
 from payments.gateways.receipts import Till
 from payments.gateways.records import ReceiptResult
-from payments.models import Allocation, Attempt, Outflow, Payment, Receipt, Refund
+from payments.models import Allocation, Attempt, GatewayState, Outflow, Payment, Receipt, Refund
 from payments.models.bank import BankTransfer, Booking
 from payments.models.receipts import FIRST_KINDS
 from payments.receipts import lines, outcomes
@@ -379,6 +379,8 @@ def _watch(account: Account, receipt: Receipt, known: ReceiptResult | None = Non
 def _queue(account: Account, receipt: Receipt, due_since: date) -> None:
     receipt.due_at = account.now
     nudge(Queue.GATEWAYS)
+    if receipt.kind == Kind.OFFSET and _may_be_a_repeat(account, receipt.gateway, due_since):
+        vars(receipt).update(_doubted(account.now))
     restored_at = account.batch.shared(_last_restore)
     if not restored_at or due_since > restored_at.date() + DAY:
         return
@@ -386,6 +388,19 @@ def _queue(account: Account, receipt: Receipt, due_since: date) -> None:
     is_old_money = account.get(Payment, receipt.payment_id).received_on <= clock.day_of(restored_at)
     if is_old_money or account.now - restored_at < CATCHING_UP:
         vars(receipt).update(_doubted(restored_at))
+
+
+def _may_be_a_repeat(account: Account, gateway: str, due_since: date) -> bool:
+    """A night's offsets can be rolled back with no payment lost to show it. See `core.silence`."""
+    till = till_for(account, gateway)
+    if not (till and till.lists_receipts and (state := account.batch.shared(_gateway_states).get(gateway))):
+        return False
+    back_at = account.now if state.unasked_since else state.back_at
+    return back_at is not None and account.now - back_at < DAY and due_since <= clock.day_of(back_at)
+
+
+def _gateway_states() -> dict[str, GatewayState]:
+    return GatewayState.objects.in_bulk()
 
 
 def _last_restore() -> datetime | None:

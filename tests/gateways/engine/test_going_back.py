@@ -18,6 +18,7 @@ from payments.reconciliation import after_silence
 from tests.gateways.engine.test_reconciling import on, open_tasks
 from tests.story import moment, work_until
 from tests.support.dumps import back_up, restore
+from tests.support.receipts import receipts_of
 
 
 def restart():
@@ -147,6 +148,7 @@ def test_a_customer_who_is_woken_during_the_search_is_still_asked_about(open_til
     assert (till.agreed_charges(), Controls.load().paused) == (1, True)
 
 
+@pytest.mark.long_run
 def test_what_tbank_took_unnoticed_reaches_staff_with_the_next_comparison(open_till, story):
     till = open_till("tbank")
     till.fake.refuses_repeated_orders = True
@@ -215,3 +217,26 @@ def test_an_error_of_ours_in_the_asking_does_not_stop_all_billing(open_till, sto
     tick.run()
     assert (boris.invoices[0].status, Difference.objects.get().customer_id) == ("paid", anna.id)
     assert "ZeroDivisionError" in Heartbeat.objects.get(name="after_silence").error
+
+
+@pytest.mark.long_run
+def test_a_rollback_that_lost_no_payment_repeats_no_offset_at_a_till_that_can_be_asked(open_till, story):
+    till = open_till("yookassa")
+    till.turn_on_receipts(payment_mode="full_prepayment")
+    anna = till.subscriber()
+    for when in ("03-01", "03-01 12:10", "03-31 23:00"):
+        on(story, when)
+    snapshot = back_up()
+    on(story, "04-01 00:10")
+    restore(snapshot)
+    on(story, "04-01 08:00")
+    story.run_to("04-01 09:00")
+    assert (till.fake.issued(), Controls.load().paused) == ([("payment", 1000), ("offset", 1000)], False)
+
+    # After an ordinary outage it is asked about first, and then sent.
+    story.run_to("04-01 12:00")
+    restart()
+    on(story, "05-01 08:00")
+    story.run_to("05-01 08:10")
+    assert (receipts_of(anna), open_tasks()) == (["sale 1000 issued", "offset 1000 issued"] * 2, [])
+    assert len(till.fake.issued()) == 4
