@@ -142,6 +142,7 @@ class _Post:
             self._record(unrecorded)
         if drafts:
             drafts[0].account.batch.discard()
+
     def _has_changed(self, coming: Sequence[_Draft]) -> bool:
         """Whether anyone has locked the next letter's customer since it was composed, as booking a payment does."""
         letter = coming[0].answer
