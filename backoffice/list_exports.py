@@ -8,6 +8,8 @@ from decimal import Decimal
 from typing import Any
 
 from django.db.models import Model
+from django.http import HttpResponse
+from django.utils.http import content_disposition_header
 from django.utils.safestring import SafeString
 from django.utils.text import capfirst
 from django.utils.translation import gettext
@@ -22,7 +24,14 @@ MOST_ROWS = 10_000
 _TAG = re.compile(r"<[^>]*>")
 
 
-def to_xlsx(columns: Sequence[Column], rows: Iterable[Model]) -> bytes:
+def download(title: object, columns: Sequence[Column], rows: Iterable[Model]) -> HttpResponse:
+    disposition = content_disposition_header(True, f"{title} {clock.now().date()}.xlsx")
+    return HttpResponse(
+        _to_xlsx(columns, rows), exports.XLSX_TYPE, headers={"Content-Disposition": disposition}
+    )
+
+
+def _to_xlsx(columns: Sequence[Column], rows: Iterable[Model]) -> bytes:
     """Small print gets a column beside its value, and the amounts' currency one at the end."""
     lines = [[column.read(row) for column in columns] for row in rows]
     sheet: list[tuple[str, list[Any]]] = []

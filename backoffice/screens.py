@@ -9,7 +9,6 @@ from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern, path
-from django.utils.http import content_disposition_header
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 from django_stubs_ext import StrOrPromise
@@ -19,8 +18,6 @@ from backoffice import display, list_exports, lists, navigation, panels, roles, 
 from backoffice.display import Column
 from backoffice.panels import Panel
 from backoffice.roles import Ability, can
-from core import clock
-from reports.exports import XLSX_TYPE
 
 
 class Screen(ModelAdmin):  # type: ignore[misc]  # the theme ships no types
@@ -131,6 +128,10 @@ class Screen(ModelAdmin):  # type: ignore[misc]  # the theme ships no types
         response = super().changelist_view(request, context | (extra_context or {}))
         if listed := (getattr(response, "context_data", None) or {}).get("cl"):
             response.context_data |= lists.describe(request, self, listed)
+        if search.was_cut_short(request):
+            messages.warning(
+                request, _("So many customers match that only some are shown. Type more of the name.")
+            )
         return response
 
     def export_view(self, request: HttpRequest) -> HttpResponse:
@@ -141,6 +142,9 @@ class Screen(ModelAdmin):  # type: ignore[misc]  # the theme ships no types
             listed = self.get_changelist_instance(request)
         except IncorrectLookupParameters:
             return back
+        if search.was_cut_short(request):
+            messages.error(request, _("No file was made, since it would lack some of the rows."))
+            return back
         if listed.result_count > list_exports.MOST_ROWS:
             refusal = _(
                 "A file takes %(most)s rows at most, and this list has %(count)s. Search or filter it first."
@@ -148,12 +152,7 @@ class Screen(ModelAdmin):  # type: ignore[misc]  # the theme ships no types
             messages.error(request, refusal % {"most": list_exports.MOST_ROWS, "count": listed.result_count})
             return back
         columns = [self._column(column) for column in (*self.columns, *self.also_exported)]
-        name = f"{self.opts.verbose_name_plural} {clock.now().date()}.xlsx"
-        return HttpResponse(
-            list_exports.to_xlsx(columns, listed.queryset.iterator(1000)),
-            XLSX_TYPE,
-            headers={"Content-Disposition": content_disposition_header(True, name)},
-        )
+        return list_exports.download(self.opts.verbose_name_plural, columns, listed.queryset.iterator(1000))
 
     def row_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
         roles.require(request, self.needs)

@@ -4,11 +4,9 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from django.contrib import messages
 from django.contrib.admin.views.main import ORDER_VAR
 from django.db.models import Case, Q, QuerySet, When
 from django.http import HttpRequest
-from django.utils.translation import gettext as _
 
 from customers import finding
 
@@ -36,11 +34,13 @@ def document_number(typed: str) -> str:
 
 def narrow(request: HttpRequest, rows: QuerySet[Any], fields: Sequence[str], typed: str) -> QuerySet[Any]:
     found, is_complete = matches(rows, fields, typed)
-    if not is_complete:
-        messages.warning(
-            request, _("So many customers match that only some are shown. Type more of the name.")
-        )
+    vars(request)["search_was_cut_short"] = not is_complete
     return found.order_by(*rows.query.order_by) if ORDER_VAR in request.GET else found
+
+
+def was_cut_short(request: HttpRequest) -> bool:
+    """Whether `narrow` left some matches out."""
+    return bool(vars(request).get("search_was_cut_short"))
 
 
 def matches(rows: QuerySet[Any], fields: Sequence[str], typed: str) -> tuple[QuerySet[Any], bool]:

@@ -62,6 +62,11 @@ def is_first(invoice: Any) -> bool:
     return reason in (Receivable.Reason.SIGN_UP, Receivable.Reason.TRIAL_END)
 
 
+def gave_word(today: date) -> Exists:
+    """For a list of invoices: whether `holds.takes_customers_word` would refuse another promise."""
+    return Exists(_words().filter(Q(is_early=False) | Q(until__gt=today)))
+
+
 def most_urgent(manager_id: int | None, today: date, limit: int) -> list[Any]:
     """Overdue invoices: first by the day access closes, then those with no such day, longest overdue first.
 
@@ -88,7 +93,7 @@ def most_urgent(manager_id: int | None, today: date, limit: int) -> list[Any]:
             contacted_at=Subquery(latest.values("at")),
             contacted_by=Subquery(latest.values("kind")),
             follows_another=Exists(earlier.exclude(status=Invoice.Status.VOID)),
-            gave_word=Exists(_words().filter(Q(is_early=False) | Q(until__gt=today))),
+            gave_word=gave_word(today),
         )
         .in_bulk(ids)
     )
@@ -102,6 +107,7 @@ def broken_promises(manager_id: int | None, today: date, limit: int) -> list[Any
         broken_on=Subquery(latest.values("until")),
         promised_date=Subquery(latest.values("promised_date")),
         said=Subquery(latest.values("note")),
+        gave_word=gave_word(today),
     )
     broken = invoices.filter(broken_on__lte=today).order_by("-broken_on", "pk")
     return list(broken.select_related("customer", "receivable__case", "receivable__subscription")[:limit])

@@ -60,7 +60,9 @@ class PolicyVersion(Row):
     moves_cases = models.BooleanField(_("took over running cases"), default=False, editable=False)
 
     reminder_days = _days(_("reminder days"), _("Before the due date, such as -5, -3, -1."))
-    charge_days = _days(_("charge days"), _("For saved cards. If empty, a card is charged once, on day 0."))
+    charge_days = _days(
+        _("charge days"), _("For saved cards and SBP accounts. If empty, they are charged once, on day 0.")
+    )
     past_due_day = models.PositiveSmallIntegerField(_("past due from day"), default=0)
     notice_days = _days(_("overdue notice days"), _("The last one is the final warning."))
     suspend_day = models.PositiveSmallIntegerField(

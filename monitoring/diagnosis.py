@@ -15,7 +15,7 @@ from core.nudges import Queue
 from customers.models import StaffTask
 from monitoring import causes, channels
 from monitoring.causes import Cause, Stops
-from monitoring.pulse import SCHEDULER, Pulse
+from monitoring.pulse import Pulse
 from monitoring.watchdog import Finding
 from notifications import staff_mail
 from notifications.models import Delivery
@@ -123,8 +123,8 @@ def in_words(found: Sequence[Diagnosis], symptom: Callable[[Finding], str]) -> l
 def _dead_machinery(pulse: Pulse) -> list[Cause]:
     if pulse.is_redis_down:
         return [causes.REDIS_DOWN]
-    if not pulse.is_alive(SCHEDULER):
-        return [causes.BEAT_DEAD if pulse.has_worker else causes.BOTH_DEAD] if pulse.has_tick_stopped else []
+    if pulse.is_beat_dead:
+        return [causes.BEAT_DEAD if pulse.has_worker else causes.BOTH_DEAD]
     if pulse.unserved == list(Queue):
         return [causes.WORKER_DEAD]
     return [causes.UNSERVED[queue] for queue in pulse.unserved] or (

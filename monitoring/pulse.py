@@ -57,7 +57,13 @@ class Pulse:
     @property
     def has_tick_stopped(self) -> bool:
         """Where beat is in use, that is known sooner than where cron calls `run_billing`."""
-        return self.is_tick_silent or (SCHEDULER in self.heard and self.is_quiet(BEAT))
+        # Ticks that went on long after beat was last heard are cron's.
+        is_beats = SCHEDULER in self.heard and self.heard_at(BEAT) - self.heard_at(SCHEDULER) < TICK_PATIENCE
+        return self.is_tick_silent or (is_beats and self.is_quiet(BEAT))
+
+    @property
+    def is_beat_dead(self) -> bool:
+        return self.has_tick_stopped and not self.is_alive(SCHEDULER)
 
     @property
     def has_worker(self) -> bool:

@@ -1,3 +1,4 @@
+import django.contrib.postgres.fields
 from django.db import migrations, models
 
 
@@ -21,6 +22,18 @@ class Migration(migrations.Migration):
                 ],
                 max_length=10,
                 verbose_name="default for",
+            ),
+        ),
+        migrations.AlterField(
+            model_name="policyversion",
+            name="charge_days",
+            field=django.contrib.postgres.fields.ArrayField(
+                base_field=models.SmallIntegerField(),
+                blank=True,
+                default=list,
+                help_text="For saved cards and SBP accounts. If empty, they are charged once, on day 0.",
+                size=None,
+                verbose_name="charge days",
             ),
         ),
     ]

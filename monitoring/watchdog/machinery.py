@@ -45,11 +45,12 @@ def database_full(moment: Moment) -> Trouble | None:
     return Trouble(1, detail=why) if why else None
 
 
-@watch(_("No tick has run for 5 minutes"))
+@watch(_("Ticks have stopped"))
 def beat_silent(moment: Moment) -> Trouble | None:
     pulse = moment.once(_pulse)
     heard_at = pulse.heard_at(BEAT)
-    return Trouble(1, heard_at, age=pulse.now - heard_at) if pulse.is_tick_silent else None
+    has_stopped = pulse.is_tick_silent or pulse.is_beat_dead
+    return Trouble(1, heard_at, age=pulse.now - heard_at) if has_stopped else None
 
 
 @watch(_("No worker takes from a queue"))

@@ -65,6 +65,7 @@ def test_the_heartbeats_tell_which_process_has_stopped():
         ([], well | failed_call),
         ([], well | heard(9, "messages")),  # a worker held up by a slow mail server
         ([], heard(4, *RUNS)),  # cron, and no Celery
+        ([], heard(60, SCHEDULER, *WORKERS) | heard(4, *RUNS)),  # cron, since Celery was given up
         (["worker_dead"], well | no_tick | heard(3, *WORKERS)),
         (["beat_dead"], well | no_tick | heard(3, SCHEDULER)),
         (["worker_and_beat_dead"], heard(3, *well)),
@@ -93,6 +94,13 @@ def test_a_new_installation_raises_no_alarm_and_shows_no_job_as_green(db, boss):
     Controls.objects.update(installed_at=ago(60))
     assert "Neither the worker nor the scheduler is running" in boss.read("/admin/status/")
     assert banner(boss) is None
+
+
+def test_the_banner_and_health_notice_a_dead_scheduler_together(db, boss, health):
+    for minutes, failing in [(2, []), (3, ["beat_silent"])]:
+        Heartbeat.objects.all().delete()
+        Heartbeat.objects.bulk_create((heard(0, *WORKERS) | heard(minutes, SCHEDULER, *RUNS)).values())
+        assert (health(), bool(banner(boss))) == (failing, bool(failing))
 
 
 def test_a_dead_worker_leads_everywhere_with_its_symptoms_under_it(

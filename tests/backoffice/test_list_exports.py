@@ -1,13 +1,12 @@
-import io
 import re
 from datetime import datetime
 
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
-from openpyxl import load_workbook
+from django.utils.http import urlencode
 
 from api import keys
-from backoffice import list_exports
+from backoffice import list_exports, search
 from backoffice.display import list_url
 from customers.models import Customer
 from invoices.models import Invoice
@@ -15,18 +14,14 @@ from notifications.models import Event
 from payments.models import Payment
 from payments.models.bank import BankTransfer
 from tests.support import b2b
-from tests.support.staff import screens
+from tests.support.staff import screens, sheet_behind
 from tests.support.staff_pages import add_one_of_everything
 
 FORMULA = '=HYPERLINK("x";"<b>Ёлка & Ко</b>")'
 
 
 def sheet(person, model, **asked):
-    """Follows the list's own button. Each row maps headings to cells."""
-    response = person.get(person.get(list_url(model), asked).context["export_url"])
-    assert response["Content-Disposition"].startswith("attachment"), model
-    headings, *rows = load_workbook(io.BytesIO(response.content)).active.rows
-    return [dict(zip((cell.value for cell in headings), row, strict=True)) for row in rows]
+    return sheet_behind(person, f"{list_url(model)}?{urlencode(asked)}")
 
 
 def test_every_list_exports_its_rows_with_no_markup_or_secret(story, boss):
@@ -75,6 +70,11 @@ def test_a_sheet_follows_the_search_and_filters_and_keeps_each_values_type(story
         odd.customer.inn,
     )
     assert [row["Amount"].value for row in sheet(reader, Payment)] == [77]
+
+    b2b.company(story, None, inn="", name="Plainer")
+    monkeypatch.setattr(search, "MOST_CUSTOMERS", 1)
+    cut_short = reader.get(f"{list_url(Customer)}export/?q=lain", follow=True).text
+    assert ("No file was made" in cut_short, cut_short.count("only some are shown")) == (True, 1)
 
     monkeypatch.setattr(list_exports, "MOST_ROWS", 1)
     with CaptureQueriesContext(connection) as made:

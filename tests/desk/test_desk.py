@@ -1,7 +1,7 @@
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from backoffice.display import list_url
+from backoffice.display import list_url, url_of
 from backoffice.sections.today import desk
 from core import clock
 from core.models import DayCorrection
@@ -9,6 +9,7 @@ from customers.models import StaffTask
 from invoices.models import Invoice
 from tests.story import day, moment, work_until
 from tests.support import b2b
+from tests.support.staff import sheet_behind
 
 
 def panel(person, title, query=""):
@@ -40,6 +41,18 @@ def test_the_desk_lists_my_debtors_by_the_day_access_closes(
     assert "Owes for setup" in third
     assert "Not mine" in "".join(lines(manager, "Overdue B2B", "?whose=all"))
 
+    rows = sheet_behind(manager, "/admin/")
+    assert [(row["Customer"].value, row["Left to pay"].value) for row in rows] == [
+        ("Key", 1000),
+        ("Extended", 1000),
+        ("Owes for setup", 300),
+    ]
+    assert (rows[1]["Access closes"].value.date(), rows[1]["Last contact: note"].value) == (
+        day("03-25"),
+        "phone call",
+    )
+    assert len(sheet_behind(manager, "/admin/?whose=all")) == 4
+
 
 def test_only_a_newcomers_invoice_is_marked_as_the_first(story, manager, late_company):
     late_company("Newcomer", paid_until=None)
@@ -63,6 +76,8 @@ def test_the_desk_says_when_statements_are_behind(story, manager, late_company, 
     assert "complete through 3 March 2027. Some of the debtors below may have paid" in notice().note
     assert notice().alarming
     assert "Review the transfers (1)" in notice().buttons[-1]
+    [waiting] = sheet_behind(manager, "/admin/review/")
+    assert (waiting["Amount"].value, waiting["Purpose of the payment"].value) == (5, "за услуги")
     b2b.upload("03-04", "03-04")
     assert (notice().note, notice().alarming) == ("Bank statements are complete through 4 March 2027.", False)
 
@@ -95,7 +110,10 @@ def test_a_promise_is_broken_the_day_after_and_until_it_is_paid(
     let_invoices_fall_due()
     manager.do("record-promise", company.invoices[0], day="2027-03-09", note="<b>On Tuesday</b>")
     assert "record-promise" not in lines(manager)[0]
-    assert "once for an invoice" in manager.do("record-promise", company.invoices[0], day="2027-03-10").text
+    for page in (list_url(Invoice), url_of(company.invoices[0]), url_of(company.customer)):
+        assert ("extend-grace" in (text := manager.read(page)), "record-promise" in text) == (True, False)
+    refusal = manager.do("record-promise", company.invoices[0], day="2027-03-10")
+    assert "can no longer be done" in refusal.text
     story.jump_to("03-09")
     assert panel(manager, "Broken promises") is None
     story.jump_to("03-10")

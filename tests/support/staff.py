@@ -1,7 +1,12 @@
+import html
+import io
+import re
+
 import pytest
 from django.apps import apps
 from django.contrib import admin
 from django.test import Client
+from openpyxl import load_workbook
 
 from backoffice.roles import Ability
 from backoffice.site import ACTIONS
@@ -69,3 +74,13 @@ GRANTED = {
 
 def screens():
     return [model for model in apps.get_models() if admin.site.is_registered(model)]
+
+
+def sheet_behind(person, page):
+    """Follows the page's own button. Each row maps headings to cells."""
+    shown = person.get(page)
+    links = re.findall(r'href="([^"]*/export/[^"]*)"', shown.text)
+    response = person.get(html.unescape(links[0]) if links else shown.context["export_url"])
+    assert response["Content-Disposition"].startswith("attachment"), page
+    headings, *rows = load_workbook(io.BytesIO(response.content)).active.rows
+    return [dict(zip((cell.value for cell in headings), row, strict=True)) for row in rows]

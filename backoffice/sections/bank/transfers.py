@@ -66,6 +66,7 @@ class Transfers(Screen):
         Column(_("decided by"), lambda row: display.who(row.decided_by)),
         "receipt_issued_at",
     ]
+    also_exported = ["document_number", "document_date"]
     list_filter = ["outcome", ReceiptFilter]
     owners = ["statement"]
     search_fields = ["payer_name", "=payer_inn", "purpose"]
@@ -96,11 +97,13 @@ def review_queue(request: HttpRequest) -> HttpResponse:
     cards = [_card(request, transfer, suggested[transfer.id]) for transfer in page]
     if page.has_next():
         cards.append(Panel(buttons=[display.button(f"?page={page.number + 1}", _("Further transfers"))]))
+    waiting = f"outcome__exact={BankTransfer.Outcome.REVIEW}&o=1"
+    export = display.button(f"{reverse('admin:payments_banktransfer_export')}?{waiting}", _("Download XLSX"))
     back = display.toolbar(display.button(reverse("admin:index"), _("Back to the desk")))
     return navigation.render(
         request,
         gettext("Transfers to review"),
-        buttons=staff_actions.buttons(request, "upload-statement"),
+        buttons=[*staff_actions.buttons(request, "upload-statement"), *([export] if cards else [])],
         panels=cards or [Panel(note=_("No transfer is waiting for review."), buttons=back)],
     )
 

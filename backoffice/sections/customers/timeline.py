@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from backoffice import display, panels
 from backoffice.panels import Panel, panel
 from backoffice.sections.customers import letters, outlook
+from core import logs
 from customers.batch import SYSTEM
 from customers.models import Customer, TimelineEntry
 from notifications import delivery
@@ -52,7 +53,7 @@ def timeline(request: HttpRequest, customer: Customer) -> Panel:
         note=_("What comes next could not be worked out.") if ahead.failure else note,
         headings=[_("time"), _("what"), _("who")],
         rows=[*planned, *([at, *told[pk]] for at, pk in places if pk in told)],
-        text=ahead.failure,
+        text=logs.redact(ahead.failure),
         buttons=turns,
     )
 

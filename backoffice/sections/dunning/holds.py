@@ -48,6 +48,11 @@ def _is_chased(invoice: Invoice) -> bool:
     return cases.is_chased(invoice, worklist.subscription_of(invoice))
 
 
+def _takes_promise(invoice: Invoice) -> bool:
+    # A row that was read under the lock has no such mark, and the engine itself refuses then.
+    return _is_chased(invoice) and not getattr(invoice, "gave_word", False)
+
+
 def _awaits_approval(subscription: Subscription) -> bool:
     account = locking.snapshot(subscription.customer_id, now=clock.now())
     return holds.awaits_approval(account, account.get(Subscription, subscription.id))
@@ -175,7 +180,7 @@ def let_lapse(account: Account, invoice: Invoice, data: dict[str, Any]) -> None:
     Ability.SERVE_CUSTOMERS,
     on=Invoice,
     form=PromiseForm,
-    offered=_is_chased,
+    offered=_takes_promise,
     explanation=_(
         "Overdue letters and suspension wait for the promised day. This works once for an invoice."
     ),

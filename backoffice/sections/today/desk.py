@@ -3,15 +3,17 @@
 from datetime import date
 from typing import Any
 
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, panels, worklist
-from backoffice.display import amount, badge
+from backoffice import display, list_exports, navigation, panels, worklist
+from backoffice.display import Column, amount, badge
 from backoffice.panels import Panel, panel
+from backoffice.roles import Ability
 from backoffice.screens import listing, screen_of
 from backoffice.sections.invoices import invoices
 from backoffice.staff_actions import buttons
@@ -67,55 +69,77 @@ def bank(request: HttpRequest) -> Panel:
 @panel(panels.HOME, 10)
 def overdue(request: HttpRequest) -> Panel:
     manager_id, today = _manager_id(request), clock.now().date()
-    found = worklist.most_urgent(manager_id, today, MOST_INVOICES + 1)
+    found, columns = worklist.most_urgent(manager_id, today, MOST_INVOICES + 1), _columns(manager_id, today)
     if manager_id:
         title, empty = _("My overdue invoices"), _("None of your customers is late with a payment.")
         links = [display.button("?whose=all", _("Show everyone's"))]
     else:
         title, empty = _("Overdue B2B"), _("No company is late with a payment.")
         links = [display.button("?whose=mine", _("Show only mine"))]
+    if found:
+        export = f"{reverse('admin:desk-export')}?whose={'mine' if manager_id else 'all'}"
+        links.append(display.button(export, _("Download XLSX")))
     if found[MOST_INVOICES:]:
         everything = f"{display.list_url(Invoice)}?overdue={'mine' if manager_id else 'b2b'}"
         links.append(display.button(everything, _("Show all")))
     return Panel(
         title,
         note="" if found else empty,
-        headings=[
-            _("customer"),
-            _("invoice"),
-            _("left to pay"),
-            _("days late"),
-            _("access closes"),
-            _("last contact"),
-            "",
+        headings=[*(column.label for column in columns), ""],
+        rows=[
+            [*(column.read(invoice) for column in columns), _controls(request, invoice)]
+            for invoice in found[:MOST_INVOICES]
         ],
-        rows=[_debt(request, invoice, today, manager_id) for invoice in found[:MOST_INVOICES]],
         buttons=links,
     )
 
 
-def _debt(request: HttpRequest, invoice: Any, today: date, manager_id: int | None) -> list[object]:
-    marks = [
+@navigation.page("desk/export/", "desk-export", needs=Ability.VIEW)
+def export(request: HttpRequest) -> HttpResponse:
+    """Everyone on this desk, in its order, and not only those who fit on the page."""
+    manager_id, today = _manager_id(request), clock.now().date()
+    found = worklist.most_urgent(manager_id, today, list_exports.MOST_ROWS + 1)
+    if found[list_exports.MOST_ROWS :]:
+        # The list of invoices has the filters, and says what the limit is.
+        whose = "mine" if manager_id else "any"
+        return redirect(f"{reverse('admin:invoices_invoice_export')}?overdue={whose}")
+    ways_to_reach = [
+        Column(_("INN"), lambda invoice: invoice.customer.inn),
+        Column(_("email"), lambda invoice: invoice.customer.email),
+    ]
+    return list_exports.download(_("overdue invoices"), [*_columns(manager_id, today), *ways_to_reach], found)
+
+
+def _columns(manager_id: int | None, today: date) -> list[Column]:
+    return [
+        Column(_("customer"), lambda invoice: _debtor(invoice, names_manager=not manager_id)),
+        Column(_("invoice"), display.link),
+        Column(_("left to pay"), lambda invoice: amount(invoice.balance, invoice.currency)),
+        Column(_("days late"), lambda invoice: worklist.days_late(invoice, today) or 0),
+        Column(_("access closes"), invoices.access_closes),
+        Column(_("last contact"), _last_contact),
+    ]
+
+
+def _debtor(invoice: Any, *, names_manager: bool) -> str:
+    return display.with_note(
+        display.link(invoice.customer),
         badge(_("key account"), "warning") if invoice.customer.ask_before_suspending else "",
         badge(_("first invoice")) if worklist.is_first(invoice) else "",
         invoices.hold_badge(invoice),
-        "" if manager_id else display.person(invoice.customer.manager),
-    ]
-    contact = invoice.contacted_at and display.with_note(
+        display.person(invoice.customer.manager) if names_manager else "",
+    )
+
+
+def _last_contact(invoice: Any) -> str | None:
+    if not invoice.contacted_at:
+        return None
+    return display.with_note(
         display.show(clock.day_of(invoice.contacted_at)), _CONTACTS[invoice.contacted_by]
     )
-    return [
-        display.with_note(display.link(invoice.customer), *marks),
-        display.link(invoice),
-        amount(invoice.balance, invoice.currency),
-        worklist.days_late(invoice, today) or 0,
-        invoices.access_closes(invoice),
-        contact,
-        _controls(request, invoice, may_promise=not invoice.gave_word),
-    ]
 
 
-def _controls(request: HttpRequest, invoice: Invoice, *, may_promise: bool) -> str:
+def _controls(request: HttpRequest, invoice: Invoice) -> str:
     """A row asks for a call, unless the customer says that the money is on its way."""
     call = buttons(request, "record-call", target=invoice.customer)
     confirm = buttons(request, "confirm-payment", target=invoice)
@@ -124,13 +148,7 @@ def _controls(request: HttpRequest, invoice: Invoice, *, may_promise: bool) -> s
         *(confirm if is_claimed else call),
         *confirm,
         *call,
-        *buttons(
-            request,
-            *(["record-promise"] if may_promise else []),
-            "extend-grace",
-            "resend-invoice",
-            target=invoice,
-        ),
+        *buttons(request, "record-promise", "extend-grace", "resend-invoice", target=invoice),
         *screen_of(Invoice).extra_buttons(request, invoice),
     )
 
@@ -157,7 +175,7 @@ def broken_promises(request: HttpRequest) -> Panel | None:
             display.link(invoice),
             amount(invoice.balance, invoice.currency),
             display.with_note(_word(invoice), invoice.said),
-            _controls(request, invoice, may_promise=False),
+            _controls(request, invoice),
         ]
         for invoice in worklist.broken_promises(_manager_id(request), clock.now().date(), MOST_INVOICES)
     ]
