@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import date, datetime
 from math import inf
 from uuid import UUID
 
@@ -23,6 +23,7 @@ from invoices.models import Act
 from reports.models import Closing
 
 TURN_SECONDS = 20
+MOST_DRAFTED = 100
 
 
 class NothingToReplace(Refusal):
@@ -47,6 +48,23 @@ def issue_all(now: datetime) -> int:
 
 def waiting(now: datetime) -> QuerySet[Customer]:
     return Customer.objects.filter(due.by(now.date()))
+
+
+def lacking(last_day: date, now: datetime) -> int:
+    """How many customers have yet to be given an act dated that day or earlier.
+
+    Most who wait have only later days' acts to come, or none. A crowd is counted whole, as at a month's start.
+    """
+    customers = list(waiting(now)[: MOST_DRAFTED + 1])
+    if not customers or customers[MOST_DRAFTED:]:
+        return waiting(now).count()
+    sales, dating = (
+        drafting.Sales([one.id for one in customers]),
+        drafting.Dating(now.date(), Closing.first_open_day()),
+    )
+    by_month = Seller.load().acts_by == Seller.ActsBy.MONTH
+    drafts = (sales.drafts(one, dating, by_month=by_month)[0] for one in customers)
+    return sum(any(draft.issue_date <= last_day for draft in own) for own in drafts)
 
 
 def replace(act: Act, *, now: datetime, actor: str) -> None:

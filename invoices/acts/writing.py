@@ -76,9 +76,14 @@ def send(account: Account, act_id: UUID) -> None:
     queue_letter(account, LETTER, act_id, occasion=account.now.isoformat(timespec="minutes"))
 
 
-def unsent(acts: QuerySet[Act]) -> QuerySet[Act]:
+def is_sent() -> Exists:
+    """For a query of acts. A letter that waits in the outbox counts."""
     letters = Message.objects.filter(customer=OuterRef("customer"), kind=LETTER, about=OuterRef("pk"))
-    return acts.exclude(Exists(letters.exclude(status=Message.Status.SKIPPED)))
+    return Exists(letters.exclude(status=Message.Status.SKIPPED))
+
+
+def unsent(acts: QuerySet[Act]) -> QuerySet[Act]:
+    return acts.exclude(is_sent())
 
 
 def send_unsent(act_ids: Iterable[UUID], *, now: datetime, actor: str) -> int:

@@ -104,7 +104,7 @@ def test_the_banner_and_health_notice_a_dead_scheduler_together(db, boss, health
 
 
 def test_a_dead_worker_leads_everywhere_with_its_symptoms_under_it(
-    watch, story, boss, health, mailoutbox, capsys
+    watch, story, boss, staff, health, mailoutbox, capsys
 ):
     anna, boris = (
         story.subscriber("link", paid_until="02-04"),
@@ -124,6 +124,8 @@ def test_a_dead_worker_leads_everywhere_with_its_symptoms_under_it(
     assert len(queries) == 2
     page = boss.read("/admin/status/")
     assert re.search("<h2>(.*?)</h2>", page)[1] == "The worker is not running"
+    assert "Tell an administrator" not in page
+    assert "Tell an administrator: administrator." in staff("manager").read("/admin/status/")
     assert url_of(anna.invoices[0]) in page
     assert url_of(boris.customer) in page
     assert re.findall(r'<td>([^<]*)</td><td><span class="badge badge-good">', page) == [

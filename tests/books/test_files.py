@@ -18,12 +18,14 @@ from invoices.pdf.closing import act_pdf
 from invoices.pdf.content import Party
 from payments import settlement
 from payments.models import Difference, Receipt
+from reports import act_issuing
 from reports.models import Closing
 from subscriptions.models import Plan
 from tests.story import day
 from tests.support import b2b, books, commands, forms
 from tests.support.books import ED
 from tests.support.reports import refund
+from tests.support.staff import sheet_behind
 
 AWKWARD = ('ООО "Рога & Копыта <Ü> 株式会社" ' + "Очень длинное название " * 12)[:300].strip()
 
@@ -245,3 +247,22 @@ def test_long_and_foreign_names_can_be_read_and_copied_from_a_pdf():
         font["/BaseFont"] for font in (one.get_object() for one in page["/Resources"]["/Font"].values())
     )
     assert ("CJK" in fonts, "Thai" in fonts) == (True, True)
+
+
+def test_the_month_end_says_to_wait_only_for_its_own_acts_and_the_list_says_which_are_sent(story, staff):
+    accountant, firm = staff("accountant"), b2b.company(story, None)
+    b2b.bill(firm, 500)
+    story.jump_to("03-01")
+    assert "still being issued: 1." in accountant.read("/admin/month-end/")
+    act_issuing.issue_all(clock.now())
+    b2b.bill(firm, 700)
+    story.jump_to("03-02")
+    assert act_issuing.waiting(clock.now()).exists()
+    assert "still being issued" not in accountant.read("/admin/month-end/")
+
+    def sent():
+        return [row["Sent to the customer"].value for row in sheet_behind(accountant, "/admin/invoices/act/")]
+
+    assert sent() == ["No"]
+    accountant.do("send-acts", first_date="2027-02-01", last_date="2027-02-28")
+    assert sent() == ["Yes"]

@@ -81,6 +81,8 @@ def test_those_who_owe_nothing(story):
     access, _owed, ahead, _contact = told(imported())
     assert access.endswith("not yet released, so it is not billed or chased here.")
     assert ahead == "What was imported is left alone until an administrator releases it."
+    load(row("off", status="suspended"))
+    assert told(imported("off"))[0].endswith("To bring them back, issue one from the subscription's page.")
 
 
 def test_a_debtor_from_the_invoice_to_the_suspension(story, manager, monkeypatch):

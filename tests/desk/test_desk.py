@@ -6,6 +6,7 @@ from backoffice.sections.today import desk
 from core import clock
 from core.models import DayCorrection
 from customers.models import StaffTask
+from dunning import blocker_tasks
 from invoices.models import Invoice
 from tests.story import day, moment, work_until
 from tests.support import b2b
@@ -112,8 +113,8 @@ def test_a_promise_is_broken_the_day_after_and_until_it_is_paid(
     assert "record-promise" not in lines(manager)[0]
     for page in (list_url(Invoice), url_of(company.invoices[0]), url_of(company.customer)):
         assert ("extend-grace" in (text := manager.read(page)), "record-promise" in text) == (True, False)
-    refusal = manager.do("record-promise", company.invoices[0], day="2027-03-10")
-    assert "can no longer be done" in refusal.text
+    refusal = manager.send("record-promise", company.invoices[0], day="2027-03-10")
+    assert "can no longer be done" in manager.read(refusal.url)
     story.jump_to("03-09")
     assert panel(manager, "Broken promises") is None
     story.jump_to("03-10")
@@ -169,3 +170,10 @@ def test_the_calendar_warns_of_a_year_it_does_not_know(story, boss):
     assert "days off of 2040 are not known" in boss.read("/admin/")
     boss.do("correct-day", date="2040-05-02", is_working="")
     assert "are not known" not in boss.read(list_url(DayCorrection))
+
+
+def test_a_task_leads_with_what_deals_with_it(manager, late_company):
+    customer = late_company("Waits").customer
+    StaffTask.objects.create(customer=customer, kind=blocker_tasks.REVIEW, opened_at=clock.now())
+    [task] = lines(manager, "My tasks")
+    assert task.index("Review the transfers") < task.index("Close the task")

@@ -57,8 +57,10 @@ def test_a_file_that_cannot_be_imported_says_why(company, upload, monkeypatch):
 def test_a_suggestion_is_settled_in_one_click_and_undone(company, manager, boss):
     transfer = queued()
     assert "The number and the amount match" in manager.read("/admin/review/")
-    manager.send("accept-suggestion", transfer, suggestion=first_suggestion(manager))
+    accepted = manager.send("accept-suggestion", transfer, suggestion=first_suggestion(manager))
     assert b2b.balances(company) == [0]
+    assert re.search(r"Done\. <a .*Ромашка.*1,000.00 to invoice 10001\.", manager.read(accepted.url))
+    assert "Id at the gateway" not in manager.read(url_of(company.customer.payments.get()))
     assert url_of(company.customer.payments.get()) in manager.read(url_of(transfer))
     boss.do("undo-transfer", transfer, reason="Wrong payer")
     assert (b2b.balances(company), b2b.outcomes()) == ([1000], ["review undone_before"])

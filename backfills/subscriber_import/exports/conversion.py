@@ -69,7 +69,8 @@ def _name_plans(entry: Entry, names: PlanNames, reader: CellReader) -> None:
     for item, plan in found:
         if not plan:
             message = _(
-                "No plan here is known as %(name)s with this period. Create it, or say which it is with --plan."
+                "No plan here is known as %(name)s with this period. "
+                "Create it, or choose one under Plans (in the command, with --plan)."
             )
             raise Fault(message % {"name": quote(item.name)})
     items = [(item, plan) for item, plan in found if plan]

@@ -8,6 +8,7 @@ from uuid import UUID
 from django import forms
 from django.db.models import Q
 from django.http import HttpRequest
+from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
@@ -101,7 +102,7 @@ class SuggestionForm(DecisionForm):
 
 
 @_decision("accept-suggestion", _("Accept"), form=SuggestionForm, in_toolbar=False)
-def accept(call: Call) -> None:
+def accept(call: Call) -> str:
     chosen, transfer_id = call.form.found[call.data["suggestion"]], call.target.id
     with call.form.asking() as others:
         by: dict[str, Any] = {"now": call.now, "actor": call.actor, "separate_from": others}
@@ -111,6 +112,12 @@ def accept(call: Call) -> None:
             review.settle(transfer_id, {invoice.id: share for invoice, share in chosen.invoices}, **by)
         else:
             review.credit(transfer_id, chosen.customer.id, **by)
+    done = (
+        gettext("Linked to the confirmation.")
+        if chosen.confirmations
+        else f"{effect(chosen, call.target.currency)}."
+    )
+    return format_html("{} {}: {}", gettext("Done."), display.link(chosen.customer), done)
 
 
 class InvoiceField(forms.CharField):

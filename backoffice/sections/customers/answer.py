@@ -90,6 +90,8 @@ def _standing(ahead: Outlook, subscription: Subscription) -> Iterator[str]:
             yield say(_("Unless it is paid, access closes on %(day)s."), day=closes_on)
     elif subscription.status == Status.SUSPENDED and receivables.open_invoices(account, subscription):
         yield _("Access returns once it is paid.")
+    elif subscription.status == Status.SUSPENDED:
+        yield _("There is no invoice to pay. To bring them back, issue one from the subscription's page.")
     if subscription.cancel_on:
         yield say(_("It is cancelled from %(day)s."), day=subscription.cancel_on)
     elif subscription.pauses_on and subscription.status != Status.PAUSED:

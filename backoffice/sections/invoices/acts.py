@@ -77,11 +77,16 @@ class Acts(Screen):
         Column(_("kind"), _kind),
         Column(_("total"), lambda act: amount(act.total, act.currency), "total"),
         Column(_("VAT"), lambda act: amount(act.vat, act.currency)),
+        Column(_("sent to the customer"), lambda act: act.is_sent),
     ]
     details = [Column(_("contract"), lambda act: act.buyer.get("contract")), "issued_at"]
     ordering = ["-issue_date", "-pk"]
     list_filter = [MonthFilter]
     search_fields = ["=number", *display.OWNER_SEARCH]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        rows: QuerySet[Any] = super().get_queryset(request).annotate(is_sent=writing.is_sent())
+        return rows
 
     def title_of(self, row: Act) -> str:
         return gettext("Act %(number)s") % {"number": row.number}

@@ -40,9 +40,14 @@ class Payments(Screen):
     leads_page = ["refund", "record-refund"]
     details = [
         "gateway",
-        "reference",
         Column(
-            _("id at the gateway"), lambda payment: registry.shown_id(payment.gateway, payment.external_id)
+            _("order at the gateway"),
+            lambda payment: payment.reference if payment.source == Payment.Source.CARD else "",
+        ),
+        # Other payments have an id too, which serves only to keep them from being booked twice.
+        Column(
+            _("id at the gateway"),
+            lambda payment: payment.gateway and registry.shown_id(payment.gateway, payment.external_id),
         ),
         _FEE,
         "booked_at",

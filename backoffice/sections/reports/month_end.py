@@ -155,7 +155,7 @@ def _sums(month: date, *, is_open: bool) -> Panel:
         notes.insert(0, gettext("The acts agree with revenue."))
     else:
         notes.insert(0, gettext("The acts and revenue differ."))
-    if is_open and (waiting := act_issuing.waiting(clock.now()).count()):
+    if is_open and (waiting := act_issuing.lacking(months.shift(month, 1) - DAY, clock.now())):
         notes.append(
             gettext("Customers whose acts are still being issued: %(count)s. Wait before you download.")
             % {"count": waiting}

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from django.conf import settings
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.text import capfirst
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from backoffice import display, navigation, panels, places
+from backoffice import display, navigation, panels, places, roles
 from backoffice.panels import Panel, panel
-from backoffice.roles import Ability
+from backoffice.roles import Ability, Role, can
 from backoffice.screens import listing
 from backoffice.staff_actions import buttons
 from core import clock, logs
@@ -36,9 +37,18 @@ def status_page(request: HttpRequest) -> HttpResponse:
         gettext("System status"),
         "backoffice/status.html",
         causes=[_shown(request, one) for one in found],
+        whom_to_tell=_whom_to_tell(request, found),
         is_unwatched=not settings.SANDBOX and not _is_recent(Pulse.read(), WATCHDOG),
         panels=panels.collect(request, panels.STATUS),
     )
+
+
+def _whom_to_tell(request: HttpRequest, found: Sequence[Diagnosis]) -> str:
+    """A manager who follows the banner here cannot start a worker."""
+    if can(request, Ability.OPERATE) or not any(one.is_stoppage for one in found):
+        return ""
+    administrators = roles.colleagues().filter(Q(is_superuser=True) | Q(groups__name=Role.ADMINISTRATOR))
+    return ", ".join(map(display.person, administrators.distinct()))
 
 
 def summary(request: HttpRequest) -> Panel:
@@ -117,11 +127,12 @@ def processes(request: HttpRequest) -> Panel:
 
 
 @panel(panels.STATUS, 47)
-def pause_switch(request: HttpRequest) -> Panel:
+def pause_switch(request: HttpRequest) -> Panel | None:
     controls = Controls.load()
     if not controls.paused_at:
         note = _("In an emergency, this stops all invoices, charges, letters and suspensions.")
-        return Panel(_("Pause switch"), note=note, buttons=buttons(request, "pause"))
+        switch = buttons(request, "pause")
+        return Panel(_("Pause switch"), note=note, buttons=switch) if switch else None
     facts = [
         (_("paused at"), controls.paused_at),
         (_("paused by"), display.who(controls.paused_by)),

@@ -59,7 +59,7 @@ def bank(request: HttpRequest) -> Panel:
         note = gettext("No statement covers a whole day of the account printed on invoices.")
     else:
         note = gettext("Bank statements are complete through %(day)s.") % {"day": show_date(through)}
-    if is_behind:
+    if is_behind and through != coverage.NO_DAY:
         note += " " + gettext("Some of the debtors below may have paid since.")
     label = gettext("Review the transfers (%(count)s)") % {"count": waiting}
     review = display.toolbar(display.button(reverse("admin:review"), label)) if waiting else []

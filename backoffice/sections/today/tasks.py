@@ -1,5 +1,7 @@
 """Staff tasks. One that billing waits for closes only when its cause is dealt with."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from django.contrib import admin
@@ -13,7 +15,7 @@ from backoffice.display import Column
 from backoffice.panels import Panel, panel
 from backoffice.roles import Ability
 from backoffice.screens import Screen, listing
-from backoffice.staff_actions import Action, Call
+from backoffice.staff_actions import Action, Call, buttons
 from customers import staff_tasks
 from customers.models import Customer, StaffTask
 from payments import settlement
@@ -50,6 +52,16 @@ class Tasks(Screen):
 
     def title_of(self, row: StaffTask) -> str:
         return gettext("task").capitalize()
+
+    def opening(self, request: HttpRequest, row: StaffTask) -> Panel:
+        summary = super().opening(request, row)
+        return replace(summary, note=str(row), facts=summary.facts[1:])
+
+    def controls(self, request: HttpRequest, row: Any, slugs: Sequence[str]) -> list[str]:
+        """What deals with a task leads, not what merely takes it off the list."""
+        found = super().controls(request, row, slugs)
+        closing = buttons(request, "close-task", target=row)
+        return sorted(found, key=lambda one: (display.is_dangerous(one), one in closing))
 
     def extra_buttons(self, request: HttpRequest, row: StaffTask) -> list[str]:
         remedy = contents.site().remedies.get(row.kind)
