@@ -175,8 +175,9 @@ class Invoices(Screen):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         dates = {"today": Value(_today(request)), "counts_from": F("receivable__day_zero")}
-        rows: QuerySet[Any] = super().get_queryset(request).annotate(**dates)
-        return rows.annotate(gave_word=worklist.gave_word(_today(request)))
+        gave_word = worklist.gave_word(_today(request))
+        rows: QuerySet[Any] = super().get_queryset(request).annotate(**dates, gave_word=gave_word)
+        return rows
 
     def get_ordering(self, request: HttpRequest) -> list[str]:
         return ["due_date", "pk"] if request.GET.get("overdue") else ["-pk"]
