@@ -86,7 +86,7 @@ def before_usage_charge(account: Account, message: Message) -> Letter | Skip:
     paragraphs = [
         sentence % facts,
         *usage_so_far(account, running),
-        *from_balance(account, settlement.credit(account)),
+        *from_balance(account, usage.credit_left(account, subscription)),
     ]
     return Letter(
         _("Usage of “%(plan)s” is charged on %(date)s") % facts,

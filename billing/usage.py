@@ -14,7 +14,6 @@ from customers.batch import Account
 from dunning import cases, reminders, seller_gaps
 from invoices.models import Receivable
 from notifications.outbox import letter_kind, publish, queue_letter
-from payments import settlement
 from subscriptions import catalogue, metering, opening, states, tariffs
 from subscriptions.metering import Reading
 from subscriptions.models import Status, Subscription
@@ -96,7 +95,12 @@ def is_charged_alone(account: Account, subscription: Subscription, running: list
 def amount_to_charge(account: Account, subscription: Subscription) -> int:
     """What an invoice for the running period's usage alone would ask for now, once credit is used."""
     used = sum(reading.unbilled for reading in metering.running(account, subscription))
-    return used + account.customer.carried - settlement.credit(account)
+    return used + account.customer.carried - credit_left(account, subscription)
+
+
+def credit_left(account: Account, subscription: Subscription) -> int:
+    ends = (reading.period.end for reading in metering.running(account, subscription))
+    return reminders.credit_left(account, subscription, min(ends, default=account.today))
 
 
 def _was_billed_today(account: Account, subscription: Subscription, due: list[Reading]) -> bool:

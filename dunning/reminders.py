@@ -51,8 +51,8 @@ def amount_to_charge(account: Account, subscription: Subscription) -> int:
     )
 
 
-def credit_left(account: Account, subscription: Subscription) -> int:
-    """The balance, less what the customer's other subscriptions will take of it first."""
+def credit_left(account: Account, subscription: Subscription, day: date | None = None) -> int:
+    """The balance, less what the customer's other subscriptions take of it before its next renewal, or that day."""
     credit = settlement.credit(account)
     others = [one for one in states.live_subscriptions(account) if one is not subscription] if credit else []
     for other in others:
@@ -60,9 +60,8 @@ def credit_left(account: Account, subscription: Subscription) -> int:
             continue
         coming = agreements.upcoming(account, other)
         # On the same day, the older subscription is invoiced first.
-        lead = (_next_claim(account, subscription) - _next_claim(account, other)).days + (
-            other.id < subscription.id
-        )
+        own_day = day or _next_claim(account, subscription)
+        lead = (own_day - _next_claim(account, other)).days + (other.id < subscription.id)
         times = ceil(max(lead, 0) / coming.period.days)
         if times:
             credit -= times * coming.amount + sum(one.unbilled for one in usage_to_charge(account, other))

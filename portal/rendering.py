@@ -31,7 +31,7 @@ from payments import settlement
 from portal import languages, visits
 from portal.links import read_return_token, return_token
 
-# How often a page that waits for the bank loads itself again.
+# How often a page that waits for the bank asks again.
 REFRESH_SECONDS = 3
 Form = TypeVar("Form", bound=forms.BaseForm)
 View = Callable[..., HttpResponse]
@@ -55,7 +55,9 @@ def page(view: View) -> View:
         languages.remember(request, response)
         add_never_cache_headers(response)
         response["X-Robots-Tag"] = "noindex"
-        response["Content-Security-Policy"] = "default-src 'none'; style-src 'self'; img-src 'self' data:"
+        response["Content-Security-Policy"] = (
+            "default-src 'none'; style-src 'self'; img-src 'self' data:; script-src 'self'; connect-src 'self'"
+        )
         return response
 
     return serve
@@ -97,6 +99,7 @@ def show(request: HttpRequest, template: str, context: dict[str, Any], status: i
         "seller": seller,
         "other_language": other_language,
         "whose": vars(request).get("customer"),
+        "refresh_seconds": REFRESH_SECONDS,
     }
     if request.method == "GET":
         shared["outcome"] = visits.outcome(request)
@@ -108,8 +111,6 @@ def show(request: HttpRequest, template: str, context: dict[str, Any], status: i
     response = render(request, f"portal/{template}.html", {**shared, **context}, status=status)
     if shared.get("outcome"):
         visits.forget_outcome(response)
-    if context.get("refresh"):
-        response["Refresh"] = f"{REFRESH_SECONDS}; url={context['refresh']}"
     return response
 
 

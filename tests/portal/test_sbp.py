@@ -6,7 +6,7 @@ from portal import links
 from sandbox import gateway
 from sandbox.models import TestPage
 from subscriptions.models import Plan
-from tests.support.browser import PHONE
+from tests.support.browser import PHONE, serious_findings
 
 
 def checkout_url(subscriber, plan):
@@ -31,11 +31,14 @@ def test_a_phone_gets_a_button_and_a_desktop_a_code_that_notices_the_payment(sto
     assert "the same goes for my bank account" in anna.customer.cards.get().consent.wording
 
     story.run_to("02-27")
-    desktop = open_window(viewport={"width": 1280, "height": 800}, java_script_enabled=False)
+    desktop = open_window(viewport={"width": 1280, "height": 800})
     desktop.goto(boris.invoices[0].pay_url)
     desktop.get_by_role("button", name="Pay by SBP").click()
     desktop.get_by_role("img", name="QR code for SBP").wait_for()
     assert not desktop.get_by_role("link", name="Open your bank's app").is_visible()
+    shown = desktop.url
+    desktop.wait_for_event("requestfinished", lambda request: request.resource_type == "fetch")
+    assert (desktop.url, serious_findings(desktop)) == (shown, [])
     confirm_in_bank("lost_reply")
     desktop.get_by_role("heading", name="Payment received").wait_for()
     assert (boris.invoices[0].status, boris.customer.cards.count()) == ("paid", 0)

@@ -300,3 +300,15 @@ def test_a_suspension_keeps_the_allowance_of_the_plan_that_was_held_until_then(s
     assert anna.status == "suspended"
     anna.do(cancellation.cancel)
     assert [amounts(one) for one in anna.invoices] == [[50], [30]]
+
+
+def test_the_letter_before_a_usage_charge_leaves_the_balance_to_a_renewal_that_comes_first(story, mailoutbox):
+    story.metered_plan("year", 0, interval="year")
+    anna = story.subscriber("card", card=["ok"], plan="start", paid_until="02-28")
+    anna.subscribe("year", "card", paid_until="2028-02-01")
+    with anna.acting() as account:
+        balance.give_credit(account, roubles(100), "Goodwill")
+    anna.use(300)
+    story.run_to("03-01")
+    [letter] = [" ".join(one.body.split()) for one in mailoutbox if "Usage of" in one.subject]
+    assert (anna.invoices[-1].paid, "charge RUB 300.00" in letter) == (roubles(300), True), letter
