@@ -14,6 +14,7 @@ from django.db import OperationalError, connection
 
 from api import health
 from billing.engine import tick
+from billing_project.settings import MIDDLEWARE
 from core import clock, database_trouble, hung_database
 from notifications import sending
 from notifications.models import Message
@@ -37,7 +38,7 @@ def other_session(db):
 @pytest.fixture
 def look(settings, monkeypatch):
     """The test looks at slow requests itself, in place of the thread that does."""
-    settings.MIDDLEWARE = ["core.hung_database.free_threads", *settings.MIDDLEWARE]
+    settings.MIDDLEWARE = MIDDLEWARE
     monkeypatch.setattr(hung_database, "_watch", lambda: None)
     monkeypatch.setattr(hung_database, "SLOW_SECONDS", 0)
     return hung_database.look
@@ -98,6 +99,8 @@ def test_requests_that_wait_for_a_hung_database_are_cut_off_and_slow_ones_are_no
             assert isinstance(cut_off.exception(60), OperationalError)
             with pytest.raises(OperationalError, match="does not answer"):
                 ask()
+            with pytest.raises(OperationalError, match="does not answer"):
+                client.post("/callbacks/sandbox")
             assert (failing(client), client.get("/health/live").status_code) == (["database"], 200)
     finally:
         other_session.rollback()
