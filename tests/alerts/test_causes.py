@@ -65,6 +65,7 @@ def test_the_heartbeats_tell_which_process_has_stopped():
         ([], well | failed_call),
         ([], well | heard(9, "messages")),  # a worker held up by a slow mail server
         ([], heard(4, *RUNS)),  # cron, and no Celery
+        ([], heard(60, SCHEDULER, *WORKERS) | heard(4, *RUNS)),  # cron, since Celery was given up
         (["worker_dead"], well | no_tick | heard(3, *WORKERS)),
         (["beat_dead"], well | no_tick | heard(3, SCHEDULER)),
         (["worker_and_beat_dead"], heard(3, *well)),
@@ -95,8 +96,15 @@ def test_a_new_installation_raises_no_alarm_and_shows_no_job_as_green(db, boss):
     assert banner(boss) is None
 
 
+def test_the_banner_and_health_notice_a_dead_scheduler_together(db, boss, health):
+    for minutes, failing in [(2, []), (3, ["beat_silent"])]:
+        Heartbeat.objects.all().delete()
+        Heartbeat.objects.bulk_create((heard(0, *WORKERS) | heard(minutes, SCHEDULER, *RUNS)).values())
+        assert (health(), bool(banner(boss))) == (failing, bool(failing))
+
+
 def test_a_dead_worker_leads_everywhere_with_its_symptoms_under_it(
-    watch, story, boss, health, mailoutbox, capsys
+    watch, story, boss, staff, health, mailoutbox, capsys
 ):
     anna, boris = (
         story.subscriber("link", paid_until="02-04"),
@@ -116,6 +124,8 @@ def test_a_dead_worker_leads_everywhere_with_its_symptoms_under_it(
     assert len(queries) == 2
     page = boss.read("/admin/status/")
     assert re.search("<h2>(.*?)</h2>", page)[1] == "The worker is not running"
+    assert "Tell an administrator" not in page
+    assert "Tell an administrator: administrator." in staff("manager").read("/admin/status/")
     assert url_of(anna.invoices[0]) in page
     assert url_of(boris.customer) in page
     assert re.findall(r'<td>([^<]*)</td><td><span class="badge badge-good">', page) == [

@@ -1,14 +1,16 @@
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from backoffice.display import list_url
+from backoffice.display import list_url, url_of
 from backoffice.sections.today import desk
 from core import clock
 from core.models import DayCorrection
 from customers.models import StaffTask
+from dunning import blocker_tasks
 from invoices.models import Invoice
 from tests.story import day, moment, work_until
 from tests.support import b2b
+from tests.support.staff import sheet_behind
 
 
 def panel(person, title, query=""):
@@ -40,6 +42,18 @@ def test_the_desk_lists_my_debtors_by_the_day_access_closes(
     assert "Owes for setup" in third
     assert "Not mine" in "".join(lines(manager, "Overdue B2B", "?whose=all"))
 
+    rows = sheet_behind(manager, "/admin/")
+    assert [(row["Customer"].value, row["Left to pay"].value) for row in rows] == [
+        ("Key", 1000),
+        ("Extended", 1000),
+        ("Owes for setup", 300),
+    ]
+    assert (rows[1]["Access closes"].value.date(), rows[1]["Last contact: note"].value) == (
+        day("03-25"),
+        "phone call",
+    )
+    assert len(sheet_behind(manager, "/admin/?whose=all")) == 4
+
 
 def test_only_a_newcomers_invoice_is_marked_as_the_first(story, manager, late_company):
     late_company("Newcomer", paid_until=None)
@@ -63,6 +77,8 @@ def test_the_desk_says_when_statements_are_behind(story, manager, late_company, 
     assert "complete through 3 March 2027. Some of the debtors below may have paid" in notice().note
     assert notice().alarming
     assert "Review the transfers (1)" in notice().buttons[-1]
+    [waiting] = sheet_behind(manager, "/admin/review/")
+    assert (waiting["Amount"].value, waiting["Purpose of the payment"].value) == (5, "за услуги")
     b2b.upload("03-04", "03-04")
     assert (notice().note, notice().alarming) == ("Bank statements are complete through 4 March 2027.", False)
 
@@ -95,7 +111,10 @@ def test_a_promise_is_broken_the_day_after_and_until_it_is_paid(
     let_invoices_fall_due()
     manager.do("record-promise", company.invoices[0], day="2027-03-09", note="<b>On Tuesday</b>")
     assert "record-promise" not in lines(manager)[0]
-    assert "once for an invoice" in manager.do("record-promise", company.invoices[0], day="2027-03-10").text
+    for page in (list_url(Invoice), url_of(company.invoices[0]), url_of(company.customer)):
+        assert ("extend-grace" in (text := manager.read(page)), "record-promise" in text) == (True, False)
+    refusal = manager.send("record-promise", company.invoices[0], day="2027-03-10")
+    assert "can no longer be done" in manager.read(refusal.url)
     story.jump_to("03-09")
     assert panel(manager, "Broken promises") is None
     story.jump_to("03-10")
@@ -151,3 +170,10 @@ def test_the_calendar_warns_of_a_year_it_does_not_know(story, boss):
     assert "days off of 2040 are not known" in boss.read("/admin/")
     boss.do("correct-day", date="2040-05-02", is_working="")
     assert "are not known" not in boss.read(list_url(DayCorrection))
+
+
+def test_a_task_leads_with_what_deals_with_it(manager, late_company):
+    customer = late_company("Waits").customer
+    StaffTask.objects.create(customer=customer, kind=blocker_tasks.REVIEW, opened_at=clock.now())
+    [task] = lines(manager, "My tasks")
+    assert task.index("Review the transfers") < task.index("Close the task")
