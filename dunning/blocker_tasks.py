@@ -64,6 +64,16 @@ def note(account: Account, invoice: Invoice, decisions: Sequence[Decision] = ())
             staff_tasks.raise_task(account, ASK, subscription.id, blocking=True, plan=plan)
 
 
+def note_outside_hours(account: Account, invoice: Invoice) -> None:
+    """Nothing is chased before the morning, but staff are at work then, and must see what they have just done."""
+    case = cases.case_for(account, invoice)
+    by_people = (blockers.REVIEW, *Hold.Kind.values)
+    if case.held_for in by_people or (not case.held_for and cases.holds_on(account, invoice)):
+        reason = delays.dated(Blockers(account, [invoice]).waits(Step.CLOSE_ACCESS), account.today)
+        # Any other reason comes with a task or a timeline entry, which are left to the morning.
+        case.held_for = reason if reason in (case.held_for, *Hold.Kind.values) else ""
+
+
 def show(account: Account, invoice: Invoice, reason: str, *, urgent: bool) -> None:
     case = cases.case_for(account, invoice)
     case.held_for = reason

@@ -34,6 +34,8 @@ def chase(account: Account, subscription: Subscription | None, unpaid: list[Invo
     for invoice, decision in zip(unpaid, decisions, strict=True):
         if not decision.waiting_for:
             blocker_tasks.note(account, invoice, [decision, *on_limits])
+        elif decision.waiting_for == "morning":
+            blocker_tasks.note_outside_hours(account, invoice)
     if subscription:
         _act_on_subscription(account, subscription, [*decisions, *on_limits])
 

@@ -10,6 +10,7 @@ from dunning import blocker_tasks
 from invoices.models import Invoice
 from tests.story import day, moment, work_until
 from tests.support import b2b
+from tests.support.exchange_files import PAYER_INN
 from tests.support.staff import sheet_behind
 
 
@@ -177,3 +178,21 @@ def test_a_task_leads_with_what_deals_with_it(manager, late_company):
     StaffTask.objects.create(customer=customer, kind=blocker_tasks.REVIEW, opened_at=clock.now())
     [task] = lines(manager, "My tasks")
     assert task.index("Review the transfers") < task.index("Close the task")
+
+
+def test_what_a_manager_does_before_ten_shows_at_once(story, manager, late_company):
+    company = late_company("Early", PAYER_INN, paid_until="02-02")
+    work_until(moment("02-01 13:00"))
+    page = url_of(company.invoices[0])
+    story.jump_to("02-04")
+    [transfer] = b2b.upload("02-01", "02-03", b2b.credit("02-03", 7, "Возврат займа")).transfers
+    story.tick(whole_beat=False)
+    assert ("transfer under review" in manager.read(page), company.tasks) == (True, ["hold.review"])
+
+    story.jump_to("02-05 08:30")
+    manager.do("ignore-transfer", transfer)
+    story.tick(whole_beat=False)
+    assert ("transfer under review" in manager.read(page), company.tasks) == (False, [])
+    manager.do("record-promise", company.invoices[0], day="2027-02-09")
+    story.tick(whole_beat=False)
+    assert ">promised to pay<" in manager.read(page)
