@@ -1,9 +1,11 @@
-"""An email as bytes. The standard library takes longer over one than composing and recording it do together, so the
-usual letter, which is text and HTML, is written out here."""
+"""An email as bytes. The usual letter, which is text and HTML, is built from the standard library's plainest classes:
+Django's take twice as long."""
 
 import re
-from base64 import b64encode
-from binascii import b2a_qp
+from email.encoders import encode_7or8bit, encode_base64
+from email.header import Header
+from email.message import Message
+from email.policy import compat32
 from email.utils import formatdate
 from functools import lru_cache
 
@@ -16,8 +18,8 @@ from core.ids import new_id
 _PLAIN_ADDRESS = re.compile(r"[\w+-]+(\.[\w+-]+)*@[\w-]{1,63}(\.[\w-]{1,63})*", re.ASCII)
 _PLAIN_SUBJECT = re.compile(r"(?!.*=\?)[ -~]{0,69}")
 _LONGEST_LINE = 998
-# Encoded, they fit on a line of 76 beside the header's name.
-_BYTES_TO_A_WORD = 39
+# The headers are folded already.
+_POLICY = compat32.clone(linesep="\r\n", max_line_length=0)
 
 
 def on_the_wire(address: str) -> str:
@@ -29,20 +31,26 @@ def as_bytes(email: EmailMessage) -> bytes:
     alternatives = getattr(email, "alternatives", ())
     if email.attachments or email.cc or not alternatives:
         return bytes(email.message().as_bytes(linesep="\r\n"))
-    boundary = f"={new_id().hex}"
+    subject = str(email.subject)
     headers = {
-        "Content-Type": f'multipart/alternative;\r\n boundary="{boundary}"',
+        "Content-Type": f'multipart/alternative;\n boundary="={new_id().hex}"',
         "MIME-Version": "1.0",
-        "Subject": _subject(str(email.subject)),
+        "Subject": subject
+        if _PLAIN_SUBJECT.fullmatch(subject)
+        else Header(subject, "utf-8", header_name="Subject").encode(),
         "From": on_the_wire(email.from_email),
-        "To": ",\r\n ".join(map(on_the_wire, email.to)),
-        "Reply-To": ",\r\n ".join(map(on_the_wire, email.reply_to)),
+        "To": ",\n ".join(map(on_the_wire, email.to)),
+        "Reply-To": ",\n ".join(map(on_the_wire, email.reply_to)),
         "Date": formatdate(),
         **email.extra_headers,
     }
-    head = "".join(f"{name}: {value}\r\n" for name, value in headers.items() if value)
-    parts = [_part(str(text), kind) for text, kind in [(email.body, "text/plain"), *alternatives]]
-    return f"\r\n--{boundary}".encode().join([head.encode("ascii"), *parts, b"--\r\n"])
+    message = Message()
+    for name, value in headers.items():
+        if value:
+            message[name] = value
+    for text, kind in [(email.body, "text/plain"), *alternatives]:
+        message.attach(_part(str(text), kind))
+    return message.as_bytes(policy=_POLICY)
 
 
 @lru_cache(maxsize=64)
@@ -50,22 +58,10 @@ def _sanitized(address: str) -> str:
     return sanitize_address(address, settings.DEFAULT_CHARSET)
 
 
-def _subject(text: str) -> str:
-    """As the encoded words of RFC 2047, none of which may split a character."""
-    if _PLAIN_SUBJECT.fullmatch(text):
-        return text
-    words = []
-    while text:
-        word = text.encode()[:_BYTES_TO_A_WORD].decode(errors="ignore")
-        words.append(f"=?utf-8?b?{b64encode(word.encode()).decode()}?=")
-        text = text[len(word) :]
-    return "\r\n ".join(words)
-
-
-def _part(text: str, kind: str) -> bytes:
-    lines = text.encode().splitlines()
-    body, encoding = b"\r\n".join([*lines, b""]), "7bit" if text.isascii() else "8bit"
-    if max(map(len, lines), default=0) > _LONGEST_LINE:
-        body, encoding = b2a_qp(body), "quoted-printable"
-    head = f'\r\nContent-Type: {kind}; charset="utf-8"\r\nContent-Transfer-Encoding: {encoding}\r\n\r\n'
-    return head.encode() + body
+def _part(text: str, kind: str) -> Message:
+    part, lines = Message(), text.encode().splitlines()
+    part["Content-Type"] = f'{kind}; charset="utf-8"'
+    part.set_payload(b"\r\n".join([*lines, b""]))
+    encode = encode_base64 if max(map(len, lines), default=0) > _LONGEST_LINE else encode_7or8bit
+    encode(part)
+    return part

@@ -1,11 +1,10 @@
 """Signed requests over a kept connection. They touch no database, so they can run on any thread.
 
-A general HTTP client took more CPU for a renewal's events than all the rest of the renewal.
+They go through `http.client`: httpx took more CPU for a renewal's events than all the rest of the renewal.
 """
 
 import io
 import json
-import re
 import socket
 import ssl
 import time
@@ -13,7 +12,8 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cache
 from http import HTTPStatus
-from typing import Any, BinaryIO
+from http.client import HTTPConnection, HTTPException, HTTPResponse
+from typing import Any
 
 import httpx2
 from django.utils import timezone
@@ -27,10 +27,6 @@ TIMEOUT_SECONDS = 10.0
 # The body of an answer is read only to keep the connection, so a long or late one is not waited for.
 BODY_BYTES = 64 * 1024
 BODY_SECONDS = 0.1
-
-_STATUS_LINE = re.compile(rb"HTTP/1\.(\d) +(\d{3})\b")
-_LONGEST_LINE = 16 * 1024
-_MOST_HEADERS = 200
 
 
 @dataclass(frozen=True)
@@ -49,16 +45,13 @@ class Connection:
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
-        self._url = httpx2.URL(endpoint.url)
         self._signer: Signer | None = None
-        self._socket: socket.socket | None = None
-        self._deadline = 0.0
+        self._client = _Client(httpx2.URL(endpoint.url))
 
     def send(self, event: Event) -> Failure | None:
         """Any 2xx is success. A redirect is not followed."""
-        self._deadline = time.monotonic() + TIMEOUT_SECONDS
         try:
-            status = self._post(self._signed(event))
+            status = self._client.post(*self._signed(event))
         except TimeoutError:
             error = f"No answer in {TIMEOUT_SECONDS:g} s"
         except destinations.Forbidden as refusal:
@@ -71,46 +64,80 @@ class Connection:
         return Failure(error, answered=False)
 
     def close(self) -> None:
-        if self._socket:
-            self._socket.close()
-            self._socket = None
+        self._client.close()
 
-    def _signed(self, event: Event) -> bytes:
+    def _signed(self, event: Event) -> tuple[bytes, dict[str, str]]:
         self._signer = self._signer or Signer(self.endpoint.secret)
         text = json.dumps(feed.describe(event), ensure_ascii=False)
         # Real time: the receiver compares it with its own clock, wherever the sandbox's stands.
-        signed_at, body = timezone.now(), text.encode()
-        # Both parts of the address are in their escaped, ASCII form.
-        head = (
-            f"POST {self._url.raw_path.decode()} HTTP/1.1\r\n"
-            f"Host: {self._url.netloc.decode()}\r\n"
-            "Accept: */*\r\n"
-            f"Content-Length: {len(body)}\r\n"
-            "content-type: application/json\r\n"
-            "user-agent: Dozhim\r\n"
-            f"webhook-id: {event.id}\r\n"
-            f"webhook-timestamp: {int(signed_at.timestamp())}\r\n"
-            f"webhook-signature: {self._signer.sign(str(event.id), signed_at, text)}\r\n\r\n"
-        )
-        return head.encode() + body
+        signed_at = timezone.now()
+        return text.encode(), {
+            "accept": "*/*",
+            "content-type": "application/json",
+            "user-agent": "Dozhim",
+            "webhook-id": str(event.id),
+            "webhook-timestamp": str(int(signed_at.timestamp())),
+            "webhook-signature": self._signer.sign(str(event.id), signed_at, text),
+        }
 
-    def _post(self, request: bytes) -> int:
-        if self._socket:
+
+class _Answer(HTTPResponse):
+    def __init__(self, peer: socket.socket, *args: Any, **options: Any) -> None:
+        super().__init__(peer, *args, **options)
+        self.fp.close()
+        self.incoming = _Incoming(peer, time.monotonic() + (peer.gettimeout() or 0))
+        self.fp = io.BufferedReader(self.incoming)
+
+    def begin(self) -> None:
+        """The library passes over "100 Continue", but would take "103 Early Hints" for the answer."""
+        super().begin()
+        while self.status < HTTPStatus.OK:
+            self.headers = None  # type: ignore[assignment]  # as it was before `begin`
+            super().begin()
+
+    def skip_body(self) -> bool:
+        """Returns whether its end was reached, so that the next answer can be read."""
+        if self.will_close or (self.length or 0) > BODY_BYTES:
+            return False
+        self.incoming.deadline = min(self.incoming.deadline, time.monotonic() + BODY_SECONDS)
+        with suppress(OSError, ValueError, HTTPException):
+            self.read(BODY_BYTES)
+            return self.isclosed() and not self.length
+        return False
+
+
+class _Client(HTTPConnection):
+    """Connecting, sending and the whole answer share one deadline."""
+
+    response_class = _Answer
+
+    def __init__(self, url: httpx2.URL) -> None:
+        self._url, self._deadline = url, 0.0
+        self.default_port = 443 if url.scheme == "https" else 80
+        super().__init__(url.raw_host.decode(), url.port or self.default_port)
+
+    def post(self, body: bytes, headers: dict[str, str]) -> int:
+        self._deadline = time.monotonic() + TIMEOUT_SECONDS
+        if self.sock:
             # The product may have closed it since the last answer, or said so in one that nobody asked for.
-            with suppress(ConnectionError, ssl.SSLError):
-                if (status := self._exchange(self._socket, request)) != HTTPStatus.REQUEST_TIMEOUT:
+            with suppress(ConnectionError, ssl.SSLError, HTTPException):
+                if (status := self._exchange(body, headers)) != HTTPStatus.REQUEST_TIMEOUT:
                     return status
             self.close()
-        self._socket = self._connect()
-        if self._url.scheme == "https":
-            self._socket.settimeout(_seconds_until(self._deadline))
-            self._socket = _tls().wrap_socket(self._socket, server_hostname=self._url.raw_host.decode())
-        return self._exchange(self._socket, request)
+        self.connect()
+        return self._exchange(body, headers)
 
-    def _connect(self) -> socket.socket:
+    def connect(self) -> None:
+        self.sock = self._reach()
+        # The library writes the headers and the body apart.
+        self.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if self._url.scheme == "https":
+            self.sock.settimeout(_seconds_until(self._deadline))
+            self.sock = _tls().wrap_socket(self.sock, server_hostname=self.host)
+
+    def _reach(self) -> socket.socket:
         """The name is looked up once, so the address that is checked is the one that is called."""
-        port = self._url.port or (443 if self._url.scheme == "https" else 80)
-        found = socket.getaddrinfo(self._url.raw_host, port, type=socket.SOCK_STREAM)
+        found = socket.getaddrinfo(self._url.raw_host, self.port, type=socket.SOCK_STREAM)
         hosts = [str(address[0]) for *_kind, address in found]
         for host in hosts:
             destinations.check(host)
@@ -118,58 +145,23 @@ class Connection:
             # An address that drops packets must leave time for the others.
             with suppress(OSError):
                 return socket.create_connection(
-                    (host, port), _seconds_until(self._deadline) / (len(hosts) - tried)
+                    (host, self.port), _seconds_until(self._deadline) / (len(hosts) - tried)
                 )
-        return socket.create_connection((hosts[-1], port), _seconds_until(self._deadline))
+        return socket.create_connection((hosts[-1], self.port), _seconds_until(self._deadline))
 
-    def _exchange(self, peer: socket.socket, request: bytes) -> int:
-        peer.settimeout(_seconds_until(self._deadline))
-        peer.sendall(request)
+    def _exchange(self, body: bytes, headers: dict[str, str]) -> int:
+        self.sock.settimeout(_seconds_until(self._deadline))
+        self.request("POST", self._url.raw_path.decode(), body, headers)
         if hasattr(socket, "TCP_QUICKACK"):
             # Or a server that writes its headers and body apart would wait 40 ms between them.
-            peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
-        incoming = _Incoming(peer, self._deadline)
-        reader = io.BufferedReader(incoming)
-        status, headers = _read_head(reader)
-        while status < HTTPStatus.OK:
-            status, headers = _read_head(reader)
-        incoming.deadline, is_kept = time.monotonic() + BODY_SECONDS, False
-        with suppress(OSError, ValueError):
-            is_kept = b"close" not in headers.get(b"connection", b"") and _skip_body(reader, status, headers)
-        if not is_kept:
-            self.close()
-        return status
-
-
-def _read_head(reader: BinaryIO) -> tuple[int, dict[bytes, bytes]]:
-    line = reader.readline(_LONGEST_LINE)
-    if not (found := _STATUS_LINE.match(line)):
-        raise ConnectionError(f"Not an HTTP answer: {line[:50]!r}" if line else "Closed with no answer")
-    headers = {b"connection": b"close"} if found[1] == b"0" else {}
-    for _ in range(_MOST_HEADERS):
-        if not (line := reader.readline(_LONGEST_LINE)):
-            break
-        if line.isspace():
-            return int(found[2]), headers
-        name, _colon, value = line.lower().partition(b":")
-        headers[name] = value.strip()
-    raise ConnectionError("The answer's headers did not end")
-
-
-def _skip_body(reader: BinaryIO, status: int, headers: dict[bytes, bytes]) -> bool:
-    """Returns whether its end was reached, so that the next answer can be read."""
-    if status in (HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED):
-        return True
-    if b"transfer-encoding" not in headers:
-        length = int(headers.get(b"content-length", -1))
-        return 0 <= length <= BODY_BYTES and len(reader.read(length)) == length
-    room = BODY_BYTES
-    while 0 <= (length := int(reader.readline(_LONGEST_LINE), 16)) <= room:
-        ending = reader.read(length + 2)[length:]
-        if not length or ending != b"\r\n":
-            return ending == b"\r\n"
-        room -= length
-    return False
+            self.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+        # The answer takes its deadline from this.
+        self.sock.settimeout(_seconds_until(self._deadline))
+        with self.getresponse() as answer:
+            assert isinstance(answer, _Answer)
+            if not answer.skip_body():
+                self.close()
+            return answer.status
 
 
 class _Incoming(io.RawIOBase):

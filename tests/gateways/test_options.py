@@ -1,18 +1,13 @@
-import ssl
-from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from ipaddress import ip_address
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from core.money import MAX_AMOUNT, VAT_RATES
 from payments.gateways.base import Outcome, Purpose, ReceiptLine
 from payments.gateways.receipts import json_number
 from payments.gateways.records import RefundState
 from tests.gateways.shop import PRICE
+from tests.support.certificates import self_signed
 
 RUSSIAN = ["yookassa", "tbank", "cloudpayments"]
 VAT_FIELDS = {"yookassa": ("items", "vat_code"), "tbank": ("Items", "Tax"), "cloudpayments": ("Items", "vat")}
@@ -103,23 +98,7 @@ def test_cloudpayments_test_terminal_gets_fewer_than_its_five_calls(open_shop):
 
 
 def test_a_private_authority_is_trusted_only_when_named(open_shop, tmp_path):
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    name = x509.Name.from_rfc4514_string("CN=Private authority")
-    certificate = (
-        x509.CertificateBuilder(
-            name, name, key.public_key(), 1, now - timedelta(days=1), now + timedelta(days=1)
-        )
-        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), critical=False)
-        .sign(key, hashes.SHA256())
-    )
-    pem, certificate_file, key_file = serialization.Encoding.PEM, tmp_path / "ca.pem", tmp_path / "key.pem"
-    certificate_file.write_bytes(certificate.public_bytes(pem))
-    key_file.write_bytes(
-        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    )
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificate_file, key_file)
-
+    tls, certificate_file = self_signed(tmp_path)
     shop = open_shop("yookassa", tls=tls)
     refused = shop.charge(shop.order())
     assert (refused.outcome, refused.code) == (Outcome.NOT_SENT, "no_connection")

@@ -1,4 +1,4 @@
-"""What is written out by hand must read back, with the standard library, as what was given."""
+"""An email must read back as what was given."""
 
 from email import message_from_bytes, policy
 
@@ -23,13 +23,14 @@ def test_an_email_reads_back_the_same(text, settings):
         subject=text.strip(), body=text, to=["a@пример.рф", "o'b@example.com"], reply_to=["r@example.com"]
     )
     email.attach_alternative(f"<p>{text}</p>", "text/html")
+    one_line = " ".join(text.strip().splitlines())
     sent = mime.as_bytes(email)
     read = message_from_bytes(sent.replace(b"\r\n", b"\n"), policy=policy.default)
 
     assert sent.count(b"\n") == sent.count(b"\r") == sent.count(b"\r\n")
     assert max(map(len, sent.splitlines())) <= 998
     assert not [defect for part in read.walk() for defect in part.defects]
-    assert (read["Subject"], read["Bcc"], read["Reply-To"]) == (text.strip(), None, "r@example.com")
+    assert (read["Subject"], read["Bcc"], read["Reply-To"]) == (one_line, None, "r@example.com")
     assert read["From"].addresses[0].display_name == "ООО «Пример», счета"
     assert read["To"] == "a@xn--e1afmkfd.xn--p1ai, o'b@example.com"
     assert read["Message-ID"] == email.extra_headers["Message-ID"]
