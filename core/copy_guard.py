@@ -1,5 +1,6 @@
 """A live database remembers where it lives, so that a copy of it bills nobody a second time."""
 
+from celery.signals import task_prerun
 from django.conf import settings
 from django.db import connection
 from django.utils.translation import gettext_lazy as _
@@ -20,7 +21,7 @@ _HERE = """concat_ws(' ', %(url)s::text,
 
 
 def is_copy() -> bool:
-    """A database that is at home stays so while the connection lasts, so that costs one query a connection."""
+    """That a database is at home is asked once for each connection, and again for each of a worker's tasks."""
     if settings.SANDBOX:
         return False
     with connection.cursor() as cursor:
@@ -32,6 +33,12 @@ def is_copy() -> bool:
         return True
     setattr(connection, "found_at_home", connection.connection)  # noqa: B010
     return False
+
+
+@task_prerun.connect  # type: ignore[untyped-decorator]
+def _ask_again(**_task: object) -> None:
+    """A dump can be restored over its original while a worker stays connected."""
+    setattr(connection, "found_at_home", None)  # noqa: B010
 
 
 def here() -> str:

@@ -1,4 +1,8 @@
+from contextlib import suppress
+
 import pytest
+from celery.signals import task_postrun, task_prerun
+from django.db import DatabaseError, connection
 
 from billing import tasks
 from billing.engine import tick
@@ -6,6 +10,7 @@ from core import clock, copy_guard
 from core.models import Controls
 from core.nudges import Queue
 from core.refusals import Refusal
+from core.slots import take_slots
 from notifications.models import Endpoint, Webhook
 from payments.attempts import pages
 from tests.story import everything_stored
@@ -47,3 +52,20 @@ def test_the_workers_of_a_copy_rest_though_work_is_due(story, settings, monkeypa
         tasks._take_turn(queue)
     tick.send_webhooks(hand_over=lambda: called.append("webhooks"))
     assert called == []
+
+
+def test_a_worker_that_keeps_its_connection_notices_a_copy_in_its_next_task(db, settings):
+    settings.SANDBOX = False
+    copy_guard.claim()
+    assert not copy_guard.is_copy()
+    Controls.objects.update(home="the tables of before a dump was restored over them")
+    task_prerun.send(tasks.work)
+    assert copy_guard.is_copy()
+
+
+def test_a_worker_cut_short_in_a_query_does_not_keep_its_slot_while_idle(db):
+    with suppress(DatabaseError), take_slots("after_silence", 1, 1):
+        link = connection.connection
+        link.pgconn.send_query(b"SELECT 1")
+    task_postrun.send(tasks.chore)
+    assert link.closed

@@ -317,3 +317,22 @@ def test_a_letter_goes_out_once_before_a_card_expires(story):
     anna.customer.cards.update(expires_on=day("03-31"))
     story.run_to("04-10")
     assert anna.letters == [f"{day('03-31') - timedelta(days=21):%m-%d} card_expiring"]
+
+
+def test_an_invoice_issued_early_for_want_of_a_card_is_charged_once_on_its_day_if_still_owed(story):
+    saves, pays, cancels, lacks = people = [story.subscriber("card") for _ in range(4)]
+    removes = story.subscriber("card", card=["ok"])
+    story.run_to("02-27 12:00")
+    assert [(one.letters, len(one.invoices)) for one in people] == [(["02-26 upcoming"], 1)] * 4
+    pays.pay()
+    cancels.do(cancellation.cancel)
+    remove_card(removes)
+    for one in (saves, pays, cancels):
+        one.save_card("ok")
+    story.run_to("03-02")
+
+    assert [one.charges for one in (*people, removes)] == [["03-01 ok"], [], [], [], []]
+    assert [one.status for one in (saves, pays, cancels)] == ["active", "active", "cancelled"]
+    assert [[it for it in one.letters if "overdue" in it] for one in (saves, pays, cancels)] == [[]] * 3
+    assert "02-27 upcoming" in removes.letters
+    assert (lacks.status, len(lacks.invoices)) == (removes.status, len(removes.invoices)) == ("past_due", 1)
