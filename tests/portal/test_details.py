@@ -38,7 +38,7 @@ def test_an_inn_counts_as_typed_until_staff_or_the_product_vouch_for_it(story, s
     vouchers = {
         PAYER_INN: lambda: boss.do("confirm-inn", anna.customer),
         "7702000029": lambda: api.call("PATCH", "/customers/c1", {"inn": "7702000029"}),
-        "1234567894": lambda: boss.do("edit-customer", anna.customer, inn=PAYER_INN),
+        "1234567894": lambda: boss.do("edit-customer", anna.customer, inn=PAYER_INN, kind="company"),
     }
     for inn, vouch in vouchers.items():
         save(signed_in(anna), inn)
