@@ -9,7 +9,7 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db import connection, transaction
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.utils.translation import gettext_lazy as _
 
 from core import logs, silence, workdays
@@ -37,13 +37,13 @@ def issue_due(now: datetime) -> int:
     A day's acts wait for its morning and for the customer's step, so that they take in what is invoiced then.
     """
     day = now.date() if now >= workdays.morning_of(now.date(), now) else now.date() - workdays.DAY
-    ready = Customer.objects.filter(due.by(day)).exclude(Q(next_action_at__lte=now))
-    return _issue_for(ready, now, TURN_SECONDS, unless_paused=True)
+    ready = Customer.objects.exclude(next_action_at__lte=now)
+    return _issue_for(ready, day, now, TURN_SECONDS, unless_paused=True)
 
 
 def issue_all(now: datetime) -> int:
     """Before a month is closed. It waits for nothing."""
-    return _issue_for(waiting(now), now, inf, unless_paused=False)
+    return _issue_for(Customer.objects.all(), now.date(), now, inf, unless_paused=False)
 
 
 def waiting(now: datetime) -> QuerySet[Customer]:
@@ -79,13 +79,13 @@ def replace(act: Act, *, now: datetime, actor: str) -> None:
         _issue([act.customer_id], now, actor)
 
 
-def _issue_for(customers: QuerySet[Customer], now: datetime, seconds: float, *, unless_paused: bool) -> int:
+def _issue_for(
+    customers: QuerySet[Customer], day: date, now: datetime, seconds: float, *, unless_paused: bool
+) -> int:
     """A customer for whom it fails holds up nobody else. The error is raised at the end."""
     deadline, done, failures = time.monotonic() + seconds, 0, dict[UUID, Exception]()
     while time.monotonic() < deadline:
-        ids = list(
-            customers.exclude(pk__in=failures).values_list("pk", flat=True)[: settings.BILLING_BATCH_SIZE]
-        )
+        ids = due.first(customers.exclude(pk__in=failures), day, settings.BILLING_BATCH_SIZE)
         if not ids or (unless_paused and (Controls.load().paused or silence.holds_billing())):
             break
         try:

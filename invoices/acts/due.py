@@ -5,8 +5,9 @@ never pays by transfer it stays empty.
 """
 
 from datetime import date
+from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from core.workdays import DAY
 from customers.batch import Account
@@ -18,6 +19,15 @@ NEW_TO_ACTS = Q(acts_due_on=None) & ~Q(kind=Customer.Kind.PERSON)
 
 def by(day: date) -> Q:
     return Q(acts_due_on__lte=day) | NEW_TO_ACTS
+
+
+def first(customers: QuerySet[Customer], day: date, limit: int) -> list[UUID]:
+    """Some of those who are due `by` that day. Asked for both kinds at once, PostgreSQL would read every customer."""
+    kinds = (
+        customers.filter(acts_due_on__lte=day).order_by("acts_due_on"),
+        customers.filter(NEW_TO_ACTS).order_by("pk"),
+    )
+    return [pk for kind in kinds for pk in kind.values_list("pk", flat=True)[:limit]][:limit]
 
 
 def invoice_changed(account: Account, invoice: Invoice) -> None:
