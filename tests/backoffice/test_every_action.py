@@ -31,6 +31,7 @@ from tests.support.exchange_files import PAYER_INN
 from tests.support.import_files import imported, load, row
 from tests.support.processes import ROOT
 from tests.support.refunds import dispute_of, payments_of
+from tests.support.variants import is_long
 
 LANGUAGES = ("en", "ru")
 WHY = {"reason": "100% <b>sure</b>"}
@@ -74,11 +75,12 @@ class Clerk:
         customer = about if isinstance(about, Customer) else getattr(about, "customer", None)
         if customer:
             customer.refresh_from_db()
-            pages.add(url_of(customer))
         for language in LANGUAGES:
-            for page in pages:
+            # Each of the customer's two pages makes a forecast, and Russian can fail in all the ways that English can.
+            with_customer = customer and (language == "ru" or is_long())
+            for page in pages | ({url_of(customer)} if with_customer else set()):
                 self.open(page, language)
-            if customer:
+            if with_customer:
                 timeline = f"/customers/{customer.external_id}/timeline"
                 for item in self.api.get(timeline, headers={"Accept-Language": language})["items"]:
                     assert not item["reason"].startswith(item["kind"]), item

@@ -7,7 +7,7 @@ from datetime import date
 from django.db.models import Q
 
 from billing import prices, rebill
-from core import clock
+from core import clock, money
 from customers.models import StaffTask, TimelineEntry
 from dunning import brakes, reminders
 from invoices.models import Accrual, CreditNote, GivenCredit, Invoice, InvoiceLine
@@ -245,7 +245,8 @@ class Audit:
             # A new offer's promise is made before the old one is heard of as void.
             if not reference.to_invoice:
                 self.promises.pop(pk, None)
-            if ("stale", invoice.id) in self._seen:
+            # An upgrade that was paid too late is asked for again, which a charge in doubt forbids like any change.
+            if ("stale", invoice.id) in self._seen and not _was_being_charged(account, pk, event, later):
                 reference.paid_too_late()
             else:
                 reference.lapsed(invoice.id)
@@ -364,6 +365,25 @@ def _check_standing(account, subscription, reference, invoices):
 
 def _net(invoice):
     return 0 if invoice.status == "void" else invoice.total - invoice.carried_in - invoice.credited
+
+
+def _was_being_charged(account, subscription_id, event, later):
+    """Whether a charge had left, and was answered only after the event. Answers of one moment come in any order."""
+    answered_next = {
+        row.data["amount"]
+        for row in later
+        if isinstance(row, Event)
+        and row.type in ("payment.received", "payment.failed")
+        and row.at == event.at
+    }
+    return any(
+        one.finished_at is None
+        or one.finished_at > event.at
+        or (one.finished_at == event.at and money.to_text(one.amount) in answered_next)
+        for one in account.loaded(Attempt)
+        if one.subscription_id == subscription_id and not one.is_page
+        if one.first_sent_at and one.first_sent_at < event.at
+    )
 
 
 def _is_voiding(row, invoice):

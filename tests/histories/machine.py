@@ -170,7 +170,7 @@ class History(Selling):
     def staff_say_that_the_gateway_is_mended(self):
         invalid_cards.say_mended(gateway.NAME, clock.now(), "staff:anna")
 
-    @rule(days=[1, 3])
+    @rule(3, days=[1, 3, 9])
     def mail_is_down(self, days):
         self.world.mail_is_down = True
         self._tick_daily(days)
