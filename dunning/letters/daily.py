@@ -59,9 +59,10 @@ def _compose(composers: Mapping[str, Composer], account: Account, message: Messa
     if _is_paying(account):
         return Wait(account.now + MOMENT)
     queued = [one for one in others if one.status == Message.Status.QUEUED]
-    due = [one for one in queued if one.due_at and one.due_at <= account.now]
-    if any(ready([one for one in due if _gravity(one) < _gravity(message)])):
-        return Wait(account.now + MOMENT)
+    # One that the mail server has failed counts too, or a final warning could go out under a reminder's subject.
+    due = [one for one in queued if one.due_at and (one.due_at <= account.now or one.failures)]
+    for graver, _letter in ready([one for one in due if _gravity(one) < _gravity(message)]):
+        return Wait(max(graver.due_at or account.now, account.now) + MOMENT)
     if any(map(is_leased, queued)):
         # Another worker may be sending it. If it gives way instead, this one is back first.
         return Wait(account.now + MOMENT / 6)

@@ -140,6 +140,7 @@ def looked_up(monkeypatch):
     return names
 
 
+@pytest.mark.long_run
 def test_schemathesis_finds_nothing(
     api, story, live_server, start_receiver, looked_up, tmp_path, monkeypatch
 ):

@@ -62,3 +62,14 @@ def test_the_long_search_finds_a_bug_unaided(name, monkeypatch, pytestconfig, se
     with pytest.raises(AssertionError, match=BUGS[name].complaint) as failure:
         list(search(History, History, seeds(0)))
     print(name, failure.value.__notes__[0].splitlines()[0])
+
+
+def test_a_warning_that_waits_for_its_retry_is_not_tucked_into_a_reminder():
+    history = History()
+    history.begin([(("link", None), "weekly", ["ok"])])
+    history.time_passes(98)
+    history.mail_is_down(3)
+    history.subscribes(0, "pro", "card", paid_days=2, policy="three-strikes")
+    history.time_passes(2)
+    assert history.world.mail[-1].subject.startswith("Final notice")
+    assert "Pro" in history.world.mail[-1].body

@@ -86,7 +86,7 @@ def test_a_stranger_sees_and_changes_nothing(story, staff, addresses, visitor):
     assert stored() == before
 
 
-@pytest.mark.parametrize("role", long_except(Role.values, "read-only", "manager"))
+@pytest.mark.parametrize("role", long_except(Role.values, "read-only"))
 def test_a_role_opens_only_its_own_actions_and_no_page_changes_anything(staff, addresses, role):
     client, before = staff(role), stored()
     for address, needs in addresses.items():
