@@ -73,6 +73,7 @@ def test_a_git_url_installs_the_same_files_and_asks_for_the_same_packages(instal
     assert (from_git / "bin" / "dozhim").exists()
 
 
+@pytest.mark.long_run
 def test_up_gives_the_demo_and_after_sigkill_starts_again_with_its_data_and_secrets(installed, up):
     program = [installed / "bin" / "dozhim"]
     first = up(program=program)
