@@ -1,5 +1,5 @@
-"""Everything that staff can do, with the whole site loaded. After each action, the page that it leads to and the
-customer's timeline must open in both languages.
+"""Everything that staff can do, with the whole site loaded. After each action, the page that it leads to must
+open in both languages. So must the customer's page and timeline: with `--long` after each action, otherwise at the end.
 
 A new action needs a `clerk.do("its-slug", ...)` in one of these tests.
 """
@@ -41,6 +41,7 @@ NOTE = {"note": "100% <b>sure</b>"}
 class Clerk:
     def __init__(self, person, api, caplog):
         self.person, self.api, self.caplog = person, api, caplog
+        self.customers = set()
         # An error then shows as its status, with the traceback in the log.
         person.raise_request_exception = False
 
@@ -71,23 +72,26 @@ class Clerk:
         self.follow(self.post(list_url(type(target)), selection), target)
 
     def follow(self, answer, about=None):
-        pages = {answer.url} if answer.status_code == 302 else set()
-        customer = about if isinstance(about, Customer) else getattr(about, "customer", None)
-        if customer:
+        if customer := about if isinstance(about, Customer) else getattr(about, "customer", None):
+            self.customers.add(customer)
+        if answer.status_code == 302:
+            for language in LANGUAGES:
+                self.open(answer.url, language)
+        if is_long():
+            self.look_at_customers()
+
+    def look_at_customers(self):
+        while self.customers:
+            customer = self.customers.pop()
             customer.refresh_from_db()
-        for language in LANGUAGES:
-            # Each of the customer's two pages makes a forecast, and Russian can fail in all the ways that English can.
-            with_customer = customer and (language == "ru" or is_long())
-            for page in pages | ({url_of(customer)} if with_customer else set()):
-                self.open(page, language)
-            if with_customer:
+            for language in LANGUAGES:
+                self.open(url_of(customer), language)
                 timeline = f"/customers/{customer.external_id}/timeline"
                 for item in self.api.get(timeline, headers={"Accept-Language": language})["items"]:
                     assert not item["reason"].startswith(item["kind"]), item
                     assert bool(re.search("[а-я]", item["reason"])) or language == "en", item
-        assert [
-            record.getMessage() for record in self.caplog.records if record.name.startswith("core.")
-        ] == []
+        logged = self.caplog.get_records("call") + self.caplog.records
+        assert [record.getMessage() for record in logged if record.name.startswith("core.")] == []
 
     def open(self, url, language):
         page = self.person.get(url, headers={"accept-language": language})
@@ -112,7 +116,9 @@ def shown(form):
 
 @pytest.fixture
 def clerk(story, boss, api, caplog):
-    return Clerk(boss, api, caplog)
+    clerk = Clerk(boss, api, caplog)
+    yield clerk
+    clerk.look_at_customers()
 
 
 def on(story, *moments):

@@ -1,5 +1,6 @@
 """The admin in Russian on a small laptop and on a phone."""
 
+import pytest
 from playwright.sync_api import expect
 
 from backoffice.display import list_url, url_of
@@ -8,6 +9,8 @@ from tests.support import b2b
 from tests.support.browser import PHONE, scrolls_sideways, serious_findings
 from tests.support.staff_pages import add_one_of_everything, every_page, tabs
 from tests.support.variants import is_long
+
+pytestmark = pytest.mark.long_run
 
 LONG = {
     "name": "Общество с ограниченной ответственностью «Уралэлектротехмонтажавтоматика-Сервис»",

@@ -54,6 +54,7 @@ def test_an_actions_page_explains_it_and_names_its_button(debtor, boss):
     assert re.search(r"<button[^>]*>\s*Cancel at once", html)
 
 
+@pytest.mark.long_run
 def test_no_list_makes_a_query_per_row(story, boss):
     def queries(page):
         with CaptureQueriesContext(connection) as made:
@@ -68,7 +69,7 @@ def test_no_list_makes_a_query_per_row(story, boss):
     assert {page: queries(page) for page in pages} == few
 
 
-@pytest.mark.parametrize("role", long_except(GRANTED, "accountant", "administrator"))
+@pytest.mark.parametrize("role", long_except(GRANTED, "accountant"))
 def test_a_role_reaches_only_what_it_is_granted(story, staff, role):
     add_one_of_everything(story, 1)
     person, before = staff(role), everything_stored()

@@ -16,7 +16,8 @@ from invoices.models import InvoiceLine
 from subscriptions.models import Plan
 from tests.story import day
 from tests.support.random_stories import ACTIONS, fresh_story, pay_all, quick, wait
-from tests.support.variants import long_except
+
+pytestmark = pytest.mark.long_run
 
 COLLECTIONS = ["card", "link", "transfer", "postpaid"]
 
@@ -50,7 +51,7 @@ def test_periods_never_overlap_and_have_no_gap_except_after_a_suspension(db, col
         assert earlier.end == later.start or (earlier.end < later.start and later.start in returns)
 
 
-@pytest.mark.parametrize("collection", long_except(COLLECTIONS, "card", "postpaid"))
+@pytest.mark.parametrize("collection", COLLECTIONS)
 @settings(quick, max_examples=2)
 @given(
     upgrades=st.lists(

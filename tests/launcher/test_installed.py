@@ -59,6 +59,7 @@ def test_celery_can_load_its_redis_transport(installed):
     assert (loading.returncode, loading.stderr) == (0, "")
 
 
+@pytest.mark.long_run
 def test_a_git_url_installs_the_same_files_and_asks_for_the_same_packages(installed, tmp_path):
     repository = installing.copy_checkout(tmp_path / "repository")
     git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]

@@ -6,13 +6,19 @@ import sys
 import pytest
 
 from tests.support.processes import LIVE, ROOT, clean_environment, manage
+from tests.support.variants import long_except
 
 COMPLAINT = "EMAIL_URL names no mail server"
 CELERY = ["-m", "celery", "--app=billing_project.celery"]
 
 
 @pytest.mark.parametrize(
-    "url", ["dummymail://", "consolemail://", "memorymail://", "filemail:////dev/null", "smtp://"]
+    "url",
+    long_except(
+        ["dummymail://", "consolemail://", "memorymail://", "filemail:////dev/null", "smtp://"],
+        "consolemail://",
+        "smtp://",
+    ),
 )
 def test_no_command_runs_with_mail_that_reaches_nobody(url):
     status, output = manage("check", EMAIL_URL=url)

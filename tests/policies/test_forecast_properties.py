@@ -17,10 +17,11 @@ from subscriptions import states
 from tests.policies.drafts import draft, publish
 from tests.story import Story, work_until
 from tests.support.database import empty_database
-from tests.support.variants import examples
+
+pytestmark = pytest.mark.long_run
 
 quick = settings(
-    max_examples=examples(2, long=4),
+    max_examples=4,
     derandomize=True,
     deadline=None,
     phases=[Phase.generate],

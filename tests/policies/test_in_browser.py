@@ -1,7 +1,10 @@
+import pytest
 from playwright.sync_api import expect
 
 from backoffice.display import url_of
 from dunning.models import Policy
+
+pytestmark = pytest.mark.long_run
 
 
 def test_an_administrator_lengthens_grace_on_the_calendar(open_window, site, debtor, boss):

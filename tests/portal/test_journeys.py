@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from core import clock
@@ -98,6 +99,7 @@ def amount_after(words, text):
     return float(re.search(rf"{words}\s*RUB\s([\d,]+\.\d\d)", text)[1].replace(",", ""))
 
 
+@pytest.mark.long_run
 def test_every_charge_equals_the_preview_or_reminder_before_it(story, phone):
     plan = story.metered_plan("api", 1000, included=100, tiers=[(200, "1"), (None, "0.5")], can_pause=True)
     story.add_on("disk", 200)

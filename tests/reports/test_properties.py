@@ -4,6 +4,8 @@ from dataclasses import replace
 from fractions import Fraction
 from itertools import pairwise
 
+import pytest
+
 from core import clock, money
 from customers import locking
 from invoices.models import InvoiceLine
@@ -13,6 +15,8 @@ from reports.tables import accounting, mrr, receivables, revenue
 from subscriptions import agreements
 from subscriptions.models import Period
 from tests.support.report_histories import histories, is_open, play, quick, selling
+
+pytestmark = pytest.mark.long_run
 
 PERIODS_A_YEAR = {"week": 52, "month": 12, "year": 1}
 

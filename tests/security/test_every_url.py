@@ -70,7 +70,9 @@ def stored():
     return {row for row in everything_stored() if not row[0].startswith(BOOKKEEPING)}
 
 
-@pytest.mark.parametrize("visitor", ["outsider", "another customer", "staff with no role"])
+@pytest.mark.parametrize(
+    "visitor", long_except(["outsider", "another customer", "staff with no role"], "another customer")
+)
 def test_a_stranger_sees_and_changes_nothing(story, staff, addresses, visitor):
     client = staff("none") if visitor == "staff with no role" else Client()
     if visitor == "another customer":

@@ -7,6 +7,7 @@ import psycopg
 import pytest
 
 from tests.support.processes import manage
+from tests.support.variants import long_except
 
 SUBSCRIBE = """
 from customers.models import Customer, Seller
@@ -32,7 +33,7 @@ def test_the_deployment_check_is_clean():
 
 
 @pytest.mark.parametrize("name", ["BILLING_SECRET_KEY", "BILLING_ENCRYPTION_KEYS"])
-@pytest.mark.parametrize("value", [None, "", "short"])
+@pytest.mark.parametrize("value", long_except([None, "", "short"], "short"))
 def test_it_does_not_start_without_its_secrets(name, value):
     status, output = manage("check", **{name: value})
     assert (status, name in output) == (1, True)

@@ -9,10 +9,9 @@ from core import clock
 from subscriptions.models import Plan
 from tests.story import Story, work_until
 from tests.support.database import empty_database
-from tests.support.variants import examples
 
 quick = settings(
-    max_examples=examples(4, long=12),
+    max_examples=12,
     derandomize=True,
     deadline=None,
     suppress_health_check=list(HealthCheck),

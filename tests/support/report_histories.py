@@ -20,7 +20,6 @@ from subscriptions.models import Meter, Plan, PromoCode
 from tests.story import day
 from tests.support import random_stories as engine
 from tests.support.reports import correct, refund, reverse
-from tests.support.variants import examples
 
 
 def with_latest(act, wanted):
@@ -122,7 +121,7 @@ selling = example(
         (0, False, "refund"),
     ],
 )
-quick = settings(engine.quick, max_examples=examples(2, long=6))
+quick = settings(engine.quick, max_examples=6)
 
 
 def wait(days):

@@ -85,6 +85,7 @@ def test_postpaid_runs_past_its_limits_with_no_alarm(story):
     assert (many.status, large.status, leaving.status) == ("suspended", "suspended", "cancelled")
 
 
+@pytest.mark.long_run
 def test_trials_sign_ups_short_periods_and_cancellations_raise_no_alarm(story):
     story.plan("trial", 300, trial_days=3)
     story.plan("daily", 10, interval="day")
