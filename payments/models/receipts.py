@@ -106,6 +106,12 @@ class Receipt(CustomerRow, Leased):
         return self.state in UNFINISHED
 
     @property
+    def takes_turns(self) -> bool:
+        """The till is not known to have it, so it waits for its payment's earlier receipts."""
+        is_doubted = self.state == self.State.IN_DOUBT and not self.external_id
+        return self.state == self.State.QUEUED or is_doubted
+
+    @property
     def standing_lines(self) -> list[ReceiptLine]:
         return [ReceiptLine(**line) for line in self.standing]
 

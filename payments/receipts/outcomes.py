@@ -66,7 +66,7 @@ def finish(account: Account, receipt: Receipt, state: str) -> None:
     _leave_trouble(account, receipt)
     receipt.state, receipt.finished_at, receipt.due_at = state, account.now, None
     for waiting in account.having(Receipt, "payment_id", receipt.payment_id) if state == State.ISSUED else ():
-        if waiting.state == State.QUEUED and waiting.due_at is None:
+        if waiting.takes_turns and waiting.due_at is None:
             waiting.due_at = waiting.asked_at = account.now
             nudge(Queue.GATEWAYS)
 

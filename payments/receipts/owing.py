@@ -88,6 +88,12 @@ def note_unknown_order(account: Account, gateway: str) -> None:
         staff_tasks.raise_general_task(account.batch, UNWATCHED, gateway, gateway=gateway)
 
 
+def note_link(account: Account, transfer: BankTransfer) -> None:
+    """A statement bears out a confirmation, whose receipt staff must not issue again."""
+    if transfer.needs_receipt:
+        aftermath.after_commit(partial(_take_off_staffs_list, {transfer.id}, account.now))
+
+
 def for_refund(
     account: Account, payment: Payment, amount: int, shares: Sequence[tuple[Invoice, int]]
 ) -> list[ReceiptLine]:
@@ -95,11 +101,17 @@ def for_refund(
     if not (first := _first_of(account, payment)):
         return []
     account.find(Allocation, payment_id=payment.id)
-    in_use = {str(invoice.receivable_id) for invoice, _held in _placements(account, payment.id)}
+    held, sold = Counter[str](), Counter[str]()
+    for invoice, part in _placements(account, payment.id):
+        held[str(invoice.receivable_id)] += part
+    for line in first.standing_lines:
+        sold[line.receivable_id] += line.amount
+    # Days that were credited have left their invoice already, so no share names them.
+    credited = {own for own in held if sold[own] > held[own]}
     parts = [(str(invoice.receivable_id), share) for invoice, share in shares]
     undone, left = [], first.standing_lines
     for own, share in [*parts, (None, amount - sum(share for _own, share in parts))]:
-        taken, left = lines.take(left, share, partial(_sooner_freed, own, in_use))
+        taken, left = lines.take(left, share, partial(_sooner_refunded, own, set(held), credited))
         undone += taken
     return undone
 
@@ -227,6 +239,14 @@ def _add_offset(account: Account, first: Receipt, invoice: Invoice, amount: int,
 def _sooner_freed(own: str | None, in_use: set[str], line: ReceiptLine) -> tuple[bool, ...]:
     """Lines for this very debt, then those for nothing that the money still pays; advances before sales."""
     return line.receivable_id != own, line.receivable_id in in_use, line.mode == Mode.FULL_PAYMENT
+
+
+def _sooner_refunded(
+    own: str | None, in_use: set[str], credited: set[str], line: ReceiptLine
+) -> tuple[bool, ...]:
+    """Likewise, but of the debts that the money still pays, those that have given some back go first."""
+    is_other, is_used, is_sale = _sooner_freed(own, in_use, line)
+    return is_other, is_used, is_used and line.receivable_id not in credited, is_sale
 
 
 def _strike(first: Receipt, undone: Sequence[ReceiptLine]) -> None:

@@ -144,10 +144,9 @@ def _plan(account: Account, receipt: Receipt, till: Till | None) -> Call | None:
     earlier = [
         other for other in account.having(Receipt, "payment_id", receipt.payment_id) if other.id < receipt.id
     ]
-    # An offset follows the advance that it closes. And a callback can be told to be its own only if it is alone.
-    waits = receipt.state == State.QUEUED and any(
-        one.is_unfinished or one.state == State.FAILED for one in earlier
-    )
+    # An offset follows the advance that it closes. And a callback, or a row of the till's list, can be told to be
+    # its own only if it is alone.
+    waits = receipt.takes_turns and any(one.is_unfinished or one.state == State.FAILED for one in earlier)
     if waits or not receipt.is_unfinished:
         receipt.due_at = receipt.leased_until = None
         return None

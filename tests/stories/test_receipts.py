@@ -5,7 +5,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from backfills.personal_data import anonymising
-from billing import balance, corrections
+from billing import balance, cancellation, corrections
 from billing.engine import tick
 from core import clock
 from payments import manual
@@ -111,14 +111,32 @@ def test_only_an_individuals_transfer_gets_one_and_a_mistake_is_undone(story, ch
     ]
 
 
-def test_a_statement_gives_an_individuals_transfer_its_receipt_and_spares_staff_the_reminder(story, choose):
+def test_a_refund_of_unused_days_undoes_those_and_not_what_else_the_money_bought(story, choose):
+    anna = story.subscriber("link", paid_until="02-01")
+    anna.pay(invoice=top_up(anna, 1300))
+    spend(anna, 300)
+    story.tick()
+    story.jump_to("02-15")
+    anna.do(cancellation.cancel_now, "refund")
+    undone = Receipt.objects.get(kind="refund").lines
+    assert [(line["amount"], line["vat_rate"]) for line in undone] == [(50_000, "none")]
+
+
+@pytest.mark.parametrize("is_confirmed", [False, True])
+def test_a_statement_gives_an_individuals_transfer_its_receipt_and_spares_staff_the_reminder(
+    story, choose, is_confirmed
+):
     anna = story.subscriber("transfer")
     story.run_to("02-27")
+    confirmed = is_confirmed and anna.pay(dated="02-26")
     purpose = f"Оплата по счёту {anna.invoices[0].number}"
     payer = {"inn": "500100732259", "ПлательщикСчет": "40817810000000000001", "Плательщик1": "Иванов И. И."}
     b2b.upload("02-01", "02-26", b2b.credit("02-26", 1000, purpose, **payer))
     for waiting in BankTransfer.objects.filter(outcome="review"):
-        review.credit(waiting.id, anna.id, **b2b.by_staff())
+        if confirmed:
+            review.link(waiting.id, [confirmed.id], **b2b.by_staff())
+        else:
+            review.credit(waiting.id, anna.id, **b2b.by_staff())
     story.tick()
     assert (receipts_of(anna), queue.needing_receipts().count()) == (["sale 1000 issued"], 0)
 

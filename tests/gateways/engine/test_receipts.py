@@ -6,7 +6,7 @@ from billing.engine import tick
 from core import clock
 from customers.models import StaffTask
 from dunning import brakes
-from payments.models import Receipt, ReceivedCallback
+from payments.models import GatewayState, Receipt, ReceivedCallback
 from payments.receipts import outcomes, owing
 from payments.reconciliation import restored_backup
 from tests.support.receipts import assert_receipts_add_up, receipts_of, spend, top_up
@@ -245,3 +245,17 @@ def test_what_is_done_again_long_after_a_restore_is_not_receipted_blind(open_til
     assert receipts_of(anna)[2:] == ["offset 500 pending"] * 2
     assert (receipts_of(boris), receipts_of(vera)) == (["sale 1000 pending"], ["sale 1000 issued"])
     assert till.fake.issued() == [("payment", 500), ("payment", 500), ("payment", 1000)]
+
+
+def test_an_offset_that_is_asked_about_after_an_outage_does_not_take_an_equal_one_for_itself(open_till):
+    till = open_till("yookassa")
+    till.turn_on_receipts()
+    anna = with_advance(till)
+    till.fake.fail_next("lost_reply", on="receipt")
+    spend(anna, 200)
+    at(till, "02-01 12:05")
+    GatewayState.objects.update_or_create(name=till.name, defaults={"back_at": clock.now()})
+    spend(anna, 200)
+    for when in ("02-01 12:05", "02-01 12:10", "02-01 12:15", "02-01 12:20"):
+        at(till, when)
+    assert till.fake.issued()[1:] == [("offset", 200)] * 2
