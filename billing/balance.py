@@ -128,7 +128,12 @@ def sell(account: Account, items: Sequence[one_off.Item], paid_by: str) -> Invoi
         left = show_money(max(can_pay, 0), account.customer.currency)
         raise InsufficientBalance(_("Only %(amount)s of the balance is available.") % {"amount": left})
     by_card = paid_by == PaidBy.CARD and cases.card_for_one_offs(account) is not None
-    return one_off.issue(account, items, by_transfer=paid_by == PaidBy.TRANSFER, by_card=by_card)
+    # What was too small to charge goes on a renewal, if one is to come.
+    renews = any(one.price for one in states.live_subscriptions(account))
+    takes_carried = not renews and (paid_by != PaidBy.BALANCE or total + account.customer.carried <= can_pay)
+    return one_off.issue(
+        account, items, by_transfer=paid_by == PaidBy.TRANSFER, by_card=by_card, takes_carried=takes_carried
+    )
 
 
 def warn_if_low(account: Account) -> None:

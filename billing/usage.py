@@ -42,6 +42,9 @@ def set_cap(account: Account, subscription: Subscription, cap: int | None) -> No
         raise BadTerms(_("The spending cap is out of range."))
     metering.follow(account, subscription)
     subscription.cap_floor = sum(reading.amount for reading in metering.running(account, subscription))
+    if cap != subscription.usage_cap:
+        # The product may have lifted its limit since, so a cap that comes back is news again.
+        subscription.usage_told = [news for news in subscription.usage_told if not _is_of_cap(news)]
     with states.announcing(account, subscription):
         subscription.usage_cap = cap
     plan = catalogue.plan(account, subscription.plan_id)
@@ -150,3 +153,8 @@ def _is_news(subscription: Subscription, what: str) -> bool:
     if is_new := what not in subscription.usage_told:
         subscription.usage_told = [*subscription.usage_told, what]
     return is_new
+
+
+def _is_of_cap(news: str) -> bool:
+    """That of a meter has more parts, whatever its code."""
+    return news.split("/")[1:-1] == ["cap"]

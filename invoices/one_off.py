@@ -58,6 +58,7 @@ def issue(
     *,
     by_transfer: bool,
     by_card: bool = False,
+    takes_carried: bool = False,
     due_date: date | None = None,
 ) -> Invoice:
     """Dunning sends and chases it; it never affects access."""
@@ -69,7 +70,12 @@ def issue(
         by_card=by_card,
     )
     invoice = issuing.issue(
-        account, receivable, title=lines[0].description, lines=lines, by_transfer=by_transfer
+        account,
+        receivable,
+        title=lines[0].description,
+        lines=lines,
+        by_transfer=by_transfer,
+        takes_carried=takes_carried,
     )
     accruals.accrue(account, lines, subscription_id=None, invoice=invoice)
     return invoice

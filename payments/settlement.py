@@ -40,6 +40,7 @@ LOW_BALANCE_PERCENT = 20
 
 _UNASKED = (
     Receivable.Reason.RENEWAL,
+    Receivable.Reason.TRIAL_END,
     Receivable.Reason.ARREARS,
     Receivable.Reason.USAGE,
     Receivable.Reason.ONE_OFF,

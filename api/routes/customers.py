@@ -172,9 +172,12 @@ def change_customer(request: HttpRequest, id: str, body: CustomerChanges) -> dic
             account.customer.inn_typed_by_customer = False
         if "currency" in changed and (
             account.customer.credit_limit
+            or account.customer.given_credit
             or any(account.find(kind) for kind in (Subscription, Invoice, Payment))
         ):
-            message = _("The currency is fixed by a subscription, an invoice, a payment or a credit limit.")
+            message = _(
+                "The currency is fixed by a subscription, an invoice, a payment, credit or a credit limit."
+            )
             raise ApiError(409, "currency_in_use", str(message))
         if changed:
             due.look_again(account)

@@ -99,11 +99,13 @@ def test_a_patch_changes_only_what_it_names_and_null_clears(api):
     assert api.get("/customers/u1") == changed
 
 
-def test_the_currency_is_fixed_once_there_is_a_subscription(api, story):
+def test_the_currency_is_fixed_once_there_is_a_subscription_or_credit(api, story):
     story.customer("new")
     story.subscriber("link", external_id="old")
     assert api.call("PATCH", "/customers/new", {"currency": "USD"})["currency"] == "USD"
     assert api.refusal("PATCH", "/customers/old", {"currency": "USD"}) == "409 currency_in_use"
+    api.create("/customers/new/credit", {"amount": "10.00", "reason": "Welcome"})
+    assert api.refusal("PATCH", "/customers/new", {"currency": "EUR"}) == "409 currency_in_use"
 
 
 def test_the_access_call_takes_two_queries_with_the_key_check(api, story, django_assert_num_queries):

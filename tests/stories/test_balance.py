@@ -8,6 +8,7 @@ from payments import balance_ledger, manual, settlement
 from payments.models import Payment
 from payments.refunds import requests
 from tests.story import roubles
+from tests.support.refunds import failing
 
 
 def do(who, action, *args, **options):
@@ -112,3 +113,21 @@ def test_nobody_is_asked_to_pay_a_one_off_that_waits_its_turn_for_the_card(story
         do(anna, balance.sell, [Item("Report", roubles(100))], "card")
     story.run_to("02-02")
     assert anna.letters == ["02-01 receipt"] * 2
+
+
+def test_one_offs_that_are_too_small_to_charge_add_up_until_they_can_be(story):
+    anna = story.customer()
+    anna.save_card("ok")
+    for _ in range(2):
+        do(anna, balance.sell, [Item("Report", roubles("0.60"))], "card")
+        story.tick()
+    assert ([one.paid for one in anna.invoices], anna.customer.carried, failing()) == ([0, 120], 0, [])
+
+
+def test_a_customer_is_told_when_the_balance_pays_for_the_end_of_a_trial(story):
+    story.plan("tried", 1000, trial_days=2)
+    anna = story.customer()
+    anna.pay(invoice=do(anna, balance.top_up, roubles(3000)))
+    anna.subscribe("tried", "link")
+    story.run_to("02-03")
+    assert (anna.credit, anna.letters[-1]) == (2000, "02-02 paid_from_credit")

@@ -104,6 +104,15 @@ def test_nothing_above_a_cap_is_billed_and_lowering_it_forgives_nothing(story, a
     assert [event["cap"] for event in told("usage.cap_reached")] == ["60.00", "20.00"]
 
 
+def test_the_product_is_told_again_of_a_cap_that_was_lifted_and_set_again(story, api_plan):
+    anna = story.subscriber("link", plan="api")
+    anna.use(120)
+    for cap in (roubles(20), None, roubles(20), roubles(20)):
+        anna.do(usage.set_cap, cap)
+        story.tick()
+    assert [event["cap"] for event in told("usage.cap_reached")] == ["20.00"] * 2
+
+
 def test_usage_in_grace_is_counted_in_suspension_it_is_not_and_after_the_return_it_is_billed(story, api_plan):
     anna = story.subscriber("card", card=["insufficient_funds"], plan="api")
     anna.use(110)
