@@ -107,6 +107,13 @@ def concerns(account: Account, subscription: Subscription, plan_id: UUID | None,
     return on_plan and subscription.is_live and day < (subscription.cancel_on or date.max)
 
 
+def drop_for_plans_left(account: Account, subscription: Subscription) -> None:
+    """Part of settling. No later move reaches someone who has left a plan. They come back at its price that day."""
+    if rows := [row for _day, row in pending(account, subscription)]:
+        in_view = opening.plans_in_view(account, subscription)
+        agreements.withdraw([row for row in rows if row.plan_id not in in_view])
+
+
 def announce_rises(account: Account, subscription: Subscription) -> None:
     """Part of every step: write to those whom a rise concerns, and make it count once they have been told."""
     for row in agreements.terms(account, subscription, Terms.State.ANNOUNCING):
@@ -152,7 +159,12 @@ def _set(
     ]
     waiting = [(day, row) for day, row in coming if day not in final]
     arrives_on = max([_arrives_on(account, subscription, plan), *final])
-    without = agreements.schedule(account, subscription, dropping=[row for _day, row in waiting])
+    without = agreements.schedule(
+        account,
+        subscription,
+        adding=_unpaid_move(account, subscription, plan),
+        dropping=[row for _day, row in waiting],
+    )
     held = without.on(arrives_on).rate.price
     start = _first_day(account, subscription, max(from_date, arrives_on), is_rise=price > held)
     # A deal can be given in steps, each with its date. A move replaces the whole of the one before.
@@ -201,10 +213,18 @@ def _arrives_on(account: Account, subscription: Subscription, plan: Plan) -> dat
     return next(arrivals, agreements.day_in_force(account, subscription))
 
 
+def _unpaid_move(account: Account, subscription: Subscription, plan: Plan) -> list[Terms]:
+    """An upgrade to this plan that waits for its payment. It keeps its price only for the days that it was quoted."""
+    offered = agreements.terms(account, subscription, Terms.State.OFFERED)
+    return [row for row in offered if row.kind == Terms.Kind.PLAN and row.plan_id == plan.id]
+
+
 def _subscribers(plan: Plan) -> QuerySet[Subscription]:
     """Those that are on this base plan, or may be moving to it."""
     coming = Terms.objects.filter(
-        plan=plan, kind=Terms.Kind.PLAN, state=Terms.State.AGREED, waits_for_period=True
+        Q(state=Terms.State.AGREED, waits_for_period=True) | Q(state=Terms.State.OFFERED),
+        plan=plan,
+        kind=Terms.Kind.PLAN,
     )
     holders = Subscription.objects.filter(Q(plan=plan) | Q(pk__in=coming.values("subscription")))
     return holders.exclude(status=Status.CANCELLED)
@@ -222,7 +242,8 @@ def _moved(account: Account, move: Move) -> Iterator[tuple[Subscription, int]]:
     """The customer's subscriptions whose price the move changes, each with the price that it is heading for."""
     for subscription in states.live_subscriptions(account):
         arrives_on = _arrives_on(account, subscription, move.plan)
-        phase = agreements.schedule(account, subscription).on(arrives_on)
+        unpaid = _unpaid_move(account, subscription, move.plan)
+        phase = agreements.schedule(account, subscription, adding=unpaid).on(arrives_on)
         if phase.rate.plan != move.plan:
             continue
         coming = [row for _day, row in pending(account, subscription) if row.plan_id == move.plan.id]

@@ -5,7 +5,7 @@ Everything is worked out again from stored facts, so a repeat is harmless.
 
 from django.db.models import Q
 
-from billing import cancellation, changes, pausing, rebill
+from billing import cancellation, changes, pausing, prices, rebill
 from core import clock
 from customers.batch import Account
 from dunning import limits
@@ -31,6 +31,7 @@ def settle(account: Account) -> None:
             if subscription.is_live:
                 _restore(account, subscription)
                 changes.honour_offer(account, subscription)
+                prices.drop_for_plans_left(account, subscription)
                 pausing.follow(account, subscription)
             metering.follow(account, subscription)
         # Paying for an upgrade can void, credit or issue other invoices.

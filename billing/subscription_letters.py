@@ -122,6 +122,10 @@ def new_price(account: Account, message: Message) -> Letter | Skip:
     if row.state == Terms.State.WITHDRAWN or not prices.concerns(account, subscription, row.plan_id, day):
         return OUTDATED
     assert row.price is not None
+    expected = agreements.expected(account, subscription)
+    if row.state == Terms.State.AGREED:
+        # A pause moves the period that it waits for.
+        day = expected.takes_effect_on[row.id]
     rate = replace(agreements.schedule(account, subscription).on(day).rate, price=row.price)
     facts = {
         "plan": rate.name,
@@ -140,6 +144,11 @@ def new_price(account: Account, message: Message) -> Letter | Skip:
             _("From %(date)s, “%(plan)s” will cost you %(amount)s a period.") % facts,
             _("Until then the price stays as it is, and you can change your plan or cancel at any time."),
         ]
+    first_day = expected.period_from(day)
+    first = replace(expected.on(first_day).rate_on(first_day), price=row.price)
+    if first.amount < first.undiscounted.amount:
+        sentence = _("While your discount lasts, that comes to %(amount)s.")
+        paragraphs.insert(1, sentence % {"amount": show_money(first.amount, rate.plan.currency)})
     return Letter(
         subject % facts,
         paragraphs,

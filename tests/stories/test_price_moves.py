@@ -3,7 +3,7 @@ from smtplib import SMTPServerDisconnected
 import pytest
 from django.core.mail.backends.base import BaseEmailBackend
 
-from billing import cancellation, changes, prices, signup
+from billing import cancellation, changes, concessions, pausing, prices, signup
 from core import clock
 from dunning import brakes
 from subscriptions.models import Plan
@@ -108,3 +108,43 @@ def test_a_leaver_who_stays_after_all_is_told_and_gets_the_week(story):
     anna.do(cancellation.resume)
     story.run_to("04-01")
     assert (totals(anna), len(notices(anna))) == ([500, 700], 1)
+
+
+def test_a_price_does_not_wait_for_someone_who_left_the_plan_and_comes_back(story):
+    start, pro = (Plan.objects.get(code=code) for code in ("start", "pro"))
+    told, untold = (story.subscriber("card", card=["ok"], plan="start") for _ in range(2))
+    untold.do(changes.change, plan=pro, next_period=True)
+    wanted = prices.Move(start, roubles(700), day("05-01"))
+    prices.move_subscribers(wanted, reason="Costs", now=clock.now(), actor="test")
+    story.tick()
+    told.do(changes.change, plan=pro, next_period=True)
+    story.run_to("03-02")
+    # Calling it off reaches nobody who has left.
+    move(500)
+    for subscriber in (told, untold):
+        subscriber.do(changes.change, plan=start)
+    story.run_to("05-01")
+    assert (totals(told), totals(untold), notices(untold)) == ([1000, 500, 500], [1000, 500, 500], [])
+
+
+def test_a_move_covers_an_upgrade_that_waits_for_its_payment(story):
+    anna = story.subscriber("link", plan="start")
+    anna.do(changes.change, plan=Plan.objects.get(code="pro"))
+    move(1200, "pro")
+    story.tick()
+    assert notices(anna) == []
+    anna.pay()
+    story.run_to("02-27")
+    assert (totals(anna), len(notices(anna))) == ([500, 1200], 1)
+
+
+def test_the_letter_allows_for_a_discount_and_a_pause(story):
+    Plan.objects.update(can_pause=True)
+    anna = story.subscriber("card", card=["ok"])
+    anna.do(concessions.give_discount, percent=50, periods=1, reason="Loyal")
+    anna.do(pausing.pause, day("04-15"))
+    story.run_to("03-02")
+    move(800, "pro")
+    story.run_to("04-15")
+    [notice] = notices(anna)
+    assert (totals(anna), "From 15 April 2027" in notice, "400.00" in notice) == ([400], True, True)

@@ -24,6 +24,7 @@ class Changes(Books):
     def quote(self, plan=None, seats=None, add_ons=(), *, next_period=False):
         held, wanted = self.held, self._wanted(plan, seats, add_ons)
         plan, seats = wanted.plan, wanted.seats
+        self._forget_prices(plan)
 
         def starting(day, *, waits):
             wishes = [Wish("plan", day, None, waits, plan)] if plan != held.plan else []
@@ -212,7 +213,8 @@ class Changes(Books):
         self._set_price(self.held.plan, price, from_date or self.today, negotiated=True)
 
     def move_price(self, plan, price, from_date, *, negotiated_too):
-        terms = self.calendar.on(self._arrives_on(plan)).terms
+        self._forget_prices(plan)
+        terms = self._calendar([*self.wishes, *self._unpaid_move(plan)]).on(self._arrives_on(plan)).terms
         coming = list(self._coming_prices(plan))
         is_spared = (terms.negotiated or any(wish.negotiated for wish in coming)) and not negotiated_too
         heading_for = coming[-1].value if coming else terms.price
@@ -225,6 +227,18 @@ class Changes(Books):
                 wish.day, wish.counts = self._first_day_of_price(wish.day, is_rise=True), True
                 self._agree()
                 return
+
+    def _unpaid_move(self, plan):
+        return [
+            one for one in (self.offer.wishes if self.offer else ()) if (one.kind, one.plan) == ("plan", plan)
+        ]
+
+    def _forget_prices(self, plan):
+        """Whoever has left a plan comes back at its price of that day."""
+        if plan not in (self.held.plan, *self.plans_to_come()):
+            gone = self._coming_prices(plan)
+            self.wishes = [wish for wish in self.wishes if wish not in gone]
+            self._agree()
 
     def _arrives_on(self, plan):
         moves = (day for wish, day in self._planned("plan").items() if wish.plan == plan != self.held.plan)
@@ -256,7 +270,8 @@ class Changes(Books):
         final = [day for day in coming.values() if day < self._next_open_day() and not self._paid_ahead(day)]
         coming = {wish: day for wish, day in coming.items() if day not in final}
         arrives_on = max([self._arrives_on(plan), *final])
-        held = self._calendar([wish for wish in self.wishes if wish not in coming]).on(arrives_on).terms.price
+        kept = [wish for wish in self.wishes if wish not in coming]
+        held = self._calendar([*kept, *self._unpaid_move(plan)]).on(arrives_on).terms.price
         not_before, is_rise = max(from_date, arrives_on), price > held
         start = self._first_day_of_price(not_before, is_rise=is_rise)
         # Only a deal can be given in steps.
