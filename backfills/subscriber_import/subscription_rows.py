@@ -21,7 +21,7 @@ from core.refusals import Refusal
 from customers.batch import Account, Batch
 from invoices.models import Receivable
 from subscriptions import agreements, catalogue, opening, states
-from subscriptions.cycle import Cycle
+from subscriptions.cycle import Cycle, Span
 from subscriptions.models import FOR_GOOD, Collection, Concession, Plan, Reason, Status, Subscription, Terms
 from subscriptions.rating import Rate
 
@@ -204,6 +204,9 @@ def _stop_renewing(
     cancellation.cancel(account, subscription, not_before=paid_there or date.min, quietly=True)
     if not subscription.is_live:
         subscription.awaiting_release = False
+    elif paid_there and subscription.billed_until < row.paid_until:
+        # So that neither undoing the cancellation nor a last invoice bills those days again.
+        agreements.leave_unbilled(account, subscription, Span(subscription.billed_until, row.paid_until))
     summary.warn(
         row.number,
         (

@@ -208,6 +208,14 @@ def test_the_same_file_does_not_cancel_what_was_resumed_here(story):
     assert_changes_nothing(row(**CARD, status="cancelled"))
 
 
+def test_undoing_an_imported_cancellation_does_not_bill_what_was_paid_elsewhere(story):
+    renew_once(story)
+    load(row(**CARD, status="cancelling", paid_until="2027-05-01"))
+    imported().do(cancellation.resume)
+    story.run_to("05-01")
+    assert imported().charges == ["03-01 ok", "05-01 ok"]
+
+
 def test_a_row_that_is_not_used_books_nothing(story):
     here = story.subscriber("card", external_id="a", name="Клиент a")
     unused = row(**CARD, credit="500", inn="1234567894")
