@@ -10,7 +10,7 @@ from notifications.outbox import queue_letter
 from payments.methods import cards
 from payments.models import Card
 from subscriptions import states
-from subscriptions.models import Collection
+from subscriptions.models import Collection, Status
 
 NOTICE = timedelta(days=21)
 
@@ -31,7 +31,7 @@ def card_in_use(account: Account) -> Card | None:
     """The saved card, if any subscription is going to be renewed with it."""
     relied_on = any(
         subscription.collection == Collection.CARD
-        and subscription.is_running
+        and (subscription.is_running or subscription.status == Status.PAUSED)
         and not (subscription.cancel_on or subscription.awaiting_release)
         for subscription in states.live_subscriptions(account)
     )

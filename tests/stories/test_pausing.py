@@ -142,3 +142,11 @@ def test_a_pause_is_called_off_when_the_payment_that_ended_a_trial_is_taken_back
     with firm.acting() as account:
         manual.reverse(account, account.get(Payment, payment.id), "not theirs")
     assert (firm.status, firm.subscription.paused_until) == ("trialing", None)
+
+
+def test_a_card_that_expires_in_a_pause_is_announced(story):
+    anna = story.subscriber("card", card=["ok"])
+    anna.customer.cards.update(expires_on=day("03-31"))
+    anna.do(pausing.pause, day("04-10"))
+    story.run_to("03-10")
+    assert anna.letters == ["02-01 pause_scheduled", "03-10 card_expiring"]
