@@ -312,6 +312,10 @@ def _losses(
                 gettext("It takes the place of the planned number of seats, %(seats)s.")
                 % {"seats": row.quantity}
             )
+    unpaid = waiting(account, subscription)
+    if unpaid and unpaid.awaits_payment and not {(row.plan_id, row.quantity) for row in unpaid.rows} <= asked:
+        sentence = gettext("It takes the place of the unpaid change to “%(plan)s” (seats: %(seats)s).")
+        losses.append(sentence % {"plan": unpaid.rate.name, "seats": unpaid.rate.quantity})
     before, next_day = agreements.schedule(account, subscription), rebill.next_open_day(account, subscription)
     if (
         any(phase.negotiated for phase in (before.on(account.today), before.phases[-1]))

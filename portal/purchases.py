@@ -39,14 +39,11 @@ class SignUp:
     quantity: int
     add_ons: Mapping[Plan, int]
     promo_code: str
-    # An unpaid sign-up to another plan, which this one ends.
+    # A subscription to another plan that `gives_way`, and that this one ends.
     instead_of: UUID | None = None
 
     def make_room(self, account: Account) -> None:
-        if (
-            self.instead_of
-            and (earlier := account.get(Subscription, self.instead_of)).status == Status.PENDING
-        ):
+        if self.instead_of and gives_way(account, earlier := account.get(Subscription, self.instead_of)):
             changes.require_changeable(account, earlier)
             cancellation.end(account, earlier, Reason.CHANGED)
 
@@ -109,8 +106,12 @@ class SignUp:
     def _ends(self, account: Account) -> list[str]:
         if self.instead_of is None:
             return []
-        plan = catalogue.plan(account, account.get(Subscription, self.instead_of).plan_id)
-        return [_("This takes the place of your unpaid sign-up to “%(plan)s”.") % {"plan": plan.name}]
+        earlier = account.get(Subscription, self.instead_of)
+        if earlier.status == Status.PENDING:
+            sentence = _("This takes the place of your unpaid sign-up to “%(plan)s”.")
+        else:
+            sentence = _("This ends “%(plan)s”, which is stopped. You owe nothing for it.")
+        return [sentence % {"plan": catalogue.plan(account, earlier.plan_id).name}]
 
 
 @dataclass(frozen=True)
@@ -189,6 +190,15 @@ class Change:
         subscription = future.get(Subscription, self.subscription_id)
         renewal = agreements.expected(future, subscription).on(day).rate_on(day)
         return renewal.amount, pricing.discount(future, subscription)
+
+
+def gives_way(account: Account, subscription: Subscription) -> bool:
+    """Whether a sign-up takes its place, since there is nothing to change or to pay: it has not started, or is
+    suspended with no debt, as after a trial."""
+    owes = any(invoice.is_debt for invoice in receivables.open_invoices(account, subscription))
+    return bool(
+        subscription.status == Status.PENDING or (subscription.status == Status.SUSPENDED and not owes)
+    )
 
 
 def subscription_to(account: Account, plan: Plan) -> Subscription | None:

@@ -116,7 +116,9 @@ def _plan_ids(promo: PromoCode) -> list[UUID]:
 
 def _require_uses_left(account: Account, promo: PromoCode) -> None:
     unwritten = sum(row.promo_code == promo.code for row in account.batch.collector.added(Concession))
-    if promo.max_uses and uses(promo.code) + unwritten >= promo.max_uses:
+    # This customer has none, though one that was given back just now is still stored.
+    others = all_uses().filter(promo_code=promo.code).exclude(customer_id=account.customer.id)
+    if promo.max_uses and others.count() + unwritten >= promo.max_uses:
         raise BadPromoCode(_("This promo code has been used up."))
 
 

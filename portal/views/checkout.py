@@ -25,7 +25,7 @@ from portal import languages, links, pricing, visits, wording
 from portal.forms import ChoicesForm, ConsentForm
 from portal.links import Offer
 from portal.previews import FiguresChanged, Preview
-from portal.purchases import Change, SignUp, SignUpTerms, subscription_to
+from portal.purchases import Change, SignUp, SignUpTerms, gives_way, subscription_to
 from portal.rendering import (
     Link,
     acting,
@@ -74,7 +74,7 @@ def checkout(request: HttpRequest, token: str) -> HttpResponse:
     rivals = opening.in_group_of(account, plan)
     candidates = rivals or [s for s in live if not (plan.group and catalogue.plan(account, s.plan_id).group)]
     replaced = rivals[0] if len(rivals) == 1 else next((s for s in candidates if s.id.hex == answer), None)
-    if replaced and replaced.status != Status.PENDING:
+    if replaced and not gives_way(account, replaced):
         return _change(request, account, offer, replaced)
     if replaced or not candidates or (answer == NOTHING and not rivals):
         return _sign_up(request, account, offer, replaced)
@@ -145,11 +145,13 @@ def _again(request: HttpRequest, account: Account, offer: Offer, holder: Subscri
 def _sign_up(
     request: HttpRequest, account: Account, offer: Offer, unpaid: Subscription | None
 ) -> HttpResponse:
-    """`unpaid` is an earlier sign-up that this one takes the place of."""
+    """`unpaid` is an earlier sign-up, or a trial that is over, that this one takes the place of."""
     plan = catalogue.plan(account, offer.plan_id)
     is_same_plan = unpaid is not None and unpaid.plan_id == plan.id
     base = agreements.held(account, unpaid) if unpaid and is_same_plan else Rate(plan, 1, plan.price)
-    code = offer.promo_code or (promo_codes.used_on(account, unpaid) if unpaid else "")
+    code = offer.promo_code
+    if not code and unpaid and unpaid.status == Status.PENDING:
+        code = promo_codes.used_on(account, unpaid)
     if tried := results.tried_before(request, account, Q(trial_plan=plan.id)):
         # The trial's choices were stored nowhere else.
         code, chosen = tried.trial_extras.get("promo_code", ""), tried.trial_extras.get("add_ons", {})

@@ -149,3 +149,21 @@ def test_with_no_group_a_subscriber_is_asked_first(story, disk):
     assert (live_plans(anna), live_plans(boris)) == (["pro"], ["pro", "start"])
 
     checkout(anna, add_ons={disk: 1}).press("Add the add-ons").says("“Pro + Disk”", "To pay today RUB 200.00")
+
+
+def test_a_code_with_one_use_goes_with_an_unpaid_sign_up_to_another_plan(story, disk):
+    Plan.objects.filter(kind="base").update(group="tiers")
+    PromoCode.objects.update(max_uses=1)
+    anna = story.customer()
+    anna.subscribe("pro", "link", promo_code="SPRING")
+    checkout(anna, "start").press("Pay RUB").finish_at_gateway()
+    assert (charged(anna), promo_codes.uses("SPRING")) == ([450], 1)
+
+
+def test_a_trial_that_ended_need_not_be_paid_for_to_take_another_plan_of_its_group(story):
+    Plan.objects.update(group="tiers")
+    Plan.objects.filter(code="pro").update(trial_days=3)
+    anna = story.subscriber("link", paid_until=None)
+    story.run_to("02-05")
+    checkout(anna, "start").says("This ends “Pro”").press("Pay RUB").finish_at_gateway()
+    assert (live_plans(anna), charged(anna), anna.invoices[0].status) == (["start"], [500], "void")

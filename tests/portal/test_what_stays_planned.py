@@ -25,3 +25,11 @@ def test_a_price_that_was_called_off_is_not_a_change_to_come(story, boss):
         move = prices.Move(Plan.objects.get(code="start"), price, clock.now().date())
         prices.move_subscribers(move, reason="Costs", now=clock.now(), actor="test")
         assert ("Changes to come" in boss.get(page).text) == is_listed
+
+
+def test_another_change_says_that_it_drops_an_unpaid_upgrade(story, signed_in):
+    anna = story.subscriber("link", plan="start")
+    anna.do(changes.change, plan=Plan.objects.get(code="pro"))
+    client, change = signed_in(anna), reverse("portal:change", args=[anna.subscription.id])
+    assert "unpaid change to “Pro”" in client.post(change, {"plan": "start", "quantity": 2}).text
+    assert "unpaid change" not in client.post(change, {"plan": "pro", "quantity": 1}).text
