@@ -19,7 +19,7 @@ from django.utils.translation import gettext_lazy, pgettext
 from django_stubs_ext import StrOrPromise
 
 from backfills.command import ACTOR, Faults
-from backfills.subscriber_import.subscriber_file import Track, silently
+from backfills.progress import Track, silently
 from billing import plans
 from billing.forecasts import samples
 from core import money

@@ -3,20 +3,16 @@
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime, time, timedelta
-from typing import Any, TypeVar
+from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import BaseCommand, CommandError, OutputWrapper
 from django.db import connection, transaction
 from django.utils import timezone, translation
-from rich.console import Console
-from rich.progress import Progress
 
-from backfills.subscriber_import.subscriber_file import Track
+from backfills.progress import Track, progress_bar
 from core.files import UnreadableFile
 from core.refusals import Refusal
 from customers.models import Customer
-
-T = TypeVar("T")
 
 ACTOR = "backfill"
 
@@ -40,20 +36,15 @@ class Backfill(BaseCommand):
         raise NotImplementedError
 
     def handle(self, *args: Any, **options: Any) -> None:
-        progress = Progress(console=Console(stderr=True), disable=not options["verbosity"])
-
-        def track(items: Sequence[T], description: str, /) -> Iterable[T]:
-            return progress.track(items, description=description)
-
         with translation.override("en"):
             try:
-                with progress, transaction.atomic():
+                with progress_bar(options["verbosity"]) as track, transaction.atomic():
                     report = list(self.run(options, track))
                     # The books are checked at commit, which a dry run never reaches.
                     connection.check_constraints()
                     transaction.set_rollback(options["dry_run"])
             except Faults as faults:
-                self._print(faults.lines)
+                print_lines(self.stdout, faults.lines)
                 raise CommandError(f"Nothing was changed. Errors: {len(faults.lines)}.") from None
             except KeyboardInterrupt:
                 raise CommandError(
@@ -61,12 +52,13 @@ class Backfill(BaseCommand):
                 ) from None
             except (Refusal, UnreadableFile) as refusal:
                 raise CommandError(f"{refusal} Nothing was changed.") from None
-        self._print([*report, "Dry run: nothing was saved."] if options["dry_run"] else report)
+        print_lines(self.stdout, [*report, "Dry run: nothing was saved."] if options["dry_run"] else report)
 
-    def _print(self, lines: Sequence[str]) -> None:
-        # On a terminal that cannot show Cyrillic, an escape is better than a crash after the commit.
-        encoding = getattr(self.stdout, "encoding", None) or "utf-8"
-        self.stdout.write("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding))
+
+def print_lines(stdout: OutputWrapper, lines: Iterable[str]) -> None:
+    # On a terminal that cannot show Cyrillic, an escape is better than a crash after the commit.
+    encoding = getattr(stdout, "encoding", None) or "utf-8"
+    stdout.write("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding))
 
 
 def find_customer(external_id: str) -> Customer:

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from backfills.subscriber_import.subscriber_file import Track
+from backfills.progress import Track
 from core.leases import unleased
 from core.nudges import Queue, nudge
 from customers.models import Customer

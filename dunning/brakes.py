@@ -8,6 +8,7 @@ from django.db import transaction
 from django.db.models import Count, Q, QuerySet
 from django.utils.translation import gettext_lazy as _
 
+from core.chunks import chunked
 from core.models import Controls
 from core.nudges import Queue, nudge
 from core.phrases import phrase
@@ -146,8 +147,7 @@ def release_imported(subscription_ids: list[UUID] | None, *, now: datetime, acto
     waiting = Subscription.objects.filter(awaiting_release=True)
     chosen = waiting if subscription_ids is None else waiting.filter(pk__in=subscription_ids)
     pairs = list(chosen.order_by("customer_id").values_list("customer_id", "pk"))
-    for start in range(0, len(pairs), settings.BILLING_BATCH_SIZE):
-        group = pairs[start : start + settings.BILLING_BATCH_SIZE]
+    for group in chunked(pairs, settings.BILLING_BATCH_SIZE):
         with locking.locked_batch({customer_id for customer_id, _pk in group}, now=now, actor=actor) as batch:
             for customer_id, pk in group:
                 account = batch.accounts[customer_id]
@@ -168,8 +168,7 @@ def releasable(invoices: QuerySet[Invoice]) -> QuerySet[Invoice]:
 
 def release_invoices(invoices: QuerySet[Invoice], *, now: datetime, actor: str) -> None:
     pairs = list(releasable(invoices).order_by("customer_id").values_list("customer_id", "pk").distinct())
-    for start in range(0, len(pairs), settings.BILLING_BATCH_SIZE):
-        group = pairs[start : start + settings.BILLING_BATCH_SIZE]
+    for group in chunked(pairs, settings.BILLING_BATCH_SIZE):
         with locking.locked_batch({customer_id for customer_id, _pk in group}, now=now, actor=actor) as batch:
             for customer_id, pk in group:
                 invoice = batch.accounts[customer_id].get(Invoice, pk)

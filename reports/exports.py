@@ -17,6 +17,7 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 from openpyxl.utils import get_column_letter
 
 from core import money
+from core.chunks import chunked
 from core.refusals import Refusal
 from reports.shapes import Cell, Column, Row, Table
 
@@ -60,7 +61,7 @@ def to_csv(table: Table) -> Iterator[bytes]:
 
     yield codecs.BOM_UTF8
     lines = chain([_headings(table)], ([text(column, row) for column in table.columns] for row in table.rows))
-    while chunk := list(islice(lines, 1000)):
+    for chunk in chunked(lines, 1000):
         written = io.StringIO()
         # Quoted, text stays in one cell even in a spreadsheet that expects the other separator.
         csv.writer(written, delimiter=separator, quoting=csv.QUOTE_ALL).writerows(chunk)

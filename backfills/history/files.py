@@ -11,7 +11,8 @@ from typing import Any
 from backfills.history.cells import CellReader, read_number
 from backfills.history.columns import INVOICE_COLUMNS, PAYMENT_COLUMNS, VAT_RATES
 from backfills.numbering import COUNTABLE
-from backfills.subscriber_import.subscriber_file import LIMITS, Track
+from backfills.progress import Track
+from backfills.subscriber_import.subscriber_file import LIMITS
 from backfills.subscriber_import.values import Spelling
 from backfills.tables.cells import BadCell, Cell, quote, read_text
 from backfills.tables.headers import Column, Layout

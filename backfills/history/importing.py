@@ -13,11 +13,12 @@ from backfills import numbering
 from backfills.command import Faults
 from backfills.history import charges, entries, periods
 from backfills.history.files import INVOICES, PAYMENTS, Findings, HistoryFiles, InvoiceRow, PaymentRow
-from backfills.subscriber_import.subscriber_file import Track
+from backfills.progress import Track
 from backfills.subscriber_import.subscribers import ACTOR, BATCH_SIZE
 from backfills.subscriber_import.values import Spelling
 from backfills.tables.cells import quote
 from core import money
+from core.chunks import chunked
 from core.nudges import Queue, nudge
 from core.phrases import phrase
 from core.refusals import Refusal
@@ -65,13 +66,13 @@ def import_history(
     # All at once and in id order, like every other writer: batch by batch could deadlock.
     locked = Customer.objects.filter(pk__in=list(by_customer)).order_by("pk").select_for_update(no_key=True)
     ids = list(locked.values_list("pk", flat=True))
-    for start in track(range(0, len(ids), BATCH_SIZE), "Importing"):
-        with locking.locked_batch(ids[start : start + BATCH_SIZE], now=now, actor=ACTOR, wake=False) as batch:
+    for group in track(list(chunked(ids, BATCH_SIZE)), "Importing"):
+        with locking.locked_batch(group, now=now, actor=ACTOR, wake=False) as batch:
             batch.load(Invoice, Q(serial=None))
             batch.load(Payment, Q(invoice__isnull=False, invoice__serial=None))
             for customer_id, account in batch.accounts.items():
                 _apply(account, by_customer[customer_id], tally)
-            if tally.counts["waiting"] and start + BATCH_SIZE >= len(ids):
+            if tally.counts["waiting"] and group[-1] == ids[-1]:
                 staff_tasks.raise_general_task(batch, brakes.IMPORTED, "", blocking=True)
     if files.findings.errors:
         raise Faults(_by_row(files.findings.errors))

@@ -13,7 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from api.models import StoredAnswer
 from backfills.personal_data.personal_fields import ANONYMISED_ID, DELETED, ERASED, GONE
 from backfills.personal_data.stored_rows import rows_about
-from backfills.subscriber_import.subscriber_file import Track, silently
+from backfills.progress import Track, silently
 from billing import balance
 from core import cipher
 from core.leases import unleased

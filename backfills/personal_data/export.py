@@ -9,7 +9,7 @@ from uuid import UUID
 from django.core.serializers.json import DjangoJSONEncoder
 
 from backfills.personal_data.stored_rows import rows_about
-from backfills.subscriber_import.subscriber_file import Track, silently
+from backfills.progress import Track, silently
 from customers import locking
 from customers.batch import Account
 from payments import registry

@@ -2,14 +2,15 @@
 
 from calendar import monthrange
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
-from typing import Any, Protocol, TypeVar
+from typing import Any
 
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from backfills.progress import Track, silently
 from backfills.subscriber_import import source
 from backfills.subscriber_import.columns import title
 from backfills.subscriber_import.source import Choices
@@ -19,23 +20,11 @@ from backfills.tables.reader import RowError, Table
 from backfills.tables.sheets import Limits
 from subscriptions.models import Plan
 
-T = TypeVar("T")
-
 LIMITS = Limits()
 # These describe the customer, so any one of a customer's rows may give them.
 DETAILS = ("name", "email", "kind", "inn", "kpp", "address", "contract")
 CUSTOMER_COLUMNS = (*DETAILS, "manager", "credit")
 CARD_COLUMNS = ("gateway", "card_token", "gateway_customer", "card_last4", "card_expires", "consent_date")
-
-
-class Track(Protocol):
-    """Shows the progress of a loop."""
-
-    def __call__(self, items: Sequence[T], description: str, /) -> Iterable[T]: ...
-
-
-def silently(items: Sequence[T], description: str, /) -> Iterable[T]:
-    return items
 
 
 @dataclass(frozen=True, slots=True)

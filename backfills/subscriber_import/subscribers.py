@@ -12,6 +12,7 @@ from django.db.models.functions import Lower
 from django.utils import translation
 from django.utils.translation import gettext as _
 
+from backfills.progress import Track, silently
 from backfills.subscriber_import import customer_rows, outlook, subscription_rows
 from backfills.subscriber_import.customer_rows import Attested
 from backfills.subscriber_import.managers import AmbiguousManager, Managers
@@ -20,15 +21,14 @@ from backfills.subscriber_import.subscriber_file import (
     LIMITS,
     SubscriberFile,
     SubscriberRow,
-    Track,
     about_customer,
     parse,
-    silently,
 )
 from backfills.subscriber_import.summary import Summary
 from backfills.tables.cells import quote
 from backfills.tables.reader import RowError
 from backfills.tables.sheets import Limits
+from core.chunks import chunked
 from core.files import UnreadableFile
 from core.models import Controls
 from core.nudges import Queue, nudge
@@ -115,9 +115,8 @@ def _write(
     known: dict[str, UUID] = dict(stored.select_for_update(no_key=True).values_list("external_id", "pk"))
     summary.errors += list(_respelt_ids(file, known)) or _renamed_ids(file, known)
     managers = Managers()
-    groups = list(file.customers.values())
-    for start in track(range(0, len(groups), BATCH_SIZE), "Importing"):
-        chunk = groups[start : start + BATCH_SIZE]
+    chunks = list(chunked(file.customers.values(), BATCH_SIZE))
+    for chunk in track(chunks, "Importing"):
         ids = [known[rows[0].customer_id] for rows in chunk if rows[0].customer_id in known]
         with locked_batch(ids, now=now, actor=ACTOR, wake=False) as batch:
             for rows in chunk:
@@ -129,7 +128,7 @@ def _write(
                     _apply(account, rows, managers, attested, summary, hold=hold)
                 except AmbiguousManager as error:
                     summary.errors.append(RowError(rows[0].number, str(error)))
-            if summary.awaiting_release and start + BATCH_SIZE >= len(groups):
+            if summary.awaiting_release and chunk is chunks[-1]:
                 staff_tasks.raise_general_task(batch, brakes.IMPORTED, "", blocking=True)
     if not brakes.anything_unreleased():
         staff_tasks.close_general_task(brakes.IMPORTED, "", now=now, actor=ACTOR)

@@ -15,6 +15,7 @@ from billing import pausing, usage
 from billing.engine import step
 from billing.letters import COMPOSERS
 from core import clock, phrases
+from core.chunks import chunked
 from customers.batch import SYSTEM, Account, Batch
 from customers.models import Customer, TimelineEntry
 from dunning import brakes, kinds, reminders
@@ -112,8 +113,7 @@ def forecast_many(
     suppose: Callable[[Account], None] = lambda account: None,
 ) -> Iterator[Outlook]:
     """A batch at a time, in the order given. `suppose` first changes each snapshot, as a what-if."""
-    for start in range(0, len(ids), BATCH_SIZE):
-        group = ids[start : start + BATCH_SIZE]
+    for group in chunked(ids, BATCH_SIZE):
         with read_only():
             accounts = Batch(Customer.objects.filter(pk__in=group), now=now, actor=SYSTEM).accounts
             outlooks = [_outlook(accounts[pk], days, suppose) for pk in group]

@@ -5,7 +5,6 @@ A correction is the same document revised (исправление), with its sum
 
 from collections.abc import Iterator
 from datetime import date
-from itertools import islice
 from typing import Any
 
 from django.db.models import Q, QuerySet
@@ -13,6 +12,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from core import clock, money
+from core.chunks import chunked
 from core.refusals import Refusal
 from core.workdays import DAY
 from core.xml_text import leaves, node, tidy
@@ -74,7 +74,7 @@ def archive(acts: QuerySet[Act]) -> Iterator[Attachment]:
     stream = (
         possible(acts).select_related("customer", "corrects").order_by("issue_date", "pk").iterator(CHUNK)
     )
-    while chunk := list(islice(stream, CHUNK)):
+    for chunk in chunked(stream, CHUNK):
         standings = printing.standings(chunk)
         for act in chunk:
             try:

@@ -11,6 +11,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from core import money
+from core.chunks import chunked
 from core.phrases import phrase, show_date
 from customers import locking, seller
 from customers.batch import Account
@@ -92,8 +93,7 @@ def send_unsent(act_ids: Iterable[UUID], *, now: datetime, actor: str) -> int:
         Act.objects.filter(pk__in=list(act_ids)).order_by("customer_id").values_list("customer_id", "pk")
     )
     queued = 0
-    for start in range(0, len(pairs), settings.BILLING_BATCH_SIZE):
-        group = pairs[start : start + settings.BILLING_BATCH_SIZE]
+    for group in chunked(pairs, settings.BILLING_BATCH_SIZE):
         owners = {customer_id for customer_id, _pk in group}
         with locking.locked_batch(owners, now=now, actor=actor, wake=False) as batch:
             left = unsent(Act.objects.filter(pk__in=[pk for _customer_id, pk in group]))

@@ -1,6 +1,6 @@
 """Reconciling with a gateway: money that it has and we lack, and the reverse."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import date, datetime, time, timedelta
 from functools import partial
 from itertools import chain
@@ -12,6 +12,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from core import silence
+from core.chunks import chunked
 from core.slots import take_slots
 from core.workdays import DAY
 from customers import locking
@@ -124,7 +125,7 @@ def take_in(
 ) -> tuple[list[str], list[Difference]]:
     """Book what pays an attempt of ours. Returns their ids, and the differences among the rest."""
     booked_now, found = [], []
-    for group in _groups(list({each.payment_id: each for each in taken}.values())):
+    for group in chunked({each.payment_id: each for each in taken}.values(), settings.BILLING_BATCH_SIZE):
         payments = card_payments(name).filter(external_id__in=[each.payment_id for each in group])
         booked = {payment.external_id: payment for payment in payments}
         keys = [each.key for each in group if each.payment_id not in booked]
@@ -195,18 +196,13 @@ def _book(attempt: Attempt, taken: TakenPayment, now: datetime) -> bool:
 def ask_about_each(name: str, question: Callable[[str], T], keys: Sequence[str]) -> list[T]:
     answers: list[T] = []
     limits = registry.gateway(name).limits
-    for group in _groups(keys):
+    for group in chunked(keys, settings.BILLING_BATCH_SIZE):
         # Half of the slots stay free for charges.
         with take_slots(
             f"gateway {name}", limits.concurrent_calls, -(-limits.concurrent_calls // 2)
         ) as slots:
             answers += throttle.run(limits, max(slots, 1), [partial(question, key) for key in group])
     return answers
-
-
-def _groups(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    size = settings.BILLING_BATCH_SIZE
-    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def _midnight(day: date) -> datetime:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime
-from itertools import chain, groupby, islice
-from typing import TypeVar
+from itertools import chain, groupby
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery, Sum
 
+from core.chunks import chunked
 from core.xml_text import leaves, node
 from customers.models import Customer, Seller
 from invoices.acts import items, printing
@@ -29,8 +29,6 @@ _OPENING = f"""<?xml version="1.0" encoding="UTF-8"?>
 <Body xmlns="{FORMAT}">
 """
 
-T = TypeVar("T")
-
 
 def name_of(month: date) -> str:
     return f"1c-{month:%Y-%m}.xml"
@@ -42,7 +40,7 @@ def stream(month: date, now: datetime) -> Iterator[bytes]:
     ours = Organisation(Seller.load())
     parts = (_directories, _acts, _retail, _named_payments, _gateway_days)
     objects = chain.from_iterable(part(ours, month) for part in parts)
-    body = ("".join(f"{one}\n" for one in chunk).encode() for chunk in _chunks(objects, 100))
+    body = ("".join(f"{one}\n" for one in chunk).encode() for chunk in chunked(objects, 100))
     return chain([_OPENING.format(now=now).encode()], body, [b"</Body>\n</Message>\n"])
 
 
@@ -56,7 +54,7 @@ def _directories(ours: Organisation, month: date) -> Iterator[str]:
 
     acts, paid = acts_of(month), Entry.objects.filter(kind=NAMED_CARD, month=month)
     named = Customer.objects.filter(pk__in=acts.values("customer_id").union(paid.values("customer_id")))
-    for chunk in _chunks(named.order_by("pk").iterator(CHUNK)):
+    for chunk in chunked(named.order_by("pk").iterator(CHUNK), CHUNK):
         owners = [customer.id for customer in chunk]
         stated = acts.filter(customer__in=owners).values_list("customer_id", "corrects__buyer", "buyer")
         contracts = {pk: set[str]() for pk in owners}
@@ -90,7 +88,7 @@ def _directories(ours: Organisation, month: date) -> Iterator[str]:
 
 def _acts(ours: Organisation, month: date) -> Iterator[str]:
     acts = acts_of(month).select_related("customer", "corrects").defer("seller", "corrects__seller")
-    for chunk in _chunks(acts.order_by("issue_date", "pk").iterator(CHUNK)):
+    for chunk in chunked(acts.order_by("issue_date", "pk").iterator(CHUNK), CHUNK):
         standings = printing.standings(chunk)
         yield from (sales.of_act(ours, act, standings[act.id]) for act in chunk)
 
@@ -108,7 +106,7 @@ def _named_payments(ours: Organisation, month: date) -> Iterator[str]:
         .values_list("day", "subject")
         .annotate(sum=Sum("amount"))
     )
-    for chunk in _chunks(moves.exclude(sum=0).order_by("day", "subject").iterator(CHUNK)):
+    for chunk in chunked(moves.exclude(sum=0).order_by("day", "subject").iterator(CHUNK), CHUNK):
         payments = Payment.objects.select_related("customer", "invoice").defer(
             "external_id", "invoice__seller"
         )
@@ -155,8 +153,3 @@ def _retail_contract(ours: Organisation, currency: str) -> str:
 
 def _totals(month: date, kinds: Iterable[str]) -> QuerySet[Total]:
     return Total.objects.filter(kind__in=list(kinds), day__gte=month, day__lt=months.shift(month, 1))
-
-
-def _chunks(rows: Iterable[T], size: int = CHUNK) -> Iterator[list[T]]:
-    remaining = iter(rows)
-    return iter(lambda: list(islice(remaining, size)), [])

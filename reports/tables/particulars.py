@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import Any
 from uuid import UUID
 
@@ -10,6 +9,7 @@ from django.db.models import Q
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from core.chunks import chunked
 from core.workdays import DAY
 from customers.models import Customer
 from invoices.models import Act, ActLine, Invoice, InvoiceLine
@@ -30,8 +30,7 @@ COLUMNS = [
 
 def added(rows: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
     """`rows` come from `reading.named`. A payment or a credit note takes the facts of its invoice."""
-    remaining = iter(rows)
-    while chunk := list(islice(remaining, CHUNK)):
+    for chunk in chunked(rows, CHUNK):
         acts = _of_acts([row["subject"] for row in chunk if row["kind"] == Document.ACT])
         invoices = _of_invoices({row.get("invoice_id") for row in chunk} - {None})
         present = Customer.objects.only("kpp", "contract").in_bulk({row["customer_id"] for row in chunk})

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from itertools import islice
 from typing import Any
 
 from django.db.models import Case, Q, QuerySet, Sum, When
@@ -13,6 +12,7 @@ from django.db.models.functions import TruncMonth
 from django.utils.translation import gettext_lazy as _
 
 from core import money
+from core.chunks import chunked
 from customers.models import Customer
 from invoices.models import CreditNote, Invoice
 from payments.models import Payment
@@ -98,8 +98,7 @@ def _summed(found: QuerySet[Entry], query: Query, keys: Sequence[str], value: An
 
 def named(rows: Any, query: Query) -> Iterator[dict[str, Any]]:
     """The query's window of a `values()` queryset, with the names of its customers and documents."""
-    stream = rows[query.window].iterator(CHUNK)
-    while chunk := list(islice(stream, CHUNK)):
+    for chunk in chunked(rows[query.window].iterator(CHUNK), CHUNK):
         customers = Customer.objects.only("name", "external_id", "inn").in_bulk(
             {row["customer_id"] for row in chunk}
         )

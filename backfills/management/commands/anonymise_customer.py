@@ -4,7 +4,7 @@ from typing import Any
 
 from backfills.command import ACTOR, Backfill, find_customer
 from backfills.personal_data import anonymising
-from backfills.subscriber_import.subscriber_file import Track
+from backfills.progress import Track
 from core import clock
 
 

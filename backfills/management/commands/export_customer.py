@@ -8,7 +8,7 @@ from django.core.management.base import CommandError
 
 from backfills.command import Backfill, find_customer
 from backfills.personal_data import export
-from backfills.subscriber_import.subscriber_file import Track
+from backfills.progress import Track
 from core import clock
 
 

@@ -6,7 +6,8 @@ from django.core.management.base import CommandError
 
 from backfills.command import Backfill
 from backfills.history.importing import import_history
-from backfills.subscriber_import.subscriber_file import LIMITS, Track
+from backfills.progress import Track
+from backfills.subscriber_import.subscriber_file import LIMITS
 from backfills.subscriber_import.values import Spelling
 from backfills.tables.dates import DATE_ORDERS
 from backfills.tables.numbers import DECIMAL_MARKS

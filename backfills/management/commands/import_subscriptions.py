@@ -1,13 +1,13 @@
 import json
 from argparse import ArgumentParser
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
-from rich.console import Console
-from rich.progress import Progress
 
+from backfills.command import print_lines
+from backfills.progress import progress_bar
 from backfills.subscriber_import import outlook, subscribers
 from backfills.subscriber_import.columns import COLUMNS
 from backfills.subscriber_import.source import Choices
@@ -21,8 +21,6 @@ from backfills.tables.reader import RowError
 from core import clock
 from core.files import UnreadableFile, read_bytes
 from subscriptions.models import Plan
-
-T = TypeVar("T")
 
 
 class Command(BaseCommand):
@@ -68,11 +66,7 @@ class Command(BaseCommand):
         except UnreadableFile as error:
             summary = subscribers.refused(error, dry_run=options["dry_run"])
         else:
-            with Progress(console=Console(stderr=True), disable=not options["verbosity"]) as progress:
-
-                def track(items: Sequence[T], description: str, /) -> Iterable[T]:
-                    return progress.track(items, description=description)
-
+            with progress_bar(options["verbosity"]) as track:
                 summary = subscribers.import_subscribers(
                     data,
                     now=clock.now(),
@@ -83,10 +77,7 @@ class Command(BaseCommand):
                     choices=choices,
                     track=track,
                 )
-        text = json.dumps(summary.as_json()) if options["json"] else "\n".join(_report(summary))
-        # On a terminal that cannot show Cyrillic, an escape is better than a crash after the commit.
-        encoding = getattr(self.stdout, "encoding", None) or "utf-8"
-        self.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
+        print_lines(self.stdout, [json.dumps(summary.as_json())] if options["json"] else _report(summary))
         if summary.errors:
             raise CommandError(f"Nothing was imported. Errors: {len(summary.errors)}.")
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from backfills import catalogue
 from backfills.command import Backfill
-from backfills.subscriber_import.subscriber_file import Track
+from backfills.progress import Track
 from core import clock
 from core.files import read_bytes
 

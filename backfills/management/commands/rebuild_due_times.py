@@ -4,7 +4,7 @@ from typing import Any
 
 from backfills import due_times
 from backfills.command import Backfill
-from backfills.subscriber_import.subscriber_file import Track
+from backfills.progress import Track
 from core import clock
 
 

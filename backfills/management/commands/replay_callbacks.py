@@ -4,7 +4,7 @@ from typing import Any
 
 from backfills.command import Backfill, add_day_range, day_range
 from backfills.gateway_options import chosen_gateways
-from backfills.subscriber_import.subscriber_file import Track
+from backfills.progress import Track
 from payments.attempts import callbacks
 from payments.models import ReceivedCallback
 

@@ -5,7 +5,7 @@ from typing import Any
 from django.core.management.base import CommandError
 
 from backfills.command import ACTOR, Backfill, add_day_range, day_range
-from backfills.subscriber_import.subscriber_file import Track
+from backfills.progress import Track
 from core import clock
 from notifications.models import Endpoint, Webhook
 from notifications.webhooks import endpoints

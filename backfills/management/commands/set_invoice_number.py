@@ -4,7 +4,7 @@ from typing import Any
 
 from backfills import numbering
 from backfills.command import Backfill
-from backfills.subscriber_import.subscriber_file import Track
+from backfills.progress import Track
 
 
 class Command(Backfill):
