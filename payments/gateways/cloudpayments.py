@@ -1,7 +1,6 @@
 """CloudPayments. It remembers a key for one hour, and can search by our order's key."""
 
 import hmac
-import json
 import re
 from base64 import b64encode
 from collections import defaultdict
@@ -9,12 +8,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from decimal import Decimal
 from itertools import count, islice
 from typing import Any
 from urllib.parse import parse_qsl
 
-from core.money import to_minor
+from payments.gateways import cloudpayments_rows as read
 from payments.gateways import declines, remote, tills, trouble
 from payments.gateways.base import (
     PAGE_LIFETIME,
@@ -38,7 +36,6 @@ from payments.gateways.connection import Json, Refused, basic_auth
 from payments.gateways.receipts import json_number
 from payments.gateways.records import (
     BookedPayment,
-    DisputeState,
     RefundResult,
     RefundState,
     ReportedDispute,
@@ -51,11 +48,6 @@ _PAGE_SIZE = 100
 _LONGEST_RANGE = timedelta(days=360)
 # It works on a request for up to five minutes, and may not show it meanwhile.
 _REQUEST_LIFE = timedelta(minutes=6)
-_REFUND_STATES = {
-    "Completed": RefundState.SUCCEEDED,
-    "Declined": RefundState.FAILED,
-    "Cancelled": RefundState.FAILED,
-}
 
 
 class CloudPayments(remote.RussianGateway):
@@ -109,7 +101,7 @@ class CloudPayments(remote.RussianGateway):
         if not remote.has_settled(trace):
             return Result(Outcome.IN_DOUBT, detail="CloudPayments may still be working on it.")
         for row in self._transactions_around(trace):
-            if row["Type"] == _PAYMENT and _key(row) == order.key:
+            if row["Type"] == _PAYMENT and read.key(row) == order.key:
                 return self._result(order, row)
         return Result(Outcome.NOT_SENT, detail="CloudPayments never received the charge.")
 
@@ -151,11 +143,7 @@ class CloudPayments(remote.RussianGateway):
             self._release(order, payment)
             return remote.card_saved(trace.reference, card)
         if result.outcome is Outcome.SUCCEEDED:
-            return (
-                replace(result, card=self._card(order, payment))
-                if purpose is Purpose.PAY_AND_SAVE
-                else result
-            )
+            return self._paid(order, purpose, payment, result)
         if result.outcome is Outcome.IN_DOUBT:
             return remote.page_in_progress(trace.reference, payment["Status"], close=close)
         if not close:  # the payer can try again
@@ -178,7 +166,7 @@ class CloudPayments(remote.RussianGateway):
         transaction_id = fields["TransactionId"]
         if "PaymentTransactionId" in fields or fields.get("OperationType") == "Refund":
             return Hint(key, payment_id=fields.get("PaymentTransactionId", ""), subject=Subject.REFUND)
-        return Hint(key, transaction_id, payment_id=transaction_id, retry_at=_retry_at(fields))
+        return Hint(key, transaction_id, payment_id=transaction_id, retry_at=read.retry_at(fields))
 
     @trouble.raises_gateway_error
     def check_connection(self) -> None:
@@ -230,7 +218,7 @@ class CloudPayments(remote.RussianGateway):
             state, code = RefundState.PENDING, ""
             # The reply only says that it is accepted. A card's refund is over by now; one by SBP is not.
             with suppress(GatewayError, LookupError):
-                found = _refund(self._transaction(refund_id), payment_id)
+                found = read.refund(self._transaction(refund_id), payment_id)
                 state, code = found.state, found.code
             return RefundResult(state, refund_id, refund.key, payment_id, refund.amount, code)
         state = RefundState.IN_DOUBT if reply.get("Model") else RefundState.NOT_SENT
@@ -240,7 +228,7 @@ class CloudPayments(remote.RussianGateway):
     def resolve_refund(self, refund: RefundOrder, trace: Trace) -> RefundResult:
         payment_id = refund.payment.payment_id
         if trace.reference:
-            return _refund(self._transaction(trace.reference), payment_id)
+            return read.refund(self._transaction(trace.reference), payment_id)
         listed = self._refunds_of(payment_id, self._transactions_around(trace))
         return self._pick_refund(refund, trace, listed, may_replay=self._may_replay(trace))
 
@@ -252,7 +240,7 @@ class CloudPayments(remote.RussianGateway):
 
     @trouble.raises_gateway_error
     def list_payments(self, start: datetime, end: datetime) -> list[TakenPayment]:
-        return [_taken(row) for row in self._completed(_PAYMENT, start, end)]
+        return [read.taken(row) for row in self._completed(_PAYMENT, start, end)]
 
     @trouble.raises_gateway_error
     def list_refunded_payments(self, start: datetime, end: datetime) -> set[str]:
@@ -261,9 +249,9 @@ class CloudPayments(remote.RussianGateway):
     @trouble.raises_gateway_error
     def list_disputes(self, start: datetime, end: datetime) -> list[ReportedDispute]:
         by_payment = defaultdict(list)
-        for row in sorted(self._list("/chargebacks/list", start, end), key=_chargeback_time):
+        for row in sorted(self._list("/chargebacks/list", start, end), key=read.chargeback_time):
             by_payment[str(row["TransactionId"])].append(row)
-        disputes = (_dispute(payment_id, rows) for payment_id, rows in by_payment.items())
+        disputes = (read.dispute(payment_id, rows) for payment_id, rows in by_payment.items())
         return [dispute for dispute in disputes if dispute]
 
     def _open_link(self, order: Order, purpose: Purpose, lifetime: timedelta) -> Result:
@@ -289,11 +277,7 @@ class CloudPayments(remote.RussianGateway):
         result = self._result(order, payment) if payment else Result(Outcome.NOT_FOUND)
         result = replace(result, reference=trace.reference)
         if result.outcome is Outcome.SUCCEEDED:
-            return (
-                replace(result, card=self._card(order, payment))
-                if purpose is Purpose.PAY_AND_SAVE
-                else result
-            )
+            return self._paid(order, purpose, payment, result)
         if result.outcome is Outcome.IN_DOUBT and result.code != "Created":
             return remote.page_in_progress(trace.reference, result.code, close=close)
         if not close:
@@ -312,43 +296,47 @@ class CloudPayments(remote.RussianGateway):
         return {"cloudpayments": {"customerReceipt": receipt}}
 
     def _result(self, order: Order, payment: Json) -> Result:
-        self._require_ours(order, _key(payment) if payment.get("Type", _PAYMENT) == _PAYMENT else None)
+        self._require_ours(order, read.key(payment) if payment.get("Type", _PAYMENT) == _PAYMENT else None)
         reference, status = str(payment["TransactionId"]), payment.get("Status") or ""
         if status == "Completed" or "TestMode" in payment:
             self._require_mode(live=not payment["TestMode"])
         if status == "Completed":
-            taken = remote.money_taken(reference, _taken(payment))
-            return replace(taken, charged=_face(order, payment), method=_method(order, payment))
+            taken = remote.money_taken(reference, read.taken(payment))
+            return replace(taken, charged=read.face(order, payment), method=read.method(order, payment))
         if status == "Declined":
             code, reason = str(payment.get("ReasonCode", "")), self._connection.scrub(payment.get("Reason"))
             result = declines.failure(declines.CLOUDPAYMENTS, code, reference, reason)
-            return replace(result, retry_at=_retry_at(payment), charged=_face(order, payment))
+            return replace(result, retry_at=read.retry_at(payment), charged=read.face(order, payment))
         return Result(Outcome.NOT_SENT if status == "Cancelled" else Outcome.IN_DOUBT, reference, code=status)
+
+    def _paid(self, order: Order, purpose: Purpose, payment: Json, result: Result) -> Result:
+        return replace(result, card=self._card(order, payment)) if purpose is Purpose.PAY_AND_SAVE else result
 
     def _card(self, order: Order, payment: Json) -> SavedCard | None:
         if not payment.get("Token"):  # only `get` is promised to show it
             payment = self._transaction(payment["TransactionId"])
         if not payment.get("Token"):
             return None
-        return replace(_face(order, payment), token=payment["Token"], gateway_customer=payment["AccountId"])
+        return replace(
+            read.face(order, payment), token=payment["Token"], gateway_customer=payment["AccountId"]
+        )
 
     def _release(self, order: Order, hold: Json) -> None:
         body = {"TransactionId": hold["TransactionId"]}
         if hold["Status"] == "Authorized":
             self._call("/payments/void", body)
-        elif hold["Status"] == "Completed" and not hold.get(
-            "Refunded"
-        ):  # some terminals confirm holds themselves
+        elif hold["Status"] == "Completed" and not hold.get("Refunded"):
+            # Some terminals confirm holds themselves.
             self._call("/payments/refund", body | {"Amount": float(hold["Amount"])}, f"{order.key}-release")
 
     def _refunds_of(self, payment_id: str, rows: Iterator[Json]) -> list[RefundResult]:
         refunds = (row for row in rows if row["Type"] == _REFUND)
-        return [_refund(row, payment_id) for row in refunds if self._refunded_payment(row) == payment_id]
+        return [read.refund(row, payment_id) for row in refunds if self._refunded_payment(row) == payment_id]
 
     def _refunded_payment(self, refund: Json) -> str:
         if payment_id := refund.get("OriginalTransactionId"):
             return str(payment_id)
-        if payment := _key(refund) and self._find(_key(refund)):
+        if payment := read.key(refund) and self._find(read.key(refund)):
             return str(payment["TransactionId"])
         raise GatewayError("CloudPayments lists a refund without naming its payment.")
 
@@ -368,7 +356,7 @@ class CloudPayments(remote.RussianGateway):
     def _completed(self, kind: int, start: datetime, end: datetime) -> Iterator[Json]:
         for row in self._list("/v2/payments/list", start, end):
             is_wanted = row["Type"] == kind and row["Status"] == "Completed" and row["TestMode"] != self.live
-            if is_wanted and start <= _utc(row["CreatedDateIso"]) < end:
+            if is_wanted and start <= read.moment(row["CreatedDateIso"]) < end:
                 yield row
 
     def _list(self, path: str, start: datetime, end: datetime) -> Iterator[Json]:
@@ -409,81 +397,5 @@ def _order_fields(order: Order) -> Json:
     }
 
 
-def _key(transaction: Json) -> str:
-    return str(transaction.get("InvoiceId") or "")
-
-
-def _minor(amount: Decimal | int) -> int:
-    return to_minor(Decimal(amount))
-
-
 def _stamp(moment: datetime) -> str:
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S")
-
-
-def _utc(text: str) -> datetime:
-    moment = datetime.fromisoformat(text)
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-def _retry_at(fields: Json) -> datetime | None:
-    return _utc(fields["RetryAfter"]) if fields.get("RetryAfter") else None
-
-
-def _taken(payment: Json) -> TakenPayment:
-    return TakenPayment(
-        payment_id=str(payment["TransactionId"]),
-        key=_key(payment),
-        amount=_minor(payment["Amount"]),
-        currency=payment["Currency"],
-        paid_at=_utc(payment["CreatedDateIso"]) if payment.get("CreatedDateIso") else None,
-        fee=sum(_minor(round(payment.get(part) or 0, 2)) for part in ("TotalFee", "VatAboveTotalFee")),
-    )
-
-
-def _method(order: Order, payment: Json) -> str:
-    named = str(payment.get("PaymentMethod") or "").lower()
-    if Method.SBP in (order.method, named, str(payment.get("CardType")).lower()):
-        return Method.SBP
-    return Method.WALLET if named.endswith("pay") else Method.CARD
-
-
-def _face(order: Order, payment: Json) -> SavedCard:
-    if _method(order, payment) == Method.SBP:
-        return SavedCard("", kind=Method.SBP, bank=payment.get("Issuer") or "")
-    brand, last4 = payment.get("CardType") or "", payment.get("CardLastFour") or ""
-    return SavedCard("", "", brand, last4, *remote.card_expiry(payment.get("CardExpDate")))
-
-
-def _refund(row: Json, payment_id: str) -> RefundResult:
-    data = row.get("JsonData") or {}
-    key = (json.loads(data) if isinstance(data, str) else data).get("dozhim_key", "")
-    state = _REFUND_STATES.get(row["Status"], RefundState.PENDING)
-    code = str(row.get("ReasonCode") or "")
-    return RefundResult(state, str(row["TransactionId"]), key, payment_id, abs(_minor(row["Amount"])), code)
-
-
-def _chargeback_time(row: Json) -> datetime:
-    return datetime.fromtimestamp(int(re.findall(r"\d+", row["Date"])[0]) / 1000, UTC)
-
-
-def _dispute(payment_id: str, rows: list[Json]) -> ReportedDispute | None:
-    """A claim stands until it is withdrawn; the gateway never says that one was lost for good."""
-    claims = [row for row in rows if row["Type"] == "Chargeback"]
-    opening = next((row for row in claims if row["Operation"] == "Presentment"), None)
-    if opening is None:
-        return None
-    stands = claims[-1]["Operation"] == "Presentment"
-    fines = [row for row in rows if row["Type"] == "Fee"]
-    return ReportedDispute(
-        dispute_id=str(opening["ChargeBackId"]),
-        payment_id=payment_id,
-        state=DisputeState.OPEN if stands else DisputeState.WON,
-        amount=abs(_minor(opening["Amount"])),
-        currency=opening["Currency"],
-        opened_at=_chargeback_time(opening),
-        funds_withdrawn=stands,
-        fee=sum(
-            abs(_minor(row["Amount"])) * (1 if row["Operation"] == "Presentment" else -1) for row in fines
-        ),
-    )

@@ -7,6 +7,7 @@ from datetime import timedelta
 from typing import Any, ClassVar
 
 from core.money import CURRENCIES
+from payments.gateways import trouble
 from payments.gateways.base import (
     PAGE_LIFETIME,
     STAYS_OPEN,
@@ -21,7 +22,7 @@ from payments.gateways.base import (
     SavedCard,
     Trace,
 )
-from payments.gateways.connection import HIDDEN, Connection
+from payments.gateways.connection import HIDDEN, Connection, Json
 from payments.gateways.options import construct, parameters
 from payments.gateways.receipts import read_settings
 from payments.gateways.records import RefundResult, RefundState, TakenPayment
@@ -76,6 +77,11 @@ class RemoteGateway(Gateway):
     def redact_callback(self, body: bytes) -> str:
         return self.callback_secret.sub(rf"\1{HIDDEN}", super().redact_callback(body))
 
+    @trouble.asks_about_refund
+    def resolve_refund(self, refund: RefundOrder, trace: Trace) -> RefundResult:
+        listed = self.list_refunds(refund.payment, trace.now)
+        return self._pick_refund(refund, trace, listed, may_replay=self._remembers_key(trace))
+
     def _require_mode(self, *, live: bool) -> None:
         if live != self.live:
             found, expected = ("live", "test") if live else ("test", "live")
@@ -128,6 +134,10 @@ class RussianGateway(RemoteGateway):
         self.offers_sbp = sbp
         self._receipts = read_settings(receipts)
         self.leaves_receipts_unsaid = receipts is None
+
+
+def key_in_metadata(record: Json) -> str:
+    return str((record.get("metadata") or {}).get("dozhim_key", ""))
 
 
 def has_settled(trace: Trace) -> bool:

@@ -160,7 +160,7 @@ class Stripe(remote.RemoteGateway):
         name = "setup_intent" if purpose is Purpose.SAVE else "payment_intent"
         expand = [f"{name}.payment_method"] + ([] if purpose is Purpose.SAVE else [f"{name}.{_FEE}"])
         session = self._get(path, *expand)
-        self._require_ours(order, _key(session))
+        self._require_ours(order, remote.key_in_metadata(session))
         self._require_mode(live=session["livemode"])
         if close and session["status"] == "open":
             with suppress(Refused):  # it may have been paid just now; the next look tells
@@ -189,8 +189,12 @@ class Stripe(remote.RemoteGateway):
         if kind in ("refund", "dispute"):
             return Hint(payment_id=payment_id, subject=Subject(kind))
         if kind == "payment_intent":
-            return Hint(_key(subject), subject["id"], payment_id=subject["id"])
-        return Hint(_key(subject), subject["id"] if kind == "checkout.session" else "", payment_id=payment_id)
+            return Hint(remote.key_in_metadata(subject), subject["id"], payment_id=subject["id"])
+        return Hint(
+            remote.key_in_metadata(subject),
+            subject["id"] if kind == "checkout.session" else "",
+            payment_id=payment_id,
+        )
 
     @trouble.raises_gateway_error
     def check_connection(self) -> None:
@@ -218,11 +222,6 @@ class Stripe(remote.RemoteGateway):
         payment_id = refund.payment.payment_id
         fields = {"payment_intent": payment_id, "amount": refund.amount, "metadata[dozhim_key]": refund.key}
         return _refund(self._post("/refunds", fields, refund.key))
-
-    @trouble.asks_about_refund
-    def resolve_refund(self, refund: RefundOrder, trace: Trace) -> RefundResult:
-        listed = self.list_refunds(refund.payment, trace.now)
-        return self._pick_refund(refund, trace, listed, may_replay=self._remembers_key(trace))
 
     @trouble.raises_gateway_error
     def list_refunds(self, payment: BookedPayment, now: datetime) -> list[RefundResult]:
@@ -264,7 +263,7 @@ class Stripe(remote.RemoteGateway):
             raise ForgedCallback("The signature is more than five minutes old.")
 
     def _result(self, order: Order, intent: Json) -> Result:
-        self._require_ours(order, _key(intent))
+        self._require_ours(order, remote.key_in_metadata(intent))
         self._require_mode(live=intent["livemode"])
         reference, status = intent["id"], intent["status"]
         if status == "succeeded":
@@ -299,7 +298,12 @@ class Stripe(remote.RemoteGateway):
         if trace.gateway_customer:
             filters["customer"] = trace.gateway_customer
         return next(
-            (each["id"] for each in self._list("/payment_intents", filters) if _key(each) == order.key), ""
+            (
+                each["id"]
+                for each in self._list("/payment_intents", filters)
+                if remote.key_in_metadata(each) == order.key
+            ),
+            "",
         )
 
     def _get(self, path: str, *expand: str) -> Any:
@@ -375,16 +379,12 @@ def _error(body: Json) -> Json:
     return body.get("error") or {}
 
 
-def _key(record: Json) -> str:
-    return str((record.get("metadata") or {}).get("dozhim_key", ""))
-
-
 def _taken(intent: Json) -> TakenPayment:
     charge = intent.get("latest_charge") or {}
     entry = charge.get("balance_transaction") or {}
     return TakenPayment(
         payment_id=intent["id"],
-        key=_key(intent),
+        key=remote.key_in_metadata(intent),
         amount=intent["amount_received"],
         currency=intent["currency"].upper(),
         paid_at=_time(charge.get("created") or intent["created"]),
@@ -409,7 +409,9 @@ def _face(method: Json) -> SavedCard:
 def _refund(refund: Json) -> RefundResult:
     state = _REFUND_STATES.get(refund["status"], RefundState.PENDING)
     code = refund.get("failure_reason") or ""
-    return RefundResult(state, refund["id"], _key(refund), refund["payment_intent"], refund["amount"], code)
+    return RefundResult(
+        state, refund["id"], remote.key_in_metadata(refund), refund["payment_intent"], refund["amount"], code
+    )
 
 
 def _dispute(dispute: Json) -> ReportedDispute:

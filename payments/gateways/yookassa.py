@@ -112,7 +112,7 @@ class YooKassa(remote.RussianGateway):
             return self._result(order, self._payment(trace.reference))
         start, end = trace.first_sent_at - remote.CLOCK_SKEW, trace.last_sent_at + remote.SETTLING_TIME
         for payment in self._list("/payments", _between("created_at", start, end)):
-            if _key(payment) == order.key:
+            if remote.key_in_metadata(payment) == order.key:
                 return self._result(order, payment)
         if self._remembers_key(trace):
             return Result(Outcome.NOT_FOUND)
@@ -190,9 +190,9 @@ class YooKassa(remote.RussianGateway):
         if notice["event"].startswith("refund."):
             return Hint(payment_id=str(subject["payment_id"]), subject=Subject.REFUND)
         if notice["event"].startswith("payment."):
-            return Hint(_key(subject), str(subject["id"]), payment_id=str(subject["id"]))
+            return Hint(remote.key_in_metadata(subject), str(subject["id"]), payment_id=str(subject["id"]))
         if notice["event"].startswith("payment_method."):
-            return Hint(_key(subject), _BINDING + str(subject["id"]))
+            return Hint(remote.key_in_metadata(subject), _BINDING + str(subject["id"]))
         return Hint()
 
     @trouble.raises_gateway_error
@@ -226,11 +226,6 @@ class YooKassa(remote.RussianGateway):
         if self._receipts and refund.amount < payment.amount:
             body["receipt"] = self._receipts.for_yookassa(refund.email, refund.lines, payment.currency)
         return _refund(self._post("/refunds", refund.key, body))
-
-    @trouble.asks_about_refund
-    def resolve_refund(self, refund: RefundOrder, trace: Trace) -> RefundResult:
-        listed = self.list_refunds(refund.payment, trace.now)
-        return self._pick_refund(refund, trace, listed, may_replay=self._remembers_key(trace))
 
     @trouble.raises_gateway_error
     def list_refunds(self, payment: BookedPayment, now: datetime) -> list[RefundResult]:
@@ -278,7 +273,7 @@ class YooKassa(remote.RussianGateway):
     def _resolve_binding(self, order: Order, reference: str, *, close: bool) -> Result:
         method_id = quote(reference.removeprefix(_BINDING), safe="")
         method = self._connection.call("GET", f"/payment_methods/{method_id}")
-        self._require_ours(order, _key(method) or order.key)
+        self._require_ours(order, remote.key_in_metadata(method) or order.key)
         if method["status"] == "pending":
             return Result(Outcome.EXPIRED if close else Outcome.OPEN, reference)
         if method["status"] == "active":
@@ -297,7 +292,7 @@ class YooKassa(remote.RussianGateway):
         return body
 
     def _result(self, order: Order, payment: Json) -> Result:
-        self._require_ours(order, _key(payment))
+        self._require_ours(order, remote.key_in_metadata(payment))
         self._require_mode(live=not payment["test"])
         reference, status = payment["id"], payment["status"]
         method = payment.get("payment_method") or {"type": "bank_card"}
@@ -364,10 +359,6 @@ def _between(name: str, start: datetime, end: datetime) -> dict[str, str]:
     }
 
 
-def _key(record: Json) -> str:
-    return str((record.get("metadata") or {}).get("dozhim_key", ""))
-
-
 def _minor(amount: Json) -> int:
     return to_minor(Decimal(amount["value"]))
 
@@ -376,7 +367,7 @@ def _taken(payment: Json) -> TakenPayment:
     amount = _minor(payment["amount"])
     return TakenPayment(
         payment_id=payment["id"],
-        key=_key(payment),
+        key=remote.key_in_metadata(payment),
         amount=amount,
         currency=payment["amount"]["currency"],
         paid_at=datetime.fromisoformat(payment.get("captured_at") or payment["created_at"]),
@@ -410,7 +401,7 @@ def _refund(refund: Json) -> RefundResult:
     return RefundResult(
         state=_REFUND_STATES.get(refund["status"], RefundState.PENDING),
         refund_id=refund["id"],
-        key=described[1] if described else _key(refund),
+        key=described[1] if described else remote.key_in_metadata(refund),
         payment_id=refund["payment_id"],
         amount=_minor(refund["amount"]),
         code=(refund.get("cancellation_details") or {}).get("reason", ""),
