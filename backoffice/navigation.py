@@ -18,9 +18,6 @@ from backoffice.roles import Ability, can
 
 View = Callable[..., HttpResponse]
 
-_IN_SIDEBAR = [entry for group in places.SIDEBAR for entry in group]
-_TABS = [(entry, tab) for entry in (*_IN_SIDEBAR, *places.SETTINGS) for tab in entry.tabs]
-
 
 @dataclass(frozen=True)
 class Page:
@@ -85,18 +82,20 @@ def locate(request: HttpRequest) -> tuple[Entry, Tab] | tuple[None, None]:
         has_query = all(request.GET.get(key) == value for key, value in parse_qsl(tab.query))
         return name in tab.also or (is_under and has_query)
 
-    found = [(entry, tab) for entry, tab in _TABS if holds(tab)]
+    found = [(entry, tab) for entry, tab in places.TABS if holds(tab)]
     return max(found, key=lambda place: len(place[1].url)) if found else (None, None)
 
 
 def tabs_at(address: str) -> list[Tab]:
     """The tab that has this very path, or none."""
-    return [tab for _entry, tab in _TABS if tab.path == address.partition("?")[0] and not tab.query][:1]
+    return [tab for _entry, tab in places.TABS if tab.path == address.partition("?")[0] and not tab.query][:1]
 
 
 def button_to(request: HttpRequest, name: str) -> list[str]:
     """To the tab of that URL name, if there is one that this person may open."""
-    found = [tab for _entry, tab in _TABS if tab.name == name and not tab.query and may_open(request, tab)]
+    found = [
+        tab for _entry, tab in places.TABS if tab.name == name and not tab.query and may_open(request, tab)
+    ]
     return [display.button(tab.url, capfirst(str(tab.title))) for tab in found[:1]]
 
 
@@ -105,13 +104,15 @@ def settings_page(request: HttpRequest) -> HttpResponse:
     def cards(entries: Iterable[Entry]) -> list[tuple[Entry, list[Tab]]]:
         return [(entry, tabs) for entry in entries if (tabs := _open_to(request, entry))]
 
-    others = (one for one in _IN_SIDEBAR if not _in_sidebar(request, one) and one not in places.SETTINGS)
+    others = (
+        one for one in places.IN_SIDEBAR if not _in_sidebar(request, one) and one not in places.SETTINGS
+    )
     groups = [("", cards(places.SETTINGS)), (_("Other screens"), cards(others))]
     return render(request, _("Settings"), "backoffice/settings.html", groups=groups)
 
 
 def _in_sidebar(request: HttpRequest, entry: Entry) -> bool:
-    return entry in _IN_SIDEBAR and can(request, entry.suits) and bool(_open_to(request, entry))
+    return entry in places.IN_SIDEBAR and can(request, entry.suits) and bool(_open_to(request, entry))
 
 
 def _open_to(request: HttpRequest, entry: Entry) -> list[Tab]:

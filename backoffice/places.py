@@ -211,3 +211,6 @@ SETTINGS: Sequence[Entry] = [
         about=_("Your own password and second step."),
     ),
 ]
+
+IN_SIDEBAR = [entry for group in SIDEBAR for entry in group]
+TABS = [(entry, tab) for entry in (*IN_SIDEBAR, *SETTINGS) for tab in entry.tabs]

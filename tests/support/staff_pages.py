@@ -23,8 +23,7 @@ from tests.support.staff import screens
 
 
 def tabs():
-    entries = [*(entry for group in places.SIDEBAR for entry in group), *places.SETTINGS]
-    return list(dict.fromkeys(tab.url for entry in entries for tab in entry.tabs))
+    return list(dict.fromkeys(tab.url for _entry, tab in places.TABS))
 
 
 def every_page():

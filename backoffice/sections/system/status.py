@@ -87,8 +87,7 @@ def _shown(request: HttpRequest, one: Diagnosis) -> dict[str, object]:
 
 
 def _way_to(request: HttpRequest, cause: Cause) -> str:
-    entries = (*(entry for group in places.SIDEBAR for entry in group), *places.SETTINGS)
-    tab = next((tab for entry in entries for tab in entry.tabs if tab.name == cause.page), None)
+    tab = next((tab for _entry, tab in places.TABS if tab.name == cause.page), None)
     return display.button(tab.url, capfirst(tab.title)) if tab and navigation.may_open(request, tab) else ""
 
 
