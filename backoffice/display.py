@@ -155,7 +155,7 @@ def _menu(buttons: Sequence[str], face: StrOrPromise) -> str:
 
 
 def button_to(row: Model, label: StrOrPromise) -> str:
-    return format_html('<a class="act" href="{}">{}</a>', url_of(row), label)
+    return button(url_of(row), label)
 
 
 def copy_button(text: str, label: StrOrPromise) -> str:

@@ -123,7 +123,7 @@ def _next_payment(account: Account, invoice: Invoice, subscription: Subscription
 
 def _outlook(account: Account, invoice: Invoice) -> list[str]:
     if invoice.is_top_up:
-        return [parts.if_left_unpaid(account, invoice)]
+        return [parts.if_left_unpaid(invoice)]
     subscription = receivables.subscription_of(account, invoice)
     if subscription and subscription.status == Status.SUSPENDED:
         if subscription.grace_ends_on:
@@ -137,7 +137,7 @@ def _outlook(account: Account, invoice: Invoice) -> list[str]:
     if subscription and not invoice.is_debt:
         if subscription.status == Status.TRIALING and (ends_on := holds.closing_day(account, invoice)):
             said.append(_("Your trial ends on %(date)s") % {"date": show_date(ends_on)} + ".")
-        said += parts.coming_charge(account, invoice) or [parts.if_left_unpaid(account, invoice)]
+        said += parts.coming_charge(account, invoice) or [parts.if_left_unpaid(invoice)]
         if subscription.cancel_on and invoice.receivable.reason == Receivable.Reason.UPGRADE:
             said.append(_("Paying for it also undoes your cancellation."))
         return said

@@ -52,7 +52,7 @@ def announcement(account: Account, message: Message) -> Letter | Skip | Wait:
             paragraphs += coming_charge(account, invoice)
         paragraphs += consequences(deadlines, account.today, suspension=False)
     else:
-        paragraphs += [*card_trouble(account, invoice), if_left_unpaid(account, invoice)]
+        paragraphs += [*card_trouble(account, invoice), if_left_unpaid(invoice)]
     if message.kind == kinds.INVOICE:
         subject = _("Invoice %(number)s for %(amount)s") % facts
     else:

@@ -158,7 +158,7 @@ def coming_charge(account: Account, invoice: Invoice) -> list[str]:
     return [_("On %(date)s we will charge %(amount)s to your card.") % about(invoice)]
 
 
-def if_left_unpaid(account: Account, invoice: Invoice) -> str:
+def if_left_unpaid(invoice: Invoice) -> str:
     """Of an invoice that is no debt."""
     reason = invoice.receivable.reason
     if reason == Receivable.Reason.TOP_UP:
