@@ -9,7 +9,7 @@ from django.apps import apps
 from django.db import connection
 from django.utils import timezone
 
-from billing import signup
+from billing import balance, signup
 from billing.engine import tick
 from core import clock, money
 from customers.models import Customer
@@ -225,3 +225,13 @@ class Subscriber:
     @property
     def tasks(self):
         return list(self.customer.tasks.filter(closed_at=None).order_by("pk").values_list("kind", flat=True))
+
+
+def give_credit(subscriber, amount):
+    with subscriber.acting() as account:
+        balance.give_credit(account, roubles(amount), "Sorry")
+
+
+def totals(subscriber):
+    """Of the invoices that are not void, in roubles."""
+    return [invoice.total / 100 for invoice in subscriber.invoices if invoice.status != "void"]

@@ -5,16 +5,20 @@ import pytest
 from billing import corrections
 from payments.bank import review
 from payments.bank.lookalikes import PerhapsBooked, orders_in
-from tests.support.b2b import balances, bill, by_staff, company, credit, money_held, on_invoice, upload
+from tests.support.b2b import (
+    balances,
+    by_staff,
+    credit,
+    money_held,
+    on_invoice,
+    owing_two_invoices,
+    upload,
+)
 
 
 @pytest.fixture
 def firm(story):
-    """It owes 1,000 on invoice 10001 and 700 on 10002, and it is 20 February."""
-    firm = company(story, None)
-    bill(firm, 1000), bill(firm, 700, "Training")
-    story.jump_to("02-20")
-    return firm
+    return owing_two_invoices(story, 1000, 700)
 
 
 @pytest.mark.parametrize(

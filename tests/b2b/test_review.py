@@ -16,6 +16,7 @@ from tests.support.b2b import (
     credit,
     money_held,
     outcomes,
+    owing_two_invoices,
     upload,
 )
 from tests.support.exchange_files import PAYER_INN
@@ -25,11 +26,7 @@ PAYOUT = {"purpose": "Возмещение по договору эквайри�
 
 @pytest.fixture
 def firm(story):
-    """It owes 1,000 on invoice 10001 and 700 on 10002, and it is 20 February."""
-    firm = company(story, None)
-    bill(firm, 1000), bill(firm, 700, "Training")
-    story.jump_to("02-20")
-    return firm
+    return owing_two_invoices(story, 1000, 700)
 
 
 def arrive(*credits):

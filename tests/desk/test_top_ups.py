@@ -6,24 +6,18 @@ import pytest
 
 from backoffice import worklist
 from backoffice.display import list_url, url_of
-from billing import balance
 from core import clock
 from invoices import transfer
 from invoices.models import Invoice
 from payments.models import Payment
 from payments.models.bank import BankTransfer
-from tests.story import roubles
 from tests.support import b2b
+from tests.support.receipts import top_up
 
 
 @pytest.fixture
 def firm(story, manager):
     return b2b.company(story, None, manager=manager.user)
-
-
-def top_up(firm, amount):
-    with firm.acting() as account:
-        return balance.top_up(account, roubles(amount))
 
 
 def offered(person, invoice):

@@ -2,14 +2,13 @@
 
 import pytest
 
-from billing import balance
 from core import clock
 from customers.models import Seller
 from portal.links import checkout_url
 from subscriptions import promo_codes
 from subscriptions.models import Plan, PromoCode
 from tests.portal.browsing import Tab, agreed, charged
-from tests.story import everything_stored, roubles
+from tests.story import everything_stored, give_credit, roubles
 
 BACK = "https://app.example.com/thanks?order=7"
 
@@ -22,11 +21,6 @@ def disk(story):
 
 def checkout(subscriber, code="pro", **extras):
     return Tab(checkout_url(subscriber.id, Plan.objects.get(code=code), 1, clock.now(), **extras))
-
-
-def give_credit(subscriber, amount):
-    with subscriber.acting() as account:
-        balance.give_credit(account, roubles(amount), "Sorry")
 
 
 def live_plans(subscriber):

@@ -7,7 +7,7 @@ from billing import cancellation, changes, prices, signup
 from core import clock
 from dunning import brakes
 from subscriptions.models import Plan
-from tests.story import day, roubles
+from tests.story import day, roubles, totals
 
 
 def move(price, code="start", **options):
@@ -16,10 +16,6 @@ def move(price, code="start", **options):
     moved = prices.move_subscribers(wanted, reason="Costs", now=clock.now(), actor="test")
     assert moved == expected
     return moved
-
-
-def totals(subscriber):
-    return [invoice.total / 100 for invoice in subscriber.invoices if invoice.status != "void"]
 
 
 def notices(subscriber):

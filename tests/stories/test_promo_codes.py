@@ -8,16 +8,12 @@ from billing import changes, concessions
 from subscriptions import promo_codes
 from subscriptions.models import Plan, PromoCode
 from subscriptions.promo_codes import BadPromoCode
-from tests.story import day, roubles
+from tests.story import day, roubles, totals
 
 
 @pytest.fixture(autouse=True)
 def _refusals_in_english():
     translation.activate("en")
-
-
-def totals(who):
-    return [one.total / 100 for one in who.invoices if one.status != "void"]
 
 
 def test_an_amount_comes_off_the_plan_then_its_add_ons_and_never_off_usage(story):

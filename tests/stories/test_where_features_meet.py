@@ -10,7 +10,7 @@ from monitoring import watchdog
 from payments.attempts import orders
 from payments.receipts import lines
 from subscriptions.models import Plan
-from tests.story import day, roubles
+from tests.story import day, roubles, totals
 from tests.support.refunds import credit_notes, payments_of, refund, refunds_of
 from tests.support.reports import reverse
 
@@ -19,10 +19,6 @@ from tests.support.reports import reverse
 def _books_add_up(story):
     yield
     assert watchdog.audit_findings(clock.now()) == []
-
-
-def totals(subscriber):
-    return [invoice.total / 100 for invoice in subscriber.invoices if invoice.status != "void"]
 
 
 def plan(code):

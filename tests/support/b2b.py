@@ -64,3 +64,11 @@ def money_held():
 
 def balances(customer):
     return [invoice.balance / 100 for invoice in customer.invoices]
+
+
+def owing_two_invoices(story, first, second):
+    """A company that owes these sums on invoices 10001 and 10002. It is then 20 February."""
+    firm = company(story, None)
+    bill(firm, first), bill(firm, second, "Training")
+    story.jump_to("02-20")
+    return firm

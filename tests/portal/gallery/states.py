@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from billing import balance, cancellation, changes, concessions, corrections, pausing, prices
+from billing import cancellation, changes, concessions, corrections, pausing, prices
 from core import clock
 from dunning import holds, policies
 from dunning.models import PolicyVersion
@@ -11,7 +11,7 @@ from payments.models import Payment
 from payments.refunds import requests
 from subscriptions.models import Plan
 from tests.portal.browsing import Tab, portal_of
-from tests.story import day, roubles
+from tests.story import day, give_credit, roubles
 from tests.support.b2b import bill, on_invoice
 
 STATES = []
@@ -48,11 +48,6 @@ def set_the_stage(story):
 
 def plan(code):
     return Plan.objects.get(code=code)
-
-
-def give_credit(subscriber, amount):
-    with subscriber.acting() as account:
-        balance.give_credit(account, roubles(amount), "Sorry")
 
 
 @state({"home": "starts as soon as", "result": "declined"}, {"pay": "Pay by bank transfer", "": "will close"})
