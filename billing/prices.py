@@ -16,6 +16,7 @@ from django.utils.translation import gettext_lazy as _
 
 from billing import rebill
 from billing.concessions import ChangeWaiting
+from core.chunks import chunked
 from core.phrases import phrase
 from customers import locking
 from customers.batch import SYSTEM, Account, Batch
@@ -232,10 +233,7 @@ def _subscribers(plan: Plan) -> QuerySet[Subscription]:
 
 def _holders(plan: Plan) -> Iterator[list[UUID]]:
     ids = list(_subscribers(plan).order_by("customer_id").values_list("customer_id", flat=True).distinct())
-    return (
-        ids[start : start + settings.BILLING_BATCH_SIZE]
-        for start in range(0, len(ids), settings.BILLING_BATCH_SIZE)
-    )
+    return chunked(ids, settings.BILLING_BATCH_SIZE)
 
 
 def _moved(account: Account, move: Move) -> Iterator[tuple[Subscription, int]]:

@@ -12,6 +12,7 @@ from django.conf import settings
 from django.db import connection, transaction
 from django.utils.translation import gettext_lazy as _
 
+from core.chunks import chunked
 from core.phrases import phrase
 from customers import locking
 from customers.batch import Account
@@ -74,11 +75,8 @@ def book(shares: Sequence[Share], *, now: datetime, actor: str) -> None:
     by_customer = defaultdict(list)
     for share in shares:
         by_customer[share.customer_id].append(share)
-    ids = sorted(by_customer)
-    for start in range(0, len(ids), settings.BILLING_BATCH_SIZE):
-        with locking.locked_batch(
-            ids[start : start + settings.BILLING_BATCH_SIZE], now=now, actor=actor
-        ) as batch:
+    for group in chunked(sorted(by_customer), settings.BILLING_BATCH_SIZE):
+        with locking.locked_batch(group, now=now, actor=actor) as batch:
             for customer_id, account in batch.accounts.items():
                 _book_for(account, by_customer[customer_id])
 
