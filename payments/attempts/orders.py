@@ -16,7 +16,7 @@ from payments.attempts import in_flight, order_keys
 from payments.gateways.base import Method, Order
 from payments.models import Attempt
 from payments.receipts import lines as receipt_lines
-from payments.receipts import owing
+from payments.receipts import queueing
 
 # The shortest limit among the gateways, YooKassa's.
 LONGEST_DESCRIPTION = 128
@@ -52,7 +52,7 @@ def add_attempt(
         created_at=account.now,
         **fields,
     )
-    till = owing.till_for(account, gateway)
+    till = queueing.till_for(account, gateway)
     lines = receipt_lines.fitted(
         [line for one in invoices for line in receipt_lines.for_invoice(account, one, one.balance, till)]
     )

@@ -21,7 +21,7 @@ from payments import settlement
 from payments.bank.matching.verdict import Split
 from payments.models import Payment
 from payments.models.bank import BankTransfer, Booking
-from payments.receipts import owing
+from payments.receipts import transfers
 
 LINKED = phrase(
     "payment.linked",
@@ -94,7 +94,7 @@ def _book_for(account: Account, shares: list[Share]) -> None:
     for share in shares:
         if share.confirmation_id:
             account.record(LINKED, amount=share.amount)
-            owing.note_link(account, share.transfer)
+            transfers.note_link(account, share.transfer)
             account.batch.collector.add(
                 Booking(transfer_id=share.transfer.id, payment_id=share.confirmation_id)
             )

@@ -28,13 +28,13 @@ from payments.gateways.base import Subject
 from payments.gateways.records import TakenPayment
 from payments.gateways.remote import CARD_CHECK_AMOUNT
 from payments.models import Difference, GatewayState, Payment, Refund
-from payments.receipts import owing
+from payments.receipts import offsets, queueing
 from payments.reconciliation import daily, differences
 from subscriptions import states
 
 ACTOR = "after_restore"
 UNCHECKED = phrase(
-    owing.RESTORE_TASK,
+    queueing.RESTORE_TASK,
     _(
         "A backup was restored. Billing stays paused until “%(gateway)s” has said what it took since. "
         "If this task stays, run `after_restore`."
@@ -52,7 +52,7 @@ def hold_billing(now: datetime, reason: str = "A backup was restored.") -> None:
     with transaction.atomic():
         Controls.objects.filter(paused_at=None).update(paused_at=now, paused_by=ACTOR, pause_reason=reason)
         doubt_gateways(now)
-        owing.doubt_queued(now)
+        queueing.doubt_queued(now)
         feed.skip_lost_positions()
         for document in Numbered.__subclasses__():
             document.skip_lost_numbers()
@@ -143,6 +143,6 @@ def _book_lost(name: str, now: datetime) -> int:
 def _keep_for_renewal(account: Account) -> None:
     """Staff are asked about surplus money, but must not be led to refund what a renewal is about to use."""
     live = states.live_subscriptions(account)
-    if any(subscription.billed_until <= account.today + owing.RENEWAL_LEAD for subscription in live):
+    if any(subscription.billed_until <= account.today + offsets.RENEWAL_LEAD for subscription in live):
         for payment in account.batch.collector.added(Payment):
             staff_tasks.close_task(account, settlement.SURPLUS, payment.id)

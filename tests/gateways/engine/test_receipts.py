@@ -7,7 +7,7 @@ from core import clock
 from customers.models import StaffTask
 from dunning import brakes
 from payments.models import GatewayState, Receipt, ReceivedCallback
-from payments.receipts import outcomes, owing
+from payments.receipts import outcomes, owing, queueing
 from payments.reconciliation import restored_backup
 from tests.support.receipts import assert_receipts_add_up, receipts_of, spend, top_up
 from tests.support.refunds import payments_of, refund
@@ -200,7 +200,7 @@ def test_an_offset_that_was_queued_in_a_restored_backup_is_not_sent_blind(till):
     till.story.jump_to("02-03")
     Receipt.objects.filter(kind="offset").update(**as_backed_up)
     ReceivedCallback.objects.all().delete()
-    owing.doubt_queued(clock.now())
+    queueing.doubt_queued(clock.now())
     at(till, "02-03")
     assert (till.fake.issued(), troubles()) == ([("payment", 500), ("offset", 200)], till.name != "yookassa")
     assert payments_of(anna)[0].receipts.count() == 2
