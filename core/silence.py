@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from django.db import connection
 
-from core.models import Presence
+from core.models import Controls, Presence
 
 # A snapshot of a running machine comes back with its processes, and only the time gives it away.
 LONG = timedelta(minutes=5)
@@ -19,6 +19,11 @@ _WAS_SILENT = (
 
 def holds_billing() -> bool:
     return _is_true(f"is_asking OR {_WAS_SILENT}")
+
+
+def is_billing_stopped() -> bool:
+    """By the pause switch or by a silence. For work that is done outside the queues, which ask for themselves."""
+    return Controls.load().paused or holds_billing()
 
 
 def is_unnoted() -> bool:

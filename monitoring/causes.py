@@ -191,6 +191,18 @@ GATEWAY_DOWN = Cause(
     },
     page="gateways",
 )
+GATEWAY_UNASKED = Cause(
+    "gateway_unasked",
+    _("A payment gateway has yet to say what it took while billing was away"),
+    _(
+        "Until it does, nothing is charged there, and those who pay there are not chased. It is asked every minute; "
+        "if an error is shown, fix it."
+    ),
+    Stops.PART,
+    explains={"gateway_refusing", "charges_missed", "past_due_missed", "receipts_late"},
+    sources=["after_silence"],
+    page="gateways",
+)
 MASS_SUSPENSION = Cause(
     "suspensions_held",
     _("A brake is holding today's suspensions"),

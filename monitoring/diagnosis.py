@@ -27,7 +27,13 @@ from subscriptions.models import Subscription
 REMEMBERED = "stopped:"
 _BY_KEY = {
     cause.key: cause
-    for cause in (causes.MAIL_DOWN, causes.GATEWAY_DOWN, *causes.WAITS.values(), *causes.OF_CHECKS)
+    for cause in (
+        causes.MAIL_DOWN,
+        causes.GATEWAY_DOWN,
+        causes.GATEWAY_UNASKED,
+        *causes.WAITS.values(),
+        *causes.OF_CHECKS,
+    )
 }
 
 
@@ -152,6 +158,9 @@ def _outages() -> Iterator[Diagnosis]:
         yield Diagnosis(
             causes.GATEWAY_DOWN, down[0].down_since, "; ".join(f"{one.name}: {one.outage}" for one in down)
         )
+    unasked = GatewayState.objects.filter(name__in=registry.names(), unasked_since__isnull=False)
+    if names := sorted(unasked.values_list("name", flat=True)):
+        yield Diagnosis(causes.GATEWAY_UNASKED, detail=", ".join(names))
 
 
 def _waits() -> Iterator[Diagnosis]:

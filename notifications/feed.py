@@ -7,7 +7,7 @@ from typing import Any
 
 from django.db import connection, transaction
 
-from core import clock
+from core import clock, silence
 from core.copy_guard import is_copy
 from core.models import Controls
 from notifications.models import Event
@@ -56,8 +56,8 @@ def place_events(limit: int = _AT_A_TIME) -> int:
             )
             SELECT count(*) FROM placed
             """,
-            # A restored database serves the feed before anyone has claimed it.
-            [_unread_position() if is_copy() else 0, limit],
+            # A database that has gone back serves the feed before anyone has claimed it, or any worker has run.
+            [_unread_position() if is_copy() or silence.is_unnoted() else 0, limit],
         )
         return int(cursor.fetchone()[0])
 
@@ -68,7 +68,7 @@ def place_all_events() -> None:
 
 
 def skip_lost_positions() -> None:
-    """After a restore, go on above any position that the product may have read since the backup."""
+    """After a restore, or a silence that may hide one, go on above any position that the product may have read."""
     Controls.objects.update(feed_floor=_unread_position())
 
 

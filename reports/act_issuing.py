@@ -13,7 +13,6 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext_lazy as _
 
 from core import logs, silence, workdays
-from core.models import Controls
 from core.refusals import Refusal
 from customers import locking
 from customers.batch import SYSTEM, Batch
@@ -86,7 +85,7 @@ def _issue_for(
     deadline, done, failures = time.monotonic() + seconds, 0, dict[UUID, Exception]()
     while time.monotonic() < deadline:
         ids = due.first(customers.exclude(pk__in=failures), day, settings.BILLING_BATCH_SIZE)
-        if not ids or (unless_paused and (Controls.load().paused or silence.holds_billing())):
+        if not ids or (unless_paused and silence.is_billing_stopped()):
             break
         try:
             _issue(ids, now)

@@ -5,7 +5,6 @@ from uuid import UUID
 
 from billing.engine import step
 from core import aftermath, silence
-from core.models import Controls
 from customers import locking
 from payments.attempts import pages
 from payments.models import Attempt
@@ -14,7 +13,7 @@ from payments.models import Attempt
 @aftermath.contained()
 def answer(customer_id: UUID, now: datetime) -> None:
     """Take the dunning step, and send any charge that the customer's own action called for."""
-    if Controls.load().paused or silence.holds_billing():
+    if silence.is_billing_stopped():
         return
     with locking.locked(customer_id, now=now) as account:
         step.step(account)

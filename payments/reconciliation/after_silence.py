@@ -5,11 +5,11 @@ never sent shows that it has gone back in time, and it is then treated as a rest
 """
 
 import logging
+import re
 import time
 from collections import Counter
 from collections.abc import Collection, Sequence
 from datetime import date, datetime
-from math import inf
 
 from django.conf import settings
 from django.db import transaction
@@ -24,6 +24,7 @@ from core.phrases import phrase
 from core.workdays import DAY
 from customers import staff_tasks
 from customers.batch import Batch
+from notifications import feed
 from payments import registry
 from payments.attempts import breaker, order_keys
 from payments.gateways.base import PAGE_LIFETIME, GatewayError
@@ -39,10 +40,15 @@ TURN_SECONDS = 60
 WENT_BACK = phrase(
     "restore.noticed",
     _(
-        "The database has gone back in time: “%(gateway)s” has payments that it lost. They are booked again, and "
-        "billing is paused. Enter again the cancellations and card removals that were lost too, then resume it."
+        "The database has gone back in time: “%(gateway)s” has payments that it lost. They are booked again, or wait "
+        "among the differences with gateways. Billing is paused. "
+        "Enter again the cancellations and card removals that were lost too, then resume it."
     ),
 )
+
+
+class _WentBackError(Exception):
+    """A gateway has a payment that the database has lost, and no restore is known to account for it."""
 
 
 def watch(now: datetime) -> int:
@@ -52,13 +58,14 @@ def watch(now: datetime) -> int:
         silence.note_presence()
         if was_silent:
             restored_backup.doubt_gateways(now)
+            feed.skip_lost_positions()
             silence.set_asking(is_asking=True)
     deadline, errors = time.monotonic() + TURN_SECONDS, dict[str, str]()
     answered, waiting = 0, _to_ask(now)
     while waiting and time.monotonic() < deadline:
         for name in waiting:
             try:
-                answered += ask(name, now, deadline=deadline) is not None
+                answered += _take_turn(name, now, deadline)
             except GatewayError as error:
                 errors[name] = str(error)
             except Exception as error:
@@ -76,27 +83,22 @@ def watch(now: datetime) -> int:
     return answered
 
 
-def ask(
-    name: str, now: datetime, *, since: date = date.max, keys: Collection[str] = (), deadline: float = inf
-) -> Counter[str] | None:
+def ask(name: str, now: datetime, *, since: date = date.max, keys: Collection[str] = ()) -> Counter[str]:
     """Book what one gateway took. Raises `GatewayError`, and is harmless to repeat.
 
-    Returns how many payments were "seen", "booked" and "left" for staff, or None if it has to be called again.
+    Returns how many payments were "seen", "booked" and "left" for staff.
     """
     state, gateway = GatewayState.objects.get(name=name), registry.gateway(name)
     is_restoring = restored_backup.is_unchecked(name)
     is_second_look = not state.unasked_since and state.ask_again_at is not None
     since = min(since, state.unasked_since or restored_backup.first_day_in_doubt(name, now))
-    must_search = gateway.knows_orders and state.unasked_since
-    if must_search and not lost_orders.search(name, now, everyone=is_restoring, deadline=deadline):
-        return None
+    lost_orders.search(name, now)
     taken, refunded = list[TakenPayment](), set[str]()
     if daily.is_possible(gateway):
         taken, refunded = daily.read_gateway(name, since, now.date() + DAY, more_keys=keys)
     expects_loss = is_restoring or state.ask_again_at is not None
     if not expects_loss and _shows_loss(name, taken):
-        _treat_as_restored(name, now)
-        return None
+        raise _WentBackError
     tally = restored_backup.take_in(name, taken, refunded, now, books_lost=expects_loss)
     with transaction.atomic():
         stored = GatewayState.objects.filter(name=name)
@@ -109,6 +111,18 @@ def ask(
             stored.update(ask_again_at=None)
     breaker.take_up_again(name, now)
     return tally
+
+
+def _take_turn(name: str, now: datetime, deadline: float) -> bool:
+    """Returns whether the gateway is done with. After a loss, all are to be asked afresh."""
+    if not lost_orders.search(name, now, deadline=deadline):
+        return False
+    try:
+        ask(name, now)
+    except _WentBackError:
+        _treat_as_restored(name, now)
+        return False
+    return True
 
 
 def _to_ask(now: datetime) -> list[str]:
@@ -125,10 +139,20 @@ def _shows_loss(name: str, taken: Sequence[TakenPayment]) -> bool:
     strange = [each for each in taken if each.key not in known]
     owners = order_keys.owners(each.key for each in strange)
     ids = {each.payment_id for each in strange if each.key in owners}
+    if _is_ours_alone(name):
+        # Their customers were lost too.
+        ids |= {each.payment_id for each in strange if re.match(order_keys.OURS, each.key)}
     # Those of an earlier restore have no attempt either.
-    for rows in (differences.card_payments(name), Difference.objects.filter(gateway=name)):
+    for rows in (differences.card_payments(name), Difference.objects.all()):
         ids -= set(rows.filter(external_id__in=ids).values_list("external_id", flat=True))
     return bool(ids)
+
+
+def _is_ours_alone(name: str) -> bool:
+    """Whether reconciliation has read this shop, and never met a stranger's order with a key like ours."""
+    compared = GatewayState.objects.filter(name=name, compared_until__isnull=False, comparison_error="")
+    strangers = Difference.objects.filter(gateway=name, customer=None, order_key__regex=order_keys.OURS)
+    return compared.exists() and not strangers.exists()
 
 
 @transaction.atomic

@@ -129,12 +129,9 @@ def take_in(
         booked = {payment.external_id: payment for payment in payments}
         keys = [each.key for each in group if each.payment_id not in booked]
         attempts = order_keys.attempts(keys, Attempt.objects.all())
-        imported = ImportedCharge.objects.filter(
-            gateway=name, external_id__in=[each.payment_id for each in group]
-        )
-        from_history = set(imported.values_list("external_id", flat=True))
+        elsewhere = _known_otherwise(name, [each.payment_id for each in group])
         for each in group:
-            if each.payment_id in from_history:
+            if each.payment_id in elsewhere:
                 continue
             payment, attempt = booked.get(each.payment_id), attempts.get(each.key)
             if attempt and attempt.gateway != name and attempt.state == Attempt.State.SUCCEEDED:
@@ -155,6 +152,17 @@ def take_in(
                 found.append(differences.of_taken(Kind.UNBOOKED, name, each, now, attempt))
     differences.name_customers(found)
     return booked_now, found
+
+
+def _known_otherwise(name: str, payment_ids: Sequence[str]) -> set[str]:
+    """Those that were imported, or booked with no attempt under a name that this shop had before."""
+    imported = ImportedCharge.objects.filter(gateway=name)
+    booked = Difference.objects.filter(state=Difference.State.BOOKED).exclude(gateway__in=registry.names())
+    return {
+        payment_id
+        for rows in (imported, booked)
+        for payment_id in rows.filter(external_id__in=payment_ids).values_list("external_id", flat=True)
+    }
 
 
 def _days_booked_late(name: str, start: date, end: date) -> list[date]:

@@ -4,10 +4,11 @@ import time
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import islice
+from math import inf
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from customers import locking
 from customers.batch import SYSTEM, Batch
@@ -16,7 +17,7 @@ from invoices.models import Invoice
 from payments import registry
 from payments.attempts import order_keys
 from payments.models import Attempt, GatewayState, OrderKey
-from payments.reconciliation import daily
+from payments.reconciliation import daily, restored_backup
 
 # Two orders can be under way at once, and the first may end unsent.
 KEYS_AHEAD = 2
@@ -24,21 +25,19 @@ KEYS_AHEAD = 2
 DUE_WITHIN = timedelta(hours=2)
 
 
-def search(name: str, now: datetime, *, everyone: bool, deadline: float) -> bool:
-    """Go on from where the last search stopped. Returns whether it is finished. Raises `GatewayError`."""
-    customers = Customer.objects.order_by("pk")
-    if not everyone:
-        # Only these are about to be charged or chased.
-        owes = Exists(Invoice.objects.filter(customer=OuterRef("pk"), status=Invoice.Status.OPEN))
-        customers = customers.filter(Q(next_action_at__lte=now + DUE_WITHIN) | owes)
+def search(name: str, now: datetime, *, deadline: float = inf) -> bool:
+    """Go on from where the last search stopped, if one is called for. Returns False if the deadline came before its
+    end. Raises `GatewayError`."""
     state, gateway = GatewayState.objects.filter(name=name), registry.gateway(name)
-    last = state.values_list("asked_up_to", flat=True).first()
-    while group := list(customers.filter(pk__gt=last or UUID(int=0))[: settings.BILLING_BATCH_SIZE]):
+    while gateway.knows_orders and (stored := state.get()).unasked_since:
+        customers = _to_ask_about(name, now).filter(pk__gt=stored.asked_up_to or UUID(int=0))
+        if not (group := list(customers.order_by("pk")[: settings.BILLING_BATCH_SIZE])):
+            break
         _follow_series(name, [customer for customer in group if gateway.takes(customer.currency)], now)
         # If the search was begun again meanwhile, that stands.
-        if not state.filter(asked_up_to=last).update(asked_up_to=group[-1].id) or time.monotonic() > deadline:
+        state.filter(asked_up_to=stored.asked_up_to).update(asked_up_to=group[-1].id)
+        if time.monotonic() > deadline:
             return False
-        last = group[-1].id
     return True
 
 
@@ -48,6 +47,14 @@ def finds_all(name: str) -> bool:
     return registry.gateway(name).knows_orders and (
         has_series or not Attempt.objects.filter(gateway=name).exists()
     )
+
+
+def _to_ask_about(name: str, now: datetime) -> QuerySet[Customer]:
+    if restored_backup.is_unchecked(name):
+        return Customer.objects.all()
+    # Only these are about to be charged or chased.
+    owes = Exists(Invoice.objects.filter(customer=OuterRef("pk"), status=Invoice.Status.OPEN))
+    return Customer.objects.filter(Q(next_action_at__lte=now + DUE_WITHIN) | owes)
 
 
 def _follow_series(name: str, customers: Sequence[Customer], now: datetime) -> None:

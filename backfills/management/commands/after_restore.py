@@ -73,8 +73,7 @@ class Command(BaseCommand):
     def _catch_up(self, name: str, since: date | None, keys: set[str]) -> bool:
         """Returns whether all that the gateway took has been seen."""
         try:
-            while (tally := after_silence.ask(name, clock.now(), since=since or date.max, keys=keys)) is None:
-                pass
+            tally = after_silence.ask(name, clock.now(), since=since or date.max, keys=keys)
         except GatewayError as error:
             self.stdout.write(f"{name}: {error}")
             return False

@@ -11,12 +11,16 @@ from core import clock, silence
 from core.models import Controls, Heartbeat, Presence
 from customers import locking
 from dunning import brakes
+from monitoring import diagnosis, watchdog
+from notifications import feed
+from notifications.models import Event
 from payments import registry
 from payments.attempts import outcomes, pages
 from payments.models import Attempt, Difference, OrderKey, Payment
-from payments.reconciliation import after_silence
+from payments.reconciliation import after_silence, daily
 from tests.gateways.engine.test_reconciling import on, open_tasks
-from tests.story import moment, work_until
+from tests.story import day, moment, work_until
+from tests.support.api import emit
 from tests.support.dumps import back_up, restore
 from tests.support.receipts import receipts_of
 
@@ -34,10 +38,10 @@ def test_a_rolled_back_disk_charges_nobody_twice_at_any_gateway(open_till, story
     lost_numbers = {subscriber.invoices[0].number for subscriber in by_card}
 
     # The second time, the keys that the first recovery noted are lost too.
-    for day in ("03-02", "03-03"):
+    for when in ("03-02", "03-03"):
         restore(snapshot)
         mailoutbox.clear()
-        on(story, day)
+        on(story, when)
         assert [till.agreed_charges() for till in tills] == [1, 1, 1, 1]
         assert (Controls.load().paused, open_tasks(), mailoutbox) == (True, ["restore.noticed"], [])
 
@@ -116,6 +120,10 @@ def test_a_gateway_that_cannot_be_asked_holds_up_only_its_own_charges(open_till,
     tick.work_through()
     assert (stripe.agreed_charges(), yookassa.agreed_charges()) == (0, 1)
     assert "stripe cannot be asked" in Heartbeat.objects.get(name="after_silence").error
+    # Stripe has refused no charge: none was sent.
+    found = diagnosis.diagnose(watchdog.findings(moment("03-01 20:00")))[0]
+    assert (found.cause.key, found.detail) == ("gateway_unasked", "stripe")
+    assert {"gateway_refusing", "job_failing"} <= {finding.name for finding in found.symptoms}
 
     on(story, "03-01 12:01")
     assert (stripe.agreed_charges(), Heartbeat.objects.get(name="after_silence").error) == (1, "")
@@ -191,11 +199,57 @@ def test_nobody_is_threatened_while_their_gateway_has_not_said_what_it_took(open
 def test_a_gateway_under_a_new_name_has_lost_nothing(open_till, story, settings):
     till = open_till("yookassa")
     anna = till.subscriber()
+    on(story, "02-28")
+    snapshot = back_up()
     on(story, "03-01")
+    # Her payment is booked again with no attempt, and his has one.
+    restore(snapshot)
+    on(story, "03-02")
+    brakes.resume()
+    till.subscriber()
+    on(story, "03-03")
     settings.BILLING_GATEWAYS = {"renamed": till.options()}
     restart()
     story.tick()
-    assert (Payment.objects.count(), anna.credit, Controls.load().paused, open_tasks()) == (1, 0, False, [])
+    assert (Payment.objects.count(), anna.credit, Controls.load().paused) == (2, 0, False)
+    assert open_tasks() == ["restore.noticed"]
+
+
+def test_a_lost_newcomers_payment_shows_a_rollback_unless_the_shop_is_shared(open_till, story):
+    till = open_till("yookassa")
+    on(story, "03-01")
+    snapshot = back_up()
+    for is_shared in (False, True):
+        till.subscriber()
+        story.tick()
+        restore(snapshot)
+        if is_shared:
+            # Of two such payments, reconciliation met the first before the silence.
+            daily.compare("yookassa", day("03-01"), day("03-02"), clock.now())
+            Difference.objects.latest("pk").delete()
+        story.tick()
+        assert (Controls.load().paused, Difference.objects.count()) == (
+            (False, 2) if is_shared else (True, 1)
+        )
+        brakes.resume()
+
+
+def test_feed_positions_do_not_repeat_after_a_rollback_that_nothing_shows(story, settings):
+    def place(count):
+        emit(anna, count)
+        feed.place_all_events()
+        return sorted(Event.objects.values_list("position", flat=True))[-count:]
+
+    settings.BILLING_GATEWAYS, anna = {}, story.customer()
+    story.tick()
+    snapshot, cursor = back_up(), place(3)[-1]
+    for has_a_worker_run in (True, False):
+        restore(snapshot)
+        if has_a_worker_run:
+            story.tick()
+        first, last = place(2)
+        assert (first > cursor, Controls.load().paused) == (True, False)
+        cursor = last
 
 
 def test_an_error_of_ours_in_the_asking_does_not_stop_all_billing(open_till, story, monkeypatch):
