@@ -12,6 +12,7 @@ from django.conf import settings
 from django.db import connection, transaction
 from django.utils.translation import gettext_lazy as _
 
+from core.chunks import chunked
 from core.phrases import phrase
 from customers import locking
 from customers.batch import Account
@@ -20,6 +21,7 @@ from payments import settlement
 from payments.bank.matching.verdict import Split
 from payments.models import Payment
 from payments.models.bank import BankTransfer, Booking
+from payments.receipts import owing
 
 LINKED = phrase(
     "payment.linked",
@@ -73,11 +75,8 @@ def book(shares: Sequence[Share], *, now: datetime, actor: str) -> None:
     by_customer = defaultdict(list)
     for share in shares:
         by_customer[share.customer_id].append(share)
-    ids = sorted(by_customer)
-    for start in range(0, len(ids), settings.BILLING_BATCH_SIZE):
-        with locking.locked_batch(
-            ids[start : start + settings.BILLING_BATCH_SIZE], now=now, actor=actor
-        ) as batch:
+    for group in chunked(sorted(by_customer), settings.BILLING_BATCH_SIZE):
+        with locking.locked_batch(group, now=now, actor=actor) as batch:
             for customer_id, account in batch.accounts.items():
                 _book_for(account, by_customer[customer_id])
 
@@ -95,6 +94,7 @@ def _book_for(account: Account, shares: list[Share]) -> None:
     for share in shares:
         if share.confirmation_id:
             account.record(LINKED, amount=share.amount)
+            owing.note_link(account, share.transfer)
             account.batch.collector.add(
                 Booking(transfer_id=share.transfer.id, payment_id=share.confirmation_id)
             )
