@@ -21,6 +21,10 @@ VAT_CHOICES = [(rate, _("No VAT") if rate == "none" else f"{rate}%") for rate in
 USUAL_LEAD_DAYS = 10
 
 
+# How the address of a customer ends once their personal data is erased.
+ERASED_MAILBOX = "@anonymised.invalid"
+
+
 class Party(models.Model):
     name = models.CharField(_("name"), max_length=300)
     inn = models.CharField(_("INN"), max_length=12, blank=True, validators=[identifiers.validate_inn])
@@ -188,6 +192,10 @@ class Customer(Row, Party):
     def contacts(self) -> list[str]:
         """Every address that gets the letters, the main one first."""
         return [self.email, *self.extra_emails]
+
+    @property
+    def is_erased(self) -> bool:
+        return self.email.endswith(ERASED_MAILBOX)
 
 
 class SearchText(models.Model):

@@ -38,13 +38,31 @@ def uncancelled(rows: Sequence[A]) -> list[A]:
     return [row for row in any_rows if row.id not in gone]
 
 
-def worth(rows: Iterable[Accrual], days: Span) -> int:
+def worth(rows: Iterable[Accrual], days: Span, column: str = "amount") -> int:
     """What these rows come to for these days, rounded once."""
     exact = sum(
-        (Fraction(row.amount * part.days, row.span.days) for row in rows if (part := row.span.within(days))),
+        (
+            Fraction(getattr(row, column) * part.days, row.span.days)
+            for row in rows
+            if (part := row.span.within(days))
+        ),
         Fraction(),
     )
     return money.share(exact.numerator, 1, exact.denominator)
+
+
+def is_credited_unevenly(rows: Sequence[Accrual], reason: str = "") -> bool:
+    """Whether an invoice's credit notes, with a new one for this `reason`, take more off one rate of VAT than off
+    another. Days that are not served may be at 22%, say, and the usage billed beside them at none."""
+    reasons = {reason, *(row.reason for row in rows)}
+    has_several_rates = len({row.vat_rate for row in rows}) > 1
+    return has_several_rates and Reason.UNSERVED in reasons and Reason.UNUSED not in reasons
+
+
+def vat_in(rows: Sequence[Accrual], amount: int, days: Span) -> int:
+    """The VAT in this much of what is left of these rows for these days."""
+    left = worth(rows, days)
+    return money.share(worth(rows, days, "vat"), min(amount, left), left) if left > 0 else 0
 
 
 def columns_of(rate: Rate) -> dict[str, Any]:
@@ -122,13 +140,15 @@ def cancel(account: Account, rows: Iterable[Accrual], reason: str) -> None:
         )
 
 
-def reverse(account: Account, invoice: Invoice, note: CreditNote, reason: str, days: Span) -> None:
-    """Share a credit note among the invoice's charges, by what each one added for `days`."""
+def reverse(account: Account, stated: Sequence[Accrual], note: CreditNote, reason: str, days: Span) -> None:
+    """Share a credit note among its invoice's charges, by what each one added for `days`."""
     groups = defaultdict[object, list[Accrual]](list)
-    for row in of_invoice(account, invoice):
+    for row in stated:
         if row.credit_note_id is None and row.span.within(days):
             # An upgrade's two lines for the same days count as one.
             groups[(row.period_id, row.add_on_id, row.span) if row.period_id else row.id].append(row)
+    for rows in groups.values() if is_credited_unevenly(stated) else ():
+        rows += [row for row in stated if row.reason == Reason.UNSERVED and _is_part_of(row, rows[0])]
     gaining = [rows for rows in groups.values() if worth(rows, days) > 0] or list(groups.values())[:1]
     weights = [max(worth(rows, days), 1) for rows in gaining]
     taxes = [max(sum(row.vat for row in rows), 0) for rows in gaining]
@@ -154,3 +174,8 @@ def reverse(account: Account, invoice: Invoice, note: CreditNote, reason: str, d
             vat=-vat,
             discounted=0,
         )
+
+
+def _is_part_of(row: Accrual, charge: Accrual) -> bool:
+    is_same_item = (row.period_id, row.add_on_id) == (charge.period_id, charge.add_on_id)
+    return is_same_item and bool(row.span.within(charge.span))

@@ -8,8 +8,8 @@ from typing import Any, cast
 from core import clock, money
 from customers import locking
 from customers.seller import load_seller_details
-from invoices import receivables
-from invoices.models import CreditNote, Invoice, InvoiceLine
+from invoices import accruals, receivables
+from invoices.models import Accrual, CreditNote, Invoice, InvoiceLine
 from invoices.pdf import content
 from invoices.pdf import invoice as forms
 from notifications.outbox import Attachment
@@ -28,7 +28,7 @@ def credit_note_pdf(note: CreditNote) -> Attachment:
         **parties(invoice),
         number=note.number,
         issue_date=note.issue_date,
-        lines=credited_lines(note, stored_lines(invoice), invoice.title),
+        lines=credited_lines(note, _credited(note), invoice.title),
         invoice_number=invoice.number,
         invoice_date=invoice.issue_date,
         reason=note.reason,
@@ -114,12 +114,25 @@ def lines_as_bought(invoice: Invoice, lines: Sequence[InvoiceLine]) -> list[cont
     ]
 
 
-def credited_lines(note: CreditNote, lines: Sequence[InvoiceLine], description: str) -> list[content.Line]:
+def _credited(note: CreditNote) -> Sequence[InvoiceLine | Accrual]:
+    """What the note is in proportion to."""
+    rows = accruals.uncancelled(
+        list(note.invoice.accruals.exclude(reason=Accrual.Reason.VOID).order_by("pk"))
+    )
+    if not accruals.is_credited_unevenly(rows):
+        return stored_lines(note.invoice)
+    return [row for row in rows if row.credit_note_id == note.id]
+
+
+def credited_lines(
+    note: CreditNote, lines: Sequence[InvoiceLine | Accrual], description: str
+) -> list[content.Line]:
     """The note, as one line for each VAT rate of its invoice."""
     amounts, taxes = Counter[str](), Counter[str]()
     for line in lines:
-        amounts[line.vat_rate] += line.amount
-        taxes[line.vat_rate] += line.vat
+        sign = -1 if isinstance(line, Accrual) else 1
+        amounts[line.vat_rate] += sign * line.amount
+        taxes[line.vat_rate] += sign * line.vat
     shares = zip(
         amounts,
         money.scale(list(amounts.values()), note.amount),

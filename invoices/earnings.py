@@ -61,14 +61,15 @@ class Sold:
         )
         return sum(amount for _row, amount in self.served) - sum(taken)
 
-    def schedule(self, spread: Spread) -> list[Part]:
+    def schedule(self, spread: Spread, ended_on: date = date.max) -> list[Part]:
+        """The days after `ended_on` were never served, so they go back first however late the refund."""
         parts = [
             Part(part.month, part.span, part.amount, row)
             for row, amount in self.served
             for part in spread(Span(row.start, row.end), amount)
         ]
         for reduction, amount in self.reductions.items():
-            past, to_come = spreading.split(parts, reduction.day)
+            past, to_come = spreading.split(parts, min(reduction.day, ended_on))
             if reduction.reason in GIVEN_BACK:
                 order = [to_come, past]
             else:
@@ -103,7 +104,9 @@ def net(row: Any) -> int:
 
 
 def split(rows: Sequence[Any], measure: Measure = net) -> tuple[Sold, Sold]:
-    """Usage, and the rest. What is given back comes off usage only when nothing else is left."""
+    """Usage, and the rest. What is given back comes off usage only when nothing else is left. But with several
+    rates of VAT it comes off each as its credit note says, or one rate's tax would land on another's sum."""
+    has_one_rate = len({row.vat_rate for row in rows}) == 1
     usage, rest = Sold(), Sold()
     whole, of_usage = Counter[Reduction](), Counter[Reduction]()
     for row in rows:
@@ -112,7 +115,7 @@ def split(rows: Sequence[Any], measure: Measure = net) -> tuple[Sold, Sold]:
             continue
         reduction = Reduction(row.credit_note_id, row.reason, row.booked_on)
         whole[reduction] -= measure(row)
-        if row.usage_period_id and row.reason not in GIVEN_BACK:
+        if row.usage_period_id and not (has_one_rate and row.reason in GIVEN_BACK):
             of_usage[reduction] -= measure(row)
     for reduction, amount in whole.items():
         share = min(max(of_usage[reduction], amount - rest.left()), usage.left()) if usage.served else 0
@@ -124,8 +127,9 @@ def _pieces(
     rows: Sequence[Any], measure: Measure, counts: bool, ended: Mapping[UUID, date]
 ) -> Iterator[tuple[Any, Span, int, bool]]:
     usage, rest = split(rows, measure)
+    sold = rest.schedule(spreading.by_days, ended.get(rows[0].subscription_id, date.max)) if counts else []
     # Usage is over by the time it is billed, so it does not wait for the renewal beside it to be paid.
-    for part in [*usage.schedule(spreading.by_days), *(rest.schedule(spreading.by_days) if counts else ())]:
+    for part in [*usage.schedule(spreading.by_days), *sold]:
         # A reduction that is larger than all the charges belongs to none of them.
         row = part.row or max(rows, key=measure)
         end = ended.get(row.subscription_id, date.max) if part.row and not row.usage_period_id else date.max

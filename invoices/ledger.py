@@ -107,13 +107,17 @@ def issue_credit_note(
     account: Account, invoice: Invoice, *, amount: int, why: str, reason: str, days: Span = accruals.ALL_DAYS
 ) -> CreditNote:
     """`why` is the reason of its accruals, which reverse those for `days`. `reason` is printed."""
-    note = add_credit_note(account, invoice, amount, _KINDS_OF_NOTE[why], reason)
-    accruals.reverse(account, invoice, note, why, days)
+    rows = accruals.of_invoice(account, invoice)
+    vat = accruals.vat_in(rows, amount, days) if accruals.is_credited_unevenly(rows, why) else None
+    note = add_credit_note(account, invoice, amount, _KINDS_OF_NOTE[why], reason, vat)
+    accruals.reverse(account, rows, note, why, days)
     return note
 
 
-def add_credit_note(account: Account, invoice: Invoice, amount: int, kind: str, reason: str) -> CreditNote:
-    """The document alone. The caller writes its accruals."""
+def add_credit_note(
+    account: Account, invoice: Invoice, amount: int, kind: str, reason: str, vat: int | None = None
+) -> CreditNote:
+    """The document alone. The caller writes its accruals. By default `vat` is its share of the invoice's."""
     if not 0 < amount <= invoice.payable:
         raise CreditTooLarge
     # Each note takes the growth of the running share, so that notes for the whole add up to the whole VAT.
@@ -121,7 +125,8 @@ def add_credit_note(account: Account, invoice: Invoice, amount: int, kind: str, 
     invoice.credited += amount
     if kind == CreditNote.Kind.WRITE_OFF:
         invoice.written_off += amount
-    vat = money.share(invoice.vat, invoice.credited, invoice.total) - vat_before
+    if vat is None:
+        vat = money.share(invoice.vat, invoice.credited, invoice.total) - vat_before
     announce(account, invoice, CREDITED, amount=amount, note=reason)
     return account.add(
         CreditNote(

@@ -14,7 +14,7 @@ from core.phrases import phrase
 from customers.batch import Account, Batch
 from notifications import addresses, mail
 from notifications.models import Delivery, Message
-from notifications.outbox import Composer, Letter, Skip, Wait
+from notifications.outbox import Composer, Letter, Skip, Wait, skip_reason
 from notifications.smtp import Email, Failure
 
 # The letter on which the mail server hung goes after the rest, in case it is the cause.
@@ -27,10 +27,13 @@ DELAYED = phrase(
     "letter.delayed",
     _("The letter (%(letter)s) has not gone to %(email)s and will be tried again: %(error)s"),
 )
+NOBODY_LEFT = skip_reason("customer_erased", _("the customer's personal data was erased"))
 DROPPED = phrase("letter.dropped", _("The letter (%(letter)s) was not sent to %(email)s: %(why)s."))
 
 
 def compose(account: Account, message: Message, composer: Composer) -> Letter | Skip | Wait:
+    if account.customer.is_erased:
+        return NOBODY_LEFT
     if message.daytime_only and not workdays.is_daytime(account.now):
         return Wait(workdays.next_morning(account.now))
     with translation.override(account.customer.language):

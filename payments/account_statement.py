@@ -21,7 +21,7 @@ from invoices.pdf import closing
 from invoices.pdf.content import Entry, Reconciliation
 from notifications.models import Message
 from notifications.outbox import Attachment, Composer, Letter, letter_kind, queue_letter
-from payments.models import Outflow, Payment
+from payments.models import Dispute, Outflow, Payment
 
 LETTER = letter_kind("reconciliation", _("reconciliation statement"))
 
@@ -100,10 +100,13 @@ def _paid(customer: Customer) -> Iterator[Entry]:
             mistaken[outflow.payment_id] += outflow.amount
         else:
             returns.append(Entry(clock.day_of(outflow.at), _OUTFLOWS[outflow.kind], outflow.amount))
+    regained = set(Dispute.objects.filter(customer=customer).values_list("repayment", flat=True))
     for payment in Payment.objects.filter(customer=customer).order_by("pk"):
         document = _SOURCES.get(payment.source) or f"Оплата, {payment.reference}".removesuffix(", ")
         if payment.by_sbp:
             document = "Оплата через СБП"
+        if payment.id in regained:
+            document = "Оспоренная оплата восстановлена"
         if payment.invoice_id in advances:
             document += f" (аванс по счёту № {advances[payment.invoice_id]})"
         yield Entry(payment.received_on, document, mistaken[payment.id] - payment.amount)

@@ -45,8 +45,9 @@ def issue_all(now: datetime) -> int:
     return _issue_for(Customer.objects.all(), now.date(), now, inf, unless_paused=False)
 
 
-def waiting(now: datetime) -> QuerySet[Customer]:
-    return Customer.objects.filter(due.by(now.date()))
+def waiting(now: datetime, most: int = 1) -> list[UUID]:
+    """Some of the customers whose acts are due to be looked at."""
+    return due.first(Customer.objects.all(), now.date(), most)
 
 
 def lacking(last_day: date, now: datetime) -> int:
@@ -54,15 +55,13 @@ def lacking(last_day: date, now: datetime) -> int:
 
     Most who wait have only later days' acts to come, or none. A crowd is counted whole, as at a month's start.
     """
-    customers = list(waiting(now)[: MOST_DRAFTED + 1])
-    if not customers or customers[MOST_DRAFTED:]:
-        return waiting(now).count()
-    sales, dating = (
-        drafting.Sales([one.id for one in customers]),
-        drafting.Dating(now.date(), Closing.first_open_day()),
-    )
+    if not (ids := waiting(now, MOST_DRAFTED + 1)):
+        return 0
+    if len(ids) > MOST_DRAFTED:
+        return due.count(now.date())
+    sales, dating = drafting.Sales(ids), drafting.Dating(now.date(), Closing.first_open_day())
     by_month = Seller.load().acts_by == Seller.ActsBy.MONTH
-    drafts = (sales.drafts(one, dating, by_month=by_month)[0] for one in customers)
+    drafts = (sales.drafts(one, dating, by_month=by_month)[0] for one in Customer.objects.filter(pk__in=ids))
     return sum(any(draft.issue_date <= last_day for draft in own) for own in drafts)
 
 
@@ -74,7 +73,7 @@ def replace(act: Act, *, now: datetime, actor: str) -> None:
             if not (draft := drafting.annulment(stated, act.id, dating)):
                 raise NothingToReplace
             account = batch.accounts[act.customer_id]
-            writing.issue(account, draft, mailing=Seller.load().mails_acts, corrected_number=act.number)
+            writing.issue(account, draft, mailing=Seller.load().mails_acts, corrected=act)
         _issue([act.customer_id], now, actor)
 
 
@@ -110,13 +109,12 @@ def _issue(ids: Sequence[UUID], now: datetime, actor: str = SYSTEM) -> None:
                 account.customer, dating, by_month=seller.acts_by == Seller.ActsBy.MONTH
             )
             drafts += [(account, draft) for draft in own]
-        corrected = Act.objects.filter(
-            pk__in=[draft.corrects_id for _account, draft in drafts if draft.corrects_id]
+        corrected = Act.objects.only("number", "buyer").in_bulk(
+            [draft.corrects_id for _account, draft in drafts if draft.corrects_id]
         )
-        numbers: dict[UUID | None, str] = dict(corrected.values_list("pk", "number"))
         for account, draft in sorted(drafts, key=lambda pair: pair[1].issue_date):
             writing.issue(
-                account, draft, mailing=seller.mails_acts, corrected_number=numbers.get(draft.corrects_id)
+                account, draft, mailing=seller.mails_acts, corrected=corrected.get(draft.corrects_id)
             )
 
 

@@ -40,7 +40,7 @@ def close_month(month: date, *, now: datetime, actor: str, only_if_ready: bool =
         with catching_up.one_moment():
             while catching_up.take_batch():
                 pass
-            if month >= Closing.first_open_day() and not act_issuing.waiting(now).exists():
+            if month >= Closing.first_open_day() and not act_issuing.waiting(now):
                 Closing.objects.create(month=months.of(month), closed_at=now, closed_by=actor)
                 return True
     raise StillChanging

@@ -92,7 +92,7 @@ def customers_lacking(month: date) -> Iterator[tuple[Customer, list[parties.Gap]
     last = None
     for act in acts.iterator():
         # Nobody can fill in the details of a customer whose data was erased.
-        if act.customer_id == last or act.customer.email.endswith("@anonymised.invalid"):
+        if act.customer_id == last or act.customer.is_erased:
             continue
         if gaps := parties.wanted(upd.buyer_of(act.buyer, act.customer)):
             last = act.customer_id

@@ -10,7 +10,9 @@ from api import lookups, replies
 from api.base import Input
 from api.errors import Invalid
 from api.fields import Line, one_of
+from core import clock
 from customers import models
+from invoices.acts import due
 
 router = Router(tags=["Seller"])
 
@@ -85,6 +87,7 @@ def get_seller(request: HttpRequest) -> dict[str, Any]:
 def set_seller(request: HttpRequest, body: SellerDetails) -> dict[str, Any]:
     """An account number whose check digit does not fit its BIK is saved, and named under `warnings`."""
     seller, _created = models.Seller.objects.select_for_update().get_or_create(pk=1)
+    acts_were_by = seller.acts_by
     for name, value in body.model_dump(exclude={"bank_accounts"}).items():
         if name in body.model_fields_set or name not in _LEFT_ALONE_UNLESS_GIVEN:
             setattr(seller, name, value or getattr(models.Seller(), name))
@@ -95,6 +98,8 @@ def set_seller(request: HttpRequest, body: SellerDetails) -> dict[str, Any]:
     ]
     _check(accounts)
     seller.save()
+    if seller.acts_by != acts_were_by:
+        due.look_at_everyone(clock.now().date())
     # Their order is that of their keys, so they are written afresh.
     seller.bank_accounts.all().delete()
     models.BankAccount.objects.bulk_create(accounts)

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from customers.models import ERASED_MAILBOX
 from invoices.models import new_token
 from subscriptions.models import Reason
 
@@ -51,7 +52,7 @@ ERASED: dict[str, dict[str, Any]] = {
     "customers.customer": {
         "external_id": lambda customer: f"{ANONYMISED_ID}{customer.id.hex}",
         "name": lambda customer: f"{GONE} {customer.id.hex[-8:]}",
-        "email": lambda customer: f"{customer.id.hex}@anonymised.invalid",
+        "email": lambda customer: f"{customer.id.hex}{ERASED_MAILBOX}",
         "extra_emails": [],
         **_blank("inn", "kpp", "address", "contract", "edo_id", "parked_error"),
     },

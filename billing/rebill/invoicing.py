@@ -123,7 +123,7 @@ def apply(account: Account, difference: Difference, *, paid_by: Invoice | None =
         # An offer has no accruals, so what was refunded of it meanwhile had nothing to reverse.
         for note in account.find(CreditNote, invoice_id=paid_by.id) if paid_by.credited else ():
             why = Accrual.Reason.GIVEN if note.kind == CreditNote.Kind.GIVEN else Accrual.Reason.REFUND
-            accruals.reverse(account, paid_by, note, why, accruals.ALL_DAYS)
+            accruals.reverse(account, accruals.of_invoice(account, paid_by), note, why, accruals.ALL_DAYS)
         undoing.credit_days_waited(account, paid_by)
     if invoice and (period := difference.new_period):
         for earlier in agreements.periods(account, subscription):

@@ -26,7 +26,9 @@ def reissue(account: Account, invoice: Invoice, reason: str) -> Invoice:
     given_credit.pass_on(account, invoice, new)
     note = None
     if invoice.credited:
-        note = ledger.add_credit_note(account, new, invoice.credited, CreditNote.Kind.CORRECTION, reason)
+        credited_vat = -sum(row.vat for row in rows if row.credit_note_id)
+        vat = credited_vat if accruals.is_credited_unevenly(rows) else None
+        note = ledger.add_credit_note(account, new, invoice.credited, CreditNote.Kind.CORRECTION, reason, vat)
     for row in rows:
         accruals.repeat(
             account,

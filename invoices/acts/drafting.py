@@ -57,6 +57,7 @@ class Draft:
     corrects_id: UUID | None = None
     lines: list[Line] = field(default_factory=list)
     is_history: bool = False  # all of it had been served when its invoices were imported
+    is_restated: bool = False  # a correction took back an earlier act for the same
 
     @property
     def total(self) -> int:
@@ -133,6 +134,7 @@ class Sales:
                 day = dating.of_act(_end(wanted[part]) - DAY)
                 draft = found.setdefault(part.month or part, Draft(day))
                 draft.issue_date = max(draft.issue_date, day)
+                draft.is_restated |= bool(stated[part])
             draft.lines += lines
         for key, draft in list(found.items()):
             # A change of plan that was paid for late can hand in more of a month than it bills.
@@ -143,7 +145,7 @@ class Sales:
             one.id: clock.day_of(one.issued_at) for one in self._invoices[customer.id] if one.serial is None
         }
         for draft in found.values():
-            draft.is_history = not draft.corrects_id and all(
+            draft.is_history = not (draft.corrects_id or draft.is_restated) and all(
                 line.end and line.end <= imported_on.get(line.invoice_id, date.min) for line in draft.lines
             )
         return sorted(found.values(), key=lambda draft: (draft.issue_date, not draft.corrects_id)), next_day

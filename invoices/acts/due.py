@@ -7,7 +7,8 @@ never pays by transfer it stays empty.
 from datetime import date
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q, QuerySet, Value
+from django.db.models.functions import Least
 
 from core.workdays import DAY
 from customers.batch import Account
@@ -17,17 +18,26 @@ from invoices.models import Invoice, Receivable
 NEW_TO_ACTS = Q(acts_due_on=None) & ~Q(kind=Customer.Kind.PERSON)
 
 
-def by(day: date) -> Q:
-    return Q(acts_due_on__lte=day) | NEW_TO_ACTS
-
-
-def first(customers: QuerySet[Customer], day: date, limit: int) -> list[UUID]:
-    """Some of those who are due `by` that day. Asked for both kinds at once, PostgreSQL would read every customer."""
-    kinds = (
+def _by(customers: QuerySet[Customer], day: date) -> tuple[QuerySet[Customer], ...]:
+    """Those who are due by that day. Asked for both kinds at once, PostgreSQL would read every customer."""
+    return (
         customers.filter(acts_due_on__lte=day).order_by("acts_due_on"),
         customers.filter(NEW_TO_ACTS).order_by("pk"),
     )
-    return [pk for kind in kinds for pk in kind.values_list("pk", flat=True)[:limit]][:limit]
+
+
+def first(customers: QuerySet[Customer], day: date, limit: int) -> list[UUID]:
+    return [pk for kind in _by(customers, day) for pk in kind.values_list("pk", flat=True)[:limit]][:limit]
+
+
+def count(day: date) -> int:
+    return sum(kind.count() for kind in _by(Customer.objects.all(), day))
+
+
+def look_at_everyone(today: date) -> None:
+    """The seller now has acts by month in place of by period, or the reverse, so every day noted is out of date."""
+    ahead = Customer.objects.filter(acts_due_on__lt=date.max).select_for_update(no_key=True).order_by("pk")
+    Customer.objects.filter(pk__in=ahead.values("pk")).update(acts_due_on=Least("acts_due_on", Value(today)))
 
 
 def invoice_changed(account: Account, invoice: Invoice) -> None:

@@ -50,6 +50,11 @@ def is_organisation(details: Details) -> bool:
     return len(details["inn"]) != 12
 
 
+def is_another(frozen: Details, inn: str) -> bool:
+    """Whether a document names some other party than the one with this INN, as when a sole trader became a company."""
+    return frozen.get("inn", "") not in ("", inn)
+
+
 def names_a_trader(name: str) -> bool:
     return bool(_TRADER.search(name))
 
@@ -91,7 +96,7 @@ def wanted(details: Details, required: Callable[[Details], list[Gap]] = gaps) ->
 
 def completed(frozen: Details, present: Details, required: Callable[[Details], list[Gap]] = gaps) -> Details:
     """The details on an act, with what it lacks taken from today's."""
-    if frozen["inn"] in ("", present["inn"]):
+    if not is_another(frozen, present["inn"]):
         frozen = {**present, **{name: value for name, value in frozen.items() if value}}
     return present if required(frozen) and not required(present) else frozen
 

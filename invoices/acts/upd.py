@@ -93,7 +93,8 @@ def _document(act: Act, standing: Standing, present_seller: Seller) -> Attachmen
     if not (services and all(map(printing.is_sale, services))):
         raise NoUpd
     made_at = clock.local(act.issued_at)
-    ids = (_address(customer.edo_id, buyer), _address(present_seller.edo_id, seller))
+    edo_id = "" if parties.is_another(buyer, customer.inn) else customer.edo_id
+    ids = (_address(edo_id, buyer), _address(present_seller.edo_id, seller))
     name = f"ON_NSCHFDOPPR_{ids[0]}_{ids[1]}_{made_at:%Y%m%d}_{act.id}_0_0_0_0_0_00"
     code, currency = money.RUSSIAN_CURRENCIES[act.currency]
     heading = node(

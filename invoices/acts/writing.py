@@ -15,7 +15,7 @@ from core.chunks import chunked
 from core.phrases import phrase, show_date
 from customers import locking, seller
 from customers.batch import Account
-from invoices.acts import printing
+from invoices.acts import parties, printing
 from invoices.acts.drafting import Draft
 from invoices.models import Act, ActLine
 from notifications.models import Message
@@ -29,8 +29,12 @@ WITHDRAWN = skip_reason("document_withdrawn", _("the document was withdrawn befo
 WORTH_MAILING = timedelta(days=62)
 
 
-def issue(account: Account, draft: Draft, *, mailing: bool, corrected_number: str | None = None) -> Act:
+def issue(account: Account, draft: Draft, *, mailing: bool, corrected: Act | None = None) -> Act:
     customer, details = account.customer, account.batch.shared(seller.load_seller_details)
+    buyer = {**customer.details(), "contract": customer.contract}
+    if corrected and parties.is_another(corrected.buyer, customer.inn):
+        # Only the party that signed an act can agree to its correction.
+        buyer = corrected.buyer
     act = account.add(
         Act(
             corrects_id=draft.corrects_id,
@@ -38,7 +42,7 @@ def issue(account: Account, draft: Draft, *, mailing: bool, corrected_number: st
             issued_at=account.now,
             currency=customer.currency,
             seller={**details, "bank_account": None},
-            buyer={**customer.details(), "contract": customer.contract},
+            buyer=buyer,
             total=draft.total,
             vat=draft.vat,
         )
@@ -52,9 +56,9 @@ def issue(account: Account, draft: Draft, *, mailing: bool, corrected_number: st
     if draft.is_history:
         # An import sends no letter or webhook for what it brings in.
         return act
-    publish(account, ISSUED, describe(act, corrected_number))
+    publish(account, ISSUED, describe(act, corrected.number if corrected else None))
     is_recent = any(line.end and line.end >= account.today - WORTH_MAILING for line in draft.lines)
-    if mailing and (is_recent or act.is_correction):
+    if mailing and (is_recent or act.is_correction or draft.is_restated):
         queue_letter(account, LETTER, act.id, daytime_only=True)
     return act
 

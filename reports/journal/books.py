@@ -61,15 +61,15 @@ def payment_postings(history: History, payment: Any) -> Iterator[Posting]:
     for outflow in history.outflows[payment.id]:
         kind, day = _OUTFLOWS.get(outflow.kind, Document.REVERSAL), clock.day_of(outflow.at)
         yield Posting(kind, day, payment.id, payment.currency, -outflow.amount)
-    if payment.source in (Payment.Source.CARD, Payment.Source.RETURNED):
-        invoice = history.invoice.get(payment.invoice_id)
-        named = history.has_acts(invoice) if invoice else payment.customer_id in history.firms
-        kind = NAMED_CARD if named else RETAIL_CARD
+    invoice = history.invoice.get(payment.invoice_id)
+    named = history.has_acts(invoice) if invoice else payment.customer_id in history.firms
+    kind = NAMED_CARD if named else RETAIL_CARD
+    if by_card := payment.source in (Payment.Source.CARD, Payment.Source.RETURNED):
         yield Posting(kind, payment.received_on, payment.id, payment.currency, payment.amount)
-        for outflow in history.outflows[payment.id]:
-            # 1C has a transfer from the bank's statement.
-            if outflow.refund__method != Refund.Method.TRANSFER:
-                yield Posting(kind, clock.day_of(outflow.at), payment.id, payment.currency, -outflow.amount)
+    for outflow in history.outflows[payment.id]:
+        # 1C has a transfer from the bank's statement. An imported payment, too, can go back to its card.
+        if (by_card or outflow.refund__method) and outflow.refund__method != Refund.Method.TRANSFER:
+            yield Posting(kind, clock.day_of(outflow.at), payment.id, payment.currency, -outflow.amount)
 
 
 def debts(history: History, invoice: Any, standings: list[Standing]) -> Iterator[Debt]:

@@ -21,6 +21,8 @@ def operation(
     contract: str,
 ) -> str:
     """`amount` is below zero for money that went back."""
+    if not amount:
+        return keys.deletion("ОперацияПоПлатежнойКарте", guid)
     kind = "ОплатаОтКлиентаПлатежнойКартой" if amount > 0 else "ВозвратОплатыКлиентуНаПлатежнуюКарту"
     total = money.to_text(abs(amount))
     detail = node(

@@ -1,15 +1,19 @@
 """The file as a stream: directories, then documents. Rows are read a chunk at a time, so memory stays flat."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime
 from itertools import chain, groupby
+from operator import itemgetter
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models.functions import Coalesce
 
 from core.chunks import chunked
 from core.xml_text import leaves, node
 from customers.models import Customer, Seller
 from invoices.acts import items, printing
+from invoices.acts.parties import Details
 from invoices.models import Act, ActLine
 from payments.models import Payment
 from reports import months
@@ -22,6 +26,7 @@ from reports.one_c.keys import Organisation
 CHUNK = 500
 FORMAT = "http://v8.1c.ru/edi/edi_stnd/EnterpriseData/1.21"
 
+_GATEWAY = Coalesce("imported_charge__gateway", "gateway")
 _OPENING = f"""<?xml version="1.0" encoding="UTF-8"?>
 <Message xmlns:msg="http://www.1c.ru/SSL/Exchange/Message">
 <msg:Header><msg:Format>{FORMAT}</msg:Format><msg:CreationDate>{{now:%Y-%m-%dT%H:%M:%S}}</msg:CreationDate>\
@@ -57,17 +62,21 @@ def _directories(ours: Organisation, month: date) -> Iterator[str]:
     for chunk in chunked(named.order_by("pk").iterator(CHUNK), CHUNK):
         owners = [customer.id for customer in chunk]
         stated = acts.filter(customer__in=owners).values_list("customer_id", "corrects__buyer", "buyer")
-        contracts = {pk: set[str]() for pk in owners}
+        printed = {pk: list[Details]() for pk in owners}
         for pk, original, own in stated:
-            contracts[pk].add((original or own).get("contract", ""))
+            printed[pk].append(original or own)
         payments = Payment.objects.filter(pk__in=paid.filter(customer__in=owners).values("subject"))
         for pk, buyer in payments.values_list("customer_id", "invoice__buyer"):
-            contracts[pk].add((buyer or {}).get("contract", ""))
+            printed[pk].append(buyer or {})
+        buyers = keys.Buyers(ours, owners)
         for customer in chunk:
-            key = keys.counterparty(customer)
-            yield entry("Контрагенты", key)
-            for text in sorted(contracts[customer.id]):
-                yield entry("Договоры", ours.contract(customer.id, key, text, customer.currency))
+            contracts = {
+                (buyers.named(customer, one), one.get("contract", "")) for one in printed[customer.id]
+            }
+            for party, own in groupby(sorted(contracts), key=itemgetter(0)):
+                yield entry("Контрагенты", party.key)
+                for _party, text in own:
+                    yield entry("Договоры", ours.contract(party.guid, party.key, text, customer.currency))
     retail_money = _totals(month, [RETAIL_CARD]).values_list("currency", flat=True)
     if currencies := sorted(set(retail_money)):
         yield entry("Контрагенты", ours.individuals)
@@ -89,13 +98,13 @@ def _directories(ours: Organisation, month: date) -> Iterator[str]:
 def _acts(ours: Organisation, month: date) -> Iterator[str]:
     acts = acts_of(month).select_related("customer", "corrects").defer("seller", "corrects__seller")
     for chunk in chunked(acts.order_by("issue_date", "pk").iterator(CHUNK), CHUNK):
-        standings = printing.standings(chunk)
-        yield from (sales.of_act(ours, act, standings[act.id]) for act in chunk)
+        standings, buyers = printing.standings(chunk), keys.Buyers(ours, {act.customer_id for act in chunk})
+        yield from (sales.of_act(ours, act, standings[act.id], buyers) for act in chunk)
 
 
 def _retail(ours: Organisation, month: date) -> Iterator[str]:
     rates = {kind: rate for rate, kind in RETAIL.items()}
-    totals = _totals(month, rates).exclude(amount=0, vat=0).order_by("day", "currency", "kind")
+    totals = _totals(month, rates).order_by("day", "currency", "kind")
     for (day, currency), own in groupby(totals, key=lambda total: (total.day, total.currency)):
         yield sales.retail(ours, day, currency, [(rates[one.kind], one.amount, one.vat) for one in own])
 
@@ -106,40 +115,56 @@ def _named_payments(ours: Organisation, month: date) -> Iterator[str]:
         .values_list("day", "subject")
         .annotate(sum=Sum("amount"))
     )
-    for chunk in chunked(moves.exclude(sum=0).order_by("day", "subject").iterator(CHUNK), CHUNK):
+    for chunk in chunked(moves.order_by("day", "subject").iterator(CHUNK), CHUNK):
         payments = Payment.objects.select_related("customer", "invoice").defer(
             "external_id", "invoice__seller"
         )
-        found = payments.in_bulk([pk for _day, pk, _amount in chunk])
+        found = payments.annotate(through=_GATEWAY).in_bulk([pk for _day, pk, _amount in chunk])
+        buyers = keys.Buyers(ours, {payment.customer_id for payment in found.values()})
         for day, pk, amount in chunk:
             payment = found[pk]
-            payer = keys.counterparty(payment.customer)
-            text = payment.invoice.buyer.get("contract", "") if payment.invoice else ""
-            contract = ours.contract(payment.customer_id, payer, text, payment.currency)
+            frozen = payment.invoice.buyer if payment.invoice else {}
+            payer = buyers.named(payment.customer, frozen)
+            contract = ours.contract(*payer, frozen.get("contract", ""), payment.currency)
             guid = ours.guid("card", pk, day)
             yield cards.operation(
-                ours, guid, day, payment.gateway, payment.currency, amount, payer=payer, contract=contract
+                ours, guid, day, payment.through, payment.currency, amount, payer=payer.key, contract=contract
             )
 
 
 def _gateway_days(ours: Organisation, month: date) -> Iterator[str]:
     """For each day and gateway: what individuals paid, what they were given back, and the fees."""
-    gateway = Subquery(Payment.objects.filter(pk=OuterRef("subject")).values("gateway"))
+    gateway = Subquery(Payment.objects.filter(pk=OuterRef("subject")).values(through=_GATEWAY))
     entries = Entry.objects.filter(kind__in=[NAMED_CARD, RETAIL_CARD, Document.FEE], month=month)
     days = (
         entries.annotate(gateway=gateway)
         .values_list("day", "gateway", "currency")
         .order_by("day", "gateway", "currency")
     )
+    both_ways = {
+        "paid": Sum("amount", filter=Q(kind=RETAIL_CARD, amount__gt=0), default=0),
+        "returned": Sum("amount", filter=Q(kind=RETAIL_CARD, amount__lt=0), default=0),
+    }
+    # The journal corrects an entry with its opposite, as when an individual turns out to be a company.
+    undone = Counter[tuple[date, str, str]]()
+    retail = days.filter(
+        kind=RETAIL_CARD, subject__in=entries.filter(kind=RETAIL_CARD, amount__lt=0).values("subject")
+    )
+    for day, name, currency, _pk, paid, returned in retail.values_list(
+        "day", "gateway", "currency", "subject"
+    ).annotate(**both_ways):
+        undone[day, name, currency] += min(paid, -returned)
     for day, name, currency, paid, returned, taken, fee in days.annotate(
-        paid=Sum("amount", filter=Q(kind=RETAIL_CARD, amount__gt=0), default=0),
-        returned=Sum("amount", filter=Q(kind=RETAIL_CARD, amount__lt=0), default=0),
+        **both_ways,
         taken=Sum("amount", filter=~Q(kind=Document.FEE), default=0),
         fee=Sum("amount", filter=Q(kind=Document.FEE), default=0),
     ):
         contract = _retail_contract(ours, currency)
-        for amount in filter(None, (paid, returned)):
-            guid = ours.guid("cards", day, name, currency, amount > 0)
+        overlap = undone[day, name, currency]
+        for posted, amount in ((paid, paid - overlap), (returned, returned + overlap)):
+            if not posted:
+                continue
+            guid = ours.guid("cards", day, name, currency, posted > 0)
             yield cards.operation(
                 ours, guid, day, name, currency, amount, payer=ours.individuals, contract=contract
             )

@@ -1,13 +1,20 @@
 """How the file names things. Each object's key is repeated wherever it is meant, and its GUID never changes."""
 
+from collections import defaultdict
+from collections.abc import Collection
 from datetime import date
 from functools import cache
+from itertools import chain
+from operator import itemgetter
+from typing import NamedTuple
 from uuid import UUID, uuid5
 
 from core import money
 from core.xml_text import leaves, node, tidy
 from customers.models import Customer, Seller
 from invoices.acts import items, parties
+from invoices.acts.parties import Details
+from invoices.models import Act, Invoice
 
 _NAMESPACE = UUID("6f1d2c58-7b0e-4f55-9a43-d02a1c7e5b19")
 # Of a name in 1C's directories. The full name has a field of its own.
@@ -65,18 +72,55 @@ class Organisation:
         )
 
 
-def counterparty(customer: Customer) -> str:
-    details, is_firm = customer.details(), customer.kind != Customer.Kind.PERSON
-    is_organisation = len(customer.inn) == 10 or (is_firm and not customer.inn)
+class Buyer(NamedTuple):
+    guid: UUID
+    key: str
+
+
+class Buyers:
+    """Some customers as counterparties. One whose INN has changed is several, so that each document stays with the
+    party that it names. The first of them has the customer's own id."""
+
+    def __init__(self, ours: Organisation, customer_ids: Collection[UUID]) -> None:
+        self._ours, self._earliest = ours, defaultdict[UUID, dict[str, Details]](dict)
+        firsts = (
+            model.objects.filter(customer__in=customer_ids)
+            .order_by("customer_id", "buyer__inn", "pk")
+            .distinct("customer_id", "buyer__inn")
+            .values_list("pk", "customer_id", "buyer")
+            for model in (Invoice, Act)
+        )
+        for _pk, owner, buyer in sorted(chain(*firsts), key=itemgetter(0)):
+            if buyer.get("inn"):
+                self._earliest[owner].setdefault(buyer["inn"], buyer)
+
+    def named(self, customer: Customer, frozen: Details) -> Buyer:
+        known = self._earliest[customer.id]
+        first_inn = next(iter(known), customer.inn)
+        inn = frozen.get("inn") or first_inn
+        guid = customer.id if inn == first_inn else self._ours.guid("buyer", customer.id, inn)
+        details = customer.details() if inn == customer.inn else known[inn]
+        return Buyer(guid, _counterparty(guid, details, is_firm=customer.kind != Customer.Kind.PERSON))
+
+
+def _counterparty(guid: UUID, details: Details, *, is_firm: bool) -> str:
+    name, inn = details["name"], details["inn"]
+    is_organisation = len(inn) == 10 or (is_firm and not inn)
     return leaves(
-        Ссылка=customer.id,
-        Наименование=tidy(customer.name, _SHORT) or customer.id,
-        НаименованиеПолное=customer.name,
-        ИНН=customer.inn,
+        Ссылка=guid,
+        Наименование=tidy(name, _SHORT) or guid,
+        НаименованиеПолное=name,
+        ИНН=inn,
         КПП=parties.usable_kpp(details),
         ЮридическоеФизическоеЛицо=_legal_form(is_organisation),
-        ИндивидуальныйПредприниматель=not is_organisation
-        and (is_firm or parties.names_a_trader(customer.name)),
+        ИндивидуальныйПредприниматель=not is_organisation and (is_firm or parties.names_a_trader(name)),
+    )
+
+
+def deletion(kind: str, guid: UUID) -> str:
+    """For a document that an earlier file of the month may have had, and that 1C would otherwise keep."""
+    return node(
+        "УдалениеОбъекта", node("СсылкаНаОбъект", node("СсылкаНаОбъект", leaves(**{f"{kind}Ссылка": guid})))
     )
 
 

@@ -14,21 +14,30 @@ from reports.one_c.keys import Organisation
 RETAIL_ITEM = ("retail", "Услуги физическим лицам")
 
 
-def of_act(ours: Organisation, act: Act, standing: Standing) -> str:
-    return _correction(ours, act, act.corrects, standing) if act.corrects else _sale(ours, act, standing)
+def of_act(ours: Organisation, act: Act, standing: Standing, buyers: keys.Buyers) -> str:
+    frozen = (act.corrects or act).buyer
+    buyer = buyers.named(act.customer, frozen)
+    contract = ours.contract(*buyer, frozen.get("contract", ""), act.currency)
+    if act.corrects:
+        return _correction(ours, act, act.corrects, standing, buyer.key, contract)
+    return _sale(ours, act, standing, buyer.key, contract)
 
 
 def retail(ours: Organisation, day: date, currency: str, by_rate: Sequence[tuple[str, int, int]]) -> str:
     """`by_rate` has each VAT rate's amount and VAT."""
+    guid = ours.guid("retail", day, currency)
     services = [
         Service(*RETAIL_ITEM, RETAIL_ITEM[1], 1, amount, rate, vat, None, None)
         for rate, amount, vat in by_rate
+        if amount or vat
     ]
+    if not services:
+        return keys.deletion("ОтчетОРозничныхПродажах", guid)
     return node(
         "Документ.ОтчетОРозничныхПродажах",
         node(
             "КлючевыеСвойства",
-            ours.document(ours.guid("retail", day, currency), day, f"Р{day:%y%m%d}{currency}"),
+            ours.document(guid, day, f"Р{day:%y%m%d}{currency}"),
         ),
         node("Валюта", keys.currency(currency)),
         leaves(Сумма=_total(services), СуммаВключаетНДС=True, Налогообложение=_taxation(services)),
@@ -36,9 +45,8 @@ def retail(ours: Organisation, day: date, currency: str, by_rate: Sequence[tuple
     )
 
 
-def _sale(ours: Organisation, act: Act, standing: Standing) -> str:
-    services, buyer = printing.netted(standing.after.values()), keys.counterparty(act.customer)
-    contract = ours.contract(act.customer_id, buyer, act.buyer.get("contract", ""), act.currency)
+def _sale(ours: Organisation, act: Act, standing: Standing, buyer: str, contract: str) -> str:
+    services = printing.netted(standing.after.values())
     return node(
         "Документ.РеализацияТоваровУслуг",
         node("КлючевыеСвойства", _key(ours, act)),
@@ -64,9 +72,11 @@ def settlement(contract: str, currency: str) -> str:
     )
 
 
-def _correction(ours: Organisation, act: Act, original: Act, standing: Standing) -> str:
+def _correction(
+    ours: Organisation, act: Act, original: Act, standing: Standing, buyer: str, contract: str
+) -> str:
     """It has the whole act before and after, and 1C posts the difference."""
-    buyer, rows = keys.counterparty(act.customer), list[str]()
+    rows = list[str]()
     for key, after in standing.after.items():
         before = standing.before.get(key)
         amount, vat = (before.amount, before.vat) if before else (0, 0)
@@ -114,9 +124,7 @@ def _correction(ours: Organisation, act: Act, original: Act, standing: Standing)
         node("Валюта", keys.currency(act.currency)),
         leaves(Сумма=_total(standing.after.values())),
         node("Контрагент", buyer),
-        node(
-            "Договор", ours.contract(act.customer_id, buyer, original.buyer.get("contract", ""), act.currency)
-        ),
+        node("Договор", contract),
         leaves(СуммаВключаетНДС=True),
         node("ДокументРеализации", latest),
         node("ИсправляемыйДокументРеализации", sale),

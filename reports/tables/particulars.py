@@ -12,6 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from core.chunks import chunked
 from core.workdays import DAY
 from customers.models import Customer
+from invoices.acts import parties
 from invoices.models import Act, ActLine, Invoice, InvoiceLine
 from payments.models import Payment
 from reports.journal.postings import Document
@@ -40,7 +41,10 @@ def added(rows: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
         for row in chunk:
             customer = present[row["customer_id"]]
             facts = acts[row["subject"]] if row["kind"] == Document.ACT else invoices.get(row["invoice_id"])
-            row |= facts or _facts({"kpp": customer.kpp, "contract": customer.contract}, [])
+            facts = dict(facts or _facts({"kpp": customer.kpp, "contract": customer.contract}, []))
+            if parties.is_another(buyer := facts.pop("buyer"), row["inn"]):
+                row |= {"name": buyer["name"], "inn": buyer["inn"]}
+            row |= facts
             if payment := unnamed.get(row["subject"]):
                 row["document"] = _name_of(payment, row["invoice"])
             yield row
@@ -88,6 +92,7 @@ def _of_invoices(ids: set[Any]) -> dict[UUID, dict[str, Any]]:
 
 def _facts(buyer: dict[str, str], lines: list[Any]) -> dict[str, Any]:
     return {
+        "buyer": buyer,
         "kpp": buyer.get("kpp", ""),
         "contract": buyer.get("contract", ""),
         "item": "; ".join(dict.fromkeys(text for text, *_rest in lines)),

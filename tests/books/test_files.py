@@ -257,7 +257,7 @@ def test_the_month_end_says_to_wait_only_for_its_own_acts_and_the_list_says_whic
     act_issuing.issue_all(clock.now())
     b2b.bill(firm, 700)
     story.jump_to("03-02")
-    assert act_issuing.waiting(clock.now()).exists()
+    assert act_issuing.waiting(clock.now()) == [firm.id]
     assert "still being issued" not in accountant.read("/admin/month-end/")
 
     def sent():

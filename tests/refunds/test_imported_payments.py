@@ -6,6 +6,7 @@ from core import clock
 from payments.models import Difference, Refund
 from payments.reconciliation import daily
 from tests.story import day, everything_stored
+from tests.support import books
 from tests.support.commands import invoice, payment, refused, run
 from tests.support.import_files import CARD, imported, load, row
 from tests.support.refunds import payments_of, refunds_of
@@ -61,6 +62,11 @@ def test_a_later_file_adds_the_id_and_staff_refund_to_the_card(history, boss):
     assert "Refund to the card" in boss.read(f"/admin/payments/payment/{booked.id}/change/")
     boss.do("refund", booked, amount="400", reason="Goodwill")
     assert list(Refund.objects.values_list("method", "state")) == [("gateway", "succeeded")]
+    [returned] = books.exported(day("02-01")).iterfind("Документ.ОперацияПоПлатежнойКарте", books.ED)
+    facts = [
+        returned.findtext(name, namespaces=books.ED) for name in ("Сумма", "НаименованиеПлатежнойСистемы")
+    ]
+    assert facts == ["400.00", "sandbox"]
 
 
 def test_an_id_that_could_reach_another_card_is_an_error(story, history):

@@ -56,7 +56,11 @@ def _upd_schema():
 
 @cache
 def _one_c_schema():
-    return etree.XMLSchema(etree.parse(Path(FOLDER, "EnterpriseData_1_21.xsd")))
+    """Its `Body` lists only directories and documents."""
+    tree = etree.parse(Path(FOLDER, "EnterpriseData_1_21.xsd"))
+    objects = tree.find(f"{XS}element[@name='Body']//{XS}choice")
+    etree.SubElement(objects, f"{XS}element", name="УдалениеОбъекта", type="tns:УдалениеОбъекта")
+    return etree.XMLSchema(tree)
 
 
 def upd(data):
@@ -77,7 +81,7 @@ def one_c(data):
     body = etree.fromstring(data).find("Body", ED)
     if FOLDER:
         _one_c_schema().assertValid(body)
-    own = [one.findtext("КлючевыеСвойства/Ссылка", namespaces=ED) for one in body]
+    own = [one.findtext("КлючевыеСвойства/Ссылка", namespaces=ED) or one[0][0][0].text for one in body]
     assert len(set(own)) == len(own)
     named = ("Контрагент", "Договор", "Номенклатура")
     assert {one.text for name in named for one in body.iterfind(f".//{name}/Ссылка", ED)} <= set(own)

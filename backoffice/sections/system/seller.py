@@ -15,6 +15,7 @@ from backoffice.screens import Screen, listing
 from backoffice.staff_actions import Action, Call, buttons
 from customers.models import BankAccount, Seller
 from dunning import seller_gaps
+from invoices.acts import due
 
 MAX_LOGO_KB = 300
 MAX_LOGO_SIDE = 2000
@@ -110,6 +111,8 @@ def edit(call: Call) -> None:
     if call.data["picture"] or call.data["remove_picture"]:
         call.form.instance.logo = call.data["picture"]
     call.form.save()
+    if "acts_by" in call.form.changed_data:
+        due.look_at_everyone(call.now.date())
 
 
 class FirstDetailsForm(EditsTheSeller):
