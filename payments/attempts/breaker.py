@@ -41,6 +41,12 @@ def is_down(account: Account, name: str) -> bool:
     return bool(state and (state.down_since or state.unasked_since))
 
 
+def is_unasked(account: Account, name: str) -> bool:
+    """Whether it has yet to say what it took during a silence."""
+    state = account.batch.shared(load_states).get(name)
+    return bool(state and state.unasked_since and name in registry.names())
+
+
 def may_hide_payment(account: Account, invoice: Invoice) -> bool:
     """Whether a gateway at which the customer would have paid has yet to say what it took during a silence."""
     unasked = {name for name, state in account.batch.shared(load_states).items() if state.unasked_since}

@@ -18,7 +18,7 @@ from customers import locking
 from customers.batch import Account, Batch
 from customers.seller import load_seller_details
 from payments import registry
-from payments.attempts import throttle
+from payments.attempts import breaker, throttle
 from payments.attempts.calls import FIRST_POLL
 from payments.attempts.outcomes import log_crash
 from payments.gateways.base import ReceiptLine, Trace
@@ -149,6 +149,10 @@ def _plan(account: Account, receipt: Receipt, till: Till | None) -> Call | None:
     waits = receipt.takes_turns and any(one.is_unfinished or one.state == State.FAILED for one in earlier)
     if waits or not receipt.is_unfinished:
         receipt.due_at = receipt.leased_until = None
+        return None
+    if receipt.state == State.QUEUED and breaker.is_unasked(account, receipt.gateway):
+        # Its answer may show that the database has gone back, and that this receipt was issued already.
+        receipt.due_at, receipt.leased_until = account.now + AFTER_A_FAILURE, None
         return None
     order = order_for(account, receipt)
     if receipt.state != State.QUEUED:

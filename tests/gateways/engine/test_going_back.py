@@ -294,3 +294,23 @@ def test_a_rollback_that_lost_no_payment_repeats_no_offset_at_a_till_that_can_be
     story.run_to("05-01 08:10")
     assert (receipts_of(anna), open_tasks()) == (["sale 1000 issued", "offset 1000 issued"] * 2, [])
     assert len(till.fake.issued()) == 4
+
+
+def test_no_offset_is_sent_before_its_gateway_has_said_what_it_took(open_till, story):
+    till = open_till("tbank")
+    till.turn_on_receipts(payment_mode="full_prepayment")
+    till.subscriber()
+    on(story, "03-01")
+    till.hear()
+    snapshot = back_up()
+    on(story, "04-01")
+    issued = till.fake.issued()
+    assert ("offset", 1000) in issued
+    restore(snapshot)
+    till.fake.go_down()
+    on(story, "04-01 13:00")
+    till.fake.come_up()
+    story.jump_to("04-01 13:05")
+    tick.work_through()
+    story.tick()
+    assert (Controls.load().paused, till.fake.issued()) == (True, issued)
