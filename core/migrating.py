@@ -1,16 +1,51 @@
-"""What data migrations share: going through a large table in batches with progress shown, and quick writes."""
+"""What migrations share: quick changes of the schema, batches with progress shown, and quick writes."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from contextlib import contextmanager
+from itertools import groupby, islice
 from typing import Any, TypeVar
 
 from django.db import connection, migrations
+from django.db.migrations.state import ProjectState
 from pydantic_core import to_json
 
 T = TypeVar("T")
 
 _SEALED_AT_A_TIME = 2000
 _output: list[Any] = []
+
+# These need the models exactly as the operation before them left them.
+_STEPWISE = (migrations.RunPython, migrations.AlterModelTable, migrations.RenameModel)
+
+
+class QuickMigration(migrations.Migration):
+    """Django builds nearly every model class anew after each operation. This builds them once for a run of operations.
+
+    So within a run, change a field only once, and give a new model everything in its `CreateModel`.
+    """
+
+    def apply(
+        self, project_state: ProjectState, schema_editor: Any, collect_sql: bool = False
+    ) -> ProjectState:
+        if collect_sql:
+            return super().apply(project_state, schema_editor, collect_sql)
+        for is_stepwise, run in groupby(self.operations, lambda operation: isinstance(operation, _STEPWISE)):
+            part = migrations.Migration(self.name, self.app_label)
+            part.operations = list(run)
+            if is_stepwise:
+                project_state = part.apply(project_state, schema_editor)
+                continue
+            before = project_state
+            models = {key: model.clone() for key, model in before.models.items()}
+            project_state = part.mutate_state(ProjectState(models, before.real_apps), preserve=False)
+            for operation in part.operations:
+                operation.database_forwards(self.app_label, schema_editor, before, project_state)
+        # If any statement is left for last, Django records the migration only after its commit. One that was
+        # interrupted in between could not be run again.
+        _run_pending_checks()
+        while schema_editor.deferred_sql:
+            schema_editor.execute(schema_editor.deferred_sql.pop(0), None)
+        return project_state
 
 
 def note_output(verbosity: int, stdout: Any = None, **details: Any) -> None:
@@ -40,7 +75,7 @@ def insert(rows: Sequence[Any]) -> None:
     if rows:
         table, columns = rows[0]._meta.db_table, [field.attname for field in rows[0]._meta.concrete_fields]
         records = [{name: values[name] for name in columns} for values in map(vars, rows)]
-        _execute(f"INSERT INTO {table} SELECT * FROM json_populate_recordset(NULL::{table}, %s)", records)
+        _write(f"INSERT INTO {table} SELECT * FROM json_populate_recordset(NULL::{table}, %s)", records)
 
 
 def seal_stored(model_label: str, *names: str) -> migrations.RunPython:
@@ -49,24 +84,40 @@ def seal_stored(model_label: str, *names: str) -> migrations.RunPython:
     def run(apps: Any, schema_editor: Any) -> None:
         model = apps.get_model(model_label)
         table, seals = model._meta.db_table, {name: model._meta.get_field(name).seal for name in names}
-        # The meaning of a row does not change, so the triggers that freeze it may rest.
-        schema_editor.execute(f"ALTER TABLE {table} DISABLE TRIGGER USER")
         rows = model.objects.exclude(**dict.fromkeys(names, "")).values("id", *names)
         assignments = ", ".join(f"{name} = new.{name}" for name in names)
         what = f"rows of {table} encrypted"
-        for batch in in_batches(rows.iterator(_SEALED_AT_A_TIME), rows.count(), _SEALED_AT_A_TIME, what):
-            _execute(
-                f"UPDATE {table} SET {assignments} FROM json_populate_recordset(NULL::{table}, %s) AS new "
-                f"WHERE {table}.id = new.id",
-                [row | {name: seal(row[name]) for name, seal in seals.items()} for row in batch],
-            )
-        # PostgreSQL alters no table that has checks pending.
-        schema_editor.execute("SET CONSTRAINTS ALL IMMEDIATE")
-        schema_editor.execute(f"ALTER TABLE {table} ENABLE TRIGGER USER")
+        with unfrozen(table):
+            for batch in in_batches(rows.iterator(_SEALED_AT_A_TIME), rows.count(), _SEALED_AT_A_TIME, what):
+                _write(
+                    f"UPDATE {table} SET {assignments} FROM json_populate_recordset(NULL::{table}, %s) AS new "
+                    f"WHERE {table}.id = new.id",
+                    [row | {name: seal(row[name]) for name, seal in seals.items()} for row in batch],
+                )
 
     return migrations.RunPython(run)
 
 
-def _execute(statement: str, records: Sequence[dict[str, Any]]) -> None:
+@contextmanager
+def unfrozen(table: str) -> Iterator[None]:
+    """Rests the table's triggers, for a change that leaves the meaning of its rows as it was."""
+    _run_pending_checks()
+    _execute(f"ALTER TABLE {table} DISABLE TRIGGER USER")
+    yield
+    _run_pending_checks()
+    _execute(f"ALTER TABLE {table} ENABLE TRIGGER USER")
+
+
+def _run_pending_checks() -> None:
+    """PostgreSQL alters no table that has any."""
+    _execute("SET CONSTRAINTS ALL IMMEDIATE")
+
+
+def _write(statement: str, records: Sequence[dict[str, Any]]) -> None:
+    _execute(statement, [to_json(records).decode()])
+
+
+def _execute(statement: str, parameters: Sequence[Any] | None = None) -> list[Any]:
     with connection.cursor() as cursor:
-        cursor.execute(statement, [to_json(records).decode()])
+        cursor.execute(statement, parameters)
+        return cursor.fetchall() if cursor.description else []

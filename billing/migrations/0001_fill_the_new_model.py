@@ -40,6 +40,16 @@ WHERE invoice.id = attempt.invoice_id AND (attempt.state NOT IN ('queued', 'in_d
 UPDATE payments_refund SET has_ended_access = true WHERE ends_access AND outflow_id IS NOT NULL;
 """
 
+# These now have steps that come before the look that was planned for them, if any was.
+WAKE = """
+UPDATE customers_customer customer SET next_action_at = least(next_action_at, invoice.issued_at)
+FROM invoices_invoice invoice
+JOIN invoices_receivable owed ON owed.id = invoice.receivable_id
+JOIN subscriptions_subscription s ON s.id = owed.subscription_id
+WHERE invoice.customer_id = customer.id AND invoice.status = 'open'
+    AND (s.status = 'cancelled' OR owed.binding_on IS NULL AND invoice.by_transfer)
+"""
+
 
 def beside(pk, offset=0):
     """Another id that sorts where this one does: it differs in the version digit."""
@@ -456,10 +466,24 @@ def fill(apps, schema_editor):
         Filling(apps, batch, plans, moved_prices).run()
 
 
+def take_from_habit(apps, schema_editor):
+    """A seller who has booked transfers has shown how they become known. Any other is asked when one is late."""
+    sellers = apps.get_model("customers", "Seller").objects.filter(transfers_known_by="")
+    if apps.get_model("payments", "BankStatement").objects.exists():
+        sellers.update(transfers_known_by="statements")
+    elif apps.get_model("payments", "Payment").objects.filter(source="manual").exists():
+        sellers.update(transfers_known_by="by_hand")
+
+
 class Migration(migrations.Migration):
     dependencies = [
-        ("dunning", "0005_case_receivable"),
-        ("payments", "0010_receivables"),
+        ("dunning", "0003_release_0_2"),
+        ("payments", "0002_release_0_2"),
     ]
 
-    operations = [migrations.RunPython(fill), migrations.RunSQL(LINK_THE_REST)]
+    operations = [
+        migrations.RunPython(fill),
+        migrations.RunSQL(LINK_THE_REST),
+        migrations.RunSQL(WAKE),
+        migrations.RunPython(take_from_habit),
+    ]

@@ -166,8 +166,7 @@ def keep(apps, schema_editor):
 class Migration(migrations.Migration):
     dependencies = [
         ("billing", "0001_fill_the_new_model"),
-        ("invoices", "0006_acts"),
-        ("reports", "0002_acts"),
+        ("reports", "0002_release_0_2"),
     ]
 
     operations = [migrations.RunPython(keep)]

@@ -1,57 +1,17 @@
+"""What terms, concessions and accruals now hold."""
+
 from django.db import migrations, models
 
+from core.migrating import QuickMigration
 
-class Migration(migrations.Migration):
-    dependencies = [("subscriptions", "0002_terms_and_concessions"), ("billing", "0001_fill_the_new_model")]
+
+class Migration(QuickMigration):
+    dependencies = [("subscriptions", "0002_release_0_2"), ("billing", "0002_keep_shown_acts")]
 
     operations = [
-        migrations.RemoveField(
-            model_name="planchange",
-            name="customer",
-        ),
-        migrations.RemoveField(
-            model_name="planchange",
-            name="invoice",
-        ),
-        migrations.RemoveField(
-            model_name="planchange",
-            name="plan",
-        ),
-        migrations.RemoveField(
-            model_name="planchange",
-            name="subscription",
-        ),
         migrations.RemoveConstraint(
             model_name="subscription",
             name="subscription_terms_valid",
-        ),
-        migrations.RemoveField(
-            model_name="period",
-            name="discount_percent",
-        ),
-        migrations.RemoveField(
-            model_name="period",
-            name="invoice",
-        ),
-        migrations.RemoveField(
-            model_name="period",
-            name="plan",
-        ),
-        migrations.RemoveField(
-            model_name="period",
-            name="price",
-        ),
-        migrations.RemoveField(
-            model_name="period",
-            name="quantity",
-        ),
-        migrations.RemoveField(
-            model_name="period",
-            name="whole_days",
-        ),
-        migrations.RemoveField(
-            model_name="subscription",
-            name="anchor",
         ),
         migrations.RemoveField(
             model_name="subscription",
@@ -63,7 +23,11 @@ class Migration(migrations.Migration):
         ),
         migrations.RemoveField(
             model_name="subscription",
-            name="first_plan",
+            name="anchor",
+        ),
+        migrations.RemoveField(
+            model_name="subscription",
+            name="overdue_invoice_limit",
         ),
         migrations.RemoveField(
             model_name="subscription",
@@ -71,7 +35,7 @@ class Migration(migrations.Migration):
         ),
         migrations.RemoveField(
             model_name="subscription",
-            name="overdue_invoice_limit",
+            name="first_plan",
         ),
         migrations.AddConstraint(
             model_name="subscription",
@@ -84,5 +48,29 @@ class Migration(migrations.Migration):
         ),
         migrations.DeleteModel(
             name="PlanChange",
+        ),
+        migrations.RemoveField(
+            model_name="period",
+            name="whole_days",
+        ),
+        migrations.RemoveField(
+            model_name="period",
+            name="quantity",
+        ),
+        migrations.RemoveField(
+            model_name="period",
+            name="price",
+        ),
+        migrations.RemoveField(
+            model_name="period",
+            name="discount_percent",
+        ),
+        migrations.RemoveField(
+            model_name="period",
+            name="invoice",
+        ),
+        migrations.RemoveField(
+            model_name="period",
+            name="plan",
         ),
     ]

@@ -4,10 +4,12 @@ import importlib
 import re
 
 import pytest
-from django.db import connection, transaction
-from django.db.migrations.loader import MigrationLoader
+from django.apps import apps
+from django.db import transaction
+from django.db.models import Value
 
 from billing import corrections
+from core.migrating import unfrozen
 from customers.models import Customer
 from payments.models import Payment
 from payments.models.bank import BankTransfer
@@ -263,15 +265,11 @@ def test_an_upgrade_finds_the_dates_that_were_guessed(story, history):
     commands.run(*history(commands.invoice(**DECEMBER), dated, commands.invoice("A-3")))
     story.jump_to("02-10")
     commands.run(*history(commands.invoice("A-3", status="paid")))
-    migration = importlib.import_module("payments.migrations.0005_guessed_dates")
-    apps = MigrationLoader(None).project_state(("payments", "0005_guessed_dates")).apps
-    with transaction.atomic(), connection.cursor() as cursor:
-        # The migration too runs without the trigger that keeps payments unchanged.
-        cursor.execute("SET LOCAL session_replication_role = replica")
-        as_released = apps.get_model("payments", "Payment").objects
+    with transaction.atomic(), unfrozen("payments_payment"):
         for payment in Payment.objects.all():
-            as_released.filter(pk=payment.pk).update(external_id=payment.external_id, date_is_guessed=False)
-        migration.mark_guessed_dates(apps, None)
+            in_clear = Value(payment.external_id)
+            Payment.objects.filter(pk=payment.pk).update(external_id=in_clear, date_is_guessed=False)
+    importlib.import_module("payments.migrations.0002_release_0_2").mark_guessed_dates(apps, None)
     marked = dict(Payment.objects.values_list("invoice__number", "date_is_guessed"))
     assert marked == {"A-1": True, "A-2": False, "A-3": True}
 

@@ -257,7 +257,7 @@ def test_upgrading_gives_old_letters_their_results_and_sends_a_misjudged_warning
         one.customer.messages.update(recipients=address, note=str({address: (550, reply)}))
     with connection.cursor() as cursor:
         cursor.execute("DELETE FROM notifications_delivery")
-        cursor.execute(importlib.import_module("notifications.migrations.0003_past_deliveries").FILL)
+        cursor.execute(importlib.import_module("notifications.migrations.0002_release_0_2").PAST_DELIVERIES)
     results = told.messages[0].deliveries.order_by("pk").values_list("address", "status")
     assert list(results) == [("c3@example.com", "sent"), (SECOND, "sent")]
 

@@ -87,6 +87,6 @@ def test_the_migration_trusts_a_stored_inn_only_if_the_customer_cannot_have_type
                     with people[name].acting() as account:
                         account.record(event[0], **event[1])
     with connection.cursor() as cursor:
-        cursor.execute(import_module("customers.migrations.0002_inn_typed_by_customer").MARK_TYPED)
+        cursor.execute(import_module("customers.migrations.0002_release_0_2").MARK_TYPED)
     marked = Customer.objects.filter(inn_typed_by_customer=True).values_list("name", flat=True)
     assert set(marked) == {"typed", "edited by staff since", "typed after the API", "invoiced since"}

@@ -143,7 +143,7 @@ def test_a_seller_who_chooses_statements_is_asked_for_the_first(late_in_live_mod
 
 
 def test_an_upgrade_takes_the_choice_from_the_payments_already_booked(story, debtor):
-    migrate = importlib.import_module("dunning.migrations.0003_transfers_known_by").take_from_habit
+    migrate = importlib.import_module("billing.migrations.0001_fill_the_new_model").take_from_habit
     migrate(apps, None)
     assert Seller.load().transfers_known_by == ""
     debtor.pay()

@@ -1,8 +1,12 @@
+"""An unresolved charge now blocks others across the reissues of its invoice."""
+
 from django.db import migrations, models
 
+from core.migrating import QuickMigration
 
-class Migration(migrations.Migration):
-    dependencies = [("payments", "0010_receivables"), ("billing", "0001_fill_the_new_model")]
+
+class Migration(QuickMigration):
+    dependencies = [("payments", "0002_release_0_2"), ("billing", "0002_keep_shown_acts")]
 
     operations = [
         migrations.RemoveConstraint(

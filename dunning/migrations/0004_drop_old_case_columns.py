@@ -1,9 +1,13 @@
+"""Every case now has a receivable, which holds what these columns did."""
+
 import django.db.models.deletion
 from django.db import migrations, models
 
+from core.migrating import QuickMigration
 
-class Migration(migrations.Migration):
-    dependencies = [("dunning", "0005_case_receivable"), ("billing", "0001_fill_the_new_model")]
+
+class Migration(QuickMigration):
+    dependencies = [("dunning", "0003_release_0_2"), ("billing", "0002_keep_shown_acts")]
 
     operations = [
         migrations.AlterField(
@@ -15,14 +19,14 @@ class Migration(migrations.Migration):
         ),
         migrations.RemoveField(
             model_name="case",
+            name="thread",
+        ),
+        migrations.RemoveField(
+            model_name="case",
             name="invoice",
         ),
         migrations.RemoveField(
             model_name="case",
             name="subscription",
-        ),
-        migrations.RemoveField(
-            model_name="case",
-            name="thread",
         ),
     ]

@@ -1,10 +1,12 @@
+"""The part of a debt that is for days served. Billing's migrations have every customer's figures worked out again."""
+
 from django.db import migrations, models
 
+from core.migrating import QuickMigration
 
-class Migration(migrations.Migration):
-    dependencies = [
-        ("reports", "0001_initial"),
-    ]
+
+class Migration(QuickMigration):
+    dependencies = [("reports", "0001_initial")]
 
     operations = [
         migrations.AddField(

@@ -1,7 +1,11 @@
+"""Authenticator keys that are stored encrypted, and the marks of the set-up list."""
+
 import django.db.models.deletion
 from cryptography.fernet import Fernet
 from django.conf import settings
 from django.db import migrations, models
+
+from core.migrating import QuickMigration
 
 
 def encrypt_keys(apps, schema_editor):
@@ -13,15 +17,10 @@ def encrypt_keys(apps, schema_editor):
             [pk, cipher.encrypt(key.encode()).decode()],
         )
     devices.update(key="")
-    # Django adds the new table's foreign key last, which it cannot while checks are pending.
-    schema_editor.execute("SET CONSTRAINTS ALL IMMEDIATE")
 
 
-class Migration(migrations.Migration):
-    dependencies = [
-        ("backoffice", "0001_initial"),
-        ("otp_totp", "0003_add_timestamps"),
-    ]
+class Migration(QuickMigration):
+    dependencies = [("backoffice", "0001_initial"), ("otp_totp", "0003_add_timestamps")]
 
     operations = [
         migrations.CreateModel(
@@ -40,10 +39,16 @@ class Migration(migrations.Migration):
                 ),
                 ("encrypted_key", models.TextField(editable=False)),
             ],
-            options={
-                "abstract": False,
-            },
             bases=("otp_totp.totpdevice",),
+        ),
+        migrations.CreateModel(
+            name="SetupMark",
+            fields=[
+                ("step", models.CharField(max_length=20, primary_key=True, serialize=False)),
+                ("is_declined", models.BooleanField(default=False)),
+                ("about", models.TextField(blank=True)),
+                ("at", models.DateTimeField()),
+            ],
         ),
         migrations.RunPython(encrypt_keys),
     ]
