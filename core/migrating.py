@@ -2,12 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from itertools import groupby, islice
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 from django.db import connection, migrations
 from django.db.migrations.state import ProjectState
 from pydantic_core import to_json
+
+from core.ids import new_id
 
 T = TypeVar("T")
 
@@ -70,12 +74,24 @@ def read(rows: Any, *left_out: str) -> Any:
     return rows.order_by("pk").values_list(*columns, named=True)
 
 
-def insert(rows: Sequence[Any]) -> None:
-    """Like `bulk_create`, for instances of one model that have their keys and no sealed columns."""
-    if rows:
-        table, columns = rows[0]._meta.db_table, [field.attname for field in rows[0]._meta.concrete_fields]
-        records = [{name: values[name] for name in columns} for values in map(vars, rows)]
-        _write(f"INSERT INTO {table} SELECT * FROM json_populate_recordset(NULL::{table}, %s)", records)
+def new_row(model: Any, **columns: Any) -> SimpleNamespace:
+    """What `insert` takes, with the model's defaults. It is many times cheaper than an instance."""
+    row = SimpleNamespace(**_defaults(model) | columns)
+    row.id = row.id or new_id()
+    return row
+
+
+@cache
+def _defaults(model: Any) -> dict[str, Any]:
+    return {field.attname: field.get_default() for field in model._meta.concrete_fields} | {"id": None}
+
+
+def insert(model: Any, rows: Sequence[SimpleNamespace]) -> None:
+    """Like `bulk_create`, for a model with no sealed columns."""
+    table = model._meta.db_table
+    _write(
+        f"INSERT INTO {table} SELECT * FROM json_populate_recordset(NULL::{table}, %s)", list(map(vars, rows))
+    )
 
 
 def seal_stored(model_label: str, *names: str) -> migrations.RunPython:
@@ -106,6 +122,24 @@ def unfrozen(table: str) -> Iterator[None]:
     yield
     _run_pending_checks()
     _execute(f"ALTER TABLE {table} ENABLE TRIGGER USER")
+
+
+@contextmanager
+def keys_checked_afterwards(*tables: str) -> Iterator[None]:
+    """The tables' foreign keys are then checked with one join each, instead of a query for each row."""
+    keys = _execute(
+        "SELECT conrelid::regclass::text, quote_ident(conname), pg_get_constraintdef(oid) FROM pg_constraint "
+        "WHERE contype = 'f' AND conrelid = ANY(%s::regclass[])",
+        [list(tables)],
+    )
+    for table, name, _definition in keys:
+        _execute(f"ALTER TABLE {table} DROP CONSTRAINT {name}")
+    yield
+    _run_pending_checks()
+    # Knowing nothing of the new rows, PostgreSQL would plan these checks and later batches badly.
+    _execute(f"ANALYZE {', '.join(tables)}")
+    for table, name, definition in keys:
+        _execute(f"ALTER TABLE {table} ADD CONSTRAINT {name} {definition}")
 
 
 def _run_pending_checks() -> None:

@@ -15,13 +15,23 @@ from django.db import migrations
 from django.db.models import Count
 from django.utils import timezone
 
-from core.migrating import in_batches, insert, read
+from core.migrating import in_batches, insert, keys_checked_afterwards, new_row, read
 
 BATCH = 500
 DAY = timedelta(days=1)
+FILLED = (
+    "subscriptions_terms",
+    "subscriptions_period",
+    "invoices_receivable",
+    "invoices_accrual",
+    "invoices_invoice",
+    "dunning_case",
+    "payments_attempt",
+)
 
 LINK_THE_REST = """
-UPDATE invoices_invoice SET receivable_id = overlay(coalesce(original_id, id)::text placing '8' from 15)::uuid;
+UPDATE invoices_invoice SET receivable_id = overlay(coalesce(original_id, id)::text placing '8' from 15)::uuid
+WHERE receivable_id IS NULL;
 ANALYZE invoices_invoice;
 
 DELETE FROM dunning_case older USING invoices_invoice its, invoices_invoice later, dunning_case newer
@@ -114,7 +124,7 @@ class Filling:
         self.superseded, self.lengthened, self.paid_elsewhere = [], [], []
 
     def add(self, label, owner, **fields):
-        row = self.apps.get_model(label)(customer_id=owner.customer_id, **fields)
+        row = new_row(self.apps.get_model(label), customer_id=owner.customer_id, **fields)
         self.new[label].append(row)
         return row
 
@@ -122,7 +132,10 @@ class Filling:
         for subscription in self.subscriptions.values():
             self.state_terms(subscription)
         for chain in self.chains.values():
-            receivable = self.state_obligation(chain)
+            strays = self.strays(chain)
+            receivable = self.state_obligation([invoice for invoice in chain if invoice not in strays])
+            for invoice in strays:
+                self.state_stray(invoice)
             for invoice in chain:
                 self.accrue(receivable, invoice)
         for period in self.paid_elsewhere:
@@ -131,8 +144,8 @@ class Filling:
         stored.filter(pk__in=self.superseded).update(superseded=True)
         for pk, end in self.lengthened:
             stored.filter(pk=pk).update(end=end)
-        for rows in self.new.values():
-            insert(rows)
+        for label, rows in self.new.items():
+            insert(self.apps.get_model(label), rows)
 
     # Terms and concessions
 
@@ -280,6 +293,19 @@ class Filling:
             day = until
 
     # Receivables
+
+    def strays(self, chain):
+        """An invoice whose balance had been reissued was open again if its money was taken back. 0.1.0 chased it
+        and its own reissues apart from the rest, as debts that cost no access."""
+        billing = [i for i in chain if self.periods_billed[i.id] or self.changes_billed[i.id]]
+        main = (billing or [i for i in chain if i.status == "open"] or chain)[-1]
+        return [i for i in chain if i is not main and (i.status == "open" or i.id > main.id)]
+
+    def state_stray(self, invoice):
+        receivable = self.state_obligation([invoice])
+        receivable.id, receivable.subscription_id, receivable.reason = beside(invoice.id, 1), None, "one_off"
+        stored = self.apps.get_model("invoices.Invoice").objects
+        stored.filter(pk=invoice.id).update(receivable_id=receivable.id)
 
     def state_obligation(self, chain):
         first, last = chain[0], chain[-1]
@@ -462,8 +488,10 @@ def fill(apps, schema_editor):
     given = prices.annotate(holders=Count("subscription", distinct=True)).filter(holders__gt=1)
     moved_prices = {(plan_id, price) for plan_id, price, _holders in given}
     ids = list(apps.get_model("customers.Customer").objects.order_by("pk").values_list("pk", flat=True))
-    for batch in in_batches(ids, len(ids), BATCH, "customers"):
-        Filling(apps, batch, plans, moved_prices).run()
+    with keys_checked_afterwards(*FILLED):
+        for batch in in_batches(ids, len(ids), BATCH, "customers"):
+            Filling(apps, batch, plans, moved_prices).run()
+        schema_editor.execute(LINK_THE_REST, None)
 
 
 def take_from_habit(apps, schema_editor):
@@ -483,7 +511,6 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.RunPython(fill),
-        migrations.RunSQL(LINK_THE_REST),
         migrations.RunSQL(WAKE),
         migrations.RunPython(take_from_habit),
     ]

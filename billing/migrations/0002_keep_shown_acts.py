@@ -12,7 +12,7 @@ from django.db.models import Exists, F, OuterRef, Q, Subquery
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from core.migrating import in_batches, insert, read
+from core.migrating import in_batches, insert, keys_checked_afterwards, new_row, read
 
 BATCH = 1000
 DAY = timedelta(days=1)
@@ -110,54 +110,58 @@ def lines_of(stored, notes, charges, plans):
     return lines
 
 
-def keep(apps, schema_editor):
+def store_acts(apps, invoices, plans, now):
     def rows(name):
         return apps.get_model(f"invoices.{name}").objects
 
     act_model, line_model = rows("Act").model, rows("ActLine").model
+    theirs = Q(invoice__in=[invoice.pk for invoice in invoices])
+    stored = by_invoice(rows("InvoiceLine").filter(theirs))
+    notes = by_invoice(rows("CreditNote").filter(theirs).exclude(kind="write_off"))
+    charges = by_invoice(rows("Accrual").filter(theirs, credit_note=None))
+    acts, act_lines = [], []
+    for invoice in invoices:
+        lines = lines_of(stored[invoice.pk], notes[invoice.pk], charges[invoice.pk], plans)
+        owner = {"customer_id": invoice.customer_id}
+        acts.append(
+            new_row(
+                act_model,
+                id=invoice.pk,
+                number=invoice.number,
+                issue_date=invoice.served_until - DAY,
+                issued_at=now,
+                currency=invoice.currency,
+                seller=invoice.seller,
+                buyer=invoice.buyer,
+                total=sum(line["amount"] for line in lines),
+                vat=sum(line["vat"] for line in lines),
+                **owner,
+            )
+        )
+        about = {
+            "act_id": invoice.pk,
+            "invoice_id": invoice.pk,
+            "receivable_id": invoice.receivable_id,
+            **owner,
+        }
+        act_lines += [
+            new_row(line_model, item="invoice", item_name="Подписка", **about, **line) for line in lines
+        ]
+    insert(act_model, acts)
+    insert(line_model, act_lines)
+
+
+def keep(apps, schema_editor):
     sellers = apps.get_model("customers.Seller").objects
-    if not (sellers.exists() or rows("Invoice").exists()):
+    if not (sellers.exists() or apps.get_model("invoices.Invoice").objects.exists()):
         return
     sellers.update_or_create(pk=1, defaults={"acts_by": "period"})
     now = read_clock(schema_editor.connection)
     today = timezone.localdate(now)
-    # These have just been filled. Knowing nothing of them, PostgreSQL would read one whole for each batch.
-    schema_editor.execute(
-        "ANALYZE invoices_accrual, invoices_receivable, invoices_invoice, subscriptions_period"
-    )
     plans, shown = apps.get_model("subscriptions.Plan").objects.in_bulk(), served(apps, today)
-    for invoices in in_batches(shown.iterator(BATCH), shown.count(), BATCH, "acts"):
-        theirs = Q(invoice__in=[invoice.pk for invoice in invoices])
-        stored = by_invoice(rows("InvoiceLine").filter(theirs))
-        notes = by_invoice(rows("CreditNote").filter(theirs).exclude(kind="write_off"))
-        charges = by_invoice(rows("Accrual").filter(theirs, credit_note=None))
-        acts, act_lines = [], []
-        for invoice in invoices:
-            lines = lines_of(stored[invoice.pk], notes[invoice.pk], charges[invoice.pk], plans)
-            owner = {"customer_id": invoice.customer_id}
-            acts.append(
-                act_model(
-                    id=invoice.pk,
-                    number=invoice.number,
-                    issue_date=invoice.served_until - DAY,
-                    issued_at=now,
-                    currency=invoice.currency,
-                    seller=invoice.seller,
-                    buyer=invoice.buyer,
-                    total=sum(line["amount"] for line in lines),
-                    vat=sum(line["vat"] for line in lines),
-                    **owner,
-                )
-            )
-            about = {
-                "act_id": invoice.pk,
-                "invoice_id": invoice.pk,
-                "receivable_id": invoice.receivable_id,
-                **owner,
-            }
-            act_lines += [line_model(item="invoice", item_name="Подписка", **about, **line) for line in lines]
-        insert(acts)
-        insert(act_lines)
+    with keys_checked_afterwards("invoices_act", "invoices_actline"):
+        for invoices in in_batches(shown.iterator(BATCH), shown.count(), BATCH, "acts"):
+            store_acts(apps, invoices, plans, now)
     for statement in filter(str.strip, FOLLOW_UP.split(";")):
         with schema_editor.connection.cursor() as cursor:
             cursor.execute(statement, {"today": today, "never": date.max})

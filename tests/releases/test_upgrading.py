@@ -6,16 +6,13 @@ Never make a kept database again with newer code, and never edit its answers.
 
 import json
 import lzma
-from contextlib import contextmanager
 from datetime import date
 from importlib import import_module
 from io import StringIO
 from pathlib import Path
 
 import pytest
-from django.contrib.contenttypes.models import ContentType
 from django.core.management import call_command
-from django.db import connection
 from django.test import Client
 from django_otp.oath import totp
 from standardwebhooks import Webhook as Verifier
@@ -31,15 +28,15 @@ from monitoring import watchdog
 from reports.models import Closing
 from subscriptions import states
 from tests.releases import questions
+from tests.releases.restoring import restored
 from tests.support import books
 from tests.support.api import Api
 from tests.support.commands import run
-from tests.support.dumps import dump, postgres
+from tests.support.dumps import dump
 from tests.support.gateways.gateway import Card
 from tests.support.till import Till
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/database.sql.xz"))
-NAME = "kept_release"
 # A forecast may gain these.
 LETTERS_ADDED_SINCE = [
     f"A letter is sent: {kind}." for kind in ("invoice is void", "invoice paid from credit")
@@ -62,25 +59,6 @@ REPLANNED = {
 INVOICED_EARLIER = {"dispute-open": ("2027-04-03", "2027-03-31")}
 
 
-@contextmanager
-def another_database():
-    def connect_to(name):
-        connection.close()
-        connection.settings_dict["NAME"] = name
-        ContentType.objects.clear_cache()
-
-    usual = connection.settings_dict["NAME"]
-    with connection.cursor() as cursor:
-        cursor.execute(f"CREATE DATABASE {NAME}")
-    connect_to(NAME)
-    try:
-        yield
-    finally:
-        connect_to(usual)
-        with connection.cursor() as cursor:
-            cursor.execute(f"DROP DATABASE {NAME} WITH (FORCE)")
-
-
 @pytest.fixture(scope="module", params=RELEASES, ids=lambda folder: folder.name)
 def kept(request, django_db_setup, django_db_blocker):
     """The release's record, with its database restored and migrated. The tests share it, in their order."""
@@ -88,8 +66,7 @@ def kept(request, django_db_setup, django_db_blocker):
         lzma.decompress((request.param / name).read_bytes())
         for name in ("database.sql.xz", "answers.json.xz", "acts.json.xz")
     )
-    with django_db_blocker.unblock(), another_database():
-        postgres("psql", "--quiet", "--no-psqlrc", "--set=ON_ERROR_STOP=1", input=database + b"ANALYZE;")
+    with django_db_blocker.unblock(), restored(database):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(import_module("billing.migrations.0001_fill_the_new_model"), "BATCH", 100)
             call_command("migrate", stdout=(printed := StringIO()))
