@@ -6,6 +6,7 @@ Never make a kept database again with newer code, and never edit its answers.
 
 import json
 import lzma
+from contextlib import nullcontext
 from datetime import date
 from importlib import import_module
 from io import StringIO
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import pytest
 from django.core.management import call_command
+from django.db import connection
 from django.test import Client
 from django_otp.oath import totp
 from standardwebhooks import Webhook as Verifier
@@ -32,9 +34,12 @@ from tests.releases.restoring import restored
 from tests.support import books
 from tests.support.api import Api
 from tests.support.commands import run
+from tests.support.cores import sharing_a_core
 from tests.support.dumps import dump
 from tests.support.gateways.gateway import Card
+from tests.support.prepared import prepare_repeats
 from tests.support.till import Till
+from tests.support.variants import is_long
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/database.sql.xz"))
 # A forecast may gain these.
@@ -72,6 +77,14 @@ def kept(request, django_db_setup, django_db_blocker):
             call_command("migrate", stdout=(printed := StringIO()))
         assert "\n    100 of 158 customers\n    158 of 158 customers OK\n" in printed.getvalue()
         yield json.loads(record) | {"acts": json.loads(acts)}
+
+
+@pytest.fixture(autouse=True)
+def quickly(kept):
+    """As the `db` fixture does for other tests."""
+    preparing = nullcontext() if is_long() else connection.execute_wrapper(prepare_repeats)
+    with sharing_a_core(connection), preparing:
+        yield
 
 
 @pytest.fixture
