@@ -35,7 +35,7 @@ class QuickMigration(migrations.Migration):
             return super().apply(project_state, schema_editor, collect_sql)
         for is_stepwise, run in groupby(self.operations, lambda operation: isinstance(operation, _STEPWISE)):
             part = migrations.Migration(self.name, self.app_label)
-            part.operations = list(run)
+            part.operations = list(run)  # type: ignore[misc]
             if is_stepwise:
                 project_state = part.apply(project_state, schema_editor)
                 continue
