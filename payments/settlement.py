@@ -15,7 +15,7 @@ from core import money
 from core.phrases import phrase, terms
 from customers import locking, staff_tasks
 from customers.batch import Account
-from invoices import given_credit, ledger
+from invoices import given_credit, ledger, receivables
 from invoices.models import Invoice, Receivable
 from notifications.models import Message
 from notifications.outbox import letter_kind, publish, queue_letter
@@ -23,6 +23,7 @@ from payments.models import Allocation, Outflow, Payment
 from payments.models.money import SBP_LABEL
 from payments.receipts import owing
 from subscriptions import states
+from subscriptions.models import Status
 
 RECEIPT_LETTER = letter_kind("receipt", _("receipt"))
 FROM_CREDIT_LETTER = letter_kind("paid_from_credit", _("invoice paid from credit"))
@@ -153,9 +154,9 @@ def balance(account: Account, money_date: date | None = None) -> bool:
     closed = False
     with_credit = [payment for payment in reversed(account.rows(Payment)) if payment.spendable]
     for invoice in ledger.open_invoices(account):
-        if not invoice.is_top_up:
+        if is_payable := takes_balance(account, invoice):
             given_credit.spend(account, invoice)
-        while with_credit and invoice.balance and not invoice.is_top_up:
+        while with_credit and invoice.balance and is_payable:
             oldest = with_credit[-1]
             allocate(account, oldest, invoice, min(oldest.spendable, invoice.balance))
             if not oldest.spendable:
@@ -171,6 +172,18 @@ def balance(account: Account, money_date: date | None = None) -> bool:
             ):
                 queue_letter(account, FROM_CREDIT_LETTER, invoice.id, daytime_only=True)
     return closed
+
+
+def takes_balance(account: Account, invoice: Invoice) -> bool:
+    """Whoever let a trial lapse was told that there is nothing to do, so only money sent for it revives it."""
+    if invoice.receivable.reason != Receivable.Reason.TRIAL_END or invoice.is_debt or invoice._state.adding:
+        return not invoice.is_top_up
+    subscription = receivables.subscription_of(account, invoice)
+    return not (subscription and subscription.status == Status.SUSPENDED) or any(
+        payment.invoice_id == invoice.id or (payment.source == Payment.Source.BANK and not payment.invoice_id)
+        for payment in account.loaded(Payment)
+        if payment._state.adding
+    )
 
 
 def allocate(

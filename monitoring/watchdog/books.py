@@ -62,7 +62,12 @@ def credit_unused(moment: Moment) -> Trouble | None:
         WHERE status = 'open' AND (
             EXISTS (SELECT FROM payments_payment WHERE customer_id = invoice.customer_id AND unspent > reserved)
             OR EXISTS (SELECT FROM customers_customer WHERE id = invoice.customer_id AND given_credit > 0)
-        ) AND (SELECT reason FROM invoices_receivable WHERE id = invoice.receivable_id) <> 'top_up'
+        ) AND NOT EXISTS (
+            SELECT FROM invoices_receivable owed WHERE owed.id = invoice.receivable_id AND (
+                reason = 'top_up' OR reason = 'trial_end' AND binding_on IS NULL
+                AND (SELECT status FROM subscriptions_subscription WHERE id = owed.subscription_id) = 'suspended'
+            )
+        )
     """
     return select(query, moment)
 

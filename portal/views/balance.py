@@ -47,7 +47,7 @@ def overview(request: HttpRequest, account: Account) -> HttpResponse:
         "amount": show_money(credit, currency),
         "facts": [(label, show_money(amount, currency)) for label, amount in facts if amount],
         "form": form,
-        "owes": any(not one.is_top_up for one in unpaid),
+        "owes": any(settlement.takes_balance(account, one) for one in unpaid),
         "top_ups": [(one, show_money(one.balance, currency)) for one in unpaid if one.is_top_up],
         "page": shown,
         "entries": [

@@ -131,3 +131,16 @@ def test_a_customer_is_told_when_the_balance_pays_for_the_end_of_a_trial(story):
     anna.subscribe("tried", "link")
     story.run_to("02-03")
     assert (anna.credit, anna.letters[-1]) == (2000, "02-02 paid_from_credit")
+
+
+def test_the_balance_buys_a_lapsed_trial_only_once_money_is_sent_for_it(story):
+    story.plan("tried", 1000, trial_days=2)
+    anna = story.customer()
+    anna.subscribe("tried", "link")
+    story.run_to("02-04")
+    do(anna, balance.give_credit, roubles(500), "sorry")
+    anna.pay(invoice=do(anna, balance.top_up, roubles(600)))
+    story.tick()
+    assert (anna.status, do(anna, settlement.credit), failing()) == ("suspended", roubles(1100), [])
+    anna.pay(100)
+    assert (anna.status, do(anna, settlement.credit)) == ("active", roubles(200))
