@@ -235,9 +235,23 @@ def end(
 
 def drop_offer(account: Account, subscription: Subscription, reason: str) -> None:
     """Withdraw the upgrade that waits for its payment, if there is one."""
+    # Another change may be to the same plan.
+    if reason != Reason.CHANGED:
+        give_back_offers_code(account, subscription)
     agreements.withdraw(agreements.terms(account, subscription, Terms.State.OFFERED))
     if invoice := offers.open_upgrade(account, subscription):
         rebill.void(account, invoice, reason)
+
+
+def give_back_offers_code(account: Account, subscription: Subscription) -> None:
+    """The unpaid move to another plan is off, so a promo code that came with it, for that plan alone, gave nothing."""
+    for move in agreements.terms(account, subscription, Terms.State.OFFERED):
+        if move.kind == Terms.Kind.PLAN:
+            planned = agreements.planned(account, subscription, Terms.Kind.PLAN)
+            staying = {subscription.plan_id, *(row.plan_id for _day, row in planned)}
+            for row in agreements.concessions(account, subscription):
+                came_with_it = move.plan_id in row.plan_ids and row.id > move.id
+                row.withdrawn = came_with_it and staying.isdisjoint(row.plan_ids)
 
 
 def withdraw_renewal(account: Account, subscription: Subscription, reason: str) -> None:

@@ -157,7 +157,7 @@ def change(
     )
     if not quoted.waits_for_payment:
         cancellation.resume(account, subscription)
-    if (earlier := waiting(account, subscription)) and _is_repeat(earlier, quoted):
+    if is_repeat(account, subscription, quoted):
         return quoted, offers.open_upgrade(account, subscription)
     cancellation.drop_offer(account, subscription, Reason.CHANGED)
     if quoted.waits_for_payment:
@@ -193,6 +193,7 @@ def undo(account: Account, subscription: Subscription) -> None:
     if undone is None:
         raise NothingToUndo
     if undone.awaits_payment:
+        cancellation.give_back_offers_code(account, subscription)
         cancellation.drop_offer(account, subscription, Reason.CHANGED)
     else:
         agreements.withdraw(undone.rows)
@@ -350,10 +351,14 @@ def _usage_so_far(
     return [sentence % {"amount": show_money(amount, wanted.plan.currency)}] if amount else []
 
 
-def _is_repeat(earlier: Waiting, quoted: Quote) -> bool:
+def is_repeat(account: Account, subscription: Subscription, quoted: Quote) -> bool:
+    """Whether it is the very change that is waiting."""
+
     def gist(rows: Sequence[Terms]) -> set[object]:
         return {(row.plan_id, row.quantity, row.price, row.waits_for_period) for row in rows}
 
+    if not (earlier := waiting(account, subscription)):
+        return False
     same_day = earlier.effective_date == quoted.effective_date
     return (
         same_day

@@ -122,15 +122,23 @@ def announce_rises(account: Account, subscription: Subscription) -> None:
         letters = account.having(Message, "about", row.id)
         day = _first_day(account, subscription, row.starts_on, is_rise=True)
         if named := next((one.named("price") for one in letters if one.went_out), None):
-            row.state, row.starts_on = (
-                Terms.State.AGREED,
-                _first_day(account, subscription, named, is_rise=False),
-            )
-            rebill.apply(account, rebill.plan(account, subscription, since=row.starts_on))
+            _make_count(account, subscription, row, _first_day(account, subscription, named, is_rise=False))
         elif concerns(account, subscription, row.plan_id, day) and all(
             one.status == Message.Status.SKIPPED for one in letters
         ):
             queue_letter(account, LETTER, row.id, occasion=len(letters) or "", daytime_only=True)
+
+
+def suppose_announced(future: Account, subscription: Subscription) -> None:
+    """On a rehearsal: the letters of rises go out today, as they do to someone who decides to stay."""
+    for day, row in pending(future, subscription):
+        if row.state == Terms.State.ANNOUNCING and concerns(future, subscription, row.plan_id, day):
+            _make_count(future, subscription, row, day)
+
+
+def _make_count(account: Account, subscription: Subscription, rise: Terms, day: date) -> None:
+    rise.state, rise.starts_on = Terms.State.AGREED, day
+    rebill.apply(account, rebill.plan(account, subscription, since=day))
 
 
 def _load_letters(batch: Batch) -> None:

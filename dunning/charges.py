@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from core import silence
 from core.models import Controls
 from core.refusals import Refusal
 from customers.batch import Account
@@ -54,8 +55,7 @@ def try_card_once(
 ) -> datetime | None:
     """Charge a card that has not yet had its say on this invoice. Returns when to look again, if the gateway
     or another charge is the reason it cannot go now."""
-    declined = any(a.state == Attempt.State.DECLINED for a in _since_doubted(account, card, invoice))
-    if declined or cases.declined_for_another(account, subscription):
+    if has_declined(account, card, invoice) or cases.declined_for_another(account, subscription):
         return None
     if blockers(account, invoice).stop(Step.CHARGE):
         return None
@@ -65,6 +65,20 @@ def try_card_once(
         return ready_at
     autocharge.start(account, invoice, subscription, card, scheduled=False)
     return None
+
+
+def has_declined(account: Account, card: Card, invoice: Invoice) -> bool:
+    return any(a.state == Attempt.State.DECLINED for a in _since_doubted(account, card, invoice))
+
+
+def must_wait(account: Account, card: Card, subscription: Subscription) -> bool:
+    """Whether a charge that the customer's own action calls for would be put off."""
+    return bool(
+        subscription.awaiting_release
+        or silence.is_billing_stopped()
+        or cases.declined_for_another(account, subscription)
+        or (card.retry_at and card.retry_at > account.now)
+    )
 
 
 def is_owed_a_try(account: Account, card: Card, invoice: Invoice, subscription: Subscription) -> bool:
@@ -83,10 +97,14 @@ def _since_doubted(account: Account, card: Card, invoice: Invoice) -> list[Attem
 def is_new(account: Account, card: Card, invoice: Invoice, subscription: Subscription) -> bool:
     """Saved by the customer in answer to this invoice. An imported card never is."""
     # The dates rule out nearly every card, and cost no query.
-    came_with_it = subscription.imported_plan_id is not None and card.saved_at <= subscription.started_at
-    if card.saved_at < invoice.issued_at or came_with_it or card.consent_id is None:
+    if not was_saved_since(card, invoice, subscription) or card.consent_id is None:
         return False
     return cards.consent_of(account, card).source not in (Consent.Source.IMPORT, Consent.Source.ATTESTED)
+
+
+def was_saved_since(card: Card, invoice: Invoice, subscription: Subscription) -> bool:
+    came_with_it = subscription.imported_plan_id is not None and card.saved_at <= subscription.started_at
+    return card.saved_at >= invoice.issued_at and not came_with_it
 
 
 def retry(account: Account, invoice: Invoice) -> Attempt:

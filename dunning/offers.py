@@ -31,6 +31,14 @@ def is_stale(account: Account, subscription: Subscription, upgrade: Invoice) -> 
     return account.today > upgrade.receivable.opened_on and account.today >= subscription.paid_until
 
 
+def has_run_out(account: Account, subscription: Subscription, invoice: Invoice) -> bool:
+    """Whether it is an upgrade that would have lapsed by now, had nothing held billing up."""
+    return is_upgrade_of(invoice, subscription) and (
+        is_stale(account, subscription, invoice)
+        or last_chance(account, subscription, invoice) < account.today
+    )
+
+
 def last_chance(account: Account, subscription: Subscription, invoice: Invoice) -> date:
     """The day the offer stops standing. A trial runs on until a letter has named its end a day ahead."""
     if is_upgrade_of(invoice, subscription):

@@ -20,6 +20,7 @@ from core.phrases import phrase, show_date, show_money
 from customers.batch import Account
 from customers.models import Seller
 from dunning import cases
+from dunning.charges import has_declined, was_saved_since
 from invoices import ledger, lines, receivables
 from invoices.models import Invoice, Receivable
 from payments import registry
@@ -131,7 +132,11 @@ def rehearsed(
 ) -> Draft:
     """Like `draft`, from a rehearsal, which it changes."""
     one_offs = _asks_for_one_offs()
-    owed = [*_owed_apart(future, one_offs), *(c for one in covered for c in _pay_what_is_open(future, one))]
+    saved = None if new_card else cards.current(future)
+    owed = [
+        *_owed_apart(future, one_offs, saved),
+        *(charge for one in covered for charge in _pay_what_is_open(future, one, saved)),
+    ]
     charges = "; ".join(_charges(future, one) for one in covered)
     is_account = by_sbp or (not new_card and cards.has_account(future))
     if is_account:
@@ -203,19 +208,26 @@ def _asks_for_one_offs() -> bool:
     return Seller.objects.filter(asks_consent_to_one_offs=True).exists()
 
 
-def _pay_what_is_open(future: Account, subscription: Subscription) -> Iterator[_Charge]:
-    """A reopened invoice is never charged unasked."""
+def _pay_what_is_open(future: Account, subscription: Subscription, saved: Card | None) -> Iterator[_Charge]:
+    """A reopened invoice is never charged unasked. Nor does agreeing get a card that is `saved` already another try
+    after a decline, or one in a suspension."""
+    is_suspended = subscription.status == Status.SUSPENDED
     while unpaid := [
         i for i in receivables.open_invoices(future, subscription) if i.balance and not i.receivable.round
     ]:
         invoice = unpaid[0]
         waits = invoice.is_debt or subscription.status == Status.TRIALING
         day = invoice.day_zero if waits and subscription.status != Status.PAUSED else future.today
-        yield _Charge(max(day, future.today), invoice.balance, invoice.receivable.rates)
+        is_left = saved and (
+            has_declined(future, saved, invoice)
+            or (is_suspended and not was_saved_since(saved, invoice, subscription))
+        )
+        if not is_left:
+            yield _Charge(max(day, future.today), invoice.balance, invoice.receivable.rates)
         previews.pay(future, invoice)
 
 
-def _owed_apart(future: Account, one_offs: bool) -> Iterator[_Charge]:
+def _owed_apart(future: Account, one_offs: bool, saved: Card | None) -> Iterator[_Charge]:
     """Of no live subscription: one-offs, and the last usage of one that has ended."""
     for invoice in ledger.open_invoices(future):
         owed, ended = invoice.receivable, receivables.subscription_of(future, invoice)
@@ -224,7 +236,7 @@ def _owed_apart(future: Account, one_offs: bool) -> Iterator[_Charge]:
             is_charged = is_last_usage and ended.collection == Collection.CARD
         else:
             is_charged = one_offs and owed.by_card
-        if is_charged and not owed.round:
+        if is_charged and not (owed.round or (saved and has_declined(future, saved, invoice))):
             yield _Charge(future.today, invoice.balance, owed.rates)
 
 

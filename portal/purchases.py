@@ -8,11 +8,12 @@ from uuid import UUID
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
-from billing import add_ons, cancellation, changes, concessions, rebill, settling, signup
+from billing import add_ons, cancellation, changes, concessions, prices, rebill, settling, signup
 from billing.engine import chase
 from core.phrases import show_date, show_money
 from customers import seller
 from customers.batch import Account
+from dunning import charges, offers
 from invoices import lines, receivables
 from invoices.models import Invoice, Receivable
 from payments import settlement
@@ -148,8 +149,10 @@ class Change:
         if not quoted.lines and subscription.status != Status.PENDING:
             notes.insert(0, _("The change itself costs nothing."))
         if self.promo_code:
-            renewal, discount = self._with_promo_code(account, quoted)
+            renewal, discount = self._rehearsed_renewal(account, quoted)
             notes = [_("The promo code applies from the next payment."), *discount, *notes]
+        elif agreements.terms(account, subscription, Terms.State.ANNOUNCING):
+            renewal, _discount = self._rehearsed_renewal(account, quoted)
         if agreement := consents.to_new_rates(account, subscription, quoted.rate):
             notes.append(agreement)
         facts = [
@@ -182,12 +185,13 @@ class Change:
         [(add_on, quantity)] = self.add_ons.items()
         return {"add_on": add_on, "quantity": quantity, "next_period": self.next_period}
 
-    def _with_promo_code(self, account: Account, quoted: changes.Quote) -> tuple[int, Sequence[str]]:
-        """What the next renewal costs, and the words for its discount."""
+    def _rehearsed_renewal(self, account: Account, quoted: changes.Quote) -> tuple[int, Sequence[str]]:
+        """What the next renewal costs, with any rise yet to be announced, and the words for its discount."""
         future, day = previews.rehearsal(account), quoted.next_renewal_date
         if invoice := self.act(future):
             previews.pay(future, invoice)
         subscription = future.get(Subscription, self.subscription_id)
+        prices.suppose_announced(future, subscription)
         renewal = agreements.expected(future, subscription).on(day).rate_on(day)
         return renewal.amount, pricing.discount(future, subscription)
 
@@ -264,13 +268,17 @@ def _effect(account: Account, subscription: Subscription, quoted: changes.Quote,
         return _("It takes effect on %(date)s. You can undo it until then.") % {"date": day}
     if not quoted.waits_for_payment or from_balance == quoted.total:
         return _("It takes effect at once.")
-    if card and card.is_account:
+    # Asking again leads to the same invoice.
+    earlier = changes.is_repeat(account, subscription, quoted) and offers.open_upgrade(account, subscription)
+    if not card or (earlier and charges.has_declined(account, card, earlier)):
+        return _("It takes effect as soon as you pay.")
+    if charges.must_wait(account, card, subscription):
+        return _("It takes effect as soon as you pay. If you do not, we may charge it automatically later.")
+    if card.is_account:
         return _("We will charge your account %(bank)s now, and it takes effect at once.") % {
             "bank": card.in_bank
         }
-    if card:
-        return _("We will charge your card %(card)s now, and it takes effect at once.") % {"card": card}
-    return _("It takes effect as soon as you pay.")
+    return _("We will charge your card %(card)s now, and it takes effect at once.") % {"card": card}
 
 
 def _side_effects(

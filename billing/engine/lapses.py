@@ -22,6 +22,8 @@ def pursue(account: Account, subscription: Subscription, invoice: Invoice) -> It
     card = cases.card_for(account, subscription, invoice)
     if subscription.status == Status.TRIALING:
         card_may_go = workdays.first_chance(invoice.due_date, account.now) <= account.now
+    elif offers.has_run_out(account, subscription, invoice):
+        card_may_go = False
     else:
         card_may_go = subscription.status != Status.SUSPENDED or bool(
             card and charges.is_owed_a_try(account, card, invoice, subscription)

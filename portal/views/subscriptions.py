@@ -84,7 +84,8 @@ def method(request: HttpRequest, account: Account, subscription: Subscription) -
     if subscription.by_transfer or (is_company and not seller.gap(account.batch, by_transfer=True)):
         choices.append((Collection.TRANSFER.value, _("By bank transfer, on an invoice")))
     covered = [subscription, *consents.paid_by_card(account, besides=subscription)]
-    draft = consents.draft(account, covered, new_card=not cards.chargeable(account), by_sbp=False)
+    saved = cards.current(account)
+    draft = consents.draft(account, covered, new_card=not saved or bool(saved.stopped_by), by_sbp=False)
     by_link = outlook.way(account, subscription) == outlook.Way.LINK
     current = Collection.LINK.value if by_link else subscription.collection
     form = MethodForm(posted(request), draft, choices, current)

@@ -7,7 +7,7 @@ from customers.models import Seller
 from portal.links import checkout_url
 from subscriptions import promo_codes
 from subscriptions.models import Plan, PromoCode
-from tests.portal.browsing import Tab, agreed, charged
+from tests.portal.browsing import Tab, agreed, charged, portal_of
 from tests.story import everything_stored, give_credit, roubles
 
 BACK = "https://app.example.com/thanks?order=7"
@@ -161,3 +161,18 @@ def test_a_trial_that_ended_need_not_be_paid_for_to_take_another_plan_of_its_gro
     story.run_to("02-05")
     checkout(anna, "start").says("This ends “Pro”").press("Pay RUB").finish_at_gateway()
     assert (live_plans(anna), charged(anna), anna.invoices[0].status) == (["start"], [500], "void")
+
+
+def test_a_move_that_is_never_paid_for_gives_back_the_code_for_its_plan(story):
+    story.plan("small", 500, group="main")
+    PromoCode.objects.create(code="BIG", percent=20, periods=1).plans.add(
+        story.plan("big", 1000, group="main")
+    )
+    anna = story.subscriber("link", plan="small")
+    checkout(anna, "big", promo_code="BIG").press("Confirm")
+    assert promo_codes.uses("BIG") == 1
+    portal_of(anna).press("Undo the change")
+    checkout(anna, "big", promo_code="BIG").says("Next payment RUB 800.00").press("Confirm")
+    story.run_to("02-08")
+    assert promo_codes.uses("BIG") == 0
+    assert "not applied" not in checkout(anna, "big", promo_code="BIG").words

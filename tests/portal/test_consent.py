@@ -164,3 +164,18 @@ def test_signed_in_a_payment_page_keeps_a_card_and_names_every_subscription(anna
     Tab(pay_url, portal_of(anna).browser).press("Pay by card", consent="on").finish_at_gateway()
     assert (agreed(anna).amount, collections(anna)) == (roubles(50_500), ["card", "card"])
     assert "50,000.00 that is due" in agreed(anna).wording
+
+
+def test_agreeing_for_a_saved_card_promises_only_the_charges_that_follow(story):
+    anna, boris = (story.subscriber("link", card=["ok"], paid_until="02-02") for _ in range(2))
+    story.jump_to("02-01 13:00")
+    story.run_to("02-03")
+    portal_of(anna).press("Way of paying").says("is due will be charged too").press(
+        "Save", collection="card", consent="on"
+    )
+    story.run_to("02-10")
+    page = portal_of(boris).press("Way of paying")
+    assert "will be charged" not in page.words
+    page.press("Save", collection="card", consent="on")
+    story.tick()
+    assert (anna.charges, boris.status, boris.charges) == (["02-03 ok"], "suspended", [])

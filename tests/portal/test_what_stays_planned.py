@@ -2,9 +2,11 @@
 
 from django.urls import reverse
 
-from billing import changes, prices
+from billing import cancellation, changes, prices
 from core import clock
-from subscriptions.models import Plan
+from dunning import brakes
+from subscriptions.models import Plan, Subscription
+from tests.portal.browsing import Tab, charged, portal_of
 
 
 def test_adding_a_seat_says_that_the_downgrade_stays(story, signed_in):
@@ -33,3 +35,37 @@ def test_another_change_says_that_it_drops_an_unpaid_upgrade(story, signed_in):
     client, change = signed_in(anna), reverse("portal:change", args=[anna.subscription.id])
     assert "unpaid change to “Pro”" in client.post(change, {"plan": "start", "quantity": 2}).text
     assert "unpaid change" not in client.post(change, {"plan": "pro", "quantity": 1}).text
+
+
+def preview(subscriber, **wanted):
+    return portal_of(subscriber).press("Change plan").press("See what it costs", **wanted)
+
+
+def test_an_upgrade_that_waited_for_release_is_not_charged_once_it_has_run_out(story):
+    anna = story.subscriber("card", card=["ok"], plan="start", paid_until="02-03")
+    Subscription.objects.update(awaiting_release=True)
+    preview(anna, plan="pro").says("we may charge it automatically later").press("Confirm")
+    story.jump_to("02-04")
+    brakes.release_imported(None, now=clock.now(), actor="test")
+    story.tick()
+    assert (charged(anna), anna.subscription.plan.code, anna.invoices[0].status) == ([500], "start", "void")
+
+
+def test_asking_again_for_a_declined_upgrade_promises_no_charge(story):
+    anna = story.subscriber("card", card=["insufficient_funds"], plan="start")
+    preview(anna, plan="pro").says("We will charge your card").press("Confirm")
+    assert "charge" not in preview(anna, plan="pro").says("as soon as you pay").words
+
+
+def test_whoever_decides_to_stay_is_shown_the_rise_that_they_were_spared(story):
+    plan = story.plan("restful", 1000, can_pause=True)
+    anna = story.subscriber("card", card=["ok"], plan="restful")
+    anna.do(cancellation.cancel)
+    move = prices.Move(plan, 120_000, clock.now().date())
+    prices.move_subscribers(move, reason="Costs", now=clock.now(), actor="test")
+    # By the second day, a week's notice no longer fits before the renewal.
+    for today, price in (("02-22", 1200), ("02-23", 1000)):
+        story.jump_to(today)
+        preview(anna, quantity=2).says(f"Next payment RUB {2 * price:,}.00, 1 March")
+        pause = Tab(reverse("portal:pause", args=[anna.subscription.id]), portal_of(anna).browser)
+        pause.press("Continue", until="2027-03-20").says(f"we will charge RUB {price:,}.00")
