@@ -58,7 +58,7 @@ class Audit:
 
     def load(self, account):
         for model in (Invoice, InvoiceLine, Accrual, CreditNote, Refund, UsagePeriod, Attempt, *MOVEMENTS):
-            account.batch.load(model, Q())
+            account.batch.load_usual(model, Q())
         later = Q(pk__gt=self._news_after) if self._news_after else Q()
         account.batch.load(Event, later)
         account.batch.load(TimelineEntry, later & Q(kind=delivery.SENT))

@@ -22,7 +22,7 @@ class Bug:
     wrong: str
     complaint: str  # what the broken promise says
     shown_by: Callable | None = None  # a short history that meets it; subscriber 0 pays by card
-    needs: tuple[str, ...] = ()  # words without which a random history is not worth playing
+    first_found_in: int = 0  # the seed at which the search from 0 finds it
 
     def put_in(self, monkeypatch):
         source = textwrap.dedent(inspect.getsource(self.function)).removeprefix("@property\n")
@@ -153,10 +153,9 @@ PRICING_BUGS = {
         "for row in account.loaded(Accrual)",
         "for row in account.loaded(Accrual) if not row.credit_note_id",
         "wrong amount",
-        needs=("payment_is_refunded", "changes_plan"),
     ),
     "an amount off the plan comes off each add-on again": Bug(
-        rating.Rate.items.fget, "left -= off", "pass", "wrong amount", needs=("SIX", "disk")
+        rating.Rate.items.fget, "left -= off", "pass", "wrong amount"
     ),
     "a tier is counted from the end of the allowance": Bug(
         tariffs.Tariff.steps,
@@ -169,6 +168,5 @@ PRICING_BUGS = {
         "if row.invoice_id == pk]",
         "if row.invoice_id == pk and row.reason != Accrual.Reason.GIVEN]",
         "wrong amount",
-        needs=("gets_credit", "is_cancelled_at_once"),
     ),
 }

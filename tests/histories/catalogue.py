@@ -47,9 +47,24 @@ CODES = {
         Code(Discount(percent=100, periods=1, code="NEW"), new_only=True),
     )
 }
-# The rates that a consent can name, as it stores them.
-QUOTED = {"calls 100 50=9.00 200=1.00 =0.50": CALLS, "storage 10 =2.50": STORAGE}
-CONSENTS = {"all": {"rates": ["*"], "covers_one_offs": True}, "pro": {"rates": [*QUOTED]}, "plans": {}}
+# By the plan whose rates a consent names.
+CONSENTS = {
+    "all": {"rates": ["*"], "covers_one_offs": True},
+    "pro": {"rates": ["calls 100 50=9.00 200=1.00 =0.50", "storage 10 =2.50"]},
+    "weekly": {"rates": ["calls 0 =0.333333"]},
+    "plans": {},
+}
+
+
+def quoted(rates):
+    """The tariff that a consent names. A change confirmed in the portal adds its own."""
+    meter, included, *tiers = rates.split()
+    ends_and_prices = (tier.split("=") for tier in tiers)
+    return Tariff(
+        METERS[meter],
+        int(included),
+        tuple((int(end) if end else None, price) for end, price in ends_and_prices),
+    )
 
 
 def store():

@@ -3,7 +3,7 @@
 from invoices.models import Accrual, GivenCredit, Invoice
 from payments import balance_ledger, settlement
 from payments.models import Allocation, Card, Consent, Payment
-from tests.histories.catalogue import QUOTED
+from tests.histories.catalogue import quoted
 
 
 def balance_adds_up(account, credit_given):
@@ -48,7 +48,7 @@ def consent_covers(account, attempt, readings):
         if row.usage_period_id and "*" not in consent.rates:
             reading = readings[row.usage_period_id]
             billed, used = reading.tariff, reading.quantity
-            agreed = [QUOTED[text] for text in consent.rates if QUOTED[text].meter == billed.meter]
+            agreed = [one for one in map(quoted, consent.rates) if one.meter == billed.meter]
             assert any(billed.cost(used) <= one.cost(used) for one in agreed), (
                 "usage was charged without consent"
             )

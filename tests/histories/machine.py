@@ -1,27 +1,23 @@
-"""Everything that can happen to a few customers, in any order, through the real engine on PostgreSQL.
+"""Everything that can happen to a few customers, in any order, through the real engine on PostgreSQL."""
 
-Staff post the admin's forms, the product calls the API, and customers post the portal's.
-"""
-
-import secrets
+from collections import Counter
 from contextlib import suppress
-from datetime import date, timedelta
+from datetime import timedelta
+from functools import partial
 
-from django.contrib.admin.models import LogEntry
-from django.db.models import Model
 from django.test import Client
 from django.urls import reverse
 
 from api import keys
 from billing import prices
 from billing.engine import tick
-from core import clock, money, workdays
+from core import clock, workdays
 from core.models import Controls, Presence
 from core.nudges import Queue
 from core.refusals import Refusal
-from customers import locking
 from customers.models import BankAccount, Seller
 from dunning import charges
+from dunning.models import Hold
 from notifications import email_change
 from notifications.models import Message
 from payments.attempts import pages
@@ -29,15 +25,14 @@ from payments.methods import cards, invalid_cards
 from payments.models import Attempt, Card, Consent, Payment, Receipt
 from payments.models.bank import BankTransfer
 from portal.consents import covered_by_new_card
-from portal.rendering import address
 from sandbox import gateway, travel
 from sandbox.models import TestCharge
-from subscriptions.models import Plan
 from tests.histories import catalogue, promises, world
-from tests.histories.operations import WHY, consents, either, shares, who
-from tests.histories.search import rule
+from tests.histories.doors import OverHttp
+from tests.histories.operations import WHY, either, shares, who
+from tests.histories.search import event, rule
 from tests.histories.selling import Selling
-from tests.story import Story
+from tests.story import Story, work_until
 from tests.support import b2b
 from tests.support.api import Api
 from tests.support.database import empty_database
@@ -49,56 +44,18 @@ INNS = ("7701000019", "7702000020", "7707083893")
 FIRST_ORDER = 1001
 send_callback = gateway._call_back
 
-# By the admin's name for the same thing.
-PORTAL_PAGES = {
-    "change-plan": "change",
-    "undo-change": "undo_change",
-    "set-collection": "method",
-    "cancel": "cancel",
-    "resume": "resume",
-    "invoice-to-return": "return",
-    "set-add-on": "add_ons",
-    "use-promo-code": "promo_code",
-    "set-cap": "cap",
-    "lift-cap": "cap",
-    "pause-subscription": "pause",
-    "move-pause": "pause",
-    "call-off-pause": "end_pause",
-    "end-pause": "end_pause",
-    "top-up": "balance",
-}
-API_CALLS = {
-    "subscribe": ("POST", "/subscriptions"),
-    "change-plan": ("POST", "/subscriptions/{id}/change"),
-    "undo-change": ("DELETE", "/subscriptions/{id}/change"),
-    "cancel": ("POST", "/subscriptions/{id}/cancel"),
-    "resume": ("POST", "/subscriptions/{id}/resume"),
-    "confirm-payment": ("POST", "/invoices/{number}/payments"),
-    "refund": ("POST", "/payments/{id}/refunds"),
-    "record-refund": ("POST", "/payments/{id}/refunds"),
-    "set-add-on": ("PUT", "/subscriptions/{id}/add-ons/{plan}"),
-    "use-promo-code": ("POST", "/subscriptions/{id}/promo-code"),
-    "set-cap": ("PUT", "/subscriptions/{id}/usage-cap"),
-    "lift-cap": ("DELETE", "/subscriptions/{id}/usage-cap"),
-    "pause-subscription": ("POST", "/subscriptions/{id}/pause"),
-    "move-pause": ("POST", "/subscriptions/{id}/pause"),
-    "call-off-pause": ("DELETE", "/subscriptions/{id}/pause"),
-    "end-pause": ("DELETE", "/subscriptions/{id}/pause"),
-    "top-up": ("POST", "/customers/{id}/top-ups"),
-    "give-credit": ("POST", "/customers/{id}/credit"),
-    "sell": ("POST", "/invoices"),
-}
-API_NAMES = {"ends_access": "end_access", "received_on": "date", "cap": "amount"}
-
 page_outcomes = ["ok", "ok", "lost_reply", "insufficient_funds", *gateway.SLOW, None]
 kinds = ["card", "sbp"]
+consents = [*catalogue.CONSENTS]
 smtp_refusals = [
     (550, b"5.1.1 No such user"),
     (450, b"4.2.2 Mailbox full"),
     (550, b"5.1.0 Sender address rejected"),
 ]
-card_terms = [("card", "three-strikes"), ("card", None)]
-other_terms = [("transfer", None), ("link", "three-strikes"), ("postpaid", None), ("link", None)]
+terms = [
+    *[("card", "three-strikes"), ("card", None)] * 2,
+    *[("transfer", None), ("link", "three-strikes"), ("postpaid", None), ("link", None)],
+]
 
 
 def card_outcomes(random):
@@ -107,15 +64,11 @@ def card_outcomes(random):
     )
 
 
-def casts(random):
-    """Every history has a card payer: most ways to break a promise need one."""
-    return [
-        (random.choice(terms), random.choice(["weekly", "pro"]), card_outcomes(random))
-        for terms in (card_terms, other_terms, card_terms + other_terms)
-    ]
+class WorkStopped(BaseException):
+    pass
 
 
-class History(Selling):
+class History(OverHttp, Selling):
     """A person's action runs no tick, so that it can fall between any two pieces of background work."""
 
     STEPS = 30
@@ -129,25 +82,60 @@ class History(Selling):
         b2b.upload("01-25", "01-31")
         self.cast = [story.customer(inn=inn, kind="company") for inn in INNS[: len(cast)]]
         self.customers = [subscriber.id for subscriber in self.cast]
-        for index, ((collection, policy), plan, card) in enumerate(cast):
-            self.cast[index].save_card(*card)
+        for index, ((collection, policy), plan, outcomes, names) in enumerate(cast):
+            self.card_is_added_in_the_portal(index, outcomes, names)
             self.subscribes(index, plan, collection, paid_days=1, policy=policy, door="api")
 
-    begin.choices = {"cast": casts}
+    @staticmethod
+    def draw_cast(random, first_pays_by=None):
+        """Mostly one customer, so that the steps meet."""
+        first = [one for one in terms if first_pays_by in (None, one[0])]
+        return [
+            (
+                random.choice(among),
+                random.choice(["weekly", "weekly", "pro"]),
+                card_outcomes(random),
+                random.choice(consents),
+            )
+            for among in [first, *[terms] * random.choice([0, 0, 0, 0, 1, 2])]
+        ]
 
     # Time and outages
 
-    @rule(14, hours=[24, 72, 1, 13, 24 * 8])
+    @event(hours=[24, 24, 72, 1, 13, 24 * 8])
     def time_passes(self, hours):
         with self.nobody_acts():
-            travel.move(clock.now() + timedelta(hours=hours))
+            work_until(clock.now() + timedelta(hours=hours))
         if workdays.is_daytime(clock.now()) and hours >= 24:
             promises.nothing_is_left_undone()
             promises.every_used_advance_is_offset()
             self.check_nothing_is_late()
 
-    @rule(
-        3, days=[1, 3, 9], queues=lambda random: random.choices([*Queue.__members__], k=random.randint(0, 3))
+    @event(work=["letter", "letter", "charge"])
+    def time_passes_until_work_is_queued(self, work):
+        """The next steps then fall between a decision and its carrying out."""
+        waiting = (
+            Message.objects.filter(due_at__isnull=False, sent_at=None)
+            if work == "letter"
+            else Attempt.objects.filter(state__in=["queued", "in_doubt"])
+        )
+        new = waiting.exclude(pk__in=[row.pk for row in waiting])
+
+        def tick_once():
+            done = Counter()
+            for part in (partial(tick.drain, Queue.CUSTOMERS), partial(tick.work_through, messages=False)):
+                done += part()
+                if new.exists():
+                    raise WorkStopped
+            return done + tick.work_through()
+
+        with self.nobody_acts(), suppress(WorkStopped):
+            travel.move(clock.now() + timedelta(days=8), tick_once=tick_once)
+
+    @event(
+        3,
+        days=[1, 3, 9, 20],
+        queues=lambda random: random.choices([*Queue.__members__], k=random.randint(0, 3)),
     )
     def workers_are_away_then_do_part_of_the_work(self, days, queues):
         travel.move(clock.now() + timedelta(days=days), run=False)
@@ -157,64 +145,64 @@ class History(Selling):
         if Message.objects.filter(kind=prices.LETTER, sent_at=clock.now()).exists():
             tick.WORK[Queue.CUSTOMERS]()
 
-    @rule(
+    @event(
         trouble=["refusing", "unreachable", "silent about pages", "another shop's"],
         hours=[3, 26],
     )
     def gateway_is_down(self, trouble, hours):
         self.world.gateway_trouble = trouble
-        travel.move(clock.now() + timedelta(hours=hours))
+        work_until(clock.now() + timedelta(hours=hours))
         self.world.gateway_trouble = ""
 
-    @rule()
+    @event()
     def staff_say_that_the_gateway_is_mended(self):
         invalid_cards.say_mended(gateway.NAME, clock.now(), "staff:anna")
 
-    @rule(3, days=[1, 3, 9])
+    @event(3, days=[1, 3, 9])
     def mail_is_down(self, days):
         self.world.mail_is_down = True
         self._tick_daily(days)
         self.world.mail_is_down = False
 
-    @rule(who=who, reply=smtp_refusals, days=[1, 4])
+    @event(who=who, reply=smtp_refusals, days=[1, 4])
     def address_is_refused(self, who, reply, days):
-        self.world.refusals = {self.cast[self._debtor(who)].customer.email: reply}
+        self.world.refusals = {self.cast[who].customer.email: reply}
         self._tick_daily(days)
         self.world.refusals = {}
 
-    @rule(days=[1, 3])
+    @event(days=[1, 3])
     def seller_has_no_bank_account(self, days):
         BankAccount.objects.all().delete()
         self._tick_daily(days)
         BankAccountFactory(seller=Seller.load())
 
-    @rule()
+    @event()
     def worker_dies_mid_charge(self):
         self.world.gateway_trouble = "worker dies"
         with suppress(world.WorkerKilled):
-            travel.move(clock.now() + timedelta(days=1))
+            work_until(clock.now() + timedelta(days=1))
         self.world.gateway_trouble = ""
         for model in travel.leased_models():
             model.objects.update(leased_until=None)
 
-    @rule(2)
+    @event(2)
     def server_is_restarted(self):
         """Nothing is lost, so the gateway's list must not be taken for a sign that the database went back."""
         Presence.objects.update(server_run="the last run")
 
-    @rule(backwards=either)
+    @event(backwards=either)
     def callbacks_arrive_late_and_again(self, backwards):
         for order_key in self.world.callbacks[-6:][:: -1 if backwards else 1]:
             send_callback(order_key)
 
     # Cards
 
-    @rule(2, who=who, outcomes=card_outcomes, kind=kinds)
+    @event(2, who=who, outcomes=card_outcomes, kind=kinds)
     def card_is_replaced(self, who, outcomes, kind="card"):
         self._withdraw_consent(who)
         self.cast[who].save_card(*outcomes, kind=kind)
 
-    @rule(2, who=who, outcomes=card_outcomes, names=consents)
+    @event(2, who=who, outcomes=card_outcomes, names=consents)
     def card_is_added_in_the_portal(self, who, outcomes, names="plans"):
         self._withdraw_consent(who)
         with self.cast[who].acting() as account:
@@ -227,7 +215,7 @@ class History(Selling):
             )
             cards.save(account, gateway.NAME, gateway.issue_card(outcomes), account.add(consent))
 
-    @rule(2, who=who)
+    @event(2, who=who)
     def card_is_removed(self, who):
         self._withdraw_consent(who)
         with self.cast[who].acting() as account:
@@ -235,16 +223,14 @@ class History(Selling):
 
     @rule(2, who=who)
     def card_is_tried_again(self, who):
-        who = self._debtor(who)
         if invoice := self._open_invoice(who):
             with suppress(Refusal):
                 attempt = b2b.on_invoice(self.cast[who], charges.retry, invoice)
                 self.audits[invoice.customer_id].asked_for.add(attempt.id)
+                self.accepted["retry"] += 1
 
-    @rule(5, who=who, outcome=page_outcomes, keep=either, impatient=[True, True, False], by_sbp=either)
-    def payment_page_is_opened(self, who, outcome, keep, impatient=False, by_sbp=False):
-        """An impatient customer sees no change, and has the saved card tried as well."""
-        who = self._debtor(who)
+    @rule(5, who=who, outcome=page_outcomes, keep=either, by_sbp=either)
+    def payment_page_is_opened(self, who, outcome, keep, by_sbp=False):
         if invoice := self._open_invoice(who):
             consent = Consent(source=Consent.Source.SANDBOX, given_at=clock.now()) if keep else None
             with suppress(Refusal):
@@ -261,8 +247,7 @@ class History(Selling):
                     url = Attempt.objects.filter(invoice=invoice.id, state="open").latest("pk").url
                 if outcome:
                     gateway.complete_page(url.rpartition("/")[2], outcome)
-            if impatient:
-                self.card_is_tried_again(who)
+                self.accepted["page"] += 1
 
     # Refunds
 
@@ -280,7 +265,7 @@ class History(Selling):
 
     # Fiscal receipts
 
-    @rule(2, trouble=["refusing", "losing replies", "losing requests", "rejecting"])
+    @event(2, trouble=["refusing", "losing replies", "losing requests", "rejecting"])
     def till_is_in_trouble(self, trouble):
         """Through the next two days, after which staff send again what it has rejected."""
         self.world.till_trouble = trouble
@@ -289,15 +274,16 @@ class History(Selling):
         for receipt in Receipt.objects.filter(state="failed").order_by("pk"):
             assert self.staff("send-receipt-again", receipt, note="It is not in the cabinet")
 
-    @rule(5)
+    @event(5)
     def till_will_lose_its_next_reply(self):
         """Whenever that is: few receipts are sent on their own, so two days of trouble seldom meet one."""
         self.world.till_replies_to_lose += 1
 
     # Other money
+
     @rule(6, who=who, share=shares, door=["admin", "api"])
     def payment_is_confirmed_by_hand(self, who, share, door="admin"):
-        if invoice := self._open_invoice(self._debtor(who)):
+        if invoice := self._open_invoice(who):
             paid = {"amount": max(round(invoice.balance * share), 1), "received_on": clock.now().date()}
             self._ask(
                 door, "confirm-payment", invoice, reference=f"order {Payment.objects.count() + 1}", **paid
@@ -314,15 +300,14 @@ class History(Selling):
             paid = {"amount": transfer.amount, "reference": f"п/п {number}", "received_on": day}
             self._ask(door, "confirm-payment", invoice, **paid)
 
-    @rule(5, who=who, share=shares, names_invoice=either)
+    @event(5, who=who, share=shares, names_invoice=either)
     def transfer_is_sent(self, who, share, names_invoice):
-        who = self._debtor(who)
         if invoice := self._open_invoice(who):
             number = invoice.number if names_invoice else None
             amount = max(round(invoice.balance * share), 1)
             self.world.transfers.append(world.Transfer(clock.now().date(), INNS[who], amount, number))
 
-    @rule(5)
+    @event(5)
     def statement_is_imported(self):
         """It ends yesterday, and repeats all the earlier ones."""
         yesterday = clock.now().date() - workdays.DAY
@@ -352,14 +337,15 @@ class History(Selling):
 
     @rule(who=who, page=["say_paid", "promise"])
     def customer_asks_for_time(self, who, page):
-        if invoice := self._open_invoice(self._debtor(who)):
+        if invoice := self._open_invoice(who):
             day = clock.now().date() + timedelta(days=3)
+            before = Hold.objects.count()
             Client().post(reverse(f"portal:{page}", args=[invoice.token]), {"day": day})
+            self.accepted[page] += Hold.objects.count() > before
 
     @rule(who=who)
     def customer_cancels_and_subscribes_again(self, who):
         """The old invoice's charge may be on its way."""
-        who = self._debtor(who)
         if old := self._subscription(who, 0)[1]:
             self.cancels(who, 0, "api")
             self.subscribes(who, old.plan.code, old.collection)
@@ -371,49 +357,9 @@ class History(Selling):
             email_change.ask(account, address)
             if confirmed:
                 email_change.confirm(account, email_change.waiting(account).id)
+            self.accepted["email"] += 1
 
-    # The ways in
-
-    def account(self, who):
-        return locking.snapshot(self.customers[who], now=clock.now())
-
-    def staff(self, slug, target, **data):
-        form = {"once": secrets.token_hex(16)}
-        for index, line in enumerate(data.pop("lines", [])):
-            form |= {f"{name}_{index}": value for name, value in _in_roubles(line).items()}
-        form |= {f"add_on_{plan.code}": number for plan, number in data.pop("add_ons", {}).items()}
-        form |= {name: getattr(value, "pk", value) for name, value in _in_roubles(data).items()}
-        before = LogEntry.objects.count()
-        answer = self.admin.send(slug, target, **form)
-        if answer.status_code == 200 and answer.context.get("preview"):
-            answer = self.admin.send(slug, target, **form, seen=answer.context["seen"])
-        assert answer.status_code in (200, 302), answer.text
-        if answer.status_code == 200:
-            assert set(errors := answer.context["form"].errors) == {"__all__"}, errors
-        done = LogEntry.objects.count() > before
-        if done and slug == "approve-suspension":
-            self.world.approved.add(target.customer_id)
-        self.accepted[slug] += done
-        return done
-
-    def customer(self, door, slug, row, **data):
-        if door == "portal":
-            done = self._post_to_portal(PORTAL_PAGES[slug], row, data)
-        else:
-            done = self._call_api(*API_CALLS[slug], row, data)
-        self.accepted[f"{door} {slug}"] += done
-        return done
-
-    def book(self, invoice, amount):
-        paid = {"amount": amount, "received_on": clock.now().date()}
-        self.staff("confirm-payment", invoice, reference=f"order {Payment.objects.count() + 1}", **paid)
-
-    def record(self, events):
-        sent = [
-            {**event._asdict(), "quantity": str(event.quantity), "at": event.at.isoformat()}
-            for event in events
-        ]
-        return self.api.post("/usage", {"events": sent})["accepted"]
+    # Checks
 
     def check(self):
         promises.nobody_is_charged_twice_or_without_consent(self.world)
@@ -443,50 +389,5 @@ class History(Selling):
         for card in Card.objects.filter(customer=self.cast[who].id, removed_at=None):
             self.world.withdrawn_tokens.add(card.for_gateway().token)
 
-    def _debtor(self, who):
-        """This subscriber or, if they owe nothing, one who does, so that few steps are wasted."""
-        return next((one for one in (who, *range(len(self.cast))) if self._open_invoice(one)), who)
-
     def _open_invoice(self, who):
         return next((invoice for invoice in self.cast[who].invoices if invoice.is_open), None)
-
-    def _post_to_portal(self, page, row, data):
-        browser, customer = Client(), getattr(row, "customer", row)
-        browser.get(self.api.post(f"/customers/{customer.external_id}/portal")["url"])
-        url = address(customer.id, page, *([] if row is customer else [row.id]))
-        fields = {name: _as_json(value) for name, value in _in_roubles(data).items() if value is not False}
-        answer = browser.post(url, fields)
-        if answer.status_code == 200:
-            answer = browser.post(url, answer.context["hidden"])
-        assert answer.status_code in (302, 400, 409), answer.text
-        assert "sign-in" not in answer.get("Location", "")
-        return answer.status_code == 302
-
-    def _call_api(self, method, path, row, data):
-        body = {API_NAMES.get(name, name): _as_json(value) for name, value in _in_roubles(data).items()}
-        if body.pop("next_period", False):
-            body["when"] = "next_period"
-        if path in ("/subscriptions", "/invoices"):
-            body["customer"] = row.external_id
-        if "lines" in body:
-            body["lines"] = [_in_roubles(line) for line in body["lines"]]
-        if "add_ons" in body:
-            body["add_ons"] = [
-                {"plan": plan.code, "quantity": number} for plan, number in body["add_ons"].items()
-            ]
-        names = {**vars(row), "id": row.external_id if "/customers" in path else row.id}
-        answer = self.api.send(method, path.format(**names, plan=body.pop("add_on", "")), body or None)
-        assert answer.status_code < 500, answer.text
-        assert answer.json().get("code") != "invalid_request", answer.text
-        return answer.status_code < 300
-
-
-def _in_roubles(data):
-    given = {name: value for name, value in data.items() if value not in (None, "")}
-    return given | {name: money.to_text(given[name]) for name in ("amount", "price", "cap") if name in given}
-
-
-def _as_json(value):
-    if isinstance(value, Model):
-        return value.code if isinstance(value, Plan) else value.number
-    return str(value) if isinstance(value, date) else value

@@ -50,7 +50,7 @@ from subscriptions import metering, states
 from subscriptions.models import Subscription
 from tests.histories import catalogue
 from tests.histories.operations import Operations, consents, either, seldom, shares, which
-from tests.histories.search import arguments, rule
+from tests.histories.search import arguments, event, rule
 from tests.histories.selling import Selling
 from tests.histories.stored_usage import StoredUsage
 from tests.story import moment
@@ -154,7 +154,7 @@ class InMemory(Selling):
 
     # Time and money
 
-    @rule(7, hours=[0, 13, 24, 24, 72, 24 * 8, 24 * 8, 24 * 20, 24 * 31])
+    @event(7, hours=[0, 13, 24, 24, 72, 24 * 8, 24 * 8, 24 * 20, 24 * 31])
     def time_passes(self, hours, until=lambda: False):
         with self.nobody_acts():
             self._work_until(now() + timedelta(hours=hours), until)
@@ -172,7 +172,7 @@ class InMemory(Selling):
         else:
             raise AssertionError("the step never comes to rest")
 
-    @rule(6, news=["invoice", "invoice", "status"])
+    @event(6, news=["invoice", "invoice", "status"])
     def waits_for(self, news):
         """To the next invoice or change of status, which is when operations are most likely to meet."""
 
@@ -183,7 +183,7 @@ class InMemory(Selling):
         before = state()
         self.time_passes(24 * 35, until=lambda: state() != before)
 
-    @rule(days=[3, 20, 70])
+    @event(days=[3, 20, 70])
     def workers_are_away(self, days):
         self.batch.now += timedelta(days=days)
         self.time_passes(0)
@@ -192,13 +192,14 @@ class InMemory(Selling):
     def pays(self, which, share=1, days_ago=0):
         if invoice := self._invoice(0, which, lambda one: one.is_open)[1]:
             self.book(invoice, max(round(invoice.balance * share), 1), days_ago)
+            self.accepted["pay"] += 1
 
-    @rule(pays=either)
+    @event(pays=either)
     def habits_change(self, pays):
         """One who pays does so on the day that an invoice comes."""
         self.pays_invoices = pays
 
-    @rule(pays=[True, True, False, None], consent=consents)
+    @event(pays=[True, True, False, None], consent=consents)
     def card_is_replaced(self, pays, consent="all"):
         """With None, it is removed."""
         self.card_pays = pays

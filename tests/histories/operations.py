@@ -42,7 +42,7 @@ class Operations:
     says whether the request was accepted: `staff(slug, target, **form)` and `customer(door, what, row, **data)`."""
 
     def __init__(self):
-        self.audits, self.accepted = {}, Counter()
+        self.audits, self.accepted, self.last_seen = {}, Counter(), {}
 
     def look(self, who):
         """The customer's books, once the reference has heard of everything in them."""
@@ -54,7 +54,7 @@ class Operations:
 
     def check(self):
         for who in range(len(self.customers)):
-            account = self.look(who)
+            account = self.last_seen[who] = self.look(who)
             self.audits[account.customer.id].check(account)
 
     def check_nothing_is_late(self):

@@ -12,7 +12,8 @@ from invoices.models import Invoice
 from payments.models import Dispute, Payment
 from portal import urls
 from subscriptions.models import Subscription
-from tests.histories import machine, operations, reference, selling
+from tests.histories import doors, machine, operations, reference, selling, steering
+from tests.histories.search import rules_of
 
 WITHOUT_A_RULE = {
     "resend-invoice": "It only sends a letter.",
@@ -35,7 +36,7 @@ def test_each_admin_action_on_money_or_access_has_a_rule_or_a_reason():
 
 def test_each_portal_page_of_a_subscription_has_a_rule_or_a_reason():
     pages = {page.name for page in urls._one_subscription} | {"balance"}
-    assert pages == {*machine.PORTAL_PAGES.values(), *PAGES_WITHOUT_A_RULE}
+    assert pages == {*doors.PORTAL_PAGES.values(), *PAGES_WITHOUT_A_RULE}
 
 
 def test_each_api_call_that_changes_money_or_access_has_a_rule():
@@ -46,7 +47,13 @@ def test_each_api_call_that_changes_money_or_access_has_a_rule():
         if method != "get"
         and re.match("/subscriptions|/invoices|/payments|/customers/.*/(top-ups|credit)", path)
     }
-    assert calls == set(machine.API_CALLS.values())
+    assert calls == set(doors.API_CALLS.values())
+
+
+def test_each_rule_has_a_theme():
+    rules = set(rules_of(machine.History))
+    assert {*steering.TIME, steering.PAYING, *" ".join(steering.THEMES.values()).split()} == rules
+    assert set(steering.NEED_OF) <= rules
 
 
 def test_the_reference_shares_no_code_with_the_product():

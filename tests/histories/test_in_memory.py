@@ -1,12 +1,10 @@
-from collections import Counter
-
 import pytest
 
 from tests.histories import memory
 from tests.histories.bugs import PRICING_BUGS
 from tests.histories.search import invent, search
 from tests.support.factories import SellerFactory
-from tests.support.variants import examples
+from tests.support.variants import examples, is_long
 
 USUAL = examples(100, long=500)
 # A history in which these are refused, or never come up, shows nothing about amounts.
@@ -24,19 +22,16 @@ def make(db, settings, monkeypatch):
     return memory.install(settings, monkeypatch)
 
 
-def test_random_histories_bill_what_the_reference_says(make, seeds):
-    histories = search(make, memory.InMemory, seeds(USUAL), shrink=True)
-    accepted = sum((history.accepted for history in histories), Counter())
-    assert len(seeds(USUAL)) < USUAL or set(PRICED.split()) <= set(accepted)
+def test_random_histories_bill_what_the_reference_says(make, seeds, tally_of):
+    tally = tally_of(memory.InMemory)
+    search(make, invent, seeds(USUAL), tally, shrink=True)
+    assert len(seeds(USUAL)) < USUAL or set(PRICED.split()) <= set(tally.requests)
 
 
 @pytest.mark.parametrize("name", PRICING_BUGS)
 def test_a_pricing_bug_is_found_unaided(name, make, monkeypatch):
     bug = PRICING_BUGS[name]
     bug.put_in(monkeypatch)
-    seeds = (
-        seed for seed in range(500) if all(word in str(invent(memory.InMemory, seed)) for word in bug.needs)
-    )
     with pytest.raises(AssertionError, match=bug.complaint) as failure:
-        list(search(make, memory.InMemory, seeds))
+        search(make, invent, range(0 if is_long() else bug.first_found_in, 500))
     print(name, failure.value.__notes__[0].splitlines()[0])

@@ -3,28 +3,30 @@ import pytest
 from tests.histories.bugs import BUGS
 from tests.histories.machine import History
 from tests.histories.search import search
-from tests.support.variants import examples, long_except
+from tests.histories.steering import steer
+from tests.support.variants import examples, is_long, long_except
 
 pytestmark = pytest.mark.usefixtures("watched_world")
 
 
 def play(script):
     history = History()
-    history.begin([(("card", "three-strikes"), "pro", ["insufficient_funds"])])
+    history.begin([(("card", "three-strikes"), "pro", ["insufficient_funds"], "all")])
     script(history)
     history.check()
 
 
-def test_random_histories_keep_the_promises_and_bill_the_right_amounts(seeds):
-    histories = search(History, History, seeds(examples(1, long=8)))
-    assert sum(history.accepted.total() for history in histories)
+def test_random_histories_keep_the_promises_and_bill_the_right_amounts(seeds, tally_of):
+    tally = tally_of(History)
+    search(History, steer, seeds(examples(1, long=22)), tally)
+    assert tally.requests.total()
 
 
 @pytest.mark.parametrize("door", long_except(["admin", "api", "portal"], "portal"))
 def test_each_way_in_sells_and_pauses_as_the_reference_says(door):
     """A few random histories seldom get as far as a pause."""
     history = History()
-    history.begin([(("card", None), "pro", ["ok"])])
+    history.begin([(("card", None), "pro", ["ok"], "all")])
     history.changes_add_on(0, 0, "disk", 2, door=door)
     history.time_passes(1)
     history.uses_promo_code(0, 0, "SIX", door=door)
@@ -48,25 +50,28 @@ def test_each_way_in_sells_and_pauses_as_the_reference_says(door):
 @pytest.mark.parametrize("name", BUGS)
 def test_a_bug_breaks_a_history_that_is_sound_without_it(name, monkeypatch):
     bug = BUGS[name]
-    play(bug.shown_by)
+    if is_long():
+        play(bug.shown_by)
     bug.put_in(monkeypatch)
     with pytest.raises(AssertionError, match=bug.complaint):
         play(bug.shown_by)
 
 
+@pytest.mark.long_run
 @pytest.mark.parametrize("name", BUGS)
-def test_the_long_search_finds_a_bug_unaided(name, monkeypatch, pytestconfig, seeds):
-    if not pytestconfig.getoption("histories"):
-        pytest.skip("give --histories")
-    BUGS[name].put_in(monkeypatch)
-    with pytest.raises(AssertionError, match=BUGS[name].complaint) as failure:
-        list(search(History, History, seeds(0)))
+def test_the_search_finds_a_bug_unaided(name, monkeypatch, pytestconfig, seeds):
+    """With `--histories` it starts from the first history. Otherwise it skips those known to miss the bug."""
+    bug = BUGS[name]
+    bug.put_in(monkeypatch)
+    tried = seeds(0) if pytestconfig.getoption("histories") else range(bug.first_found_in, 200)
+    with pytest.raises(AssertionError, match=bug.complaint) as failure:
+        search(History, steer, tried)
     print(name, failure.value.__notes__[0].splitlines()[0])
 
 
 def test_a_warning_that_waits_for_its_retry_is_not_tucked_into_a_reminder():
     history = History()
-    history.begin([(("link", None), "weekly", ["ok"])])
+    history.begin([(("link", None), "weekly", ["ok"], "all")])
     history.time_passes(98)
     history.mail_is_down(3)
     history.subscribes(0, "pro", "card", paid_days=2, policy="three-strikes")
