@@ -47,8 +47,8 @@ def consent_covers(account, attempt, readings):
     for row in account.having(Accrual, "invoice_id", invoice.id):
         if row.usage_period_id and "*" not in consent.rates:
             reading = readings[row.usage_period_id]
-            billed, used = reading.tariff, reading.quantity
+            billed, quantities = reading.tariff, (reading.quantity, 10, 100, 200, 10**6)
             agreed = [one for one in map(quoted, consent.rates) if one.meter == billed.meter]
-            assert any(billed.cost(used) <= one.cost(used) for one in agreed), (
+            assert any(all(billed.cost(some) <= one.cost(some) for some in quantities) for one in agreed), (
                 "usage was charged without consent"
             )

@@ -46,7 +46,7 @@ send_callback = gateway._call_back
 
 page_outcomes = ["ok", "ok", "lost_reply", "insufficient_funds", *gateway.SLOW, None]
 kinds = ["card", "sbp"]
-consents = [*catalogue.CONSENTS]
+consents = ["pro", *catalogue.CONSENTS]
 smtp_refusals = [
     (550, b"5.1.1 No such user"),
     (450, b"4.2.2 Mailbox full"),
@@ -60,7 +60,7 @@ terms = [
 
 def card_outcomes(random):
     return random.choices(
-        ["ok", "insufficient_funds", "lost_reply", *gateway.OUTCOMES], k=random.randint(1, 3)
+        ["ok", "lost_reply", *["insufficient_funds"] * 4, *gateway.OUTCOMES], k=random.randint(1, 3)
     )
 
 
@@ -70,8 +70,6 @@ class WorkStopped(BaseException):
 
 class History(OverHttp, Selling):
     """A person's action runs no tick, so that it can fall between any two pieces of background work."""
-
-    STEPS = 30
 
     def begin(self, cast):
         empty_database()
@@ -87,8 +85,7 @@ class History(OverHttp, Selling):
             self.subscribes(index, plan, collection, paid_days=1, policy=policy, door="api")
 
     @staticmethod
-    def draw_cast(random, first_pays_by=None):
-        """Mostly one customer, so that the steps meet."""
+    def draw_cast(random, size, first_pays_by):
         first = [one for one in terms if first_pays_by in (None, one[0])]
         return [
             (
@@ -97,7 +94,7 @@ class History(OverHttp, Selling):
                 card_outcomes(random),
                 random.choice(consents),
             )
-            for among in [first, *[terms] * random.choice([0, 0, 0, 0, 1, 2])]
+            for among in [first, *[terms] * (size - 1)]
         ]
 
     # Time and outages
@@ -158,7 +155,7 @@ class History(OverHttp, Selling):
     def staff_say_that_the_gateway_is_mended(self):
         invalid_cards.say_mended(gateway.NAME, clock.now(), "staff:anna")
 
-    @event(3, days=[1, 3, 9])
+    @event(8, days=[1, 3, 9])
     def mail_is_down(self, days):
         self.world.mail_is_down = True
         self._tick_daily(days)
@@ -221,7 +218,7 @@ class History(OverHttp, Selling):
         with self.cast[who].acting() as account:
             cards.remove(account)
 
-    @rule(2, who=who)
+    @rule(4, who=who)
     def card_is_tried_again(self, who):
         if invoice := self._open_invoice(who):
             with suppress(Refusal):
@@ -281,7 +278,7 @@ class History(OverHttp, Selling):
 
     # Other money
 
-    @rule(6, who=who, share=shares, door=["admin", "api"])
+    @rule(2, who=who, share=shares, door=["admin", "api"])
     def payment_is_confirmed_by_hand(self, who, share, door="admin"):
         if invoice := self._open_invoice(who):
             paid = {"amount": max(round(invoice.balance * share), 1), "received_on": clock.now().date()}

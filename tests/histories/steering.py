@@ -1,7 +1,8 @@
 """Choosing each step of a history on PostgreSQL from how things stand, since a wasted step is costly there.
 
-A history keeps to a theme or two, so that the rules of one subject meet often. A rule is chosen only for a customer to
-whom it can apply. While a letter, a charge, a page or a receipt is on its way, time tends to wait and people to act.
+A history keeps to one theme, so that its few rules meet often. Every third round of themes is mixed with other rules.
+A rule is chosen only for a customer to whom it can apply. While a letter, a charge, a page, a refund or a receipt is
+on its way, time tends to wait and people to act.
 """
 
 from collections import Counter
@@ -16,34 +17,41 @@ from subscriptions.models import Concession, Subscription
 from tests.histories.operations import day_in
 from tests.histories.search import arguments, rules_of
 
+STEPS, MIXED_STEPS = 16, 30
 TIME = ("time_passes", "time_passes_until_work_is_queued")
 # Or a history would stop at its first suspension or cancellation.
 PAYING, STARTING = "payment_is_confirmed_by_hand", "subscribes"
 THEMES = {
-    "cards": """card_is_replaced card_is_added_in_the_portal card_is_removed card_is_tried_again gateway_is_down
-        staff_say_that_the_gateway_is_mended worker_dies_mid_charge server_is_restarted
-        customer_cancels_and_subscribes_again changes_way_of_paying""",
     "pages": """payment_page_is_opened card_is_tried_again card_is_replaced callbacks_arrive_late_and_again
-        gateway_is_down invoice_is_reissued""",
-    "mail": """mail_is_down address_is_refused email_is_changed workers_are_away_then_do_part_of_the_work
-        customer_asks_for_time""",
+        gateway_is_down""",
+    "mail": "mail_is_down address_is_refused email_is_changed workers_are_away_then_do_part_of_the_work",
     "till": """till_is_in_trouble till_will_lose_its_next_reply payment_page_is_opened payment_is_refunded
         card_payment_is_refunded_by_transfer card_refund_meets_trouble""",
-    "usage": "reports_usage sets_cap changes_add_on changes_plan card_is_added_in_the_portal",
+    "usage": "reports_usage sets_cap changes_add_on card_is_added_in_the_portal",
+    "cards": """card_is_replaced card_is_added_in_the_portal card_is_removed card_is_tried_again gateway_is_down
+        staff_say_that_the_gateway_is_mended worker_dies_mid_charge server_is_restarted
+        customer_cancels_and_subscribes_again""",
     "bank": """transfer_is_sent statement_is_imported last_transfer_is_confirmed_by_hand match_is_undone
         transfer_in_review_is_put_on_a_balance confirmation_is_reversed seller_has_no_bank_account
-        changes_way_of_paying""",
+        changes_way_of_paying subscribes part_paid_start_is_decided""",
     "chase": """chase_is_steered customer_asks_for_time gets_policy access_is_opened asks_to_return
         workers_are_away_then_do_part_of_the_work missed_periods_are_decided invoice_is_written_off""",
+    # The histories in memory go much deeper into these two.
     "terms": """changes_plan undoes_change changes_add_on gets_discount discount_is_ended uses_promo_code
-        gets_free_days gets_price price_is_moved""",
-    "lifetime": """subscribes cancels resumes is_cancelled_at_once pauses ends_pause part_paid_start_is_decided""",
-    "corrections": """invoice_is_reissued invoice_is_voided invoice_is_written_off payment_is_refunded
-        confirmation_is_reversed payment_is_disputed dispute_goes_on""",
-    "balance": "tops_up gets_credit credit_is_withdrawn buys gets_one_off_invoice payment_page_is_opened",
+        gets_free_days gets_price price_is_moved subscribes cancels resumes is_cancelled_at_once pauses ends_pause""",
+    "books": """invoice_is_reissued invoice_is_voided payment_is_refunded confirmation_is_reversed
+        payment_is_disputed dispute_goes_on tops_up gets_credit credit_is_withdrawn buys gets_one_off_invoice
+        payment_page_is_opened""",
 }
 # How the first customer pays, where a theme would have little to work on otherwise.
-PAYS_BY = {"cards": "card", "pages": "card", "till": "card", "usage": "card", "bank": "transfer"}
+PAYS_BY = {
+    "cards": "card",
+    "pages": "card",
+    "till": "card",
+    "usage": "card",
+    "mail": "link",
+    "bank": "transfer",
+}
 # What a customer must have for a rule to do anything. The rules that are not here always can.
 NEEDS = {
     "subscription": """changes_plan cancels is_cancelled_at_once changes_way_of_paying gets_discount gets_free_days
@@ -80,10 +88,12 @@ OVERTAKING = ("open invoice", "debt", "card", "card to try")
 def steer(history, seed):
     """Yields each call once the one before has been played. Themes take turns."""
     random, rules = Random(seed), rules_of(type(history))
-    theme = [*THEMES][seed % len(THEMES)]
-    names, played = _repertoire(rules, theme, random), Counter()
-    yield "begin", {"cast": history.draw_cast(random, PAYS_BY.get(theme))}
-    for _ in range(history.STEPS):
+    theme, is_mixed = [*THEMES][seed % len(THEMES)], seed // len(THEMES) % 3 == 2
+    strays = _strays(rules, random) if is_mixed else ()
+    names, played = sorted({PAYING, *THEMES[theme].split(), *strays} - set(TIME)), Counter()
+    customers = random.randint(1, 3) if is_mixed else 1
+    yield "begin", {"cast": history.draw_cast(random, customers, PAYS_BY.get(theme))}
+    for _ in range(MIXED_STEPS if is_mixed else STEPS):
         shared, busy = _shared_facts(history.world), _with_work_in_flight()
         weights = {}
         for who, account in history.last_seen.items():
@@ -93,7 +103,7 @@ def steer(history, seed):
                     haste = 4 if is_busy and need in OVERTAKING else 1
                     weights[name, who] = rules[name].weight * haste / (1 + played[name])
         if not weights or random.random() < (0.25 if busy else 0.5):
-            name, who = random.choice(TIME), None
+            name, who = random.choices(TIME, (2, 1) if busy else (1, 2))[0], None
         else:
             [(name, who)] = random.choices([*weights], weights.values())
         played[name] += 1
@@ -101,14 +111,10 @@ def steer(history, seed):
         yield name, given | ({"who": who} if "who" in given else {})
 
 
-def _repertoire(rules, theme, random):
-    """Some histories add a second theme, and all add a few stray rules, or many."""
-    names = {PAYING, *THEMES[theme].split()}
-    if random.random() < 0.3:
-        names.update(random.choice([*THEMES.values()]).split())
-    strays = random.choice([0.03, 0.03, 0.03, 0.1, 0.6])
-    names.update(name for name in rules if random.random() < strays)
-    return sorted(names - set(TIME))
+def _strays(rules, random):
+    """A second theme, and a few of the other rules or most of them."""
+    share = random.choice([0.05, 0.6])
+    return random.choice([*THEMES.values()]).split() + [name for name in rules if random.random() < share]
 
 
 def _facts(account):
