@@ -21,8 +21,8 @@ class Bug:
     right: str
     wrong: str
     complaint: str  # what the broken promise says
+    first_found_in: int  # the first random history that finds it, counting from 0
     shown_by: Callable | None = None  # a short history that meets it; subscriber 0 pays by card
-    first_found_in: int = 0  # the seed at which the search from 0 finds it
 
     def put_in(self, monkeypatch):
         source = textwrap.dedent(inspect.getsource(self.function)).removeprefix("@property\n")
@@ -83,7 +83,8 @@ BUGS = {
         "and not tariff.is_ever_dearer_than(other)",
         "",
         "usage was charged without consent",
-        usage_costs_more_than_was_agreed,
+        first_found_in=12,
+        shown_by=usage_costs_more_than_was_agreed,
     ),
     "a timeout is taken for a refusal": Bug(
         outcomes.record,
@@ -91,82 +92,93 @@ BUGS = {
         "    attempt.leased_until = None\n"
         "    if result.outcome == Outcome.IN_DOUBT: result = replace(result, outcome=Outcome.NOT_SENT)\n",
         "charged for what was already paid|card money went astray",
-        reply_is_lost,
+        first_found_in=0,
+        shown_by=reply_is_lost,
     ),
     "a removed card is kept": Bug(
         cards.remove,
         "_forget(account, card)",
         "pass",
         "after withdrawing consent",
-        card_is_removed_between_retries,
+        first_found_in=4,
+        shown_by=card_is_removed_between_retries,
     ),
     "a letter is not checked again": Bug(
         invoices.overdue,
         "if objection := _objection(account, message, invoice):",
         "if invoice.is_open and (objection := _objection(account, message, invoice)):",
         "threatened after paying",
-        payment_overtakes_a_queued_letter,
+        first_found_in=0,
+        shown_by=payment_overtakes_a_queued_letter,
     ),
     "a dead mail server counts as a warning": Bug(
         smtp._hand_over,
         "return dict.fromkeys(addresses, failure)",
         "return {}",
         "no final warning",
-        mail_is_down_throughout,
+        first_found_in=1,
+        shown_by=mail_is_down_throughout,
     ),
     "renewals silently stop": Bug(
         renewals.advance,
         "Iterator[datetime]:\n",
         "Iterator[datetime]:\n    return\n",
         "raised an alarm",
-        reply_is_lost,
+        first_found_in=0,
+        shown_by=reply_is_lost,
     ),
     "an open page is not asked about": Bug(
         in_flight.attempts,
         "State.IN_DOUBT, State.OPEN)",
         "State.IN_DOUBT)",
         "charged for what was already paid",
-        card_is_tried_after_paying_on_a_page,
+        first_found_in=36,
+        shown_by=card_is_tried_after_paying_on_a_page,
     ),
     "a receipt in doubt is sent again unasked": Bug(
         sending._find_or_repeat,
         "if result.state != ReceiptState.NOT_FOUND:",
         "if order.is_attached:",
         "a receipt was issued twice",
-        till_loses_a_reply,
+        first_found_in=2,
+        shown_by=till_loses_a_reply,
     ),
 }
 
-# The random histories in memory find these unaided.
+# These are for the histories in memory.
 PRICING_BUGS = {
     "a discount lasts a period too long": Bug(
-        rating._discounted, "first + periods", "first + periods + 1", "wrong amount"
+        rating._discounted, "first + periods", "first + periods + 1", "wrong amount", first_found_in=8
     ),
     "part of a period is priced as if every month had 30 days": Bug(
         rating.Stretch.amount.fget,
         "self.period.days)",
         "30 if self.span != self.period and self.period.days in (28, 29, 31) else self.period.days)",
         "wrong amount",
+        first_found_in=3,
     ),
     "an upgrade hands in days that were refunded": Bug(
         difference._unused,
         "for row in account.loaded(Accrual)",
         "for row in account.loaded(Accrual) if not row.credit_note_id",
         "wrong amount",
+        first_found_in=44,
     ),
     "an amount off the plan comes off each add-on again": Bug(
-        rating.Rate.items.fget, "left -= off", "pass", "wrong amount"
+        rating.Rate.items.fget, "left -= off", "pass", "wrong amount", first_found_in=26
     ),
     "a tier is counted from the end of the allowance": Bug(
         tariffs.Tariff.steps,
         "min(quantity, tier.up_to)",
         "min(quantity, tier.up_to + self.included)",
         "wrong usage|wrong amount",
+        first_found_in=1,
     ),
     "days that given credit paid for are handed back as money": Bug(
         undoing.days_left,
         "if row.invoice_id == pk]",
         "if row.invoice_id == pk and row.reason != Accrual.Reason.GIVEN]",
         "wrong amount",
+        first_found_in=64,
     ),
 }

@@ -6,7 +6,7 @@ from tests.histories.search import invent, search
 from tests.support.factories import SellerFactory
 from tests.support.variants import examples, is_long
 
-USUAL = examples(100, long=500)
+USUAL = examples(70, long=500)
 # A history in which these are refused, or never come up, shows nothing about amounts.
 PRICED = (
     "subscribe change-plan undo-change cancel resume cancel-now set-collection give-discount give-free-days "

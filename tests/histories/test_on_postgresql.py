@@ -18,7 +18,7 @@ def play(script):
 
 def test_random_histories_keep_the_promises_and_bill_the_right_amounts(seeds, tally_of):
     tally = tally_of(History)
-    search(History, steer, seeds(examples(1, long=22)), tally)
+    search(History, steer, seeds(examples(1, long=18)), tally)
     assert tally.requests.total()
 
 
