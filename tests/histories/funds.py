@@ -3,6 +3,7 @@
 from invoices.models import Accrual, GivenCredit, Invoice
 from payments import balance_ledger, settlement
 from payments.models import Allocation, Card, Consent, Payment
+from subscriptions.models import Subscription
 from tests.histories.catalogue import quoted
 
 
@@ -17,7 +18,7 @@ def balance_adds_up(account, credit_given):
     assert settlement.credit(account) == balance, "wrong balance"
     assert sum(entry.amount for entry in balance_ledger.entries(account)) == balance, "wrong ledger"
     unpaid = [invoice for invoice in invoices if invoice.is_open and not invoice.is_top_up]
-    assert not (unpaid and balance), "the balance was not used"
+    assert not balance or all(_is_lapsed_trial(account, one) for one in unpaid), "the balance was not used"
     assert not any(one.is_debt or one.paid or one.credited for one in invoices if one.is_top_up), (
         "a top-up was treated as a sale"
     )
@@ -26,14 +27,19 @@ def balance_adds_up(account, credit_given):
 def given_credit_is_spent_first(account):
     """A reissued invoice keeps the money of the one that it replaces."""
     first = {invoice.receivable_id: invoice.id for invoice in reversed(account.loaded(Invoice))}
-    left = 0
+    left, last_given = 0, None
+    trial_ends = {one.id for one in account.loaded(Invoice) if one.receivable.reason == "trial_end"}
     for row in sorted(
         [*account.loaded(GivenCredit), *account.loaded(Allocation)], key=lambda row: row.id.int
     ):
         if isinstance(row, GivenCredit):
             left += row.amount
+            last_given = row.id if row.amount > 0 else last_given
         elif row.amount > 0 and row.invoice_id in first.values():
-            assert not left, "money was spent before given credit"
+            # Credit that comes after a trial has lapsed does not pay for it.
+            assert not left or (row.invoice_id in trial_ends and row.invoice_id < last_given), (
+                "money was spent before given credit"
+            )
 
 
 def consent_covers(account, attempt, readings):
@@ -52,3 +58,8 @@ def consent_covers(account, attempt, readings):
             assert any(all(billed.cost(some) <= one.cost(some) for some in quantities) for one in agreed), (
                 "usage was charged without consent"
             )
+
+
+def _is_lapsed_trial(account, invoice):
+    is_offer = invoice.receivable.reason == "trial_end" and not invoice.is_debt
+    return is_offer and account.get(Subscription, invoice.receivable.subscription_id).status == "suspended"
