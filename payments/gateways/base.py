@@ -393,6 +393,14 @@ class Gateway(ABC):
         """The ids of payments, of any age, with a refund made in `[start, end)`. Needs `lists_payments`."""
         raise GatewayError("This gateway does not list payments.")
 
+    def list_unfinished_charges(self, start: datetime, end: datetime) -> set[str]:
+        """The keys of charges begun in `[start, end)` that still wait for the payer's bank, as one by SBP does."""
+        return set()
+
+    def is_unfinished(self, key: str) -> bool:
+        """The same for one order, at a gateway with `knows_orders`."""
+        return False
+
     def find_payments(self, key: str) -> list[TakenPayment]:
         """Money taken for one order, at a gateway without `lists_payments`. Needs `finds_payments`."""
         raise GatewayError("This gateway does not search by order.")

@@ -44,6 +44,8 @@ from payments.gateways.records import (
 
 _PAYMENT, _REFUND = 0, 1
 _RECEIPT_TYPES = ("Income", "IncomeReturn", "Expense", "ExpenseReturn")
+# Over, held, or a link that nobody has used.
+_AT_REST = ("Completed", "Declined", "Cancelled", "Authorized", "Created")
 _PAGE_SIZE = 100
 _LONGEST_RANGE = timedelta(days=360)
 # It works on a request for up to five minutes, and may not show it meanwhile.
@@ -245,6 +247,11 @@ class CloudPayments(remote.RussianGateway):
     @trouble.raises_gateway_error
     def list_refunded_payments(self, start: datetime, end: datetime) -> set[str]:
         return {self._refunded_payment(row) for row in self._completed(_REFUND, start, end)}
+
+    @trouble.raises_gateway_error
+    def list_unfinished_charges(self, start: datetime, end: datetime) -> set[str]:
+        rows = self._list("/v2/payments/list", start, end)
+        return {read.key(row) for row in rows if row["Type"] == _PAYMENT and row["Status"] not in _AT_REST}
 
     @trouble.raises_gateway_error
     def list_disputes(self, start: datetime, end: datetime) -> list[ReportedDispute]:

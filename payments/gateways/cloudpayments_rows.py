@@ -49,6 +49,8 @@ def taken(payment: Json) -> TakenPayment:
         currency=payment["Currency"],
         paid_at=moment(payment["CreatedDateIso"]) if payment.get("CreatedDateIso") else None,
         fee=sum(_minor(round(payment.get(part) or 0, 2)) for part in ("TotalFee", "VatAboveTotalFee")),
+        # Its list does not name the method.
+        by_sbp=not payment.get("CardLastFour"),
     )
 
 

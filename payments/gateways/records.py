@@ -17,6 +17,7 @@ class TakenPayment:
     paid_at: datetime | None = None
     fee: int = 0
     receipt_failed: bool = False  # the gateway could not register the fiscal receipt
+    by_sbp: bool = False
 
 
 @dataclass(frozen=True)

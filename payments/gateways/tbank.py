@@ -296,7 +296,13 @@ class TBank(remote.RussianGateway):
     @trouble.raises_gateway_error
     def find_payments(self, key: str) -> list[TakenPayment]:
         return [
-            TakenPayment(str(each["PaymentId"]), key, _original_amount(each), "RUB")
+            TakenPayment(
+                str(each["PaymentId"]),
+                key,
+                _original_amount(each),
+                "RUB",
+                by_sbp=bool(each.get("SbpPaymentId")),
+            )
             for each in self._terminal.order_payments(key)
             if each["Status"] in _PAID
         ]
@@ -304,6 +310,11 @@ class TBank(remote.RussianGateway):
     @trouble.raises_gateway_error
     def knows_order(self, key: str) -> bool:
         return bool(self._terminal.order_payments(key))
+
+    @trouble.raises_gateway_error
+    def is_unfinished(self, key: str) -> bool:
+        at_rest = ("NEW", *_PAID, *_DECLINED, *_CLOSED)
+        return any(each["Status"] not in at_rest for each in self._terminal.order_payments(key))
 
     def _register(self, order: Order, data: Mapping[str, str], **fields: Any) -> Any:
         try:

@@ -240,6 +240,11 @@ class YooKassa(remote.RussianGateway):
     def list_refunded_payments(self, start: datetime, end: datetime) -> set[str]:
         return {refund["payment_id"] for refund in self._list("/refunds", _between("created_at", start, end))}
 
+    @trouble.raises_gateway_error
+    def list_unfinished_charges(self, start: datetime, end: datetime) -> set[str]:
+        pending = self._list("/payments", _between("created_at", start, end) | {"status": "pending"})
+        return {remote.key_in_metadata(payment) for payment in pending if not payment.get("confirmation")}
+
     def _shop(self) -> Json | None:
         """Its settings, in the expected mode. They are promised only to platforms and partners."""
         try:
@@ -373,6 +378,7 @@ def _taken(payment: Json) -> TakenPayment:
         paid_at=datetime.fromisoformat(payment.get("captured_at") or payment["created_at"]),
         fee=amount - _minor(payment.get("income_amount") or payment["amount"]),
         receipt_failed=payment.get("receipt_registration") == "canceled",
+        by_sbp=(payment.get("payment_method") or {}).get("type") == _TYPES[Method.SBP],
     )
 
 

@@ -87,6 +87,9 @@ class Difference(Row):
         DISMISSED = "dismissed", _("Dismissed")
         GONE = "gone", _("The books now agree")
 
+    # The note of one that waits, if it was paid that way. Whoever settles it writes their own.
+    BY_SBP: ClassVar[str] = "SBP"
+
     gateway = models.CharField(_("gateway"), max_length=40)
     kind = models.CharField(_("difference"), max_length=10, choices=Kind)
     state = models.CharField(_("status"), max_length=10, choices=State, default=State.WAITING)

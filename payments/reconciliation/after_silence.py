@@ -27,9 +27,10 @@ from customers.batch import Batch
 from notifications import feed
 from payments import registry
 from payments.attempts import breaker, order_keys
+from payments.attempts.outcomes import LONG_IN_DOUBT
 from payments.gateways.base import PAGE_LIFETIME, GatewayError
 from payments.gateways.records import TakenPayment
-from payments.models import Attempt, Difference, GatewayState
+from payments.models import Attempt, Difference, GatewayState, ImportedCharge
 from payments.reconciliation import daily, differences, lost_orders, restored_backup
 
 logger = logging.getLogger(__name__)
@@ -93,13 +94,20 @@ def ask(name: str, now: datetime, *, since: date = date.max, keys: Collection[st
     is_second_look = not state.unasked_since and state.ask_again_at is not None
     since = min(since, state.unasked_since or restored_backup.first_day_in_doubt(name, now))
     lost_orders.search(name, now)
+    # Read first, so that one which finishes meanwhile is in one answer or the other.
+    unfinished = lost_orders.unfinished(name, now - LONG_IN_DOUBT, now) if state.unasked_since else set()
     taken, refunded = list[TakenPayment](), set[str]()
     if daily.is_possible(gateway):
         taken, refunded = daily.read_gateway(name, since, now.date() + DAY, more_keys=keys)
     expects_loss = is_restoring or state.ask_again_at is not None
-    if not expects_loss and _shows_loss(name, taken):
-        raise _WentBackError
+    if not expects_loss:
+        if _shows_loss(name, taken):
+            raise _WentBackError
+        # The rest is for the daily comparison. A new gateway has been read from long before it was ours.
+        taken = [each for each in taken if re.match(order_keys.OURS, each.key)]
     tally = restored_backup.take_in(name, taken, refunded, now, books_lost=expects_loss)
+    if _lost_keys(name, unfinished):
+        raise GatewayError("It is still working on an order that the database has lost.")
     with transaction.atomic():
         stored = GatewayState.objects.filter(name=name)
         stored.update(unasked_since=None, asked_up_to=None)
@@ -132,27 +140,36 @@ def _to_ask(now: datetime) -> list[str]:
 
 
 def _shows_loss(name: str, taken: Sequence[TakenPayment]) -> bool:
+    lost = _lost_keys(name, [each.key for each in taken])
+    ids = {each.payment_id for each in taken if each.key in lost}
+    # Imported ones, and those of an earlier restore, have no attempt either.
+    for rows in (differences.card_payments(name), Difference.objects.all(), ImportedCharge.objects.all()):
+        ids -= set(rows.filter(external_id__in=ids).values_list("external_id", flat=True))
+    return bool(ids)
+
+
+def _lost_keys(name: str, keys: Collection[str]) -> set[str]:
     """An attempt is marked as sent before its gateway is called, and is never deleted. The shop may have had another
     name in the settings then."""
     sent = Attempt.objects.filter(first_sent_at__isnull=False).only("pk")
-    known = order_keys.attempts([each.key for each in taken], sent)
-    strange = [each for each in taken if each.key not in known]
-    owners = order_keys.owners(each.key for each in strange)
-    ids = {each.payment_id for each in strange if each.key in owners}
-    if _is_ours_alone(name):
+    strange = set(keys) - order_keys.attempts(keys, sent).keys()
+    lost = set(order_keys.owners(strange))
+    if strange and _is_ours_alone(name):
         # Their customers were lost too.
-        ids |= {each.payment_id for each in strange if re.match(order_keys.OURS, each.key)}
-    # Those of an earlier restore have no attempt either.
-    for rows in (differences.card_payments(name), Difference.objects.all()):
-        ids -= set(rows.filter(external_id__in=ids).values_list("external_id", flat=True))
-    return bool(ids)
+        lost |= {key for key in strange if re.match(order_keys.OURS, key)}
+    return lost
 
 
 def _is_ours_alone(name: str) -> bool:
     """Whether reconciliation has read this shop, and never met a stranger's order with a key like ours."""
     compared = GatewayState.objects.filter(name=name, compared_until__isnull=False, comparison_error="")
-    strangers = Difference.objects.filter(gateway=name, customer=None, order_key__regex=order_keys.OURS)
-    return compared.exists() and not strangers.exists()
+    alike = Difference.objects.filter(gateway=name, order_key__regex=order_keys.OURS, attempt=None)
+    # Not by their `customer`: staff may have booked a stranger's order to one.
+    keys = set(alike.values_list("order_key", flat=True))
+    strangers = (
+        keys - order_keys.attempts(keys, Attempt.objects.only("pk")).keys() - order_keys.owners(keys).keys()
+    )
+    return compared.exists() and not strangers
 
 
 @transaction.atomic

@@ -13,13 +13,14 @@ from django.utils import timezone
 
 from core import silence
 from core.chunks import chunked
+from core.leases import is_leased
 from core.slots import take_slots
 from core.workdays import DAY
 from customers import locking
 from customers.batch import SYSTEM
 from payments import registry
 from payments.attempts import dispatch, followups, order_keys, outcomes, throttle
-from payments.gateways.base import Gateway, GatewayError, Outcome, Result, Subject
+from payments.gateways.base import Gateway, GatewayError, Method, Outcome, Result, Subject
 from payments.gateways.records import TakenPayment
 from payments.models import Attempt, Difference, GatewayState, ImportedCharge, OrderKey, Payment
 from payments.reconciliation import differences
@@ -147,6 +148,8 @@ def take_in(
                     found.append(differences.of_taken(Kind.AMOUNT, name, each, now, payment))
             elif attempt and not attempt.amount and attempt.state == Attempt.State.SUCCEEDED:
                 continue  # the rouble that checked a card, which the adapter has given back
+            elif attempt and attempt.consent_id and not attempt.finished_at and is_leased(attempt):
+                continue  # its own question is under way, or will be asked again, and only that brings the card
             elif attempt and _pays(each, attempt) and (dry_run or _book(attempt, each, now)):
                 booked_now.append(each.payment_id)
             else:
@@ -190,6 +193,7 @@ def _book(attempt: Attempt, taken: TakenPayment, now: datetime) -> bool:
         currency=taken.currency,
         fee=taken.fee,
         paid_at=taken.paid_at,
+        method=Method.SBP if taken.by_sbp else "",
     )
 
     def record(_ids: Sequence[UUID]) -> None:

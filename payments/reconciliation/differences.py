@@ -65,6 +65,7 @@ def of_taken(
         attempt=ours if isinstance(ours, Attempt) else None,
         payment=ours if isinstance(ours, Payment) else None,
         found_at=now,
+        note=Difference.BY_SBP if taken.by_sbp else "",
     )
 
 
@@ -126,7 +127,7 @@ def book(account: Account, difference: Difference, amount: int, note: str = "") 
         external_id=difference.external_id,
         reference=difference.order_key,
         fee=difference.fee,
-        by_sbp=bool(attempt and attempt.by_sbp),
+        by_sbp=bool(attempt and attempt.by_sbp) or difference.note == Difference.BY_SBP,
     )
     if attempt:
         owing.note_charge(account, payment, attempt)

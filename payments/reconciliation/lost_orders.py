@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from itertools import islice
+from itertools import compress, islice
 from math import inf
 from uuid import UUID
 
@@ -16,6 +16,7 @@ from customers.models import Customer
 from invoices.models import Invoice
 from payments import registry
 from payments.attempts import order_keys
+from payments.gateways.remote import CLOCK_SKEW
 from payments.models import Attempt, GatewayState, OrderKey
 from payments.reconciliation import daily, restored_backup
 
@@ -47,6 +48,15 @@ def finds_all(name: str) -> bool:
     return registry.gateway(name).knows_orders and (
         has_series or not Attempt.objects.filter(gateway=name).exists()
     )
+
+
+def unfinished(name: str, since: datetime, now: datetime) -> set[str]:
+    """The keys of orders, lost or not, that the payer's bank has yet to answer."""
+    gateway = registry.gateway(name)
+    lost = OrderKey.objects.filter(gateway=name, lost_at__gt=since)
+    keys = [str(key) for key in lost.values_list("pk", flat=True)]
+    found = set(compress(keys, daily.ask_about_each(name, gateway.is_unfinished, keys)))
+    return found | gateway.list_unfinished_charges(since, now + CLOCK_SKEW)
 
 
 def _to_ask_about(name: str, now: datetime) -> QuerySet[Customer]:

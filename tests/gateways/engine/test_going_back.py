@@ -8,6 +8,8 @@ from django.db.models import F, Q
 from billing import balance
 from billing.engine import tick
 from core import clock, silence
+from core.ids import new_id
+from core.leases import lease_end
 from core.models import Controls, Heartbeat, Presence
 from customers import locking
 from dunning import brakes
@@ -314,3 +316,47 @@ def test_no_offset_is_sent_before_its_gateway_has_said_what_it_took(open_till, s
     tick.work_through()
     story.tick()
     assert (Controls.load().paused, till.fake.issued()) == (True, issued)
+
+
+def test_a_lost_charge_by_sbp_is_waited_for_and_booked_as_such(open_till, story):
+    tills = [open_till(name) for name in ("yookassa", "tbank", "cloudpayments")]
+    for till in tills:
+        till.fake.saves_accounts = True
+        till.subscriber()
+        till.fake.stall_next_charge()
+    on(story, "02-28")
+    snapshot = back_up()
+    on(story, "03-01 10:00")
+    restore(snapshot)
+    on(story, "03-01 10:06")
+    for till in tills:
+        till.fake.finish_charges()
+    on(story, "03-01 10:07")
+    assert ([till.agreed_charges() for till in tills], Controls.load().paused) == ([1, 1, 1], True)
+    assert [payment.by_sbp for payment in Payment.objects.all()] == [True] * 3
+
+
+def test_a_restart_loses_no_saved_card_and_takes_no_strangers_payment_for_ours(open_till, story, boss):
+    till = open_till("cloudpayments")
+    anna, boris = till.subscriber("link"), till.subscriber("link")
+    silence.note_presence()
+    # From before the shop was first compared.
+    till.fake.take_payment(500, key="shop-1")
+    restart()
+    on(story, "02-27")
+    assert not Difference.objects.exists()
+
+    # The system that we replace has ids like ours.
+    till.fake.take_payment(100_000, key=str(new_id()))
+    on(story, "02-28")
+    boss.do("book-difference", Difference.objects.get(), customer=boris.external_id)
+    till.fake.take_payment(100_000, key=str(new_id()))
+    # The worker that was asking about her page died with the server.
+    till.fake.pay_page(till.open_page(anna, save=True))
+    Attempt.objects.update(leased_until=lease_end())
+    restart()
+    story.tick()
+    Attempt.objects.update(leased_until=None)
+    on(story, "02-28 12:05")
+    assert (anna.invoices[0].status, anna.customer.cards.count()) == ("paid", 1)
+    assert (Controls.load().paused, open_tasks()) == (False, ["gateway.differences"])

@@ -226,6 +226,7 @@ class FakeTBank(FakeGateway):
         payments = [
             without(self.show(payment), "TerminalKey", "OrderId")
             | {"Success": str(not payment.code).lower(), "ErrorCode": int(payment.code or 0)}
+            | ({"SbpPaymentId": f"A{payment.id}"} if payment.by_sbp and payment.paid_at else {})
             for payment in self.payments.values()
             if payment.key == key
         ]
