@@ -99,6 +99,11 @@ def counts_when_issued(invoice: Any, reason: str) -> bool:
     return reason in (Receivable.Reason.ARREARS, Receivable.Reason.USAGE, Receivable.Reason.ONE_OFF)
 
 
+def ended_on(rows: Sequence[Any], ended: Mapping[UUID, date]) -> date:
+    """Of the subscription that an invoice's accruals are for."""
+    return ended.get(rows[0].subscription_id, date.max) if rows else date.max
+
+
 def net(row: Any) -> int:
     return int(row.amount - row.vat)
 
@@ -127,7 +132,7 @@ def _pieces(
     rows: Sequence[Any], measure: Measure, counts: bool, ended: Mapping[UUID, date]
 ) -> Iterator[tuple[Any, Span, int, bool]]:
     usage, rest = split(rows, measure)
-    sold = rest.schedule(spreading.by_days, ended.get(rows[0].subscription_id, date.max)) if counts else []
+    sold = rest.schedule(spreading.by_days, ended_on(rows, ended)) if counts else []
     # Usage is over by the time it is billed, so it does not wait for the renewal beside it to be paid.
     for part in [*usage.schedule(spreading.by_days), *sold]:
         # A reduction that is larger than all the charges belongs to none of them.

@@ -1,6 +1,6 @@
 """The reconciliation statement (акт сверки): a customer's acts and its money. Always in Russian."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import date
 from uuid import UUID
@@ -15,12 +15,15 @@ from customers.batch import Account
 from customers.models import Customer
 from customers.seller import load_seller_details
 from invoices import documents
+from invoices.acts import parties
 from invoices.acts.drafting import Sales
+from invoices.acts.parties import Details
 from invoices.models import Act, Invoice, Receivable
 from invoices.pdf import closing
 from invoices.pdf.content import Entry, Reconciliation
 from notifications.models import Message
 from notifications.outbox import Attachment, Composer, Letter, letter_kind, queue_letter
+from payments import payers
 from payments.models import Dispute, Outflow, Payment
 
 LETTER = letter_kind("reconciliation", _("reconciliation statement"))
@@ -59,27 +62,43 @@ def send(account: Account, first_date: date, last_date: date) -> None:
 def reconcile(customer: Customer, first_date: date, last_date: date) -> Reconciliation:
     if first_date > last_date:
         raise BadRange
-    entries = [entry for entry in (*_served(customer), *_paid(customer)) if entry.amount]
+    opening_debt, entries, names = 0, list[Entry](), dict[str, str]()
+    of_others = defaultdict[str, list[Entry]](list)
+    for buyer, entry in (*_served(customer), *_paid(customer)):
+        if entry.entry_date < first_date:
+            opening_debt += entry.amount
+        elif entry.entry_date > last_date:
+            continue
+        elif parties.is_another(buyer, customer.inn):
+            names[buyer["inn"]] = buyer["name"]
+            of_others[buyer["inn"]].append(entry)
+        else:
+            entries.append(entry)
+    # Nobody signs for another party's documents, but the advance or debt that they leave is this customer's now.
+    for inn, theirs in of_others.items():
+        document = f"Сальдо расчётов с прежним заказчиком: {names[inn]}, ИНН {inn}"
+        entries.append(
+            Entry(max(one.entry_date for one in theirs), document, sum(one.amount for one in theirs))
+        )
     return Reconciliation(
         seller=documents.seller(load_seller_details()),
         buyer=documents.party(customer.details()),
         first_date=first_date,
         last_date=last_date,
-        opening_debt=sum(entry.amount for entry in entries if entry.entry_date < first_date),
-        entries=[entry for entry in entries if first_date <= entry.entry_date <= last_date],
+        opening_debt=opening_debt,
+        entries=[entry for entry in entries if entry.amount],
         currency=customer.currency,
         contract=customer.contract,
     )
 
 
-def _served(customer: Customer) -> Iterator[Entry]:
+def _served(customer: Customer) -> Iterator[tuple[Details, Entry]]:
+    """Each with the buyer that it names, if any."""
     for act in Act.objects.filter(customer=customer).select_related("corrects").order_by("pk"):
         document = f"{'Корректировочный акт' if act.is_correction else 'Акт'} № {act.number}"
-        yield Entry(
-            act.issue_date,
-            document + (f" к акту №\N{NO-BREAK SPACE}{act.corrects.number}" if act.corrects else ""),
-            act.total,
-        )
+        if act.corrects:
+            document += f" к акту №\N{NO-BREAK SPACE}{act.corrects.number}"
+        yield (act.corrects or act).buyer, Entry(act.issue_date, document, act.total)
     if customer.kind != Customer.Kind.PERSON:
         return
     # An individual who pays by card has no acts, so the same months stand in for them.
@@ -88,20 +107,26 @@ def _served(customer: Customer) -> Iterator[Entry]:
         for piece in (piece for piece in earned if piece.month < this_month):
             sums[piece.month] += piece.amount
             last_days[piece.month] = max(piece.span.last_day, last_days.get(piece.month, date.min))
-    yield from (Entry(last_days[month], f"Услуги за {month:%m.%Y}", amount) for month, amount in sums.items())
+    for month, amount in sums.items():
+        yield {}, Entry(last_days[month], f"Услуги за {month:%m.%Y}", amount)
 
 
-def _paid(customer: Customer) -> Iterator[Entry]:
+def _paid(customer: Customer) -> Iterator[tuple[Details, Entry]]:
     """Money that was reversed never came, so neither it nor its reversal is listed."""
     top_ups = Invoice.objects.filter(customer=customer, receivable__reason=Receivable.Reason.TOP_UP)
     advances, mistaken, returns = dict(top_ups.values_list("pk", "number")), Counter[UUID](), []
+    payments = Payment.objects.filter(customer=customer).order_by("pk")
+    # A reissue moves the money to the new invoice, and so to the buyer that it names.
+    latest = dict(Invoice.objects.filter(customer=customer).order_by("pk").values_list("receivable", "buyer"))
+    buyers = {pk: latest.get(owed, {}) for pk, owed in payments.values_list("pk", payers.RECEIVABLE)}
     for outflow in Outflow.objects.filter(customer=customer).order_by("pk"):
         if outflow.kind == Outflow.Kind.REVERSAL:
             mistaken[outflow.payment_id] += outflow.amount
         else:
-            returns.append(Entry(clock.day_of(outflow.at), _OUTFLOWS[outflow.kind], outflow.amount))
+            entry = Entry(clock.day_of(outflow.at), _OUTFLOWS[outflow.kind], outflow.amount)
+            returns.append((buyers.get(outflow.payment_id, {}), entry))
     regained = set(Dispute.objects.filter(customer=customer).values_list("repayment", flat=True))
-    for payment in Payment.objects.filter(customer=customer).order_by("pk"):
+    for payment in payments:
         document = _SOURCES.get(payment.source) or f"Оплата, {payment.reference}".removesuffix(", ")
         if payment.by_sbp:
             document = "Оплата через СБП"
@@ -109,7 +134,8 @@ def _paid(customer: Customer) -> Iterator[Entry]:
             document = "Оспоренная оплата восстановлена"
         if payment.invoice_id in advances:
             document += f" (аванс по счёту № {advances[payment.invoice_id]})"
-        yield Entry(payment.received_on, document, mistaken[payment.id] - payment.amount)
+        amount = mistaken[payment.id] - payment.amount
+        yield buyers.get(payment.id, {}), Entry(payment.received_on, document, amount)
     yield from returns
 
 

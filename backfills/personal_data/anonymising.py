@@ -1,7 +1,7 @@
 """Erasing who a customer was, while amounts, dates and numbers stay in the books."""
 
 import json
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 from uuid import UUID
 
@@ -18,12 +18,13 @@ from billing import balance
 from core import cipher
 from core.leases import unleased
 from core.models import unfrozen
-from core.phrases import phrase
+from core.phrases import phrase, show_date
 from core.refusals import Refusal
 from customers import locking
 from customers.batch import Account
-from customers.models import Customer
+from customers.models import Customer, Seller
 from invoices import ledger
+from invoices.acts import drafting
 from notifications import delivery
 from notifications.models import Endpoint, Event, Message, Webhook
 from payments.bank.booking import exclusively
@@ -100,10 +101,20 @@ def _check_finished(account: Account, found: Rows) -> None:
         raise StillInUse(
             _("A fiscal receipt is still to be issued for this customer, and needs their email.")
         )
+    if (act_day := _next_act_day(account)) < date.max:
+        message = _("An act is still to be issued for this customer on %(date)s, and needs their details.")
+        raise StillInUse(message % {"date": show_date(act_day)})
     if untold or being_sent or at_gateway:
         raise StillInUse(
             _("A payment, a letter or a webhook of this customer is under way. Try again later.")
         )
+
+
+def _next_act_day(account: Account) -> date:
+    customer, by_month = account.customer, Seller.load().acts_by == Seller.ActsBy.MONTH
+    dating = drafting.Dating(account.today, date.min)
+    due, next_day = drafting.Sales([customer.id]).drafts(customer, dating, by_month=by_month)
+    return account.today if due else next_day
 
 
 def _erase(rows: QuerySet[Any]) -> int:

@@ -68,22 +68,31 @@ def merge_reopened(account: Account) -> None:
 
 
 def _balance_lines(account: Account, invoice: Invoice) -> Iterator[tuple[Line, Line]]:
-    """Each line scaled to the balance: as printed, and with the days that it pays for, which a late payment moves."""
+    """Each line scaled to the balance: as printed, and with the days that it was earned on, so that acts stand."""
     printed = _lines(account, invoice)
     amounts = money.scale([line.amount for line in printed], invoice.balance)
     kinds = {InvoiceLine.Kind.CARRIED.value: InvoiceLine.Kind.ONE_OFF}
     charges = [row for row in accruals.of_invoice(account, invoice) if not row.credit_note_id]
     rows = (row for row in charges if row.period_id)
     usage_period_ids = iter(dict.fromkeys(row.usage_period_id for row in charges if row.usage_period_id))
+    sold_on = next((row.span for row in charges if not (row.period_id or row.usage_period_id)), None)
     for line, amount in zip(printed, amounts, strict=True):
         scaled = replace(line, amount=amount, kind=kinds.get(line.kind, line.kind))
         if line.kind == InvoiceLine.Kind.USAGE:
-            yield scaled, replace(scaled, usage_period_id=next(usage_period_ids, None))
+            pk = next(usage_period_ids, None)
+            used = tuple(
+                (one.span, one.amount)
+                for one in charges
+                if pk and one.usage_period_id == pk and one.amount > 0
+            )
+            yield scaled, replace(scaled, usage_period_id=pk, weights=used)
         elif line.days and (row := next(rows, None)):
             rate = accruals.rate_of(account, row) if row.plan_id else None
             yield scaled, replace(scaled, days=row.span, period_id=row.period_id, rate=rate)
-        else:
+        elif line.days or line.kind == InvoiceLine.Kind.CARRIED:
             yield scaled, scaled
+        else:
+            yield scaled, replace(scaled, days=sold_on)
 
 
 def _lines(account: Account, invoice: Invoice) -> list[Line]:

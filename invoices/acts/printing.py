@@ -1,7 +1,7 @@
 """A stored act as a PDF, and as it stands with its corrections."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import reduce
@@ -82,23 +82,27 @@ def standings(acts: Sequence[Act]) -> dict[UUID, Standing]:
     return found
 
 
-def netted(services: Iterable[Service]) -> list[Service]:
+def netted(services: Mapping[object, Service]) -> dict[object, Service]:
     """Neither a УПД nor 1C takes a line below zero, so each is set against another of its VAT rate: for the same
     item if there is one, or else the largest. If that is not enough, the rate's lines become one."""
-    by_rate, found = defaultdict[str, list[Service]](list), list[Service]()
-    for service in services:
-        if service.amount or service.vat:
-            by_rate[service.vat_rate].append(service)
+    by_rate, found = defaultdict[str, dict[object, Service]](dict), dict[object, Service]()
+    for key, service in _stating(services).items():
+        by_rate[service.vat_rate][key] = service
     for own in by_rate.values():
-        kept = [one for one in own if is_sale(one)]
-        for other in (one for one in own if kept and not is_sale(one)):
-            _same, _amount, place = max((one.item == other.item, one.amount, n) for n, one in enumerate(kept))
-            kept[place] = kept[place].plus(other)
-        kept = [one for one in kept if one.amount or one.vat]
-        if not (kept and all(map(is_sale, kept))):
-            kept = [reduce(Service.plus, sorted(own, key=lambda one: -one.amount))]
-        found += [one for one in kept if one.amount or one.vat]
+        kept = {key: one for key, one in own.items() if is_sale(one)}
+        for other in (one for one in own.values() if kept and not is_sale(one)):
+            key = max(reversed(kept), key=lambda key: (kept[key].item == other.item, kept[key].amount))
+            kept[key] = kept[key].plus(other)
+        kept = _stating(kept)
+        if not (kept and all(map(is_sale, kept.values()))):
+            keys = sorted(own, key=lambda key: -own[key].amount)
+            kept = {keys[0]: reduce(Service.plus, (own[key] for key in keys))}
+        found |= _stating(kept)
     return found
+
+
+def _stating(services: Mapping[object, Service]) -> dict[object, Service]:
+    return {key: one for key, one in services.items() if one.amount or one.vat}
 
 
 def is_sale(service: Service) -> bool:

@@ -89,7 +89,7 @@ def _document(act: Act, standing: Standing, present_seller: Seller) -> Attachmen
     original, customer = act.corrects or act, act.customer
     seller, buyer = seller_of(original.seller, present_seller), buyer_of(original.buyer, customer)
     _require(seller, buyer)
-    services = printing.netted(standing.after.values())
+    services = list(printing.netted(standing.after).values())
     if not (services and all(map(printing.is_sale, services))):
         raise NoUpd
     made_at = clock.local(act.issued_at)

@@ -40,7 +40,7 @@ def postings(history: History, invoice: Any, standings: list[Standing]) -> Itera
             yield from (post(basis, part.month, part.amount) for basis in (Basis.MONTHLY, Basis.PERIOD_START))
     if not counts:
         return
-    for part in rest.schedule(spreading.by_months):
+    for part in rest.schedule(spreading.by_months, earnings.ended_on(rows, history.ended)):
         yield post(Basis.MONTHLY, part.month, part.amount)
     for row, amount in rest.served:
         yield post(Basis.PERIOD_START, row.start, amount)

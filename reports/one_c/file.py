@@ -15,6 +15,7 @@ from customers.models import Customer, Seller
 from invoices.acts import items, printing
 from invoices.acts.parties import Details
 from invoices.models import Act, ActLine
+from payments import payers
 from payments.models import Payment
 from reports import months
 from reports.journal import catching_up
@@ -66,7 +67,7 @@ def _directories(ours: Organisation, month: date) -> Iterator[str]:
         for pk, original, own in stated:
             printed[pk].append(original or own)
         payments = Payment.objects.filter(pk__in=paid.filter(customer__in=owners).values("subject"))
-        for pk, buyer in payments.values_list("customer_id", "invoice__buyer"):
+        for pk, buyer in payments.values_list("customer_id", payers.BUYER):
             printed[pk].append(buyer or {})
         buyers = keys.Buyers(ours, owners)
         for customer in chunk:
@@ -116,14 +117,13 @@ def _named_payments(ours: Organisation, month: date) -> Iterator[str]:
         .annotate(sum=Sum("amount"))
     )
     for chunk in chunked(moves.order_by("day", "subject").iterator(CHUNK), CHUNK):
-        payments = Payment.objects.select_related("customer", "invoice").defer(
-            "external_id", "invoice__seller"
-        )
-        found = payments.annotate(through=_GATEWAY).in_bulk([pk for _day, pk, _amount in chunk])
+        payments = Payment.objects.select_related("customer").defer("external_id")
+        payments = payments.annotate(through=_GATEWAY, buyer=payers.BUYER)
+        found = payments.in_bulk([pk for _day, pk, _amount in chunk])
         buyers = keys.Buyers(ours, {payment.customer_id for payment in found.values()})
         for day, pk, amount in chunk:
             payment = found[pk]
-            frozen = payment.invoice.buyer if payment.invoice else {}
+            frozen = payment.buyer or {}
             payer = buyers.named(payment.customer, frozen)
             contract = ours.contract(*payer, frozen.get("contract", ""), payment.currency)
             guid = ours.guid("card", pk, day)

@@ -1,6 +1,7 @@
 """Acts as sales and their corrections, and individuals' sales by day."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import date
 
 from core import money
@@ -24,7 +25,7 @@ def of_act(ours: Organisation, act: Act, standing: Standing, buyers: keys.Buyers
 
 
 def retail(ours: Organisation, day: date, currency: str, by_rate: Sequence[tuple[str, int, int]]) -> str:
-    """`by_rate` has each VAT rate's amount and VAT."""
+    """`by_rate` has each VAT rate's amount and VAT. What a closed month loses can leave those below zero."""
     guid = ours.guid("retail", day, currency)
     services = [
         Service(*RETAIL_ITEM, RETAIL_ITEM[1], 1, amount, rate, vat, None, None)
@@ -33,6 +34,8 @@ def retail(ours: Organisation, day: date, currency: str, by_rate: Sequence[tuple
     ]
     if not services:
         return keys.deletion("ОтчетОРозничныхПродажах", guid)
+    returned = [one for one in services if (one.amount, one.vat) < (0, 0)]
+    sold = [one for one in services if one not in returned]
     return node(
         "Документ.ОтчетОРозничныхПродажах",
         node(
@@ -41,12 +44,30 @@ def retail(ours: Organisation, day: date, currency: str, by_rate: Sequence[tuple
         ),
         node("Валюта", keys.currency(currency)),
         leaves(Сумма=_total(services), СуммаВключаетНДС=True, Налогообложение=_taxation(services)),
-        _rows(ours, services),
+        _returns(ours, returned) if returned else "",
+        _rows(ours, sold) if sold else "",
     )
 
 
+def _returns(ours: Organisation, services: Sequence[Service]) -> str:
+    unit = node("ДанныеКлассификатора", leaves(Код="796", Наименование="шт"))
+    rows = (
+        node(
+            "Строка",
+            leaves(НомерСтрокиДокумента=place),
+            node("ДанныеНоменклатуры", node("Номенклатура", ours.item(one.item, one.item_name))),
+            node("ЕдиницаИзмерения", unit),
+            leaves(Количество=1, Сумма=money.to_text(-one.amount), Цена=money.to_text(-one.amount)),
+            node("СтавкаНДС", keys.vat_rate(one.vat_rate)),
+            leaves(СуммаНДС=money.to_text(-one.vat)),
+        )
+        for place, one in enumerate(services, 1)
+    )
+    return node("ТоварыВозвратПродажи", *rows)
+
+
 def _sale(ours: Organisation, act: Act, standing: Standing, buyer: str, contract: str) -> str:
-    services = printing.netted(standing.after.values())
+    services = list(printing.netted(standing.after).values())
     return node(
         "Документ.РеализацияТоваровУслуг",
         node("КлючевыеСвойства", _key(ours, act)),
@@ -75,10 +96,10 @@ def settlement(contract: str, currency: str) -> str:
 def _correction(
     ours: Organisation, act: Act, original: Act, standing: Standing, buyer: str, contract: str
 ) -> str:
-    """It has the whole act before and after, and 1C posts the difference."""
-    rows = list[str]()
-    for key, after in standing.after.items():
-        before = standing.before.get(key)
+    """It has the whole act before and after, and 1C posts the difference. Lines are netted as the sale's were."""
+    rows, stated, left = list[str](), printing.netted(standing.before), printing.netted(standing.after)
+    for key in stated | left:
+        before, after = stated.get(key), left.get(key) or replace(stated[key], amount=0, vat=0)
         amount, vat = (before.amount, before.vat) if before else (0, 0)
         rows.append(
             node(

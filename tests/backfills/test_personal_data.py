@@ -14,6 +14,7 @@ from invoices import documents
 from invoices.models import Invoice
 from payments import manual
 from payments.models import Payment
+from reports import act_issuing
 from subscriptions import usage_intake
 from subscriptions.models import UsageEvent
 from tests.story import day, everything_stored, roubles
@@ -46,6 +47,8 @@ def former(story):
     customer.do(cancellation.cancel, by_staff=True, at_once=True)
     customer.do(cancellation.explain, next(iter(cancellation.Leaving)), "Тайная причина")
     story.run_to("03-04")
+    story.jump_to("04-01")
+    act_issuing.issue_all(clock.now())
     return customer
 
 
@@ -58,7 +61,7 @@ def test_anonymising_leaves_nothing_personal_and_keeps_the_books(story, former):
         invoices = Invoice.objects.order_by("pk").values_list("number", "issue_date", "total", "vat", "paid")
         return list(invoices), list(Payment.objects.order_by("pk").values_list("amount", "received_on"))
 
-    bystander = story.subscriber("link", paid_until="03-04")
+    bystander = story.subscriber("link", paid_until="04-01")
     story.tick()
     theirs = {row for row in everything_stored() if str(bystander.id) in row[1]}
     before = books()

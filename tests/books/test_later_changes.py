@@ -1,5 +1,7 @@
 """What acts and the file for 1C say when something changes after the sale."""
 
+import pytest
+
 from backfills.personal_data import anonymising
 from billing import cancellation, corrections
 from billing.corrections import Choice
@@ -12,12 +14,14 @@ from invoices.models import ActLine, CreditNote
 from notifications.models import Message
 from payments import account_statement
 from payments.disputes import handling
-from reports import act_issuing
+from payments.models import Refund
+from payments.refunds import booking
+from reports import act_issuing, closing
 from tests.story import day
 from tests.support import books, forms, refunds
 from tests.support.b2b import PAYER_INN, bill, company
 from tests.support.books import ED, acts, acts_of
-from tests.support.reports import correct, refund
+from tests.support.reports import correct, refund, revenue
 
 BY_CARD = {"card": ["ok"], "paid_until": None}
 NEW_INN = "7731000016"
@@ -33,7 +37,7 @@ def texts(body, path):
     return [one.text for one in body.iterfind(path, ED)]
 
 
-def test_acts_by_month_begin_at_once_and_a_late_refund_spares_the_days_served(story, boss):
+def test_acts_by_month_begin_at_once_and_a_late_refund_spares_the_days_served(story, boss, api):
     story.plan("yearly", 36500, interval="year")
     Seller.objects.update(acts_by="period")
     firm = company(story, "card", plan="yearly", **BY_CARD)
@@ -46,6 +50,8 @@ def test_acts_by_month_begin_at_once_and_a_late_refund_spares_the_days_served(st
     refund(firm, firm.invoices[0], 32300)
     on(story, "04-01")
     assert acts(firm) == ["02-28 2800", "03-14 1400"]
+    # Twelve equal parts make 3,041.67 and 1,373.65 for those days, of which 4,200 is left.
+    assert revenue(api, "monthly") == {"2027-02": "2893.34", "2027-03": "1306.66"}
 
 
 def test_money_given_back_keeps_each_rate_of_vat_where_usage_had_another(story):
@@ -121,15 +127,93 @@ def test_the_statement_names_a_dispute_that_was_won_and_nobody_erased_is_mailed(
     disputing, erased = company(story, "card", **BY_CARD), company(story, None)
     erased.pay(invoice=bill(erased, 100))
     tick.run()
-    anonymising.anonymise(erased.id, now=clock.now(), actor="test")
+    with pytest.raises(anonymising.StillInUse, match="An act is still to be issued"):
+        anonymising.anonymise(erased.id, now=clock.now(), actor="test")
     refunds.enter_dispute(disputing, "02-10")
     for verdict in ("lost", "won"):
         refunds.on_dispute(disputing, handling.close, verdict)
     on(story, "03-01")
+    assert acts_of(erased)[0].buyer["inn"] == PAYER_INN
+    anonymising.anonymise(erased.id, now=clock.now(), actor="test")
+    refund(erased, erased.invoices[0], 30)
+    tick.run()
     entries = account_statement.reconcile(disputing.customer, day("02-01"), day("02-01")).entries
     to_nobody = [letter.subject for letter in mailoutbox if "anonymised" in letter.to[0]]
     assert (entries[1].document, acts(erased), to_nobody) == (
         "Оспоренная оплата восстановлена",
-        ["02-01 100"],
+        ["02-01 100", "02-28 -30 corrects 02-01"],
         [],
     )
+
+
+def test_the_statement_has_only_the_balance_of_an_earlier_inn(story, api):
+    firm = company(story, None)
+    firm.pay(1300, invoice=bill(firm, 1000))
+    on(story, "03-01")
+    api.call("PATCH", "/customers/c1", {"inn": NEW_INN, "name": "ООО «Лютик»"})
+    bill(firm, 500)
+    firm.pay(reference="п/п 7")
+    on(story, "04-01")
+    entries = account_statement.reconcile(firm.customer, day("02-01"), day("03-31")).entries
+    assert sorted((entry.document, entry.amount / 100) for entry in entries) == [
+        (f"Акт № {acts_of(firm)[1].number}", 500),
+        ("Оплата, п/п 7", -200),
+        (f"Сальдо расчётов с прежним заказчиком: ООО «Ромашка», ИНН {PAYER_INN}", -300),
+    ]
+
+
+def test_1c_gets_no_line_below_zero_for_a_refund_after_closing(story, api):
+    anna, firm = story.subscriber("card", **BY_CARD), company(story, "card", plan="start", **BY_CARD)
+    on(story, "02-01", "02-15")
+    api.call("POST", f"/subscriptions/{firm.subscription.id}/change", {"plan": "pro"})
+    tick.run()
+    for subscriber in (anna, firm):
+        subscriber.do(cancellation.cancel)
+    on(story, "03-01")
+    closing.close_month(day("02-01"), now=clock.now(), actor="test")
+    story.jump_to("03-05")
+    refund(anna, anna.invoices[0], 400)
+    refund(firm, firm.invoices[0], 100)
+    tick.run()
+    sold, body = books.exported(day("02-01")), books.exported(day("03-01"))
+    corrected = "Документ.КорректировкаРеализацииТоваров/Услуги/Строка"
+    seen = {
+        "sold": texts(sold, "Документ.РеализацияТоваровУслуг/Услуги/Строка/Сумма"),
+        "before": texts(body, f"{corrected}/СуммаДоИзменения"),
+        "after": texts(body, f"{corrected}/Сумма"),
+        "retail": texts(body, "Документ.ОтчетОРозничныхПродажах/Услуги/Строка/Сумма"),
+        "returned": texts(body, "Документ.ОтчетОРозничныхПродажах/ТоварыВозвратПродажи/Строка/Сумма"),
+    }
+    assert seen == {
+        "sold": ["250.00", "500.00"],
+        "before": ["250.00", "500.00"],
+        "after": ["150.00", "500.00"],
+        "retail": [],
+        "returned": ["400.00"],
+    }
+
+
+def test_reissuing_the_balance_of_a_one_off_or_of_usage_leaves_the_acts_alone(story):
+    story.metered_plan("api", 0)
+    once = company(story, None)
+    bill(once, 150)
+    once.pay(50)
+    story.jump_to("02-15")
+    metered = company(story, "link", plan="api", paid_until=None)
+    metered.use(280)
+    on(story, "02-15", "03-15")
+    for firm in (once, metered):
+        correct(firm, corrections.write_off, firm.invoices[-1], Choice.REISSUE)
+    on(story, "04-01")
+    assert (acts(once), acts(metered)) == (["02-01 150"], ["02-28 280"])
+
+
+def test_a_refund_that_came_back_is_under_the_contract_that_it_left(story):
+    firm = company(story, "card", contract="12/05", **BY_CARD)
+    on(story, "02-01", "02-02")
+    made = refunds.refund(firm, 300)
+    on(story, "02-03")
+    with firm.acting() as account:
+        booking.bounce(account, account.get(Refund, made.id))
+    body = books.exported(day("02-01"))
+    assert texts(body, "Документ.ОперацияПоПлатежнойКарте//Договор/Наименование") == ["12/05"] * 3

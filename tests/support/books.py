@@ -21,7 +21,7 @@ from tests.support import b2b, forms
 FOLDER = os.environ.get("DOZHIM_SPECS")
 XS = "{http://www.w3.org/2001/XMLSchema}"
 ED = {None: file.FORMAT}
-
+RETURNED = "ТоварыВозвратПродажи/Строка"
 needs_schemas = pytest.mark.skipif(not FOLDER, reason="DOZHIM_SPECS is not set")
 
 
@@ -105,7 +105,8 @@ def sales_in(body):
         ("ОтчетОРозничныхПродажах", "retail"),
     ):
         for document in body.iterfind(f"Документ.{name}", ED):
-            after = kopecks(document, "Услуги/Строка/Сумма")
+            after = kopecks(document, "Услуги/Строка/Сумма") - kopecks(document, f"{RETURNED}/Сумма")
+            sums["vat"] -= kopecks(document, f"{RETURNED}/СуммаНДС")
             assert after == kopecks(document, "Сумма")
             sums[kind] += after - kopecks(document, "Услуги/Строка/СуммаДоИзменения")
             sums["vat"] += kopecks(document, "Услуги/Строка/СуммаНДС") - kopecks(
