@@ -53,7 +53,9 @@ def entries(account: Account) -> list[Entry]:
     for pk, payment in payments.items():
         if kept[pk]:
             top_up = invoices[payment.invoice_id] if payment.invoice_id else None
-            if top_up and top_up.is_top_up:
+            if payment.source == Payment.Source.RETURNED:
+                found[pk] = Entry(payment.booked_at, "payment", kept[pk], payment.way)
+            elif top_up and top_up.is_top_up:
                 found[pk] = Entry(payment.booked_at, "top_up", kept[pk], gettext("Top-up"), top_up)
             else:
                 found[pk] = Entry(payment.booked_at, "payment", kept[pk], gettext("Payment left as credit"))

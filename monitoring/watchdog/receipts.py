@@ -35,8 +35,12 @@ def receipt_sums(moment: Moment) -> Trouble | None:
             FROM payments_receipt WHERE state <> 'cancelled' GROUP BY payment_id
         ) receipts ON receipts.payment_id = payment.id
         LEFT JOIN (
-            SELECT payment_id, sum(amount) AS amount FROM payments_outflow
-            WHERE kind <> 'chargeback' GROUP BY payment_id
+            -- Money that was regained in a dispute is receipted under the payment that it first came with.
+            SELECT coalesce(receipt.payment_id, outflow.payment_id) AS payment_id, sum(outflow.amount) AS amount
+            FROM payments_outflow outflow
+            LEFT JOIN payments_refund refund ON refund.outflow_id = outflow.id
+            LEFT JOIN payments_receipt receipt ON receipt.refund_id = refund.id
+            WHERE outflow.kind <> 'chargeback' GROUP BY 1
         ) outflows ON outflows.payment_id = payment.id
         WHERE received <> payment.amount OR refunded <> coalesce(outflows.amount, 0) OR advanced > payment.amount
     """

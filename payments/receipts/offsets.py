@@ -11,7 +11,7 @@ from django.db.models import Q
 from customers.batch import Account, Batch
 from invoices.models import Invoice, InvoiceLine, Receivable
 from payments.gateways.base import Mode, ReceiptLine
-from payments.models import Allocation, Receipt, Refund
+from payments.models import Allocation, Dispute, Receipt, Refund
 from payments.receipts import lines, queueing
 from subscriptions.models import Period
 
@@ -65,6 +65,8 @@ def load_spending(batch: Batch) -> None:
         for one in account.rows(Receipt)
         if one.open_advance
     ]
+    batch.load_usual(Dispute, Q(), ("payment_id", ids))
+    ids += [one.repayment_id for one in batch.loaded(Dispute) if one.repayment_id]
     batch.load_usual(Allocation, Q(), ("payment_id", ids))
     paid = {move.invoice_id for account in batch.accounts.values() for move in account.loaded(Allocation)}
     batch.load_ids(Invoice, paid)
@@ -74,11 +76,18 @@ def load_spending(batch: Batch) -> None:
 
 
 def placements_of(account: Account, payment_id: UUID) -> list[tuple[Invoice, int]]:
-    """Of the allocations that are loaded; the earliest first."""
+    """Of the allocations and disputes that are loaded; the earliest first."""
     held = Counter[UUID]()
-    for allocation in account.having(Allocation, "payment_id", payment_id):
-        held[allocation.invoice_id] += allocation.amount
+    for pk in with_regained(account, payment_id):
+        for allocation in account.having(Allocation, "payment_id", pk):
+            held[allocation.invoice_id] += allocation.amount
     return [(account.get(Invoice, pk), amount) for pk, amount in held.items() if amount]
+
+
+def with_regained(account: Account, payment_id: UUID) -> list[UUID]:
+    """What a dispute took and gave back is a new payment in the books, but the old one at the till."""
+    disputes = (one for one in account.loaded(Dispute) if one.payment_id == payment_id)
+    return [payment_id, *(one.repayment_id for one in disputes if one.repayment_id)]
 
 
 def _first_payable_on(invoice: Invoice) -> date:

@@ -19,7 +19,7 @@ from customers.batch import Account
 from invoices.models import Invoice
 from payments.gateways.base import ReceiptLine
 from payments.gateways.records import ReceiptResult
-from payments.models import Allocation, Attempt, Outflow, Payment, Receipt, Refund
+from payments.models import Allocation, Attempt, Dispute, Outflow, Payment, Receipt, Refund
 from payments.models.receipts import FIRST_KINDS
 from payments.receipts import lines, offsets, outcomes, queueing, transfers
 
@@ -65,9 +65,11 @@ def for_refund(
     """The lines that a refund undoes, given how much of it comes off each invoice. Empty if no receipt is kept."""
     if not (first := _first_of(account, payment)):
         return []
-    account.find(Allocation, payment_id=payment.id)
+    account.find(Dispute, payment_id=first.payment_id)
+    for pk in offsets.with_regained(account, first.payment_id):
+        account.find(Allocation, payment_id=pk)
     held, sold = Counter[str](), Counter[str]()
-    for invoice, part in offsets.placements_of(account, payment.id):
+    for invoice, part in offsets.placements_of(account, first.payment_id):
         held[str(invoice.receivable_id)] += part
     for line in first.standing_lines:
         sold[line.receivable_id] += line.amount
@@ -95,7 +97,7 @@ def note_refund(
     if (
         till
         and till.mirrors_full_refunds
-        and amount == payment.amount
+        and amount == first.amount
         and refund.method != Refund.Method.TRANSFER
     ):
         undone = [ReceiptLine(**line) for line in first.lines]
@@ -109,13 +111,12 @@ def note_refund(
 
 
 def note_loss(account: Account, payment: Payment, amount: int, kind: str) -> None:
-    """Money was taken back. One that never came needs its receipt undone; a lost dispute is the accountant's."""
-    if not (first := _first_of(account, payment)):
+    """Money that never came needs its receipt undone. The till hears nothing of a lost dispute, which is the
+    accountant's, and may yet be won."""
+    if kind != Outflow.Kind.REVERSAL or not (first := _first_of(account, payment)):
         return
     undone = for_refund(account, payment, amount, ())
     _strike(first, undone)
-    if kind != Outflow.Kind.REVERSAL:
-        return
     never_left = first.state in (State.QUEUED, State.FAILED) or (first.is_attached and first.is_unfinished)
     if never_left and amount == payment.amount:
         for receipt in account.having(Receipt, "payment_id", payment.id):
@@ -162,6 +163,9 @@ def _unlike(one: ReceiptLine, other: ReceiptLine) -> tuple[bool, ...]:
 
 
 def _first_of(account: Account, payment: Payment) -> Receipt | None:
-    return next(
-        (one for one in account.find(Receipt, payment_id=payment.id) if one.kind in FIRST_KINDS), None
-    )
+    pk = payment.id
+    for won in account.find(Dispute, repayment_id=pk) if payment.source == Payment.Source.RETURNED else ():
+        # Money that a refund bounced with has had its refund receipt.
+        if not account.find(Refund, payment_id=won.payment_id, state=Refund.State.BOUNCED):
+            pk = won.payment_id
+    return next((one for one in account.find(Receipt, payment_id=pk) if one.kind in FIRST_KINDS), None)

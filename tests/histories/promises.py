@@ -112,9 +112,9 @@ def receipts_add_up_and_none_is_issued_twice(world):
         [first] = [receipt for receipt in own if receipt.kind in ("sale", "advance")]
         advanced = sum(line["amount"] for line in first.lines if line["mode"] != "full_payment")
         offsets, refunds = (sum(one.amount for one in own if one.kind == k) for k in ("offset", "refund"))
-        refunded = _total(payment.refunds.filter(state="succeeded"))
+        refunded = sum(_total(one.refunds.filter(state="succeeded")) for one in _with_regained(payment))
         assert (first.amount, refunds) == (payment.amount, refunded), "receipts do not add up"
-        assert sum(line["amount"] for line in first.standing) == payment.amount - payment.returned
+        assert sum(line["amount"] for line in first.standing) == payment.amount - refunded
         assert offsets + first.open_advance <= advanced, "an advance was offset twice"
 
 
@@ -126,8 +126,15 @@ def every_used_advance_is_offset():
         Q(closed_at=None) | Q(lines__service_end__gt=today) | Q(receivable__period__end__gt=today)
     )
     for first in Receipt.objects.filter(open_advance__gt=0, payment__reserved=0):
-        waiting = _total(Allocation.objects.filter(payment=first.payment_id, invoice__in=unserved))
-        assert first.open_advance <= first.payment.unspent + waiting, "an advance was used with no receipt"
+        parts = _with_regained(first.payment)
+        waiting = _total(Allocation.objects.filter(payment__in=parts, invoice__in=unserved))
+        unused = sum(one.unspent for one in parts) + sum(one.taken for one in first.payment.disputes.all())
+        assert first.open_advance <= unused + waiting, "an advance was used with no receipt"
+
+
+def _with_regained(payment):
+    disputes = [str(one) for one in payment.disputes.all()]
+    return [payment, *Payment.objects.filter(source="returned", reference__in=disputes)]
 
 
 def nothing_is_left_undone():

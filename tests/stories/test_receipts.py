@@ -8,8 +8,10 @@ from backfills.personal_data import anonymising
 from billing import balance, cancellation, corrections
 from billing.engine import tick
 from core import clock
-from payments import manual
+from dunning import charges
+from payments import balance_ledger, manual
 from payments.bank import queue, review
+from payments.disputes import handling
 from payments.gateways.base import ReceiptLine
 from payments.models import Payment, Receipt
 from payments.models.bank import BankTransfer
@@ -20,7 +22,7 @@ from tests.story import moment
 from tests.support import b2b
 from tests.support.b2b import on_invoice
 from tests.support.receipts import assert_receipts_add_up, receipts_of, spend, top_up
-from tests.support.refunds import failing, refund
+from tests.support.refunds import enter_dispute, failing, on_dispute, refund
 
 
 @pytest.fixture
@@ -179,3 +181,23 @@ def test_renewals_with_receipts_take_no_more_queries_for_more_customers(story, c
 def test_too_many_lines_are_folded_without_losing_a_kopeck():
     many = [ReceiptLine(f"Line {n}", 101, "22" if n % 2 else "none", "full_payment") for n in range(90)]
     assert [(line.vat_rate, line.amount) for line in lines.fitted(many)] == [("none", 4545), ("22", 4545)]
+
+
+def test_a_top_up_that_is_lost_in_a_dispute_and_won_back_is_one_top_up_and_keeps_its_receipts(story, choose):
+    anna = story.customer()
+    anna.save_card("ok")
+    on_invoice(anna, charges.retry, top_up(anna, 1500))
+    story.tick()
+    spend(anna, 300)
+    enter_dispute(anna, "02-08")
+    for verdict in ("lost", "won"):
+        on_dispute(anna, handling.close, verdict)
+    spend(anna, 200)
+    with anna.acting() as account:
+        assert [entry.kind for entry in balance_ledger.entries(account)].count("top_up") == 1
+    assert anna.tasks == []
+    refund(anna, 1000, reference="order 7")
+    story.tick()
+    issued = ["advance 1500", "offset 300", "offset 200", "refund 1000"]
+    assert (receipts_of(anna), failing()) == ([f"{one} issued" for one in issued], [])
+    assert modes(Receipt.objects.get(kind="refund")) == [("advance", 1000)]
