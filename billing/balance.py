@@ -19,6 +19,7 @@ from invoices import given_credit, ledger, one_off
 from invoices.models import Invoice
 from notifications.outbox import letter_kind, publish, queue_letter
 from payments import registry, settlement
+from payments.models import Payment
 from subscriptions import catalogue, metering, states
 from subscriptions.models import Reason
 
@@ -119,6 +120,7 @@ def withdraw_credit(account: Account, amount: int, reason: str) -> None:
             account, -amount, reason=plain_text.tidied(reason, LONGEST_REASON, BadAmount)
         ).reason,
     )
+    settlement.note_taken_off(account)
 
 
 def sell(account: Account, items: Sequence[one_off.Item], paid_by: str) -> Invoice:
@@ -139,7 +141,11 @@ def sell(account: Account, items: Sequence[one_off.Item], paid_by: str) -> Invoi
 def warn_if_low(account: Account) -> None:
     """Part of the step: once after each top-up."""
     customer = account.customer
-    if customer.low_balance is not None and (left := available(account)) <= customer.low_balance:
+    if customer.low_balance is None:
+        return
+    # A refund that is under way may yet fail.
+    leaving = sum(payment.unspent - payment.spendable for payment in account.rows(Payment))
+    if (left := available(account)) + leaving <= customer.low_balance:
         customer.low_balance = None
         account.record(LOW, amount=max(left, 0))
         facts = {"credit": money.to_text(settlement.credit(account)), "available": money.to_text(left)}

@@ -46,17 +46,26 @@ def allowance_used(account: Account, message: Message) -> Letter | Skip:
 
 
 def cap_reached(account: Account, message: Message) -> Letter | Skip:
-    running = _running(account, message)
-    if (
-        not running
-        or (cap := running[0].period.cap) is None
-        or sum(one.cost for one in running) < max(cap, 1)
-    ):
+    running, cap = _running(account, message), account.get(Subscription, message.about).usage_cap
+    if cap is None or f"/cap/{cap}/" not in message.key or not usage.is_at_cap(running, cap):
         return OUTDATED
-    facts = {"amount": show_money(cap, account.customer.currency), "date": show_date(running[0].period.end)}
+    currency, most_billed = account.customer.currency, running[0].period.cap or 0
+    facts = {
+        "amount": show_money(cap, currency),
+        "owed": show_money(most_billed, currency),
+        "date": show_date(running[0].period.end),
+    }
+    if most_billed > cap:
+        reached = _(
+            "Your usage is over your spending cap of %(amount)s. The %(owed)s run up before it was set stays owed, "
+            "and nothing above that will be billed."
+        )
+    else:
+        reached = _(
+            "Your usage has reached your spending cap of %(amount)s, and nothing above it will be billed."
+        )
     paragraphs = [
-        _("Your usage has reached your spending cap of %(amount)s, and nothing above it will be billed.")
-        % facts,
+        reached % facts,
         _("The service may limit further use until %(date)s, unless you raise the cap.") % facts,
     ]
     return Letter(_("You have reached your spending cap"), paragraphs, _link(account, _("See your usage")))
@@ -118,8 +127,9 @@ def credit_given(account: Account, message: Message) -> Letter | Skip:
 
 
 def balance_low(account: Account, message: Message) -> Letter | Skip:
-    if account.customer.low_balance is not None:
-        # It has been topped up since.
+    given = any(one.id > message.id and one.amount > 0 for one in account.find(GivenCredit, invoice_id=None))
+    if given or account.customer.low_balance is not None:
+        # It has been added to since.
         return OUTDATED
     left = show_money(max(balance.available(account), 0), account.customer.currency)
     paragraphs = [

@@ -43,8 +43,7 @@ def set_cap(account: Account, subscription: Subscription, cap: int | None) -> No
     metering.follow(account, subscription)
     subscription.cap_floor = sum(reading.amount for reading in metering.running(account, subscription))
     if cap != subscription.usage_cap:
-        # The product may have lifted its limit since, so a cap that comes back is news again.
-        subscription.usage_told = [news for news in subscription.usage_told if not _is_of_cap(news)]
+        _forget_cap(subscription)
     with states.announcing(account, subscription):
         subscription.usage_cap = cap
     plan = catalogue.plan(account, subscription.plan_id)
@@ -88,6 +87,10 @@ def bill_last(account: Account, subscription: Subscription) -> None:
         rebill.bill_usage(account, subscription)
 
 
+def is_at_cap(running: list[Reading], cap: int) -> bool:
+    return sum(reading.cost for reading in running) >= max(cap, 1)
+
+
 def is_charged_alone(account: Account, subscription: Subscription, running: list[Reading]) -> bool:
     """Whether the saved card will be charged for these with no renewal, and so with no reminder of one."""
     rates = metering.rates_to_bill(running)
@@ -120,7 +123,7 @@ def _remind(account: Account, subscription: Subscription, running: list[Reading]
     end = running[0].period.end
     if (moment := workdays.first_chance(end - REMINDER_LEAD, account.now)) > account.now:
         yield moment
-    elif _is_news(subscription, "reminder"):
+    elif amount_to_charge(account, subscription) > 0 and _is_news(subscription, "reminder"):
         queue_letter(account, REMINDER_LETTER, subscription.id, occasion=end, daytime_only=True)
 
 
@@ -142,10 +145,11 @@ def _announce(account: Account, subscription: Subscription, running: list[Readin
                 publish(account, THRESHOLD, {**about, **facts, "percent": percent})
                 if percent == THRESHOLDS[-1] and not reading.is_free:
                     queue_letter(account, ALLOWANCE_LETTER, subscription.id, occasion=news, daytime_only=True)
-    cost, news = sum(reading.cost for reading in running), f"{period.start}/cap/{period.cap}"
-    if period.cap is not None and cost >= max(period.cap, 1) and _is_news(subscription, news):
-        account.record(CAP_REACHED, plan=plan.name, amount=period.cap)
-        publish(account, CAP_REACHED, {**about, "cap": money.to_text(period.cap), "currency": plan.currency})
+    if (cap := subscription.usage_cap) is None or not is_at_cap(running, cap):
+        _forget_cap(subscription)
+    elif _is_news(subscription, news := f"{period.start}/cap/{cap}"):
+        account.record(CAP_REACHED, plan=plan.name, amount=cap)
+        publish(account, CAP_REACHED, {**about, "cap": money.to_text(cap), "currency": plan.currency})
         queue_letter(account, CAP_LETTER, subscription.id, occasion=news, daytime_only=True)
 
 
@@ -155,6 +159,6 @@ def _is_news(subscription: Subscription, what: str) -> bool:
     return is_new
 
 
-def _is_of_cap(news: str) -> bool:
-    """That of a meter has more parts, whatever its code."""
-    return news.split("/")[1:-1] == ["cap"]
+def _forget_cap(subscription: Subscription) -> None:
+    """The product may lift its limit now, so reaching the cap is news again. A meter's news has more parts."""
+    subscription.usage_told = [news for news in subscription.usage_told if news.split("/")[1:-1] != ["cap"]]

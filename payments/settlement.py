@@ -75,6 +75,12 @@ def watch_balance(account: Account) -> None:
     account.customer.low_balance = money.share(credit(account), LOW_BALANCE_PERCENT, 100) or None
 
 
+def note_taken_off(account: Account) -> None:
+    """What was refunded, or had been added by mistake, was not used up. So the rest is watched afresh."""
+    if account.customer.low_balance is not None and credit(account) <= account.customer.low_balance:
+        watch_balance(account)
+
+
 def book(
     account: Account,
     *,
@@ -107,6 +113,7 @@ def book_together(account: Account, arrivals: Sequence[Arrival]) -> list[Payment
     for payment, arrival, was_wanted in zip(payments, arrivals, wanted, strict=True):
         if tops_up := any(invoice.is_top_up for invoice, _most in arrival.shares):
             watch_balance(account)
+        was_wanted |= tops_up and payment.source == Payment.Source.RETURNED
         stranded = not (was_wanted and (tops_up or states.live_subscriptions(account)))
         if payment.source != Payment.Source.OPENING and payment.unspent and stranded:
             staff_tasks.raise_task(account, SURPLUS, payment.id, amount=payment.unspent)
@@ -176,7 +183,7 @@ def balance(account: Account, money_date: date | None = None) -> bool:
 
 def takes_balance(account: Account, invoice: Invoice) -> bool:
     """Whoever let a trial lapse was told that there is nothing to do, so only money sent for it revives it."""
-    if invoice.receivable.reason != Receivable.Reason.TRIAL_END or invoice.is_debt or invoice._state.adding:
+    if invoice.receivable.reason != Receivable.Reason.TRIAL_END or invoice.is_debt:
         return not invoice.is_top_up
     subscription = receivables.subscription_of(account, invoice)
     return not (subscription and subscription.status == Status.SUSPENDED) or any(
@@ -218,6 +225,8 @@ def pay_out(account: Account, payment: Payment, *, amount: int, kind: str, reaso
     """Record that some of a payment's unspent money has left."""
     payment.unspent -= amount
     payment.returned += amount
+    if kind != Outflow.Kind.CHARGEBACK:
+        note_taken_off(account)
     account.record(RETURNED, outflow=kind, amount=amount, note=reason)
     publish(
         account, "payment.refunded" if kind == Outflow.Kind.REFUND else "payment.reversed", describe(payment)

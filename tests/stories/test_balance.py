@@ -1,6 +1,7 @@
 import pytest
 
 from billing import balance, cancellation, changes, corrections
+from dunning import charges
 from invoices.models import Invoice
 from invoices.one_off import Item
 from notifications.models import Event
@@ -8,7 +9,8 @@ from payments import balance_ledger, manual, settlement
 from payments.models import Payment
 from payments.refunds import requests
 from tests.story import roubles
-from tests.support.refunds import failing
+from tests.support.b2b import on_invoice
+from tests.support.refunds import failing, refund
 
 
 def do(who, action, *args, **options):
@@ -140,7 +142,41 @@ def test_the_balance_buys_a_lapsed_trial_only_once_money_is_sent_for_it(story):
     story.run_to("02-04")
     do(anna, balance.give_credit, roubles(500), "sorry")
     anna.pay(invoice=do(anna, balance.top_up, roubles(600)))
+    on_invoice(anna, corrections.reissue, anna.invoices[0], "New address")
     story.tick()
     assert (anna.status, do(anna, settlement.credit), failing()) == ("suspended", roubles(1100), [])
     anna.pay(100)
     assert (anna.status, do(anna, settlement.credit)) == ("active", roubles(200))
+
+
+def test_a_balance_is_not_called_low_for_a_refund_or_a_mistake_undone_nor_once_credit_is_given(story):
+    anna, boris = story.customer(), story.customer()
+    first = anna.pay(invoice=do(anna, balance.top_up, roubles(1000)))
+    do(anna, balance.give_credit, roubles(10_000), "sorry")
+    do(anna, balance.withdraw_credit, roubles(10_000), "a zero too many")
+    story.tick()
+    mistake = anna.pay(invoice=do(anna, balance.top_up, roubles(10_000)))
+    with anna.acting() as account:
+        manual.reverse(account, account.get(Payment, mistake.id), "not theirs")
+    story.tick()
+    refund(anna, 1000, payment=first, reference="7")
+    boris.pay(invoice=do(boris, balance.top_up, roubles(1000)))
+    story.run_to("02-01 23:00")
+    do(boris, balance.sell, [Item("Report", roubles(900))], "balance")
+    story.tick()
+    do(boris, balance.give_credit, roubles(5000), "sorry")
+    story.run_to("02-02")
+    assert [event.customer_id for event in Event.objects.filter(type="balance.low")] == [boris.id]
+    assert not [letter for letter in anna.letters + boris.letters if "balance_low" in letter]
+
+
+def test_a_balance_is_not_called_low_while_its_refund_is_under_way(story):
+    anna = story.customer()
+    anna.save_card("ok")
+    on_invoice(anna, charges.retry, do(anna, balance.top_up, roubles(1000)))
+    story.tick()
+    with anna.acting() as account:
+        requests.to_card(account, account.rows(Payment)[0], amount=roubles(1000))
+        balance.warn_if_low(account)
+    story.tick()
+    assert (anna.credit, Event.objects.filter(type="balance.low").count()) == (0, 0)

@@ -13,7 +13,7 @@ from payments.models import Consent, Payment
 from payments.refunds import requests
 from sandbox import travel
 from subscriptions import metering, tariffs
-from tests.story import day, moment, roubles
+from tests.story import day, give_credit, moment, roubles
 
 
 def amounts(invoice):
@@ -91,7 +91,7 @@ def test_usage_in_a_trial_is_free_and_the_allowance_is_that_of_the_plan_held_las
     assert (amounts(anna.invoices[0]), amounts(anna.invoices[-1])) == ([1000], [2000, 30])
 
 
-def test_nothing_above_a_cap_is_billed_and_lowering_it_forgives_nothing(story, api_plan):
+def test_nothing_above_a_cap_is_billed_and_lowering_it_forgives_nothing(story, api_plan, mailoutbox):
     anna = story.subscriber("card", card=["ok"], plan="api")
     anna.use(160)
     anna.do(usage.set_cap, roubles(20))
@@ -101,7 +101,33 @@ def test_nothing_above_a_cap_is_billed_and_lowering_it_forgives_nothing(story, a
     anna.use(1000, at="02-20")
     story.run_to("04-02")
     assert [amounts(one) for one in anna.invoices] == [[1000, 60], [1000, 20]]
-    assert [event["cap"] for event in told("usage.cap_reached")] == ["60.00", "20.00"]
+    assert [event["cap"] for event in told("usage.cap_reached")] == ["20.00"] * 2
+    first, second = (one.body.replace("\xa0", "") for one in mailoutbox if "spending cap" in one.subject)
+    assert "cap of RUB20.00. The RUB60.00 run up before it was set stays owed" in first
+    assert "cap of RUB20.00, and nothing above it" in second
+
+
+def test_the_product_is_told_again_of_a_cap_that_is_reached_again_after_an_upgrade(story, api_plan):
+    anna = story.subscriber("card", card=["ok"], plan="api")
+    anna.do(usage.set_cap, roubles(20))
+    anna.use(120)
+    story.tick()
+    anna.do(changes.change, plan=story.metered_plan("big", 2000, included=200))
+    story.tick()
+    anna.use(100)
+    story.tick()
+    assert len(told("usage.cap_reached")) == 2
+
+
+def test_the_reminder_of_a_charge_for_usage_waits_until_the_balance_no_longer_covers_it(story):
+    story.metered_plan("yearly", 10_000, interval="year")
+    anna = story.subscriber("card", card=["ok"], plan="yearly", paid_until="2028-01-15")
+    give_credit(anna, 100)
+    anna.use(50)
+    story.run_to("02-13")
+    anna.use(500)
+    story.tick()
+    assert anna.letters[1:] == ["02-13 usage_upcoming"]
 
 
 def test_the_product_is_told_again_of_a_cap_that_was_lifted_and_set_again(story, api_plan):
