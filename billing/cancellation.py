@@ -27,6 +27,7 @@ from subscriptions.models import Period, Reason, Status, Subscription, Terms
 
 CANCELLED_LETTER = letter_kind("cancelled", _("subscription ended"))
 CANCELLING_LETTER = letter_kind("cancellation_scheduled", _("cancellation confirmed"))
+UNDONE_LETTER = letter_kind("cancellation_undone", _("cancellation is undone"))
 
 SCHEDULED = phrase(
     "subscription.cancellation_scheduled", _("“%(plan)s” will end on %(end_date)s (%(reason)s).")
@@ -190,6 +191,7 @@ def resume(account: Account, subscription: Subscription) -> None:
             subscription.cancel_on, subscription.touched_at = None, account.now
         subscription.cancel_reason = subscription.leaving_reason = subscription.leaving_comment = ""
         account.record(RESUMED, plan=states.plan_name(account, subscription))
+        queue_letter(account, UNDONE_LETTER, subscription.id, occasion=account.now.isoformat())
         account.unsettled = True
 
 
@@ -233,24 +235,25 @@ def end(
         queue_letter(account, CANCELLED_LETTER, subscription.id)
 
 
-def drop_offer(account: Account, subscription: Subscription, reason: str) -> None:
-    """Withdraw the upgrade that waits for its payment, if there is one."""
-    # Another change may be to the same plan.
-    if reason != Reason.CHANGED:
-        give_back_offers_code(account, subscription)
+def drop_offer(
+    account: Account, subscription: Subscription, reason: str, *, moving_to: UUID | None = None
+) -> None:
+    """Withdraw the upgrade that waits for its payment, if there is one. `moving_to` is the plan of a change that
+    takes its place."""
+    _give_back_offers_code(account, subscription, moving_to)
     agreements.withdraw(agreements.terms(account, subscription, Terms.State.OFFERED))
     if invoice := offers.open_upgrade(account, subscription):
         rebill.void(account, invoice, reason)
 
 
-def give_back_offers_code(account: Account, subscription: Subscription) -> None:
+def _give_back_offers_code(account: Account, subscription: Subscription, moving_to: UUID | None) -> None:
     """The unpaid move to another plan is off, so a promo code that came with it, for that plan alone, gave nothing."""
     for move in agreements.terms(account, subscription, Terms.State.OFFERED):
         if move.kind == Terms.Kind.PLAN:
             planned = agreements.planned(account, subscription, Terms.Kind.PLAN)
-            staying = {subscription.plan_id, *(row.plan_id for _day, row in planned)}
+            staying = {subscription.plan_id, moving_to, *(row.plan_id for _day, row in planned)}
             for row in agreements.concessions(account, subscription):
-                came_with_it = move.plan_id in row.plan_ids and row.id > move.id
+                came_with_it = move.plan_id in row.plan_ids and row.starts_on >= move.starts_on
                 row.withdrawn = came_with_it and staying.isdisjoint(row.plan_ids)
 
 

@@ -159,7 +159,7 @@ def change(
         cancellation.resume(account, subscription)
     if is_repeat(account, subscription, quoted):
         return quoted, offers.open_upgrade(account, subscription)
-    cancellation.drop_offer(account, subscription, Reason.CHANGED)
+    cancellation.drop_offer(account, subscription, Reason.CHANGED, moving_to=quoted.rate.plan.id)
     if quoted.waits_for_payment:
         for row in quoted.wishes:
             account.add(row).state = Terms.State.OFFERED
@@ -193,7 +193,6 @@ def undo(account: Account, subscription: Subscription) -> None:
     if undone is None:
         raise NothingToUndo
     if undone.awaits_payment:
-        cancellation.give_back_offers_code(account, subscription)
         cancellation.drop_offer(account, subscription, Reason.CHANGED)
     else:
         agreements.withdraw(undone.rows)

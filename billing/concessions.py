@@ -1,6 +1,6 @@
 """What staff can give on one subscription, and how it is paid. Prices are in `billing.prices`."""
 
-from datetime import timedelta
+from datetime import date, timedelta
 
 from django.utils.translation import gettext_lazy as _
 
@@ -10,12 +10,15 @@ from core.phrases import phrase
 from core.refusals import Refusal
 from customers import seller
 from customers.batch import Account
+from notifications.outbox import letter_kind, queue_letter
 from subscriptions import agreements, catalogue, opening, promo_codes, rating, states
 from subscriptions.cycle import Span
 from subscriptions.models import MOST_DISCOUNTED_PERIODS, Collection, Concession, Plan, Status, Subscription
 from subscriptions.opening import BadTerms
 
 MOST_FREE_DAYS = 366
+
+CUT_LETTER = letter_kind("discount_cut", _("discount is ended or reduced"))
 
 DISCOUNTED = phrase(
     "subscription.discounted", _("“%(plan)s”: %(percent)s%% off, periods: %(periods)s. %(note)s")
@@ -62,22 +65,29 @@ def give_discount(
     for plan in coming:
         if periods and not plan.renews_like(held):
             raise ChangeWaiting(plan)
-    start = rebill.next_open_day(account, subscription)
-    agreements.concede(
-        account, subscription, Concession.Kind.DISCOUNT, start, percent=percent, periods=periods
-    )
-    rebill.apply(account, rebill.plan(account, subscription, since=start))
+    _replace_discount(account, subscription, percent=percent, periods=periods)
     account.record(DISCOUNTED, plan=held.name, percent=percent, periods=periods, note=reason)
 
 
 def end_discount(account: Account, subscription: Subscription, *, reason: str) -> None:
     """From the next period that is not paid for. A promo code stays used."""
     opening.require_live(subscription)
-    start = rebill.next_open_day(account, subscription)
-    agreements.concede(account, subscription, Concession.Kind.DISCOUNT, start)
-    rebill.apply(account, rebill.plan(account, subscription, since=start))
+    start = _replace_discount(account, subscription)
     plan, agreed = catalogue.plan(account, subscription.plan_id), agreements.expected(account, subscription)
     account.record(DISCOUNT_ENDED, plan=plan.name, start_date=agreed.period_from(start), note=reason)
+
+
+def _replace_discount(account: Account, subscription: Subscription, **size: int) -> date:
+    """Returns the day from which it counts. The customer is told if any period now costs more."""
+    start, before = rebill.next_open_day(account, subscription), agreements.expected(account, subscription)
+    agreements.concede(account, subscription, Concession.Kind.DISCOUNT, start, **size)
+    rebill.apply(account, rebill.plan(account, subscription, since=start))
+    after = agreements.expected(account, subscription)
+    turns = {start, *(day for phase in after.phases for day in (phase.start, phase.discount_until))}
+    days = (after.period_from(day) for day in turns if start <= day < date.max)
+    if any(after.on(day).rate_on(day).amount > before.on(day).rate_on(day).amount for day in days):
+        queue_letter(account, CUT_LETTER, subscription.id, occasion=account.now.isoformat())
+    return start
 
 
 def use_promo_code(

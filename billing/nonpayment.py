@@ -1,6 +1,6 @@
 """What may be done to a subscription for not paying. Only the step may import this."""
 
-from billing import cancellation, rebill
+from billing import cancellation, pausing, rebill
 from customers.batch import Account
 from dunning import retention
 from notifications.outbox import publish
@@ -28,6 +28,8 @@ def suspend(account: Account, subscription: Subscription, reason: str) -> None:
     if subscription.is_postpaid and subscription.billed_until < account.today:
         rebill.bill_in_arrears(account, subscription, account.today)
     metering.stop(account, subscription)
+    if subscription.pauses_on:
+        pausing.call_off(account, subscription)
     states.move(account, subscription, subscription.suspend, reason)
 
 

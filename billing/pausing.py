@@ -21,6 +21,7 @@ LONGEST = timedelta(days=90)
 REMINDER_LEAD = timedelta(days=3)
 
 PLANNED_LETTER = letter_kind("pause_scheduled", _("pause confirmed"))
+CALLED_OFF_LETTER = letter_kind("pause_called_off", _("pause is called off"))
 REMINDER_LETTER = letter_kind("pause_ending", _("pause is ending"))
 
 PLANNED = phrase(
@@ -113,6 +114,9 @@ def call_off(account: Account, subscription: Subscription) -> None:
         subscription.pauses_on = subscription.paused_until = None
     subscription.touched_at = account.now
     account.record(CALLED_OFF, plan=states.plan_name(account, subscription))
+    # A cancellation has a letter of its own.
+    if not (subscription.cancel_on or subscription.awaiting_release):
+        queue_letter(account, CALLED_OFF_LETTER, subscription.id, occasion=account.now.isoformat())
 
 
 def follow(account: Account, subscription: Subscription) -> None:

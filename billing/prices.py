@@ -7,7 +7,7 @@ waits a week.
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from uuid import UUID
 
 from django.conf import settings
@@ -25,8 +25,6 @@ from notifications.models import Message
 from notifications.outbox import letter_kind, queue_letter
 from subscriptions import agreements, catalogue, opening, states
 from subscriptions.models import Plan, Status, Subscription, Terms
-
-NOTICE_OF_A_RISE = timedelta(days=7)
 
 LETTER = letter_kind("price_change", _("notice of a new price"))
 PRICE_SET = phrase(
@@ -122,23 +120,15 @@ def announce_rises(account: Account, subscription: Subscription) -> None:
         letters = account.having(Message, "about", row.id)
         day = _first_day(account, subscription, row.starts_on, is_rise=True)
         if named := next((one.named("price") for one in letters if one.went_out), None):
-            _make_count(account, subscription, row, _first_day(account, subscription, named, is_rise=False))
+            row.state, row.starts_on = (
+                Terms.State.AGREED,
+                _first_day(account, subscription, named, is_rise=False),
+            )
+            rebill.apply(account, rebill.plan(account, subscription, since=row.starts_on))
         elif concerns(account, subscription, row.plan_id, day) and all(
             one.status == Message.Status.SKIPPED for one in letters
         ):
             queue_letter(account, LETTER, row.id, occasion=len(letters) or "", daytime_only=True)
-
-
-def suppose_announced(future: Account, subscription: Subscription) -> None:
-    """On a rehearsal: the letters of rises go out today, as they do to someone who decides to stay."""
-    for day, row in pending(future, subscription):
-        if row.state == Terms.State.ANNOUNCING and concerns(future, subscription, row.plan_id, day):
-            _make_count(future, subscription, row, day)
-
-
-def _make_count(account: Account, subscription: Subscription, rise: Terms, day: date) -> None:
-    rise.state, rise.starts_on = Terms.State.AGREED, day
-    rebill.apply(account, rebill.plan(account, subscription, since=day))
 
 
 def _load_letters(batch: Batch) -> None:
@@ -207,7 +197,7 @@ def _set(
 
 
 def _first_day(account: Account, subscription: Subscription, not_before: date, *, is_rise: bool) -> date:
-    notice = account.today + NOTICE_OF_A_RISE if is_rise else date.min
+    notice = account.today + agreements.NOTICE_OF_A_RISE if is_rise else date.min
     earliest = rebill.next_changeable_day(account, subscription)
     if max(not_before, notice) <= max(
         earliest, account.today if subscription.status == Status.PENDING else date.min

@@ -3,7 +3,7 @@ from datetime import date
 
 from django.utils.translation import gettext as _
 
-from billing import cancellation, pausing, prices
+from billing import cancellation, concessions, pausing, prices, rebill
 from core import clock
 from core.phrases import show_date, show_money
 from customers import links
@@ -71,6 +71,18 @@ def cancelling(account: Account, message: Message) -> Letter | Skip:
         ),
         closes_on=outlook.closes_before(subscription, subscription.cancel_on) or subscription.cancel_on,
     )
+
+
+def cancellation_undone(account: Account, message: Message) -> Letter | Skip:
+    subscription = account.get(Subscription, message.about)
+    # A pause has a letter of its own.
+    if subscription.cancel_on or subscription.pauses_on or not subscription.is_running:
+        return OUTDATED
+    subject = _("The cancellation of “%(plan)s” is undone") % {
+        "plan": states.plan_name(account, subscription)
+    }
+    link = (_("Manage the subscription"), links.letter_url(account.customer, account.now))
+    return Letter(subject, [f"{subject}. {_('The subscription renews as usual.')}"], link)
 
 
 def cancelled(account: Account, message: Message) -> Letter:
@@ -161,6 +173,30 @@ def new_price(account: Account, message: Message) -> Letter | Skip:
     )
 
 
+def discount_cut(account: Account, message: Message) -> Letter | Skip:
+    subscription = account.get(Subscription, message.about)
+    if not subscription.is_live:
+        return OUTDATED
+    expected = agreements.expected(account, subscription)
+    day = expected.period_from(rebill.next_open_day(account, subscription))
+    phase = expected.on(day)
+    rate = phase.rate_on(day)
+    facts = {"plan": rate.name, "date": show_date(day), "amount": show_money(rate.amount, rate.plan.currency)}
+    is_discounted = rate != phase.rate
+    if is_discounted:
+        subject = _("Your discount on “%(plan)s” has changed") % facts
+    else:
+        subject = _("Your discount on “%(plan)s” is withdrawn") % facts
+    if outlook.lasts_to(subscription, day):
+        sentences = [_("From %(date)s, “%(plan)s” will cost you %(amount)s a period.") % facts]
+        if is_discounted and (ends_on := expected.phases[-1].discount_until) not in (date.min, date.max):
+            sentences.append(_("The discount ends on %(date)s.") % {"date": show_date(ends_on)})
+    else:
+        sentences = [_("If it renews, “%(plan)s” will cost you %(amount)s a period.") % facts]
+    link = (_("Manage the subscription"), links.letter_url(account.customer, account.now))
+    return Letter(subject, [f"{subject}.", " ".join(sentences)], link)
+
+
 def pause_planned(account: Account, message: Message) -> Letter | Skip:
     subscription = account.get(Subscription, message.about)
     if not (subscription.pauses_on and (until := subscription.paused_until)) or str(until) not in message.key:
@@ -171,6 +207,7 @@ def pause_planned(account: Account, message: Message) -> Letter | Skip:
         "date": show_date(until),
     }
     paragraphs = [
+        *pause_at_stake(subscription),
         _(
             "“%(plan)s” is paused from %(start)s until %(date)s. For those days there is no access and no charge."
         )
@@ -181,6 +218,21 @@ def pause_planned(account: Account, message: Message) -> Letter | Skip:
     ]
     link = (_("Manage the subscription"), links.letter_url(account.customer, account.now))
     return Letter(_("A pause of “%(plan)s”: from %(start)s until %(date)s") % facts, paragraphs, link)
+
+
+def pause_called_off(account: Account, message: Message) -> Letter | Skip:
+    subscription = account.get(Subscription, message.about)
+    if subscription.pauses_on or subscription.cancel_on or not subscription.is_live:
+        return OUTDATED
+    subject = _("The pause of “%(plan)s” is called off") % {"plan": states.plan_name(account, subscription)}
+    if subscription.status == Status.SUSPENDED:
+        then = _(
+            "The subscription was suspended before the pause began. Once you have paid, it renews as usual."
+        )
+    else:
+        then = _("The subscription renews as usual.")
+    link = (_("Manage the subscription"), links.letter_url(account.customer, account.now))
+    return Letter(subject, [f"{subject}. {then}"], link)
 
 
 def pause_ending(account: Account, message: Message) -> Letter | Skip:
@@ -199,6 +251,18 @@ def pause_ending(account: Account, message: Message) -> Letter | Skip:
         )
         paragraphs.append(sentence % {"amount": show_money(owed, account.customer.currency)})
     return Letter(_("“%(plan)s” resumes on %(date)s") % facts, paragraphs, link)
+
+
+def pause_at_stake(subscription: Subscription) -> list[str]:
+    """If a debt would have the subscription suspended before its pause begins."""
+    if not (
+        subscription.is_running
+        and subscription.pauses_on
+        and outlook.closes_before(subscription, subscription.pauses_on)
+    ):
+        return []
+    sentence = _("To pause from %(date)s, pay what is overdue. A suspension calls the pause off.")
+    return [sentence % {"date": show_date(subscription.pauses_on)}]
 
 
 def after_pause(account: Account, subscription: Subscription) -> str:
@@ -243,9 +307,12 @@ def charge_has_left() -> str:
 
 COMPOSERS: dict[str, Composer] = {
     pausing.PLANNED_LETTER: pause_planned,
+    pausing.CALLED_OFF_LETTER: pause_called_off,
+    concessions.CUT_LETTER: discount_cut,
     pausing.REMINDER_LETTER: pause_ending,
     opening.TRIAL_LETTER: trial_started,
     prices.LETTER: new_price,
     cancellation.CANCELLING_LETTER: cancelling,
+    cancellation.UNDONE_LETTER: cancellation_undone,
     cancellation.CANCELLED_LETTER: cancelled,
 }

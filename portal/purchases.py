@@ -8,7 +8,7 @@ from uuid import UUID
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
-from billing import add_ons, cancellation, changes, concessions, prices, rebill, settling, signup
+from billing import add_ons, cancellation, changes, concessions, rebill, settling, signup
 from billing.engine import chase
 from core.phrases import show_date, show_money
 from customers import seller
@@ -151,8 +151,6 @@ class Change:
         if self.promo_code:
             renewal, discount = self._rehearsed_renewal(account, quoted)
             notes = [_("The promo code applies from the next payment."), *discount, *notes]
-        elif agreements.terms(account, subscription, Terms.State.ANNOUNCING):
-            renewal, _discount = self._rehearsed_renewal(account, quoted)
         if agreement := consents.to_new_rates(account, subscription, quoted.rate):
             notes.append(agreement)
         facts = [
@@ -186,12 +184,11 @@ class Change:
         return {"add_on": add_on, "quantity": quantity, "next_period": self.next_period}
 
     def _rehearsed_renewal(self, account: Account, quoted: changes.Quote) -> tuple[int, Sequence[str]]:
-        """What the next renewal costs, with any rise yet to be announced, and the words for its discount."""
+        """What the next renewal costs with the code, and the words for its discount."""
         future, day = previews.rehearsal(account), quoted.next_renewal_date
         if invoice := self.act(future):
             previews.pay(future, invoice)
         subscription = future.get(Subscription, self.subscription_id)
-        prices.suppose_announced(future, subscription)
         renewal = agreements.expected(future, subscription).on(day).rate_on(day)
         return renewal.amount, pricing.discount(future, subscription)
 

@@ -5,7 +5,7 @@ from datetime import date
 from django.utils.translation import gettext as _
 
 from billing import changes
-from billing.subscription_letters import after_pause, charge_has_left, left_to_bill
+from billing.subscription_letters import after_pause, charge_has_left, left_to_bill, pause_at_stake
 from core import clock
 from core.phrases import show_date, show_money
 from core.workdays import DAY
@@ -95,7 +95,7 @@ def pause(account: Account, subscription: Subscription) -> list[str]:
     if subscription.status == Status.PAUSED:
         sentences = [_("It is paused until %(date)s, with no access and no charge for these days.") % facts]
     else:
-        sentences = [
+        sentences = pause_at_stake(subscription) or [
             _(
                 "You keep access until %(start)s. Then it is paused, with no access and no charge for those days."
             )

@@ -1,7 +1,8 @@
 """Reading and adding to what was agreed for a subscription."""
 
 from collections.abc import Collection
-from datetime import date
+from copy import copy
+from datetime import date, timedelta
 from typing import Any
 
 from django.utils.translation import gettext_lazy as _
@@ -13,6 +14,8 @@ from subscriptions import catalogue, rating
 from subscriptions.cycle import Span
 from subscriptions.models import Concession, Period, Status, Subscription, Terms
 from subscriptions.rating import Rate, Schedule, Stretch
+
+NOTICE_OF_A_RISE = timedelta(days=7)
 
 GRANTED = phrase("period.granted", _("“%(plan)s”: no charge from %(start_date)s until %(end_date)s."))
 
@@ -60,8 +63,22 @@ def _schedules() -> dict[tuple[int, ...], Schedule]:
 
 def expected(account: Account, subscription: Subscription) -> Schedule:
     """The schedule, with any rise in price whose letter has yet to go out, and any pause that has yet to end."""
-    rises = terms(account, subscription, Terms.State.ANNOUNCING)
-    return schedule(account, subscription, adding=[*rises, *_pause(account, subscription)])
+    return schedule(
+        account, subscription, adding=[*_rises(account, subscription), *_pause(account, subscription)]
+    )
+
+
+def _rises(account: Account, subscription: Subscription) -> list[Terms]:
+    """Copies of those that wait for their letter, as they would count if it went out today."""
+    rises = [copy(row) for row in terms(account, subscription, Terms.State.ANNOUNCING)]
+    resumes_on = subscription.paused_until if subscription.status == Status.PAUSED else None
+    for row in rises:
+        day = max(row.starts_on, account.today + NOTICE_OF_A_RISE, subscription.paid_until)
+        if resumes_on and day <= resumes_on:
+            row.starts_on = resumes_on
+        else:
+            row.starts_on = schedule(account, subscription).period_from(day)
+    return rises
 
 
 def _pause(account: Account, subscription: Subscription, *, not_before: date = date.min) -> list[Concession]:
@@ -85,7 +102,8 @@ def renewal(
     """The day and amount of the renewal that is due on `day`, or after a pause that covers it."""
     # A longer period that ends on `day` would put off a pause that has not begun.
     pause = _pause(account, subscription, not_before=day if subscription.is_running else date.min)
-    agreed = schedule(account, subscription, adding=[*adding, *pause], dropping=dropping)
+    coming = [*adding, *_rises(account, subscription)]
+    agreed = schedule(account, subscription, adding=[*coming, *pause], dropping=dropping)
     day = agreed.first_billable(day) if pause else day
     return day, agreed.on(day).rate_on(day).amount
 
@@ -106,7 +124,7 @@ def stored_add_ons(rate: Rate) -> list[dict[str, Any]]:
 
 def upcoming(account: Account, subscription: Subscription) -> Stretch:
     """The first days that no invoice covers: a whole period, or what is left of one."""
-    agreed = schedule(account, subscription, adding=_pause(account, subscription))
+    agreed = expected(account, subscription)
     start = agreed.first_billable(subscription.billed_until)
     period = agreed.period_around(start)
     end = min(period.end, subscription.cancel_on or period.end) if subscription.is_postpaid else period.end

@@ -3,7 +3,7 @@
 from collections.abc import Generator, Iterator
 from datetime import date, datetime, time
 
-from billing import cancellation, pausing, prices, rebill, settling
+from billing import cancellation, pausing, rebill, settling
 from core import workdays
 from customers.batch import Account
 from dunning import brakes, cases, reminders, seller_gaps
@@ -14,7 +14,6 @@ from subscriptions.models import Reason, Status, Subscription
 
 def advance(account: Account, subscription: Subscription) -> Iterator[datetime]:
     """Yields the moments at which to look again."""
-    prices.announce_rises(account, subscription)
     if subscription.is_postpaid and subscription.status == Status.TRIALING and not subscription.cancel_on:
         if _has_come(account, subscription.billed_until):
             states.move(account, subscription, subscription.activate, Reason.TRIAL_ENDED)

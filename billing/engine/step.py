@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 
-from billing import balance, settling, usage
+from billing import balance, prices, settling, usage
 from billing.engine import chase, expiry, lapses, renewals
 from customers.batch import Account
 from dunning import blocker_tasks, brakes, card_expiry, cases, lost_warnings, version_moves
@@ -31,6 +31,8 @@ def step(account: Account) -> None:
 
 def _renew_all(account: Account) -> Iterator[datetime]:
     for subscription in account.rows(Subscription):
+        # The letter of a rise does not wait for an import's release, so neither does its day.
+        prices.announce_rises(account, subscription)
         if subscription.awaiting_release:
             continue
         if subscription.is_live:

@@ -11,7 +11,7 @@ from uuid import UUID
 from django.db import connection, transaction
 from django.utils.translation import gettext_lazy as _
 
-from billing import pausing, usage
+from billing import concessions, pausing, usage
 from billing.engine import step
 from billing.letters import COMPOSERS
 from core import clock, phrases
@@ -215,7 +215,12 @@ def _asked(account: Account, message: Message) -> int:
                 )
             if message.kind == usage.REMINDER_LETTER:
                 return usage.amount_to_charge(account, subscription)
-            if message.kind in (usage.ALLOWANCE_LETTER, usage.CAP_LETTER):
+            if message.kind in (
+                usage.ALLOWANCE_LETTER,
+                usage.CAP_LETTER,
+                pausing.CALLED_OFF_LETTER,
+                concessions.CUT_LETTER,
+            ):
                 return 0
             return sum(invoice.balance for invoice in receivables.open_invoices(account, subscription))
     return sum(invoice.balance for invoice in ledger.open_invoices(account) if invoice.id == message.about)

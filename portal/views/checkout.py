@@ -11,7 +11,7 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt
 
-from billing import changes, concessions
+from billing import changes, concessions, signup
 from billing.engine import prompt
 from core import clock
 from core.addresses import sender_of
@@ -21,7 +21,7 @@ from customers.models import Customer
 from invoices import receivables
 from payments.attempts import pages
 from payments.models import Consent
-from portal import languages, links, pricing, visits, wording
+from portal import languages, links, previews, pricing, visits, wording
 from portal.forms import ChoicesForm, ConsentForm
 from portal.links import Offer
 from portal.previews import FiguresChanged, Preview
@@ -29,6 +29,7 @@ from portal.purchases import Change, SignUp, SignUpTerms, gives_way, subscriptio
 from portal.rendering import (
     Link,
     acting,
+    ask,
     back_home,
     came_from,
     manage,
@@ -138,8 +139,30 @@ def _again(request: HttpRequest, account: Account, offer: Offer, holder: Subscri
     unpaid = receivables.open_invoices(account, holder)
     if unpaid and not (lacks_add_ons and holder.status == Status.ACTIVE):
         return redirect(passing_on(request, unpaid[0].pay_url))
+    if holder.status == Status.SUSPENDED:
+        return _come_back(request, account, holder)
     more = [(_("Add the add-ons"), f"{request.path}?replaces={holder.id.hex}")] if lacks_add_ons else []
     return _subscribed(request, account, holder.id, more)
+
+
+def _come_back(request: HttpRequest, account: Account, subscription: Subscription) -> HttpResponse:
+    """It has no invoice to pay, as when another system suspended it."""
+    if request.method == "POST":
+        with acting(account) as account:
+            invoice = signup.offer_return(account, account.get(Subscription, subscription.id))
+        return redirect(passing_on(request, invoice.pay_url))
+    future = previews.rehearsal(account)
+    then = future.get(Subscription, subscription.id)
+    signup.offer_return(future, then)
+    coming = pricing.steps(future, then)[0][1]
+    return ask(
+        request,
+        _("Your subscription “%(plan)s” is suspended") % {"plan": states.plan_name(account, subscription)},
+        _("Get an invoice to return"),
+        paragraphs=wording.what_next(account, subscription),
+        facts=[(_("Payer"), account.customer.name), (coming.name, pricing.price(coming))],
+        links=[*product_link(request), manage(account)],
+    )
 
 
 def _sign_up(
@@ -341,12 +364,13 @@ def _subscribed(
     account = reading(request, account.customer.id)
     subscription = account.get(Subscription, subscription_id)
     plan = {"plan": agreements.held(account, subscription).name}
-    on_trial = subscription.status == Status.TRIALING
+    titles = {
+        Status.TRIALING: _("Your trial of “%(plan)s” is running"),
+        Status.PENDING: _("You have signed up for “%(plan)s”"),
+    }
     return notice(
         request,
-        _("Your trial of “%(plan)s” is running") % plan
-        if on_trial
-        else _("You are subscribed to “%(plan)s”") % plan,
+        titles.get(subscription.status, _("You are subscribed to “%(plan)s”")) % plan,
         wording.what_next(account, subscription),
         links=[*product_link(request), *more, manage(account)],
         tone="good" if subscription.is_running else "",

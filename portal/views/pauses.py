@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 
-from billing import pausing, prices, settling
+from billing import pausing, settling
 from core.phrases import show_date, show_money
 from core.refusals import Refusal
 from core.workdays import DAY
@@ -56,7 +56,6 @@ def pause(request: HttpRequest, account: Account, subscription: Subscription) ->
         unpaid, was_cancelled = receivables.open_invoices(future, then), then.cancel_on
         act(future)
         settling.settle(future)
-        prices.suppose_announced(future, then)
         sentences = wording.pause(future, then)
         if any(invoice.status == Invoice.Status.VOID for invoice in unpaid):
             sentences.append(_("The unpaid invoice for days to come is withdrawn."))

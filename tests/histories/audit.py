@@ -139,7 +139,7 @@ class Audit:
 
     def note_reminders(self, account):
         for one in account.rows(Subscription):
-            if self.references[one.id].offer:
+            if self.references[one.id].offer or self.references[one.id].rises_to_announce():
                 continue
             if (
                 one.collection == "card"

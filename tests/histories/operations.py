@@ -184,7 +184,8 @@ class Operations:
         if told.status != "pending" and (told.paid_until >= account.today or told.status == "paused"):
             promise = Promise(quote.next_renewal_date, quote.next_renewal_amount)
             assert promise == Promise(*told.next_renewal(change)), "wrong amount or day of the next renewal"
-            self.audits[account.customer.id].promises[subscription.id] = promise
+            if not told.rises_to_announce():
+                self.audits[account.customer.id].promises[subscription.id] = promise
         told.change(change)
         after = self.look(who)
         upgrades = [

@@ -150,7 +150,8 @@ class Selling(Operations):
             if not (told.postpaid or told.offer):
                 promise = Promise(until, agreements.upcoming(account, subscription).amount)
                 assert promise == Promise(*told.renewal_after_pause()), "wrong amount for after the pause"
-                self.audits[account.customer.id].promises[subscription.id] = promise
+                if not told.rises_to_announce():
+                    self.audits[account.customer.id].promises[subscription.id] = promise
 
     @rule(2, who=who, door=doors)
     def ends_pause(self, who, door="api"):

@@ -2,6 +2,8 @@
 
 import pytest
 
+from core import clock
+from dunning import brakes
 from subscriptions.models import Subscription
 from tests.portal.test_pages import checkout_of, finish_at_gateway
 from tests.story import everything_stored, roubles
@@ -53,3 +55,9 @@ def test_a_running_subscription_keeps_its_seats(story, client):
     firm = story.subscriber("link", quantity=10)
     assert "You are subscribed" in client.post(checkout_of(firm)).text
     assert (firm.subscription.quantity, firm.customer.invoices.count()) == (10, 0)
+
+
+def test_a_sign_up_that_waits_for_its_invoice_is_not_called_a_subscription(story, client):
+    brakes.pause("Moving servers", now=clock.now(), actor="test")
+    text = client.post(checkout_of(story.customer())).text
+    assert ("as soon as its invoice is paid" in text, "You are subscribed" in text) == (True, False)

@@ -2,13 +2,14 @@
 
 import pytest
 
+from billing import changes, pausing, prices, signup
 from core import clock
 from customers.models import Seller
 from portal.links import checkout_url
 from subscriptions import promo_codes
 from subscriptions.models import Plan, PromoCode
 from tests.portal.browsing import Tab, agreed, charged, portal_of
-from tests.story import everything_stored, give_credit, roubles
+from tests.story import day, everything_stored, give_credit, roubles
 
 BACK = "https://app.example.com/thanks?order=7"
 
@@ -176,3 +177,30 @@ def test_a_move_that_is_never_paid_for_gives_back_the_code_for_its_plan(story):
     story.run_to("02-08")
     assert promo_codes.uses("BIG") == 0
     assert "not applied" not in checkout(anna, "big", promo_code="BIG").words
+
+
+def test_a_pause_or_another_change_gives_back_the_code_of_the_unpaid_move_that_it_drops(story):
+    story.plan("small", 500, group="main", can_pause=True)
+    big = story.plan("big", 1000, group="main")
+    PromoCode.objects.create(code="BIG", percent=20, periods=1).plans.add(big)
+    anna = story.subscriber("link", plan="small")
+    checkout(anna, "big", promo_code="BIG").press("Confirm")
+    anna.do(changes.change, plan=big, quantity=2)
+    assert promo_codes.uses("BIG") == 1
+    anna.do(changes.change, quantity=2)
+    assert promo_codes.uses("BIG") == 0
+    checkout(anna, "big", promo_code="BIG").press("Confirm")
+    anna.do(pausing.pause, day("03-20"))
+    assert promo_codes.uses("BIG") == 0
+
+
+def test_one_imported_as_suspended_can_come_back_through_checkout(story):
+    anna = story.customer()
+    with anna.acting() as account:
+        plan = Plan.objects.get(code="pro")
+        signup.adopt(account, plan, paid_until=day("01-10"), status="suspended", collection="link")
+    anna.do(prices.agree_price, roubles(900), reason="Come back")
+    story.run_to("02-11")
+    page = checkout(anna).says("“Pro” is suspended", "RUB 900.00 a month")
+    page.press("Get an invoice to return").press("Pay").finish_at_gateway()
+    assert (anna.status, anna.subscription.paid_until, charged(anna)) == ("active", day("03-11"), [900])

@@ -2,11 +2,12 @@
 
 from django.urls import reverse
 
-from billing import cancellation, changes, prices
+from billing import cancellation, changes, pausing, prices
 from core import clock
 from dunning import brakes
 from subscriptions.models import Plan, Subscription
 from tests.portal.browsing import Tab, charged, portal_of
+from tests.story import day
 
 
 def test_adding_a_seat_says_that_the_downgrade_stays(story, signed_in):
@@ -69,3 +70,22 @@ def test_whoever_decides_to_stay_is_shown_the_rise_that_they_were_spared(story):
         preview(anna, quantity=2).says(f"Next payment RUB {2 * price:,}.00, 1 March")
         pause = Tab(reverse("portal:pause", args=[anna.subscription.id]), portal_of(anna).browser)
         pause.press("Continue", until="2027-03-20").says(f"we will charge RUB {price:,}.00")
+
+
+def test_every_figure_counts_a_rise_from_the_day_that_its_letter_would_name(story):
+    plan = story.plan("restful", 1000, can_pause=True)
+    anna, boris = (story.subscriber("card", card=["ok"], plan="restful") for _ in range(2))
+    for one in (anna, boris):
+        one.do(cancellation.cancel)
+        one.do(prices.agree_price, 120_000, reason="Costs")
+    story.run_to("02-22")
+    assert anna.do(changes.quote, quantity=2).next_renewal_amount == 240_000
+    anna.do(pausing.pause, day("03-20"))
+    portal_of(anna).says("we will charge RUB 1,200.00")
+    story.run_to("02-23")
+    assert "1,200.00" in next(one.text for one in anna.messages if one.kind == "pause_scheduled")
+    boris.do(cancellation.resume)
+    consent = portal_of(boris).press("Replace").words
+    assert f"1,000.00 a month for “{plan.name}”, from 1 April 2027 RUB 1,200.00" in consent
+    story.run_to("03-20")
+    assert (charged(anna), charged(boris)) == ([1200], [1000])

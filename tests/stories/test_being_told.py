@@ -1,6 +1,6 @@
 """Things that happen to a customer's account with no letter of their own to announce them."""
 
-from billing import changes, concessions, corrections
+from billing import cancellation, changes, concessions, corrections
 from tests.support.b2b import on_invoice
 
 
@@ -57,3 +57,13 @@ def test_a_new_card_that_is_declined_is_written_about_once(story):
     anna.save_card("insufficient_funds")
     story.run_to("03-05")
     assert [letter for letter in anna.letters if "card_declined" in letter] == ["03-02 card_declined"]
+
+
+def test_the_last_word_before_a_charge_is_not_that_it_is_cancelled(story):
+    anna = story.subscriber("card", card=["ok"])
+    story.run_to("02-27")
+    anna.do(cancellation.cancel)
+    story.run_to("02-28")
+    anna.do(cancellation.resume)
+    story.run_to("03-01")
+    assert anna.letters[1:] == ["02-27 cancellation_scheduled", "02-28 cancellation_undone", "03-01 receipt"]

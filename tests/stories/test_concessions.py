@@ -65,3 +65,18 @@ def test_a_price_for_all_subscribers_holds_for_one_who_then_decides_to_stay(stor
     firm.do(changes.undo)
     story.run_to("02-19")
     assert firm.invoices[0].total == roubles(1200)
+
+
+def test_a_customer_is_told_when_staff_take_any_of_a_discount_away(story):
+    anna = story.subscriber("card", card=["ok"])
+    for percent, periods in ((20, 2), (50, 3)):
+        anna.do(concessions.give_discount, percent=percent, periods=periods, reason="loyal")
+    story.run_to("02-26")
+    anna.do(concessions.give_discount, percent=50, periods=1, reason="meant one")
+    story.run_to("02-27")
+    anna.do(concessions.end_discount, reason="misused")
+    story.run_to("03-01")
+    assert anna.letters == ["02-26 upcoming", "02-26 discount_cut", "02-27 discount_cut", "03-01 receipt"]
+    shortened, ended = (" ".join(one.text.split()) for one in anna.messages[1:3])
+    assert "RUB 500.00 a period. The discount ends on 1 April 2027." in shortened
+    assert "From 1 March 2027, “Pro” will cost you RUB 1,000.00" in ended

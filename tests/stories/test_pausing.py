@@ -4,6 +4,7 @@ from billing import access, cancellation, changes, concessions, pausing, prices
 from payments import manual
 from payments.models import Payment
 from subscriptions.models import Plan, Terms
+from tests.portal.browsing import portal_of
 from tests.story import day, roubles
 
 
@@ -150,3 +151,23 @@ def test_a_card_that_expires_in_a_pause_is_announced(story):
     anna.do(pausing.pause, day("04-10"))
     story.run_to("03-10")
     assert anna.letters == ["02-01 pause_scheduled", "03-10 card_expiring"]
+
+
+def test_a_customer_is_told_when_a_suspension_or_staff_drop_a_planned_pause(story):
+    anna, boris = story.subscriber("link", paid_until="02-01"), story.subscriber("link")
+    story.tick()
+    payment = anna.pay()
+    for one in (anna, boris):
+        one.do(pausing.pause, day("03-20"))
+    story.run_to("02-02")
+    boris.do(pausing.resume)
+    with anna.acting() as account:
+        manual.reverse(account, account.get(Payment, payment.id), "not hers")
+    story.run_to("02-03")
+    assert (
+        "You keep access until 1 March" not in portal_of(anna).says("A suspension calls the pause off").words
+    )
+    story.run_to("02-20")
+    assert (anna.status, anna.subscription.paused_until) == ("suspended", None)
+    assert [one.kind for one in anna.messages].count("pause_called_off") == 1
+    assert boris.letters == ["02-01 pause_scheduled", "02-02 pause_called_off"]

@@ -6,7 +6,8 @@ from django.core.mail.backends.base import BaseEmailBackend
 from billing import cancellation, changes, concessions, pausing, prices, signup
 from core import clock
 from dunning import brakes
-from subscriptions.models import Plan
+from subscriptions.models import Plan, Subscription
+from tests.portal.browsing import portal_of
 from tests.story import day, roubles, totals
 
 
@@ -144,3 +145,11 @@ def test_the_letter_allows_for_a_discount_and_a_pause(story):
     story.run_to("04-15")
     [notice] = notices(anna)
     assert (totals(anna), "From 15 April 2027" in notice, "400.00" in notice) == ([400], True, True)
+
+
+def test_a_rise_counts_from_its_letter_while_an_import_waits_for_release(story):
+    anna = story.subscriber("card", card=["ok"])
+    Subscription.objects.update(awaiting_release=True)
+    anna.do(prices.agree_price, roubles(1200), reason="Costs")
+    story.run_to("02-25")
+    portal_of(anna).says("On 1 March 2027 we will charge RUB 1,200.00")

@@ -48,7 +48,7 @@ class Changes(Books):
 
     def next_renewal(self, change):
         """The day and amount to quote with a change that is for a running period or the next."""
-        calendar = self._calendar(self._with(change.wishes))
+        calendar = self._calendar([*self._with(change.wishes), *self.rises_to_announce()])
         if change.bill and change.bill.period:
             day = calendar.first_billable(change.bill.period.end)
         else:
@@ -62,7 +62,17 @@ class Changes(Books):
     def renewal_after_pause(self, wishes=(), start=None):
         start, day = start or self.pauses_on, max(self.paused_until, self.today)
         pause = Wish("gap", start, (day - start).days, waits=False)
-        return day, self._calendar([*self._with(wishes), pause]).on(day).terms.amount
+        return day, self._calendar([*self._with(wishes), *self.rises_to_announce(), pause]).on(
+            day
+        ).terms.amount
+
+    def rises_to_announce(self):
+        """What is quoted counts them as if their letters went out today."""
+        return [
+            replace(wish, counts=True, day=self._first_day_of_price(wish.day, is_rise=True))
+            for wish in self.wishes
+            if not wish.counts
+        ]
 
     def change(self, change):
         if change.bill and self.collection in ("card", "link"):
