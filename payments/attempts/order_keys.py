@@ -51,9 +51,16 @@ def give_back(account: Account, attempt: Attempt) -> None:
 
 
 def note_lost(account: Account, gateway: str, key: UUID) -> None:
-    """The gateway has an order with this key. Unless an attempt has taken it since we asked, we have lost that."""
-    if (row := _row(account, key, gateway)).is_free:
+    """The gateway has an order with this key. Unless an attempt has sent it since we asked, we have lost that."""
+    if (row := _row(account, key, gateway)).is_free or key in unsent_keys(account, gateway):
         row.lost_at = account.now
+
+
+def unsent_keys(account: Account, gateway: str) -> list[UUID]:
+    """Those that queued charges hold. After a rollback, these charges may have been made already."""
+    queued = {attempt.id for attempt in account.rows(Attempt) if attempt.state == Attempt.State.QUEUED}
+    held = (row for row in account.rows(OrderKey) if row.gateway == gateway and row.attempt_id in queued)
+    return [row.id for row in held if not row.lost_at]
 
 
 def free_keys(account: Account, gateway: str) -> Iterator[UUID]:
@@ -62,6 +69,14 @@ def free_keys(account: Account, gateway: str) -> Iterator[UUID]:
     series = f"{_IN_A_SERIES}{zlib.crc32(gateway.encode()) & 0xFFFF:04x}"
     keys = (UUID(f"{series}{number:06x}{account.customer.id.hex[12:]}") for number in count(1))
     return (key for key in keys if key not in used)
+
+
+def has_series(gateway: str) -> bool:
+    """Whether any attempt of ours has had a key in a series there."""
+    return (
+        OrderKey.objects.filter(gateway=gateway, lost_at=None).exists()
+        or Attempt.objects.filter(gateway=gateway, request__key__startswith=_IN_A_SERIES).exists()
+    )
 
 
 def well_formed(keys: Iterable[str]) -> set[str]:

@@ -242,6 +242,11 @@ class Stripe(remote.RemoteGateway):
         return {refund["payment_intent"] for refund in refunds if refund["payment_intent"]}
 
     @trouble.raises_gateway_error
+    def list_unfinished_charges(self, start: datetime, end: datetime) -> set[str]:
+        intents = self._list("/payment_intents", _between(start, end))
+        return {remote.key_in_metadata(each) for each in intents if each["status"] == "processing"}
+
+    @trouble.raises_gateway_error
     def list_disputes(self, start: datetime, end: datetime) -> list[ReportedDispute]:
         return [_dispute(dispute) for dispute in self._list("/disputes", _between(start, end))]
 

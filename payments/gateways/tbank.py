@@ -147,7 +147,12 @@ class TBank(remote.RussianGateway):
         )
         if not by_sbp:
             return Result(Outcome.OPEN, str(payment["PaymentId"]), url=payment["PaymentURL"])
-        link = self._terminal.ask("GetQr", PaymentId=int(payment["PaymentId"]), DataType="PAYLOAD")
+        try:
+            link = self._terminal.ask("GetQr", PaymentId=int(payment["PaymentId"]), DataType="PAYLOAD")
+        except GatewayError as error:
+            # The key is spent. Given back, it would look like that of a lost charge which waits for the payer's bank.
+            error.reference = str(payment["PaymentId"])
+            raise
         # A payment can be found by its order, and a binding only by its own key.
         return Result(Outcome.OPEN, str(link["RequestKey" if saving else "PaymentId"]), url=link["Data"])
 
@@ -313,7 +318,8 @@ class TBank(remote.RussianGateway):
 
     @trouble.raises_gateway_error
     def is_unfinished(self, key: str) -> bool:
-        at_rest = ("NEW", *_PAID, *_DECLINED, *_CLOSED)
+        # Only a page waits for 3-D Secure, and one that was abandoned there can do so for over a day.
+        at_rest = ("NEW", "3DS_CHECKING", *_PAID, *_DECLINED, *_CLOSED)
         return any(each["Status"] not in at_rest for each in self._terminal.order_payments(key))
 
     def _register(self, order: Order, data: Mapping[str, str], **fields: Any) -> Any:

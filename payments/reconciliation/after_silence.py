@@ -27,7 +27,6 @@ from customers.batch import Batch
 from notifications import feed
 from payments import registry
 from payments.attempts import breaker, order_keys
-from payments.attempts.outcomes import LONG_IN_DOUBT
 from payments.gateways.base import PAGE_LIFETIME, GatewayError
 from payments.gateways.records import TakenPayment
 from payments.models import Attempt, Difference, GatewayState, ImportedCharge
@@ -95,19 +94,22 @@ def ask(name: str, now: datetime, *, since: date = date.max, keys: Collection[st
     since = min(since, state.unasked_since or restored_backup.first_day_in_doubt(name, now))
     lost_orders.search(name, now)
     # Read first, so that one which finishes meanwhile is in one answer or the other.
-    unfinished = lost_orders.unfinished(name, now - LONG_IN_DOUBT, now) if state.unasked_since else set()
+    unfinished = _lost_keys(name, lost_orders.unfinished(name, since, now) if state.unasked_since else ())
     taken, refunded = list[TakenPayment](), set[str]()
     if daily.is_possible(gateway):
         taken, refunded = daily.read_gateway(name, since, now.date() + DAY, more_keys=keys)
-    expects_loss = is_restoring or state.ask_again_at is not None
+    expects_loss = is_restoring or is_second_look
     if not expects_loss:
-        if _shows_loss(name, taken):
+        if unfinished or _shows_loss(name, taken):
             raise _WentBackError
         # The rest is for the daily comparison. A new gateway has been read from long before it was ours.
         taken = [each for each in taken if re.match(order_keys.OURS, each.key)]
     tally = restored_backup.take_in(name, taken, refunded, now, books_lost=expects_loss)
-    if _lost_keys(name, unfinished):
-        raise GatewayError("It is still working on an order that the database has lost.")
+    if unfinished:
+        raise GatewayError(
+            f"It is still working on orders that the database has lost, such as {min(unfinished)}. "
+            f"If they will take no money, run `after_restore --checked-by-hand {name}`."
+        )
     with transaction.atomic():
         stored = GatewayState.objects.filter(name=name)
         stored.update(unasked_since=None, asked_up_to=None)
@@ -165,7 +167,7 @@ def _is_ours_alone(name: str) -> bool:
     compared = GatewayState.objects.filter(name=name, compared_until__isnull=False, comparison_error="")
     alike = Difference.objects.filter(gateway=name, order_key__regex=order_keys.OURS, attempt=None)
     # Not by their `customer`: staff may have booked a stranger's order to one.
-    keys = set(alike.values_list("order_key", flat=True))
+    keys = set(alike.exclude(restored_backup.accounts_for(name)).values_list("order_key", flat=True))
     strangers = (
         keys - order_keys.attempts(keys, Attempt.objects.only("pk")).keys() - order_keys.owners(keys).keys()
     )

@@ -105,7 +105,7 @@ def read_gateway(
 ) -> tuple[list[TakenPayment], set[str]]:
     """The money that it took around those days, and the ids of payments that it refunded."""
     gateway = registry.gateway(name)
-    since, until = _midnight(start) - OVERLAP, _midnight(end) + OVERLAP
+    since, until = midnight(start) - OVERLAP, midnight(end) + OVERLAP
     if gateway.lists_payments:
         return gateway.list_payments(since, until), gateway.list_refunded_payments(since, until)
     # A paid order is checked once, on the day of its payment.
@@ -171,7 +171,7 @@ def _known_otherwise(name: str, payment_ids: Sequence[str]) -> set[str]:
 
 def _days_booked_late(name: str, start: date, end: date) -> list[date]:
     """Earlier days to which staff added a payment in `[start, end)`: their word is checked like any other."""
-    added = card_payments(name).filter(booked_at__gte=_midnight(start), booked_at__lt=_midnight(end))
+    added = card_payments(name).filter(booked_at__gte=midnight(start), booked_at__lt=midnight(end))
     by_hand = added.filter(received_on__lt=start).exclude(booked_by=SYSTEM)
     return sorted(set(by_hand.values_list("received_on", flat=True)))
 
@@ -217,7 +217,7 @@ def ask_about_each(name: str, question: Callable[[str], T], keys: Sequence[str])
     return answers
 
 
-def _midnight(day: date) -> datetime:
+def midnight(day: date) -> datetime:
     return datetime.combine(day, time(), timezone.get_default_timezone())
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from itertools import compress, islice
 from math import inf
 from uuid import UUID
@@ -44,17 +44,17 @@ def search(name: str, now: datetime, *, deadline: float = inf) -> bool:
 
 def finds_all(name: str) -> bool:
     """Not in a backup from before orders had keys in a series: those made after it may have had none either."""
-    has_series = OrderKey.objects.filter(gateway=name, lost_at=None).exists()
     return registry.gateway(name).knows_orders and (
-        has_series or not Attempt.objects.filter(gateway=name).exists()
+        order_keys.has_series(name) or not Attempt.objects.filter(gateway=name).exists()
     )
 
 
-def unfinished(name: str, since: datetime, now: datetime) -> set[str]:
-    """The keys of orders, lost or not, that the payer's bank has yet to answer."""
-    gateway = registry.gateway(name)
-    lost = OrderKey.objects.filter(gateway=name, lost_at__gt=since)
-    keys = [str(key) for key in lost.values_list("pk", flat=True)]
+def unfinished(name: str, day: date, now: datetime) -> set[str]:
+    """The keys of orders begun since that day, lost or not, that the payer's bank has yet to answer."""
+    gateway, since = registry.gateway(name), daily.midnight(day) - daily.OVERLAP
+    unsent = Q(attempt__created_at__gte=since, attempt__first_sent_at=None)
+    in_doubt = OrderKey.objects.filter(Q(lost_at__gte=since) | unsent, gateway=name)
+    keys = [str(key) for key in in_doubt.values_list("pk", flat=True)] if gateway.knows_orders else []
     found = set(compress(keys, daily.ask_about_each(name, gateway.is_unfinished, keys)))
     return found | gateway.list_unfinished_charges(since, now + CLOCK_SKEW)
 
@@ -73,7 +73,10 @@ def _follow_series(name: str, customers: Sequence[Customer], now: datetime) -> N
         ahead = [
             (account.customer, key)
             for account in accounts
-            for key in islice(order_keys.free_keys(account, name), KEYS_AHEAD)
+            for key in (
+                *order_keys.unsent_keys(account, name),
+                *islice(order_keys.free_keys(account, name), KEYS_AHEAD),
+            )
         ]
         answers = daily.ask_about_each(
             name, registry.gateway(name).knows_order, [str(key) for _, key in ahead]

@@ -10,7 +10,7 @@ from contextlib import suppress
 from datetime import date, datetime
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, Q
 from django.utils.translation import gettext_lazy as _
 
 from core import clock
@@ -24,7 +24,7 @@ from invoices.models import Numbered
 from notifications import feed
 from payments import registry, settlement
 from payments.attempts import followups
-from payments.gateways.base import Subject
+from payments.gateways.base import PAGE_LIFETIME, Subject
 from payments.gateways.records import TakenPayment
 from payments.gateways.remote import CARD_CHECK_AMOUNT
 from payments.models import Difference, GatewayState, Payment, Refund
@@ -76,15 +76,24 @@ def doubt_gateways(now: datetime) -> None:
 def _doubt_queued_refunds(now: datetime) -> None:
     """They may have been sent after the backup, with keys that the gateway has since forgotten: ask first.
 
-    A repeat doubts newer ones too, since a snapshot rolled back again looks just like a repeat.
+    A repeat doubts newer ones too, since a snapshot rolled back again looks just like a repeat. With no
+    `first_sent_at`, one that the gateway never had is still sent.
     """
-    Refund.objects.filter(state=Refund.State.QUEUED).update(
-        state=Refund.State.IN_DOUBT, first_sent_at=F("created_at"), last_sent_at=now
-    )
+    unsent = Refund.objects.filter(state__in=(Refund.State.QUEUED, Refund.State.IN_DOUBT), first_sent_at=None)
+    unsent.update(state=Refund.State.IN_DOUBT, last_sent_at=now)
 
 
 def is_unchecked(name: str) -> bool:
     return StaffTask.objects.filter(kind=UNCHECKED, about=name, closed_at=None).exists()
+
+
+def accounts_for(name: str) -> Q:
+    """The differences that a restore may have caused: found since it began, and paid before its pages had closed."""
+    caused = Q(pk__in=[])
+    for task in StaffTask.objects.filter(kind=UNCHECKED, about=name):
+        last_day = clock.day_of(task.closed_at + PAGE_LIFETIME) if task.closed_at else date.max
+        caused |= Q(found_at__gte=task.opened_at, paid_on__lte=last_day)
+    return caused
 
 
 def mark_checked(name: str, now: datetime) -> None:

@@ -80,13 +80,15 @@ def _advance(leased: Refund, gateway: Gateway, actor: str) -> None:
             booking.fail(account, refund)
             return
     result = _call(leased, lambda: gateway.resolve_refund(order, trace) if trace else gateway.refund(order))
-    if result.state == RefundState.NOT_FOUND:
+    # After a silence a queued one is asked about first, and has yet to have its turn.
+    is_unsent = result.state == RefundState.NOT_SENT and trace is not None and leased.first_sent_at is None
+    if result.state == RefundState.NOT_FOUND or is_unsent:
         with locked() as account:
             refund = _still_ours(account, leased)
             again = refund is not None and _note_sending(account, refund)
         if again:
             result = _call(leased, lambda: gateway.refund(order))
-            if result.state == RefundState.NOT_SENT:
+            if result.state == RefundState.NOT_SENT and not is_unsent:
                 # The refusal of a repeat says nothing about the earlier request.
                 result = replace(result, state=RefundState.IN_DOUBT)
     with locked(wake=True) as account:
@@ -104,7 +106,7 @@ def _note_sending(account: Account, refund: Refund) -> bool:
     if refund.amount > payment.left or is_disputed(account, payment):
         return False
     refund.state, refund.due_at = Refund.State.IN_DOUBT, account.now + FIRST_POLL
-    refund.first_sent_at, refund.last_sent_at = refund.first_sent_at or account.now, account.now
+    refund.first_sent_at, refund.last_sent_at = _earliest_send(refund) or account.now, account.now
     return True
 
 
@@ -116,9 +118,14 @@ def _order(account: Account, refund: Refund) -> RefundOrder:
 
 
 def _trace(account: Account, refund: Refund) -> Trace | None:
-    if not (refund.first_sent_at and refund.last_sent_at):
+    if not ((first := _earliest_send(refund)) and refund.last_sent_at):
         return None
-    return Trace(refund.external_id, "", refund.first_sent_at, refund.last_sent_at, account.now)
+    return Trace(refund.external_id, "", first, refund.last_sent_at, account.now)
+
+
+def _earliest_send(refund: Refund) -> datetime | None:
+    """One that was queued at a silence may have left at any time since it was asked for."""
+    return refund.first_sent_at or (refund.created_at if refund.last_sent_at else None)
 
 
 def _call(refund: Refund, ask: Callable[[], RefundResult]) -> RefundResult:

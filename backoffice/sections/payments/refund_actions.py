@@ -149,7 +149,7 @@ def by_transfer(account: Account, payment: Payment, data: dict[str, Any]) -> Ref
 
 
 def _was_sent(refund: Refund) -> bool:
-    return refund.is_unresolved and refund.first_sent_at is not None
+    return refund.is_unresolved and refund.last_sent_at is not None
 
 
 @AccountAction(

@@ -18,13 +18,15 @@ from notifications import feed
 from notifications.models import Event
 from payments import registry
 from payments.attempts import outcomes, pages
-from payments.models import Attempt, Difference, OrderKey, Payment
-from payments.reconciliation import after_silence, daily
+from payments.models import Attempt, Difference, OrderKey, Payment, Refund
+from payments.reconciliation import after_silence, daily, restored_backup
+from payments.refunds import sending
 from tests.gateways.engine.test_reconciling import on, open_tasks
 from tests.story import day, moment, work_until
 from tests.support.api import emit
 from tests.support.dumps import back_up, restore
 from tests.support.receipts import receipts_of
+from tests.support.refunds import refund, refunds_of
 
 
 def restart():
@@ -318,22 +320,32 @@ def test_no_offset_is_sent_before_its_gateway_has_said_what_it_took(open_till, s
     assert (Controls.load().paused, till.fake.issued()) == (True, issued)
 
 
-def test_a_lost_charge_by_sbp_is_waited_for_and_booked_as_such(open_till, story):
-    tills = [open_till(name) for name in ("yookassa", "tbank", "cloudpayments")]
+@pytest.mark.parametrize("at_snapshot", ["not due", "queued"])
+def test_a_lost_charge_that_is_unfinished_is_waited_for_at_any_age(open_till, story, at_snapshot):
+    names = ["tbank"] if at_snapshot == "queued" else ["yookassa", "tbank", "cloudpayments", "stripe"]
+    tills = [open_till(name) for name in names]
     for till in tills:
-        till.fake.saves_accounts = True
+        till.fake.saves_accounts = till.name != "stripe"
         till.subscriber()
         till.fake.stall_next_charge()
     on(story, "02-28")
+    if at_snapshot == "queued":
+        story.jump_to("03-01 10:00")
+        tick.work_on_customers()
     snapshot = back_up()
     on(story, "03-01 10:00")
     restore(snapshot)
-    on(story, "03-01 10:06")
+    for when in ("03-01 11:00", "03-02 11:00"):
+        on(story, when)
+        assert [len(till.fake.payments) for till in tills] == [1] * len(tills)
+        assert all(map(restored_backup.is_unchecked, names))
     for till in tills:
         till.fake.finish_charges()
-    on(story, "03-01 10:07")
-    assert ([till.agreed_charges() for till in tills], Controls.load().paused) == ([1, 1, 1], True)
-    assert [payment.by_sbp for payment in Payment.objects.all()] == [True] * 3
+    on(story, "03-02 11:01")
+    brakes.resume()
+    story.tick()
+    assert [till.agreed_charges() for till in tills] == [1] * len(tills)
+    assert dict(Payment.objects.values_list("gateway", "by_sbp")) == {n: n != "stripe" for n in names}
 
 
 def test_a_restart_loses_no_saved_card_and_takes_no_strangers_payment_for_ours(open_till, story, boss):
@@ -360,3 +372,39 @@ def test_a_restart_loses_no_saved_card_and_takes_no_strangers_payment_for_ours(o
     on(story, "02-28 12:05")
     assert (anna.invoices[0].status, anna.customer.cards.count()) == ("paid", 1)
     assert (Controls.load().paused, open_tasks()) == (False, ["gateway.differences"])
+
+
+def test_one_rollback_does_not_hide_the_next(open_till, story):
+    till = open_till("yookassa")
+    on(story, "03-01")
+    # The second snapshot is taken before the second look that follows a restore.
+    for when in ("03-01 12:10", "03-01 12:20"):
+        snapshot = back_up()
+        till.subscriber()
+        story.tick()
+        restore(snapshot)
+        story.tick()
+        assert Controls.load().paused
+        brakes.resume()
+        on(story, when)
+
+
+def test_a_restart_sends_a_queued_refund_and_minds_no_link_that_tbank_never_gave(
+    open_till, story, monkeypatch
+):
+    till = open_till("tbank")
+    anna, boris = till.subscriber(), till.subscriber("link")
+    on(story, "03-01")
+    till.fake.fail_next("lost_reply", on="other")
+    with pytest.raises(pages.GatewayUnavailable):
+        till.open_page(boris, by_sbp=True)
+    with monkeypatch.context() as busy_gateway:
+        busy_gateway.setattr(sending, "send_now", lambda leased: None)
+        refund(anna, 300)
+    Refund.objects.update(leased_until=None)
+    restart()
+    story.tick()
+    asked = (Controls.load().paused, Heartbeat.objects.get(name="after_silence").error)
+    story.run_to("03-01 12:20")
+    assert (asked, refunds_of(anna)) == ((False, ""), ["300.00 gateway succeeded"])
+    assert [each.amount for each in till.fake.refunds.values()] == [30_000]
