@@ -7,7 +7,7 @@ from django.db.models import Count
 from django.utils import timezone
 
 from customers.models import Customer, StaffTask
-from invoices.models import OWED, Invoice
+from invoices.models import Invoice, Receivable
 from monitoring.models import Reading
 from monitoring.watchdog import AUDITS, WATCHES, Finding
 from notifications.models import Message, Webhook
@@ -18,7 +18,11 @@ from subscriptions.models import Status, Subscription
 def take(found: Sequence[Finding], now: datetime) -> None:
     quiet = {check.name: 0 for check in (*WATCHES, *AUDITS)}
     by_status = Subscription.objects.values_list("status").annotate(count=Count("*"))
-    overdue = Invoice.objects.filter(OWED, due_date__lt=now.date())
+    # The same as `OWED`, but off two small indexes: its join would read every receivable.
+    offers = Receivable.objects.filter(binding_on=None, settled_on=None)
+    overdue = Invoice.objects.filter(status=Invoice.Status.OPEN, due_date__lt=now.date()).exclude(
+        receivable__in=offers
+    )
     figures = {
         "check_failing": quiet | {finding.name: finding.count for finding in found},
         "check_age_seconds": quiet | {one.name: one.age.total_seconds() for one in found if one.age},

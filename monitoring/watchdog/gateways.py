@@ -80,7 +80,10 @@ def cards_called_invalid(moment: Moment) -> Trouble | None:
 def invoices_without_gateway(moment: Moment) -> Trouble | None:
     taken = [currency for currency in money.CURRENCIES if registry.name_for(currency)]
     late = Invoice.objects.filter(status=Invoice.Status.OPEN, due_date__lt=moment.now.date())
-    unpayable = late.filter(by_transfer=False, receivable__awaiting_release=False).exclude(currency__in=taken)
+    # An index alone has the currencies, so most days no invoice need be read.
+    if not (others := set(late.values_list("currency", flat=True).distinct()).difference(taken)):
+        return None
+    unpayable = late.filter(currency__in=others, by_transfer=False, receivable__awaiting_release=False)
     return among(unpayable.exclude(receivable__reason=Receivable.Reason.TOP_UP), since=None, naming="number")
 
 
