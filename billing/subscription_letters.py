@@ -82,7 +82,17 @@ def cancellation_undone(account: Account, message: Message) -> Letter | Skip:
         "plan": states.plan_name(account, subscription)
     }
     link = (_("Manage the subscription"), links.letter_url(account.customer, account.now))
-    return Letter(subject, [f"{subject}. {_('The subscription renews as usual.')}"], link)
+    paragraphs = [f"{subject}. {_('The subscription renews as usual.')}"]
+    # Whoever is leaving is not told of changes of price.
+    day = rebill.next_changeable_day(account, subscription)
+    if (rate := agreements.expected(account, subscription).on(day).rate_on(day)).amount:
+        facts = {
+            "plan": rate.name,
+            "date": show_date(day),
+            "amount": show_money(rate.amount, rate.plan.currency),
+        }
+        paragraphs.append(_("From %(date)s, “%(plan)s” will cost you %(amount)s a period.") % facts)
+    return Letter(subject, paragraphs, link)
 
 
 def cancelled(account: Account, message: Message) -> Letter:

@@ -67,3 +67,4 @@ def test_the_last_word_before_a_charge_is_not_that_it_is_cancelled(story):
     anna.do(cancellation.resume)
     story.run_to("03-01")
     assert anna.letters[1:] == ["02-27 cancellation_scheduled", "02-28 cancellation_undone", "03-01 receipt"]
+    assert all(text in latest(anna, "cancellation_undone") for text in ("From 1 March 2027", "1,000.00"))
