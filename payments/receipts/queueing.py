@@ -65,7 +65,7 @@ def queue(account: Account, receipt: Receipt, due_since: date) -> None:
     nudge(Queue.GATEWAYS)
     if receipt.kind == Kind.OFFSET and _may_be_a_repeat(account, receipt.gateway, due_since):
         vars(receipt).update(_doubted(account.now))
-    restored_at = account.batch.shared(_last_restore)
+    restored_at = account.batch.shared(last_restore)
     if not restored_at or due_since > restored_at.date() + DAY:
         return
     # Money from before the restore may be entered again, or spent again, however long that takes staff.
@@ -102,7 +102,7 @@ def _gateway_states() -> dict[str, GatewayState]:
     return GatewayState.objects.in_bulk()
 
 
-def _last_restore() -> datetime | None:
+def last_restore() -> datetime | None:
     tasks = StaffTask.objects.filter(kind=RESTORE_TASK, customer=None)
     return tasks.order_by("-opened_at").values_list("opened_at", flat=True).first()
 

@@ -83,6 +83,15 @@ def _doubt_queued_refunds(now: datetime) -> None:
     unsent.update(state=Refund.State.IN_DOUBT, last_sent_at=now)
 
 
+def doubt_new_refund(account: Account, payment: Payment, refund: Refund) -> None:
+    """A gateway that lists nothing has not told of the refunds that a restore lost, and this may be one: ask first."""
+    if payment.source != Payment.Source.CARD or not registry.gateway(refund.gateway).knows_orders:
+        return
+    restored_at = account.batch.shared(queueing.last_restore)
+    if restored_at and payment.received_on <= clock.day_of(restored_at):
+        refund.state, refund.last_sent_at = Refund.State.IN_DOUBT, restored_at
+
+
 def is_unchecked(name: str) -> bool:
     return StaffTask.objects.filter(kind=UNCHECKED, about=name, closed_at=None).exists()
 

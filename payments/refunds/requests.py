@@ -94,6 +94,7 @@ def to_card(
     gateway = check_gateway(account, payment)
     refund = _add(account, payment, Refund.Method.GATEWAY, amount, reason, ends_access, invoice, request_key)
     refund.gateway, refund.receipt = gateway, _receipt(account, payment, refund, invoice)
+    restored_backup.doubt_new_refund(account, payment, refund)
     # Leased from birth, so that the person who asked gets the answer; a worker takes over if this process dies.
     refund.due_at, refund.leased_until = account.now, lease_end()
     payment.reserved = 0 if invoice else min(amount, payment.unspent)

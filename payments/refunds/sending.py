@@ -71,7 +71,7 @@ def _advance(leased: Refund, gateway: Gateway, actor: str) -> None:
     def locked(*, wake: bool = False) -> AbstractContextManager[Account]:
         return locking.locked(leased.customer_id, now=clock.now(), actor=actor, wake=wake)
 
-    with locked(wake=leased.state == Refund.State.QUEUED) as account:
+    with locked(wake=leased.first_sent_at is None) as account:
         if (refund := _still_ours(account, leased)) is None:
             return
         order, trace = _order(account, refund), _trace(account, refund)

@@ -408,3 +408,18 @@ def test_a_restart_sends_a_queued_refund_and_minds_no_link_that_tbank_never_gave
     story.run_to("03-01 12:20")
     assert (asked, refunds_of(anna)) == ((False, ""), ["300.00 gateway succeeded"])
     assert [each.amount for each in till.fake.refunds.values()] == [30_000]
+
+
+def test_a_lost_refund_that_is_entered_again_leaves_tbank_once(open_till, story):
+    till = open_till("tbank")
+    anna = till.subscriber()
+    on(story, "03-01")
+    on(story, "03-05")
+    snapshot = back_up()
+    refund(anna, 300)
+    restore(snapshot)
+    restored_backup.hold_billing(clock.now())
+    story.tick()
+    on(story, "03-06")
+    assert [refund(anna, amount).state for amount in (300, 200)] == ["succeeded"] * 2
+    assert [each.amount for each in till.fake.refunds.values()] == [30_000, 20_000]
