@@ -19,6 +19,7 @@ from invoices import given_credit, ledger, one_off
 from invoices.models import Invoice
 from notifications.outbox import letter_kind, publish, queue_letter
 from payments import registry, settlement
+from payments.methods import cards
 from payments.models import Payment
 from subscriptions import catalogue, metering, states
 from subscriptions.models import Reason
@@ -61,8 +62,17 @@ def available(account: Account) -> int:
     return settlement.credit(account) - metering.unbilled(account)
 
 
+def smallest_charge(account: Account) -> int:
+    """What asks for less is carried to a later invoice."""
+    card, currency = cards.chargeable(account), account.customer.currency
+    if (name := card.gateway if card else registry.name_for(currency)) is None:
+        return 0
+    gateway = registry.gateway_or_stand_in(name)
+    return max(gateway.minimum(currency), gateway.sbp.minimum if card and card.is_account else 0)
+
+
 def top_up(account: Account, amount: int, *, by_letter: bool = False) -> Invoice:
-    """The invoice to pay. An unpaid one for the same amount is given again."""
+    """The invoice to pay. An unpaid one for the same amount is given again, until its due date."""
     customer, held = account.customer, states.live_subscriptions(account)
     by_transfer = customer.kind != Customer.Kind.PERSON and not seller.gap(account.batch, by_transfer=True)
     gateway = None if by_transfer else registry.name_for(customer.currency)
@@ -72,13 +82,12 @@ def top_up(account: Account, amount: int, *, by_letter: bool = False) -> Invoice
             _("A top-up must be at least %(amount)s.") % {"amount": show_money(least, customer.currency)}
         )
     waiting = [invoice for invoice in ledger.open_invoices(account) if invoice.is_top_up]
-    for invoice in waiting:
-        if invoice.total == invoice.balance == amount:
-            return invoice
-    if len(waiting) >= MOST_OPEN_TOP_UPS:
-        raise TooManyTopUps
-    vat_rate = catalogue.plan(account, held[0].plan_id).vat_on(account.today) if held else "none"
-    invoice = one_off.issue_top_up(account, amount, vat_rate, by_transfer=by_transfer)
+    same = (one for one in waiting if one.total == one.balance == amount and account.today <= one.due_date)
+    if (invoice := next(same, None)) is None:
+        if len(waiting) >= MOST_OPEN_TOP_UPS:
+            raise TooManyTopUps
+        vat_rate = catalogue.plan(account, held[0].plan_id).vat_on(account.today) if held else "none"
+        invoice = one_off.issue_top_up(account, amount, vat_rate, by_transfer=by_transfer)
     # An accounts department pays a transfer, and needs the PDF.
     if by_transfer or by_letter:
         queue_letter(account, kinds.INVOICE, invoice.id, thread=invoice.receivable.thread)
@@ -130,9 +139,10 @@ def sell(account: Account, items: Sequence[one_off.Item], paid_by: str) -> Invoi
         left = show_money(max(can_pay, 0), account.customer.currency)
         raise InsufficientBalance(_("Only %(amount)s of the balance is available.") % {"amount": left})
     by_card = paid_by == PaidBy.CARD and cases.card_for_one_offs(account) is not None
-    # What was too small to charge goes on a renewal, if one is to come.
+    # What was too small to charge waits for a renewal, if one is to come, but must not pile up until then.
     renews = any(one.price for one in states.live_subscriptions(account))
-    takes_carried = not renews and (paid_by != PaidBy.BALANCE or total + account.customer.carried <= can_pay)
+    waits = renews and total >= smallest_charge(account)
+    takes_carried = not waits and (paid_by != PaidBy.BALANCE or total + account.customer.carried <= can_pay)
     return one_off.issue(
         account, items, by_transfer=paid_by == PaidBy.TRANSFER, by_card=by_card, takes_carried=takes_carried
     )

@@ -37,6 +37,9 @@ def allowance_used(account: Account, message: Message) -> Letter | Skip:
                 % facts,
                 usage_lines.rates(reading.meter, reading.tariff, account.customer.currency),
             ]
+            if (cap := reading.period.cap) is not None:
+                sentence = _("With your spending cap, this period's usage costs %(amount)s at most.")
+                paragraphs.append(sentence % {"amount": show_money(cap, account.customer.currency)})
             return Letter(
                 _("“%(meter)s”: you have used all that is included") % facts,
                 paragraphs,
@@ -94,7 +97,7 @@ def before_usage_charge(account: Account, message: Message) -> Letter | Skip:
         )
     paragraphs = [
         sentence % facts,
-        *usage_so_far(account, running),
+        *usage_so_far(account, usage.on_next_invoice(account, subscription)),
         *from_balance(account, usage.credit_left(account, subscription)),
     ]
     return Letter(

@@ -53,10 +53,6 @@ def void(account: Account, invoice: Invoice, reason: str, choice: Choice | None 
         return reissue(account, invoice, reason)
     reason = _checked(account, invoice, reason, choice)
     rebill.void(account, invoice, reason, forgiving_usage=True)
-    # A remainder that it passed on is dropped with it, unless another invoice has taken that already.
-    dropped = min(account.customer.carried, invoice.carried_out)
-    account.customer.carried -= dropped
-    invoice.carried_out -= dropped
     _waive(account, invoice, choice)
     return None
 

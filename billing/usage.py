@@ -93,14 +93,20 @@ def is_at_cap(running: list[Reading], cap: int) -> bool:
 
 def is_charged_alone(account: Account, subscription: Subscription, running: list[Reading]) -> bool:
     """Whether the saved card will be charged for these with no renewal, and so with no reminder of one."""
-    rates = metering.rates_to_bill(running)
+    rates = metering.rates_to_bill(running) and metering.rates_to_bill(on_next_invoice(account, subscription))
     with_renewal = reminders.renews_on(subscription) == running[0].period.end
     return bool(rates) and not with_renewal and cases.card_for_usage(account, subscription, rates) is not None
 
 
+def on_next_invoice(account: Account, subscription: Subscription) -> list[Reading]:
+    """The running period, and what came late for earlier ones."""
+    late = [reading for reading in metering.over(account, subscription) if reading.unbilled]
+    return [*late, *metering.running(account, subscription)]
+
+
 def amount_to_charge(account: Account, subscription: Subscription) -> int:
-    """What an invoice for the running period's usage alone would ask for now, once credit is used."""
-    used = sum(reading.unbilled for reading in metering.running(account, subscription))
+    """What the next invoice for usage alone would ask for now, once credit is used."""
+    used = sum(reading.unbilled for reading in on_next_invoice(account, subscription))
     return used + account.customer.carried - credit_left(account, subscription)
 
 

@@ -12,7 +12,7 @@ from dunning.calendar.deadlines import Deadlines
 from invoices import receivables
 from invoices.models import Invoice
 from payments.methods import cards
-from subscriptions import agreements, metering
+from subscriptions import agreements
 from subscriptions.metering import Reading
 from subscriptions.models import Access, Status, Subscription
 
@@ -49,9 +49,6 @@ def way(account: Account, subscription: Subscription) -> Way:
 def renewal(account: Account, subscription: Subscription) -> Renewal:
     credit = reminders.credit_left(account, subscription)
     total = reminders.amount_to_charge(account, subscription) + credit
-    if subscription.paused_until:
-        # Usage from before the pause is billed first, and takes its part of the balance.
-        credit -= min(credit, metering.unbilled(account))
     return Renewal(
         day=subscription.paused_until or agreements.upcoming(account, subscription).span.start,
         way=way(account, subscription),

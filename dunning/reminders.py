@@ -52,20 +52,34 @@ def amount_to_charge(account: Account, subscription: Subscription) -> int:
 
 
 def credit_left(account: Account, subscription: Subscription, day: date | None = None) -> int:
-    """The balance, less what the customer's other subscriptions take of it before its next renewal, or that day."""
-    credit = settlement.credit(account)
-    others = [one for one in states.live_subscriptions(account) if one is not subscription] if credit else []
-    for other in others:
-        if not (renews_on(other) or other.paused_until):
-            continue
-        coming = agreements.upcoming(account, other)
+    """The balance, less what other invoices take of it before its next renewal, or that day."""
+    if not (credit := settlement.credit(account)):
+        return 0
+    own_day = day or _next_claim(account, subscription)
+    for one in states.live_subscriptions(account):
         # On the same day, the older subscription is invoiced first.
-        own_day = day or _next_claim(account, subscription)
-        lead = (own_day - _next_claim(account, other)).days + (other.id < subscription.id)
-        times = ceil(max(lead, 0) / coming.period.days)
-        if times:
-            credit -= times * coming.amount + sum(one.unbilled for one in usage_to_charge(account, other))
+        before = own_day + timedelta(days=one.id < subscription.id)
+        renewals = 0
+        if one is not subscription and (renews_on(one) or one.paused_until):
+            coming = agreements.upcoming(account, one)
+            renewals = ceil(max((before - _next_claim(account, one)).days, 0) / coming.period.days)
+            credit -= renewals * coming.amount
+        credit -= _usage_billed_before(
+            account, one, before, renews=bool(renewals), is_own=one is subscription
+        )
     return max(credit, 0)
+
+
+def _usage_billed_before(
+    account: Account, subscription: Subscription, day: date, *, renews: bool, is_own: bool
+) -> int:
+    """Late events go with the first invoice, unless they are counted in the very sum that is being worked out."""
+    readings = [one for one in metering.readings(account) if one.period.subscription_id == subscription.id]
+    used = sum(one.unbilled for one in readings if one.is_running and one.period.end < day)
+    stops = (subscription.pauses_on or subscription.cancel_on or date.max) < day
+    if (renews or used or stops) and not (is_own and usage_to_charge(account, subscription)):
+        used += sum(one.unbilled for one in readings if not one.is_running)
+    return used
 
 
 def invoice_day(account: Account, subscription: Subscription) -> date:

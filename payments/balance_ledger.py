@@ -45,7 +45,7 @@ def entries(account: Account) -> list[Entry]:
             and not meant_for.is_top_up
             and invoice.id < payment.id
             and move.at == payment.booked_at
-            and move.amount > 0
+            and 0 < move.amount <= kept[payment.id]
         ):
             kept[payment.id] -= move.amount
         else:

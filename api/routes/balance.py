@@ -59,7 +59,7 @@ def get_balance(request: HttpRequest, id: str, paging: Query[Paging]) -> dict[st
 
 @router.post("/customers/{path:id}/top-ups", response={201: replies.Invoice})
 def create_top_up(request: HttpRequest, id: str, body: TopUp) -> dict[str, Any]:
-    """The invoice that adds to the balance once it is paid. An unpaid one for the same amount is given again."""
+    """The invoice that adds to the balance once paid. One for the same amount is given again until it is due."""
     with lookups.acting(request, lookups.customer(id).id) as account:
         invoice = balance.top_up(account, body.amount)
     return invoices.describe(invoice)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 
-from billing import nonpayment
+from billing import balance, nonpayment
 from core import logs, workdays
 from customers.batch import Account
 from dunning import blocker_tasks, brakes, cases, charges, debts, kinds, limits, outlook
@@ -14,8 +14,6 @@ from dunning.models import PolicyVersion
 from invoices import ledger, receivables
 from invoices.models import Invoice, Receivable
 from notifications.outbox import queue_letter
-from payments import registry
-from payments.methods import cards
 from subscriptions import states
 from subscriptions.models import Access, Reason, Status, Subscription
 
@@ -43,13 +41,7 @@ def chase(account: Account, subscription: Subscription | None, unpaid: list[Invo
 def carry_if_too_small(account: Account, invoice: Invoice) -> bool:
     if invoice.by_transfer or blockers(account, invoice).stop(Step.CARRY):
         return False
-    card = cards.chargeable(account)
-    name = card.gateway if card else registry.name_for(invoice.currency)
-    if name is None:
-        return False
-    gateway = registry.gateway_or_stand_in(name)
-    least = max(gateway.minimum(invoice.currency), gateway.sbp.minimum if card and card.is_account else 0)
-    too_small = invoice.balance < least
+    too_small = invoice.balance < balance.smallest_charge(account)
     if too_small:
         ledger.carry_forward(account, invoice)
     return too_small

@@ -4,14 +4,16 @@ from collections.abc import Callable, Iterator
 from datetime import date, datetime
 from functools import partial
 
-from billing import cancellation, nonpayment
+from billing import cancellation, nonpayment, rebill
 from core import workdays
 from customers.batch import Account
 from dunning import blocker_tasks, cases, charges, debts, kinds, offers
 from dunning.blockers import IN_FLIGHT, Blockers, Step, blockers
 from dunning.calendar import charging
+from invoices import given_credit, receivables
 from invoices.models import Invoice, Receivable
 from notifications.outbox import queue_letter
+from payments import settlement
 from subscriptions.models import Reason, Status, Subscription
 
 
@@ -74,6 +76,13 @@ def wait_for(account: Account, unpaid: list[Invoice], step: Step, day: date) -> 
 
 
 def _end_trial(account: Account, subscription: Subscription) -> None:
+    # The trial is free, so the customer has again what their balance had put towards going on.
+    for _period, invoice in receivables.unpaid_periods(account, subscription):
+        paid_by = settlement.payments_on(account, invoice) if invoice.paid else []
+        if given_credit.spent_on(account, invoice) or any(
+            one.invoice_id != invoice.id for one, _held in paid_by
+        ):
+            rebill.bill_afresh(account, subscription, invoice)
     nonpayment.suspend(account, subscription, Reason.TRIAL_ENDED)
     queue_letter(account, kinds.TRIAL_ENDED, subscription.id, occasion=account.now, daytime_only=True)
 

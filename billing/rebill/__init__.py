@@ -14,6 +14,7 @@ from billing.rebill.difference import (
 )
 from billing.rebill.invoicing import (
     apply,
+    bill_afresh,
     bill_in_advance,
     bill_in_arrears,
     bill_usage,
@@ -29,6 +30,7 @@ from billing.rebill.undoing import credit_days_left, days_left, end_today, start
 __all__ = [
     "Difference",
     "apply",
+    "bill_afresh",
     "bill_in_advance",
     "bill_in_arrears",
     "bill_usage",

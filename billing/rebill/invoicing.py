@@ -157,10 +157,15 @@ def reopen_paid_ahead(account: Account, subscription: Subscription, start: date)
     """The seller has withdrawn the price at which the period from `start` was paid for in advance. Its invoice is
     replaced, and the money on it goes to the new one."""
     if (invoice := paid_ahead(account, subscription, start)) and plan(account, subscription, since=start):
-        period = agreements.periods(account, subscription)[-1]
-        undoing.take_back(account, subscription, period, voiding=Reason.CHANGED)
-        invoice.receivable.settled_on = None
-        _replace(account, subscription, invoice, start)
+        bill_afresh(account, subscription, invoice)
+
+
+def bill_afresh(account: Account, subscription: Subscription, invoice: Invoice) -> None:
+    """Replace the last period's invoice. Its money and given credit go back to the balance."""
+    period = agreements.periods(account, subscription)[-1]
+    undoing.take_back(account, subscription, period, voiding=Reason.CHANGED)
+    invoice.receivable.settled_on = None
+    _replace(account, subscription, invoice, period.start)
 
 
 def _replace(account: Account, subscription: Subscription, old: Invoice, start: date) -> None:

@@ -23,6 +23,10 @@ def void(account: Account, invoice: Invoice, reason: str, *, forgiving_usage: bo
         if not forgiving_usage:
             usage_lines.put_back(account, invoice)
     invoices.void(account, invoice, reason)
+    # A remainder that it passed on is dropped with it, unless another invoice has taken that already.
+    dropped = min(account.customer.carried, invoice.carried_out)
+    account.customer.carried -= dropped
+    invoice.carried_out -= dropped
 
 
 def take_back(account: Account, subscription: Subscription, period: Period, *, voiding: str = "") -> None:

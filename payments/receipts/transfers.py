@@ -76,18 +76,21 @@ def _take_off_staffs_list(transfer_ids: set[UUID], now: datetime) -> None:
 
 
 def _lines_of_transfer(account: Account, payment: Payment, till: Till) -> list[ReceiptLine]:
-    placements = offsets.placements_of(account, payment.id)
+    # Part of the price of what has not begun, and may yet lapse, is an advance.
+    placements = [
+        (invoice, held)
+        for invoice, held in offsets.placements_of(account, payment.id)
+        if invoice.is_debt or not invoice.is_open
+    ]
     sold = [line for invoice, held in placements for line in lines.for_invoice(account, invoice, held, till)]
-    if payment.unspent:
+    if advance := payment.amount - sum(held for _invoice, held in placements):
         meant_for = (
             ledger.lines_of(account, account.get(Invoice, payment.invoice_id)) if payment.invoice_id else []
         )
         rates = [line.vat_rate for line in meant_for] or [line.vat_rate for line in sold]
         vat_rate = rates[0] if rates else _usual_vat(account)
         with translation.override(account.customer.language):
-            sold.append(
-                ReceiptLine(gettext("Top-up of the balance"), payment.unspent, vat_rate, Mode.ADVANCE)
-            )
+            sold.append(ReceiptLine(gettext("Top-up of the balance"), advance, vat_rate, Mode.ADVANCE))
     return list(lines.fitted(sold))
 
 

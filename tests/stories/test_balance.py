@@ -117,8 +117,9 @@ def test_nobody_is_asked_to_pay_a_one_off_that_waits_its_turn_for_the_card(story
     assert anna.letters == ["02-01 receipt"] * 2
 
 
-def test_one_offs_that_are_too_small_to_charge_add_up_until_they_can_be(story):
-    anna = story.customer()
+@pytest.mark.parametrize("is_subscriber", [False, True])
+def test_one_offs_that_are_too_small_to_charge_add_up_until_they_can_be(story, is_subscriber):
+    anna = story.subscriber("card") if is_subscriber else story.customer()
     anna.save_card("ok")
     for _ in range(2):
         do(anna, balance.sell, [Item("Report", roubles("0.60"))], "card")
@@ -135,14 +136,18 @@ def test_a_customer_is_told_when_the_balance_pays_for_the_end_of_a_trial(story):
     assert (anna.credit, anna.letters[-1]) == (2000, "02-02 paid_from_credit")
 
 
-def test_the_balance_buys_a_lapsed_trial_only_once_money_is_sent_for_it(story):
+def test_a_lapsed_trial_frees_the_balance_which_buys_it_only_once_money_is_sent_for_it(story):
     story.plan("tried", 1000, trial_days=2)
     anna = story.customer()
     anna.subscribe("tried", "link")
+    do(anna, balance.give_credit, roubles(100), "welcome")
+    anna.pay(invoice=do(anna, balance.top_up, roubles(200)))
     story.run_to("02-04")
-    do(anna, balance.give_credit, roubles(500), "sorry")
-    anna.pay(invoice=do(anna, balance.top_up, roubles(600)))
-    on_invoice(anna, corrections.reissue, anna.invoices[0], "New address")
+    assert (anna.credit, anna.customer.given_credit) == (200, roubles(100))
+    lapsed = anna.invoices[-1]
+    do(anna, balance.give_credit, roubles(400), "sorry")
+    anna.pay(invoice=do(anna, balance.top_up, roubles(400)))
+    on_invoice(anna, corrections.reissue, lapsed, "New address")
     story.tick()
     assert (anna.status, do(anna, settlement.credit), failing()) == ("suspended", roubles(1100), [])
     anna.pay(100)
@@ -180,3 +185,35 @@ def test_a_balance_is_not_called_low_while_its_refund_is_under_way(story):
         balance.warn_if_low(account)
     story.tick()
     assert (anna.credit, Event.objects.filter(type="balance.low").count()) == (0, 0)
+
+
+def test_a_top_up_that_is_given_again_is_sent_if_staff_ask_and_is_never_past_its_due_date(story):
+    anna = story.customer()
+    first = do(anna, balance.top_up, roubles(100))
+    for _ in range(2):
+        assert do(anna, balance.top_up, roubles(100), by_letter=True) == first
+    story.tick(whole_beat=False)
+    assert anna.letters == ["02-01 invoice"]
+    story.jump_to("02-28")
+    assert do(anna, balance.top_up, roubles(100)) != first
+
+
+def test_a_remainder_that_was_carried_goes_with_the_renewal_that_is_withdrawn(story):
+    anna = story.subscriber("link", paid_until="02-02")
+    story.tick(whole_beat=False)
+    payment = anna.pay("999.50")
+    story.tick(whole_beat=False)
+    assert anna.customer.carried == 50
+    with anna.acting() as account:
+        manual.reverse(account, account.get(Payment, payment.id), "not theirs")
+    anna.do(cancellation.cancel)
+    assert (anna.invoices[0].status, anna.customer.carried) == ("void", 0)
+
+
+def test_the_ledger_says_where_the_days_waited_for_an_upgrade_went(story):
+    anna = story.subscriber("link")
+    do(anna, balance.sell, [Item("Report", roubles(100))], "link")
+    anna.do(changes.change, quantity=2)
+    story.jump_to("02-03")
+    anna.pay(invoice=anna.invoices[-1])
+    assert ledger(anna) == [("returned", 71.43), ("spent", -71.43)]

@@ -201,3 +201,13 @@ def test_a_top_up_that_is_lost_in_a_dispute_and_won_back_is_one_top_up_and_keeps
     issued = ["advance 1500", "offset 300", "offset 200", "refund 1000"]
     assert (receipts_of(anna), failing()) == ([f"{one} issued" for one in issued], [])
     assert modes(Receipt.objects.get(kind="refund")) == [("advance", 1000)]
+
+
+def test_part_of_a_sign_up_is_an_advance_until_the_rest_comes(story, choose):
+    anna = story.customer()
+    anna.subscribe("pro", "transfer")
+    for amount in (400, 600):
+        anna.pay(amount)
+        story.tick()
+    assert receipts_of(anna) == ["advance 400 issued", "sale 600 issued", "offset 400 issued"]
+    assert_receipts_add_up(anna)

@@ -51,7 +51,7 @@ def test_usage_is_billed_with_the_renewal_as_its_reminder_said_and_a_late_event_
     assert anna.customer.usage_from is None
 
 
-def test_a_longer_period_is_counted_by_month_and_charged_after_a_reminder(story):
+def test_a_longer_period_is_counted_by_month_and_charged_after_a_reminder(story, mailoutbox):
     story.metered_plan("yearly", 10_000, interval="year")
     anna = story.subscriber("card", card=["ok"], plan="yearly", paid_until="2028-01-15")
     anna.use(30, at="01-20")
@@ -62,6 +62,11 @@ def test_a_longer_period_is_counted_by_month_and_charged_after_a_reminder(story)
         Accrual.objects.filter(usage_period__isnull=False).order_by("start").values_list("start", "amount")
     )
     assert list(by_month) == [(day("01-15"), roubles(30)), (day("02-01"), roubles(90))]
+    anna.use(500, at="02-10")
+    anna.use(100)
+    story.run_to("03-15")
+    reminder = [" ".join(one.body.split()) for one in mailoutbox if "Usage of" in one.subject][-1]
+    assert (anna.invoices[-1].paid, "charge RUB 600.00" in reminder) == (roubles(600), True), reminder
 
 
 @pytest.mark.parametrize(("aggregation", "total"), [("sum", 21), ("max", 9), ("last", 5)])
@@ -347,3 +352,21 @@ def test_the_letter_before_a_usage_charge_leaves_the_balance_to_a_renewal_that_c
     story.run_to("03-01")
     [letter] = [" ".join(one.body.split()) for one in mailoutbox if "Usage of" in one.subject]
     assert (anna.invoices[-1].paid, "charge RUB 300.00" in letter) == (roubles(300), True), letter
+
+
+def test_a_renewals_reminder_leaves_the_balance_to_usage_that_is_billed_first(story):
+    story.metered_plan("year", 0, interval="year")
+    anna = story.subscriber("card", card=["ok"])
+    anna.subscribe("year", "card", paid_until="2028-01-28")
+    give_credit(anna, 1000)
+    anna.use(300)
+    story.run_to("03-01")
+    assert (anna.invoices[-1].paid, anna.letters[1]) == (roubles(300), "02-26 upcoming")
+
+
+def test_the_letter_about_an_allowance_names_the_cap(story, api_plan, mailoutbox):
+    anna = story.subscriber("link", plan="api")
+    anna.do(usage.set_cap, 0)
+    anna.use(100)
+    story.tick(whole_beat=False)
+    assert "costs RUB 0.00 at most" in " ".join(mailoutbox[0].body.split())
