@@ -21,7 +21,7 @@ from notifications.outbox import letter_kind, publish, queue_letter
 from payments import registry, settlement
 from payments.methods import cards
 from payments.models import Payment
-from subscriptions import catalogue, metering, states
+from subscriptions import metering, states
 from subscriptions.models import Reason
 
 LONGEST_REASON = 300
@@ -73,7 +73,7 @@ def smallest_charge(account: Account) -> int:
 
 def top_up(account: Account, amount: int, *, by_letter: bool = False) -> Invoice:
     """The invoice to pay. An unpaid one for the same amount is given again, until its due date."""
-    customer, held = account.customer, states.live_subscriptions(account)
+    customer = account.customer
     by_transfer = customer.kind != Customer.Kind.PERSON and not seller.gap(account.batch, by_transfer=True)
     gateway = None if by_transfer else registry.name_for(customer.currency)
     least = max(registry.gateway_or_stand_in(gateway).minimum(customer.currency) if gateway else 0, 1)
@@ -86,8 +86,7 @@ def top_up(account: Account, amount: int, *, by_letter: bool = False) -> Invoice
     if (invoice := next(same, None)) is None:
         if len(waiting) >= MOST_OPEN_TOP_UPS:
             raise TooManyTopUps
-        vat_rate = catalogue.plan(account, held[0].plan_id).vat_on(account.today) if held else "none"
-        invoice = one_off.issue_top_up(account, amount, vat_rate, by_transfer=by_transfer)
+        invoice = one_off.issue_top_up(account, amount, by_transfer=by_transfer)
     # An accounts department pays a transfer, and needs the PDF.
     if by_transfer or by_letter:
         queue_letter(account, kinds.INVOICE, invoice.id, thread=invoice.receivable.thread)

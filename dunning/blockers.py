@@ -20,11 +20,12 @@ from dunning.calendar import charging, delays
 from dunning.calendar.delays import APPROVAL, EXTENDED, STATEMENT
 from dunning.calendar.facts import Blocker, Page
 from dunning.models import Hold
-from invoices import receivables
+from invoices import ledger, receivables
 from invoices.models import Invoice
-from payments import registry
+from payments import registry, settlement
 from payments.attempts import breaker, in_flight, orders
 from payments.bank import coverage, queue
+from payments.gateways.base import NO_TRACE
 from payments.models import Attempt
 from subscriptions.models import Subscription
 
@@ -108,7 +109,7 @@ class Blockers:
     def paying_until(self) -> datetime | None:
         """When the wait for a customer who is at a payment page ends."""
         attempts = {*self._attempts}
-        attempts.update(*(orders.attempts_on(self.account, invoice) for invoice in self.invoices))
+        attempts.update(*(orders.attempts_on(self.account, one) for one in (*self.invoices, *self._top_ups)))
         ids = {str(invoice.id) for invoice in self.invoices}
         attempts.update(one for one in self.account.rows(Attempt) if not ids.isdisjoint(one.also_pays))
         pages = [
@@ -134,8 +135,23 @@ class Blockers:
                 page.due_at = min(page.due_at or moment, moment)
 
     @cached_property
+    def _top_ups(self) -> list[Invoice]:
+        """The open ones, if those that are being paid would clear one of these invoices."""
+        account = self.account
+        unpaid = ledger.open_invoices(account)
+        top_ups = [one for one in unpaid if one.is_top_up]
+        coming = sum(one.balance for one in top_ups if _paying(account, one))
+        for invoice in unpaid if coming else ():
+            if settlement.takes_balance(account, invoice):
+                coming -= invoice.balance
+                if coming >= 0 and invoice in self.invoices:
+                    return top_ups
+        return []
+
+    @cached_property
     def _attempts(self) -> list[Attempt]:
         found = [attempt for one in self.invoices for attempt in in_flight.attempts(self.account, one)]
+        found += [attempt for one in self._top_ups for attempt in _paying(self.account, one)]
         if self.subscription:
             sent = (one for one in self.account.rows(Attempt) if one.state == Attempt.State.IN_DOUBT)
             found += [attempt for attempt in sent if attempt.subscription_id == self.subscription.id]
@@ -163,6 +179,11 @@ class Blockers:
             found += _on_our_side(account, invoice)
             found += _for_staff(account, invoice)
         return found
+
+
+def _paying(account: Account, top_up: Invoice) -> list[Attempt]:
+    """A debt need not wait for staff over a top-up that all but certainly never arrived."""
+    return [attempt for attempt in in_flight.attempts(account, top_up) if attempt.code != NO_TRACE]
 
 
 def _given(account: Account, invoice: Invoice, *, extended: bool) -> Iterator[Blocker]:

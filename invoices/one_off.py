@@ -16,6 +16,7 @@ from customers.models import Customer
 from invoices import accruals, issuing, receivables
 from invoices.lines import Line
 from invoices.models import Invoice, InvoiceLine, Receivable
+from subscriptions import catalogue, states
 
 MOST_ITEMS = 50
 MOST_UNITS = 1_000_000
@@ -81,14 +82,27 @@ def issue(
     return invoice
 
 
-def issue_top_up(account: Account, amount: int, vat_rate: str, *, by_transfer: bool) -> Invoice:
+def issue_top_up(account: Account, amount: int, *, by_transfer: bool) -> Invoice:
     """It asks for an advance, so it has no accruals and is nobody's debt."""
     with translation.override(account.customer.language):
         title = gettext("Top-up of the balance")
     due_date = _due_date(account, None, by_transfer)
     receivable = receivables.add(account, Receivable.Reason.TOP_UP, due_date=due_date, binding=False)
-    line = Line(InvoiceLine.Kind.TOP_UP, title, amount, vat_rate)
+    line = Line(InvoiceLine.Kind.TOP_UP, title, amount, vat_on_advance(account))
     return issuing.issue(account, receivable, title=title, lines=[line], by_transfer=by_transfer)
+
+
+def vat_on_advance(account: Account) -> str:
+    """That of the customer's first plan that costs anything, or else the rate that all such plans share."""
+    for held in states.live_subscriptions(account):
+        if held.price or catalogue.plan(account, held.plan_id).usage:
+            return catalogue.plan(account, held.plan_id).vat_on(account.today)
+    rates = {
+        plan.vat_on(account.today)
+        for plan in account.batch.shared(catalogue.load_plans).values()
+        if plan.currency == account.customer.currency and (plan.price or plan.usage)
+    }
+    return rates.pop() if len(rates) == 1 else "none"
 
 
 def _lines(items: Sequence[Item]) -> list[Line]:

@@ -8,7 +8,7 @@ from django.utils.translation import gettext_lazy as _
 
 from dunning.brakes import INVOICE_RELEASED, MASS_SUSPENSION
 from monitoring.watchdog.checks import About, Moment, Trouble, left_alone, looked_up, select_each, watch
-from monitoring.watchdog.periods import IN_HAND, NAME
+from monitoring.watchdog.periods import IN_HAND, NAME, TOPPING_UP
 from payments.methods import invalid_cards
 from payments.models.cards import ANY_RATES
 
@@ -39,7 +39,7 @@ EXCUSED = f"""
             attempt.state IN ('in_doubt', 'open') OR attempt.state <> 'succeeded' AND attempt.finished_at > %(cutoff)s
         )
         OFFSET 0
-    )
+    ) OR {TOPPING_UP}
 """
 
 # The same for the end of a suspension, which waits for anything of the customer of a subscription `s`.

@@ -35,19 +35,6 @@ def gateway_refusing(moment: Moment) -> Trouble | None:
     taken_since = Attempt.objects.filter(invoice=OuterRef("invoice"), pk__gt=OuterRef("pk")).exclude(
         state__in=[Attempt.State.NOT_SENT, Attempt.State.QUEUED, Attempt.State.DROPPED]
     )
-    charges = refused.filter(
-        Q(
-            kind=Attempt.Kind.SCHEDULED,
-            subscription__collection=Collection.CARD,
-            finished_at__lte=moment.cutoff,
-        )
-        | Q(kind=Attempt.Kind.IMMEDIATE, finished_at__lte=moment.now - PATIENCE),
-        ~Exists(taken_since.exclude(kind=Attempt.Kind.PAGE)),
-        card__removed_at=None,
-        card__stopped_by="",
-    ).exclude(code__in=[*invalid_cards.CODES, STAYS_OPEN])
-    if trouble := among(charges, since="finished_at", naming="gateway"):
-        return trouble
     # The task closes as soon as that gateway gives any verdict.
     unanswered = StaffTask.objects.filter(
         kind=GATEWAY_TROUBLE,
@@ -55,6 +42,24 @@ def gateway_refusing(moment: Moment) -> Trouble | None:
         closed_at=None,
         opened_at__lte=OuterRef("finished_at"),
     )
+    # Any other charge is repeated only if the customer asks, so its age says nothing once the gateway works.
+    is_retried = Q(invoice__receivable__round=0) & (
+        Q(subscription__collection=Collection.CARD) | Q(invoice__receivable__by_card=True)
+    )
+    charges = refused.filter(
+        Q(
+            kind=Attempt.Kind.SCHEDULED,
+            subscription__collection=Collection.CARD,
+            finished_at__lte=moment.cutoff,
+        )
+        | Q(kind=Attempt.Kind.IMMEDIATE, finished_at__lte=moment.now - PATIENCE),
+        is_retried | Exists(unanswered),
+        ~Exists(taken_since.exclude(kind=Attempt.Kind.PAGE)),
+        card__removed_at=None,
+        card__stopped_by="",
+    ).exclude(code__in=[*invalid_cards.CODES, STAYS_OPEN])
+    if trouble := among(charges, since="finished_at", naming="gateway"):
+        return trouble
     pages = refused.filter(Exists(unanswered), kind=Attempt.Kind.PAGE)
     # Dunning waits for that task, whatever another gateway says of their card, so a single debtor matters.
     held = pages.exclude(invoice__receivable__reason=Receivable.Reason.TOP_UP).filter(

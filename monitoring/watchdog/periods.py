@@ -93,6 +93,16 @@ _PAUSES = f"""
         AND (s.collection <> 'postpaid' OR s.billed_until >= s.pauses_on)
 """
 
+# Whether a top-up that may pay an `invoice` is in flight, or just was.
+TOPPING_UP = """
+    EXISTS (
+        SELECT FROM payments_attempt topping WHERE topping.customer_id = invoice.customer_id
+            AND (topping.finished_at IS NULL OR topping.finished_at > %(cutoff)s)
+            AND (SELECT reason FROM invoices_receivable WHERE id = topping.receivable_id) = 'top_up'
+        OFFSET 0
+    )
+"""
+
 _OFFERS = f"""
     SELECT {NAME}, offer.ends_on
     FROM invoices_invoice invoice
@@ -111,7 +121,7 @@ _OFFERS = f"""
         AND NOT EXISTS (
             SELECT FROM payments_attempt WHERE invoice_id = invoice.id
                 AND (finished_at IS NULL OR finished_at > %(cutoff)s - interval '2 hours')
-        )
+        ) AND NOT {TOPPING_UP}
 """
 
 

@@ -93,6 +93,7 @@ def close(account: Account, dispute: Dispute, verdict: str) -> None:
     dispute.state, dispute.due_at, dispute.reminder_error = verdict, None, ""
     dispute.closed_at, dispute.closed_by = account.now, account.batch.actor
     staff_tasks.close_task(account, RESPOND, dispute.id)
+    staff_tasks.close_task(account, booking.EXCESS, dispute.id)
     account.record(CLOSED, amount=dispute.amount, verdict=verdict)
     publish(account, CLOSED, describe(dispute))
     if verdict == Dispute.State.LOST:

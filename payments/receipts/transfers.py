@@ -11,7 +11,7 @@ from django.utils.translation import gettext
 from core import aftermath
 from customers.batch import Account, Batch
 from customers.models import Customer
-from invoices import ledger
+from invoices import ledger, one_off
 from invoices.models import Invoice
 from payments.bank.matching.flags import Flag
 from payments.gateways.base import Mode, ReceiptLine
@@ -19,7 +19,6 @@ from payments.gateways.receipts import Till
 from payments.models import Payment, Receipt
 from payments.models.bank import BankTransfer, Booking
 from payments.receipts import lines, offsets, queueing
-from subscriptions import catalogue, states
 
 
 def note_link(account: Account, transfer: BankTransfer) -> None:
@@ -88,12 +87,7 @@ def _lines_of_transfer(account: Account, payment: Payment, till: Till) -> list[R
             ledger.lines_of(account, account.get(Invoice, payment.invoice_id)) if payment.invoice_id else []
         )
         rates = [line.vat_rate for line in meant_for] or [line.vat_rate for line in sold]
-        vat_rate = rates[0] if rates else _usual_vat(account)
+        vat_rate = rates[0] if rates else one_off.vat_on_advance(account)
         with translation.override(account.customer.language):
             sold.append(ReceiptLine(gettext("Top-up of the balance"), advance, vat_rate, Mode.ADVANCE))
     return list(lines.fitted(sold))
-
-
-def _usual_vat(account: Account) -> str:
-    held = states.live_subscriptions(account)
-    return catalogue.plan(account, held[0].plan_id).vat_on(account.today) if held else "none"

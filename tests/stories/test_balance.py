@@ -6,11 +6,15 @@ from invoices.models import Invoice
 from invoices.one_off import Item
 from notifications.models import Event
 from payments import balance_ledger, manual, settlement
+from payments.disputes import handling
+from payments.gateways.base import Outcome, Result
 from payments.models import Payment
 from payments.refunds import requests
+from sandbox.gateway import SandboxGateway
+from subscriptions.models import Plan
 from tests.story import roubles
 from tests.support.b2b import on_invoice
-from tests.support.refunds import failing, refund
+from tests.support.refunds import enter_dispute, failing, on_dispute, refund
 
 
 def do(who, action, *args, **options):
@@ -217,3 +221,57 @@ def test_the_ledger_says_where_the_days_waited_for_an_upgrade_went(story):
     story.jump_to("02-03")
     anna.pay(invoice=anna.invoices[-1])
     assert ledger(anna) == [("returned", 71.43), ("spent", -71.43)]
+
+
+def test_a_top_up_in_doubt_holds_up_the_chase_of_a_debt_that_it_would_pay(story, monkeypatch):
+    card = ["lost_reply", "ok"]
+    anna, boris = (story.subscriber("link", card=card) for _ in range(2))
+    vera = story.subscriber("card", card=card, paid_until="03-08")
+    story.plan("tried", 1000, trial_days=35)
+    gleb = story.customer()
+    gleb.save_card(*card)
+    gleb.subscribe("tried", "link")
+    story.run_to("03-08 09:00")
+    with monkeypatch.context() as patch:
+        patch.setattr(SandboxGateway, "resolve_charge", lambda *_: Result(Outcome.IN_DOUBT))
+        for who, amount in ((anna, 1000), (boris, 999), (vera, 1500), (gleb, 1000)):
+            on_invoice(who, charges.retry, do(who, balance.top_up, roubles(amount)))
+        story.run_to("03-08 15:00")
+        assert (anna.status, boris.status, vera.charges) == ("past_due", "suspended", ["03-08 ok"])
+        assert (gleb.status, failing()) == ("trialing", ["attempts_in_doubt"])
+    story.run_to("03-08 16:30")
+    assert (anna.status, gleb.status, str(anna.subscription.paid_until)) == ("active", "active", "2027-04-01")
+    assert (vera.status, vera.charges, vera.credit) == ("active", ["03-08 ok"], 500)
+
+
+def test_a_charge_that_only_the_customer_can_repeat_is_no_alarm_once_the_gateway_works(story):
+    anna, boris = story.customer(), story.customer()
+    anna.save_card("gateway_down")
+    boris.save_card("ok")
+    on_invoice(anna, charges.retry, do(anna, balance.sell, [Item("Report", roubles(100))], "link"))
+    on_invoice(anna, charges.retry, do(anna, balance.top_up, roubles(1000)))
+    story.run_to("02-01 15:00")
+    assert "gateway_refusing" in failing()
+    on_invoice(boris, charges.retry, do(boris, balance.top_up, roubles(1000)))
+    story.tick()
+    assert failing() == []
+
+
+def test_a_top_up_with_no_paid_subscription_has_the_vat_that_the_sellers_plans_share(story):
+    Plan.objects.update(vat="22")
+    story.plan("free", 0)
+    anna, boris = story.customer(), story.customer()
+    boris.subscribe("free", "link")
+    assert [do(who, balance.top_up, roubles(1220)).vat for who in (anna, boris)] == [roubles(220)] * 2
+
+
+def test_the_task_about_what_a_dispute_took_beyond_a_refunded_top_up_ends_when_it_is_won(story):
+    anna = story.customer()
+    anna.save_card("ok")
+    on_invoice(anna, charges.retry, do(anna, balance.top_up, roubles(1000)))
+    story.tick(whole_beat=False)
+    refund(anna, 200, reference="7")
+    enter_dispute(anna, "02-08")
+    for verdict, tasks in (("lost", ["dispute.excess"]), ("won", [])):
+        on_dispute(anna, handling.close, verdict)
+        assert anna.tasks == tasks
