@@ -118,7 +118,7 @@ def split(rows: Sequence[Any], measure: Measure = net) -> tuple[Sold, Sold]:
         if not row.credit_note_id:
             (usage if row.usage_period_id else rest).served.append((row, measure(row)))
             continue
-        reduction = Reduction(row.credit_note_id, row.reason, row.booked_on)
+        reduction = Reduction(row.credit_note_id, row.reason, _counts_from(row, rows))
         whole[reduction] -= measure(row)
         if row.usage_period_id and not (has_one_rate and row.reason in GIVEN_BACK):
             of_usage[reduction] -= measure(row)
@@ -126,6 +126,16 @@ def split(rows: Sequence[Any], measure: Measure = net) -> tuple[Sold, Sold]:
         share = min(max(of_usage[reduction], amount - rest.left()), usage.left()) if usage.served else 0
         usage.reductions[reduction], rest.reductions[reduction] = share, amount - share
     return usage, rest
+
+
+def _counts_from(credit: Any, rows: Sequence[Any]) -> date:
+    """A credit for days that will not be served spares those before them, even if they are still to come."""
+    booked_on: date = credit.booked_on
+    if credit.reason != Accrual.Reason.UNSERVED:
+        return booked_on
+    alike = (row for row in rows if (row.reason, row.booked_on) == (credit.reason, booked_on))
+    first: date = min(row.start for row in alike if row.credit_note_id == credit.credit_note_id)
+    return max(first, booked_on)
 
 
 def _pieces(

@@ -81,6 +81,8 @@ def reopen(account: Account, invoice: Invoice, *, by_mistake: bool) -> None:
     """
     invoice.status, invoice.closed_at = Invoice.Status.OPEN, None
     receivable = invoice.receivable
+    # The results of dunning keep it in the month in which it first fell overdue.
+    chased = {"overdue_date": receivable.overdue_since} if receivable.overdue_since else {}
     receivable.round += 1
     receivable.thread = f"{receivable.id}/{receivable.round}"
     receivable.reopened_on, receivable.overdue_since, receivable.settled_on = account.today, None, None
@@ -92,7 +94,7 @@ def reopen(account: Account, invoice: Invoice, *, by_mistake: bool) -> None:
     if not (receivable.binding_on or in_trial or invoice.is_top_up):
         # What it offered has been given, so it is chased like any other.
         receivable.binding_on = account.today
-    announce(account, invoice, REOPENED, amount=invoice.balance)
+    announce(account, invoice, REOPENED, amount=invoice.balance, **chased)
 
 
 def carry_forward(account: Account, invoice: Invoice) -> None:

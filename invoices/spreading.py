@@ -71,14 +71,15 @@ def split(parts: list[Part], day: date) -> tuple[list[Part], list[Part]]:
 
 
 def take_off(amount: int, *groups: list[Part], otherwise_on: date) -> list[Part]:
-    """Lower the first group evenly, as far as it goes, then the next."""
-    left = []
+    """Lower the first group evenly, as far as it goes, then the next. An upgrade to a plan with less VAT hands
+    in more tax than it bills, so there both the VAT and what is taken off it are below zero."""
+    left, sign = [], -1 if amount < 0 else 1
     for group in groups:
-        held = sum(part.amount for part in group)
-        if (taken := min(amount, held)) > 0:
-            kept = money.scale([part.amount for part in group], held - taken)
-            group = [part._replace(amount=rest) for part, rest in zip(group, kept, strict=True)]
-            amount -= taken
+        amounts = [sign * part.amount for part in group]
+        if (taken := min(sign * amount, sum(amounts))) > 0:
+            kept = money.scale(amounts, sum(amounts) - taken)
+            group = [part._replace(amount=sign * rest) for part, rest in zip(group, kept, strict=True)]
+            amount -= sign * taken
         left += group
     return left + (by_days(one_day(otherwise_on), -amount) if amount else [])
 

@@ -116,9 +116,7 @@ def _paid(customer: Customer) -> Iterator[tuple[Details, Entry]]:
     top_ups = Invoice.objects.filter(customer=customer, receivable__reason=Receivable.Reason.TOP_UP)
     advances, mistaken, returns = dict(top_ups.values_list("pk", "number")), Counter[UUID](), []
     payments = Payment.objects.filter(customer=customer).order_by("pk")
-    # A reissue moves the money to the new invoice, and so to the buyer that it names.
-    latest = dict(Invoice.objects.filter(customer=customer).order_by("pk").values_list("receivable", "buyer"))
-    buyers = {pk: latest.get(owed, {}) for pk, owed in payments.values_list("pk", payers.RECEIVABLE)}
+    buyers = {pk: buyer or {} for pk, buyer in payers.with_buyer(payments).values_list("pk", "buyer")}
     for outflow in Outflow.objects.filter(customer=customer).order_by("pk"):
         if outflow.kind == Outflow.Kind.REVERSAL:
             mistaken[outflow.payment_id] += outflow.amount

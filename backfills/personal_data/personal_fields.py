@@ -43,6 +43,12 @@ def _event_data(event: Any) -> Any:
     return {**scrub(event.data), "customer": f"{ANONYMISED_ID}{event.customer_id.hex}"}
 
 
+def _refunds_id(payment: Any) -> str:
+    """Nothing else ties a refund that came back to the payment that it left."""
+    is_id = payment.source == payment.Source.RETURNED and re.fullmatch(r"[0-9a-f-]{36}", payment.reference)
+    return payment.reference if is_id else ""
+
+
 def _scrubbed(name: str) -> dict[str, Callable[[Any], Any]]:
     return {name: lambda row: scrub(getattr(row, name))}
 
@@ -85,7 +91,7 @@ ERASED: dict[str, dict[str, Any]] = {
     },
     "payments.difference": _blank("note"),
     "payments.carddeletion": _blank("last4"),
-    "payments.payment": _blank("reference"),
+    "payments.payment": {"reference": _refunds_id},
     "payments.outflow": {"reason": GONE},
     "payments.followup": _blank("error"),
     "payments.refund": {

@@ -14,6 +14,7 @@ from core.workdays import DAY
 from customers.batch import Account
 from customers.models import Customer
 from invoices.models import Invoice, Receivable
+from subscriptions.models import Subscription
 
 NEW_TO_ACTS = Q(acts_due_on=None) & ~Q(kind=Customer.Kind.PERSON)
 
@@ -43,7 +44,8 @@ def look_at_everyone(today: date) -> None:
 def invoice_changed(account: Account, invoice: Invoice) -> None:
     if invoice.by_transfer or (_is_followed(account.customer) and not _is_plain_retail(account, invoice)):
         first_day = date.min if invoice.receivable.rates else invoice.period_start or invoice.issue_date
-        _look(account, max(account.today, first_day + DAY))
+        is_ahead = first_day >= account.today and not _has_ended(account, invoice)
+        _look(account, first_day + DAY if is_ahead else account.today)
 
 
 def look_again(account: Account) -> None:
@@ -54,6 +56,12 @@ def look_again(account: Account) -> None:
 
 def _is_followed(customer: Customer) -> bool:
     return customer.acts_due_on is not None or customer.kind != Customer.Kind.PERSON
+
+
+def _has_ended(account: Account, invoice: Invoice) -> bool:
+    """Money kept for days after the end was earned on that day, so it may have an act before its days begin."""
+    pk = invoice.receivable.subscription_id
+    return bool(pk and account.get(Subscription, pk).ended_on)
 
 
 def _is_plain_retail(account: Account, invoice: Invoice) -> bool:

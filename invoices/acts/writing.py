@@ -35,6 +35,8 @@ def issue(account: Account, draft: Draft, *, mailing: bool, corrected: Act | Non
     if corrected and parties.is_another(corrected.buyer, customer.inn):
         # Only the party that signed an act can agree to its correction.
         buyer = corrected.buyer
+    elif corrected and corrected.buyer.get("contract"):
+        buyer["contract"] = corrected.buyer["contract"]
     act = account.add(
         Act(
             corrects_id=draft.corrects_id,

@@ -61,7 +61,7 @@ def payment_postings(history: History, payment: Any) -> Iterator[Posting]:
     for outflow in history.outflows[payment.id]:
         kind, day = _OUTFLOWS.get(outflow.kind, Document.REVERSAL), clock.day_of(outflow.at)
         yield Posting(kind, day, payment.id, payment.currency, -outflow.amount)
-    invoice = history.invoice.get(payment.invoice_id)
+    invoice = history.meant_for(payment)
     named = history.has_acts(invoice) if invoice else payment.customer_id in history.firms
     kind = NAMED_CARD if named else RETAIL_CARD
     if by_card := payment.source in (Payment.Source.CARD, Payment.Source.RETURNED):
@@ -78,7 +78,7 @@ def debts(history: History, invoice: Any, standings: list[Standing]) -> Iterator
     ends = [*(standing.day for standing in standings[1:]), date.max]
     for standing, until in zip(standings, ends, strict=True):
         if standing.is_debt and standing.balance > 0:
-            if standing.day == receivable.reopened_on:
+            if standing.day >= (receivable.reopened_on or date.max):
                 due_date = receivable.day_zero
             elif was_settled:
                 due_date = max(due_date, standing.day)

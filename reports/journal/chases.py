@@ -1,7 +1,8 @@
 """What came of each overdue invoice."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from datetime import date
 from typing import Any
 from uuid import UUID
 
@@ -21,35 +22,30 @@ def chases(history: History) -> Iterator[Chase]:
     for invoice in history.invoices:
         chains[invoice.receivable_id].append(invoice)
     for receivable in history.receivable.values():
-        if receivable.overdue_since:
-            chain = chains[receivable.id]
+        chain = chains[receivable.id]
+        earlier = (history.first_overdue.get((one.customer_id, one.number)) for one in chain)
+        if started_on := min(filter(None, [receivable.overdue_since, *earlier]), default=None):
             # An invoice that a change of terms replaced before it fell due was never at risk.
-            chased = [
-                i
-                for i in chain[:-1]
-                if not i.closed_at or clock.day_of(i.closed_at) >= receivable.overdue_since
-            ]
-            yield _chase(history, receivable, [*chased, chain[-1]])
+            chased = [i for i in chain[:-1] if not i.closed_at or clock.day_of(i.closed_at) >= started_on]
+            yield _chase(history, receivable, [*chased, chain[-1]], started_on)
 
 
-def _chase(history: History, receivable: Any, chain: list[Any]) -> Chase:
+def _chase(history: History, receivable: Any, chain: list[Any], started_on: date) -> Chase:
     first, last = chain[0], chain[-1]
-    started_on = receivable.overdue_since
+    caused_on = receivable.reopened_on if started_on == receivable.overdue_since else None
 
     def gather(groups: dict[Any, list[Any]]) -> list[Any]:
         return [row for invoice in chain for row in groups[invoice.id]]
 
     # Money taken back on the first day is the cause of the chase, and credit used at issue precedes it.
-    paid_before = sum(
-        allocation.amount
-        for allocation in gather(history.allocations)
-        if clock.day_of(allocation.at) < started_on
-        or (allocation.amount < 0 and clock.day_of(allocation.at) == receivable.reopened_on)
-        or (
-            allocation.at == first.issued_at
-            and history.payment[allocation.payment_id].booked_at < allocation.at
-        )
-    )
+    held = Counter[UUID]()
+    for allocation in gather(history.allocations):
+        day, booked_at = clock.day_of(allocation.at), history.payment[allocation.payment_id].booked_at
+        is_cause = allocation.amount < 0 and day == caused_on
+        if day < started_on or is_cause or booked_at < allocation.at == first.issued_at:
+            held[allocation.payment_id] += allocation.amount
+    # Money that both came and went on the first day leaves a sum below zero, and counts for nothing.
+    paid_before = (+held).total()
     credited_before = sum(
         note.amount
         for note in history.notes[first.id]

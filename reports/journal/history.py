@@ -10,9 +10,9 @@ from uuid import UUID
 from django.db.models import Model, Q
 
 from core import clock
-from customers.models import Customer
+from customers.models import Customer, TimelineEntry
 from dunning.models import Case
-from invoices import accruals
+from invoices import accruals, ledger
 from invoices.models import Accrual, Act, ActLine, CreditNote, Invoice, Receivable
 from notifications.models import Event, Message
 from payments.models import Allocation, Attempt, Dispute, Outflow, Payment
@@ -34,7 +34,7 @@ class History:
 
         self.invoices = load(
             Invoice,
-            "id customer_id receivable_id currency status issued_at issue_date due_date period_end total vat "
+            "id customer_id number receivable_id currency status issued_at issue_date due_date period_end total vat "
             "carried_in carried_out paid closed_at by_transfer",
         )
         receivables = load(
@@ -42,7 +42,7 @@ class History:
         )
         self.receivable = {receivable.id: receivable for receivable in receivables}
         self.payments = load(
-            Payment, "id customer_id invoice_id source currency amount fee received_on booked_at"
+            Payment, "id customer_id invoice_id source currency amount fee received_on booked_at reference"
         )
         self.subscriptions = load(
             Subscription,
@@ -62,7 +62,9 @@ class History:
         self.notes = _by("invoice_id", load(CreditNote, "id invoice_id kind issue_date amount vat"))
         self.allocations = _by("invoice_id", load(Allocation, "invoice_id payment_id amount at"))
         self.cases = _by("receivable_id", load(Case, "receivable_id version_id"))
-        self.outflows = _by("payment_id", load(Outflow, "payment_id kind amount at refund__method"))
+        self.outflows = _by(
+            "payment_id", load(Outflow, "payment_id kind amount at refund__id refund__method")
+        )
         self.disputes = _by("payment_id", load(Dispute, "payment_id fee opened_at"))
         self.terms_events = _by(
             "data__id",
@@ -77,6 +79,14 @@ class History:
         declined = Q(state=Attempt.State.DECLINED) & ~Q(kind=Attempt.Kind.PAGE)
         self.declines = _by("invoice_id", load(Attempt, "invoice_id decline gateway", declined))
 
+        reopened = Q(kind=ledger.REOPENED, data__has_key="overdue_date")
+        has_rounds = any(receivable.round for receivable in receivables)
+        earlier = load(TimelineEntry, "customer_id data", reopened) if has_rounds else []
+        self.first_overdue = {
+            (one.customer_id, one.data["number"]): date.fromisoformat(one.data["overdue_date"])
+            for one in reversed(earlier)
+        }
+
         self.acts = load(Act, "id customer_id issue_date currency total vat")
         self._acted = {line.receivable_id for line in load(ActLine, "receivable_id")} if self.acts else set()
         firms = Customer.objects.filter(pk__in=customer_ids).exclude(kind=Customer.Kind.PERSON)
@@ -89,7 +99,17 @@ class History:
         self.plans_by_code = {plan.code: plan for plan in self.plans.values()}
         self.discounted_in_arrears = self._load_schedules()
         self.payment = {payment.id: payment for payment in self.payments}
+        self._refunded = {
+            str(outflow.refund__id): self.payment[outflow.payment_id]
+            for outflows in self.outflows.values()
+            for outflow in outflows
+            if outflow.refund__id
+        }
         self.subscription = {subscription.id: subscription for subscription in self.subscriptions}
+
+    def meant_for(self, payment: Any) -> Any:
+        """Its invoice, if any. A refund that came back goes with the payment that was refunded."""
+        return self.invoice.get(self._refunded.get(payment.reference, payment).invoice_id)
 
     def has_acts(self, invoice: Any) -> bool:
         """Whether its sales are stated in acts, or will be. See `invoices.acts.drafting`."""

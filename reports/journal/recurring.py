@@ -11,7 +11,7 @@ from uuid import UUID
 from core import clock, money
 from reports.journal.history import History
 from reports.journal.postings import PAST_DUE, Movement, Posting
-from subscriptions.models import Reason, Status
+from subscriptions.models import Collection, Reason, Status
 from subscriptions.rating import Rate
 
 _A_YEAR = {"day": 365, "week": 52, "month": 12, "year": 1}
@@ -71,7 +71,7 @@ def _movement(point: _Point, tally: _Tally, won: int, everything: list[_Tally]) 
     if won < tally.won:
         return Movement.CONTRACTION
     had_left = any(other.churned for other in everything) and not any(other.won for other in everything)
-    if tally.churned or had_left:
+    if tally.churned or (had_left and not tally.ever_won):
         return Movement.RETURN
     return Movement.EXPANSION if tally.ever_won else Movement.NEW
 
@@ -81,6 +81,9 @@ def _points(history: History, subscription: Any) -> Iterator[_Point]:
     told = _told(history, subscription)
     first_day = min(told)
     billed = _charges_by_day(history, subscription, first_day)
+    if subscription.collection == Collection.POSTPAID:
+        # The running period has no charge yet, and will not be billed at the last one's VAT rate.
+        billed.setdefault(max(subscription.billed_until, first_day), [])
     unbilled: dict[date, Rate] = {}
     if agreed := history.discounted_in_arrears.get(subscription.id):
         since = subscription.billed_until

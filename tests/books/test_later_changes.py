@@ -3,11 +3,11 @@
 import pytest
 
 from backfills.personal_data import anonymising
-from billing import cancellation, corrections
+from billing import cancellation, changes, corrections
 from billing.corrections import Choice
 from billing.engine import tick
 from core import clock
-from customers.models import Seller
+from customers.models import Customer, Seller
 from invoices import documents
 from invoices.acts import upd
 from invoices.models import ActLine, CreditNote
@@ -217,3 +217,62 @@ def test_a_refund_that_came_back_is_under_the_contract_that_it_left(story):
         booking.bounce(account, account.get(Refund, made.id))
     body = books.exported(day("02-01"))
     assert texts(body, "Документ.ОперацияПоПлатежнойКарте//Договор/Наименование") == ["12/05"] * 3
+    # It stays with its payment when later sales are retail, and when the customer is erased.
+    firm.do(cancellation.cancel)
+    on(story, "03-01")
+    Customer.objects.update(kind="person")
+    anonymising.anonymise(firm.id, now=clock.now(), actor="test")
+    payers = texts(books.exported(day("02-01")), "Документ.ОперацияПоПлатежнойКарте/Контрагент/Ссылка")
+    assert payers == [str(firm.id)] * 3
+
+
+def test_a_card_payment_follows_a_reissue_to_the_right_inn_until_its_month_is_closed(story, api):
+    firm = company(story, "card", **BY_CARD)
+    tick.run()
+    for inn, when in ((NEW_INN, "03-01"), (PAYER_INN, "03-02")):
+        api.call("PATCH", "/customers/c1", {"inn": inn})
+        correct(firm, corrections.void, firm.invoices[1 if inn == PAYER_INN else 0], Choice.REISSUE)
+        on(story, when)
+        closing.close_month(day("02-01"), now=clock.now(), actor="test")
+        assert texts(books.exported(day("02-01")), "*/Сумма/../Контрагент/ИНН") == [NEW_INN] * 2
+        story.jump_to(f"{when} 13:00")
+
+
+def test_kept_money_that_is_refunded_before_its_days_is_corrected_at_once_under_its_contract(story, api):
+    firm = company(story, paid_until="03-08", contract="12/05")
+    on(story, "02-27")
+    firm.pay()
+    firm.do(cancellation.cancel_now)
+    on(story, "03-01")
+    api.call("PATCH", "/customers/c1", {"contract": "77/27"})
+    on(story, "03-02")
+    refund(firm, firm.invoices[0], 400)
+    closing.close_month(day("02-01"), now=clock.now(), actor="test")
+    assert (acts(firm), revenue(api)) == (["02-27 1000", "02-28 -400 corrects 02-27"], {"2027-02": "600"})
+    assert acts_of(firm)[-1].buyer["contract"] == "12/05"
+
+
+def test_an_upgrade_keeps_the_days_served_when_the_renewal_under_it_is_withdrawn(story):
+    firm = company(story, paid_until=None)
+    for when in ("02-01", "02-19"):
+        on(story, when)
+        firm.pay()
+    story.jump_to("02-22")
+    firm.do(changes.change, quantity=2)
+    firm.pay()
+    correct(firm, corrections.void, firm.invoices[1], Choice.CANCEL)
+    on(story, "03-01", "04-01")
+    assert acts(firm) == ["02-28 1250"]
+
+
+def test_a_credit_on_an_upgrade_to_a_plan_with_no_vat_puts_none_on_that_plan(story, api):
+    story.plan("taxed", 1220, vat="22")
+    story.plan("exempt", 2800)
+    firm = company(story, "card", plan="taxed", **BY_CARD)
+    on(story, "02-01", "02-15")
+    api.call("POST", f"/subscriptions/{firm.subscription.id}/change", {"plan": "exempt"})
+    on(story, "02-15 13:00", "02-22")
+    firm.do(cancellation.cancel_now, "credit")
+    on(story, "03-01")
+    lines = [(one.amount / 100, one.vat_rate, one.vat / 100) for one in ActLine.objects.order_by("pk")]
+    assert lines == [(915, "22", 165), (-305, "22", -55), (700, "none", 0)]

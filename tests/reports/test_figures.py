@@ -3,8 +3,12 @@
 from billing import cancellation, changes, concessions, corrections
 from billing.cancellation import Leaving
 from billing.corrections import Choice
+from billing.engine import tick
 from payments import settlement
+from payments.disputes import handling
 from tests.story import day
+from tests.support import refunds
+from tests.support.b2b import bill
 from tests.support.reports import correct, figures, refund, reverse
 
 
@@ -202,3 +206,41 @@ def test_rows_come_a_page_at_a_time(story, api):
     assert second["next"] is None
     assert api.refusal("GET", "/reports/mrr-movement/rows?after=x") == "422 bad_cursor"
     assert api.refusal("GET", "/reports/profit") == "404 not_found"
+
+
+def test_mrr_in_arrears_has_the_running_periods_vat_and_a_returned_customer_returns_once(story, api):
+    story.plan("taxed", 1220, next_vat="22", next_vat_from=day("03-01"))
+    story.subscriber("postpaid", plan="taxed", paid_until="02-01")
+    back = story.subscriber("card", card=["ok"], paid_until="02-10")
+    story.jump_to("02-02")
+    back.do(cancellation.cancel_now)
+    story.jump_to("02-03")
+    back.subscribe("pro", "card", paid_until="02-05")
+    back.do(concessions.give_discount, percent=100, periods=1, reason="")
+    story.run_to("03-05")
+    moved = moves(api, "2027-03")
+    assert moved == {"opening": "1220", "contraction": "-220", "expansion": "1000", "mrr": "2000"}
+
+
+def test_a_chase_keeps_its_month_and_sum_when_the_money_is_taken_back(story, api):
+    firm = story.customer(kind="company")
+    bill(firm, 1000)
+    for when in ("02-15", "03-03"):
+        story.jump_to(when)
+        tick.run()
+        reverse(firm, firm.pay())
+        tick.run()
+        [row] = api.items("/reports/dunning/rows")
+        facts = [row[name] for name in ("started_on", "outcome", "at_risk", "collected")]
+        assert facts == ["2027-02-15", "open", "1000.00", "0.00"]
+
+
+def test_a_reissue_does_not_age_a_debt_that_a_dispute_made(story, api):
+    anna = story.subscriber("card", card=["ok"], paid_until=None)
+    tick.run()
+    story.jump_to("02-20")
+    refunds.enter_dispute(anna, "02-25")
+    refunds.on_dispute(anna, handling.close, "lost")
+    story.jump_to("02-22")
+    correct(anna, corrections.void, anna.invoices[0], Choice.REISSUE)
+    assert [row["days_late"] for row in api.items("/reports/receivables/rows")] == [2]
