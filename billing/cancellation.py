@@ -1,6 +1,7 @@
 """Cancelling by choice. The subscription stays active until `cancel_on`, so that it can be undone."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from datetime import date
 from typing import Any
 from uuid import UUID
@@ -85,13 +86,17 @@ def cancel(
     not_before: date = date.min,
     quietly: bool = False,
 ) -> None:
-    """End it when what was paid for runs out, or now if nothing is left. Asking again changes nothing.
+    """End it when what was paid for runs out, or now if nothing is left. Asking again keeps that day.
 
     For one cancelled in another system: it is paid for there up to `not_before`, and `quietly` sends no letter.
     """
-    if not subscription.is_live or (subscription.cancel_on and not at_once):
+    if not subscription.is_live:
         return
     reason = Reason.STAFF if by_staff else Reason.CUSTOMER
+    if subscription.cancel_on and not at_once:
+        # A card could still pay for an upgrade that was asked for since, and that would undo the cancellation.
+        drop_offer(account, subscription, reason)
+        return
     last_day = account.today if at_once else max(end_date(account, subscription), not_before)
     if last_day <= account.today:
         if not at_once:
@@ -240,18 +245,22 @@ def drop_offer(
 ) -> None:
     """Withdraw the upgrade that waits for its payment, if there is one. `moving_to` is the plan of a change that
     takes its place."""
-    _give_back_offers_code(account, subscription, moving_to)
-    agreements.withdraw(agreements.terms(account, subscription, Terms.State.OFFERED))
+    drop_wishes(
+        account, subscription, agreements.terms(account, subscription, Terms.State.OFFERED), moving_to
+    )
     if invoice := offers.open_upgrade(account, subscription):
         rebill.void(account, invoice, reason)
 
 
-def _give_back_offers_code(account: Account, subscription: Subscription, moving_to: UUID | None) -> None:
-    """The unpaid move to another plan is off, so a promo code that came with it, for that plan alone, gave nothing."""
-    for move in agreements.terms(account, subscription, Terms.State.OFFERED):
+def drop_wishes(
+    account: Account, subscription: Subscription, rows: Sequence[Terms], moving_to: UUID | None = None
+) -> None:
+    """Withdraw terms that are not in force yet. A promo code that was taken for a move among them gave nothing, so
+    it goes back to the customer."""
+    agreements.withdraw(rows)
+    for move in rows:
         if move.kind == Terms.Kind.PLAN:
-            planned = agreements.planned(account, subscription, Terms.Kind.PLAN)
-            staying = {subscription.plan_id, moving_to, *(row.plan_id for _day, row in planned)}
+            staying = {moving_to, *opening.plans_in_view(account, subscription)}
             for row in agreements.concessions(account, subscription):
                 came_with_it = move.plan_id in row.plan_ids and row.starts_on >= move.starts_on
                 row.withdrawn = came_with_it and staying.isdisjoint(row.plan_ids)

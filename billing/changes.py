@@ -4,7 +4,6 @@ They are separate wishes, so changing one keeps what is planned for the others.
 """
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -164,7 +163,8 @@ def change(
         for row in quoted.wishes:
             account.add(row).state = Terms.State.OFFERED
         return quoted, rebill.offer(account, quoted.difference)
-    agreements.withdraw(_replaced(account, subscription, quoted.wishes))
+    replaced = _replaced(account, subscription, quoted.wishes)
+    cancellation.drop_wishes(account, subscription, replaced, quoted.rate.plan.id)
     for row in quoted.wishes:
         account.add(row)
     invoice = rebill.apply(account, quoted.difference)
@@ -195,7 +195,7 @@ def undo(account: Account, subscription: Subscription) -> None:
     if undone.awaits_payment:
         cancellation.drop_offer(account, subscription, Reason.CHANGED)
     else:
-        agreements.withdraw(undone.rows)
+        cancellation.drop_wishes(account, subscription, undone.rows)
         difference = rebill.plan(account, subscription, since=undone.effective_date)
         if difference.total < 0 or difference.new_period:
             raise ChangeAlreadyPaid
@@ -210,7 +210,7 @@ def honour_offer(account: Account, subscription: Subscription) -> None:
         return
     *_earlier, invoice = (one for one in account.rows(Invoice) if offers.is_upgrade_of(one, subscription))
     if invoice.status == Invoice.Status.VOID:
-        agreements.withdraw(offered)
+        cancellation.drop_wishes(account, subscription, offered)
         return
     agreed = _schedule_with(account, subscription, offered)
     difference = rebill.plan(account, subscription, since=offered[0].starts_on, schedule=agreed)
@@ -218,7 +218,7 @@ def honour_offer(account: Account, subscription: Subscription) -> None:
     if [line.amount for line in difference.lines] == invoiced and not offers.is_stale(
         account, subscription, invoice
     ):
-        agreements.withdraw(_replaced(account, subscription, offered))
+        cancellation.drop_wishes(account, subscription, _replaced(account, subscription, offered))
         for row in offered:
             row.state = Terms.State.AGREED
         cancellation.resume(account, subscription)
@@ -233,8 +233,10 @@ def honour_offer(account: Account, subscription: Subscription) -> None:
     }
     agreements.withdraw(offered)
     rebill.void(account, invoice, Reason.CHANGED)
-    with suppress(Refusal):
+    try:
         change(account, subscription, plan=wanted.plan, quantity=wanted.quantity, add_ons=add_ons)
+    except Refusal:
+        cancellation.drop_wishes(account, subscription, offered)
 
 
 def _quote(account: Account, subscription: Subscription, wanted: Rate, day: date, *, at_once: bool) -> Quote:

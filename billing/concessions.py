@@ -13,7 +13,15 @@ from customers.batch import Account
 from notifications.outbox import letter_kind, queue_letter
 from subscriptions import agreements, catalogue, opening, promo_codes, rating, states
 from subscriptions.cycle import Span
-from subscriptions.models import MOST_DISCOUNTED_PERIODS, Collection, Concession, Plan, Status, Subscription
+from subscriptions.models import (
+    MOST_DISCOUNTED_PERIODS,
+    Collection,
+    Concession,
+    Plan,
+    Status,
+    Subscription,
+    Terms,
+)
 from subscriptions.opening import BadTerms
 
 MOST_FREE_DAYS = 366
@@ -116,6 +124,10 @@ def agree_promo_code(
     for plan in coming:
         if not (plan.renews_like(held) or rating.suits_any_interval(promo_codes.discount_of(promo))):
             raise ChangeWaiting(plan)
+    if phase.rate == rating.discounted(phase.rate, promo_codes.discount_of(promo)):
+        # It is for the plan to come. In arrears, the running period would otherwise use up one of its own.
+        moves = agreements.planned(account, subscription, Terms.Kind.PLAN)
+        start = max([start, *(day for day, _row in moves)])
     promo_codes.give(account, subscription, promo, start)
 
 

@@ -76,23 +76,16 @@ def cancelling(account: Account, message: Message) -> Letter | Skip:
 def cancellation_undone(account: Account, message: Message) -> Letter | Skip:
     subscription = account.get(Subscription, message.about)
     # A pause has a letter of its own.
-    if subscription.cancel_on or subscription.pauses_on or not subscription.is_running:
+    if subscription.cancel_on or subscription.pauses_on or not subscription.is_live:
         return OUTDATED
     subject = _("The cancellation of “%(plan)s” is undone") % {
         "plan": states.plan_name(account, subscription)
     }
     link = (_("Manage the subscription"), links.letter_url(account.customer, account.now))
-    paragraphs = [f"{subject}. {_('The subscription renews as usual.')}"]
     # Whoever is leaving is not told of changes of price.
     day = rebill.next_changeable_day(account, subscription)
-    if (rate := agreements.expected(account, subscription).on(day).rate_on(day)).amount:
-        facts = {
-            "plan": rate.name,
-            "date": show_date(day),
-            "amount": show_money(rate.amount, rate.plan.currency),
-        }
-        paragraphs.append(_("From %(date)s, “%(plan)s” will cost you %(amount)s a period.") % facts)
-    return Letter(subject, paragraphs, link)
+    price = [] if outlook.is_free(account, subscription) else [_price_from(account, subscription, day)]
+    return Letter(subject, [f"{subject}. {_goes_on(subscription)}", *price], link)
 
 
 def cancelled(account: Account, message: Message) -> Letter:
@@ -189,22 +182,33 @@ def discount_cut(account: Account, message: Message) -> Letter | Skip:
         return OUTDATED
     expected = agreements.expected(account, subscription)
     day = expected.period_from(rebill.next_open_day(account, subscription))
-    phase = expected.on(day)
-    rate = phase.rate_on(day)
-    facts = {"plan": rate.name, "date": show_date(day), "amount": show_money(rate.amount, rate.plan.currency)}
-    is_discounted = rate != phase.rate
-    if is_discounted:
-        subject = _("Your discount on “%(plan)s” has changed") % facts
+    rate = expected.on(day).rate_on(day)
+    if rate != rate.undiscounted:
+        subject = _("Your discount on “%(plan)s” has changed") % {"plan": rate.name}
     else:
-        subject = _("Your discount on “%(plan)s” is withdrawn") % facts
-    if outlook.lasts_to(subscription, day):
-        sentences = [_("From %(date)s, “%(plan)s” will cost you %(amount)s a period.") % facts]
-        if is_discounted and (ends_on := expected.phases[-1].discount_until) not in (date.min, date.max):
-            sentences.append(_("The discount ends on %(date)s.") % {"date": show_date(ends_on)})
-    else:
-        sentences = [_("If it renews, “%(plan)s” will cost you %(amount)s a period.") % facts]
+        subject = _("Your discount on “%(plan)s” is withdrawn") % {"plan": rate.name}
     link = (_("Manage the subscription"), links.letter_url(account.customer, account.now))
-    return Letter(subject, [f"{subject}.", " ".join(sentences)], link)
+    return Letter(subject, [f"{subject}.", _price_from(account, subscription, day)], link)
+
+
+def _price_from(account: Account, subscription: Subscription, day: date) -> str:
+    """That of the period that begins on `day`, and how long any discount in it lasts."""
+    expected = agreements.expected(account, subscription)
+    rate = expected.on(day).rate_on(day)
+    facts = {"plan": rate.name, "date": show_date(day), "amount": show_money(rate.amount, rate.plan.currency)}
+    if not outlook.lasts_to(subscription, day):
+        return _("If it renews, “%(plan)s” will cost you %(amount)s a period.") % facts
+    sentences = [_("From %(date)s, “%(plan)s” will cost you %(amount)s a period.") % facts]
+    ends_on = expected.phases[-1].discount_until
+    if rate != rate.undiscounted and ends_on not in (date.min, date.max):
+        sentences.append(_("The discount ends on %(date)s.") % {"date": show_date(ends_on)})
+    return " ".join(sentences)
+
+
+def _goes_on(subscription: Subscription) -> str:
+    if subscription.status in (Status.PAST_DUE, Status.SUSPENDED):
+        return _("Once what is overdue is paid, the subscription renews as usual.")
+    return _("The subscription renews as usual.")
 
 
 def pause_planned(account: Account, message: Message) -> Letter | Skip:
@@ -240,7 +244,7 @@ def pause_called_off(account: Account, message: Message) -> Letter | Skip:
             "The subscription was suspended before the pause began. Once you have paid, it renews as usual."
         )
     else:
-        then = _("The subscription renews as usual.")
+        then = _goes_on(subscription)
     link = (_("Manage the subscription"), links.letter_url(account.customer, account.now))
     return Letter(subject, [f"{subject}. {then}"], link)
 

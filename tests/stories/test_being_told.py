@@ -1,6 +1,8 @@
 """Things that happen to a customer's account with no letter of their own to announce them."""
 
 from billing import cancellation, changes, concessions, corrections
+from payments import manual
+from payments.models import Payment
 from tests.support.b2b import on_invoice
 
 
@@ -68,3 +70,23 @@ def test_the_last_word_before_a_charge_is_not_that_it_is_cancelled(story):
     story.run_to("03-01")
     assert anna.letters[1:] == ["02-27 cancellation_scheduled", "02-28 cancellation_undone", "03-01 receipt"]
     assert all(text in latest(anna, "cancellation_undone") for text in ("From 1 March 2027", "1,000.00"))
+
+
+def test_an_undone_cancellation_names_a_debt_and_the_end_of_a_discount(story):
+    anna, boris = (story.subscriber("link", paid_until="02-01") for _ in range(2))
+    story.tick()
+    for one in (anna, boris):
+        payment = one.pay()
+        one.do(concessions.give_discount, percent=100, periods=1, reason="Stay")
+        one.do(cancellation.cancel)
+        with one.acting() as account:
+            manual.reverse(account, account.get(Payment, payment.id), "Not theirs")
+    story.run_to("02-02")
+    anna.do(cancellation.resume)
+    story.run_to("02-09")
+    boris.do(cancellation.resume)
+    story.tick()
+    in_grace, suspended = (" ".join(latest(one, "cancellation_undone").split()) for one in (anna, boris))
+    assert "RUB 0.00 a period. The discount ends on 1 April 2027." in in_grace
+    assert boris.status == "suspended"
+    assert all("Once what is overdue is paid" in text for text in (in_grace, suspended))

@@ -250,3 +250,14 @@ def test_writing_off_an_upgrade_leaves_the_price_of_a_year_bought_since(story, y
     firm.pay(invoice=year)
     on_invoice(firm, corrections.write_off, upgrade, "agreed")
     assert firm.do(changes.quote, quantity=3).total == roubles(10_000)
+
+
+def test_cancelling_again_withdraws_an_upgrade_whose_payment_would_undo_it(story):
+    anna = story.subscriber("card", card=["insufficient_funds"])
+    anna.do(cancellation.cancel)
+    anna.do(changes.change, quantity=2)
+    story.run_to("02-02")
+    anna.do(cancellation.cancel)
+    anna.save_card("ok")
+    story.run_to("03-01")
+    assert (anna.status, anna.charges) == ("cancelled", ["02-01 insufficient_funds"])

@@ -4,11 +4,12 @@ import pytest
 from django.db import connection
 from django.utils import translation
 
-from billing import changes, concessions
+from billing import changes, concessions, corrections
 from subscriptions import promo_codes
 from subscriptions.models import Plan, PromoCode
 from subscriptions.promo_codes import BadPromoCode
 from tests.story import day, roubles, totals
+from tests.support.b2b import on_invoice
 
 
 @pytest.fixture(autouse=True)
@@ -114,3 +115,31 @@ def test_a_move_to_a_year_takes_up_a_code_that_is_waiting_and_does_not_revive_on
     assert this_year_and_the_next() == (9000, 9000)
     anna.do(concessions.end_discount, reason="misused")
     assert this_year_and_the_next() == (10_000, 10_000)
+
+
+def test_a_move_that_is_undone_or_voided_gives_back_its_code_and_the_discount_that_it_replaced(story):
+    plans = [*Plan.objects.order_by("price"), story.plan("max", 2000)]
+    start, _pro, big = plans
+    for plan in plans:
+        PromoCode.objects.create(code=plan.code.upper(), percent=20, periods=1).plans.add(plan)
+    anna, boris = story.subscriber("card", card=["ok"]), story.subscriber("link")
+    anna.do(concessions.use_promo_code, "pro")
+    for one, plan in ((anna, start), (boris, big)):
+        one.do(changes.change, plan=plan)
+        one.do(concessions.use_promo_code, plan.code, moving_to=plan)
+    anna.do(changes.undo)
+    on_invoice(boris, corrections.void, boris.invoices[0], "A mistake")
+    story.run_to("03-01")
+    assert (totals(anna), promo_codes.uses("START"), promo_codes.uses("MAX")) == ([800], 0, 0)
+
+
+def test_in_arrears_a_code_for_the_plan_to_come_starts_with_that_plan(story):
+    start = Plan.objects.get(code="start")
+    PromoCode.objects.create(code="LESS", percent=20, periods=1).plans.add(start)
+    firm = story.subscriber("postpaid", paid_until="02-01")
+    firm.do(changes.change, plan=start)
+    firm.do(concessions.use_promo_code, "less", moving_to=start)
+    story.run_to("03-01")
+    firm.pay()
+    story.run_to("04-01")
+    assert totals(firm) == [1000, 400]

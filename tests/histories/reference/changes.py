@@ -97,11 +97,31 @@ class Changes(Books):
             self._drop(planned)
 
     def _drop(self, planned):
-        kept = [wish for wish in self.wishes if wish not in planned]
+        kept = self._giving_back_codes([wish for wish in self.wishes if wish not in planned])
         change = self._price(min(planned.values()), [], kept)
         self.wishes, self.to_invoice = kept, change.bill
         self._agree()
         self._reprice(change)
+
+    def _giving_back_codes(self, kept):
+        """`kept`, less any code that was taken for a move that it leaves out."""
+        moves = [wish for wish in self._planned("plan") if wish not in kept]
+        new = [wish for wish in kept if wish.kind == "plan" and wish not in self.wishes]
+        coming = [*self._planned("plan"), *new, *(self.offer.wishes if self.offer else ())]
+        staying = [
+            self.held.plan,
+            *(wish.plan for wish in coming if wish.kind == "plan" and wish not in moves),
+        ]
+        unused = [
+            wish
+            for wish in kept
+            if wish.kind == "discount" and wish.value and not any(map(wish.value.is_for, staying))
+            if any(wish.value.is_for(move.plan) and wish.day >= move.day for move in moves)
+        ]
+        for code in list(self.customer.codes_used):
+            if any(wish.value == code.discount for wish in unused):
+                del self.customer.codes_used[code]
+        return [wish for wish in kept if wish not in unused]
 
     def paid_too_late(self):
         """The upgrade on offer was paid when its price no longer held, so it is asked for again."""
@@ -178,7 +198,7 @@ class Changes(Books):
         )
 
     def _put_in_force(self, change):
-        wishes, self.cancel_on = self._with(change.wishes), None
+        wishes, self.cancel_on = self._giving_back_codes(self._with(change.wishes)), None
         if change.bill and (new := change.bill.period):
             if unpaid := self._replaceable():
                 self._take_back(unpaid)

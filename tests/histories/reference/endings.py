@@ -11,6 +11,7 @@ LONGEST_PAUSE = 90 * DAY
 class Endings(Books):
     def cancel(self, *, at_once=False):
         if not self.live or (self.cancel_on and not at_once):
+            self.offer = None
             return
         last_day = self.today if at_once else max(self._paid_through(), self.today)
         if last_day <= self.today:
