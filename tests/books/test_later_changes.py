@@ -1,6 +1,7 @@
 """What acts and the file for 1C say when something changes after the sale."""
 
 import pytest
+from django.utils import translation
 
 from backfills.personal_data import anonymising
 from billing import cancellation, changes, corrections
@@ -127,7 +128,10 @@ def test_the_statement_names_a_dispute_that_was_won_and_nobody_erased_is_mailed(
     disputing, erased = company(story, "card", **BY_CARD), company(story, None)
     erased.pay(invoice=bill(erased, 100))
     tick.run()
-    with pytest.raises(anonymising.StillInUse, match="An act is still to be issued"):
+    with (
+        translation.override("en"),
+        pytest.raises(anonymising.StillInUse, match="An act is still to be issued"),
+    ):
         anonymising.anonymise(erased.id, now=clock.now(), actor="test")
     refunds.enter_dispute(disputing, "02-10")
     for verdict in ("lost", "won"):
