@@ -11,11 +11,13 @@ from uuid import UUID
 
 from core.nudges import Queue, nudge
 from customers.batch import Account
+from customers.models import StaffTask
 from invoices import ledger, receivables
 from invoices.models import Invoice
 from payments import registry
 from payments.gateways.base import NO_TRACE, STAYS_OPEN, Outcome
 from payments.models import Attempt
+from payments.receipts.queueing import RESTORE_TASK
 
 State = Attempt.State
 
@@ -97,6 +99,12 @@ def charge_under_way(account: Account, invoice: Invoice) -> bool:
     return any(attempt.is_unresolved_charge for attempt in attempts(account, invoice))
 
 
+def may_have_lost_charges(currency: str) -> bool:
+    """After a restore, until its gateways have answered, any invoice may have a charge that left no trace here."""
+    unchecked = StaffTask.objects.filter(kind=RESTORE_TASK, closed_at=None, about__in=registry.names())
+    return any(registry.gateway(name).takes(currency) for name in unchecked.values_list("about", flat=True))
+
+
 def open_pages(account: Account, invoice: Invoice) -> list[Attempt]:
     return [attempt for attempt in attempts(account, invoice) if attempt.state == State.OPEN]
 
@@ -125,7 +133,11 @@ def verdict_on_hold(account: Account, page: Attempt) -> Verdict:
         return Verdict.RELEASE
     # A charge that is still queued for the page's own, voided invoice is about to be dropped.
     others += [a for a in account.rows(Attempt) if a.invoice_id == page.invoice_id and a is not page]
-    return Verdict.WAIT if any(other.is_unresolved_charge for other in others) else Verdict.CAPTURE
+    if any(other.is_unresolved_charge for other in others) or may_have_lost_charges(
+        account.customer.currency
+    ):
+        return Verdict.WAIT
+    return Verdict.CAPTURE
 
 
 def wake_holds(account: Account) -> None:

@@ -84,6 +84,11 @@ def well_formed(keys: Iterable[str]) -> set[str]:
     return {key for key in keys if PATTERN.fullmatch(key)}
 
 
+def made_before(keys: Iterable[str], row_id: UUID) -> set[str]:
+    """Those that are ids older than this one. A key in a series does not tell its age."""
+    return {key for key in well_formed(keys) if not key.startswith(_IN_A_SERIES) and UUID(key) < row_id}
+
+
 def attempt_ids(keys: Iterable[str]) -> dict[str, UUID]:
     """By key, the id that its attempt has, if there is one."""
     ids = {key: UUID(key) for key in well_formed(keys)}

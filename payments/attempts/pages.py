@@ -102,6 +102,8 @@ def open_page(
             # The card must be saved at a gateway that can charge it for this plan.
             opening.take_currency(account, trial.plan)
         invoice, further = _payable(account, invoice_id), _all_payable(account, further_ids)
+        if invoice and in_flight.may_have_lost_charges(invoice.currency):
+            raise GatewayUnavailable
         if page := _already_open(account, invoice, further, purpose, trial, by_sbp=by_sbp):
             return _lead_back(account, page, consent, return_url)
         # A request that will be refused must not cost the customer the page that they have.

@@ -148,13 +148,17 @@ class TBank(remote.RussianGateway):
         if not by_sbp:
             return Result(Outcome.OPEN, str(payment["PaymentId"]), url=payment["PaymentURL"])
         try:
-            link = self._terminal.ask("GetQr", PaymentId=int(payment["PaymentId"]), DataType="PAYLOAD")
+            return self._open_link(payment, binds=bool(saving))
         except GatewayError as error:
             # The key is spent. Given back, it would look like that of a lost charge which waits for the payer's bank.
             error.reference = str(payment["PaymentId"])
             raise
+
+    @trouble.raises_gateway_error
+    def _open_link(self, payment: Json, *, binds: bool) -> Result:
+        link = self._terminal.ask("GetQr", PaymentId=int(payment["PaymentId"]), DataType="PAYLOAD")
         # A payment can be found by its order, and a binding only by its own key.
-        return Result(Outcome.OPEN, str(link["RequestKey" if saving else "PaymentId"]), url=link["Data"])
+        return Result(Outcome.OPEN, str(link["RequestKey" if binds else "PaymentId"]), url=link["Data"])
 
     @trouble.asks_about_order
     def resolve_page(self, order: Order, purpose: Purpose, trace: Trace, *, close: bool) -> Result:

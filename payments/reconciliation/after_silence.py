@@ -105,16 +105,19 @@ def ask(name: str, now: datetime, *, since: date = date.max, keys: Collection[st
         # The rest is for the daily comparison. A new gateway has been read from long before it was ours.
         taken = [each for each in taken if re.match(order_keys.OURS, each.key)]
     tally = restored_backup.take_in(name, taken, refunded, now, books_lost=expects_loss)
+    stored = GatewayState.objects.filter(name=name)
+    if is_restoring:
+        # Even if staff then vouch for what is unfinished.
+        stored.update(ask_again_at=now + PAGE_LIFETIME)
+        restored_backup.mark_answered(name)
     if unfinished:
         raise GatewayError(
             f"It is still working on orders that the database has lost, such as {min(unfinished)}. "
             f"If they will take no money, run `after_restore --checked-by-hand {name}`."
         )
     with transaction.atomic():
-        stored = GatewayState.objects.filter(name=name)
         stored.update(unasked_since=None, asked_up_to=None)
         if is_restoring:
-            stored.update(ask_again_at=now + PAGE_LIFETIME)
             if gateway.lists_payments or lost_orders.finds_all(name):
                 restored_backup.mark_checked(name, now)
         elif is_second_look:
@@ -159,7 +162,7 @@ def _lost_keys(name: str, keys: Collection[str]) -> set[str]:
     if strange and _is_ours_alone(name):
         # Their customers were lost too.
         lost |= {key for key in strange if re.match(order_keys.OURS, key)}
-    return lost
+    return lost - restored_backup.lost_earlier(name, lost)
 
 
 def _is_ours_alone(name: str) -> bool:

@@ -12,18 +12,21 @@ from core.ids import new_id
 from core.leases import lease_end
 from core.models import Controls, Heartbeat, Presence
 from customers import locking
-from dunning import brakes
+from dunning import brakes, charges
+from invoices.models import Invoice
 from monitoring import diagnosis, watchdog
 from notifications import feed
 from notifications.models import Event
 from payments import registry
 from payments.attempts import outcomes, pages
+from payments.methods import cards
 from payments.models import Attempt, Difference, OrderKey, Payment, Refund
 from payments.reconciliation import after_silence, daily, restored_backup
 from payments.refunds import sending
 from tests.gateways.engine.test_reconciling import on, open_tasks
 from tests.story import day, moment, work_until
 from tests.support.api import emit
+from tests.support.commands import run
 from tests.support.dumps import back_up, restore
 from tests.support.receipts import receipts_of
 from tests.support.refunds import refund, refunds_of
@@ -423,3 +426,68 @@ def test_a_lost_refund_that_is_entered_again_leaves_tbank_once(open_till, story)
     on(story, "03-06")
     assert [refund(anna, amount).state for amount in (300, 200)] == ["succeeded"] * 2
     assert [each.amount for each in till.fake.refunds.values()] == [30_000, 20_000]
+
+
+@pytest.mark.gateways_take_turns
+def test_a_stuck_lost_charge_bars_pages_until_it_is_vouched_for_and_then_no_restart_minds_it(till, story):
+    anna = till.subscriber()
+    till.fake.decline_next()
+    on(story, "03-01")
+    snapshot = back_up()
+    till.fake.stall_next_charge()
+    on(story, "03-04")
+    restore(snapshot)
+    on(story, "03-04 12:10")
+    with pytest.raises(pages.GatewayUnavailable):
+        till.open_page(anna)
+
+    run("after_restore", "--checked-by-hand", till.name)
+    with anna.acting() as account:
+        cards.remove(account)
+    brakes.resume()
+    for when in ("03-04 12:20", "03-04 12:30"):
+        restart()
+        on(story, when)
+        assert not Controls.load().paused
+        till.fake.finish_charges()
+    on(story, "03-04 13:15")
+    assert (anna.invoices[0].status, till.agreed_charges()) == ("paid", 1)
+
+
+def test_a_restart_minds_no_link_whose_reply_could_not_be_read(open_till, story, monkeypatch):
+    till = open_till("tbank")
+    anna = till.subscriber("link")
+    on(story, "03-01")
+    done = till.fake.done
+    monkeypatch.setattr(
+        till.fake, "done", lambda **fields: done(**{k: v for k, v in fields.items() if k != "RequestKey"})
+    )
+    with pytest.raises(pages.GatewayUnavailable):
+        till.open_page(anna, by_sbp=True, save=True)
+    restart()
+    story.tick()
+    assert not Controls.load().paused
+
+
+def test_money_that_a_page_holds_waits_for_a_lost_charge(open_till, story):
+    till = open_till("yookassa")
+    anna = till.subscriber()
+    till.fake.decline_next()
+    on(story, "03-01")
+    story.jump_to("03-02 12:00")
+    page, snapshot = till.open_page(anna), back_up()
+    till.fake.stall_next_charge()
+    with anna.acting() as account:
+        charges.retry(account, account.get(Invoice, anna.invoices[0].id))
+    story.run_to("03-02 12:05")
+    assert [each.status for each in till.fake.payments.values()][-1] == "processing"
+    restore(snapshot)
+    story.tick()
+    assert Controls.load().paused
+    till.fake.pay_page(page)
+    pages.ask_now(Attempt.objects.get(kind="page"), clock.now())
+    till.fake.finish_charges()
+    on(story, "03-02 12:06")
+    brakes.resume()
+    story.run_to("03-02 12:20")
+    assert (anna.invoices[0].status, anna.credit, till.agreed_charges()) == ("paid", 0, 1)
