@@ -7,8 +7,6 @@ from django.db import connection
 
 from tests.support.dumps import postgres
 
-NAME = "kept_release"
-
 
 @contextmanager
 def restored(database):
@@ -18,15 +16,16 @@ def restored(database):
         ContentType.objects.clear_cache()
 
     usual = connection.settings_dict["NAME"]
+    kept = f"{usual}_kept_release"
     with connection.cursor() as cursor:
-        cursor.execute(f"CREATE DATABASE {NAME}")
+        cursor.execute(f"CREATE DATABASE {kept}")
         # Or a prepared statement would often be planned again for each run.
-        cursor.execute(f"ALTER DATABASE {NAME} SET plan_cache_mode = force_generic_plan")
-    connect_to(NAME)
+        cursor.execute(f"ALTER DATABASE {kept} SET plan_cache_mode = force_generic_plan")
+    connect_to(kept)
     try:
         postgres("psql", "--quiet", "--no-psqlrc", "--set=ON_ERROR_STOP=1", input=database + b"ANALYZE;")
         yield
     finally:
         connect_to(usual)
         with connection.cursor() as cursor:
-            cursor.execute(f"DROP DATABASE {NAME} WITH (FORCE)")
+            cursor.execute(f"DROP DATABASE {kept} WITH (FORCE)")
