@@ -16,30 +16,28 @@ from payments.models.cards import ANY_RATES
 EXCUSED = f"""
     -- A hold counts only on a day when the step saw it, so one left behind by a dead step excuses nothing.
     coalesce(chase.last_held_on >= %(day)s, false) OR EXISTS (
-        SELECT FROM payments_attempt attempt WHERE attempt.invoice_id = invoice.id AND (
-            attempt.state IN ('queued', 'in_doubt') OR attempt.maybe_paid
-            OR attempt.kind <> 'page' AND attempt.finished_at > %(cutoff)s
-            -- The longest wait before a refused charge is tried again, and the longest wait for a payer.
-            OR attempt.state = 'not_sent' AND attempt.finished_at > %(cutoff)s - interval '2 hours'
-            OR attempt.kind = 'page' AND attempt.created_at > %(cutoff)s - interval '1 hour'
-            -- A card whose refusal was not believed is tried again the next morning.
-            OR attempt.code IN {invalid_cards.CODES} AND attempt.finished_at > %(cutoff)s - interval '1 day'
-        )
-    ) OR EXISTS (
-        -- A page that pays it together with an older invoice.
-        SELECT FROM payments_attempt attempt
-        WHERE attempt.customer_id = invoice.customer_id AND attempt.also_pays ? invoice.id::text AND (
-            attempt.state = 'in_doubt' OR attempt.maybe_paid OR attempt.created_at > %(cutoff)s - interval '1 hour'
-        )
-        OFFSET 0
-    ) OR EXISTS (
-        -- Money in flight for an invoice that has been closed would pay this one.
-        SELECT FROM payments_attempt attempt JOIN invoices_invoice closed ON closed.id = attempt.invoice_id
-        WHERE attempt.customer_id = invoice.customer_id AND closed.status <> 'open' AND (
-            attempt.state IN ('in_doubt', 'open') OR attempt.state <> 'succeeded' AND attempt.finished_at > %(cutoff)s
+        SELECT FROM payments_attempt attempt WHERE attempt.customer_id = invoice.customer_id AND (
+            attempt.invoice_id = invoice.id AND (
+                attempt.state IN ('queued', 'in_doubt') OR attempt.maybe_paid
+                OR attempt.kind <> 'page' AND attempt.finished_at > %(cutoff)s
+                -- The longest wait before a refused charge is tried again, and the longest wait for a payer.
+                OR attempt.state = 'not_sent' AND attempt.finished_at > %(cutoff)s - interval '2 hours'
+                OR attempt.kind = 'page' AND attempt.created_at > %(cutoff)s - interval '1 hour'
+                -- A card whose refusal was not believed is tried again the next morning.
+                OR attempt.code IN {invalid_cards.CODES} AND attempt.finished_at > %(cutoff)s - interval '1 day'
+            )
+            -- A page that pays it together with an older invoice.
+            OR attempt.also_pays ? invoice.id::text AND (
+                attempt.state = 'in_doubt' OR attempt.maybe_paid OR attempt.created_at > %(cutoff)s - interval '1 hour'
+            )
+            -- Money in flight for an invoice that has been closed would pay this one.
+            OR (
+                attempt.state IN ('in_doubt', 'open') OR attempt.state <> 'succeeded' AND attempt.finished_at > %(cutoff)s
+            ) AND (SELECT status FROM invoices_invoice WHERE id = attempt.invoice_id) <> 'open'
+            OR {TOPPING_UP}
         )
         OFFSET 0
-    ) OR {TOPPING_UP}
+    )
 """
 
 # The same for the end of a suspension, which waits for anything of the customer of a subscription `s`.

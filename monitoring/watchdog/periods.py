@@ -93,14 +93,10 @@ _PAUSES = f"""
         AND (s.collection <> 'postpaid' OR s.billed_until >= s.pauses_on)
 """
 
-# Whether a top-up that may pay an `invoice` is in flight, or just was.
+# Whether an `attempt` is a top-up that is in flight, or just was. It may pay any invoice of its customer.
 TOPPING_UP = """
-    EXISTS (
-        SELECT FROM payments_attempt topping WHERE topping.customer_id = invoice.customer_id
-            AND (topping.finished_at IS NULL OR topping.finished_at > %(cutoff)s)
-            AND (SELECT reason FROM invoices_receivable WHERE id = topping.receivable_id) = 'top_up'
-        OFFSET 0
-    )
+    (attempt.finished_at IS NULL OR attempt.finished_at > %(cutoff)s)
+    AND (SELECT reason FROM invoices_receivable WHERE id = attempt.receivable_id) = 'top_up'
 """
 
 _OFFERS = f"""
@@ -121,7 +117,11 @@ _OFFERS = f"""
         AND NOT EXISTS (
             SELECT FROM payments_attempt WHERE invoice_id = invoice.id
                 AND (finished_at IS NULL OR finished_at > %(cutoff)s - interval '2 hours')
-        ) AND NOT {TOPPING_UP}
+        )
+        AND NOT EXISTS (
+            SELECT FROM payments_attempt attempt WHERE attempt.customer_id = invoice.customer_id AND {TOPPING_UP}
+            OFFSET 0
+        )
 """
 
 
