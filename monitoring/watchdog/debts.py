@@ -32,7 +32,8 @@ EXCUSED = f"""
             )
             -- Money in flight for an invoice that has been closed would pay this one.
             OR (
-                attempt.state IN ('in_doubt', 'open') OR attempt.state <> 'succeeded' AND attempt.finished_at > %(cutoff)s
+                attempt.state IN ('in_doubt', 'open')
+                OR attempt.state <> 'succeeded' AND attempt.finished_at > %(cutoff)s
             ) AND (SELECT status FROM invoices_invoice WHERE id = attempt.invoice_id) <> 'open'
             OR {TOPPING_UP}
         )
