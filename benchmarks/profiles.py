@@ -36,6 +36,8 @@ def taken(lab: Lab, name: str, *parents: int) -> Iterator[None]:
         "record",
         "--subprocesses",
         "--nonblocking",
+        # Or a thread that waits for a free core, after a read from a socket, would count as working.
+        "--gil",
         "--format=raw",
     ]
     files = [lab.folder / f"{name}-{number}.stacks" for number in range(len(parents))]
@@ -64,7 +66,7 @@ def _print_python(stacks: list[str]) -> None:
         modules[["Django, Celery and gunicorn by themselves", *_OUR_FRAME.findall(frames)][-1]] += int(
             samples
         )
-    print("    Python's time, by module, with the libraries that it calls:")
+    print("    Python's time outside system calls, by module, with the libraries that it calls:")
     for module, count in modules.most_common(LINES):
         print(f"    {count / modules.total():5.1%}  {module}")
 

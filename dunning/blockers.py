@@ -21,7 +21,7 @@ from dunning.calendar.delays import APPROVAL, EXTENDED, STATEMENT
 from dunning.calendar.facts import Blocker, Page
 from dunning.models import Hold
 from invoices import ledger, receivables
-from invoices.models import Invoice
+from invoices.models import Invoice, Receivable
 from payments import registry, settlement
 from payments.attempts import breaker, in_flight, orders
 from payments.bank import coverage, queue
@@ -138,6 +138,8 @@ class Blockers:
     def _top_ups(self) -> list[Invoice]:
         """The open ones, if those that are being paid would clear one of these invoices."""
         account = self.account
+        if not account.having(Receivable, "reason", Receivable.Reason.TOP_UP):
+            return []
         unpaid = ledger.open_invoices(account)
         top_ups = [one for one in unpaid if one.is_top_up]
         coming = sum(one.balance for one in top_ups if _paying(account, one))

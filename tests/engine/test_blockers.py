@@ -23,7 +23,8 @@ def test_every_step_has_a_row_and_every_blocker_stops_something():
     assert set(blockers.STOPPED_BY) == set(blockers.Step)
     named = {**vars(delays), **vars(blockers)}
     reasons = {value for name, value in named.items() if name.isupper() and isinstance(value, str)}
-    assert set().union(*blockers.STOPPED_BY.values()) == reasons
+    # That one is an attempt's code.
+    assert set().union(*blockers.STOPPED_BY.values()) == reasons - {blockers.NO_TRACE}
 
 
 def lines_run_by_a_step(customer):
