@@ -1,6 +1,6 @@
 """What a customer can buy at checkout or in the portal: a sign-up, or a change. Each has a preview and an act."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 from uuid import UUID
@@ -13,7 +13,7 @@ from billing.engine import chase
 from core.phrases import show_date, show_money
 from customers import seller
 from customers.batch import Account
-from dunning import charges, offers
+from dunning import charges, offers, reminders
 from invoices import lines, receivables
 from invoices.models import Invoice, Receivable
 from payments import settlement
@@ -40,13 +40,13 @@ class SignUp:
     quantity: int
     add_ons: Mapping[Plan, int]
     promo_code: str
-    # A subscription to another plan that `gives_way`, and that this one ends.
+    # A subscription that `gives_way`, and that this one ends.
     instead_of: UUID | None = None
 
     def make_room(self, account: Account) -> None:
         if self.instead_of and gives_way(account, earlier := account.get(Subscription, self.instead_of)):
             changes.require_changeable(account, earlier)
-            cancellation.end(account, earlier, Reason.CHANGED)
+            cancellation.end(account, earlier, Reason.CHANGED, quietly=earlier.plan_id == self.plan.id)
 
     def act(self, account: Account, collection: str) -> Subscription:
         """An unpaid sign-up to the same plan is given these choices."""
@@ -79,7 +79,7 @@ class SignUp:
         if invoice:
             previews.pay(future, invoice)
         (renews_on, coming), *later = pricing.steps(future, subscription)
-        amount, credit = coming.amount + future.customer.carried, settlement.credit(future)
+        amount, credit = coming.amount + future.customer.carried, reminders.credit_left(future, subscription)
         if amount or not is_free:
             facts.append(pricing.next_payment(amount, credit, renews_on, self.plan.currency))
         facts += pricing.step_facts(later)
@@ -143,22 +143,21 @@ class Change:
             quoted = add_ons.quote(account, subscription, **one)
         else:
             quoted = changes.quote(account, subscription, **self._wishes)
-        credit = settlement.credit(account)
-        from_balance, renewal = min(credit, max(quoted.total, 0)), quoted.next_renewal_amount
+        from_balance = min(settlement.credit(account), max(quoted.total, 0))
         notes = pricing.usage_terms(account, quoted.rate)
-        if not quoted.lines and subscription.status != Status.PENDING:
+        if subscription.is_postpaid:
+            notes.insert(0, _("Days are invoiced after their period, each at the price that held that day."))
+        elif not quoted.lines and subscription.status != Status.PENDING:
             notes.insert(0, _("The change itself costs nothing."))
         if self.promo_code:
-            renewal, discount = self._rehearsed_renewal(account, quoted)
+            discount = pricing.discount(*self._rehearsed(account))
             notes = [_("The promo code applies from the next payment."), *discount, *notes]
         if agreement := consents.to_new_rates(account, subscription, quoted.rate):
             notes.append(agreement)
         facts = [
             *((line.description, show_money(line.amount, currency)) for line in quoted.lines),
             *(pricing.payment_facts(quoted.total, from_balance, currency) if quoted.lines else []),
-            pricing.next_payment(
-                renewal + account.customer.carried, credit - from_balance, quoted.next_renewal_date, currency
-            ),
+            self._what_follows(account, quoted, from_balance),
         ]
         return Preview(
             _("“%(plan)s”, seats: %(seats)s") % {"plan": quoted.rate.name, "seats": quoted.rate.quantity},
@@ -183,14 +182,27 @@ class Change:
         [(add_on, quantity)] = self.add_ons.items()
         return {"add_on": add_on, "quantity": quantity, "next_period": self.next_period}
 
-    def _rehearsed_renewal(self, account: Account, quoted: changes.Quote) -> tuple[int, Sequence[str]]:
-        """What the next renewal costs with the code, and the words for its discount."""
-        future, day = previews.rehearsal(account), quoted.next_renewal_date
+    def _what_follows(self, account: Account, quoted: changes.Quote, from_balance: int) -> tuple[str, str]:
+        """The next payment. In arrears that is for days before the change too, so it is the new price instead."""
+        subscription = account.get(Subscription, self.subscription_id)
+        day, amount = quoted.next_renewal_date, quoted.next_renewal_amount
+        if subscription.is_postpaid:
+            agreed = agreements.expected(*self._rehearsed(account))
+            day = agreed.first_billable(quoted.effective_date)
+            return pricing.step_facts([(day, agreed.on(day).rate_on(day))])[0]
+        if self.promo_code:
+            amount = agreements.expected(*self._rehearsed(account)).on(day).rate_on(day).amount
+        credit = reminders.credit_left(account, subscription, day if quoted.difference.new_period else None)
+        return pricing.next_payment(
+            amount + account.customer.carried, max(credit - from_balance, 0), day, account.customer.currency
+        )
+
+    def _rehearsed(self, account: Account) -> tuple[Account, Subscription]:
+        """With the change made and paid for."""
+        future = previews.rehearsal(account)
         if invoice := self.act(future):
             previews.pay(future, invoice)
-        subscription = future.get(Subscription, self.subscription_id)
-        renewal = agreements.expected(future, subscription).on(day).rate_on(day)
-        return renewal.amount, pricing.discount(future, subscription)
+        return future, future.get(Subscription, self.subscription_id)
 
 
 def gives_way(account: Account, subscription: Subscription) -> bool:

@@ -19,6 +19,7 @@ from invoices.models import Invoice, Receivable
 from subscriptions import agreements, metering, states
 from subscriptions.metering import Reading
 from subscriptions.models import Collection, Reason, Status, Subscription
+from subscriptions.rating import Rate
 
 
 def badge(subscription: Subscription) -> tuple[str, str]:
@@ -59,20 +60,25 @@ def standing(account: Account, subscription: Subscription) -> list[str]:
 
 
 def waiting_change(account: Account, subscription: Subscription) -> list[str]:
-    if not (change := changes.waiting(account, subscription)):
-        return []
-    held, coming, day = agreements.held(account, subscription), change.rate, change.effective_date
-    facts = {"plan": coming.name, "seats": coming.quantity, "date": show_date(day)}
-    if change.awaits_payment:
+    if (change := changes.waiting(account, subscription)) and change.awaits_payment:
+        facts = {"plan": change.rate.name, "seats": change.rate.quantity}
         return [
             _("The change to “%(plan)s” (seats: %(seats)s) takes effect once it is paid.") % facts,
             *([_("Paying for it also undoes your cancellation.")] if subscription.cancel_on else []),
         ]
-    if not outlook.lasts_to(subscription, day):
-        return []
+    sentences, held = [], agreements.held(account, subscription)
+    for day in sorted({day for day, _row in agreements.planned(account, subscription, *changes.WISHES)}):
+        if outlook.lasts_to(subscription, day):
+            coming = agreements.schedule(account, subscription).on(day).rate
+            sentences += _planned_change(held, coming, day)
+            held = coming
+    return sentences
+
+
+def _planned_change(held: Rate, coming: Rate, day: date) -> list[str]:
     sentences = []
     if (coming.plan, coming.quantity) != (held.plan, held.quantity):
-        facts["plan"] = coming.plan.name
+        facts = {"plan": coming.plan.name, "seats": coming.quantity, "date": show_date(day)}
         sentences.append(_("On %(date)s it changes to “%(plan)s” (seats: %(seats)s).") % facts)
     for add_on in dict.fromkeys(one.plan for one in (*held.add_ons, *coming.add_ons)):
         if (count := coming.item(add_on).quantity) != held.item(add_on).quantity:

@@ -81,8 +81,15 @@ def give(account: Account, subscription: Subscription, promo: PromoCode, start: 
     account.record(USED, plan=catalogue.plan(account, subscription.plan_id).name, code=promo.code)
 
 
+def has_not_begun(subscription: Subscription) -> bool:
+    """Whether it is still at its sign-up or trial, so that no code has taken anything off yet."""
+    return subscription.status in (Status.PENDING, Status.TRIALING) or (
+        subscription.status == Status.SUSPENDED and subscription.status_reason == Reason.TRIAL_ENDED
+    )
+
+
 def give_back(account: Account, subscription: Subscription) -> None:
-    """For a sign-up that was never paid."""
+    """For a sign-up or a trial that was never paid."""
     for row in agreements.concessions(account, subscription):
         row.withdrawn = bool(row.promo_code)
 
@@ -125,9 +132,7 @@ def _require_uses_left(account: Account, promo: PromoCode) -> None:
 def _is_new(account: Account) -> bool:
     """Whether no subscription has got past its sign-up or trial."""
     for one in account.rows(Subscription):
-        if one.status in (Status.PENDING, Status.TRIALING):
-            continue
-        if one.status == Status.SUSPENDED and one.status_reason == Reason.TRIAL_ENDED:
+        if has_not_begun(one):
             continue
         if (
             one.is_live

@@ -132,7 +132,12 @@ def _again(request: HttpRequest, account: Account, offer: Offer, holder: Subscri
         if not is_same or code or has_choices or "seen" in request.POST:
             return _sign_up(request, account, offer, holder)
     lacks_add_ons = any(count > has.item(add_on).quantity for add_on, count in wanted.items())
-    if holder.plan_id != plan.id and (lacks_add_ons or has.quantity != offer.quantity):
+    differs = lacks_add_ons or has.quantity != offer.quantity
+    if promo_codes.has_not_begun(holder) and holder.status == Status.SUSPENDED:
+        # A trial that is over cannot be changed, and its invoice is not what this link offers.
+        if differs or code not in ("", promo_codes.used_on(account, holder)):
+            return _sign_up(request, account, offer, holder)
+    elif holder.plan_id != plan.id and differs:
         return _change(request, account, offer, holder)
     if lacks_add_ons and request.GET.get("replaces") == holder.id.hex:
         return _change(request, account, offer, holder)
@@ -170,10 +175,10 @@ def _sign_up(
 ) -> HttpResponse:
     """`unpaid` is an earlier sign-up, or a trial that is over, that this one takes the place of."""
     plan = catalogue.plan(account, offer.plan_id)
-    is_same_plan = unpaid is not None and unpaid.plan_id == plan.id
-    base = agreements.held(account, unpaid) if unpaid and is_same_plan else Rate(plan, 1, plan.price)
+    is_revised = unpaid is not None and unpaid.plan_id == plan.id and unpaid.status == Status.PENDING
+    base = agreements.held(account, unpaid) if unpaid and is_revised else Rate(plan, 1, plan.price)
     code = offer.promo_code
-    if not code and unpaid and unpaid.status == Status.PENDING:
+    if not code and unpaid and promo_codes.has_not_begun(unpaid):
         code = promo_codes.used_on(account, unpaid)
     if tried := results.tried_before(request, account, Q(trial_plan=plan.id)):
         # The trial's choices were stored nowhere else.
@@ -183,7 +188,7 @@ def _sign_up(
         )
     choices = _choices(request, account, offer, base, pricing.public_add_ons(account, plan), code)
     as_linked = SignUp(
-        plan, offer.quantity, _add_ons(account, offer), "", unpaid.id if unpaid and not is_same_plan else None
+        plan, offer.quantity, _add_ons(account, offer), "", unpaid.id if unpaid and not is_revised else None
     )
     wanted, terms = _price(choices, as_linked, lambda purchase: purchase.terms(account))
     needs_card = bool(terms.consent) and terms.is_trial and plan.trial_needs_card
@@ -245,7 +250,7 @@ def _subscribe(
     with acting(account) as account:
         # A second tab may have started it meanwhile.
         subscription = subscription_to(account, wanted.plan)
-        if subscription is None or subscription.status == Status.PENDING:
+        if subscription is None or gives_way(account, subscription):
             if wanted.terms(account).preview != terms.preview:
                 raise FiguresChanged
             languages.save(account)

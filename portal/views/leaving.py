@@ -85,7 +85,8 @@ def _money(account: Account, subscription: Subscription) -> list[str]:
     owed = [one for one in unpaid if one.is_open]
     usage = [one for one in wording.unbilled_usage(account, subscription) if not one.is_free]
     in_doubt = outlook.may_yet_be_charged(account, subscription)
-    if subscription.is_postpaid and subscription.status in (Status.ACTIVE, Status.PAST_DUE):
+    ends_on = cancellation.end_date(account, subscription)
+    if subscription.is_postpaid and subscription.is_running and subscription.billed_until < ends_on:
         sentences = [_("The days until then get a last invoice.")]
     elif usage or owed or in_doubt or outlook.is_free(account, subscription):
         sentences = [_("It will not be renewed.")]

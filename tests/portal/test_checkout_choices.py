@@ -164,6 +164,24 @@ def test_a_trial_that_ended_need_not_be_paid_for_to_take_another_plan_of_its_gro
     assert (live_plans(anna), charged(anna), anna.invoices[0].status) == (["start"], [500], "void")
 
 
+def test_a_trial_that_ended_gives_way_to_the_links_seats_or_code_and_has_not_spent_its_own(story, disk):
+    Plan.objects.update(group="tiers")
+    Plan.objects.filter(code="pro").update(trial_days=3)
+    anna, boris, vera = (story.customer() for _ in range(3))
+    anna.subscribe("pro", "link", quantity=10, promo_code="SPRING")
+    boris.subscribe("pro", "link")
+    vera.subscribe("pro", "link", promo_code="SPRING")
+    story.run_to("02-05")
+    assert vera.invoices[0].pay_url.endswith(checkout(vera, promo_code="SPRING").address)
+    pages = checkout(anna), checkout(boris, promo_code="SPRING"), checkout(vera, "start", promo_code="SPRING")
+    for page in pages:
+        page.says("This ends “Pro”").press("Pay RUB").finish_at_gateway()
+    story.tick()
+    assert [charged(one) for one in (anna, boris, vera)] == [[900], [900], [450]]
+    assert (live_plans(anna), anna.status, promo_codes.uses("SPRING")) == (["pro"], "active", 3)
+    assert "02-05 cancelled" not in anna.letters
+
+
 def test_a_move_that_is_never_paid_for_gives_back_the_code_for_its_plan(story):
     story.plan("small", 500, group="main")
     PromoCode.objects.create(code="BIG", percent=20, periods=1).plans.add(

@@ -5,9 +5,10 @@ from django.urls import reverse
 from billing import cancellation, changes, pausing, prices
 from core import clock
 from dunning import brakes
+from portal.links import checkout_url
 from subscriptions.models import Plan, Subscription
 from tests.portal.browsing import Tab, charged, portal_of
-from tests.story import day
+from tests.story import day, give_credit
 
 
 def test_adding_a_seat_says_that_the_downgrade_stays(story, signed_in):
@@ -89,3 +90,33 @@ def test_every_figure_counts_a_rise_from_the_day_that_its_letter_would_name(stor
     assert f"1,000.00 a month for “{plan.name}”, from 1 April 2027 RUB 1,200.00" in consent
     story.run_to("03-20")
     assert (charged(anna), charged(boris)) == ([1200], [1000])
+
+
+def test_changes_that_are_planned_for_two_periods_each_have_their_day(story):
+    anna = story.subscriber("link", paid_until="02-03", quantity=5)
+    anna.do(changes.change, plan=Plan.objects.get(code="start"))
+    story.tick()
+    anna.pay()
+    anna.do(changes.change, quantity=3)
+    portal_of(anna).says(
+        "On 3 February 2027 it changes to “Start” (seats: 5). On 3 March 2027 it changes to “Start” (seats: 3)."
+    )
+
+
+def test_in_arrears_a_change_names_its_price_and_no_payment(story):
+    firm = story.subscriber("postpaid", paid_until="01-15")
+    more, less = preview(firm, quantity=2), preview(firm, plan="start")
+    more.says("Price from 1 February 2027 RUB 2,000.00 a month", "each at the price that held that day")
+    less.says("Price from 15 February 2027 RUB 500.00 a month")
+    assert not any(text in more.words + less.words for text in ("costs nothing", "Next payment"))
+
+
+def test_a_preview_does_not_promise_the_balance_that_another_subscription_takes_first(story):
+    anna = story.subscriber("card", card=["ok"], quantity=2)
+    anna.subscribe("start", "card", paid_until="02-10")
+    give_credit(anna, 700)
+    preview(anna, quantity=1).says(
+        "Next payment RUB 800.00, 1 March 2027, after RUB 200.00 from your balance"
+    )
+    link = checkout_url(anna.id, story.plan("tried", 300, trial_days=14), 1, clock.now())
+    Tab(link).press("Add it").says("RUB 100.00, 15 February 2027, after RUB 200.00 from your balance")

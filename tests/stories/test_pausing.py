@@ -5,7 +5,7 @@ from payments import manual
 from payments.models import Payment
 from subscriptions.models import Plan, Terms
 from tests.portal.browsing import portal_of
-from tests.story import day, roubles
+from tests.story import day, roubles, totals
 
 
 @pytest.fixture(autouse=True)
@@ -171,3 +171,14 @@ def test_a_customer_is_told_when_a_suspension_or_staff_drop_a_planned_pause(stor
     assert (anna.status, anna.subscription.paused_until) == ("suspended", None)
     assert [one.kind for one in anna.messages].count("pause_called_off") == 1
     assert boris.letters == ["02-01 pause_scheduled", "02-02 pause_called_off"]
+
+
+def test_in_arrears_cancelling_before_a_trial_ends_or_a_pause_begins_that_morning_buys_no_period(story):
+    story.plan("tried", 1000, trial_days=3)
+    anna = story.subscriber("postpaid", plan="tried", paid_until=None)
+    boris = story.subscriber("postpaid", paid_until="01-04")
+    boris.do(pausing.pause, day("03-20"))
+    story.run_to("02-04 09:00")
+    for one, money in ((boris, "get a last invoice"), (anna, "not be renewed or charged again")):
+        portal_of(one).press("Cancel the").says("It ends at once", money).press("Cancel the subscription")
+    assert [(one.status, totals(one)) for one in (anna, boris)] == [("cancelled", []), ("cancelled", [1000])]

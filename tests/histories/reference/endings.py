@@ -74,7 +74,10 @@ class Endings(Books):
         if status not in ("active", "past_due"):
             self.usage.stop()
         if status == "cancelled":
-            self.never_began = self.status == "pending"
+            self.never_began = self.status in ("pending", "trialing") or (self.status, self.reason) == (
+                "suspended",
+                "trial_ended",
+            )
             self._end(by_choice=reason in ("customer", "staff"))
         elif status == "paused":
             assert (self.pauses_on or date.max) <= self.today, (
@@ -102,10 +105,12 @@ class Endings(Books):
         self.fit_pause()
 
     def _paid_through(self):
-        if self.postpaid and self.status in ("trialing", "active", "past_due"):
+        if self.postpaid and self.status in ("active", "past_due"):
             if self.today < self.billed_until:
                 return self.billed_until
-            return self.calendar.on(self.calendar.first_billable(self.today)).end
+            return min(
+                self.calendar.on(self.calendar.first_billable(self.today)).end, self.pauses_on or date.max
+            )
         if self.status not in ("trialing", "active"):
             return self.today
         return max([self.paid_until, *(bill.was_paid_until for bill in self.unpaid)])
