@@ -20,7 +20,7 @@ from customers import locking
 from customers.batch import SYSTEM
 from payments import registry
 from payments.attempts import dispatch, followups, order_keys, outcomes, throttle
-from payments.gateways.base import Gateway, GatewayError, Method, Outcome, Result, Subject
+from payments.gateways.base import BINDING, Gateway, GatewayError, Method, Outcome, Result, Subject
 from payments.gateways.records import TakenPayment
 from payments.models import Attempt, Difference, GatewayState, ImportedCharge, OrderKey, Payment
 from payments.reconciliation import differences
@@ -34,6 +34,7 @@ OVERLAP = DAY
 LONGEST_STRETCH = timedelta(days=7)
 
 Kind = Difference.Kind
+_CARD_CHECKS = (Attempt.State.OPEN, Attempt.State.SUCCEEDED)
 T = TypeVar("T")
 # What was found, as "seen", "booked" or a kind of difference, with the payment's id. Stretches overlap, so it is a set.
 Tally = set[tuple[str, str]]
@@ -146,8 +147,8 @@ def take_in(
             if payment:
                 if (each.amount or payment.amount, each.currency) != (payment.amount, payment.currency):
                     found.append(differences.of_taken(Kind.AMOUNT, name, each, now, payment))
-            elif attempt and not attempt.amount and attempt.state == Attempt.State.SUCCEEDED:
-                continue  # the rouble that checked a card, which the adapter has given back
+            elif attempt and not attempt.amount and attempt.state in _CARD_CHECKS:
+                continue  # the rouble that checked a card, which the adapter gives back
             elif attempt and attempt.consent_id and not attempt.finished_at and is_leased(attempt):
                 continue  # its own question is under way, or will be asked again, and only that brings the card
             elif attempt and _pays(each, attempt) and (dry_run or _book(attempt, each, now)):
@@ -194,6 +195,8 @@ def _book(attempt: Attempt, taken: TakenPayment, now: datetime) -> bool:
         fee=taken.fee,
         paid_at=taken.paid_at,
         method=Method.SBP if taken.by_sbp else "",
+        # If that question got no answer, the money does not wait, and the card is asked for again.
+        code=BINDING if attempt.consent_id else "",
     )
 
     def record(_ids: Sequence[UUID]) -> None:
