@@ -12,6 +12,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from billing import rebill, usage
+from core.models import Controls
 from core.phrases import phrase, terms
 from customers import staff_tasks
 from customers.batch import Account
@@ -20,7 +21,7 @@ from invoices import receivables
 from invoices.acts import due
 from invoices.models import CreditNote, Invoice, Receivable
 from notifications.outbox import letter_kind, queue_letter
-from payments import settlement
+from payments import lost_money, settlement
 from payments.models import Payment
 from payments.refunds import requests, routes
 from subscriptions import agreements, metering, opening, promo_codes, states
@@ -72,6 +73,9 @@ def end_date(account: Account, subscription: Subscription) -> date:
         if account.today < subscription.billed_until:
             return subscription.billed_until
         return agreements.schedule(account, subscription).period_around(account.today).end
+    if _has_lost_renewal(account, subscription):
+        paid_day = max(subscription.billed_until, account.today)
+        return agreements.schedule(account, subscription).period_around(paid_day).end
     if subscription.status in (Status.TRIALING, Status.ACTIVE):
         return max(receivables.paid_through(account, subscription), account.today)
     return account.today
@@ -97,6 +101,10 @@ def cancel(
         # A card could still pay for an upgrade that was asked for since, and that would undo the cancellation.
         drop_offer(account, subscription, reason)
         return
+    if not at_once and _has_lost_renewal(account, subscription):
+        rebill.bill_in_advance(account, subscription, Receivable.Reason.RENEWAL)
+        settlement.balance(account)
+        receivables.update_summary(account, subscription)
     last_day = account.today if at_once else max(end_date(account, subscription), not_before)
     if last_day <= account.today:
         if not at_once:
@@ -111,6 +119,15 @@ def cancel(
     account.record(SCHEDULED, plan=states.plan_name(account, subscription), end_date=last_day, reason=reason)
     if not quietly:
         queue_letter(account, CANCELLING_LETTER, subscription.id, occasion=account.now.isoformat())
+
+
+def _has_lost_renewal(account: Account, subscription: Subscription) -> bool:
+    """After a restore, cancellations are entered again before billing resumes. Days that were paid for still count."""
+    return (
+        lost_money.has_paid(account, subscription)
+        and lost_money.next_renewal(subscription) == subscription.billed_until
+        and account.batch.shared(Controls.load).paused
+    )
 
 
 def cancel_now(account: Account, subscription: Subscription, unused_days: str = UnusedDays.KEEP) -> None:

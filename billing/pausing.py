@@ -7,12 +7,14 @@ from django.utils.translation import gettext_lazy as _
 
 from billing import cancellation, changes, rebill
 from core import clock, workdays
+from core.models import Controls
 from core.phrases import phrase, show_date
 from core.refusals import Refusal
 from customers.batch import Account
 from dunning import cases
 from invoices import receivables
 from notifications.outbox import letter_kind, queue_letter
+from payments import lost_money
 from subscriptions import agreements, catalogue, metering, opening, states
 from subscriptions.cycle import Span
 from subscriptions.models import Reason, Status, Subscription
@@ -53,7 +55,10 @@ def first_day(account: Account, subscription: Subscription) -> date:
     if subscription.status in (Status.PENDING, Status.TRIALING):
         raise CannotPause(_("A subscription can be paused once it has been paid for."))
     start = _end_of_paid_days(account, subscription)
-    is_behind = start < account.today or (subscription.paid_until < start and not subscription.is_postpaid)
+    # A pause that a restore lost is entered again while billing is paused, and may have begun by then.
+    is_late = start < account.today and not account.batch.shared(Controls.load).paused
+    is_behind = is_late or (subscription.paid_until < start and not subscription.is_postpaid)
+    is_behind |= lost_money.has_paid(account, subscription)
     # Otherwise resuming each morning and pausing each night would never cost anything.
     has_just_resumed = subscription.status_reason == Reason.PAUSE_ENDED and start <= clock.day_of(
         subscription.status_changed_at

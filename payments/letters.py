@@ -72,9 +72,10 @@ def paid_from_credit(account: Account, message: Message) -> Letter | Skip:
     if invoice.status != Invoice.Status.PAID:
         return TAKEN_BACK
     given = given_credit.spent_on(account, invoice)
+    # What a lost top-up goes on to pay is news.
     if not given and all(
-        payment.booked_by == restored_backup.ACTOR
-        for payment, _held in settlement.payments_on(account, invoice)
+        payment.booked_by == restored_backup.ACTOR and held == payment.amount
+        for payment, held in settlement.payments_on(account, invoice)
     ):
         return SENT_BEFORE_RESTORE
     facts = {

@@ -19,6 +19,7 @@ from invoices import given_credit, ledger, receivables
 from invoices.models import Invoice, Receivable
 from notifications.models import Message
 from notifications.outbox import letter_kind, publish, queue_letter
+from payments import lost_money
 from payments.models import Allocation, Outflow, Payment
 from payments.models.money import SBP_LABEL
 from payments.receipts import owing
@@ -159,7 +160,8 @@ def balance(account: Account, money_date: date | None = None) -> bool:
         if invoice.paid > invoice.payable:
             _free_excess(account, invoice)
     closed = False
-    with_credit = [payment for payment in reversed(account.rows(Payment)) if payment.spendable]
+    kept = _keep_for_lost_invoices(account)
+    with_credit = [one for one in reversed(account.rows(Payment)) if one.spendable and one not in kept]
     for invoice in ledger.open_invoices(account):
         if is_payable := takes_balance(account, invoice):
             given_credit.spend(account, invoice)
@@ -289,3 +291,15 @@ def _free_excess(account: Account, invoice: Invoice) -> None:
     """A voided or credited invoice gives back the money it no longer needs, latest payment first."""
     for payment, held in payments_on(account, invoice):
         allocate(account, payment, invoice, -min(held, invoice.paid - invoice.payable))
+
+
+def _keep_for_lost_invoices(account: Account) -> list[Payment]:
+    """Money whose invoice was lost pays it as it is issued again. Returns the payments that still wait for theirs:
+    spent on an older debt, they would leave the renewal to be charged a second time."""
+    lost = lost_money.unplaced(account)
+    for payment in lost:
+        for invoice in ledger.open_invoices(account):
+            if invoice._state.adding and takes_balance(account, invoice):
+                given_credit.spend(account, invoice)
+                allocate(account, payment, invoice, min(payment.spendable, invoice.balance))
+    return [payment for payment in lost if lost_money.awaited_renewals(account, payment)]

@@ -42,7 +42,7 @@ WENT_BACK = phrase(
     _(
         "The database has gone back in time: “%(gateway)s” has payments that it lost. They are booked again, or wait "
         "among the differences with gateways. Billing is paused. "
-        "Enter again the cancellations and card removals that were lost too, then resume it."
+        "Enter again the cancellations, pauses and card removals that were lost too, then resume it."
     ),
 )
 

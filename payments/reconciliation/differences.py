@@ -1,7 +1,7 @@
 """The staff queue of differences with gateways, and the ways to settle them and attempts that stay in doubt."""
 
 from collections.abc import Collection, Sequence
-from datetime import datetime
+from datetime import date, datetime
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -13,13 +13,15 @@ from core.phrases import phrase
 from core.refusals import Refusal
 from customers import staff_tasks
 from customers.batch import SYSTEM, Account, Batch
+from invoices import ledger
 from invoices.models import Invoice
-from payments import settlement
-from payments.attempts import order_keys, outcomes
+from payments import lost_money, settlement
+from payments.attempts import in_flight, order_keys, outcomes
 from payments.gateways.base import Outcome, Result
 from payments.gateways.records import TakenPayment
 from payments.models import Attempt, Difference, Outflow, Payment
 from payments.receipts import owing
+from subscriptions import states
 
 Kind, State = Difference.Kind, Difference.State
 
@@ -110,19 +112,23 @@ def queue(name: str, found: Sequence[Difference], seen: Collection[str], now: da
 
 
 def book(account: Account, difference: Difference, amount: int, note: str = "") -> Payment:
-    """The money is this customer's. It pays the order's invoice if we know the order, and else the oldest debt."""
+    """The money is this customer's. It pays the order's invoice if we know the order, and else what its sum fits."""
     if difference.currency != account.customer.currency:
         raise OtherCurrency
     _claim(difference, State.BOOKED, note, account.now, account.batch.actor)
     _require_unbooked(difference.gateway, difference.external_id)
     known = account.find(Attempt, id=difference.attempt_id) if difference.attempt_id else []
     attempt = known[0] if known and known[0].invoice_id else None
+    if attempt and attempt.invoice_id:
+        invoices = in_flight.standing_invoices(account, attempt) or [account.get(Invoice, attempt.invoice_id)]
+    else:
+        invoices = _likely_invoices(account, amount, difference.paid_on)
     payment = settlement.book(
         account,
         amount=amount,
         source=Payment.Source.CARD,
         received_on=difference.paid_on,
-        invoices=[account.get(Invoice, attempt.invoice_id)] if attempt and attempt.invoice_id else None,
+        invoices=invoices,
         gateway=difference.gateway,
         external_id=difference.external_id,
         reference=difference.order_key,
@@ -184,6 +190,17 @@ def confirm_not_taken(account: Account, attempt: Attempt, note: str) -> None:
     state = Attempt.State.EXPIRED if attempt.is_page else Attempt.State.NOT_SENT
     outcomes.finish(account, attempt, state, Result(Outcome.NOT_SENT, code="settled_by_hand", detail=note))
     attempt.scheduled_on = None
+
+
+def _likely_invoices(account: Account, amount: int, day: date) -> list[Invoice]:
+    """The open invoice that asks for just this sum, or all that add up to it; none if a renewal of that sum was due."""
+    for one in states.live_subscriptions(account):
+        if lost_money.next_renewal(one) <= day and lost_money.costs(one, amount):
+            return []
+    unpaid = ledger.open_invoices(account)
+    owed = [invoice for invoice in unpaid if settlement.takes_balance(account, invoice)]
+    choices = [[one] for one in owed] + [owed] + [[one] for one in unpaid]
+    return next((some for some in choices if sum(one.balance for one in some) == amount), [])
 
 
 def _take_over(account: Account, attempt: Attempt, note: str) -> None:

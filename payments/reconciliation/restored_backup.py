@@ -22,7 +22,7 @@ from customers.batch import Account, Batch
 from customers.models import StaffTask
 from invoices.models import Numbered
 from notifications import feed
-from payments import registry, settlement
+from payments import lost_money, registry, settlement
 from payments.attempts import followups, order_keys
 from payments.gateways.base import PAGE_LIFETIME, Subject
 from payments.gateways.records import TakenPayment
@@ -32,7 +32,7 @@ from payments.receipts import offsets, queueing
 from payments.reconciliation import daily, differences
 from subscriptions import states
 
-ACTOR = "after_restore"
+ACTOR = lost_money.ACTOR
 UNCHECKED = phrase(
     queueing.RESTORE_TASK,
     _(

@@ -11,6 +11,7 @@ from core import clock
 from core.phrases import phrase
 from customers import locking, staff_tasks
 from customers.batch import SYSTEM, Account
+from payments import lost_money
 from payments.gateways.base import Gateway
 from payments.gateways.records import RefundResult, RefundState
 from payments.models import Payment, Refund
@@ -40,6 +41,9 @@ def look(booked: Payment, gateway: Gateway) -> datetime | None:
             # Not every gateway gives our key back, so ours must finish first. That prompts another look.
             ours.due_at = account.now
             return None
+        if lost_money.awaited_renewals(account, payment):
+            # Taken from credit, a refund would leave that much of the renewal to be charged again.
+            return account.now + WHILE_PENDING
         before, known = _standing(account, payment), sending.as_booked(account, payment)
     listed = gateway.list_refunds(known, clock.now())
     with locking.locked(booked.customer_id, now=clock.now()) as account:

@@ -66,7 +66,7 @@ class Command(BaseCommand):
                 f"Billing cannot be resumed until this is run again for {', '.join(unfinished)}."
             )
         self.stdout.write(
-            "Billing is paused. Enter again the cancellations and card removals made since the backup, "
+            "Billing is paused. Enter again the cancellations, pauses and card removals made since the backup, "
             "then resume it under System status."
         )
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from django.db.models import F, Q
 
-from billing import balance
+from billing import balance, cancellation, pausing
 from billing.engine import tick
 from core import clock, silence
 from core.ids import new_id
@@ -13,23 +13,26 @@ from core.leases import lease_end
 from core.models import Controls, Heartbeat, Presence
 from customers import locking
 from dunning import brakes, charges
+from invoices import one_off
 from invoices.models import Invoice
 from monitoring import diagnosis, watchdog
 from notifications import feed
 from notifications.models import Event
 from payments import registry
 from payments.attempts import outcomes, pages
+from payments.gateways.base import Outcome, Result
 from payments.methods import cards
 from payments.models import Attempt, Difference, OrderKey, Payment, Refund
 from payments.reconciliation import after_silence, daily, restored_backup
 from payments.refunds import sending
+from subscriptions.models import Plan
 from tests.gateways.engine.test_reconciling import on, open_tasks
 from tests.story import day, moment, work_until
 from tests.support.api import emit
 from tests.support.commands import run
 from tests.support.dumps import back_up, restore
-from tests.support.receipts import receipts_of
-from tests.support.refunds import refund, refunds_of
+from tests.support.receipts import receipts_of, top_up
+from tests.support.refunds import credit_notes, refund, refunds_of
 
 
 def restart():
@@ -491,3 +494,91 @@ def test_money_that_a_page_holds_waits_for_a_lost_charge(open_till, story):
     brakes.resume()
     story.run_to("03-02 12:20")
     assert (anna.invoices[0].status, anna.credit, till.agreed_charges()) == ("paid", 0, 1)
+
+
+def test_a_lost_payment_pays_what_it_was_sent_for(open_till, story):
+    till = open_till("yookassa")
+    story.plan("tried", 700, trial_days=2)
+    anna, boris, clara, dina = till.subscriber(), story.customer(), story.customer(), story.customer()
+    boris.subscribe("tried", "link")
+    on(story, "02-02")
+    on(story, "02-04")
+    story.jump_to("02-28")
+    for buyer, price in ((anna, 500_000), (clara, 500_000), (clara, 30_000)):
+        with buyer.acting() as account:
+            balance.sell(account, [one_off.Item("Training", price)], "link")
+    with dina.acting() as account:
+        balance.top_up(account, 40_000)
+    story.tick()
+    assert boris.status == "suspended"
+    snapshot = back_up()
+    on(story, "03-01")
+    for payer in (boris, clara, dina):
+        till.fake.pay_page(till.open_page(payer))
+    till.hear()
+    restore(snapshot)
+    on(story, "03-02")
+    brakes.resume()
+    story.tick()
+    owed = [[invoice.balance for invoice in each.invoices] for each in (anna, boris, clara, dina)]
+    assert (owed, boris.status, till.agreed_charges()) == (
+        [[500_000, 0], [0], [500_000, 0], [0]],
+        "active",
+        4,
+    )
+
+
+def test_a_restart_that_finds_pages_paid_keeps_their_cards_and_minds_no_rouble(open_till, story, monkeypatch):
+    till = open_till("cloudpayments")
+    till.fake.confirms_holds = True
+    anna, boris = till.subscriber("link"), till.subscriber("link")
+    on(story, "03-01")
+    till.fake.pay_page(till.open_page(anna, save=True))
+    till.fake.pay_page(till.open_page(boris, pay=False, save=True))
+    restart()
+    with monkeypatch.context() as patch:
+        unanswered = Result(Outcome.IN_DOUBT, outage=True)
+        patch.setattr(type(registry.gateway(till.name)), "resolve_page", lambda *_, **__: unanswered)
+        story.tick()
+    story.run_to("03-01 12:10")
+    assert ([each.customer.cards.count() for each in (anna, boris)], open_tasks()) == ([1, 1], [])
+    assert (anna.invoices[0].status, Payment.objects.count()) == ("paid", 1)
+
+
+def test_what_followed_a_lost_renewal_comes_out_as_it_first_did(open_till, story):
+    till = open_till("yookassa")
+    Plan.objects.update(can_pause=True)
+    leaver, refunded, pauser, saver, returner = (till.subscriber() for _ in range(5))
+    early = till.subscriber("link")
+    story.jump_to("02-20")
+    for debtor in (early, returner):
+        with debtor.acting() as account:
+            balance.sell(account, [one_off.Item("Training", 500_000)], "link")
+    returner.do(pausing.pause, day("03-02"))
+    story.tick()
+    snapshot = back_up()
+    pauser.do(pausing.pause, day("05-01"))
+    top_up(saver, 2500)
+    till.fake.pay_page(till.open_page(saver))
+    till.hear()
+    on(story, "02-27")
+    till.fake.pay_page(till.open_page(early))
+    till.hear()
+    on(story, "03-01")
+    on(story, "03-02")
+    refund(refunded, 300)
+    assert till.agreed_charges() == 5
+
+    restore(snapshot)
+    on(story, "03-03")
+    leaver.do(cancellation.cancel)
+    pauser.do(pausing.pause, day("05-01"))
+    brakes.resume()
+    story.tick()
+    on(story, "03-03 13:01")
+    assert (till.agreed_charges(), pauser.status) == (5, "paused")
+    assert (leaver.status, leaver.subscription.cancel_on, leaver.credit) == ("active", day("04-01"), 0)
+    assert (credit_notes(refunded), refunded.invoices[0].status) == (["300.00"], "paid")
+    assert [[one.balance for one in each.invoices] for each in (early, returner)] == [[500_000, 0]] * 2
+    on(story, "04-01")
+    assert (saver.letters[-1], saver.credit) == ("04-01 paid_from_credit", 500)

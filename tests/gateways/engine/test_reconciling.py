@@ -3,7 +3,9 @@
 import pytest
 
 from backoffice.display import list_url, url_of
+from billing import balance, concessions
 from customers.models import StaffTask
+from invoices import one_off
 from payments.methods import cards
 from payments.models import Attempt, Difference, Dispute, ReceivedCallback
 from tests.gateways.engine.test_outages import health
@@ -145,6 +147,22 @@ def test_booking_a_payment_of_another_amount_settles_its_attempt(open_till, stor
     on(story, "02-28")
     boss.do("book-difference", Difference.objects.get())
     assert (till.agreed_charges(), anna.invoices[0].balance, open_tasks()) == (1, 60_000, [])
+
+
+def test_a_difference_pays_the_invoice_that_replaced_its_own_before_an_older_debt(open_till, story, boss):
+    till = open_till("yookassa")
+    anna = till.subscriber("link")
+    story.jump_to("02-25")
+    with anna.acting() as account:
+        balance.sell(account, [one_off.Item("Training", 500_000)], "link")
+    on(story, "02-27")
+    till.fake.pay_page(till.open_page(anna))
+    [captured_in_cabinet] = till.fake.holds()
+    captured_in_cabinet.status, captured_in_cabinet.amount = "paid", 40_000
+    anna.do(concessions.give_discount, percent=10, periods=1, reason="Sorry")
+    on(story, "02-28")
+    boss.do("book-difference", Difference.objects.get())
+    assert [one.balance for one in anna.invoices if one.is_open] == [500_000, 50_000]
 
 
 def test_a_replayed_callback_finds_money_that_the_first_reading_missed(open_till, story, boss):
