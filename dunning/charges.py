@@ -14,6 +14,7 @@ from dunning.blockers import Step, blockers
 from dunning.calendar import charging
 from invoices import receivables
 from invoices.models import Invoice
+from payments import registry
 from payments.attempts import autocharge, orders, pages
 from payments.methods import cards, invalid_cards
 from payments.models import Attempt, Card, Consent
@@ -89,7 +90,9 @@ def is_owed_a_try(account: Account, card: Card, invoice: Invoice, subscription: 
 
 def _since_doubted(account: Account, card: Card, invoice: Invoice) -> list[Attempt]:
     """The card's charges for this invoice: all, or those from the last one whose refusal was not believed."""
-    attempts = [attempt for attempt in orders.attempts_on(account, invoice) if attempt.card_id == card.id]
+    attempts = [
+        one for one in orders.attempts_with_earlier_declines(account, invoice) if one.card_id == card.id
+    ]
     doubted = [index for index, attempt in enumerate(attempts) if attempt.code in invalid_cards.CODES]
     return attempts[max(doubted, default=0) :]
 
@@ -126,7 +129,12 @@ def retry(account: Account, invoice: Invoice) -> Attempt:
 
 
 def why_not_yet(account: Account, invoice: Invoice, card: Card) -> str:
-    """Why a card that can be charged may not be tried again now. Empty if it may."""
+    """Why a card that can be charged may not be tried for this invoice now. Empty if it may."""
+    gateway = registry.gateway_or_stand_in(card.gateway)
+    if invoice.balance < gateway.minimum(invoice.currency):
+        return str(pages.TooSmall.message)
+    if card.is_account and not gateway.sbp.minimum <= invoice.balance <= gateway.sbp.maximum:
+        return gettext("This sum is outside the limits of SBP. Please pay in another way.")
     if card.retry_at and card.retry_at > account.now:
         return gettext("The bank has asked us to wait before trying again. Try later, or pay in another way.")
     recent = [

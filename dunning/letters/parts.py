@@ -134,7 +134,7 @@ def card_trouble(account: Account, invoice: Invoice) -> list[str]:
         return [_("We have no card that we can charge.")]
     declines = [
         attempt.decline
-        for attempt in orders.attempts_on(account, invoice)
+        for attempt in orders.attempts_with_earlier_declines(account, invoice)
         if attempt.card_id == card.id and attempt.state == Attempt.State.DECLINED
     ]
     if invoice.day_zero <= account.today and (elsewhere := cases.declined_for_another(account, subscription)):

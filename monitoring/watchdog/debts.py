@@ -178,6 +178,7 @@ _UNTRIED = f"""
         AND NOT EXISTS (
             SELECT FROM payments_attempt WHERE customer_id = invoice.customer_id AND card_id = card.id AND (
                 invoice_id = invoice.id AND state <> 'dropped'
+                OR receivable_id = invoice.receivable_id AND state = 'declined'
                 -- It takes turns at the card, and a decline for anything else is the day's answer.
                 OR state = 'declined' AND (finished_at AT TIME ZONE %(zone)s)::date >= %(day)s
                 OR greatest(created_at, finished_at) > %(cutoff)s

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+from django.db.models import Q
 from django.utils import translation
 from django.utils.translation import gettext
 
 from core.phrases import long_date
 from core.workdays import DAY
-from customers.batch import Account
+from customers.batch import Account, Batch
 from invoices import receivables
 from invoices.models import Invoice
 from payments import registry
@@ -25,6 +26,23 @@ SHORTEST_SELLER_NAME = 30
 
 def attempts_on(account: Account, invoice: Invoice) -> list[Attempt]:
     return account.having(Attempt, "invoice_id", invoice.id)
+
+
+def attempts_with_earlier_declines(account: Account, invoice: Invoice) -> list[Attempt]:
+    """An invoice with no period is replaced only by staff, and that gets a card that declined it no further try."""
+    if invoice.receivable.period_id or invoice.receivable._state.adding:
+        return attempts_on(account, invoice)
+    account.batch.once(_load_declines_of_open_debts)
+    return [
+        attempt
+        for attempt in account.having(Attempt, "receivable_id", invoice.receivable_id)
+        if attempt.invoice_id == invoice.id or attempt.state == Attempt.State.DECLINED
+    ]
+
+
+def _load_declines_of_open_debts(batch: Batch) -> None:
+    ids = {one.receivable_id for one in batch.loaded(Invoice) if one.is_open}
+    batch.load_usual(Attempt, Q(state=Attempt.State.DECLINED, card__isnull=False), ("receivable_id", ids))
 
 
 def add_attempt(

@@ -49,6 +49,11 @@ class GatewayUnavailable(Refusal):
     message = _("Card payments are not available right now. Nothing was charged; please try again later.")
 
 
+class TooSmall(Refusal):
+    code = "amount_too_small"
+    message = _("This sum is too small to pay online. Nothing was charged.")
+
+
 class TooManyTries(Refusal):
     code = "too_many_tries"
     message = _("Too many tries. Please wait an hour before trying again.")
@@ -276,6 +281,8 @@ def _gateway_for_new_page(
     )
     if gateway is None or is_copy():
         raise _unavailable(by_sbp=by_sbp)
+    if 0 < amount < registry.gateway(gateway).minimum(account.customer.currency):
+        raise TooSmall
     recent = Attempt.objects.filter(
         customer=account.customer, kind=Attempt.Kind.PAGE, created_at__gt=account.now - timedelta(hours=1)
     )

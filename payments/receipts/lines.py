@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
 
+from django.db.models import Q
+
 from core import money
 from customers.batch import Account
 from invoices import ledger, receivables
@@ -26,7 +28,7 @@ def for_invoice(
         ReceiptLine(
             receivables.line_as_bought(account, invoice, line),
             line.amount,
-            line.vat_rate,
+            _carried_rate(account, invoice) if line.kind == InvoiceLine.Kind.CARRIED else line.vat_rate,
             _mode(line, is_prepaid=is_prepaid) if till else "",
             str(invoice.receivable_id),
         )
@@ -82,6 +84,17 @@ def take(
         [replace(line, amount=part) for line, part in pairs if part],
         [replace(line, amount=line.amount - part) for line, part in pairs if part < line.amount],
     )
+
+
+def _carried_rate(account: Account, invoice: Invoice) -> str:
+    """A remainder's VAT is stated on the invoice that it came from, but its money is receipted only now."""
+    account.batch.load(Invoice, Q(customer=account.customer.id, carried_out__gt=0))
+    origins = [one for one in account.loaded(Invoice) if one.carried_out and one is not invoice]
+    # One that was reissued may be newer than this.
+    if not (origin := max(origins, key=lambda one: (one.id < invoice.id, one.id), default=None)):
+        return "none"
+    sold = account.find(InvoiceLine, invoice_id=origin.id)
+    return max(sold, key=lambda line: (line.kind != InvoiceLine.Kind.CARRIED, line.amount)).vat_rate
 
 
 def _mode(line: InvoiceLine, *, is_prepaid: bool) -> str:

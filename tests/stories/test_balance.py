@@ -1,13 +1,15 @@
 import pytest
 
 from billing import balance, cancellation, changes, corrections
+from core import clock
 from dunning import charges
 from invoices.models import Invoice
 from invoices.one_off import Item
 from notifications.models import Event
 from payments import balance_ledger, manual, settlement
+from payments.attempts import pages
 from payments.disputes import handling
-from payments.gateways.base import Outcome, Result
+from payments.gateways.base import Outcome, Result, SbpTerms
 from payments.models import Payment
 from payments.refunds import requests
 from sandbox.gateway import SandboxGateway
@@ -275,3 +277,30 @@ def test_the_task_about_what_a_dispute_took_beyond_a_refunded_top_up_ends_when_i
     for verdict, tasks in (("lost", ["dispute.excess"]), ("won", [])):
         on_dispute(anna, handling.close, verdict)
         assert anna.tasks == tasks
+
+
+def test_a_one_off_that_was_declined_is_not_charged_again_when_it_is_reissued(story):
+    anna = story.customer()
+    anna.save_card("insufficient_funds", "ok")
+    sold = do(anna, balance.sell, [Item("Report", roubles(100))], "card")
+    story.run_to("02-02")
+    on_invoice(anna, corrections.reissue, sold, "New address")
+    story.run_to("02-02 15:00")
+    assert anna.charges == ["02-01 insufficient_funds"]
+    assert anna.invoices[-1].number in anna.messages[-1].text
+    assert "We could not charge your card" in anna.messages[-1].text
+    story.run_to("02-04 15:00")
+    assert "charges_missed" not in failing()
+
+
+def test_a_sum_that_the_gateway_cannot_take_is_refused_before_it_is_sent(story, monkeypatch):
+    monkeypatch.setattr(SandboxGateway, "sbp", SbpTerms(minimum=roubles(10)))
+    anna = story.customer()
+    anna.save_card("ok", kind="sbp")
+    for amount in (5, 1_000_000):
+        with pytest.raises(charges.NoUsableCard):
+            on_invoice(anna, charges.retry, do(anna, balance.top_up, roubles(amount)))
+    anna.pay("4.50")
+    with pytest.raises(pages.TooSmall):
+        pages.open_page(anna.id, now=clock.now(), return_url="/", invoice_id=anna.invoices[0].id)
+    assert not anna.customer.attempts.exists()

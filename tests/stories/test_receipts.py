@@ -9,6 +9,7 @@ from billing import balance, cancellation, corrections
 from billing.engine import tick
 from core import clock
 from dunning import charges
+from invoices.one_off import Item
 from payments import balance_ledger, manual
 from payments.bank import queue, review
 from payments.disputes import handling
@@ -211,3 +212,14 @@ def test_part_of_a_sign_up_is_an_advance_until_the_rest_comes(story, choose):
         story.tick()
     assert receipts_of(anna) == ["advance 400 issued", "sale 600 issued", "offset 400 issued"]
     assert_receipts_add_up(anna)
+
+
+def test_a_remainder_that_was_carried_is_receipted_with_the_vat_of_what_it_was_for(story, choose):
+    anna = story.customer()
+    anna.save_card("ok")
+    for amount, rate in ((60, "22"), (10_000, "10")):
+        with anna.acting() as account:
+            balance.sell(account, [Item("Report", amount, rate)], "card")
+        story.tick(whole_beat=False)
+    sold = [(line["amount"], line["vat_rate"]) for line in Receipt.objects.get().lines]
+    assert sold == [(10_000, "10"), (60, "22")]
