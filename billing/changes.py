@@ -168,6 +168,7 @@ def change(
     for row in quoted.wishes:
         account.add(row)
     invoice = rebill.apply(account, quoted.difference)
+    metering.lower_cap_floor(account, subscription)
     if not quoted.at_once:
         account.record(
             PLANNED, start_date=quoted.effective_date, plan=quoted.rate.name, seats=quoted.rate.quantity
@@ -223,6 +224,7 @@ def honour_offer(account: Account, subscription: Subscription) -> None:
             row.state = Terms.State.AGREED
         cancellation.resume(account, subscription)
         rebill.apply(account, difference, paid_by=invoice)
+        metering.lower_cap_floor(account, subscription)
         return
     # The money becomes credit, and goes towards the same upgrade at today's price.
     wanted = agreed.on(offered[0].starts_on).rate

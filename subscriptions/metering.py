@@ -79,14 +79,21 @@ def readings(account: Account, *, running_too: bool = True) -> list[Reading]:
     """
     if not account.batch.once(catalogue.has_usage):
         return []
-    since, used = _used(account)
-    closed = account.rows(UsagePeriod)
-    running = [
+    return _read(account, _running_periods(account) if running_too else [])
+
+
+def _running_periods(account: Account) -> list[tuple[Subscription, UsagePeriod]]:
+    return [
         (one, period)
-        for one in (account.rows(Subscription) if running_too else ())
+        for one in account.rows(Subscription)
         for days in _running(account, one)
         for period in _periods(account, one, days)
     ]
+
+
+def _read(account: Account, running: list[tuple[Subscription, UsagePeriod]]) -> list[Reading]:
+    since, used = _used(account, min((period.start for _one, period in running), default=date.max))
+    closed = account.rows(UsagePeriod)
     # As they will be stored. A trial never is, so it takes nothing from the others.
     running.sort(key=lambda pair: (pair[1].end <= _trial_end(account, pair[0]), pair[1].end))
     meters, taken = account.batch.shared(catalogue.load_meters), set[tuple[UUID, date]]()
@@ -142,13 +149,25 @@ def owed_before_today(account: Account, subscription: Subscription) -> int:
 
 
 def rise_at(account: Account, subscription: Subscription, rates: Mapping[str, Tariff]) -> int:
-    """How much more the running period's usage so far would be billed for at these rates."""
-    found = [
-        one for one in running(account, subscription) if not one.is_free and account.today < one.period.end
+    """How much more the usage so far would be billed for if the running period had these rates, and these meters."""
+    if not (rates and _is_served(subscription)) or account.today < _trial_end(account, subscription):
+        return 0
+    starts = [days.start for days in _running(account, subscription) if account.today < days.end]
+    start = starts[0] if starts else _start_of_count(account, subscription)
+    days = _period_from(agreements.schedule(account, subscription), start)
+    tried = [
+        (one, own) for one, own in _running_periods(account) if (one, own.start) != (subscription, start)
     ]
-    cost = sum(rates[one.meter.code].cost(one.quantity) for one in found if one.meter.code in rates)
-    caps = (one.period.cap for one in found if one.period.cap is not None)
-    return max(min([cost, *caps]) - sum(one.amount for one in found), 0)
+    tried += [(subscription, period) for period in _periods(account, subscription, days, rates)]
+    found = _read(account, sorted(tried, key=lambda pair: pair[0].id))
+    return max(sum(reading.unbilled for reading in found) - unbilled(account), 0)
+
+
+def lower_cap_floor(account: Account, subscription: Subscription) -> None:
+    """After a change of terms. What was run up above the cap, and now costs less, leaves no room for more."""
+    if subscription.cap_floor:
+        run_up = sum(reading.amount for reading in running(account, subscription))
+        subscription.cap_floor = min(subscription.cap_floor, run_up)
 
 
 def unbilled(account: Account) -> int:
@@ -212,9 +231,12 @@ def _trial_end(account: Account, subscription: Subscription) -> date:
 
 def _first_day(account: Account, subscription: Subscription) -> date | None:
     """Where counting begins for one that is served, unless it has no meters."""
+    has_meters = _has_meters(account, subscription, account.today)
+    return _start_of_count(account, subscription) if has_meters else None
+
+
+def _start_of_count(account: Account, subscription: Subscription) -> date:
     agreed = agreements.schedule(account, subscription)
-    if not _has_meters(account, subscription, account.today):
-        return None
     start = min(agreed.period_around(account.today).start, account.today)
     while (end := _period_from(agreed, start).end) <= account.today:
         start = end
@@ -243,13 +265,15 @@ def _period_from(agreed: Schedule, start: date) -> Span:
     return Span(start, min(breaks, default=end))
 
 
-def _periods(account: Account, subscription: Subscription, days: Span) -> Iterator[UsagePeriod]:
-    """At the rates held on the last of these days or, while they run, today."""
+def _periods(
+    account: Account, subscription: Subscription, days: Span, rates: Mapping[str, Tariff] | None = None
+) -> Iterator[UsagePeriod]:
+    """By default at the rates held on the last of these days or, while they run, today."""
     reached = agreements.day_in_force(account, subscription)
     agreed, cap = agreements.schedule(account, subscription), subscription.usage_cap
     rate = agreed.on(min(days.last_day, max(account.today, days.start), reached)).rate
     are_given = (subscription.trial_ends_on or date.min) <= days.start < agreed.first_billable(days.start)
-    for code, tariff in rate.tariffs.items():
+    for code, tariff in (rates or rate.tariffs).items():
         meter = catalogue.meter_with_code(account, code)
         if are_given and meter.aggregation != Meter.Aggregation.SUM:
             # A level is priced by the period, so one free day would cost a month's storage.
@@ -287,7 +311,7 @@ def _counted(meter: Meter, days: Sequence[Decimal]) -> Decimal:
     return max(days) if meter.aggregation == Meter.Aggregation.MAX else days[-1]
 
 
-def _used(account: Account) -> tuple[date, Days]:
+def _used(account: Account, at_latest: date) -> tuple[date, Days]:
     """The first day that may have unbilled usage, and the usage of every period that reaches it."""
     arrivals, loaded = account.batch.once(_load_arrivals), account.batch.shared(_nothing_loaded)
 
@@ -298,7 +322,7 @@ def _used(account: Account) -> tuple[date, Days]:
             filter(None, [one.customer.usage_from, arrivals.get(one.customer.id), *waiting]), default=date.max
         )
 
-    since = wanted(account)
+    since = min(wanted(account), at_latest)
     if since < loaded.get(account.customer.id, (date.max,))[0]:
         others = {} if loaded else {pk: wanted(one) for pk, one in account.batch.accounts.items()}
         days = {pk: day for pk, day in (others | {account.customer.id: since}).items() if day < date.max}

@@ -370,3 +370,24 @@ def test_the_letter_about_an_allowance_names_the_cap(story, api_plan, mailoutbox
     anna.use(100)
     story.tick(whole_beat=False)
     assert "costs RUB 0.00 at most" in " ".join(mailoutbox[0].body.split())
+
+
+def test_a_move_to_a_plan_with_a_new_meter_says_what_the_usage_so_far_will_cost(story, api_plan):
+    anna = story.subscriber("card", card=["ok"], plan="start")
+    anna.use(150)
+    story.jump_to("02-15")
+    quoted, _invoice = anna.do(changes.change, plan=api_plan)
+    story.run_to("03-01")
+    assert amounts(anna.invoices[-1]) == [1000, 50]
+    assert ["50,00" in one for one in quoted.losses] == [True]
+
+
+def test_a_lowered_cap_holds_in_full_once_an_upgrade_includes_what_was_run_up(story, api_plan):
+    anna = story.subscriber("card", card=["ok"], plan="api")
+    anna.use(400)
+    anna.do(usage.set_cap, roubles(50))
+    anna.do(changes.change, plan=story.metered_plan("large", 2000, included=1000))
+    story.tick(whole_beat=False)
+    anna.use(900)
+    story.run_to("03-01")
+    assert amounts(anna.invoices[-1]) == [2000, 50]

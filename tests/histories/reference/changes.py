@@ -210,6 +210,7 @@ class Changes(Books):
         self.wishes = wishes
         self._agree()
         self._reprice(change)
+        self.usage.rates_changed()
 
     def _reprice(self, change):
         for (period, day), on in change.repriced.items():

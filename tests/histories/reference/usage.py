@@ -95,8 +95,14 @@ class Usage:
             self.since = None
 
     def set_cap(self, cap):
-        running = self.books.customer.running().get(self.books, [])
-        self.run_up, self.cap = sum(unbilled(running).values()), inf if cap is None else cap
+        self.run_up, self.cap = self._so_far(), inf if cap is None else cap
+
+    def rates_changed(self):
+        """Only as much as is still owed stands above the cap."""
+        self.run_up = self.run_up and min(self.run_up, self._so_far())
+
+    def _so_far(self):
+        return sum(unbilled(self.books.customer.running().get(self.books, [])).values())
 
     def close(self, start, *, is_ending):
         """The product has closed a period that it began on this day."""
