@@ -69,10 +69,12 @@ def end_date(account: Account, subscription: Subscription) -> date:
     """The day access would end if the subscription were cancelled now."""
     if subscription.cancel_on:
         return subscription.cancel_on
-    if subscription.is_postpaid and subscription.is_running:
+    if subscription.is_postpaid and subscription.status in (Status.ACTIVE, Status.PAST_DUE):
         if account.today < subscription.billed_until:
             return subscription.billed_until
-        return agreements.schedule(account, subscription).period_around(account.today).end
+        running = agreements.schedule(account, subscription).period_around(account.today)
+        # No period begins on the day of a pause, though the pause itself waits for the morning's work.
+        return max(min(running.end, subscription.pauses_on or date.max), account.today)
     if _has_lost_renewal(account, subscription):
         paid_day = max(subscription.billed_until, account.today)
         return agreements.schedule(account, subscription).period_around(paid_day).end
@@ -231,7 +233,7 @@ def end(
 ) -> None:
     """Use `cancel`, or for non-payment `nonpayment`. If it was `served` to the end of what is paid for, an upgrade
     of those days stays owed."""
-    was_pending = subscription.status == Status.PENDING
+    was_pending, never_began = subscription.status == Status.PENDING, promo_codes.has_not_begun(subscription)
     metering.stop(account, subscription)
     subscription.cancel_on = min(subscription.cancel_on or account.today, account.today)
     drop_offer(account, subscription, reason)
@@ -251,9 +253,9 @@ def end(
     usage.bill_last(account, subscription)
     subscription.ended_on = subscription.cancel_on
     due.look_again(account)
-    if was_pending:
+    if never_began:
         promo_codes.give_back(account, subscription)
-    elif not quietly:
+    if not (was_pending or quietly):
         queue_letter(account, CANCELLED_LETTER, subscription.id)
 
 
