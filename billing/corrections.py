@@ -106,7 +106,7 @@ def _checked(account: Account, invoice: Invoice, reason: str, choice: Choice | N
     if invoice.is_top_up and not invoice.is_open:
         raise BadCorrection(_("This top-up is paid. To give the money back, refund its payment."))
     reason = plain_text.tidied(reason, LONGEST_REASON, BadCorrection)
-    if account.find(Invoice, receivable_id=invoice.receivable_id)[-1] is not invoice:
+    if not receivables.is_latest(account, invoice):
         raise BadCorrection(_("Another invoice has taken this one's place. Correct that one."))
     if blockers(account, invoice).stop(Step.CORRECT):
         raise BadCorrection(_("A card charge for this invoice is under way. Wait for its result."))

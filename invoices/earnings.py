@@ -1,9 +1,9 @@
 """What an invoice has earned, and in which months. Revenue by days served, acts and retail sales all read this.
 
-Rows may be models or named tuples with the same columns.
+Rows are named tuples. An invoice's has its receivable's reason and first day too.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -31,10 +31,11 @@ class Earned(NamedTuple):
     net: int
     vat: int
     is_kept: bool = False  # paid for days after an early end, and not given back
+    put_off_to: date = date.min  # a later month in which it counts
 
     @property
     def month(self) -> date:
-        return self.span.start.replace(day=1)
+        return max(self.span.start.replace(day=1), self.put_off_to)
 
     @property
     def amount(self) -> int:
@@ -78,12 +79,40 @@ class Sold:
         return parts
 
 
-def of_invoice(invoice: Any, reason: str, rows: Sequence[Any], ended: Mapping[UUID, date]) -> list[Earned]:
-    """`reason` is its receivable's, `rows` its uncancelled accruals, and `ended` the day on which each cancelled
-    subscription ended. Money and its VAT are spread apart, so that each adds up to the invoice's own."""
-    if invoice.status == Invoice.Status.VOID or not rows:
-        return []
-    counts = invoice.status != Invoice.Status.OPEN or counts_when_issued(invoice, reason)
+def by_invoice(
+    invoices: Sequence[Any], rows: Mapping[UUID, Sequence[Any]], ended: Mapping[UUID, date]
+) -> defaultdict[UUID, list[Earned]]:
+    """`invoices` are all those of some customers, oldest first, `rows` their uncancelled accruals, and `ended` the
+    day on which each cancelled subscription ended."""
+    chains, found = defaultdict[UUID, list[Any]](list), defaultdict[UUID, list[Earned]](list)
+    for invoice in invoices:
+        if invoice.status != Invoice.Status.VOID:
+            chains[invoice.receivable_id].append(invoice)
+    by_customer = defaultdict[UUID, list[list[Earned]]](list)
+    for chain in chains.values():
+        for invoice, own in zip(chain, _of_receivable(chain, rows, ended), strict=True):
+            found[invoice.id] = own
+            by_customer[invoice.customer_id].append(own)
+    for earned in by_customer.values():
+        _put_off_shortfalls(earned)
+    return found
+
+
+def _of_receivable(
+    chain: Sequence[Any], rows: Mapping[UUID, Sequence[Any]], ended: Mapping[UUID, date]
+) -> list[list[Earned]]:
+    """For each of its invoices. Any after the first asks for a balance that was written off another."""
+    counts = counts_when_issued(chain[0]) or all(one.status != Invoice.Status.OPEN for one in chain)
+    found = [_alone(rows[one.id], counts, ended) for one in chain]
+    if len(chain) > 1:
+        unsplit = [row for row in rows[chain[0].id] if row.reason != Accrual.Reason.WRITE_OFF]
+        parts = [piece for own in found for piece in own]
+        found[-1] += _kopecks_back(_alone(unsplit, counts, ended), parts, found[-1])
+    return found
+
+
+def _alone(rows: Sequence[Any], counts: bool, ended: Mapping[UUID, date]) -> list[Earned]:
+    """Money and its VAT are spread apart, so that each adds up to the invoice's own."""
     found = [Earned(row, span, n, 0, kept) for row, span, n, kept in _pieces(rows, net, counts, ended)]
     if any(row.vat for row in rows):
         taxes = _pieces(rows, attrgetter("vat"), counts, ended)
@@ -91,11 +120,47 @@ def of_invoice(invoice: Any, reason: str, rows: Sequence[Any], ended: Mapping[UU
     return found
 
 
-def counts_when_issued(invoice: Any, reason: str) -> bool:
-    """Any other is a prepayment, and counts once nothing is left to pay on it."""
+def _kopecks_back(whole: list[Earned], parts: list[Earned], own: list[Earned]) -> list[Earned]:
+    """A sum's parts are each rounded, which can shift a kopeck between months whose acts are signed already.
+    These pieces, modelled on `own`, shift it back. There are none if anything more than that has changed."""
+
+    def place(piece: Earned) -> tuple[date, bool, str]:
+        return piece.month, bool(piece.charge.usage_period_id), piece.charge.vat_rate
+
+    nets, vats = Counter[object](), Counter[object]()
+    for sign, pieces in ((1, whole), (-1, parts)):
+        for piece in pieces:
+            nets[place(piece)] += sign * piece.net
+            vats[place(piece)] += sign * piece.vat
+    models: dict[object, Earned] = {place(piece): piece for piece in own}
+    shifted = [key for key in nets if nets[key] or vats[key]]
+    is_rounding = all(key in models and abs(nets[key]) + abs(vats[key]) <= len(parts) for key in shifted)
+    if nets.total() or vats.total() or not is_rounding:
+        return []
+    return [models[key]._replace(net=nets[key], vat=vats[key]) for key in shifted]
+
+
+def _put_off_shortfalls(earned: list[list[Earned]]) -> None:
+    """A move to a longer period can hand in more of a month than the customer's invoices earned in it: those days
+    were paid for by given credit, say, or in another system. No act can be for less than nothing, so the move's part
+    of such a month counts in the next one."""
+    moves = [own for own in earned if any(one.charge.reason == Accrual.Reason.UNUSED for one in own)]
+    for month in sorted({one.month for own in moves for one in own}):
+        days = (one for own in earned for one in own if one.month == month and not one.charge.usage_period_id)
+        if sum(one.amount for one in days) >= 0:
+            continue
+        following = spreading.next_month(month)
+        for own in moves:
+            if any(one.month == following for one in own):
+                own[:] = [one._replace(put_off_to=following) if one.month == month else one for one in own]
+
+
+def counts_when_issued(invoice: Any) -> bool:
+    """Any other is a prepayment, and counts once nothing is left to pay on its receivable."""
+    reason = invoice.receivable__reason
     if reason == Receivable.Reason.IMPORTED:
-        # It is in arrears if its days were over, or ended that day, when it was issued.
-        return invoice.period_end is None or bool(invoice.period_end <= invoice.issue_date + DAY)
+        # It is in arrears if its days were over, or ended that day, when it was first issued.
+        return invoice.period_end is None or bool(invoice.period_end <= invoice.receivable__opened_on + DAY)
     return reason in (Receivable.Reason.ARREARS, Receivable.Reason.USAGE, Receivable.Reason.ONE_OFF)
 
 

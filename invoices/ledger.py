@@ -122,19 +122,23 @@ def add_credit_note(
     """The document alone. The caller writes its accruals. By default `vat` is its share of the invoice's."""
     if not 0 < amount <= invoice.payable:
         raise CreditTooLarge
-    # Each note takes the growth of the running share, so that notes for the whole add up to the whole VAT.
-    vat_before = money.share(invoice.vat, invoice.credited, invoice.total)
+    if vat is None:
+        vat = vat_in_next_note(invoice, amount)
     invoice.credited += amount
     if kind == CreditNote.Kind.WRITE_OFF:
         invoice.written_off += amount
-    if vat is None:
-        vat = money.share(invoice.vat, invoice.credited, invoice.total) - vat_before
     announce(account, invoice, CREDITED, amount=amount, note=reason)
     return account.add(
         CreditNote(
             invoice_id=invoice.id, kind=kind, issue_date=account.today, amount=amount, vat=vat, reason=reason
         )
     )
+
+
+def vat_in_next_note(invoice: Invoice, amount: int) -> int:
+    """Each note takes the growth of the running share, so that notes for the whole add up to the whole VAT."""
+    before = money.share(invoice.vat, invoice.credited, invoice.total)
+    return money.share(invoice.vat, invoice.credited + amount, invoice.total) - before
 
 
 def describe(invoice: Invoice) -> dict[str, Any]:

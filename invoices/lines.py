@@ -33,7 +33,7 @@ class Line:
     usage_period_id: UUID | None = None
     # How its amount is shared among parts of its days. With none, it is spread evenly.
     weights: Sequence[tuple[Span, int]] = ()
-    # By the system that it was imported from.
+    # By the system that it was imported from, or by the invoice that it is repeated from.
     stated_vat: int | None = None
 
     @property

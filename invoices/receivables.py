@@ -139,6 +139,11 @@ def line_as_bought(account: Account, invoice: Invoice, line: InvoiceLine) -> str
     return as_bought(account, invoice, line.description)
 
 
+def is_latest(account: Account, invoice: Invoice) -> bool:
+    """Of its receivable's invoices."""
+    return account.find(Invoice, receivable_id=invoice.receivable_id)[-1] is invoice
+
+
 def successor(account: Account, invoice: Invoice) -> Invoice | None:
     """The invoice that stands in place of one that is void or written off."""
     if invoice.status not in (Invoice.Status.VOID, Invoice.Status.WRITTEN_OFF):

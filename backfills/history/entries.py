@@ -101,7 +101,9 @@ def add_invoice(
         billed = _by_item(replace(line, period_id=period.id), held.items)
         receivables.update_summary(account, subscription)
         subscription.touched_at = account.now
-    accruals.accrue(account, billed, subscription_id=receivable.subscription_id, invoice=invoice)
+    # Even if it takes no part in billing, it earns nothing on days after an early end.
+    served = subscription or periods.still_serving(account, row, span)
+    accruals.accrue(account, billed, subscription_id=served.id if served else None, invoice=invoice)
     return invoice
 
 

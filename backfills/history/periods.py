@@ -55,6 +55,12 @@ def place(account: Account, row: InvoiceRow, *, is_open: bool) -> tuple[Span | N
     return span, subscription
 
 
+def still_serving(account: Account, row: InvoiceRow, span: Span | None) -> Subscription | None:
+    """The subscription that has some of these days yet to serve."""
+    subscription = _subscription(account, row) if span and span.end > account.today else None
+    return subscription if subscription and subscription.is_live else None
+
+
 def add_period(account: Account, subscription: Subscription, span: Span) -> Period:
     """It takes the place of any days that were known only as paid for elsewhere."""
     for guessed in agreements.periods(account, subscription):

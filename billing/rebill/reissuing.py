@@ -1,6 +1,6 @@
 """Stating a receivable on a new invoice, with today's details of both parties and the same due date."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
@@ -9,7 +9,7 @@ from django.utils.translation import gettext
 
 from core import money
 from customers.batch import Account
-from invoices import accruals, given_credit, issuing, ledger, voiding
+from invoices import accruals, given_credit, issuing, ledger, receivables, voiding
 from invoices.lines import Line
 from invoices.models import Accrual, CreditNote, Invoice, InvoiceLine
 from subscriptions.cycle import Span
@@ -52,10 +52,11 @@ def reissue_balance(account: Account, *invoices: Invoice) -> Invoice:
 
 
 def merge_reopened(account: Account) -> None:
-    """Money was taken back from an invoice whose balance had been reissued, and both are open. A receivable has
-    one open invoice at most, so a new one asks for both sums."""
+    """Money was taken back from an invoice whose balance had been reissued. Only a receivable's latest invoice
+    may be open, so a new one asks for all that is owed."""
     for _pk, group in groupby(ledger.open_invoices(account), key=lambda invoice: invoice.receivable_id):
-        if len(invoices := list(group)) > 1:
+        first, *others = invoices = list(group)
+        if others or (first.receivable.round and not receivables.is_latest(account, first)):
             new = reissue_balance(account, *invoices)
             with translation.override(account.customer.language):
                 reason = gettext("The balance is on a new invoice")
@@ -71,13 +72,17 @@ def _balance_lines(account: Account, invoice: Invoice) -> Iterator[tuple[Line, L
     """Each line scaled to the balance: as printed, and with the days that it was earned on, so that acts stand."""
     printed = _lines(account, invoice)
     amounts = money.scale([line.amount for line in printed], invoice.balance)
+    # Its VAT is what the write-off takes. An upgrade's lines can all but cancel out, and are no measure for that.
+    vats: Sequence[int | None] = [None] * len(printed)
+    if all(line.vat >= 0 for line in printed):
+        vats = money.scale([line.vat for line in printed], ledger.vat_in_next_note(invoice, invoice.balance))
     kinds = {InvoiceLine.Kind.CARRIED.value: InvoiceLine.Kind.ONE_OFF}
     charges = [row for row in accruals.of_invoice(account, invoice) if not row.credit_note_id]
     rows = (row for row in charges if row.period_id)
     usage_period_ids = iter(dict.fromkeys(row.usage_period_id for row in charges if row.usage_period_id))
     sold_on = next((row.span for row in charges if not (row.period_id or row.usage_period_id)), None)
-    for line, amount in zip(printed, amounts, strict=True):
-        scaled = replace(line, amount=amount, kind=kinds.get(line.kind, line.kind))
+    for line, amount, vat in zip(printed, amounts, vats, strict=True):
+        scaled = replace(line, amount=amount, stated_vat=vat, kind=kinds.get(line.kind, line.kind))
         if line.kind == InvoiceLine.Kind.USAGE:
             pk = next(usage_period_ids, None)
             used = tuple(
@@ -104,6 +109,7 @@ def _lines(account: Account, invoice: Invoice) -> list[Line]:
             line.vat_rate,
             line.quantity,
             Span(line.service_start, line.service_end) if line.service_start and line.service_end else None,
+            stated_vat=line.vat,
         )
         for line in account.find(InvoiceLine, invoice_id=invoice.id)
     ]

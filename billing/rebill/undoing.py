@@ -17,7 +17,18 @@ from subscriptions.rating import rate, rate_all
 
 
 def void(account: Account, invoice: Invoice, reason: str, *, forgiving_usage: bool = False) -> None:
-    """Its days stay as they are, at no charge. To have them billed again, use `take_back`."""
+    """Its days stay as they are, at no charge. To have them billed again, use `take_back`.
+
+    Staff forgive just this invoice. Otherwise the whole obligation is withdrawn, with what was paid before its
+    balance was reissued.
+    """
+    chain = [] if forgiving_usage else account.find(Invoice, receivable_id=invoice.receivable_id)
+    earlier = [one for one in chain if one is not invoice and one.status != Invoice.Status.VOID]
+    for one in (invoice, *earlier):
+        _void(account, one, reason, forgiving_usage)
+
+
+def _void(account: Account, invoice: Invoice, reason: str, forgiving_usage: bool) -> None:
     if invoice.status != Invoice.Status.VOID:
         given_credit.take_off(account, invoice)
         if not forgiving_usage:
@@ -71,7 +82,9 @@ def _credit_upgrades(account: Account, period: Period, own: Invoice) -> None:
 
 def start_late(account: Account, subscription: Subscription, invoice: Invoice, period: Period) -> None:
     """The invoice was paid late, and buys as many periods from today as it billed. No amount changes."""
-    rows = [row for row in accruals.of_invoice(account, invoice) if row.period_id == period.id]
+    # If it is for a reissued balance, what was paid before that moves with it.
+    chain = account.find(Invoice, receivable_id=invoice.receivable_id)
+    rows = [row for one in chain for row in accruals.of_invoice(account, one) if row.period_id == period.id]
     is_last = period is agreements.periods(account, subscription)[-1]
     skipped_from = period.start if is_last else subscription.billed_until
     agreements.leave_unbilled(
@@ -117,12 +130,16 @@ def start_late(account: Account, subscription: Subscription, invoice: Invoice, p
 def days_left(account: Account, subscription: Subscription) -> list[tuple[Invoice, int]]:
     """What each settled invoice paid for the days from today, less what was given back of it already."""
     ahead, worth = Span(account.today, date.max), []
-    rows = [row for row in account.find(Accrual, subscription_id=subscription.id) if not row.usage_period_id]
-    for pk in sorted({row.invoice_id for row in rows if row.invoice_id and row.end > account.today}):
+    rows = _of_days(account, subscription)
+    for pk in sorted({row.invoice_id for row in rows if row.invoice_id}):
         invoice = account.get(Invoice, pk)
         own = accruals.uncancelled([row for row in rows if row.invoice_id == pk])
         # Staff's credit lowers each day's price, so that it never turns into money.
-        priced = [row for row in own if not row.credit_note_id or row.reason == Accrual.Reason.GIVEN]
+        lowering = [Accrual.Reason.GIVEN]
+        if invoice.written_off and not receivables.is_latest(account, invoice):
+            # So does a balance that was reissued: nothing was given back, and its days are on another invoice.
+            lowering.append(Accrual.Reason.WRITE_OFF)
+        priced = [row for row in own if not row.credit_note_id or row.reason in lowering]
         given_back = sum(
             row.amount for row in own if row not in priced and row.reason != Accrual.Reason.WAITED
         )
@@ -141,13 +158,21 @@ def credit_days_left(account: Account, subscription: Subscription) -> int:
         ledger.issue_credit_note(
             account, invoice, amount=amount, why=Accrual.Reason.UNSERVED, reason=reason, days=days
         )
-    rows = accruals.uncancelled(account.find(Accrual, subscription_id=subscription.id))
-    given = [row for row in rows if row.reason == Accrual.Reason.GIVEN and not row.usage_period_id]
+    rows = accruals.uncancelled(_of_days(account, subscription))
+    given = [row for row in rows if row.reason == Accrual.Reason.GIVEN]
     for pk in sorted({row.invoice_id for row in given if row.invoice_id}):
         unused = -accruals.worth([row for row in given if row.invoice_id == pk], days)
         if unused > 0:
             given_credit.move(account, unused, invoice=account.get(Invoice, pk))
     return sum(amount for _invoice, amount in left)
+
+
+def _of_days(account: Account, subscription: Subscription) -> list[Accrual]:
+    """The accruals of its invoices that have days left, less usage. Staff settle what another system billed."""
+    rows = [row for row in account.find(Accrual, subscription_id=subscription.id) if not row.usage_period_id]
+    ahead = {row.invoice_id for row in rows if row.invoice_id and row.end > account.today}
+    own = {pk for pk in ahead if account.get(Invoice, pk).receivable.subscription_id}
+    return [row for row in rows if row.invoice_id in own]
 
 
 def end_today(account: Account, subscription: Subscription) -> None:

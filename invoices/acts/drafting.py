@@ -92,8 +92,8 @@ class Sales:
             return list(rows.values_list(*fields.split(), named=True))
 
         invoices = (
-            "id customer_id receivable_id receivable__reason status issue_date period_end by_transfer title "
-            "serial issued_at"
+            "id customer_id receivable_id receivable__reason receivable__opened_on status period_end "
+            "by_transfer title serial issued_at"
         )
         charges = (
             "id invoice_id subscription_id credit_note_id reverses_id reason booked_on start end amount vat vat_rate "
@@ -152,11 +152,9 @@ class Sales:
 
     def without_acts(self, customer: Customer) -> Iterator[tuple[Any, list[Earned]]]:
         """An individual's other invoices, each with its earnings."""
-        covered = self._covered(customer)
+        covered, earned = self._covered(customer), self._earned(customer)
         return (
-            (one, self._earned(one))
-            for one in self._invoices[customer.id]
-            if one.receivable_id not in covered
+            (one, earned[one.id]) for one in self._invoices[customer.id] if one.receivable_id not in covered
         )
 
     def _covered(self, customer: Customer) -> set[UUID]:
@@ -164,28 +162,28 @@ class Sales:
         asked = {one.receivable_id for one in self._invoices[customer.id] if is_firm or one.by_transfer}
         return asked | {line.receivable_id for line in self.stated[customer.id]}
 
-    def _earned(self, invoice: Any) -> list[Earned]:
-        return earnings.of_invoice(
-            invoice, invoice.receivable__reason, self._accruals[invoice.id], self._ended
-        )
+    def _earned(self, customer: Customer) -> dict[UUID, list[Earned]]:
+        return earnings.by_invoice(self._invoices[customer.id], self._accruals, self._ended)
 
     def _wanted(self, customer: Customer, by_month: bool) -> dict[Part, list[Line]]:
         covered, wanted = self._covered(customer), defaultdict[Part, list[Line]](list)
         first_lines = {line.receivable_id: line for line in reversed(self.stated[customer.id])}
+        earned = self._earned(customer)
         for invoice in self._invoices[customer.id]:
             if invoice.receivable_id in covered:
                 first = first_lines.get(invoice.receivable_id)
-                for line in self._lines(invoice, first.month is not None if first else by_month):
+                monthly = first.month is not None if first else by_month
+                for line in self._lines(invoice, earned[invoice.id], monthly):
                     if first and first.item == items.WHOLE_INVOICE:
                         line = replace(line, item=first.item, item_name=first.item_name)
                     wanted[_part(line)].append(line)
         return wanted
 
-    def _lines(self, invoice: Any, by_month: bool) -> Iterator[Line]:
+    def _lines(self, invoice: Any, earned: list[Earned], by_month: bool) -> Iterator[Line]:
         rows = self._accruals[invoice.id]
         named = self._items(invoice, rows)
         groups = defaultdict[tuple[date | None, items.Item, str], list[Earned]](list)
-        for piece in self._earned(invoice):
+        for piece in earned:
             groups[piece.month if by_month else None, named[piece.charge.id], piece.charge.vat_rate].append(
                 piece
             )

@@ -43,7 +43,8 @@ def look_at_everyone(today: date) -> None:
 
 def invoice_changed(account: Account, invoice: Invoice) -> None:
     if invoice.by_transfer or (_is_followed(account.customer) and not _is_plain_retail(account, invoice)):
-        first_day = date.min if invoice.receivable.rates else invoice.period_start or invoice.issue_date
+        owed = invoice.receivable
+        first_day = date.min if owed.rates else invoice.period_start or owed.opened_on
         is_ahead = first_day >= account.today and not _has_ended(account, invoice)
         _look(account, first_day + DAY if is_ahead else account.today)
 

@@ -20,7 +20,8 @@ _LATE = """
 _UNSTATED = """
     WITH earned AS (
         SELECT invoice.receivable_id, min(invoice.number) AS number, sum(accrual.amount) AS amount,
-            min(accrual.start) AS start, max(accrual."end") AS "end",
+            -- Usage can skip a month, so only other days say that last month has an act.
+            min(accrual.start) FILTER (WHERE accrual.usage_period_id IS NULL) AS start, max(accrual."end") AS "end",
             min(accrual.customer_id::text)::uuid AS customer_id,
             bool_or(invoice.by_transfer) AS by_transfer,
             bool_and(accrual.reason = 'charge' AND accrual.amount >= accrual."end" - accrual.start) AS is_plain,

@@ -97,7 +97,7 @@ def debts(history: History, invoice: Any, standings: list[Standing]) -> Iterator
 
 def _served(history: History, invoice: Any, standing: Standing) -> int:
     """The part of the balance that is revenue already. Money goes to that part first."""
-    if earnings.counts_when_issued(invoice, history.receivable[invoice.receivable_id].reason):
+    if earnings.counts_when_issued(invoice):
         return standing.balance
     usage, _rest = earnings.split(history.accruals[invoice.id], attrgetter("amount"))
     earned = usage.left({note.id for note in standing.notes}) + int(invoice.carried_in)

@@ -1,6 +1,6 @@
 """What came of each overdue invoice."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from datetime import date
 from typing import Any
@@ -18,16 +18,20 @@ _OUTCOMES: dict[str, str] = {
 
 
 def chases(history: History) -> Iterator[Chase]:
-    chains = defaultdict[UUID, list[Any]](list)
-    for invoice in history.invoices:
-        chains[invoice.receivable_id].append(invoice)
     for receivable in history.receivable.values():
-        chain = chains[receivable.id]
+        chain = history.chains[receivable.id]
         earlier = (history.first_overdue.get((one.customer_id, one.number)) for one in chain)
         if started_on := min(filter(None, [receivable.overdue_since, *earlier]), default=None):
             # An invoice that a change of terms replaced before it fell due was never at risk.
-            chased = [i for i in chain[:-1] if not i.closed_at or clock.day_of(i.closed_at) >= started_on]
+            chased = [i for i in chain[:-1] if _replaced_on(history, i) >= started_on]
             yield _chase(history, receivable, [*chased, chain[-1]], started_on)
+
+
+def _replaced_on(history: History, invoice: Any) -> date:
+    """One whose balance was reissued may have been voided long after that."""
+    closed_on = clock.day_of(invoice.closed_at) if invoice.closed_at else date.max
+    notes = history.notes[invoice.id]
+    return max((one.issue_date for one in notes if one.kind == CreditNote.Kind.WRITE_OFF), default=closed_on)
 
 
 def _chase(history: History, receivable: Any, chain: list[Any], started_on: date) -> Chase:

@@ -12,7 +12,7 @@ from django.db.models import Model, Q
 from core import clock
 from customers.models import Customer, TimelineEntry
 from dunning.models import Case
-from invoices import accruals, ledger
+from invoices import accruals, earnings, ledger
 from invoices.models import Accrual, Act, ActLine, CreditNote, Invoice, Receivable
 from notifications.models import Event, Message
 from payments.models import Allocation, Attempt, Dispute, Outflow, Payment
@@ -35,8 +35,9 @@ class History:
         self.invoices = load(
             Invoice,
             "id customer_id number receivable_id currency status issued_at issue_date due_date period_end total vat "
-            "carried_in carried_out paid closed_at by_transfer",
+            "carried_in carried_out paid closed_at by_transfer receivable__reason receivable__opened_on",
         )
+        self.chains = _by("receivable_id", self.invoices)
         receivables = load(
             Receivable, "id period_id reason binding_on day_zero overdue_since round reopened_on"
         )
@@ -92,6 +93,7 @@ class History:
         firms = Customer.objects.filter(pk__in=customer_ids).exclude(kind=Customer.Kind.PERSON)
         self.firms = set(firms.values_list("pk", flat=True))
         self.ended = {one.id: one.ended_on for one in self.subscriptions if one.ended_on}
+        self.earned = earnings.by_invoice(self.invoices, self.accruals, self.ended)
         self.invoice = {invoice.id: invoice for invoice in self.invoices}
         self._by_transfer = {invoice.receivable_id for invoice in self.invoices if invoice.by_transfer}
 

@@ -4,7 +4,7 @@ import pytest
 from django.utils import translation
 
 from backfills.personal_data import anonymising
-from billing import cancellation, changes, corrections
+from billing import cancellation, changes, concessions, corrections
 from billing.corrections import Choice
 from billing.engine import tick
 from core import clock
@@ -12,17 +12,19 @@ from customers.models import Customer, Seller
 from invoices import documents
 from invoices.acts import upd
 from invoices.models import ActLine, CreditNote
+from monitoring import watchdog
 from notifications.models import Message
 from payments import account_statement
 from payments.disputes import handling
 from payments.models import Refund
 from payments.refunds import booking
 from reports import act_issuing, closing
-from tests.story import day
-from tests.support import books, forms, refunds
+from tests.story import day, give_credit
+from tests.support import books, commands, forms, refunds
 from tests.support.b2b import PAYER_INN, bill, company
 from tests.support.books import ED, acts, acts_of
-from tests.support.reports import correct, refund, revenue
+from tests.support.import_files import imported, load, row
+from tests.support.reports import correct, figures, refund, revenue, reverse
 
 BY_CARD = {"card": ["ok"], "paid_until": None}
 NEW_INN = "7731000016"
@@ -280,3 +282,131 @@ def test_a_credit_on_an_upgrade_to_a_plan_with_no_vat_puts_none_on_that_plan(sto
     on(story, "03-01")
     lines = [(one.amount / 100, one.vat_rate, one.vat / 100) for one in ActLine.objects.order_by("pk")]
     assert lines == [(915, "22", 165), (-305, "22", -55), (700, "none", 0)]
+
+
+def test_reissuing_a_balance_shifts_no_kopeck_between_months_or_into_vat(story, api):
+    story.plan("taxed", 1220, vat="22")
+    story.metered_plan("api", 1000, vat="22")
+    story.jump_to("02-15")
+    firms = [company(story, "postpaid", plan=plan, paid_until="02-15") for plan in ("taxed", "api", "api")]
+    for when in ("02-20", "03-10"):
+        on(story, when)
+        firms[1].use(77)
+    on(story, "03-15", "04-01")
+    before = [acts(firm) for firm in firms]
+    for amount in ("333.33", "100.07"):
+        for firm in firms:
+            firm.pay(amount)
+            correct(firm, corrections.write_off, firm.invoices[-1], Choice.REISSUE)
+        tick.run()
+        assert [acts(firm) for firm in firms] == before
+    assert figures(api, "deferred-revenue?from=2027-03&to=2027-04", "deferred") == {}
+
+
+def test_a_period_paid_on_an_invoice_and_its_reissued_balance_is_one_purchase(story, api):
+    prompt, late = (company(story, paid_until="04-01") for _ in range(2))
+    story.run_to("03-25")
+    for firm in (prompt, late):
+        firm.pay(400)
+        correct(firm, corrections.write_off, firm.invoices[0], Choice.REISSUE)
+    prompt.pay()
+    story.run_to("04-16")
+    prompt.do(cancellation.cancel_now, "credit")
+    on(story, "05-01", "06-01")
+    assert (late.status, acts(late), revenue(api, "monthly")) == ("suspended", [], {"2027-04": "500"})
+    late.pay()
+    on(story, "06-16")
+    late.do(cancellation.cancel_now, "credit")
+    on(story, "07-01")
+    assert [(firm.credit, acts(firm)) for firm in (prompt, late)] == [
+        (500, ["04-15 500"]),
+        (500, ["06-15 500"]),
+    ]
+
+
+def test_a_reissued_invoice_goes_by_the_day_and_the_vat_of_the_first(story, api, history):
+    load(row(paid_until="2027-09-01", kind="company"))
+    days = {"issue_date": "2026-11-25", "period_start": "2026-12-01", "period_end": "2026-12-31"}
+    commands.run(*history(commands.invoice(vat="20", vat_amount="166.66", **days)))
+    prepaying, firm = imported(), company(story, None)
+    bill(firm, 1000)
+    on(story, "03-01", "03-02")
+    for one in (prepaying, firm):
+        correct(one, corrections.void, one.invoices[0], Choice.REISSUE)
+    tick.run()
+    firm.pay(600)
+    correct(firm, corrections.write_off, firm.invoices[1])
+    closing.close_month(day("02-01"), now=clock.now(), actor="test")
+    assert (acts(prepaying), prepaying.invoices[1].vat) == ([], 16666)
+    assert (acts(firm), revenue(api)) == (["02-01 1000", "02-28 -400 corrects 02-01"], {"2027-02": "600"})
+
+
+def test_a_part_payment_is_not_lost_when_its_reissued_balance_is_withdrawn(story):
+    repriced, leaving = firms = [company(story) for _ in range(2)]
+    on(story, "02-19")
+    for firm in firms:
+        firm.pay(400)
+        correct(firm, corrections.write_off, firm.invoices[0], Choice.REISSUE)
+    repriced.do(concessions.give_discount, percent=10, periods=1, reason="Loyal")
+    leaving.do(cancellation.cancel)
+    assert (repriced.pay().amount, leaving.credit) == (50_000, 400)
+    on(story, "03-01", "04-01")
+    assert (acts(repriced), acts(leaving)) == (["03-31 900"], [])
+
+
+def test_a_part_payment_taken_back_after_its_balance_was_paid_is_a_debt_like_any_other(story):
+    paying, forgiven = firms = [company(story) for _ in range(2)]
+    on(story, "02-19")
+    for firm in firms:
+        part = firm.pay(400)
+        correct(firm, corrections.write_off, firm.invoices[0], Choice.REISSUE)
+        firm.pay()
+        reverse(firm, part)
+    correct(
+        forgiven, corrections.write_off, next(one for one in forgiven.invoices if one.is_open), Choice.GRANT
+    )
+    story.run_to("03-20")
+    on(story, "04-01")
+    assert (paying.status, acts(paying), acts(forgiven)) == ("suspended", [], ["03-31 600"])
+    assert paying.pay().amount == 40_000
+    on(story, "05-01")
+    assert acts(paying) == ["04-30 1000"]
+
+
+def test_a_move_to_a_year_makes_no_act_for_less_than_nothing(story, api):
+    yearly = story.plan("yearly", 7300, interval="year")
+    given, elsewhere = company(story, None), company(story)
+    give_credit(given, 1000)
+    given.subscribe("pro", "transfer")
+    on(story, "02-15")
+    for firm in (given, elsewhere):
+        firm.do(changes.change, plan=yearly)
+        firm.pay()
+    on(story, "03-01", "04-01")
+    # At 20 a day, February's 280 is less than the 500 handed in.
+    assert (acts(given), acts(elsewhere)) == (["03-31 400"], ["03-31 400"])
+    assert list(revenue(api).items())[:2] == [("2027-03", "800"), ("2027-04", "1200")]
+
+
+def test_the_audit_asks_for_no_act_between_late_usage_and_the_renewal_that_billed_it(story):
+    story.metered_plan("api", 1000)
+    firm = company(story, "card", plan="api", **BY_CARD)
+    on(story, "02-01", "03-01", "03-20")
+    firm.use(100, at="02-10")
+    on(story, "03-29", "04-01", "04-01 13:00", "04-05")
+    assert (firm.invoices[-1].total, watchdog.audit_findings(clock.now())) == (110_000, [])
+
+
+def test_an_imported_invoice_gets_no_acts_for_days_after_an_early_end(story, history):
+    story.plan("yearly", 36500, interval="year")
+    load(row(plan="yearly", paid_until="2028-02-01", kind="company"))
+    days = {"period_start": "2027-02-01", "period_end": "2028-01-31"}
+    commands.run(*history(commands.invoice(status="paid", plan="yearly", total="36500", **days)))
+    firm = imported()
+    on(story, "03-01", "03-11")
+    firm.do(cancellation.cancel_now, "credit")
+    story.jump_to("03-25")
+    assert firm.credit == 0
+    refund(firm, firm.invoices[0], 30000)
+    on(story, "04-01", "05-01")
+    assert acts(firm) == ["02-28 2800", "03-11 3700"]

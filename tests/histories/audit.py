@@ -324,10 +324,10 @@ class Audit:
 
 
 def _hear_of_merger(account, invoice, reference, later):
-    """Two open invoices of one receivable give way to one. Their balances follow from the money paid."""
+    """A receivable's reopened invoices give way to a new one. Their balances follow from the money paid."""
     stating = account.having(Invoice, "receivable_id", invoice.receivable_id)
     twins = [one.id for one in stating if one.id in reference.bills and reference.bills[one.id].is_open]
-    for pk in twins if len(twins) > 1 and invoice.id not in twins else ():
+    for pk in twins if invoice.id not in reference.bills else ():
         balance = next(row.amount for row in later if isinstance(row, CreditNote) and row.invoice_id == pk)
         reference.write_off(pk, balance, cancel=False, reissued_as=invoice.id)
 

@@ -29,7 +29,7 @@ def billed_and_counted(subscriber):
         in_arrears = subscriber.subscription.is_postpaid and InvoiceLine.Kind.PERIOD in kinds
         if invoice.status == "void" or kinds == {"top_up"}:
             continue
-        if invoice.is_open and not (
+        if invoice.receivable.invoices.filter(status="open").exists() and not (
             in_arrears or kinds == {"one_off"} or invoice.receivable.reason == "usage"
         ):
             total += sum(row.amount - row.vat for row in invoice.accruals.exclude(usage_period=None))

@@ -32,6 +32,11 @@ class Bill:
     given: dict[tuple, float] = field(default_factory=dict)
     refunded: float = 0  # with what was written off
     written_off: bool = False
+    # The sum that was written off, and whether a later invoice has asked for a balance of this one.
+    given_up: float = 0
+    is_reissued: bool = False
+    # Shared with the bills for its reissued balances.
+    obligation: object = field(default_factory=object)
     # Of a move to a longer period: where the days handed in end, and any free days after them.
     handed_in_until: date = date.min
     was_paid_until: date = date.min
@@ -183,7 +188,13 @@ class Books:
         left = {}
         for key, bill in self.bills.items():
             for_usage = sum(part for (_period, day, _item), part in bill.given_back.items() if day == PAST)
-            worth = min(bill.worth(self.today) - (bill.refunded - for_usage), bill.total)
+            worth = bill.worth(self.today) - (bill.refunded - for_usage)
+            added = [(day, part) for (_period, day, _item), part in bill.asked.items() if part > 0]
+            if bill.is_reissued and added:
+                # What was only moved to another invoice comes off each day alike.
+                served = sum(part for day, part in added if day != PAST and day < self.today)
+                worth += bill.given_up * served / sum(part for _day, part in added)
+            worth = min(worth, bill.total)
             if not bill.is_open and worth >= 0.5 and not isinstance(key, tuple):
                 left[bill] = worth
         return left
@@ -278,9 +289,9 @@ class Books:
         self.roundings += count_lines(added) if amount > 0 else 0
 
     def _void(self, bill):
-        """The usage on it is still to be paid for."""
-        self.bills = {key: one for key, one in self.bills.items() if one is not bill}
-        self.usage.put_back(bill.usage)
+        """With the other parts of its obligation. The usage on them is still to be paid for."""
+        for key in [key for key, one in self.bills.items() if one.obligation is bill.obligation]:
+            self.usage.put_back(self.bills.pop(key).usage)
 
     def _take_back(self, bill, *, voiding=True):
         """Its period is as if it had never been billed. Paid days that were handed in for it stay the customer's."""

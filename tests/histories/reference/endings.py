@@ -197,13 +197,14 @@ class Endings(Books):
         )
         self.periods.remove(old)
         new, day = Period(self.today, self.today, {}), self.today
+        chain = dict.fromkeys([bill, *(one for one in self.bills.values() if one.period is old)])
         for start in sorted({on.start for on in old.billed.values()}):
             on = self.calendar.on(self.calendar.first_billable(day))
             was = [day for day, billed in old.billed.items() if billed.start == start]
             months = old.billed[was[0]].terms.plan.months
             assert on.terms.plan.months == months, "a late payment bought a period of another length"
             bought = days(on.start, on.end)
-            for parts in (bill.asked, bill.given_back, bill.given):
+            for parts in (parts for one in chain for parts in (one.asked, one.given_back, one.given)):
                 for item in dict.fromkeys(key[2] for key in parts if key[0] is old):
                     amount = sum(parts.pop((old, one, item), 0) for one in was)
                     parts |= {(new, one, item): amount / len(bought) for one in bought}

@@ -34,14 +34,15 @@ class Subscription(Changes, Endings):
             share = balance / sum(bill.asked.values())
             asked = {key: amount * share for key, amount in bill.asked.items()}
             new = self.bills.setdefault(
-                reissued_as, replace(bill, asked={}, given_back={}, given={}, refunded=0)
+                reissued_as, replace(bill, asked={}, given_back={}, given={}, refunded=0, given_up=0)
             )
             new.asked |= {key: new.asked.get(key, 0) + amount for key, amount in asked.items()}
-            new.written_off = False
+            new.written_off, new.is_reissued, bill.is_reissued = False, False, True
             self.roundings += 2 * count_lines(asked)
         else:
             self.settled.append((bill, None))
         self.refunded(invoice, balance)
+        bill.given_up += balance
         bill.is_open, bill.written_off = False, True
         if cancel:
             self._cancel_over(bill, refunded=False)
