@@ -12,7 +12,6 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from billing import rebill, usage
-from core.models import Controls
 from core.phrases import phrase, terms
 from customers import staff_tasks
 from customers.batch import Account
@@ -125,17 +124,16 @@ def cancel(
 
 def _has_lost_renewal(account: Account, subscription: Subscription) -> bool:
     """After a restore, cancellations are entered again before billing resumes. Days that were paid for still count."""
-    return (
-        lost_money.has_paid(account, subscription)
-        and lost_money.next_renewal(subscription) == subscription.billed_until
-        and account.batch.shared(Controls.load).paused
-    )
+    is_paid = bool(lost_money.paid_for(account, subscription))
+    return is_paid and lost_money.next_renewal(subscription) == subscription.billed_until
 
 
 def cancel_now(account: Account, subscription: Subscription, unused_days: str = UnusedDays.KEEP) -> None:
     """Staff end it at once. `rebill.days_left` says what its unused days are worth."""
     if not subscription.is_live:
         return
+    if lost_money.paid_for(account, subscription):
+        raise lost_money.RenewalAwaited
     left = rebill.days_left(account, subscription) if unused_days == UnusedDays.REFUND else []
     if unused_days != UnusedDays.KEEP:
         rebill.credit_days_left(account, subscription)

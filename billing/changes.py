@@ -19,6 +19,7 @@ from dunning.blockers import Step, blockers
 from invoices import receivables
 from invoices.lines import Line
 from invoices.models import Invoice, InvoiceLine
+from payments import lost_money
 from payments.attempts.pages import ChargeUnderWay
 from subscriptions import agreements, catalogue, metering, opening, rating
 from subscriptions.models import Plan, Reason, Status, Subscription, Terms
@@ -113,6 +114,10 @@ def quote(
     wanted = opening.with_add_ons(wanted, add_ons or {})
     if wanted == held:
         raise NothingChanges
+    for payment in lost_money.paid_for(account, subscription):
+        if lost_money.costs(account, subscription, payment.amount):
+            # It was renewed on the present terms, so the change came after that.
+            raise lost_money.RenewalAwaited
     if subscription.status == Status.PAUSED:
         if subscription.paid_until < subscription.billed_until and not subscription.is_postpaid:
             raise PayFirst

@@ -54,11 +54,12 @@ def first_day(account: Account, subscription: Subscription) -> date:
         raise CannotPause(_("This plan cannot be paused."))
     if subscription.status in (Status.PENDING, Status.TRIALING):
         raise CannotPause(_("A subscription can be paused once it has been paid for."))
+    if lost_money.paid_for(account, subscription):
+        raise lost_money.RenewalAwaited
     start = _end_of_paid_days(account, subscription)
     # A pause that a restore lost is entered again while billing is paused, and may have begun by then.
     is_late = start < account.today and not account.batch.shared(Controls.load).paused
     is_behind = is_late or (subscription.paid_until < start and not subscription.is_postpaid)
-    is_behind |= lost_money.has_paid(account, subscription)
     # Otherwise resuming each morning and pausing each night would never cost anything.
     has_just_resumed = subscription.status_reason == Reason.PAUSE_ENDED and start <= clock.day_of(
         subscription.status_changed_at

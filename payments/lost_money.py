@@ -2,37 +2,59 @@
 
 from datetime import date, timedelta
 
+from django.utils.translation import gettext_lazy as _
+
 from core import clock
+from core.models import Controls
+from core.refusals import Refusal
 from customers.batch import Account
+from invoices.models import Invoice, Receivable
 from payments.models import Payment
 from payments.receipts.offsets import RENEWAL_LEAD
-from subscriptions import states
+from subscriptions import agreements, states
 from subscriptions.models import Collection, Reason, Status, Subscription
 
 # Who books them again.
 ACTOR = "after_restore"
 
 
+class RenewalAwaited(Refusal):
+    code = "restore_unfinished"
+    message = _("A renewal is paid for, but not invoiced yet. Try again once billing has issued its invoice.")
+
+
 def unplaced(account: Account) -> list[Payment]:
+    """Whether a restore booked them or staff did: a gateway's payment with an order here always names its invoice."""
     return [
         one
         for one in account.rows(Payment)
-        if one.booked_by == ACTOR and one.spendable and not one.invoice_id
+        if one.source == Payment.Source.CARD and one.spendable and not one.invoice_id
     ]
 
 
 def awaited_renewals(account: Account, payment: Payment) -> list[Subscription]:
     """Those that the payment is kept for, until billing issues their invoices again."""
     live = states.live_subscriptions(account) if payment in unplaced(account) else []
-    return [one for one in live if next_renewal(one) < date.max and _was_payable(one, payment)]
+    return [one for one in live if next_renewal(one) < date.max and _was_payable(account, one, payment)]
 
 
-def has_paid(account: Account, subscription: Subscription) -> bool:
-    return any(subscription in awaited_renewals(account, payment) for payment in unplaced(account))
+def paid_for(account: Account, subscription: Subscription) -> list[Payment]:
+    """The payments for its renewal, while the invoice waits for billing to resume or for the morning."""
+    return [one for one in unplaced(account) if subscription in _held_up(account, one)]
 
 
-def costs(subscription: Subscription, amount: int) -> bool:
-    return subscription.price * subscription.quantity == amount
+def may_pay(account: Account, payment: Payment, invoice: Invoice) -> bool:
+    """Whether a new invoice may be the lost one. Spent on another, it would leave a renewal to be charged again."""
+    waiting, is_its_sum = _held_up(account, payment), payment.spendable == invoice.balance
+    fits_another = any(costs(account, one, payment.amount) for one in waiting)
+    if invoice.receivable.reason in (Receivable.Reason.RENEWAL, Receivable.Reason.TRIAL_END):
+        return is_its_sum or not fits_another
+    return not waiting or (is_its_sum and not fits_another)
+
+
+def costs(account: Account, subscription: Subscription, amount: int) -> bool:
+    """Whether its next renewal comes to this, with add-ons and any discount."""
+    return agreements.renewal(account, subscription, next_renewal(subscription))[1] == amount
 
 
 def next_renewal(subscription: Subscription) -> date:
@@ -50,12 +72,20 @@ def next_renewal(subscription: Subscription) -> date:
     return subscription.billed_until
 
 
-def _was_payable(subscription: Subscription, payment: Payment) -> bool:
+def _held_up(account: Account, payment: Payment) -> list[Subscription]:
+    return [
+        one
+        for one in awaited_renewals(account, payment)
+        if next_renewal(one) <= account.today or account.batch.shared(Controls.load).paused
+    ]
+
+
+def _was_payable(account: Account, subscription: Subscription, payment: Payment) -> bool:
     renews_on = next_renewal(subscription)
     if subscription.status_reason == Reason.PAUSE_ENDED and renews_on <= clock.day_of(
         subscription.status_changed_at
     ):
         # Its pause has been ended again, later than it first was.
         return True
-    may_be_early = subscription.collection != Collection.CARD and costs(subscription, payment.amount)
+    may_be_early = subscription.collection != Collection.CARD and costs(account, subscription, payment.amount)
     return renews_on <= payment.received_on + (RENEWAL_LEAD if may_be_early else timedelta())

@@ -297,9 +297,10 @@ def _keep_for_lost_invoices(account: Account) -> list[Payment]:
     """Money whose invoice was lost pays it as it is issued again. Returns the payments that still wait for theirs:
     spent on an older debt, they would leave the renewal to be charged a second time."""
     lost = lost_money.unplaced(account)
-    for payment in lost:
-        for invoice in ledger.open_invoices(account):
-            if invoice._state.adding and takes_balance(account, invoice):
-                given_credit.spend(account, invoice)
-                allocate(account, payment, invoice, min(payment.spendable, invoice.balance))
+    for invoice in ledger.open_invoices(account) if lost else ():
+        if invoice._state.adding and takes_balance(account, invoice):
+            given_credit.spend(account, invoice)
+            for payment in sorted(lost, key=lambda one: one.spendable != invoice.balance):
+                if lost_money.may_pay(account, payment, invoice):
+                    allocate(account, payment, invoice, min(payment.spendable, invoice.balance))
     return [payment for payment in lost if lost_money.awaited_renewals(account, payment)]

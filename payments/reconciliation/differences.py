@@ -139,6 +139,8 @@ def book(account: Account, difference: Difference, amount: int, note: str = "") 
         owing.note_charge(account, payment, attempt)
     else:
         owing.note_unknown_order(account, difference.gateway)
+    if lost_money.awaited_renewals(account, payment):
+        staff_tasks.close_task(account, settlement.SURPLUS, payment.id)
     if attempt and attempt.state != Attempt.State.SUCCEEDED:
         outcomes.finish(account, attempt, Attempt.State.SUCCEEDED, Result(Outcome.SUCCEEDED, detail=note))
     Difference.objects.filter(pk=difference.pk).update(customer=account.customer.id, payment=payment.id)
@@ -195,7 +197,7 @@ def confirm_not_taken(account: Account, attempt: Attempt, note: str) -> None:
 def _likely_invoices(account: Account, amount: int, day: date) -> list[Invoice]:
     """The open invoice that asks for just this sum, or all that add up to it; none if a renewal of that sum was due."""
     for one in states.live_subscriptions(account):
-        if lost_money.next_renewal(one) <= day and lost_money.costs(one, amount):
+        if lost_money.next_renewal(one) <= day and lost_money.costs(account, one, amount):
             return []
     unpaid = ledger.open_invoices(account)
     owed = [invoice for invoice in unpaid if settlement.takes_balance(account, invoice)]

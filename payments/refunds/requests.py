@@ -17,7 +17,7 @@ from customers import seller, staff_tasks
 from customers.batch import Account
 from invoices import receivables
 from invoices.models import Invoice, InvoiceLine
-from payments import registry, settlement
+from payments import lost_money, registry, settlement
 from payments.attempts import breaker
 from payments.gateways.base import ReceiptLine
 from payments.models import Attempt, Payment, Refund
@@ -159,6 +159,9 @@ def check(
         raise TooLarge(_("Only %(amount)s of this payment is left to refund.") % {"amount": left})
     if sending.is_disputed(account, payment):
         raise Disputed
+    if not invoice and lost_money.awaited_renewals(account, payment):
+        # Taken from credit, it would leave that much of the renewal to be charged again.
+        raise lost_money.RenewalAwaited
     placements = dict(settlement.placements(account, payment))
     if invoice and amount > placements.get(invoice, 0):
         facts = {"amount": show_money(placements.get(invoice, 0), payment.currency), "number": invoice.number}

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from django.db.models import F, Q
 
-from billing import balance, cancellation, pausing
+from billing import balance, cancellation, changes, pausing
 from billing.engine import tick
 from core import clock, silence
 from core.ids import new_id
@@ -18,7 +18,7 @@ from invoices.models import Invoice
 from monitoring import diagnosis, watchdog
 from notifications import feed
 from notifications.models import Event
-from payments import registry
+from payments import lost_money, registry
 from payments.attempts import outcomes, pages
 from payments.gateways.base import Outcome, Result
 from payments.methods import cards
@@ -582,3 +582,44 @@ def test_what_followed_a_lost_renewal_comes_out_as_it_first_did(open_till, story
     assert [[one.balance for one in each.invoices] for each in (early, returner)] == [[500_000, 0]] * 2
     on(story, "04-01")
     assert (saver.letters[-1], saver.credit) == ("04-01 paid_from_credit", 500)
+
+
+def test_a_lost_renewal_stays_paid_whatever_comes_before_its_invoice(open_till, story, boss):
+    till = open_till("tbank")
+    refunded, buyer, leaver = (till.subscriber() for _ in range(3))
+    story.add_on("disk", 200)
+    early = story.customer()
+    early.subscribe("pro", "link", paid_until="03-03", add_ons={"disk": 1})
+    story.jump_to("02-25")
+    with early.acting() as account:
+        balance.sell(account, [one_off.Item("Training", 500_000)], "link")
+    story.tick()
+    snapshot = back_up()
+    on(story, "03-01")
+    till.fake.pay_page(till.open_page(early))
+    refund(refunded, 300)
+
+    restore(snapshot)
+    on(story, "03-01 15:00")
+    # T-Bank does not say what a refunded payment came to, so staff book it, here after the second look.
+    on(story, "03-01 16:05")
+    waiting = Difference.objects.get(state="waiting")
+    boss.do("book-difference", waiting, customer=refunded.external_id, amount="1000")
+    for too_soon in (
+        lambda: refund(refunded, 300),
+        lambda: leaver.do(cancellation.cancel_now),
+        lambda: leaver.do(changes.change, plan=Plan.objects.get(code="start")),
+    ):
+        with pytest.raises(lost_money.RenewalAwaited):
+            too_soon()
+    with buyer.acting() as account:
+        balance.sell(account, [one_off.Item("Training", 500_000)], "link")
+    story.jump_to("03-01 23:00")
+    brakes.resume()
+    leaver.do(cancellation.cancel)
+    on(story, "03-02 10:00")
+    on(story, "03-02 11:01")
+    assert (till.agreed_charges(), len(till.fake.refunds)) == (4, 1)
+    assert (credit_notes(refunded), refunded.tasks) == (["300.00"], ["refund.in_cabinet"])
+    assert [[one.balance for one in each.invoices] for each in (buyer, early)] == [[500_000, 0]] * 2
+    assert (leaver.status, leaver.subscription.cancel_on) == ("active", day("04-01"))
