@@ -281,12 +281,16 @@ class Audit:
                 told.told_of_price(catalogue.plan(account, about.plan_id).code, about.price)
 
     def _check_promise(self, account, invoice, reference):
-        promise = self.promises.get(invoice.receivable.subscription_id)
+        promise = self.promises.get(pk := invoice.receivable.subscription_id)
         if not promise or reference.offer or invoice.receivable.reason in ("upgrade", "usage"):
             return
         if invoice.period_end > promise.day:
-            del self.promises[invoice.receivable.subscription_id]
-            lines = [line for line in account.loaded(InvoiceLine) if line.invoice_id == invoice.id]
+            del self.promises[pk]
+            # A change in free days can leave standing the invoice that is out for the promised renewal.
+            own = (one for one in account.loaded(Invoice) if one.receivable.subscription_id == pk)
+            issued = [one for one in own if one.period_start == promise.day and one.status != "void"]
+            stating = issued[-1] if issued and invoice.period_start > promise.day else invoice
+            lines = [line for line in account.loaded(InvoiceLine) if line.invoice_id == stating.id]
             renewal = [line for line in lines if line.service_start == promise.day and line.kind == "period"]
             assert renewal, f"the preview was wrong: {promise}, but billed from {invoice.period_start}"
             # A postpaid period may be cut short by a suspension.
