@@ -584,7 +584,7 @@ def test_what_followed_a_lost_renewal_comes_out_as_it_first_did(open_till, story
     assert (saver.letters[-1], saver.credit) == ("04-01 paid_from_credit", 500)
 
 
-def test_a_lost_renewal_stays_paid_whatever_comes_before_its_invoice(open_till, story, boss):
+def test_a_lost_renewal_stays_paid_whatever_comes_before_its_invoice(open_till, story, request):
     till = open_till("tbank")
     refunded, buyer, leaver = (till.subscriber() for _ in range(3))
     story.add_on("disk", 200)
@@ -603,7 +603,7 @@ def test_a_lost_renewal_stays_paid_whatever_comes_before_its_invoice(open_till, 
     on(story, "03-01 15:00")
     # T-Bank does not say what a refunded payment came to, so staff book it, here after the second look.
     on(story, "03-01 16:05")
-    waiting = Difference.objects.get(state="waiting")
+    boss, waiting = request.getfixturevalue("boss"), Difference.objects.get(state="waiting")
     boss.do("book-difference", waiting, customer=refunded.external_id, amount="1000")
     for too_soon in (
         lambda: refund(refunded, 300),
