@@ -1,11 +1,15 @@
 """Credit that staff give. It is no money, so it cannot be refunded. It is spent first, as a credit note."""
 
+from collections.abc import Sequence
+
 from django.utils import translation
 from django.utils.translation import gettext
 
+from core import money
 from customers.batch import Account
-from invoices import ledger
+from invoices import accruals, ledger
 from invoices.models import Accrual, GivenCredit, Invoice
+from subscriptions.cycle import Span
 
 
 def move(account: Account, amount: int, *, invoice: Invoice | None = None, reason: str = "") -> GivenCredit:
@@ -39,6 +43,16 @@ def take_off(account: Account, invoice: Invoice) -> None:
     """The invoice is being voided, so the customer has its part again."""
     if amount := spent_on(account, invoice):
         move(account, amount, invoice=invoice)
+
+
+def return_for(account: Account, rows: Sequence[Accrual], days: Span, most: int = money.MAX_AMOUNT) -> None:
+    """These days of these accruals are not served, so the customer has again what it paid for them."""
+    given = [row for row in rows if row.reason == Accrual.Reason.GIVEN]
+    for pk in sorted({row.invoice_id for row in given if row.invoice_id}):
+        invoice = account.get(Invoice, pk)
+        unused = -accruals.worth([row for row in given if row.invoice_id == pk], days)
+        if (amount := min(unused, most, spent_on(account, invoice))) > 0:
+            move(account, amount, invoice=invoice)
 
 
 def pass_on(account: Account, old: Invoice, new: Invoice) -> None:

@@ -24,17 +24,17 @@ def reissue(account: Account, invoice: Invoice, reason: str) -> Invoice:
     # Voiding gave its left-over back to the customer, but the new one has it already.
     account.customer.carried -= invoice.carried_in
     given_credit.pass_on(account, invoice, new)
-    note = None
-    if invoice.credited:
-        credited_vat = -sum(row.vat for row in rows if row.credit_note_id)
-        vat = credited_vat if accruals.is_credited_unevenly(rows) else None
-        note = ledger.add_credit_note(account, new, invoice.credited, CreditNote.Kind.CORRECTION, reason, vat)
+    repeated = {}
+    for note in account.find(CreditNote, invoice_id=invoice.id) if invoice.credited else ():
+        # An offer has no accruals yet, so only the note says that this part was never money.
+        kind = note.kind if note.kind == CreditNote.Kind.GIVEN else CreditNote.Kind.CORRECTION
+        repeated[note.id] = ledger.add_credit_note(account, new, note.amount, kind, reason, note.vat).id
     for row in rows:
         accruals.repeat(
             account,
             row,
             invoice_id=new.id,
-            credit_note_id=note.id if note and row.credit_note_id else None,
+            credit_note_id=repeated.get(row.credit_note_id) if row.credit_note_id else None,
             reason=Accrual.Reason.REISSUED if row.reason == Accrual.Reason.CHARGE else row.reason,
         )
     return new

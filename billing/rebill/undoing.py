@@ -66,11 +66,12 @@ def take_back(account: Account, subscription: Subscription, period: Period, *, v
 
 
 def _credit_upgrades(account: Account, period: Period, own: Invoice) -> None:
-    """If the period is billed again it is at its whole price, so what other invoices added to it goes back."""
+    """If the period is billed again it is at its whole price, so given credit and upgrades of it go back."""
     rows = accruals.uncancelled(account.find(Accrual, period_id=period.id))
     days = Span(max(period.start, account.today), period.end)
     with translation.override(account.customer.language):
         reason = gettext("Days whose renewal was withdrawn")
+    given_credit.return_for(account, rows, days)
     for pk in dict.fromkeys(row.invoice_id for row in rows):
         if pk and (other := account.get(Invoice, pk)).receivable_id != own.receivable_id:
             added = accruals.worth([row for row in rows if row.invoice_id == pk], days)
@@ -158,12 +159,7 @@ def credit_days_left(account: Account, subscription: Subscription) -> int:
         ledger.issue_credit_note(
             account, invoice, amount=amount, why=Accrual.Reason.UNSERVED, reason=reason, days=days
         )
-    rows = accruals.uncancelled(_of_days(account, subscription))
-    given = [row for row in rows if row.reason == Accrual.Reason.GIVEN]
-    for pk in sorted({row.invoice_id for row in given if row.invoice_id}):
-        unused = -accruals.worth([row for row in given if row.invoice_id == pk], days)
-        if unused > 0:
-            given_credit.move(account, unused, invoice=account.get(Invoice, pk))
+    given_credit.return_for(account, accruals.uncancelled(_of_days(account, subscription)), days)
     return sum(amount for _invoice, amount in left)
 
 
@@ -187,8 +183,10 @@ def end_today(account: Account, subscription: Subscription) -> None:
 
 def credit_days_waited(account: Account, invoice: Invoice) -> None:
     """The days between asking for an upgrade and paying for it were served on the old terms."""
-    days = Span(date.min, account.today)
-    if (amount := min(accruals.worth(accruals.of_invoice(account, invoice), days), invoice.payable)) > 0:
+    rows, days = accruals.of_invoice(account, invoice), Span(date.min, account.today)
+    price = accruals.worth([row for row in rows if row.reason != Accrual.Reason.GIVEN], days)
+    given_credit.return_for(account, rows, days, most=price)
+    if (amount := min(accruals.worth(rows, days), invoice.payable)) > 0:
         with translation.override(account.customer.language):
             reason = gettext("Days before the change took effect")
         ledger.issue_credit_note(

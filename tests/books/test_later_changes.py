@@ -76,7 +76,7 @@ def test_money_given_back_keeps_each_rate_of_vat_where_usage_had_another(story):
     text = forms.text(documents.credit_note_pdf(notes[0]).render())
     assert ("22%" in text, "670.45" in text) == (True, False)
     correct(left, corrections.void, left.invoices[-1], Choice.REISSUE)
-    assert CreditNote.objects.latest("pk").vat == 22_000
+    assert [note.vat for note in left.invoices[-1].credit_notes.order_by("pk")] == [22_000, 0]
     on(story, "04-01")
     assert stated(left) == [(1000, "none", 0), (-400, "none", 0)]
     assert stated(refunded) == [(1000, "none", 0), (-500, "none", 0), (610, "22", 110)]

@@ -205,7 +205,10 @@ class Audit:
             reference = self.reference(pk, note.issue_date, keeps_promise=True)
             # It pays the kopecks carried from an earlier invoice too, which belong to no day.
             reference.roundings += invoice.carried_in
-            reference.paid_by_given_credit(invoice.id, note.amount)
+            # An invoice that is issued again repeats the notes that the reference has heard of.
+            notes = account.having(CreditNote, "invoice_id", invoice.id)
+            given = sum(one.amount for one in notes if one.kind == "given" and one.id <= note.id)
+            reference.paid_by_given_credit(invoice.id, given)
 
     def _hear_of_new_invoice(self, account, invoice, reference):
         kind, lines = invoice.receivable.reason, account.having(InvoiceLine, "invoice_id", invoice.id)

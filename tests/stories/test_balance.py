@@ -14,7 +14,7 @@ from payments.models import Payment
 from payments.refunds import requests
 from sandbox.gateway import SandboxGateway
 from subscriptions.models import Plan
-from tests.story import roubles
+from tests.story import give_credit, roubles
 from tests.support.b2b import on_invoice
 from tests.support.refunds import enter_dispute, failing, on_dispute, refund
 
@@ -304,3 +304,28 @@ def test_a_sum_that_the_gateway_cannot_take_is_refused_before_it_is_sent(story, 
     with pytest.raises(pages.TooSmall):
         pages.open_page(anna.id, now=clock.now(), return_url="/", invoice_id=anna.invoices[0].id)
     assert not anna.customer.attempts.exists()
+
+
+@pytest.mark.parametrize("is_reissued", [False, True])
+def test_given_credit_on_an_upgrade_comes_back_for_the_days_waited_and_the_days_left(story, is_reissued):
+    anna = story.subscriber("link")
+    _quoted, offer = anna.do(changes.change, quantity=2)
+    give_credit(anna, 280)
+    if is_reissued:
+        on_invoice(anna, corrections.reissue, offer, "New address")
+    story.jump_to("02-08")
+    anna.pay()
+    assert (anna.credit, anna.customer.given_credit) == (180, roubles(70))
+    anna.do(cancellation.cancel_now, "credit")
+    assert (anna.credit, anna.customer.given_credit) == (720, roubles(280))
+
+
+def test_given_credit_comes_back_once_from_a_period_that_a_refund_withdraws(story):
+    firm = story.subscriber("transfer")
+    give_credit(firm, 300)
+    story.run_to("02-20")
+    firm.pay()
+    refund(firm, 700, reference="7", ends_access=True)
+    assert (str(firm.subscription.cancel_on), firm.customer.given_credit) == ("2027-03-01", roubles(300))
+    firm.do(cancellation.cancel_now, "credit")
+    assert firm.customer.given_credit == roubles(300)

@@ -122,9 +122,9 @@ class Subscription(Changes, Endings):
         bill.refunded += amount
         self._give_back(bill, amount)
 
-    def paid_by_given_credit(self, invoice, amount):
+    def paid_by_given_credit(self, invoice, in_all):
         bill = self.bills.get(invoice) or self.offer.bill
-        self._spread(bill, bill.given, amount)
+        self._spread(bill, bill.given, in_all - round(sum(bill.given.values())))
 
     def refund_ends_access(self, invoice):
         if self.live:
