@@ -33,7 +33,9 @@ def main() -> int | str:
     parser.add_argument("--shrink", type=int, default=1, metavar="N", help="divide sizes by N: a quick look")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the databases here, and reuse them")
     parser.add_argument(
-        "--profile", action="store_true", help="show where the time goes: renewals, letters, migration"
+        "--profile",
+        action="store_true",
+        help="show where the time goes: renewals, letters, backlog, migration",
     )
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in NAMES]:

@@ -1,6 +1,6 @@
 """Ten times the renewals due at once, receipts included: the time, and the worker's memory. The gateway is instant."""
 
-from benchmarks import population, workers
+from benchmarks import population, profiles, workers
 from benchmarks.lab import Cost, Lab, report, report_growth, require
 
 COUNT = 100_000
@@ -26,7 +26,7 @@ def run(lab: Lab) -> None:
 def _renew(lab: Lab, about: int) -> tuple[int, Cost, float]:
     count = population.card_payers(lab, "backlog", about)
     lab.heard_outside()
-    with workers.started(lab, processes=PROCESSES) as shift:
+    with workers.started(lab, processes=PROCESSES) as shift, profiles.taken(lab, "backlog", *shift.pids):
         cost, megabytes = shift.work(), shift.peak_megabytes()
     population.require_renewed()
     require(lab.heard_outside()["letters"] == count, "not every receipt arrived once")

@@ -10,6 +10,7 @@ from core.copy_guard import is_copy
 from core.nudges import Queue
 from notifications.outbox import sent_in_a_pause
 from payments import registry
+from payments.attempts.dispatch import EARLIEST_CALLS
 
 
 class Agenda(NamedTuple):
@@ -28,11 +29,11 @@ class Agenda(NamedTuple):
         return is_due(self.gateways if queue == Queue.GATEWAYS else self.customers)
 
 
-_EARLIEST = """
+_EARLIEST = f"""
 SELECT
     least(
-        (SELECT %(now)s::timestamptz FROM payments_receivedcallback WHERE state = 'waiting' LIMIT 1),
-        (SELECT min(due_at) FROM payments_attempt WHERE due_at IS NOT NULL),
+        (SELECT %(now)s::timestamptz FROM payments_receivedcallback WHERE state = 'waiting' ORDER BY id LIMIT 1),
+        (SELECT min(due_at) FROM ({EARLIEST_CALLS}) AS calls),
         (SELECT min(due_at) FROM payments_carddeletion),
         (SELECT min(due_at) FROM payments_refund WHERE due_at IS NOT NULL AND gateway = ANY (%(gateways)s)),
         (SELECT min(due_at) FROM payments_followup WHERE due_at IS NOT NULL AND gateway = ANY (%(gateways)s)),
@@ -48,7 +49,7 @@ SELECT
             WHERE paused AND NOT %(is_copy)s AND due_at IS NOT NULL AND kind = ANY (%(sent_in_a_pause)s)
         )
     ),
-    (SELECT %(now)s::timestamptz FROM notifications_event WHERE position IS NULL LIMIT 1),
+    (SELECT %(now)s::timestamptz FROM notifications_event WHERE position IS NULL ORDER BY id LIMIT 1),
     (SELECT min(due_at) FROM payments_dispute),
     (SELECT min(due_at) FROM notifications_webhook WHERE due_at IS NOT NULL)
 FROM (SELECT %(is_copy)s OR EXISTS (SELECT FROM core_controls WHERE paused_at IS NOT NULL) AS paused) AS controls

@@ -9,6 +9,7 @@ from functools import partial
 from uuid import UUID
 
 from django.conf import settings
+from django.db import connection
 from django.db.models import Q, QuerySet
 
 from core import clock
@@ -30,6 +31,19 @@ FRESH_SECONDS = 2.0
 SLOW_CALL_SECONDS = 0.1
 AFTER_A_FAILURE = timedelta(minutes=5)
 
+# Each gateway's earliest call, configured or not. It hops along the index, where GROUP BY would read a whole backlog.
+EARLIEST_CALLS = """
+WITH RECURSIVE earliest AS (
+    (SELECT gateway, due_at FROM payments_attempt WHERE due_at IS NOT NULL ORDER BY gateway, due_at LIMIT 1)
+    UNION ALL
+    SELECT following.* FROM earliest, LATERAL (
+        SELECT gateway, due_at FROM payments_attempt WHERE due_at IS NOT NULL AND gateway > earliest.gateway
+        ORDER BY gateway, due_at LIMIT 1
+    ) AS following
+)
+SELECT gateway, due_at FROM earliest
+"""
+
 # With no result, the call was not made.
 Answer = tuple[Call, Result | None]
 
@@ -39,8 +53,10 @@ def work_on_gateways() -> Counter[str]:
     done = Counter({"callback.read": callbacks.read_waiting(clock.now())})
     done["gateway.probed"] = breaker.probe_due(clock.now())
     done["card.deletion_tried"] = card_deletions.work(clock.now())
-    unconfigured = Attempt.objects.filter(due_at__lte=clock.now()).exclude(gateway__in=registry.names())
-    for name in (*registry.names(), *unconfigured.values_list("gateway", flat=True).distinct()):
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT gateway FROM ({EARLIEST_CALLS}) AS calls WHERE due_at <= %s", [clock.now()])
+        names = [name for (name,) in cursor.fetchall()]
+    for name in names:
         done.update(
             {f"attempt.{state}": count for state, count in work_on(name, Attempt.objects.all()).items()}
         )

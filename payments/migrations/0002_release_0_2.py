@@ -536,6 +536,15 @@ class Migration(QuickMigration):
             name="trial_extras",
             field=models.JSONField(default=dict, help_text="Its `add_ons` by code, and its `promo_code`."),
         ),
+        migrations.RemoveIndex(model_name="attempt", name="attempt_due"),
+        migrations.AddIndex(
+            model_name="attempt",
+            index=models.Index(
+                condition=models.Q(("due_at__isnull", False)),
+                fields=["gateway", "due_at", "id"],
+                name="attempt_due",
+            ),
+        ),
         migrations.RunPython(mark_guessed_dates),
         migrations.RunSQL([MOVE_HINTS, MOVE_RETURN_URLS]),
         seal_stored("payments.ReceivedCallback", "body", "hint_reference", "hint_payment_id"),

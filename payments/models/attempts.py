@@ -99,7 +99,10 @@ class Attempt(CustomerRow, Leased):
         verbose_name = _("payment attempt")
         verbose_name_plural = _("payment attempts")
         indexes = [
-            models.Index(fields=["gateway", "due_at"], condition=Q(due_at__isnull=False), name="attempt_due"),
+            # In the order of leasing: thousands of charges can be due at the same moment.
+            models.Index(
+                fields=["gateway", "due_at", "id"], condition=Q(due_at__isnull=False), name="attempt_due"
+            ),
             models.Index(fields=["reference"], condition=~Q(reference=""), name="attempt_reference"),
             models.Index(fields=["created_at"], name="attempt_created"),
             models.Index(fields=["invoice"], condition=Q(state="not_sent"), name="attempt_not_sent"),
