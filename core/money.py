@@ -22,6 +22,8 @@ RUSSIAN_CURRENCIES = {
 }
 # "none" (exempt) and "0" are different things on invoices and receipts.
 VAT_RATES = ("none", "0", "5", "7", "10", "22")
+# Nothing is sold at 20% any more, but imported invoices have it.
+STATED_VAT_RATES = (*VAT_RATES, "20")
 # Leaves room in a 64-bit column for a price times the most seats, and for sums of those.
 MAX_AMOUNT = 10**12 - 1
 

@@ -1,6 +1,6 @@
 """What an invoice has earned, and in which months. Revenue by days served, acts and retail sales all read this.
 
-Rows are named tuples. An invoice's has its receivable's reason and first day too.
+Rows are named tuples. An invoice's has its receivable's reason and first day, and its customer's kind.
 """
 
 from collections import Counter, defaultdict
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from core.workdays import DAY
+from customers.models import Customer
 from invoices import spreading
 from invoices.models import Accrual, Invoice, Receivable
 from invoices.spreading import Part, Spread
@@ -21,6 +22,8 @@ Measure = Callable[[Any], int]
 
 # These come off the days still to be served, as far as those go.
 GIVEN_BACK = (Accrual.Reason.REFUND, Accrual.Reason.UNSERVED)
+# The most kopecks by which one charge or credit note can be off what its days come to here.
+_ROUNDING = 2
 
 
 class Earned(NamedTuple):
@@ -75,7 +78,9 @@ class Sold:
                 order = [to_come, past]
             else:
                 order = [past, to_come] if reduction.reason == Accrual.Reason.WAITED else [parts]
-            parts = spreading.take_off(amount, *order, otherwise_on=reduction.day)
+            slack = _ROUNDING * (len(self.served) + len(self.reductions))
+            left = spreading.take_whole(amount, *order, slack=slack) if len(order) > 1 else None
+            parts = left or spreading.take_off(amount, *order, otherwise_on=reduction.day)
         return parts
 
 
@@ -88,12 +93,16 @@ def by_invoice(
     for invoice in invoices:
         if invoice.status != Invoice.Status.VOID:
             chains[invoice.receivable_id].append(invoice)
-    by_customer = defaultdict[UUID, list[list[Earned]]](list)
+    # A customer's retail sales cannot make up for a shortfall in their acts.
+    books = defaultdict[tuple[UUID, bool], list[list[Earned]]](list)
     for chain in chains.values():
+        is_retail = chain[0].customer__kind == Customer.Kind.PERSON and not any(
+            one.by_transfer for one in chain
+        )
         for invoice, own in zip(chain, _of_receivable(chain, rows, ended), strict=True):
             found[invoice.id] = own
-            by_customer[invoice.customer_id].append(own)
-    for earned in by_customer.values():
+            books[invoice.customer_id, is_retail].append(own)
+    for earned in books.values():
         _put_off_shortfalls(earned)
     return found
 

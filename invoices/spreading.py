@@ -84,6 +84,19 @@ def take_off(amount: int, *groups: list[Part], otherwise_on: date) -> list[Part]
     return left + (by_days(one_day(otherwise_on), -amount) if amount else [])
 
 
+def take_whole(amount: int, group: list[Part], others: list[Part], *, slack: int) -> list[Part] | None:
+    """What is left if `amount` is the whole of `group` but for rounding. The odd kopecks stay in the month next to
+    it: shared evenly, they would change a month whose act is signed, or make an act of their own."""
+    odd = sum(part.amount for part in group) - amount
+    if not (amount and group and others) or abs(odd) > slack:
+        return None
+    edge = min(others, key=lambda part: abs(part.span.start - group[0].span.start))
+    taker = max((part for part in others if part.month == edge.month), key=lambda part: abs(part.amount))
+    if abs(taker.amount) < abs(odd):
+        return None
+    return [part._replace(amount=part.amount + odd) if part is taker else part for part in others]
+
+
 def _parts(pieces: list[Span], weights: list[int], amount: int) -> list[Part]:
     sign = -1 if amount < 0 else 1
     shares = money.scale(weights, abs(amount))

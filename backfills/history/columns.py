@@ -53,5 +53,5 @@ STATUSES = Keywords(
     }
 )
 # 20% was the standard rate until 2026.
-VAT_RATES = (*money.VAT_RATES, "20")
+VAT_RATES = money.STATED_VAT_RATES
 NO_VAT = ("none", "no VAT", "exempt", "без НДС", "не облагается", "нет")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import chain, groupby, islice
 
 from django.utils import translation
 from django.utils.translation import gettext
@@ -41,12 +41,18 @@ def reissue(account: Account, invoice: Invoice, reason: str) -> Invoice:
 
 
 def reissue_balance(account: Account, *invoices: Invoice) -> Invoice:
-    """A new invoice for what is still to pay on these, of one receivable. The caller writes that off them."""
+    """A new invoice for what is still to pay on these, of one receivable. The caller writes off what that leaves
+    on them."""
+    carried = [line for one in invoices for line in _pass_on_left_over(account, one)]
     printed, owed = zip(*(pair for one in invoices for pair in _balance_lines(account, one)), strict=True)
-    new = _successor(account, invoices[-1], list(printed))
-    subscription_id = new.receivable.subscription_id
+    new = _successor(account, invoices[-1], [*printed, *carried])
+    new.carried_in = sum(line.amount for line in carried)
     accruals.accrue(
-        account, owed, subscription_id=subscription_id, invoice=new, reason=Accrual.Reason.REISSUED
+        account,
+        chain.from_iterable(owed),
+        subscription_id=new.receivable.subscription_id,
+        invoice=new,
+        reason=Accrual.Reason.REISSUED,
     )
     return new
 
@@ -68,21 +74,31 @@ def merge_reopened(account: Account) -> None:
             new.receivable.settled_on = None
 
 
-def _balance_lines(account: Account, invoice: Invoice) -> Iterator[tuple[Line, Line]]:
+def _pass_on_left_over(account: Account, invoice: Invoice) -> list[Line]:
+    """Kopecks carried onto it were earned elsewhere, so they are carried further, unless money has paid them.
+    Something must stay on it, since only a write-off closes it."""
+    amount = min(invoice.carried_in - invoice.carried_out - invoice.paid, invoice.balance - 1)
+    if amount <= 0:
+        return []
+    invoice.carried_out += amount
+    line = next(line for line in _lines(account, invoice) if line.kind == InvoiceLine.Kind.CARRIED)
+    return [replace(line, amount=amount)]
+
+
+def _balance_lines(account: Account, invoice: Invoice) -> Iterator[tuple[Line, list[Line]]]:
     """Each line scaled to the balance: as printed, and with the days that it was earned on, so that acts stand."""
-    printed = _lines(account, invoice)
+    printed = [line for line in _lines(account, invoice) if line.kind != InvoiceLine.Kind.CARRIED]
     amounts = money.scale([line.amount for line in printed], invoice.balance)
     # Its VAT is what the write-off takes. An upgrade's lines can all but cancel out, and are no measure for that.
     vats: Sequence[int | None] = [None] * len(printed)
     if all(line.vat >= 0 for line in printed):
         vats = money.scale([line.vat for line in printed], ledger.vat_in_next_note(invoice, invoice.balance))
-    kinds = {InvoiceLine.Kind.CARRIED.value: InvoiceLine.Kind.ONE_OFF}
     charges = [row for row in accruals.of_invoice(account, invoice) if not row.credit_note_id]
     rows = (row for row in charges if row.period_id)
     usage_period_ids = iter(dict.fromkeys(row.usage_period_id for row in charges if row.usage_period_id))
     sold_on = next((row.span for row in charges if not (row.period_id or row.usage_period_id)), None)
     for line, amount, vat in zip(printed, amounts, vats, strict=True):
-        scaled = replace(line, amount=amount, stated_vat=vat, kind=kinds.get(line.kind, line.kind))
+        scaled = replace(line, amount=amount, stated_vat=vat)
         if line.kind == InvoiceLine.Kind.USAGE:
             pk = next(usage_period_ids, None)
             used = tuple(
@@ -90,14 +106,20 @@ def _balance_lines(account: Account, invoice: Invoice) -> Iterator[tuple[Line, L
                 for one in charges
                 if pk and one.usage_period_id == pk and one.amount > 0
             )
-            yield scaled, replace(scaled, usage_period_id=pk, weights=used)
-        elif line.days and (row := next(rows, None)):
-            rate = accruals.rate_of(account, row) if row.plan_id else None
-            yield scaled, replace(scaled, days=row.span, period_id=row.period_id, rate=rate)
-        elif line.days or line.kind == InvoiceLine.Kind.CARRIED:
-            yield scaled, scaled
+            yield scaled, [replace(scaled, usage_period_id=pk, weights=used)]
+        # An imported invoice has one line for its plan and add-ons.
+        elif line.days and (own := list(islice(rows, 1 if len(printed) > 1 else None))):
+            yield scaled, list(_by_charge(account, scaled, own))
         else:
-            yield scaled, replace(scaled, days=sold_on)
+            yield scaled, [replace(scaled, days=line.days or sold_on)]
+
+
+def _by_charge(account: Account, line: Line, charges: Sequence[Accrual]) -> Iterator[Line]:
+    weights = [abs(row.amount) or 1 for row in charges]
+    shares = zip(charges, money.scale(weights, line.amount), money.scale(weights, line.vat), strict=True)
+    for row, amount, vat in shares:
+        rate = accruals.rate_of(account, row) if row.plan_id else None
+        yield replace(line, amount=amount, stated_vat=vat, days=row.span, period_id=row.period_id, rate=rate)
 
 
 def _lines(account: Account, invoice: Invoice) -> list[Line]:

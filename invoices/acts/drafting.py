@@ -93,7 +93,7 @@ class Sales:
 
         invoices = (
             "id customer_id receivable_id receivable__reason receivable__opened_on status period_end "
-            "by_transfer title serial issued_at"
+            "by_transfer title serial issued_at customer__kind"
         )
         charges = (
             "id invoice_id subscription_id credit_note_id reverses_id reason booked_on start end amount vat vat_rate "
@@ -141,6 +141,10 @@ class Sales:
             earlier = [line for line in self.stated[customer.id] if line.month == key]
             if draft.total < 0 and earlier:
                 _correction(found, earlier[-1], dating).lines += found.pop(key).lines
+            elif draft.total < 0 and not draft.corrects_id:
+                # A credit note took back kopecks that were carried over, and that an earlier act has stated.
+                acted = (line for line in reversed(self.stated[customer.id]) if line.amount > 0)
+                draft.corrects_id = next((line.act__corrects_id or line.act_id for line in acted), None)
         imported_on = {
             one.id: clock.day_of(one.issued_at) for one in self._invoices[customer.id] if one.serial is None
         }

@@ -36,7 +36,7 @@ class Seller(Party):
 class Line:
     description: str
     amount: int  # for the whole quantity; below zero for unused days that are credited
-    vat_rate: str  # one of `core.money.VAT_RATES`
+    vat_rate: str  # one of `core.money.STATED_VAT_RATES`
     vat: int  # the part of `amount` that is VAT, as stored: a form never works it out again
     quantity: int = 1
     unit: str = ""  # by default "шт." in Russian forms

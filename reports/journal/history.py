@@ -35,7 +35,8 @@ class History:
         self.invoices = load(
             Invoice,
             "id customer_id number receivable_id currency status issued_at issue_date due_date period_end total vat "
-            "carried_in carried_out paid closed_at by_transfer receivable__reason receivable__opened_on",
+            "carried_in carried_out paid closed_at by_transfer receivable__reason receivable__opened_on "
+            "customer__kind",
         )
         self.chains = _by("receivable_id", self.invoices)
         receivables = load(

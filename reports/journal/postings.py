@@ -13,7 +13,7 @@ COUNTED = "counted"
 PAST_DUE = "past_due"
 # Revenue by days served, with VAT: what acts are to state, and the rest by VAT rate.
 ACTED = "acted"
-RETAIL = {rate: f"retail_{rate}" for rate in money.VAT_RATES}
+RETAIL = {rate: f"retail_{rate}" for rate in money.STATED_VAT_RATES}
 # Money through a gateway, in or out: of a customer whose sales have acts, and of any other.
 NAMED_CARD = "named_card"
 RETAIL_CARD = "retail_card"

@@ -44,14 +44,15 @@ def operation(
 
 
 def fees(ours: Organisation, day: date, gateway: str, currency: str, *, taken: int, fee: int) -> str:
+    """`taken` is below zero on a day when more went back than came."""
     guid = ours.guid("fees", day, gateway, currency)
-    purchases = node("Строка", leaves(ДатаПлатежа=day, Сумма=money.to_text(taken)), _terminal(ours, gateway))
+    row = node("Строка", leaves(ДатаПлатежа=day, Сумма=money.to_text(abs(taken))), _terminal(ours, gateway))
     return node(
         "Документ.ОтчетБанкаПоОперациямЭквайринга",
         node("КлючевыеСвойства", ours.document(guid, day, _number(guid))),
         node("Валюта", keys.currency(currency)),
         leaves(Сумма=money.to_text(taken), СуммаКомиссии=money.to_text(fee)),
-        node("Покупки", purchases) if taken else "",
+        node("Покупки" if taken > 0 else "Возвраты", row) if taken else "",
     )
 
 

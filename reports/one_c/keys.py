@@ -19,7 +19,7 @@ from invoices.models import Act, Invoice
 _NAMESPACE = UUID("6f1d2c58-7b0e-4f55-9a43-d02a1c7e5b19")
 # Of a name in 1C's directories. The full name has a field of its own.
 _SHORT = 100
-_RATES = {"none": "БезНДС", "0": "Нулевая", "22": "Общая"}
+_RATES = {"none": "БезНДС", "0": "Нулевая", "20": "Общая", "22": "Общая"}
 
 
 class Organisation:

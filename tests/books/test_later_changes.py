@@ -14,7 +14,7 @@ from invoices.acts import upd
 from invoices.models import ActLine, CreditNote
 from monitoring import watchdog
 from notifications.models import Message
-from payments import account_statement
+from payments import account_statement, settlement
 from payments.disputes import handling
 from payments.models import Refund
 from payments.refunds import booking
@@ -410,3 +410,99 @@ def test_an_imported_invoice_gets_no_acts_for_days_after_an_early_end(story, his
     refund(firm, firm.invoices[0], 30000)
     on(story, "04-01", "05-01")
     assert acts(firm) == ["02-28 2800", "03-11 3700"]
+
+
+def test_an_individuals_imported_invoice_at_the_former_rate_of_vat_reaches_reports_and_1c(
+    story, api, history
+):
+    load(row())
+    paid = commands.invoice(status="paid", total="1200", vat="20")
+    commands.run(*history(paid, payments=[commands.payment("1200", fee="30")]))
+    assert revenue(api) == {"2027-01": "1000"}
+    rate = "Документ.ОтчетОРозничныхПродажах/Услуги/Строка/СтавкаНДС/*"
+    assert texts(books.exported(day("01-01")), rate) == ["20", "false", "false", "Общая"]
+
+
+def test_kopecks_carried_onto_an_invoice_stay_with_the_act_that_stated_them(story, api):
+    story.plan("taxed", 1220, vat="22")
+    unpaid, part_paid, forgiven = firms = [company(story, "link", plan="taxed") for _ in range(3)]
+    on(story, "02-26")
+    for firm in firms:
+        firm.pay("1219.50")
+    on(story, "02-26 13:00", "03-29", "04-01", "04-02")
+    part_paid.pay(400)
+    for firm in (unpaid, part_paid):
+        correct(firm, corrections.write_off, firm.invoices[1], Choice.REISSUE)
+    assert (unpaid.pay().amount, part_paid.pay().amount) == (122_050, 82_050)
+    correct(forgiven, corrections.write_off, forgiven.invoices[1], Choice.GRANT)
+    for firm in firms:
+        firm.do(cancellation.cancel)
+    on(story, "05-01", "05-03")
+    lines = [
+        list(ActLine.objects.filter(customer=firm.id).values_list("amount", "vat")) for firm in firms[:2]
+    ]
+    assert (lines, acts(forgiven), refunds.failing()) == (
+        [[(122_000, 22_000)] * 2] * 2,
+        ["03-31 1220", "04-02 -0.50 corrects 03-31"],
+        [],
+    )
+    assert figures(api, "deferred-revenue?from=2027-05&to=2027-05", "deferred") == {}
+
+
+def test_the_rounding_of_days_not_served_makes_no_act_and_dates_none(story):
+    story.plan("yearly", 9990, interval="year", vat="22")
+    story.plan("taxed", 990, vat="22")
+    leaving = company(story, "card", plan="yearly", **BY_CARD)
+    on(story, "02-01", "02-15")
+    waiting = company(story, "link", plan="taxed", paid_until=None)
+    waiting.pay()
+    on(story, "02-26")
+    waiting.do(changes.change, quantity=4)
+    on(story, "03-01", "03-02")
+    waiting.pay()
+    on(story, "03-03")
+    assert acts(waiting) == ["02-28 495"]
+    waiting.do(cancellation.cancel)
+    story.jump_to("05-02")
+    leaving.do(cancellation.cancel_now, "credit")
+    on(story, "06-01")
+    assert acts(leaving)[3:] == ["05-01 27.38"]
+
+
+def test_an_individual_who_paid_by_card_and_moves_to_a_year_by_transfer_gets_no_act_below_zero(story):
+    yearly = story.plan("yearly", 7300, interval="year")
+    anna = story.subscriber("card", **BY_CARD)
+    on(story, "02-01", "02-15")
+    anna.do(concessions.set_collection, "transfer")
+    anna.do(changes.change, plan=yearly)
+    anna.pay()
+    on(story, "03-01", "04-01")
+    assert acts(anna) == ["03-31 400"]
+
+
+def test_the_reissued_balance_of_an_imported_invoice_keeps_its_add_ons_share(story, history):
+    story.add_on("disk", 400)
+    firm = story.customer("a", kind="company")
+    firm.subscribe("pro", "transfer", paid_until="02-01", add_ons={"disk": 1})
+    days = {"period_start": "2027-02-01", "period_end": "2027-02-28"}
+    commands.run(*history(commands.invoice(plan="pro", total="1400", **days)))
+    correct(firm, corrections.write_off, firm.invoices[0], Choice.REISSUE)
+    firm.pay()
+    story.jump_to("02-15")
+    firm.do(changes.change, quantity=2)
+    assert firm.invoices[-1].total == 50_000
+
+
+def test_a_day_with_fees_and_more_refunds_than_payments_has_no_purchase_below_zero(story):
+    anna = story.subscriber("card", **BY_CARD)
+    on(story, "02-01", "02-02")
+    refunds.refund(anna, 800)
+    with anna.acting() as account:
+        settlement.book(
+            account, amount=50_000, fee=1500, source="card", gateway="sandbox", received_on=day("02-02")
+        )
+    body, report = books.exported(day("02-01")), "Документ.ОтчетБанкаПоОперациямЭквайринга"
+    assert [texts(body, f"{report}/{rows}/Строка/Сумма") for rows in ("Покупки", "Возвраты")] == [
+        [],
+        ["300.00"],
+    ]

@@ -337,7 +337,7 @@ class Operations:
         )
         if self.staff("write-off", invoice, **asked, **WHY) and (told := self._told_about(invoice)):
             successor = self._successor(invoice) if asked.get("choice") == "reissue" else None
-            # Kopecks carried from an earlier invoice become part of the new one's own sum.
+            # The balance includes kopecks carried from an earlier invoice, which belong to no day.
             told.roundings += invoice.carried_in
             told.write_off(invoice.id, balance, cancel=asked.get("choice") == "cancel", reissued_as=successor)
 

@@ -96,7 +96,7 @@ def lines(request: HttpRequest, receipt: Receipt) -> Panel | None:
         [
             line["description"],
             MODES.get(line["mode"]),
-            rates.get(line["vat_rate"]),
+            rates.get(line["vat_rate"], f"{line['vat_rate']}%"),
             display.amount(line["amount"], receipt.payment.currency),
         ]
         for line in receipt.lines
