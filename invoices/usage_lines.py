@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date
 from decimal import Decimal
+from uuid import UUID
 
 from babel.numbers import format_currency, format_decimal
 from django.utils import translation
@@ -34,9 +35,12 @@ def take(account: Account, subscription: Subscription) -> list[Line]:
 
 def put_back(account: Account, invoice: Invoice) -> None:
     """Have the usage on an invoice that is being withdrawn billed again, less what was refunded or written off."""
+    net = defaultdict[UUID, int](int)
     for row in accruals.of_invoice(account, invoice) if invoice.receivable.rates else ():
         if row.usage_period_id and row.reason != Accrual.Reason.GIVEN:
-            metering.put_back(account, account.get(UsagePeriod, row.usage_period_id), row.amount)
+            net[row.usage_period_id] += row.amount
+    for pk, amount in net.items():
+        metering.put_back(account, account.get(UsagePeriod, pk), amount)
 
 
 def rates_billed(account: Account, lines: Sequence[Line]) -> list[str]:

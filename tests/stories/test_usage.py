@@ -13,7 +13,8 @@ from payments.models import Consent, Payment
 from payments.refunds import requests
 from sandbox import travel
 from subscriptions import metering, tariffs
-from tests.story import day, give_credit, moment, roubles
+from tests.story import day, give_credit, moment, roubles, totals
+from tests.support.b2b import on_invoice
 
 
 def amounts(invoice):
@@ -391,3 +392,13 @@ def test_a_lowered_cap_holds_in_full_once_an_upgrade_includes_what_was_run_up(st
     anna.use(900)
     story.run_to("03-01")
     assert amounts(anna.invoices[-1]) == [2000, 50]
+
+
+def test_usage_whose_balance_was_reissued_is_billed_whole_when_its_renewal_is_withdrawn(story, api_plan):
+    anna = story.subscriber("card", card=["insufficient_funds"], plan="api")
+    anna.use(200)
+    story.run_to("03-01")
+    anna.pay(550)
+    on_invoice(anna, corrections.write_off, anna.invoices[0], "New address", "reissue")
+    anna.do(cancellation.cancel)
+    assert (totals(anna), anna.credit) == ([100], 450)
