@@ -1,6 +1,7 @@
 """Credit that staff give. It is no money, so it cannot be refunded. It is spent first, as a credit note."""
 
 from collections.abc import Sequence
+from datetime import date
 
 from django.utils import translation
 from django.utils.translation import gettext
@@ -8,7 +9,7 @@ from django.utils.translation import gettext
 from core import money
 from customers.batch import Account
 from invoices import accruals, ledger
-from invoices.models import Accrual, GivenCredit, Invoice
+from invoices.models import Accrual, GivenCredit, Invoice, Receivable
 from subscriptions.cycle import Span
 
 
@@ -51,8 +52,18 @@ def return_for(account: Account, rows: Sequence[Accrual], days: Span, most: int 
     for pk in sorted({row.invoice_id for row in given if row.invoice_id}):
         invoice = account.get(Invoice, pk)
         unused = -accruals.worth([row for row in given if row.invoice_id == pk], days)
-        if (amount := min(unused, most, spent_on(account, invoice))) > 0:
+        # Some of these days may have returned their part already, as a period that was withdrawn.
+        left = spent_on(account, invoice) - _used_before(account, invoice, days.start)
+        if (amount := min(unused, most, left)) > 0:
             move(account, amount, invoice=invoice)
+
+
+def _used_before(account: Account, invoice: Invoice, day: date) -> int:
+    """What it paid for earlier days. An upgrade is served only from the day on which it was accrued."""
+    rows = accruals.of_invoice(account, invoice)
+    is_upgrade = invoice.receivable.reason == Receivable.Reason.UPGRADE
+    served = Span(min(row.booked_on for row in rows) if is_upgrade else date.min, day)
+    return -accruals.worth([row for row in rows if row.reason == Accrual.Reason.GIVEN], served)
 
 
 def pass_on(account: Account, old: Invoice, new: Invoice) -> None:

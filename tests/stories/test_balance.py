@@ -329,3 +329,16 @@ def test_given_credit_comes_back_once_from_a_period_that_a_refund_withdraws(stor
     assert (str(firm.subscription.cancel_on), firm.customer.given_credit) == ("2027-03-01", roubles(300))
     firm.do(cancellation.cancel_now, "credit")
     assert firm.customer.given_credit == roubles(300)
+
+
+def test_given_credit_for_served_days_stays_spent_when_a_withdrawn_period_has_returned_its_part(story):
+    firm = story.subscriber("transfer")
+    story.run_to("02-22")
+    march = firm.pay()
+    give_credit(firm, 1250)
+    firm.do(changes.change, quantity=2)
+    refund(firm, 1000, payment=march, reference="7", ends_access=True)
+    assert firm.customer.given_credit == roubles(1000)
+    story.jump_to("02-26")
+    firm.do(cancellation.cancel_now, "credit")
+    assert firm.customer.given_credit == roubles("1107.14")
