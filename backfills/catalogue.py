@@ -151,6 +151,8 @@ def _plan(code: str, table: Any, run: _Run) -> Iterator[str]:
         terms["features"] = _json("features", terms["features"])
     changed = _edit(plan, terms)
     plans.check_edit(plan)
+    if "usage" in changed:
+        plans.note_new_rates(plan)
     yield from _save(plan, changed)
     if policy == "":
         if PolicyAssignment.objects.filter(plan=plan).delete()[0]:

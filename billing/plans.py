@@ -1,12 +1,16 @@
-"""What may no longer change in a plan once somebody holds it."""
+"""What may no longer change in a plan once somebody holds it, and what a change means for its holders."""
 
 from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.db.models import F
 from django.utils.translation import gettext as _
 
+from core import aftermath, clock
+from customers import locking
 from invoices.models import Accrual
 from payments.models import Attempt
+from subscriptions import metering
 from subscriptions.models import Meter, Plan, Subscription, Terms, UsageDay
 
 FROZEN_IN_USE = ["code", "currency", "interval", "interval_count", "kind"]
@@ -38,3 +42,17 @@ def check_edit(plan: Plan) -> None:
             ) % {"code": code}
     if faults:
         raise ValidationError(faults)
+
+
+def note_new_rates(plan: Plan) -> None:
+    """Its `usage` is being saved. Customers are locked only once the plan's own lock is let go."""
+
+    def lower_cap_floors() -> None:
+        above_cap = Subscription.objects.filter(cap_floor__gt=F("usage_cap"))
+        for pk, customer_id in above_cap.values_list("pk", "customer_id"):
+            with locking.locked(customer_id, now=clock.now()) as account:
+                subscription = account.get(Subscription, pk)
+                if any(one.meter.code in plan.tariffs for one in metering.running(account, subscription)):
+                    metering.lower_cap_floor(account, subscription)
+
+    aftermath.after_commit(lower_cap_floors)

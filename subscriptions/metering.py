@@ -164,7 +164,7 @@ def rise_at(account: Account, subscription: Subscription, rates: Mapping[str, Ta
 
 
 def lower_cap_floor(account: Account, subscription: Subscription) -> None:
-    """After a change of terms. What was run up above the cap, and now costs less, leaves no room for more."""
+    """After a change of terms or rates. What was run up above the cap, and now costs less, leaves no room for more."""
     if subscription.cap_floor:
         run_up = sum(reading.amount for reading in running(account, subscription))
         subscription.cap_floor = min(subscription.cap_floor, run_up)

@@ -129,6 +129,8 @@ def change_plan(request: HttpRequest, code: str, body: PlanChanges) -> dict[str,
     """Changes only the fields given; null clears one that may be empty. Once somebody holds the plan, its code,
     kind, currency and interval are fixed, and its meters can only get cheaper."""
     plan = lookups.one(models.Plan.objects.select_for_update(no_key=True), code=code)
+    if "usage" in body.model_fields_set:
+        plans.note_new_rates(plan)
     for name, value in body.model_dump(exclude_unset=True).items():
         field = next(field for field in plan._meta.fields if field.name == name)
         if value is None and not field.blank:

@@ -2,10 +2,12 @@ import threading
 
 import pytest
 
+from billing import usage
 from billing.engine import tick
 from core.collector import Collector
 from invoices.models import InvoiceLine
 from subscriptions.models import UsageEvent
+from tests.story import roubles
 
 
 @pytest.fixture
@@ -131,3 +133,13 @@ def test_events_that_come_while_their_period_is_billed_are_billed_once(
     first, second = billed_usage()
     assert (first + second, second >= 1000) == (30 - 10 + 1000 + racing, True)
     assert {invoice.status for invoice in anna.invoices} == {"paid"}
+
+
+def test_a_lowered_cap_holds_in_full_once_cheaper_rates_include_what_was_run_up(api, story, anna):
+    anna.use(210)
+    anna.do(usage.set_cap, roubles(50))
+    cheaper = [{"meter": "calls", "included": 500, "tiers": [{"unit_price": "1"}]}]
+    api.call("PATCH", "/plans/api", {"usage": cheaper})
+    anna.use(900)
+    story.run_to("03-01")
+    assert billed_usage() == [50]

@@ -19,7 +19,7 @@ from backoffice.roles import Ability
 from backoffice.sections.catalogue.meters import plans_with
 from backoffice.sections.catalogue.plans import locked
 from backoffice.staff_actions import Action, Call
-from billing.plans import check_edit, in_use
+from billing.plans import check_edit, in_use, note_new_rates
 from invoices.usage_lines import rates, show_quantity, show_unit_price
 from subscriptions import tariffs
 from subscriptions.models import Meter, Plan
@@ -137,6 +137,7 @@ def _preview(call: Call) -> Panel:
 def set_rates(call: Call) -> None:
     plan = _with_rates(locked(call.target), call.data)
     plan.save(update_fields=["usage"])
+    note_new_rates(plan)
 
 
 class RemovalForm(StaffForm):
