@@ -8,9 +8,12 @@ from core import clock
 from core.models import Controls
 from core.refusals import Refusal
 from customers.batch import Account
+from customers.models import StaffTask
 from invoices.models import Invoice, Receivable
+from payments.gateways.base import PAGE_LIFETIME
 from payments.models import Payment
 from payments.receipts.offsets import RENEWAL_LEAD
+from payments.receipts.queueing import RESTORE_TASK
 from subscriptions import agreements, states
 from subscriptions.models import Collection, Reason, Status, Subscription
 
@@ -23,12 +26,18 @@ class RenewalAwaited(Refusal):
     message = _("A renewal is paid for, but not invoiced yet. Try again once billing has issued its invoice.")
 
 
+def may_be_lost(account: Account, paid_on: date) -> bool:
+    """Only a restore loses invoices. Other money with no order, as from a link made in a cabinet, never had one."""
+    return paid_on <= account.batch.shared(_last_day_lost)
+
+
 def unplaced(account: Account) -> list[Payment]:
     """Whether a restore booked them or staff did: a gateway's payment with an order here always names its invoice."""
     return [
         one
         for one in account.rows(Payment)
         if one.source == Payment.Source.CARD and one.spendable and not one.invoice_id
+        if may_be_lost(account, one.received_on)
     ]
 
 
@@ -70,6 +79,12 @@ def next_renewal(subscription: Subscription) -> date:
     if subscription.paused_until and subscription.billed_until >= (subscription.pauses_on or date.max):
         return subscription.paused_until
     return subscription.billed_until
+
+
+def _last_day_lost() -> date:
+    """A page that the latest restore lost could be paid for a while after it."""
+    ends = StaffTask.objects.filter(kind=RESTORE_TASK, customer=None).values_list("closed_at", flat=True)
+    return max((clock.day_of(end + PAGE_LIFETIME) if end else date.max for end in ends), default=date.min)
 
 
 def _held_up(account: Account, payment: Payment) -> list[Subscription]:

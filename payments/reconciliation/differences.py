@@ -195,8 +195,8 @@ def confirm_not_taken(account: Account, attempt: Attempt, note: str) -> None:
 
 
 def _likely_invoices(account: Account, amount: int, day: date) -> list[Invoice]:
-    """The open invoice that asks for just this sum, or all that add up to it; none if a renewal of that sum was due."""
-    for one in states.live_subscriptions(account):
+    """The open invoice that asks for just this sum, or all that add up to it; none if it may be a lost renewal's."""
+    for one in states.live_subscriptions(account) if lost_money.may_be_lost(account, day) else ():
         if lost_money.next_renewal(one) <= day and lost_money.costs(account, one, amount):
             return []
     unpaid = ledger.open_invoices(account)

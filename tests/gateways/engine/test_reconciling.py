@@ -11,6 +11,7 @@ from payments.models import Attempt, Difference, Dispute, ReceivedCallback
 from tests.gateways.engine.test_outages import health
 from tests.story import day, everything_stored
 from tests.support.commands import run
+from tests.support.refunds import refund
 
 pytestmark = pytest.mark.gateways_take_turns
 
@@ -63,6 +64,20 @@ def test_money_that_we_lack_is_queued_once_and_booked_to_the_customer_staff_name
     boss.do("book-difference", difference, customer=anna.invoices[0].number)
     assert (till.agreed_charges(), anna.invoices[0].status, open_tasks()) == (1, "paid", [])
     assert "differences 0" in run("reconcile_gateways", "--from", "2027-02-01", "--to", "2027-03-01")
+
+
+def test_with_no_restore_money_of_a_renewals_sum_is_not_kept_for_that_renewal(open_till, story, boss):
+    till = open_till("yookassa")
+    debtor, overpayer = till.subscriber("link"), till.subscriber("link")
+    story.jump_to("02-21")
+    with debtor.acting() as account:
+        balance.sell(account, [one_off.Item("Training", 500_000)], "link")
+    till.fake.take_payment(100_000), till.fake.take_payment(100_000)
+    on(story, "02-22")
+    for payer, difference in zip((debtor, overpayer), Difference.objects.all(), strict=True):
+        boss.do("book-difference", difference, customer=payer.external_id)
+    assert ([one.balance for one in debtor.invoices], overpayer.tasks) == ([400_000], ["payment.surplus"])
+    assert (refund(overpayer, 1000).state, overpayer.credit) == ("succeeded", 0)
 
 
 def test_dismissed_differences_stay_dismissed(open_till, story, boss):
