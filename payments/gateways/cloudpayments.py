@@ -297,7 +297,9 @@ class CloudPayments(remote.RussianGateway):
         return self._remembers_key(trace) and trace.now - trace.last_sent_at >= _REQUEST_LIFE
 
     def _receipt(self, order: Order | RefundOrder) -> Json:
-        if not self._receipts:
+        # A receipt names no currency, so the till would take any sum for roubles.
+        currency = order.currency if isinstance(order, Order) else order.payment.currency
+        if not self._receipts or currency != "RUB":
             return {}
         receipt = self._receipts.for_cloudpayments(order.email, order.lines, order.callback_url)
         return {"cloudpayments": {"customerReceipt": receipt}}

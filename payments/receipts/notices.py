@@ -67,6 +67,7 @@ def _meant(receipts: Sequence[Receipt], notice: ReceiptNotice, received_at: date
     # A failure has no id, so a repeat of it is known only by a receipt that has failed already.
     is_failure = notice.result.state == ReceiptState.FAILED
     repeated = (receipt for receipt in alike if is_failure and receipt.state == Receipt.State.FAILED)
+    # Any other news is for one that awaits it, before an equal one that has failed.
     return next(repeated, None) or min(
-        alike, key=lambda receipt: receipt.state == Receipt.State.ISSUED, default=None
+        alike, key=lambda one: (not one.is_unfinished, one.state == Receipt.State.ISSUED), default=None
     )

@@ -169,6 +169,27 @@ def test_a_callback_that_comes_before_its_payment_is_booked_is_kept_for_it(open_
     )
 
 
+def test_a_receipts_callback_is_not_taken_for_an_equal_one_that_failed(open_till):
+    till = open_till("tbank")
+    till.turn_on_receipts()
+    anna = with_advance(till)
+    till.fake.next_receipt("failed")
+    for when in ("02-02", "02-03"):
+        refund(anna, 100)
+        at(till, when)
+    assert receipts_of(anna)[1:] == ["refund 100 failed", "refund 100 issued"]
+
+
+def test_dollars_are_not_receipted_as_roubles(open_till, settings):
+    till = open_till("cloudpayments")
+    till.fake.currency = "USD"
+    options = till.options(receipts={"tax_system": "osn"}, minimums={"RUB": 100, "USD": 100})
+    settings.BILLING_GATEWAYS = {till.name: options}
+    anna = till.subscriber()
+    at(till, "03-01 10:00")
+    assert (refund(anna, 300).state, till.agreed_charges(), till.fake.issued()) == ("succeeded", 1, [])
+
+
 def test_a_payment_taken_with_receipts_off_never_gets_one(open_till):
     till = open_till("cloudpayments")
     anna = with_advance(till)
