@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import date
+from itertools import takewhile
 from operator import attrgetter
 from typing import Any
 
@@ -96,9 +97,18 @@ def debts(history: History, invoice: Any, standings: list[Standing]) -> Iterator
 
 
 def _served(history: History, invoice: Any, standing: Standing) -> int:
-    """The part of the balance that is revenue already. Money goes to that part first."""
+    """The part of the balance that is revenue already. Money goes to that part first, even if it is on an earlier
+    invoice whose balance this one asks for."""
     if earnings.counts_when_issued(invoice):
         return standing.balance
+    unpaid = _unpaid_earnings(history, invoice, standing)
+    for earlier in takewhile(lambda one: one is not invoice, history.chains[invoice.receivable_id]):
+        stood = [one for one in history.standings(earlier) if one.day <= standing.day]
+        if stood and not stood[-1].is_void:
+            unpaid += _unpaid_earnings(history, earlier, stood[-1]) - stood[-1].carried_out
+    return min(max(unpaid, 0), standing.balance)
+
+
+def _unpaid_earnings(history: History, invoice: Any, standing: Standing) -> int:
     usage, _rest = earnings.split(history.accruals[invoice.id], attrgetter("amount"))
-    earned = usage.left({note.id for note in standing.notes}) + int(invoice.carried_in)
-    return min(max(earned - standing.paid, 0), standing.balance)
+    return usage.left({note.id for note in standing.notes}) + int(invoice.carried_in) - standing.paid

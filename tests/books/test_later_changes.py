@@ -506,3 +506,16 @@ def test_a_day_with_fees_and_more_refunds_than_payments_has_no_purchase_below_ze
         [],
         ["300.00"],
     ]
+
+
+def test_money_that_paid_for_usage_still_does_when_the_balance_is_reissued(story, api):
+    story.metered_plan("api", 1000)
+    firm = company(story, "card", plan="api", card=["ok", "insufficient_funds"], paid_until=None)
+    on(story, "02-01", "02-10")
+    firm.use(400)
+    on(story, "03-01")
+    firm.pay(300)
+    before = list(figures(api, "receivables", "served", "served").values())
+    correct(firm, corrections.write_off, firm.invoices[-1], Choice.REISSUE)
+    assert (firm.invoices[-1].total, before) == (110_000, ["100"])
+    assert list(figures(api, "receivables", "served", "served").values()) == before
