@@ -168,7 +168,8 @@ def _set(
     start = _first_day(account, subscription, max(from_date, arrives_on), is_rise=price > held)
     # A deal can be given in steps, each with its date. A move replaces the whole of the one before.
     replaced = [(day, row) for day, row in waiting if day >= start or not (negotiated and row.negotiated)]
-    if [(day, row.price, row.negotiated) for day, row in replaced] == [(start, price, negotiated)]:
+    alike = [(start in (day, row.starts_on), row.price, row.negotiated) for day, row in replaced]
+    if alike == [(True, price, negotiated)]:
         return start
     if price == held and not waiting and not negotiated:
         return start
@@ -197,6 +198,12 @@ def _set(
 
 
 def _first_day(account: Account, subscription: Subscription, not_before: date, *, is_rise: bool) -> date:
+    stops_on = (
+        subscription.billed_until if subscription.status == Status.SUSPENDED else subscription.pauses_on
+    )
+    if not is_rise and (asked := max(not_before, account.today)) >= (stops_on or date.max):
+        # The next period may begin on any day, and a cut needs no notice.
+        return asked
     notice = account.today + agreements.NOTICE_OF_A_RISE if is_rise else date.min
     earliest = rebill.next_changeable_day(account, subscription)
     if max(not_before, notice) <= max(

@@ -153,3 +153,29 @@ def test_a_rise_counts_from_its_letter_while_an_import_waits_for_release(story):
     anna.do(prices.agree_price, roubles(1200), reason="Costs")
     story.run_to("02-25")
     portal_of(anna).says("On 1 March 2027 we will charge RUB 1,200.00")
+
+
+def test_a_cut_is_there_on_whatever_day_the_customer_comes_back(story):
+    Plan.objects.update(can_pause=True)
+    early, on_time = (story.subscriber("card", card=["ok"]) for _ in range(2))
+    for one in (early, on_time):
+        one.do(pausing.pause, day("04-15"))
+    on_time.do(prices.agree_price, roubles(700), reason="Loyal", from_date=day("04-10"))
+    story.run_to("03-10")
+    gone = story.customer()
+    with gone.acting() as account:
+        plan = Plan.objects.get(code="pro")
+        signup.adopt(account, plan, paid_until=day("01-20"), status="suspended", collection="link")
+    for one in (early, gone):
+        one.do(prices.agree_price, roubles(800), reason="Come back")
+    story.tick(whole_beat=False)
+    early.do(prices.agree_price, roubles(800), reason="Pressed twice")
+    early.do(pausing.resume)
+    gone.do(signup.offer_return)
+    story.run_to("04-15")
+    assert (totals(early), totals(on_time), totals(gone), len(notices(early))) == (
+        [800, 800],
+        [700],
+        [800],
+        1,
+    )

@@ -163,10 +163,12 @@ def of_customer(request: HttpRequest, customer: Customer) -> Panel | None:
 def waiting_changes(request: HttpRequest, subscription: Subscription) -> Panel | None:
     account, subscription = in_snapshot(subscription)
     offered = [(row.starts_on, row) for row in agreements.terms(account, subscription, Terms.State.OFFERED)]
+    # A pause moves the period that a price waits for.
+    days = agreements.expected(account, subscription).takes_effect_on
     waiting = [
         *offered,
         *agreements.planned(account, subscription, *changes.WISHES),
-        *prices.pending(account, subscription),
+        *((days[row.id], row) for _day, row in prices.pending(account, subscription)),
     ]
     rows = [
         [

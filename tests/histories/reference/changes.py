@@ -283,6 +283,10 @@ class Changes(Books):
         return {wish: day for wish, day in coming.items() if wish.plan == plan}
 
     def _first_day_of_price(self, not_before, *, is_rise):
+        idle_from = self.billed_until if self.status == "suspended" else self.pauses_on
+        if idle_from and not is_rise and idle_from <= max(not_before, self.today):
+            # A cut is there whenever the customer comes back.
+            return max(not_before, self.today)
         day = max(not_before, self.today + NOTICE_OF_A_RISE) if is_rise else not_before
         earliest = self._next_changeable_day()
         # A first period begins on the day that it is paid.
@@ -307,7 +311,8 @@ class Changes(Books):
         start = self._first_day_of_price(not_before, is_rise=is_rise)
         # Only a deal can be given in steps.
         gone = [one for one, day in coming.items() if day >= start or not (negotiated and one.negotiated)]
-        if [(coming[one], one.value, one.negotiated) for one in gone] == [(start, price, negotiated)]:
+        is_alike = [(one.value, one.negotiated) for one in gone] == [(price, negotiated)]
+        if is_alike and start in (coming[gone[0]], gone[0].day):
             return
         self.wishes = [wish for wish in self.wishes if wish not in gone]
         self._agree()
