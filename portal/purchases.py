@@ -1,4 +1,4 @@
-"""What a customer can buy at checkout or in the portal: a sign-up, or a change. Each has a preview and an act."""
+"""What a customer can buy at checkout or in the portal: a sign-up, a change or a code, each with its preview."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -13,14 +13,15 @@ from billing.engine import chase
 from core.phrases import show_date, show_money
 from customers import seller
 from customers.batch import Account
-from dunning import charges, offers, reminders
+from dunning import charges, offers, outlook, reminders
+from dunning.letters import parts
 from invoices import lines, receivables
 from invoices.models import Invoice, Receivable
 from payments import settlement
 from payments.methods import cards
 from portal import consents, previews, pricing, wording
 from portal.previews import Preview
-from subscriptions import agreements, catalogue, states
+from subscriptions import agreements, catalogue, promo_codes, states
 from subscriptions.models import Collection, Plan, Reason, Status, Subscription, Terms
 from subscriptions.rating import Rate
 
@@ -203,6 +204,37 @@ class Change:
         if invoice := self.act(future):
             previews.pay(future, invoice)
         return future, future.get(Subscription, self.subscription_id)
+
+
+@dataclass(frozen=True)
+class CodeUse:
+    """A promo code for a subscription that otherwise stays as it is."""
+
+    subscription_id: UUID
+    code: str
+
+    def act(self, account: Account) -> None:
+        concessions.use_promo_code(account, account.get(Subscription, self.subscription_id), self.code)
+
+    def describe(self, account: Account) -> Preview:
+        future = previews.rehearsal(account)
+        then = future.get(Subscription, self.subscription_id)
+        unpaid = receivables.open_invoices(future, then)
+        self.act(future)
+        steps, code = pricing.steps(future, then), promo_codes.used_on(future, then)
+        sentences = [f"{capfirst(lines.discount(held))}." for _day, held in steps if held.promo_code][:1]
+        if not all(invoice.is_open for invoice in unpaid):
+            sentences.append(_("Your unpaid invoice is replaced with one at the new price."))
+        sentences += [
+            _("The code does not lower invoice %(number)s.") % parts.about(one)
+            for one in unpaid
+            if one.is_open
+        ]
+        if then.cancel_on:
+            sentences.append(_("The code does not undo your cancellation."))
+        notes = [_("A promo code does not apply to usage.")] if steps[0][1].tariffs else []
+        facts = pricing.step_facts([(day, held) for day, held in steps if outlook.lasts_to(then, day)])
+        return Preview(_("Promo code %(code)s") % {"code": code}, _("Use the code"), sentences, facts, notes)
 
 
 def gives_way(account: Account, subscription: Subscription) -> bool:

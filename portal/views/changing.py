@@ -1,22 +1,18 @@
 """Changing what a subscription costs in the portal: its plan, seats, add-ons and promo code."""
 
 from django.http import HttpRequest, HttpResponse
-from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
-from billing import concessions
 from core.addresses import sender_of
 from core.refusals import Refusal
 from customers.batch import Account
-from invoices import lines, receivables
 from portal import previews, pricing, wording
 from portal.forms import AddOnForm, ChangeForm, PromoCodeForm
-from portal.previews import Preview
-from portal.purchases import Change
+from portal.purchases import Change, CodeUse
 from portal.rendering import Link, address, ask, back_home, posted, recalled, show
 from portal.views.entrance import full_visit
 from portal.views.subscriptions import of_subscription
-from subscriptions import agreements, catalogue, opening, promo_codes
+from subscriptions import agreements, catalogue, opening
 from subscriptions.models import Plan, Subscription
 from subscriptions.rating import Rate
 
@@ -110,33 +106,15 @@ def add_ons(request: HttpRequest, account: Account, subscription: Subscription) 
 @of_subscription
 def promo_code(request: HttpRequest, account: Account, subscription: Subscription) -> HttpResponse:
     form = PromoCodeForm(posted(request))
-
-    def use(account: Account) -> None:
-        concessions.use_promo_code(
-            account, account.get(Subscription, subscription.id), form.cleaned_data["code"]
-        )
-
-    def describe(account: Account) -> Preview:
-        future = previews.rehearsal(account)
-        then = future.get(Subscription, subscription.id)
-        unpaid = receivables.open_invoices(future, then)
-        use(future)
-        steps, code = pricing.steps(future, then), promo_codes.used_on(future, then)
-        sentences = [f"{capfirst(lines.discount(held))}." for _day, held in steps if held.promo_code][:1]
-        if not all(invoice.is_open for invoice in unpaid):
-            sentences.append(_("Your unpaid invoice is replaced with one at the new price."))
-        notes = [_("A promo code does not apply to usage.")] if steps[0][1].tariffs else []
-        title = _("Promo code %(code)s") % {"code": code}
-        return Preview(title, _("Use the code"), sentences, pricing.step_facts(steps), notes)
-
     if form.is_valid():
+        wanted = CodeUse(subscription.id, form.cleaned_data["code"])
         leave = _back(account, "promo_code", subscription)
         try:
             return previews.confirm(
                 request,
                 account,
-                describe,
-                use,
+                wanted.describe,
+                wanted.act,
                 fields=form.fields,
                 leave=leave,
                 outcome=_("The promo code is accepted."),

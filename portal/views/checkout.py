@@ -15,6 +15,7 @@ from billing import changes, concessions, signup
 from billing.engine import prompt
 from core import clock
 from core.addresses import sender_of
+from core.refusals import Refusal
 from customers import seller
 from customers.batch import Account
 from customers.models import Customer
@@ -25,7 +26,7 @@ from portal import languages, links, previews, pricing, visits, wording
 from portal.forms import ChoicesForm, ConsentForm
 from portal.links import Offer
 from portal.previews import FiguresChanged, Preview
-from portal.purchases import Change, SignUp, SignUpTerms, gives_way, subscription_to
+from portal.purchases import Change, CodeUse, SignUp, SignUpTerms, gives_way, subscription_to
 from portal.rendering import (
     Link,
     acting,
@@ -52,6 +53,8 @@ T = TypeVar("T")
 
 # The answer, in `?replaces=`, that the plan comes beside what the customer has.
 NOTHING = "nothing"
+# In the query, once the customer has passed over the link's promo code.
+WITHOUT_CODE = "without_code"
 
 
 @csrf_exempt
@@ -132,22 +135,56 @@ def _again(request: HttpRequest, account: Account, offer: Offer, holder: Subscri
         if not is_same or code or has_choices or "seen" in request.POST:
             return _sign_up(request, account, offer, holder)
     lacks_add_ons = any(count > has.item(add_on).quantity for add_on, count in wanted.items())
-    differs = lacks_add_ons or has.quantity != offer.quantity
+    has_new_code = code not in ("", promo_codes.used_on(account, holder)) and WITHOUT_CODE not in request.GET
+    differs = lacks_add_ons or has_new_code or has.quantity != offer.quantity
     if promo_codes.has_not_begun(holder) and holder.status == Status.SUSPENDED:
         # A trial that is over cannot be changed, and its invoice is not what this link offers.
-        if differs or code not in ("", promo_codes.used_on(account, holder)):
+        if differs:
             return _sign_up(request, account, offer, holder)
     elif holder.plan_id != plan.id and differs:
         return _change(request, account, offer, holder)
     if lacks_add_ons and request.GET.get("replaces") == holder.id.hex:
         return _change(request, account, offer, holder)
-    unpaid = receivables.open_invoices(account, holder)
-    if unpaid and not (lacks_add_ons and holder.status == Status.ACTIVE):
+    if lacks_add_ons and holder.status not in (Status.PAST_DUE, Status.SUSPENDED):
+        more = [(_("Add the add-ons"), f"{request.path}?replaces={holder.id.hex}")]
+        return _subscribed(request, account, holder.id, more)
+    if has_new_code:
+        return _use_code(request, account, CodeUse(holder.id, code))
+    if unpaid := receivables.open_invoices(account, holder):
         return redirect(passing_on(request, unpaid[0].pay_url))
     if holder.status == Status.SUSPENDED:
         return _come_back(request, account, holder)
-    more = [(_("Add the add-ons"), f"{request.path}?replaces={holder.id.hex}")] if lacks_add_ons else []
-    return _subscribed(request, account, holder.id, more)
+    return _subscribed(request, account, holder.id)
+
+
+def _use_code(request: HttpRequest, account: Account, wanted: CodeUse) -> HttpResponse:
+    """The link's code is offered, or refused with the reason, before anything is asked for at the full price."""
+    onward = (_("Continue without the code"), f"{request.path}?{WITHOUT_CODE}=1")
+    try:
+        preview = wanted.describe(account)
+    except Refusal as refusal:
+        facts = {"code": wanted.code, "reason": refusal}
+        sentence = _("“%(code)s” was not applied. %(reason)s") % facts
+        return notice(request, _("Promo code %(code)s") % facts, [sentence], links=[onward])
+    if request.POST.get("seen") == preview.gist:
+        with acting(account) as account:
+            if wanted.describe(account) != preview:
+                raise FiguresChanged
+            languages.save(account)
+            wanted.act(account)
+        prompt.answer(account.customer.id, clock.now())
+        return redirect(request.path)
+    return ask(
+        request,
+        preview.title,
+        preview.button,
+        warning=FiguresChanged.message if "seen" in request.POST else "",
+        paragraphs=preview.paragraphs,
+        facts=[(_("Payer"), account.customer.name), *preview.facts],
+        notes=preview.notes,
+        hidden={"seen": preview.gist},
+        leave=onward,
+    )
 
 
 def _come_back(request: HttpRequest, account: Account, subscription: Subscription) -> HttpResponse:

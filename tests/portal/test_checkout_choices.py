@@ -9,7 +9,7 @@ from portal.links import checkout_url
 from subscriptions import promo_codes
 from subscriptions.models import Plan, PromoCode
 from tests.portal.browsing import Tab, agreed, charged, portal_of
-from tests.story import day, everything_stored, give_credit, roubles
+from tests.story import day, everything_stored, give_credit, roubles, totals
 
 BACK = "https://app.example.com/thanks?order=7"
 
@@ -222,3 +222,20 @@ def test_one_imported_as_suspended_can_come_back_through_checkout(story):
     page = checkout(anna).says("“Pro” is suspended", "RUB 900.00 a month")
     page.press("Get an invoice to return").press("Pay").finish_at_gateway()
     assert (anna.status, anna.subscription.paid_until, charged(anna)) == ("active", day("03-11"), [900])
+
+
+def test_a_subscriber_is_offered_the_links_code_and_add_ons_before_an_invoice_without_them(story, disk):
+    story.plan("team", 1000, trial_days=5)
+    firm = story.subscriber("transfer", plan="team", paid_until=None, kind="company")
+    story.tick(whole_beat=False)
+    refused = checkout(firm, "team", promo_code="nope").says("“NOPE” was not applied. There is no such")
+    refused.press("Continue without the code").says("RUB 1,000.00")
+    checkout(firm, "team", add_ons={disk: 1}).press("Add the add-ons").press("Confirm the change")
+    page = checkout(firm, "team", promo_code="spring").says("Your unpaid invoice is replaced")
+    assert totals(firm) == [1200]
+    page.press("Use the code").says("RUB 1,080.00")
+    assert totals(firm) == [1080]
+
+    anna = story.subscriber("card", card=["ok"])
+    anna.do(changes.change, plan=Plan.objects.get(code="start"))
+    checkout(anna, "start", promo_code="spring").press("Confirm the change").says("charge RUB 450.00")
