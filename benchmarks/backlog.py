@@ -11,10 +11,10 @@ MOST_GROWTH = 1.1
 
 
 def run(lab: Lab) -> None:
-    (few, small, small_peak), (many, large, peak) = (
-        _renew(lab, lab.size(size)) for size in (COUNT // 10, COUNT)
+    (few, before, small_peak), (many, large, peak), (_few, after, _peak) = (
+        _renew(lab, lab.size(size)) for size in (COUNT // 10, COUNT, COUNT // 10)
     )
-    report_growth(f"{many} due against {few}", large, small)
+    report_growth(f"{many} due against {few}", large, before, after)
     report(
         "The worker's peak memory",
         f"{peak:.0f} MB against {small_peak:.0f} MB",
@@ -30,4 +30,5 @@ def _renew(lab: Lab, about: int) -> tuple[int, Cost, float]:
         cost, megabytes = shift.work(), shift.peak_megabytes()
     population.require_renewed()
     require(lab.heard_outside()["letters"] == count, "not every receipt arrived once")
+    report(f"{count} due", f"{cost.seconds:.1f} s, {cost.each(count)}")
     return count, cost, megabytes
