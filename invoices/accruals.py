@@ -12,6 +12,7 @@ from core import money
 from core.rows import layout
 from core.workdays import DAY
 from customers.batch import Account
+from invoices import earnings
 from invoices.acts import due
 from invoices.lines import Line
 from invoices.models import Accrual, CreditNote, Invoice, InvoiceLine
@@ -152,12 +153,12 @@ def reverse(account: Account, stated: Sequence[Accrual], note: CreditNote, reaso
     gaining = [rows for rows in groups.values() if worth(rows, days) > 0] or list(groups.values())[:1]
     weights = [max(worth(rows, days), 1) for rows in gaining]
     taxes = [max(sum(row.vat for row in rows), 0) for rows in gaining]
-    shares = zip(
-        money.scale(weights, note.amount),
-        money.scale(taxes if any(taxes) else weights, note.vat),
-        strict=True,
-    )
-    for rows, (amount, vat) in zip(gaining, shares, strict=True):
+    amounts, vats = money.scale(weights, note.amount), money.scale(taxes if any(taxes) else weights, note.vat)
+    if reason == Reason.WRITE_OFF:
+        is_usage = [bool(rows[0].usage_period_id) for rows in gaining]
+        amounts = earnings.written_off(stated, "amount", amounts, is_usage)
+        vats = earnings.written_off(stated, "vat", vats, is_usage)
+    for rows, amount, vat in zip(gaining, amounts, vats, strict=True):
         charge = max(rows, key=lambda row: row.amount)
         part = charge.span.within(days)
         assert part

@@ -7,10 +7,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from operator import attrgetter
+from operator import add, attrgetter
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from core import money
 from core.workdays import DAY
 from customers.models import Customer
 from invoices import spreading
@@ -200,6 +201,15 @@ def split(rows: Sequence[Any], measure: Measure = net) -> tuple[Sold, Sold]:
         share = min(max(of_usage[reduction], amount - rest.left()), usage.left()) if usage.served else 0
         usage.reductions[reduction], rest.reductions[reduction] = share, amount - share
     return usage, rest
+
+
+def written_off(rows: Sequence[Any], column: str, shares: list[int], is_usage: Sequence[bool]) -> list[int]:
+    """These shares of an invoice's balance, with no more on the rest than refunds have left of it. See `split`."""
+    used = [share * flag for share, flag in zip(shares, is_usage, strict=True)]
+    others = [share - own for share, own in zip(shares, used, strict=True)]
+    if not any(used) or (left := max(split(rows, attrgetter(column))[1].left(), 0)) >= sum(others):
+        return shares
+    return list(map(add, money.scale(others, left), money.scale(used, sum(shares) - left)))
 
 
 def _counts_from(credit: Any, rows: Sequence[Any]) -> date:

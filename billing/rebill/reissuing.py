@@ -9,7 +9,7 @@ from django.utils.translation import gettext
 
 from core import money
 from customers.batch import Account
-from invoices import accruals, given_credit, issuing, ledger, receivables, voiding
+from invoices import accruals, earnings, given_credit, issuing, ledger, receivables, voiding
 from invoices.lines import Line
 from invoices.models import Accrual, CreditNote, Invoice, InvoiceLine
 from subscriptions.cycle import Span
@@ -88,12 +88,16 @@ def _pass_on_left_over(account: Account, invoice: Invoice) -> list[Line]:
 def _balance_lines(account: Account, invoice: Invoice) -> Iterator[tuple[Line, list[Line]]]:
     """Each line scaled to the balance: as printed, and with the days that it was earned on, so that acts stand."""
     printed = [line for line in _lines(account, invoice) if line.kind != InvoiceLine.Kind.CARRIED]
+    stated = accruals.of_invoice(account, invoice)
+    is_usage = [line.kind == InvoiceLine.Kind.USAGE for line in printed]
     amounts = money.scale([line.amount for line in printed], invoice.balance)
+    amounts = earnings.written_off(stated, "amount", amounts, is_usage)
     # Its VAT is what the write-off takes. An upgrade's lines can all but cancel out, and are no measure for that.
     vats: Sequence[int | None] = [None] * len(printed)
     if all(line.vat >= 0 for line in printed):
-        vats = money.scale([line.vat for line in printed], ledger.vat_in_next_note(invoice, invoice.balance))
-    charges = [row for row in accruals.of_invoice(account, invoice) if not row.credit_note_id]
+        taxes = money.scale([line.vat for line in printed], ledger.vat_in_next_note(invoice, invoice.balance))
+        vats = earnings.written_off(stated, "vat", taxes, is_usage)
+    charges = [row for row in stated if not row.credit_note_id]
     rows = (row for row in charges if row.period_id)
     usage_period_ids = iter(dict.fromkeys(row.usage_period_id for row in charges if row.usage_period_id))
     sold_on = next((row.span for row in charges if not (row.period_id or row.usage_period_id)), None)

@@ -26,11 +26,12 @@ from subscriptions.models import Meter, Plan, Subscription, UsagePeriod
 
 
 class Part(NamedTuple):
-    """Of an obligation: a calendar month of it or, by period, its usage or all the rest."""
+    """Of an obligation: a calendar month of it or, by period, its usage or all the rest. Each rate of VAT is apart."""
 
     receivable_id: UUID
     month: date | None
-    is_usage: bool = False
+    is_usage: bool
+    vat_rate: str
 
 
 @dataclass(frozen=True)
@@ -125,26 +126,21 @@ class Sales:
             else:
                 next_day = min(next_day, over_on)
         found: dict[object, Draft] = {}
+        # By period, an upgrade that hands in days at another rate of VAT shares the act of those days.
+        shared = {_end(lines) for lines in wanted.values() if _sums(lines)[0] < 0}
         for part in dict.fromkeys([*stated, *wanted]):
             if not (lines := _difference(wanted.get(part, []), stated[part])):
                 continue
             if any(_sums(stated[part])):
                 draft = _correction(found, stated[part][-1], dating)
             else:
-                day = dating.of_act(_end(wanted[part]) - DAY)
-                draft = found.setdefault(part.month or part, Draft(day))
+                end = _end(wanted[part])
+                day, owner = dating.of_act(end - DAY), None if end in shared else part.receivable_id
+                draft = found.setdefault(part.month or (owner, part.is_usage, end), Draft(day))
                 draft.issue_date = max(draft.issue_date, day)
                 draft.is_restated |= bool(stated[part])
             draft.lines += lines
-        for key, draft in list(found.items()):
-            # A change of plan that was paid for late can hand in more of a month than it bills.
-            earlier = [line for line in self.stated[customer.id] if line.month == key]
-            if draft.total < 0 and earlier:
-                _correction(found, earlier[-1], dating).lines += found.pop(key).lines
-            elif draft.total < 0 and not draft.corrects_id:
-                # A credit note took back kopecks that were carried over, and that an earlier act has stated.
-                acted = (line for line in reversed(self.stated[customer.id]) if line.amount > 0)
-                draft.corrects_id = next((line.act__corrects_id or line.act_id for line in acted), None)
+        _turn_shortfalls_into_corrections(found, self.stated[customer.id], dating)
         imported_on = {
             one.id: clock.day_of(one.issued_at) for one in self._invoices[customer.id] if one.serial is None
         }
@@ -238,6 +234,31 @@ def annulment(stated: Iterable[Any], act_id: UUID, dating: Dating) -> Draft | No
     return found.get(act_id)
 
 
+def _turn_shortfalls_into_corrections(found: dict[object, Draft], stated: list[Any], dating: Dating) -> None:
+    """No act can be for less than nothing at any rate of VAT. A change of plan that was paid for late can hand in
+    more than it bills, and a credit note can take back carried kopecks that an earlier act has stated."""
+    for key, draft in list(found.items()):
+        for vat_rate, lines in () if draft.corrects_id else _by("vat_rate", draft.lines).items():
+            if _sums(lines)[0] >= 0:
+                continue
+            draft.lines = [line for line in draft.lines if line.vat_rate != vat_rate]
+            acted = [line for line in stated if line.vat_rate == vat_rate and line.amount > 0]
+            lowest = min(lines, key=lambda line: line.amount)
+            if same := [line for line in acted if _is_for_same_days(line, lowest)]:
+                _correction(found, same[-1], dating).lines += lines
+            else:
+                latest = acted[-1].act__corrects_id or acted[-1].act_id if acted else None
+                found[key, vat_rate] = replace(draft, corrects_id=latest, lines=lines)
+        if not draft.lines:
+            del found[key]
+
+
+def _is_for_same_days(stated: Any, line: Line) -> bool:
+    if line.month:
+        return bool(stated.month == line.month)
+    return bool(stated.item == line.item and stated.start and stated.start <= line.start < stated.end)
+
+
 def _correction(found: dict[object, Draft], stated: Any, dating: Dating) -> Draft:
     act_id = stated.act__corrects_id or stated.act_id
     day = dating.of_correction(stated.act__issue_date, by_month=stated.month is not None)
@@ -264,7 +285,9 @@ def _difference(wanted: list[Line], stated: list[Any]) -> list[Line]:
 
 
 def _part(line: Any) -> Part:
-    return Part(line.receivable_id, line.month, line.month is None and items.is_usage(line.item))
+    # Version 0.1.0 shared a credit note among the rates in its own way.
+    vat_rate = "" if line.item == items.WHOLE_INVOICE else line.vat_rate
+    return Part(line.receivable_id, line.month, line.month is None and items.is_usage(line.item), vat_rate)
 
 
 def _end(lines: Iterable[Line]) -> date:

@@ -65,7 +65,10 @@ def drill_down(query: Query) -> Table:
 
 
 def _leavers(query: Query) -> Any:
-    never_here = Q(status=Status.CANCELLED, status_reason__in=[Reason.LAPSED, Reason.IMPORTED])
+    # Never here, or replaced at checkout by another.
+    did_not_leave = Q(
+        status=Status.CANCELLED, status_reason__in=[Reason.LAPSED, Reason.IMPORTED, Reason.CHANGED]
+    )
     why = Case(
         When(~Q(leaving_reason=""), then=F("leaving_reason")),
         When(_UNPAID & Q(paid_until__lte=F("trial_ends_on")), then=Value("trial")),
@@ -76,7 +79,7 @@ def _leavers(query: Query) -> Any:
         ),
         default=Value("not_given"),
     )
-    ending = Subscription.objects.filter(~never_here, cancel_on__isnull=False).annotate(
+    ending = Subscription.objects.filter(~did_not_leave, cancel_on__isnull=False).annotate(
         why=why, currency=F("plan__currency"), day=Least("cancel_on", Value(query.today))
     )
     return ending.filter(

@@ -519,3 +519,57 @@ def test_money_that_paid_for_usage_still_does_when_the_balance_is_reissued(story
     correct(firm, corrections.write_off, firm.invoices[-1], Choice.REISSUE)
     assert (firm.invoices[-1].total, before) == (110_000, ["100"])
     assert list(figures(api, "receivables", "served", "served").values()) == before
+
+
+def test_days_handed_in_at_another_rate_of_vat_come_off_the_act_that_states_them(story):
+    story.plan("taxed", 1220, vat="22")
+    exempt, yearly = story.plan("exempt", 2800), story.plan("yearly", 36500, interval="year")
+    Seller.objects.update(acts_by="period", director="Петров Пётр")
+    prompt, longer, late = firms = [company(story, plan="taxed", paid_until=None) for _ in range(3)]
+    tick.run()
+    for firm in firms:
+        firm.pay()
+    story.jump_to("02-15")
+    for firm, plan in zip(firms, (exempt, yearly, exempt), strict=True):
+        firm.do(changes.change, plan=plan)
+    prompt.pay()
+    longer.pay()
+    on(story, "03-01", "03-02")
+    late.pay()
+    tick.run()
+    refund(late, late.invoices[1], 395)
+    tick.run()
+    assert [acts(firm) for firm in firms] == [
+        ["02-28 2010"],
+        ["02-28 610"],
+        [
+            "02-28 1220",
+            "02-28 1400",
+            "03-02 -610 corrects 02-28",
+            "03-02 -700 corrects 02-28",
+            "03-02 305 corrects 02-28",
+        ],
+    ]
+    files = [books.upd(upd.document(act).render()) for firm in firms for act in acts_of(firm)]
+    totals = [float(one.find(".//ВсегоОпл").get("СтТовУчНалВсего")) for one in files]
+    assert totals == [2010, 610, 1220, 1400, 610, 700, 915]
+
+
+def test_a_balance_that_a_refund_left_for_usage_alone_is_reissued_as_usage(story):
+    story.metered_plan("api", 1220, vat="22")
+    firm = company(story, "card", plan="api", card=["ok", "insufficient_funds"], paid_until=None)
+    on(story, "02-01", "02-10")
+    firm.use(610)
+    on(story, "03-01")
+    firm.pay(1586)
+    refund(firm, firm.invoices[1], 1342)
+    tick.run()
+    before = acts(firm)
+    correct(firm, corrections.write_off, firm.invoices[1], Choice.REISSUE)
+    tick.run()
+    assert (before[-1], acts(firm)) == ("02-28 -122 corrects 02-28", before)
+    firm.pay()
+    on(story, "03-02")
+    firm.do(cancellation.cancel)
+    on(story, "04-01")
+    assert acts(firm) == before

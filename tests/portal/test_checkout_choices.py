@@ -164,7 +164,7 @@ def test_a_trial_that_ended_need_not_be_paid_for_to_take_another_plan_of_its_gro
     assert (live_plans(anna), charged(anna), anna.invoices[0].status) == (["start"], [500], "void")
 
 
-def test_a_trial_that_ended_gives_way_to_the_links_seats_or_code_and_has_not_spent_its_own(story, disk):
+def test_a_trial_that_ended_gives_way_to_the_links_seats_or_code_and_has_not_spent_its_own(story, disk, api):
     Plan.objects.update(group="tiers")
     Plan.objects.filter(code="pro").update(trial_days=3)
     anna, boris, vera = (story.customer() for _ in range(3))
@@ -180,6 +180,7 @@ def test_a_trial_that_ended_gives_way_to_the_links_seats_or_code_and_has_not_spe
     assert [charged(one) for one in (anna, boris, vera)] == [[900], [900], [450]]
     assert (live_plans(anna), anna.status, promo_codes.uses("SPRING")) == (["pro"], "active", 3)
     assert "02-05 cancelled" not in anna.letters
+    assert api.items("/reports/leaving") == []
 
 
 def test_a_move_that_is_never_paid_for_gives_back_the_code_for_its_plan(story):
