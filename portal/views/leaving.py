@@ -11,7 +11,7 @@ from customers.batch import Account
 from dunning import outlook
 from dunning.letters import parts
 from invoices import receivables
-from invoices.models import Invoice
+from invoices.models import Invoice, InvoiceLine
 from portal import previews, wording
 from portal.forms import LeavingForm
 from portal.rendering import acting, address, ask, notice, posted
@@ -83,7 +83,8 @@ def _money(account: Account, subscription: Subscription) -> list[str]:
     cancellation.cancel(future, then)
     withdrawn = [one for one in unpaid if one.status == Invoice.Status.VOID]
     owed = [one for one in unpaid if one.is_open]
-    usage = [one for one in wording.unbilled_usage(account, subscription) if not one.is_free]
+    used = _usage_left(future, then)
+    usage = used or any(not one.is_free for one in wording.unbilled_usage(account, subscription))
     in_doubt = outlook.may_yet_be_charged(account, subscription)
     ends_on = cancellation.end_date(account, subscription)
     if subscription.is_postpaid and subscription.is_running and subscription.billed_until < ends_on:
@@ -95,7 +96,7 @@ def _money(account: Account, subscription: Subscription) -> list[str]:
             [] if subscription.status == Status.PENDING else [_("It will not be renewed or charged again.")]
         )
     if usage:
-        amount = show_money(sum(one.unbilled for one in usage), account.customer.currency)
+        amount = show_money(used, account.customer.currency)
         sentences.append(
             _("Usage up to its end gets a last invoice. So far that is %(amount)s.") % {"amount": amount}
         )
@@ -104,3 +105,10 @@ def _money(account: Account, subscription: Subscription) -> list[str]:
     ]
     sentences += [_("The %(amount)s on invoice %(number)s stays owed.") % parts.about(one) for one in owed]
     return [*sentences, *([charge_has_left()] if in_doubt and not owed else [])]
+
+
+def _usage_left(future: Account, cancelled: Subscription) -> int:
+    """What cancelling has billed or leaves to bill. That takes in the usage on a renewal that it withdraws."""
+    issued = (line for line in future.loaded(InvoiceLine) if line._state.adding)
+    billed = sum(line.amount for line in issued if line.kind == InvoiceLine.Kind.USAGE)
+    return billed + sum(one.unbilled for one in wording.unbilled_usage(future, cancelled))

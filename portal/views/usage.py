@@ -24,6 +24,7 @@ from subscriptions.models import Subscription
 def so_far(request: HttpRequest, account: Account, subscription: Subscription) -> HttpResponse:
     held, currency = agreements.held(account, subscription), account.customer.currency
     readings, cap = wording.unbilled_usage(account, subscription), subscription.usage_cap
+    run_up = sum(one.amount for one in readings if one.is_running)
     periods = [
         {
             "days": f"{show_date(days.start)} – {show_date(days.last_day)}",
@@ -45,6 +46,7 @@ def so_far(request: HttpRequest, account: Account, subscription: Subscription) -
         "periods": periods,
         "rates": pricing.usage_terms(account, held),
         "cap": "" if cap is None else show_money(cap, currency),
+        "above_cap": _stays_owed(run_up, currency) if cap is not None and run_up > cap else "",
         "leave": back_home(account),
     }
     return show(request, "usage", context)
@@ -67,8 +69,7 @@ def cap(request: HttpRequest, account: Account, subscription: Subscription) -> H
         _("In each period, usage above the cap is not billed, and the service may limit further use."),
     ]
     if billable := sum(one.amount for one in running):
-        sentence = _("The %(amount)s run up in this period stays owed, even if the cap is lower.")
-        paragraphs.append(sentence % {"amount": show_money(billable, currency)})
+        paragraphs.append(_stays_owed(billable, currency))
     if above := sum(one.cost - one.amount for one in running):
         sentence = _(
             "Another %(amount)s was used above the cap. If you raise it, that is billed too, up to the new cap."
@@ -83,3 +84,8 @@ def cap(request: HttpRequest, account: Account, subscription: Subscription) -> H
         hint=_("Leave it empty for no cap."),
         leave=(_("Back"), back),
     )
+
+
+def _stays_owed(amount: int, currency: str) -> str:
+    sentence = _("The %(amount)s run up in this period stays owed, even if the cap is lower.")
+    return sentence % {"amount": show_money(amount, currency)}

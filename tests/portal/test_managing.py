@@ -73,7 +73,9 @@ def test_usage_its_cap_and_its_last_invoice(story, anna):
     by_a_letters_link(anna).press("Usage so far").press("Set a cap").says(SIGN_IN)
     form = home.press("Usage so far: RUB").says("400 used, 100 included; 300 ×").press("Set a cap")
     assert form.press("Save", cap="1e9").status == 400
+    form.press("Save", cap="100").says("usage above RUB 100.00", "300.00 run up in this period stays owed")
     usage = form.press("Save", cap="350,50").says("usage above RUB 350.50 is not billed")
+    assert "stays owed" not in usage.words
     anna.use(100)
     usage.press("Change the cap").says("Another RUB 49.50 was used above the cap")
 
@@ -197,3 +199,16 @@ def test_usage_before_a_pause_takes_its_part_of_the_balance_in_what_is_promised(
     arrive(story, "03-01")
     arrive(story, "03-10")
     assert charged(anna) == [800]
+
+
+@pytest.mark.parametrize(("when", "used", "last"), [("03-02", 120, 320), ("03-10", 0, 300)])
+def test_cancelling_names_the_usage_that_the_withdrawn_renewal_leaves_to_bill(story, anna, when, used, last):
+    anna.use(400)
+    anna.save_card("insufficient_funds")
+    story.run_to(when)
+    anna.use(used)
+    question = portal_of(anna).press("Cancel the subscription")
+    question.says("is withdrawn", f"last invoice. So far that is RUB {last}.00")
+    assert "charged again" not in question.words
+    question.press("Cancel the subscription")
+    assert [one.total for one in anna.invoices if one.is_open] == [roubles(last)]
