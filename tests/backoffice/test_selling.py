@@ -9,7 +9,7 @@ from django.utils.html import strip_tags
 
 from backoffice.display import list_url, url_of
 from backoffice.site import ACTIONS
-from billing import balance, usage
+from billing import balance, changes, usage
 from customers.models import Customer
 from dunning.models import Policy
 from subscriptions.models import Meter, Plan, PromoCode, Subscription
@@ -157,3 +157,14 @@ def test_ending_a_discount_replaces_the_unpaid_renewal_and_spares_what_is_paid(s
     ]
     assert "end-discount" not in offered(manager, firm.subscription)
     assert "used on this account" in errors(manager.do("use-promo-code", firm.subscription, code="half"))
+
+
+def test_the_preview_of_credit_that_pays_an_upgrade_spends_no_more_than_is_given(story, boss):
+    anna = story.subscriber("link")
+    story.jump_to("02-25")
+    anna.do(changes.change, quantity=2)
+    story.run_to("02-26")
+    once = boss.get(ACTIONS["give-credit"][0].url(anna.customer)).context["once"]
+    page = words(boss.send("give-credit", anna.customer, once=once, amount="200", reason="Sorry").text)
+    # Three days of the upgrade are left, and the rest goes to the renewal, which is issued anew.
+    assert re.findall(r"Spent at once on invoice .*? RUB([\d,.]+)", page) == ["107.14", "92.86"]

@@ -1,5 +1,6 @@
 """A customer's balance: what is on it, how it got there, and adding to it."""
 
+from collections import Counter
 from itertools import accumulate
 from typing import Any
 
@@ -19,8 +20,7 @@ from core import clock
 from customers import locking
 from customers.batch import Account
 from customers.models import Customer
-from invoices import ledger
-from invoices.models import Invoice
+from invoices.models import GivenCredit, Invoice
 from payments import balance_ledger, settlement
 
 ENTRIES_ON_A_PAGE = 10
@@ -106,16 +106,16 @@ def top_up(account: Account, customer: Customer, data: dict[str, Any]) -> Invoic
 def _where_it_goes(call: Call) -> Panel:
     """The real thing, on a snapshot that is never written."""
     account, currency = locking.snapshot(call.target.id, now=call.now), call.target.currency
-    asked = {invoice: invoice.balance for invoice in ledger.open_invoices(account)}
     balance.give_credit(account, **call.data)
     settling.settle(account)
+    spent = Counter[Invoice]()
+    for move in account.loaded(GivenCredit):
+        if move._state.adding and move.invoice_id:
+            spent[account.get(Invoice, move.invoice_id)] -= move.amount
+    # Paying for an upgrade can issue an invoice, which has no number yet.
     facts = [
-        (
-            gettext("Spent at once on invoice %(number)s") % {"number": invoice.number},
-            before - invoice.balance,
-        )
-        for invoice, before in asked.items()
-        if invoice.balance != before
+        (gettext("Spent at once on invoice %(number)s") % {"number": one.number or f"({one.title})"}, minor)
+        for one, minor in (+spent).items()
     ]
     facts.append((gettext("balance after it"), settlement.credit(account)))
     return Panel(_("What will happen"), facts=[(label, amount(minor, currency)) for label, minor in facts])
