@@ -104,11 +104,14 @@ def _customer(payment: Payment) -> Section:
 def _consents(payment: Payment, attempt: Attempt | None) -> list[Section]:
     """The consent that the payment was taken under or, if it needed none, the latest one given before it."""
     title = _("Consent to automatic charges")
-    consent = attempt and (attempt.card.consent if attempt.card else attempt.consent)
-    earlier = Consent.objects.filter(customer=payment.customer_id, card__saved_at__lte=payment.booked_at)
-    if not (consent := consent or earlier.order_by("given_at").last()):
-        return [Section(title, text=_("None is on record."))]
-    card = Card.objects.filter(consent=consent, customer=payment.customer_id).order_by("pk").last()
+    saved = Card.objects.filter(customer=payment.customer_id, consent__isnull=False).order_by("pk")
+    if attempt and attempt.consent:
+        consent, card = attempt.consent, saved.filter(consent=attempt.consent).last()
+    else:
+        card = (attempt and attempt.card) or saved.filter(saved_at__lte=payment.booked_at).last()
+        if not (card and (agreed := _agreed_before(payment, card))):
+            return [Section(title, text=_("None is on record."))]
+        consent = agreed
     facts = [
         (_("given at"), _time(consent.given_at)),
         (_("source"), consent.get_source_display()),
@@ -120,6 +123,16 @@ def _consents(payment: Payment, attempt: Attempt | None) -> list[Section]:
         (_("card removed or replaced"), card and card.removed_at and _time(card.removed_at)),
     ]
     return [_facts(title, facts)]
+
+
+def _agreed_before(payment: Payment, card: Card) -> Consent | None:
+    """A card keeps only its latest consent. Ids tell which came first: one that was widened keeps its old date."""
+    if card.consent and card.consent.id < payment.id:
+        return card.consent
+    pages = Attempt.objects.filter(customer=payment.customer_id, consent__isnull=False)
+    abandoned = pages.exclude(state=Attempt.State.SUCCEEDED).values("consent")
+    earlier = Consent.objects.filter(customer=payment.customer_id, pk__lt=payment.id)
+    return earlier.exclude(pk__in=abandoned).order_by("pk").last()
 
 
 def _usage(payment: Payment) -> Section:

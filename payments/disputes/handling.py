@@ -128,6 +128,12 @@ def ask_for_response(account: Account, dispute: Dispute) -> None:
     staff_tasks.raise_task(account, RESPOND, dispute.id, amount=dispute.amount, due_date=dispute.respond_by)
 
 
+def ask_anew(account: Account, dispute: Dispute) -> None:
+    """An inquiry has become a chargeback, and an answer to the one does not count for the other."""
+    dispute.responded_at, dispute.due_at = None, account.now
+    ask_for_response(account, dispute)
+
+
 def next_reminder(dispute: Dispute, now: datetime) -> datetime | None:
     days = (dispute.respond_by - timedelta(days=ahead) for ahead in REMINDER_DAYS)
     return next((workdays.morning_of(day, now) for day in days if day > now.date()), None)
@@ -171,6 +177,8 @@ def _check_deadline(account: Account, payment: Payment, respond_by: date) -> Non
 
 def _may_have_paid(account: Account, card: Card, payment: Payment) -> bool:
     """A hosted page does not tell which card paid on it, so only a card known to be another is spared."""
+    if card.is_account != payment.by_sbp:
+        return False
     attempt = attempt_behind(account, payment)
     if attempt is None or attempt.card_id is None:
         return True

@@ -97,7 +97,10 @@ def _apply(account: Account, payment: Payment, report: ReportedDispute) -> None:
     # Staff may have entered it by hand before the gateway listed it.
     dispute = known.get(report.dispute_id) or known.get("") or _add(account, payment, report)
     is_news = report.state != dispute.reported_state
-    was_reported = bool(dispute.reported_state)
+    stays_open = dispute.reported_state == report.state == DisputeState.OPEN
+    # An inquiry leaves the money with us.
+    has_escalated = stays_open and report.funds_withdrawn and not dispute.funds_withdrawn
+    is_taken_up = has_escalated or (is_news and bool(dispute.reported_state))
     dispute.external_id, dispute.reported_state = report.dispute_id, report.state
     if report.fee != dispute.fee:
         account.record(FEE, amount=report.fee)
@@ -106,11 +109,13 @@ def _apply(account: Account, payment: Payment, report: ReportedDispute) -> None:
         dispute.amount = report.amount
     if is_news and report.state != DisputeState.OPEN:
         handling.close(account, dispute, report.state.value)
-    elif is_news and was_reported and dispute.state in (Dispute.State.WON, Dispute.State.CLOSED):
+    elif is_taken_up and dispute.state in (Dispute.State.WON, Dispute.State.CLOSED):
         dispute.respond_by, dispute.deadline_is_guess = _last_day(account, report), not report.respond_by
         handling.begin(account, dispute)
     elif dispute.is_open and report.respond_by:
         handling.move_deadline(account, dispute, _last_day(account, report))
+    if has_escalated and dispute.is_open:
+        handling.ask_anew(account, dispute)
 
 
 def _add(account: Account, payment: Payment, report: ReportedDispute) -> Dispute:

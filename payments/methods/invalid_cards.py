@@ -19,7 +19,8 @@ from customers import locking, staff_tasks
 from customers.batch import SYSTEM, Account, Batch
 from invoices.models import Invoice
 from payments.gateways.base import Decline, Outcome, Result
-from payments.models import Attempt, Card, GatewayState
+from payments.models import Attempt, Card, Dispute, GatewayState
+from payments.models.cards import DISPUTED
 
 IN_A_ROW = 5
 # The longest that a card's owner is left in peace while other cards at its gateway are still being charged.
@@ -174,5 +175,7 @@ def _excuse_first_ones(state: GatewayState, now: datetime) -> None:
             attempt.scheduled_on = None
             card = account.get(Card, attempt.card_id)
             if card.stopped_by == Decline.CARD_INVALID:
-                card.stopped_by = ""
+                # A dispute that came meanwhile found it stopped already.
+                ends = (dispute.closed_at or now for dispute in account.find(Dispute, card_id=card.id))
+                card.stopped_by = DISPUTED if any(end >= attempt.created_at for end in ends) else ""
             account.record(EXCUSED)

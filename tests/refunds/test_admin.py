@@ -7,7 +7,8 @@ from backoffice.display import url_of
 from backoffice.site import ACTIONS
 from core import clock
 from payments.disputes import evidence
-from payments.models import ActivityNote
+from payments.methods import cards
+from payments.models import ActivityNote, Consent
 from tests.story import everything_stored
 from tests.support.refunds import dispute_of, enter_dispute, payments_of, refund, refunds_of
 
@@ -91,6 +92,20 @@ def test_the_evidence_holds_the_whole_story_and_no_link(story, api, boss):
     for language in ("ru", "en"):
         assert boss.get(f"/admin/disputes/{dispute.id}/evidence-{language}.pdf").content[:4] == b"%PDF"
     assert boss.get(f"/admin/disputes/{dispute.id}/evidence-de.pdf").status_code == 404
+
+
+def test_the_evidence_quotes_no_consent_that_was_given_after_the_payment(story, sandbox_sale):
+    payer = sandbox_sale.payer
+    story.jump_to("03-05")
+    with payer.acting() as account:
+        later = account.add(Consent(source="page", given_at=account.now, wording="Later"))
+        cards.current(account).consent_id = later.id
+    enter_dispute(payer, "03-15")
+    [consent] = [
+        s for s in evidence.gather(dispute_of(payer), "en", clock.now()).sections if "Consent" in s.title
+    ]
+    shown = dict(consent.rows)
+    assert (shown["Wording"], shown.get("Card")) == ("Test card", str(payer.customer.cards.get()))
 
 
 def test_a_long_table_keeps_the_rows_nearest_to_the_payment_and_says_so(sandbox_sale):

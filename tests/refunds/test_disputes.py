@@ -166,6 +166,30 @@ def test_nor_is_it_at_tbank_whose_orders_are_not_named_after_attempts(sell):
     assert payer.customer.cards.get(pk=card.pk).is_chargeable
 
 
+def test_nor_is_an_sbp_account_stopped_over_a_cards_payment(sandbox_sale):
+    payer = sandbox_sale.payer
+    linked = payer.save_card("ok", kind="sbp")
+    enter_dispute(payer, "04-20")
+    assert payer.customer.cards.get(pk=linked.pk).is_chargeable
+
+
+def test_an_answered_inquiry_that_becomes_a_chargeback_needs_another_answer(story, sell, reminders):
+    sale = sell("stripe")
+    claim = sale.gateway.open_dispute(sale.id)
+    claim.status = "warning_needs_response"
+    sale.prompt(Subject.DISPUTE)
+    story.tick(whole_beat=False)
+    on_dispute(sale.payer, handling.note_response)
+    claim.status = "open"
+    story.jump_to("03-03")
+    story.tick()
+    assert (sale.payer.tasks, len(reminders())) == (["dispute.respond"], 2)
+    on_dispute(sale.payer, handling.note_response)
+    sale.prompt(Subject.DISPUTE)
+    story.tick(whole_beat=False)
+    assert sale.payer.tasks == []
+
+
 def test_staff_are_reminded_until_they_respond(story, sandbox_sale, reminders):
     payer = sandbox_sale.payer
     dispute = enter_dispute(payer, "03-15")

@@ -9,6 +9,7 @@ from customers.models import StaffTask
 from payments.attempts import pages
 from payments.models import Attempt, Card
 from tests.story import moment
+from tests.support.refunds import enter_dispute
 
 
 def at(story, when):
@@ -229,3 +230,20 @@ def test_a_refused_charge_that_will_not_be_tried_again_leaves_health_alone(story
     anna.do(concessions.set_collection, "link")
     at(story, "03-01 12:00")
     assert (anna.letters, health()) == (["03-01 overdue"], [])
+
+
+def test_a_card_that_was_disputed_while_it_was_called_invalid_stays_stopped(open_till, story):
+    till = open_till("yookassa")
+    anna = till.subscriber()
+    at(story, "03-01 10:00")
+    others = [story.customer() for _ in range(4)]
+    for subscriber in others:
+        till.save_card(subscriber)
+    till.fake.cards.clear()
+    anna.subscribe("start", "card")
+    story.tick(whole_beat=False)
+    enter_dispute(anna, "03-15")
+    for subscriber in others:
+        subscriber.subscribe("pro", "card")
+    story.tick(whole_beat=False)
+    assert (stopped_cards(), anna.customer.cards.get().stopped_by) == (1, "disputed")

@@ -82,7 +82,7 @@ class Dispute:
     id: str
     payment: Payment
     created_at: datetime
-    status: str = "open"  # open, won or lost
+    status: str = "open"  # open, won or lost; at Stripe, an inquiry's too
     closed_at: datetime | None = None
 
 

@@ -352,7 +352,7 @@ class FakeStripe(FakeGateway):
             "amount": amount,
             "reason": "subscription_canceled",
             "evidence_details": {"due_by": int((dispute.created_at + timedelta(days=14)).timestamp())},
-            "balance_transactions": entries,
+            "balance_transactions": [] if dispute.status.startswith("warning") else entries,
         }
 
     def show_part(self, part, kind):
