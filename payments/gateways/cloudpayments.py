@@ -242,11 +242,15 @@ class CloudPayments(remote.RussianGateway):
 
     @trouble.raises_gateway_error
     def list_payments(self, start: datetime, end: datetime) -> list[TakenPayment]:
-        return [read.taken(row) for row in self._completed(_PAYMENT, start, end)]
+        return [read.taken(row) for row in self._begun(_PAYMENT, start, end) if row["Status"] == "Completed"]
 
     @trouble.raises_gateway_error
     def list_refunded_payments(self, start: datetime, end: datetime) -> set[str]:
-        return {self._refunded_payment(row) for row in self._completed(_REFUND, start, end)}
+        # An unfinished one counts: it keeps its date, so no later range would show it.
+        made = (
+            row for row in self._begun(_REFUND, start, end) if row["Status"] not in ("Declined", "Cancelled")
+        )
+        return set(map(self._refunded_payment, made))
 
     @trouble.raises_gateway_error
     def list_unfinished_charges(self, start: datetime, end: datetime) -> set[str]:
@@ -362,9 +366,9 @@ class CloudPayments(remote.RussianGateway):
         start, end = trace.first_sent_at - remote.CLOCK_SKEW, trace.last_sent_at + remote.SETTLING_TIME
         return self._list("/v2/payments/list", start, end)
 
-    def _completed(self, kind: int, start: datetime, end: datetime) -> Iterator[Json]:
+    def _begun(self, kind: int, start: datetime, end: datetime) -> Iterator[Json]:
         for row in self._list("/v2/payments/list", start, end):
-            is_wanted = row["Type"] == kind and row["Status"] == "Completed" and row["TestMode"] != self.live
+            is_wanted = row["Type"] == kind and row.get("TestMode") != self.live
             if is_wanted and start <= read.moment(row["CreatedDateIso"]) < end:
                 yield row
 

@@ -288,8 +288,11 @@ class TBank(remote.RussianGateway):
     def list_refunds(self, payment: BookedPayment, now: datetime) -> list[RefundResult]:
         """The bank tells only what is left, so all that our books lack comes back as one refund."""
         amounts = dict(payment.refunds)
-        unbooked = self._unbooked_refunds(payment) or 0
-        if unbooked < 0:
+        unbooked, unfinished = self._unbooked_refunds(payment), []
+        if unbooked is None:
+            # Its sum shows only once it is over.
+            unfinished.append(RefundResult(RefundState.PENDING, f"{payment.payment_id}:pending"))
+        elif unbooked < 0:
             # Staff can call a refund made that was not. The bank's list is then ours without that one.
             unmade = [refund_id for refund_id, amount in amounts.items() if amount == -unbooked]
             if not unmade:
@@ -297,7 +300,7 @@ class TBank(remote.RussianGateway):
             del amounts[unmade[-1]]
         elif unbooked:
             amounts[f"{payment.payment_id}:{sum(amounts.values()) + unbooked}"] = unbooked
-        return [
+        return unfinished + [
             RefundResult(RefundState.SUCCEEDED, refund_id, payment_id=payment.payment_id, amount=amount)
             for refund_id, amount in amounts.items()
         ]

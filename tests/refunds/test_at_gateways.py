@@ -216,3 +216,16 @@ def test_a_refund_of_ours_made_while_the_list_is_being_read_is_not_booked_twice(
     sale.prompt()
     story.tick()
     assert (refunds_of(sale.payer), sale.books()) == (["300.00 gateway succeeded"], (300, 300))
+
+
+@pytest.mark.parametrize("name", ["tbank", "cloudpayments"])
+def test_a_slow_cabinet_refund_that_reconciliation_meets_is_followed_to_its_end(story, sell, name):
+    sale = sell(name)
+    sale.gateway.stall_next_refund()
+    sale.refund_in_cabinet(300)
+    story.jump_to("03-04")
+    story.tick()
+    sale.gateway.finish_refunds()
+    story.jump_to("03-05")
+    story.tick()
+    assert sale.books() == (300, 300)
