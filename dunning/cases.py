@@ -81,8 +81,10 @@ def card_for(account: Account, subscription: Subscription | None, invoice: Invoi
     if receivable.round:
         return None
     if subscription:
-        return card_for_usage(account, subscription, receivable.rates)
-    return card_for_one_offs(account) if receivable.by_card else None
+        card = card_for_usage(account, subscription, receivable.rates)
+    else:
+        card = card_for_one_offs(account) if receivable.by_card else None
+    return card if card and cards.can_take(card, invoice.balance) else None
 
 
 def card_for_usage(account: Account, subscription: Subscription, rates: Sequence[str]) -> Card | None:

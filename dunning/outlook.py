@@ -49,9 +49,12 @@ def way(account: Account, subscription: Subscription) -> Way:
 def renewal(account: Account, subscription: Subscription) -> Renewal:
     credit = reminders.credit_left(account, subscription)
     total = reminders.amount_to_charge(account, subscription) + credit
+    how, card = way(account, subscription), cards.current(account)
+    if how == Way.ACCOUNT and card and not cards.can_take(card, total - credit):
+        how = Way.LINK
     return Renewal(
         day=subscription.paused_until or agreements.upcoming(account, subscription).span.start,
-        way=way(account, subscription),
+        way=how,
         due=max(total - credit, 0),
         from_balance=max(min(total, credit), 0),
         usage=reminders.usage_to_charge(account, subscription),

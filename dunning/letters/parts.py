@@ -132,6 +132,8 @@ def card_trouble(account: Account, invoice: Invoice) -> list[str]:
     card = cards.current(account)
     if card is None or card.consent_id is None:
         return [_("We have no card that we can charge.")]
+    if not cards.can_take(card, invoice.balance):
+        return [_("This sum is outside the limits of SBP. Please pay in another way.")]
     declines = [
         attempt.decline
         for attempt in orders.attempts_with_earlier_declines(account, invoice)

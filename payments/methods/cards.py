@@ -66,6 +66,11 @@ def chargeable(account: Account) -> Card | None:
     return card if card and card.is_chargeable else None
 
 
+def can_take(card: Card, amount: int) -> bool:
+    """SBP refuses a large sum however often it is asked."""
+    return not card.is_account or amount <= registry.gateway_or_stand_in(card.gateway).sbp.maximum
+
+
 def has_account(account: Account) -> bool:
     """Whether what is saved is no card, but an account bound through SBP."""
     return bool((card := current(account)) and card.is_account)

@@ -105,3 +105,17 @@ def test_a_card_page_that_was_left_open_takes_nothing_once_a_link_is_shown(sbp_t
         till.fake.pay_page(url)
         till.hear()
     assert (till.agreed_charges(), till.fake.holds(), anna.customer.payments.get().by_sbp) == (1, [], True)
+
+
+def test_a_sum_over_the_limit_of_sbp_is_asked_for_by_link(open_till, story):
+    till = open_till("yookassa")
+    till.fake.saves_accounts, anna = True, story.customer()
+    till.save_card(anna)
+    anna.subscribe("pro", "card", paid_until="03-01", quantity=701)
+    at(story, "02-26")
+    at(story, "03-01")
+    assert (anna.letters, Attempt.objects.count()) == (["03-01 overdue"], 0)
+    assert "outside the limits of SBP" in anna.messages[0].text
+    till.fake.pay_page(till.open_page(anna, by_sbp=False))
+    till.hear()
+    assert (anna.invoices[0].status, anna.tasks) == ("paid", [])
