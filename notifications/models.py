@@ -212,7 +212,9 @@ class Endpoint(models.Model):
         _("requests at once"),
         default=1,
         validators=[MinValueValidator(1), MaxValueValidator(MOST_REQUESTS_AT_ONCE)],
-        help_text=_("With one, events arrive in order. More clear a backlog sooner, in any order."),
+        help_text=_(
+            "With one, events arrive in order, unless some are retried. More clear a backlog sooner, in any order."
+        ),
     )
     encrypted_secret = models.TextField(editable=False)
     created_at = models.DateTimeField(_("created at"), default=timezone.now, editable=False)

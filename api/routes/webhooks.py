@@ -28,7 +28,7 @@ class EndpointChanges(Input):
         None,
         ge=1,
         le=models.MOST_REQUESTS_AT_ONCE,
-        description="With 1, the default, events arrive in order.",
+        description="With 1, the default, events arrive in order, unless some are retried.",
     )
 
 

@@ -99,7 +99,7 @@ class Migration(QuickMigration):
             name="requests_at_once",
             field=models.PositiveSmallIntegerField(
                 default=1,
-                help_text="With one, events arrive in order. More clear a backlog sooner, in any order.",
+                help_text="With one, events arrive in order, unless some are retried. More clear a backlog sooner, in any order.",
                 validators=[
                     django.core.validators.MinValueValidator(1),
                     django.core.validators.MaxValueValidator(32),

@@ -47,6 +47,13 @@ class Unfinished(Refusal):
     message = _("Payments made since the backup are not all booked yet. Finish `after_restore` first.")
 
 
+class RefundsFound(Refusal):
+    code = "restore_unfinished"
+    message = _(
+        "This payment's refunds since the backup are booked already. For a new one, resume billing first."
+    )
+
+
 def hold_billing(now: datetime, reason: str = "A backup was restored.") -> None:
     """Pause, and keep the pause from being lifted until each gateway is marked as checked. Safe to repeat."""
     with transaction.atomic():
@@ -90,6 +97,17 @@ def doubt_new_refund(account: Account, payment: Payment, refund: Refund) -> None
     restored_at = account.batch.shared(queueing.last_restore)
     if restored_at and payment.received_on <= clock.day_of(restored_at):
         refund.state, refund.last_sent_at = Refund.State.IN_DOUBT, restored_at
+
+
+def refuse_found_refunds(account: Account, payment: Payment) -> None:
+    """Lost refunds are entered again before billing resumes. If the gateway has told of them first, it would
+    make them a second time."""
+    paused_at = account.batch.shared(Controls.load).paused_at
+    restored_at = paused_at and account.batch.shared(queueing.last_restore)
+    if paused_at and restored_at and paused_at <= restored_at:
+        found = account.find(Refund, payment_id=payment.id, method=Refund.Method.CABINET)
+        if any(refund.created_at >= paused_at for refund in found):
+            raise RefundsFound
 
 
 def is_unchecked(name: str) -> bool:

@@ -142,6 +142,7 @@ def check_gateway(account: Account, payment: Payment) -> str:
         raise NotAtHome
     # A restored backup knows nothing of the refunds made after it.
     restored_backup.require_finished()
+    restored_backup.refuse_found_refunds(account, payment)
     if breaker.is_down(account, charge.gateway):
         raise GatewayDown
     return charge.gateway

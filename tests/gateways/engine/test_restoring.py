@@ -151,6 +151,24 @@ def test_a_refund_that_the_backup_holds_unsent_is_not_made_again(till, story, se
     assert refunds_of(anna) == ["300.00 gateway succeeded"]
 
 
+def test_a_lost_refund_that_was_found_first_is_not_made_again_by_repeating_it(open_till, story):
+    till = open_till("tbank")
+    anna = till.subscriber()
+    on(story, "03-01")
+    till.fake.refund_in_cabinet(anna.customer.payments.get().external_id, 30_000)  # as if ours, and lost
+    story.jump_to("03-02")
+    after_restore()
+    story.tick()
+    story.jump_to("03-02 12:30")
+    after_restore()
+    with pytest.raises(restored_backup.RefundsFound):
+        refund(anna, 300)
+    brakes.resume()
+    on(story, "03-02 13:00")
+    refund(anna, 300)
+    assert refunds_of(anna) == ["300.00 cabinet succeeded", "300.00 gateway succeeded"]
+
+
 def test_new_events_come_after_the_products_cursor_however_often_a_backup_is_restored(story, settings):
     def read_feed(after):
         feed.place_all_events()
