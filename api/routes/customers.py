@@ -132,7 +132,11 @@ def link_to_checkout(request: HttpRequest, id: str, body: Checkout) -> dict[str,
         raise opening.BadTerms(_("“%(plan)s” is an add-on. Add it to a subscription.") % {"plan": plan.name})
     opening.with_add_ons(Rate(plan, quantity, plan.price), add_ons)
     if code:
-        code = promo_codes.find(locking.snapshot(customer.id, now=now), code, plan).code
+        account = locking.snapshot(customer.id, now=now)
+        # Checkout keeps the code of a sign-up or trial that is not paid for.
+        for unpaid in filter(promo_codes.has_not_begun, account.rows(Subscription)):
+            promo_codes.give_back(account, unpaid)
+        code = promo_codes.find(account, code, plan).code
     url = portal_links.checkout_url(
         customer.id, plan, quantity, now, add_ons=add_ons, promo_code=code, return_url=body.return_url or ""
     )

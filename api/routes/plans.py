@@ -15,7 +15,8 @@ from api.errors import ApiError, Invalid
 from api.fields import Amount, Currency, Day, Line, Quantity, VatRate, one_of
 from api.paging import Page, Paging, page
 from billing import plans
-from core import money
+from core import aftermath, clock, money
+from dunning import policies
 from subscriptions import models, tariffs
 
 router = Router(tags=["Plans"])
@@ -142,6 +143,9 @@ def change_plan(request: HttpRequest, code: str, body: PlanChanges) -> dict[str,
 def _save(plan: models.Plan) -> dict[str, Any]:
     plan.full_clean(validate_unique=False, validate_constraints=False)
     plans.check_edit(plan)
+    if not models.Plan.objects.filter(pk=plan.pk, code=plan.code, kind=plan.kind).exists():
+        # Policies name their fallback plan by its code.
+        aftermath.after_commit(lambda: policies.wake_everyone(clock.now()))
     try:
         plan.save()
     except IntegrityError:

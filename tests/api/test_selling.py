@@ -3,9 +3,12 @@
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from billing import signup
 from core import clock
+from dunning import policies
 from portal.links import read_checkout_token
 from subscriptions.models import Plan
+from tests.story import day
 
 NEW = {"customer": "c1", "plan": "pro", "collection": "card"}
 METER = {"code": "calls", "name": "Calls", "aggregation": "sum"}
@@ -218,3 +221,28 @@ def test_the_balance_pays_one_off_invoices_and_its_ledger_adds_up(api, story):
     story.tick()
     assert [charge["amount"] for charge in api.items("/sandbox/charges")] == ["100.00"]
     assert api.refusal("POST", "/customers/c1/credit", {"amount": 0, "reason": "None"}) == "422 bad_amount"
+
+
+def test_a_checkout_link_is_made_again_with_the_code_of_an_unpaid_sign_up(api, story):
+    anna, body = story.customer(), {"plan": "pro", "promo_code": "once"}
+    api.create("/promo-codes", {"code": "once", "percent": 10, "max_uses": 1})
+    anna.subscribe("pro", "link", promo_code="once")
+    api.post("/customers/c1/checkout", body)
+    assert api.get("/promo-codes/once")["uses"] == 1
+    assert anna.pay().amount == 90000
+    assert api.refusal("POST", "/customers/c1/checkout", body) == "422 bad_promo_code"
+
+
+def test_a_new_fallback_plan_reaches_those_who_are_suspended(api, story):
+    anna = story.customer()
+    with anna.acting() as account:
+        plan = Plan.objects.get(code="pro")
+        signup.adopt(account, plan, paid_until=day("01-20"), status="suspended", collection="link")
+        policies.assign(account, policies.by_code("three-strikes"))
+    story.tick()
+    api.create("/plans", {"code": "free", "name": "Free", "price": 0, "interval": "month"})
+    story.tick(whole_beat=False)
+    assert api.get("/customers/c1/access")["effective_plan"] == "free"
+    api.call("PATCH", "/plans/free", {"code": "basic"})
+    story.tick(whole_beat=False)
+    assert api.get("/customers/c1/access")["effective_plan"] is None
