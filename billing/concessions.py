@@ -110,13 +110,14 @@ def use_promo_code(
 def agree_promo_code(
     account: Account, subscription: Subscription, code: str, moving_to: Plan | None = None
 ) -> None:
-    """The caller rebills. Discounts never add up, so it is refused while one is running."""
+    """The caller rebills. Discounts never add up, so it is refused while one runs or waits."""
     opening.require_live(subscription)
     start, agreed = rebill.next_open_day(account, subscription), agreements.schedule(account, subscription)
     first_day = agreed.period_from(start)
     phase = agreed.on(first_day)
     promo = promo_codes.claim(account, code, moving_to or phase.rate.plan)
-    if phase.rate_on(first_day) != phase.rate:
+    ahead = [first_day, *(one.start for one in agreed.phases if one.start > first_day)]
+    if any(agreed.on(day).rate_on(day) != agreed.on(day).rate for day in ahead):
         raise promo_codes.BadPromoCode(
             _("This subscription has a discount already, and can have one at a time.")
         )

@@ -204,13 +204,13 @@ def _first_day(account: Account, subscription: Subscription, not_before: date, *
     if not is_rise and (asked := max(not_before, account.today)) >= (stops_on or date.max):
         # The next period may begin on any day, and a cut needs no notice.
         return asked
-    notice = account.today + agreements.NOTICE_OF_A_RISE if is_rise else date.min
     earliest = rebill.next_changeable_day(account, subscription)
-    if max(not_before, notice) <= max(
-        earliest, account.today if subscription.status == Status.PENDING else date.min
-    ):
+    if is_rise:
+        notice = account.today + agreements.NOTICE_OF_A_RISE
+        return agreements.period_from(account, subscription, max(not_before, notice, earliest))
+    if not_before <= max(earliest, account.today if subscription.status == Status.PENDING else date.min):
         return earliest
-    return agreements.schedule(account, subscription).period_from(max(not_before, notice))
+    return agreements.schedule(account, subscription).period_from(not_before)
 
 
 def _arrives_on(account: Account, subscription: Subscription, plan: Plan) -> date:

@@ -68,16 +68,17 @@ def expected(account: Account, subscription: Subscription) -> Schedule:
     )
 
 
+def period_from(account: Account, subscription: Subscription, day: date) -> date:
+    """The start of the first period on or after `day`, if any pause runs as planned."""
+    return schedule(account, subscription, adding=_pause(account, subscription)).period_from(day)
+
+
 def _rises(account: Account, subscription: Subscription) -> list[Terms]:
     """Copies of those that wait for their letter, as they would count if it went out today."""
     rises = [copy(row) for row in terms(account, subscription, Terms.State.ANNOUNCING)]
-    resumes_on = subscription.paused_until if subscription.status == Status.PAUSED else None
     for row in rises:
         day = max(row.starts_on, account.today + NOTICE_OF_A_RISE, subscription.paid_until)
-        if resumes_on and day <= resumes_on:
-            row.starts_on = resumes_on
-        else:
-            row.starts_on = schedule(account, subscription).period_from(day)
+        row.starts_on = period_from(account, subscription, day)
     return rises
 
 

@@ -171,6 +171,15 @@ class Schedule:
         period = self.period_around(day)
         return period.start if period.start >= day else self.first_billable(period.end)
 
+    def discount_ends_on(self, day: date) -> date:
+        """The first day without the discount that runs on `day`, or `date.max`."""
+        end = self.on(day).discount_until
+        for later in self.phases:
+            if day < later.start < end:
+                goes_on = later.discount is self.on(day).discount
+                end = max(later.discount_until, later.start) if goes_on else later.start
+        return end
+
 
 def discounted(held: Rate, discount: Concession) -> Rate:
     if discount.plan_ids and held.plan.id not in discount.plan_ids:
@@ -218,6 +227,8 @@ def schedule(
     coming: list[Terms | Concession] = [*terms, *concessions]
     start = next(row for row in coming if isinstance(row, Terms) and row.kind == Terms.Kind.START)
     coming = [row for row in coming if row is not start]
+    for overtaken in _overtaken_discounts(coming):
+        coming.remove(overtaken)
     assert start.plan_id and start.quantity and start.anchor_day and start.price is not None  # noqa: PT018
     plan = plans[start.plan_id]
     cycle = Cycle(plan.interval, plan.interval_count, start.starts_on, start.anchor_day)
@@ -281,9 +292,18 @@ def _agree(phase: Phase, terms: Terms, plans: Mapping[UUID, Plan]) -> Phase:
     return _on_another_interval(replace(phase, cycle=cycle), phase.discount)
 
 
+def _discounts(rows: Iterable[Terms | Concession]) -> list[Concession]:
+    return [one for one in rows if isinstance(one, Concession) and one.kind == Concession.Kind.DISCOUNT]
+
+
 def _discounts_before(row: Terms | Concession, rows: Iterable[Terms | Concession]) -> list[Concession]:
-    discounts = (one for one in rows if isinstance(one, Concession) and one.kind == Concession.Kind.DISCOUNT)
-    return sorted((one for one in discounts if one.id < row.id), key=attrgetter("id"))
+    return sorted((one for one in _discounts(rows) if one.id < row.id), key=attrgetter("id"))
+
+
+def _overtaken_discounts(rows: Iterable[Terms | Concession]) -> list[Concession]:
+    """A discount replaces those given before it, even one that was to start later."""
+    given = _discounts(rows)
+    return [old for old in given if any(old.id < new.id and new.starts_on < old.starts_on for new in given)]
 
 
 def _on_another_interval(phase: Phase, discount: Concession | None) -> Phase:

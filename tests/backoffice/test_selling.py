@@ -157,3 +157,14 @@ def test_ending_a_discount_replaces_the_unpaid_renewal_and_spares_what_is_paid(s
     ]
     assert "end-discount" not in offered(manager, firm.subscription)
     assert "used on this account" in errors(manager.do("use-promo-code", firm.subscription, code="half"))
+
+
+def test_a_discount_in_arrears_is_shown_as_a_planned_pause_or_interval_leaves_it(story, boss):
+    Plan.objects.update(can_pause=True)
+    resting, moving = (story.subscriber("postpaid", paid_until="02-01") for _ in range(2))
+    for firm in (resting, moving):
+        boss.do("give-discount", firm.subscription, percent=10, periods=3, reason="Loyal")
+    boss.do("pause-subscription", resting.subscription, until="2027-03-20")
+    boss.do("change-plan", moving.subscription, plan=story.plan("yearly", 9000, interval="year").pk)
+    assert "Periods left 3 Last day 19 May 2027" in words(boss.read(url_of(resting.subscription)))
+    assert "Periods left 1 Last day 28 Feb 2027" in words(boss.read(url_of(moving.subscription)))

@@ -65,12 +65,12 @@ def test_whoever_decides_to_stay_is_shown_the_rise_that_they_were_spared(story):
     anna.do(cancellation.cancel)
     move = prices.Move(plan, 120_000, clock.now().date())
     prices.move_subscribers(move, reason="Costs", now=clock.now(), actor="test")
-    # By the second day, a week's notice no longer fits before the renewal.
+    # By the second day, a week's notice no longer fits before the renewal. It does before the pause ends.
     for today, price in (("02-22", 1200), ("02-23", 1000)):
         story.jump_to(today)
         preview(anna, quantity=2).says(f"Next payment RUB {2 * price:,}.00, 1 March")
         pause = Tab(reverse("portal:pause", args=[anna.subscription.id]), portal_of(anna).browser)
-        pause.press("Continue", until="2027-03-20").says(f"we will charge RUB {price:,}.00")
+        pause.press("Continue", until="2027-03-20").says("we will charge RUB 1,200.00")
 
 
 def test_every_figure_counts_a_rise_from_the_day_that_its_letter_would_name(story):

@@ -11,8 +11,9 @@ from invoices.models import Accrual
 from notifications.models import Event
 from payments import manual
 from payments.models import Payment
-from subscriptions.models import Plan
-from tests.story import day, roubles, short
+from subscriptions.models import Plan, PromoCode
+from subscriptions.promo_codes import BadPromoCode
+from tests.story import day, roubles, short, totals
 from tests.support.b2b import on_invoice
 from tests.support.refunds import credit_notes, refund, refunds_of
 
@@ -190,3 +191,18 @@ def test_a_subscription_ends_on_the_plan_that_it_had(story):
     anna.do(cancellation.cancel)
     assert anna.subscription.plan.code == "start"
     assert Event.objects.filter(type="subscription.plan_changed").count() == 1
+
+
+def test_a_discount_that_has_yet_to_start_is_still_the_only_one(story):
+    PromoCode.objects.create(code="TEN", percent=10)
+    firm = story.subscriber("transfer", paid_until="02-10")
+    story.tick()
+    payment = firm.pay()
+    firm.do(concessions.give_discount, percent=50, periods=1, reason="Loyal")
+    reverse(firm, payment)
+    with pytest.raises(BadPromoCode):
+        firm.do(concessions.use_promo_code, "ten")
+    firm.do(concessions.give_discount, percent=20, periods=2, reason="In its place")
+    firm.pay()
+    story.run_to("03-01")
+    assert totals(firm) == [800, 800]

@@ -179,3 +179,20 @@ def test_a_cut_is_there_on_whatever_day_the_customer_comes_back(story):
         [800],
         1,
     )
+
+
+def test_the_letter_of_a_rise_names_the_first_dearer_period_around_a_pause(story):
+    Plan.objects.update(can_pause=True)
+    on_time, early, later = everyone = [story.subscriber("card", card=["ok"]) for _ in range(3)]
+    for one in everyone:
+        one.do(pausing.pause, day("03-20"))
+        not_before = day("04-10") if one is later else None
+        one.do(prices.agree_price, roubles(1200), reason="Costs", from_date=not_before)
+    story.run_to("03-10")
+    early.do(pausing.resume)
+    story.run_to("04-20")
+    assert [("20 March" in notices(one)[0], "20 April" in notices(one)[0]) for one in (on_time, later)] == [
+        (True, False),
+        (False, True),
+    ]
+    assert [totals(one) for one in everyone] == [[1200, 1200], [1000, 1200], [1000, 1200]]

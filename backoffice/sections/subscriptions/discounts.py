@@ -20,8 +20,9 @@ from core.phrases import show_date, show_money
 from core.workdays import DAY
 from customers.batch import Account
 from subscriptions import agreements
+from subscriptions.cycle import Span
 from subscriptions.models import FOR_GOOD, MOST_DISCOUNTED_PERIODS, PromoCode, Subscription
-from subscriptions.rating import Phase
+from subscriptions.rating import Phase, rate
 
 
 def _next_period(account: Account, subscription: Subscription) -> tuple[date, Phase]:
@@ -63,13 +64,17 @@ def running(request: HttpRequest, subscription: Subscription) -> Panel | None:
         return None
     discount, currency = phase.discount, account.customer.currency
     promo = PromoCode.objects.filter(code=discount.promo_code).first()
+    agreed = agreements.expected(account, subscription)
+    # In arrears, a pause or a change of interval may be planned for after this period.
+    if left and (ends_on := agreed.discount_ends_on(day)) < date.max:
+        left = len({stretch.period for stretch in rate(agreed, Span(day, ends_on))})
     facts: list[tuple[object, object]] = [
         (_("discount"), amount(discount.amount, currency) if discount.amount else f"{discount.percent}%"),
         *([(_("promo code"), display.link(promo) or discount.promo_code)] if discount.promo_code else []),
         (_("lasts"), _("for good")) if left == FOR_GOOD else (_("periods left"), left),
     ]
     if left and left != FOR_GOOD:
-        facts.append((_("last day"), phase.discount_until - DAY))
+        facts.append((_("last day"), ends_on - DAY))
     is_idle = left and phase.rate_on(day) == phase.rate
     idle = gettext("The promo code does not apply to “%(plan)s”.") % {"plan": phase.rate.plan.name}
     return Panel(

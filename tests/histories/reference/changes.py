@@ -221,13 +221,19 @@ class Changes(Books):
     # Discounts and free days
 
     def give_discount(self, percent, periods):
-        self._agree(Wish("discount", self._next_open_day(), Discount(percent, periods=periods)))
+        self._discount(Discount(percent, periods=periods))
+
+    def _discount(self, discount):
+        """It also takes the place of one that has yet to start."""
+        day = self._next_open_day()
+        self.wishes = [wish for wish in self.wishes if wish.kind != "discount" or wish.day <= day]
+        self._agree(Wish("discount", day, discount))
 
     def use_code(self, code, *, at_sign_up=False):
         terms = self.calendar.on(self.calendar.next_period(self._next_open_day())).terms
         assert terms.discount == NO_DISCOUNT, "a promo code was taken while a discount runs"
         self.customer.use_code(code, self, terms.plan, at_sign_up=at_sign_up)
-        self._agree(Wish("discount", self._next_open_day(), code.discount))
+        self._discount(code.discount)
 
     def give_free_days(self, number):
         self._agree(Wish("gift", self._next_open_day(), number, given_on=self.today))
@@ -289,6 +295,10 @@ class Changes(Books):
             return max(not_before, self.today)
         day = max(not_before, self.today + NOTICE_OF_A_RISE) if is_rise else not_before
         earliest = self._next_changeable_day()
+        if is_rise and self.pauses_on:
+            resting = (max(self.paused_until, self.today) - self.pauses_on).days
+            pause = Wish("gap", self.pauses_on, resting, waits=False)
+            return self._calendar([*self.wishes, pause]).next_period(max(day, earliest))
         # A first period begins on the day that it is paid.
         is_first = self.status == "pending" and day <= self.today
         return earliest if is_first or day <= earliest else self.calendar.next_period(day)
