@@ -9,7 +9,7 @@ from django.utils.html import strip_tags
 
 from backoffice.display import list_url, url_of
 from backoffice.site import ACTIONS
-from billing import balance, usage
+from billing import balance, changes, usage
 from customers.models import Customer
 from dunning.models import Policy
 from subscriptions.models import Meter, Plan, PromoCode, Subscription
@@ -168,3 +168,14 @@ def test_a_discount_in_arrears_is_shown_as_a_planned_pause_or_interval_leaves_it
     boss.do("change-plan", moving.subscription, plan=story.plan("yearly", 9000, interval="year").pk)
     assert "Periods left 3 Last day 19 May 2027" in words(boss.read(url_of(resting.subscription)))
     assert "Periods left 1 Last day 28 Feb 2027" in words(boss.read(url_of(moving.subscription)))
+
+
+def test_the_preview_of_credit_that_pays_an_upgrade_spends_no_more_than_is_given(story, boss):
+    anna = story.subscriber("link")
+    story.jump_to("02-25")
+    anna.do(changes.change, quantity=2)
+    story.run_to("02-26")
+    once = boss.get(ACTIONS["give-credit"][0].url(anna.customer)).context["once"]
+    page = words(boss.send("give-credit", anna.customer, once=once, amount="200", reason="Sorry").text)
+    # Three days of the upgrade are left, and the rest goes to the renewal, which is issued anew.
+    assert re.findall(r"Spent at once on invoice .*? RUB([\d,.]+)", page) == ["107.14", "92.86"]
