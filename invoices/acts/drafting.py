@@ -140,7 +140,7 @@ class Sales:
                 draft.issue_date = max(draft.issue_date, day)
                 draft.is_restated |= bool(stated[part])
             draft.lines += lines
-        _turn_shortfalls_into_corrections(found, self.stated[customer.id], dating)
+        self._turn_shortfalls_into_corrections(found, self.stated[customer.id], dating)
         imported_on = {
             one.id: clock.day_of(one.issued_at) for one in self._invoices[customer.id] if one.serial is None
         }
@@ -156,6 +156,31 @@ class Sales:
         return (
             (one, earned[one.id]) for one in self._invoices[customer.id] if one.receivable_id not in covered
         )
+
+    def _turn_shortfalls_into_corrections(
+        self, found: dict[object, Draft], stated: list[Any], dating: Dating
+    ) -> None:
+        """No act can be for less than nothing at any rate of VAT. A change of plan can hand in more than it bills,
+        and a credit note can take back carried kopecks that an earlier act has stated."""
+        for key, draft in list(found.items()):
+            for vat_rate, lines in () if draft.corrects_id else _by("vat_rate", draft.lines).items():
+                if _sums(lines)[0] >= 0:
+                    continue
+                draft.lines = [line for line in draft.lines if line.vat_rate != vat_rate]
+                acted = [line for line in stated if line.vat_rate == vat_rate and line.amount > 0]
+                lowest = min(lines, key=lambda line: line.amount)
+                if same := [line for line in acted if _is_for_same_days(line, lowest)]:
+                    best = max(reversed(same), key=lambda line: (line.item == lowest.item, line.amount))
+                    _correction(found, best, dating).lines += lines
+                    continue
+                # Days that no act here states were sold in another system. An act for other days stands.
+                hands_in = any(
+                    row.reason == Accrual.Reason.UNUSED for row in self._accruals[lowest.invoice_id]
+                )
+                latest = acted[-1].act__corrects_id or acted[-1].act_id if acted and not hands_in else None
+                found[key, vat_rate] = replace(draft, corrects_id=latest, lines=lines)
+            if not draft.lines:
+                del found[key]
 
     def _covered(self, customer: Customer) -> set[UUID]:
         is_firm = customer.kind != Customer.Kind.PERSON
@@ -234,29 +259,11 @@ def annulment(stated: Iterable[Any], act_id: UUID, dating: Dating) -> Draft | No
     return found.get(act_id)
 
 
-def _turn_shortfalls_into_corrections(found: dict[object, Draft], stated: list[Any], dating: Dating) -> None:
-    """No act can be for less than nothing at any rate of VAT. A change of plan that was paid for late can hand in
-    more than it bills, and a credit note can take back carried kopecks that an earlier act has stated."""
-    for key, draft in list(found.items()):
-        for vat_rate, lines in () if draft.corrects_id else _by("vat_rate", draft.lines).items():
-            if _sums(lines)[0] >= 0:
-                continue
-            draft.lines = [line for line in draft.lines if line.vat_rate != vat_rate]
-            acted = [line for line in stated if line.vat_rate == vat_rate and line.amount > 0]
-            lowest = min(lines, key=lambda line: line.amount)
-            if same := [line for line in acted if _is_for_same_days(line, lowest)]:
-                _correction(found, same[-1], dating).lines += lines
-            else:
-                latest = acted[-1].act__corrects_id or acted[-1].act_id if acted else None
-                found[key, vat_rate] = replace(draft, corrects_id=latest, lines=lines)
-        if not draft.lines:
-            del found[key]
-
-
 def _is_for_same_days(stated: Any, line: Line) -> bool:
-    if line.month:
-        return bool(stated.month == line.month)
-    return bool(stated.item == line.item and stated.start and stated.start <= line.start < stated.end)
+    if not (stated.start and stated.start <= line.start < stated.end):
+        return False
+    # An imported invoice states a plan's days under an item of its own.
+    return bool(stated.item == line.item or (line.end <= stated.end and not items.is_usage(stated.item)))
 
 
 def _correction(found: dict[object, Draft], stated: Any, dating: Dating) -> Draft:

@@ -88,6 +88,13 @@ def archive(acts: QuerySet[Act]) -> Iterator[Attachment]:
 def _document(act: Act, standing: Standing, present_seller: Seller) -> Attachment:
     original, customer = act.corrects or act, act.customer
     seller, buyer = seller_of(original.seller, present_seller), buyer_of(original.buyer, customer)
+    if original.is_correction:
+        raise NoUpd(
+            gettext(
+                "This corrects a sale that has no act here. Send it as a PDF, "
+                "and revise that sale's UPD where it was issued."
+            )
+        )
     _require(seller, buyer)
     services = list(printing.netted(standing.after).values())
     if not (services and all(map(printing.is_sale, services))):

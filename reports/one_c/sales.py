@@ -19,8 +19,8 @@ def of_act(ours: Organisation, act: Act, standing: Standing, buyers: keys.Buyers
     frozen = (act.corrects or act).buyer
     buyer = buyers.named(act.customer, frozen)
     contract = ours.contract(*buyer, frozen.get("contract", ""), act.currency)
-    if act.corrects:
-        return _correction(ours, act, act.corrects, standing, buyer.key, contract)
+    if act.is_correction:
+        return _correction(ours, act, standing, buyer.key, contract)
     return _sale(ours, act, standing, buyer.key, contract)
 
 
@@ -93,11 +93,9 @@ def settlement(contract: str, currency: str) -> str:
     )
 
 
-def _correction(
-    ours: Organisation, act: Act, original: Act, standing: Standing, buyer: str, contract: str
-) -> str:
+def _correction(ours: Organisation, act: Act, standing: Standing, buyer: str, contract: str) -> str:
     """It has the whole act before and after, and 1C posts the difference. Lines are netted as the sale's were."""
-    rows, stated, left = list[str](), printing.netted(standing.before), printing.netted(standing.after)
+    rows, (stated, left) = list[str](), _sides(standing)
     for key in stated | left:
         before, after = stated.get(key), left.get(key) or replace(stated[key], amount=0, vat=0)
         amount, vat = (before.amount, before.vat) if before else (0, 0)
@@ -135,15 +133,18 @@ def _correction(
                 ),
             )
         )
-    sale = node("РеализацияТоваровУслугСсылка", _key(ours, original))
-    latest = sale
-    if standing.previous:
+    # A sale that was made in another system has no key here, so the accountant picks it in 1C.
+    original = act.corrects or act
+    latest = sale = (
+        "" if original.is_correction else node("РеализацияТоваровУслугСсылка", _key(ours, original))
+    )
+    if sale and standing.previous:
         latest = node("КорректировкаРеализацииСсылка", ours.document(*standing.previous))
     return node(
         "Документ.КорректировкаРеализацииТоваров",
         node("КлючевыеСвойства", _key(ours, act)),
         node("Валюта", keys.currency(act.currency)),
-        leaves(Сумма=_total(standing.after.values())),
+        leaves(Сумма=_total(left.values())),
         node("Контрагент", buyer),
         node("Договор", contract),
         leaves(СуммаВключаетНДС=True),
@@ -153,6 +154,18 @@ def _correction(
         node("Услуги", *rows),
         leaves(Налогообложение=_taxation(standing.after.values())),
     )
+
+
+def _sides(standing: Standing) -> tuple[dict[object, Service], dict[object, Service]]:
+    """A line below zero hands in days that its act never stated. Adding them to both sides keeps the difference."""
+    before, after = printing.netted(standing.before), printing.netted(standing.after)
+    for key in before | after:
+        lowest = min((side[key] for side in (before, after) if key in side), key=lambda one: one.amount)
+        if lowest.amount < 0:
+            sold = replace(lowest, amount=-lowest.amount, vat=-lowest.vat)
+            for side in (before, after):
+                side[key] = side[key].plus(sold) if key in side else sold
+    return before, after
 
 
 def _key(ours: Organisation, act: Act) -> str:

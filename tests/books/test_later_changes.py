@@ -573,3 +573,42 @@ def test_a_balance_that_a_refund_left_for_usage_alone_is_reissued_as_usage(story
     firm.do(cancellation.cancel)
     on(story, "04-01")
     assert acts(firm) == before
+
+
+def test_days_paid_elsewhere_and_handed_in_at_other_vat_correct_a_sale_that_is_not_here(story, history):
+    story.plan("taxed", 1220, vat="22")
+    exempt = story.plan("exempt", 2800)
+    Seller.objects.update(director="Петров Пётр")
+    details = {"plan": "taxed", "kind": "company", "collection": "transfer", "inn": PAYER_INN}
+    load(row(**details), row("b", **details))
+    january = {"period_start": "2027-01-01", "period_end": "2027-01-31", "issue_date": "2027-01-01"}
+    february = {"period_start": "2027-02-01", "period_end": "2027-02-28", "customer_id": "b", "number": "7"}
+    paid = (
+        commands.invoice(status="paid", plan="taxed", total="1220", vat="22", **one)
+        for one in (january, february)
+    )
+    commands.run(*history(*paid))
+    elsewhere, here = imported(), imported("b")
+    on(story, "02-15")
+    for firm in (elsewhere, here):
+        firm.do(changes.change, plan=exempt)
+    elsewhere.pay()
+    on(story, "03-01", "03-02")
+    here.pay()
+    tick.run()
+    refund(elsewhere, elsewhere.invoices[1], 395)
+    tick.run()
+    assert acts(here) == ["02-28 1220", "02-28 -610 corrects 02-28", "02-28 1400"]
+    assert acts(elsewhere) == [
+        "01-31 1220",
+        "02-28 1400",
+        "02-28 -610",
+        "02-28 -700 corrects 02-28",
+        "02-28 305 corrects 02-28",
+    ]
+    with pytest.raises(upd.NoUpd, match="where it was issued"), translation.override("en"):
+        upd.document(acts_of(elsewhere)[2])
+    body = books.exported(day("02-01"))
+    assert not [one.text for one in body.iterfind(".//Услуги/Строка/*", ED) if str(one.text).startswith("-")]
+    assert books.sales_in(body) == {"acts": 240_500, "vat": 5_500}
+    assert len(texts(body, "*/ДокументРеализации/*")) == 2
