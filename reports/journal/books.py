@@ -82,7 +82,8 @@ def debts(history: History, invoice: Any, standings: list[Standing]) -> Iterator
             if standing.day >= (receivable.reopened_on or date.max):
                 due_date = receivable.day_zero
             elif was_settled:
-                due_date = max(due_date, standing.day)
+                # Only a lost dispute moves day 0.
+                due_date = max(due_date, min(standing.day, receivable.day_zero))
             yield Debt(
                 customer_id=invoice.customer_id,
                 invoice_id=invoice.id,

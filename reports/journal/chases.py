@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from datetime import date
+from datetime import date, datetime
 from typing import Any
 from uuid import UUID
 
 from core import clock
 from invoices.models import CreditNote, Invoice
+from payments.models import Outflow
 from reports.journal.history import History
 from reports.models import Chase
 
@@ -24,7 +25,10 @@ def chases(history: History) -> Iterator[Chase]:
         if started_on := min(filter(None, [receivable.overdue_since, *earlier]), default=None):
             # An invoice that a change of terms replaced before it fell due was never at risk.
             chased = [i for i in chain[:-1] if _replaced_on(history, i) >= started_on]
-            yield _chase(history, receivable, [*chased, chain[-1]], started_on)
+            chase = _chase(history, receivable, [*chased, chain[-1]], started_on)
+            # Nor was one that a late statement shows to have been paid already.
+            if chase.at_risk or chase.outcome != Chase.Outcome.RECOVERED:
+                yield chase
 
 
 def _replaced_on(history: History, invoice: Any) -> date:
@@ -41,13 +45,18 @@ def _chase(history: History, receivable: Any, chain: list[Any], started_on: date
     def gather(groups: dict[Any, list[Any]]) -> list[Any]:
         return [row for invoice in chain for row in groups[invoice.id]]
 
-    # Money taken back on the first day is the cause of the chase, and credit used at issue precedes it.
-    held = Counter[UUID]()
+    # Money that a reissue moves from one invoice to the next has neither come nor gone.
+    moved, held = Counter[tuple[UUID, datetime]](), Counter[UUID]()
     for allocation in gather(history.allocations):
-        day, booked_at = clock.day_of(allocation.at), history.payment[allocation.payment_id].booked_at
-        is_cause = allocation.amount < 0 and day == caused_on
-        if day < started_on or is_cause or booked_at < allocation.at == first.issued_at:
-            held[allocation.payment_id] += allocation.amount
+        moved[allocation.payment_id, allocation.at] += allocation.amount
+    # Money taken back on the first day is the cause of the chase, and credit used at issue precedes it.
+    for (pk, at), amount in moved.items():
+        payment, day = history.payment[pk], clock.day_of(at)
+        is_cause = amount < 0 and day == caused_on
+        if at == payment.booked_at and all(one.kind == Outflow.Kind.REFUND for one in history.outflows[pk]):
+            day = payment.received_on
+        if day < started_on or is_cause or payment.booked_at < at == first.issued_at:
+            held[pk] += amount
     # Money that both came and went on the first day leaves a sum below zero, and counts for nothing.
     paid_before = (+held).total()
     credited_before = sum(

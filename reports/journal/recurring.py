@@ -35,7 +35,7 @@ class _Tally:
     paused: int = 0
     # What has been won and not lost yet. Falling past due does not lose it, nor does a pause.
     won: int = 0
-    ever_won: bool = False
+    first_won_as: Movement | None = None
     churned: bool = False
 
 
@@ -58,22 +58,25 @@ def postings(history: History, subscriptions: list[Any]) -> Iterator[Posting]:
             movement = _movement(point, tally, won, list(tallies.values()))
             changes[movement] = won - tally.won
             tally.churned = movement in (Movement.CHURN_BY_CHOICE, Movement.CHURN_BY_NON_PAYMENT)
+            tally.first_won_as = None if point.status == Status.TRIALING else tally.first_won_as or movement
         for kind, amount in changes.items():
             yield Posting(kind, point.day, point.subscription_id, point.terms.plan.currency, amount)
         tally.mrr, tally.past_due, tally.paused, tally.won = mrr, past_due, paused, won
-        tally.ever_won |= won > 0
 
 
 def _movement(point: _Point, tally: _Tally, won: int, everything: list[_Tally]) -> Movement:
+    if point.status == Status.TRIALING and tally.first_won_as:
+        # Its early payment was taken back, so it has been neither won nor lost.
+        return tally.first_won_as
     if point.status not in (Status.ACTIVE, Status.PAST_DUE):
         unpaid = point.reason in (Reason.DUNNING, Reason.RETENTION)
         return Movement.CHURN_BY_NON_PAYMENT if unpaid else Movement.CHURN_BY_CHOICE
     if won < tally.won:
         return Movement.CONTRACTION
     had_left = any(other.churned for other in everything) and not any(other.won for other in everything)
-    if tally.churned or (had_left and not tally.ever_won):
+    if tally.churned or (had_left and not tally.first_won_as):
         return Movement.RETURN
-    return Movement.EXPANSION if tally.ever_won else Movement.NEW
+    return Movement.EXPANSION if tally.first_won_as else Movement.NEW
 
 
 def _points(history: History, subscription: Any) -> Iterator[_Point]:
@@ -112,7 +115,8 @@ def _charges_by_day(history: History, subscription: Any, first_day: date) -> dic
         for day in sorted({period.start, *(charge.start for charge in charges)}):
             latest = {one.is_add_on and one.plan_id: one for one in charges if one.start <= day < one.end}
             found[max(day, first_day)] = sorted(latest.values(), key=lambda one: one.is_add_on)
-    return found
+    # A trial that is paid for early is active before its first period, and worth what that costs.
+    return {first_day: found[min(found)], **found} if found else found
 
 
 def _told(history: History, subscription: Any) -> dict[date, _Point]:

@@ -244,3 +244,42 @@ def test_a_reissue_does_not_age_a_debt_that_a_dispute_made(story, api):
     story.jump_to("02-22")
     correct(anna, corrections.void, anna.invoices[0], Choice.REISSUE)
     assert [row["days_late"] for row in api.items("/reports/receivables/rows")] == [2]
+
+
+def test_money_that_came_before_a_chase_is_not_recovered_by_it_and_a_mistake_changes_no_past_age(story, api):
+    punctual, reissued, twice = (story.customer(kind="company") for _ in range(3))
+    for firm in (punctual, reissued, twice):
+        bill(firm, 1000)
+    reissued.pay(400)
+    rest, first = reissued.pay(), twice.pay()
+    story.run_to("02-10")
+    punctual.pay(dated="02-08")
+    reverse(twice, first)
+    story.jump_to("02-12")
+    second = twice.pay()
+    story.jump_to("02-15")
+    reverse(twice, second)
+    reverse(reissued, rest)
+    correct(reissued, corrections.void, reissued.invoices[0], Choice.REISSUE)
+    tick.run()
+    chased = {
+        row["customer"]: (row["at_risk"], row["collected"]) for row in api.items("/reports/dunning/rows")
+    }
+    assert chased == {reissued.external_id: ("600.00", "0.00"), twice.external_id: ("1000.00", "0.00")}
+    assert [row["days_late"] for row in api.items("/reports/receivables/rows?as_of=2027-02-11")] == [3]
+
+
+def test_a_trial_paid_early_is_new_at_its_discount_and_a_reversal_in_it_is_no_churn(story, api):
+    story.plan("tried", 700, trial_days=14)
+    firm = story.customer(kind="company")
+    firm.subscribe("tried", "transfer", discount_percent=50, discount_periods=3)
+    story.run_to("02-08")
+    mistake = firm.pay()
+    assert moves(api, "2027-02") == {"new": "350", "mrr": "350"}
+    story.jump_to("02-09")
+    reverse(firm, mistake)
+    assert moves(api, "2027-02") == {}
+    story.jump_to("02-10")
+    firm.pay()
+    story.jump_to("02-16")
+    assert moves(api, "2027-02") == {"new": "350", "mrr": "350"}
