@@ -76,6 +76,8 @@ def payment_postings(history: History, payment: Any) -> Iterator[Posting]:
 def debts(history: History, invoice: Any, standings: list[Standing]) -> Iterator[Debt]:
     receivable = history.receivable[invoice.receivable_id]
     due_date, was_settled = invoice.due_date, False
+    if early := list(history.paid_before_reissue(invoice)):
+        standings = history.standings(invoice, *early)
     ends = [*(standing.day for standing in standings[1:]), date.max]
     for standing, until in zip(standings, ends, strict=True):
         if standing.is_debt and standing.balance > 0:

@@ -1,7 +1,7 @@
 """Everything that ever happened to some customers, loaded in a fixed number of queries."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -60,7 +60,7 @@ class History:
         standing = [row for row in rows if row.reason != Accrual.Reason.VOID]
         self.accruals = _by("invoice_id", accruals.uncancelled(standing))
         self.charges = _by("period_id", [row for row in rows if row.reason == Accrual.Reason.CHARGE])
-        self.periods = _by("subscription_id", load(Period, "id subscription_id start", Q(superseded=False)))
+        self.periods = _by("subscription_id", load(Period, "id subscription_id start superseded"))
         self.notes = _by("invoice_id", load(CreditNote, "id invoice_id kind issue_date amount vat"))
         self.allocations = _by("invoice_id", load(Allocation, "invoice_id payment_id amount at"))
         self.cases = _by("receivable_id", load(Case, "receivable_id version_id"))
@@ -119,13 +119,13 @@ class History:
         owed = invoice.receivable_id
         return invoice.customer_id in self.firms or owed in self._by_transfer or owed in self._acted
 
-    def standings(self, invoice: Any) -> list["Standing"]:
+    def standings(self, invoice: Any, *more_money: tuple[date, int]) -> list["Standing"]:
         """How the invoice stood at the end of each day on which something happened to it."""
         issued, is_void = invoice.issue_date, invoice.status == Invoice.Status.VOID
         closed = max(clock.day_of(invoice.closed_at), issued) if invoice.closed_at else issued
         receivable = self.receivable[invoice.receivable_id]
         carried_on = issued if receivable.round or is_void else closed
-        notes, money = self.notes[invoice.id], self._dated_money(invoice)
+        notes, money = self.notes[invoice.id], [*self._dated_money(invoice), *more_money]
         days = {issued, *(max(note.issue_date, issued) for note in notes), *(day for day, _amount in money)}
         days |= {closed} if is_void or invoice.carried_out else set()
         return [
@@ -140,6 +140,15 @@ class History:
             )
             for day in sorted(days)
         ]
+
+    def paid_before_reissue(self, invoice: Any) -> Iterator[tuple[date, int]]:
+        """Money that came while this invoice stood, and was booked late, on one that had taken its place."""
+        chain = self.chains[invoice.receivable_id]
+        for later in chain[chain.index(invoice) + 1 :]:
+            for allocation in self.allocations[later.id]:
+                payment = self.payment[allocation.payment_id]
+                if allocation.at == payment.booked_at and payment.received_on < later.issue_date:
+                    yield max(payment.received_on, invoice.issue_date), allocation.amount
 
     def _load_schedules(self) -> dict[UUID, rating.Schedule]:
         """Of the postpaid subscriptions that have had a discount. No charge shows it for their running period."""

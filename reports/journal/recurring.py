@@ -110,7 +110,10 @@ def _points(history: History, subscription: Any) -> Iterator[_Point]:
 def _charges_by_day(history: History, subscription: Any, first_day: date) -> dict[date, list[Any]]:
     """From each of these days on, the charge that last priced each item. A period of free days has none."""
     found: dict[date, list[Any]] = {}
-    for period in history.periods[subscription.id]:
+    periods = history.periods[subscription.id]
+    # One that ended before any period was served has only a withdrawn one to say what it paid.
+    withdrawn = periods[-1:] if subscription.ended_on else []
+    for period in [one for one in periods if not one.superseded] or withdrawn:
         charges = history.charges[period.id]
         for day in sorted({period.start, *(charge.start for charge in charges)}):
             latest = {one.is_add_on and one.plan_id: one for one in charges if one.start <= day < one.end}

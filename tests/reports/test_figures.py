@@ -253,6 +253,7 @@ def test_money_that_came_before_a_chase_is_not_recovered_by_it_and_a_mistake_cha
     reissued.pay(400)
     rest, first = reissued.pay(), twice.pay()
     story.run_to("02-10")
+    correct(punctual, corrections.void, punctual.invoices[0], Choice.REISSUE)
     punctual.pay(dated="02-08")
     reverse(twice, first)
     story.jump_to("02-12")
@@ -267,6 +268,7 @@ def test_money_that_came_before_a_chase_is_not_recovered_by_it_and_a_mistake_cha
     }
     assert chased == {reissued.external_id: ("600.00", "0.00"), twice.external_id: ("1000.00", "0.00")}
     assert [row["days_late"] for row in api.items("/reports/receivables/rows?as_of=2027-02-11")] == [3]
+    assert api.items("/reports/receivables/rows?as_of=2027-02-09") == []
 
 
 def test_a_trial_paid_early_is_new_at_its_discount_and_a_reversal_in_it_is_no_churn(story, api):
@@ -281,5 +283,7 @@ def test_a_trial_paid_early_is_new_at_its_discount_and_a_reversal_in_it_is_no_ch
     assert moves(api, "2027-02") == {}
     story.jump_to("02-10")
     firm.pay()
-    story.jump_to("02-16")
+    story.jump_to("02-11")
     assert moves(api, "2027-02") == {"new": "350", "mrr": "350"}
+    firm.do(cancellation.cancel_now, "credit")
+    assert moves(api, "2027-02") == {"new": "350", "churn_by_choice": "-350"}
