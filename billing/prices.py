@@ -88,8 +88,10 @@ def move_subscribers(move: Move, *, reason: str, now: datetime, actor: str) -> i
 def pending(account: Account, subscription: Subscription) -> list[tuple[date, Terms]]:
     """The prices that are not in force yet, each after the day on which it would start."""
     rises = agreements.terms(account, subscription, Terms.State.ANNOUNCING)
+    agreed = [row for _day, row in agreements.planned(account, subscription, Terms.Kind.PRICE)]
     return [
-        *agreements.planned(account, subscription, Terms.Kind.PRICE),
+        # A pause moves the period that a price waits for.
+        *((agreements.with_pause(account, subscription).takes_effect_on[row.id], row) for row in agreed),
         *((_first_day(account, subscription, row.starts_on, is_rise=True), row) for row in rises),
     ]
 
@@ -207,7 +209,7 @@ def _first_day(account: Account, subscription: Subscription, not_before: date, *
     earliest = rebill.next_changeable_day(account, subscription)
     if is_rise:
         notice = account.today + agreements.NOTICE_OF_A_RISE
-        return agreements.period_from(account, subscription, max(not_before, notice, earliest))
+        return agreements.with_pause(account, subscription).period_from(max(not_before, notice, earliest))
     if not_before <= max(earliest, account.today if subscription.status == Status.PENDING else date.min):
         return earliest
     return agreements.schedule(account, subscription).period_from(not_before)

@@ -17,7 +17,7 @@ from notifications.models import Message
 from notifications.outbox import OUTDATED, Composer, Letter, Skip
 from payments import settlement
 from subscriptions import agreements, catalogue, opening, states
-from subscriptions.models import Reason, Status, Subscription, Terms, UsagePeriod
+from subscriptions.models import Access, Reason, Status, Subscription, Terms, UsagePeriod
 
 
 def trial_started(account: Account, message: Message) -> Letter | Skip:
@@ -133,7 +133,8 @@ def cancelled(account: Account, message: Message) -> Letter:
 def new_price(account: Account, message: Message) -> Letter | Skip:
     row = account.get(Terms, message.about)
     subscription = account.get(Subscription, row.subscription_id)
-    day = next((day for day, one in prices.pending(account, subscription) if one is row), row.starts_on)
+    pending = prices.pending(account, subscription)
+    day = next((day for day, one in pending if one is row), row.starts_on)
     if row.state == Terms.State.WITHDRAWN or not prices.concerns(account, subscription, row.plan_id, day):
         return OUTDATED
     assert row.price is not None
@@ -155,10 +156,17 @@ def new_price(account: Account, message: Message) -> Letter | Skip:
         ]
     else:
         subject = _("The price of “%(plan)s” changes on %(date)s")
-        paragraphs = [
-            _("From %(date)s, “%(plan)s” will cost you %(amount)s a period.") % facts,
-            _("Until then the price stays as it is, and you can change your plan or cancel at any time."),
-        ]
+        if any(
+            other_day < day for other_day, one in pending if one is not row and one.plan_id == row.plan_id
+        ):
+            meanwhile = _(
+                "The change of price before that stands. You can change your plan or cancel at any time."
+            )
+        else:
+            meanwhile = _(
+                "Until then the price stays as it is, and you can change your plan or cancel at any time."
+            )
+        paragraphs = [_("From %(date)s, “%(plan)s” will cost you %(amount)s a period.") % facts, meanwhile]
     first_day = expected.period_from(day)
     first = replace(expected.on(first_day).rate_on(first_day), price=row.price)
     if first.amount < first.undiscounted.amount:
@@ -299,6 +307,12 @@ def after_pause(account: Account, subscription: Subscription) -> str:
 
 def last_days(subscription: Subscription, ends_on: date) -> str:
     facts = {"date": show_date(ends_on)}
+    if subscription.access == Access.NONE:
+        sentence = _(
+            "It ends on %(date)s, and you can change your mind until then. "
+            "Access stays closed until what is overdue is paid."
+        )
+        return sentence % facts
     if closes_on := outlook.closes_before(subscription, ends_on):
         sentence = _(
             "It ends on %(date)s, and you can change your mind until then. "

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from core import workdays
 from customers.batch import Account
-from dunning import cases, kinds
+from dunning import cases, kinds, outlook
 from notifications.outbox import queue_letter
 from payments.methods import cards
 from payments.models import Card
@@ -33,6 +33,7 @@ def card_in_use(account: Account) -> Card | None:
         subscription.collection == Collection.CARD
         and (subscription.is_running or subscription.status == Status.PAUSED)
         and not (subscription.cancel_on or subscription.awaiting_release)
+        and (subscription.price or not outlook.is_free(account, subscription))
         for subscription in states.live_subscriptions(account)
     )
     return cards.chargeable(account) if relied_on else None

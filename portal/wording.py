@@ -193,6 +193,7 @@ def _status(account: Account, subscription: Subscription) -> list[str]:
             return [
                 _("We have opened your access for the time being."),
                 dated(_("If it is not paid, access will close on %(date)s."), subscription.grace_ends_on),
+                *parts.planned_end(subscription),
             ]
         told = any(one.went_out for one in cases.letters(account, cases.retention_thread(subscription)))
         last_day = [retention.cancellation_day(account, subscription)] if told else []
@@ -200,7 +201,12 @@ def _status(account: Account, subscription: Subscription) -> list[str]:
             closed_since(subscription),
             *_being_paid(account, unpaid),
             return_terms(account, subscription),
-            *(dated(_("Unless it is paid, it will be cancelled on %(date)s."), day) for day in last_day),
+            *parts.planned_end(subscription),
+            *(
+                dated(_("Unless it is paid, it will be cancelled on %(date)s."), day)
+                for day in last_day
+                if day < (subscription.cancel_on or date.max)
+            ),
         ]
     paused = pause(account, subscription)
     if subscription.status == Status.PAST_DUE:
@@ -246,11 +252,7 @@ def _threat(account: Account, subscription: Subscription) -> list[str]:
         return []
     first = min(days, key=lambda one: one.access_ends or date.max)
     sentences = parts.consequences(first, account.today, access=subscription.access)
-    if subscription.cancel_on and not first.cancelled:
-        sentences.append(
-            _("It is cancelled, and ends on %(date)s.") % {"date": show_date(subscription.cancel_on)}
-        )
-    return sentences
+    return sentences if first.cancelled else [*sentences, *parts.planned_end(subscription)]
 
 
 def _renewal(account: Account, subscription: Subscription) -> list[str]:

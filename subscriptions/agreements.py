@@ -68,9 +68,9 @@ def expected(account: Account, subscription: Subscription) -> Schedule:
     )
 
 
-def period_from(account: Account, subscription: Subscription, day: date) -> date:
-    """The start of the first period on or after `day`, if any pause runs as planned."""
-    return schedule(account, subscription, adding=_pause(account, subscription)).period_from(day)
+def with_pause(account: Account, subscription: Subscription) -> Schedule:
+    """The schedule, if any pause runs as planned."""
+    return schedule(account, subscription, adding=_pause(account, subscription))
 
 
 def _rises(account: Account, subscription: Subscription) -> list[Terms]:
@@ -78,7 +78,7 @@ def _rises(account: Account, subscription: Subscription) -> list[Terms]:
     rises = [copy(row) for row in terms(account, subscription, Terms.State.ANNOUNCING)]
     for row in rises:
         day = max(row.starts_on, account.today + NOTICE_OF_A_RISE, subscription.paid_until)
-        row.starts_on = period_from(account, subscription, day)
+        row.starts_on = with_pause(account, subscription).period_from(day)
     return rises
 
 

@@ -18,7 +18,7 @@ from payments.attempts import orders
 from payments.methods import cards
 from payments.models import Attempt
 from subscriptions.metering import Reading
-from subscriptions.models import Access, Collection
+from subscriptions.models import Access, Collection, Subscription
 
 MOST_ATTACHMENTS = 10
 # While a charge is under way, its result may make the letter untrue at any moment.
@@ -121,6 +121,13 @@ def consequences(
             % {"date": show_date(deadlines.cancelled or deadlines.suspension)}
         )
     return sentences
+
+
+def planned_end(subscription: Subscription) -> list[str]:
+    """Paying a debt does not undo a cancellation."""
+    if not subscription.cancel_on:
+        return []
+    return [_("It is cancelled, and ends on %(date)s.") % {"date": show_date(subscription.cancel_on)}]
 
 
 def card_trouble(account: Account, invoice: Invoice) -> list[str]:

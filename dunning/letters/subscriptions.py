@@ -24,6 +24,7 @@ from dunning.letters.parts import (
     days_move,
     from_balance,
     listing,
+    planned_end,
     usage_so_far,
 )
 from invoices import receivables
@@ -158,6 +159,7 @@ def suspended(account: Account, message: Message) -> Letter | Skip | Wait:
         terms = [
             *listing(account, owed),
             _("Access returns as soon as we receive the payment."),
+            *planned_end(subscription),
             *days_move(account, owed),
         ]
     paragraphs = [opening]
@@ -194,7 +196,8 @@ def before_cancellation(account: Account, message: Message) -> Letter | Skip | W
         retention.cancellation_day(account, subscription),
         receivables.open_invoices(account, subscription),
     )
-    facts = {"plan": catalogue.plan(account, subscription.plan_id).name, "date": show_date(day)}
+    ends_on = min(day, subscription.cancel_on or day)
+    facts = {"plan": catalogue.plan(account, subscription.plan_id).name, "date": show_date(ends_on)}
     named = {"cancellation": day}
     if any(one.is_running or one.status == Status.PAUSED for one in states.live_subscriptions(account)):
         opening = _("“%(plan)s” is suspended and will be cancelled on %(date)s.")

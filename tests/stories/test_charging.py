@@ -314,8 +314,12 @@ def test_the_customers_own_retries_use_no_attempts_and_are_limited(story):
 
 def test_a_letter_goes_out_once_before_a_card_expires(story):
     anna = story.subscriber("card", card=["ok"], paid_until="06-01")
-    anna.customer.cards.update(expires_on=day("03-31"))
+    story.plan("free", 0)
+    free = story.subscriber("card", card=["ok"], paid_until="06-01", plan="free")
+    for one in (anna, free):
+        one.customer.cards.update(expires_on=day("03-31"))
     story.run_to("04-10")
+    assert free.letters == []
     assert anna.letters == [f"{day('03-31') - timedelta(days=21):%m-%d} card_expiring"]
 
 

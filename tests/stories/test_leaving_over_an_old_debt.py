@@ -3,6 +3,8 @@ import pytest
 from billing import cancellation
 from core import clock
 from monitoring import watchdog
+from tests.policies.drafts import publish
+from tests.portal.browsing import portal_of
 from tests.support.commands import invoice, run
 from tests.support.import_files import imported, load, row
 from tests.support.reports import reverse
@@ -51,3 +53,16 @@ def test_a_year_paid_for_elsewhere_is_left_to_staff(story, history):
     anna = imported()
     anna.do(cancellation.cancel)
     assert (anna.status, anna.credit, anna.tasks) == ("cancelled", 0, ["subscription.ended_early"])
+
+
+def test_a_debtor_without_access_is_told_when_their_cancellation_ends_it(story):
+    publish("business", closed_day=2, retention_days=8)
+    firm = story.subscriber("postpaid", paid_until="01-01", policy="business")
+    story.run_to("02-15")
+    page = portal_of(firm).press("Cancel the subscription").says("ends on 1 March", "Access stays closed")
+    page.press("Cancel the subscription")
+    story.run_to("02-28")
+    portal_of(firm).says("Suspended", "It is cancelled, and ends on 1 March 2027.")
+    texts = {message.kind: message.text for message in firm.messages}
+    assert "ends on 1 March" in texts["suspended"]
+    assert "will be cancelled on 1 March" in texts["retention_warning"]

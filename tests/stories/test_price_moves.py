@@ -196,3 +196,15 @@ def test_the_letter_of_a_rise_names_the_first_dearer_period_around_a_pause(story
         (False, True),
     ]
     assert [totals(one) for one in everyone] == [[1200, 1200], [1000, 1200], [1000, 1200]]
+
+
+def test_a_deal_in_steps_keeps_its_first_step_around_a_pause(story):
+    Plan.objects.update(can_pause=True)
+    anna = story.subscriber("card", card=["ok"])
+    anna.do(pausing.pause, day("03-20"))
+    anna.do(prices.agree_price, roubles(1200), reason="Costs")
+    story.run_to("02-02")
+    anna.do(prices.agree_price, roubles(900), reason="Loyal", from_date=day("03-25"))
+    story.run_to("04-20")
+    assert totals(anna) == [1200, 900]
+    assert ["the price stays as it is" in text for text in notices(anna)] == [True, False]

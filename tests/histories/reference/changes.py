@@ -283,10 +283,16 @@ class Changes(Books):
 
     def _coming_prices(self, plan):
         rises = [wish for wish in self.wishes if not wish.counts]
-        coming = self._planned("price") | {
+        coming = {one: self._calendar_with_pause().day_of(one) for one in self._planned("price")} | {
             one: self._first_day_of_price(one.day, is_rise=True) for one in rises
         }
         return {wish: day for wish, day in coming.items() if wish.plan == plan}
+
+    def _calendar_with_pause(self):
+        if not self.pauses_on:
+            return self.calendar
+        resting = (max(self.paused_until, self.today) - self.pauses_on).days
+        return self._calendar([*self.wishes, Wish("gap", self.pauses_on, resting, waits=False)])
 
     def _first_day_of_price(self, not_before, *, is_rise):
         idle_from = self.billed_until if self.status == "suspended" else self.pauses_on
@@ -296,9 +302,7 @@ class Changes(Books):
         day = max(not_before, self.today + NOTICE_OF_A_RISE) if is_rise else not_before
         earliest = self._next_changeable_day()
         if is_rise and self.pauses_on:
-            resting = (max(self.paused_until, self.today) - self.pauses_on).days
-            pause = Wish("gap", self.pauses_on, resting, waits=False)
-            return self._calendar([*self.wishes, pause]).next_period(max(day, earliest))
+            return self._calendar_with_pause().next_period(max(day, earliest))
         # A first period begins on the day that it is paid.
         is_first = self.status == "pending" and day <= self.today
         return earliest if is_first or day <= earliest else self.calendar.next_period(day)
