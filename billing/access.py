@@ -20,7 +20,11 @@ SELECT
     (
         SELECT token FROM invoices_invoice AS invoice JOIN invoices_receivable AS owed ON owed.id = receivable_id
         WHERE invoice.customer_id = customer.id AND status = 'open' AND reason <> 'top_up'
-        ORDER BY binding_on IS NULL, due_date, invoice.id LIMIT 1
+        -- It is shown beside the loss of access, so a debt that causes that comes before an older one.
+        ORDER BY binding_on IS NULL, binding_on IS NULL OR NOT EXISTS (
+            SELECT FROM subscriptions_subscription AS owner
+            WHERE owner.id = owed.subscription_id AND owner.status IN ('past_due', 'suspended')
+        ), due_date, invoice.id LIMIT 1
     ),
     EXISTS (SELECT FROM subscriptions_plan WHERE jsonb_typeof(features) = 'object'),
     held.grace_ends_on, held.access, plan.code, plan.features, plan.price, fallback.code, fallback.features,

@@ -72,7 +72,7 @@ def smallest_charge(account: Account) -> int:
 
 
 def top_up(account: Account, amount: int, *, by_letter: bool = False) -> Invoice:
-    """The invoice to pay. An unpaid one for the same amount is given again, until its due date."""
+    """The invoice to pay. An unpaid one is given again if it is the same."""
     customer = account.customer
     by_transfer = customer.kind != Customer.Kind.PERSON and not seller.gap(account.batch, by_transfer=True)
     gateway = None if by_transfer else registry.name_for(customer.currency)
@@ -82,7 +82,7 @@ def top_up(account: Account, amount: int, *, by_letter: bool = False) -> Invoice
             _("A top-up must be at least %(amount)s.") % {"amount": show_money(least, customer.currency)}
         )
     waiting = [invoice for invoice in ledger.open_invoices(account) if invoice.is_top_up]
-    same = (one for one in waiting if one.total == one.balance == amount and account.today <= one.due_date)
+    same = (one for one in waiting if one_off.is_same_top_up(account, one, amount, by_transfer=by_transfer))
     if (invoice := next(same, None)) is None:
         if len(waiting) >= MOST_OPEN_TOP_UPS:
             raise TooManyTopUps

@@ -14,6 +14,7 @@ from customers.batch import Account
 from dunning import cases, reminders, seller_gaps
 from invoices.models import Receivable
 from notifications.outbox import letter_kind, publish, queue_letter
+from payments.methods import cards
 from subscriptions import catalogue, metering, opening, states, tariffs
 from subscriptions.metering import Reading
 from subscriptions.models import Status, Subscription
@@ -67,11 +68,17 @@ def advance(account: Account, subscription: Subscription) -> Iterator[datetime]:
         if one.period.wants_invoice or (one.unbilled and not waits)
     ]
     # In a suspension there is one thing to pay, so its usage waits too.
-    if subscription.status == Status.SUSPENDED or not any(reading.unbilled for reading in due):
+    is_suspended = subscription.status == Status.SUSPENDED
+    if (
+        due
+        and not is_suspended
+        and (moment := workdays.first_chance(account.today, account.now)) > account.now
+    ):
+        # Even if nothing is owed yet: what is reported overnight is not late.
+        yield moment
+    elif is_suspended or not any(reading.unbilled for reading in due):
         for reading in due:
             reading.period.wants_invoice = False
-    elif (moment := workdays.first_chance(account.today, account.now)) > account.now:
-        yield moment
     elif _was_billed_today(account, subscription, due) or seller_gaps.holds_invoice(account, subscription):
         yield workdays.next_morning(account.now)
     else:
@@ -95,7 +102,8 @@ def is_charged_alone(account: Account, subscription: Subscription, running: list
     """Whether the saved card will be charged for these with no renewal, and so with no reminder of one."""
     rates = metering.rates_to_bill(running) and metering.rates_to_bill(on_next_invoice(account, subscription))
     with_renewal = reminders.renews_on(subscription) == running[0].period.end
-    return bool(rates) and not with_renewal and cases.card_for_usage(account, subscription, rates) is not None
+    card = cases.card_for_usage(account, subscription, rates) if rates and not with_renewal else None
+    return card is not None and cards.can_take(card, amount_to_charge(account, subscription))
 
 
 def on_next_invoice(account: Account, subscription: Subscription) -> list[Reading]:

@@ -46,7 +46,7 @@ def issue(
             currency=customer.currency,
             language=customer.language,
             seller=account.batch.shared(seller.load_seller_details),
-            buyer={**customer.details(), "contract": customer.contract},
+            buyer=_buyer(account),
             issued_at=account.now,
             issue_date=account.today,
             due_date=due_date or receivable.day_zero,
@@ -74,3 +74,15 @@ def issue(
         )
     ledger.announce(account, invoice, ledger.ISSUED, amount=invoice.total, due_date=invoice.due_date)
     return invoice
+
+
+def has_todays_details(account: Account, invoice: Invoice) -> bool:
+    """Of both parties."""
+    return (invoice.seller, invoice.buyer) == (
+        account.batch.shared(seller.load_seller_details),
+        _buyer(account),
+    )
+
+
+def _buyer(account: Account) -> dict[str, str]:
+    return {**account.customer.details(), "contract": account.customer.contract}

@@ -92,6 +92,16 @@ def issue_top_up(account: Account, amount: int, *, by_transfer: bool) -> Invoice
     return issuing.issue(account, receivable, title=title, lines=[line], by_transfer=by_transfer)
 
 
+def is_same_top_up(account: Account, earlier: Invoice, amount: int, *, by_transfer: bool) -> bool:
+    """Whether it can stand for a new one. A top-up is never reissued, so corrected details need another."""
+    return (
+        earlier.total == earlier.balance == amount
+        and account.today <= earlier.due_date
+        and earlier.by_transfer == by_transfer
+        and issuing.has_todays_details(account, earlier)
+    )
+
+
 def vat_on_advance(account: Account) -> str:
     """That of the customer's first plan that costs anything, or else the rate that all such plans share."""
     for held in states.live_subscriptions(account):

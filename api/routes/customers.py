@@ -110,7 +110,8 @@ def list_customers(request: HttpRequest, paging: Query[Paging]) -> dict[str, Any
 
 @router.get("/customers/{path:id}/access", response=replies.Entitlement)
 def get_access(request: HttpRequest, id: str) -> dict[str, Any]:
-    """Over several subscriptions: the best access and its plan, all accessible features, the oldest debt."""
+    """Over several subscriptions: the best access and its plan, all accessible features, the oldest debt.
+    One of a subscription in grace or suspended comes first."""
     if entitlement := access.entitlement(id):
         return asdict(entitlement)
     raise lookups.missing(models.Customer)

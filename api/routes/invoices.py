@@ -54,7 +54,11 @@ class Confirmation(Input):
 
 @router.get("/invoices", response=Page[replies.Invoice])
 def list_invoices(request: HttpRequest, paging: Query[InvoicePaging]) -> dict[str, Any]:
-    filters = {"status": paging.status, "issue_date__gte": paging.first, "issue_date__lte": paging.to}
+    statuses = [paging.status] if paging.status else []
+    if paging.status == Invoice.Status.VOID:
+        # That is what the API calls these too.
+        statuses.append(Invoice.Status.WRITTEN_OFF)
+    filters = {"status__in": statuses, "issue_date__gte": paging.first, "issue_date__lte": paging.to}
     invoices = Invoice.objects.filter(**{name: value for name, value in filters.items() if value})
     return page(
         paging.narrow(invoices).select_related("receivable").prefetch_related("lines"), paging, describe

@@ -14,6 +14,8 @@ from dunning import cases, reminders
 from invoices import accruals, due_dates, issuing, lines, receivables, usage_lines
 from invoices.lines import Line
 from invoices.models import Accrual, CreditNote, Invoice, Receivable
+from payments import settlement
+from payments.methods import cards
 from subscriptions import agreements, catalogue, metering
 from subscriptions.cycle import Span
 from subscriptions.models import Period, Plan, Reason, Status, Subscription
@@ -84,8 +86,9 @@ def bill_usage(account: Account, subscription: Subscription) -> Invoice | None:
     """An invoice of its own for the usage whose days are over, if that comes to anything."""
     if not (due := usage_lines.take(account, subscription)):
         return None
-    by_card = cases.card_for_usage(account, subscription, usage_lines.rates_billed(account, due))
-    wanted = account.today if by_card else account.today + due_dates.USAGE_TERM
+    card = cases.card_for_usage(account, subscription, usage_lines.rates_billed(account, due))
+    asked = sum(line.amount for line in due) + account.customer.carried - settlement.credit(account)
+    wanted = account.today if card and cards.can_take(card, asked) else account.today + due_dates.USAGE_TERM
     owed = receivables.add(
         account,
         Receivable.Reason.USAGE,

@@ -3,12 +3,13 @@
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from billing import signup
+from billing import corrections, signup
 from core import clock
 from dunning import policies
 from portal.links import read_checkout_token
 from subscriptions.models import Plan
 from tests.story import day
+from tests.support.b2b import on_invoice
 
 NEW = {"customer": "c1", "plan": "pro", "collection": "card"}
 METER = {"code": "calls", "name": "Calls", "aggregation": "sum"}
@@ -246,3 +247,32 @@ def test_a_new_fallback_plan_reaches_those_who_are_suspended(api, story):
     api.call("PATCH", "/plans/free", {"code": "basic"})
     story.tick(whole_beat=False)
     assert api.get("/customers/c1/access")["effective_plan"] is None
+
+
+def test_the_link_beside_a_closing_day_pays_the_debt_that_access_rests_on(api, story):
+    anna = story.subscriber("link", paid_until="02-10")
+    lines = [{"description": "Report", "amount": 100}]
+    one_off = api.post("/invoices", {"customer": "c1", "collection": "link", "lines": lines}, status=201)
+    story.jump_to("02-10")
+    story.run_to("02-11")
+    access = api.get("/customers/c1/access")
+    assert access["grace_ends_on"]
+    assert access["pay_url"] == anna.invoices[1].pay_url
+    anna.pay(invoice=anna.invoices[1])
+    assert api.get("/customers/c1/access")["pay_url"] == one_off["pay_url"]
+
+
+def test_an_invoice_that_was_written_off_is_listed_as_void(api, story):
+    anna, lines = story.customer(), [{"description": "Report", "amount": 100}]
+    api.post("/invoices", {"customer": "c1", "collection": "link", "lines": lines}, status=201)
+    on_invoice(anna, corrections.write_off, anna.invoices[0], "hopeless")
+    assert [one["written_off"] for one in api.items("/invoices?status=void")] == ["100.00"]
+
+
+def test_a_top_up_is_not_given_again_with_details_that_were_corrected(api, story):
+    story.customer()
+    first = api.post("/customers/c1/top-ups", {"amount": 500}, status=201)
+    api.call("PATCH", "/customers/c1", {"name": "Anna Petrova"})
+    second = api.post("/customers/c1/top-ups", {"amount": 500}, status=201)
+    assert first["number"] != second["number"]
+    assert api.post("/customers/c1/top-ups", {"amount": 500}, status=201) == second

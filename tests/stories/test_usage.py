@@ -1,3 +1,4 @@
+from dataclasses import replace
 from decimal import Decimal
 
 import pytest
@@ -12,6 +13,7 @@ from payments.methods import cards
 from payments.models import Consent, Payment
 from payments.refunds import requests
 from sandbox import travel
+from sandbox.gateway import SandboxGateway
 from subscriptions import metering, tariffs
 from tests.story import day, give_credit, moment, roubles, totals
 from tests.support.b2b import on_invoice
@@ -402,3 +404,27 @@ def test_usage_whose_balance_was_reissued_is_billed_whole_when_its_renewal_is_wi
     on_invoice(anna, corrections.write_off, anna.invoices[0], "New address", "reissue")
     anna.do(cancellation.cancel)
     assert (totals(anna), anna.credit) == ([100], 450)
+
+
+def test_an_event_that_comes_before_the_mornings_billing_is_not_late(story):
+    story.metered_plan("yearly", 10_000, interval="year", included=10)
+    anna = story.subscriber("link", plan="yearly", paid_until="2028-01-15")
+    story.run_to("02-14")
+    for now, quantity, at in (("02-15 00:05", 1, None), ("02-15 02:00", 110, "02-14")):
+        story.jump_to(now)
+        anna.use(quantity, at=at)
+        story.tick(whole_beat=False)
+    story.run_to("02-15")
+    assert totals(anna) == [100]
+
+
+def test_usage_over_the_limit_of_sbp_is_promised_no_charge_and_has_a_week(story, monkeypatch):
+    monkeypatch.setattr(SandboxGateway, "sbp", replace(SandboxGateway.sbp, maximum=roubles(500)))
+    story.metered_plan("yearly", 10_000, interval="year")
+    anna = story.customer()
+    anna.save_card("ok", kind="sbp")
+    anna.subscribe("yearly", "card", paid_until="2028-01-15")
+    anna.use(600)
+    story.run_to("02-15")
+    assert (anna.letters, anna.charges, anna.status) == (["02-15 invoice"], [], "active")
+    assert anna.invoices[0].due_date == day("02-22")
