@@ -6,6 +6,8 @@ from dataclasses import replace
 from datetime import date
 
 from django.db.models import Q
+from django.utils import translation
+from django.utils.translation import gettext
 
 from core import money
 from customers.batch import Account
@@ -36,6 +38,11 @@ def for_invoice(
         if line.amount > 0
     ]
     return spread(amount, positive)
+
+
+def for_advance(account: Account, amount: int, vat_rate: str) -> ReceiptLine:
+    with translation.override(account.customer.language):
+        return ReceiptLine(gettext("Top-up of the balance"), amount, vat_rate, Mode.ADVANCE)
 
 
 def sells_prepaid(till: Till | None) -> bool:

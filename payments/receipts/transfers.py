@@ -5,8 +5,6 @@ from functools import partial
 from uuid import UUID
 
 from django.db.models import Q
-from django.utils import translation
-from django.utils.translation import gettext
 
 from core import aftermath
 from customers.batch import Account, Batch
@@ -14,7 +12,7 @@ from customers.models import Customer
 from invoices import ledger, one_off
 from invoices.models import Invoice
 from payments.bank.matching.flags import Flag
-from payments.gateways.base import Mode, ReceiptLine
+from payments.gateways.base import ReceiptLine
 from payments.gateways.receipts import Till
 from payments.models import Payment, Receipt
 from payments.models.bank import BankTransfer, Booking
@@ -88,6 +86,5 @@ def _lines_of_transfer(account: Account, payment: Payment, till: Till) -> list[R
         )
         rates = [line.vat_rate for line in meant_for] or [line.vat_rate for line in sold]
         vat_rate = rates[0] if rates else one_off.vat_on_advance(account)
-        with translation.override(account.customer.language):
-            sold.append(ReceiptLine(gettext("Top-up of the balance"), advance, vat_rate, Mode.ADVANCE))
+        sold.append(lines.for_advance(account, advance, vat_rate))
     return list(lines.fitted(sold))

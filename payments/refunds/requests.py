@@ -15,12 +15,12 @@ from core.phrases import phrase, show_money
 from core.refusals import Refusal
 from customers import seller, staff_tasks
 from customers.batch import Account
-from invoices import receivables
+from invoices import one_off, receivables
 from invoices.models import Invoice, InvoiceLine
 from payments import lost_money, registry, settlement
 from payments.attempts import breaker
 from payments.gateways.base import ReceiptLine
-from payments.models import Attempt, Payment, Refund
+from payments.models import Attempt, Difference, Payment, Refund
 from payments.receipts import lines as receipt_lines
 from payments.receipts import owing
 from payments.reconciliation import restored_backup
@@ -220,8 +220,10 @@ def _plain(text: str) -> str:
 def _receipt(account: Account, payment: Payment, refund: Refund, invoice: Invoice | None) -> dict[str, Any]:
     """A refund's fiscal receipt undoes the payment's, so it names those lines wherever the money went since."""
     shares = booking.invoice_shares(account, payment, refund.amount, refund.invoice_id)
-    lines = owing.for_refund(account, payment, refund.amount, shares) or _lines_as_sent(
-        account, payment, refund, invoice
+    lines = (
+        owing.for_refund(account, payment, refund.amount, shares)
+        or _lines_as_sent(account, payment, refund, invoice)
+        or _lines_as_spent(account, refund, shares)
     )
     return {"email": account.customer.email, "lines": [vars(line) for line in receipt_lines.fitted(lines)]}
 
@@ -229,16 +231,29 @@ def _receipt(account: Account, payment: Payment, refund: Refund, invoice: Invoic
 def _lines_as_sent(
     account: Account, payment: Payment, refund: Refund, invoice: Invoice | None
 ) -> Sequence[ReceiptLine]:
-    """For a payment whose receipts are not kept here."""
-    lines: tuple[ReceiptLine, ...] = (ReceiptLine(refund.reason, refund.amount, "none"),)
+    """For a payment whose receipts are not kept here. Empty if its order is not known either."""
     invoice_id = payment.invoice_id
-    pages = account.find(Attempt, invoice_id=invoice_id) if invoice_id else []
+    with_no_order = Difference.objects.filter(payment=payment.id, state=Difference.State.BOOKED, attempt=None)
+    if not invoice_id or with_no_order.exists():
+        return ()
+    pages = account.find(Attempt, invoice_id=invoice_id)
     joint = next((one for one in pages if one.also_pays and one.key == payment.reference), None)
     if joint and invoice and str(invoice.id) in joint.also_pays:
         invoice_id = invoice.id
     if joint and not (invoice and invoice.id == invoice_id):
-        lines = receipt_lines.spread(refund.amount, joint.order.lines)
-    elif invoice_id:
-        account.find(InvoiceLine, invoice_id=invoice_id)
-        lines = receipt_lines.for_invoice(account, account.get(Invoice, invoice_id), refund.amount)
+        return receipt_lines.spread(refund.amount, joint.order.lines)
+    account.find(InvoiceLine, invoice_id=invoice_id)
+    return receipt_lines.for_invoice(account, account.get(Invoice, invoice_id), refund.amount)
+
+
+def _lines_as_spent(
+    account: Account, refund: Refund, shares: Sequence[tuple[Invoice, int]]
+) -> Sequence[ReceiptLine]:
+    """Those of the invoices that the refund comes off. What no invoice holds is an advance."""
+    lines = list[ReceiptLine]()
+    for invoice, share in shares:
+        account.find(InvoiceLine, invoice_id=invoice.id)
+        lines += receipt_lines.for_invoice(account, invoice, share)
+    if unspent := refund.amount - sum(share for _invoice, share in shares):
+        lines.append(receipt_lines.for_advance(account, unspent, one_off.vat_on_advance(account)))
     return lines

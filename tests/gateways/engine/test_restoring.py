@@ -19,6 +19,7 @@ from tests.gateways.engine.test_reconciling import on, open_tasks
 from tests.support.api import emit
 from tests.support.commands import run
 from tests.support.dumps import back_up, restore
+from tests.support.receipts import top_up
 from tests.support.refunds import refund, refunds_of
 
 pytestmark = pytest.mark.gateways_take_turns
@@ -167,6 +168,35 @@ def test_a_lost_refund_that_was_found_first_is_not_made_again_by_repeating_it(op
     on(story, "03-02 13:00")
     refund(anna, 300)
     assert refunds_of(anna) == ["300.00 cabinet succeeded", "300.00 gateway succeeded"]
+
+
+def test_the_refund_of_a_lost_payment_has_the_vat_of_what_it_paid_for(open_till, story):
+    till = open_till("yookassa")
+    till.turn_on_receipts()
+    story.plan("taxed", 1000, vat="22")
+    anna = story.customer()
+    till.save_card(anna)
+    anna.subscribe("taxed", "card", paid_until="03-01")
+    boris = story.subscriber("link", plan="taxed", paid_until="04-01")
+    story.jump_to("03-01 09:00")
+    dump = back_up()
+    story.jump_to("03-01 10:00")
+    top_up(boris, 500)
+    till.fake.pay_page(till.open_page(boris))
+    till.fake.deliver_callbacks()
+    story.tick()
+
+    restore(dump)
+    after_restore()
+    brakes.resume()
+    story.tick()
+    refund(anna, 300)
+    refund(boris, 200)
+    renewal, advance = (one.body["items"] for one in list(till.fake.receipts.values())[-2:])
+    # YooKassa's codes for 22% and 22/122.
+    shown = [(item["payment_mode"], item["vat_code"]) for item in (*renewal, *advance)]
+    assert shown == [("full_payment", 11), ("advance", 12)]
+    assert renewal[0]["description"] == anna.invoices[0].title
 
 
 def test_new_events_come_after_the_products_cursor_however_often_a_backup_is_restored(story, settings):
