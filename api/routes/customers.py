@@ -132,8 +132,9 @@ def link_to_checkout(request: HttpRequest, id: str, body: Checkout) -> dict[str,
     if plan.is_add_on:
         raise opening.BadTerms(_("“%(plan)s” is an add-on. Add it to a subscription.") % {"plan": plan.name})
     opening.with_add_ons(Rate(plan, quantity, plan.price), add_ons)
+    account = locking.snapshot(customer.id, now=now)
+    opening.check_currency(account, plan)
     if code:
-        account = locking.snapshot(customer.id, now=now)
         # Checkout keeps the code of a sign-up or trial that is not paid for.
         for unpaid in filter(promo_codes.has_not_begun, account.rows(Subscription)):
             promo_codes.give_back(account, unpaid)

@@ -276,3 +276,11 @@ def test_a_top_up_is_not_given_again_with_details_that_were_corrected(api, story
     second = api.post("/customers/c1/top-ups", {"amount": 500}, status=201)
     assert first["number"] != second["number"]
     assert api.post("/customers/c1/top-ups", {"amount": 500}, status=201) == second
+
+
+def test_a_checkout_link_is_refused_for_a_plan_in_another_currency(api, story):
+    story.plan("abroad", 10, currency="USD")
+    anna = story.customer()
+    api.post("/customers/c1/checkout", {"plan": "abroad"})
+    anna.subscribe("pro", "link")
+    assert api.refusal("POST", "/customers/c1/checkout", {"plan": "abroad"}).endswith(" wrong_currency")
