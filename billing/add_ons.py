@@ -45,6 +45,7 @@ def quote(
         losses=[],
         wishes=[],
         difference=difference,
+        schedule=agreed,
     )
 
 

@@ -231,7 +231,7 @@ def end(
 ) -> None:
     """Use `cancel`, or for non-payment `nonpayment`. If it was `served` to the end of what is paid for, an upgrade
     of those days stays owed."""
-    was_pending, never_began = subscription.status == Status.PENDING, promo_codes.has_not_begun(subscription)
+    was_pending = subscription.status == Status.PENDING
     metering.stop(account, subscription)
     subscription.cancel_on = min(subscription.cancel_on or account.today, account.today)
     drop_offer(account, subscription, reason)
@@ -251,7 +251,7 @@ def end(
     usage.bill_last(account, subscription)
     subscription.ended_on = subscription.cancel_on
     due.look_again(account)
-    if never_began:
+    if promo_codes.took_nothing_off(account, subscription):
         promo_codes.give_back(account, subscription)
     if not (was_pending or quietly):
         queue_letter(account, CANCELLED_LETTER, subscription.id)

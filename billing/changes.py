@@ -11,7 +11,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from billing import cancellation, rebill
-from core.phrases import phrase, show_money
+from core.phrases import phrase, show_date, show_money
 from core.refusals import Refusal
 from customers.batch import Account
 from dunning import offers
@@ -68,6 +68,8 @@ class Quote:
     losses: Sequence[str]
     wishes: Sequence[Terms]
     difference: rebill.Difference
+    # With the change made.
+    schedule: Schedule
 
     @property
     def lines(self) -> list[Line]:
@@ -232,7 +234,10 @@ def honour_offer(account: Account, subscription: Subscription) -> None:
         metering.lower_cap_floor(account, subscription)
         return
     # The money becomes credit, and goes towards the same upgrade at today's price.
-    wanted = agreed.on(offered[0].starts_on).rate
+    # Only what was asked for: a change that was planned for the rest may have taken effect since.
+    wanted, kinds = agreed.on(offered[0].starts_on).rate, {row.kind for row in offered}
+    plan = wanted.plan if Terms.Kind.PLAN in kinds else None
+    quantity = wanted.quantity if Terms.Kind.SEATS in kinds else None
     add_ons = {
         catalogue.plan(account, row.plan_id): row.quantity or 0
         for row in offered
@@ -241,7 +246,7 @@ def honour_offer(account: Account, subscription: Subscription) -> None:
     agreements.withdraw(offered)
     rebill.void(account, invoice, Reason.CHANGED)
     try:
-        change(account, subscription, plan=wanted.plan, quantity=wanted.quantity, add_ons=add_ons)
+        change(account, subscription, plan=plan, quantity=quantity, add_ons=add_ons)
     except Refusal:
         cancellation.drop_wishes(account, subscription, offered)
 
@@ -268,6 +273,8 @@ def _quote(account: Account, subscription: Subscription, wanted: Rate, day: date
     dropped = _replaced(account, subscription, wishes)
     renewal = agreements.renewal(account, subscription, renews_on, adding=wishes, dropping=dropped)
     losses = _losses(account, subscription, wishes, agreed, renews_on)
+    if difference.new_period:
+        losses += _put_off(account, subscription, agreed, renews_on)
     if at_once:
         losses += _usage_so_far(account, subscription, agreed.on(day).rate, difference)
     return Quote(
@@ -281,6 +288,7 @@ def _quote(account: Account, subscription: Subscription, wanted: Rate, day: date
         losses=losses,
         wishes=wishes,
         difference=difference,
+        schedule=agreed,
     )
 
 
@@ -337,9 +345,25 @@ def _losses(
             losses.append(gettext("The discount ends, because it is for periods of the present length."))
         elif was.rate.plan.id in was.discount.plan_ids and plan.id not in was.discount.plan_ids:
             losses.append(gettext("The promo code does not apply to “%(plan)s”.") % {"plan": plan.name})
-    if subscription.paused_until and subscription.is_running and day >= subscription.paused_until:
-        losses.append(gettext("The planned pause is called off, because the new period outlasts it."))
     return losses
+
+
+def _put_off(account: Account, subscription: Subscription, after: Schedule, ends_on: date) -> list[str]:
+    """What was planned for the end of the present period, and has to wait for that of a new one."""
+    planned = agreements.planned(account, subscription, *WISHES)
+    moves = {(day, after.takes_effect_on.get(row.id, day)) for day, row in planned}
+    sentence = gettext("The change that was planned for %(planned)s is put off until %(date)s.")
+    sentences = [
+        sentence % {"planned": show_date(old), "date": show_date(new)}
+        for old, new in sorted(moves)
+        if old < new
+    ]
+    if ends_on >= (subscription.paused_until or date.max):
+        sentences.append(gettext("The planned pause is called off, because the new period outlasts it."))
+    elif ends_on > (subscription.pauses_on or date.max):
+        sentence = gettext("The planned pause begins later, on %(date)s, when the new period ends.")
+        sentences.append(sentence % {"date": show_date(ends_on)})
+    return sentences
 
 
 def _usage_so_far(

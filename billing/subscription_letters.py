@@ -9,7 +9,7 @@ from core.phrases import show_date, show_money
 from customers import links
 from customers.batch import Account
 from dunning import cases, outlook
-from dunning.letters.parts import about, change_or_cancel, from_balance, listing
+from dunning.letters.parts import about, change_or_cancel, coming_charge, from_balance, listing
 from dunning.outlook import Way
 from invoices import receivables
 from invoices.models import Invoice
@@ -24,6 +24,21 @@ def trial_started(account: Account, message: Message) -> Letter | Skip:
     subscription = account.get(Subscription, message.about)
     if subscription.status != Status.TRIALING or subscription.cancel_on:
         return OUTDATED
+    rate = agreements.expected(account, subscription).on(subscription.paid_until).rate
+    facts = {"plan": rate.name, "date": show_date(subscription.paid_until)}
+    usage = [_("Usage during the trial is free.")] if rate.tariffs else []
+    return Letter(
+        _("Your trial of “%(plan)s” has started") % facts,
+        [_("“%(plan)s” is free until %(date)s.") % facts, _after_trial(account, subscription), *usage],
+        link=(_("Manage the subscription"), links.letter_url(account.customer, account.now)),
+    )
+
+
+def _after_trial(account: Account, subscription: Subscription) -> str:
+    # The invoice of a short trial is out as soon as it starts.
+    for _period, invoice in receivables.unpaid_periods(account, subscription):
+        asked = _("To carry on, pay invoice %(number)s (%(title)s): %(amount)s.") % about(invoice)
+        return " ".join(coming_charge(account, invoice)) or asked
     coming, renewal = agreements.upcoming(account, subscription), outlook.renewal(account, subscription)
     amount = renewal.due
     if not amount:
@@ -37,17 +52,10 @@ def trial_started(account: Account, message: Message) -> Letter | Skip:
             _("After that a period costs %(amount)s, and we will send you an invoice."),
             coming.amount,
         )
-    facts = {
-        "plan": coming.rate.name,
+    return then % {
         "date": show_date(coming.span.start),
         "amount": show_money(amount, account.customer.currency),
     }
-    usage = [_("Usage during the trial is free.")] if coming.rate.tariffs else []
-    return Letter(
-        _("Your trial of “%(plan)s” has started") % facts,
-        [_("“%(plan)s” is free until %(date)s.") % facts, then % facts, *usage],
-        link=(_("Manage the subscription"), links.letter_url(account.customer, account.now)),
-    )
 
 
 def cancelling(account: Account, message: Message) -> Letter | Skip:

@@ -106,19 +106,21 @@ def _next_payment(account: Account, invoice: Invoice, subscription: Subscription
         return ""
     future = consents.after_paying(account, invoice)
     then = future.get(Subscription, subscription.id)
-    # Beside an invoice for usage, one for the plan may be open too.
-    is_usage = invoice.receivable.reason == Receivable.Reason.USAGE
-    if then.cancel_on or (is_usage and receivables.open_invoices(future, then)):
+    # Beside an invoice for usage or an upgrade, one for a period may be open too.
+    if then.cancel_on or receivables.unpaid_periods(future, then):
         return ""
     coming = agreements.upcoming(future, then)
+    day = coming.span.start
     if then.paused_until:
         sentence = _("The subscription resumes on %(date)s.")
+    elif then.is_postpaid:
+        sentence, day = _("The next invoice comes on %(date)s, for the days used."), coming.span.end
     elif coming.rate.tariffs:
         # Usage may be billed before that day.
         sentence = _("The subscription renews on %(date)s.")
     else:
         sentence = _("The next payment is on %(date)s.")
-    return sentence % {"date": show_date(coming.span.start)}
+    return sentence % {"date": show_date(day)}
 
 
 def _outlook(account: Account, invoice: Invoice) -> list[str]:

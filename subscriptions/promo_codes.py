@@ -88,6 +88,14 @@ def has_not_begun(subscription: Subscription) -> bool:
     )
 
 
+def took_nothing_off(account: Account, ended: Subscription) -> bool:
+    """Whether it has a code and ended with no period billed, as a trial does whose first charge is declined."""
+    if not used_on(account, ended):
+        return False
+    account.find(Period, subscription_id=ended.id, superseded=False)
+    return not agreements.periods(account, ended)
+
+
 def give_back(account: Account, subscription: Subscription) -> None:
     """For a sign-up or a trial that was never paid."""
     for row in agreements.concessions(account, subscription):

@@ -19,6 +19,7 @@ from core.refusals import Refusal
 from customers import seller
 from customers.batch import Account
 from customers.models import Customer
+from dunning import offers
 from invoices import receivables
 from payments.attempts import pages
 from payments.models import Consent
@@ -150,7 +151,12 @@ def _again(request: HttpRequest, account: Account, offer: Offer, holder: Subscri
         return _subscribed(request, account, holder.id, more)
     if has_new_code:
         return _use_code(request, account, CodeUse(holder.id, code))
-    if unpaid := receivables.open_invoices(account, holder):
+    upgrade = offers.open_upgrade(account, holder)
+    unpaid = [one for one in receivables.open_invoices(account, holder) if one is not upgrade]
+    # An unpaid upgrade is what this link is for only if it leads to this plan. Paying a renewal first would void it.
+    if upgrade and waiting and waiting.rate.plan == plan:
+        unpaid.insert(0, upgrade)
+    if unpaid:
         return redirect(passing_on(request, unpaid[0].pay_url))
     if holder.status == Status.SUSPENDED:
         return _come_back(request, account, holder)

@@ -240,3 +240,12 @@ def test_a_subscriber_is_offered_the_links_code_and_add_ons_before_an_invoice_wi
     anna = story.subscriber("card", card=["ok"])
     anna.do(changes.change, plan=Plan.objects.get(code="start"))
     checkout(anna, "start", promo_code="spring").press("Confirm the change").says("charge RUB 450.00")
+
+
+def test_beside_an_open_renewal_a_link_leads_to_an_upgrade_only_if_that_is_to_its_plan(story):
+    dearer, anna = story.plan("max", 2000), story.subscriber("link")
+    anna.do(changes.change, plan=dearer)
+    checkout(anna).says("You are subscribed to “Pro”")
+    story.run_to("02-27")
+    anna.do(changes.change, plan=dearer)
+    assert "1 April" not in checkout(anna, "max").says("Change of subscription: “Max”").words

@@ -90,3 +90,11 @@ def test_an_undone_cancellation_names_a_debt_and_the_end_of_a_discount(story):
     assert "RUB 0.00 a period. The discount ends on 1 April 2027." in in_grace
     assert boris.status == "suspended"
     assert all("Once what is overdue is paid" in text for text in (in_grace, suspended))
+
+
+def test_a_trial_whose_invoice_is_out_on_its_first_day_is_told_its_own_end(story):
+    story.plan("tried", 1000, trial_days=7)
+    firm = story.subscriber("transfer", plan="tried", paid_until=None, language="en")
+    story.tick()
+    text = " ".join(latest(firm, "trial_started").split())
+    assert f"is free until 8 February 2027. To carry on, pay invoice {firm.invoices[0].number}" in text

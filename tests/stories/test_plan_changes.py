@@ -261,3 +261,19 @@ def test_cancelling_again_withdraws_an_upgrade_whose_payment_would_undo_it(story
     anna.save_card("ok")
     story.run_to("03-01")
     assert (anna.status, anna.charges) == ("cancelled", ["02-01 insufficient_funds"])
+
+
+def test_an_upgrade_that_is_paid_too_late_keeps_the_planned_change_that_has_begun(story, max_plan):
+    anna, boris = story.subscriber("link", quantity=10), story.subscriber("link")
+    anna.do(changes.change, quantity=5)
+    boris.do(changes.change, plan=Plan.objects.get(code="start"))
+    story.run_to("02-27")
+    offers = {anna: anna.do(changes.change, plan=max_plan)[1], boris: boris.do(changes.change, quantity=3)[1]}
+    story.run_to("03-01 09:00")
+    for one, invoice in offers.items():
+        one.pay(invoice=invoice)
+    assert [(one.subscription.plan.code, one.subscription.quantity) for one in offers] == [
+        ("max", 5),
+        ("start", 3),
+    ]
+    assert [one.invoices[-1].total for one in offers] == [roubles(10_000), roubles(1500)]

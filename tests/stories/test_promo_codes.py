@@ -4,7 +4,7 @@ import pytest
 from django.db import connection
 from django.utils import translation
 
-from billing import changes, concessions, corrections
+from billing import cancellation, changes, concessions, corrections
 from subscriptions import promo_codes
 from subscriptions.models import Plan, PromoCode
 from subscriptions.promo_codes import BadPromoCode
@@ -143,3 +143,16 @@ def test_in_arrears_a_code_for_the_plan_to_come_starts_with_that_plan(story):
     firm.pay()
     story.run_to("04-01")
     assert totals(firm) == [1000, 400]
+
+
+def test_a_trial_whose_first_charge_is_never_paid_gives_its_code_back(story):
+    story.plan("tried", 1000, trial_days=2)
+    PromoCode.objects.create(code="HALF", percent=50, periods=1)
+    anna, boris = story.customer(), story.customer()
+    for one, outcome in ((anna, "insufficient_funds"), (boris, "ok")):
+        one.save_card(outcome)
+        one.subscribe("tried", "card", promo_code="HALF")
+    story.run_to("02-04")
+    anna.do(cancellation.cancel)
+    boris.do(cancellation.cancel_now)
+    assert [use.customer_id for use in promo_codes.all_uses()] == [boris.id]

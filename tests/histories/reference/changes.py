@@ -129,9 +129,10 @@ class Changes(Books):
         wanted = self._calendar(self._with(asked.wishes)).on(asked.day).terms
         owes = any(bill is not self._replaceable() for bill in self.unpaid) or self.paid_until < self.today
         is_behind = owes or self.status == "past_due"
+        kinds = {one.kind for one in asked.wishes}
         again = (
-            wanted.plan,
-            wanted.seats,
+            wanted.plan if "plan" in kinds else None,
+            wanted.seats if "seats" in kinds else None,
             [(one.plan, one.value) for one in asked.wishes if one.kind == "add-on"],
         )
         moves = [wish.plan for wish, day in self._planned("plan").items() if day < self.paid_until]

@@ -74,11 +74,8 @@ class Endings(Books):
         if status not in ("active", "past_due"):
             self.usage.stop()
         if status == "cancelled":
-            self.never_began = self.status in ("pending", "trialing") or (self.status, self.reason) == (
-                "suspended",
-                "trial_ended",
-            )
             self._end(by_choice=reason in ("customer", "staff"))
+            self.never_began = not self.periods
         elif status == "paused":
             assert (self.pauses_on or date.max) <= self.today, (
                 "it was paused before the days paid for had run out"
