@@ -2,15 +2,17 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.core.exceptions import ValidationError
-from django.db.models import F
+from django.db.models import F, Q
 from django.utils.translation import gettext as _
 
-from core import aftermath, clock
+from core import aftermath, clock, workdays
+from core.chunks import chunked
 from customers import locking
 from invoices.models import Accrual
 from payments.models import Attempt
-from subscriptions import metering
+from subscriptions import catalogue, metering
 from subscriptions.models import Meter, Plan, Subscription, Terms, UsageDay
 
 FROZEN_IN_USE = ["code", "currency", "interval", "interval_count", "kind"]
@@ -45,7 +47,20 @@ def check_edit(plan: Plan) -> None:
 
 
 def note_new_rates(plan: Plan) -> None:
-    """Its `usage` is being saved. Customers are locked only once the plan's own lock is let go."""
+    """Its `usage` is about to be saved. Customers are locked only once the plan's own lock is let go."""
+    before = catalogue.load_plans()
+
+    def store_ended_periods() -> None:
+        """Those that still wait for the step keep the rates of their last day."""
+        now = clock.now()
+        is_due = Q(customer__next_action_at__lte=workdays.first_chance(clock.day_of(now), now))
+        waiting = Subscription.objects.filter(is_due | Q(awaiting_release=True), metered_from__isnull=False)
+        for group in chunked(set(waiting.values_list("customer_id", flat=True)), settings.BILLING_BATCH_SIZE):
+            with locking.locked_batch(group, now=now, wake=False) as batch:
+                batch.assume(catalogue.load_plans, catalogue.load_plans() | before)
+                for account in batch.accounts.values():
+                    for subscription in account.rows(Subscription):
+                        metering.follow(account, subscription)
 
     def lower_cap_floors() -> None:
         above_cap = Subscription.objects.filter(cap_floor__gt=F("usage_cap"))
@@ -55,4 +70,5 @@ def note_new_rates(plan: Plan) -> None:
                 if any(one.meter.code in plan.tariffs for one in metering.running(account, subscription)):
                     metering.lower_cap_floor(account, subscription)
 
+    aftermath.after_commit(store_ended_periods)
     aftermath.after_commit(lower_cap_floors)

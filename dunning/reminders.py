@@ -15,6 +15,7 @@ from payments.methods import cards
 from subscriptions import agreements, metering, states
 from subscriptions.metering import Reading
 from subscriptions.models import Collection, Subscription
+from subscriptions.tariffs import quotation
 
 
 def pays_by_saved_card(account: Account, subscription: Subscription) -> bool:
@@ -126,7 +127,8 @@ def usage_to_charge(account: Account, subscription: Subscription) -> list[Readin
     else:
         # Its invoice is issued before the running period ends.
         own = [one for one in own if one.unbilled and not one.is_running]
-    rates = metering.rates_to_bill(own)
+    # While nothing is owed, the question is whether what may yet be used would be charged.
+    rates = metering.rates_to_bill(own) or [quotation(one.meter.code, one.tariff) for one in own]
     is_covered = not pays_by_saved_card(account, subscription) or cases.card_for_usage(
         account, subscription, rates
     )

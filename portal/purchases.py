@@ -21,7 +21,7 @@ from payments import settlement
 from payments.methods import cards
 from portal import consents, previews, pricing, wording
 from portal.previews import Preview
-from subscriptions import agreements, catalogue, promo_codes, states
+from subscriptions import agreements, catalogue, metering, promo_codes, states
 from subscriptions.models import Collection, Plan, Reason, Status, Subscription, Terms
 from subscriptions.rating import Rate
 
@@ -146,6 +146,10 @@ class Change:
             quoted = changes.quote(account, subscription, **self._wishes)
         from_balance = min(settlement.credit(account), max(quoted.total, 0))
         notes = pricing.usage_terms(account, quoted.rate)
+        if not (notes or quoted.at_once) and any(
+            not one.is_free for one in metering.running(account, subscription)
+        ):
+            notes.append(_("Usage until the change is still billed, on top of the price."))
         if subscription.is_postpaid:
             notes.insert(0, _("Days are invoiced after their period, each at the price that held that day."))
         elif not quoted.lines and subscription.status != Status.PENDING:

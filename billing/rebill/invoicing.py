@@ -202,6 +202,10 @@ def _bill(account: Account, subscription: Subscription, receivable: Receivable, 
     if receivable.binding_on and reminders.takes_usage(account, subscription):
         used = usage_lines.take(account, subscription)
         billed, receivable.rates = billed + used, usage_lines.rates_billed(account, used)
+    elif receivable.binding_on:
+        # What waited for this invoice gets one of its own instead.
+        for reading in metering.over(account, subscription):
+            reading.period.wants_invoice |= bool(reading.unbilled)
     invoice = issuing.issue(
         account,
         receivable,

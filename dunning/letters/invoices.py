@@ -48,8 +48,7 @@ def announcement(account: Account, message: Message) -> Letter | Skip | Wait:
         deadlines = Deadlines(limited=due.limited, closed=due.closed)
         if invoice.receivable.by_card or invoice.receivable.reason == Receivable.Reason.USAGE:
             paragraphs += [*card_trouble(account, invoice), *rates_not_agreed(account, invoice)]
-        else:
-            paragraphs += coming_charge(account, invoice)
+        paragraphs += coming_charge(account, invoice)
         paragraphs += consequences(deadlines, account.today, suspension=False)
     else:
         paragraphs += [*card_trouble(account, invoice), if_left_unpaid(invoice)]

@@ -2,8 +2,9 @@ from dataclasses import replace
 from decimal import Decimal
 
 import pytest
+from django.utils import translation
 
-from billing import balance, cancellation, changes, concessions, corrections, pausing, usage
+from billing import balance, cancellation, changes, concessions, corrections, pausing, plans, usage
 from core import clock
 from customers import locking
 from dunning import holds
@@ -12,9 +13,11 @@ from notifications.models import Event
 from payments.methods import cards
 from payments.models import Consent, Payment
 from payments.refunds import requests
+from portal.purchases import Change
 from sandbox import travel
 from sandbox.gateway import SandboxGateway
 from subscriptions import metering, tariffs
+from subscriptions.models import Meter, Plan
 from tests.story import day, give_credit, moment, roubles, totals
 from tests.support.b2b import on_invoice
 
@@ -215,9 +218,7 @@ def test_moving_the_sandbox_clock_first_looks_at_the_usage_that_has_come(story, 
 
 def test_a_card_whose_consent_names_no_rates_pays_for_the_plan_alone(story, api_plan, mailoutbox):
     anna = story.subscriber("card", card=["ok"], plan="api")
-    with anna.acting() as account:
-        consent = account.add(Consent(source="import", given_at=account.now, wording="Elsewhere"))
-        cards.current(account).consent_id = consent.id
+    agree_to_no_rates(anna)
     anna.use(150)
     story.run_to("03-08")
     assert [(one.status, amounts(one)) for one in anna.invoices] == [("paid", [1000]), ("open", [50])]
@@ -428,3 +429,59 @@ def test_usage_over_the_limit_of_sbp_is_promised_no_charge_and_has_a_week(story,
     story.run_to("02-15")
     assert (anna.letters, anna.charges, anna.status) == (["02-15 invoice"], [], "active")
     assert anna.invoices[0].due_date == day("02-22")
+
+
+def agree_to_no_rates(subscriber):
+    with subscriber.acting() as account:
+        consent = account.add(Consent(source="import", given_at=account.now, wording="Elsewhere"))
+        cards.current(account).consent_id = consent.id
+
+
+def test_usage_that_a_renewal_cannot_take_is_not_promised_with_it_and_is_invoiced_beside_it(
+    story, api_plan, mailoutbox
+):
+    anna = story.subscriber("card", card=["ok"], plan="api", paid_until="02-05")
+    agree_to_no_rates(anna)
+    story.run_to("02-06")
+    said_added = "Usage until then is added" in " ".join(mailoutbox[0].body.split())
+    anna.use(150, at="02-01")
+    story.run_to("03-05")
+    assert (said_added, totals(anna), anna.charges) == (False, [1000, 1000, 50], ["02-05 ok", "03-05 ok"])
+
+
+def test_the_reminder_of_an_invoice_for_usage_names_the_charge_to_a_card_saved_since(story, mailoutbox):
+    story.metered_plan("yearly", 10_000, interval="year")
+    anna = story.subscriber("card", plan="yearly", paid_until="2028-01-15")
+    anna.use(50)
+    story.run_to("02-16")
+    anna.save_card("ok")
+    story.run_to("02-22")
+    *_, reminder = (" ".join(one.body.split()) for one in mailoutbox if "Reminder" in one.subject)
+    assert (anna.charges, "we will charge RUB 50.00 to your card" in reminder) == (["02-22 ok"], True)
+
+
+def test_new_rates_leave_alone_a_period_that_ended_before_the_mornings_billing(
+    story, api_plan, django_capture_on_commit_callbacks
+):
+    Meter.objects.create(code="disk", name="Disk", aggregation="sum")
+    anna = story.subscriber("card", card=["ok"], plan="api", paid_until="02-05")
+    anna.use(150)
+    anna.use(70, meter="disk")
+    story.run_to("02-04")
+    story.jump_to("02-05 09:00")
+    with django_capture_on_commit_callbacks(execute=True):
+        api_plan.usage = [*api_plan.usage, {**api_plan.usage[0], "meter": "disk", "included": "0"}]
+        plans.note_new_rates(api_plan)
+        api_plan.save()
+    anna.use(3, meter="disk")
+    story.run_to("02-05")
+    assert totals(anna) == [1050]
+    assert [one.unbilled for one in anna.do(metering.running) if one.meter.code == "disk"] == [roubles(3)]
+
+
+def test_a_move_to_a_plan_with_no_meters_says_that_usage_until_then_is_billed(story, api_plan):
+    anna = story.subscriber("card", card=["ok"], plan="api")
+    anna.use(150)
+    with anna.acting() as account, translation.override("en"):
+        shown = Change(anna.subscription.id, plan=Plan.objects.get(code="start")).describe(account)
+    assert "Usage until the change is still billed, on top of the price." in shown.notes, shown

@@ -136,8 +136,8 @@ def _preview(call: Call) -> Panel:
 )
 def set_rates(call: Call) -> None:
     plan = _with_rates(locked(call.target), call.data)
-    plan.save(update_fields=["usage"])
     note_new_rates(plan)
+    plan.save(update_fields=["usage"])
 
 
 class RemovalForm(StaffForm):

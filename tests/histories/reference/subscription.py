@@ -64,6 +64,8 @@ class Subscription(Changes, Endings):
         if kind == "usage":
             self.bills[invoice], self.usage_billed_on = Bill(usage), self.today
             return
+        if kind == "renewal" and not with_usage:
+            self.usage.stop_waiting()
         self.fit_pause()
         start = self.billed_until
         end = self.calendar.on(start).end

@@ -163,6 +163,11 @@ class Usage:
         for one in self.over:
             one.due = 0
 
+    def stop_waiting(self):
+        """The invoice that it waited for could not take it."""
+        for one, amount in unbilled(self.over).items():
+            one.due = amount
+
     def overdue(self):
         """What should be on an invoice by the end of today. A suspension has one thing to pay, so its usage waits."""
         left = unbilled(self.over)
