@@ -110,17 +110,14 @@ def _next_payment(account: Account, invoice: Invoice, subscription: Subscription
     if then.cancel_on or receivables.unpaid_periods(future, then):
         return ""
     coming = agreements.upcoming(future, then)
-    day = coming.span.start
     if then.paused_until:
         sentence = _("The subscription resumes on %(date)s.")
-    elif then.is_postpaid:
-        sentence, day = _("The next invoice comes on %(date)s, for the days used."), coming.span.end
     elif coming.rate.tariffs:
         # Usage may be billed before that day.
         sentence = _("The subscription renews on %(date)s.")
     else:
         sentence = _("The next payment is on %(date)s.")
-    return sentence % {"date": show_date(day)}
+    return sentence % {"date": show_date(coming.span.start)}
 
 
 def _outlook(account: Account, invoice: Invoice) -> list[str]:

@@ -136,6 +136,12 @@ class Change:
         consents.add_rates(account, subscription, quoted.rate, self.ip_address)
         if self.promo_code:
             concessions.use_promo_code(account, subscription, self.promo_code, moving_to=quoted.rate.plan)
+            settling.settle(account)
+            if (offer := offers.open_upgrade(account, subscription)) and offers.is_stale(
+                account, subscription, offer
+            ):
+                # The code leaves nothing to pay on the open renewal, and a renewal ends the upgrade's price.
+                raise concessions.ChangeWaiting(quoted.rate.plan)
         return invoice
 
     def describe(self, account: Account) -> Preview:
@@ -339,7 +345,8 @@ def _side_effects(
             facts = {"plan": name, "date": show_date(day)}
             sentences.append(_("Your move to “%(plan)s” on %(date)s stays as planned.") % facts)
         elif row.kind == Terms.Kind.ADD_ON and row.plan_id not in changed:
-            sentences.append(wording.add_on_change(name, row.quantity or 0, day))
+            then = quoted.schedule.takes_effect_on[row.id]
+            sentences.append(wording.add_on_change(name, row.quantity or 0, then))
     if quoted.difference.outdated:
         sentences.append(_("Your unpaid invoice is replaced with one at the new price."))
     if quoted.undoes_cancellation:

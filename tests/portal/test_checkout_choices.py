@@ -242,10 +242,12 @@ def test_a_subscriber_is_offered_the_links_code_and_add_ons_before_an_invoice_wi
     checkout(anna, "start", promo_code="spring").press("Confirm the change").says("charge RUB 450.00")
 
 
-def test_beside_an_open_renewal_a_link_leads_to_an_upgrade_only_if_that_is_to_its_plan(story):
+def test_a_link_leads_to_the_upgrade_to_its_own_plan_and_its_code_does_not_void_that(story):
     dearer, anna = story.plan("max", 2000), story.subscriber("link")
     anna.do(changes.change, plan=dearer)
     checkout(anna).says("You are subscribed to “Pro”")
     story.run_to("02-27")
-    anna.do(changes.change, plan=dearer)
+    PromoCode.objects.create(code="FREE", percent=100, periods=1)
+    page = checkout(anna, "max", promo_code="FREE").press("Replace")
+    page.says("Enter it in the portal once this change has taken effect").press("Confirm")
     assert "1 April" not in checkout(anna, "max").says("Change of subscription: “Max”").words

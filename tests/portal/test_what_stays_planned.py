@@ -120,3 +120,16 @@ def test_a_preview_does_not_promise_the_balance_that_another_subscription_takes_
     )
     link = checkout_url(anna.id, story.plan("tried", 300, trial_days=14), 1, clock.now())
     Tab(link).press("Add it").says("RUB 100.00, 15 February 2027, after RUB 200.00 from your balance")
+
+
+def test_a_longer_period_says_what_it_puts_off(story):
+    story.plan("weekly", 300, interval="week", can_pause=True)
+    disk, anna = story.add_on("disk", 300), story.customer()
+    anna.subscribe("weekly", "link", paid_until="02-08", add_ons={"disk": 1})
+    anna.do(changes.change, add_ons={disk: 0})
+    anna.do(pausing.pause, day("04-01"))
+    Tab(checkout_url(anna.id, Plan.objects.get(code="pro"), 1, clock.now())).press("Replace").says(
+        "On 1 March 2027 the add-on “Disk” is removed",
+        "planned for 8 February 2027 is put off until 1 March 2027",
+        "The planned pause begins later, on 1 March 2027",
+    )
