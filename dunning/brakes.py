@@ -8,6 +8,7 @@ from django.db import transaction
 from django.db.models import Count, Q, QuerySet
 from django.utils.translation import gettext_lazy as _
 
+from core import clock
 from core.chunks import chunked
 from core.models import Controls
 from core.nudges import Queue, nudge
@@ -18,7 +19,7 @@ from customers import locking, staff_tasks
 from customers.batch import Account, Batch
 from customers.models import StaffTask
 from invoices.models import Invoice, Receivable
-from payments.reconciliation import restored_backup
+from payments.reconciliation import lost_pages, restored_backup
 from subscriptions import agreements, catalogue
 from subscriptions.cycle import Span
 from subscriptions.models import Reason, Status, Subscription
@@ -57,6 +58,7 @@ def pause(reason: str, *, now: datetime, actor: str) -> None:
 
 def resume() -> None:
     restored_backup.require_finished()
+    lost_pages.look_before_resuming(clock.now())
     Controls.objects.update(paused_at=None, paused_by="", pause_reason="")
     for queue in Queue:
         nudge(queue)

@@ -20,7 +20,7 @@ from payments.gateways.base import BINDING, Callback, ForgedCallback, Result, Su
 from payments.gateways.records import ReceiptState, TakenPayment
 from payments.models import Attempt, Card, Difference, Receipt, ReceivedCallback
 from payments.receipts import notices
-from payments.reconciliation import differences
+from payments.reconciliation import differences, lost_pages
 
 State = ReceivedCallback.State
 
@@ -119,6 +119,7 @@ def read_waiting(now: datetime, limit: int = AT_A_TIME) -> int:
                 received.state = State.APPLIED if attempt or received.id in passed_on else State.UNKNOWN
             if received.state != State.WAITING:
                 received.attempt_id = attempt.id if attempt else None
+        _pass_on_unknown_orders(batch, now)
         collector.flush()
     if kept:
         notices.read({received.hint["key"] for received in kept}, now)
@@ -164,6 +165,15 @@ def _pass_on_refunds_and_disputes(batch: Sequence[ReceivedCallback], now: dateti
         known = followups.look_again(name, [received.hint_payment_id for received in group], subject, now)
         passed_on |= {received.id for received in group if received.hint_payment_id in known}
     return passed_on
+
+
+def _pass_on_unknown_orders(batch: Sequence[ReceivedCallback], now: datetime) -> None:
+    groups = defaultdict[str, dict[str, str]](dict)
+    for received in batch:
+        if received.state == State.UNKNOWN and received.hint["subject"] == Subject.ORDER:
+            groups[received.gateway][received.hint["key"]] = received.hint_payment_id
+    for name, payment_ids in groups.items():
+        lost_pages.hear_of(name, payment_ids, now)
 
 
 def _keep_for_receipts(

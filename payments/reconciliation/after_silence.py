@@ -30,7 +30,7 @@ from payments.attempts import breaker, order_keys
 from payments.gateways.base import PAGE_LIFETIME, GatewayError
 from payments.gateways.records import TakenPayment
 from payments.models import Attempt, Difference, GatewayState, ImportedCharge
-from payments.reconciliation import daily, differences, lost_orders, restored_backup
+from payments.reconciliation import daily, differences, lost_orders, lost_pages, restored_backup
 
 logger = logging.getLogger(__name__)
 
@@ -104,7 +104,8 @@ def ask(name: str, now: datetime, *, since: date = date.max, keys: Collection[st
             raise _WentBackError
         # The rest is for the daily comparison. A new gateway has been read from long before it was ours.
         taken = [each for each in taken if re.match(order_keys.OURS, each.key)]
-    tally = restored_backup.take_in(name, taken, refunded, now, books_lost=expects_loss)
+    books_lost = is_restoring or state.ask_again_at is not None
+    tally = restored_backup.take_in(name, taken, refunded, now, books_lost=books_lost)
     stored = GatewayState.objects.filter(name=name)
     if is_restoring:
         # Even if staff then vouch for what is unfinished.
@@ -121,7 +122,10 @@ def ask(name: str, now: datetime, *, since: date = date.max, keys: Collection[st
             if gateway.lists_payments or lost_orders.finds_all(name):
                 restored_backup.mark_checked(name, now)
         elif is_second_look:
-            stored.update(ask_again_at=None)
+            # If a callback has asked for another look meanwhile, that stands.
+            stored.filter(ask_again_at=state.ask_again_at).update(
+                ask_again_at=lost_pages.closing_at(name, now)
+            )
     breaker.take_up_again(name, now)
     return tally
 
@@ -162,7 +166,7 @@ def _lost_keys(name: str, keys: Collection[str]) -> set[str]:
     if strange and _is_ours_alone(name):
         # Their customers were lost too.
         lost |= {key for key in strange if re.match(order_keys.OURS, key)}
-    return lost - restored_backup.lost_earlier(name, lost)
+    return lost - lost_pages.lost_earlier(name, lost)
 
 
 def _is_ours_alone(name: str) -> bool:

@@ -22,7 +22,15 @@ from payments import registry
 from payments.attempts import dispatch, followups, order_keys, outcomes, throttle
 from payments.gateways.base import BINDING, Gateway, GatewayError, Method, Outcome, Result, Subject
 from payments.gateways.records import TakenPayment
-from payments.models import Attempt, Difference, GatewayState, ImportedCharge, OrderKey, Payment
+from payments.models import (
+    Attempt,
+    Difference,
+    GatewayState,
+    ImportedCharge,
+    OrderKey,
+    Payment,
+    ReceivedCallback,
+)
 from payments.reconciliation import differences
 from payments.reconciliation.differences import card_payments
 
@@ -118,6 +126,11 @@ def read_gateway(
     # A lost page can be paid after it was found.
     lost = OrderKey.objects.filter(gateway=name, lost_at__gte=since, lost_at__lt=until)
     keys.update(map(str, lost.values_list("pk", flat=True)))
+    # Only its callback names the order of a customer who was lost too.
+    unknown = ReceivedCallback.objects.filter(
+        gateway=name, state=ReceivedCallback.State.UNKNOWN, received_at__gte=since, received_at__lt=until
+    )
+    keys |= order_keys.well_formed(hint["key"] for hint in unknown.values_list("hint", flat=True))
     taken = list(chain.from_iterable(ask_about_each(name, gateway.find_payments, sorted(keys))))
     return taken, {each.payment_id for each in taken if each.amount is None}
 

@@ -23,11 +23,11 @@ from customers.models import StaffTask
 from invoices.models import Numbered
 from notifications import feed
 from payments import lost_money, registry, settlement
-from payments.attempts import followups, order_keys
+from payments.attempts import followups
 from payments.gateways.base import PAGE_LIFETIME, Subject
 from payments.gateways.records import TakenPayment
 from payments.gateways.remote import CARD_CHECK_AMOUNT
-from payments.models import Difference, GatewayState, OrderKey, Payment, Refund
+from payments.models import Difference, GatewayState, Payment, Refund
 from payments.receipts import offsets, queueing
 from payments.reconciliation import daily, differences
 from subscriptions import states
@@ -127,15 +127,6 @@ def mark_answered(name: str) -> None:
     """It has shown what it had, though some of that may be unfinished."""
     unchecked = StaffTask.objects.filter(kind=UNCHECKED, about=name, closed_at=None)
     unchecked.update(data={"gateway": name, "answered": True})
-
-
-def lost_earlier(name: str, keys: Collection[str]) -> set[str]:
-    """The orders made before a restore that is over. Whatever becomes of them, they show no new loss."""
-    over = StaffTask.objects.filter(kind=UNCHECKED, about=name, closed_at__isnull=False, data__answered=True)
-    if not (keys and (last := over.order_by("pk").last())):
-        return set()
-    found = OrderKey.objects.filter(pk__in=order_keys.well_formed(keys), lost_at__lte=last.closed_at)
-    return {*map(str, found.values_list("pk", flat=True)), *order_keys.made_before(keys, last.id)}
 
 
 def mark_checked(name: str, now: datetime) -> None:

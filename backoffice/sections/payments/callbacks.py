@@ -17,6 +17,7 @@ _SUBJECTS: dict[str, object] = {
     Subject.ORDER: _("payment"),
     Subject.REFUND: _("refund"),
     Subject.DISPUTE: _("dispute"),
+    Subject.RECEIPT: _("fiscal receipt"),
 }
 
 

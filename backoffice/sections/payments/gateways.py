@@ -64,7 +64,15 @@ def _panel(request: HttpRequest, state: GatewayState) -> Panel:
             one_click.button(request, "check-gateway", None, gateway=state.name),
             display.copy_button(registry.callback_url(state.name), _("Copy the callback URL")),
         ],
-        alarming=bool(state.down_since or state.refuses_cards or state.check_error or state.comparison_error),
+        alarming=any(
+            (
+                state.down_since,
+                state.unasked_since,
+                state.refuses_cards,
+                state.check_error,
+                state.comparison_error,
+            )
+        ),
     )
 
 
@@ -84,6 +92,9 @@ def _standing(state: GatewayState) -> Iterator[Fact]:
         yield _("status"), display.with_note(display.badge(_("Calls saved cards invalid"), "bad"), advice)
         yield _("since"), state.cards_doubted_since
         yield _("cards"), invalid_cards.waiting(state.name).values("card").distinct().count()
+        return
+    if state.unasked_since and not state.down_since:
+        yield _("status"), display.badge(_("Charges wait until it says what it took"), "bad")
         return
     if not state.down_since:
         yield _("status"), display.badge(_("Charges are sent"), "good")

@@ -22,7 +22,7 @@ from payments import lost_money, registry
 from payments.attempts import outcomes, pages
 from payments.gateways.base import Outcome, Result
 from payments.methods import cards
-from payments.models import Attempt, Difference, OrderKey, Payment, Refund
+from payments.models import Attempt, Difference, GatewayState, OrderKey, Payment, Refund
 from payments.reconciliation import after_silence, daily, restored_backup
 from payments.refunds import sending
 from subscriptions.models import Plan
@@ -118,7 +118,7 @@ def test_after_an_ordinary_outage_billing_asks_and_goes_on(till, story, sign):
     assert sorted(anna.customer.invoices.values_list("number", flat=True)) == ["10002"]
 
 
-def test_a_gateway_that_cannot_be_asked_holds_up_only_its_own_charges(open_till, story):
+def test_a_gateway_that_cannot_be_asked_holds_up_only_its_own_charges(open_till, story, request):
     stripe, yookassa = open_till("stripe"), open_till("yookassa")
     stripe.subscriber(), yookassa.subscriber()
     on(story, "02-28")
@@ -134,6 +134,8 @@ def test_a_gateway_that_cannot_be_asked_holds_up_only_its_own_charges(open_till,
     found = diagnosis.diagnose(watchdog.findings(moment("03-01 20:00")))[0]
     assert (found.cause.key, found.detail) == ("gateway_unasked", "stripe")
     assert {"gateway_refusing", "job_failing"} <= {finding.name for finding in found.symptoms}
+    page = request.getfixturevalue("boss").read("/admin/gateways/")
+    assert (page.count("Charges wait until"), page.count("Charges are sent")) == (1, 1)
 
     on(story, "03-01 12:01")
     assert (stripe.agreed_charges(), Heartbeat.objects.get(name="after_silence").error) == (1, "")
@@ -623,3 +625,58 @@ def test_a_lost_renewal_stays_paid_whatever_comes_before_its_invoice(open_till, 
     assert (credit_notes(refunded), refunded.tasks) == (["300.00"], ["refund.in_cabinet"])
     assert [[one.balance for one in each.invoices] for each in (buyer, early)] == [[500_000, 0]] * 2
     assert (leaver.status, leaver.subscription.cancel_on) == ("active", day("04-01"))
+
+
+def test_a_lost_page_that_is_paid_later_is_booked_before_its_payer_is_charged(open_till, story):
+    till = open_till("tbank")
+    payers = [till.subscriber() for _ in range(4)]
+    for _ in payers:
+        till.fake.decline_next()
+    on(story, "03-01")
+    story.jump_to("03-04 09:30")
+    snapshot = back_up()
+    newcomer = story.customer()
+    top_up(newcomer, 500)
+    in_the_pause, called_back, in_an_outage, unheard, of_newcomer = map(till.open_page, (*payers, newcomer))
+    restore(snapshot)
+    restored_backup.hold_billing(clock.now())
+    story.tick()
+
+    def paid():
+        return [payer.invoices[0].status for payer in payers].count("paid")
+
+    till.fake.pay_page(in_the_pause)
+    brakes.resume()
+    story.tick()
+    assert paid() == 1
+    for page in (called_back, of_newcomer):
+        till.fake.pay_page(page)
+    till.fake.deliver_callbacks()
+    tick.work_through()
+    story.tick()
+    assert (paid(), Difference.objects.get(state="waiting").amount) == (2, 50_000)
+    till.fake.pay_page(in_an_outage)
+    restart()
+    story.tick()
+    assert (paid(), Controls.load().paused) == (3, False)
+    till.fake.pay_page(unheard)
+    on(story, "03-04 10:30")
+    assert (paid(), len(till.fake.charges()), GatewayState.objects.get().ask_again_at) == (4, 5, None)
+
+
+def test_a_lost_page_that_never_closes_is_booked_whenever_it_is_paid(open_till, story):
+    till = open_till("cloudpayments")
+    anna = till.subscriber("link")
+    on(story, "03-01")
+    snapshot = back_up()
+    page = till.open_page(anna)
+    restore(snapshot)
+    restored_backup.hold_billing(clock.now())
+    story.tick()
+    brakes.resume()
+    on(story, "03-01 15:00")
+    till.fake.pay_page(page)
+    till.fake.deliver_callbacks()
+    tick.work_through()
+    story.tick()
+    assert (anna.invoices[0].status, open_tasks()) == ("paid", [])
