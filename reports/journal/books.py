@@ -76,13 +76,16 @@ def payment_postings(history: History, payment: Any) -> Iterator[Posting]:
 def debts(history: History, invoice: Any, standings: list[Standing]) -> Iterator[Debt]:
     receivable = history.receivable[invoice.receivable_id]
     due_date, was_settled = invoice.due_date, False
+    if early := list(history.paid_before_reissue(invoice)):
+        standings = history.standings(invoice, *early)
     ends = [*(standing.day for standing in standings[1:]), date.max]
     for standing, until in zip(standings, ends, strict=True):
         if standing.is_debt and standing.balance > 0:
             if standing.day >= (receivable.reopened_on or date.max):
                 due_date = receivable.day_zero
             elif was_settled:
-                due_date = max(due_date, standing.day)
+                # Only a lost dispute moves day 0.
+                due_date = max(due_date, min(standing.day, receivable.day_zero))
             yield Debt(
                 customer_id=invoice.customer_id,
                 invoice_id=invoice.id,
