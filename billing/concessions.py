@@ -114,8 +114,9 @@ def agree_promo_code(
     opening.require_live(subscription)
     start, agreed = rebill.next_open_day(account, subscription), agreements.schedule(account, subscription)
     first_day = agreed.period_from(start)
-    phase = agreed.on(first_day)
-    promo = promo_codes.claim(account, code, moving_to or phase.rate.plan)
+    # In arrears that period is running, and its plan may have changed since it began.
+    phase, present = agreed.on(first_day), max(start, agreements.day_in_force(account, subscription))
+    promo = promo_codes.claim(account, code, moving_to or agreed.on(max(first_day, present)).rate.plan)
     ahead = [first_day, *(one.start for one in agreed.phases if one.start > first_day)]
     if any(agreed.on(day).rate_on(day) != agreed.on(day).rate for day in ahead):
         raise promo_codes.BadPromoCode(
@@ -126,9 +127,9 @@ def agree_promo_code(
         if not (plan.renews_like(held) or rating.suits_any_interval(promo_codes.discount_of(promo))):
             raise ChangeWaiting(plan)
     if phase.rate == rating.discounted(phase.rate, promo_codes.discount_of(promo)):
-        # It is for the plan to come. In arrears, the running period would otherwise use up one of its own.
+        # It is for a later plan. In arrears, the running period would otherwise use up one of its own.
         moves = agreements.planned(account, subscription, Terms.Kind.PLAN)
-        start = max([start, *(day for day, _row in moves)])
+        start = max([present if subscription.is_postpaid else start, *(day for day, _row in moves)])
     promo_codes.give(account, subscription, promo, start)
 
 

@@ -145,6 +145,21 @@ def test_in_arrears_a_code_for_the_plan_to_come_starts_with_that_plan(story):
     assert totals(firm) == [1000, 400]
 
 
+def test_in_arrears_a_code_for_the_plan_just_taken_is_for_a_whole_period(story):
+    dearer = story.plan("max", 2000)
+    PromoCode.objects.create(code="MORE", percent=50, periods=1).plans.add(dearer)
+    firms = {plan: story.subscriber("postpaid", paid_until="02-01") for plan in (dearer, None)}
+    story.run_to("02-22")
+    for moving_to, firm in firms.items():
+        firm.do(changes.change, plan=dearer)
+        firm.do(concessions.use_promo_code, "more", moving_to=moving_to)
+    story.run_to("03-01")
+    for firm in firms.values():
+        firm.pay()
+    story.run_to("04-01")
+    assert [totals(firm) for firm in firms.values()] == [[750 + 500, 1000]] * 2
+
+
 def test_a_trial_whose_first_charge_is_never_paid_gives_its_code_back(story):
     story.plan("tried", 1000, trial_days=2)
     PromoCode.objects.create(code="HALF", percent=50, periods=1)

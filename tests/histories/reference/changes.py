@@ -224,17 +224,23 @@ class Changes(Books):
     def give_discount(self, percent, periods):
         self._discount(Discount(percent, periods=periods))
 
-    def _discount(self, discount):
+    def _discount(self, discount, not_before=date.min):
         """It also takes the place of one that has yet to start."""
-        day = self._next_open_day()
+        day = max(self._next_open_day(), not_before)
         self.wishes = [wish for wish in self.wishes if wish.kind != "discount" or wish.day <= day]
         self._agree(Wish("discount", day, discount))
 
     def use_code(self, code, *, at_sign_up=False):
-        terms = self.calendar.on(self.calendar.next_period(self._next_open_day())).terms
+        first = self.calendar.next_period(self._next_open_day())
+        terms = self.calendar.on(first).terms
         assert terms.discount == NO_DISCOUNT, "a promo code was taken while a discount runs"
-        self.customer.use_code(code, self, terms.plan, at_sign_up=at_sign_up)
-        self._discount(code.discount)
+        # In arrears, a code for a plan that was taken within the running period waits for a whole one.
+        plan = self.held.plan if self.postpaid and first < self.today else terms.plan
+        self.customer.use_code(code, self, plan, at_sign_up=at_sign_up)
+        if code.discount.is_for(terms.plan):
+            self._discount(code.discount)
+        else:
+            self._discount(code.discount, max([self.today, *self._planned("plan").values()]))
 
     def give_free_days(self, number):
         self._agree(Wish("gift", self._next_open_day(), number, given_on=self.today))
