@@ -89,6 +89,12 @@ def made_before(keys: Iterable[str], row_id: UUID) -> set[str]:
     return {key for key in well_formed(keys) if not key.startswith(_IN_A_SERIES) and UUID(key) < row_id}
 
 
+def ownerless_in_series(keys: Iterable[str]) -> set[str]:
+    """Those of customers whom the database has lost. No search can find them."""
+    in_series = {key for key in well_formed(keys) if key.startswith(_IN_A_SERIES)}
+    return in_series and in_series - owners(in_series).keys()
+
+
 def attempt_ids(keys: Iterable[str]) -> dict[str, UUID]:
     """By key, the id that its attempt has, if there is one."""
     ids = {key: UUID(key) for key in well_formed(keys)}

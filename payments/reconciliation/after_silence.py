@@ -17,7 +17,7 @@ from django.utils import translation
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from core import silence
+from core import clock, silence
 from core.models import Session
 from core.nudges import Queue, nudge
 from core.phrases import phrase
@@ -71,7 +71,11 @@ def watch(now: datetime) -> int:
             except Exception as error:
                 logger.exception("Asking %s after a silence failed", name)
                 errors[name] = type(error).__name__
+            if name in errors:
+                _doubt_if_look_is_due(name, now)
             silence.note_presence()
+        # Another look may have been called for meanwhile.
+        now = clock.now()
         waiting = [name for name in _to_ask(now) if name not in errors]
     if not waiting and silence.set_asking(is_asking=False):
         for queue in Queue:
@@ -140,6 +144,12 @@ def _take_turn(name: str, now: datetime, deadline: float) -> bool:
         _treat_as_restored(name, now)
         return False
     return True
+
+
+def _doubt_if_look_is_due(name: str, now: datetime) -> None:
+    """A lost page may have been paid there, so its charges and its payers wait, as after a silence."""
+    owes_a_look = GatewayState.objects.filter(name=name, unasked_since=None, ask_again_at__lte=now)
+    owes_a_look.update(unasked_since=restored_backup.first_day_in_doubt(name, now))
 
 
 def _to_ask(now: datetime) -> list[str]:

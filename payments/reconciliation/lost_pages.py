@@ -39,7 +39,8 @@ def lost_earlier(name: str, keys: Collection[str]) -> set[str]:
     if not (keys and (last := over.order_by("pk").last())):
         return set()
     found = OrderKey.objects.filter(pk__in=order_keys.well_formed(keys), lost_at__lte=last.closed_at)
-    return {*map(str, found.values_list("pk", flat=True)), *order_keys.made_before(keys, last.id)}
+    noted = map(str, found.values_list("pk", flat=True))
+    return {*noted, *order_keys.made_before(keys, last.id), *order_keys.ownerless_in_series(keys)}
 
 
 def closing_at(name: str, now: datetime) -> datetime | None:

@@ -59,6 +59,8 @@ def hold_billing(now: datetime, reason: str = "A backup was restored.") -> None:
     with transaction.atomic():
         Controls.objects.filter(paused_at=None).update(paused_at=now, paused_by=ACTOR, pause_reason=reason)
         doubt_gateways(now)
+        # Its answer sets this anew. One that staff vouch for instead owes no more looks.
+        GatewayState.objects.update(ask_again_at=None)
         queueing.doubt_queued(now)
         feed.skip_lost_positions()
         for document in Numbered.__subclasses__():

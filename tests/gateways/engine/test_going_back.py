@@ -20,10 +20,10 @@ from notifications import feed
 from notifications.models import Event
 from payments import lost_money, registry
 from payments.attempts import outcomes, pages
-from payments.gateways.base import Outcome, Result
+from payments.gateways.base import GatewayError, Outcome, Result
 from payments.methods import cards
 from payments.models import Attempt, Difference, GatewayState, OrderKey, Payment, Refund
-from payments.reconciliation import after_silence, daily, restored_backup
+from payments.reconciliation import after_silence, daily, lost_pages, restored_backup
 from payments.refunds import sending
 from subscriptions.models import Plan
 from tests.gateways.engine.test_reconciling import on, open_tasks
@@ -680,3 +680,56 @@ def test_a_lost_page_that_never_closes_is_booked_whenever_it_is_paid(open_till, 
     tick.work_through()
     story.tick()
     assert (anna.invoices[0].status, open_tasks()) == ("paid", [])
+
+
+def test_a_gateway_that_fails_the_look_on_resuming_charges_nobody(open_till, story, monkeypatch):
+    till = open_till("tbank")
+    anna = till.subscriber()
+    till.fake.decline_next()
+    on(story, "03-01")
+    story.jump_to("03-04 09:30")
+    snapshot = back_up()
+    newcomer = story.customer()
+    top_up(newcomer, 500)
+    hers, of_newcomer = map(till.open_page, (anna, newcomer))
+    restore(snapshot)
+    restored_backup.hold_billing(clock.now())
+    story.tick()
+    till.fake.pay_page(hers)
+    story.jump_to("03-04 10:15")
+    brakes.resume()
+
+    def refuse(*_arguments, **_options):
+        raise GatewayError("Too many requests.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(daily, "read_gateway", refuse)
+        tick.run()
+        assert len(till.fake.charges()) == 1
+        # The order of a customer who was lost too is no sign of another loss.
+        till.fake.pay_page(of_newcomer)
+        till.fake.deliver_callbacks()
+        tick.run()
+    story.tick()
+    assert (anna.invoices[0].status, len(till.fake.charges()), Controls.load().paused) == ("paid", 2, False)
+    assert Difference.objects.get(state="waiting").amount == 50_000
+
+
+def test_a_look_that_is_called_for_during_another_comes_before_billing(open_till, story, monkeypatch):
+    open_till("yookassa")
+    story.tick()
+    restored_backup.hold_billing(clock.now())
+    story.tick()
+    brakes.resume()
+    read_gateway, looks = daily.read_gateway, []
+
+    def read_slowly(*arguments, **options):
+        looks.append(clock.now())
+        if len(looks) == 1:
+            story.jump_to(f"{clock.now() + timedelta(minutes=1):%m-%d %H:%M}")
+            lost_pages.look_before_resuming(clock.now())
+        return read_gateway(*arguments, **options)
+
+    monkeypatch.setattr(daily, "read_gateway", read_slowly)
+    after_silence.watch(clock.now())
+    assert (len(looks), silence.holds_billing()) == (2, False)
