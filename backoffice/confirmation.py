@@ -65,7 +65,7 @@ def _respond(
         try:
             if action.preview:
                 preview = action.preview(call)
-                seen = _digest([call.data, preview])
+                seen = _digest([call.data, preview.steady or preview])
             if seen == request.POST.get("seen", ""):
                 return _finish(request, action, target, _attempt(action, perform, call))
         except Refusal as refusal:

@@ -29,6 +29,8 @@ class Panel:
     html: str = ""  # untrusted: shown in a frame that can run and load nothing
     buttons: Sequence[str] = ()
     alarming: bool = False
+    # For a preview whose figures never hold still: what staff confirm in its place.
+    steady: "Panel | None" = None
 
     @property
     def shown_facts(self) -> list[tuple[object, object]]:

@@ -1,7 +1,7 @@
 """What usage calls for in the step: an invoice of its own, a reminder, or a word to the product. And its cap."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 from django.utils.translation import gettext_lazy as _
 
@@ -11,7 +11,8 @@ from core.models import Controls
 from core.phrases import phrase
 from customers import seller
 from customers.batch import Account
-from dunning import cases, reminders, seller_gaps
+from dunning import cases, outlook, reminders, seller_gaps
+from invoices import receivables
 from invoices.models import Receivable
 from notifications.outbox import letter_kind, publish, queue_letter
 from payments.methods import cards
@@ -101,9 +102,17 @@ def is_at_cap(running: list[Reading], cap: int) -> bool:
 def is_charged_alone(account: Account, subscription: Subscription, running: list[Reading]) -> bool:
     """Whether the saved card will be charged for these with no renewal, and so with no reminder of one."""
     rates = metering.rates_to_bill(running) and metering.rates_to_bill(on_next_invoice(account, subscription))
-    with_renewal = reminders.renews_on(subscription) == running[0].period.end
-    card = cases.card_for_usage(account, subscription, rates) if rates and not with_renewal else None
+    is_alone = rates and _is_billed_alone(account, subscription, running[0].period.end)
+    card = cases.card_for_usage(account, subscription, rates) if is_alone else None
     return card is not None and cards.can_take(card, amount_to_charge(account, subscription))
+
+
+def _is_billed_alone(account: Account, subscription: Subscription, day: date) -> bool:
+    if subscription.status != Status.PAST_DUE:
+        return reminders.renews_on(subscription) != day
+    # A debt holds the renewal back, but not usage, unless it leads to a suspension first.
+    overdue = receivables.overdue_invoices(account, subscription)
+    return all(day <= (outlook.deadlines(account, one).suspension or day) for one in overdue)
 
 
 def on_next_invoice(account: Account, subscription: Subscription) -> list[Reading]:

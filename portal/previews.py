@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -18,6 +18,7 @@ from invoices.models import Invoice
 from payments import settlement
 from payments.models import Payment
 from portal.rendering import Link, acting, address, ask, done, with_query
+from subscriptions import catalogue, metering
 
 
 class FiguresChanged(Refusal):
@@ -33,11 +34,23 @@ class Preview:
     facts: Sequence[tuple[str, str]] = ()
     # Under the figures.
     notes: Sequence[str] = ()
+    # Its gist with today's usage left out.
+    steady_gist: str = ""
 
     @property
     def gist(self) -> str:
         """It goes into the form as `seen`."""
-        return hashlib.sha256(repr(self).encode()).hexdigest()[:16]
+        return self.steady_gist or hashlib.sha256(repr(self).encode()).hexdigest()[:16]
+
+
+def steadied(account: Account, describe: Callable[[Account], Preview]) -> Preview:
+    """It shows all usage so far. But usage may never stop coming, so today's does not call for asking again."""
+    if not account.batch.once(catalogue.has_usage):
+        return describe(account)
+    with metering.without_today():
+        gist = describe(rehearsal(account)).gist
+    # Read later than the gist, so that nobody confirms what is newer than they saw.
+    return replace(describe(rehearsal(account)), steady_gist=gist)
 
 
 def confirm(
@@ -57,7 +70,7 @@ def confirm(
     typed = {name: request.POST.get(name, "") for name in fields}
     if seen := request.POST.get("seen"):
         with acting(account) as account:
-            shown = describe(account)
+            shown = steadied(account, describe)
             invoice = act(account) if shown.gist == seen else None
         if shown.gist == seen:
             prompt.answer(account.customer.id, clock.now())
@@ -65,7 +78,7 @@ def confirm(
                 redirect(invoice.pay_url) if invoice else done(address(account.customer.id, "home"), outcome)
             )
     else:
-        shown = describe(account)
+        shown = steadied(account, describe)
     return ask(
         request,
         shown.title,

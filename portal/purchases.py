@@ -65,6 +65,16 @@ class SignUp:
         return subscription
 
     def terms(self, account: Account) -> SignUpTerms:
+        found = []
+
+        def describe(one: Account) -> Preview:
+            found.append(self._terms(one))
+            return found[-1].preview
+
+        preview = previews.steadied(account, describe)
+        return replace(found[-1], preview=preview)
+
+    def _terms(self, account: Account) -> SignUpTerms:
         """From signing up on a rehearsal, so the figures are those of the real invoice."""
         future = previews.rehearsal(account)
         # The act itself is refused for that. The price can be shown all the same.

@@ -6,6 +6,8 @@ then on nothing that happens to the subscription changes its days or its prices.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from decimal import Decimal
@@ -36,6 +38,8 @@ JOIN subscriptions_usageday ON customer_id = wanted.id AND day >= since ORDER BY
 # By meter, then by day.
 Days = defaultdict[UUID, dict[date, Decimal]]
 
+_counts_today = ContextVar("counts_today", default=True)
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -60,6 +64,16 @@ class Reading:
 def rates_to_bill(found: Iterable[Reading]) -> list[str]:
     """What a consent must cover for a card to pay these."""
     return [quotation(one.meter.code, one.tariff) for one in found if one.unbilled]
+
+
+@contextmanager
+def without_today() -> Iterator[None]:
+    """Snapshots read in here have no usage from today on, so their figures hold still. Never write one."""
+    token = _counts_today.set(False)
+    try:
+        yield
+    finally:
+        _counts_today.reset(token)
 
 
 def follow(account: Account, subscription: Subscription) -> None:
@@ -346,7 +360,8 @@ def _load(batch: Batch, since: dict[UUID, date]) -> dict[UUID, tuple[date, Days]
     for customer_id, meter_id, day, quantity in _stored_days(
         {pk: day - LONGEST_PERIOD for pk, day in since.items()}
     ):
-        loaded[customer_id][1][meter_id][day] = quantity
+        if _counts_today.get() or day < clock.day_of(batch.now):
+            loaded[customer_id][1][meter_id][day] = quantity
     return loaded
 
 

@@ -294,7 +294,7 @@ def _subscribe(
         # A second tab may have started it meanwhile.
         subscription = subscription_to(account, wanted.plan)
         if subscription is None or gives_way(account, subscription):
-            if wanted.terms(account).preview != terms.preview:
+            if wanted.terms(account).preview.gist != terms.preview.gist:
                 raise FiguresChanged
             languages.save(account)
             # It starts as paid by link, so that no card saved earlier is charged unasked; keeping a card changes that.
@@ -325,7 +325,7 @@ def _change(request: HttpRequest, account: Account, offer: Offer, subscription: 
         subscription.id, plan, quantity, _add_ons(account, offer), ip_address=sender_of(request)
     )
     try:
-        wanted, preview = _price(choices, as_linked, lambda purchase: purchase.describe(account))
+        wanted, preview = _price(choices, as_linked, lambda one: previews.steadied(account, one.describe))
     except changes.PayFirst as refusal:
         unpaid = receivables.open_invoices(account, subscription)
         ways = [(_("View the invoice"), passing_on(request, one.pay_url)) for one in unpaid[:1]]
@@ -334,7 +334,7 @@ def _change(request: HttpRequest, account: Account, offer: Offer, subscription: 
         )
     if "seen" in request.POST and _is_confirmed(request, choices, preview):
         with acting(account) as account:
-            if wanted.describe(account) != preview:
+            if previews.steadied(account, wanted.describe).gist != preview.gist:
                 raise FiguresChanged
             languages.save(account)
             invoice = wanted.act(account)

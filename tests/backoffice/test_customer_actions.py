@@ -1,5 +1,6 @@
 """What staff do to invoices, customers and subscriptions."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 from django.db import connection
@@ -190,3 +191,15 @@ def test_imported_subscriptions_are_released_singly_selected_or_all(story, boss,
     boss.do("release-all")
     assert waiting.count() == 0
     assert boss.do("invoice-to-return", first).url == url_of(first.customer.invoices.get())
+
+
+def test_usage_that_comes_today_does_not_stop_a_change_of_plan(story, boss):
+    anna, dear = story.subscriber("transfer"), story.metered_plan("dear", 2000)
+    anna.use(5)
+    preview = boss.send("change-plan", anna.subscription, plan=dear.pk, quantity=1)
+    anna.use(1)
+    boss.send("change-plan", anna.subscription, plan=dear.pk, quantity=1, seen=preview.context["seen"])
+    assert (bool(re.search(r"\b5[.,]00", preview.context["preview"].note)), anna.subscription.plan) == (
+        True,
+        dear,
+    )

@@ -3,13 +3,15 @@
 import pytest
 
 from billing import balance, changes
+from core import clock
 from customers.models import Seller
 from payments.methods import cards
 from payments.models import Consent
+from portal.links import checkout_url
 from sandbox import gateway
 from subscriptions.models import PromoCode
 from tests.portal.browsing import Tab, agreed, by_a_letters_link, charged, portal_of
-from tests.story import day, roubles
+from tests.story import day, give_credit, roubles
 
 SIGN_IN = "Confirm that it is you"
 
@@ -212,3 +214,21 @@ def test_cancelling_names_the_usage_that_the_withdrawn_renewal_leaves_to_bill(st
     assert "charged again" not in question.words
     question.press("Cancel the subscription")
     assert [one.total for one in anna.invoices if one.is_open] == [roubles(last)]
+
+
+def test_usage_that_comes_while_a_preview_is_read_does_not_stop_its_confirmation(story, anna):
+    def confirm(preview, button):
+        anna.use(1)
+        assert "figures have changed" not in preview.press(button).words
+
+    give_credit(anna, 900)
+    anna.use(150)
+    home = portal_of(anna)
+    confirm(home.press("Pause").press("Continue"), "Confirm")
+    confirm(portal_of(anna).press("Call off").says("RUB 51.00 for usage so far"), "Call off")
+    assert anna.subscription.pauses_on is None
+
+    dear = story.metered_plan("dear", 2000, tiers=[(None, "2")])
+    preview = Tab(checkout_url(anna.id, dear, 1, clock.now())).press("Replace").says("RUB 252.00 more")
+    confirm(preview, "Confirm")
+    assert len(anna.invoices) == 1

@@ -485,3 +485,22 @@ def test_a_move_to_a_plan_with_no_meters_says_that_usage_until_then_is_billed(st
     with anna.acting() as account, translation.override("en"):
         shown = Change(anna.subscription.id, plan=Plan.objects.get(code="start")).describe(account)
     assert "Usage until the change is still billed, on top of the price." in shown.notes, shown
+
+
+def test_usage_that_is_charged_while_a_debt_holds_back_the_renewal_has_its_own_reminder(story, api_plan):
+    short, longer = (
+        story.subscriber("card", card=["insufficient_funds"], plan=plan.code, paid_until="02-02")
+        for plan in (
+            story.metered_plan(f"p{days}", 100, interval="day", interval_count=days) for days in (6, 8)
+        )
+    )
+    story.run_to("02-03")
+    for subscriber in (short, longer):
+        subscriber.use(50)
+    story.run_to("02-10")
+    assert ([one for one in short.letters if "usage" in one], totals(short)) == (
+        ["02-05 usage_upcoming"],
+        [100, 50],
+    )
+    # It is suspended a day before its period ends, so nothing is charged.
+    assert ([one for one in longer.letters if "usage" in one], totals(longer)) == ([], [100])

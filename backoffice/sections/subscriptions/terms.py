@@ -1,6 +1,7 @@
 """Changing what a subscription is and what it costs."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from django import forms
@@ -18,6 +19,7 @@ from billing import changes, concessions, prices
 from core.phrases import show_date
 from customers.batch import Account
 from invoices.models import Invoice
+from subscriptions import metering
 from subscriptions.models import MAX_QUANTITY, Collection, Status, Subscription
 
 
@@ -41,6 +43,12 @@ class ChangeForm(StaffForm):
 
 
 def quote_panel(call: Call, ask: Callable[..., changes.Quote] = changes.quote) -> Panel:
+    with metering.without_today():
+        steady = _quoted(call, ask)
+    return replace(_quoted(call, ask), steady=steady)
+
+
+def _quoted(call: Call, ask: Callable[..., changes.Quote]) -> Panel:
     account, subscription = in_snapshot(call.target)
     quote = ask(account, subscription, **call.data)
     currency = account.customer.currency
