@@ -152,17 +152,26 @@ def _kopecks_back(whole: list[Earned], parts: list[Earned], own: list[Earned]) -
 
 def _put_off_shortfalls(earned: list[list[Earned]]) -> None:
     """A move to a longer period can hand in more of a month than the customer's invoices earned in it: those days
-    were paid for by given credit, say, or in another system. No act can be for less than nothing, so the move's part
-    of such a month counts in the next one."""
+    were paid for by given credit, say, or in another system. No act can be for less than nothing, in all or at one
+    rate of VAT, so the move's part of such a month counts in the next one."""
     moves = [own for own in earned if any(one.charge.reason == Accrual.Reason.UNUSED for one in own)]
+    every_rate = sorted({one.charge.vat_rate for own in earned for one in own}) if moves else []
     for month in sorted({one.month for own in moves for one in own}):
-        days = (one for own in earned for one in own if one.month == month and not one.charge.usage_period_id)
-        if sum(one.amount for one in days) >= 0:
-            continue
         following = spreading.next_month(month)
-        for own in moves:
-            if any(one.month == following for one in own):
-                own[:] = [one._replace(put_off_to=following) if one.month == month else one for one in own]
+        for rates in (every_rate, *([rate] for rate in every_rate)):
+            days = (one for own in earned for one in own if _is_in(one, month, rates))
+            if sum(one.amount for one in days if not one.charge.usage_period_id) >= 0:
+                continue
+            for own in moves:
+                if any(one.amount > 0 and _is_in(one, following, rates) for one in own):
+                    own[:] = [
+                        one._replace(put_off_to=following) if _is_in(one, month, rates) else one
+                        for one in own
+                    ]
+
+
+def _is_in(piece: Earned, month: date, vat_rates: Container[str]) -> bool:
+    return piece.month == month and piece.charge.vat_rate in vat_rates
 
 
 def counts_when_issued(invoice: Any) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from itertools import groupby, pairwise
 
+from billing.rebill import handing_in
 from customers.batch import Account
 from invoices import accruals, lines, receivables
 from invoices.lines import Line
@@ -74,6 +75,7 @@ def plan(
         difference.new_period = period
     else:
         difference.lines = [line for piece in billed for line in _repriced(account, agreed, piece)]
+    difference.lines = handing_in.by_vat_rate(account, difference.lines)
     if unpaid and (turn or _is_outdated(account, subscription, agreed, *unpaid)):
         difference.outdated = unpaid[1]
     return difference
@@ -184,12 +186,7 @@ def _repriced(account: Account, agreed: Schedule, piece: _Billed) -> Iterator[Li
 def _unused(account: Account, piece: _Billed, days: Span) -> Iterator[Line]:
     """Days that staff's credit paid for are handed in at their price, or the customer would lose that credit."""
     if charge := piece.charge:
-        rows = [
-            row
-            for row in account.loaded(Accrual)
-            if (row.period_id, row.add_on_id) == (charge.period_id, charge.add_on_id)
-        ]
-        given = {row.id for row in rows if row.reason == Accrual.Reason.GIVEN}
-        worth = accruals.worth([row for row in rows if given.isdisjoint((row.id, row.reverses_id))], days)
+        rows = handing_in.rows_of(account, charge)
+        worth = accruals.worth([row for row in rows if row.reason != Accrual.Reason.GIVEN], days)
         if charge.quantity or worth > 0:
             yield lines.for_unused_days(account, charge, piece.rate, days, max(worth, 0))

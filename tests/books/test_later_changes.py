@@ -612,3 +612,38 @@ def test_days_paid_elsewhere_and_handed_in_at_other_vat_correct_a_sale_that_is_n
     assert not [one.text for one in body.iterfind(".//Услуги/Строка/*", ED) if str(one.text).startswith("-")]
     assert books.sales_in(body) == {"acts": 240_500, "vat": 5_500}
     assert len(texts(body, "*/ДокументРеализации/*")) == 2
+
+
+def test_days_are_handed_in_at_the_rates_of_vat_at_which_they_were_earned(story):
+    story.plan("taxed", 1220, vat="22")
+    exempt, dear = story.plan("exempt", 2800), story.plan("dear", 6100, vat="22")
+    yearly = story.plan("yearly", 3650, interval="year")
+    Seller.objects.update(director="Петров Пётр")
+    whole, half, longer, twice = firms = [company(story, plan="taxed", paid_until=None) for _ in range(4)]
+    for firm, given in ((whole, 1220), (half, 610), (longer, 610)):
+        give_credit(firm, given)
+    tick.run()
+    for firm in firms[1:]:
+        firm.pay()
+    story.jump_to("02-15")
+    for firm, plan in zip(firms, (exempt, exempt, yearly, exempt), strict=True):
+        firm.do(changes.change, plan=plan)
+        firm.pay()
+    refund(twice, twice.invoices[1], 395)
+    twice.do(changes.change, plan=dear)
+    twice.pay()
+    assert [(firm.invoices[-1].total, firm.invoices[-1].vat) for firm in firms] == [
+        (79_000, 0),
+        (79_000, -5_500),
+        (304_000, -5_500),
+        (204_500, 49_500),
+    ]
+    on(story, "03-01")
+    assert [[(act.total, act.vat) for act in acts_of(firm)] for firm in firms] == [
+        [(79_000, 0)],
+        [(140_000, 5_500)],
+        [(30_500, 5_500)],
+        [(366_000, 66_000)],
+    ]
+    assert all(len(books.upd(upd.document(acts_of(firm)[0]).render())) for firm in firms)
+    assert books.sales_in(books.exported(day("02-01"))) == {"acts": 615_500, "vat": 77_000}
