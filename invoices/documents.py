@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import date
 from typing import Any, cast
 
 from core import clock, money
 from customers import locking
 from customers.seller import load_seller_details
-from invoices import accruals, receivables
+from invoices import accruals, moves, receivables
 from invoices.models import Accrual, CreditNote, Invoice, InvoiceLine
 from invoices.pdf import content
 from invoices.pdf import invoice as forms
@@ -28,7 +29,7 @@ def credit_note_pdf(note: CreditNote) -> Attachment:
         **parties(invoice),
         number=note.number,
         issue_date=note.issue_date,
-        lines=credited_lines(note, _credited(note), invoice.title),
+        lines=_credited(note, invoice.title),
         invoice_number=invoice.number,
         invoice_date=invoice.issue_date,
         reason=note.reason,
@@ -114,14 +115,15 @@ def lines_as_bought(invoice: Invoice, lines: Sequence[InvoiceLine]) -> list[cont
     ]
 
 
-def _credited(note: CreditNote) -> Sequence[InvoiceLine | Accrual]:
-    """What the note is in proportion to."""
+def _credited(note: CreditNote, description: str) -> list[content.Line]:
     rows = accruals.uncancelled(
         list(note.invoice.accruals.exclude(reason=Accrual.Reason.VOID).order_by("pk"))
     )
+    if moves.is_credited_by_days(rows) and (subscription := rows[0].subscription):
+        return _by_rate(note, *moves.taken_by(note.id, rows, subscription.ended_on or date.max), description)
     if not accruals.is_credited_unevenly(rows):
-        return stored_lines(note.invoice)
-    return [row for row in rows if row.credit_note_id == note.id]
+        return credited_lines(note, stored_lines(note.invoice), description)
+    return credited_lines(note, [row for row in rows if row.credit_note_id == note.id], description)
 
 
 def credited_lines(
@@ -133,6 +135,12 @@ def credited_lines(
         sign = -1 if isinstance(line, Accrual) else 1
         amounts[line.vat_rate] += sign * line.amount
         taxes[line.vat_rate] += sign * line.vat
+    return _by_rate(note, amounts, taxes, description)
+
+
+def _by_rate(
+    note: CreditNote, amounts: Counter[str], taxes: Counter[str], description: str
+) -> list[content.Line]:
     shares = zip(
         amounts,
         money.scale(list(amounts.values()), note.amount),

@@ -113,16 +113,24 @@ def _of_receivable(
 ) -> list[list[Earned]]:
     """For each of its invoices. Any after the first asks for a balance that was written off another."""
     counts = counts_when_issued(chain[0]) or all(one.status != Invoice.Status.OPEN for one in chain)
-    found = [_alone(rows[one.id], counts, ended) for one in chain]
+    found = [of_one(rows[one.id], counts, ended) for one in chain]
     if len(chain) > 1:
         unsplit = [row for row in rows[chain[0].id] if row.reason != Accrual.Reason.WRITE_OFF]
         parts = [piece for own in found for piece in own]
-        found[-1] += _kopecks_back(_alone(unsplit, counts, ended), parts, found[-1])
+        found[-1] += _kopecks_back(of_one(unsplit, counts, ended), parts, found[-1])
     return found
 
 
-def _alone(rows: Sequence[Any], counts: bool, ended: Mapping[UUID, date]) -> list[Earned]:
+def of_one(rows: Sequence[Any], counts: bool, ended: Mapping[UUID, date]) -> list[Earned]:
     """Money and its VAT are spread apart, so that each adds up to the invoice's own."""
+    is_credited = any(row.credit_note_id for row in rows)
+    if (
+        is_credited
+        and is_move_across_rates(rows)
+        and not (sum(map(net, rows)) or sum(row.vat for row in rows))
+    ):
+        # Its days would still cancel out, but not at each rate.
+        return []
     found = [Earned(row, span, n, 0, kept) for row, span, n, kept in _pieces(rows, net, counts, ended)]
     if any(row.vat for row in rows):
         taxes = _pieces(rows, attrgetter("vat"), counts, ended)
@@ -172,6 +180,16 @@ def _put_off_shortfalls(earned: list[list[Earned]]) -> None:
 
 def _is_in(piece: Earned, month: date, vat_rates: Container[str]) -> bool:
     return piece.month == month and piece.charge.vat_rate in vat_rates
+
+
+def is_move_across_rates(rows: Sequence[Any]) -> bool:
+    """Whether an invoice hands days in, has several rates of VAT, and is not all for the same days."""
+    charges = [row for row in rows if not row.credit_note_id]
+    return (
+        any(row.amount < 0 for row in charges)
+        and len({row.vat_rate for row in charges}) > 1
+        and len({(row.start, row.end) for row in charges}) > 1
+    )
 
 
 def counts_when_issued(invoice: Any) -> bool:

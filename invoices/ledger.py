@@ -13,11 +13,12 @@ from core import money
 from core.phrases import phrase
 from core.refusals import Refusal
 from customers.batch import Account
-from invoices import accruals
+from invoices import accruals, moves
 from invoices.acts import due
 from invoices.models import Accrual, CreditNote, Invoice, InvoiceLine, Receivable
 from notifications.outbox import letter_kind, publish
 from subscriptions.cycle import Span
+from subscriptions.models import Subscription
 
 VOID_LETTER = letter_kind("invoice_void", _("invoice is void"))
 
@@ -110,7 +111,11 @@ def issue_credit_note(
 ) -> CreditNote:
     """`why` is the reason of its accruals, which reverse those for `days`. `reason` is printed."""
     rows = accruals.of_invoice(account, invoice)
-    vat = accruals.vat_in(rows, amount, days) if accruals.is_credited_unevenly(rows, why) else None
+    if moves.is_credited_by_days(rows, why) and (pk := invoice.receivable.subscription_id):
+        ended_on = account.get(Subscription, pk).ended_on or date.max
+        vat: int | None = moves.vat_in_note(rows, amount, why, max(account.today, days.start), ended_on)
+    else:
+        vat = accruals.vat_in(rows, amount, days) if accruals.is_credited_unevenly(rows, why) else None
     note = add_credit_note(account, invoice, amount, _KINDS_OF_NOTE[why], reason, vat)
     accruals.reverse(account, rows, note, why, days)
     return note

@@ -1,5 +1,6 @@
 """Issuing a subscription's invoices: for its next days, and for a difference."""
 
+from dataclasses import replace
 from datetime import date
 
 from django.utils import translation
@@ -13,7 +14,7 @@ from customers.batch import Account
 from dunning import cases, reminders
 from invoices import accruals, due_dates, issuing, lines, receivables, usage_lines
 from invoices.lines import Line
-from invoices.models import Accrual, CreditNote, Invoice, Receivable
+from invoices.models import Accrual, CreditNote, Invoice, InvoiceLine, Receivable
 from payments import settlement
 from payments.methods import cards
 from subscriptions import agreements, catalogue, metering
@@ -121,7 +122,18 @@ def apply(account: Account, difference: Difference, *, paid_by: Invoice | None =
         undoing.take_back(account, subscription, outdated, voiding=Reason.CHANGED)
     if difference.lines:
         invoice = invoice or _bill_difference(account, difference, binding=True)
-        accruals.accrue(account, difference.lines, subscription_id=subscription.id, invoice=invoice)
+        # A plan's rate of VAT may have been edited since the offer was issued.
+        stated = (
+            [
+                replace(line, vat_rate=printed.vat_rate, stated_vat=printed.vat)
+                for line, printed in zip(
+                    difference.lines, account.find(InvoiceLine, invoice_id=invoice.id), strict=True
+                )
+            ]
+            if paid_by
+            else difference.lines
+        )
+        accruals.accrue(account, stated, subscription_id=subscription.id, invoice=invoice)
     if paid_by:
         # An offer has no accruals, so what was refunded of it meanwhile had nothing to reverse.
         for note in account.find(CreditNote, invoice_id=paid_by.id) if paid_by.credited else ():

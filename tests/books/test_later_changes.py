@@ -19,6 +19,7 @@ from payments.disputes import handling
 from payments.models import Refund
 from payments.refunds import booking
 from reports import act_issuing, closing
+from subscriptions.models import Plan
 from tests.story import day, give_credit
 from tests.support import books, commands, forms, refunds
 from tests.support.b2b import PAYER_INN, bill, company
@@ -647,3 +648,51 @@ def test_days_are_handed_in_at_the_rates_of_vat_at_which_they_were_earned(story)
     ]
     assert all(len(books.upd(upd.document(acts_of(firm)[0]).render())) for firm in firms)
     assert books.sales_in(books.exported(day("02-01"))) == {"acts": 615_500, "vat": 77_000}
+
+
+def test_a_credit_note_on_a_move_to_other_vat_has_the_vat_of_its_days(story):
+    story.plan("taxed", 1220, vat="22")
+    yearly, cheap = story.plan("yearly", 36500, interval="year"), story.plan("cheap", 3650, interval="year")
+    waited, refunded, undone = firms = [
+        company(story, "link", plan="taxed", paid_until=None) for _ in range(3)
+    ]
+    tick.run()
+    for firm in firms:
+        firm.pay()
+    story.jump_to("02-15")
+    for firm, plan in zip(firms, (yearly, yearly, cheap), strict=True):
+        firm.do(changes.change, plan=plan)
+    refunded.pay()
+    undone.pay()
+    story.jump_to("02-22")
+    waited.pay()
+    refund(undone, undone.invoices[1], 3040)
+    story.jump_to("03-01")
+    refund(refunded, refunded.invoices[1], 17550)
+    tick.run()
+    notes = [CreditNote.objects.get(customer=firm.id) for firm in firms]
+    assert [(note.amount, note.vat) for note in notes] == [
+        (39_500, -5_500),
+        (1_755_000, 0),
+        (304_000, -11_000),
+    ]
+    lines = [ActLine.objects.filter(customer=firm.id, vat_rate="22") for firm in firms]
+    taxed = [(sum(one.amount for one in own), sum(one.vat for one in own)) for own in lines]
+    assert taxed == [(91_500, 16_500), (61_000, 11_000), (122_000, 22_000)]
+    assert [acts(firm) for firm in firms] == [["02-28 1615"], ["02-28 2010"], ["02-28 1220"]]
+    printed = forms.text(documents.credit_note_pdf(notes[0]).render())
+    assert all(figure in printed for figure in ("22% -305.00", "No VAT 700.00", "22%: -55.00"))
+
+
+def test_an_upgrade_earns_the_vat_on_its_invoice_though_the_plan_is_edited_before_it_is_paid(story):
+    story.plan("taxed", 1220, vat="22")
+    dear = story.plan("dear", 2440, vat="22")
+    firm = company(story, "link", plan="taxed", paid_until=None)
+    tick.run()
+    firm.pay()
+    story.jump_to("02-15")
+    firm.do(changes.change, plan=dear)
+    Plan.objects.filter(code="dear").update(vat="none")
+    firm.pay()
+    on(story, "03-01")
+    assert [(act.total, act.vat) for act in acts_of(firm)] == [(183_000, 33_000)]

@@ -1,0 +1,54 @@
+"""Credit notes on a move to another interval and another rate of VAT.
+
+Its invoice hands in a few days at one rate and bills many at another, so the VAT in a note for some of those days is
+no share of the invoice's. It is that of the days which `earnings` takes the note off.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import date
+from operator import attrgetter
+from uuid import UUID
+
+from core import money
+from invoices import earnings, spreading
+from invoices.earnings import Reduction, Sold
+from invoices.models import Accrual
+
+_FOR_SOME_DAYS = {*earnings.GIVEN_BACK, Accrual.Reason.WAITED}
+
+
+def is_credited_by_days(rows: Sequence[Accrual], reason: str = "") -> bool:
+    """Whether that holds of an invoice's notes, with a new one for this `reason`."""
+    reasons = {reason, *(row.reason for row in rows)}
+    return earnings.is_move_across_rates(rows) and not reasons.isdisjoint(_FOR_SOME_DAYS)
+
+
+def vat_in_note(rows: Sequence[Accrual], amount: int, reason: str, day: date, ended_on: date) -> int:
+    _usage, sold = earnings.split(rows, attrgetter("amount"))
+    if amount >= sold.left():
+        return sum(row.vat for row in rows)
+    taken = _by_rate(sold, ended_on)
+    sold.reductions[Reduction(UUID(int=0), reason, day)] = amount
+    taken.subtract(_by_rate(sold, ended_on))
+    return sum(money.included_vat(part, vat_rate) for vat_rate, part in taken.items())
+
+
+def taken_by(note_id: UUID, rows: Sequence[Accrual], ended_on: date) -> tuple[Counter[str], Counter[str]]:
+    """What a note took off each rate of VAT, and the VAT in that."""
+    earlier = [row for row in rows if not row.credit_note_id or row.credit_note_id < note_id]
+    own = [row for row in rows if row.credit_note_id == note_id]
+    ended = {row.subscription_id: ended_on for row in rows if row.subscription_id}
+    amounts, taxes = Counter[str](), Counter[str]()
+    for sign, stated in ((1, earlier), (-1, [*earlier, *own])):
+        for piece in earnings.of_one(stated, True, ended):
+            amounts[piece.charge.vat_rate] += sign * piece.amount
+            taxes[piece.charge.vat_rate] += sign * piece.vat
+    return amounts, taxes
+
+
+def _by_rate(sold: Sold, ended_on: date) -> Counter[str]:
+    found = Counter[str]()
+    for part in sold.schedule(spreading.by_days, ended_on):
+        found[part.row.vat_rate if part.row else "none"] += part.amount
+    return found
