@@ -106,9 +106,8 @@ def _next_payment(account: Account, invoice: Invoice, subscription: Subscription
         return ""
     future = consents.after_paying(account, invoice)
     then = future.get(Subscription, subscription.id)
-    # Beside an invoice for usage, one for the plan may be open too.
-    is_usage = invoice.receivable.reason == Receivable.Reason.USAGE
-    if then.cancel_on or (is_usage and receivables.open_invoices(future, then)):
+    # Beside an invoice for usage or an upgrade, one for a period may be open too.
+    if then.cancel_on or receivables.unpaid_periods(future, then):
         return ""
     coming = agreements.upcoming(future, then)
     if then.paused_until:

@@ -240,3 +240,14 @@ def test_a_subscriber_is_offered_the_links_code_and_add_ons_before_an_invoice_wi
     anna = story.subscriber("card", card=["ok"])
     anna.do(changes.change, plan=Plan.objects.get(code="start"))
     checkout(anna, "start", promo_code="spring").press("Confirm the change").says("charge RUB 450.00")
+
+
+def test_a_link_leads_to_the_upgrade_to_its_own_plan_and_its_code_does_not_void_that(story):
+    dearer, anna = story.plan("max", 2000), story.subscriber("link")
+    anna.do(changes.change, plan=dearer)
+    checkout(anna).says("You are subscribed to “Pro”")
+    story.run_to("02-27")
+    PromoCode.objects.create(code="FREE", percent=100, periods=1)
+    page = checkout(anna, "max", promo_code="FREE").press("Replace")
+    page.says("Enter it in the portal once this change has taken effect").press("Confirm")
+    assert "1 April" not in checkout(anna, "max").says("Change of subscription: “Max”").words
