@@ -159,8 +159,8 @@ PRICING_BUGS = {
     ),
     "an upgrade hands in days that were refunded": Bug(
         difference._unused,
-        "for row in account.loaded(Accrual)",
-        "for row in account.loaded(Accrual) if not row.credit_note_id",
+        "if row.reason != Accrual.Reason.GIVEN",
+        "if not row.credit_note_id",
         "wrong amount",
         first_found_in=44,
     ),
