@@ -9,7 +9,7 @@ from typing import Any, cast
 from core import clock, money
 from customers import locking
 from customers.seller import load_seller_details
-from invoices import accruals, moves, receivables
+from invoices import accruals, mixed_vat, receivables
 from invoices.models import Accrual, CreditNote, Invoice, InvoiceLine
 from invoices.pdf import content
 from invoices.pdf import invoice as forms
@@ -119,8 +119,10 @@ def _credited(note: CreditNote, description: str) -> list[content.Line]:
     rows = accruals.uncancelled(
         list(note.invoice.accruals.exclude(reason=Accrual.Reason.VOID).order_by("pk"))
     )
-    if moves.is_credited_by_days(rows) and (subscription := rows[0].subscription):
-        return _by_rate(note, *moves.taken_by(note.id, rows, subscription.ended_on or date.max), description)
+    if mixed_vat.is_credited_by_days(rows) and (subscription := rows[0].subscription):
+        return _by_rate(
+            note, *mixed_vat.taken_by(note.id, rows, subscription.ended_on or date.max), description
+        )
     if not accruals.is_credited_unevenly(rows):
         return credited_lines(note, stored_lines(note.invoice), description)
     return credited_lines(note, [row for row in rows if row.credit_note_id == note.id], description)

@@ -126,7 +126,7 @@ def of_one(rows: Sequence[Any], counts: bool, ended: Mapping[UUID, date]) -> lis
     is_credited = any(row.credit_note_id for row in rows)
     if (
         is_credited
-        and is_move_across_rates(rows)
+        and has_days_at_several_rates(rows)
         and not (sum(map(net, rows)) or sum(row.vat for row in rows))
     ):
         # Its days would still cancel out, but not at each rate.
@@ -182,13 +182,13 @@ def _is_in(piece: Earned, month: date, vat_rates: Container[str]) -> bool:
     return piece.month == month and piece.charge.vat_rate in vat_rates
 
 
-def is_move_across_rates(rows: Sequence[Any]) -> bool:
-    """Whether an invoice hands days in, has several rates of VAT, and is not all for the same days."""
+def has_days_at_several_rates(rows: Sequence[Any]) -> bool:
+    """Whether an invoice with no usage has several rates of VAT, and is not all for the same days."""
     charges = [row for row in rows if not row.credit_note_id]
     return (
-        any(row.amount < 0 for row in charges)
-        and len({row.vat_rate for row in charges}) > 1
+        len({row.vat_rate for row in charges}) > 1
         and len({(row.start, row.end) for row in charges}) > 1
+        and not any(row.usage_period_id for row in charges)
     )
 
 

@@ -13,7 +13,7 @@ from core import money
 from core.phrases import phrase
 from core.refusals import Refusal
 from customers.batch import Account
-from invoices import accruals, moves
+from invoices import accruals, mixed_vat
 from invoices.acts import due
 from invoices.models import Accrual, CreditNote, Invoice, InvoiceLine, Receivable
 from notifications.outbox import letter_kind, publish
@@ -111,9 +111,9 @@ def issue_credit_note(
 ) -> CreditNote:
     """`why` is the reason of its accruals, which reverse those for `days`. `reason` is printed."""
     rows = accruals.of_invoice(account, invoice)
-    if moves.is_credited_by_days(rows, why) and (pk := invoice.receivable.subscription_id):
+    if mixed_vat.is_credited_by_days(rows, why) and (pk := invoice.receivable.subscription_id):
         ended_on = account.get(Subscription, pk).ended_on or date.max
-        vat: int | None = moves.vat_in_note(rows, amount, why, max(account.today, days.start), ended_on)
+        vat: int | None = mixed_vat.vat_in_note(rows, amount, why, max(account.today, days.start), ended_on)
     else:
         vat = accruals.vat_in(rows, amount, days) if accruals.is_credited_unevenly(rows, why) else None
     note = add_credit_note(account, invoice, amount, _KINDS_OF_NOTE[why], reason, vat)

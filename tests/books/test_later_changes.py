@@ -696,3 +696,16 @@ def test_an_upgrade_earns_the_vat_on_its_invoice_though_the_plan_is_edited_befor
     firm.pay()
     on(story, "03-01")
     assert [(act.total, act.vat) for act in acts_of(firm)] == [(183_000, 33_000)]
+
+
+def test_a_refund_of_periods_at_two_rates_of_vat_has_the_vat_of_the_days_to_come(story):
+    story.plan("short", 1220, interval="week", next_vat="22", next_vat_from=day("02-08"))
+    firm = company(story, "link", plan="short", paid_until="02-01")
+    on(story, "02-08")
+    [both] = firm.invoices
+    firm.pay()
+    refund(firm, both, 1220)
+    assert (both.total, both.vat, CreditNote.objects.get().vat) == (244_000, 22_000, 22_000)
+    on(story, "03-01")
+    stated = ActLine.objects.filter(invoice=both.id).values_list("vat_rate", "amount", "vat")
+    assert list(stated) == [("none", 122_000, 0)]

@@ -1,7 +1,7 @@
-"""Credit notes on a move to another interval and another rate of VAT.
+"""Credit notes on an invoice whose days differ in their rate of VAT, like a move from a taxed month to an exempt year.
 
-Its invoice hands in a few days at one rate and bills many at another, so the VAT in a note for some of those days is
-no share of the invoice's. It is that of the days which `earnings` takes the note off.
+The VAT in a note for some of those days is no share of the invoice's. It is that of the days which `earnings` takes
+the note off.
 """
 
 from collections import Counter
@@ -21,7 +21,7 @@ _FOR_SOME_DAYS = {*earnings.GIVEN_BACK, Accrual.Reason.WAITED}
 def is_credited_by_days(rows: Sequence[Accrual], reason: str = "") -> bool:
     """Whether that holds of an invoice's notes, with a new one for this `reason`."""
     reasons = {reason, *(row.reason for row in rows)}
-    return earnings.is_move_across_rates(rows) and not reasons.isdisjoint(_FOR_SOME_DAYS)
+    return earnings.has_days_at_several_rates(rows) and not reasons.isdisjoint(_FOR_SOME_DAYS)
 
 
 def vat_in_note(rows: Sequence[Accrual], amount: int, reason: str, day: date, ended_on: date) -> int:
