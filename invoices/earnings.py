@@ -113,16 +113,24 @@ def _of_receivable(
 ) -> list[list[Earned]]:
     """For each of its invoices. Any after the first asks for a balance that was written off another."""
     counts = counts_when_issued(chain[0]) or all(one.status != Invoice.Status.OPEN for one in chain)
-    found = [_alone(rows[one.id], counts, ended) for one in chain]
+    found = [of_one(rows[one.id], counts, ended) for one in chain]
     if len(chain) > 1:
         unsplit = [row for row in rows[chain[0].id] if row.reason != Accrual.Reason.WRITE_OFF]
         parts = [piece for own in found for piece in own]
-        found[-1] += _kopecks_back(_alone(unsplit, counts, ended), parts, found[-1])
+        found[-1] += _kopecks_back(of_one(unsplit, counts, ended), parts, found[-1])
     return found
 
 
-def _alone(rows: Sequence[Any], counts: bool, ended: Mapping[UUID, date]) -> list[Earned]:
+def of_one(rows: Sequence[Any], counts: bool, ended: Mapping[UUID, date]) -> list[Earned]:
     """Money and its VAT are spread apart, so that each adds up to the invoice's own."""
+    is_credited = any(row.credit_note_id for row in rows)
+    if (
+        is_credited
+        and has_days_at_several_rates(rows)
+        and not (sum(map(net, rows)) or sum(row.vat for row in rows))
+    ):
+        # Its days would still cancel out, but not at each rate.
+        return []
     found = [Earned(row, span, n, 0, kept) for row, span, n, kept in _pieces(rows, net, counts, ended)]
     if any(row.vat for row in rows):
         taxes = _pieces(rows, attrgetter("vat"), counts, ended)
@@ -152,17 +160,36 @@ def _kopecks_back(whole: list[Earned], parts: list[Earned], own: list[Earned]) -
 
 def _put_off_shortfalls(earned: list[list[Earned]]) -> None:
     """A move to a longer period can hand in more of a month than the customer's invoices earned in it: those days
-    were paid for by given credit, say, or in another system. No act can be for less than nothing, so the move's part
-    of such a month counts in the next one."""
+    were paid for by given credit, say, or in another system. No act can be for less than nothing, in all or at one
+    rate of VAT, so the move's part of such a month counts in the next one."""
     moves = [own for own in earned if any(one.charge.reason == Accrual.Reason.UNUSED for one in own)]
+    every_rate = sorted({one.charge.vat_rate for own in earned for one in own}) if moves else []
     for month in sorted({one.month for own in moves for one in own}):
-        days = (one for own in earned for one in own if one.month == month and not one.charge.usage_period_id)
-        if sum(one.amount for one in days) >= 0:
-            continue
         following = spreading.next_month(month)
-        for own in moves:
-            if any(one.month == following for one in own):
-                own[:] = [one._replace(put_off_to=following) if one.month == month else one for one in own]
+        for rates in (every_rate, *([rate] for rate in every_rate)):
+            days = (one for own in earned for one in own if _is_in(one, month, rates))
+            if sum(one.amount for one in days if not one.charge.usage_period_id) >= 0:
+                continue
+            for own in moves:
+                if any(one.amount > 0 and _is_in(one, following, rates) for one in own):
+                    own[:] = [
+                        one._replace(put_off_to=following) if _is_in(one, month, rates) else one
+                        for one in own
+                    ]
+
+
+def _is_in(piece: Earned, month: date, vat_rates: Container[str]) -> bool:
+    return piece.month == month and piece.charge.vat_rate in vat_rates
+
+
+def has_days_at_several_rates(rows: Sequence[Any]) -> bool:
+    """Whether an invoice with no usage has several rates of VAT, and is not all for the same days."""
+    charges = [row for row in rows if not row.credit_note_id]
+    return (
+        len({row.vat_rate for row in charges}) > 1
+        and len({(row.start, row.end) for row in charges}) > 1
+        and not any(row.usage_period_id for row in charges)
+    )
 
 
 def counts_when_issued(invoice: Any) -> bool:
