@@ -65,7 +65,7 @@ class SignUp:
         return subscription
 
     def terms(self, account: Account) -> SignUpTerms:
-        found = []
+        found: list[SignUpTerms] = []
 
         def describe(one: Account) -> Preview:
             found.append(self._terms(one))
