@@ -108,7 +108,9 @@ def ask(name: str, now: datetime, *, since: date = date.max, keys: Collection[st
             raise _WentBackError
         # The rest is for the daily comparison. A new gateway has been read from long before it was ours.
         taken = [each for each in taken if re.match(order_keys.OURS, each.key)]
-    books_lost = is_restoring or state.ask_again_at is not None
+    books_lost = bool(
+        is_restoring or state.ask_again_at or lost_pages.lost_earlier(name, [each.key for each in taken])
+    )
     tally = restored_backup.take_in(name, taken, refunded, now, books_lost=books_lost)
     stored = GatewayState.objects.filter(name=name)
     if is_restoring:

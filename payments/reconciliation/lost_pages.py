@@ -19,7 +19,8 @@ from payments.reconciliation import differences
 def hear_of(name: str, payment_ids: Mapping[str, str], now: datetime) -> None:
     """Callbacks have named orders that no attempt has. `payment_ids` are by the order's key."""
     known = set[str]()
-    for rows in (differences.card_payments(name), Difference.objects.filter(gateway=name)):
+    settled = Difference.objects.filter(gateway=name).exclude(state=Difference.State.WAITING)
+    for rows in (differences.card_payments(name), settled):
         known.update(rows.filter(external_id__in=payment_ids.values()).values_list("external_id", flat=True))
     keys = [key for key, pk in payment_ids.items() if pk not in known and re.match(order_keys.OURS, key)]
     if keys and (closing_at(name, now) or lost_earlier(name, keys)):

@@ -666,10 +666,10 @@ def test_a_lost_page_that_is_paid_later_is_booked_before_its_payer_is_charged(op
 
 def test_a_lost_page_that_never_closes_is_booked_whenever_it_is_paid(open_till, story):
     till = open_till("cloudpayments")
-    anna = till.subscriber("link")
+    anna, boris, clara = (till.subscriber("link") for _ in range(3))
     on(story, "03-01")
     snapshot = back_up()
-    page = till.open_page(anna)
+    page, in_an_outage, called_back_late = map(till.open_page, (anna, boris, clara))
     restore(snapshot)
     restored_backup.hold_billing(clock.now())
     story.tick()
@@ -680,6 +680,16 @@ def test_a_lost_page_that_never_closes_is_booked_whenever_it_is_paid(open_till, 
     tick.work_through()
     story.tick()
     assert (anna.invoices[0].status, open_tasks()) == ("paid", [])
+    till.fake.pay_page(in_an_outage)
+    restart()
+    story.tick()
+    after_the_outage = boris.invoices[0].status
+    till.fake.pay_page(called_back_late)
+    on(story, "03-02 03:00")
+    till.fake.deliver_callbacks()
+    tick.work_through()
+    story.tick()
+    assert (after_the_outage, clara.invoices[0].status, open_tasks()) == ("paid", "paid", [])
 
 
 def test_a_gateway_that_fails_the_look_on_resuming_charges_nobody(open_till, story, monkeypatch):
