@@ -2,6 +2,7 @@
 
 from datetime import date
 
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from billing import cancellation, changes, rebill
@@ -34,6 +35,7 @@ def quote(
     if difference.total < 0 or difference.new_period:
         raise changes.ChangeAlreadyPaid
     renewal = agreements.renewal(account, subscription, renews_on, dropping=planned)
+    stays_cancelled = gettext("The cancellation stands, so it renews only if that is undone.")
     return Quote(
         rate=agreed.on(day).rate,
         effective_date=day,
@@ -42,7 +44,7 @@ def quote(
         next_renewal_date=renewal[0],
         next_renewal_amount=renewal[1],
         undoes_cancellation=False,
-        losses=[],
+        losses=[stays_cancelled] if subscription.cancel_on else [],
         wishes=[],
         difference=difference,
         schedule=agreed,

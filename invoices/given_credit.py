@@ -1,6 +1,6 @@
 """Credit that staff give. It is no money, so it cannot be refunded. It is spent first, as a credit note."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
 
 from django.utils import translation
@@ -48,6 +48,14 @@ def take_off(account: Account, invoice: Invoice) -> None:
 
 def return_for(account: Account, rows: Sequence[Accrual], days: Span, most: int = money.MAX_AMOUNT) -> None:
     """These days of these accruals are not served, so the customer has again what it paid for them."""
+    for invoice, amount in paid_for(account, rows, days, most):
+        move(account, amount, invoice=invoice)
+
+
+def paid_for(
+    account: Account, rows: Sequence[Accrual], days: Span, most: int = money.MAX_AMOUNT
+) -> Iterator[tuple[Invoice, int]]:
+    """What it paid on each invoice for these days of these accruals."""
     given = [row for row in rows if row.reason == Accrual.Reason.GIVEN]
     for pk in sorted({row.invoice_id for row in given if row.invoice_id}):
         invoice = account.get(Invoice, pk)
@@ -55,7 +63,7 @@ def return_for(account: Account, rows: Sequence[Accrual], days: Span, most: int 
         # Some of these days may have returned their part already, as a period that was withdrawn.
         left = spent_on(account, invoice) - _used_before(account, invoice, days.start)
         if (amount := min(unused, most, left)) > 0:
-            move(account, amount, invoice=invoice)
+            yield invoice, amount
 
 
 def _used_before(account: Account, invoice: Invoice, day: date) -> int:

@@ -25,7 +25,15 @@ from billing.rebill.invoicing import (
     reopen_paid_ahead,
 )
 from billing.rebill.reissuing import merge_reopened, reissue, reissue_balance
-from billing.rebill.undoing import credit_days_left, days_left, end_today, start_late, take_back, void
+from billing.rebill.undoing import (
+    credit_days_left,
+    days_left,
+    end_today,
+    given_credit_left,
+    start_late,
+    take_back,
+    void,
+)
 
 __all__ = [
     "Difference",
@@ -37,6 +45,7 @@ __all__ = [
     "credit_days_left",
     "days_left",
     "end_today",
+    "given_credit_left",
     "has_granted_days",
     "is_replaceable",
     "merge_reopened",

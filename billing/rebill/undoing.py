@@ -150,6 +150,12 @@ def days_left(account: Account, subscription: Subscription) -> list[tuple[Invoic
     return worth
 
 
+def given_credit_left(account: Account, subscription: Subscription) -> int:
+    """What staff's credit paid for the days from today. `days_left` is the money."""
+    rows, days = accruals.uncancelled(_of_days(account, subscription)), Span(account.today, date.max)
+    return sum(amount for _invoice, amount in given_credit.paid_for(account, rows, days))
+
+
 def credit_days_left(account: Account, subscription: Subscription) -> int:
     """Turn `days_left` into credit, and return what staff's credit paid for those days. Returns how much money."""
     with translation.override(account.customer.language):

@@ -225,7 +225,9 @@ class Operations:
             return
         shown = sum(amount for _invoice, amount in rebill.days_left(account, subscription))
         before = sum(refund.amount for refund in account.loaded(Refund))
-        if self.staff("cancel-now", subscription, **({"unused_days": unused_days} if shown else {})):
+        is_asked = shown or rebill.given_credit_left(account, subscription)
+        answer = "credit" if unused_days == "refund" and not shown else unused_days
+        if self.staff("cancel-now", subscription, **({"unused_days": answer} if is_asked else {})):
             told = self._told(subscription)
             left = told.days_left()
             assert abs(shown - sum(left.values())) <= told.roundings + len(left), (

@@ -6,7 +6,7 @@ from django import forms
 from django.db.models import QuerySet
 from django.utils.translation import gettext_lazy as _
 
-from backoffice.forms import MoneyField, StaffForm
+from backoffice.forms import MoneyField, StaffForm, expect_currency
 from backoffice.roles import Ability, can
 from backoffice.sections.catalogue.plans import with_price
 from backoffice.sections.subscriptions.reading import in_snapshot
@@ -60,6 +60,12 @@ class SubscriptionForm(StaffForm):
         required=False,
     )
 
+    def clean_plan(self) -> Plan:
+        plan: Plan = self.cleaned_data["plan"]
+        # The price is cleaned after it.
+        expect_currency(self.fields["price"], plan.currency)
+        return plan
+
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
         if not self.errors and bool(data["discount_percent"]) != bool(data["discount_periods"]):
@@ -96,16 +102,20 @@ def subscribe(account: Account, customer: Customer, data: dict[str, Any]) -> Sub
     return signup.subscribe(account, **data)
 
 
+def _can_run_out(subscription: Subscription) -> bool:
+    """With no days left, cancelling would end it at once and for good."""
+    if subscription.cancel_on or not subscription.is_running:
+        return False
+    account, subscription = in_snapshot(subscription)
+    return cancellation.end_date(account, subscription) > account.today
+
+
 @AccountAction(
     "cancel",
     _("Cancel at the period's end"),
     Ability.SERVE_CUSTOMERS,
     on=Subscription,
-    offered=lambda subscription: (
-        not subscription.cancel_on
-        and subscription.is_running
-        and (subscription.is_postpaid or subscription.status != Status.PAST_DUE)
-    ),
+    offered=_can_run_out,
     explanation=_("Access lasts to the end of the period, and the cancellation can be undone until then."),
     dangerous=True,
 )
@@ -116,15 +126,19 @@ def cancel(account: Account, subscription: Subscription, data: dict[str, Any]) -
 class CancelNowForm(StaffForm):
     def prepare(self) -> None:
         account, subscription = in_snapshot(self.target)
-        left = rebill.days_left(account, subscription)
-        worth = show_money(sum(amount for _invoice, amount in left), account.customer.currency)
+        paid = sum(amount for _invoice, amount in rebill.days_left(account, subscription))
+        given, currency = rebill.given_credit_left(account, subscription), account.customer.currency
         choices = dict(cancellation.UnusedDays.choices)
-        if not can(self.request, Ability.KEEP_BOOKS):
+        if not (paid and can(self.request, Ability.KEEP_BOOKS)):
             del choices[cancellation.UnusedDays.REFUND]
-        if left:
-            label = _("The paid days that are left are worth %(amount)s") % {"amount": worth}
+        if paid or given:
+            label = _("The paid days that are left are worth %(amount)s")
+            note = _("Of that, %(amount)s was given credit, which can only go back to the balance.")
             self.fields["unused_days"] = forms.ChoiceField(
-                label=label, choices=list(choices.items()), widget=forms.RadioSelect
+                label=label % {"amount": show_money(paid + given, currency)},
+                help_text=note % {"amount": show_money(given, currency)} if given else "",
+                choices=list(choices.items()),
+                widget=forms.RadioSelect,
             )
 
 
