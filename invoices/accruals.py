@@ -156,7 +156,9 @@ def cancel(account: Account, rows: Iterable[Accrual], reason: str) -> None:
         )
 
 
-def reverse(account: Account, stated: Sequence[Accrual], note: CreditNote, reason: str, days: Span) -> None:
+def reverse(
+    account: Account, stated: Sequence[Accrual], note: CreditNote, reason: str, days: Span
+) -> list[Accrual]:
     """Share a credit note among its invoice's charges, by what each one added for `days`."""
     groups = defaultdict[object, list[Accrual]](list)
     for row in stated:
@@ -173,11 +175,12 @@ def reverse(account: Account, stated: Sequence[Accrual], note: CreditNote, reaso
         is_usage = [bool(rows[0].usage_period_id) for rows in gaining]
         amounts = earnings.written_off(stated, "amount", amounts, is_usage)
         vats = earnings.written_off(stated, "vat", vats, is_usage)
+    written = []
     for rows, amount, vat in zip(gaining, amounts, vats, strict=True):
         charge = max(rows, key=lambda row: row.amount)
         part = charge.span.within(days)
         assert part
-        repeat(
+        own = repeat(
             account,
             charge,
             credit_note_id=note.id,
@@ -190,6 +193,8 @@ def reverse(account: Account, stated: Sequence[Accrual], note: CreditNote, reaso
             vat=-vat,
             discounted=0,
         )
+        written.append(own)
+    return written
 
 
 def _is_part_of(row: Accrual, charge: Accrual) -> bool:

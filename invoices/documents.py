@@ -9,7 +9,7 @@ from typing import Any, cast
 from core import clock, money
 from customers import locking
 from customers.seller import load_seller_details
-from invoices import accruals, mixed_vat, receivables
+from invoices import accruals, mixed_vat, receivables, rerating
 from invoices.models import Accrual, CreditNote, Invoice, InvoiceLine
 from invoices.pdf import content
 from invoices.pdf import invoice as forms
@@ -119,25 +119,34 @@ def _credited(note: CreditNote, description: str) -> list[content.Line]:
     rows = accruals.uncancelled(
         list(note.invoice.accruals.exclude(reason=Accrual.Reason.VOID).order_by("pk"))
     )
+    own = [row for row in rows if row.credit_note_id == note.id]
+    rows = [row for row in rows if row.reason != Accrual.Reason.RERATED or (own and row.id < own[0].id)]
     if mixed_vat.is_credited_by_days(rows) and (subscription := rows[0].subscription):
-        return _by_rate(
-            note, *mixed_vat.taken_by(note.id, rows, subscription.ended_on or date.max), description
-        )
-    if not accruals.is_credited_unevenly(rows):
-        return credited_lines(note, stored_lines(note.invoice), description)
-    return credited_lines(note, [row for row in rows if row.credit_note_id == note.id], description)
+        sums = mixed_vat.taken_by(note.id, rows, subscription.ended_on or date.max)
+    else:
+        sums = _sums(own if accruals.is_credited_unevenly(rows) else stored_lines(note.invoice))
+    if not (own and (rerated := rerating.caused_by(own[0]))):
+        return _by_rate(note, *sums, description)
+    amounts, taxes = _sums(rerated)
+    for found, stated, whole in zip(
+        (amounts, taxes), sums, (note.amount, -sum(row.vat for row in own)), strict=True
+    ):
+        found.update(dict(zip(stated, money.scale(list(stated.values()), whole), strict=True)))
+    return [
+        content.Line(description, amount, rate, taxes[rate])
+        for rate, amount in amounts.items()
+        if amount or taxes[rate]
+    ]
 
 
-def credited_lines(
-    note: CreditNote, lines: Sequence[InvoiceLine | Accrual], description: str
-) -> list[content.Line]:
-    """The note, as one line for each VAT rate of its invoice."""
+def _sums(lines: Sequence[InvoiceLine | Accrual]) -> tuple[Counter[str], Counter[str]]:
+    """The amounts and the VAT at each rate."""
     amounts, taxes = Counter[str](), Counter[str]()
     for line in lines:
         sign = -1 if isinstance(line, Accrual) else 1
         amounts[line.vat_rate] += sign * line.amount
         taxes[line.vat_rate] += sign * line.vat
-    return _by_rate(note, amounts, taxes, description)
+    return amounts, taxes
 
 
 def _by_rate(

@@ -58,6 +58,8 @@ class Sold:
 
     served: list[tuple[Any, int]] = field(default_factory=list)
     reductions: Counter[Reduction] = field(default_factory=Counter)
+    # By id, the rows that came after a credit note, and the last such note. It took nothing off them.
+    came_after: dict[UUID, Reduction] = field(default_factory=dict)
 
     def left(self, note_ids: Container[UUID] | None = None) -> int:
         """After these credit notes, or all."""
@@ -68,11 +70,16 @@ class Sold:
 
     def schedule(self, spread: Spread, ended_on: date = date.max) -> list[Part]:
         """The days after `ended_on` were never served, so they go back first however late the refund."""
-        parts = [
-            Part(part.month, part.span, part.amount, row)
-            for row, amount in self.served
-            for part in spread(Span(row.start, row.end), amount)
-        ]
+
+        def added(after: Reduction | None) -> list[Part]:
+            return [
+                Part(part.month, part.span, part.amount, row)
+                for row, amount in self.served
+                if self.came_after.get(row.id) == after
+                for part in spread(Span(row.start, row.end), amount)
+            ]
+
+        parts = added(None)
         for reduction, amount in self.reductions.items():
             past, to_come = spreading.split(parts, min(reduction.day, ended_on))
             if reduction.reason in GIVEN_BACK:
@@ -82,6 +89,7 @@ class Sold:
             slack = _ROUNDING * (len(self.served) + len(self.reductions))
             left = spreading.take_whole(amount, *order, slack=slack) if len(order) > 1 else None
             parts = left or spreading.take_off(amount, *order, otherwise_on=reduction.day)
+            parts += added(reduction)
         return parts
 
 
@@ -219,6 +227,8 @@ def split(rows: Sequence[Any], measure: Measure = net) -> tuple[Sold, Sold]:
     for row in rows:
         if not row.credit_note_id:
             (usage if row.usage_period_id else rest).served.append((row, measure(row)))
+            if whole and row.reason == Accrual.Reason.RERATED:
+                rest.came_after[row.id] = next(reversed(whole))
             continue
         reduction = Reduction(row.credit_note_id, row.reason, _counts_from(row, rows))
         whole[reduction] -= measure(row)

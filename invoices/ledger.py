@@ -13,7 +13,7 @@ from core import money
 from core.phrases import phrase
 from core.refusals import Refusal
 from customers.batch import Account
-from invoices import accruals, mixed_vat
+from invoices import accruals, mixed_vat, rerating
 from invoices.acts import due
 from invoices.models import Accrual, CreditNote, Invoice, InvoiceLine, Receivable
 from notifications.outbox import letter_kind, publish
@@ -117,7 +117,10 @@ def issue_credit_note(
     else:
         vat = accruals.vat_in(rows, amount, days) if accruals.is_credited_unevenly(rows, why) else None
     note = add_credit_note(account, invoice, amount, _KINDS_OF_NOTE[why], reason, vat)
-    accruals.reverse(account, rows, note, why, days)
+    own = accruals.reverse(account, rows, note, why, days)
+    # Days that are not served come off their upgrades too, and a new invoice has none yet.
+    if own and why not in (Accrual.Reason.UNSERVED, Accrual.Reason.WAITED) and not invoice._state.adding:
+        note.vat -= rerating.follow(account, rows, amount, own[0])
     return note
 
 

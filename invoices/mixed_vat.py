@@ -21,6 +21,8 @@ _FOR_SOME_DAYS = {*earnings.GIVEN_BACK, Accrual.Reason.WAITED}
 def is_credited_by_days(rows: Sequence[Accrual], reason: str = "") -> bool:
     """Whether that holds of an invoice's notes, with a new one for this `reason`."""
     reasons = {reason, *(row.reason for row in rows)}
+    if Accrual.Reason.RERATED in reasons:
+        return True
     return earnings.has_days_at_several_rates(rows) and not reasons.isdisjoint(_FOR_SOME_DAYS)
 
 

@@ -20,7 +20,7 @@ def reissue(account: Account, invoice: Invoice, reason: str) -> Invoice:
     rows = accruals.of_invoice(account, invoice)
     new = _successor(account, invoice, _lines(account, invoice))
     new.carried_in, new.carried_out, invoice.carried_out = invoice.carried_in, invoice.carried_out, 0
-    voiding.void(account, invoice, reason)
+    voiding.void(account, invoice, reason, is_reissued=True)
     # Voiding gave its left-over back to the customer, but the new one has it already.
     account.customer.carried -= invoice.carried_in
     given_credit.pass_on(account, invoice, new)

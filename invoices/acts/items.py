@@ -11,6 +11,7 @@ PLAN, METER, ONE_OFF = "plan", "meter", "once"
 WHOLE_INVOICE = "invoice"
 # Less than this is left by rounding, and is not worth a remark.
 _NOTICEABLE = 100
+_HANDED_IN = (Accrual.Reason.UNUSED, Accrual.Reason.RERATED)
 
 
 class Item(NamedTuple):
@@ -43,8 +44,8 @@ def in_catalogue(key: str) -> str:
 
 
 def wording(item: Item, pieces: Sequence[Earned], *, has_given_credit: bool) -> str:
-    text, signs = item.description, {piece.charge.reason == Accrual.Reason.UNUSED for piece in pieces}
-    quantities = {piece.charge.quantity for piece in pieces if piece.charge.reason != Accrual.Reason.UNUSED}
+    text, signs = item.description, {piece.charge.reason in _HANDED_IN for piece in pieces}
+    quantities = {piece.charge.quantity for piece in pieces if piece.charge.reason not in _HANDED_IN}
     if item.key.startswith(PLAN) and len(quantities) == 1 and max(quantities) > 1:
         text += f" ({max(quantities)} шт.)"
     if True in signs:

@@ -89,6 +89,7 @@ class Migration(QuickMigration):
                             ("charge", "Charge"),
                             ("reissued", "Reissued"),
                             ("unused", "Unused"),
+                            ("rerated", "Rerated"),
                             ("refund", "Refund"),
                             ("unserved", "Unserved"),
                             ("waited", "Waited"),

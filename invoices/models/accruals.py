@@ -22,6 +22,7 @@ class Accrual(CustomerRow):
         CHARGE = "charge"
         REISSUED = "reissued"  # the same money on another invoice
         UNUSED = "unused"  # days handed in towards an upgrade
+        RERATED = "rerated"  # in pairs: some of those days now come off another rate of VAT
         # Carried by a credit note.
         REFUND = "refund"
         UNSERVED = "unserved"  # days after an early end

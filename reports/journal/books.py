@@ -21,7 +21,7 @@ _OUTFLOWS: dict[str, str] = {
 }
 
 
-def invoice_postings(invoice: Any, standings: list[Standing]) -> Iterator[Posting]:
+def invoice_postings(history: History, invoice: Any, standings: list[Standing]) -> Iterator[Posting]:
     """A debt is on the books from its issue until it is voided. An offer enters them once it is paid in
     full; until then money sent for it is an advance."""
     own_amount = invoice.total - invoice.carried_in
@@ -42,6 +42,7 @@ def invoice_postings(invoice: Any, standings: list[Standing]) -> Iterator[Postin
             on_books = False
             left = own_amount - sum(note.amount for note in standing.notes)
             vat_left = invoice.vat - sum(note.vat for note in standing.notes)
+            vat_left -= history.vat_kept_by_void(invoice, day) if standing.is_void else 0
             yield Posting(Document.VOID, day, invoice.id, currency, -left, -vat_left)
         now_applied, now_carried = (
             (standing.paid, invoice.carried_in - standing.carried_out) if stays else (0, 0)

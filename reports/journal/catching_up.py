@@ -88,7 +88,7 @@ def _bring_up_to_date(ids: Sequence[UUID]) -> None:
         standings = history.standings(invoice)
         postings = [
             *revenue.postings(history, invoice, standings),
-            *books.invoice_postings(invoice, standings),
+            *books.invoice_postings(history, invoice, standings),
         ]
         wanted += [(invoice.customer_id, posting) for posting in postings]
         debts += books.debts(history, invoice, standings)

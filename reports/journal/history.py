@@ -59,6 +59,7 @@ class History:
         # A void invoice keeps its rows here: they say what it stood for until then.
         standing = [row for row in rows if row.reason != Accrual.Reason.VOID]
         self.accruals = _by("invoice_id", accruals.uncancelled(standing))
+        self._rerated = _by("invoice_id", [row for row in rows if row.reason == Accrual.Reason.RERATED])
         self.charges = _by("period_id", [row for row in rows if row.reason == Accrual.Reason.CHARGE])
         self.periods = _by("subscription_id", load(Period, "id subscription_id start superseded"))
         self.notes = _by("invoice_id", load(CreditNote, "id invoice_id kind issue_date amount vat"))
@@ -128,6 +129,8 @@ class History:
         notes, money = self.notes[invoice.id], [*self._dated_money(invoice), *more_money]
         days = {issued, *(max(note.issue_date, issued) for note in notes), *(day for day, _amount in money)}
         days |= {closed} if is_void or invoice.carried_out else set()
+        vat_moved = self._vat_moved(invoice)
+        days |= {max(day, issued) for day, _vat in vat_moved}
         return [
             Standing(
                 day=day,
@@ -137,9 +140,40 @@ class History:
                 carried_out=invoice.carried_out if carried_on <= day else 0,
                 is_void=is_void and closed <= day,
                 is_debt=(receivable.binding_on or date.max) <= day,
+                vat_moved=sum(vat for dated, vat in vat_moved if dated <= day),
             )
             for day in sorted(days)
         ]
+
+    def vat_kept_by_void(self, invoice: Any, day: date) -> int:
+        """VAT that a void does not reverse, since it had moved between this invoice and an upgrade. A credit note
+        states its own part of such a move, so whatever else moved that day goes with the day's first void."""
+        if not self._rerated:
+            return 0
+        theirs = [
+            (one, self.standings(one)) for one in self.invoices if one.customer_id == invoice.customer_id
+        ]
+        moved, voided = 0, []
+        for one, standings in theirs:
+            before, was_on_books = 0, False
+            for standing in standings:
+                now = 0 if standing.is_void else standing.vat_moved
+                was_on_books |= standing.is_debt or (standing.balance <= 0 and not standing.is_void)
+                if standing.day == day:
+                    moved += now - before
+                    voided += [one.id] if standing.is_void and was_on_books else []
+                before = now
+        return moved if voided[:1] == [invoice.id] else 0
+
+    def _vat_moved(self, invoice: Any) -> list[tuple[date, int]]:
+        """By day, the VAT in its accruals that neither it nor its credit notes state. See `invoices.rerating`."""
+        if not self._rerated:
+            return []
+        found = [(row.booked_on, row.vat) for row in self._rerated[invoice.id]]
+        for note in self.notes[invoice.id]:
+            if own := [row.vat for row in self.accruals[invoice.id] if row.credit_note_id == note.id]:
+                found.append((note.issue_date, note.vat + sum(own)))
+        return found
 
     def paid_before_reissue(self, invoice: Any) -> Iterator[tuple[date, int]]:
         """Money that came while this invoice stood, and was booked late, on one that had taken its place."""
@@ -187,6 +221,7 @@ class Standing:
     carried_out: int
     is_void: bool
     is_debt: bool
+    vat_moved: int
 
     @property
     def payable(self) -> int:

@@ -24,7 +24,7 @@ def postings(history: History, invoice: Any, standings: list[Standing]) -> Itera
     for day, standing, is_settled in _days(history, invoice, standings):
         counts = not standing.is_void and (on_issue or is_settled)
         if counts:
-            now_counted = net - sum(map(earnings.net, standing.notes))
+            now_counted = net - sum(map(earnings.net, standing.notes)) - standing.vat_moved
         else:
             now_counted = 0 if standing.is_void else usage.left({note.id for note in standing.notes})
         now_collected = now_counted

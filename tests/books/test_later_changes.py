@@ -7,11 +7,11 @@ from backfills.personal_data import anonymising
 from billing import cancellation, changes, concessions, corrections
 from billing.corrections import Choice
 from billing.engine import tick
-from core import clock
+from core import clock, money
 from customers.models import Customer, Seller
 from invoices import documents
 from invoices.acts import upd
-from invoices.models import ActLine, CreditNote
+from invoices.models import ActLine, CreditNote, Invoice
 from monitoring import watchdog
 from notifications.models import Message
 from payments import account_statement, settlement
@@ -19,6 +19,7 @@ from payments.disputes import handling
 from payments.models import Refund
 from payments.refunds import booking
 from reports import act_issuing, closing
+from reports.models import Entry
 from subscriptions.models import Plan
 from tests.story import day, give_credit
 from tests.support import books, commands, forms, refunds
@@ -709,3 +710,51 @@ def test_a_refund_of_periods_at_two_rates_of_vat_has_the_vat_of_the_days_to_come
     on(story, "03-01")
     stated = ActLine.objects.filter(invoice=both.id).values_list("vat_rate", "amount", "vat")
     assert list(stated) == [("none", 122_000, 0)]
+
+
+@pytest.mark.parametrize(("old", "new"), [("22", "none"), ("none", "22")])
+def test_money_taken_off_days_that_were_handed_in_comes_off_those_that_replaced_them(story, api, old, new):
+    story.plan("first", 1220, vat=old)
+    second = story.plan("second", 3660, vat=new)
+    whole, part, voided, both, undone = firms = [
+        company(story, plan="first", paid_until=None) for _ in range(5)
+    ]
+    tick.run()
+    for firm in firms:
+        firm.pay()
+    story.jump_to("02-15")
+    for firm in firms:
+        firm.do(changes.change, plan=second)
+        firm.pay()
+    refund(both, both.invoices[1], 610)
+    for firm, amount in ((whole, 1220), (part, 305), (both, 1220), (undone, 1220)):
+        refund(firm, firm.invoices[0], amount)
+    refund(both, both.invoices[1], 305)
+    correct(voided, corrections.void, voided.invoices[0], Choice.GRANT)
+    correct(undone, corrections.void, undone.invoices[1])
+    printed = CreditNote.objects.get(customer=whole.id)
+    correct(whole, corrections.reissue, whole.invoices[1])
+    correct(whole, corrections.reissue, whole.invoices[0])
+    on(story, "03-01")
+
+    def at(rate, roubles):
+        return {rate: (roubles * 100, money.included_vat(roubles * 100, rate))}
+
+    def by_rate(lines):
+        sums = {rate: [(one.amount, one.vat) for one in lines if one.vat_rate == rate] for rate in (old, new)}
+        return {
+            rate: total for rate, own in sums.items() if any(total := tuple(map(sum, zip(*own, strict=True))))
+        }
+
+    left = [at(new, 1220), at(old, 610) | at(new, 1525), at(new, 1220), at(new, 305), {}]
+    assert [by_rate(ActLine.objects.filter(customer=firm.id)) for firm in firms] == left
+    assert printed.vat == 11_000
+    for note in CreditNote.objects.filter(customer=whole.id):
+        assert by_rate(documents._credited(note, "")) == at(old, 610) | at(new, 610)
+    vat = sum(tax for one in left for _amount, tax in one.values())
+    assert books.sales_in(books.exported(day("02-01"))) == {"acts": 488_000, "vat": vat}
+    sales = Entry.objects.filter(kind__in=["invoices", "voided", "credit_notes"], day__lt=day("03-01"))
+    march = Invoice.objects.filter(period_start=day("03-01")).values("pk")
+    assert sum(one.vat for one in sales.exclude(subject__in=march)) == vat
+    for kind in ("counted", "daily", "monthly", "period_start", "payment_date"):
+        assert sum(one.amount for one in Entry.objects.filter(kind=kind)) == 488_000 - vat

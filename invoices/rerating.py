@@ -1,0 +1,110 @@
+"""Money is taken off days that an upgrade has since handed in for days at another rate of VAT.
+
+Their tax went back with the upgrade, and cannot go back twice. So that much comes off the days that replaced them:
+the upgrade gets two accruals that cancel out, one at each rate. Its invoice stays as it was issued.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import date
+from operator import attrgetter
+
+from core import money
+from customers.batch import Account
+from invoices import accruals, earnings, spreading
+from invoices.acts import due
+from invoices.models import Accrual
+from subscriptions.cycle import Span
+from subscriptions.models import Subscription
+
+# The most kopecks by which rounding sets a month's days apart from what was handed in for them.
+_ROUNDING = 3
+
+
+def follow(account: Account, lowered: Sequence[Accrual], amount: int, cause: Accrual) -> int:
+    """`amount` has come off an invoice whose accruals were `lowered`. The new ones point at `cause`. Returns their
+    VAT."""
+    charges = [row for row in lowered if row.period_id and not row.credit_note_id]
+    if not charges or not (pk := charges[0].subscription_id):
+        return 0
+    rows = accruals.uncancelled(account.find(Accrual, subscription_id=pk))
+    days = Span(min(row.start for row in charges), max(row.end for row in charges))
+    # Off an upgrade, a sum takes more than itself from the days that it bills.
+    billed, total = sum(max(row.amount, 0) for row in charges), sum(row.amount for row in charges)
+    most = money.share(amount, billed, total) if total > 0 else billed
+    moved, vat = Counter[object](), 0
+    for handed_in in [row for row in rows if row.reason == Accrual.Reason.UNUSED and row.span.within(days)]:
+        upgrade = handed_in.invoice_id
+        if upgrade == cause.invoice_id or not (rates := _replacing_rates(rows, handed_in)):
+            continue
+        ended_on = account.get(Subscription, pk).ended_on or date.max
+        for month in spreading.by_days(handed_in.span, 0):
+            for vat_rate in rates:
+                own = [row for row in rows if row.invoice_id == upgrade]
+                short, short_vat = (-n for n in _left(rows, handed_in.vat_rate, month.span, ended_on))
+                part = min(
+                    short,
+                    -_left(own, handed_in.vat_rate, month.span, ended_on)[0],
+                    _left(own, vat_rate, accruals.ALL_DAYS, ended_on)[0],
+                    most + _ROUNDING - moved[upgrade],
+                )
+                if part <= _ROUNDING:
+                    continue
+                moved[upgrade] += part
+                same = {"start": month.span.start, "end": month.span.end, "booked_on": account.today}
+                for sums in (
+                    {"amount": part, "vat": money.share(short_vat, part, short)},
+                    {"amount": -part, "vat": -money.included_vat(part, vat_rate), "vat_rate": vat_rate},
+                ):
+                    new = accruals.repeat(
+                        account,
+                        handed_in,
+                        reason=Accrual.Reason.RERATED,
+                        reverses_id=cause.id,
+                        discounted=0,
+                        **same,
+                        **sums,
+                    )
+                    rows.append(new)
+                    vat += new.vat
+    if moved:
+        due.look_again(account)
+    return vat
+
+
+def caused_by(own: Accrual) -> list[Accrual]:
+    """For the first accrual of a stored credit note. A reissue repeats accruals, so only the originals count."""
+    theirs = Accrual.objects.filter(customer=own.customer_id).order_by("pk")
+    alike = list(
+        theirs.filter(reverses=own.reverses_id, reason=own.reason, booked_on=own.booked_on, amount=own.amount)
+    )
+    original = alike[[row for row in alike if row.invoice_id == own.invoice_id].index(own)]
+    return list(theirs.filter(reason=Accrual.Reason.RERATED, reverses=original.id, invoice__lt=original.id))
+
+
+def _replacing_rates(rows: Sequence[Accrual], handed_in: Accrual) -> list[str]:
+    """What its invoice bills at, the same item first, as far as its own rate."""
+    billed = [
+        row
+        for row in rows
+        if row.invoice_id == handed_in.invoice_id
+        and row.reason in (Accrual.Reason.CHARGE, Accrual.Reason.REISSUED)
+        and row.amount > 0
+    ]
+    billed.sort(key=lambda row: row.add_on_id != handed_in.add_on_id)
+    rates = list(dict.fromkeys([*(row.vat_rate for row in billed), handed_in.vat_rate]))
+    return rates[: rates.index(handed_in.vat_rate)]
+
+
+def _left(rows: Sequence[Accrual], vat_rate: str, days: Span, ended_on: date) -> tuple[int, int]:
+    """What these days earn at this rate, and the VAT in it."""
+
+    def parts(measure: earnings.Measure) -> Iterator[int]:
+        for pk in {row.invoice_id for row in rows if row.span.within(days)}:
+            _usage, sold = earnings.split([row for row in rows if row.invoice_id == pk], measure)
+            _before, since = spreading.split(sold.schedule(spreading.by_days, ended_on), days.start)
+            within, _after = spreading.split(since, days.end)
+            yield from (part.amount for part in within if part.row and part.row.vat_rate == vat_rate)
+
+    vat = sum(parts(attrgetter("vat")))
+    return sum(parts(earnings.net)) + vat, vat
