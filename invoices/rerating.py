@@ -12,8 +12,9 @@ from operator import attrgetter
 from core import money
 from customers.batch import Account
 from invoices import accruals, earnings, spreading
+from invoices.accruals import ALL_DAYS
 from invoices.acts import due
-from invoices.models import Accrual
+from invoices.models import Accrual, Invoice, Receivable
 from subscriptions.cycle import Span
 from subscriptions.models import Subscription
 
@@ -33,19 +34,23 @@ def follow(account: Account, lowered: Sequence[Accrual], amount: int, cause: Acc
     billed, total = sum(max(row.amount, 0) for row in charges), sum(row.amount for row in charges)
     most = money.share(amount, billed, total) if total > 0 else billed
     moved, vat = Counter[object](), 0
-    for handed_in in [row for row in rows if row.reason == Accrual.Reason.UNUSED and row.span.within(days)]:
+    for handed_in in [row for row in rows if _hands_in(row) and row.span.within(days)]:
         upgrade = handed_in.invoice_id
+        assert upgrade
         if upgrade == cause.invoice_id or not (rates := _replacing_rates(rows, handed_in)):
             continue
         ended_on = account.get(Subscription, pk).ended_on or date.max
+        # What a later upgrade bills at that rate may be in another act, so it makes up for nothing.
+        owed = {one: account.get(Invoice, one).receivable_id for row in rows if (one := row.invoice_id)}
         for month in spreading.by_days(handed_in.span, 0):
             for vat_rate in rates:
                 own = [row for row in rows if row.invoice_id == upgrade]
-                short, short_vat = (-n for n in _left(rows, handed_in.vat_rate, month.span, ended_on))
+                so_far = [row for row in rows if not row.invoice_id or owed[row.invoice_id] <= owed[upgrade]]
+                short, short_vat = (-n for n in _left(so_far, handed_in.vat_rate, month.span, ended_on))
                 part = min(
                     short,
-                    -_left(own, handed_in.vat_rate, month.span, ended_on)[0],
-                    _left(own, vat_rate, accruals.ALL_DAYS, ended_on)[0],
+                    -min(_left(own, handed_in.vat_rate, one, ended_on)[0] for one in (month.span, ALL_DAYS)),
+                    _left(own, vat_rate, ALL_DAYS, ended_on)[0],
                     most + _ROUNDING - moved[upgrade],
                 )
                 if part <= _ROUNDING:
@@ -80,6 +85,26 @@ def caused_by(own: Accrual) -> list[Accrual]:
     )
     original = alike[[row for row in alike if row.invoice_id == own.invoice_id].index(own)]
     return list(theirs.filter(reason=Accrual.Reason.RERATED, reverses=original.id, invoice__lt=original.id))
+
+
+def taken_off_move(account: Account, rows: Sequence[Accrual], days: Span) -> int:
+    """`rows` are of one item and period. If a move to another interval began that period, this much came off its
+    `days` under the period before."""
+    invoices = (account.get(Invoice, pk) for pk in {row.invoice_id for row in rows if row.invoice_id})
+    taken = (
+        row
+        for invoice in invoices
+        if invoice.receivable.reason == Receivable.Reason.UPGRADE
+        for row in accruals.of_invoice(account, invoice)
+        if row.reason == Accrual.Reason.RERATED and row.amount < 0
+        if row.period_id != rows[0].period_id and row.add_on_id == rows[0].add_on_id
+    )
+    return -accruals.worth(taken, days)
+
+
+def _hands_in(row: Accrual) -> bool:
+    """An upgrade's balance that was reissued does so too."""
+    return row.amount < 0 and row.reason in (Accrual.Reason.UNUSED, Accrual.Reason.REISSUED)
 
 
 def _replacing_rates(rows: Sequence[Accrual], handed_in: Accrual) -> list[str]:

@@ -13,7 +13,7 @@ from django.utils.translation import gettext
 
 from core import money
 from customers.batch import Account
-from invoices import accruals
+from invoices import accruals, rerating
 from invoices.lines import Line
 from invoices.models import Accrual
 
@@ -41,7 +41,8 @@ def _split(account: Account, line: Line, billed: Sequence[Line], room: Counter[s
     assert line.reverses
     assert line.days
     rows, add_on_id = rows_of(account, line.reverses), line.reverses.add_on_id
-    paid = min(max(accruals.worth(rows, line.days), 0), -line.amount)
+    worth = accruals.worth(rows, line.days) - rerating.taken_off_move(account, rows, line.days)
+    paid = min(max(worth, 0), -line.amount)
     earned = accruals.worth_by_vat_rate(rows, line.days) or {line.vat_rate: 1}
     shares = Counter(dict(zip(earned, money.scale(list(earned.values()), paid), strict=True)))
     given = -line.amount - paid

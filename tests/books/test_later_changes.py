@@ -758,3 +758,32 @@ def test_money_taken_off_days_that_were_handed_in_comes_off_those_that_replaced_
     assert sum(one.vat for one in sales.exclude(subject__in=march)) == vat
     for kind in ("counted", "daily", "monthly", "period_start", "payment_date"):
         assert sum(one.amount for one in Entry.objects.filter(kind=kind)) == 488_000 - vat
+
+
+def test_vat_that_came_off_an_upgrade_is_not_reversed_again_by_the_next_or_by_a_reissue(story):
+    story.plan("first", 1220)
+    taxed = story.plan("taxed", 12200, vat="22", interval="year")
+    exempt, monthly = story.plan("exempt", 36600, interval="year"), story.plan("monthly", 3660, vat="22")
+    before, after, reissued = firms = [company(story, plan="first", paid_until=None) for _ in range(3)]
+    tick.run()
+    for firm in firms:
+        firm.pay()
+    story.jump_to("02-15")
+    for firm, plan in ((before, taxed), (after, taxed), (after, exempt)):
+        firm.do(changes.change, plan=plan)
+        firm.pay()
+    reissued.do(changes.change, plan=monthly)
+    for firm in firms:
+        refund(firm, firm.invoices[0], 1220)
+    before.do(changes.change, plan=exempt)
+    correct(reissued, corrections.write_off, reissued.invoices[1], Choice.REISSUE)
+    before.pay()
+    reissued.pay()
+    vats = [
+        sum(one.vat for one in firm.invoices)
+        - sum(one.vat for one in CreditNote.objects.filter(customer=firm.id))
+        for firm in firms
+    ]
+    assert vats == [0, 0, 22_000]
+    on(story, "03-01")
+    assert [[act.vat for act in acts_of(firm)] for firm in firms] == [[0], [0], [22_000]]
