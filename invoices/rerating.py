@@ -87,19 +87,44 @@ def caused_by(own: Accrual) -> list[Accrual]:
     return list(theirs.filter(reason=Accrual.Reason.RERATED, reverses=original.id, invoice__lt=original.id))
 
 
-def taken_off_move(account: Account, rows: Sequence[Accrual], days: Span) -> int:
-    """`rows` are of one item and period. If a move to another interval began that period, this much came off its
+def taken_off_move(account: Account, rows: Sequence[Accrual], days: Span) -> list[Accrual]:
+    """`rows` are of one item and period. If a move to another interval began that period, these came off its
     `days` under the period before."""
     invoices = (account.get(Invoice, pk) for pk in {row.invoice_id for row in rows if row.invoice_id})
-    taken = (
+    return [
         row
         for invoice in invoices
         if invoice.receivable.reason == Receivable.Reason.UPGRADE
         for row in accruals.of_invoice(account, invoice)
-        if row.reason == Accrual.Reason.RERATED and row.amount < 0
+        if row.reason == Accrual.Reason.RERATED and row.amount < 0 and row.span.within(days)
         if row.period_id != rows[0].period_id and row.add_on_id == rows[0].add_on_id
-    )
-    return -accruals.worth(taken, days)
+        if row.vat_rate in accruals.worth_by_vat_rate(rows, days)
+    ]
+
+
+def keep_months(account: Account, taken: Accrual, handed_in: Accrual) -> None:
+    """An upgrade has what was `taken` as a discount on all the days `handed_in`. This puts it back in its month."""
+    own = [row for row in account.loaded(Accrual) if row.invoice_id == handed_in.invoice_id]
+    month, amount = taken.span.within(handed_in.span), -accruals.worth([taken], handed_in.span)
+    assert month
+    for new_rate in _replacing_rates(own, handed_in)[:1]:
+        for period_id, days, part in (
+            (taken.period_id, month, amount),
+            (handed_in.period_id, handed_in.span, -amount),
+        ):
+            for vat_rate, signed in ((taken.vat_rate, part), (new_rate, -part)):
+                accruals.repeat(
+                    account,
+                    handed_in,
+                    reason=Accrual.Reason.RERATED,
+                    period_id=period_id,
+                    start=days.start,
+                    end=days.end,
+                    amount=signed,
+                    vat_rate=vat_rate,
+                    vat=money.included_vat(signed, vat_rate),
+                    discounted=0,
+                )
 
 
 def _hands_in(row: Accrual) -> bool:

@@ -15,7 +15,7 @@ from core import money
 from customers.batch import Account
 from invoices import accruals, rerating
 from invoices.lines import Line
-from invoices.models import Accrual
+from invoices.models import Accrual, Invoice
 
 
 def rows_of(account: Account, charge: Accrual) -> list[Accrual]:
@@ -36,12 +36,22 @@ def by_vat_rate(account: Account, lines: Sequence[Line]) -> list[Line]:
     ]
 
 
+def keep_months(account: Account, invoice: Invoice) -> None:
+    """For an upgrade that has just been accrued. See `rerating.keep_months`."""
+    for row in [row for row in account.loaded(Accrual) if row.invoice_id == invoice.id]:
+        if row.reason == Accrual.Reason.UNUSED:
+            earlier = [one for one in rows_of(account, row) if one.invoice_id != invoice.id]
+            for taken in rerating.taken_off_move(account, earlier, row.span):
+                if taken.vat_rate == row.vat_rate:
+                    rerating.keep_months(account, taken, row)
+
+
 def _split(account: Account, line: Line, billed: Sequence[Line], room: Counter[str]) -> Iterator[Line]:
     """Given credit uses up `room`, which is what the new lines bill at each rate."""
     assert line.reverses
     assert line.days
     rows, add_on_id = rows_of(account, line.reverses), line.reverses.add_on_id
-    worth = accruals.worth(rows, line.days) - rerating.taken_off_move(account, rows, line.days)
+    worth = accruals.worth([*rows, *rerating.taken_off_move(account, rows, line.days)], line.days)
     paid = min(max(worth, 0), -line.amount)
     earned = accruals.worth_by_vat_rate(rows, line.days) or {line.vat_rate: 1}
     shares = Counter(dict(zip(earned, money.scale(list(earned.values()), paid), strict=True)))

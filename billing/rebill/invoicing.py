@@ -6,7 +6,7 @@ from datetime import date
 from django.utils import translation
 from django.utils.translation import gettext
 
-from billing.rebill import undoing
+from billing.rebill import handing_in, undoing
 from billing.rebill.difference import Difference, plan
 from core.workdays import DAY
 from customers import seller
@@ -134,6 +134,7 @@ def apply(account: Account, difference: Difference, *, paid_by: Invoice | None =
             else difference.lines
         )
         accruals.accrue(account, stated, subscription_id=subscription.id, invoice=invoice)
+        handing_in.keep_months(account, invoice)
     if paid_by:
         # An offer has no accruals, so what was refunded of it meanwhile had nothing to reverse.
         for note in account.find(CreditNote, invoice_id=paid_by.id) if paid_by.credited else ():
