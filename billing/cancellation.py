@@ -237,7 +237,8 @@ def end(
     drop_offer(account, subscription, reason)
     agreements.withdraw(agreements.terms(account, subscription, Terms.State.ANNOUNCING))
     if subscription.is_postpaid and subscription.is_running:
-        while subscription.billed_until < subscription.cancel_on:
+        # A pause may be overdue, if nothing has run since its first day.
+        while subscription.billed_until < min(subscription.cancel_on, subscription.pauses_on or date.max):
             rebill.bill_in_arrears(account, subscription, agreements.upcoming(account, subscription).span.end)
     elif not subscription.is_postpaid:
         withdraw_renewal(account, subscription, reason)

@@ -182,3 +182,12 @@ def test_in_arrears_cancelling_before_a_trial_ends_or_a_pause_begins_that_mornin
     for one, money in ((boris, "get a last invoice"), (anna, "not be renewed or charged again")):
         portal_of(one).press("Cancel the").says("It ends at once", money).press("Cancel the subscription")
     assert [(one.status, totals(one)) for one in (anna, boris)] == [("cancelled", []), ("cancelled", [1000])]
+
+
+def test_in_arrears_cancelling_bills_no_days_of_a_pause_that_an_outage_held_up(story):
+    firm = story.subscriber("postpaid", paid_until="02-01")
+    firm.do(pausing.pause, day("05-20"))
+    story.jump_to("04-10")
+    firm.do(cancellation.cancel)
+    story.tick()
+    assert (firm.status, totals(firm)) == ("cancelled", [1000])

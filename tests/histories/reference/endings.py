@@ -56,11 +56,11 @@ class Endings(Books):
             self.pauses_on = self.paused_until = None
 
     def fit_pause(self):
-        """A planned pause begins when the days paid for or given run out, and gives way to an end."""
+        """A planned pause begins when the days paid for or given run out, and gives way to a planned end."""
         if self.pauses_on and self.status != "paused":
             self.pauses_on = self.calendar.next_period(max(self.pauses_on, self.billed_until))
             if (
-                self.cancel_on
+                (self.cancel_on or date.min) > self.today
                 or self.pauses_on >= self.paused_until
                 or self.status not in ("active", "past_due")
             ):
@@ -151,7 +151,8 @@ class Endings(Books):
             self._credit_paid_days()
         self.offer, self.cancel_on = None, min(self.cancel_on or self.today, self.today)
         if self.postpaid:
-            assert self.status in ("suspended", "paused") or self.billed_until >= self.cancel_on, (
+            used_until = min(self.cancel_on, self.pauses_on or date.max)
+            assert self.status in ("suspended", "paused") or self.billed_until >= used_until, (
                 "days used were not billed"
             )
             return
