@@ -120,6 +120,8 @@ class Day:
 
     @cached_property
     def costs(self):
+        if not self.start:
+            return {}
         return {key: item.amount / (self.end - self.start).days for key, item in self.terms.items.items()}
 
 
