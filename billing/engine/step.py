@@ -37,7 +37,10 @@ def _renew_all(account: Account) -> Iterator[datetime]:
             continue
         if subscription.is_live:
             _write_policy_terms(account, subscription)
+            # A renewal settles as it goes, which must not cost an earlier subscription its second round.
+            needs_a_round = account.unsettled
             yield from renewals.advance(account, subscription)
+            account.unsettled |= needs_a_round
         else:
             brakes.waits_for_staff(account, subscription)
         if not account.unsettled:

@@ -191,3 +191,14 @@ def test_in_arrears_cancelling_bills_no_days_of_a_pause_that_an_outage_held_up(s
     firm.do(cancellation.cancel)
     story.tick()
     assert (firm.status, totals(firm)) == ("cancelled", [1000])
+
+
+def test_usage_is_billed_as_a_pause_begins_though_another_subscription_renews_that_morning(story):
+    story.metered_plan("api", 1000, included=10, tiers=((None, "2"),))
+    Plan.objects.update(can_pause=True)
+    anna = story.subscriber("link", plan="api")
+    anna.do(pausing.pause, day("04-20"))
+    anna.use(60)
+    anna.subscribe("pro", "postpaid")
+    story.run_to("03-01 10:00")
+    assert sorted(totals(anna)) == [100, 1000]
