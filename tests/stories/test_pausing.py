@@ -1,6 +1,7 @@
 import pytest
 
 from billing import access, cancellation, changes, concessions, pausing, prices
+from billing.engine import step
 from payments import manual
 from payments.models import Payment
 from subscriptions.models import Plan, Terms
@@ -200,5 +201,7 @@ def test_usage_is_billed_as_a_pause_begins_though_another_subscription_renews_th
     anna.do(pausing.pause, day("04-20"))
     anna.use(60)
     anna.subscribe("pro", "postpaid")
-    story.run_to("03-01 10:00")
+    story.jump_to("03-01 10:00")
+    with anna.acting() as account:
+        step.step(account)
     assert sorted(totals(anna)) == [100, 1000]
