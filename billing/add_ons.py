@@ -38,7 +38,7 @@ def quote(
     stays_cancelled = gettext("The cancellation stands, so it renews only if that is undone.")
     return Quote(
         rate=agreed.on(day).rate,
-        effective_date=day,
+        effective_date=max(day, account.today),
         at_once=False,
         waits_for_payment=False,
         next_renewal_date=renewal[0],

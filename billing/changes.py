@@ -279,7 +279,7 @@ def _quote(account: Account, subscription: Subscription, wanted: Rate, day: date
         losses += _usage_so_far(account, subscription, agreed.on(day).rate, difference)
     return Quote(
         rate=agreed.on(day).rate,
-        effective_date=max(day, account.today) if at_once else day,
+        effective_date=max(day, account.today),
         at_once=at_once,
         waits_for_payment=bool(difference.lines) and not subscription.by_transfer,
         next_renewal_date=renewal[0],

@@ -160,9 +160,21 @@ class Books:
             and day >= self.today
             and period in self.taken_back
         }
-        return sorted(
-            day for day in stray if costs[day] > sum(self.calendar.on(day).costs.values()) + self.roundings
-        )
+
+        def excess(day):
+            if (on := self.calendar.on(day)).start:
+                return costs[day] - sum(on.costs.values())
+            # A free day may have been paid for in an earlier period, so only what is left of the upgrade counts.
+            return sum(
+                sign * amount
+                for bill in self.bills.values()
+                if bill.period not in self.taken_back
+                for sign, parts in ((1, bill.asked), (-1, bill.given_back), (-1, bill.given))
+                for (period, own, _item), amount in parts.items()
+                if own == day and period in self.taken_back
+            )
+
+        return sorted(day for day in stray if excess(day) > self.roundings)
 
     def must_have_access(self, *, overdue):
         """True, False, or None where that is for dunning to say."""

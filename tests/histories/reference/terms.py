@@ -120,8 +120,6 @@ class Day:
 
     @cached_property
     def costs(self):
-        if not self.start:
-            return {}
         return {key: item.amount / (self.end - self.start).days for key, item in self.terms.items.items()}
 
 
