@@ -281,8 +281,7 @@ def test_an_upgrade_that_is_paid_too_late_keeps_the_planned_change_that_has_begu
 
 def test_a_change_for_a_first_period_that_has_begun_unpaid_is_not_dated_in_the_past(story):
     story.plan("tried", 1000, trial_days=3)
-    anna = story.subscriber(
-        "card", plan="tried", paid_until=None, card=["insufficient_funds"], policy="three-strikes"
-    )
-    story.run_to("02-05 01:00")
+    anna = story.subscriber("link", plan="tried", paid_until=None)
+    story.run_to("02-03")
+    story.jump_to("02-05")
     assert anna.do(changes.quote, quantity=2, next_period=True).effective_date == day("02-05")

@@ -136,6 +136,11 @@ class Usage:
         if self.since and not any(self._tariffs(day) for day in days(self.since, start)):
             # The days before a first meter may be left out.
             self.since = max(self.since, start)
+        if self.since and start < self.since < self._end_of_period(start) and not self.over:
+            # In arrears, free days come before the days used, and move the periods that had no meter yet.
+            was_moved = any(wish.kind == "gift" and wish.day < start for wish in self.books.wishes)
+            if was_moved and not any(self._tariffs(day) for day in days(start, self.since)):
+                self.since = start
         assert self.since == start, f"wrong usage: a period from {start}, not from {self.since}"
 
     def running(self):
