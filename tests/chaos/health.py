@@ -55,5 +55,12 @@ class Health:
             time.sleep(pause := min(pause * 1.5, 1))
         return answer
 
-    def watch(self, blow):
-        self.outages.append((blow, self.wait(lambda answer: answer.names_any(blow.alarms), ALARM_SECONDS)))
+    def watch(self, blow, keep_up):
+        """`keep_up` is called after each answer that lacks the alarm."""
+
+        def has_alarm(answer):
+            if not (is_named := answer.names_any(blow.alarms)):
+                keep_up()
+            return is_named
+
+        self.outages.append((blow, self.wait(has_alarm, ALARM_SECONDS)))

@@ -181,7 +181,8 @@ class Run:
                 self._watch_for_an_hour(blow)
             else:
                 time.sleep(blow.seconds)
-                self.health.watch(blow)
+                # PostgreSQL can end this fault by itself: as it recovers from a crash, it removes old files of its log.
+                self.health.watch(blow, self.rig.disk.fill if blow.needs_disk else lambda: None)
             self.faults.mend(fault, fault.targets)
 
     def _watch_for_an_hour(self, blow):
