@@ -49,7 +49,7 @@ class History:
         self.subscriptions = load(
             Subscription,
             "id customer_id plan_id quantity price add_ons collection billed_until status status_reason started_at "
-            "touched_at ended_on",
+            "touched_at trial_ends_on ended_on",
         )
         rows = load(
             Accrual,

@@ -119,7 +119,10 @@ def _charges_by_day(history: History, subscription: Any, first_day: date) -> dic
             latest = {one.is_add_on and one.plan_id: one for one in charges if one.start <= day < one.end}
             found[max(day, first_day)] = sorted(latest.values(), key=lambda one: one.is_add_on)
     # A trial that is paid for early is active before its first period, and worth what that costs.
-    return {first_day: found[min(found)], **found} if found else found
+    # Days paid for in another system come before it too, but know nothing of its discount.
+    if found and first_day < (subscription.trial_ends_on or date.min):
+        found.setdefault(first_day, found[min(found)])
+    return found
 
 
 def _told(history: History, subscription: Any) -> dict[date, _Point]:

@@ -287,3 +287,11 @@ def test_a_trial_paid_early_is_new_at_its_discount_and_a_reversal_in_it_is_no_ch
     assert moves(api, "2027-02") == {"new": "350", "mrr": "350"}
     firm.do(cancellation.cancel_now, "credit")
     assert moves(api, "2027-02") == {"new": "350", "churn_by_choice": "-350"}
+
+
+def test_a_discount_does_not_reach_back_into_days_paid_for_elsewhere(story, api):
+    anna = story.subscriber("card", card=["ok"])
+    anna.do(concessions.give_discount, percent=30, periods=2, reason="Loyal")
+    story.run_to("03-02")
+    assert moves(api, "2027-02") == {"new": "1000", "mrr": "1000"}
+    assert moves(api, "2027-03") == {"opening": "1000", "contraction": "-300", "mrr": "700"}
