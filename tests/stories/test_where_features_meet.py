@@ -46,8 +46,11 @@ def test_an_upgrade_keeps_planned_seats_and_says_what_it_drops(story):
     firm.do(changes.change, plan=plan("start"))
     firm.do(concessions.give_discount, percent=10, periods=3, reason="Loyal")
     quote = firm.do(changes.quote, plan=story.plan("yearly", 10_000, interval="year"))
-    assert (quote.next_renewal_amount, len(quote.losses)) == (roubles(20_000), 2)
-    assert "Start" in quote.losses[0]
+    assert quote.next_renewal_amount == roubles(20_000)
+    plan_move, discount, fewer_seats = quote.losses
+    assert "Start" in plan_move
+    assert "Скидка перестанет действовать" in discount
+    assert "2028" in fewer_seats
 
 
 def test_a_refund_that_ends_access_must_name_one_of_several_subscriptions(story, api):
