@@ -318,6 +318,11 @@ def _subscribe(
 def _change(request: HttpRequest, account: Account, offer: Offer, subscription: Subscription) -> HttpResponse:
     plan, held = catalogue.plan(account, offer.plan_id), agreements.held(account, subscription)
     offered = [one for one in pricing.public_add_ons(account, plan) if not held.item(one).quantity]
+    # Lowering an add-on waits for the next period, so it cannot come with a purchase.
+    more = {
+        one.id: count for one, count in _add_ons(account, offer).items() if count >= held.item(one).quantity
+    }
+    offer = replace(offer, add_ons=more)
     choices = _choices(request, account, offer, replace(held, plan=plan), offered, offer.promo_code)
     # Whoever has the plan already came for its add-ons, and keeps their seats.
     quantity = held.quantity if plan == held.plan else offer.quantity

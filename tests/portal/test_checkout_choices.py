@@ -251,3 +251,14 @@ def test_a_link_leads_to_the_upgrade_to_its_own_plan_and_its_code_does_not_void_
     page = checkout(anna, "max", promo_code="FREE").press("Replace")
     page.says("Enter it in the portal once this change has taken effect").press("Confirm")
     assert "1 April" not in checkout(anna, "max").says("Change of subscription: “Max”").words
+
+
+def test_a_link_never_lowers_an_add_on(story, disk):
+    backups = story.add_on("backups", 300)
+    story.plan("max", 2000)
+    anna = story.customer()
+    anna.subscribe("pro", "link", paid_until="03-01", add_ons={"disk": 5})
+    more = checkout(anna, add_ons={disk: 1, backups: 1}).press("Add the add-ons")
+    more.says("“Pro + Disk × 5 + Backups”", "To pay today RUB 300.00")
+    dearer = checkout(anna, "max", add_ons={disk: 1}).press("Replace")
+    dearer.says("“Max + Disk × 5”", "To pay today RUB 1,000.00")
