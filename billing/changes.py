@@ -171,9 +171,11 @@ def change(
             account.add(row).state = Terms.State.OFFERED
         return quoted, rebill.offer(account, quoted.difference)
     replaced = _replaced(account, subscription, quoted.wishes)
-    cancellation.drop_wishes(account, subscription, replaced, quoted.rate.plan.id)
+    dropped = [row for row in replaced if row not in quoted.wishes]
+    cancellation.drop_wishes(account, subscription, dropped, quoted.rate.plan.id)
     for row in quoted.wishes:
-        account.add(row)
+        if row not in replaced:
+            account.add(row)
     invoice = rebill.apply(account, quoted.difference)
     metering.lower_cap_floor(account, subscription)
     if not quoted.at_once:
@@ -255,7 +257,12 @@ def _quote(account: Account, subscription: Subscription, wanted: Rate, day: date
     held, wishes = agreements.held(account, subscription), []
     when = {"subscription_id": subscription.id, "starts_on": day, "waits_for_period": not at_once}
     if wanted.plan != held.plan:
-        wishes.append(Terms(kind=Terms.Kind.PLAN, plan_id=wanted.plan.id, price=wanted.price, **when))
+        # A move that is asked for again stays as planned. A new row would override any price set for it since.
+        moves = [] if at_once else agreements.planned(account, subscription, Terms.Kind.PLAN)
+        same = [row for its_day, row in moves if (its_day, row.plan_id) == (day, wanted.plan.id)]
+        wishes += same[-1:] or [
+            Terms(kind=Terms.Kind.PLAN, plan_id=wanted.plan.id, price=wanted.price, **when)
+        ]
     if wanted.quantity != held.quantity:
         wishes.append(Terms(kind=Terms.Kind.SEATS, quantity=wanted.quantity, **when))
     removed = [replace(one, quantity=0) for one in held.add_ons if not wanted.item(one.plan).quantity]
@@ -333,6 +340,9 @@ def _losses(
     if unpaid and unpaid.awaits_payment and not {(row.plan_id, row.quantity) for row in unpaid.rows} <= asked:
         sentence = gettext("It takes the place of the unpaid change to “%(plan)s” (seats: %(seats)s).")
         losses.append(sentence % {"plan": unpaid.rate.name, "seats": unpaid.rate.quantity})
+    if all(wish.kind != Terms.Kind.PLAN for wish in wishes):
+        # Only a move to another plan ends a price or a discount.
+        return losses
     before, next_day = agreements.schedule(account, subscription), rebill.next_open_day(account, subscription)
     if (
         any(phase.negotiated for phase in (before.on(account.today), before.phases[-1]))

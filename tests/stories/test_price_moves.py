@@ -208,3 +208,19 @@ def test_a_deal_in_steps_keeps_its_first_step_around_a_pause(story):
     story.run_to("04-20")
     assert totals(anna) == [1200, 900]
     assert ["the price stays as it is" in text for text in notices(anna)] == [True, False]
+
+
+def test_asking_again_for_a_planned_plan_with_other_seats_keeps_its_new_price(story):
+    anna, start = story.subscriber("card", card=["ok"], quantity=3), Plan.objects.get(code="start")
+    anna.do(changes.change, plan=start)
+    move(400)
+    quoted, _invoice = anna.do(changes.change, plan=start, quantity=2)
+    story.run_to("03-01")
+    assert (quoted.next_renewal_amount, totals(anna)) == (roubles(800), [800])
+
+
+def test_more_seats_are_not_said_to_end_a_deal_that_a_move_ends(story):
+    anna = story.customer()
+    anna.subscribe("start", "link", paid_until="03-01", price=roubles(450))
+    move(400, negotiated_too=True)
+    assert anna.do(changes.quote, quantity=2).losses == []

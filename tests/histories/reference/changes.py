@@ -28,6 +28,11 @@ class Changes(Books):
 
         def starting(day, *, waits):
             wishes = [Wish("plan", day, None, waits, plan)] if plan != held.plan else []
+            # A move that is asked for again stays as planned.
+            same = [
+                one for one, on in self._planned("plan").items() if waits and (one.plan, on) == (plan, day)
+            ]
+            wishes = (wishes and same[-1:]) or wishes
             wishes += [Wish("seats", day, seats, waits)] if seats != held.seats else []
             wishes += [
                 Wish("add-on", day, number, waits, add_on)
