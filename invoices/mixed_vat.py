@@ -27,13 +27,20 @@ def is_credited_by_days(rows: Sequence[Accrual], reason: str = "") -> bool:
 
 
 def vat_in_note(rows: Sequence[Accrual], amount: int, reason: str, day: date, ended_on: date) -> int:
+    if not (taken := to_take(rows, amount, reason, day, ended_on)):
+        return sum(row.vat for row in rows)
+    return sum(money.included_vat(part, vat_rate) for vat_rate, part in taken.items())
+
+
+def to_take(rows: Sequence[Accrual], amount: int, reason: str, day: date, ended_on: date) -> Counter[str]:
+    """What a new note would take off each rate of VAT. Empty if it leaves none of the days."""
     _usage, sold = earnings.split(rows, attrgetter("amount"))
     if amount >= sold.left():
-        return sum(row.vat for row in rows)
+        return Counter()
     taken = _by_rate(sold, ended_on)
     sold.reductions[Reduction(UUID(int=0), reason, day)] = amount
     taken.subtract(_by_rate(sold, ended_on))
-    return sum(money.included_vat(part, vat_rate) for vat_rate, part in taken.items())
+    return taken
 
 
 def taken_by(note_id: UUID, rows: Sequence[Accrual], ended_on: date) -> tuple[Counter[str], Counter[str]]:

@@ -18,7 +18,7 @@ from payments.gateways.receipts import Till
 
 # YooKassa's own till takes no more.
 MOST_LINES = 80
-_FOR_DAYS = (InvoiceLine.Kind.PERIOD, InvoiceLine.Kind.UPGRADE)
+FOR_DAYS = (InvoiceLine.Kind.PERIOD, InvoiceLine.Kind.UPGRADE)
 
 
 def for_invoice(
@@ -53,7 +53,7 @@ def served_on(account: Account, invoice: Invoice) -> date:
     """The day after the last that it is for. What names no days is served when it is invoiced."""
     if days := receivables.days_bought(account, invoice) or receivables.period_of(account, invoice):
         return days.end
-    ends = (line.service_end for line in ledger.lines_of(account, invoice) if line.kind in _FOR_DAYS)
+    ends = (line.service_end for line in ledger.lines_of(account, invoice) if line.kind in FOR_DAYS)
     return max(filter(None, ends), default=invoice.issue_date)
 
 
@@ -107,4 +107,4 @@ def _carried_rate(account: Account, invoice: Invoice) -> str:
 def _mode(line: InvoiceLine, *, is_prepaid: bool) -> str:
     if line.kind == InvoiceLine.Kind.TOP_UP:
         return Mode.ADVANCE
-    return Mode.FULL_PREPAYMENT if is_prepaid and line.kind in _FOR_DAYS else Mode.FULL_PAYMENT
+    return Mode.FULL_PREPAYMENT if is_prepaid and line.kind in FOR_DAYS else Mode.FULL_PAYMENT

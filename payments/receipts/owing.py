@@ -17,11 +17,11 @@ from core.phrases import phrase
 from customers import staff_tasks
 from customers.batch import Account
 from invoices.models import Invoice
-from payments.gateways.base import ReceiptLine
+from payments.gateways.base import Mode, ReceiptLine
 from payments.gateways.records import ReceiptResult
 from payments.models import Allocation, Attempt, Dispute, Outflow, Payment, Receipt, Refund
 from payments.models.receipts import FIRST_KINDS
-from payments.receipts import lines, offsets, outcomes, queueing, transfers
+from payments.receipts import lines, offsets, outcomes, queueing, transfers, undoing
 
 Kind, State = Receipt.Kind, Receipt.State
 UNWATCHED = phrase(
@@ -72,15 +72,24 @@ def for_refund(
     for invoice, part in offsets.placements_of(account, first.payment_id):
         held[str(invoice.receivable_id)] += part
     for line in first.standing_lines:
-        sold[line.receivable_id] += line.amount
+        sold[line.receivable_id] += line.amount if line.mode != Mode.ADVANCE else 0
     # Days that were credited have left their invoice already, so no share names them.
     credited = {own for own in held if sold[own] > held[own]}
-    parts = [(str(invoice.receivable_id), share) for invoice, share in shares]
-    undone, left = [], first.standing_lines
-    for own, share in [*parts, (None, amount - sum(share for _own, share in parts))]:
-        taken, left = lines.take(left, share, partial(_sooner_refunded, own, set(held), credited))
-        undone += taken
-    return undone
+    wanted = [line for invoice, share in shares for line in undoing.refunded(account, invoice, share)]
+    # What has gone on to pay another invoice stays a sale.
+    room = min(amount - sum(share for _invoice, share in shares), sold.total() - held.total())
+    for invoice, part, credit in undoing.freed(account, offsets.with_regained(account, first.payment_id)):
+        own = str(invoice.receivable_id)
+        if (part := min(part, room, sold[own] - held[own])) > 0:
+            wanted += undoing.unserved(account, invoice, part, credit.booked_on)
+            room -= part
+    rest = ReceiptLine("", amount - sum(line.amount for line in wanted), "")
+    undone, left = Counter[ReceiptLine](), first.standing_lines
+    for line in [*wanted, rest]:
+        taken, left = lines.take(left, line.amount, partial(_sooner_refunded, line, set(held), credited))
+        for one in taken:
+            undone[replace(one, amount=0)] += one.amount
+    return [replace(line, amount=part) for line, part in undone.items()]
 
 
 def note_refund(
@@ -144,11 +153,12 @@ def _leave_offsets(account: Account, first: Receipt) -> None:
 
 
 def _sooner_refunded(
-    own: str | None, in_use: set[str], credited: set[str], line: ReceiptLine
+    wanted: ReceiptLine, in_use: set[str], credited: set[str], line: ReceiptLine
 ) -> tuple[bool, ...]:
     """As for an offset, but of the debts that the money still pays, those that have given some back go first."""
-    is_other, is_used, is_sale = offsets.sooner_freed(own, in_use, line)
-    return is_other, is_used, is_used and line.receivable_id not in credited, is_sale
+    is_other, is_used, is_sale = offsets.sooner_freed(wanted.receivable_id or None, in_use, line)
+    unlike = (line.vat_rate != wanted.vat_rate, line.description != wanted.description)
+    return is_other, is_used, is_used and line.receivable_id not in credited, is_sale, *unlike
 
 
 def _strike(first: Receipt, undone: Sequence[ReceiptLine]) -> None:

@@ -16,13 +16,13 @@ from core.refusals import Refusal
 from customers import seller, staff_tasks
 from customers.batch import Account
 from invoices import one_off, receivables
-from invoices.models import Invoice, InvoiceLine
+from invoices.models import Invoice
 from payments import lost_money, registry, settlement
 from payments.attempts import breaker
 from payments.gateways.base import ReceiptLine
 from payments.models import Attempt, Difference, Payment, Refund
 from payments.receipts import lines as receipt_lines
-from payments.receipts import owing
+from payments.receipts import owing, undoing
 from payments.reconciliation import restored_backup
 from payments.refunds import booking, routes, sending
 
@@ -223,7 +223,7 @@ def _receipt(account: Account, payment: Payment, refund: Refund, invoice: Invoic
     lines = (
         owing.for_refund(account, payment, refund.amount, shares)
         or _lines_as_sent(account, payment, refund, invoice)
-        or _lines_as_spent(account, refund, shares)
+        or _lines_as_spent(account, payment, refund, shares)
     )
     return {"email": account.customer.email, "lines": [vars(line) for line in receipt_lines.fitted(lines)]}
 
@@ -231,29 +231,36 @@ def _receipt(account: Account, payment: Payment, refund: Refund, invoice: Invoic
 def _lines_as_sent(
     account: Account, payment: Payment, refund: Refund, invoice: Invoice | None
 ) -> Sequence[ReceiptLine]:
-    """For a payment whose receipts are not kept here. Empty if its order is not known either."""
+    """For a payment whose receipts are not kept here. Empty if its order is not known, or has days credited."""
     invoice_id = payment.invoice_id
     with_no_order = Difference.objects.filter(payment=payment.id, state=Difference.State.BOOKED, attempt=None)
     if not invoice_id or with_no_order.exists():
         return ()
     pages = account.find(Attempt, invoice_id=invoice_id)
     joint = next((one for one in pages if one.also_pays and one.key == payment.reference), None)
+    sold = {str(invoice_id), *(joint.also_pays if joint else ())}
+    if any(str(one.id) in sold for one, _part, _credit in undoing.freed(account, [payment.id])):
+        return ()
     if joint and invoice and str(invoice.id) in joint.also_pays:
         invoice_id = invoice.id
     if joint and not (invoice and invoice.id == invoice_id):
         return receipt_lines.spread(refund.amount, joint.order.lines)
-    account.find(InvoiceLine, invoice_id=invoice_id)
-    return receipt_lines.for_invoice(account, account.get(Invoice, invoice_id), refund.amount)
+    return undoing.refunded(account, account.get(Invoice, invoice_id), refund.amount)
 
 
 def _lines_as_spent(
-    account: Account, refund: Refund, shares: Sequence[tuple[Invoice, int]]
+    account: Account, payment: Payment, refund: Refund, shares: Sequence[tuple[Invoice, int]]
 ) -> Sequence[ReceiptLine]:
-    """Those of the invoices that the refund comes off. What no invoice holds is an advance."""
-    lines = list[ReceiptLine]()
-    for invoice, share in shares:
-        account.find(InvoiceLine, invoice_id=invoice.id)
-        lines += receipt_lines.for_invoice(account, invoice, share)
-    if unspent := refund.amount - sum(share for _invoice, share in shares):
+    """Those of the invoices that the refund comes off, then days that were credited. The rest is an advance."""
+    lines = [line for invoice, share in shares for line in undoing.refunded(account, invoice, share)]
+    made = [one for one in booking.of_payment(account, payment) if one.state == Refund.State.SUCCEEDED]
+    for invoice, part, credit in undoing.freed(account, [payment.id]):
+        since = [
+            ReceiptLine(**line) for one in made if one.id > credit.id for line in one.receipt.get("lines", ())
+        ]
+        part -= sum(line.amount for line in since if line.receivable_id == str(invoice.receivable_id))
+        if (part := min(part, refund.amount - sum(line.amount for line in lines))) > 0:
+            lines += undoing.unserved(account, invoice, part, credit.booked_on)
+    if unspent := refund.amount - sum(line.amount for line in lines):
         lines.append(receipt_lines.for_advance(account, unspent, one_off.vat_on_advance(account)))
     return lines

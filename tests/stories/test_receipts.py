@@ -5,7 +5,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from backfills.personal_data import anonymising
-from billing import balance, cancellation, corrections
+from billing import balance, cancellation, changes, corrections
 from billing.engine import tick
 from core import clock
 from dunning import charges
@@ -19,7 +19,8 @@ from payments.models.bank import BankTransfer
 from payments.receipts import lines
 from sandbox import travel
 from sandbox.models import TestReceipt
-from tests.story import moment
+from subscriptions.models import Plan
+from tests.story import day, moment
 from tests.support import b2b
 from tests.support.b2b import on_invoice
 from tests.support.receipts import assert_receipts_add_up, receipts_of, spend, top_up
@@ -123,6 +124,41 @@ def test_a_refund_of_unused_days_undoes_those_and_not_what_else_the_money_bought
     anna.do(cancellation.cancel_now, "refund")
     undone = Receipt.objects.get(kind="refund").lines
     assert [(line["amount"], line["vat_rate"]) for line in undone] == [(50_000, "none")]
+
+
+def refunded_at_rates():
+    undone = Receipt.objects.get(kind="refund").lines
+    return sorted((line["amount"] / 100, line["vat_rate"], line["mode"]) for line in undone)
+
+
+def test_unused_days_go_back_at_their_own_rates_and_not_as_usage_or_an_advance(story, choose):
+    story.metered_plan("taxed", 3100, vat="22")
+    dearer = story.plan("exempt", 6200)
+    anna = story.subscriber("link", plan="taxed")
+    anna.pay(invoice=top_up(anna, 9000))
+    anna.use(500)
+    for when in ("03-01", "03-17"):
+        story.jump_to(when)
+        tick.work_through()
+    anna.do(changes.change, plan=dearer)
+    story.jump_to("03-22")
+    anna.do(cancellation.cancel_now, "refund")
+    assert refunded_at_rates() == [(1000, "22", "full_payment"), (1000, "none", "full_payment")]
+    assert "Calls" not in str(Receipt.objects.get(kind="refund").lines)
+
+
+def test_a_refund_of_periods_at_two_rates_has_the_vat_of_its_credit_note(story, choose):
+    Plan.objects.update(next_vat="22", next_vat_from=day("03-01"))
+    anna = story.subscriber("transfer", paid_until="02-01")
+    for when in ("02-01", "02-22"):
+        story.jump_to(when)
+        tick.work_through()
+        anna.pay()
+    anna.do(changes.change, quantity=2)
+    anna.pay()
+    story.jump_to("03-01")
+    refund(anna, 610, reference="order 7")
+    assert refunded_at_rates() == [(610, "22", "full_payment")]
 
 
 @pytest.mark.parametrize("is_confirmed", [False, True])

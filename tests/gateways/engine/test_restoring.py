@@ -4,7 +4,7 @@ import openpyxl
 import pytest
 from django.core.management.base import CommandError
 
-from billing import balance
+from billing import balance, cancellation
 from billing.engine import tick
 from core import copy_guard
 from core.models import Controls
@@ -197,6 +197,13 @@ def test_the_refund_of_a_lost_payment_has_the_vat_of_what_it_paid_for(open_till,
     shown = [(item["payment_mode"], item["vat_code"]) for item in (*renewal, *advance)]
     assert shown == [("full_payment", 11), ("advance", 12)]
     assert renewal[0]["description"] == anna.invoices[0].title
+    anna.do(cancellation.cancel_now, "refund")
+    [unused] = list(till.fake.receipts.values())[-1].body["items"]
+    assert (unused["amount"]["value"], unused["payment_mode"], unused["vat_code"]) == (
+        "700.00",
+        "full_payment",
+        11,
+    )
 
 
 def test_new_events_come_after_the_products_cursor_however_often_a_backup_is_restored(story, settings):
