@@ -1,5 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from django.contrib.auth.models import Group
 from django.core.mail import EmailMessage
 from django.db import connection
@@ -98,6 +99,7 @@ def test_a_damaged_memory_does_not_silence_it(watch, tmp_path):
     assert "Billing needs attention: Billing is paused" in watch()
 
 
+@pytest.mark.long_run
 def test_the_daily_count_has_its_zeros_and_covers_days_that_were_missed(watch, story, mailoutbox):
     assert mailoutbox[-1].body.count(": 0\n") == 6
     story.subscriber("card", paid_until="02-02", card=["ok"])

@@ -65,6 +65,7 @@ def generated(api, live_server, tmp_path, monkeypatch):
     return lambda name: importlib.import_module(f"dozhim_client.{name}")
 
 
+@pytest.mark.long_run
 def test_a_generated_client_runs_a_subscription_from_sign_up_to_cancellation(
     api, story, live_server, generated
 ):

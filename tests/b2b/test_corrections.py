@@ -161,6 +161,7 @@ def test_a_renewal_needs_a_choice_and_a_reason(story):
 
 @pytest.mark.parametrize(("action", "status", "credit"), [(void, "void", 400), (write_off, "written_off", 0)])
 @pytest.mark.parametrize("when", ["03-03", "03-12"])
+@pytest.mark.first_case_stands_in
 def test_granting_the_period_restores_access_without_calling_it_paid(story, action, status, credit, when):
     firm = company(story)
     story.run_to(when)
@@ -184,6 +185,7 @@ def test_granting_a_period_that_ran_out_in_suspension_starts_again_today(story):
 
 @pytest.mark.parametrize("action", [void, write_off])
 @pytest.mark.parametrize(("when", "ends"), [("02-20", "03-01"), ("03-03", "03-03")])
+@pytest.mark.first_case_stands_in
 def test_cancelling_ends_access_with_the_last_period_paid(story, action, when, ends):
     firm = company(story)
     story.run_to(when)
@@ -220,6 +222,7 @@ def test_writing_off_and_reissuing_asks_for_the_balance_and_restores_nothing(sto
         (write_off, Choice.CANCEL, "active", day("04-01")),
     ],
 )
+@pytest.mark.first_case_stands_in
 def test_a_postpaid_period_is_never_billed_again_after_a_correction(story, action, choice, status, cancel_on):
     firm = company(story, "postpaid", paid_until="02-01")
     story.run_to("03-12")

@@ -1,5 +1,7 @@
 """On limits, paying never brings suspension closer than the letters said."""
 
+import pytest
+
 from core import clock
 from dunning import holds
 from monitoring import watchdog
@@ -18,6 +20,7 @@ def look(story, *days):
         story.tick()
 
 
+@pytest.mark.long_run
 def test_a_promised_day_outlives_the_invoice_that_was_given_more_time(story):
     firm = company(story, "postpaid", paid_until="02-01")
     look(story, "03-01", "03-12", "04-01", "04-13", "04-14")

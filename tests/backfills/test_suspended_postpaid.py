@@ -18,6 +18,7 @@ def suspended(paid_until):
 @pytest.mark.parametrize(
     ("paid_until", "dated"), [("2026-12-01", None), ("2027-01-15", None), ("2026-12-01", "01-29")]
 )
+@pytest.mark.first_case_stands_in
 def test_paying_restores_it_and_the_month_from_that_day_is_billed(story, history, paid_until, dated):
     firm = suspended(paid_until)
     run(*history(invoice(**DECEMBER)))

@@ -36,6 +36,7 @@ def test_the_sidebar_is_short_and_fits_the_role(staff):
 
 
 @pytest.mark.parametrize("role", long_except(GRANTED, "read-only"))
+@pytest.mark.long_run
 def test_clicking_reaches_every_screen_that_a_role_may_open_and_no_other(story, staff, role):
     person, wanted, reached, waiting = staff(role), set(tabs()), set(), {"/admin/"}
     # These two are panels on the pages of the seller and of a policy.

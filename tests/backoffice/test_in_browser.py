@@ -1,8 +1,10 @@
+import pytest
 from playwright.sync_api import expect
 
 from payments.models import Payment
 
 
+@pytest.mark.long_run
 def test_a_manager_confirms_a_part_payment_with_a_double_click(open_window, debtor, staff):
     manager = staff("manager").user
     manager.set_password("secret")

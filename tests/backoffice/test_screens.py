@@ -70,6 +70,7 @@ def test_no_list_makes_a_query_per_row(story, boss):
 
 
 @pytest.mark.parametrize("role", long_except(GRANTED, "accountant"))
+@pytest.mark.long_run
 def test_a_role_reaches_only_what_it_is_granted(story, staff, role):
     add_one_of_everything(story, 1)
     person, before = staff(role), everything_stored()
@@ -129,6 +130,7 @@ def test_search_finds_a_customer_by_anything_staff_know(story, debtor, boss):
             assert "Somebody else" not in html
 
 
+@pytest.mark.long_run
 def test_every_filter_of_every_list_works(story, boss):
     add_one_of_everything(story, 1)
     for model in screens():

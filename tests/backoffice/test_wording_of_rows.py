@@ -79,6 +79,7 @@ def test_a_parked_customer_keeps_their_timeline(story, api, monkeypatch):
     assert kinds == ["subscription.created"]
 
 
+@pytest.mark.long_run
 def test_a_new_process_knows_the_wording_of_rows_that_only_commands_write():
     code = "from core.phrases import word; print(word('import.consent_added', {}, 'RUB'))"
     said = manage("shell", "-v0", "-c", code, BILLING_LANGUAGE="en")
@@ -92,6 +93,7 @@ def test_a_new_process_knows_the_wording_of_rows_that_only_commands_write():
         ('terms("letter", [("receipt", "Again")])', "letter 'receipt' is defined twice"),
     ],
 )
+@pytest.mark.first_case_stands_in
 def test_a_repeated_name_stops_the_start(tmp_path, definition, complaint):
     (tmp_path / "addition.py").write_text(f"from core.phrases import *\nAGAIN = {definition}")
     (tmp_path / "with_addition.py").write_text(

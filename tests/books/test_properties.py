@@ -3,6 +3,7 @@
 from collections import Counter
 from contextlib import suppress
 
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -62,6 +63,7 @@ NAMES = [*sorted(ACTIONS | MORE), "close", "close", "refund", "use"]
         (0, False, "end now"),
     ],
 )
+@pytest.mark.long_run
 def test_acts_revenue_1c_and_the_statement_agree(db, collection, paid_until, kind, steps):
     closed = {}
     for _subscriber, query in play(collection, paid_until, steps, ACTIONS | MORE, kind=kind, inn=PAYER_INN):

@@ -119,6 +119,7 @@ def test_a_long_name_is_abbreviated_for_the_code_before_it_is_cut():
     assert len(endless.split("|Sum=")[0].encode()) <= 300
 
 
+@pytest.mark.long_run
 def test_text_longer_than_a_page_is_all_printed():
     pdf = invoice_pdf(
         invoice(buyer=Party("Ш" * 3000), lines=[line(description="Щ" * 4000), line(description="Ж\n" * 90)])

@@ -3,9 +3,12 @@
 import signal
 import socket
 
+import pytest
+
 from tests.support.processes import is_listening, wait_for
 
 
+@pytest.mark.long_run
 def test_sigterm_during_start_up_stops_the_servers(up):
     run = up()
     wait_for(lambda: run.said("Preparing the database"))

@@ -1,6 +1,7 @@
 import os
 import sys
 
+import pytest
 from celery import Celery
 from redis import Redis
 
@@ -18,6 +19,7 @@ def send_errand(url, path):
         app.send_task("errand", [str(path)], queue="customers", connection=connection)
 
 
+@pytest.mark.long_run
 def test_a_busy_worker_with_a_task_in_hand_outlives_redis(tmp_path):
     *under_way, in_hand, later = (tmp_path / name for name in ("one", "two", "in hand", "later"))
     arguments = (tmp_path / "redis", tmp_path / "redis.log", "secret")

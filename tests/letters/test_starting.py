@@ -34,6 +34,7 @@ def test_no_command_runs_with_mail_that_reaches_nobody(url):
     ],
     ids=["web", "worker", "beat"],
 )
+@pytest.mark.first_case_stands_in
 def test_no_server_starts_with_mail_that_reaches_nobody(program, tmp_path):
     nowhere = {"DATABASE_URL": "postgres:////dev/null/unused", "REDIS_URL": "memory://"}
     environment = clean_environment(**LIVE | nowhere | {"EMAIL_URL": "consolemail://"})

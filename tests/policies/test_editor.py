@@ -88,6 +88,7 @@ def test_the_database_itself_refuses_a_write_during_a_forecast(debtor):
 
 
 @pytest.mark.parametrize(("move", "version", "suspended_on"), [("", 1, "03-11"), ("yes", 2, "03-16")])
+@pytest.mark.first_case_stands_in
 def test_staff_choose_whether_running_cases_move(story, debtor, boss, move, version, suspended_on):
     editor = Editor(boss)
     assert editor.save(suspend_day=15, move_cases=move).url == url_of(editor.policy)
@@ -138,6 +139,7 @@ def test_only_an_administrator_edits(story, staff, role):
 
 
 @pytest.mark.parametrize("code", ["consumer", "postpaid"])
+@pytest.mark.first_case_stands_in
 def test_letters_are_shown_for_every_way_of_paying_before_the_seller_is_set_up(boss, code):
     assert not Seller.objects.exists()
     url = reverse("admin:policy_letters", args=[Policy.objects.get(code=code).pk])
@@ -146,6 +148,7 @@ def test_letters_are_shown_for_every_way_of_paying_before_the_seller_is_set_up(b
         assert {"final warning", "suspension notice", "subscription ended"} <= set(names)
 
 
+@pytest.mark.long_run
 def test_many_debtors_are_sampled_and_the_suspended_come_last(story, boss, monkeypatch):
     def compare():
         with CaptureQueriesContext(connection) as queries:

@@ -40,6 +40,7 @@ def test_the_limits_still_suspend_before_a_longer_clock_runs_out(story):
 
 
 @pytest.mark.parametrize(("dead", "missed"), [("watch", "notices_missed"), ("suspend", "suspensions_missed")])
+@pytest.mark.long_run
 def test_the_watchdog_sees_dead_limits_beside_a_clock(story, monkeypatch, dead, missed):
     monkeypatch.setattr(limits if dead == "watch" else nonpayment, dead, lambda *arguments, **options: None)
     story.tick = lambda **options: tick.run()

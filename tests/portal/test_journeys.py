@@ -26,6 +26,7 @@ def link_in(message):
     return next(word for word in message.text.split() if word.startswith("http"))
 
 
+@pytest.mark.long_run
 def test_checkout_failed_renewal_new_card_upgrade_cancel_and_resume(story, phone):
     story.plan("max", 2000)
     anna = story.customer()

@@ -204,6 +204,7 @@ def test_usage_before_a_pause_takes_its_part_of_the_balance_in_what_is_promised(
 
 
 @pytest.mark.parametrize(("when", "used", "last"), [("03-02", 120, 320), ("03-10", 0, 300)])
+@pytest.mark.first_case_stands_in
 def test_cancelling_names_the_usage_that_the_withdrawn_renewal_leaves_to_bill(story, anna, when, used, last):
     anna.use(400)
     anna.save_card("insufficient_funds")

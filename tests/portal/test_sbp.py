@@ -1,5 +1,7 @@
 """Paying by SBP as a customer does, at the test gateway."""
 
+import pytest
+
 from core import clock
 from payments.models import Attempt
 from portal import links
@@ -17,6 +19,7 @@ def confirm_in_bank(outcome="ok", **more):
     gateway.complete_page(TestPage.objects.get(outcome="").token, outcome, **more)
 
 
+@pytest.mark.long_run
 def test_a_phone_gets_a_button_and_a_desktop_a_code_that_notices_the_payment(story, open_window):
     anna, boris = story.customer(), story.subscriber("link")
     phone = open_window(viewport=PHONE, java_script_enabled=False)

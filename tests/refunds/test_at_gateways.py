@@ -130,6 +130,7 @@ def test_a_refund_that_the_bank_sends_back_becomes_credit(story, sell):
 
 
 @pytest.mark.parametrize("amount", [300, 1000])
+@pytest.mark.first_case_stands_in
 def test_a_refund_that_came_back_and_is_made_again_in_the_cabinet_uses_up_the_credit(story, sell, amount):
     sale = sell("stripe")
     refund(sale.payer, amount)
@@ -159,6 +160,7 @@ def test_a_cabinet_refund_after_a_loss_turned_into_a_win_comes_off_the_money_reg
 
 
 @pytest.mark.parametrize("name", FAKES)
+@pytest.mark.long_run
 def test_a_refund_wrongly_called_made_goes_back_to_staff_until_they_make_it(story, sell, name):
     sale = sell(name)
     sale.gateway.fail_next("lost_request", on="refund")

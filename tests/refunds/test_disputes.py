@@ -100,6 +100,7 @@ def test_money_regained_is_not_refunded_once_the_payment_is_disputed_again(story
 @pytest.mark.parametrize(
     ("bounced", "lost", "credit", "owed"), [(1000, 1000, 0, 0), (300, 1000, 0, 700), (1000, 400, 600, 0)]
 )
+@pytest.mark.first_case_stands_in
 def test_a_loss_takes_a_refund_that_came_back_first(story, sell, bounced, lost, credit, owed):
     sale = bounced_sale(story, sell, bounced)
     payer = sale.payer
@@ -118,6 +119,7 @@ def test_a_loss_takes_a_refund_that_came_back_first(story, sell, bounced, lost, 
 @pytest.mark.parametrize(
     ("refunded", "lost", "credit", "owed"), [(1000, 1000, 0, 0), (300, 1000, 0, 700), (1000, 400, 600, 0)]
 )
+@pytest.mark.first_case_stands_in
 def test_a_refund_that_comes_back_after_a_loss_is_set_against_it(story, sell, refunded, lost, credit, owed):
     sale = sell("stripe")
     payer = sale.payer
@@ -173,6 +175,7 @@ def test_nor_is_an_sbp_account_stopped_over_a_cards_payment(sandbox_sale):
     assert payer.customer.cards.get(pk=linked.pk).is_chargeable
 
 
+@pytest.mark.long_run
 def test_an_answered_inquiry_that_becomes_a_chargeback_needs_another_answer(story, sell, reminders):
     sale = sell("stripe")
     claim = sale.gateway.open_dispute(sale.id)
@@ -287,6 +290,7 @@ def test_a_scan_that_keeps_failing_is_reported(story, sell):
     assert "gateway_lists_unread" not in failing()
 
 
+@pytest.mark.long_run
 def test_refunds_a_lost_dispute_and_its_fee_reach_the_accounting_export(story, sell, api):
     sale = sell("stripe")
     refund(sale.payer, 300)

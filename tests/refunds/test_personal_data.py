@@ -34,6 +34,7 @@ def test_a_refund_with_no_result_keeps_the_request_that_it_may_have_to_repeat(st
     assert sandbox_sale.books() == (300, 300)
 
 
+@pytest.mark.long_run
 def test_callbacks_about_refunds_and_disputes_are_erased_too(story, sell):
     sale = sell("stripe")
     sale.refund_in_cabinet(100)

@@ -37,6 +37,7 @@ def download(person, address):
 
 
 @pytest.mark.parametrize("language", ["en", "ru"])
+@pytest.mark.first_case_stands_in
 def test_every_report_has_a_chart_rows_and_downloads(story, books, staff, language):
     PromoCode.objects.create(code="SALE", percent=10)
     story.customer().subscribe("pro", "link", promo_code="sale")

@@ -1,5 +1,7 @@
 """Add-ons, usage, promo codes, the balance and pauses, in the reports and the closing documents."""
 
+import pytest
+
 from billing import balance, cancellation, changes, concessions, corrections, pausing
 from billing.corrections import Choice
 from core import clock
@@ -76,6 +78,7 @@ def test_a_pause_is_a_movement_of_its_own_and_churn_only_if_it_ends_in_a_cancell
     }
 
 
+@pytest.mark.long_run
 def test_usage_is_revenue_of_its_days_whatever_becomes_of_the_renewal_beside_it(story, api):
     story.metered_plan("api", 900)
     story.add_on("disk", 100)

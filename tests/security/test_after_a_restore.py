@@ -38,6 +38,7 @@ def issue_documents(api, customer):
 
 
 @pytest.mark.parametrize("first_number", [None, 202_700_001])
+@pytest.mark.long_run
 def test_no_number_repeats_however_often_a_backup_is_restored(story, api, live, first_number):
     customer = story.customer()
     if first_number:
@@ -93,6 +94,7 @@ def test_a_session_that_ended_after_the_backup_does_not_come_back(story, live, b
 
 
 @pytest.mark.parametrize("since", [("--since", "2027-03-09"), ()])
+@pytest.mark.long_run
 def test_charges_are_found_whatever_day_the_operator_gives_for_the_backup(open_till, story, since):
     till = open_till("yookassa")
     anna = till.subscriber()

@@ -25,6 +25,7 @@ with settlement.acting_on(customer.id, now=clock.now(), actor="test") as account
 """
 
 
+@pytest.mark.long_run
 def test_the_deployment_check_is_clean():
     assert manage("check", "--deploy", "--fail-level=WARNING") == (
         0,

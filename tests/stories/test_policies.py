@@ -102,6 +102,7 @@ def test_a_policy_may_end_in_cancellation(story):
 
 
 @pytest.mark.parametrize("collection", ["card", "transfer", "postpaid"])
+@pytest.mark.first_case_stands_in
 def test_the_forecast_is_what_then_happens_if_nobody_pays(story, collection):
     anna = story.subscriber(collection, card=["insufficient_funds"], paid_until="02-05")
     story.run_to("02-05")

@@ -1,5 +1,7 @@
 """Each preset from first reminder to last consequence, when nobody pays."""
 
+import pytest
+
 from billing.access import entitlement
 from tests.story import day, short
 
@@ -13,6 +15,7 @@ def test_a_good_card_renews_month_after_month(story):
     assert (anna.status, anna.subscription.paid_until) == ("active", day("05-01"))
 
 
+@pytest.mark.long_run
 def test_three_strikes_charges_three_times_warns_twice_and_falls_back_to_the_free_plan(story):
     story.thorough = True
     story.plan("free", 0, features=["read"])
@@ -97,6 +100,7 @@ def test_a_suspension_that_falls_on_a_weekend_waits_for_monday_and_the_letters_s
     assert all("15 March 2027" in message.text for message in firm.messages[-4:])
 
 
+@pytest.mark.long_run
 def test_a_government_customer_gets_thirty_days(story):
     story.thorough = True
     ministry = story.subscriber("transfer", kind="government")
@@ -111,6 +115,7 @@ def test_a_government_customer_gets_thirty_days(story):
     assert len(ministry.invoices) == 1
 
 
+@pytest.mark.long_run
 def test_postpaid_is_threatened_only_once_a_second_invoice_is_overdue(story):
     firm = story.subscriber("postpaid", kind="company")
     story.run_to("05-11")

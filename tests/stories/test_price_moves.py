@@ -24,6 +24,7 @@ def notices(subscriber):
 
 
 @pytest.mark.parametrize(("corrected_to", "was_told"), [(500, True), (500, False), (550, True), (400, True)])
+@pytest.mark.first_case_stands_in
 def test_a_move_is_corrected_or_called_off_until_it_takes_effect(story, corrected_to, was_told):
     anna = story.subscriber("card", card=["ok"], plan="start")
     assert move(5500) == 1

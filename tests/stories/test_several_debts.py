@@ -147,6 +147,7 @@ def test_the_page_does_not_ask_the_gateway_for_a_sum_that_it_did_not_show(story)
 
 
 @pytest.mark.parametrize("one_runs", [True, False])
+@pytest.mark.first_case_stands_in
 def test_data_may_be_deleted_only_when_nothing_is_left_running_and_that_is_said_once(story, one_runs):
     anna = with_three(story, policy="three-strikes")
     story.run_to("03-03 12:00")

@@ -52,6 +52,7 @@ endings = pytest.mark.parametrize(
 
 @endings
 @pytest.mark.parametrize("paid", [True, False])
+@pytest.mark.first_case_stands_in
 def test_an_ending_waits_for_the_verdict_on_a_page(story, begin, before, unpaid, paid):
     anna, last_day = begin(story, "link")
     go_to(f"{last_day} 08:00")
@@ -68,6 +69,7 @@ def test_an_ending_waits_for_the_verdict_on_a_page(story, begin, before, unpaid,
 
 @endings
 @pytest.mark.parametrize("paid", [True, False])
+@pytest.mark.first_case_stands_in
 def test_an_ending_waits_for_the_bank_statement(story, begin, before, unpaid, paid):
     firm, last_day = begin(story, "transfer")
     upload("01-25", "01-31")

@@ -76,6 +76,7 @@ def test_a_longer_period_is_counted_by_month_and_charged_after_a_reminder(story,
 
 
 @pytest.mark.parametrize(("aggregation", "total"), [("sum", 21), ("max", 9), ("last", 5)])
+@pytest.mark.first_case_stands_in
 def test_a_meter_counts_as_it_says_and_a_transfer_gets_an_invoice_of_its_own(story, aggregation, total):
     story.metered_plan("api", 1000, aggregation=aggregation)
     firm = story.subscriber("transfer", plan="api")

@@ -53,6 +53,7 @@ def test_a_sign_up_by_transfer_is_reminded_held_and_on_the_desk(story):
     ("plan", "waiting", "ended", "left"),
     [("pro", "pending", "cancelled", 400), ("tried", "trialing", "suspended", 0)],
 )
+@pytest.mark.first_case_stands_in
 def test_an_offer_with_money_on_it_waits_for_staff(story, plan, waiting, ended, left):
     story.plan("tried", 1000, trial_days=15)
     firm = company(story, plan=plan, paid_until=None)
@@ -115,6 +116,7 @@ def test_a_debt_that_reopens_on_a_cancelled_subscription_is_chased_and_on_the_de
 
 
 @pytest.mark.parametrize(("policy", "bought_until"), [("business", "04-01"), ("consumer", "04-24")])
+@pytest.mark.first_case_stands_in
 def test_an_undone_match_is_explained_and_leaves_only_the_last_gap(story, policy, bought_until):
     firm = company(story, policy=policy)
     go_to("03-15")
@@ -226,6 +228,7 @@ def test_an_extension_that_could_not_apply_is_refused(story):
 
 
 @pytest.mark.parametrize(("given_on", "letter"), [("03-03", "final_warning"), ("03-10", "grace_extended")])
+@pytest.mark.first_case_stands_in
 def test_a_withdrawn_extension_leaves_a_warning_and_its_gap(story, given_on, letter):
     firm = company(story)
     go_to(given_on)
@@ -239,6 +242,7 @@ def test_a_withdrawn_extension_leaves_a_warning_and_its_gap(story, given_on, let
 
 
 @pytest.mark.parametrize(("due", "until"), [("03-01", "03-16"), ("03-05", "03-16")])
+@pytest.mark.first_case_stands_in
 def test_an_extension_to_a_tuesday_ends_on_it_with_statements_on_time(story, due, until):
     firm = company(story, paid_until=due)
     go_to("03-09 09:00")

@@ -8,6 +8,7 @@ GATEWAYS = ("sandbox", "yookassa", "tbank", "cloudpayments", "stripe")
 MARKERS = (
     "long: a variant that only --long runs",
     "long_run: a test that only --long runs, unless its file is named",
+    "first_case_stands_in: without --long, only the first of its cases runs",
     "gateways_take_turns: without --long, each case runs at one of its gateways",
     "also_at(*gateways): these gateways run the test even when it is not their turn",
 )
@@ -51,7 +52,9 @@ def pytest_collection_modifyitems(config, items):
     kept = set()
     for (module, name), variants in by_test.items():
         usual = [item for item in variants if not item.get_closest_marker("long")] or variants
-        if usual[0].get_closest_marker("gateways_take_turns"):
+        if usual[0].get_closest_marker("first_case_stands_in"):
+            usual = usual[:1]
+        elif usual[0].get_closest_marker("gateways_take_turns"):
             usual = _in_turn(usual, [each for each in vars(module) if each.startswith("test_")].index(name))
         kept.update(usual)
     config.hook.pytest_deselected(items=[item for item in items if item not in kept])

@@ -108,6 +108,7 @@ def test_trials_sign_ups_short_periods_and_cancellations_raise_no_alarm(story):
     )
 
 
+@pytest.mark.long_run
 def test_what_people_do_at_night_raises_no_alarm_before_the_morning(story):
     no_card, mistaken = (story.subscriber(kind, paid_until="02-01") for kind in ("card", "link"))
     tick.run()
@@ -127,6 +128,7 @@ def test_what_people_do_at_night_raises_no_alarm_before_the_morning(story):
     assert {one.status for one in (no_card, mistaken, imported, late)} == {"past_due"}
 
 
+@pytest.mark.long_run
 def test_a_payer_on_the_payment_page_and_a_short_gateway_outage_raise_no_alarm(story):
     paying = story.subscriber("link", paid_until="02-01", policy="three-strikes")
     unlucky = story.subscriber("card", paid_until="02-03", card=["gateway_down", "gateway_down", "ok"])
@@ -148,6 +150,7 @@ def test_once_an_outage_is_made_up_the_alarm_stops(story, health):
     assert debtor.letters[1:] == ["02-10 final_warning", "02-12 suspended"]
 
 
+@pytest.mark.long_run
 def test_a_brake_is_no_alarm_until_it_has_waited_a_working_day(story, health, settings):
     settings.BILLING_BRAKE_COUNT = 0
     story.jump_to("02-03")
@@ -158,6 +161,7 @@ def test_a_brake_is_no_alarm_until_it_has_waited_a_working_day(story, health, se
     assert health() == ["staff_tasks_waiting"]
 
 
+@pytest.mark.long_run
 def test_pauses_usage_promo_codes_and_the_balance_raise_no_alarm(story):
     def subscriber(collection, paid_until="02-05", **more):
         one = story.subscriber(collection, plan="api", paid_until=paid_until, **more)

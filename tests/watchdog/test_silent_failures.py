@@ -53,6 +53,7 @@ def kill_the_calendar(monkeypatch):
         ("postpaid", "02-01", "03-01"),
     ],
 )
+@pytest.mark.first_case_stands_in
 def test_with_the_step_doing_nothing_health_fails_in_half_an_hour(
     story, health, monkeypatch, collection, paid_until, invoiced_on
 ):
@@ -175,6 +176,7 @@ def test_subscriptions_that_should_have_ended_are_noticed(story, finding, monkey
 
 
 @pytest.mark.parametrize("collection", ["card", "link", "transfer"])
+@pytest.mark.first_case_stands_in
 def test_a_reminder_that_was_not_written_is_noticed(story, health, monkeypatch, collection):
     story.subscriber(collection, paid_until="03-01", card=["ok"])
     story.run_to("02-25")
@@ -262,6 +264,7 @@ def test_a_pause_must_begin_be_reminded_of_and_end(story, health, monkeypatch):
         ("year", "2028-02-01", "03-01", (rebill, "bill_usage")),
     ],
 )
+@pytest.mark.first_case_stands_in
 def test_usage_that_is_not_billed_is_noticed(
     story, health, monkeypatch, interval, paid_until, late_on, broken
 ):

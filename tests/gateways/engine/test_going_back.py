@@ -64,6 +64,7 @@ def test_a_rolled_back_disk_charges_nobody_twice_at_any_gateway(open_till, story
     assert len({charge.key for charge in tills[1].fake.charges()}) == 2
 
 
+@pytest.mark.long_run
 def test_tbank_is_asked_past_declines_and_outages_and_about_pages(open_till, story, monkeypatch):
     till = open_till("tbank")
     anna, boris, clara = till.subscriber(), till.subscriber("link"), till.subscriber("link")
@@ -246,6 +247,7 @@ def test_a_lost_newcomers_payment_shows_a_rollback_unless_the_shop_is_shared(ope
         brakes.resume()
 
 
+@pytest.mark.long_run
 def test_feed_positions_do_not_repeat_after_a_rollback_that_nothing_shows(story, settings):
     def place(count):
         emit(anna, count)
@@ -264,6 +266,7 @@ def test_feed_positions_do_not_repeat_after_a_rollback_that_nothing_shows(story,
         cursor = last
 
 
+@pytest.mark.long_run
 def test_an_error_of_ours_in_the_asking_does_not_stop_all_billing(open_till, story, monkeypatch):
     stripe, _spare = open_till("stripe"), open_till("yookassa")
     anna = stripe.subscriber("link")
@@ -308,6 +311,7 @@ def test_a_rollback_that_lost_no_payment_repeats_no_offset_at_a_till_that_can_be
     assert len(till.fake.issued()) == 4
 
 
+@pytest.mark.long_run
 def test_no_offset_is_sent_before_its_gateway_has_said_what_it_took(open_till, story):
     till = open_till("tbank")
     till.turn_on_receipts(payment_mode="full_prepayment")
@@ -329,6 +333,7 @@ def test_no_offset_is_sent_before_its_gateway_has_said_what_it_took(open_till, s
 
 
 @pytest.mark.parametrize("at_snapshot", ["not due", "queued"])
+@pytest.mark.long_run
 def test_a_lost_charge_that_is_unfinished_is_waited_for_at_any_age(open_till, story, at_snapshot):
     names = ["tbank"] if at_snapshot == "queued" else ["yookassa", "tbank", "cloudpayments", "stripe"]
     tills = [open_till(name) for name in names]
@@ -382,6 +387,7 @@ def test_a_restart_loses_no_saved_card_and_takes_no_strangers_payment_for_ours(o
     assert (Controls.load().paused, open_tasks()) == (False, ["gateway.differences"])
 
 
+@pytest.mark.long_run
 def test_one_rollback_does_not_hide_the_next(open_till, story):
     till = open_till("yookassa")
     on(story, "03-01")
@@ -434,6 +440,7 @@ def test_a_lost_refund_that_is_entered_again_leaves_tbank_once(open_till, story)
 
 
 @pytest.mark.gateways_take_turns
+@pytest.mark.long_run
 def test_a_stuck_lost_charge_bars_pages_until_it_is_vouched_for_and_then_no_restart_minds_it(till, story):
     anna = till.subscriber()
     till.fake.decline_next()
@@ -547,6 +554,7 @@ def test_a_restart_that_finds_pages_paid_keeps_their_cards_and_minds_no_rouble(o
     assert (anna.invoices[0].status, Payment.objects.count()) == ("paid", 1)
 
 
+@pytest.mark.long_run
 def test_what_followed_a_lost_renewal_comes_out_as_it_first_did(open_till, story):
     till = open_till("yookassa")
     Plan.objects.update(can_pause=True)
@@ -692,6 +700,7 @@ def test_a_lost_page_that_never_closes_is_booked_whenever_it_is_paid(open_till, 
     assert (after_the_outage, clara.invoices[0].status, open_tasks()) == ("paid", "paid", [])
 
 
+@pytest.mark.long_run
 def test_a_gateway_that_fails_the_look_on_resuming_charges_nobody(open_till, story, monkeypatch):
     till = open_till("tbank")
     anna = till.subscriber()

@@ -163,6 +163,7 @@ def test_an_unknown_token_on_a_replay_says_nothing_about_the_first_send(open_til
     assert (till.agreed_charges(), anna.invoices[0].status) == (1, "paid")
 
 
+@pytest.mark.long_run
 def test_a_token_that_no_key_reads_blocks_no_other_way_to_pay(open_till, story, settings, health):
     till = open_till("stripe")
     anna = till.subscriber()

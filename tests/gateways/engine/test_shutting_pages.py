@@ -11,6 +11,7 @@ pytestmark = pytest.mark.gateways_take_turns
 @pytest.mark.also_at("cloudpayments")
 @pytest.mark.parametrize("payer_pays", [True, False])
 @pytest.mark.parametrize("name", ["stripe", "tbank", "cloudpayments"])
+@pytest.mark.first_case_stands_in
 def test_the_card_waits_for_a_page_that_could_not_be_shut(story, open_till, monkeypatch, name, payer_pays):
     till = open_till(name)
     anna = till.subscriber()
