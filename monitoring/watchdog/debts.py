@@ -4,11 +4,14 @@ The policy is read again here, in SQL and on purpose apart from `dunning.calenda
 the watchdog too.
 """
 
+import json
+
 from django.utils.translation import gettext_lazy as _
 
 from dunning.brakes import INVOICE_RELEASED, MASS_SUSPENSION
 from monitoring.watchdog.checks import About, Moment, Trouble, left_alone, looked_up, select_each, watch
 from monitoring.watchdog.periods import IN_HAND, NAME, TOPPING_UP
+from payments import registry
 from payments.methods import invalid_cards
 from payments.models.cards import ANY_RATES
 
@@ -66,11 +69,13 @@ _CHASED = f"""
     OFFSET 0
 """
 
+_BALANCE = "invoice.total - invoice.paid - invoice.credited - invoice.carried_out"
+
 _DEBTS = f"""
     WITH debt AS MATERIALIZED (
         SELECT invoice.id, invoice.receivable_id, invoice.number AS name, invoice.customer_id, owed.overdue_since,
             invoice.by_transfer, owed.round, owed.rates,
-            invoice.total - invoice.paid - invoice.credited - invoice.carried_out AS balance,
+            {_BALANCE} AS balance,
             owed.day_zero AS due_date,
             owed.day_zero + chase.days_lost AS day_zero,
             owed.thread, owed.subscription_id, s.status, s.collection, s.access,
@@ -153,8 +158,10 @@ CONSENT_COVERS = f"""
     ))
 """
 
+# Whether a `card` may be charged the sum `{balance}`. What is over the limit of SBP goes by link.
 _USABLE_CARD = """
     card.consent_id IS NOT NULL AND card.stopped_by = '' AND greatest(card.saved_at, card.retry_at) <= %(cutoff)s
+    AND (card.kind = 'sbp' AND {balance} > (%(sbp_limits)s::jsonb ->> card.gateway)::bigint) IS NOT TRUE
 """
 
 # One-offs, and usage from before an end or a pause, have no charge days: the card is tried once, without delay.
@@ -170,7 +177,8 @@ _UNTRIED = f"""
     LEFT JOIN {CASE} chase ON true
     LEFT JOIN {SUBSCRIPTION} s ON true
     CROSS JOIN {looked_up("payments_card", "customer_id = invoice.customer_id AND removed_at IS NULL")} card
-    WHERE (owed.by_card OR owed.reason = 'usage') AND owed.round = 0 AND {_USABLE_CARD} AND CASE
+    WHERE (owed.by_card OR owed.reason = 'usage') AND owed.round = 0
+        AND {_USABLE_CARD.format(balance=_BALANCE)} AND CASE
         WHEN s.id IS NULL THEN (SELECT covers_one_offs FROM payments_consent WHERE id = card.consent_id)
         ELSE s.status IN ('cancelled', 'paused') AND s.collection = 'card' AND s.touched_at <= %(cutoff)s
             AND {CONSENT_COVERS.format(billed="owed.rates")} END
@@ -196,7 +204,7 @@ _CHARGES = f"""
         WHERE day_zero + n <= %(day)s
     ) latest
     WHERE running AND collection = 'card' AND round = 0 AND NOT excused AND latest.due_on IS NOT NULL
-        AND {_USABLE_CARD} AND {CONSENT_COVERS.format(billed="debt.rates")}
+        AND {_USABLE_CARD.format(balance="debt.balance")} AND {CONSENT_COVERS.format(billed="debt.rates")}
         AND NOT EXISTS (
             SELECT FROM payments_attempt
             WHERE invoice_id = debt.id AND kind = 'scheduled' AND state = 'declined'
@@ -265,7 +273,8 @@ def _missed(moment: Moment) -> dict[str, Trouble]:
     """In one statement, since finding the debts costs more than all the questions about them."""
     queries = {"charges": _CHARGES, "past_due": _PAST_DUE, "notices": _NOTICES, "suspensions": _SUSPENSIONS}
     zone, working_day = str(moment.now.tzinfo), moment.calendar.is_working(moment.day)
-    return select_each(_DEBTS, queries, moment, zone=zone, working_day=working_day)
+    limits = json.dumps({name: registry.gateway(name).sbp.maximum for name in registry.names()})
+    return select_each(_DEBTS, queries, moment, zone=zone, working_day=working_day, sbp_limits=limits)
 
 
 @watch(_("Saved cards were not charged on their day"), About.INVOICES)

@@ -20,6 +20,7 @@ from subscriptions import metering, tariffs
 from subscriptions.models import Meter, Plan
 from tests.story import day, give_credit, moment, roubles, totals
 from tests.support.b2b import on_invoice
+from tests.support.refunds import failing
 
 
 def amounts(invoice):
@@ -430,6 +431,20 @@ def test_usage_over_the_limit_of_sbp_is_promised_no_charge_and_has_a_week(story,
     story.run_to("02-15")
     assert (anna.letters, anna.charges, anna.status) == (["02-15 invoice"], [], "active")
     assert anna.invoices[0].due_date == day("02-22")
+
+
+def test_a_sum_over_the_limit_of_sbp_is_no_missed_charge(story, api_plan, monkeypatch):
+    monkeypatch.setattr(SandboxGateway, "sbp", replace(SandboxGateway.sbp, maximum=roubles(500)))
+    anna, boris = story.customer(), story.customer()
+    for who in (anna, boris):
+        who.save_card("ok", kind="sbp")
+        who.subscribe("api", "card", paid_until="02-01" if who is anna else "03-01")
+    boris.use(2000)
+    boris.do(cancellation.cancel_now)
+    story.run_to("02-01 15:00")
+    assert (totals(anna), totals(boris), failing()) == ([1000], [1000], [])
+    monkeypatch.undo()
+    assert "charges_missed" in failing()
 
 
 def agree_to_no_rates(subscriber):
