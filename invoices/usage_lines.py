@@ -16,7 +16,7 @@ from customers.batch import Account
 from invoices import accruals
 from invoices.lines import Line
 from invoices.models import Accrual, Invoice, InvoiceLine
-from subscriptions import catalogue, metering
+from subscriptions import agreements, catalogue, metering
 from subscriptions.cycle import Cycle, Span
 from subscriptions.metering import Reading
 from subscriptions.models import Meter, Subscription, UsagePeriod
@@ -50,12 +50,15 @@ def rates_billed(account: Account, lines: Sequence[Line]) -> list[str]:
 
 
 def title(account: Account, subscription: Subscription, lines: Sequence[Line]) -> str:
+    """It names the plan that was held on the last of these days, which may have been left since."""
     spans = [line.days for line in lines if line.days]
+    last_day = max(span.last_day for span in spans)
+    held_on = min(last_day, agreements.day_in_force(account, subscription))
     with translation.override(account.customer.language):
         return _("Usage of “%(plan)s”, %(start)s – %(end)s") % {
-            "plan": catalogue.plan(account, subscription.plan_id).name,
+            "plan": agreements.schedule(account, subscription).on(held_on).rate.plan.name,
             "start": show_date(min(span.start for span in spans)),
-            "end": show_date(max(span.last_day for span in spans)),
+            "end": show_date(last_day),
         }
 
 

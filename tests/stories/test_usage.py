@@ -520,3 +520,11 @@ def test_usage_that_is_charged_while_a_debt_holds_back_the_renewal_has_its_own_r
     )
     # It is suspended a day before its period ends, so nothing is charged.
     assert ([one for one in longer.letters if "usage" in one], totals(longer)) == ([], [100])
+
+
+def test_an_invoice_for_usage_names_the_plan_that_it_was_used_on(story, api_plan):
+    anna = story.subscriber("link", plan="api", paid_until="02-02")
+    anna.use(150)
+    anna.do(changes.change, plan=Plan.objects.get(code="start"))
+    story.run_to("02-02")
+    assert [one.title.split(",")[0] for one in anna.invoices] == ["Subscription “Start”", "Usage of “Api”"]
