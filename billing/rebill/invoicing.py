@@ -52,7 +52,7 @@ def bill_in_arrears(account: Account, subscription: Subscription, until: date) -
 
 
 def pass_free_period(account: Account, subscription: Subscription) -> bool:
-    """Go on to the next period with no invoice, if its plan is free and no usage waits. Returns whether it did."""
+    """Go on to the next period with no invoice, if its plan is free and it takes no usage. Returns whether it did."""
     if subscription.status != Status.ACTIVE or subscription.cancel_on:
         return False
     start, agreed = subscription.billed_until, agreements.schedule(account, subscription)
@@ -62,7 +62,9 @@ def pass_free_period(account: Account, subscription: Subscription) -> bool:
     stretches = list(rate_all(agreed, span))
     if any(stretch.rate.price for stretch in stretches):
         return False
-    if any(reading.unbilled for reading in metering.over(account, subscription)):
+    if not reminders.takes_usage(account, subscription):
+        _leave_usage_apart(account, subscription)
+    elif any(reading.unbilled for reading in metering.over(account, subscription)):
         return False
     period = _add_period(account, subscription, span.start, span.end)
     free = [lines.for_days(account, stretch, period.id) for stretch in stretches]
@@ -216,9 +218,7 @@ def _bill(account: Account, subscription: Subscription, receivable: Receivable, 
         used = usage_lines.take(account, subscription)
         billed, receivable.rates = billed + used, usage_lines.rates_billed(account, used)
     elif receivable.binding_on:
-        # What waited for this invoice gets one of its own instead.
-        for reading in metering.over(account, subscription):
-            reading.period.wants_invoice |= bool(reading.unbilled)
+        _leave_usage_apart(account, subscription)
     invoice = issuing.issue(
         account,
         receivable,
@@ -230,6 +230,12 @@ def _bill(account: Account, subscription: Subscription, receivable: Receivable, 
     accruals.accrue(account, billed, subscription_id=subscription.id, invoice=invoice)
     receivables.update_summary(account, subscription)
     return invoice
+
+
+def _leave_usage_apart(account: Account, subscription: Subscription) -> None:
+    """What waited for this renewal gets an invoice of its own instead."""
+    for reading in metering.over(account, subscription):
+        reading.period.wants_invoice |= bool(reading.unbilled)
 
 
 def _bill_difference(account: Account, difference: Difference, *, binding: bool) -> Invoice:

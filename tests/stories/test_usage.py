@@ -528,3 +528,12 @@ def test_an_invoice_for_usage_names_the_plan_that_it_was_used_on(story, api_plan
     anna.do(changes.change, plan=Plan.objects.get(code="start"))
     story.run_to("02-02")
     assert [one.title.split(",")[0] for one in anna.invoices] == ["Subscription “Start”", "Usage of “Api”"]
+
+
+def test_a_free_plan_renews_with_no_invoice_when_its_usage_goes_by_link(story):
+    story.metered_plan("free", 0)
+    anna = story.subscriber("card", card=["ok"], plan="free", paid_until="02-02")
+    agree_to_no_rates(anna)
+    anna.use(50)
+    story.run_to("02-02")
+    assert (totals(anna), anna.subscription.paid_until) == ([50], day("03-02"))
