@@ -23,6 +23,7 @@ def chase(account: Account, subscription: Subscription | None, unpaid: list[Invo
     decisions = []
     for invoice in unpaid:
         with logs.concerning(invoice=invoice.id):
+            _wait_for_its_turn(account, subscription, invoice)
             yield from _try_new_card(account, subscription, invoice)
             decisions.append(_chase_invoice(account, subscription, invoice))
         yield decisions[-1].look_again_at
@@ -45,6 +46,19 @@ def carry_if_too_small(account: Account, invoice: Invoice) -> bool:
     if too_small:
         ledger.carry_forward(account, invoice)
     return too_small
+
+
+def _wait_for_its_turn(account: Account, subscription: Subscription | None, invoice: Invoice) -> None:
+    """It falls due tomorrow if only the rule of one charge a day keeps the card from paying it today."""
+    if (
+        subscription
+        and subscription.status == Status.ACTIVE
+        and invoice.day_zero == account.today
+        and not invoice.receivable.overdue_since
+        and cases.is_behind_todays_charge(account, subscription, invoice)
+        and cases.card_for(account, subscription, invoice)
+    ):
+        invoice.receivable.day_zero += workdays.DAY
 
 
 def _try_new_card(

@@ -194,6 +194,7 @@ def test_the_reminder_after_a_pause_names_the_usage_that_is_charged_first(story,
     [reminder] = [" ".join(letter.body.split()) for letter in mailoutbox if "resumes on" in letter.subject]
     assert "RUB 50.00 from before the pause is unpaid" in reminder
     assert (anna.charges, anna.status) == (["03-01 insufficient_funds", "03-08 ok", "03-09 ok"], "active")
+    assert anna.invoices[-1].receivable.overdue_since is None
 
 
 def test_a_move_to_another_interval_says_that_the_usage_so_far_is_billed(story, api_plan):
@@ -537,3 +538,16 @@ def test_a_free_plan_renews_with_no_invoice_when_its_usage_goes_by_link(story):
     anna.use(50)
     story.run_to("02-02")
     assert (totals(anna), anna.subscription.paid_until) == ([50], day("03-02"))
+
+
+def test_usage_whose_day_at_the_card_goes_to_the_renewal_falls_due_the_day_after(story, api_plan):
+    anna = story.subscriber("card", plan="api", paid_until="02-02")
+    anna.use(150)
+    story.tick(whole_beat=False)
+    anna.save_card("ok")
+    story.run_to("02-02 15:00")
+    assert (anna.status, failing()) == ("active", [])
+    [told] = [one.text for one in anna.messages if one.about == anna.invoices[-1].id]
+    assert "On 3 February 2027 we will charge" in " ".join(told.split())
+    story.run_to("02-03")
+    assert anna.charges == ["02-02 ok", "02-03 ok"]
