@@ -1,7 +1,7 @@
 """The PDFs of stored invoices and credit notes. Each comes as a file name and a function that prints it."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from typing import Any, cast
@@ -125,13 +125,11 @@ def _credited(note: CreditNote, description: str) -> list[content.Line]:
         sums = mixed_vat.taken_by(note.id, rows, subscription.ended_on or date.max)
     else:
         sums = _sums(own if accruals.is_credited_unevenly(rows) else stored_lines(note.invoice))
-    if not (own and (rerated := rerating.caused_by(own[0]))):
-        return _by_rate(note, *sums, description)
-    amounts, taxes = _sums(rerated)
-    for found, stated, whole in zip(
-        (amounts, taxes), sums, (note.amount, -sum(row.vat for row in own)), strict=True
-    ):
-        found.update(dict(zip(stated, money.scale(list(stated.values()), whole), strict=True)))
+    amounts, taxes = _sums(rerating.caused_by(own[0]) if own else [])
+    vat = -sum(row.vat for row in own) if amounts else note.vat
+    for rate, amount, tax in _scaled(*sums, note.amount, vat):
+        amounts[rate] += amount
+        taxes[rate] += tax
     return [
         content.Line(description, amount, rate, taxes[rate])
         for rate, amount in amounts.items()
@@ -149,13 +147,11 @@ def _sums(lines: Sequence[InvoiceLine | Accrual]) -> tuple[Counter[str], Counter
     return amounts, taxes
 
 
-def _by_rate(
-    note: CreditNote, amounts: Counter[str], taxes: Counter[str], description: str
-) -> list[content.Line]:
-    shares = zip(
-        amounts,
-        money.scale(list(amounts.values()), note.amount),
-        money.scale(list(taxes.values()), note.vat),
-        strict=True,
-    )
-    return [content.Line(description, amount, rate, vat) for rate, amount, vat in shares if amount or vat]
+def _scaled(
+    amounts: Counter[str], taxes: Counter[str], total: int, vat: int
+) -> Iterator[tuple[str, int, int]]:
+    """Each rate's VAT follows its amount, since the VAT that an upgrade bills and hands in can cancel out."""
+    parts = dict(zip(amounts, money.scale(list(amounts.values()), total), strict=True))
+    vats = {rate: money.share(taxes[rate], parts[rate], n) if n else 0 for rate, n in amounts.items()}
+    taker, odd = max(amounts, key=lambda rate: abs(taxes[rate]), default=None), vat - sum(vats.values())
+    return ((rate, part, vats[rate] + odd * (rate == taker)) for rate, part in parts.items())

@@ -60,6 +60,9 @@ class Sold:
     reductions: Counter[Reduction] = field(default_factory=Counter)
     # By id, the rows that came after a credit note, and the last such note. It took nothing off them.
     came_after: dict[UUID, Reduction] = field(default_factory=dict)
+    # The same sale with its VAT, if this is the money or the VAT of days handed in at another rate. Either can
+    # cancel out, as from 1,000 with no VAT to 1,220 at 22%, and then cannot tell what a credit note took off each.
+    gross: "Sold | None" = None
 
     def left(self, note_ids: Container[UUID] | None = None) -> int:
         """After these credit notes, or all."""
@@ -70,6 +73,8 @@ class Sold:
 
     def schedule(self, spread: Spread, ended_on: date = date.max) -> list[Part]:
         """The days after `ended_on` were never served, so they go back first however late the refund."""
+        if self.gross:
+            return self._in_step_with(self.gross, spread, ended_on)
 
         def added(after: Reduction | None) -> list[Part]:
             return [
@@ -91,6 +96,29 @@ class Sold:
             parts = left or spreading.take_off(amount, *order, otherwise_on=reduction.day)
             parts += added(reduction)
         return parts
+
+    def _in_step_with(self, gross: "Sold", spread: Spread, ended_on: date) -> list[Part]:
+        """Each month of a charge keeps the same share as in `gross`. Odd kopecks go to the last month, whose act is
+        the least likely to be signed."""
+        own, whole, so_far = self._billed(spread), gross._billed(spread), Counter[object]()
+        parts = []
+        for part in gross.schedule(spread, ended_on):
+            key = (part.row and part.row.id, part.month)
+            marks = [so_far[key], so_far[key] + part.amount]
+            so_far[key] += part.amount
+            before, after = (money.share(own[key], mark, whole[key]) if whole[key] else 0 for mark in marks)
+            parts.append(part._replace(amount=after - before))
+        odd = self.left() - sum(part.amount for part in parts)
+        bearing = [part for part in parts if part.row and own[part.row.id, part.month]] or parts
+        taker = max(bearing, key=lambda part: (bool(part.amount), part.month, abs(part.amount)))
+        return [part._replace(amount=part.amount + odd) if part is taker else part for part in parts]
+
+    def _billed(self, spread: Spread) -> Counter[object]:
+        found = Counter[object]()
+        for row, amount in self.served:
+            for part in spread(Span(row.start, row.end), amount):
+                found[row.id, part.month] += part.amount
+        return found
 
 
 def by_invoice(
@@ -237,6 +265,9 @@ def split(rows: Sequence[Any], measure: Measure = net) -> tuple[Sold, Sold]:
     for reduction, amount in whole.items():
         share = min(max(of_usage[reduction], amount - rest.left()), usage.left()) if usage.served else 0
         usage.reductions[reduction], rest.reductions[reduction] = share, amount - share
+    hands_in = not has_one_rate and any(row.amount < 0 for row, _amount in rest.served)
+    if whole and hands_in and any(amount != row.amount for row, amount in rest.served):
+        rest.gross = split(rows, attrgetter("amount"))[1]
     return usage, rest
 
 

@@ -7,6 +7,7 @@ the upgrade gets two accruals that cancel out, one at each rate. Its invoice sta
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import date
+from itertools import pairwise
 from operator import attrgetter
 
 from core import money
@@ -42,21 +43,21 @@ def follow(account: Account, lowered: Sequence[Accrual], amount: int, cause: Acc
         ended_on = account.get(Subscription, pk).ended_on or date.max
         # What a later upgrade bills at that rate may be in another act, so it makes up for nothing.
         owed = {one: account.get(Invoice, one).receivable_id for row in rows if (one := row.invoice_id)}
-        for month in spreading.by_days(handed_in.span, 0):
+        for span in _stretches(rows, handed_in.span):
             for vat_rate in rates:
                 own = [row for row in rows if row.invoice_id == upgrade]
                 so_far = [row for row in rows if not row.invoice_id or owed[row.invoice_id] <= owed[upgrade]]
-                short, short_vat = (-n for n in _left(so_far, handed_in.vat_rate, month.span, ended_on))
+                short, short_vat = (-n for n in _left(so_far, handed_in.vat_rate, span, ended_on))
                 part = min(
                     short,
-                    -min(_left(own, handed_in.vat_rate, one, ended_on)[0] for one in (month.span, ALL_DAYS)),
+                    -min(_left(own, handed_in.vat_rate, one, ended_on)[0] for one in (span, ALL_DAYS)),
                     _left(own, vat_rate, ALL_DAYS, ended_on)[0],
                     most + _ROUNDING - moved[upgrade],
                 )
                 if part <= _ROUNDING:
                     continue
                 moved[upgrade] += part
-                same = {"start": month.span.start, "end": month.span.end, "booked_on": account.today}
+                same = {"start": span.start, "end": span.end, "booked_on": account.today}
                 for sums in (
                     {"amount": part, "vat": money.share(short_vat, part, short)},
                     {"amount": -part, "vat": -money.included_vat(part, vat_rate), "vat_rate": vat_rate},
@@ -130,6 +131,13 @@ def keep_months(account: Account, taken: Accrual, handed_in: Accrual) -> None:
 def _hands_in(row: Accrual) -> bool:
     """An upgrade's balance that was reissued does so too."""
     return row.amount < 0 and row.reason in (Accrual.Reason.UNUSED, Accrual.Reason.REISSUED)
+
+
+def _stretches(rows: Sequence[Accrual], days: Span) -> list[Span]:
+    """Cut at each month and each later upgrade: a refund comes off the days to come, which that has handed on."""
+    starts = {part.span.start for part in spreading.by_days(days, 0)}
+    starts |= {row.start for row in rows if _hands_in(row) and days.start < row.start < days.end}
+    return [Span(*pair) for pair in pairwise([*sorted(starts), days.end])]
 
 
 def _replacing_rates(rows: Sequence[Accrual], handed_in: Accrual) -> list[str]:

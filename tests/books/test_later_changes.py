@@ -787,3 +787,42 @@ def test_vat_that_came_off_an_upgrade_is_not_reversed_again_by_the_next_or_by_a_
     assert vats == [0, 0, 22_000]
     on(story, "03-01")
     assert [[act.vat for act in acts_of(firm)] for firm in firms] == [[0], [0], [22_000]]
+
+
+def test_a_refund_follows_the_days_to_come_through_every_upgrade(story):
+    story.plan("first", 2800)
+    taxed, exempt = story.plan("taxed", 5600, vat="22"), story.plan("exempt", 8400)
+    firm = company(story, plan="first", paid_until=None)
+    tick.run()
+    firm.pay()
+    for when, plan in (("02-15", taxed), ("02-22", exempt)):
+        story.jump_to(when)
+        firm.do(changes.change, plan=plan)
+        firm.pay()
+    refund(firm, firm.invoices[0], 700)
+    on(story, "03-01")
+    assert [(act.total, act.vat) for act in acts_of(firm)] == [(420_000, money.included_vat(140_000, "22"))]
+
+
+@pytest.mark.parametrize(
+    ("old", "price", "new", "dearer"), [("none", 1000, "22", 1220), ("22", 610, "10", 1210)]
+)
+def test_a_refund_lowers_both_rates_of_an_upgrade_whose_money_or_vat_cancels_out(
+    story, old, price, new, dearer
+):
+    story.plan("first", price, vat=old)
+    second = story.plan("second", dearer, vat=new)
+    firm = company(story, plan="first", paid_until=None)
+    tick.run()
+    firm.pay()
+    story.jump_to("02-15")
+    firm.do(changes.change, plan=second)
+    firm.pay()
+    refund(firm, firm.invoices[1], firm.invoices[1].total / 200)
+    on(story, "03-01")
+    halves = [(old, -price * 25), (new, dearer * 25)]
+    stated = ActLine.objects.filter(invoice=firm.invoices[1].id).order_by("pk")
+    for lines in (stated, documents._credited(CreditNote.objects.get(), "")):
+        assert [(one.vat_rate, one.amount, one.vat) for one in lines] == [
+            (rate, amount, money.included_vat(amount, rate)) for rate, amount in halves
+        ]
