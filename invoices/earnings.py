@@ -140,6 +140,7 @@ def by_invoice(
             found[invoice.id] = own
             books[invoice.customer_id, is_retail].append(own)
     for earned in books.values():
+        _gather_kopecks(earned)
         _put_off_shortfalls(earned)
     return found
 
@@ -194,6 +195,26 @@ def _kopecks_back(whole: list[Earned], parts: list[Earned], own: list[Earned]) -
     return [models[key]._replace(net=nets[key], vat=vats[key]) for key in shifted]
 
 
+def _gather_kopecks(earned: list[list[Earned]]) -> None:
+    """Days that were billed and then handed in are rounded twice, which can leave kopecks in a month that sold
+    nothing at their rate of VAT. No УПД can state those, so they go to the last month that did."""
+    groups = defaultdict[tuple[str, date], list[Earned]](list)
+    for piece in (piece for own in earned for piece in own):
+        groups[piece.charge.vat_rate, piece.month].append(piece)
+    last_sold: dict[str, date] = {}
+    for (rate, month), pieces in sorted(groups.items()):
+        odd_net, odd_vat = sum(one.net for one in pieces), sum(one.vat for one in pieces)
+        if max(abs(odd_net), abs(odd_vat)) > len(pieces) or all(one.charge.amount >= 0 for one in pieces):
+            last_sold[rate] = month
+        elif (odd_net or odd_vat) and rate in last_sold:
+            for own in reversed(earned):
+                days = {one.month: one for one in own if one.charge.vat_rate == rate}
+                if month in days and last_sold[rate] in days:
+                    own.append(days[month]._replace(net=-odd_net, vat=-odd_vat))
+                    own.append(days[last_sold[rate]]._replace(net=odd_net, vat=odd_vat))
+                    break
+
+
 def _put_off_shortfalls(earned: list[list[Earned]]) -> None:
     """A move to a longer period can hand in more of a month than the customer's invoices earned in it: those days
     were paid for by given credit, say, or in another system. No act can be for less than nothing, in all or at one
@@ -207,7 +228,8 @@ def _put_off_shortfalls(earned: list[list[Earned]]) -> None:
             if sum(one.amount for one in days if not one.charge.usage_period_id) >= 0:
                 continue
             for own in moves:
-                if any(one.amount > 0 and _is_in(one, following, rates) for one in own):
+                is_short = sum(one.amount for one in own if _is_in(one, month, rates)) < 0
+                if is_short and any(one.amount > 0 and _is_in(one, following, rates) for one in own):
                     own[:] = [
                         one._replace(put_off_to=following) if _is_in(one, month, rates) else one
                         for one in own

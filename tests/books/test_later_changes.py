@@ -826,3 +826,21 @@ def test_a_refund_lowers_both_rates_of_an_upgrade_whose_money_or_vat_cancels_out
         assert [(one.vat_rate, one.amount, one.vat) for one in lines] == [
             (rate, amount, money.included_vat(amount, rate)) for rate, amount in halves
         ]
+
+
+def test_a_year_handed_in_at_other_vat_leaves_no_kopecks_in_later_acts(story):
+    story.plan("first", 2800, vat="22")
+    taxed = story.plan("taxed", 35000, vat="22", interval="year")
+    exempt = story.plan("exempt", 73000, interval="year")
+    Seller.objects.update(director="Петров Пётр")
+    firm = company(story, "link", plan="first", paid_until=None)
+    tick.run()
+    firm.pay()
+    for when, plan in (("02-12", taxed), ("02-18", exempt)):
+        story.jump_to(when)
+        firm.do(changes.change, plan=plan)
+        firm.pay()
+    on(story, "07-01")
+    later = [(620_000, 0), (600_000, 0)] * 2
+    assert [(act.total, act.vat) for act in acts_of(firm)[1:]] == later
+    assert all(upd.document(act) for act in acts_of(firm))
