@@ -257,20 +257,18 @@ def _quote(account: Account, subscription: Subscription, wanted: Rate, day: date
     held, wishes = agreements.held(account, subscription), []
     when = {"subscription_id": subscription.id, "starts_on": day, "waits_for_period": not at_once}
     if wanted.plan != held.plan:
-        # A move that is asked for again stays as planned. A new row would override any price set for it since.
-        moves = [] if at_once else agreements.planned(account, subscription, Terms.Kind.PLAN)
-        same = [row for its_day, row in moves if (its_day, row.plan_id) == (day, wanted.plan.id)]
-        wishes += same[-1:] or [
-            Terms(kind=Terms.Kind.PLAN, plan_id=wanted.plan.id, price=wanted.price, **when)
-        ]
+        wishes.append(Terms(kind=Terms.Kind.PLAN, plan_id=wanted.plan.id, price=wanted.price, **when))
     if wanted.quantity != held.quantity:
         wishes.append(Terms(kind=Terms.Kind.SEATS, quantity=wanted.quantity, **when))
     removed = [replace(one, quantity=0) for one in held.add_ons if not wanted.item(one.plan).quantity]
     wishes += [
         opening.add_on_terms(one, **when) for one in (*wanted.add_ons, *removed) if one not in held.add_ons
     ]
+    since = max(day, account.today)
+    if not at_once:
+        day, wishes = _less_what_is_planned(account, subscription, day, wishes)
     agreed = _schedule_with(account, subscription, wishes)
-    difference = rebill.plan(account, subscription, since=max(day, account.today), schedule=agreed)
+    difference = rebill.plan(account, subscription, since=since, schedule=agreed)
     if difference.new_period:
         renews_on = agreed.first_billable(difference.new_period.end)
     elif subscription.status in (Status.PENDING, Status.TRIALING) and at_once:
@@ -297,6 +295,24 @@ def _quote(account: Account, subscription: Subscription, wanted: Rate, day: date
         difference=difference,
         schedule=agreed,
     )
+
+
+def _less_what_is_planned(
+    account: Account, subscription: Subscription, day: date, wishes: list[Terms]
+) -> tuple[date, list[Terms]]:
+    """What is asked for again keeps its day and its price. If nothing is new, the answer is what was planned."""
+    last = {_subject(row): (on, row) for on, row in agreements.planned(account, subscription, *WISHES)}
+    new, again = [], []
+    for wish in wishes:
+        on, row = last.get(_subject(wish), (date.max, wish))
+        if on <= day and (row.plan_id, row.quantity) == (wish.plan_id, wish.quantity):
+            again.append((on, row))
+        else:
+            new.append(wish)
+    if new:
+        return day, new
+    latest = max(on for on, _row in again)
+    return latest, [row for on, row in again if on == latest]
 
 
 def _schedule_with(account: Account, subscription: Subscription, wishes: Sequence[Terms]) -> Schedule:

@@ -236,7 +236,7 @@ def schedule(
     takes_effect_on = {}
     while coming:
         phase = phases[-1]
-        turns = [_turn(phase, row) for row in coming]
+        turns = [_turn(phase, row, coming) for row in coming]
         row, day = coming.pop(turns.index(min(turns))), min(turns)[0]
         phase = replace(phase, start=day)
         phase = _agree(phase, row, plans) if isinstance(row, Terms) else _concede(phase, row)
@@ -255,13 +255,15 @@ def periods_from(plan: Plan, start: date, count: int = 1) -> Span:
     return Span(start, _cycle_from(plan, start).boundary(count))
 
 
-def _turn(phase: Phase, row: Terms | Concession) -> tuple[date, int, int]:
+def _turn(
+    phase: Phase, row: Terms | Concession, coming: Iterable[Terms | Concession]
+) -> tuple[date, int, int]:
     """The day on which the row would take effect if it came next, and its place among that day's rows."""
     if isinstance(row, Terms):
-        waits, place = row.waits_for_period, 1
+        waits, place = row.waits_for_period, 2 if _follows_a_move(row, coming) else 1
     else:
         waits = row.kind in (Concession.Kind.DISCOUNT, Concession.Kind.GIFT)
-        place = 1 if row.kind == Concession.Kind.DISCOUNT else 2
+        place = 1 if row.kind == Concession.Kind.DISCOUNT else 3
     day = (
         phase.period_from(max(row.starts_on, phase.fixed_until)) if waits else max(row.starts_on, phase.start)
     )
@@ -269,6 +271,16 @@ def _turn(phase: Phase, row: Terms | Concession) -> tuple[date, int, int]:
         # Days given in advance are on the present terms, and push back what is planned.
         place = 0
     return day, place, row.id.int
+
+
+def _follows_a_move(row: Terms, coming: Iterable[Terms | Concession]) -> bool:
+    """A new price holds for whoever moves to its plan that day, even if it was set before they asked."""
+    return row.kind == Terms.Kind.PRICE and any(
+        isinstance(one, Terms)
+        and one.waits_for_period
+        and (one.kind, one.plan_id) == (Terms.Kind.PLAN, row.plan_id)
+        for one in coming
+    )
 
 
 def _agree(phase: Phase, terms: Terms, plans: Mapping[UUID, Plan]) -> Phase:

@@ -225,3 +225,25 @@ def test_more_seats_are_not_said_to_end_a_deal_that_a_move_ends(story):
     anna.subscribe("start", "link", paid_until="03-01", price=roubles(450))
     move(400, negotiated_too=True)
     assert anna.do(changes.quote, quantity=2).losses == []
+
+
+@pytest.mark.parametrize("price", [900, 1200])
+def test_a_move_still_covers_an_unpaid_upgrade_that_is_put_off_to_the_next_period(story, price):
+    anna, pro = story.subscriber("link", plan="start"), Plan.objects.get(code="pro")
+    anna.do(changes.change, plan=pro)
+    move(price, "pro")
+    quoted, _invoice = anna.do(changes.change, plan=pro, next_period=True)
+    story.run_to("02-27")
+    assert (quoted.next_renewal_amount, totals(anna)) == (roubles(price), [price])
+
+
+def test_asking_again_for_a_plan_that_is_paid_ahead_plans_no_second_move(story):
+    firm, start = story.subscriber("transfer", quantity=3), Plan.objects.get(code="start")
+    firm.do(changes.change, plan=start)
+    story.run_to("02-20")
+    firm.pay()
+    asked = [firm.do(changes.change, plan=start, quantity=seats)[0] for seats in (3, 2)]
+    assert [one.effective_date for one in asked] == [day("03-01"), day("04-01")]
+    story.run_to("03-01")
+    assert [row.kind for row in firm.do(changes.waiting).rows] == ["seats"]
+    assert firm.do(prices.agree_price, roubles(300), reason="Loyal") == day("04-01")

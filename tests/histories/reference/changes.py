@@ -28,17 +28,21 @@ class Changes(Books):
 
         def starting(day, *, waits):
             wishes = [Wish("plan", day, None, waits, plan)] if plan != held.plan else []
-            # A move that is asked for again stays as planned.
-            same = [
-                one for one, on in self._planned("plan").items() if waits and (one.plan, on) == (plan, day)
-            ]
-            wishes = (wishes and same[-1:]) or wishes
             wishes += [Wish("seats", day, seats, waits)] if seats != held.seats else []
             wishes += [
                 Wish("add-on", day, number, waits, add_on)
                 for add_on, number in add_ons
                 if number != dict(held.add_ons).get(add_on, 0)
             ]
+            if waits:
+                # What is asked for again stays as planned.
+                planned = self._planned("plan", "seats", "add-on")
+                last = {one.subject: one for one in planned}.values()
+                kept = {(one.plan, one.value): planned[one] for one in last if planned[one] <= day}
+                if all((one.plan, one.value) in kept for one in wishes):
+                    first = max((kept[one.plan, one.value] for one in wishes), default=day)
+                    return replace(self._price(day, [], self.wishes), day=first)
+                wishes = [one for one in wishes if (one.plan, one.value) not in kept]
             return self._price(day, wishes, self._with(wishes))
 
         if self.status == "paused":

@@ -179,7 +179,7 @@ class Calendar:
                 due = [wish for wish in waiting if wish.day <= day and (between_periods or not wish.waits)]
                 if not due:
                     break
-                wish = min(due, key=lambda wish: _place_in_day(wish, day))
+                wish = min(due, key=lambda wish: _place_in_day(wish, day, due))
                 waiting.remove(wish)
                 self.took_effect[wish], today = day, None
                 if wish.kind == "seats":
@@ -222,8 +222,12 @@ class Calendar:
             yield today
 
 
-def _place_in_day(wish, day):
+def _place_in_day(wish, day, due):
     """Free days given in advance push back what is planned. Any others begin on that day's terms."""
     if wish.kind == "gift" and wish.given_on < day:
         return 0
-    return 2 if wish.kind in ("gift", "gap", "late start") else 1
+    if wish.kind == "price" and any(
+        one.kind == "plan" and one.waits and one.plan == wish.plan for one in due
+    ):
+        return 2
+    return 3 if wish.kind in ("gift", "gap", "late start") else 1
