@@ -24,9 +24,9 @@ FOR_DAYS = (InvoiceLine.Kind.PERIOD, InvoiceLine.Kind.UPGRADE)
 def for_invoice(
     account: Account, invoice: Invoice, amount: int, till: Till | None = None
 ) -> tuple[ReceiptLine, ...]:
-    """Credit, part payments and unused days are spread over the positive lines. With no till they have no mode."""
+    """Credit and part payments are spread over the lines. With no till they have no mode."""
     is_prepaid = sells_prepaid(till) and served_on(account, invoice) > account.today
-    positive = [
+    stated = [
         ReceiptLine(
             receivables.line_as_bought(account, invoice, line),
             line.amount,
@@ -35,9 +35,18 @@ def for_invoice(
             str(invoice.receivable_id),
         )
         for line in ledger.lines_of(account, invoice)
-        if line.amount > 0
     ]
-    return spread(amount, positive)
+    return spread(amount, netted(stated))
+
+
+def netted(lines: Sequence[ReceiptLine]) -> list[ReceiptLine]:
+    """Unused days come off the lines at their own rate of VAT, as far as those go."""
+    left = [line for line in lines if line.amount > 0]
+    for rate in {line.vat_rate for line in lines if line.amount < 0}:
+        net = max(sum(line.amount for line in lines if line.vat_rate == rate), 0)
+        parts = iter(money.scale([line.amount for line in left if line.vat_rate == rate], net))
+        left = [replace(line, amount=next(parts)) if line.vat_rate == rate else line for line in left]
+    return left
 
 
 def for_advance(account: Account, amount: int, vat_rate: str) -> ReceiptLine:

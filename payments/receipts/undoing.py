@@ -1,5 +1,6 @@
 """The lines of an invoice that a refund gives back, as its credit note has them."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import date
@@ -18,11 +19,14 @@ def refunded(account: Account, invoice: Invoice, amount: int) -> list[ReceiptLin
     """For a credit note that is still to be issued."""
     account.find(InvoiceLine, invoice_id=invoice.id)
     rows, subscription = accruals.of_invoice(account, invoice), receivables.subscription_of(account, invoice)
-    sold, taken = lines.for_invoice(account, invoice, invoice.total), dict[str, int]()
+    sold, by_rate = lines.for_invoice(account, invoice, invoice.total), Counter[str]()
     if subscription and mixed_vat.is_credited_by_days(rows, Accrual.Reason.REFUND):
         ended_on = subscription.ended_on or date.max
         by_rate = mixed_vat.to_take(rows, amount, Accrual.Reason.REFUND, account.today, ended_on)
-        taken = {line.vat_rate: by_rate[line.vat_rate] for line in sold if by_rate[line.vat_rate] > 0}
+    elif accruals.is_credited_unevenly(rows):
+        for row in rows:
+            by_rate[row.vat_rate] += row.amount
+    taken = {line.vat_rate: by_rate[line.vat_rate] for line in sold if by_rate[line.vat_rate] > 0}
     return [
         line
         for rate, part in zip(taken, money.scale(list(taken.values()), amount), strict=True)
@@ -46,13 +50,13 @@ def freed(account: Account, payment_ids: Iterable[UUID]) -> Iterator[tuple[Invoi
 
 def unserved(account: Account, invoice: Invoice, amount: int, since: date) -> tuple[ReceiptLine, ...]:
     """Each line gives what it has for the days from `since`, so usage gives nothing."""
-    ahead, whole = [], []
+    ahead, whole, kinds = [], [], (*lines.FOR_DAYS, InvoiceLine.Kind.UNUSED_DAYS)
     for line in account.find(InvoiceLine, invoice_id=invoice.id):
-        if line.kind in lines.FOR_DAYS and line.amount > 0 and line.service_start and line.service_end:
+        if line.kind in kinds and line.service_start and line.service_end:
             days = (line.service_end - line.service_start).days
             left = min(max((line.service_end - since).days, 0), days)
             name = receivables.line_as_bought(account, invoice, line)
             whole.append(ReceiptLine(name, line.amount, line.vat_rate, "", str(invoice.receivable_id)))
             ahead.append(replace(whole[-1], amount=money.share(line.amount, left, days)))
     # An invoice that was paid late bought later days than it names.
-    return lines.spread(amount, ahead) or lines.spread(amount, whole)
+    return lines.spread(amount, lines.netted(ahead)) or lines.spread(amount, lines.netted(whole))

@@ -161,6 +161,30 @@ def test_a_refund_of_periods_at_two_rates_has_the_vat_of_its_credit_note(story, 
     assert refunded_at_rates() == [(610, "22", "full_payment")]
 
 
+def test_days_that_an_upgrade_hands_in_come_off_their_own_rate_and_not_off_an_add_on(story, choose):
+    dearer, support = story.plan("plus", 1100), story.add_on("support", 1000, vat="22")
+    anna = story.subscriber("link")
+    anna.do(changes.change, plan=dearer, add_ons={support: 1})
+    anna.pay()
+    sold = [(line["amount"] / 100, line["vat_rate"]) for line in Receipt.objects.get().lines]
+    assert sold == [(100, "none"), (1000, "22")]
+    story.jump_to("02-15")
+    anna.do(cancellation.cancel_now, "refund")
+    assert refunded_at_rates() == [(50, "none", "full_payment"), (500, "22", "full_payment")]
+
+
+def test_a_refund_after_unused_days_were_credited_has_the_vat_of_what_is_left(story, choose):
+    story.metered_plan("calls", 3100, next_vat="22", next_vat_from=day("03-01"))
+    anna = story.subscriber("card", card=["ok"], plan="calls")
+    anna.use(1000)
+    story.jump_to("03-01")
+    tick.work_through()
+    story.jump_to("03-11")
+    anna.do(cancellation.cancel_now, "credit")
+    refund(anna, 2100 + 200)
+    assert refunded_at_rates() == [(100, "none", "full_payment"), (2200, "22", "full_payment")]
+
+
 @pytest.mark.parametrize("is_confirmed", [False, True])
 def test_a_statement_gives_an_individuals_transfer_its_receipt_and_spares_staff_the_reminder(
     story, choose, is_confirmed
