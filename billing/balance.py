@@ -62,15 +62,6 @@ def available(account: Account) -> int:
     return settlement.credit(account) - metering.unbilled(account)
 
 
-def smallest_charge(account: Account) -> int:
-    """What asks for less is carried to a later invoice."""
-    card, currency = cards.chargeable(account), account.customer.currency
-    if (name := card.gateway if card else registry.name_for(currency)) is None:
-        return 0
-    gateway = registry.gateway_or_stand_in(name)
-    return max(gateway.minimum(currency), gateway.sbp.minimum if card and card.is_account else 0)
-
-
 def top_up(account: Account, amount: int, *, by_letter: bool = False) -> Invoice:
     """The invoice to pay. An unpaid one is given again if it is the same."""
     customer = account.customer
@@ -140,7 +131,7 @@ def sell(account: Account, items: Sequence[one_off.Item], paid_by: str) -> Invoi
     by_card = paid_by == PaidBy.CARD and cases.card_for_one_offs(account) is not None
     # What was too small to charge waits for a renewal, if one is to come, but must not pile up until then.
     renews = any(one.price for one in states.live_subscriptions(account))
-    waits = renews and total >= smallest_charge(account)
+    waits = renews and total >= cards.smallest_charge(account)
     takes_carried = not waits and (paid_by != PaidBy.BALANCE or total + account.customer.carried <= can_pay)
     return one_off.issue(
         account, items, by_transfer=paid_by == PaidBy.TRANSFER, by_card=by_card, takes_carried=takes_carried

@@ -78,7 +78,7 @@ def before_usage_charge(account: Account, message: Message) -> Letter | Skip:
     subscription, running = account.get(Subscription, message.about), _running(account, message)
     amount = usage.amount_to_charge(account, subscription)
     is_current = running and f"/{running[0].period.end}/" in message.key
-    if amount <= 0 or not (is_current and usage.is_charged_alone(account, subscription, running)):
+    if not (is_current and usage.is_charged_alone(account, subscription, running)):
         return OUTDATED
     facts = {
         "plan": catalogue.plan(account, subscription.plan_id).name,

@@ -11,7 +11,7 @@ from core.refusals import Refusal
 from customers import seller
 from customers.batch import Account
 from notifications.outbox import letter_kind, queue_letter
-from subscriptions import agreements, catalogue, opening, promo_codes, rating, states
+from subscriptions import agreements, catalogue, metering, opening, promo_codes, rating, states
 from subscriptions.cycle import Span
 from subscriptions.models import (
     MOST_DISCOUNTED_PERIODS,
@@ -150,6 +150,7 @@ def give_free_days(account: Account, subscription: Subscription, *, days: int, r
     if subscription.cancel_on:
         with states.announcing(account, subscription):
             subscription.cancel_on += gift
+    metering.lower_cap_floor(account, subscription)
     if subscription.status != Status.TRIALING:
         agreements.note_free_days(account, subscription, Span(start, start + gift))
     account.record(FREE_DAYS, plan=catalogue.plan(account, subscription.plan_id).name, days=days, note=reason)

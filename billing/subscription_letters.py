@@ -41,7 +41,7 @@ def _after_trial(account: Account, subscription: Subscription) -> str:
         return " ".join(coming_charge(account, invoice)) or asked
     coming, renewal = agreements.upcoming(account, subscription), outlook.renewal(account, subscription)
     amount = renewal.due
-    if not amount:
+    if not amount or renewal.is_carried:
         then = _("It renews on %(date)s, with nothing to pay that day.")
     elif renewal.way == Way.CARD:
         then = _("On that day we will charge %(amount)s to your card, unless you cancel first.")
@@ -300,7 +300,7 @@ def after_pause(account: Account, subscription: Subscription) -> str:
     facts = {"date": show_date(renewal.day), "amount": show_money(renewal.due, account.customer.currency)}
     if renewal.way == Way.ARREARS:
         return _("It resumes on %(date)s, and the days used are invoiced as before.") % facts
-    if not renewal.due:
+    if not renewal.due or renewal.is_carried:
         return _("It resumes on %(date)s, with nothing to pay that day.") % facts
     if renewal.way == Way.CARD:
         sentence = _("It resumes on %(date)s, and on that day we will charge %(amount)s to your card.")

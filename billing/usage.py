@@ -104,7 +104,10 @@ def is_charged_alone(account: Account, subscription: Subscription, running: list
     rates = metering.rates_to_bill(running) and metering.rates_to_bill(on_next_invoice(account, subscription))
     is_alone = rates and _is_billed_alone(account, subscription, running[0].period.end)
     card = cases.card_for_usage(account, subscription, rates) if is_alone else None
-    return card is not None and cards.can_take(card, amount_to_charge(account, subscription))
+    if card is None:
+        return False
+    amount = amount_to_charge(account, subscription)
+    return amount >= max(cards.smallest_charge(account), 1) and cards.can_take(card, amount)
 
 
 def _is_billed_alone(account: Account, subscription: Subscription, day: date) -> bool:
@@ -146,7 +149,7 @@ def _remind(account: Account, subscription: Subscription, running: list[Reading]
     end = running[0].period.end
     if (moment := workdays.first_chance(end - REMINDER_LEAD, account.now)) > account.now:
         yield moment
-    elif amount_to_charge(account, subscription) > 0 and _is_news(subscription, "reminder"):
+    elif _is_news(subscription, "reminder"):
         queue_letter(account, REMINDER_LETTER, subscription.id, occasion=end, daytime_only=True)
 
 

@@ -105,14 +105,16 @@ def charged_today(account: Account, subscription: Subscription) -> bool:
     )
 
 
-def is_behind_todays_charge(account: Account, subscription: Subscription, invoice: Invoice) -> bool:
-    """Whether the subscription's one charge of the day is for another of its invoices, and was not declined."""
-    return any(
-        (one.subscription_id, one.scheduled_on) == (subscription.id, account.today)
+def charge_ahead_of(account: Account, subscription: Subscription, invoice: Invoice) -> Attempt | None:
+    """The subscription's one charge of the day, if it is for another of its invoices and was not declined."""
+    ahead = (
+        one
+        for one in account.rows(Attempt)
+        if (one.subscription_id, one.scheduled_on) == (subscription.id, account.today)
         and one.receivable_id != invoice.receivable_id
         and one.state != Attempt.State.DECLINED
-        for one in account.rows(Attempt)
     )
+    return next(ahead, None)
 
 
 def charges_for_others(account: Account, subscription: Subscription | None) -> list[Attempt]:

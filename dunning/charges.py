@@ -42,13 +42,16 @@ def charge_on_schedule(
 
 
 def _next_turn(account: Account, subscription: Subscription | None) -> datetime | None:
-    """Subscriptions take turns, so that one decline spares the card the rest. A charge whose first answer told
-    nothing holds nobody up."""
+    """Subscriptions take turns, so that one decline spares the card the rest."""
     is_busy = any(
-        other.is_unresolved_charge and not other.polls and account.now - other.created_at < LONGEST_TURN
-        for other in cases.charges_for_others(account, subscription)
+        awaits_first_answer(account, other) for other in cases.charges_for_others(account, subscription)
     )
     return account.now + charging.POLL_PATIENCE if is_busy else None
+
+
+def awaits_first_answer(account: Account, charge: Attempt) -> bool:
+    """A charge whose first answer told nothing holds nobody up."""
+    return charge.is_unresolved_charge and not charge.polls and account.now - charge.created_at < LONGEST_TURN
 
 
 def try_card_once(

@@ -92,6 +92,19 @@ def closing_day(account: Account, invoice: Invoice, *, extended: bool = True) ->
     return min(filter(None, (decision.deadlines.access_ends for decision in decisions)), default=None)
 
 
+def sooner_closing_day(account: Account, invoice: Invoice, own_day: date | None) -> date | None:
+    """The day on which another debt of its subscription closes access, if that is before its own."""
+    subscription = receivables.subscription_of(account, invoice)
+    if not (own_day and subscription and subscription.access != Access.NONE):
+        return None
+    day = (
+        closing_day(account, invoice)
+        if receivables.overdue_invoices(account, subscription) not in ([], [invoice])
+        else None
+    )
+    return day if day and day < own_day else None
+
+
 def claim_paid(account: Account, invoice: Invoice, note: str = "") -> Hold:
     _require_word(account, invoice)
     until, is_early = account.today + CUSTOMERS_WORD, account.today < invoice.day_zero

@@ -33,6 +33,8 @@ class Renewal:
     way: Way
     # What is charged or invoiced, once the balance has paid its part. Never below zero.
     due: int
+    # Too small to charge, as it stands.
+    is_carried: bool
     from_balance: int
     usage: Sequence[Reading]
 
@@ -56,6 +58,7 @@ def renewal(account: Account, subscription: Subscription) -> Renewal:
         day=subscription.paused_until or agreements.upcoming(account, subscription).span.start,
         way=how,
         due=max(total - credit, 0),
+        is_carried=not subscription.by_transfer and 0 < total - credit < cards.smallest_charge(account),
         from_balance=max(min(total, credit), 0),
         usage=reminders.usage_to_charge(account, subscription),
     )

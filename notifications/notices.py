@@ -52,7 +52,7 @@ def announce(account: Account, message: Message, letter: Letter, subject: str, *
 
 def _closing_day(letter: Letter) -> date | None:
     days = (day for name, day in letter.named_days.items() if name in _CLOSING)
-    return min(days, default=letter.closes_on)
+    return letter.closes_on or min(days, default=None)
 
 
 def _pay_url(letter: Letter) -> str | None:

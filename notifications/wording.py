@@ -73,7 +73,7 @@ def apply(wording: Wording, letter: Letter, customer: Customer, seller: Mapping[
     """Call it in the customer's language. Raises `Unusable`."""
     facts = {"customer": customer.name, "seller": seller["name"], "subject": letter.subject, **letter.facts}
     if closes := [day for name, day in letter.named_days.items() if name in ("closed", "suspension")]:
-        facts["closing_day"] = show_date(min(closes))
+        facts["closing_day"] = show_date(letter.closes_on or min(closes))
     if problems := [problem for part in PARTS for problem in _problems(getattr(wording, part), facts)]:
         raise Unusable(" ".join(problems))
 

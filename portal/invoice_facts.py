@@ -150,4 +150,5 @@ def _outlook(account: Account, invoice: Invoice) -> list[str]:
     if charge := parts.coming_charge(account, invoice):
         return [*said, *charge]
     deadlines, access = outlook.deadlines(account, invoice), outlook.access(account, invoice)
-    return [*said, *parts.consequences(deadlines, account.today, access=access)]
+    sooner = holds.sooner_closing_day(account, invoice, deadlines.access_ends)
+    return [*said, *parts.consequences(deadlines, account.today, access=access), *parts.closes_sooner(sooner)]

@@ -271,7 +271,11 @@ def _renewal(account: Account, subscription: Subscription) -> list[str]:
         sentence = _("On %(date)s we will charge %(amount)s to your bank account.")
     else:
         sentence = _("It renews on %(date)s for %(amount)s. We will send you an invoice.")
-    sentences = [_dated(account, sentence, day, renewal.due)]
+    sentences = [
+        parts.too_small(account, renewal)
+        if renewal.is_carried
+        else _dated(account, sentence, day, renewal.due)
+    ]
     if used := sum(one.unbilled for one in renewal.usage):
         sentence = _("That counts %(amount)s for usage so far. Whatever is used until then is added.")
         sentences.append(_dated(account, sentence, day, used))

@@ -178,10 +178,18 @@ def rise_at(account: Account, subscription: Subscription, rates: Mapping[str, Ta
 
 
 def lower_cap_floor(account: Account, subscription: Subscription) -> None:
-    """After a change of terms or rates. What was run up above the cap, and now costs less, leaves no room for more."""
-    if subscription.cap_floor:
-        run_up = sum(reading.amount for reading in running(account, subscription))
-        subscription.cap_floor = min(subscription.cap_floor, run_up)
+    """After a change of terms or rates. What was run up above the cap, and now costs less, leaves no room for more.
+
+    If the change has cut the period in two, each part keeps what was run up in its own days.
+    """
+    if not (floor := subscription.cap_floor):
+        return
+    found = running(account, subscription)
+    if ended := [reading.amount for reading in found if reading.period.end <= account.today]:
+        subscription.cap_floor = min(floor, sum(ended))
+        floor -= subscription.cap_floor
+        follow(account, subscription)
+    subscription.cap_floor = min(floor, sum(reading.amount for reading in found) - sum(ended))
 
 
 def unbilled(account: Account) -> int:

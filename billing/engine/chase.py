@@ -4,33 +4,38 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 
-from billing import balance, nonpayment
+from billing import nonpayment
 from core import logs, workdays
 from customers.batch import Account
 from dunning import blocker_tasks, brakes, cases, charges, debts, kinds, limits, outlook
 from dunning.blockers import Step, blockers
+from dunning.calendar.charging import POLL_PATIENCE
 from dunning.calendar.decision import Decision
 from dunning.models import PolicyVersion
 from invoices import ledger, receivables
 from invoices.models import Invoice, Receivable
 from notifications.outbox import queue_letter
+from payments.methods import cards
 from subscriptions import states
 from subscriptions.models import Access, Reason, Status, Subscription
 
 
 def chase(account: Account, subscription: Subscription | None, unpaid: list[Invoice]) -> Iterator[datetime]:
     """Yields the moments at which to look again."""
-    decisions = []
+    chased, decisions = [], []
     for invoice in unpaid:
         with logs.concerning(invoice=invoice.id):
-            _wait_for_its_turn(account, subscription, invoice)
+            if _waits_for_its_turn(account, subscription, invoice):
+                yield account.now + POLL_PATIENCE
+                continue
             yield from _try_new_card(account, subscription, invoice)
+            chased.append(invoice)
             decisions.append(_chase_invoice(account, subscription, invoice))
         yield decisions[-1].look_again_at
     free_to_act = not any(decision.waiting_for for decision in decisions)
     breach = limits.watch(account, subscription, free_to_act=free_to_act) if subscription else None
     on_limits = [breach] if breach else []
-    for invoice, decision in zip(unpaid, decisions, strict=True):
+    for invoice, decision in zip(chased, decisions, strict=True):
         if not decision.waiting_for:
             blocker_tasks.note(account, invoice, [decision, *on_limits])
         elif decision.waiting_for == "morning":
@@ -42,23 +47,28 @@ def chase(account: Account, subscription: Subscription | None, unpaid: list[Invo
 def carry_if_too_small(account: Account, invoice: Invoice) -> bool:
     if invoice.by_transfer or blockers(account, invoice).stop(Step.CARRY):
         return False
-    too_small = invoice.balance < balance.smallest_charge(account)
+    too_small = invoice.balance < cards.smallest_charge(account)
     if too_small:
         ledger.carry_forward(account, invoice)
     return too_small
 
 
-def _wait_for_its_turn(account: Account, subscription: Subscription | None, invoice: Invoice) -> None:
-    """It falls due tomorrow if only the rule of one charge a day keeps the card from paying it today."""
-    if (
+def _waits_for_its_turn(account: Account, subscription: Subscription | None, invoice: Invoice) -> bool:
+    """It falls due tomorrow if only the rule of one charge a day keeps the card from paying it today. A decline
+    would be its answer too, so nothing is decided before the gateway has replied."""
+    if not (
         subscription
-        and subscription.status == Status.ACTIVE
+        and subscription.is_running
         and invoice.day_zero == account.today
         and not invoice.receivable.overdue_since
-        and cases.is_behind_todays_charge(account, subscription, invoice)
+        and (ahead := cases.charge_ahead_of(account, subscription, invoice))
         and cases.card_for(account, subscription, invoice)
     ):
-        invoice.receivable.day_zero += workdays.DAY
+        return False
+    if charges.awaits_first_answer(account, ahead):
+        return True
+    invoice.receivable.day_zero += workdays.DAY
+    return False
 
 
 def _try_new_card(

@@ -1,5 +1,7 @@
 """Letters about one invoice, each checked against the facts just before it is sent."""
 
+from dataclasses import replace
+
 from django.utils.translation import gettext as _
 
 from core import workdays
@@ -16,6 +18,7 @@ from dunning.letters.parts import (
     about_today,
     asking_for,
     card_trouble,
+    closes_sooner,
     coming_charge,
     consequences,
     if_left_unpaid,
@@ -73,8 +76,9 @@ def overdue(account: Account, message: Message) -> Letter | Skip | Wait:
     if message.kind == kinds.FINAL_WARNING and subscription and subscription.paused_until and not closes:
         # It was queued before the pause began, and is needed when that ends.
         return Wait(workdays.next_morning(account.now))
+    sooner = holds.sooner_closing_day(account, invoice, closes)
     if message.kind == kinds.FINAL_WARNING and closes and closes >= account.today:
-        subject = _("Final notice: access closes on %(date)s") % {"date": show_date(closes)}
+        subject = _("Final notice: access closes on %(date)s") % {"date": show_date(sooner or closes)}
     else:
         subject = _("Invoice %(number)s for %(amount)s is unpaid") % facts
     main = _("Invoice %(number)s (%(title)s) was due on %(date)s, and %(amount)s is still to pay.") % facts
@@ -83,10 +87,12 @@ def overdue(account: Account, message: Message) -> Letter | Skip | Wait:
         main,
         *rates_not_agreed(account, invoice),
         *consequences(decision.deadlines, account.today, access=outlook.access(account, invoice)),
+        *closes_sooner(sooner),
     ]
     if transfer.is_expected(account, invoice):
         paragraphs.append(_("If you have already paid, please tell us, and we will look for the transfer."))
-    return asking_for(account, [invoice], subject, paragraphs, decision.deadlines.as_named(), main)
+    letter = asking_for(account, [invoice], subject, paragraphs, decision.deadlines.as_named(), main)
+    return replace(letter, closes_on=sooner)
 
 
 def trial_ending(account: Account, message: Message) -> Letter | Skip | Wait:

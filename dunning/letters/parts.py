@@ -123,6 +123,13 @@ def consequences(
     return sentences
 
 
+def closes_sooner(day: date | None) -> list[str]:
+    if not day:
+        return []
+    sentence = _("Another invoice is overdue. Unless that is paid, access will close sooner: on %(date)s.")
+    return [sentence % {"date": show_date(day)}]
+
+
 def planned_end(subscription: Subscription) -> list[str]:
     """Paying a debt does not undo a cancellation."""
     if not subscription.cancel_on:
@@ -214,6 +221,18 @@ def usage_so_far(account: Account, readings: Sequence[Reading]) -> list[str]:
         % {"amount": amount},
         *(f"{usage_lines.described(reading, currency)}." for reading in readings),
     ]
+
+
+def too_small(account: Account, renewal: outlook.Renewal) -> str:
+    """In place of the promise of a charge. Usage may yet take the sum over the minimum."""
+    currency = account.customer.currency
+    return _(
+        "%(amount)s is due on %(date)s. A sum under %(least)s is not charged, but moves to the next invoice."
+    ) % {
+        "amount": show_money(renewal.due, currency),
+        "date": show_date(renewal.day),
+        "least": show_money(cards.smallest_charge(account), currency),
+    }
 
 
 def from_balance(account: Account, amount: int) -> list[str]:

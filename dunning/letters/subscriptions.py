@@ -25,6 +25,7 @@ from dunning.letters.parts import (
     from_balance,
     listing,
     planned_end,
+    too_small,
     usage_so_far,
 )
 from invoices import receivables
@@ -80,7 +81,7 @@ def before_charge(account: Account, message: Message) -> Letter | Skip:
     return Letter(
         subject,
         [
-            sentence % facts,
+            too_small(account, renewal) if renewal.is_carried else sentence % facts,
             *usage_so_far(account, renewal.usage),
             *from_balance(account, renewal.from_balance),
             *consequences(named, account.today, suspension=False),

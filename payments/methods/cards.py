@@ -71,6 +71,15 @@ def can_take(card: Card, amount: int) -> bool:
     return not card.is_account or amount <= registry.gateway_or_stand_in(card.gateway).sbp.maximum
 
 
+def smallest_charge(account: Account) -> int:
+    """What asks for less is carried to a later invoice."""
+    card, currency = chargeable(account), account.customer.currency
+    if (name := card.gateway if card else registry.name_for(currency)) is None:
+        return 0
+    gateway = registry.gateway_or_stand_in(name)
+    return max(gateway.minimum(currency), gateway.sbp.minimum if card and card.is_account else 0)
+
+
 def has_account(account: Account) -> bool:
     """Whether what is saved is no card, but an account bound through SBP."""
     return bool((card := current(account)) and card.is_account)

@@ -11,7 +11,8 @@ from core.phrases import show_date, show_money
 from core.refusals import Refusal
 from core.workdays import DAY
 from customers.batch import Account
-from dunning import reminders
+from dunning import outlook, reminders
+from dunning.letters import parts
 from invoices import receivables
 from invoices.models import Invoice
 from payments.methods import cards
@@ -136,7 +137,14 @@ def _resumed(future: Account, subscription: Subscription) -> Preview:
     if earlier := due + credit - coming.amount:
         facts.append((_("Left to bill from before the pause"), show_money(earlier, currency)))
     facts += pricing.payment_facts(due + credit, min(credit, due + credit), currency)
-    if due > 0 and reminders.pays_by_saved_card(future, subscription) and (card := cards.chargeable(future)):
+    renewal = outlook.renewal(future, subscription)
+    if renewal.is_carried:
+        sentences.append(parts.too_small(future, renewal))
+    elif (
+        due > 0
+        and renewal.way in (outlook.Way.CARD, outlook.Way.ACCOUNT)
+        and (card := cards.chargeable(future))
+    ):
         sentence = (
             _("We will charge your account %(bank)s.")
             if card.is_account

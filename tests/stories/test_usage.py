@@ -551,3 +551,69 @@ def test_usage_whose_day_at_the_card_goes_to_the_renewal_falls_due_the_day_after
     assert "On 3 February 2027 we will charge" in " ".join(told.split())
     story.run_to("02-03")
     assert anna.charges == ["02-02 ok", "02-03 ok"]
+
+
+def test_no_charge_is_promised_for_a_sum_that_is_too_small_to_charge(story):
+    story.metered_plan("yearly", 10_000, interval="year")
+    anna = story.subscriber("card", card=["ok"], plan="yearly", paid_until="2028-01-04")
+    boris = story.subscriber("card", card=["ok"], paid_until="02-04")
+    anna.use("0.4")
+    give_credit(boris, "999.60")
+    story.tick(whole_beat=False)
+    assert anna.letters == []
+    assert "A sum under RUB 1.00 is not charged" in " ".join(boris.messages[-1].text.split())
+    anna.use(5)
+    story.tick(whole_beat=False)
+    assert anna.letters == ["02-01 usage_upcoming"]
+
+
+def test_a_period_that_is_cut_in_two_keeps_what_was_run_up_above_a_cap_in_each_part(story):
+    story.metered_plan("api", 1000)
+    anna, firm = (
+        story.subscriber(way, plan="api", paid_until=until)
+        for way, until in (("link", "03-01"), ("postpaid", "02-01"))
+    )
+    story.jump_to("02-10")
+    anna.do(changes.change, plan=story.metered_plan("yearly", 10_000, interval="year"))
+    story.jump_to("02-11")
+    for who in (anna, firm):
+        who.use(100, at="02-02")
+        who.use(200)
+        who.do(usage.set_cap, roubles(20))
+    anna.pay()
+    firm.do(concessions.give_free_days, days=3, reason="outage")
+    for who in (anna, firm):
+        who.use(500, at="02-02")
+        who.use(500)
+        readings = metering.readings(locking.snapshot(who.id, now=clock.now()))
+        assert [one.amount / 100 for one in readings] == [100, 200]
+
+
+@pytest.mark.parametrize(
+    ("declines", "due", "overdue_since"), [(1, "02-04", None), (2, "02-03", day("02-03"))]
+)
+def test_usage_in_grace_falls_due_a_day_later_only_if_the_days_charge_is_not_declined(
+    story, declines, due, overdue_since
+):
+    story.metered_plan("daily", 100, interval="day")
+    anna = story.subscriber(
+        "card", card=["insufficient_funds"] * declines + ["ok"], plan="daily", paid_until="02-02"
+    )
+    story.run_to("02-02")
+    anna.use(50)
+    story.run_to("02-03")
+    used = anna.invoices[1]
+    assert (used.day_zero, used.receivable.overdue_since) == (day(due), overdue_since)
+    assert not (
+        overdue_since and any("will charge" in one.text for one in anna.messages if one.about == used.id)
+    )
+
+
+def test_a_notice_of_unpaid_usage_names_the_day_on_which_an_older_debt_closes_access(story):
+    story.metered_plan("daily", 100, interval="day")
+    anna = story.subscriber("card", card=["insufficient_funds"], plan="daily", paid_until="02-02")
+    story.run_to("02-02")
+    anna.use(50)
+    story.run_to("02-03")
+    assert "access will close sooner: on 9 February" in " ".join(anna.messages[-1].text.split())
+    assert told("notice.sent")[-1]["access_closes_on"] == "2027-02-09"

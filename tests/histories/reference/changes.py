@@ -254,6 +254,7 @@ class Changes(Books):
     def give_free_days(self, number):
         self._agree(Wish("gift", self._next_open_day(), number, given_on=self.today))
         self.cancel_on = self.cancel_on and self.cancel_on + number * DAY
+        self.usage.rates_changed()
 
     def skip_missed(self):
         self._leave_unbilled(

@@ -98,8 +98,15 @@ class Usage:
         self.run_up, self.cap = self._so_far(), inf if cap is None else cap
 
     def rates_changed(self):
-        """Only as much as is still owed stands above the cap."""
-        self.run_up = self.run_up and min(self.run_up, self._so_far())
+        """Only as much as is still owed stands above the cap. A period that is cut in two shares that out."""
+        if not (whole := self.run_up):
+            return
+        owed = unbilled(self.books.customer.running().get(self.books, []))
+        before = sum(amount for one, amount in owed.items() if one.end <= self.books.today)
+        if end := self._closing_day():
+            self.run_up = min(whole, before)
+            self._close(end)
+        self.run_up = min(max(whole - before, 0), sum(owed.values()) - before)
 
     def _so_far(self):
         return sum(unbilled(self.books.customer.running().get(self.books, [])).values())
