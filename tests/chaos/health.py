@@ -55,7 +55,7 @@ class Health:
             time.sleep(pause := min(pause * 1.5, 1))
         return answer
 
-    def watch(self, blow, keep_up):
+    def watch(self, blow, keep_up=lambda: None):
         """`keep_up` is called after each answer that lacks the alarm."""
 
         def has_alarm(answer):
