@@ -197,16 +197,20 @@ def _kopecks_back(whole: list[Earned], parts: list[Earned], own: list[Earned]) -
 
 def _gather_kopecks(earned: list[list[Earned]]) -> None:
     """Days that were billed and then handed in are rounded twice, which can leave kopecks in a month that sold
-    nothing at their rate of VAT. No УПД can state those, so they go to the last month that did."""
+    nothing at their rate of VAT. No УПД can state those, so they go to the last month that did, or else
+    to the first at that rate, where they cancel out."""
     groups = defaultdict[tuple[str, date], list[Earned]](list)
     for piece in (piece for own in earned for piece in own):
         groups[piece.charge.vat_rate, piece.month].append(piece)
     last_sold: dict[str, date] = {}
     for (rate, month), pieces in sorted(groups.items()):
         odd_net, odd_vat = sum(one.net for one in pieces), sum(one.vat for one in pieces)
-        if max(abs(odd_net), abs(odd_vat)) > len(pieces) or all(one.charge.amount >= 0 for one in pieces):
+        is_sold = max(abs(odd_net), abs(odd_vat)) > len(pieces) or all(
+            one.charge.amount >= 0 for one in pieces
+        )
+        if is_sold or rate not in last_sold:
             last_sold[rate] = month
-        elif (odd_net or odd_vat) and rate in last_sold:
+        elif odd_net or odd_vat:
             for own in reversed(earned):
                 days = {one.month: one for one in own if one.charge.vat_rate == rate}
                 if month in days and last_sold[rate] in days:

@@ -160,8 +160,7 @@ def _left(rows: Sequence[Accrual], vat_rate: str, days: Span, ended_on: date) ->
     def parts(measure: earnings.Measure) -> Iterator[int]:
         for pk in {row.invoice_id for row in rows if row.span.within(days)}:
             _usage, sold = earnings.split([row for row in rows if row.invoice_id == pk], measure)
-            _before, since = spreading.split(sold.schedule(spreading.by_days, ended_on), days.start)
-            within, _after = spreading.split(since, days.end)
+            within = spreading.within(sold.schedule(spreading.by_days, ended_on), days)
             yield from (part.amount for part in within if part.row and part.row.vat_rate == vat_rate)
 
     vat = sum(parts(attrgetter("vat")))

@@ -1,21 +1,24 @@
 """The lines for days that are handed in, each at the rate of VAT at which its sum was earned.
 
 Days that given credit paid for are handed in at their price, or the customer would lose that credit. But that part
-earned nothing and bore no VAT, so it is a discount on what replaces those days, at the rate of that.
+earned nothing and bore no VAT, so it is a discount on what replaces those days, at the rate of that. So is the part
+that a refund has taken already: it lowers the price of all the period's days, but the earnings of only those to come.
 """
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 from django.utils import translation
 from django.utils.translation import gettext
 
 from core import money
 from customers.batch import Account
-from invoices import accruals, rerating
+from invoices import accruals, earnings, rerating, spreading
 from invoices.lines import Line
 from invoices.models import Accrual, Invoice
+from subscriptions.cycle import Span
 
 
 def rows_of(account: Account, charge: Accrual) -> list[Accrual]:
@@ -51,9 +54,13 @@ def _split(account: Account, line: Line, billed: Sequence[Line], room: Counter[s
     assert line.reverses
     assert line.days
     rows, add_on_id = rows_of(account, line.reverses), line.reverses.add_on_id
-    worth = accruals.worth([*rows, *rerating.taken_off_move(account, rows, line.days)], line.days)
-    paid = min(max(worth, 0), -line.amount)
-    earned = accruals.worth_by_vat_rate(rows, line.days) or {line.vat_rate: 1}
+    standing = [*rows, *rerating.taken_off_move(account, rows, line.days)]
+    paid = min(max(accruals.worth(standing, line.days), 0), -line.amount)
+    is_given = paid < -line.amount
+    earned = +_earned(account, standing, line.days)
+    if earned.total() < paid - len(standing):
+        paid = earned.total()
+    earned = Counter({rate: n for rate, n in earned.items() if n > len(standing)} or {line.vat_rate: 1})
     shares = Counter(dict(zip(earned, money.scale(list(earned.values()), paid), strict=True)))
     given = -line.amount - paid
     same_item = (
@@ -70,7 +77,19 @@ def _split(account: Account, line: Line, billed: Sequence[Line], room: Counter[s
     shares[line.vat_rate] += given
     for place, (vat_rate, amount) in enumerate((+shares or {line.vat_rate: 0}).items()):
         part = replace(line, amount=-amount, vat_rate=vat_rate, discounted=0 if place else line.discounted)
-        if vat_rate != line.vat_rate and not (paid and vat_rate in earned):
+        if is_given and vat_rate != line.vat_rate and not (paid and vat_rate in earned):
             with translation.override(account.customer.language):
                 part = replace(part, description=f"{line.description} ({gettext('Credit from the seller')})")
         yield part
+
+
+def _earned(account: Account, rows: Sequence[Accrual], days: Span) -> Counter[str]:
+    """By rate of VAT, as the acts have it."""
+    found, ids = Counter[str](), {row.id for row in rows}
+    for pk in dict.fromkeys(row.invoice_id for row in rows):
+        stated = accruals.of_invoice(account, account.get(Invoice, pk)) if pk else rows
+        _usage, sold = earnings.split([row for row in stated if row.invoice_id == pk], attrgetter("amount"))
+        for part in spreading.within(sold.schedule(spreading.by_days), days):
+            if part.row and part.row.id in ids:
+                found[part.row.vat_rate] += part.amount
+    return found

@@ -844,3 +844,54 @@ def test_a_year_handed_in_at_other_vat_leaves_no_kopecks_in_later_acts(story):
     later = [(620_000, 0), (600_000, 0)] * 2
     assert [(act.total, act.vat) for act in acts_of(firm)[1:]] == later
     assert all(upd.document(act) for act in acts_of(firm))
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [("02-12", "taxed"), ("02-15", "refund"), ("02-18", "exempt")],
+        [("02-12", "taxed"), ("02-15", "refund"), ("02-18", "reissue"), ("02-20", "exempt")],
+        [("02-08", "credit"), ("02-12", "taxed"), ("02-18", "exempt")],
+    ],
+)
+def test_an_upgrade_takes_no_more_off_the_old_rate_of_vat_than_its_days_still_earn(story, steps):
+    story.plan("first", 2800, vat="22")
+    plans = {
+        "taxed": story.plan("taxed", 36500, vat="22", interval="year"),
+        "exempt": story.plan("exempt", 73000, interval="year"),
+    }
+    Seller.objects.update(director="Петров Пётр")
+    firm = company(story, "link", plan="first", paid_until=None)
+    tick.run()
+    firm.pay()
+    for when, step in steps:
+        story.jump_to(when)
+        if step == "refund":
+            refund(firm, firm.invoices[-1], 11484)
+        elif step == "reissue":
+            correct(firm, corrections.reissue, firm.invoices[-1])
+        elif step == "credit":
+            give_credit(firm, 2000)
+        else:
+            firm.do(changes.change, plan=plans[step])
+            firm.pay()
+    on(story, "05-01")
+    acts = acts_of(firm)
+    assert [(act.corrects_id, act.vat) for act in acts[1:]] == [(None, 0)] * 2
+    assert all(upd.document(act) for act in acts)
+
+
+def test_kopecks_of_a_rate_of_vat_that_sold_nothing_stay_out_of_later_acts(story):
+    story.plan("first", 2800)
+    taxed = story.plan("taxed", 36500, vat="22", interval="year")
+    exempt = story.plan("exempt", 73000, interval="year")
+    firm = company(story, "link", plan="first", paid_until=None)
+    tick.run()
+    firm.pay()
+    for when, plan in (("02-12", taxed), ("02-15", exempt)):
+        story.jump_to(when)
+        firm.do(changes.change, plan=plan)
+        firm.pay()
+    correct(firm, corrections.void, firm.invoices[0], Choice.GRANT)
+    on(story, "07-01")
+    assert [(act.total, act.vat) for act in acts_of(firm)[1:]] == [(620_000, 0), (600_000, 0)] * 2
