@@ -185,7 +185,7 @@ class Change:
             _("Confirm the change"),
             [
                 _effect(account, subscription, quoted, from_balance),
-                *_side_effects(account, subscription, quoted, self.add_ons),
+                *_side_effects(account, subscription, quoted, filter(None, [self.plan, *self.add_ons])),
             ],
             facts,
             notes,
@@ -345,13 +345,13 @@ def _effect(account: Account, subscription: Subscription, quoted: changes.Quote,
 def _side_effects(
     account: Account, subscription: Subscription, quoted: changes.Quote, asked: Iterable[Plan]
 ) -> list[str]:
-    sentences = []
+    sentences, asked_ids = [], {plan.id for plan in asked}
     keeps_plan = all(wish.kind != Terms.Kind.PLAN for wish in quoted.wishes)
-    changed = {wish.plan_id for wish in quoted.wishes} if quoted.wishes else {plan.id for plan in asked}
+    changed = {wish.plan_id for wish in quoted.wishes} if quoted.wishes else asked_ids
     for day, row in agreements.planned(account, subscription, Terms.Kind.PLAN, Terms.Kind.ADD_ON):
         assert row.plan_id
         name = catalogue.plan(account, row.plan_id).name
-        if row.kind == Terms.Kind.PLAN and keeps_plan:
+        if row.kind == Terms.Kind.PLAN and keeps_plan and row.plan_id not in asked_ids:
             facts = {"plan": name, "date": show_date(day)}
             sentences.append(_("Your move to “%(plan)s” on %(date)s stays as planned.") % facts)
         elif row.kind == Terms.Kind.ADD_ON and row.plan_id not in changed:
