@@ -1,6 +1,6 @@
 """Writing accruals and summing them. The only arithmetic is the part of a row that falls within some days."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from datetime import date
@@ -50,21 +50,6 @@ def worth(rows: Iterable[Accrual], days: Span, column: str = "amount") -> int:
         Fraction(),
     )
     return money.share(exact.numerator, 1, exact.denominator)
-
-
-def worth_by_vat_rate(rows: Sequence[Accrual], days: Span) -> dict[str, int]:
-    """Of one item, less the kopecks that rounding leaves. A credit note lowers all its invoice's lines alike, as in
-    `earnings`, though its row has the rate of only one."""
-    found = Counter[str]()
-    for pk in dict.fromkeys(row.invoice_id for row in rows):
-        own = [row for row in rows if row.invoice_id == pk]
-        charges = [row for row in own if not row.credit_note_id]
-        rates = list(dict.fromkeys(row.vat_rate for row in charges))
-        sums = [worth((row for row in charges if row.vat_rate == rate), days) for rate in rates]
-        found.update(
-            dict(zip(rates, money.scale(sums, worth(own, days)) if sum(sums) > 0 else sums, strict=True))
-        )
-    return {rate: amount for rate, amount in found.items() if amount > len(rows)}
 
 
 def is_credited_unevenly(rows: Sequence[Accrual], reason: str = "") -> bool:

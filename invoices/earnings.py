@@ -35,6 +35,9 @@ class Earned(NamedTuple):
     net: int
     vat: int
     is_kept: bool = False  # paid for days after an early end, and not given back
+    is_excess: bool = (
+        False  # of a reduction that is larger than all the charges, and so has no days of theirs
+    )
     put_off_to: date = date.min  # a later month in which it counts
 
     @property
@@ -44,6 +47,16 @@ class Earned(NamedTuple):
     @property
     def amount(self) -> int:
         return self.net + self.vat
+
+    def within(self, days: Span) -> "Earned | None":
+        if not (span := self.span.within(days)):
+            return None
+        marks = [(day - self.span.start).days for day in (span.start, span.end)]
+        net, vat = (
+            money.share(whole, marks[1], self.span.days) - money.share(whole, marks[0], self.span.days)
+            for whole in (self.net, self.vat)
+        )
+        return self._replace(span=span, net=net, vat=vat)
 
 
 class Reduction(NamedTuple):
@@ -104,9 +117,13 @@ class Sold:
         parts = []
         for part in gross.schedule(spread, ended_on):
             key = (part.row and part.row.id, part.month)
+            if not whole[key]:
+                # Nothing was taken off it, so its kopecks of VAT stand.
+                parts.append(part._replace(amount=own.pop(key, 0)))
+                continue
             marks = [so_far[key], so_far[key] + part.amount]
             so_far[key] += part.amount
-            before, after = (money.share(own[key], mark, whole[key]) if whole[key] else 0 for mark in marks)
+            before, after = (money.share(own[key], mark, whole[key]) for mark in marks)
             parts.append(part._replace(amount=after - before))
         odd = self.left() - sum(part.amount for part in parts)
         bearing = [part for part in parts if part.row and own[part.row.id, part.month]] or parts
@@ -140,9 +157,14 @@ def by_invoice(
             found[invoice.id] = own
             books[invoice.customer_id, is_retail].append(own)
     for earned in books.values():
-        _gather_kopecks(earned)
-        _put_off_shortfalls(earned)
+        even_out(earned)
     return found
+
+
+def even_out(earned: list[list[Earned]]) -> None:
+    """Make each month of these invoices one that an act can state."""
+    _gather_kopecks(earned)
+    _put_off_shortfalls(earned)
 
 
 def _of_receivable(
@@ -150,16 +172,31 @@ def _of_receivable(
 ) -> list[list[Earned]]:
     """For each of its invoices. Any after the first asks for a balance that was written off another."""
     counts = counts_when_issued(chain[0]) or all(one.status != Invoice.Status.OPEN for one in chain)
-    found = [of_one(rows[one.id], counts, ended) for one in chain]
+    found = [of_one(rows[one.id], ended_on(rows[one.id], ended), counts=counts) for one in chain]
     if len(chain) > 1:
         unsplit = [row for row in rows[chain[0].id] if row.reason != Accrual.Reason.WRITE_OFF]
         parts = [piece for own in found for piece in own]
-        found[-1] += _kopecks_back(of_one(unsplit, counts, ended), parts, found[-1])
+        found[-1] += _kopecks_back(of_one(unsplit, ended_on(unsplit, ended), counts=counts), parts, found[-1])
     return found
 
 
-def of_one(rows: Sequence[Any], counts: bool, ended: Mapping[UUID, date]) -> list[Earned]:
-    """Money and its VAT are spread apart, so that each adds up to the invoice's own."""
+def of_one(rows: Sequence[Any], end: date, *, counts: bool = True) -> list[Earned]:
+    """Nothing is served after an early end, so money that the seller keeps for those days is earned on that day."""
+    found = []
+    for piece in by_days(rows, end, counts=counts):
+        if piece.span.end <= end or piece.charge.usage_period_id or piece.is_excess:
+            found.append(piece)
+            continue
+        served, kept = piece.within(Span(date.min, end)), piece.within(Span(end, date.max))
+        assert kept
+        kept = kept._replace(span=spreading.one_day(end), is_kept=True)
+        found += [one for one in (served, kept) if one and one.amount]
+    return found
+
+
+def by_days(rows: Sequence[Any], ended_on: date, *, counts: bool = True) -> list[Earned]:
+    """An invoice's earnings on the days that it is for. Money and its VAT are spread apart, so that each adds up to
+    the invoice's own."""
     is_credited = any(row.credit_note_id for row in rows)
     if (
         is_credited
@@ -168,10 +205,13 @@ def of_one(rows: Sequence[Any], counts: bool, ended: Mapping[UUID, date]) -> lis
     ):
         # Its days would still cancel out, but not at each rate.
         return []
-    found = [Earned(row, span, n, 0, kept) for row, span, n, kept in _pieces(rows, net, counts, ended)]
+    found = [
+        Earned(row, part.span, part.amount, 0, is_excess=not part.row)
+        for row, part in _parts(rows, net, counts, ended_on)
+    ]
     if any(row.vat for row in rows):
-        taxes = _pieces(rows, attrgetter("vat"), counts, ended)
-        found += [Earned(row, span, 0, n, kept) for row, span, n, kept in taxes]
+        taxes = _parts(rows, attrgetter("vat"), counts, ended_on)
+        found += [Earned(row, part.span, 0, part.amount, is_excess=not part.row) for row, part in taxes]
     return found
 
 
@@ -197,26 +237,30 @@ def _kopecks_back(whole: list[Earned], parts: list[Earned], own: list[Earned]) -
 
 def _gather_kopecks(earned: list[list[Earned]]) -> None:
     """Days that were billed and then handed in are rounded twice, which can leave kopecks in a month that sold
-    nothing at their rate of VAT. No УПД can state those, so they go to the last month that did, or else
-    to the first at that rate, where they cancel out."""
+    nothing at their rate of VAT. No УПД can state those, so they go to the last month that did, or else the next
+    one, or else to the first at that rate, where they cancel out."""
     groups = defaultdict[tuple[str, date], list[Earned]](list)
     for piece in (piece for own in earned for piece in own):
         groups[piece.charge.vat_rate, piece.month].append(piece)
-    last_sold: dict[str, date] = {}
-    for (rate, month), pieces in sorted(groups.items()):
-        odd_net, odd_vat = sum(one.net for one in pieces), sum(one.vat for one in pieces)
-        is_sold = max(abs(odd_net), abs(odd_vat)) > len(pieces) or all(
-            one.charge.amount >= 0 for one in pieces
-        )
-        if is_sold or rate not in last_sold:
-            last_sold[rate] = month
-        elif odd_net or odd_vat:
-            for own in reversed(earned):
-                days = {one.month: one for one in own if one.charge.vat_rate == rate}
-                if month in days and last_sold[rate] in days:
-                    own.append(days[month]._replace(net=-odd_net, vat=-odd_vat))
-                    own.append(days[last_sold[rate]]._replace(net=odd_net, vat=odd_vat))
-                    break
+    odd = {key: (sum(one.net for one in own), sum(one.vat for one in own)) for key, own in groups.items()}
+    sold = {
+        key
+        for key, pieces in groups.items()
+        if max(map(abs, odd[key])) > len(pieces) or all(one.charge.amount >= 0 for one in pieces)
+    }
+    for rate, month in sorted(key for key in groups if key not in sold and any(odd[key])):
+        odd_net, odd_vat = odd[rate, month]
+        for own in reversed(earned):
+            days = {one.month: one for one in own if one.charge.vat_rate == rate}
+            if month in days and len(days) > 1:
+                to = min(days, key=lambda one: _rank(one, month, is_sold=(rate, one) in sold))
+                own.append(days[month]._replace(net=-odd_net, vat=-odd_vat))
+                own.append(days[to]._replace(net=odd_net, vat=odd_vat))
+                break
+
+
+def _rank(taker: date, month: date, *, is_sold: bool) -> tuple[int, int]:
+    return (int(taker > month), abs(taker - month).days) if is_sold else (2, taker.toordinal())
 
 
 def _put_off_shortfalls(earned: list[list[Earned]]) -> None:
@@ -232,8 +276,10 @@ def _put_off_shortfalls(earned: list[list[Earned]]) -> None:
             if sum(one.amount for one in days if not one.charge.usage_period_id) >= 0:
                 continue
             for own in moves:
-                is_short = sum(one.amount for one in own if _is_in(one, month, rates)) < 0
-                if is_short and any(one.amount > 0 and _is_in(one, following, rates) for one in own):
+                now, then = (
+                    sum(one.amount for one in own if _is_in(one, m, rates)) for m in (month, following)
+                )
+                if now < 0 < then:
                     own[:] = [
                         one._replace(put_off_to=following) if _is_in(one, month, rates) else one
                         for one in own
@@ -316,17 +362,10 @@ def _counts_from(credit: Any, rows: Sequence[Any]) -> date:
     return max(first, booked_on)
 
 
-def _pieces(
-    rows: Sequence[Any], measure: Measure, counts: bool, ended: Mapping[UUID, date]
-) -> Iterator[tuple[Any, Span, int, bool]]:
+def _parts(rows: Sequence[Any], measure: Measure, counts: bool, ended_on: date) -> Iterator[tuple[Any, Part]]:
     usage, rest = split(rows, measure)
-    sold = rest.schedule(spreading.by_days, ended_on(rows, ended)) if counts else []
+    sold = rest.schedule(spreading.by_days, ended_on) if counts else []
     # Usage is over by the time it is billed, so it does not wait for the renewal beside it to be paid.
     for part in [*usage.schedule(spreading.by_days), *sold]:
-        # A reduction that is larger than all the charges belongs to none of them.
-        row = part.row or max(rows, key=measure)
-        end = ended.get(row.subscription_id, date.max) if part.row and not row.usage_period_id else date.max
-        served, kept = spreading.split([part], end)
-        yield from ((row, one.span, one.amount, False) for one in served if one.amount)
-        # Nothing is served after the end, so money that the seller keeps for those days is earned on that day.
-        yield from ((row, spreading.one_day(end), one.amount, True) for one in kept if one.amount)
+        if part.amount:
+            yield part.row or max(rows, key=measure), part

@@ -4,6 +4,7 @@ These functions move no money. When the transaction is settled, credit goes to w
 from what was voided or credited.
 """
 
+from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
@@ -120,8 +121,21 @@ def issue_credit_note(
     own = accruals.reverse(account, rows, note, why, days)
     # Days that are not served come off their upgrades too, and a new invoice has none yet.
     if own and why not in (Accrual.Reason.UNSERVED, Accrual.Reason.WAITED) and not invoice._state.adding:
-        note.vat -= rerating.follow(account, rows, amount, own[0])
+        note.vat -= rerating.follow(account, rows, own[0])
     return note
+
+
+def credit_days_after_end(account: Account, shares: Sequence[tuple[Invoice, int]], reason: str) -> None:
+    """A subscription ends today, and each of its invoices gets a note for what it paid for the days from today."""
+    days, lowered = Span(account.today, date.max), list[Accrual]()
+    for invoice, amount in shares:
+        lowered += accruals.of_invoice(account, invoice)
+        note = issue_credit_note(
+            account, invoice, amount=amount, why=Accrual.Reason.UNSERVED, reason=reason, days=days
+        )
+    if shares:
+        own = next(row for row in account.loaded(Accrual) if row.credit_note_id == note.id)
+        note.vat -= rerating.follow(account, lowered, own, ends_on=account.today)
 
 
 def add_credit_note(

@@ -47,10 +47,9 @@ def taken_by(note_id: UUID, rows: Sequence[Accrual], ended_on: date) -> tuple[Co
     """What a note took off each rate of VAT, and the VAT in that."""
     earlier = [row for row in rows if not row.credit_note_id or row.credit_note_id < note_id]
     own = [row for row in rows if row.credit_note_id == note_id]
-    ended = {row.subscription_id: ended_on for row in rows if row.subscription_id}
     amounts, taxes = Counter[str](), Counter[str]()
     for sign, stated in ((1, earlier), (-1, [*earlier, *own])):
-        for piece in earnings.of_one(stated, True, ended):
+        for piece in earnings.of_one(stated, ended_on):
             amounts[piece.charge.vat_rate] += sign * piece.amount
             taxes[piece.charge.vat_rate] += sign * piece.vat
     return amounts, taxes

@@ -16,7 +16,7 @@ def void(account: Account, invoice: Invoice, reason: str, *, is_reissued: bool =
     rows = accruals.of_invoice(account, invoice)
     accruals.cancel(account, rows, Accrual.Reason.VOID)
     if rows and not is_reissued:
-        rerating.follow(account, rows, sum(row.amount for row in rows), rows[0])
+        rerating.follow(account, rows, rows[0])
     ledger.announce(account, invoice, ledger.VOIDED, reason=reason)
     if reason in (Reason.DUNNING, Reason.RETENTION):
         # The letter about the cancellation names it.

@@ -8,17 +8,15 @@ that a refund has taken already: it lowers the price of all the period's days, b
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from operator import attrgetter
 
 from django.utils import translation
 from django.utils.translation import gettext
 
 from core import money
 from customers.batch import Account
-from invoices import accruals, earnings, rerating, spreading
+from invoices import accruals, rerating
 from invoices.lines import Line
-from invoices.models import Accrual, Invoice
-from subscriptions.cycle import Span
+from invoices.models import Accrual
 
 
 def rows_of(account: Account, charge: Accrual) -> list[Accrual]:
@@ -39,28 +37,18 @@ def by_vat_rate(account: Account, lines: Sequence[Line]) -> list[Line]:
     ]
 
 
-def keep_months(account: Account, invoice: Invoice) -> None:
-    """For an upgrade that has just been accrued. See `rerating.keep_months`."""
-    for row in [row for row in account.loaded(Accrual) if row.invoice_id == invoice.id]:
-        if row.reason == Accrual.Reason.UNUSED:
-            earlier = [one for one in rows_of(account, row) if one.invoice_id != invoice.id]
-            for taken in rerating.taken_off_move(account, earlier, row.span):
-                if taken.vat_rate == row.vat_rate:
-                    rerating.keep_months(account, taken, row)
-
-
 def _split(account: Account, line: Line, billed: Sequence[Line], room: Counter[str]) -> Iterator[Line]:
     """Given credit uses up `room`, which is what the new lines bill at each rate."""
     assert line.reverses
     assert line.days
     rows, add_on_id = rows_of(account, line.reverses), line.reverses.add_on_id
-    standing = [*rows, *rerating.taken_off_move(account, rows, line.days)]
-    paid = min(max(accruals.worth(standing, line.days), 0), -line.amount)
+    paid = min(max(accruals.worth(rows, line.days), 0), -line.amount)
     is_given = paid < -line.amount
-    earned = +_earned(account, standing, line.days)
-    if earned.total() < paid - len(standing):
+    earned = +rerating.earned_by(account, line.reverses, line.days)
+    # The price is rounded once, and the earnings of each row apart.
+    if earned.total() < paid - len(rows) * 2:
         paid = earned.total()
-    earned = Counter({rate: n for rate, n in earned.items() if n > len(standing)} or {line.vat_rate: 1})
+    earned = earned or Counter({line.vat_rate: 1})
     shares = Counter(dict(zip(earned, money.scale(list(earned.values()), paid), strict=True)))
     given = -line.amount - paid
     same_item = (
@@ -81,15 +69,3 @@ def _split(account: Account, line: Line, billed: Sequence[Line], room: Counter[s
             with translation.override(account.customer.language):
                 part = replace(part, description=f"{line.description} ({gettext('Credit from the seller')})")
         yield part
-
-
-def _earned(account: Account, rows: Sequence[Accrual], days: Span) -> Counter[str]:
-    """By rate of VAT, as the acts have it."""
-    found, ids = Counter[str](), {row.id for row in rows}
-    for pk in dict.fromkeys(row.invoice_id for row in rows):
-        stated = accruals.of_invoice(account, account.get(Invoice, pk)) if pk else rows
-        _usage, sold = earnings.split([row for row in stated if row.invoice_id == pk], attrgetter("amount"))
-        for part in spreading.within(sold.schedule(spreading.by_days), days):
-            if part.row and part.row.id in ids:
-                found[part.row.vat_rate] += part.amount
-    return found

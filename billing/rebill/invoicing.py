@@ -6,13 +6,13 @@ from datetime import date
 from django.utils import translation
 from django.utils.translation import gettext
 
-from billing.rebill import handing_in, undoing
+from billing.rebill import undoing
 from billing.rebill.difference import Difference, plan
 from core.workdays import DAY
 from customers import seller
 from customers.batch import Account
 from dunning import cases, reminders
-from invoices import accruals, due_dates, issuing, lines, receivables, usage_lines
+from invoices import accruals, due_dates, issuing, lines, receivables, rerating, usage_lines
 from invoices.lines import Line
 from invoices.models import Accrual, CreditNote, Invoice, InvoiceLine, Receivable
 from payments import settlement
@@ -136,7 +136,7 @@ def apply(account: Account, difference: Difference, *, paid_by: Invoice | None =
             else difference.lines
         )
         accruals.accrue(account, stated, subscription_id=subscription.id, invoice=invoice)
-        handing_in.keep_months(account, invoice)
+        rerating.begin(account, invoice, subscription.id)
     if paid_by:
         # An offer has no accruals, so what was refunded of it meanwhile had nothing to reverse.
         for note in account.find(CreditNote, invoice_id=paid_by.id) if paid_by.credited else ():

@@ -161,10 +161,7 @@ def credit_days_left(account: Account, subscription: Subscription) -> int:
     with translation.override(account.customer.language):
         reason = gettext("Days paid for after the subscription ended")
     left, days = days_left(account, subscription), Span(account.today, date.max)
-    for invoice, amount in left:
-        ledger.issue_credit_note(
-            account, invoice, amount=amount, why=Accrual.Reason.UNSERVED, reason=reason, days=days
-        )
+    ledger.credit_days_after_end(account, left, reason)
     given_credit.return_for(account, accruals.uncancelled(_of_days(account, subscription)), days)
     return sum(amount for _invoice, amount in left)
 

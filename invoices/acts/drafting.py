@@ -13,7 +13,7 @@ from uuid import UUID
 
 from django.db.models import Model, Q
 
-from core import clock
+from core import clock, money
 from core.rows import one_of
 from core.workdays import DAY
 from customers.models import Customer
@@ -118,12 +118,13 @@ class Sales:
         stated = defaultdict[Part, list[Any]](list)
         for line in self.stated[customer.id]:
             stated[_part(line)].append(line)
-        wanted, next_day = dict[Part, list[Line]](), date.max
+        wanted, later, next_day = dict[Part, list[Line]](), list[Line](), date.max
         for part, lines in self._wanted(customer, by_month).items():
             over_on = next_month(part.month) if part.month else _end(lines)
             if over_on <= dating.today:
                 wanted[part] = lines
             else:
+                later += [] if part.month else lines
                 next_day = min(next_day, over_on)
         found: dict[object, Draft] = {}
         # By period, an upgrade that hands in days at another rate of VAT shares the act of those days.
@@ -140,7 +141,7 @@ class Sales:
                 draft.issue_date = max(draft.issue_date, day)
                 draft.is_restated |= bool(stated[part])
             draft.lines += lines
-        self._turn_shortfalls_into_corrections(found, self.stated[customer.id], dating)
+        self._place_shortfalls(found, self.stated[customer.id], later, dating)
         imported_on = {
             one.id: clock.day_of(one.issued_at) for one in self._invoices[customer.id] if one.serial is None
         }
@@ -157,27 +158,28 @@ class Sales:
             (one, earned[one.id]) for one in self._invoices[customer.id] if one.receivable_id not in covered
         )
 
-    def _turn_shortfalls_into_corrections(
-        self, found: dict[object, Draft], stated: list[Any], dating: Dating
+    def _place_shortfalls(
+        self, found: dict[object, Draft], stated: list[Any], later: list[Line], dating: Dating
     ) -> None:
         """No act can be for less than nothing at any rate of VAT. A change of plan can hand in more than it bills,
         and a credit note can take back carried kopecks that an earlier act has stated."""
         for key, draft in list(found.items()):
             for vat_rate, lines in () if draft.corrects_id else _by("vat_rate", draft.lines).items():
-                if _sums(lines)[0] >= 0:
+                if (short := -_sums(lines)[0]) <= 0:
                     continue
                 draft.lines = [line for line in draft.lines if line.vat_rate != vat_rate]
-                acted = [line for line in stated if line.vat_rate == vat_rate and line.amount > 0]
-                lowest = min(lines, key=lambda line: line.amount)
-                if same := [line for line in acted if _is_for_same_days(line, lowest)]:
-                    best = max(reversed(same), key=lambda line: (line.item == lowest.item, line.amount))
-                    _correction(found, best, dating).lines += lines
+                sales = _sales_of(lines, found, stated)
+                if sum(sale.room for sale in sales) < short and _best_match(later, lines):
+                    # The act for those days is still to come, and these lines wait for it.
+                    continue
+                if sales:
+                    _set_against(sales, lines, found, dating)
                     continue
                 # Days that no act here states were sold in another system. An act for other days stands.
-                hands_in = any(
-                    row.reason == Accrual.Reason.UNUSED for row in self._accruals[lowest.invoice_id]
-                )
-                latest = acted[-1].act__corrects_id or acted[-1].act_id if acted and not hands_in else None
+                rows = self._accruals[min(lines, key=lambda line: line.amount).invoice_id]
+                hands_in = any(row.reason == Accrual.Reason.UNUSED for row in rows)
+                acted = [line for line in stated if line.vat_rate == vat_rate and line.amount > 0]
+                latest = _original(acted[-1]) if acted and not hands_in else None
                 found[key, vat_rate] = replace(draft, corrects_id=latest, lines=lines)
             if not draft.lines:
                 del found[key]
@@ -259,15 +261,75 @@ def annulment(stated: Iterable[Any], act_id: UUID, dating: Dating) -> Draft | No
     return found.get(act_id)
 
 
-def _is_for_same_days(stated: Any, line: Line) -> bool:
-    if not (stated.start and stated.start <= line.start < stated.end):
+class _Sale(NamedTuple):
+    """An act that states days which are handed in: a new draft, or a line of one that is issued."""
+
+    act: Any
+    room: int
+    match: tuple[int, bool, int]
+
+
+def _sales_of(short: list[Line], found: dict[object, Draft], stated: list[Any]) -> list[_Sale]:
+    """The best first: one that can bear all of these lines, which have one rate of VAT."""
+
+    def room(lines: Iterable[Any]) -> int:
+        return sum(line.amount for line in lines if line.vat_rate == short[0].vat_rate)
+
+    issued = defaultdict[UUID, list[Any]](list)
+    for line in stated:
+        issued[_original(line)].append(line)
+    sales = []
+    for pk, lines in issued.items():
+        if match := _best_match(lines, short):
+            sales.append(_Sale(lines[-1], room([*lines, *(found[pk].lines if pk in found else ())]), match))
+    for draft in found.values():
+        if not draft.corrects_id and (match := _best_match(draft.lines, short)):
+            sales.append(_Sale(draft, room(draft.lines), match))
+    sales = [sale for sale in reversed(sales) if sale.room > 0]
+    return sorted(sales, key=lambda sale: (sale.room + room(short) >= 0, sale.match), reverse=True)
+
+
+def _set_against(sales: list[_Sale], lines: list[Line], found: dict[object, Draft], dating: Dating) -> None:
+    """What one act cannot bear goes to the next."""
+    for sale in sales:
+        draft = sale.act if isinstance(sale.act, Draft) else _correction(found, sale.act, dating)
+        lowest, *others = sorted(lines, key=lambda line: line.amount)
+        over = -_sums(lines)[0] - sale.room
+        if over <= 0 or sale is sales[-1]:
+            draft.lines += lines
+            return
+        rest = replace(lowest, amount=-over, vat=-money.included_vat(over, lowest.vat_rate))
+        draft.lines += [*others, replace(lowest, amount=lowest.amount + over, vat=lowest.vat - rest.vat)]
+        lines = [rest]
+
+
+def _best_match(sold: Iterable[Any], short: list[Line]) -> tuple[int, bool, int] | None:
+    """How well any of `sold` states days that `short` hands in: by the sum handed in, the item, and its own sum."""
+    matches = (
+        (-line.amount, one.item == line.item, one.amount)
+        for one in sold
+        for line in short
+        if line.amount < 0 < one.amount and _is_for_same_days(one, line)
+    )
+    return max(matches, default=None)
+
+
+def _is_for_same_days(sold: Any, line: Line) -> bool:
+    if not (sold.vat_rate == line.vat_rate and sold.start and line.start and line.end):
         return False
+    if sold.item == line.item or (items.is_plan(sold.item) and items.is_plan(line.item)):
+        return bool(sold.start < line.end and line.start < sold.end)
     # An imported invoice states a plan's days under an item of its own.
-    return bool(stated.item == line.item or (line.end <= stated.end and not items.is_usage(stated.item)))
+    return bool(sold.start <= line.start and line.end <= sold.end and not items.is_usage(sold.item))
+
+
+def _original(stated: Any) -> UUID:
+    pk: UUID = stated.act__corrects_id or stated.act_id
+    return pk
 
 
 def _correction(found: dict[object, Draft], stated: Any, dating: Dating) -> Draft:
-    act_id = stated.act__corrects_id or stated.act_id
+    act_id = _original(stated)
     day = dating.of_correction(stated.act__issue_date, by_month=stated.month is not None)
     return found.setdefault(act_id, Draft(day, act_id))
 

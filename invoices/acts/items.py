@@ -34,6 +34,10 @@ def one_off(place: int, description: str) -> Item:
     return Item(f"{ONE_OFF}/{place}", "Прочие услуги", description)
 
 
+def is_plan(key: str) -> bool:
+    return key.startswith(PLAN)
+
+
 def is_usage(key: str) -> bool:
     return key.startswith(METER)
 

@@ -22,15 +22,9 @@ from reports import act_issuing, month_end
 from tests.story import Subscriber, day, roubles
 from tests.support import commands, forms
 from tests.support.b2b import bill, company
-from tests.support.books import acts, acts_of, printed
+from tests.support.books import acts, acts_of, on, printed
 from tests.support.import_files import load, row
 from tests.support.reports import correct, refund, revenue, reverse
-
-
-def on(story, *days):
-    for when in days:
-        story.jump_to(when)
-        tick.run()
 
 
 def statement(subscriber, first, last):

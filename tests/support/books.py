@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from lxml import etree
 
+from billing.engine import tick
 from core import clock, money
 from invoices.acts import drafting, printing, writing
 from invoices.models import Act
@@ -124,3 +125,13 @@ def add_act(story):
         dating = drafting.Dating(date.max, date.min)
         [draft], _next_day = drafting.Sales([firm.id]).drafts(account.customer, dating, by_month=True)
         return writing.issue(account, draft, mailing=False)
+
+
+def on(story, *days):
+    for when in days:
+        story.jump_to(when)
+        tick.run()
+
+
+def texts(body, path):
+    return [one.text for one in body.iterfind(path, ED)]
