@@ -20,6 +20,8 @@ from invoices.models import Accrual, Invoice
 from subscriptions.cycle import Span
 from subscriptions.models import Subscription
 
+_BILLING = (Accrual.Reason.CHARGE, Accrual.Reason.REISSUED)
+
 
 def follow(account: Account, lowered: Sequence[Accrual], cause: Accrual, *, ends_on: date = date.max) -> int:
     """Money has come off the invoices whose accruals were `lowered`. The new ones point at `cause`. Returns their
@@ -100,10 +102,9 @@ class _Upgrade:
         for row in self.handed_in:
             for days in _stretches(row.span):
                 month = _of_month([*self.earlier, *self.own], self.ended_on, days.start.replace(day=1))
-                for vat_rate, left in (
-                    month.items() if any(not one.is_rounding for one in month.values()) else ()
-                ):
-                    if (left.amount < 0 or left.is_rounding) and (left.amount or left.vat):
+                has_sales = not all(left.is_rounding for left in month.values())
+                for vat_rate, left in month.items():
+                    if has_sales and (left.amount < 0 or left.is_rounding) and (left.amount or left.vat):
                         self._move(row, days, vat_rate, left, cause)
         return self.own[known:]
 
@@ -147,9 +148,6 @@ class _Upgrade:
             amount, vat = amount - part, vat - tax
             if not amount:
                 return
-
-
-_BILLING = (Accrual.Reason.CHARGE, Accrual.Reason.REISSUED)
 
 
 def _upgrades(account: Account, subscription_id: UUID, ends_on: date = date.max) -> Iterator[_Upgrade]:

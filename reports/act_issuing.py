@@ -18,6 +18,7 @@ from customers import locking
 from customers.batch import SYSTEM, Batch
 from customers.models import Customer, Seller
 from invoices.acts import drafting, due, writing
+from invoices.acts.drafts import Dating
 from invoices.models import Act
 from reports.models import Closing
 
@@ -59,7 +60,7 @@ def lacking(last_day: date, now: datetime) -> int:
         return 0
     if len(ids) > MOST_DRAFTED:
         return due.count(now.date())
-    sales, dating = drafting.Sales(ids), drafting.Dating(now.date(), Closing.first_open_day())
+    sales, dating = drafting.Sales(ids), Dating(now.date(), Closing.first_open_day())
     by_month = Seller.load().acts_by == Seller.ActsBy.MONTH
     drafts = (sales.drafts(one, dating, by_month=by_month)[0] for one in Customer.objects.filter(pk__in=ids))
     return sum(any(draft.issue_date <= last_day for draft in own) for own in drafts)
@@ -125,8 +126,8 @@ def keep_months_open() -> None:
 
 
 @contextmanager
-def _locked(ids: Sequence[UUID], now: datetime, actor: str) -> Iterator[tuple[Batch, drafting.Dating]]:
+def _locked(ids: Sequence[UUID], now: datetime, actor: str) -> Iterator[tuple[Batch, Dating]]:
     with transaction.atomic():
         keep_months_open()
         with locking.locked_batch(ids, now=now, actor=actor, wake=False) as batch:
-            yield batch, drafting.Dating(now.date(), Closing.first_open_day())
+            yield batch, Dating(now.date(), Closing.first_open_day())

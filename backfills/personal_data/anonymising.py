@@ -25,6 +25,7 @@ from customers.batch import Account
 from customers.models import Customer, Seller
 from invoices import ledger
 from invoices.acts import drafting
+from invoices.acts.drafts import Dating
 from notifications import delivery
 from notifications.models import Endpoint, Event, Message, Webhook
 from payments.bank.booking import exclusively
@@ -112,7 +113,7 @@ def _check_finished(account: Account, found: Rows) -> None:
 
 def _next_act_day(account: Account) -> date:
     customer, by_month = account.customer, Seller.load().acts_by == Seller.ActsBy.MONTH
-    dating = drafting.Dating(account.today, date.min)
+    dating = Dating(account.today, date.min)
     due, next_day = drafting.Sales([customer.id]).drafts(customer, dating, by_month=by_month)
     return account.today if due else next_day
 

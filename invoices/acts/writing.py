@@ -16,7 +16,7 @@ from core.phrases import phrase, show_date
 from customers import locking, seller
 from customers.batch import Account
 from invoices.acts import parties, printing
-from invoices.acts.drafting import Draft
+from invoices.acts.drafts import Draft
 from invoices.models import Act, ActLine
 from notifications.models import Message
 from notifications.outbox import Composer, Letter, Skip, letter_kind, publish, queue_letter, skip_reason

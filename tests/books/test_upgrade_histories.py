@@ -48,6 +48,7 @@ WRITTEN = {
         "0/none given; up 2/10; void 0; wait; up 4/none; refund 2 100",
         "0/22; up 1/22; up 3/none; refund 2 10; up 4/none",
         "0/none; up 2/22; up 3/none; refund 0 33; end credit",
+        "0/22; up 1/none; wait; up 2/22; up 3/10; end keep; refund 1 33",
     ],
 }
 

@@ -14,6 +14,7 @@ from lxml import etree
 from billing.engine import tick
 from core import clock, money
 from invoices.acts import drafting, printing, writing
+from invoices.acts.drafts import Dating
 from invoices.models import Act
 from reports.one_c import file
 from tests.story import short
@@ -122,7 +123,7 @@ def add_act(story):
     b2b.bill(firm, 100)
     firm.pay()
     with firm.acting() as account:
-        dating = drafting.Dating(date.max, date.min)
+        dating = Dating(date.max, date.min)
         [draft], _next_day = drafting.Sales([firm.id]).drafts(account.customer, dating, by_month=True)
         return writing.issue(account, draft, mailing=False)
 
