@@ -198,6 +198,9 @@ def discount_cut(account: Account, message: Message) -> Letter | Skip:
         return OUTDATED
     expected = agreements.expected(account, subscription)
     day = expected.period_from(rebill.next_open_day(account, subscription))
+    if subscription.is_postpaid:
+        # That period is running, and its terms may have changed since it began.
+        day = max(day, expected.on(agreements.day_in_force(account, subscription)).start)
     rate = expected.on(day).rate_on(day)
     if rate != rate.undiscounted:
         subject = _("Your discount on “%(plan)s” has changed") % {"plan": rate.name}

@@ -80,7 +80,9 @@ def step_facts(coming: list[tuple[date, Rate]]) -> list[tuple[str, str]]:
 
 def discount(account: Account, subscription: Subscription) -> list[str]:
     """A sentence about the discount on its next period, if there is one."""
-    (_first, coming), *later = steps(account, subscription)
+    known, today = steps(account, subscription), agreements.day_in_force(account, subscription)
+    # In arrears that period is running, and its terms may have changed since it began.
+    (_first, coming), *later = known[sum(day <= today for day, _held in known[1:]) :]
     if not is_discounted(coming):
         return []
     facts = {"price": price(coming), "discount": lines.discount(coming)}

@@ -2,7 +2,7 @@
 
 from django.urls import reverse
 
-from billing import cancellation, changes, pausing, prices
+from billing import cancellation, changes, concessions, pausing, prices
 from core import clock
 from dunning import brakes
 from portal.links import checkout_url
@@ -133,3 +133,16 @@ def test_a_longer_period_says_what_it_puts_off(story):
         "planned for 8 February 2027 is put off until 1 March 2027",
         "The planned pause begins later, on 1 March 2027",
     )
+
+
+def test_in_arrears_a_discount_is_told_with_the_seats_that_are_held_now(story, boss):
+    firm = story.subscriber("postpaid", paid_until="02-01")
+    firm.do(concessions.give_discount, percent=10, periods=3, reason="Loyal")
+    story.run_to("02-10")
+    firm.do(changes.change, quantity=3)
+    portal_of(firm).says("it renews at RUB 2,700.00 a month. The discount ends on 1 May 2027")
+    page = boss.get(reverse("admin:subscriptions_subscription_change", args=[firm.subscription.id]))
+    assert "2,121.43" in page.text.partition("The period from 1 February 2027 costs")[2][:20]
+    firm.do(concessions.end_discount, reason="By mistake")
+    story.tick()
+    assert "From 10 February 2027, “Pro” will cost you RUB\xa03,000.00" in firm.messages[-1].text

@@ -22,7 +22,7 @@ from customers.batch import Account
 from subscriptions import agreements
 from subscriptions.cycle import Span
 from subscriptions.models import FOR_GOOD, MOST_DISCOUNTED_PERIODS, PromoCode, Subscription
-from subscriptions.rating import Phase, rate
+from subscriptions.rating import Phase, rate, rate_all
 
 
 def _next_period(account: Account, subscription: Subscription) -> tuple[date, Phase]:
@@ -45,10 +45,13 @@ def _takes_a_code(subscription: Subscription) -> bool:
 
 
 def _next_price(account: Account, subscription: Subscription) -> str:
-    day, phase = _next_period(account, subscription)
+    """In arrears the period is running, and its days may have different rates."""
+    day, _phase = _next_period(account, subscription)
+    agreed = agreements.expected(account, subscription)
+    cost = sum(stretch.amount for stretch in rate_all(agreed, agreed.period_around(day)))
     return gettext("The period from %(day)s costs %(amount)s.") % {
         "day": show_date(day),
-        "amount": show_money(phase.rate_on(day).amount, account.customer.currency),
+        "amount": show_money(cost, account.customer.currency),
     }
 
 
