@@ -6,9 +6,9 @@ from math import ceil
 
 from core import workdays
 from customers.batch import Account
-from dunning import cases, kinds, policies
+from dunning import cases, kinds, offers, policies
 from dunning.calendar.decision import next_reminder_day, reminder_due
-from invoices import due_dates, receivables
+from invoices import due_dates, ledger, receivables
 from notifications.outbox import queue_letter
 from payments import settlement
 from payments.methods import cards
@@ -54,7 +54,8 @@ def amount_to_charge(account: Account, subscription: Subscription) -> int:
 
 def credit_left(account: Account, subscription: Subscription, day: date | None = None) -> int:
     """The balance, less what other invoices take of it before its next renewal, or that day."""
-    if not (credit := settlement.credit(account)):
+    lapsing = _held_by_upgrades(account, day or subscription.paused_until or subscription.billed_until)
+    if not (credit := settlement.credit(account) + lapsing):
         return 0
     own_day = day or _next_claim(account, subscription)
     for one in states.live_subscriptions(account):
@@ -69,6 +70,16 @@ def credit_left(account: Account, subscription: Subscription, day: date | None =
             account, one, before, renews=bool(renewals), is_own=one is subscription
         )
     return max(credit, 0)
+
+
+def _held_by_upgrades(account: Account, day: date) -> int:
+    """What unpaid upgrades have taken of the balance, and give back by that day as they lapse. Debts come first."""
+    held = sum(
+        settlement.held_by(account, upgrade)
+        for one in states.live_subscriptions(account)
+        if (upgrade := offers.open_upgrade(account, one)) and offers.last_chance(account, one, upgrade) <= day
+    )
+    return held and max(held - sum(one.balance for one in ledger.open_invoices(account) if one.is_debt), 0)
 
 
 def _usage_billed_before(

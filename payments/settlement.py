@@ -71,6 +71,11 @@ def credit(account: Account) -> int:
     return sum(payment.spendable for payment in account.rows(Payment)) + account.customer.given_credit
 
 
+def held_by(account: Account, invoice: Invoice) -> int:
+    """What would go back to the balance if this open invoice were withdrawn."""
+    return invoice.paid + given_credit.spent_on(account, invoice)
+
+
 def watch_balance(account: Account) -> None:
     """It has just been added to, and counts as low once a fifth of it is left."""
     account.customer.low_balance = money.share(credit(account), LOW_BALANCE_PERCENT, 100) or None

@@ -160,7 +160,7 @@ class Change:
             quoted = add_ons.quote(account, subscription, **one)
         else:
             quoted = changes.quote(account, subscription, **self._wishes)
-        from_balance = min(settlement.credit(account), max(quoted.total, 0))
+        from_balance = self._from_balance(account, quoted)
         notes = pricing.usage_terms(account, quoted.rate)
         if not (notes or quoted.at_once) and any(
             not one.is_free for one in metering.running(account, subscription)
@@ -203,6 +203,19 @@ class Change:
         [(add_on, quantity)] = self.add_ons.items()
         return {"add_on": add_on, "quantity": quantity, "next_period": self.next_period}
 
+    def _from_balance(self, account: Account, quoted: changes.Quote) -> int:
+        """An open invoice that the change withdraws gives back what it took of the balance."""
+        subscription, total = account.get(Subscription, self.subscription_id), max(quoted.total, 0)
+        holds_some = any(
+            settlement.held_by(account, one) for one in receivables.open_invoices(account, subscription)
+        )
+        if not (total and holds_some) or outlook.may_yet_be_charged(account, subscription):
+            return min(settlement.credit(account), total)
+        future = previews.rehearsal(account)
+        invoice = self.act(future)
+        settling.settle(future)
+        return total - invoice.balance if invoice else 0
+
     def _what_follows(self, account: Account, quoted: changes.Quote, from_balance: int) -> tuple[str, str]:
         """The next payment. In arrears that is for days before the change too, so it is the new price instead."""
         subscription = account.get(Subscription, self.subscription_id)
@@ -214,6 +227,11 @@ class Change:
         if self.promo_code:
             amount = agreements.expected(*self._rehearsed(account)).on(day).rate_on(day).amount
         credit = reminders.credit_left(account, subscription, day if quoted.difference.new_period else None)
+        credit += sum(
+            settlement.held_by(account, invoice)
+            for period, invoice in receivables.unpaid_periods(account, subscription)
+            if period.start == day or invoice is quoted.difference.outdated
+        )
         return pricing.next_payment(
             amount + account.customer.carried, max(credit - from_balance, 0), day, account.customer.currency
         )

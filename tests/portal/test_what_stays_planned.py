@@ -146,3 +146,31 @@ def test_in_arrears_a_discount_is_told_with_the_seats_that_are_held_now(story, b
     firm.do(concessions.end_discount, reason="By mistake")
     story.tick()
     assert "From 10 February 2027, “Pro” will cost you RUB\xa03,000.00" in firm.messages[-1].text
+
+
+def test_a_preview_counts_the_balance_that_the_upgrade_it_replaces_has_taken(story):
+    anna = story.subscriber("card", card=["insufficient_funds", "ok"])
+    give_credit(anna, 700)
+    preview(anna, quantity=3).press("Confirm")
+    preview(anna, quantity=3).says("To pay today RUB 1,300.00")
+    preview(anna, quantity=2).says("To pay today RUB 300.00 Next payment RUB 2,000.00").press("Confirm")
+    story.tick()
+    assert charged(anna) == [300]
+
+
+def test_a_preview_counts_the_balance_that_the_renewal_it_replaces_has_taken(story):
+    anna = story.subscriber("link", paid_until="02-03")
+    give_credit(anna, 700)
+    story.tick()
+    preview(anna, quantity=2).says("To pay today RUB 64.51 Next payment RUB 1,300.00, 3 February")
+    preview(anna, plan="start").says("Next payment RUB 500.00 from your balance").press("Confirm")
+    assert (anna.invoices[-1].total, anna.invoices[-1].status) == (50_000, "paid")
+
+
+def test_a_reminder_counts_the_balance_that_an_unpaid_upgrade_gives_back(story):
+    anna = story.subscriber("card", card=["insufficient_funds", "ok"], paid_until="02-05")
+    give_credit(anna, 100)
+    preview(anna, quantity=3).press("Confirm")
+    story.run_to("02-05")
+    assert "charge RUB\xa0900.00" in next(one.text for one in anna.messages if one.kind == "upcoming")
+    assert charged(anna) == [900]
