@@ -82,11 +82,13 @@ def discount(account: Account, subscription: Subscription) -> list[str]:
     """A sentence about the discount on its next period, if there is one."""
     known, today = steps(account, subscription), agreements.day_in_force(account, subscription)
     # In arrears that period is running, and its terms may have changed since it began.
-    (_first, coming), *later = known[sum(day <= today for day, _held in known[1:]) :]
+    (since, coming), *later = known[sum(day <= today for day, _held in known[1:]) :]
     if not is_discounted(coming):
         return []
     facts = {"price": price(coming), "discount": lines.discount(coming)}
-    if coming.amount:
+    if subscription.is_postpaid and since <= today and subscription.is_running:
+        sentence = _("With %(discount)s, the price is now: %(price)s.")
+    elif coming.amount:
         sentence = _("With %(discount)s, it renews at %(price)s.")
     else:
         sentence = _("With %(discount)s, it renews for free.")

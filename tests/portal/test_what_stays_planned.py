@@ -140,7 +140,7 @@ def test_in_arrears_a_discount_is_told_with_the_seats_that_are_held_now(story, b
     firm.do(concessions.give_discount, percent=10, periods=3, reason="Loyal")
     story.run_to("02-10")
     firm.do(changes.change, quantity=3)
-    portal_of(firm).says("it renews at RUB 2,700.00 a month. The discount ends on 1 May 2027")
+    portal_of(firm).says("the price is now: RUB 2,700.00 a month. The discount ends on 1 May 2027")
     page = boss.get(reverse("admin:subscriptions_subscription_change", args=[firm.subscription.id]))
     assert "2,121.43" in page.text.partition("The period from 1 February 2027 costs")[2][:20]
     firm.do(concessions.end_discount, reason="By mistake")
