@@ -20,7 +20,7 @@ from invoices.models import Invoice, Receivable
 from notifications.models import Message
 from notifications.outbox import letter_kind, publish, queue_letter
 from payments import lost_money
-from payments.models import Allocation, Outflow, Payment
+from payments.models import Allocation, Outflow, Payment, Refund
 from payments.models.money import SBP_LABEL
 from payments.receipts import owing
 from subscriptions import states
@@ -215,6 +215,13 @@ def placements(account: Account, payment: Payment) -> list[tuple[Invoice, int]]:
     return [(account.get(Invoice, pk), amount) for pk, amount in reversed(held.items()) if amount]
 
 
+def placements_for(account: Account, payment: Payment, invoice_id: UUID | None) -> list[tuple[Invoice, int]]:
+    """Those on this invoice, and then on any that was reissued in its place."""
+    owed = account.get(Invoice, invoice_id).receivable_id if invoice_id else None
+    own = [pair for pair in placements(account, payment) if pair[0].receivable_id == owed]
+    return sorted(own, key=lambda pair: pair[0].id != invoice_id)
+
+
 def payments_on(account: Account, invoice: Invoice) -> list[tuple[Payment, int]]:
     """The payments whose money this invoice holds now, and how much of each; the latest first."""
     held = Counter[UUID]()
@@ -249,7 +256,7 @@ def take_back(account: Account, payment: Payment, *, amount: int, kind: str, rea
     """For a reversal, an undone match or a lost dispute: invoices that the money had paid are open again."""
     owing.note_loss(account, payment, amount, kind)
     for invoice, held in placements(account, payment):
-        allocate(account, payment, invoice, -min(held, max(amount - payment.unspent, 0)))
+        allocate(account, payment, invoice, -min(held, max(amount + payment.reserved - payment.unspent, 0)))
         if invoice.balance and not invoice.is_open:
             ledger.reopen(account, invoice, by_mistake=kind == Outflow.Kind.REVERSAL)
     meant_for = account.get(Invoice, payment.invoice_id) if payment.invoice_id else None
@@ -291,6 +298,16 @@ def _free_excess(account: Account, invoice: Invoice) -> None:
     """A voided or credited invoice gives back the money it no longer needs, latest payment first."""
     for payment, held in payments_on(account, invoice):
         allocate(account, payment, invoice, -min(held, invoice.paid - invoice.payable))
+        if not any(one.receivable_id == invoice.receivable_id for one in ledger.open_invoices(account)):
+            _reserve_for_refund(account, payment)
+
+
+def _reserve_for_refund(account: Account, payment: Payment) -> None:
+    """Spent on another invoice, money that a refund under way is about to take would have that one forgiven."""
+    for refund in account.rows(Refund):
+        if refund.is_unresolved and refund.payment_id == payment.id:
+            on_named = sum(held for _invoice, held in placements_for(account, payment, refund.invoice_id))
+            payment.reserved = min(max(refund.amount - on_named, 0), payment.unspent)
 
 
 def _keep_for_lost_invoices(account: Account) -> list[Payment]:

@@ -52,8 +52,9 @@ def invoice_shares(
 
     Unless one is named, credit goes before any.
     """
-    placements = sorted(settlement.placements(account, payment), key=lambda pair: pair[0].id != named_id)
-    on_named = sum(held for invoice, held in placements if invoice.id == named_id)
+    named = settlement.placements_for(account, payment, named_id)
+    placements = [*named, *(pair for pair in settlement.placements(account, payment) if pair not in named)]
+    on_named = sum(held for _invoice, held in named)
     wanted, shares = max(amount - payment.unspent, min(amount, on_named)), []
     for invoice, held in placements:
         if wanted > 0:

@@ -3,16 +3,26 @@
 import pytest
 from django.db import IntegrityError, transaction
 
-from billing import changes, corrections
+from billing import cancellation, changes, corrections
 from core import clock
 from invoices.models import CreditNote, Invoice
 from notifications.models import Event
+from payments.disputes import handling
 from payments.models import Refund
 from payments.refunds import requests, sending
 from sandbox.models import TestCharge
 from subscriptions.models import Plan
 from tests.story import day
-from tests.support.refunds import credit_notes, enter_dispute, failing, payments_of, refund, refunds_of
+from tests.support.b2b import balances, bill, on_invoice
+from tests.support.refunds import (
+    credit_notes,
+    enter_dispute,
+    failing,
+    on_dispute,
+    payments_of,
+    refund,
+    refunds_of,
+)
 
 
 def test_a_full_refund_reopens_nothing_and_the_subscription_renews(story, sandbox_sale, mailoutbox):
@@ -129,6 +139,47 @@ def test_credit_on_its_way_back_does_not_also_pay_the_next_invoice(story, sandbo
     sandbox_sale.gateway.finish_refunds(succeed=succeeds)
     story.run_to("04-01 10:30")
     assert (credit_notes(payer), payer.credit) == ([], 0 if succeeds else 600)
+
+
+@pytest.mark.parametrize("freed_by", ["void", "void of the named", "end"])
+def test_money_freed_during_its_refund_does_not_pay_another_invoice(story, sandbox_sale, freed_by):
+    payer = sandbox_sale.payer
+    bill(payer, 700)
+    sandbox_sale.gateway.stall_next_refund()
+    refund(payer, 1000, invoice=payer.invoices[0] if freed_by == "void of the named" else None)
+    if freed_by == "end":
+        payer.do(cancellation.cancel_now, "credit")
+    else:
+        on_invoice(payer, corrections.void, payer.invoices[0], "A mistake", "grant")
+    sandbox_sale.gateway.finish_refunds()
+    story.run_to("03-01 13:00")
+    assert (sandbox_sale.books(), balances(payer), payer.credit) == ((1000, 1000), [0, 700], 0)
+
+
+def test_a_refund_under_way_follows_its_invoice_to_a_reissue(story, sandbox_sale):
+    payer = sandbox_sale.payer
+    on_invoice(payer, corrections.void, payer.invoices[0], "A gift", "grant")
+    setup = bill(payer, 400)
+    bill(payer, 300, "Training")
+    sandbox_sale.gateway.stall_next_refund()
+    refund(payer, 200, invoice=setup)
+    on_invoice(payer, corrections.reissue, setup, "New address")
+    sandbox_sale.gateway.finish_refunds()
+    story.run_to("03-01 13:00")
+    assert (payer.credit, [one.credited / 100 for one in payer.invoices[2:]]) == (300, [0, 200])
+
+
+def test_a_lost_dispute_leaves_the_credit_that_a_refund_is_taking(story, sandbox_sale):
+    payer = sandbox_sale.payer
+    on_invoice(payer, corrections.void, payer.invoices[0], "A gift", "grant")
+    bill(payer, 400)
+    sandbox_sale.gateway.stall_next_refund()
+    refund(payer, 600)
+    enter_dispute(payer, "03-20", amount=400)
+    on_dispute(payer, handling.close, "lost")
+    sandbox_sale.gateway.finish_refunds()
+    story.run_to("03-01 13:00")
+    assert (balances(payer), credit_notes(payer)) == ([0, 400], [])
 
 
 def test_a_worker_sends_the_refund_of_a_process_that_died(story, sandbox_sale, monkeypatch):
