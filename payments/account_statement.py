@@ -24,7 +24,7 @@ from invoices.pdf.content import Entry, Reconciliation
 from notifications.models import Message
 from notifications.outbox import Attachment, Composer, Letter, letter_kind, queue_letter
 from payments import payers
-from payments.models import Dispute, Outflow, Payment
+from payments.models import Outflow, Payment, Refund
 
 LETTER = letter_kind("reconciliation", _("reconciliation statement"))
 
@@ -123,12 +123,12 @@ def _paid(customer: Customer) -> Iterator[tuple[Details, Entry]]:
         else:
             entry = Entry(clock.day_of(outflow.at), _OUTFLOWS[outflow.kind], outflow.amount)
             returns.append((buyers.get(outflow.payment_id, {}), entry))
-    regained = set(Dispute.objects.filter(customer=customer).values_list("repayment", flat=True))
+    refund_ids = {str(pk) for pk in Refund.objects.filter(customer=customer).values_list("pk", flat=True)}
     for payment in payments:
         document = _SOURCES.get(payment.source) or f"Оплата, {payment.reference}".removesuffix(", ")
         if payment.by_sbp:
             document = "Оплата через СБП"
-        if payment.id in regained:
+        if payment.source == Payment.Source.RETURNED and payment.reference not in refund_ids:
             document = "Оспоренная оплата восстановлена"
         if payment.invoice_id in advances:
             document += f" (аванс по счёту № {advances[payment.invoice_id]})"

@@ -100,7 +100,7 @@ def test_the_statement_names_a_dispute_that_was_won_and_nobody_erased_is_mailed(
     ):
         anonymising.anonymise(erased.id, now=clock.now(), actor="test")
     refunds.enter_dispute(disputing, "02-10")
-    for verdict in ("lost", "won"):
+    for verdict in ("lost", "won", "lost", "won"):
         refunds.on_dispute(disputing, handling.close, verdict)
     on(story, "03-01")
     assert acts_of(erased)[0].buyer["inn"] == PAYER_INN
@@ -109,8 +109,8 @@ def test_the_statement_names_a_dispute_that_was_won_and_nobody_erased_is_mailed(
     tick.run()
     entries = account_statement.reconcile(disputing.customer, day("02-01"), day("02-01")).entries
     to_nobody = [letter.subject for letter in mailoutbox if "anonymised" in letter.to[0]]
-    assert (entries[1].document, acts(erased), to_nobody) == (
-        "Оспоренная оплата восстановлена",
+    assert ([entry.document for entry in entries[1:3]], acts(erased), to_nobody) == (
+        ["Оспоренная оплата восстановлена"] * 2,
         ["02-01 100", "02-28 -30 corrects 02-01"],
         [],
     )
