@@ -46,6 +46,8 @@ def operation(
 def fees(ours: Organisation, day: date, gateway: str, currency: str, *, taken: int, fee: int) -> str:
     """`taken` is below zero on a day when more went back than came."""
     guid = ours.guid("fees", day, gateway, currency)
+    if not fee:
+        return keys.deletion("ОтчетБанкаПоОперациямЭквайринга", guid)
     row = node("Строка", leaves(ДатаПлатежа=day, Сумма=money.to_text(abs(taken))), _terminal(ours, gateway))
     return node(
         "Документ.ОтчетБанкаПоОперациямЭквайринга",

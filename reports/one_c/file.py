@@ -7,7 +7,7 @@ from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any
 
-from django.db.models import Min, OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models import Count, Min, OuterRef, Q, QuerySet, Subquery, Sum
 from django.db.models.functions import Coalesce
 
 from core.chunks import chunked
@@ -161,10 +161,11 @@ def _gateway_days(ours: Organisation, month: date) -> Iterator[str]:
         "day", "gateway", "currency", "subject"
     ).annotate(**both_ways):
         undone[day, name, currency] += min(paid, -returned)
-    for day, name, currency, paid, returned, taken, fee in days.annotate(
+    for day, name, currency, paid, returned, taken, fee, had_fees in days.annotate(
         **both_ways,
         taken=Sum("amount", filter=~Q(kind=Document.FEE), default=0),
         fee=Sum("amount", filter=Q(kind=Document.FEE), default=0),
+        had_fees=Count("pk", filter=Q(kind=Document.FEE)),
     ):
         contract = _retail_contract(ours, currency)
         overlap = undone[day, name, currency]
@@ -175,7 +176,7 @@ def _gateway_days(ours: Organisation, month: date) -> Iterator[str]:
             yield cards.operation(
                 ours, guid, day, name, currency, amount, payer=ours.individuals, contract=contract
             )
-        if fee:
+        if had_fees:
             yield cards.fees(ours, day, name, currency, taken=taken, fee=-fee)
 
 

@@ -11,6 +11,7 @@ from payments.gateways.base import Subject
 from payments.models import Dispute, Outflow
 from payments.refunds import requests
 from tests.story import day
+from tests.support import books
 from tests.support.factories import UserFactory
 from tests.support.refunds import dispute_of, enter_dispute, failing, on_dispute, payments_of, refund
 
@@ -301,3 +302,21 @@ def test_refunds_a_lost_dispute_and_its_fee_reach_the_accounting_export(story, s
     [march] = api.items("/reports/accounting?from=2027-03&to=2027-03")
     shown = [march[name] for name in ("refunds", "chargebacks", "fees", "cash", "receivables")]
     assert shown == ["-300.00", "-700.00", "-45.00", "-45.00", "700.00"]
+
+
+def test_a_fee_that_comes_back_with_a_win_is_withdrawn_from_1c(story, sell, monkeypatch):
+    sale = sell("stripe")
+    story.jump_to("03-05")
+    claim = sale.gateway.open_dispute(sale.id)
+    story.tick()
+    reports = "Документ.ОтчетБанкаПоОперациямЭквайринга/КлючевыеСвойства/Ссылка"
+    of_the_sale, of_the_dispute = books.texts(books.exported(day("03-01")), reports)
+    sale.gateway.close_dispute(claim.id, won=True)
+    shown = sale.gateway.show_dispute(claim)
+    shown["balance_transactions"][-1]["fee"] = -1500
+    monkeypatch.setattr(sale.gateway, "show_dispute", lambda dispute: shown)
+    sale.prompt(Subject.DISPUTE)
+    story.tick()
+    body = books.exported(day("03-01"))
+    assert books.texts(body, reports) == [of_the_sale]
+    assert of_the_dispute in books.texts(body, "УдалениеОбъекта/*/*/*")
