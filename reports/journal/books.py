@@ -64,7 +64,7 @@ def payment_postings(history: History, payment: Any) -> Iterator[Posting]:
         kind, day = _OUTFLOWS.get(outflow.kind, Document.REVERSAL), clock.day_of(outflow.at)
         yield Posting(kind, day, payment.id, payment.currency, -outflow.amount)
     invoice = history.meant_for(payment)
-    named = history.has_acts(invoice) if invoice else payment.customer_id in history.firms
+    named = history.pays_for_acts(invoice) if invoice else payment.customer_id in history.firms
     kind = NAMED_CARD if named else RETAIL_CARD
     if by_card := payment.source in (Payment.Source.CARD, Payment.Source.RETURNED):
         yield Posting(kind, payment.received_on, payment.id, payment.currency, payment.amount)

@@ -97,6 +97,8 @@ class History:
         self.ended = {one.id: one.ended_on for one in self.subscriptions if one.ended_on}
         self.earned = earnings.by_invoice(self.invoices, self.accruals, self.ended)
         self.invoice = {invoice.id: invoice for invoice in self.invoices}
+        sales = [one for one in self.invoices if one.receivable__reason != Receivable.Reason.TOP_UP]
+        self._sales = _by("customer_id", sales)
         self._by_transfer = {invoice.receivable_id for invoice in self.invoices if invoice.by_transfer}
 
         self.plans = Plan.objects.in_bulk()
@@ -119,6 +121,15 @@ class History:
         """Whether its sales are stated in acts, or will be. See `invoices.acts.drafting`."""
         owed = invoice.receivable_id
         return invoice.customer_id in self.firms or owed in self._by_transfer or owed in self._acted
+
+    def pays_for_acts(self, invoice: Any) -> bool:
+        """Whether money meant for it goes under the customer's name. A top-up sells nothing, so it goes like the
+        sale before it, or else the one after."""
+        if invoice.receivable__reason != Receivable.Reason.TOP_UP:
+            return self.has_acts(invoice)
+        sales = self._sales[invoice.customer_id]
+        before = [one for one in sales if one.id < invoice.id]
+        return self.has_acts((before[-1:] or sales or [invoice])[0])
 
     def standings(self, invoice: Any, *more_money: tuple[date, int]) -> list["Standing"]:
         """How the invoice stood at the end of each day on which something happened to it."""

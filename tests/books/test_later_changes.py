@@ -10,7 +10,7 @@ from billing.engine import tick
 from core import clock
 from customers.models import Customer, Seller
 from invoices.acts import upd
-from invoices.models import ActLine
+from invoices.models import ActLine, Invoice
 from monitoring import watchdog
 from notifications.models import Message
 from payments import account_statement, settlement
@@ -23,6 +23,7 @@ from tests.support import books, commands, refunds
 from tests.support.b2b import PAYER_INN, bill, company
 from tests.support.books import acts, acts_of, on, texts
 from tests.support.import_files import imported, load, row
+from tests.support.receipts import top_up
 from tests.support.reports import correct, figures, refund, revenue, reverse
 
 BY_CARD = {"card": ["ok"], "paid_until": None}
@@ -490,3 +491,25 @@ def test_a_balance_that_a_refund_left_for_usage_alone_is_reissued_as_usage(story
     firm.do(cancellation.cancel)
     on(story, "04-01")
     assert acts(firm) == before
+
+
+def test_a_top_up_by_card_goes_to_1c_under_the_name_of_an_individual_who_has_acts(story):
+    anna = story.subscriber("transfer")
+    on(story, "02-20")
+    anna.pay()
+    story.jump_to("03-05")
+    asked = top_up(anna, 1000)
+    with anna.acting() as account:
+        invoices, details = [account.get(Invoice, asked.id)], {"gateway": "sandbox", "external_id": "1"}
+        settlement.book(
+            account,
+            amount=asked.total,
+            source="card",
+            received_on=account.today,
+            invoices=invoices,
+            **details,
+        )
+    on(story, "04-01")
+    body = books.exported(day("03-01"))
+    [buyer] = texts(body, "Документ.РеализацияТоваровУслуг/Контрагент/Ссылка")
+    assert texts(body, "Документ.ОперацияПоПлатежнойКарте/Контрагент/Ссылка") == [buyer]
