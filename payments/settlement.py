@@ -96,9 +96,11 @@ def book(
     invoices: list[Invoice] | None = None,
     **details: Any,
 ) -> Payment:
-    """Record money. It goes to `invoices` first, then to other open ones, oldest
-    first; the rest is credit. `details` are further `Payment` fields."""
-    shares = [(invoice, amount) for invoice in invoices or []]
+    """Record money. It goes to `invoices` first, or to those reissued in their place, then to other open ones,
+    oldest first; the rest is credit. `details` are further `Payment` fields."""
+    named, unpaid = invoices or [], ledger.open_invoices(account)
+    standing = [one for own in named for one in unpaid if one.receivable_id == own.receivable_id]
+    shares = [(invoice, amount) for invoice in dict.fromkeys([*named[:1], *standing])]
     return book_together(account, [Arrival(amount, source, received_on, shares, details)])[0]
 
 
@@ -129,17 +131,17 @@ def book_together(account: Account, arrivals: Sequence[Arrival]) -> list[Payment
 def receive(account: Account, arrival: Arrival) -> Payment:
     """Record money and put it on the invoices that it is meant for. The caller then calls `balance`."""
     invoices = [invoice for invoice, _most in arrival.shares]
+    details = {"invoice_id": invoices[0].id if invoices else None, **arrival.details}
     payment = account.add(
         Payment(
             source=arrival.source,
-            invoice_id=invoices[0].id if invoices else None,
             amount=arrival.amount,
             unspent=arrival.amount,
             currency=account.customer.currency,
             received_on=arrival.received_on,
             booked_at=account.now,
             booked_by=account.batch.actor,
-            **arrival.details,
+            **details,
         )
     )
     account.record(RECEIVED, amount=arrival.amount, source="sbp" if payment.by_sbp else arrival.source)

@@ -16,7 +16,7 @@ from notifications.outbox import publish
 from payments import settlement
 from payments.attempts import order_keys
 from payments.methods import cards
-from payments.models import Attempt, Card, Dispute, Outflow, Payment
+from payments.models import Allocation, Attempt, Card, Dispute, Outflow, Payment
 from payments.models.cards import DISPUTED
 from payments.refunds import booking
 
@@ -206,12 +206,17 @@ def _lose_money(account: Account, dispute: Dispute) -> None:
 
 def _regain_money(account: Account, dispute: Dispute) -> None:
     payment = account.get(Payment, dispute.payment_id)
+    # It goes back where it was, which may be more than the invoice that it was meant for.
+    held = booking.holders(account, payment)
+    moves = [move for each in held for move in account.find(Allocation, payment_id=each.id)]
+    paid = [payment.invoice_id, *(move.invoice_id for move in moves)]
     repayment = settlement.book(
         account,
         amount=dispute.taken,
         source=Payment.Source.RETURNED,
         received_on=account.today,
-        invoices=[account.get(Invoice, payment.invoice_id)] if payment.invoice_id else None,
+        invoices=[account.get(Invoice, pk) for pk in dict.fromkeys(paid) if pk],
+        invoice_id=payment.invoice_id,
         gateway=payment.gateway,
         reference=str(dispute),
     )

@@ -5,6 +5,7 @@ import pytest
 from billing import corrections
 from payments.bank import review
 from payments.bank.lookalikes import PerhapsBooked, orders_in
+from tests.support import b2b
 from tests.support.b2b import (
     balances,
     by_staff,
@@ -100,3 +101,12 @@ def test_only_a_number_given_as_an_orders_counts_as_one():
         assert orders_in(text) == {"55"}, text
     for text in ("счёт № 55", "55 процентов", "19.02.2027", "п/п от 19.02.2027", "КПП 770101001"):
         assert orders_in(text) == set(), text
+
+
+def test_money_confirmed_under_a_reissued_number_pays_the_reissue_and_not_an_older_debt(story):
+    firm = b2b.owing_two_invoices(story, 700, 1000)
+    old = firm.invoices[1]
+    b2b.on_invoice(firm, corrections.reissue, old, "New address")
+    for _repeat in range(2):
+        firm.pay(1000, invoice=old, reference="order 5")
+    assert (b2b.balances(firm), b2b.money_held()) == ([700, 0, 0], 1000)

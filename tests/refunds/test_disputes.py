@@ -3,6 +3,7 @@ import smtplib
 import pytest
 from django.core.mail import EmailMessage
 
+from billing import corrections
 from core import clock
 from customers.models import StaffTask
 from notifications.models import Event
@@ -12,8 +13,10 @@ from payments.models import Dispute, Outflow
 from payments.refunds import requests
 from tests.story import day
 from tests.support import books
+from tests.support.b2b import balances, bill, on_invoice
 from tests.support.factories import UserFactory
 from tests.support.refunds import dispute_of, enter_dispute, failing, on_dispute, payments_of, refund
+from tests.support.reports import reverse
 
 
 @pytest.fixture
@@ -60,6 +63,30 @@ def test_a_loss_that_turns_into_a_win_pays_the_invoice_again(story, sandbox_sale
         story.tick()
         assert payer.invoices[0].balance == balance
     assert ([payment.left for payment in payments_of(payer)], failing()) == ([60_000, 0], [])
+
+
+def test_money_regained_pays_the_reissue_of_its_invoice_and_not_an_older_debt(story):
+    payer = story.subscriber("card", card=["ok"])
+    bill(payer, 700)
+    story.run_to("03-01")
+    enter_dispute(payer, "03-08")
+    on_dispute(payer, handling.close, "lost")
+    on_invoice(payer, corrections.reissue, payer.invoices[1], "New address")
+    on_dispute(payer, handling.close, "won")
+    assert (balances(payer), payer.status, payer.tasks) == ([700, 0, 0], "active", [])
+
+
+def test_money_regained_pays_what_it_had_gone_on_to_pay(story, sandbox_sale):
+    payer = sandbox_sale.payer
+    bill(payer, 700)
+    mistake = payer.pay()
+    on_invoice(payer, corrections.void, payer.invoices[0], "A gift", "grant")
+    bill(payer, 1000, "Training")
+    enter_dispute(payer, "03-08", payment=sandbox_sale.payment)
+    on_dispute(payer, handling.close, "lost")
+    reverse(payer, mistake)
+    on_dispute(payer, handling.close, "won")
+    assert balances(payer) == [0, 700, 0]
 
 
 def test_a_loss_takes_no_more_than_a_refund_left(story, sandbox_sale):
