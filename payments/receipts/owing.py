@@ -93,11 +93,14 @@ def for_refund(
 
 
 def note_refund(
-    account: Account, payment: Payment, refund: Refund, amount: int, shares: Sequence[tuple[Invoice, int]]
+    account: Account, refund: Refund, parts: Sequence[tuple[Payment, int, Sequence[tuple[Invoice, int]]]]
 ) -> None:
-    """Call it before the money comes off its invoices."""
-    if not (first := _first_of(account, payment)):
+    """Call it before the money comes off its invoices. Each part is a payment, what it gives, and off which."""
+    sold = [part for part in parts if _first_of(account, part[0])]
+    if not (sold and (first := _first_of(account, payment := sold[0][0]))):
         return
+    amount = sum(given for _payment, given, _shares in sold)
+    shares = [share for _payment, _given, own in sold for share in own]
     undone = [ReceiptLine(**line) for line in refund.receipt.get("lines", ())]
     if sum(line.amount for line in undone) != amount or not all(line.mode for line in undone):
         undone = for_refund(account, payment, amount, shares)

@@ -1,5 +1,6 @@
 """What a refund does to the books. Credit goes first; the rest comes off invoices, each with a credit note."""
 
+from collections import Counter
 from typing import Any
 from uuid import UUID
 
@@ -67,29 +68,33 @@ def book(account: Account, refund: Refund) -> None:
     """The money has left. That is a fact, so this refuses nothing."""
     finish(account, refund, Refund.State.SUCCEEDED)
     staff_tasks.close_task(account, FAILED, refund.payment_id)
-    payment = _holder(account, refund)
-    amount = min(refund.amount, payment.left)
-    if amount < refund.amount:
-        staff_tasks.raise_task(account, OVERPAID, refund.id, amount=refund.amount - amount)
-    if not amount:
+    parts, missing = [], refund.amount
+    for payment in _sources(account, refund):
+        if amount := min(missing, payment.left):
+            parts.append((payment, amount, invoice_shares(account, payment, amount, refund.invoice_id)))
+            missing -= amount
+    if missing:
+        staff_tasks.raise_task(account, OVERPAID, refund.id, amount=missing)
+    if not parts:
         return
-    shares, notes = invoice_shares(account, payment, amount, refund.invoice_id), []
-    owing.note_refund(account, payment, refund, amount, shares)
-    for invoice, share in shares:
-        settlement.allocate(account, payment, invoice, -share)
-        notes.append(
-            ledger.issue_credit_note(
-                account, invoice, amount=share, why=Accrual.Reason.REFUND, reason=refund.reason
-            )
+    owing.note_refund(account, refund, parts)
+    credited = Counter[Invoice]()
+    for payment, _amount, shares in parts:
+        for invoice, share in shares:
+            settlement.allocate(account, payment, invoice, -share)
+            credited[invoice] += share
+    for invoice, share in credited.items():
+        note = ledger.issue_credit_note(
+            account, invoice, amount=share, why=Accrual.Reason.REFUND, reason=refund.reason
         )
-    outflow = settlement.pay_out(
-        account, payment, amount=amount, kind=Outflow.Kind.REFUND, reason=refund.reason
-    )
-    refund.outflow_id = outflow.id
-    refund.credit_note_ids = [*refund.credit_note_ids, *(note.id for note in notes)]
-    if not payment.unspent:
-        staff_tasks.close_task(account, settlement.SURPLUS, payment.id)
-        staff_tasks.close_task(account, BOUNCED, payment.id)
+        refund.credit_note_ids = [*refund.credit_note_ids, note.id]
+    for payment, amount, _shares in parts:
+        refund.outflow_id = settlement.pay_out(
+            account, payment, amount=amount, kind=Outflow.Kind.REFUND, reason=refund.reason
+        ).id
+        if not payment.unspent:
+            staff_tasks.close_task(account, settlement.SURPLUS, payment.id)
+            staff_tasks.close_task(account, BOUNCED, payment.id)
     queue_letter(account, LETTER, refund.id)
     settlement.balance(account)
 
@@ -109,11 +114,17 @@ def holders(account: Account, payment: Payment) -> list[Payment]:
     ]
 
 
-def _holder(account: Account, refund: Refund) -> Payment:
+def _sources(account: Account, refund: Refund) -> list[Payment]:
+    """A refund in the cabinet draws on all that the gateway holds of the payment."""
     payment = account.get(Payment, refund.payment_id)
-    if refund.method != Refund.Method.CABINET:
-        return payment
-    return next((each for each in holders(account, payment) if each.left >= refund.amount), payment)
+    return holders(account, payment) if refund.method == Refund.Method.CABINET else [payment]
+
+
+def _booked_amount(account: Account, refund: Refund, last: Outflow) -> int:
+    """It has an outflow for each payment that it drew on, and names the last."""
+    earlier = [each for each in _sources(account, refund) if each.id != last.payment_id]
+    outflows = [out for each in earlier for out in account.find(Outflow, payment_id=each.id)]
+    return last.amount + sum(out.amount for out in outflows if refund.id < out.id < last.id)
 
 
 def fail(account: Account, refund: Refund) -> None:
@@ -132,7 +143,7 @@ def bounce(account: Account, refund: Refund) -> None:
     publish(account, BOUNCED, describe(refund))
     if refund.outflow_id is None:
         return
-    amount = account.get(Outflow, refund.outflow_id).amount
+    amount = _booked_amount(account, refund, account.get(Outflow, refund.outflow_id))
     details = {"gateway": refund.gateway, "reference": str(refund.id)}
     back = settlement.receive(account, Arrival(amount, Payment.Source.RETURNED, account.today, (), details))
     for dispute in account.find(Dispute, payment_id=refund.payment_id, state=Dispute.State.LOST):

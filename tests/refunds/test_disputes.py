@@ -7,15 +7,26 @@ from billing import corrections
 from core import clock
 from customers.models import StaffTask
 from notifications.models import Event
+from payments.attempts.followups import look_again
 from payments.disputes import handling
 from payments.gateways.base import Subject
 from payments.models import Dispute, Outflow
 from payments.refunds import requests
+from sandbox.refunds import refund_in_cabinet
 from tests.story import day
 from tests.support import books
 from tests.support.b2b import balances, bill, on_invoice
 from tests.support.factories import UserFactory
-from tests.support.refunds import dispute_of, enter_dispute, failing, on_dispute, payments_of, refund
+from tests.support.receipts import receipts_of
+from tests.support.refunds import (
+    credit_notes,
+    dispute_of,
+    enter_dispute,
+    failing,
+    on_dispute,
+    payments_of,
+    refund,
+)
 from tests.support.reports import reverse
 
 
@@ -104,6 +115,39 @@ def bounced_sale(story, sell, amount):
     sale.prompt()
     story.tick()
     return sale
+
+
+def test_a_cabinet_refund_takes_a_refund_that_came_back_and_the_rest_and_may_come_back_too(story, sell):
+    sale = bounced_sale(story, sell, 300)
+    sale.refund_in_cabinet(1000)
+    sale.prompt()
+    story.tick()
+    assert ([one.left for one in payments_of(sale.payer)], sale.payer.tasks) == (
+        [0, 0],
+        ["refund.in_cabinet"],
+    )
+    for made in sale.gateway.refunds.values():
+        made.status = "failed"
+    sale.prompt()
+    story.tick()
+    assert (sale.payer.credit, failing()) == (1000, [])
+
+
+def test_a_cabinet_refund_takes_money_regained_too_with_one_receipt(story, settings):
+    options = {"class": "sandbox.gateway.SandboxGateway", "receipts": {"tax_system": "osn"}}
+    settings.BILLING_GATEWAYS = {"sandbox": options}
+    payer = story.subscriber("card", card=["ok"])
+    story.run_to("03-01")
+    enter_dispute(payer, "03-08", amount=400)
+    for verdict in ("lost", "won"):
+        on_dispute(payer, handling.close, verdict)
+    charge = payments_of(payer)[0].external_id
+    refund_in_cabinet(charge, 100_000)
+    look_again("sandbox", [charge], Subject.REFUND, clock.now())
+    story.tick()
+    assert ([one.left for one in payments_of(payer)], payer.tasks) == ([0, 0], ["refund.in_cabinet"])
+    assert [one.rpartition(" ")[0] for one in receipts_of(payer)] == ["sale 1000", "refund 1000"]
+    assert (credit_notes(payer), failing()) == (["1000.00"], [])
 
 
 def test_a_refund_that_came_back_is_not_sent_again_until_the_dispute_is_won(story, sell):
