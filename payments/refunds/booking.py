@@ -114,6 +114,16 @@ def holders(account: Account, payment: Payment) -> list[Payment]:
     ]
 
 
+def original(account: Account, payment: Payment) -> Payment:
+    """The payment that the customer made, for money that left it and came back."""
+    if payment.source != Payment.Source.RETURNED:
+        return payment
+    bounced = account.find(Refund, state=Refund.State.BOUNCED)
+    ids = [each.payment_id for each in bounced if str(each.id) == payment.reference]
+    ids += [each.payment_id for each in account.find(Dispute, repayment_id=payment.id)]
+    return account.get(Payment, ids[0]) if ids else payment
+
+
 def _sources(account: Account, refund: Refund) -> list[Payment]:
     """A refund in the cabinet draws on all that the gateway holds of the payment."""
     payment = account.get(Payment, refund.payment_id)

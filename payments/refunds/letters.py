@@ -61,7 +61,7 @@ def came_back(account: Account, message: Message) -> Letter:
 
 
 def _facts(account: Account, refund: Refund) -> dict[str, str]:
-    payment = account.get(Payment, refund.payment_id)
+    payment = booking.original(account, account.get(Payment, refund.payment_id))
     return {"amount": show_money(refund.amount, payment.currency), "date": show_date(payment.received_on)}
 
 

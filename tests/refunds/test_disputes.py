@@ -159,6 +159,25 @@ def test_a_refund_that_came_back_is_not_sent_again_until_the_dispute_is_won(stor
     assert refund(sale.payer, 400, reference="order 9").state == "succeeded"
 
 
+@pytest.mark.parametrize("came_back_as", ["a refund", "a win"])
+def test_a_refund_of_money_that_came_back_names_the_day_that_the_customer_paid(story, sell, came_back_as):
+    sale = sell("stripe")
+    story.jump_to("03-10")
+    if came_back_as == "a refund":
+        refund(sale.payer, 300)
+        [made] = sale.gateway.refunds.values()
+        made.status = "failed"
+        sale.prompt()
+        story.tick()
+    else:
+        enter_dispute(sale.payer, "03-18")
+        for verdict in ("lost", "won"):
+            on_dispute(sale.payer, handling.close, verdict)
+    refund(sale.payer, 300, reference="order 9")
+    story.tick()
+    assert "of your payment of 1 March" in sale.payer.messages[-1].text
+
+
 def test_money_regained_is_not_refunded_once_the_payment_is_disputed_again(story, sandbox_sale):
     payer = sandbox_sale.payer
     enter_dispute(payer, "03-08")
