@@ -42,6 +42,8 @@ def receipt_sums(moment: Moment) -> Trouble | None:
             LEFT JOIN payments_receipt receipt ON receipt.refund_id = refund.id
             WHERE outflow.kind <> 'chargeback' GROUP BY 1
         ) outflows ON outflows.payment_id = payment.id
-        WHERE received <> payment.amount OR refunded <> coalesce(outflows.amount, 0) OR advanced > payment.amount
+        -- Money that came back can be refunded again, but a sale is undone once.
+        WHERE received <> payment.amount OR advanced > payment.amount
+            OR refunded <> least(coalesce(outflows.amount, 0), received)
     """
     return select(query, moment)

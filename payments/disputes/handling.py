@@ -221,3 +221,4 @@ def _regain_money(account: Account, dispute: Dispute) -> None:
         reference=str(dispute),
     )
     dispute.repayment_id, dispute.taken = repayment.id, 0
+    booking.book_overpaid(account, payment, repayment)

@@ -99,12 +99,19 @@ def note_refund(
     sold = [part for part in parts if _first_of(account, part[0])]
     if not (sold and (first := _first_of(account, payment := sold[0][0]))):
         return
-    amount = sum(given for _payment, given, _shares in sold)
+    # Money regained may include a refund that bounced, which has had its receipt.
+    standing = sum(line.amount for line in first.standing_lines)
+    if not (amount := min(sum(given for _payment, given, _shares in sold), standing)):
+        return
     shares = [share for _payment, _given, own in sold for share in own]
     undone = [ReceiptLine(**line) for line in refund.receipt.get("lines", ())]
     if sum(line.amount for line in undone) != amount or not all(line.mode for line in undone):
         undone = for_refund(account, payment, amount, shares)
     _strike(first, undone)
+    for receipt in account.find(Receipt, refund_id=refund.id) if refund.outflow_id else ():
+        # The till had the whole refund when the books could take only a part.
+        receipt.lines, receipt.amount = [*receipt.lines, *map(vars, undone)], receipt.amount + amount
+        return
     till = queueing.till_for(account, first.gateway)
     if (
         till
@@ -176,9 +183,6 @@ def _unlike(one: ReceiptLine, other: ReceiptLine) -> tuple[bool, ...]:
 
 
 def _first_of(account: Account, payment: Payment) -> Receipt | None:
-    pk = payment.id
-    for won in account.find(Dispute, repayment_id=pk) if payment.source == Payment.Source.RETURNED else ():
-        # Money that a refund bounced with has had its refund receipt.
-        if not account.find(Refund, payment_id=won.payment_id, state=Refund.State.BOUNCED):
-            pk = won.payment_id
+    won = account.find(Dispute, repayment_id=payment.id) if payment.source == Payment.Source.RETURNED else []
+    pk = won[0].payment_id if won else payment.id
     return next((one for one in account.find(Receipt, payment_id=pk) if one.kind in FIRST_KINDS), None)

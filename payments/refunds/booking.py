@@ -68,8 +68,20 @@ def book(account: Account, refund: Refund) -> None:
     """The money has left. That is a fact, so this refuses nothing."""
     finish(account, refund, Refund.State.SUCCEEDED)
     staff_tasks.close_task(account, FAILED, refund.payment_id)
-    parts, missing = [], refund.amount
-    for payment in _sources(account, refund):
+    _take_off(account, refund, _sources(account, refund), refund.amount)
+
+
+def book_overpaid(account: Account, payment: Payment, regained: Payment) -> None:
+    """A lost dispute had left too little of the payment for its refunds. What staff have settled stays so."""
+    for refund in of_payment(account, payment):
+        if task := staff_tasks.open_task(account, OVERPAID, refund.id):
+            staff_tasks.close_task(account, OVERPAID, refund.id)
+            _take_off(account, refund, [regained], task.data["amount"])
+
+
+def _take_off(account: Account, refund: Refund, sources: list[Payment], missing: int) -> None:
+    parts = []
+    for payment in sources:
         if amount := min(missing, payment.left):
             parts.append((payment, amount, invoice_shares(account, payment, amount, refund.invoice_id)))
             missing -= amount
@@ -133,7 +145,7 @@ def _sources(account: Account, refund: Refund) -> list[Payment]:
 def _booked_amount(account: Account, refund: Refund, last: Outflow) -> int:
     """It has an outflow for each payment that it drew on, and names the last."""
     earlier = [each for each in _sources(account, refund) if each.id != last.payment_id]
-    outflows = [out for each in earlier for out in account.find(Outflow, payment_id=each.id)]
+    outflows = [out for each in earlier for out in account.find(Outflow, payment_id=each.id, kind=last.kind)]
     return last.amount + sum(out.amount for out in outflows if refund.id < out.id < last.id)
 
 
@@ -151,6 +163,7 @@ def bounce(account: Account, refund: Refund) -> None:
     unless a lost dispute has given it to them already."""
     refund.state = Refund.State.BOUNCED
     publish(account, BOUNCED, describe(refund))
+    staff_tasks.close_task(account, OVERPAID, refund.id)
     if refund.outflow_id is None:
         return
     amount = _booked_amount(account, refund, account.get(Outflow, refund.outflow_id))

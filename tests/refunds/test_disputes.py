@@ -10,8 +10,8 @@ from notifications.models import Event
 from payments.attempts.followups import look_again
 from payments.disputes import handling
 from payments.gateways.base import Subject
-from payments.models import Dispute, Outflow
-from payments.refunds import requests
+from payments.models import Dispute, Outflow, Refund
+from payments.refunds import booking, requests
 from sandbox.refunds import refund_in_cabinet
 from tests.story import day
 from tests.support import books
@@ -148,6 +148,47 @@ def test_a_cabinet_refund_takes_money_regained_too_with_one_receipt(story, setti
     assert ([one.left for one in payments_of(payer)], payer.tasks) == ([0, 0], ["refund.in_cabinet"])
     assert [one.rpartition(" ")[0] for one in receipts_of(payer)] == ["sale 1000", "refund 1000"]
     assert (credit_notes(payer), failing()) == (["1000.00"], [])
+
+
+def test_money_regained_gets_a_refund_receipt_for_the_part_that_has_had_none(story, settings):
+    options = {"class": "sandbox.gateway.SandboxGateway", "receipts": {"tax_system": "osn"}}
+    settings.BILLING_GATEWAYS = {"sandbox": options}
+    payer = story.subscriber("card", card=["ok"])
+    story.run_to("03-01")
+    made = refund(payer, 300)
+    with payer.acting() as account:
+        booking.bounce(account, account.get(Refund, made.id))
+    enter_dispute(payer, "03-08", payment=payments_of(payer)[0])
+    for verdict in ("lost", "won"):
+        on_dispute(payer, handling.close, verdict)
+    for amount in (800, 200):
+        refund(payer, amount, reference=f"order {amount}")
+    story.tick()
+    assert [one.rpartition(" ")[0] for one in receipts_of(payer)] == ["sale 1000", "refund 300", "refund 700"]
+    assert failing() == []
+
+
+@pytest.mark.parametrize(("lost", "then"), [(1000, "won"), (900, "won"), (1000, "bounced")])
+def test_a_refund_that_ends_after_a_loss_is_booked_by_a_win_or_undone_by_coming_back(
+    story, sandbox_sale, lost, then
+):
+    payer = sandbox_sale.payer
+    sandbox_sale.gateway.stall_next_refund()
+    made = refund(payer, 300)
+    enter_dispute(payer, "03-08", amount=lost)
+    on_dispute(payer, handling.close, "lost")
+    sandbox_sale.gateway.finish_refunds()
+    sandbox_sale.prompt()
+    story.tick()
+    assert payer.tasks == ["refund.overpaid"]
+    if then == "won":
+        on_dispute(payer, handling.close, "won")
+        assert (sum(one.left for one in payments_of(payer)), payer.invoices[0].payable) == (70_000, 70_000)
+    else:
+        with payer.acting() as account:
+            booking.bounce(account, account.get(Refund, made.id))
+    story.tick()
+    assert (payer.tasks, payer.credit, failing()) == ([], 0, [])
 
 
 def test_a_refund_that_came_back_is_not_sent_again_until_the_dispute_is_won(story, sell):
