@@ -30,6 +30,8 @@ class Renewal:
     """The next period that has no invoice yet."""
 
     day: date
+    # Later than `day` if the period has begun and its invoice has to wait.
+    due_on: date
     way: Way
     # What is charged or invoiced, once the balance has paid its part. Never below zero.
     due: int
@@ -54,8 +56,10 @@ def renewal(account: Account, subscription: Subscription) -> Renewal:
     how, card = way(account, subscription), cards.current(account)
     if how == Way.ACCOUNT and card and not cards.can_take(card, total - credit):
         how = Way.LINK
+    day = subscription.paused_until or agreements.upcoming(account, subscription).span.start
     return Renewal(
-        day=subscription.paused_until or agreements.upcoming(account, subscription).span.start,
+        day=day,
+        due_on=reminders.first_chance_to_renew(account, subscription, day),
         way=how,
         due=max(total - credit, 0),
         is_carried=not subscription.by_transfer and 0 < total - credit < cards.smallest_charge(account),

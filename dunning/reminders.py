@@ -102,6 +102,12 @@ def invoice_day(account: Account, subscription: Subscription) -> date:
     return due_dates.invoice_date(account, subscription, link_lead_days=lead)
 
 
+def first_chance_to_renew(account: Account, subscription: Subscription, day: date) -> date:
+    """Of a renewal for `day`. It waits out the night, and by card a day whose one charge has been made."""
+    is_taken = pays_by_saved_card(account, subscription) and cases.charged_today(account, subscription)
+    return max(day, account.today + workdays.DAY if is_taken else workdays.acting_day(account.now))
+
+
 def _next_claim(account: Account, subscription: Subscription) -> date:
     if subscription.paused_until and not renews_on(subscription):
         return subscription.paused_until

@@ -266,9 +266,9 @@ def _renewal(account: Account, subscription: Subscription) -> list[str]:
     if not renewal.due:
         sentence = _("It renews on %(date)s, with nothing to pay that day.")
     elif renewal.way == Way.CARD:
-        sentence = _("On %(date)s we will charge %(amount)s to your card.")
+        sentence, day = _("On %(date)s we will charge %(amount)s to your card."), renewal.due_on
     elif renewal.way == Way.ACCOUNT:
-        sentence = _("On %(date)s we will charge %(amount)s to your bank account.")
+        sentence, day = _("On %(date)s we will charge %(amount)s to your bank account."), renewal.due_on
     else:
         sentence = _("It renews on %(date)s for %(amount)s. We will send you an invoice.")
     sentences = [

@@ -6,7 +6,7 @@ from datetime import date, datetime, time
 from billing import cancellation, pausing, rebill, settling
 from core import workdays
 from customers.batch import Account
-from dunning import brakes, cases, reminders, seller_gaps
+from dunning import brakes, reminders, seller_gaps
 from invoices.models import Receivable
 from subscriptions import agreements, states
 from subscriptions.models import Reason, Status, Subscription
@@ -85,10 +85,7 @@ def _next_invoice(account: Account, subscription: Subscription) -> tuple[str, da
     if subscription.is_postpaid:
         return Receivable.Reason.ARREARS, day
     if reminders.pays_by_saved_card(account, subscription):
-        tomorrow = account.today + workdays.DAY
-        return Receivable.Reason.RENEWAL, max(day, tomorrow) if cases.charged_today(
-            account, subscription
-        ) else day
+        return Receivable.Reason.RENEWAL, reminders.first_chance_to_renew(account, subscription, day)
     if subscription.status != Status.TRIALING:
         return Receivable.Reason.RENEWAL, day
     return (

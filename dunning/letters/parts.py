@@ -230,7 +230,7 @@ def too_small(account: Account, renewal: outlook.Renewal) -> str:
         "%(amount)s is due on %(date)s. A sum under %(least)s is not charged, but moves to the next invoice."
     ) % {
         "amount": show_money(renewal.due, currency),
-        "date": show_date(renewal.day),
+        "date": show_date(renewal.due_on),
         "least": show_money(cards.smallest_charge(account), currency),
     }
 

@@ -136,8 +136,11 @@ def _resumed(future: Account, subscription: Subscription) -> Preview:
     facts = [(coming.rate.name, show_money(coming.amount, currency))]
     if earlier := due + credit - coming.amount:
         facts.append((_("Left to bill from before the pause"), show_money(earlier, currency)))
-    facts += pricing.payment_facts(due + credit, min(credit, due + credit), currency)
     renewal = outlook.renewal(future, subscription)
+    if renewal.due_on > future.today:
+        facts.append(pricing.next_payment(due + credit, credit, renewal.due_on, currency))
+    else:
+        facts += pricing.payment_facts(due + credit, min(credit, due + credit), currency)
     if renewal.is_carried:
         sentences.append(parts.too_small(future, renewal))
     elif (

@@ -19,6 +19,7 @@ from payments.gateways.base import Callback, Outcome, Result
 from payments.methods import cards
 from payments.models import Attempt, Consent
 from sandbox import gateway
+from tests.portal.browsing import portal_of
 from tests.story import day, moment
 from tests.support.fakes import DECLINED, IN_DOUBT, NOT_FOUND, NOT_SENT, PAID, ScriptedGateway
 
@@ -340,3 +341,14 @@ def test_an_invoice_issued_early_for_want_of_a_card_is_charged_once_on_its_day_i
     assert [[it for it in one.letters if "overdue" in it] for one in (saves, pays, cancels)] == [[]] * 3
     assert "02-27 upcoming" in removes.letters
     assert (lacks.status, len(lacks.invoices)) == (removes.status, len(removes.invoices)) == ("past_due", 1)
+
+
+def test_a_renewal_that_waited_for_a_retry_is_promised_for_the_day_of_its_charge(story):
+    story.plan("short", 300, interval="day", interval_count=3)
+    anna = story.subscriber(
+        "card", card=["insufficient_funds"] * 4 + ["ok"], paid_until="02-02", plan="short"
+    )
+    story.run_to("02-06")
+    portal_of(anna).says("On 7 February 2027 we will charge")
+    story.run_to("02-07")
+    assert anna.charges[-2:] == ["02-06 ok", "02-07 ok"]

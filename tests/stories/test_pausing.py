@@ -205,3 +205,14 @@ def test_usage_is_billed_as_a_pause_begins_though_another_subscription_renews_th
     with anna.acting() as account:
         step.step(account)
     assert sorted(totals(anna)) == [100, 1000]
+
+
+def test_resuming_at_night_names_the_morning_on_which_the_card_is_charged(story):
+    anna = story.subscriber("card", card=["ok"], paid_until="02-02")
+    anna.do(pausing.pause, day("03-10"))
+    story.run_to("02-10 22:30")
+    preview = portal_of(anna).press("Resume").says("1,000.00, 11 February 2027")
+    assert "To pay today" not in preview.words
+    preview.press("Resume now").says("On 11 February 2027 we will charge")
+    story.run_to("02-11")
+    assert (anna.charges, anna.subscription.paid_until) == (["02-11 ok"], day("03-10"))
