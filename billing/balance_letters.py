@@ -50,7 +50,7 @@ def allowance_used(account: Account, message: Message) -> Letter | Skip:
 
 def cap_reached(account: Account, message: Message) -> Letter | Skip:
     running, cap = _running(account, message), account.get(Subscription, message.about).usage_cap
-    if cap is None or f"/cap/{cap}/" not in message.key or not usage.is_at_cap(running, cap):
+    if cap is None or f"/cap/{cap}/" not in message.key or not metering.is_at_cap(running, cap):
         return OUTDATED
     currency, most_billed = account.customer.currency, running[0].period.cap or 0
     facts = {

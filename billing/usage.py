@@ -43,7 +43,7 @@ def set_cap(account: Account, subscription: Subscription, cap: int | None) -> No
     if cap is not None and not 0 <= cap <= money.MAX_AMOUNT:
         raise BadTerms(_("The spending cap is out of range."))
     metering.follow(account, subscription)
-    subscription.cap_floor = sum(reading.amount for reading in metering.running(account, subscription))
+    subscription.cap_floor = metering.run_up(metering.running(account, subscription))
     if cap != subscription.usage_cap:
         _forget_cap(subscription)
     with states.announcing(account, subscription):
@@ -93,10 +93,6 @@ def bill_last(account: Account, subscription: Subscription) -> None:
         or account.batch.shared(Controls.load).paused
     ):
         rebill.bill_usage(account, subscription)
-
-
-def is_at_cap(running: list[Reading], cap: int) -> bool:
-    return sum(reading.cost for reading in running) >= max(cap, 1)
 
 
 def is_charged_alone(account: Account, subscription: Subscription, running: list[Reading]) -> bool:
@@ -171,7 +167,7 @@ def _announce(account: Account, subscription: Subscription, running: list[Readin
                 publish(account, THRESHOLD, {**about, **facts, "percent": percent})
                 if percent == THRESHOLDS[-1] and not reading.is_free:
                     queue_letter(account, ALLOWANCE_LETTER, subscription.id, occasion=news, daytime_only=True)
-    if (cap := subscription.usage_cap) is None or not is_at_cap(running, cap):
+    if (cap := subscription.usage_cap) is None or not metering.is_at_cap(running, cap):
         _forget_cap(subscription)
     elif _is_news(subscription, news := f"{period.start}/cap/{cap}"):
         account.record(CAP_REACHED, plan=plan.name, amount=cap)

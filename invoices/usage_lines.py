@@ -86,6 +86,11 @@ def workings(reading: Reading, currency: str) -> str:
                 f"{show_quantity(units)} × {show_unit_price(price, currency)}" for units, price in steps
             )
         )
+    if reading.level_shared:
+        parts.append(
+            _("%(amount)s of it is billed for the period's other days")
+            % {"amount": show_money(reading.level_shared, currency)}
+        )
     if reading.cost > reading.amount:
         parts.append(
             _("%(amount)s over the spending cap is not billed")

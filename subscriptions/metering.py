@@ -4,7 +4,7 @@ The running period is worked out from the schedule. Once it is over it is stored
 then on nothing that happens to the subscription changes its days or its prices.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -55,10 +55,22 @@ class Reading:
     unbilled: int
     is_running: bool
     is_free: bool  # in a trial
+    # What the period's other parts come to, on all their meters; and what they took off a level's `cost`.
+    in_other_parts: int
+    level_shared: int
 
     @property
     def amount(self) -> int:
         return self.period.billed + self.unbilled
+
+
+def run_up(found: Sequence[Reading]) -> int:
+    """What counts towards the cap of these running ones."""
+    return sum(one.amount for one in found) + (found[0].in_other_parts if found else 0)
+
+
+def is_at_cap(found: Sequence[Reading], cap: int) -> bool:
+    return bool(found) and sum(one.cost for one in found) + found[0].in_other_parts >= max(cap, 1)
 
 
 def rates_to_bill(found: Iterable[Reading]) -> list[str]:
@@ -111,9 +123,10 @@ def _read(account: Account, running: list[tuple[Subscription, UsagePeriod]]) -> 
     # As they will be stored. A trial never is, so it takes nothing from the others.
     running.sort(key=lambda pair: (pair[1].end <= _trial_end(account, pair[0]), pair[1].end))
     meters, taken = account.batch.shared(catalogue.load_meters), set[tuple[UUID, date]]()
-    room, found = Counter[tuple[UUID, date]](), []
+    # By whole period, what each of its parts comes to so far.
+    parts, found = defaultdict[tuple[UUID, date], dict[UsagePeriod, int]](dict), []
     for period in closed:
-        room[period.subscription_id, period.start] -= period.billed
+        parts[period.subscription_id, period.whole_start][period] = period.billed
     for subscription, period in [*((None, period) for period in closed), *running]:
         meter = meters[period.meter_id]
         by_day = {
@@ -127,13 +140,27 @@ def _read(account: Account, running: list[tuple[Subscription, UsagePeriod]]) -> 
         tariff, quantity = Tariff.of(period.tariff), _counted(meter, list(by_day.values()))
         is_free = subscription is not None and period.end <= _trial_end(account, subscription)
         cost = 0 if is_free else min(tariff.cost(quantity), LARGEST_LINE)
-        unbilled, days = max(cost - period.billed, 0), (period.subscription_id, period.start)
+        whole = parts[period.subscription_id, period.whole_start]
+        others = {one: amount for one, amount in whole.items() if one.start != period.start}
+        is_level = meter.aggregation != Meter.Aggregation.SUM
+        shared = min(sum(n for one, n in others.items() if is_level and one.meter_id == meter.id), cost)
+        unbilled = max(cost - shared - period.billed, 0)
         if period.cap is not None:
-            unbilled = min(unbilled, max(period.cap + room[days], 0))
-            room[days] -= unbilled
+            unbilled = min(unbilled, max(period.cap - sum(whole.values()), 0))
+        whole[period] = period.billed + unbilled
         found.append(
             Reading(
-                period, meter, tariff, by_day, quantity, cost, unbilled, subscription is not None, is_free
+                period,
+                meter,
+                tariff,
+                by_day,
+                quantity,
+                cost - shared,
+                unbilled,
+                is_running=subscription is not None,
+                is_free=is_free,
+                in_other_parts=sum(others.values()),
+                level_shared=shared,
             )
         )
     return found
@@ -185,11 +212,11 @@ def lower_cap_floor(account: Account, subscription: Subscription) -> None:
     if not (floor := subscription.cap_floor):
         return
     found = running(account, subscription)
-    if ended := [reading.amount for reading in found if reading.period.end <= account.today]:
-        subscription.cap_floor = min(floor, sum(ended))
+    if ended := [reading for reading in found if reading.period.end <= account.today]:
+        subscription.cap_floor = min(floor, run_up(ended))
         floor -= subscription.cap_floor
         follow(account, subscription)
-    subscription.cap_floor = min(floor, sum(reading.amount for reading in found) - sum(ended))
+    subscription.cap_floor = min(floor, run_up(found) - run_up(ended))
 
 
 def unbilled(account: Account) -> int:
@@ -258,15 +285,20 @@ def _first_day(account: Account, subscription: Subscription) -> date | None:
 
 
 def _start_of_count(account: Account, subscription: Subscription) -> date:
-    agreed = agreements.schedule(account, subscription)
-    start = min(agreed.period_around(account.today).start, account.today)
-    while (end := _period_from(agreed, start).end) <= account.today:
-        start = end
+    start = _whole_start(agreements.schedule(account, subscription), account.today)
     if subscription.status_reason not in (Reason.CREATED, Reason.IMPORTED):
         start = max(start, clock.day_of(subscription.status_changed_at))
     account.batch.load(UsagePeriod, Q(subscription=subscription.id, end__gt=start))
     stored = account.having(UsagePeriod, "subscription_id", subscription.id)
     return max(start, subscription.trial_ends_on or start, *(period.end for period in stored))
+
+
+def _whole_start(agreed: Schedule, day: date) -> date:
+    """Of the period of usage that has this day."""
+    start = min(agreed.period_around(day).start, day)
+    while start < day and (end := _period_from(agreed, start).end) <= day:
+        start = end
+    return start
 
 
 def _period_from(agreed: Schedule, start: date) -> Span:
@@ -305,6 +337,7 @@ def _periods(
             meter_id=meter.id,
             start=days.start,
             end=days.end,
+            whole_start=_whole_start(agreed, days.start),
             tariff=tariff.stored(),
             vat_rate=rate.plan.vat_on(days.last_day),
             cap=None if cap is None else max(cap, subscription.cap_floor),

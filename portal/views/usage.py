@@ -24,7 +24,7 @@ from subscriptions.models import Subscription
 def so_far(request: HttpRequest, account: Account, subscription: Subscription) -> HttpResponse:
     held, currency = agreements.held(account, subscription), account.customer.currency
     readings, cap = wording.unbilled_usage(account, subscription), subscription.usage_cap
-    run_up = sum(one.amount for one in readings if one.is_running)
+    run_up = metering.run_up([one for one in readings if one.is_running])
     periods = [
         {
             "days": f"{show_date(days.start)} – {show_date(days.last_day)}",
@@ -68,7 +68,7 @@ def cap(request: HttpRequest, account: Account, subscription: Subscription) -> H
     paragraphs = [
         _("In each period, usage above the cap is not billed, and the service may limit further use."),
     ]
-    if billable := sum(one.amount for one in running):
+    if billable := metering.run_up(running):
         paragraphs.append(_stays_owed(billable, currency))
     if above := sum(one.cost - one.amount for one in running):
         sentence = _(

@@ -493,6 +493,12 @@ class Migration(QuickMigration):
                 ),
                 ("start", models.DateField()),
                 ("end", models.DateField()),
+                (
+                    "whole_start",
+                    models.DateField(
+                        help_text="Of the whole period. A suspension cuts one into parts, which share its cap and its levels."
+                    ),
+                ),
                 ("tariff", models.JSONField()),
                 (
                     "vat_rate",
@@ -553,9 +559,9 @@ class Migration(QuickMigration):
                     pgtrigger.compiler.Trigger(
                         name="frozen",
                         sql=pgtrigger.compiler.UpsertTriggerSql(
-                            condition='WHEN (OLD."id" IS DISTINCT FROM (NEW."id") OR OLD."customer_id" IS DISTINCT FROM (NEW."customer_id") OR OLD."subscription_id" IS DISTINCT FROM (NEW."subscription_id") OR OLD."meter_id" IS DISTINCT FROM (NEW."meter_id") OR OLD."start" IS DISTINCT FROM (NEW."start") OR OLD."end" IS DISTINCT FROM (NEW."end") OR OLD."tariff" IS DISTINCT FROM (NEW."tariff") OR OLD."vat_rate" IS DISTINCT FROM (NEW."vat_rate") OR OLD."cap" IS DISTINCT FROM (NEW."cap"))',
+                            condition='WHEN (OLD."id" IS DISTINCT FROM (NEW."id") OR OLD."customer_id" IS DISTINCT FROM (NEW."customer_id") OR OLD."subscription_id" IS DISTINCT FROM (NEW."subscription_id") OR OLD."meter_id" IS DISTINCT FROM (NEW."meter_id") OR OLD."start" IS DISTINCT FROM (NEW."start") OR OLD."end" IS DISTINCT FROM (NEW."end") OR OLD."whole_start" IS DISTINCT FROM (NEW."whole_start") OR OLD."tariff" IS DISTINCT FROM (NEW."tariff") OR OLD."vat_rate" IS DISTINCT FROM (NEW."vat_rate") OR OLD."cap" IS DISTINCT FROM (NEW."cap"))',
                             func="RAISE EXCEPTION 'pgtrigger: Cannot update rows from % table', TG_TABLE_NAME;",
-                            hash="9032000e92d30e96b841366374a2b41937c447b0",
+                            hash="def97af8c557bd81fafc103fad1ce4b54c2e05a4",
                             operation="UPDATE",
                             pgid="pgtrigger_frozen_4f957",
                             table="subscriptions_usageperiod",

@@ -56,6 +56,9 @@ class UsagePeriod(CustomerRow):
     meter = models.ForeignKey(Meter, models.PROTECT, related_name="+", db_index=False)
     start = models.DateField()
     end = models.DateField()
+    whole_start = models.DateField(
+        help_text="Of the whole period. A suspension cuts one into parts, which share its cap and its levels."
+    )
     tariff = models.JSONField()
     vat_rate = models.CharField(max_length=4, choices=VAT_CHOICES)
     cap = models.BigIntegerField(null=True, help_text="For all the meters of these days together.")

@@ -35,8 +35,8 @@ def check_usage_so_far(account, customer, references, slack):
     expected = {
         (pk, one.tariff.meter.code, one.start, one.end): (one.quantity, amount)
         for pk, reference in references.items()
-        for one, amount in unbilled(running[reference]).items()
-        if one.start <= account.today
+        for one, amount in unbilled(reference.usage.over + running[reference]).items()
+        if one in running[reference] and one.start <= account.today
     }
     assert shown == expected, f"wrong usage so far: {shown}, not {expected}"
     total = sum(one.unbilled for one in readings)

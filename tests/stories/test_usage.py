@@ -371,6 +371,29 @@ def test_a_renewals_reminder_leaves_the_balance_to_usage_that_is_billed_first(st
     assert (anna.invoices[-1].paid, anna.letters[1]) == (roubles(300), "02-26 upcoming")
 
 
+@pytest.mark.parametrize(
+    ("aggregation", "cap", "lowered", "owed"),
+    [("sum", 1000, None, 1000), ("max", None, None, 700), ("sum", None, 100, 1300)],
+)
+def test_the_parts_of_a_period_that_a_suspension_cuts_share_its_cap_and_its_level(
+    story, aggregation, cap, lowered, owed
+):
+    story.metered_plan("api", 1000, aggregation=aggregation)
+    firm = story.subscriber("link", paid_until="02-02", plan="api", policy="business")
+    firm.do(usage.set_cap, cap and roubles(cap))
+    story.run_to("02-03")
+    firm.use(600)
+    story.run_to("02-13")
+    assert firm.status == "suspended"
+    firm.pay()
+    firm.use(700)
+    if lowered:
+        firm.do(usage.set_cap, roubles(lowered))
+        firm.use(50)
+    story.run_to("03-02")
+    assert sum(totals(firm)) - 2000 == owed
+
+
 def test_the_letter_about_an_allowance_names_the_cap(story, api_plan, mailoutbox):
     anna = story.subscriber("link", plan="api")
     anna.do(usage.set_cap, 0)

@@ -64,7 +64,7 @@ def so_far(request: HttpRequest, subscription: Subscription) -> Panel | None:
     if not (running or (subscription.is_live and agreements.held(account, subscription).tariffs)):
         return None
     cap = running[-1].period.cap if running else subscription.usage_cap
-    is_reached = cap is not None and sum(reading.cost for reading in running) >= max(cap, 1)
+    is_reached = cap is not None and metering.is_at_cap(running, cap)
     marks = [display.badge(_("Reached"), "bad") if is_reached else ""]
     if cap is not None and cap != subscription.usage_cap:
         marks.append(

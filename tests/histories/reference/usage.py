@@ -42,6 +42,8 @@ class Reading:
 
     start: date
     end: date
+    # The first day of the period that a suspension has cut it from, or its own.
+    whole: date
     tariff: Tariff
     cap: float
     events: list = field(repr=False)  # all the customer's, of this meter
@@ -57,16 +59,17 @@ class Reading:
 
 
 def unbilled(readings):
-    """What is left to bill of each. A period's meters share its cap, and nothing billed is ever lowered."""
-    room, left = {one.start: one.cap for one in readings}, {}
+    """What is left to bill of each. A period's meters and parts share its cap, its parts share a level, and nothing
+    billed is ever lowered."""
+    amounts = {one: one.billed for one in readings}
     for one in readings:
-        room[one.start] -= one.billed
-    for one in readings:
-        left[one] = (
-            max(min(one.tariff.cost(one.quantity) - one.billed, room[one.start]), 0) if one.events else 0
-        )
-        room[one.start] -= left[one]
-    return left
+        whole = [other for other in readings if other.whole == one.whole]
+        is_level = one.tariff.meter.counts != "sum"
+        same = [other for other in whole if other.tariff.meter == one.tariff.meter] if is_level else [one]
+        left = one.tariff.cost(one.quantity) - sum(amounts[other] for other in same)
+        room = one.cap - sum(amounts[other] for other in whole)
+        amounts[one] += max(min(left, room), 0) if one.events else 0
+    return {one: amount - one.billed for one, amount in amounts.items()}
 
 
 class Usage:
@@ -74,7 +77,7 @@ class Usage:
 
     def __init__(self, books):
         self.books, self.over = books, []
-        self.since = None
+        self.since = self.rest_of = None
         self.cap, self.run_up = inf, 0
         if books.status == "active":
             self.since = books.first
@@ -85,6 +88,8 @@ class Usage:
         calendar, first = self.books.calendar, self.books.first
         trial_end = calendar.first_billable(first) if self.books.status == "trialing" else first
         self.since = max(self.books.today, trial_end, *(one.end for one in self.over))
+        began = self.over[-1].whole if self.over else None
+        self.rest_of = began if began and self.since < self._end_of_period(began) else None
 
     def stop(self):
         """The day on which access closes is counted, unless it was planned as the first with none."""
@@ -101,15 +106,22 @@ class Usage:
         """Only as much as is still owed stands above the cap. A period that is cut in two shares that out."""
         if not (whole := self.run_up):
             return
-        owed = unbilled(self.books.customer.running().get(self.books, []))
-        before = sum(amount for one, amount in owed.items() if one.end <= self.books.today)
+        owed = self._running_amounts()
+        before = (
+            sum(n for one, n in owed.items() if one.end <= self.books.today) if self._closing_day() else 0
+        )
         if end := self._closing_day():
             self.run_up = min(whole, before)
             self._close(end)
         self.run_up = min(max(whole - before, 0), sum(owed.values()) - before)
 
     def _so_far(self):
-        return sum(unbilled(self.books.customer.running().get(self.books, [])).values())
+        return sum(self._running_amounts().values())
+
+    def _running_amounts(self):
+        earlier = [one for one in self.over if one.whole == self.rest_of]
+        left = unbilled(earlier + self.books.customer.running().get(self.books, []))
+        return {one: one.billed + amount for one, amount in left.items()}
 
     def close(self, start, *, is_ending):
         """The product has closed a period that it began on this day."""
@@ -199,8 +211,8 @@ class Usage:
         if not books.calendar.on(start).start:
             # Free days cost nothing for a level, which is priced by the period.
             tariffs = [one if one.meter.counts == "sum" else replace(one, tiers=()) for one in tariffs]
-        cap = max(self.cap, self.run_up)
-        return [Reading(start, end, one, cap, books.customer.events[one.meter]) for one in tariffs]
+        cap, whole = max(self.cap, self.run_up), (start == self.since and self.rest_of) or start
+        return [Reading(start, end, whole, one, cap, books.customer.events[one.meter]) for one in tariffs]
 
     def _tariffs(self, day):
         """Allowances add up, and the first item with a meter sets its prices."""
@@ -222,7 +234,7 @@ class Usage:
         return end if end <= min(self.books.today, self._planned_stop()) else None
 
     def _move_on(self, end):
-        self.since, self.run_up = end, 0
+        self.since, self.run_up, self.rest_of = end, 0, None
 
     def _end_of_period(self, start):
         """A billing period, a month of a longer one, or free days for a month at most."""
