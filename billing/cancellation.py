@@ -248,6 +248,8 @@ def end(
                 (served and over and invoice.is_debt) or invoice.receivable.reason == Receivable.Reason.USAGE
             ):
                 rebill.void(account, invoice, reason)
+    moves = agreements.planned(account, subscription, Terms.Kind.PLAN)
+    _give_back_codes(account, subscription, [row for _day, row in moves], {subscription.plan_id})
     states.move(account, subscription, subscription.cancel, reason)
     usage.bill_last(account, subscription)
     subscription.ended_on = subscription.cancel_on
@@ -273,15 +275,22 @@ def drop_offer(
 def drop_wishes(
     account: Account, subscription: Subscription, rows: Sequence[Terms], moving_to: UUID | None = None
 ) -> None:
-    """Withdraw terms that are not in force yet. A promo code that was taken for a move among them gave nothing, so
-    it goes back to the customer."""
+    """Withdraw terms that are not in force yet."""
     agreements.withdraw(rows)
-    for move in rows:
-        if move.kind == Terms.Kind.PLAN:
-            staying = {moving_to, *opening.plans_in_view(account, subscription)}
-            for row in agreements.concessions(account, subscription):
-                came_with_it = move.plan_id in row.plan_ids and row.starts_on >= move.starts_on
-                row.withdrawn = came_with_it and staying.isdisjoint(row.plan_ids)
+    if moves := [row for row in rows if row.kind == Terms.Kind.PLAN]:
+        _give_back_codes(
+            account, subscription, moves, {moving_to, *opening.plans_in_view(account, subscription)}
+        )
+
+
+def _give_back_codes(
+    account: Account, subscription: Subscription, moves: Sequence[Terms], staying: set[UUID | None]
+) -> None:
+    """A promo code that was taken for one of these moves gave nothing, unless it is for a plan that stays."""
+    for move in moves:
+        for row in agreements.concessions(account, subscription):
+            came_with_it = move.plan_id in row.plan_ids and row.starts_on >= move.starts_on
+            row.withdrawn = came_with_it and staying.isdisjoint(row.plan_ids)
 
 
 def withdraw_renewal(account: Account, subscription: Subscription, reason: str) -> None:

@@ -16,7 +16,7 @@ from portal.rendering import acting, address, ask, back_home, done, posted, show
 from portal.views.entrance import any_visit, full_visit
 from portal.views.subscriptions import of_subscription
 from subscriptions import agreements, metering, opening
-from subscriptions.models import Subscription
+from subscriptions.models import Status, Subscription
 
 
 @any_visit
@@ -39,12 +39,15 @@ def so_far(request: HttpRequest, account: Account, subscription: Subscription) -
         }
         for days, own in groupby(readings, key=lambda one: one.period.span)
     ]
+    rates = pricing.usage_terms(account, held)
+    if rates and subscription.status == Status.TRIALING and account.today >= subscription.paid_until:
+        rates.append(_("Usage is billed from the start of the day on which the first period is paid for."))
     context = {
         "title": _("Usage of “%(plan)s”") % {"plan": held.plan.name},
         "subscription": subscription,
         "amount": show_money(sum(one.unbilled for one in readings), currency),
         "periods": periods,
-        "rates": pricing.usage_terms(account, held),
+        "rates": rates,
         "cap": "" if cap is None else show_money(cap, currency),
         "above_cap": _stays_owed(run_up, currency) if cap is not None and run_up > cap else "",
         "leave": back_home(account),

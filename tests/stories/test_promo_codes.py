@@ -133,6 +133,21 @@ def test_a_move_that_is_undone_or_voided_gives_back_its_code_and_the_discount_th
     assert (totals(anna), promo_codes.uses("START"), promo_codes.uses("MAX")) == ([800], 0, 0)
 
 
+def test_a_move_that_a_cancellation_forestalls_gives_back_its_code(story):
+    start = Plan.objects.get(code="start")
+    PromoCode.objects.create(code="LESS", percent=20, periods=1).plans.add(start)
+    leaving = [story.subscriber("card", card=["ok"]) for _ in range(3)]
+    for one in leaving:
+        one.do(changes.change, plan=start)
+        one.do(concessions.use_promo_code, "less", moving_to=start)
+    at_once, at_its_end, after_the_move = leaving
+    at_once.do(cancellation.cancel_now)
+    at_its_end.do(cancellation.cancel)
+    story.run_to("03-01")
+    after_the_move.do(cancellation.cancel_now)
+    assert [use.customer_id for use in promo_codes.all_uses()] == [after_the_move.id]
+
+
 def test_in_arrears_a_code_for_the_plan_to_come_starts_with_that_plan(story):
     start = Plan.objects.get(code="start")
     PromoCode.objects.create(code="LESS", percent=20, periods=1).plans.add(start)

@@ -74,6 +74,7 @@ class Endings(Books):
         if status not in ("active", "past_due"):
             self.usage.stop()
         if status == "cancelled":
+            self._giving_back_codes([wish for wish in self.wishes if wish not in self._planned("plan")])
             self._end(by_choice=reason in ("customer", "staff"))
             self.never_began = not self.periods
         elif status == "paused":
