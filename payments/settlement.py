@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime
-from itertools import groupby
+from itertools import groupby, product
 from typing import Any
 from uuid import UUID
 
@@ -319,12 +319,25 @@ def _reserve_for_refund(account: Account, payment: Payment) -> None:
 
 def _keep_for_lost_invoices(account: Account) -> list[Payment]:
     """Money whose invoice was lost pays it as it is issued again. Returns the payments that still wait for theirs:
-    spent on an older debt, they would leave the renewal to be charged a second time."""
-    lost = lost_money.unplaced(account)
-    for invoice in ledger.open_invoices(account) if lost else ():
-        if invoice._state.adding and takes_balance(account, invoice):
-            given_credit.spend(account, invoice)
-            for payment in sorted(lost, key=lambda one: one.spendable != invoice.balance):
-                if lost_money.may_pay(account, payment, invoice):
-                    allocate(account, payment, invoice, min(payment.spendable, invoice.balance))
-    return [payment for payment in lost if lost_money.awaited_renewals(account, payment)]
+    spent on an older debt, they would leave it to be charged a second time."""
+    if not (lost := lost_money.unplaced(account)):
+        return []
+    unpaid = [invoice for invoice in ledger.open_invoices(account) if takes_balance(account, invoice)]
+    new = [invoice for invoice in unpaid if invoice._state.adding]
+    for invoice in new:
+        given_credit.spend(account, invoice)
+    # Equal sums first. Then the newest invoice: the others were passed over while the money was kept for this one.
+    pairs = sorted(product(reversed(new), lost), key=lambda pair: pair[0].balance != pair[1].spendable)
+    for invoice, payment in pairs:
+        if lost_money.may_pay(account, payment, invoice):
+            allocate(account, payment, invoice, min(payment.spendable, invoice.balance))
+    awaited = [payment for payment in lost if lost_money.is_awaited(account, payment)]
+    if not lost_money.paused_for_restore(account):
+        return awaited
+    # Staff may yet repeat the upgrade or the one-off that it paid. But access must not wait, if it was a top-up.
+    free = [payment for payment in lost if payment not in awaited]
+    for invoice in unpaid:
+        if invoice.receivable.subscription_id and invoice.balance <= sum(one.spendable for one in free):
+            for payment in free:
+                allocate(account, payment, invoice, min(payment.spendable, invoice.balance))
+    return lost

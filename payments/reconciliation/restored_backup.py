@@ -104,9 +104,7 @@ def doubt_new_refund(account: Account, payment: Payment, refund: Refund) -> None
 def refuse_found_refunds(account: Account, payment: Payment) -> None:
     """Lost refunds are entered again before billing resumes. If the gateway has told of them first, it would
     make them a second time."""
-    paused_at = account.batch.shared(Controls.load).paused_at
-    restored_at = paused_at and account.batch.shared(queueing.last_restore)
-    if paused_at and restored_at and paused_at <= restored_at:
+    if paused_at := lost_money.paused_for_restore(account):
         found = account.find(Refund, payment_id=payment.id, method=Refund.Method.CABINET)
         if any(refund.created_at >= paused_at for refund in found):
             raise RefundsFound

@@ -27,7 +27,7 @@ from payments.reconciliation import after_silence, daily, lost_pages, restored_b
 from payments.refunds import sending
 from subscriptions.models import Plan
 from tests.gateways.engine.test_reconciling import on, open_tasks
-from tests.story import day, moment, work_until
+from tests.story import day, give_credit, moment, work_until
 from tests.support.api import emit
 from tests.support.commands import run
 from tests.support.dumps import back_up, restore
@@ -633,6 +633,72 @@ def test_a_lost_renewal_stays_paid_whatever_comes_before_its_invoice(open_till, 
     assert (credit_notes(refunded), refunded.tasks) == (["300.00"], ["refund.in_cabinet"])
     assert [[one.balance for one in each.invoices] for each in (buyer, early)] == [[500_000, 0]] * 2
     assert (leaver.status, leaver.subscription.cancel_on) == ("active", day("04-01"))
+
+
+def test_a_lost_payment_waits_for_its_own_invoice_whatever_else_is_owed(open_till, story):
+    def sell(buyer, price):
+        with buyer.acting() as account:
+            balance.sell(account, [one_off.Item("Training", price)], "link")
+
+    till, dearer = open_till("yookassa"), story.plan("max", 2000)
+    story.metered_plan("yearly", 12_000, interval="year")
+    user, upgrader, buyer, twofold = (story.customer() for _ in range(4))
+    saver = till.subscriber("link")
+    till.save_card(upgrader), till.save_card(twofold)
+    user.subscribe("yearly", "link", paid_until="2028-02-01")
+    upgrader.subscribe("pro", "card", paid_until="03-20")
+    twofold.subscribe("start", "link", paid_until="03-03")
+    twofold.subscribe("pro", "card", paid_until="03-01")
+    story.jump_to("02-26")
+    for debtor in (user, upgrader, buyer):
+        sell(debtor, 500_000)
+    user.use(150)
+    story.tick()
+    snapshot = back_up()
+    on(story, "03-01")
+    upgrader.do(changes.change, plan=dearer)
+    sell(buyer, 30_000)
+    top_up(saver, 1500)
+    for payer in (user, buyer, saver):
+        till.fake.pay_page(till.open_page(payer))
+    till.hear()
+
+    restore(snapshot)
+    restored_backup.hold_billing(clock.now())
+    on(story, "03-01 15:00")
+    assert (saver.invoices[0].status, saver.credit) == ("paid", 500)
+    upgrader.do(changes.change, plan=dearer)
+    sell(buyer, 30_000)
+    brakes.resume()
+    story.tick()
+    owed = [[one.balance for one in each.invoices] for each in (user, upgrader, buyer, twofold)]
+    assert (owed, till.agreed_charges()) == ([*[[500_000, 0]] * 3, [50_000, 0]], 5)
+
+
+def test_a_lost_renewal_is_known_by_its_sum_with_usage_and_less_the_balance(open_till, story):
+    till = open_till("yookassa")
+    story.metered_plan("metered", 1000)
+    helped, user, early = till.subscriber(), story.customer(), story.customer()
+    early.subscribe("pro", "link", paid_until="03-03")
+    user.subscribe("metered", "link", paid_until="03-01")
+    give_credit(helped, 300), give_credit(early, 300)
+    story.jump_to("02-20")
+    user.use(150)
+    snapshot = back_up()
+    on(story, "03-01")
+    for payer in (user, early):
+        till.fake.pay_page(till.open_page(payer))
+    till.hear()
+    assert sorted(charge.amount for charge in till.fake.charges()) == [70_000, 70_000, 115_000]
+
+    restore(snapshot)
+    restored_backup.hold_billing(clock.now())
+    on(story, "03-01 15:00")
+    for renewed in (helped, user):
+        with pytest.raises(lost_money.RenewalAwaited):
+            renewed.do(changes.change, plan=Plan.objects.get(code="start"))
+    early.do(cancellation.cancel)
+    assert (early.subscription.cancel_on, early.credit) == (day("04-03"), 0)
 
 
 def test_a_lost_page_that_is_paid_later_is_booked_before_its_payer_is_charged(open_till, story):
