@@ -178,7 +178,7 @@ def balance(account: Account, money_date: date | None = None) -> bool:
             if not oldest.spendable:
                 with_credit.pop()
         if not invoice.balance:
-            ledger.mark_paid(account, invoice, money_date)
+            ledger.mark_paid(account, invoice, money_date and _cleared_on(account, invoice, money_date))
             closed = True
             # No receipt follows, and the customer never saw this invoice unpaid.
             if (
@@ -299,6 +299,13 @@ def _arrived_for(account: Account, top_up: Invoice) -> int:
         - sum(out.amount for out in account.find(Outflow, payment_id=payment.id, kind=Outflow.Kind.REVERSAL))
         for payment in account.find(Payment, invoice_id=top_up.id)
     )
+
+
+def _cleared_on(account: Account, invoice: Invoice, latest: date) -> date:
+    """Of the payments that are booked together, only those that reached this invoice date it."""
+    reached = {one.payment_id for one in account.loaded(Allocation) if one.invoice_id == invoice.id}
+    new = (one for one in account.loaded(Payment) if one._state.adding and one.id in reached)
+    return max((payment.received_on for payment in new), default=latest)
 
 
 def _free_excess(account: Account, invoice: Invoice) -> None:

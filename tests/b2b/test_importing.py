@@ -26,6 +26,7 @@ from tests.support.b2b import (
 )
 from tests.support.exchange_files import OUR_SECOND, OURS
 from tests.support.factories import BankAccountFactory
+from tests.support.receipts import top_up
 
 
 def test_overlapping_statements_book_each_transfer_once_and_twins_twice(story):
@@ -78,6 +79,21 @@ def test_money_dated_before_the_suspension_counts_as_paid_in_grace(story):
     upload("03-01", "03-11", credit("03-05", 1000), credit("03-11", 50, number="56", purpose="сч. 10001"))
     assert (firm.status, firm.subscription.paid_until) == ("active", day("04-01"))
     assert Payment.objects.get().received_on == day("03-05")
+
+
+def test_a_top_up_that_came_in_grace_is_not_dated_by_a_later_transfer_of_its_statement(story):
+    firm = company(story, "link")
+    story.run_to("03-03")
+    advance, setup = top_up(firm, 1000), bill(firm, 300)
+    story.run_to("03-11")
+    assert firm.status == "suspended"
+    upload(
+        "03-01",
+        "03-10",
+        credit("03-04", 1000, f"Оплата по счёту № {advance.number}"),
+        credit("03-10", 300, f"Оплата по счёту № {setup.number}", number="56"),
+    )
+    assert (firm.status, firm.subscription.paid_until) == ("active", day("04-01"))
 
 
 def test_a_surplus_waits_until_every_transfer_has_reached_its_invoice(story):
