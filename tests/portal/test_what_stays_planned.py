@@ -174,3 +174,14 @@ def test_a_reminder_counts_the_balance_that_an_unpaid_upgrade_gives_back(story):
     story.run_to("02-05")
     assert "charge RUB\xa0900.00" in next(one.text for one in anna.messages if one.kind == "upcoming")
     assert charged(anna) == [900]
+
+
+def test_the_usage_page_says_that_the_day_of_a_trials_first_payment_is_billed(story, signed_in):
+    story.metered_plan("api", 1000, trial_days=7)
+    anna = story.customer()
+    anna.save_card("ok")
+    anna.subscribe("api", "card")
+    for moment, is_said in (("02-07 23:00", False), ("02-08 08:00", True)):
+        story.jump_to(moment)
+        page = signed_in(anna).get(reverse("portal:usage", args=[anna.subscription.id])).text
+        assert ("from the start of the day" in page) == is_said
