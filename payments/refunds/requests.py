@@ -60,6 +60,14 @@ class UnderWay(Refusal):
     message = _("Another refund of this payment has no result yet. Wait for it.")
 
 
+class PerhapsRecorded(Refusal):
+    code = "refund_perhaps_recorded"
+    message = _(
+        "A refund of this amount with this reference is recorded already. "
+        "If this is another part of that transfer, add its invoice's number to the reference."
+    )
+
+
 class Disputed(Refusal):
     code = "payment_disputed"
     message = _("This payment is being disputed. A refund now could pay the customer twice.")
@@ -116,11 +124,18 @@ def by_transfer(
     invoice: Invoice | None = None,
     request_key: str = "",
 ) -> Refund:
-    """Book money that the seller sends back itself. The same amount and reference again is the same transfer."""
-    reference = _plain(reference)
-    for earlier in booking.of_payment(account, payment):
-        if reference and (earlier.amount, earlier.reference.casefold()) == (amount, reference.casefold()):
-            return earlier
+    """Book money that the seller sends back itself. The same amount and reference again is the same refund,
+    unless it comes off another invoice: one transfer can give back several."""
+    reference, named_id = _plain(reference), invoice.id if invoice else None
+    alike = {
+        earlier.invoice_id: earlier
+        for earlier in booking.of_payment(account, payment)
+        if reference and (earlier.amount, earlier.reference.casefold()) == (amount, reference.casefold())
+    }
+    if named_id in alike:
+        return alike[named_id]
+    if alike and None in (named_id, *alike):
+        raise PerhapsRecorded
     refund = _add(account, payment, Refund.Method.TRANSFER, amount, reason, ends_access, invoice, request_key)
     refund.reference = reference
     booking.book(account, refund)

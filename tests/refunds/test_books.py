@@ -117,6 +117,21 @@ def test_credit_is_refunded_first_and_needs_no_credit_note(story):
     assert (payer.credit, credit_notes(payer), payer.invoices[0].status) == (0, ["200.00"], "paid")
 
 
+def test_one_transfer_gives_back_two_equal_invoices_once_each(story):
+    payer = story.subscriber("transfer", kind="company")
+    story.plan("other", 1000)
+    payer.subscribe("other", "transfer", paid_until="03-01")
+    story.run_to("02-25")
+    payer.pay(2000)
+    first, second = payer.invoices
+    made = refund(payer, 1000, reference="order 7", invoice=first)
+    with pytest.raises(requests.PerhapsRecorded):
+        refund(payer, 1000, reference="order 7")
+    refund(payer, 1000, reference="order 7", invoice=second, ends_access=True)
+    assert refund(payer, 1000, reference="order 7", invoice=first) == made
+    assert (credit_notes(payer), payer.subscription.cancel_on) == (["1000.00"] * 2, day("03-01"))
+
+
 def test_only_the_refunded_payments_money_leaves_a_shared_invoice(story):
     payer = story.subscriber("transfer", kind="company")
     story.run_to("02-20")
