@@ -66,7 +66,8 @@ class History:
         self.allocations = _by("invoice_id", load(Allocation, "invoice_id payment_id amount at"))
         self.cases = _by("receivable_id", load(Case, "receivable_id version_id"))
         self.outflows = _by(
-            "payment_id", load(Outflow, "payment_id kind amount at refund__id refund__method")
+            "payment_id",
+            load(Outflow, "payment_id kind amount at refund__id refund__method refund__payment_id"),
         )
         self.disputes = _by("payment_id", load(Dispute, "payment_id fee opened_at"))
         self.terms_events = _by(
@@ -106,7 +107,7 @@ class History:
         self.discounted_in_arrears = self._load_schedules()
         self.payment = {payment.id: payment for payment in self.payments}
         self._refunded = {
-            str(outflow.refund__id): self.payment[outflow.payment_id]
+            str(outflow.refund__id): self.payment[outflow.refund__payment_id]
             for outflows in self.outflows.values()
             for outflow in outflows
             if outflow.refund__id

@@ -6,12 +6,14 @@ from django.core.mail import EmailMessage
 from billing import corrections
 from core import clock
 from customers.models import StaffTask
+from dunning import charges
 from notifications.models import Event
 from payments.attempts.followups import look_again
 from payments.disputes import handling
 from payments.gateways.base import Subject
 from payments.models import Dispute, Outflow, Refund
 from payments.refunds import booking, requests
+from sandbox.models import TestRefund
 from sandbox.refunds import refund_in_cabinet
 from tests.story import day
 from tests.support import books
@@ -131,6 +133,21 @@ def test_a_cabinet_refund_takes_a_refund_that_came_back_and_the_rest_and_may_com
     sale.prompt()
     story.tick()
     assert (sale.payer.credit, failing()) == (1000, [])
+
+
+def test_a_refund_that_comes_back_twice_stays_under_its_payers_name_in_1c(story):
+    anna = story.subscriber("transfer", card=["ok"])
+    books.on(story, "02-24")
+    on_invoice(anna, charges.retry, anna.invoices[0])
+    story.tick()
+    charge = payments_of(anna)[0].external_id
+    for when in ("02-25", "02-26", "02-27", "02-28"):
+        if not TestRefund.objects.filter(state="succeeded").update(state="failed"):
+            refund_in_cabinet(charge, 30_000)
+        look_again("sandbox", [charge], Subject.REFUND, clock.now())
+        books.on(story, when)
+    payers = books.texts(books.exported(day("02-01")), "Документ.ОперацияПоПлатежнойКарте/Контрагент/Ссылка")
+    assert payers == [str(anna.id)] * 5
 
 
 def test_a_cabinet_refund_takes_money_regained_too_with_one_receipt(story, settings):
