@@ -16,6 +16,7 @@ from payments import settlement
 from payments.attempts import in_flight
 from payments.models import Refund
 from payments.receipts import owing
+from payments.refunds import booking
 from subscriptions import agreements, metering, states
 from subscriptions.cycle import Span
 from subscriptions.models import Reason, Status, Subscription
@@ -38,6 +39,7 @@ def settle(account: Account) -> None:
         if not settlement.balance(account):
             break
     in_flight.shut_needless_pages(account)
+    booking.follow_bounced(account)
     owing.follow(account)
     account.unsettled = False
 

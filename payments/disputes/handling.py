@@ -198,9 +198,6 @@ def _lose_money(account: Account, dispute: Dispute) -> None:
     for payment in holders:
         if not payment.unspent:
             staff_tasks.close_task(account, settlement.SURPLUS, payment.id)
-            staff_tasks.close_task(account, booking.BOUNCED, payment.id)
-        elif task := staff_tasks.open_task(account, booking.BOUNCED, payment.id):
-            task.data = {**task.data, "amount": payment.unspent}
     booking.note_excess(account, dispute)
 
 

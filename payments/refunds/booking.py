@@ -106,7 +106,6 @@ def _take_off(account: Account, refund: Refund, sources: list[Payment], missing:
         ).id
         if not payment.unspent:
             staff_tasks.close_task(account, settlement.SURPLUS, payment.id)
-            staff_tasks.close_task(account, BOUNCED, payment.id)
     queue_letter(account, LETTER, refund.id)
     settlement.balance(account)
 
@@ -181,6 +180,17 @@ def bounce(account: Account, refund: Refund) -> None:
         queue_letter(account, BOUNCED_LETTER, refund.id)
         staff_tasks.raise_task(account, BOUNCED, back.id, amount=back.left)
     settlement.balance(account)
+
+
+def follow_bounced(account: Account) -> None:
+    """Staff are asked to send only what is still credit. The rest has paid an invoice, or has left again."""
+    for back in account.loaded(Payment):
+        if back.source != Payment.Source.RETURNED:
+            continue
+        if not back.unspent:
+            staff_tasks.close_task(account, BOUNCED, back.id)
+        elif task := staff_tasks.open_task(account, BOUNCED, back.id):
+            task.data = {**task.data, "amount": back.unspent}
 
 
 def note_excess(account: Account, dispute: Dispute) -> None:

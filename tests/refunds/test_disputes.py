@@ -135,6 +135,16 @@ def test_a_cabinet_refund_takes_a_refund_that_came_back_and_the_rest_and_may_com
     assert (sale.payer.credit, failing()) == (1000, [])
 
 
+def test_staff_are_asked_to_send_only_what_is_left_of_a_refund_that_came_back(story, sell):
+    payer = bounced_sale(story, sell, 600).payer
+    refund(payer, 100, reference="order 9")
+    bill(payer, 200)
+    assert StaffTask.objects.get(kind=booking.BOUNCED).data["amount"] == 30_000
+    story.jump_to("03-10")
+    bill(payer, 300, "Training")
+    assert (payer.credit, payer.tasks) == (0, [])
+
+
 def test_a_refund_that_comes_back_twice_stays_under_its_payers_name_in_1c(story):
     anna = story.subscriber("transfer", card=["ok"])
     books.on(story, "02-24")
