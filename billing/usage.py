@@ -43,7 +43,7 @@ def set_cap(account: Account, subscription: Subscription, cap: int | None) -> No
     if cap is not None and not 0 <= cap <= money.MAX_AMOUNT:
         raise BadTerms(_("The spending cap is out of range."))
     metering.follow(account, subscription)
-    subscription.cap_floor = metering.run_up(metering.running(account, subscription))
+    subscription.cap_floor = metering.run_up_so_far(account, subscription)
     if cap != subscription.usage_cap:
         _forget_cap(subscription)
     with states.announcing(account, subscription):

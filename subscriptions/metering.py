@@ -1,7 +1,8 @@
 """Periods of usage: which days each has, what was used in them, and what that costs.
 
 The running period is worked out from the schedule. Once it is over it is stored, a row for each meter, and from
-then on nothing that happens to the subscription changes its days or its prices.
+then on nothing that happens to the subscription changes its days or its prices. If a suspension cuts one into parts,
+the cap of the last is that of them all.
 """
 
 from collections import defaultdict
@@ -105,7 +106,7 @@ def readings(account: Account, *, running_too: bool = True) -> list[Reading]:
     """
     if not account.batch.once(catalogue.has_usage):
         return []
-    return _read(account, _running_periods(account) if running_too else [])
+    return [one for one in _read(account, _running_periods(account)) if running_too or not one.is_running]
 
 
 def _running_periods(account: Account) -> list[tuple[Subscription, UsagePeriod]]:
@@ -127,15 +128,20 @@ def _read(account: Account, running: list[tuple[Subscription, UsagePeriod]]) -> 
     parts, found = defaultdict[tuple[UUID, date], dict[UsagePeriod, int]](dict), []
     for period in closed:
         parts[period.subscription_id, period.whole_start][period] = period.billed
-    for subscription, period in [*((None, period) for period in closed), *running]:
-        meter = meters[period.meter_id]
+    in_turn = [*((None, period) for period in closed), *running]
+    last_parts = {
+        (period.subscription_id, period.whole_start): period
+        for _one, period in sorted(in_turn, key=lambda pair: pair[1].start)
+    }
+    for subscription, period in in_turn:
+        meter, last = meters[period.meter_id], last_parts[period.subscription_id, period.whole_start]
         by_day = {
             day: quantity
             for day, quantity in used[meter.id].items()
             if period.start <= day < period.end and (meter.id, day) not in taken
         }
         taken.update((meter.id, day) for day in by_day)
-        if subscription is None and period.end <= since:
+        if subscription is None and last.end <= since:
             continue
         tariff, quantity = Tariff.of(period.tariff), _counted(meter, list(by_day.values()))
         is_free = subscription is not None and period.end <= _trial_end(account, subscription)
@@ -145,8 +151,8 @@ def _read(account: Account, running: list[tuple[Subscription, UsagePeriod]]) -> 
         is_level = meter.aggregation != Meter.Aggregation.SUM
         shared = min(sum(n for one, n in others.items() if is_level and one.meter_id == meter.id), cost)
         unbilled = max(cost - shared - period.billed, 0)
-        if period.cap is not None:
-            unbilled = min(unbilled, max(period.cap - sum(whole.values()), 0))
+        if last.cap is not None:
+            unbilled = min(unbilled, max(last.cap - sum(whole.values()), 0))
         whole[period] = period.billed + unbilled
         found.append(
             Reading(
@@ -180,6 +186,30 @@ def over(account: Account, subscription: Subscription) -> list[Reading]:
     ]
 
 
+def above_cap(account: Account, subscription: Subscription) -> int:
+    """What a higher cap would add to the running period, in all its parts."""
+    wholes = {one.period.whole_start for one in running(account, subscription)}
+    own = (one for one in readings(account) if one.period.subscription_id == subscription.id)
+    return sum(max(one.cost - one.amount, 0) for one in own if one.period.whole_start in wholes)
+
+
+def run_up_so_far(account: Account, subscription: Subscription) -> int:
+    """In the running period or, in a suspension, in the one that may yet go on."""
+    if subscription.status != Status.SUSPENDED:
+        return run_up(running(account, subscription))
+    parts = _parts_around(account, subscription, account.today)
+    unbilled_there = (one.unbilled for one in over(account, subscription) if one.period in parts)
+    return sum(period.billed for period in parts) + sum(unbilled_there)
+
+
+def _parts_around(account: Account, subscription: Subscription, day: date) -> list[UsagePeriod]:
+    """The stored ones of the period that has this day."""
+    start = _whole_start(agreements.schedule(account, subscription), day)
+    account.batch.load(UsagePeriod, Q(subscription=subscription.id, end__gt=start))
+    stored = account.having(UsagePeriod, "subscription_id", subscription.id)
+    return [period for period in stored if period.whole_start == start]
+
+
 def owed_before_today(account: Account, subscription: Subscription) -> int:
     """What the running period would be billed for if it had ended yesterday."""
     total = 0
@@ -209,7 +239,7 @@ def lower_cap_floor(account: Account, subscription: Subscription) -> None:
 
     If the change has cut the period in two, each part keeps what was run up in its own days.
     """
-    if not (floor := subscription.cap_floor):
+    if not (subscription.is_running and (floor := subscription.cap_floor)):
         return
     found = running(account, subscription)
     if ended := [reading for reading in found if reading.period.end <= account.today]:
@@ -243,14 +273,19 @@ def _store(account: Account, subscription: Subscription, *, goes_on: bool) -> No
     )
     if start is None:
         return
+    returns = subscription.cap_floor and not subscription.metered_from
+    if returns and not _parts_around(account, subscription, start):
+        subscription.cap_floor = 0
     agreed = agreements.schedule(account, subscription)
     # The day on which access closes is counted to its end, unless it was planned as the first with none.
     until = min(_planned_stop(subscription), account.today + (not goes_on) * DAY)
     while start < until and ((days := _period_from(agreed, start)).end <= until or not goes_on):
-        days = Span(start, min(days.end, until))
-        for period in _periods(account, subscription, days):
+        part = Span(start, min(days.end, until))
+        for period in _periods(account, subscription, part):
             account.add(period)
-        subscription.cap_floor, subscription.usage_told, start = 0, [], days.end
+        if part == days:
+            subscription.cap_floor = 0
+        subscription.usage_told, start = [], part.end
     subscription.metered_from = start if goes_on and _has_meters(account, subscription, start) else None
 
 

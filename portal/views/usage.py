@@ -67,13 +67,12 @@ def cap(request: HttpRequest, account: Account, subscription: Subscription) -> H
         return done(
             back, _("The cap is removed.") if form.cleaned_data["cap"] is None else _("The cap is set.")
         )
-    running = metering.running(account, subscription)
     paragraphs = [
         _("In each period, usage above the cap is not billed, and the service may limit further use."),
     ]
-    if billable := metering.run_up(running):
+    if billable := metering.run_up_so_far(account, subscription):
         paragraphs.append(_stays_owed(billable, currency))
-    if above := sum(one.cost - one.amount for one in running):
+    if above := metering.above_cap(account, subscription):
         sentence = _(
             "Another %(amount)s was used above the cap. If you raise it, that is billed too, up to the new cap."
         )

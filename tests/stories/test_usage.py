@@ -18,6 +18,7 @@ from sandbox import travel
 from sandbox.gateway import SandboxGateway
 from subscriptions import metering, tariffs
 from subscriptions.models import Meter, Plan
+from tests.portal.browsing import portal_of
 from tests.story import day, give_credit, moment, roubles, totals
 from tests.support.b2b import on_invoice
 from tests.support.refunds import failing
@@ -392,6 +393,60 @@ def test_the_parts_of_a_period_that_a_suspension_cuts_share_its_cap_and_its_leve
         firm.use(50)
     story.run_to("03-02")
     assert sum(totals(firm)) - 2000 == owed
+
+
+def suspended_after_using(story, quantity, *, cap=None, lowered=None):
+    story.metered_plan("api", 1000)
+    firm = story.subscriber("link", paid_until="02-02", plan="api", policy="business")
+    firm.do(usage.set_cap, cap and roubles(cap))
+    story.run_to("02-03")
+    firm.use(quantity)
+    if lowered:
+        firm.do(usage.set_cap, roubles(lowered))
+    story.run_to("02-13")
+    return firm
+
+
+@pytest.mark.parametrize("in_suspension", [False, True])
+def test_what_was_run_up_above_a_cap_stays_the_limit_after_a_suspension(story, mailoutbox, in_suspension):
+    firm = suspended_after_using(story, 600, lowered=None if in_suspension else 100)
+    if in_suspension:
+        firm.do(usage.set_cap, roubles(100))
+    firm.pay()
+    firm.use(50)
+    firm.use(70, at="02-05")
+    story.run_to("02-14")
+    assert "The RUB 600.00 run up before it was set stays owed" in " ".join(mailoutbox[-1].body.split())
+    story.run_to("03-02")
+    assert (sum(totals(firm)) - 2000, firm.subscription.cap_floor) == (600, 0)
+
+
+def test_what_was_run_up_above_a_cap_leaves_no_room_in_a_period_that_starts_anew(story):
+    story.metered_plan("api", 1000)
+    anna = story.subscriber("link", paid_until="02-02", plan="api")
+    story.run_to("02-03")
+    anna.use(600)
+    anna.do(usage.set_cap, roubles(100))
+    story.run_to("02-13")
+    anna.pay()
+    anna.use(500)
+    anna.do(cancellation.cancel_now)
+    assert amounts(anna.invoices[-1]) == [600, 100]
+
+
+def test_a_cap_that_is_raised_after_a_suspension_is_raised_for_the_days_before_it(story):
+    firm = suspended_after_using(story, 800, cap=500)
+    firm.pay()
+    story.run_to("02-26")
+    page = portal_of(firm).press("Usage so far").press("cap")
+    page.says("Another RUB 300.00 was used above the cap")
+    firm.do(usage.set_cap, roubles(5000))
+    firm.use(700)
+    story.run_to("03-02")
+    assert sum(totals(firm)) - 2000 == 1500
+    firm.use(200, at="02-05")
+    firm.do(cancellation.cancel_now)
+    assert sum(totals(firm)) - 1000 == 1700
 
 
 def test_the_letter_about_an_allowance_names_the_cap(story, api_plan, mailoutbox):

@@ -90,21 +90,32 @@ class Usage:
         self.since = max(self.books.today, trial_end, *(one.end for one in self.over))
         began = self.over[-1].whole if self.over else None
         self.rest_of = began if began and self.since < self._end_of_period(began) else None
+        self.run_up = self.run_up if self.rest_of else 0
+        self._share_cap()
 
     def stop(self):
         """The day on which access closes is counted, unless it was planned as the first with none."""
         if self.since:
             until = min(self._planned_stop(), self.books.today + DAY)
             while self.since < until:
-                self._close(min(self._end_of_period(self.since), until))
+                end, run_up = self._end_of_period(self.since), self.run_up
+                self._close(min(end, until))
+                self.run_up = run_up if until < end else 0
             self.since = None
 
     def set_cap(self, cap):
         self.run_up, self.cap = self._so_far(), inf if cap is None else cap
+        self._share_cap()
+
+    def _share_cap(self):
+        """A period has one cap, however many parts it has."""
+        for part in self.running()[:1] if self.rest_of else ():
+            for one in self.over:
+                one.cap = part.cap if one.whole == part.whole else one.cap
 
     def rates_changed(self):
         """Only as much as is still owed stands above the cap. A period that is cut in two shares that out."""
-        if not (whole := self.run_up):
+        if not (self.since and (whole := self.run_up)):
             return
         owed = self._running_amounts()
         before = (
@@ -114,8 +125,12 @@ class Usage:
             self.run_up = min(whole, before)
             self._close(end)
         self.run_up = min(max(whole - before, 0), sum(owed.values()) - before)
+        self._share_cap()
 
     def _so_far(self):
+        if not self.since and self.over:
+            cut = [one for one in self.over if one.whole == self.over[-1].whole]
+            return sum(one.billed + amount for one, amount in unbilled(cut).items())
         return sum(self._running_amounts().values())
 
     def _running_amounts(self):
