@@ -204,10 +204,13 @@ def run_up_so_far(account: Account, subscription: Subscription) -> int:
 
 def _parts_around(account: Account, subscription: Subscription, day: date) -> list[UsagePeriod]:
     """The stored ones of the period that has this day."""
-    start = _whole_start(agreements.schedule(account, subscription), day)
-    account.batch.load(UsagePeriod, Q(subscription=subscription.id, end__gt=start))
-    stored = account.having(UsagePeriod, "subscription_id", subscription.id)
-    return [period for period in stored if period.whole_start == start]
+    start = _shared_start(account, subscription, day)
+    return [period for period in _stored(account, subscription, start) if period.whole_start == start]
+
+
+def _stored(account: Account, subscription: Subscription, since: date) -> list[UsagePeriod]:
+    account.batch.load(UsagePeriod, Q(subscription=subscription.id, end__gt=since))
+    return [one for one in account.having(UsagePeriod, "subscription_id", subscription.id) if one.end > since]
 
 
 def owed_before_today(account: Account, subscription: Subscription) -> int:
@@ -215,7 +218,8 @@ def owed_before_today(account: Account, subscription: Subscription) -> int:
     total = 0
     for one in running(account, subscription):
         earlier = [quantity for day, quantity in one.by_day.items() if day < account.today]
-        total += min(one.tariff.cost(_counted(one.meter, earlier)), one.unbilled)
+        cost = one.tariff.cost(_counted(one.meter, earlier))
+        total += min(max(cost - one.level_shared, 0), one.unbilled)
     return total
 
 
@@ -323,8 +327,7 @@ def _start_of_count(account: Account, subscription: Subscription) -> date:
     start = _whole_start(agreements.schedule(account, subscription), account.today)
     if subscription.status_reason not in (Reason.CREATED, Reason.IMPORTED):
         start = max(start, clock.day_of(subscription.status_changed_at))
-    account.batch.load(UsagePeriod, Q(subscription=subscription.id, end__gt=start))
-    stored = account.having(UsagePeriod, "subscription_id", subscription.id)
+    stored = _stored(account, subscription, start)
     return max(start, subscription.trial_ends_on or start, *(period.end for period in stored))
 
 
@@ -334,6 +337,20 @@ def _whole_start(agreed: Schedule, day: date) -> date:
     while start < day and (end := _period_from(agreed, start).end) <= day:
         start = end
     return start
+
+
+def _shared_start(account: Account, subscription: Subscription, day: date) -> date:
+    """Free days are counted from wherever they are met, so only a stored part can say where their period began."""
+    agreed = agreements.schedule(account, subscription)
+    if _is_given(subscription, agreed, day):
+        for part in _stored(account, subscription, day - LONGEST_PERIOD):
+            if part.whole_start <= day < _period_from(agreed, part.whole_start).end:
+                return part.whole_start
+    return _whole_start(agreed, day)
+
+
+def _is_given(subscription: Subscription, agreed: Schedule, day: date) -> bool:
+    return (subscription.trial_ends_on or date.min) <= day < agreed.first_billable(day)
 
 
 def _period_from(agreed: Schedule, start: date) -> Span:
@@ -361,7 +378,7 @@ def _periods(
     reached = agreements.day_in_force(account, subscription)
     agreed, cap = agreements.schedule(account, subscription), subscription.usage_cap
     rate = agreed.on(min(days.last_day, max(account.today, days.start), reached)).rate
-    are_given = (subscription.trial_ends_on or date.min) <= days.start < agreed.first_billable(days.start)
+    are_given = _is_given(subscription, agreed, days.start)
     for code, tariff in (rates or rate.tariffs).items():
         meter = catalogue.meter_with_code(account, code)
         if are_given and meter.aggregation != Meter.Aggregation.SUM:
@@ -372,7 +389,7 @@ def _periods(
             meter_id=meter.id,
             start=days.start,
             end=days.end,
-            whole_start=_whole_start(agreed, days.start),
+            whole_start=_shared_start(account, subscription, days.start),
             tariff=tariff.stored(),
             vat_rate=rate.plan.vat_on(days.last_day),
             cap=None if cap is None else max(cap, subscription.cap_floor),

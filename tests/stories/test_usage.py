@@ -395,8 +395,8 @@ def test_the_parts_of_a_period_that_a_suspension_cuts_share_its_cap_and_its_leve
     assert sum(totals(firm)) - 2000 == owed
 
 
-def suspended_after_using(story, quantity, *, cap=None, lowered=None):
-    story.metered_plan("api", 1000)
+def suspended_after_using(story, quantity, *, cap=None, lowered=None, aggregation="sum"):
+    story.metered_plan("api", 1000, aggregation=aggregation)
     firm = story.subscriber("link", paid_until="02-02", plan="api", policy="business")
     firm.do(usage.set_cap, cap and roubles(cap))
     story.run_to("02-03")
@@ -447,6 +447,32 @@ def test_a_cap_that_is_raised_after_a_suspension_is_raised_for_the_days_before_i
     firm.use(200, at="02-05")
     firm.do(cancellation.cancel_now)
     assert sum(totals(firm)) - 1000 == 1700
+
+
+def test_free_days_that_a_suspension_cuts_share_their_cap(story):
+    story.metered_plan("api", 1000)
+    anna = story.subscriber("link", paid_until="02-02", plan="api")
+    anna.do(concessions.give_free_days, days=28, reason="Sorry")
+    anna.do(usage.set_cap, roubles(500))
+    anna.use(50)
+    story.run_to("02-03")
+    anna.use(400)
+    story.run_to("02-20")
+    assert anna.status == "suspended"
+    anna.pay()
+    anna.use(400)
+    anna.do(cancellation.cancel_now)
+    assert sum(totals(anna)) == 50 + 500
+
+
+def test_a_move_to_another_interval_does_not_say_that_a_level_is_billed_again(story):
+    firm = suspended_after_using(story, 600, aggregation="max")
+    firm.pay()
+    firm.use(650)
+    story.jump_to("02-14")
+    firm.use(900)
+    quoted = firm.do(changes.quote, plan=story.plan("year", 10_000, interval="year"))
+    assert ["50,00" in one for one in quoted.losses] == [True]
 
 
 def test_the_letter_about_an_allowance_names_the_cap(story, api_plan, mailoutbox):
