@@ -144,12 +144,15 @@ def give_free_days(account: Account, subscription: Subscription, *, days: int, r
     behind = subscription.paid_until < start and not subscription.is_postpaid
     if behind or subscription.status not in (Status.TRIALING, Status.ACTIVE):
         raise PayFirst
-    gift = timedelta(days=days)
+    gift, before = timedelta(days=days), agreements.schedule(account, subscription)
     agreements.concede(account, subscription, Concession.Kind.GIFT, start, days=days)
     rebill.apply(account, rebill.plan(account, subscription, since=start))
-    if subscription.cancel_on:
+    if ends_on := subscription.cancel_on:
+        # In arrears the last period itself moves, and may become longer or shorter.
+        ends_with_period = subscription.is_postpaid and before.period_from(ends_on) == ends_on
+        moved = agreements.schedule(account, subscription).period_from(ends_on)
         with states.announcing(account, subscription):
-            subscription.cancel_on += gift
+            subscription.cancel_on = moved if ends_with_period else ends_on + gift
     metering.lower_cap_floor(account, subscription)
     if subscription.status != Status.TRIALING:
         agreements.note_free_days(account, subscription, Span(start, start + gift))

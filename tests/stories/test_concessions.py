@@ -1,9 +1,9 @@
 import pytest
 
-from billing import changes, concessions, prices
+from billing import cancellation, changes, concessions, prices
 from core import clock
 from subscriptions.models import Plan
-from tests.story import day, roubles
+from tests.story import day, roubles, totals
 
 
 @pytest.mark.parametrize(
@@ -26,6 +26,18 @@ def test_a_free_day_in_arrears_leaves_the_other_days_used_to_be_billed(
     (invoice,) = firm.invoices
     assert [line.amount for line in invoice.lines.order_by("pk")] == amounts
     assert invoice.period_end == day(billed_on)
+
+
+def test_in_arrears_free_days_never_make_one_who_is_leaving_pay_for_part_of_another_period(story):
+    firms = {days: story.subscriber("postpaid", paid_until="01-28") for days in (5, 33)}
+    for days, firm in firms.items():
+        firm.do(cancellation.cancel)
+        firm.do(concessions.give_free_days, days=days, reason="outage")
+    story.run_to("03-05")
+    assert [(one.status, one.subscription.cancel_on, totals(one)) for one in firms.values()] == [
+        ("cancelled", day("03-02"), [1000]),
+        ("cancelled", day("03-02"), []),
+    ]
 
 
 @pytest.mark.parametrize("next_period", [True, False])

@@ -252,8 +252,10 @@ class Changes(Books):
             self._discount(code.discount, max([self.today, *self._planned("plan").values()]))
 
     def give_free_days(self, number):
+        end = self.cancel_on
+        ends_with_period = end and self.postpaid and self.calendar.next_period(end) == end
         self._agree(Wish("gift", self._next_open_day(), number, given_on=self.today))
-        self.cancel_on = self.cancel_on and self.cancel_on + number * DAY
+        self.cancel_on = self.calendar.next_period(end) if ends_with_period else end and end + number * DAY
         self.usage.rates_changed()
 
     def skip_missed(self):
