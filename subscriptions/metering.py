@@ -23,7 +23,7 @@ from core.workdays import DAY
 from customers.batch import Account, Batch
 from subscriptions import agreements, catalogue
 from subscriptions.cycle import Cycle, Span
-from subscriptions.models import Meter, Reason, Status, Subscription, UsageArrival, UsagePeriod
+from subscriptions.models import Concession, Meter, Reason, Status, Subscription, UsageArrival, UsagePeriod
 from subscriptions.rating import Schedule
 from subscriptions.tariffs import Tariff, Tier, quotation
 
@@ -353,6 +353,17 @@ def _is_given(subscription: Subscription, agreed: Schedule, day: date) -> bool:
     return (subscription.trial_ends_on or date.min) <= day < agreed.first_billable(day)
 
 
+def _is_added(account: Account, subscription: Subscription, start: date) -> bool:
+    """In arrears, free days come before months that are counted already. They move those to come, and whatever
+    that leaves in between stands for them."""
+    if not subscription.is_postpaid:
+        return False
+    agreed = agreements.schedule(account, subscription)
+    gifts = (row for row in agreements.concessions(account, subscription) if row.kind == Concession.Kind.GIFT)
+    was_moved = any(agreed.takes_effect_on[row.id] < start <= row.given_on for row in gifts)
+    return was_moved and _whole_start(agreed, start) < start
+
+
 def _period_from(agreed: Schedule, start: date) -> Span:
     """To the end of the billing period, or of the month within a longer one. Free days are a period of their own."""
     if start < (billable := agreed.first_billable(start)):
@@ -378,7 +389,7 @@ def _periods(
     reached = agreements.day_in_force(account, subscription)
     agreed, cap = agreements.schedule(account, subscription), subscription.usage_cap
     rate = agreed.on(min(days.last_day, max(account.today, days.start), reached)).rate
-    are_given = _is_given(subscription, agreed, days.start)
+    are_given = _is_given(subscription, agreed, days.start) or _is_added(account, subscription, days.start)
     for code, tariff in (rates or rate.tariffs).items():
         meter = catalogue.meter_with_code(account, code)
         if are_given and meter.aggregation != Meter.Aggregation.SUM:

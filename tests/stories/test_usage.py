@@ -270,6 +270,20 @@ def test_a_level_is_not_billed_again_for_free_days_or_for_the_morning_of_a_plann
     assert [amounts(one) for one in anna.invoices + boris.invoices] == [[500], [500]]
 
 
+def test_in_arrears_a_free_day_in_a_later_month_of_the_period_does_not_bill_a_level_again(story):
+    story.metered_plan("api", 3000, aggregation="max", interval_count=3)
+    firm = story.subscriber("postpaid", plan="api", paid_until="02-01")
+    firm.use(100)
+    story.run_to("03-01")
+    firm.pay()
+    firm.use(200)
+    story.run_to("03-10")
+    firm.use(200)
+    firm.do(concessions.give_free_days, days=1, reason="outage")
+    story.run_to("04-02")
+    assert totals(firm) == [100, 200]
+
+
 def test_usage_is_free_while_staff_hold_access_open_and_an_end_keeps_that_days_allowance(story, api_plan):
     more = story.metered_plan("more", 0, included=50, kind="add_on")
     anna, boris = (

@@ -223,11 +223,22 @@ class Usage:
     def readings(self, start, end):
         books = self.books
         tariffs = self._tariffs(min(end - DAY, max(books.today, start), books.day_in_force()))
-        if not books.calendar.on(start).start:
+        if not books.calendar.on(start).start or self._is_added(start):
             # Free days cost nothing for a level, which is priced by the period.
             tariffs = [one if one.meter.counts == "sum" else replace(one, tiers=()) for one in tariffs]
         cap, whole = max(self.cap, self.run_up), (start == self.since and self.rest_of) or start
         return [Reading(start, end, whole, one, cap, books.customer.events[one.meter]) for one in tariffs]
+
+    def _is_added(self, start):
+        """In arrears, free days move the months to come away from those that are counted."""
+        calendar = self.books.calendar
+        gifts = (wish for wish in self.books.wishes if wish.kind == "gift" and start <= wish.given_on)
+        if not (self.books.postpaid and any(calendar.day_of(wish) < start for wish in gifts)):
+            return False
+        month = calendar.on(start).start
+        while month < start:
+            month = self._end_of_period(month)
+        return month != start
 
     def _tariffs(self, day):
         """Allowances add up, and the first item with a meter sets its prices."""
