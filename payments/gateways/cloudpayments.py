@@ -262,8 +262,7 @@ class CloudPayments(remote.RussianGateway):
         by_payment = defaultdict(list)
         for row in sorted(self._list("/chargebacks/list", start, end), key=read.chargeback_time):
             by_payment[str(row["TransactionId"])].append(row)
-        disputes = (read.dispute(payment_id, rows) for payment_id, rows in by_payment.items())
-        return [dispute for dispute in disputes if dispute]
+        return [one for payment_id, rows in by_payment.items() for one in read.disputes(payment_id, rows)]
 
     def _open_link(self, order: Order, purpose: Purpose, lifetime: timedelta) -> Result:
         body = _order_fields(order) | {

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -80,23 +81,37 @@ def chargeback_time(row: Json) -> datetime:
     return datetime.fromtimestamp(int(re.findall(r"\d+", row["Date"])[0]) / 1000, UTC)
 
 
-def dispute(payment_id: str, rows: list[Json]) -> ReportedDispute | None:
-    """A claim stands until it is withdrawn; the gateway never says that one was lost for good."""
-    claims = [row for row in rows if row["Type"] == "Chargeback"]
-    opening = next((row for row in claims if row["Operation"] == "Presentment"), None)
-    if opening is None:
-        return None
-    stands = claims[-1]["Operation"] == "Presentment"
-    fines = [row for row in rows if row["Type"] == "Fee"]
-    return ReportedDispute(
-        dispute_id=str(opening["ChargeBackId"]),
-        payment_id=payment_id,
-        state=DisputeState.OPEN if stands else DisputeState.WON,
-        amount=abs(_minor(opening["Amount"])),
-        currency=opening["Currency"],
-        opened_at=chargeback_time(opening),
-        funds_withdrawn=stands,
-        fee=sum(
-            abs(_minor(row["Amount"])) * (1 if row["Operation"] == "Presentment" else -1) for row in fines
-        ),
-    )
+def disputes(payment_id: str, rows: list[Json]) -> list[ReportedDispute]:
+    """A claim stands until it is withdrawn; the gateway never says that one was lost for good.
+
+    `rows` are oldest first. None names its claim, so sums tell the claims apart, and a fee goes with the last to move.
+    """
+    claims: dict[str, ReportedDispute] = {}
+    moves: list[tuple[datetime, str]] = []
+    for row in (row for row in rows if row["Type"] == "Chargeback"):
+        amount, stands = abs(_minor(row["Amount"])), row["Operation"] == "Presentment"
+        movable = [one for one in claims.values() if one.funds_withdrawn != stands]
+        fitting = [one for one in movable if one.amount == amount]
+        if stands:
+            new = ReportedDispute(
+                dispute_id=str(row["ChargeBackId"]),
+                payment_id=payment_id,
+                state=DisputeState.OPEN,
+                amount=amount,
+                currency=row["Currency"],
+                opened_at=chargeback_time(row),
+                funds_withdrawn=True,
+            )
+            claim = fitting[0] if fitting else new
+        elif movable:
+            claim = (fitting or movable)[0]
+        else:
+            continue
+        state = DisputeState.OPEN if stands else DisputeState.WON
+        claims[claim.dispute_id] = replace(claim, state=state, funds_withdrawn=stands)
+        moves.append((chargeback_time(row), claim.dispute_id))
+    for row in (row for row in rows if row["Type"] == "Fee" and moves):
+        pk = next((pk for at, pk in reversed(moves) if at <= chargeback_time(row)), moves[0][1])
+        fee = abs(_minor(row["Amount"])) * (1 if row["Operation"] == "Presentment" else -1)
+        claims[pk] = replace(claims[pk], fee=claims[pk].fee + fee)
+    return list(claims.values())

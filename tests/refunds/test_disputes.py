@@ -423,6 +423,36 @@ def test_a_loss_that_only_staff_know_of_is_not_undone_by_the_gateways_silence(st
     assert (dispute_of(sale.payer).state, Outflow.objects.count()) == ("lost", 1)
 
 
+@pytest.mark.parametrize("first_is_won", ["before", "after"])
+def test_two_partial_chargebacks_at_cloudpayments_are_two_disputes(story, sell, first_is_won):
+    sale = sell("cloudpayments")
+    first = sale.gateway.open_dispute(sale.id)
+    first.part = 30_000
+    books.on(story, "03-02")
+    if first_is_won == "before":
+        sale.gateway.close_dispute(first.id, won=True)
+    books.on(story, "03-03")
+    sale.gateway.open_dispute(sale.id).part = 40_000
+    books.on(story, "03-04")
+    if first_is_won == "after":
+        sale.gateway.close_dispute(first.id, won=True)
+    books.on(story, "03-05")
+    listed = Dispute.objects.order_by("pk").values_list("amount", "state", "fee")
+    assert list(listed) == [(30_000, "won", 1500), (40_000, "open", 1500)]
+    assert sale.payer.tasks == ["dispute.respond"]
+
+
+def test_the_same_sum_claimed_again_at_cloudpayments_reopens_its_dispute(story, sell):
+    sale = sell("cloudpayments")
+    first = sale.gateway.open_dispute(sale.id)
+    books.on(story, "03-02")
+    sale.gateway.close_dispute(first.id, won=True)
+    books.on(story, "03-03")
+    sale.gateway.open_dispute(sale.id)
+    books.on(story, "03-04")
+    assert (dispute_of(sale.payer).state, dispute_of(sale.payer).fee) == ("open", 3000)
+
+
 def test_a_dispute_over_a_payment_that_we_lack_makes_one_task(story, sell):
     sale = sell("stripe")
     sale.gateway.open_dispute(sale.gateway.take_payment(5000).id)

@@ -222,7 +222,7 @@ class FakeCloudPayments(FakeGateway):
                 row = {
                     "ChargeBackId": f"{dispute.id}-{number}",
                     "TransactionId": int(dispute.payment.id),
-                    "Amount": dispute.payment.amount / 100 if kind == "Chargeback" else 15,
+                    "Amount": (dispute.part or dispute.payment.amount) / 100 if kind == "Chargeback" else 15,
                     "Currency": dispute.payment.currency,
                     "Date": dates(moment)["CreatedDate"],
                     "Type": kind,

@@ -84,6 +84,7 @@ class Dispute:
     created_at: datetime
     status: str = "open"  # open, won or lost; at Stripe, an inquiry's too
     closed_at: datetime | None = None
+    part: int = 0  # at CloudPayments, what is claimed if it is not the whole payment
 
 
 @dataclass
