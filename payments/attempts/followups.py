@@ -9,7 +9,7 @@ from core.nudges import Queue, nudge
 from customers.batch import Account
 from payments import registry
 from payments.gateways.base import Subject
-from payments.models import Followup, Payment
+from payments.models import Followup, ImportedCharge, Payment
 
 
 def look_again(gateway: str, payment_ids: Collection[str], subject: Subject, now: datetime) -> set[str]:
@@ -17,22 +17,26 @@ def look_again(gateway: str, payment_ids: Collection[str], subject: Subject, now
 
     It calls nobody and locks no customer, so it is safe inside a transaction. Repeating it is harmless.
     """
-    booked = Payment.objects.filter(
-        source=Payment.Source.CARD, gateway=gateway, external_id__in=set(payment_ids) - {""}
+    named = {"gateway": gateway, "external_id__in": set(payment_ids) - {""}}
+    # Of the payments that one imported charge became, the first stands for all.
+    known = dict(
+        ImportedCharge.objects.filter(**named).order_by("-payment").values_list("external_id", "payment")
     )
-    known = dict(booked.order_by("pk").values_list("pk", "external_id"))
+    known |= dict(
+        Payment.objects.filter(source=Payment.Source.CARD, **named).values_list("external_id", "pk")
+    )
     if known:
         Followup.objects.bulk_create(
             [
                 Followup(payment_id=pk, gateway=gateway, subject=subject, prompt=new_id(), due_at=now)
-                for pk in known
+                for pk in sorted(known.values())
             ],
             update_conflicts=True,
             unique_fields=["payment", "subject"],
             update_fields=["prompt", "due_at"],
         )
         nudge(Queue.GATEWAYS)
-    return set(known.values())
+    return set(known)
 
 
 def look_once_booked(account: Account, payment: Payment) -> None:

@@ -25,6 +25,7 @@ from notifications.outbox import Attachment
 from payments import registry
 from payments.disputes import handling
 from payments.models import ActivityNote, Attempt, Card, Consent, Dispute, Outflow, Payment
+from payments.refunds import routes
 
 M = TypeVar("M", bound=Model)
 
@@ -40,7 +41,9 @@ def evidence_pdf(dispute: Dispute, language: str, now: datetime) -> Attachment:
 
 def gather(dispute: Dispute, language: str, now: datetime) -> Dossier:
     payment = dispute.payment
-    attempt = handling.attempt_behind(locking.snapshot(dispute.customer_id, now=now), payment)
+    account = locking.snapshot(dispute.customer_id, now=now)
+    attempt, charge = handling.attempt_behind(account, payment), routes.charge_of(account, payment)
+    assert charge
     with translation.override(language):
         return Dossier(
             title=_("Evidence for a disputed payment"),
@@ -49,7 +52,7 @@ def gather(dispute: Dispute, language: str, now: datetime) -> Dossier:
             issue_date=now.date(),
             language=language,
             sections=[
-                _claim(dispute, attempt),
+                _claim(dispute, charge, attempt),
                 _customer(payment),
                 *_consents(payment, attempt),
                 _usage(payment),
@@ -63,7 +66,7 @@ def gather(dispute: Dispute, language: str, now: datetime) -> Dossier:
         )
 
 
-def _claim(dispute: Dispute, attempt: Attempt | None) -> Section:
+def _claim(dispute: Dispute, charge: routes.Charge, attempt: Attempt | None) -> Section:
     payment = dispute.payment
     how = ""
     if attempt:
@@ -72,13 +75,13 @@ def _claim(dispute: Dispute, attempt: Attempt | None) -> Section:
         _("The disputed payment"),
         [
             (_("payment date"), show_date(payment.received_on)),
-            (_("amount"), show_money(payment.amount, payment.currency)),
+            (_("amount"), show_money(charge.amount, payment.currency)),
             (_("invoice"), payment.invoice and f"{payment.invoice.number}: {payment.invoice.title}"),
             (_("how it was paid"), how),
             (_("card"), attempt and attempt.card),
-            (_("gateway"), payment.gateway),
-            (_("order at the gateway"), payment.reference),
-            (_("id at the gateway"), registry.shown_id(payment.gateway, payment.external_id)),
+            (_("gateway"), charge.gateway),
+            (_("order at the gateway"), payment.source == Payment.Source.CARD and payment.reference),
+            (_("id at the gateway"), registry.shown_id(charge.gateway, charge.external_id)),
             (_("case number"), dispute.reference or dispute.external_id),
             (_("amount disputed"), show_money(dispute.amount, payment.currency)),
             (_("reason"), dispute.reason),
@@ -108,7 +111,10 @@ def _consents(payment: Payment, attempt: Attempt | None) -> list[Section]:
     if attempt and attempt.consent:
         consent, card = attempt.consent, saved.filter(consent=attempt.consent).last()
     else:
-        card = (attempt and attempt.card) or saved.filter(saved_at__lte=payment.booked_at).last()
+        imported = Q(consent__source=Consent.Source.IMPORT, consent__given_at__lte=payment.booked_at)
+        card = (attempt and attempt.card) or saved.filter(
+            Q(saved_at__lte=payment.booked_at) | imported
+        ).last()
         if not (card and (agreed := _agreed_before(payment, card))):
             return [Section(title, text=_("None is on record."))]
         consent = agreed

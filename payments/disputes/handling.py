@@ -18,7 +18,7 @@ from payments.attempts import order_keys
 from payments.methods import cards
 from payments.models import Allocation, Attempt, Card, Dispute, Outflow, Payment
 from payments.models.cards import DISPUTED
-from payments.refunds import booking
+from payments.refunds import booking, routes
 
 # Days before the last day to respond; the negative one is the morning after it.
 REMINDER_DAYS = (7, 3, 1, 0, -1)
@@ -50,12 +50,12 @@ def enter(
     reference: str = "",
 ) -> Dispute:
     """For a dispute that staff heard of by letter or saw in the gateway's cabinet."""
-    if payment.source != Payment.Source.CARD:
+    if not (charge := routes.charge_of(account, payment)):
         raise BadDispute(_("Only a card payment can be disputed."))
-    if any(dispute.is_open for dispute in account.find(Dispute, payment_id=payment.id)):
+    if any(dispute.is_open for dispute in booking.disputes_of(account, payment)):
         raise BadDispute(_("This payment already has an open dispute."))
-    if not 0 < amount <= payment.amount:
-        most = show_money(payment.amount, payment.currency)
+    if not 0 < amount <= charge.amount:
+        most = show_money(charge.amount, payment.currency)
         raise BadDispute(_("The amount must be above zero and no more than %(amount)s.") % {"amount": most})
     _check_deadline(account, payment, respond_by)
     dispute = Dispute(
@@ -207,6 +207,8 @@ def _regain_money(account: Account, dispute: Dispute) -> None:
     held = booking.holders(account, payment)
     moves = [move for each in held for move in account.find(Allocation, payment_id=each.id)]
     paid = [payment.invoice_id, *(move.invoice_id for move in moves)]
+    charge = routes.charge_of(account, payment)
+    assert charge
     repayment = settlement.book(
         account,
         amount=dispute.taken,
@@ -214,7 +216,7 @@ def _regain_money(account: Account, dispute: Dispute) -> None:
         received_on=account.today,
         invoices=[account.get(Invoice, pk) for pk in dict.fromkeys(paid) if pk],
         invoice_id=payment.invoice_id,
-        gateway=payment.gateway,
+        gateway=charge.gateway,
         reference=str(dispute),
     )
     dispute.repayment_id, dispute.taken = repayment.id, 0

@@ -10,6 +10,7 @@ from core.phrases import phrase
 from customers import locking, staff_tasks
 from customers.batch import SYSTEM, Account
 from customers.models import StaffTask
+from invoices.models import Invoice
 from payments import registry
 from payments.attempts.followups import look_again
 from payments.disputes import handling
@@ -17,6 +18,7 @@ from payments.gateways.base import Gateway, GatewayError, Subject
 from payments.gateways.records import DisputeState, ReportedDispute
 from payments.gateways.remote import CLOCK_SKEW
 from payments.models import Dispute, DisputeScan, Payment
+from payments.refunds import booking, routes
 
 SCAN_EVERY = timedelta(hours=1)
 RETRY_EVERY = timedelta(minutes=10)
@@ -39,9 +41,12 @@ def look(booked: Payment, gateway: Gateway) -> None:
     since = datetime.combine(booked.received_on - timedelta(days=1), time.min, now.tzinfo)
     listed = gateway.list_disputes(since, now + CLOCK_SKEW)
     with locking.locked(booked.customer_id, now=clock.now()) as account:
+        payment = account.get(Payment, booked.id)
+        charge = routes.charge_of(account, payment)
+        assert charge
         for report in listed:
-            if report.payment_id == booked.external_id:
-                _apply(account, account.get(Payment, booked.id), report)
+            if report.payment_id == charge.external_id:
+                _apply(account, payment, charge.amount, report)
 
 
 def scan(now: datetime) -> int:
@@ -66,7 +71,8 @@ def scan(now: datetime) -> int:
 
 
 def _scan(name: str, scanned_at: datetime | None, now: datetime) -> int:
-    ours = Dispute.objects.filter(payment__gateway=name).exclude(external_id="")
+    at_gateway = Q(payment__gateway=name) | Q(payment__imported_charge__gateway=name)
+    ours = Dispute.objects.filter(at_gateway).exclude(external_id="")
     followed = ours.filter(Q(closed_at=None) | Q(closed_at__gte=now - MEMORY))
     since = scanned_at - OVERLAP if scanned_at else now - MEMORY
     if oldest := followed.aggregate(at=Min("opened_at"))["at"]:
@@ -92,10 +98,13 @@ def _tell_of_stranger(name: str, report: ReportedDispute, now: datetime) -> None
             staff_tasks.raise_general_task(batch, STRANGER, about, blocking=False, gateway=name, **facts)
 
 
-def _apply(account: Account, payment: Payment, report: ReportedDispute) -> None:
-    known = {dispute.external_id: dispute for dispute in account.find(Dispute, payment_id=payment.id)}
+def _apply(account: Account, payment: Payment, charged: int, report: ReportedDispute) -> None:
+    known = {dispute.external_id: dispute for dispute in booking.disputes_of(account, payment)}
     # Staff may have entered it by hand before the gateway listed it.
-    dispute = known.get(report.dispute_id) or known.get("") or _add(account, payment, report)
+    dispute = known.get(report.dispute_id) or known.get("")
+    if dispute is None and _is_history(account, payment, report):
+        return
+    dispute = dispute or _add(account, payment, charged, report)
     is_news = report.state != dispute.reported_state
     stays_open = dispute.reported_state == report.state == DisputeState.OPEN
     # An inquiry leaves the money with us.
@@ -118,10 +127,21 @@ def _apply(account: Account, payment: Payment, report: ReportedDispute) -> None:
         handling.ask_anew(account, dispute)
 
 
-def _add(account: Account, payment: Payment, report: ReportedDispute) -> Dispute:
+def _is_history(account: Account, payment: Payment, report: ReportedDispute) -> bool:
+    """One that began before the import, and is over, was the earlier system's to book."""
+    if (
+        payment.source != Payment.Source.IMPORTED
+        or not payment.invoice_id
+        or report.state == DisputeState.OPEN
+    ):
+        return False
+    return report.opened_at < account.get(Invoice, payment.invoice_id).issued_at
+
+
+def _add(account: Account, payment: Payment, charged: int, report: ReportedDispute) -> Dispute:
     dispute = Dispute(
         payment_id=payment.id,
-        amount=report.amount if report.currency == payment.currency and report.amount > 0 else payment.amount,
+        amount=report.amount if report.currency == payment.currency and report.amount > 0 else charged,
         reason=report.reason,
         opened_at=report.opened_at,
         respond_by=_last_day(account, report),

@@ -16,6 +16,7 @@ from notifications.outbox import letter_kind, publish, queue_letter
 from payments import settlement
 from payments.models import Dispute, Outflow, Payment, Refund
 from payments.receipts import owing
+from payments.refunds import routes
 from payments.settlement import Arrival
 
 LETTER = letter_kind("refund", _("refund"))
@@ -40,6 +41,16 @@ OVERPAID = phrase(
 
 def of_payment(account: Account, payment: Payment) -> list[Refund]:
     return account.find(Refund, payment_id=payment.id)
+
+
+def of_charge(account: Account, payment: Payment) -> list[Refund]:
+    return [refund for part in routes.parts_of(account, payment) for refund in of_payment(account, part)]
+
+
+def disputes_of(account: Account, payment: Payment) -> list[Dispute]:
+    """A dispute is over the whole charge, whichever of its payments it names."""
+    parts = routes.parts_of(account, payment)
+    return [dispute for part in parts for dispute in account.find(Dispute, payment_id=part.id)]
 
 
 def unresolved(account: Account, payment: Payment) -> Refund | None:
@@ -73,7 +84,7 @@ def book(account: Account, refund: Refund) -> None:
 
 def book_overpaid(account: Account, payment: Payment, regained: Payment) -> None:
     """A lost dispute had left too little of the payment for its refunds. What staff have settled stays so."""
-    for refund in of_payment(account, payment):
+    for refund in of_charge(account, payment):
         if task := staff_tasks.open_task(account, OVERPAID, refund.id):
             staff_tasks.close_task(account, OVERPAID, refund.id)
             _take_off(account, refund, [regained], task.data["amount"])
@@ -113,14 +124,14 @@ def _take_off(account: Account, refund: Refund, sources: list[Payment], missing:
 def holders(account: Account, payment: Payment) -> list[Payment]:
     """Money that left and came back is a new payment here, but still part of the old one at the gateway.
 
-    Returns the payment's bounced refunds, then itself, then what was regained in its disputes.
+    Returns the bounced refunds of its charge, then the charge's payments, then what was regained in its disputes.
     """
-    bounced = {str(each.id) for each in of_payment(account, payment) if each.state == Refund.State.BOUNCED}
-    regained = {dispute.repayment_id for dispute in account.find(Dispute, payment_id=payment.id)}
+    bounced = {str(each.id) for each in of_charge(account, payment) if each.state == Refund.State.BOUNCED}
+    regained = {dispute.repayment_id for dispute in disputes_of(account, payment)}
     returned = account.find(Payment, source=Payment.Source.RETURNED)
     return [
         *(each for each in returned if each.reference in bounced),
-        payment,
+        *routes.parts_of(account, payment),
         *(each for each in returned if each.id in regained),
     ]
 
@@ -168,7 +179,8 @@ def bounce(account: Account, refund: Refund) -> None:
     amount = _booked_amount(account, refund, account.get(Outflow, refund.outflow_id))
     details = {"gateway": refund.gateway, "reference": str(refund.id)}
     back = settlement.receive(account, Arrival(amount, Payment.Source.RETURNED, account.today, (), details))
-    for dispute in account.find(Dispute, payment_id=refund.payment_id, state=Dispute.State.LOST):
+    disputes = disputes_of(account, account.get(Payment, refund.payment_id))
+    for dispute in (each for each in disputes if each.state == Dispute.State.LOST):
         # The bank gave the cardholder this part too, when we no longer held it.
         if share := min(dispute.amount - dispute.taken, back.unspent):
             reason = dispute.reason or str(dispute)

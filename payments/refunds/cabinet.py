@@ -37,7 +37,10 @@ def look(booked: Payment, gateway: Gateway) -> datetime | None:
     """Returns when to look again, if something there is unfinished. Raises `GatewayError`."""
     with locking.locked(booked.customer_id, now=clock.now(), wake=False) as account:
         payment = account.get(Payment, booked.id)
-        if ours := booking.unresolved(account, payment):
+        refunds = booking.of_charge(account, payment)
+        if payment.source == Payment.Source.IMPORTED and not any(refund.gateway for refund in refunds):
+            return None
+        if ours := next((refund for refund in refunds if refund.is_unresolved), None):
             # Not every gateway gives our key back, so ours must finish first. That prompts another look.
             ours.due_at = account.now
             return None
@@ -53,20 +56,21 @@ def look(booked: Payment, gateway: Gateway) -> datetime | None:
             return account.now
         for found in listed:
             _apply(account, payment, found)
-        for refund in _vouched_for(booking.of_payment(account, payment)):
+        for refund in _vouched_for(booking.of_charge(account, payment)):
             about = {"amount": refund.amount, "gateway": refund.gateway}
             staff_tasks.raise_task(account, NOT_LISTED, refund.id, blocking=True, **about)
     return account.now + WHILE_PENDING if any(each.state == RefundState.PENDING for each in listed) else None
 
 
 def _standing(account: Account, payment: Payment) -> dict[UUID, str]:
-    return {refund.id: refund.state for refund in booking.of_payment(account, payment)}
+    return {refund.id: refund.state for refund in booking.of_charge(account, payment)}
 
 
 def _apply(account: Account, payment: Payment, found: RefundResult) -> None:
-    refund = _known_as(booking.of_payment(account, payment), found)
+    refund = _known_as(booking.of_charge(account, payment), found)
     if refund is None:
-        if found.state == RefundState.SUCCEEDED and found.amount:
+        # An imported payment came less the refunds that the earlier system had made.
+        if found.state == RefundState.SUCCEEDED and found.amount and payment.source == Payment.Source.CARD:
             _book_stranger(account, payment, found.refund_id, found.amount)
     elif refund.state == Refund.State.SUCCEEDED:
         refund.external_id = refund.external_id or found.refund_id

@@ -17,7 +17,7 @@ from payments.attempts.followups import look_again
 from payments.gateways.base import Subject
 from payments.gateways.records import RefundResult, RefundState
 from payments.models import Followup, Payment, Refund
-from payments.refunds import booking
+from payments.refunds import booking, routes
 
 LONG_IN_DOUBT = timedelta(minutes=30)
 # A gateway short of the seller's money holds a refund until more comes in.
@@ -73,12 +73,12 @@ def _conclude(account: Account, refund: Refund, *, made: bool) -> None:
     else:
         booking.fail(account, refund)
     # A look at the gateway's list waits for our own refund, and a refusal may mean one made in the cabinet.
-    if (
+    if (charge := routes.charge_of(account, payment)) and (
         not made
         or refund.polls
-        or Followup.objects.filter(payment=payment.id, subject=Subject.REFUND).exists()
+        or Followup.objects.filter(payment__in=charge.payments, subject=Subject.REFUND).exists()
     ):
-        look_again(payment.gateway, [payment.external_id], Subject.REFUND, account.now)
+        look_again(charge.gateway, [charge.external_id], Subject.REFUND, account.now)
 
 
 def _ask_again_later(account: Account, refund: Refund, *, accepted: bool) -> None:

@@ -17,6 +17,10 @@ class Charge:
     external_id: str
     payments: list[Payment]
 
+    @property
+    def amount(self) -> int:
+        return sum(part.amount for part in self.payments)
+
 
 def charge_of(account: Account, payment: Payment) -> Charge | None:
     if payment.source == Payment.Source.CARD:
@@ -25,6 +29,12 @@ def charge_of(account: Account, payment: Payment) -> Charge | None:
         parts = account.find(ImportedCharge, gateway=own.gateway, external_id=own.external_id)
         return Charge(own.gateway, own.external_id, [account.get(Payment, part.payment_id) for part in parts])
     return None
+
+
+def parts_of(account: Account, payment: Payment) -> list[Payment]:
+    """The payments that are one with it at the gateway, itself included."""
+    charge = charge_of(account, payment) if payment.source == Payment.Source.IMPORTED else None
+    return charge.payments if charge else [payment]
 
 
 def may_be_by_card(account: Account, payment: Payment) -> bool:

@@ -58,13 +58,11 @@ def as_booked(account: Account, payment: Payment) -> BookedPayment:
     assert charge
     made = {
         refund.external_id or str(refund.id): refund.amount
-        for part in charge.payments
-        for refund in booking.of_payment(account, part)
+        for refund in booking.of_charge(account, payment)
         if refund.gateway and refund.state == Refund.State.SUCCEEDED
     }
     paid_at = datetime.combine(payment.received_on, time.min, account.now.tzinfo)
-    amount = sum(part.amount for part in charge.payments)
-    return BookedPayment(charge.external_id, amount, payment.currency, paid_at, made)
+    return BookedPayment(charge.external_id, charge.amount, payment.currency, paid_at, made)
 
 
 def _advance(leased: Refund, gateway: Gateway, actor: str) -> None:

@@ -70,7 +70,8 @@ def payment_postings(history: History, payment: Any) -> Iterator[Posting]:
         yield Posting(kind, payment.received_on, payment.id, payment.currency, payment.amount)
     for outflow in history.outflows[payment.id]:
         # 1C has a transfer from the bank's statement. An imported payment, too, can go back to its card.
-        if (by_card or outflow.refund__method) and outflow.refund__method != Refund.Method.TRANSFER:
+        to_card = by_card or outflow.refund__method or outflow.kind == Outflow.Kind.CHARGEBACK
+        if to_card and outflow.refund__method != Refund.Method.TRANSFER:
             yield Posting(kind, clock.day_of(outflow.at), payment.id, payment.currency, -outflow.amount)
 
 

@@ -3,13 +3,18 @@
 import pytest
 
 from core import clock
-from payments.models import Difference, Refund
+from payments.attempts.followups import look_again
+from payments.disputes import evidence, handling
+from payments.gateways.base import Subject
+from payments.models import Difference, Dispute, Refund
 from payments.reconciliation import daily
+from payments.refunds import requests
 from tests.story import day, everything_stored
 from tests.support import books
+from tests.support.b2b import balances
 from tests.support.commands import invoice, payment, refused, run
 from tests.support.import_files import CARD, imported, load, row
-from tests.support.refunds import payments_of, refunds_of
+from tests.support.refunds import dispute_of, failing, on_dispute, payments_of, refund, refunds_of
 
 
 def refund_path(index=0, customer_id="a"):
@@ -86,3 +91,73 @@ def test_reconciling_does_not_offer_an_imported_charge_for_booking(open_till, hi
     run(*history(invoice(), payments=[payment("1000", date="2027-02-01", gateway_payment_id=taken.id)]))
     found = daily.compare("yookassa", day("02-01"), day("02-02"), clock.now())
     assert (found, Difference.objects.count()) == ({("seen", taken.id)}, 0)
+
+
+def import_charge(history, till, taken):
+    """It paid two invoices of 1,000."""
+    load(row(**CARD, plan="pro" if till.fake.currency == "RUB" else "pro-usd"))
+    paid = [payment("1000", invoice=number, gateway_payment_id=taken.id) for number in ("A-1", "A-2")]
+    run(*history(invoice("A-1"), invoice("A-2"), payments=paid))
+    return imported()
+
+
+def test_a_gateways_dispute_over_an_imported_charge_runs_its_whole_course(open_till, story, history):
+    till = open_till("stripe")
+    taken = till.fake.take_payment(200_000)
+    payer = import_charge(history, till, taken)
+    story.jump_to("02-03")
+    claim = till.fake.open_dispute(taken.id)
+    books.on(story, "02-04")
+    dispute = dispute_of(payer)
+    assert (dispute.amount, dispute.card.stopped_by, payer.tasks) == (
+        200_000,
+        "disputed",
+        ["dispute.respond"],
+    )
+    facts = dict(evidence.gather(dispute, "en", clock.now()).sections[0].rows)
+    assert (facts["Gateway"], facts["Amount"]) == ("stripe", facts["Amount disputed"])
+    for part in payments_of(payer):
+        with pytest.raises(requests.Disputed):
+            refund(payer, 100, payment=part)
+    till.fake.close_dispute(claim.id, won=False)
+    books.on(story, "02-25")
+    assert (balances(payer), payer.tasks) == ([1000, 1000], [])
+    on_dispute(payer, handling.close, "won")
+    books.on(story, "02-26")
+    assert (balances(payer)[:2], payer.credit, payer.tasks, failing()) == ([0, 0], 0, [], [])
+
+
+def test_a_dispute_that_was_over_before_the_import_is_left_alone(open_till, story, history):
+    till = open_till("stripe")
+    taken = till.fake.take_payment(200_000)
+    till.fake.close_dispute(till.fake.open_dispute(taken.id).id, won=False)
+    story.jump_to("02-03")
+    payer = import_charge(history, till, taken)
+    story.tick()
+    assert (balances(payer), Dispute.objects.count()) == ([0, 0], 0)
+
+
+def test_staff_enter_a_dispute_over_an_imported_charge_and_its_loss_reaches_1c(open_till, history, boss):
+    till = open_till("yookassa")
+    payer = import_charge(history, till, till.fake.take_payment(200_000))
+    boss.do("enter-dispute", payments_of(payer)[1], amount="1500", respond_by="2027-02-10", reason="Fraud")
+    for verdict, owed in [("lost", [1000, 500]), ("won", [0, 0])]:
+        on_dispute(payer, handling.close, verdict)
+        assert balances(payer) == owed
+    body, operation = books.exported(day("02-01")), "Документ.ОперацияПоПлатежнойКарте"
+    assert books.texts(body, f"{operation}/Сумма") == ["1500.00"] * 2
+    assert books.texts(body, f"{operation}/НаименованиеПлатежнойСистемы") == ["yookassa"] * 2
+
+
+def test_a_refund_of_an_imported_charge_that_comes_back_becomes_credit(open_till, story, history):
+    till = open_till("stripe")
+    taken = till.fake.take_payment(250_000)
+    till.fake.refund_in_cabinet(taken.id, 50_000)
+    payer = import_charge(history, till, taken)
+    refund(payer, 300)
+    story.tick()
+    list(till.fake.refunds.values())[-1].status = "failed"
+    look_again("stripe", [taken.id], Subject.REFUND, clock.now())
+    story.tick()
+    assert (refunds_of(payer), payer.credit) == (["300.00 gateway bounced"], 300)
+    assert payer.tasks == ["refund.returned"]

@@ -32,7 +32,7 @@ class DisputeForm(DeadlineForm):
     Ability.KEEP_BOOKS,
     on=Payment,
     form=DisputeForm,
-    offered=lambda payment: payment.source == Payment.Source.CARD,
+    offered=lambda payment: payment.source == Payment.Source.CARD or hasattr(payment, "imported_charge"),
     explanation=_(
         "Automatic charges on the card stop. Access and the books stay as they are until it is decided."
     ),
