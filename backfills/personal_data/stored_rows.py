@@ -7,7 +7,7 @@ from django.db.models import Model, Q, QuerySet
 
 from customers.models import Customer, StaffTask
 from notifications.models import Webhook
-from payments.models import Attempt, OrderKey, Payment, Receipt, ReceivedCallback
+from payments.models import Attempt, ImportedCharge, OrderKey, Payment, Receipt, ReceivedCallback
 from payments.models.bank import BankTransfer, Booking
 from payments.models.followups import Followup
 
@@ -26,8 +26,9 @@ def rows_about(customer: Customer) -> dict[type[Model], QuerySet[Any]]:
     in_series = OrderKey.objects.filter(customer=customer).values_list("pk", flat=True)
     names_theirs = Q(hint__key__in={*attempts, *map(str, (*orders, *in_series))})
     by_card = Payment.objects.filter(customer=customer, source=Payment.Source.CARD).exclude(external_id="")
-    for gateway, payment_id in by_card.values_list("gateway", "external_id"):
-        names_theirs |= Q(gateway=gateway, hint_payment_id=payment_id)
+    for charges in (by_card, ImportedCharge.objects.filter(customer=customer)):
+        for gateway, payment_id in charges.values_list("gateway", "external_id"):
+            names_theirs |= Q(gateway=gateway, hint_payment_id=payment_id)
     conditions[ReceivedCallback] = Q(attempt__in=attempts) | (Q(attempt=None) & names_theirs)
     conditions[Webhook] = Q(event__customer=customer)
     conditions[Booking] = conditions[Followup] = Q(payment__customer=customer)

@@ -2,11 +2,12 @@
 
 import pytest
 
+from backfills.personal_data import stored_rows
 from core import clock
 from payments.attempts.followups import look_again
 from payments.disputes import evidence, handling
 from payments.gateways.base import Subject
-from payments.models import Difference, Dispute, Refund
+from payments.models import Difference, Dispute, ReceivedCallback, Refund
 from payments.reconciliation import daily
 from payments.refunds import requests
 from tests.story import day, everything_stored
@@ -161,3 +162,14 @@ def test_a_refund_of_an_imported_charge_that_comes_back_becomes_credit(open_till
     story.tick()
     assert (refunds_of(payer), payer.credit) == (["300.00 gateway bounced"], 300)
     assert payer.tasks == ["refund.returned"]
+
+
+def test_callbacks_about_an_imported_charge_are_among_the_customers_data(open_till, story, history):
+    till = open_till("cloudpayments")
+    taken = till.fake.take_payment(200_000)
+    payer = import_charge(history, till, taken)
+    refund(payer, 300)
+    till.fake.deliver_callbacks()
+    story.tick()
+    theirs = stored_rows.rows_about(payer.customer)[ReceivedCallback]
+    assert theirs.count() == ReceivedCallback.objects.filter(hint_payment_id=taken.id).count() > 0
