@@ -283,6 +283,8 @@ class Gateway(ABC):
     # Whether it has `knows_order`. Its orders' keys then come in a series, and one that ended unsent is used again.
     knows_orders = False
     lists_refunds = False
+    # Without it, `list_refunds` works them out from what is left, and needs the sum that was first charged.
+    itemises_refunds = True
     reports_disputes = False
     forgets_cards = False
     # Whether a payment's id can also be a card's token, and so must not be shown in full.

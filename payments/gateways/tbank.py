@@ -64,6 +64,7 @@ class TBank(remote.RussianGateway):
     charges_in_two_steps = True
     finds_payments = True
     knows_orders = True
+    itemises_refunds = False
     forgets_cards = True
     sbp = SbpTerms(minimum=1000)
     callback_secret = re.compile(r'("(?:RebillId|AccountToken|Token)"\s*:\s*"?)[^",}\s]*', re.IGNORECASE)

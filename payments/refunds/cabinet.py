@@ -38,7 +38,8 @@ def look(booked: Payment, gateway: Gateway) -> datetime | None:
     with locking.locked(booked.customer_id, now=clock.now(), wake=False) as account:
         payment = account.get(Payment, booked.id)
         refunds = booking.of_charge(account, payment)
-        if payment.source == Payment.Source.IMPORTED and not any(refund.gateway for refund in refunds):
+        can_tell_ours = gateway.itemises_refunds and any(refund.gateway for refund in refunds)
+        if payment.source == Payment.Source.IMPORTED and not can_tell_ours:
             return None
         if ours := next((refund for refund in refunds if refund.is_unresolved), None):
             # Not every gateway gives our key back, so ours must finish first. That prompts another look.

@@ -164,6 +164,17 @@ def test_a_refund_of_an_imported_charge_that_comes_back_becomes_credit(open_till
     assert payer.tasks == ["refund.returned"]
 
 
+def test_tbank_is_not_asked_to_list_the_refunds_of_a_charge_whose_sum_we_lack(open_till, story, history):
+    till = open_till("tbank")
+    taken = till.fake.take_payment(230_000)
+    till.fake.refund_in_cabinet(taken.id, 30_000)
+    payer = import_charge(history, till, taken)
+    till.fake.fail_next("429", on="refund")
+    refund(payer, 300)
+    books.on(story, "02-01 12:10", "02-01 18:00")
+    assert failing() == ["refunds_failed"]
+
+
 def test_callbacks_about_an_imported_charge_are_among_the_customers_data(open_till, story, history):
     till = open_till("cloudpayments")
     taken = till.fake.take_payment(200_000)
