@@ -163,5 +163,8 @@ def advance(account: Account, subscription: Subscription) -> Iterator[datetime]:
 
 def _end_of_paid_days(account: Account, subscription: Subscription) -> date:
     if subscription.is_postpaid:
-        return cancellation.end_date(account, subscription)
+        # Since a suspension, the day of a planned cancellation may lie inside a period.
+        return agreements.schedule(account, subscription).period_from(
+            cancellation.end_date(account, subscription)
+        )
     return rebill.next_open_day(account, subscription)

@@ -216,3 +216,16 @@ def test_resuming_at_night_names_the_morning_on_which_the_card_is_charged(story)
     preview.press("Resume now").says("On 11 February 2027 we will charge")
     story.run_to("02-11")
     assert (anna.charges, anna.subscription.paid_until) == (["02-11 ok"], day("03-10"))
+
+
+def test_in_arrears_a_pause_in_place_of_a_cancellation_begins_with_a_period_that_a_suspension_moved(story):
+    firm = story.subscriber("postpaid", paid_until="01-01", policy="business")
+    story.run_to("02-15")
+    firm.do(cancellation.cancel)
+    story.run_to("02-26")
+    assert firm.status == "suspended"
+    firm.pay()
+    portal_of(firm).press("Pause").says("The pause runs from 26 March 2027")
+    with pytest.raises(pausing.BadPause):
+        firm.do(pausing.pause, day("03-20"))
+    assert firm.subscription.cancel_on == day("03-01")

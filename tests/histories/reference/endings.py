@@ -35,6 +35,7 @@ class Endings(Books):
     def pause(self, until):
         if not self.pauses_on:
             start = self.cancel_on or self._paid_through() if self.postpaid else self._next_open_day()
+            start = self.calendar.next_period(start) if self.postpaid else start
             owes = not self.postpaid and self.paid_until < max(start, self.today)
             assert self.held.plan.can_pause, "its plan cannot be paused"
             assert self.status == "active", f"it was paused while {self.status}"
