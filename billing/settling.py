@@ -71,7 +71,7 @@ def _restore(account: Account, subscription: Subscription) -> None:
     elif status == Status.TRIALING:
         states.move(account, subscription, subscription.return_to_trial, Reason.CHANGED)
     else:
-        if subscription.status == Status.SUSPENDED:
+        if was_suspended := subscription.status == Status.SUSPENDED:
             # Its period may have been paid for earlier, while another debt kept it suspended.
             since = Q(closed_at__gte=subscription.status_changed_at)
             account.batch.load(Invoice, since & Q(receivable__subscription=subscription.id))
@@ -80,6 +80,10 @@ def _restore(account: Account, subscription: Subscription) -> None:
         _resume_billing(account, subscription, _despite_waiver(account, settled) if is_waived else settled)
         states.move(account, subscription, subscription.activate, Reason.STAFF if is_waived else Reason.PAID)
         receivables.update_summary(account, subscription)
+        if was_suspended and subscription.cancel_on and not subscription.is_postpaid:
+            # The payment may have bought a period from today, and a cancellation waits for the end of that.
+            with states.announcing(account, subscription):
+                subscription.cancel_on = max(subscription.cancel_on, subscription.paid_until)
 
 
 def _settled_since_last_move(account: Account, subscription: Subscription) -> list[Invoice]:

@@ -193,7 +193,7 @@ def _status(account: Account, subscription: Subscription) -> list[str]:
             return [
                 _("We have opened your access for the time being."),
                 dated(_("If it is not paid, access will close on %(date)s."), subscription.grace_ends_on),
-                *parts.planned_end(subscription),
+                *parts.planned_end(account, subscription),
             ]
         told = any(one.went_out for one in cases.letters(account, cases.retention_thread(subscription)))
         last_day = [retention.cancellation_day(account, subscription)] if told else []
@@ -201,7 +201,7 @@ def _status(account: Account, subscription: Subscription) -> list[str]:
             closed_since(subscription),
             *_being_paid(account, unpaid),
             return_terms(account, subscription),
-            *parts.planned_end(subscription),
+            *parts.planned_end(account, subscription),
             *(
                 dated(_("Unless it is paid, it will be cancelled on %(date)s."), day)
                 for day in last_day
@@ -252,7 +252,7 @@ def _threat(account: Account, subscription: Subscription) -> list[str]:
         return []
     first = min(days, key=lambda one: one.access_ends or date.max)
     sentences = parts.consequences(first, account.today, access=subscription.access)
-    return sentences if first.cancelled else [*sentences, *parts.planned_end(subscription)]
+    return sentences if first.cancelled else [*sentences, *parts.planned_end(account, subscription)]
 
 
 def _renewal(account: Account, subscription: Subscription) -> list[str]:

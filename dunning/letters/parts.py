@@ -130,11 +130,15 @@ def closes_sooner(day: date | None) -> list[str]:
     return [sentence % {"date": show_date(day)}]
 
 
-def planned_end(subscription: Subscription) -> list[str]:
-    """Paying a debt does not undo a cancellation."""
+def planned_end(account: Account, subscription: Subscription) -> list[str]:
+    """Paying a debt does not undo a cancellation, though it may buy days that outlast it."""
     if not subscription.cancel_on:
         return []
-    return [_("It is cancelled, and ends on %(date)s.") % {"date": show_date(subscription.cancel_on)}]
+    if days_move(account, receivables.open_invoices(account, subscription)):
+        sentence = _("It is cancelled, and ends on %(date)s or, if you pay, with the period that you buy.")
+    else:
+        sentence = _("It is cancelled, and ends on %(date)s.")
+    return [sentence % {"date": show_date(subscription.cancel_on)}]
 
 
 def card_trouble(account: Account, invoice: Invoice) -> list[str]:

@@ -160,7 +160,7 @@ def suspended(account: Account, message: Message) -> Letter | Skip | Wait:
         terms = [
             *listing(account, owed),
             _("Access returns as soon as we receive the payment."),
-            *planned_end(subscription),
+            *planned_end(account, subscription),
             *days_move(account, owed),
         ]
     paragraphs = [opening]

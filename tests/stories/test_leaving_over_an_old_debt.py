@@ -66,3 +66,17 @@ def test_a_debtor_without_access_is_told_when_their_cancellation_ends_it(story):
     texts = {message.kind: message.text for message in firm.messages}
     assert "ends on 1 March" in texts["suspended"]
     assert "will be cancelled on 1 March" in texts["retention_warning"]
+
+
+def test_a_cancellation_waits_for_the_period_that_a_payment_in_a_suspension_buys(story):
+    anna = story.subscriber("link", paid_until=None)
+    payment = anna.pay()
+    anna.do(cancellation.cancel)
+    reverse(anna, payment)
+    story.run_to("02-20")
+    portal_of(anna).says("Suspended", "ends on 1 March 2027 or, if you pay, with the period that you buy")
+    anna.pay()
+    story.run_to("03-19")
+    portal_of(anna).says("You keep access until 20 March 2027")
+    story.run_to("03-20")
+    assert (anna.status, len(anna.invoices)) == ("cancelled", 1)

@@ -193,6 +193,8 @@ class Endings(Books):
                 self._start_late(bill)
         if cut_off and self.billed_until < self.today:
             self._leave_unbilled(self.billed_until, self.today)
+        if self.status == "suspended" and self.cancel_on and not self.postpaid:
+            self.cancel_on = max(self.cancel_on, self.paid_until)
 
     def _start_late(self, bill):
         """It buys as many whole periods from today as it billed, for the same money."""
