@@ -27,7 +27,6 @@ from subscriptions import agreements, metering, opening, promo_codes, states
 from subscriptions.models import Period, Reason, Status, Subscription, Terms
 
 CANCELLED_LETTER = letter_kind("cancelled", _("subscription ended"))
-CANCELLING_LETTER = letter_kind("cancellation_scheduled", _("cancellation confirmed"))
 UNDONE_LETTER = letter_kind("cancellation_undone", _("cancellation is undone"))
 
 SCHEDULED = phrase(
@@ -119,7 +118,7 @@ def cancel(
         subscription.cancel_on, subscription.cancel_reason = last_day, reason
     account.record(SCHEDULED, plan=states.plan_name(account, subscription), end_date=last_day, reason=reason)
     if not quietly:
-        queue_letter(account, CANCELLING_LETTER, subscription.id, occasion=account.now.isoformat())
+        queue_letter(account, states.CANCELLING_LETTER, subscription.id, occasion=account.now.isoformat())
 
 
 def _has_lost_renewal(account: Account, subscription: Subscription) -> bool:

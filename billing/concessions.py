@@ -146,8 +146,9 @@ def give_free_days(account: Account, subscription: Subscription, *, days: int, r
         raise PayFirst
     gift, before = timedelta(days=days), agreements.schedule(account, subscription)
     agreements.concede(account, subscription, Concession.Kind.GIFT, start, days=days)
-    rebill.apply(account, rebill.plan(account, subscription, since=start))
-    if ends_on := subscription.cancel_on:
+    difference = rebill.plan(account, subscription, since=start)
+    rebill.apply(account, difference)
+    if (ends_on := subscription.cancel_on) and not difference.outdated:
         # In arrears the last period itself moves, and may become longer or shorter.
         ends_with_period = subscription.is_postpaid and before.period_from(ends_on) == ends_on
         moved = agreements.schedule(account, subscription).period_from(ends_on)

@@ -82,8 +82,7 @@ def _restore(account: Account, subscription: Subscription) -> None:
         receivables.update_summary(account, subscription)
         if was_suspended and subscription.cancel_on and not subscription.is_postpaid:
             # The payment may have bought a period from today, and a cancellation waits for the end of that.
-            with states.announcing(account, subscription):
-                subscription.cancel_on = max(subscription.cancel_on, subscription.paid_until)
+            states.move_end(account, subscription, max(subscription.cancel_on, subscription.paid_until))
 
 
 def _settled_since_last_move(account: Account, subscription: Subscription) -> list[Invoice]:

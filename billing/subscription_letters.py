@@ -351,7 +351,7 @@ COMPOSERS: dict[str, Composer] = {
     pausing.REMINDER_LETTER: pause_ending,
     opening.TRIAL_LETTER: trial_started,
     prices.LETTER: new_price,
-    cancellation.CANCELLING_LETTER: cancelling,
+    states.CANCELLING_LETTER: cancelling,
     cancellation.UNDONE_LETTER: cancellation_undone,
     cancellation.CANCELLED_LETTER: cancelled,
 }

@@ -211,9 +211,14 @@ def _status(account: Account, subscription: Subscription) -> list[str]:
     paused = pause(account, subscription)
     if subscription.status == Status.PAST_DUE:
         return [*asked, *_threat(account, subscription), *paused]
-    if subscription.cancel_on:
+    # A payment for its last period may have been taken back since it was cancelled.
+    if subscription.cancel_on and (
+        subscription.is_postpaid or not receivables.unpaid_periods(account, subscription)
+    ):
         keeps = dated(_("It is cancelled. You keep access until %(date)s."), subscription.cancel_on)
         return [keeps, *left_to_bill(subscription), *asked]
+    if subscription.cancel_on:
+        asked += [*parts.planned_end(account, subscription), *left_to_bill(subscription)]
     if subscription.status == Status.TRIALING and subscription.trial_ends_on:
         asked = asked or _renewal(account, subscription)
         return [dated(_("The trial is free until %(date)s."), subscription.trial_ends_on), *asked]

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import date
 from typing import Any
 
 from django.utils.translation import gettext_lazy as _
 
 from core import money, phrases
 from customers.batch import Account
-from notifications.outbox import publish
+from notifications.outbox import letter_kind, publish, queue_letter
 from subscriptions import catalogue
 from subscriptions.models import Access, Collection, Plan, Reason, Status, Subscription
 
@@ -23,6 +24,7 @@ RESTRICTED = phrases.phrase(
 COLLECTION_SET = phrases.phrase(
     "subscription.collection_set", _("“%(plan)s” is now paid by: %(collection)s.")
 )
+CANCELLING_LETTER = letter_kind("cancellation_scheduled", _("cancellation confirmed"))
 
 _EVENTS = {
     "subscription.status_changed": ("status",),
@@ -89,6 +91,14 @@ def move(account: Account, subscription: Subscription, transition: Callable[[], 
     plan = catalogue.plan(account, subscription.plan_id)
     account.record(MOVED, plan=plan.name, status=subscription.status, reason=reason)
     account.unsettled = True
+
+
+def move_end(account: Account, subscription: Subscription, day: date) -> None:
+    """The last period of a cancelled subscription has moved, so the customer is told the new day."""
+    if subscription.cancel_on not in (None, day):
+        with announcing(account, subscription):
+            subscription.cancel_on = day
+        queue_letter(account, CANCELLING_LETTER, subscription.id, occasion=f"{account.now.isoformat()}/{day}")
 
 
 def set_collection(account: Account, subscription: Subscription, collection: str) -> None:

@@ -17,7 +17,7 @@ from invoices.lines import Line
 from invoices.models import Accrual, CreditNote, Invoice, InvoiceLine, Receivable
 from payments import settlement
 from payments.methods import cards
-from subscriptions import agreements, catalogue, metering
+from subscriptions import agreements, catalogue, metering, states
 from subscriptions.cycle import Span
 from subscriptions.models import Period, Plan, Reason, Status, Subscription
 from subscriptions.rating import rate, rate_all
@@ -154,6 +154,9 @@ def apply(account: Account, difference: Difference, *, paid_by: Invoice | None =
     elif difference.outdated and outdated:
         _replace(account, subscription, difference.outdated, outdated.start)
     receivables.update_summary(account, subscription)
+    if outdated:
+        # A cancelled subscription has no renewal to make up for days that are no longer invoiced.
+        states.move_end(account, subscription, subscription.billed_until)
     account.unsettled = True
     return invoice
 

@@ -1,10 +1,11 @@
 import pytest
 
-from billing import cancellation
+from billing import cancellation, changes, concessions
 from core import clock
 from monitoring import watchdog
 from tests.policies.drafts import publish
 from tests.portal.browsing import portal_of
+from tests.story import day, totals
 from tests.support.commands import invoice, run
 from tests.support.import_files import imported, load, row
 from tests.support.reports import reverse
@@ -80,3 +81,31 @@ def test_a_cancellation_waits_for_the_period_that_a_payment_in_a_suspension_buys
     portal_of(anna).says("You keep access until 20 March 2027")
     story.run_to("03-20")
     assert (anna.status, len(anna.invoices)) == ("cancelled", 1)
+
+
+def test_a_cancellation_follows_an_unpaid_last_period_that_is_withdrawn_or_shortened(story):
+    anna, boris = story.subscriber("link"), story.subscriber("link")
+    boris.do(changes.change, plan=story.plan("yearly", 10_000, interval="year"), next_period=True)
+    story.run_to("02-26")
+    for one in (anna, boris):
+        payment = one.pay()
+        one.do(cancellation.cancel)
+        reverse(one, payment)
+    story.run_to("02-27")
+    anna.do(concessions.give_free_days, days=5, reason="Outage")
+    boris.do(changes.undo)
+    story.tick()
+    assert (totals(anna), anna.subscription.cancel_on) == ([], day("03-06"))
+    assert (totals(boris), boris.subscription.cancel_on) == ([1000], day("04-01"))
+    assert "02-27 cancellation_scheduled" in anna.letters
+
+
+def test_a_cancelled_trial_whose_payment_is_taken_back_is_not_promised_the_unpaid_days(story):
+    story.plan("tried", 500, trial_days=14)
+    firm = story.subscriber("transfer", plan="tried", paid_until=None)
+    story.run_to("02-06")
+    payment = firm.pay()
+    firm.do(cancellation.cancel)
+    reverse(firm, payment)
+    page = portal_of(firm).says("The trial is free until 15 February 2027", "ends on 15 March 2027")
+    assert "You keep access" not in page.words

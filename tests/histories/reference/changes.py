@@ -111,6 +111,8 @@ class Changes(Books):
         self.wishes, self.to_invoice = kept, change.bill
         self._agree()
         self._reprice(change)
+        if self.cancel_on and (unpaid := self._replaceable()):
+            self.cancel_on = self.calendar.first_billable(self.calendar.on(unpaid.period.start).end)
 
     def _giving_back_codes(self, kept):
         """`kept`, less any code that was taken for a move that it leaves out."""
@@ -256,6 +258,8 @@ class Changes(Books):
         ends_with_period = end and self.postpaid and self.calendar.next_period(end) == end
         self._agree(Wish("gift", self._next_open_day(), number, given_on=self.today))
         self.cancel_on = self.calendar.next_period(end) if ends_with_period else end and end + number * DAY
+        if end and (unpaid := self._replaceable()):
+            self.cancel_on = self.calendar.first_billable(unpaid.period.start)
         self.usage.rates_changed()
 
     def skip_missed(self):
