@@ -14,12 +14,14 @@ from invoices.models import ActLine, Invoice
 from monitoring import watchdog
 from notifications.models import Message
 from payments import account_statement, settlement
+from payments.bank import review
 from payments.disputes import handling
 from payments.models import Refund
+from payments.models.bank import BankTransfer
 from payments.refunds import booking
 from reports import act_issuing, closing
 from tests.story import day, give_credit
-from tests.support import books, commands, refunds
+from tests.support import b2b, books, commands, refunds
 from tests.support.b2b import PAYER_INN, bill, company
 from tests.support.books import acts, acts_of, on, texts
 from tests.support.import_files import imported, load, row
@@ -130,6 +132,20 @@ def test_the_statement_has_only_the_balance_of_an_earlier_inn(story, api):
         (f"Акт № {acts_of(firm)[1].number}", 500),
         ("Оплата, п/п 7", -200),
         (f"Сальдо расчётов с прежним заказчиком: ООО «Ромашка», ИНН {PAYER_INN}", -300),
+    ]
+
+
+def test_a_transfer_put_on_the_balance_stays_with_the_inn_whose_invoice_it_paid(story, api):
+    firm = company(story, None)
+    bill(firm, 1000)
+    story.jump_to("02-10")
+    b2b.upload("02-01", "02-09", b2b.credit("02-09", 1300, "За услуги"))
+    review.credit(BankTransfer.objects.get().id, firm.id, **b2b.by_staff())
+    on(story, "03-01")
+    api.call("PATCH", "/customers/c1", {"inn": NEW_INN, "name": "ООО «Лютик»"})
+    entries = account_statement.reconcile(firm.customer, day("02-01"), day("03-01")).entries
+    assert [(entry.document, entry.amount / 100) for entry in entries] == [
+        (f"Сальдо расчётов с прежним заказчиком: ООО «Ромашка», ИНН {PAYER_INN}", -300)
     ]
 
 
