@@ -65,14 +65,14 @@ def payment_postings(history: History, payment: Any) -> Iterator[Posting]:
         yield Posting(kind, day, payment.id, payment.currency, -outflow.amount)
     invoice = history.meant_for(payment)
     named = history.pays_for_acts(invoice) if invoice else payment.customer_id in history.firms
-    kind = NAMED_CARD if named else RETAIL_CARD
+    came, went_back = NAMED_CARD if named else RETAIL_CARD
     if by_card := payment.source in (Payment.Source.CARD, Payment.Source.RETURNED):
-        yield Posting(kind, payment.received_on, payment.id, payment.currency, payment.amount)
+        yield Posting(came, payment.received_on, payment.id, payment.currency, payment.amount)
     for outflow in history.outflows[payment.id]:
         # 1C has a transfer from the bank's statement. An imported payment, too, can go back to its card.
         to_card = by_card or outflow.refund__method or outflow.kind == Outflow.Kind.CHARGEBACK
         if to_card and outflow.refund__method != Refund.Method.TRANSFER:
-            yield Posting(kind, clock.day_of(outflow.at), payment.id, payment.currency, -outflow.amount)
+            yield Posting(went_back, clock.day_of(outflow.at), payment.id, payment.currency, -outflow.amount)
 
 
 def debts(history: History, invoice: Any, standings: list[Standing]) -> Iterator[Debt]:

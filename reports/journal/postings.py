@@ -14,10 +14,11 @@ PAST_DUE = "past_due"
 # Revenue by days served, with VAT: what acts are to state, and the rest by VAT rate.
 ACTED = "acted"
 RETAIL = {rate: f"retail_{rate}" for rate in money.STATED_VAT_RATES}
-# Money through a gateway, in or out: of a customer whose sales have acts, and of any other.
-NAMED_CARD = "named_card"
-RETAIL_CARD = "retail_card"
-FOR_1C = frozenset([ACTED, *RETAIL.values(), NAMED_CARD, RETAIL_CARD])
+# Money through a gateway: of a customer whose sales have acts, and of any other. Each is a pair, for what came and
+# what went back, or a payment and its refund on one day would cancel out.
+NAMED_CARD = ("named_card", "named_card_return")
+RETAIL_CARD = ("retail_card", "retail_card_return")
+FOR_1C = frozenset([ACTED, *RETAIL.values(), *NAMED_CARD, *RETAIL_CARD])
 
 
 class Basis(models.TextChoices):

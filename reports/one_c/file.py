@@ -59,7 +59,7 @@ def _directories(ours: Organisation, month: date) -> Iterator[str]:
     def entry(directory: str, key: str, *more: str) -> str:
         return node(f"Справочник.{directory}", node("КлючевыеСвойства", key), *more)
 
-    acts, paid = acts_of(month), Entry.objects.filter(kind=NAMED_CARD, month=month)
+    acts, paid = acts_of(month), Entry.objects.filter(kind__in=NAMED_CARD, month=month)
     named = Customer.objects.filter(pk__in=acts.values("customer_id").union(paid.values("customer_id")))
     for chunk in chunked(named.order_by("pk").iterator(CHUNK), CHUNK):
         owners = [customer.id for customer in chunk]
@@ -79,7 +79,7 @@ def _directories(ours: Organisation, month: date) -> Iterator[str]:
                 yield entry("Контрагенты", party.key)
                 for _party, text in own:
                     yield entry("Договоры", ours.contract(party.guid, party.key, text, customer.currency))
-    retail_money = _totals(month, [RETAIL_CARD]).values_list("currency", flat=True)
+    retail_money = _totals(month, RETAIL_CARD).values_list("currency", flat=True)
     if currencies := sorted(set(retail_money)):
         yield entry("Контрагенты", ours.individuals)
         yield from (entry("Договоры", _retail_contract(ours, currency)) for currency in currencies)
@@ -113,21 +113,21 @@ def _retail(ours: Organisation, month: date) -> Iterator[str]:
 
 def _named_payments(ours: Organisation, month: date) -> Iterator[str]:
     moves = (
-        Entry.objects.filter(kind=NAMED_CARD, month=month)
-        .values_list("day", "subject")
+        Entry.objects.filter(kind__in=NAMED_CARD, month=month)
+        .values_list("day", "subject", "kind")
         .annotate(sum=Sum("amount"))
     )
-    for chunk in chunked(moves.order_by("day", "subject").iterator(CHUNK), CHUNK):
+    for chunk in chunked(moves.order_by("day", "subject", "kind").iterator(CHUNK), CHUNK):
         payments = Payment.objects.select_related("customer").defer("external_id")
         payments = _with_buyer(payments.annotate(through=_GATEWAY), month)
-        found = payments.in_bulk([pk for _day, pk, _amount in chunk])
+        found = payments.in_bulk([pk for _day, pk, _kind, _amount in chunk])
         buyers = keys.Buyers(ours, {payment.customer_id for payment in found.values()})
-        for day, pk, amount in chunk:
+        for day, pk, kind, amount in chunk:
             payment = found[pk]
             frozen = payment.buyer or {}
             payer = buyers.named(payment.customer, frozen)
             contract = ours.contract(*payer, frozen.get("contract", ""), payment.currency)
-            guid = ours.guid("card", pk, day)
+            guid = ours.guid(kind, pk, day)
             yield cards.operation(
                 ours, guid, day, payment.through, payment.currency, amount, payer=payer.key, contract=contract
             )
@@ -142,23 +142,23 @@ def _with_buyer(payments: QuerySet[Payment], month: date) -> Any:
 def _gateway_days(ours: Organisation, month: date) -> Iterator[str]:
     """For each day and gateway: what individuals paid, what they were given back, and the fees."""
     gateway = Subquery(Payment.objects.filter(pk=OuterRef("subject")).values(through=_GATEWAY))
-    entries = Entry.objects.filter(kind__in=[NAMED_CARD, RETAIL_CARD, Document.FEE], month=month)
+    entries = Entry.objects.filter(kind__in=[*NAMED_CARD, *RETAIL_CARD, Document.FEE], month=month)
     days = (
         entries.annotate(gateway=gateway)
         .values_list("day", "gateway", "currency")
         .order_by("day", "gateway", "currency")
     )
     both_ways = {
-        "paid": Sum("amount", filter=Q(kind=RETAIL_CARD, amount__gt=0), default=0),
-        "returned": Sum("amount", filter=Q(kind=RETAIL_CARD, amount__lt=0), default=0),
+        "paid": Sum("amount", filter=Q(kind__in=RETAIL_CARD, amount__gt=0), default=0),
+        "returned": Sum("amount", filter=Q(kind__in=RETAIL_CARD, amount__lt=0), default=0),
     }
     # The journal corrects an entry with its opposite, as when an individual turns out to be a company.
     undone = Counter[tuple[date, str, str]]()
     retail = days.filter(
-        kind=RETAIL_CARD, subject__in=entries.filter(kind=RETAIL_CARD, amount__lt=0).values("subject")
+        kind__in=RETAIL_CARD, subject__in=entries.filter(kind__in=RETAIL_CARD, amount__lt=0).values("subject")
     )
-    for day, name, currency, _pk, paid, returned in retail.values_list(
-        "day", "gateway", "currency", "subject"
+    for day, name, currency, _pk, _kind, paid, returned in retail.values_list(
+        "day", "gateway", "currency", "subject", "kind"
     ).annotate(**both_ways):
         undone[day, name, currency] += min(paid, -returned)
     for day, name, currency, paid, returned, taken, fee, had_fees in days.annotate(

@@ -149,6 +149,18 @@ def test_a_transfer_put_on_the_balance_stays_with_the_inn_whose_invoice_it_paid(
     ]
 
 
+@pytest.mark.parametrize(("kind", "amount"), [("company", 300), ("person", 1000)])
+def test_a_payment_and_its_refund_on_one_day_are_two_operations_in_1c(story, kind, amount):
+    payer = story.subscriber("card", kind=kind, **BY_CARD)
+    tick.run()
+    refunds.refund(payer, amount)
+    operations = books.exported(day("02-01")).iterfind("Документ.ОперацияПоПлатежнойКарте", books.ED)
+    assert [texts(one, "КлючевыеСвойства/ВидОперации") + texts(one, "Сумма") for one in operations] == [
+        ["ОплатаОтКлиентаПлатежнойКартой", "1000.00"],
+        ["ВозвратОплатыКлиентуНаПлатежнуюКарту", f"{amount}.00"],
+    ]
+
+
 def test_1c_gets_no_line_below_zero_for_a_refund_after_closing(story, api):
     anna, firm = story.subscriber("card", **BY_CARD), company(story, "card", plan="start", **BY_CARD)
     on(story, "02-01", "02-15")
