@@ -141,7 +141,9 @@ def day_in_force(account: Account, subscription: Subscription) -> date:
     stopped = subscription.status == Status.SUSPENDED
     if not subscription.is_postpaid:
         is_behind = stopped or subscription.paid_until < subscription.billed_until
-        days.append(subscription.billed_until - is_behind * DAY)
+        # A pause puts what was planned in force, whatever is owed.
+        waits = is_behind and subscription.status != Status.PAUSED
+        days.append(subscription.billed_until - waits * DAY)
     elif stopped:
         days.append(subscription.billed_until)
     return min(days)

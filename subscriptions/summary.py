@@ -7,7 +7,7 @@ from django.utils.translation import gettext_lazy as _
 from core.phrases import phrase
 from customers.batch import Account
 from subscriptions import agreements, states
-from subscriptions.models import Status, Subscription
+from subscriptions.models import Plan, Status, Subscription
 
 APPLIED = phrase("change.applied", _("Now on “%(plan)s”, seats: %(seats)s, at %(amount)s a period."))
 
@@ -37,13 +37,16 @@ def update(
     in_force = (rate.plan.id, rate.quantity, rate.price, agreements.stored_add_ons(rate))
     # One that is ending keeps the terms that it had, though its last period may be taken back.
     goes_on = subscription.is_live and account.today < (subscription.cancel_on or date.max)
-    if goes_on and in_force != (
-        subscription.plan_id,
-        subscription.quantity,
-        subscription.price,
-        subscription.add_ons,
-    ):
+    held = (subscription.plan_id, subscription.quantity, subscription.price, subscription.add_ons)
+    if goes_on and in_force != held and not _is_taken(account, subscription, rate.plan):
         with states.announcing(account, subscription):
             subscription.plan_id, subscription.quantity, subscription.price, subscription.add_ons = in_force
         subscription.touched_at = account.now
         account.record(APPLIED, plan=rate.name, seats=rate.quantity, amount=rate.amount)
+
+
+def _is_taken(account: Account, subscription: Subscription, plan: Plan) -> bool:
+    """A move that is put off after its day has come cannot go back to a plan that was subscribed to since."""
+    return any(
+        one is not subscription and one.plan_id == plan.id for one in states.live_subscriptions(account)
+    )

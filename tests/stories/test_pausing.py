@@ -7,6 +7,7 @@ from payments.models import Payment
 from subscriptions.models import Plan, Terms
 from tests.portal.browsing import portal_of
 from tests.story import day, roubles, totals
+from tests.support.reports import reverse
 
 
 @pytest.fixture(autouse=True)
@@ -229,3 +230,13 @@ def test_in_arrears_a_pause_in_place_of_a_cancellation_begins_with_a_period_that
     with pytest.raises(pausing.BadPause):
         firm.do(pausing.pause, day("03-20"))
     assert firm.subscription.cancel_on == day("03-01")
+
+
+def test_a_plan_taken_in_a_pause_stays_when_an_earlier_payment_is_taken_back(story):
+    anna = story.subscriber("link", paid_until=None)
+    payment = anna.pay()
+    anna.do(pausing.pause, day("05-01"))
+    story.run_to("03-03")
+    anna.do(changes.change, plan=Plan.objects.get(code="start"))
+    reverse(anna, payment)
+    assert (anna.status, anna.subscription.plan.code) == ("paused", "start")

@@ -222,3 +222,15 @@ def test_refunding_an_old_period_during_free_days_leaves_those_days(story):
     story.jump_to("04-05")
     refund(anna, 1000, payment=payments_of(anna)[0], reference="order 5", ends_access=True)
     assert (anna.status, anna.subscription.cancel_on) == ("active", day("04-21"))
+
+
+def test_a_payment_can_be_taken_back_once_the_plan_that_it_was_for_is_subscribed_to_again(story):
+    anna = story.subscriber("card", card=["ok"], paid_until=None)
+    payment, first = anna.pay(), anna.subscription
+    anna.do(changes.change, plan=plan("start"))
+    story.run_to("03-01 08:00")
+    anna.subscribe("pro", "link")
+    reverse(anna, payment)
+    story.run_to("03-02")
+    first.refresh_from_db(fields=["plan", "paid_until"])
+    assert (first.plan.code, first.paid_until) == ("start", day("02-01"))

@@ -228,7 +228,7 @@ class Books:
         day = min(self.today, self.cancel_on - DAY if self.cancel_on else date.max)
         if self.postpaid:
             return min(day, self.billed_until) if self.status == "suspended" else day
-        is_behind = self.status == "suspended" or self.unpaid
+        is_behind = self.status == "suspended" or (self.unpaid and self.status != "paused")
         return min(day, self.billed_until - DAY if is_behind else self.billed_until)
 
     def _planned(self, *kinds):
