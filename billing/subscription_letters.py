@@ -16,7 +16,7 @@ from invoices.models import Invoice
 from notifications.models import Message
 from notifications.outbox import OUTDATED, Composer, Letter, Skip
 from payments import settlement
-from subscriptions import agreements, catalogue, opening, states
+from subscriptions import agreements, catalogue, metering, opening, states
 from subscriptions.models import Access, Reason, Status, Subscription, Terms, UsagePeriod
 
 
@@ -70,7 +70,7 @@ def cancelling(account: Account, message: Message) -> Letter | Skip:
         _("Your subscription “%(plan)s” ends on %(date)s") % facts,
         [
             f"{_('The cancellation is confirmed')}. {last_days(subscription, subscription.cancel_on)}",
-            *left_to_bill(subscription),
+            *left_to_bill(account, subscription),
             *listing(account, receivables.open_invoices(account, subscription)),
         ],
         link=(
@@ -245,7 +245,7 @@ def pause_planned(account: Account, message: Message) -> Letter | Skip:
             "“%(plan)s” is paused from %(start)s until %(date)s. For those days there is no access and no charge."
         )
         % facts,
-        *([_("Usage until the pause is billed when it begins.")] if subscription.metered_from else []),
+        *usage_before_pause(account, subscription),
         after_pause(account, subscription),
         _("You can resume earlier, or cancel, at any time."),
     ]
@@ -333,11 +333,17 @@ def last_days(subscription: Subscription, ends_on: date) -> str:
     return _("You keep access until %(date)s, and can change your mind until then.") % facts
 
 
-def left_to_bill(subscription: Subscription) -> list[str]:
+def left_to_bill(account: Account, subscription: Subscription) -> list[str]:
     """Of one that is cancelled and has days still to run."""
     if subscription.is_postpaid and subscription.billed_until < (subscription.cancel_on or date.max):
         return [_("The days until then get a last invoice.")]
-    return [_("Usage until then gets a last invoice.")] if subscription.metered_from else []
+    is_metered = metering.is_billed_before(account, subscription, subscription.cancel_on)
+    return [_("Usage until then gets a last invoice.")] if is_metered else []
+
+
+def usage_before_pause(account: Account, subscription: Subscription) -> list[str]:
+    is_metered = metering.is_billed_before(account, subscription, subscription.pauses_on)
+    return [_("Usage until the pause is billed when it begins.")] if is_metered else []
 
 
 def charge_has_left() -> str:

@@ -5,7 +5,13 @@ from datetime import date
 from django.utils.translation import gettext as _
 
 from billing import changes
-from billing.subscription_letters import after_pause, charge_has_left, left_to_bill, pause_at_stake
+from billing.subscription_letters import (
+    after_pause,
+    charge_has_left,
+    left_to_bill,
+    pause_at_stake,
+    usage_before_pause,
+)
 from core import clock
 from core.phrases import show_date, show_money
 from core.workdays import DAY
@@ -109,8 +115,7 @@ def pause(account: Account, subscription: Subscription) -> list[str]:
         ]
         if subscription.is_postpaid:
             sentences.append(_("The days already used are still invoiced."))
-        if subscription.metered_from:
-            sentences.append(_("Usage until the pause is billed when it begins."))
+        sentences += usage_before_pause(account, subscription)
     return [*sentences, after_pause(account, subscription)]
 
 
@@ -216,9 +221,9 @@ def _status(account: Account, subscription: Subscription) -> list[str]:
         subscription.is_postpaid or not receivables.unpaid_periods(account, subscription)
     ):
         keeps = dated(_("It is cancelled. You keep access until %(date)s."), subscription.cancel_on)
-        return [keeps, *left_to_bill(subscription), *asked]
+        return [keeps, *left_to_bill(account, subscription), *asked]
     if subscription.cancel_on:
-        asked += [*parts.planned_end(account, subscription), *left_to_bill(subscription)]
+        asked += [*parts.planned_end(account, subscription), *left_to_bill(account, subscription)]
     if subscription.status == Status.TRIALING and subscription.trial_ends_on:
         asked = asked or _renewal(account, subscription)
         return [dated(_("The trial is free until %(date)s."), subscription.trial_ends_on), *asked]
@@ -286,7 +291,7 @@ def _renewal(account: Account, subscription: Subscription) -> list[str]:
         sentences.append(_dated(account, sentence, day, used))
     elif renewal.usage:
         sentences.append(_("Usage until then is added."))
-    elif subscription.metered_from:
+    elif metering.is_billed_before(account, subscription, renewal.day):
         sentences.append(_("Usage is billed separately."))
     if renewal.from_balance and not renewal.due:
         return [

@@ -186,6 +186,14 @@ def over(account: Account, subscription: Subscription) -> list[Reading]:
     ]
 
 
+def is_billed_before(account: Account, subscription: Subscription, day: date | None) -> bool:
+    """Whether usage from now until that day may cost anything. Counting also runs for a plan that was left or is
+    still to come."""
+    if not (day and subscription.metered_from):
+        return False
+    return _has_meters(account, subscription, min(account.today, day - DAY), day)
+
+
 def above_cap(account: Account, subscription: Subscription) -> int:
     """What a higher cap would add to the running period, in all its parts."""
     wholes = {one.period.whole_start for one in running(account, subscription)}
@@ -301,13 +309,13 @@ def _planned_stop(subscription: Subscription) -> date:
     return subscription.pauses_on or subscription.cancel_on or date.max
 
 
-def _has_meters(account: Account, subscription: Subscription, since: date) -> bool:
+def _has_meters(account: Account, subscription: Subscription, since: date, until: date = date.max) -> bool:
     """On that day or later. One that is behind is still on the terms of an earlier day."""
     agreed, since = (
         agreements.schedule(account, subscription),
         min(since, agreements.day_in_force(account, subscription)),
     )
-    coming = (phase.rate for phase in agreed.phases if phase.start > since)
+    coming = (phase.rate for phase in agreed.phases if since < phase.start < until)
     return any(one.plan.usage for rate in (agreed.on(since).rate, *coming) for one in (rate, *rate.add_ons))
 
 

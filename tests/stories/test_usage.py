@@ -735,3 +735,22 @@ def test_a_notice_of_unpaid_usage_names_the_day_on_which_an_older_debt_closes_ac
     story.run_to("02-03")
     assert "access will close sooner: on 9 February" in " ".join(anna.messages[-1].text.split())
     assert told("notice.sent")[-1]["access_closes_on"] == "2027-02-09"
+
+
+def test_no_invoice_for_usage_is_promised_for_days_with_no_meters(story, api_plan):
+    Plan.objects.update(can_pause=True)
+    story.plan("flat", 2000, can_pause=True)
+    left, coming = (story.subscriber("card", card=["ok"], plan=code) for code in ("api", "pro"))
+    story.run_to("02-10")
+    left.do(changes.change, plan=Plan.objects.get(code="flat"))
+    coming.do(changes.change, plan=api_plan, next_period=True)
+    story.tick()
+    for anna in (left, coming):
+        assert "Usage is billed" not in portal_of(anna).words
+        anna.do(pausing.pause, day("04-01"))
+        assert "Usage until" not in portal_of(anna).words
+        story.tick()
+        anna.do(cancellation.cancel)
+        assert "Usage until" not in portal_of(anna).words
+        story.tick()
+        assert not any("Usage until" in message.text for message in anna.messages)
