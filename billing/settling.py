@@ -11,7 +11,7 @@ from customers.batch import Account
 from dunning import limits
 from dunning.standing import Facts, standing
 from invoices import receivables
-from invoices.models import CreditNote, Invoice, Receivable
+from invoices.models import Invoice, Receivable
 from payments import settlement
 from payments.attempts import in_flight
 from payments.models import Refund
@@ -47,10 +47,10 @@ def settle(account: Account) -> None:
 def _end_refunded(account: Account) -> None:
     """Staff asked for these refunds to end access, and the money has now left."""
     for refund in account.loaded(Refund):
-        if refund.ends_access and refund.credit_note_ids and not refund.has_ended_access:
+        just_made = refund.state == Refund.State.SUCCEEDED and refund.finished_at == account.now
+        if refund.ends_access and just_made and not refund.has_ended_access:
             refund.has_ended_access = True
-            for note_id in refund.credit_note_ids:
-                invoice = account.get(Invoice, account.get(CreditNote, note_id).invoice_id)
+            for invoice in booking.invoices_given_back(account, refund):
                 if (subscription := receivables.subscription_of(account, invoice)) and subscription.is_live:
                     cancellation.cancel_over(account, subscription, invoice)
 

@@ -11,10 +11,10 @@ from core.phrases import phrase
 from customers import staff_tasks
 from customers.batch import Account
 from invoices import ledger
-from invoices.models import Accrual, Invoice
+from invoices.models import Accrual, CreditNote, Invoice
 from notifications.outbox import letter_kind, publish, queue_letter
 from payments import settlement
-from payments.models import Dispute, Outflow, Payment, Refund
+from payments.models import Allocation, Dispute, Outflow, Payment, Refund
 from payments.receipts import owing
 from payments.refunds import routes
 from payments.settlement import Arrival
@@ -80,6 +80,19 @@ def book(account: Account, refund: Refund) -> None:
     finish(account, refund, Refund.State.SUCCEEDED)
     staff_tasks.close_task(account, FAILED, refund.payment_id)
     _take_off(account, refund, _sources(account, refund), refund.amount)
+    account.unsettled = True
+
+
+def invoices_given_back(account: Account, refund: Refund) -> list[Invoice]:
+    """Those that it came off. If none is a subscription's, a void or a lost dispute may have taken the money off
+    that one while the refund was under way."""
+    credited = [account.get(Invoice, account.get(CreditNote, pk).invoice_id) for pk in refund.credit_note_ids]
+    if any(invoice.receivable.subscription_id for invoice in credited):
+        return credited
+    moves = account.find(Allocation, payment_id=refund.payment_id)
+    left = [account.get(Invoice, one.invoice_id) for one in moves if one.amount < 0 and one.id > refund.id]
+    named = account.get(Invoice, refund.invoice_id).receivable_id if refund.invoice_id else None
+    return list({one.receivable_id: one for one in left if named in (None, one.receivable_id)}.values())
 
 
 def book_overpaid(account: Account, payment: Payment, regained: Payment) -> None:

@@ -184,6 +184,28 @@ def test_a_refund_under_way_follows_its_invoice_to_a_reissue(story, sandbox_sale
     assert (payer.credit, [one.credited / 100 for one in payer.invoices[2:]]) == (300, [0, 200])
 
 
+@pytest.mark.parametrize("named", [False, True])
+@pytest.mark.parametrize("meanwhile", ["void", "dispute"])
+def test_a_refund_ends_access_though_its_money_left_the_invoice_meanwhile(
+    story, sandbox_sale, meanwhile, named
+):
+    payer = sandbox_sale.payer
+    story.jump_to("03-12")
+    sandbox_sale.gateway.stall_next_refund()
+    refund(payer, 1000, ends_access=True, invoice=payer.invoices[0] if named else None)
+    if meanwhile == "void":
+        on_invoice(payer, corrections.void, payer.invoices[0], "By mistake", "grant")
+    else:
+        enter_dispute(payer, "03-20")
+        on_dispute(payer, handling.close, "lost")
+    assert payer.status == "active"
+    sandbox_sale.gateway.finish_refunds()
+    story.run_to("03-12 14:00")
+    assert (payer.status, balances(payer), payer.credit) == ("cancelled", [0], 0)
+    story.run_to("04-02")
+    assert (payer.charges, failing()) == (["03-01 ok"], [])
+
+
 def test_a_lost_dispute_leaves_the_credit_that_a_refund_is_taking(story, sandbox_sale):
     payer = sandbox_sale.payer
     on_invoice(payer, corrections.void, payer.invoices[0], "A gift", "grant")
