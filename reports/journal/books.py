@@ -63,16 +63,18 @@ def payment_postings(history: History, payment: Any) -> Iterator[Posting]:
     for outflow in history.outflows[payment.id]:
         kind, day = _OUTFLOWS.get(outflow.kind, Document.REVERSAL), clock.day_of(outflow.at)
         yield Posting(kind, day, payment.id, payment.currency, -outflow.amount)
-    invoice = history.meant_for(payment)
-    named = history.pays_for_acts(invoice) if invoice else payment.customer_id in history.firms
-    came, went_back = NAMED_CARD if named else RETAIL_CARD
+    named = history.under_name(payment)
+    came, went_back = zip(NAMED_CARD, RETAIL_CARD, strict=True)
     if by_card := payment.source in (Payment.Source.CARD, Payment.Source.RETURNED):
-        yield Posting(came, payment.received_on, payment.id, payment.currency, payment.amount)
+        for kind, part in zip(came, (named[payment.id], payment.amount - named[payment.id]), strict=True):
+            yield Posting(kind, payment.received_on, payment.id, payment.currency, part)
     for outflow in history.outflows[payment.id]:
         # 1C has a transfer from the bank's statement. An imported payment, too, can go back to its card.
         to_card = by_card or outflow.refund__method or outflow.kind == Outflow.Kind.CHARGEBACK
         if to_card and outflow.refund__method != Refund.Method.TRANSFER:
-            yield Posting(went_back, clock.day_of(outflow.at), payment.id, payment.currency, -outflow.amount)
+            parts = (named[outflow.id], outflow.amount - named[outflow.id])
+            for kind, part in zip(went_back, parts, strict=True):
+                yield Posting(kind, clock.day_of(outflow.at), payment.id, payment.currency, -part)
 
 
 def debts(history: History, invoice: Any, standings: list[Standing]) -> Iterator[Debt]:

@@ -63,11 +63,12 @@ class History:
         self.charges = _by("period_id", [row for row in rows if row.reason == Accrual.Reason.CHARGE])
         self.periods = _by("subscription_id", load(Period, "id subscription_id start superseded"))
         self.notes = _by("invoice_id", load(CreditNote, "id invoice_id kind issue_date amount vat"))
-        self.allocations = _by("invoice_id", load(Allocation, "invoice_id payment_id amount at"))
+        moves = load(Allocation, "id invoice_id payment_id amount at")
+        self.allocations, self.spending = _by("invoice_id", moves), _by("payment_id", moves)
         self.cases = _by("receivable_id", load(Case, "receivable_id version_id"))
         self.outflows = _by(
             "payment_id",
-            load(Outflow, "payment_id kind amount at refund__id refund__method refund__payment_id"),
+            load(Outflow, "id payment_id kind amount at refund__id refund__method refund__payment_id"),
         )
         self.disputes = _by("payment_id", load(Dispute, "payment_id fee opened_at"))
         self.terms_events = _by(
@@ -114,9 +115,36 @@ class History:
         }
         self.subscription = {subscription.id: subscription for subscription in self.subscriptions}
 
-    def meant_for(self, payment: Any) -> Any:
-        """Its invoice, if any. A refund that came back goes with the payment that was refunded."""
-        return self.invoice.get(self._refunded.get(payment.reference, payment).invoice_id)
+    def under_name(self, payment: Any) -> dict[UUID, int]:
+        """How much of it, and of each of its outflows, goes under the customer's name; by their ids.
+
+        It goes like the invoice that it was meant for. But what it paid at once on invoices of the other sort, with
+        acts or without, goes like those, and so does the return of that money.
+        """
+        origin = self._refunded.get(payment.reference, payment)
+        invoice = self.invoice.get(origin.invoice_id)
+        named = self.pays_for_acts(invoice) if invoice else payment.customer_id in self.firms
+        moves = [
+            one
+            for one in self.spending[payment.id]
+            if self.has_acts(self.invoice[one.invoice_id]) != named and one.invoice_id < payment.id
+        ]
+        if origin is payment:
+            at_once = sum(one.amount for one in moves if one.at == payment.booked_at and one.amount > 0)
+        else:
+            # A refund that came back goes as it left.
+            left_as = self.under_name(origin)
+            own = [out for out in self.outflows[origin.id] if str(out.refund__id) == payment.reference]
+            at_once = sum(out.amount - left_as[out.id] if named else left_as[out.id] for out in own)
+        left, apart = payment.amount, min(at_once, payment.amount)
+        found = {payment.id: left - apart if named else apart}
+        for outflow in self.outflows[payment.id]:
+            held = sum(one.amount for one in moves if one.id < outflow.id)
+            left -= outflow.amount
+            share = min(max(apart - min(held, left), 0), outflow.amount)
+            apart -= share
+            found[outflow.id] = outflow.amount - share if named else share
+        return found
 
     def has_acts(self, invoice: Any) -> bool:
         """Whether its sales are stated in acts, or will be. See `invoices.acts.drafting`."""

@@ -1,25 +1,31 @@
 """What acts and the file for 1C say when something changes after the sale."""
 
+from collections import Counter
+
 import pytest
 from django.utils import translation
 
 from backfills.personal_data import anonymising
-from billing import cancellation, changes, concessions, corrections
+from billing import balance, cancellation, changes, concessions, corrections
 from billing.corrections import Choice
 from billing.engine import tick
 from core import clock
 from customers.models import Customer, Seller
 from invoices.acts import upd
 from invoices.models import ActLine, Invoice
+from invoices.one_off import Item
 from monitoring import watchdog
 from notifications.models import Message
 from payments import account_statement, settlement
+from payments.attempts import pages
 from payments.bank import review
 from payments.disputes import handling
 from payments.models import Refund
 from payments.models.bank import BankTransfer
 from payments.refunds import booking
 from reports import act_issuing, closing
+from sandbox import gateway
+from sandbox.models import TestPage
 from tests.story import day, give_credit
 from tests.support import b2b, books, commands, refunds
 from tests.support.b2b import PAYER_INN, bill, company
@@ -541,3 +547,43 @@ def test_a_top_up_by_card_goes_to_1c_under_the_name_of_an_individual_who_has_act
     body = books.exported(day("03-01"))
     [buyer] = texts(body, "Документ.РеализацияТоваровУслуг/Контрагент/Ссылка")
     assert texts(body, "Документ.ОперацияПоПлатежнойКарте/Контрагент/Ссылка") == [buyer]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_one_card_payment_for_a_retail_sale_and_an_act_is_shared_between_them_in_1c(story, order):
+    def moved():
+        found = Counter()
+        for one in books.exported(day("02-01")).iterfind("Документ.ОперацияПоПлатежнойКарте", books.ED):
+            [payer], [when] = texts(one, "Контрагент/Ссылка"), texts(one, "КлючевыеСвойства/Дата")
+            sign = -1 if "Возврат" in texts(one, "КлючевыеСвойства/ВидОперации")[0] else 1
+            found[when[5:10], "named" if payer == str(anna.id) else "retail"] += (
+                sign * books.kopecks(one, "Сумма") // 100
+            )
+        return found
+
+    anna = story.customer()
+    retail = bill(anna, 1000)
+    with anna.acting() as account:
+        acted = balance.sell(account, [Item("Training", 50_000)], "transfer")
+    first, second = [retail, acted][::order]
+    pages.open_page(anna.id, now=clock.now(), return_url="", invoice_id=first.id, further_ids=[second.id])
+    gateway.complete_page(TestPage.objects.get().token, "ok")
+    on(story, "02-01 13:00", "02-02")
+    refunds.refund(anna, 100, invoice=retail)
+    on(story, "02-03")
+    made = refunds.refund(anna, 200, invoice=acted)
+    on(story, "02-04")
+    with anna.acting() as account:
+        booking.bounce(account, account.get(Refund, made.id))
+    on(story, "02-05")
+    refunds.enter_dispute(anna, "02-20", payment=refunds.payments_of(anna)[0])
+    refunds.on_dispute(anna, handling.close, "lost")
+    assert moved() == {
+        ("02-01", "retail"): 1000,
+        ("02-01", "named"): 500,
+        ("02-02", "retail"): -100,
+        ("02-03", "named"): -200,
+        ("02-04", "named"): 200,
+        ("02-05", "retail"): -900,
+        ("02-05", "named"): -500,
+    }
