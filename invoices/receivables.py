@@ -9,7 +9,7 @@ from invoices import lines
 from invoices.models import Invoice, InvoiceLine, Receivable
 from subscriptions import agreements, rating, summary
 from subscriptions.cycle import Span
-from subscriptions.models import Period, Status, Subscription
+from subscriptions.models import Period, Status, Subscription, Terms
 
 
 def add(
@@ -104,6 +104,12 @@ def starts_anew(account: Account, subscription: Subscription, period: Period, mo
     billed, coming = (agreed.on(day).rate.plan for day in (period.start, subscription.billed_until))
     if last is not period and not coming.renews_like(billed):
         # The price of an old month does not buy a year.
+        return False
+    rows = agreements.terms(account, subscription, Terms.State.AGREED)
+    if any(
+        row.starts_on >= last.end and not row.waits_for_period for row in rows if row.kind != Terms.Kind.START
+    ):
+        # Nor does it buy terms that no invoice has priced, as they were taken in a pause or on free days.
         return False
     # While a later period that was paid for runs, paying for this one only clears a debt.
     return last.end <= account.today or (last is period and not subscription.keeps_anchor)

@@ -240,3 +240,27 @@ def test_a_plan_taken_in_a_pause_stays_when_an_earlier_payment_is_taken_back(sto
     anna.do(changes.change, plan=Plan.objects.get(code="start"))
     reverse(anna, payment)
     assert (anna.status, anna.subscription.plan.code) == ("paused", "start")
+
+
+@pytest.mark.parametrize(
+    ("is_paused", "plan", "seats", "total"),
+    [(True, "yearly", 3, 30_000), (False, "yearly", 3, 30_000), (True, "pro", 50, 50_000)],
+)
+def test_an_old_debt_does_not_buy_terms_that_were_taken_in_a_pause_or_on_free_days(
+    story, is_paused, plan, seats, total
+):
+    story.plan("yearly", 10_000, interval="year")
+    anna = story.subscriber("link", paid_until=None, quantity=3)
+    payment = anna.pay()
+    if is_paused:
+        anna.do(changes.change, quantity=2)
+        anna.do(pausing.pause, day("03-10"))
+    else:
+        anna.do(concessions.give_free_days, days=20, reason="Sorry")
+    story.run_to("03-03")
+    anna.do(changes.change, plan=Plan.objects.get(code=plan), quantity=seats)
+    reverse(anna, payment)
+    story.run_to("03-28")
+    anna.pay()
+    story.tick()
+    assert (totals(anna), anna.invoices[-1].period_start) == ([3000, total], day("03-28"))

@@ -189,6 +189,10 @@ class Endings(Books):
                 self.calendar.on(day).terms.plan for day in (bill.period.start, self.billed_until)
             )
             fits = last is bill.period or billed.months == coming.months
+            fits = fits and not any(
+                wish.kind in ("plan", "seats", "add-on") and not wish.waits and wish.day >= last.end
+                for wish in self.wishes
+            )
             if self.status == "pending" or (cut_off and anew and fits):
                 self._start_late(bill)
         if cut_off and self.billed_until < self.today:
