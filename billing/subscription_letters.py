@@ -276,7 +276,8 @@ def pause_ending(account: Account, message: Message) -> Letter | Skip:
     link = change_or_cancel(account)
     paragraphs = [" ".join([_("“%(plan)s” is paused.") % facts, after_pause(account, subscription)])]
     unpaid = receivables.open_invoices(account, subscription)
-    if owed := sum(one.balance for one in unpaid if cases.card_for(account, subscription, one)):
+    owed = sum(one.balance for one in unpaid if cases.card_for(account, subscription, one))
+    if owed and not outlook.is_behind(subscription):
         # A subscription gets one scheduled charge a day, and the older debt has it.
         sentence = _(
             "%(amount)s from before the pause is unpaid. Unless you pay it, we charge that first, "
@@ -303,6 +304,8 @@ def after_pause(account: Account, subscription: Subscription) -> str:
     facts = {"date": show_date(renewal.day), "amount": show_money(renewal.due, account.customer.currency)}
     if renewal.way == Way.ARREARS:
         return _("It resumes on %(date)s, and the days used are invoiced as before.") % facts
+    if outlook.is_behind(subscription):
+        return " ".join([_("It resumes on %(date)s.") % facts, billed_once_paid()])
     if not renewal.due or renewal.is_carried:
         return _("It resumes on %(date)s, with nothing to pay that day.") % facts
     if renewal.way == Way.CARD:
@@ -314,6 +317,10 @@ def after_pause(account: Account, subscription: Subscription) -> str:
     else:
         sentence = _("It resumes on %(date)s, and on that day we will send you an invoice for %(amount)s.")
     return " ".join([sentence % facts, *from_balance(account, renewal.from_balance)])
+
+
+def billed_once_paid() -> str:
+    return _("The new period is billed once the earlier one is paid for.")
 
 
 def last_days(subscription: Subscription, ends_on: date) -> str:

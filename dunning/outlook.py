@@ -74,6 +74,11 @@ def is_free(account: Account, subscription: Subscription) -> bool:
     return not any(rate.undiscounted.amount or rate.tariffs for rate in rates)
 
 
+def is_behind(subscription: Subscription) -> bool:
+    """Whether an unpaid period holds back the invoice for the next."""
+    return subscription.paid_until < subscription.billed_until and not subscription.is_postpaid
+
+
 def lasts_to(subscription: Subscription, day: date) -> bool:
     """Whether what is planned for that day will happen then. A suspension leaves every date open."""
     is_stopped = subscription.status in (Status.SUSPENDED, Status.CANCELLED)

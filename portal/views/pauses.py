@@ -7,6 +7,7 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 
 from billing import pausing, settling
+from billing.subscription_letters import billed_once_paid
 from core.phrases import show_date, show_money
 from core.refusals import Refusal
 from core.workdays import DAY
@@ -129,6 +130,10 @@ def _resumed(future: Account, subscription: Subscription) -> Preview:
     sentences = [_("Access returns at once. A new period begins today, and runs through %(date)s.") % days]
     if subscription.is_postpaid:
         return Preview(title, button, [*sentences, *wording.standing(future, subscription)])
+    if outlook.is_behind(subscription):
+        return Preview(
+            title, button, [*sentences, *wording.standing(future, subscription), billed_once_paid()]
+        )
     due, credit = (
         reminders.amount_to_charge(future, subscription),
         reminders.credit_left(future, subscription),

@@ -264,3 +264,23 @@ def test_an_old_debt_does_not_buy_terms_that_were_taken_in_a_pause_or_on_free_da
     anna.pay()
     story.tick()
     assert (totals(anna), anna.invoices[-1].period_start) == ([3000, total], day("03-28"))
+
+
+def test_no_charge_is_promised_for_the_end_of_a_pause_while_an_earlier_period_is_unpaid(story, mailoutbox):
+    anna = story.subscriber("link", paid_until=None)
+    payment = anna.pay()
+    anna.save_card("ok")
+    anna.do(concessions.set_collection, "card")
+    anna.do(pausing.pause, day("03-10"))
+    story.run_to("03-03")
+    reverse(anna, payment)
+    story.run_to("03-08")
+    home = portal_of(anna)
+    for text in (mailoutbox[-1].body, home.words, home.press("Resume now").words):
+        assert "The new period is billed once the earlier one is paid for." in text
+        assert "will charge" not in text
+    story.run_to("03-10")
+    assert anna.charges == []
+    anna.pay()
+    story.tick()
+    assert anna.charges == ["03-10 ok"]
