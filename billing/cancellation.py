@@ -23,7 +23,7 @@ from notifications.outbox import letter_kind, queue_letter
 from payments import lost_money, settlement
 from payments.models import Payment
 from payments.refunds import requests, routes
-from subscriptions import agreements, metering, opening, promo_codes, states
+from subscriptions import agreements, opening, promo_codes, states, usage_periods
 from subscriptions.models import Period, Reason, Status, Subscription, Terms
 
 CANCELLED_LETTER = letter_kind("cancelled", _("subscription ended"))
@@ -182,7 +182,7 @@ def cancel_over(account: Account, subscription: Subscription, invoice: Invoice) 
             )
             if not at_once:
                 if period.start <= account.today and invoice.receivable.reason != Receivable.Reason.UPGRADE:
-                    metering.stop(account, subscription)
+                    usage_periods.stop(account, subscription)
                 withdraw_renewal(account, subscription, Reason.STAFF)
                 if agreements.periods(account, subscription)[-1:] == [period]:
                     rebill.take_back(account, subscription, period)
@@ -231,7 +231,7 @@ def end(
     """Use `cancel`, or for non-payment `nonpayment`. If it was `served` to the end of what is paid for, an upgrade
     of those days stays owed."""
     was_pending = subscription.status == Status.PENDING
-    metering.stop(account, subscription)
+    usage_periods.stop(account, subscription)
     subscription.cancel_on = min(subscription.cancel_on or account.today, account.today)
     drop_offer(account, subscription, reason)
     agreements.withdraw(agreements.terms(account, subscription, Terms.State.ANNOUNCING))

@@ -7,11 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
-from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from billing import cancellation, rebill
-from core.phrases import phrase, show_date, show_money
+from billing import cancellation, change_losses, rebill
+from core.phrases import phrase
 from core.refusals import Refusal
 from customers.batch import Account
 from dunning import offers
@@ -21,7 +20,7 @@ from invoices.lines import Line
 from invoices.models import Invoice, InvoiceLine
 from payments import lost_money
 from payments.attempts.pages import ChargeUnderWay
-from subscriptions import agreements, catalogue, metering, opening, rating
+from subscriptions import agreements, catalogue, metering, opening
 from subscriptions.models import Plan, Reason, Status, Subscription, Terms
 from subscriptions.rating import Rate, Schedule
 
@@ -277,11 +276,16 @@ def _quote(account: Account, subscription: Subscription, wanted: Rate, day: date
         renews_on = rebill.next_changeable_day(account, subscription)
     dropped = _replaced(account, subscription, wishes)
     renewal = agreements.renewal(account, subscription, renews_on, adding=wishes, dropping=dropped)
-    losses = _losses(account, subscription, wishes, agreed, renews_on)
+    losses = change_losses.of_planned(account, wishes, dropped)
+    if (unpaid := waiting(account, subscription)) and unpaid.awaits_payment:
+        losses += change_losses.of_unpaid(wishes, unpaid.rows, unpaid.rate)
+    if any(wish.kind == Terms.Kind.PLAN for wish in wishes):
+        losses += change_losses.of_move(account, subscription, agreed, renews_on)
     if difference.new_period:
-        losses += _put_off(account, subscription, agreed, renews_on)
+        planned = agreements.planned(account, subscription, *WISHES)
+        losses += change_losses.put_off(subscription, planned, agreed, renews_on)
     if at_once:
-        losses += _usage_so_far(account, subscription, agreed.on(day).rate, difference)
+        losses += change_losses.on_usage(account, subscription, agreed.on(day).rate, difference)
     return Quote(
         rate=agreed.on(day).rate,
         effective_date=max(day, account.today),
@@ -330,83 +334,6 @@ def _replaced(account: Account, subscription: Subscription, wishes: Sequence[Ter
 
 def _subject(row: Terms) -> object:
     return row.plan_id if row.kind == Terms.Kind.ADD_ON else row.kind
-
-
-def _losses(
-    account: Account, subscription: Subscription, wishes: Sequence[Terms], after: Schedule, day: date
-) -> list[str]:
-    losses, asked = [], {(wish.plan_id, wish.quantity) for wish in wishes}
-    for row in _replaced(account, subscription, wishes):
-        if (row.plan_id, row.quantity) in asked:
-            continue
-        if row.plan_id and row.kind == Terms.Kind.ADD_ON:
-            facts = {"plan": catalogue.plan(account, row.plan_id).name, "quantity": row.quantity}
-            losses.append(
-                gettext("It takes the place of the planned quantity of “%(plan)s”, %(quantity)s.") % facts
-            )
-        elif row.plan_id:
-            name = catalogue.plan(account, row.plan_id).name
-            losses.append(gettext("It takes the place of the planned move to “%(plan)s”.") % {"plan": name})
-        else:
-            losses.append(
-                gettext("It takes the place of the planned number of seats, %(seats)s.")
-                % {"seats": row.quantity}
-            )
-    unpaid = waiting(account, subscription)
-    if unpaid and unpaid.awaits_payment and not {(row.plan_id, row.quantity) for row in unpaid.rows} <= asked:
-        sentence = gettext("It takes the place of the unpaid change to “%(plan)s” (seats: %(seats)s).")
-        losses.append(sentence % {"plan": unpaid.rate.name, "seats": unpaid.rate.quantity})
-    if all(wish.kind != Terms.Kind.PLAN for wish in wishes):
-        # Only a move to another plan ends a price or a discount.
-        return losses
-    before, next_day = agreements.schedule(account, subscription), rebill.next_open_day(account, subscription)
-    if (
-        any(phase.negotiated for phase in (before.on(account.today), before.phases[-1]))
-        and not after.phases[-1].negotiated
-    ):
-        losses.append(gettext("The agreed price ends, because it is for the present plan."))
-    was, plan = before.on(next_day), after.on(day).rate.plan
-    if was.discount and was.discounted_periods_from(next_day):
-        if not (plan.renews_like(was.rate.plan) or rating.suits_any_interval(was.discount)):
-            losses.append(gettext("The discount ends, because it is for periods of the present length."))
-        elif was.rate.plan.id in was.discount.plan_ids and plan.id not in was.discount.plan_ids:
-            losses.append(gettext("The promo code does not apply to “%(plan)s”.") % {"plan": plan.name})
-    return losses
-
-
-def _put_off(account: Account, subscription: Subscription, after: Schedule, ends_on: date) -> list[str]:
-    """What was planned for the end of the present period, and has to wait for that of a new one."""
-    planned = agreements.planned(account, subscription, *WISHES)
-    moves = {(day, after.takes_effect_on.get(row.id, day)) for day, row in planned}
-    sentence = gettext("The change that was planned for %(planned)s is put off until %(date)s.")
-    sentences = [
-        sentence % {"planned": show_date(old), "date": show_date(new)}
-        for old, new in sorted(moves)
-        if old < new
-    ]
-    if ends_on >= (subscription.paused_until or date.max):
-        sentences.append(gettext("The planned pause is called off, because the new period outlasts it."))
-    elif ends_on > (subscription.pauses_on or date.max):
-        sentence = gettext("The planned pause begins later, on %(date)s, when the new period ends.")
-        sentences.append(sentence % {"date": show_date(ends_on)})
-    return sentences
-
-
-def _usage_so_far(
-    account: Account, subscription: Subscription, wanted: Rate, difference: rebill.Difference
-) -> list[str]:
-    """What a change that takes effect today does to the running period's usage, if that costs the customer."""
-    if difference.new_period and difference.new_period.start == account.today:
-        amount = metering.owed_before_today(account, subscription)
-        sentence = gettext(
-            "The period of usage ends too, and its %(amount)s is billed on an invoice of its own."
-        )
-    else:
-        amount = metering.rise_at(account, subscription, wanted.tariffs)
-        sentence = gettext(
-            "The new rates are for the whole period, so its usage so far costs %(amount)s more."
-        )
-    return [sentence % {"amount": show_money(amount, wanted.plan.currency)}] if amount else []
 
 
 def is_repeat(account: Account, subscription: Subscription, quoted: Quote) -> bool:

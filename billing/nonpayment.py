@@ -4,7 +4,7 @@ from billing import cancellation, pausing, rebill
 from customers.batch import Account
 from dunning import retention
 from notifications.outbox import publish
-from subscriptions import catalogue, metering, states
+from subscriptions import catalogue, states, usage_periods
 from subscriptions.models import Access, Reason, Subscription
 
 
@@ -27,7 +27,7 @@ def close_again(account: Account, subscription: Subscription) -> None:
 def suspend(account: Account, subscription: Subscription, reason: str) -> None:
     if subscription.is_postpaid and subscription.billed_until < account.today:
         rebill.bill_in_arrears(account, subscription, account.today)
-    metering.stop(account, subscription)
+    usage_periods.stop(account, subscription)
     if subscription.pauses_on:
         pausing.call_off(account, subscription)
     states.move(account, subscription, subscription.suspend, reason)

@@ -15,7 +15,7 @@ from dunning import cases
 from invoices import receivables
 from notifications.outbox import letter_kind, queue_letter
 from payments import lost_money
-from subscriptions import agreements, catalogue, metering, opening, states
+from subscriptions import agreements, catalogue, opening, states, usage_periods
 from subscriptions.cycle import Span
 from subscriptions.models import Reason, Status, Subscription
 
@@ -108,7 +108,7 @@ def resume(account: Account, subscription: Subscription) -> None:
         call_off(account, subscription)
         return
     # After an outage, it may have begun in this very step.
-    metering.follow(account, subscription)
+    usage_periods.follow(account, subscription)
     if subscription.billed_until < account.today:
         agreements.leave_unbilled(account, subscription, Span(subscription.billed_until, account.today))
     states.move(account, subscription, subscription.resume, Reason.PAUSE_ENDED)

@@ -12,7 +12,7 @@ from core.chunks import chunked
 from customers import locking
 from invoices.models import Accrual
 from payments.models import Attempt
-from subscriptions import catalogue, metering
+from subscriptions import catalogue, metering, usage_periods
 from subscriptions.models import Meter, Plan, Subscription, Terms, UsageDay
 
 FROZEN_IN_USE = ["code", "currency", "interval", "interval_count", "kind"]
@@ -60,7 +60,7 @@ def note_new_rates(plan: Plan) -> None:
                 batch.assume(catalogue.load_plans, catalogue.load_plans() | before)
                 for account in batch.accounts.values():
                     for subscription in account.rows(Subscription):
-                        metering.follow(account, subscription)
+                        usage_periods.follow(account, subscription)
 
     def lower_cap_floors() -> None:
         above_cap = Subscription.objects.filter(cap_floor__gt=F("usage_cap"))

@@ -17,7 +17,7 @@ from payments.attempts import in_flight
 from payments.models import Refund
 from payments.receipts import owing
 from payments.refunds import booking
-from subscriptions import agreements, metering, states
+from subscriptions import agreements, states, usage_periods
 from subscriptions.cycle import Span
 from subscriptions.models import Reason, Status, Subscription
 
@@ -34,7 +34,7 @@ def settle(account: Account) -> None:
                 changes.honour_offer(account, subscription)
                 prices.drop_for_plans_left(account, subscription)
                 pausing.follow(account, subscription)
-            metering.follow(account, subscription)
+            usage_periods.follow(account, subscription)
         # Paying for an upgrade can void, credit or issue other invoices.
         if not settlement.balance(account):
             break

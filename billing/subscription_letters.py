@@ -16,7 +16,7 @@ from invoices.models import Invoice
 from notifications.models import Message
 from notifications.outbox import OUTDATED, Composer, Letter, Skip
 from payments import settlement
-from subscriptions import agreements, catalogue, metering, opening, states
+from subscriptions import agreements, catalogue, opening, states, usage_periods
 from subscriptions.models import Access, Reason, Status, Subscription, Terms, UsagePeriod
 
 
@@ -344,12 +344,12 @@ def left_to_bill(account: Account, subscription: Subscription) -> list[str]:
     """Of one that is cancelled and has days still to run."""
     if subscription.is_postpaid and subscription.billed_until < (subscription.cancel_on or date.max):
         return [_("The days until then get a last invoice.")]
-    is_metered = metering.is_billed_before(account, subscription, subscription.cancel_on)
+    is_metered = usage_periods.is_billed_before(account, subscription, subscription.cancel_on)
     return [_("Usage until then gets a last invoice.")] if is_metered else []
 
 
 def usage_before_pause(account: Account, subscription: Subscription) -> list[str]:
-    is_metered = metering.is_billed_before(account, subscription, subscription.pauses_on)
+    is_metered = usage_periods.is_billed_before(account, subscription, subscription.pauses_on)
     return [_("Usage until the pause is billed when it begins.")] if is_metered else []
 
 

@@ -16,7 +16,7 @@ from invoices import receivables
 from invoices.models import Receivable
 from notifications.outbox import letter_kind, publish, queue_letter
 from payments.methods import cards
-from subscriptions import catalogue, metering, opening, states, tariffs
+from subscriptions import catalogue, metering, opening, states, tariffs, usage_periods
 from subscriptions.metering import Reading
 from subscriptions.models import Status, Subscription
 from subscriptions.opening import BadTerms
@@ -42,7 +42,7 @@ def set_cap(account: Account, subscription: Subscription, cap: int | None) -> No
     opening.require_live(subscription)
     if cap is not None and not 0 <= cap <= money.MAX_AMOUNT:
         raise BadTerms(_("The spending cap is out of range."))
-    metering.follow(account, subscription)
+    usage_periods.follow(account, subscription)
     subscription.cap_floor = metering.run_up_so_far(account, subscription)
     if cap != subscription.usage_cap:
         _forget_cap(subscription)

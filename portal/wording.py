@@ -22,7 +22,7 @@ from dunning.models import Hold
 from dunning.outlook import Way
 from invoices import receivables
 from invoices.models import Invoice, Receivable
-from subscriptions import agreements, metering, states
+from subscriptions import agreements, metering, states, usage_periods
 from subscriptions.metering import Reading
 from subscriptions.models import Collection, Reason, Status, Subscription
 from subscriptions.rating import Rate
@@ -291,7 +291,7 @@ def _renewal(account: Account, subscription: Subscription) -> list[str]:
         sentences.append(_dated(account, sentence, day, used))
     elif renewal.usage:
         sentences.append(_("Usage until then is added."))
-    elif metering.is_billed_before(account, subscription, renewal.day):
+    elif usage_periods.is_billed_before(account, subscription, renewal.day):
         sentences.append(_("Usage is billed separately."))
     if renewal.from_balance and not renewal.due:
         return [

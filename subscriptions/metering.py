@@ -1,16 +1,14 @@
-"""Periods of usage: which days each has, what was used in them, and what that costs.
+"""What was used in each period of usage, and what that costs.
 
-The running period is worked out from the schedule. Once it is over it is stored, a row for each meter, and from
-then on nothing that happens to the subscription changes its days or its prices. If a suspension cuts one into parts,
-the cap of the last is that of them all.
+If a suspension cuts a period into parts, the cap of the last is that of them all.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from dataclasses import dataclass
+from datetime import date
 from decimal import Decimal
 from uuid import UUID
 
@@ -19,15 +17,12 @@ from django.db.models import Min, Q
 
 from core import clock, money
 from core.rows import as_array, one_of
-from core.workdays import DAY
 from customers.batch import Account, Batch
-from subscriptions import agreements, catalogue
-from subscriptions.cycle import Cycle, Span
-from subscriptions.models import Concession, Meter, Reason, Status, Subscription, UsageArrival, UsagePeriod
-from subscriptions.rating import Schedule
-from subscriptions.tariffs import Tariff, Tier, quotation
+from subscriptions import agreements, catalogue, usage_periods
+from subscriptions.models import Meter, Status, Subscription, UsageArrival, UsagePeriod
+from subscriptions.tariffs import Tariff, quotation
+from subscriptions.usage_periods import LONGEST_PERIOD
 
-LONGEST_PERIOD = timedelta(days=31)
 # No line is larger, so that an invoice's total stays in range whatever the product sends.
 LARGEST_LINE = money.MAX_AMOUNT // 100
 
@@ -89,16 +84,6 @@ def without_today() -> Iterator[None]:
         _counts_today.reset(token)
 
 
-def follow(account: Account, subscription: Subscription) -> None:
-    """Part of settling: store the periods that are over, and start or stop counting as access does."""
-    _store(account, subscription, goes_on=_is_served(subscription))
-
-
-def stop(account: Account, subscription: Subscription) -> None:
-    """It is about to end or be suspended. Its last period is stored while the schedule still says what was served."""
-    _store(account, subscription, goes_on=False)
-
-
 def readings(account: Account, *, running_too: bool = True) -> list[Reading]:
     """The running periods, and those that are over and may have something unbilled; in the order of their ends.
 
@@ -106,15 +91,8 @@ def readings(account: Account, *, running_too: bool = True) -> list[Reading]:
     """
     if not account.batch.once(catalogue.has_usage):
         return []
-    return [one for one in _read(account, _running_periods(account)) if running_too or not one.is_running]
-
-
-def _running_periods(account: Account) -> list[tuple[Subscription, UsagePeriod]]:
     return [
-        (one, period)
-        for one in account.rows(Subscription)
-        for days in _running(account, one)
-        for period in _periods(account, one, days)
+        one for one in _read(account, usage_periods.all_running(account)) if running_too or not one.is_running
     ]
 
 
@@ -122,7 +100,7 @@ def _read(account: Account, running: list[tuple[Subscription, UsagePeriod]]) -> 
     since, used = _used(account, min((period.start for _one, period in running), default=date.max))
     closed = account.rows(UsagePeriod)
     # As they will be stored. A trial never is, so it takes nothing from the others.
-    running.sort(key=lambda pair: (pair[1].end <= _trial_end(account, pair[0]), pair[1].end))
+    running.sort(key=lambda pair: (pair[1].end <= usage_periods.trial_end(account, pair[0]), pair[1].end))
     meters, taken = account.batch.shared(catalogue.load_meters), set[tuple[UUID, date]]()
     # By whole period, what each of its parts comes to so far.
     parts, found = defaultdict[tuple[UUID, date], dict[UsagePeriod, int]](dict), []
@@ -144,7 +122,7 @@ def _read(account: Account, running: list[tuple[Subscription, UsagePeriod]]) -> 
         if subscription is None and last.end <= since:
             continue
         tariff, quantity = Tariff.of(period.tariff), _counted(meter, list(by_day.values()))
-        is_free = subscription is not None and period.end <= _trial_end(account, subscription)
+        is_free = subscription is not None and period.end <= usage_periods.trial_end(account, subscription)
         cost = 0 if is_free else min(tariff.cost(quantity), LARGEST_LINE)
         whole = parts[period.subscription_id, period.whole_start]
         others = {one: amount for one, amount in whole.items() if one.start != period.start}
@@ -186,14 +164,6 @@ def over(account: Account, subscription: Subscription) -> list[Reading]:
     ]
 
 
-def is_billed_before(account: Account, subscription: Subscription, day: date | None) -> bool:
-    """Whether usage from now until that day may cost anything. Counting also runs for a plan that was left or is
-    still to come."""
-    if not (day and subscription.metered_from):
-        return False
-    return _has_meters(account, subscription, min(account.today, day - DAY), day)
-
-
 def above_cap(account: Account, subscription: Subscription) -> int:
     """What a higher cap would add to the running period, in all its parts."""
     wholes = {one.period.whole_start for one in running(account, subscription)}
@@ -205,20 +175,9 @@ def run_up_so_far(account: Account, subscription: Subscription) -> int:
     """In the running period or, in a suspension, in the one that may yet go on."""
     if subscription.status != Status.SUSPENDED:
         return run_up(running(account, subscription))
-    parts = _parts_around(account, subscription, account.today)
+    parts = usage_periods.parts_around(account, subscription, account.today)
     unbilled_there = (one.unbilled for one in over(account, subscription) if one.period in parts)
     return sum(period.billed for period in parts) + sum(unbilled_there)
-
-
-def _parts_around(account: Account, subscription: Subscription, day: date) -> list[UsagePeriod]:
-    """The stored ones of the period that has this day."""
-    start = _shared_start(account, subscription, day)
-    return [period for period in _stored(account, subscription, start) if period.whole_start == start]
-
-
-def _stored(account: Account, subscription: Subscription, since: date) -> list[UsagePeriod]:
-    account.batch.load(UsagePeriod, Q(subscription=subscription.id, end__gt=since))
-    return [one for one in account.having(UsagePeriod, "subscription_id", subscription.id) if one.end > since]
 
 
 def owed_before_today(account: Account, subscription: Subscription) -> int:
@@ -233,15 +192,21 @@ def owed_before_today(account: Account, subscription: Subscription) -> int:
 
 def rise_at(account: Account, subscription: Subscription, rates: Mapping[str, Tariff]) -> int:
     """How much more the usage so far would be billed for if the running period had these rates, and these meters."""
-    if not (rates and _is_served(subscription)) or account.today < _trial_end(account, subscription):
+    if not (rates and usage_periods.is_served(subscription)) or account.today < usage_periods.trial_end(
+        account, subscription
+    ):
         return 0
-    starts = [days.start for days in _running(account, subscription) if account.today < days.end]
-    start = starts[0] if starts else _start_of_count(account, subscription)
-    days = _period_from(agreements.schedule(account, subscription), start)
-    tried = [
-        (one, own) for one, own in _running_periods(account) if (one, own.start) != (subscription, start)
+    starts = [
+        days.start for days in usage_periods.running_days(account, subscription) if account.today < days.end
     ]
-    tried += [(subscription, period) for period in _periods(account, subscription, days, rates)]
+    start = starts[0] if starts else usage_periods.start_of_count(account, subscription)
+    days = usage_periods.period_from(agreements.schedule(account, subscription), start)
+    tried = [
+        (one, own)
+        for one, own in usage_periods.all_running(account)
+        if (one, own.start) != (subscription, start)
+    ]
+    tried += [(subscription, period) for period in usage_periods.for_days(account, subscription, days, rates)]
     found = _read(account, sorted(tried, key=lambda pair: pair[0].id))
     return max(sum(reading.unbilled for reading in found) - unbilled(account), 0)
 
@@ -257,7 +222,7 @@ def lower_cap_floor(account: Account, subscription: Subscription) -> None:
     if ended := [reading for reading in found if reading.period.end <= account.today]:
         subscription.cap_floor = min(floor, run_up(ended))
         floor -= subscription.cap_floor
-        follow(account, subscription)
+        usage_periods.follow(account, subscription)
     subscription.cap_floor = min(floor, run_up(found) - run_up(ended))
 
 
@@ -277,160 +242,6 @@ def put_back(account: Account, period: UsagePeriod, amount: int) -> None:
     account.customer.usage_from = min(account.customer.usage_from or date.max, period.start)
 
 
-def _store(account: Account, subscription: Subscription, *, goes_on: bool) -> None:
-    if not account.batch.once(catalogue.has_usage) and subscription.metered_from is None:
-        return
-    start = subscription.metered_from or (
-        _first_day(account, subscription) if _is_served(subscription) else None
-    )
-    if start is None:
-        return
-    returns = subscription.cap_floor and not subscription.metered_from
-    if returns and not _parts_around(account, subscription, start):
-        subscription.cap_floor = 0
-    agreed = agreements.schedule(account, subscription)
-    # The day on which access closes is counted to its end, unless it was planned as the first with none.
-    until = min(_planned_stop(subscription), account.today + (not goes_on) * DAY)
-    while start < until and ((days := _period_from(agreed, start)).end <= until or not goes_on):
-        part = Span(start, min(days.end, until))
-        for period in _periods(account, subscription, part):
-            account.add(period)
-        if part == days:
-            subscription.cap_floor = 0
-        subscription.usage_told, start = [], part.end
-    subscription.metered_from = start if goes_on and _has_meters(account, subscription, start) else None
-
-
-def _is_served(subscription: Subscription) -> bool:
-    return subscription.status in (Status.ACTIVE, Status.PAST_DUE)
-
-
-def _planned_stop(subscription: Subscription) -> date:
-    return subscription.pauses_on or subscription.cancel_on or date.max
-
-
-def _has_meters(account: Account, subscription: Subscription, since: date, until: date = date.max) -> bool:
-    """On that day or later. One that is behind is still on the terms of an earlier day."""
-    agreed, since = (
-        agreements.schedule(account, subscription),
-        min(since, agreements.day_in_force(account, subscription)),
-    )
-    coming = (phase.rate for phase in agreed.phases if since < phase.start < until)
-    return any(one.plan.usage for rate in (agreed.on(since).rate, *coming) for one in (rate, *rate.add_ons))
-
-
-def _trial_end(account: Account, subscription: Subscription) -> date:
-    """A trial that is waiting for its first payment runs on."""
-    end = subscription.trial_ends_on or date.min
-    return max(end, account.today + DAY) if subscription.status == Status.TRIALING else end
-
-
-def _first_day(account: Account, subscription: Subscription) -> date | None:
-    """Where counting begins for one that is served, unless it has no meters."""
-    has_meters = _has_meters(account, subscription, account.today)
-    return _start_of_count(account, subscription) if has_meters else None
-
-
-def _start_of_count(account: Account, subscription: Subscription) -> date:
-    start = _whole_start(agreements.schedule(account, subscription), account.today)
-    if subscription.status_reason not in (Reason.CREATED, Reason.IMPORTED):
-        start = max(start, clock.day_of(subscription.status_changed_at))
-    stored = _stored(account, subscription, start)
-    return max(start, subscription.trial_ends_on or start, *(period.end for period in stored))
-
-
-def _whole_start(agreed: Schedule, day: date) -> date:
-    """Of the period of usage that has this day."""
-    start = min(agreed.period_around(day).start, day)
-    while start < day and (end := _period_from(agreed, start).end) <= day:
-        start = end
-    return start
-
-
-def _shared_start(account: Account, subscription: Subscription, day: date) -> date:
-    """Free days are counted from wherever they are met, so only a stored part can say where their period began."""
-    agreed = agreements.schedule(account, subscription)
-    if _is_given(subscription, agreed, day):
-        for part in _stored(account, subscription, day - LONGEST_PERIOD):
-            if part.whole_start <= day < _period_from(agreed, part.whole_start).end:
-                return part.whole_start
-    return _whole_start(agreed, day)
-
-
-def _is_given(subscription: Subscription, agreed: Schedule, day: date) -> bool:
-    return (subscription.trial_ends_on or date.min) <= day < agreed.first_billable(day)
-
-
-def _is_added(account: Account, subscription: Subscription, start: date) -> bool:
-    """In arrears, free days come before months that are counted already. They move those to come, and whatever
-    that leaves in between stands for them."""
-    if not subscription.is_postpaid:
-        return False
-    agreed = agreements.schedule(account, subscription)
-    gifts = (row for row in agreements.concessions(account, subscription) if row.kind == Concession.Kind.GIFT)
-    was_moved = any(agreed.takes_effect_on[row.id] < start <= row.given_on for row in gifts)
-    return was_moved and _whole_start(agreed, start) < start
-
-
-def _period_from(agreed: Schedule, start: date) -> Span:
-    """To the end of the billing period, or of the month within a longer one. Free days are a period of their own."""
-    if start < (billable := agreed.first_billable(start)):
-        return Span(start, min(billable, Cycle("month", 1, start, start.day).boundary(1)))
-    phase = agreed.on(start)
-    whole = phase.cycle.around(start)
-    end = whole.end
-    if whole.days > LONGEST_PERIOD.days:
-        anchor_day = phase.cycle.anchor_day if phase.cycle.interval in ("month", "year") else whole.start.day
-        end = min(end, Cycle("month", 1, whole.start, anchor_day).around(start).end)
-    breaks = (
-        later.start
-        for later in agreed.phases
-        if start < later.start < end and (later.cycle != phase.cycle or later.free_until > later.start)
-    )
-    return Span(start, min(breaks, default=end))
-
-
-def _periods(
-    account: Account, subscription: Subscription, days: Span, rates: Mapping[str, Tariff] | None = None
-) -> Iterator[UsagePeriod]:
-    """By default at the rates held on the last of these days or, while they run, today."""
-    reached = agreements.day_in_force(account, subscription)
-    agreed, cap = agreements.schedule(account, subscription), subscription.usage_cap
-    rate = agreed.on(min(days.last_day, max(account.today, days.start), reached)).rate
-    are_given = _is_given(subscription, agreed, days.start) or _is_added(account, subscription, days.start)
-    for code, tariff in (rates or rate.tariffs).items():
-        meter = catalogue.meter_with_code(account, code)
-        if are_given and meter.aggregation != Meter.Aggregation.SUM:
-            # A level is priced by the period, so one free day would cost a month's storage.
-            tariff = replace(tariff, tiers=(Tier(None, Decimal()),))
-        yield UsagePeriod(
-            subscription_id=subscription.id,
-            meter_id=meter.id,
-            start=days.start,
-            end=days.end,
-            whole_start=_shared_start(account, subscription, days.start),
-            tariff=tariff.stored(),
-            vat_rate=rate.plan.vat_on(days.last_day),
-            cap=None if cap is None else max(cap, subscription.cap_floor),
-        )
-
-
-def _running(account: Account, subscription: Subscription) -> Iterator[Span]:
-    """Between midnight and the next settling, the period that has just ended comes first."""
-    if not subscription.is_running:
-        return
-    agreed = agreements.schedule(account, subscription)
-    if not (subscription.metered_from or _has_meters(account, subscription, account.today)):
-        return
-    if account.today < (trial_end := _trial_end(account, subscription)):
-        yield Span(clock.day_of(subscription.started_at), trial_end)
-        return
-    start = subscription.metered_from or _first_day(account, subscription)
-    while start and start < _planned_stop(subscription):
-        yield (days := _period_from(agreed, start))
-        start = days.end if days.end <= account.today else None
-
-
 def _counted(meter: Meter, days: Sequence[Decimal]) -> Decimal:
     if meter.aggregation == Meter.Aggregation.SUM or not days:
         return sum(days, Decimal())
@@ -443,7 +254,9 @@ def _used(account: Account, at_latest: date) -> tuple[date, Days]:
 
     def wanted(one: Account) -> date:
         waiting = [period.start for period in one.rows(UsagePeriod) if period.wants_invoice]
-        waiting += [days.start for own in one.rows(Subscription) for days in _running(one, own)]
+        waiting += [
+            days.start for own in one.rows(Subscription) for days in usage_periods.running_days(one, own)
+        ]
         return min(
             filter(None, [one.customer.usage_from, arrivals.get(one.customer.id), *waiting]), default=date.max
         )

@@ -8,8 +8,8 @@ from django.utils.translation import gettext_lazy as _
 
 from monitoring.watchdog.checks import PATIENCE, About, Moment, Trouble, among, looked_up, select, watch
 from monitoring.watchdog.periods import IN_HAND, NAME
-from subscriptions.metering import LONGEST_PERIOD
 from subscriptions.models import Plan, UsageArrival
+from subscriptions.usage_periods import LONGEST_PERIOD
 
 _SUBSCRIPTION = looked_up("subscriptions_subscription", "id = used.subscription_id")
 
