@@ -241,6 +241,8 @@ def pay_out(account: Account, payment: Payment, *, amount: int, kind: str, reaso
     """Record that some of a payment's unspent money has left."""
     payment.unspent -= amount
     payment.returned += amount
+    if not payment.unspent:
+        staff_tasks.close_task(account, SURPLUS, payment.id)
     if kind != Outflow.Kind.CHARGEBACK:
         note_taken_off(account)
     account.record(RETURNED, outflow=kind, amount=amount, note=reason)

@@ -15,7 +15,7 @@ from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
 from core.refusals import Refusal
-from customers import locking, staff_tasks
+from customers import locking
 from customers.models import BankAccount, Customer
 from invoices.models import Invoice
 from payments import settlement
@@ -180,7 +180,6 @@ def undo(transfer_id: UUID, reason: str, *, now: datetime, actor: str) -> None:
                         raise BadDecision(
                             _("Some of this money has been refunded, so the match cannot be undone.")
                         )
-                    staff_tasks.close_task(account, settlement.SURPLUS, payment.id)
                     settlement.take_back(
                         account, payment, amount=payment.amount, kind=Outflow.Kind.REVERSAL, reason=reason
                     )

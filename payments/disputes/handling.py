@@ -195,9 +195,6 @@ def _lose_money(account: Account, dispute: Dispute) -> None:
         if share := min(dispute.amount - dispute.taken, payment.left):
             settlement.take_back(account, payment, amount=share, kind=Outflow.Kind.CHARGEBACK, reason=reason)
             dispute.taken += share
-    for payment in holders:
-        if not payment.unspent:
-            staff_tasks.close_task(account, settlement.SURPLUS, payment.id)
     booking.note_excess(account, dispute)
 
 

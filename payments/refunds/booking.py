@@ -128,8 +128,6 @@ def _take_off(account: Account, refund: Refund, sources: list[Payment], missing:
         refund.outflow_id = settlement.pay_out(
             account, payment, amount=amount, kind=Outflow.Kind.REFUND, reason=refund.reason
         ).id
-        if not payment.unspent:
-            staff_tasks.close_task(account, settlement.SURPLUS, payment.id)
     queue_letter(account, LETTER, refund.id)
     settlement.balance(account)
 
