@@ -122,7 +122,7 @@ def undone(account: Account, message: Message) -> Letter:
     """For a customer who was thanked for money that was not theirs, or never came."""
     outflow = account.get(Outflow, message.about)
     payment = account.get(Payment, outflow.payment_id)
-    facts = {"amount": show_money(outflow.amount, payment.currency), "date": show_date(payment.received_on)}
+    facts = {"amount": show_money(payment.amount, payment.currency), "date": show_date(payment.received_on)}
     paragraphs = [
         _(
             "We thanked you for a payment of %(amount)s on %(date)s. It was entered on your account by mistake, "

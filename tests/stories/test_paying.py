@@ -7,6 +7,7 @@ from payments import manual
 from payments.models import Payment
 from subscriptions.models import Plan
 from tests.story import day, roubles
+from tests.support.refunds import refund
 from tests.support.reports import reverse
 
 
@@ -205,3 +206,23 @@ def test_an_offer_whose_payment_is_reversed_is_chased_as_a_debt(story, bought):
 
     anna.pay()
     assert anna.status == "active"
+
+
+def test_a_reversal_closes_the_task_to_refund_its_money(story):
+    anna = story.subscriber("link", paid_until=None)
+    anna.pay()
+    mistaken = anna.pay(700, invoice=anna.invoices[0])
+    assert anna.tasks == ["payment.surplus"]
+    reverse(anna, mistaken)
+    assert anna.tasks == []
+
+
+def test_a_reversal_after_a_refund_names_the_sum_that_the_customer_was_thanked_for(story, mailoutbox):
+    anna = story.subscriber("link", paid_until=None)
+    mistaken = anna.pay(1300)
+    story.tick()
+    refund(anna, 300, reference="order 5")
+    reverse(anna, mistaken)
+    story.tick()
+    [letter] = [one for one in mailoutbox if one.subject.startswith("A correction")]
+    assert "We thanked you for a payment of RUB\xa01,300.00" in letter.body
