@@ -1,10 +1,10 @@
 """What reports read. All of it is derived from the apps below by `reports.journal.catching_up`."""
 
-from datetime import date
+from datetime import date, datetime
 from typing import Any
 
 from django.db import models
-from django.db.models import Max
+from django.db.models import Max, Min
 
 from core.models import Singleton, append_only
 from customers.models import Customer
@@ -98,6 +98,12 @@ class Closing(models.Model):
     def first_open_day(cls) -> date:
         last = cls.objects.aggregate(last=Max("month"))["last"]
         return months.shift(last, 1) if last else date.min
+
+    @classmethod
+    def fixed_at(cls, month: date) -> datetime | None:
+        """An invoice that is reissued after this changes nothing in the month's exports."""
+        first: datetime | None = cls.objects.filter(month__gte=month).aggregate(at=Min("closed_at"))["at"]
+        return first
 
 
 class Progress(Singleton):

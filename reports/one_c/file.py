@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 from datetime import date, datetime
 from itertools import chain, groupby
 from operator import itemgetter
-from typing import Any
 
-from django.db.models import Count, Min, OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery, Sum
 from django.db.models.functions import Coalesce
 
 from core.chunks import chunked
@@ -68,7 +67,9 @@ def _directories(ours: Organisation, month: date) -> Iterator[str]:
         for pk, original, own in stated:
             printed[pk].append(original or own)
         payments = Payment.objects.filter(pk__in=paid.filter(customer__in=owners).values("subject"))
-        for pk, buyer in _with_buyer(payments, month).values_list("customer_id", "buyer"):
+        for pk, buyer in payers.with_buyer(payments, Closing.fixed_at(month)).values_list(
+            "customer_id", "buyer"
+        ):
             printed[pk].append(buyer or {})
         buyers = keys.Buyers(ours, owners)
         for customer in chunk:
@@ -119,7 +120,7 @@ def _named_payments(ours: Organisation, month: date) -> Iterator[str]:
     )
     for chunk in chunked(moves.order_by("day", "subject", "kind").iterator(CHUNK), CHUNK):
         payments = Payment.objects.select_related("customer").defer("external_id")
-        payments = _with_buyer(payments.annotate(through=_GATEWAY), month)
+        payments = payers.with_buyer(payments.annotate(through=_GATEWAY), Closing.fixed_at(month))
         found = payments.in_bulk([pk for _day, pk, _kind, _amount in chunk])
         buyers = keys.Buyers(ours, {payment.customer_id for payment in found.values()})
         for day, pk, kind, amount in chunk:
@@ -131,12 +132,6 @@ def _named_payments(ours: Organisation, month: date) -> Iterator[str]:
             yield cards.operation(
                 ours, guid, day, payment.through, payment.currency, amount, payer=payer.key, contract=contract
             )
-
-
-def _with_buyer(payments: QuerySet[Payment], month: date) -> Any:
-    """An invoice that is reissued after the month was closed changes nothing in its file."""
-    closed_at = Closing.objects.filter(month__gte=month).aggregate(first=Min("closed_at"))["first"]
-    return payers.with_buyer(payments, closed_at)
 
 
 def _gateway_days(ours: Organisation, month: date) -> Iterator[str]:

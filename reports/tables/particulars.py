@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from datetime import date
 from typing import Any
 from uuid import UUID
 
@@ -14,8 +15,10 @@ from core.workdays import DAY
 from customers.models import Customer
 from invoices.acts import parties
 from invoices.models import Act, ActLine, Invoice, InvoiceLine
+from payments import payers
 from payments.models import Payment
 from reports.journal.postings import Document
+from reports.models import Closing
 from reports.shapes import Cell, Column
 from reports.tables.reading import CHUNK
 
@@ -30,7 +33,8 @@ COLUMNS = [
 
 
 def added(rows: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-    """`rows` come from `reading.named`. A payment or a credit note takes the facts of its invoice."""
+    """`rows` come from `reading.named`. A payment or a credit note takes the facts of its invoice, but a
+    payment's buyer is the one that it has in 1C."""
     for chunk in chunked(rows, CHUNK):
         acts = _of_acts([row["subject"] for row in chunk if row["kind"] == Document.ACT])
         invoices = _of_invoices({row.get("invoice_id") for row in chunk} - {None})
@@ -38,16 +42,31 @@ def added(rows: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
         # A card payment's reference is the key of its order, which tells an accountant nothing.
         payments = Payment.objects.filter(pk__in=[row["subject"] for row in chunk]).defer("external_id")
         unnamed = payments.filter(Q(reference="") | Q(source=Payment.Source.CARD)).in_bulk()
+        paid_by = _payers(chunk)
         for row in chunk:
             customer = present[row["customer_id"]]
             facts = acts[row["subject"]] if row["kind"] == Document.ACT else invoices.get(row["invoice_id"])
             facts = dict(facts or _facts({"kpp": customer.kpp, "contract": customer.contract}, []))
+            if payer := paid_by.get((row["month"], row["subject"])):
+                facts |= _party(payer)
             if parties.is_another(buyer := facts.pop("buyer"), row["inn"]):
                 row |= {"name": buyer["name"], "inn": buyer["inn"]}
             row |= facts
             if payment := unnamed.get(row["subject"]):
                 row["document"] = _name_of(payment, row["invoice"])
             yield row
+
+
+def _payers(rows: Iterable[dict[str, Any]]) -> dict[tuple[date, UUID], dict[str, str] | None]:
+    """By month and payment."""
+    subjects = defaultdict[date, set[UUID]](set)
+    for row in rows:
+        subjects[row["month"]].add(row["subject"])
+    found: dict[tuple[date, UUID], dict[str, str] | None] = {}
+    for month, ids in subjects.items():
+        payments = payers.with_buyer(Payment.objects.filter(pk__in=ids), Closing.fixed_at(month))
+        found |= {(month, pk): buyer for pk, buyer in payments.values_list("pk", "buyer")}
+    return found
 
 
 def _name_of(payment: Payment, invoice: str) -> str:
@@ -90,11 +109,13 @@ def _of_invoices(ids: set[Any]) -> dict[UUID, dict[str, Any]]:
     }
 
 
+def _party(buyer: dict[str, str]) -> dict[str, Any]:
+    return {"buyer": buyer, "kpp": buyer.get("kpp", ""), "contract": buyer.get("contract", "")}
+
+
 def _facts(buyer: dict[str, str], lines: list[Any]) -> dict[str, Any]:
     return {
-        "buyer": buyer,
-        "kpp": buyer.get("kpp", ""),
-        "contract": buyer.get("contract", ""),
+        **_party(buyer),
         "item": "; ".join(dict.fromkeys(text for text, *_rest in lines)),
         "first_day": min((start for _text, start, _end, _rate in lines if start), default=None),
         "last_day": max((end - DAY for _text, _start, end, _rate in lines if end), default=None),

@@ -167,6 +167,29 @@ def test_a_payment_and_its_refund_on_one_day_are_two_operations_in_1c(story, kin
     ]
 
 
+def test_the_accounting_export_has_a_payment_under_the_inn_that_the_statement_and_1c_have(story, api):
+    def payers(month):
+        rows = api.items(f"/reports/accounting/rows?from={month}&to={month}&part=payments")
+        return [row["inn"] for row in rows]
+
+    firm = company(story, None)
+    bill(firm, 1000)
+    story.jump_to("02-10")
+    b2b.upload("02-01", "02-09", b2b.credit("02-09", 1000, "За услуги", inn=b2b.OTHER_INN))
+    review.credit(BankTransfer.objects.get().id, firm.id, **b2b.by_staff())
+    february = bill(firm, 200, "Report")
+    firm.pay(reference="order 2")
+    story.jump_to("03-05")
+    march = bill(firm, 300, "Training")
+    firm.pay(reference="order 3")
+    closing.close_month(day("02-01"), now=clock.now(), actor="test")
+    story.jump_to("03-06")
+    api.call("PATCH", "/customers/c1", {"inn": NEW_INN, "name": "ООО «Лютик»"})
+    for invoice in (february, march):
+        correct(firm, corrections.reissue, invoice)
+    assert (payers("2027-02"), payers("2027-03")) == ([PAYER_INN] * 2, [NEW_INN])
+
+
 def test_1c_gets_no_line_below_zero_for_a_refund_after_closing(story, api):
     anna, firm = story.subscriber("card", **BY_CARD), company(story, "card", plan="start", **BY_CARD)
     on(story, "02-01", "02-15")
