@@ -80,6 +80,9 @@ def book(account: Account, refund: Refund) -> None:
     finish(account, refund, Refund.State.SUCCEEDED)
     staff_tasks.close_task(account, FAILED, refund.payment_id)
     _take_off(account, refund, _sources(account, refund), refund.amount)
+    if refund.outflow_id is None:
+        # The books can take none of it, but the product is waiting to hear how it ended.
+        publish(account, "payment.refunded", settlement.describe(account.get(Payment, refund.payment_id)))
     account.unsettled = True
 
 

@@ -207,7 +207,7 @@ def test_a_refund_that_ends_after_a_loss_is_booked_by_a_win_or_undone_by_coming_
     sandbox_sale.gateway.finish_refunds()
     sandbox_sale.prompt()
     story.tick()
-    assert payer.tasks == ["refund.overpaid"]
+    assert (payer.tasks, Event.objects.filter(type="payment.refunded").count()) == (["refund.overpaid"], 1)
     if then == "won":
         on_dispute(payer, handling.close, "won")
         assert (sum(one.left for one in payments_of(payer)), payer.invoices[0].payable) == (70_000, 70_000)
