@@ -195,10 +195,10 @@ def waiting(account: Account, subscription: Subscription) -> Waiting | None:
     return None
 
 
-def undo(account: Account, subscription: Subscription) -> None:
+def undo(account: Account, subscription: Subscription) -> Invoice | None:
     """Withdraw the change that is waiting. If its period was already paid for, the difference is invoiced."""
     require_changeable(account, subscription)
-    undone = waiting(account, subscription)
+    undone, invoice = waiting(account, subscription), None
     if undone is None:
         raise NothingToUndo
     if undone.awaits_payment:
@@ -208,8 +208,9 @@ def undo(account: Account, subscription: Subscription) -> None:
         difference = rebill.plan(account, subscription, since=undone.effective_date)
         if difference.total < 0 or difference.new_period:
             raise ChangeAlreadyPaid
-        rebill.apply(account, difference)
+        invoice = rebill.apply(account, difference)
     account.record(UNDONE, plan=undone.rate.name, seats=undone.rate.quantity)
+    return invoice
 
 
 def honour_offer(account: Account, subscription: Subscription) -> None:

@@ -1,15 +1,20 @@
 """Changing what a subscription costs in the portal: its plan, seats, add-ons and promo code."""
 
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 
+from billing import changes, settling
 from core.addresses import sender_of
+from core.phrases import show_date, show_money
 from core.refusals import Refusal
 from customers.batch import Account
+from invoices.models import Invoice, InvoiceLine
 from portal import previews, pricing, wording
 from portal.forms import AddOnForm, ChangeForm, PromoCodeForm
+from portal.previews import Preview
 from portal.purchases import Change, CodeUse
-from portal.rendering import Link, address, ask, back_home, posted, recalled, show
+from portal.rendering import Link, acting, address, ask, back_home, done, posted, recalled, show
 from portal.views.entrance import full_visit
 from portal.views.subscriptions import of_subscription
 from subscriptions import agreements, catalogue, opening
@@ -51,6 +56,42 @@ def change(request: HttpRequest, account: Account, subscription: Subscription) -
         form=recalled(request, form),
         leave=back_home(account),
     )
+
+
+@full_visit
+@of_subscription
+def undo_change(request: HttpRequest, account: Account, subscription: Subscription) -> HttpResponse:
+    """One press is enough, unless the next period was paid for on the planned terms and now costs more."""
+    home, outcome = back_home(account), _("The change is called off.")
+    if request.method != "POST":
+        return redirect(home[1])
+
+    def act(account: Account) -> Invoice | None:
+        return changes.undo(account, account.get(Subscription, subscription.id))
+
+    def describe(account: Account) -> Preview:
+        future, title = previews.rehearsal(account), _("Undo the change")
+        if not (invoice := act(future)):
+            return Preview(title, title)
+        settling.settle(future)
+        currency, lines = invoice.currency, future.find(InvoiceLine, invoice_id=invoice.id)
+        facts = [(line.description, show_money(line.amount, currency)) for line in lines]
+        if covered := invoice.total - invoice.balance:
+            facts.append((_("From your balance"), show_money(-covered, currency)))
+        sentences = [
+            _("If the period was already paid for on the planned terms, the difference is invoiced.")
+        ]
+        if invoice.balance:
+            due = {"amount": show_money(invoice.balance, currency), "date": show_date(invoice.day_zero)}
+            sentences.append(_("%(amount)s is due on %(date)s.") % due)
+        return Preview(title, title, sentences, facts)
+
+    with acting(account) as locked:
+        if is_free := not describe(locked).facts:
+            act(locked)
+    if is_free:
+        return done(home[1], outcome)
+    return previews.confirm(request, account, describe, act, leave=home, outcome=outcome)
 
 
 @full_visit

@@ -10,7 +10,7 @@ from django.utils.functional import Promise
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from billing import cancellation, changes, concessions, signup
+from billing import cancellation, concessions, signup
 from customers import seller
 from customers.batch import Account
 from customers.models import Customer
@@ -52,7 +52,6 @@ def button(action: Callable[[Account, Subscription], object], outcome: str | Pro
 
 
 resume = button(cancellation.resume, gettext_lazy("The cancellation is undone."))
-undo_change = button(changes.undo, gettext_lazy("The change is called off."))
 ask_to_return = button(signup.offer_return, gettext_lazy("Your invoice is ready."))
 
 

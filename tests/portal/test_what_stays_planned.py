@@ -8,7 +8,7 @@ from dunning import brakes
 from portal.links import checkout_url
 from subscriptions.models import Plan, Subscription
 from tests.portal.browsing import Tab, charged, portal_of
-from tests.story import day, give_credit
+from tests.story import day, give_credit, totals
 
 
 def test_adding_a_seat_says_that_the_downgrade_stays(story, signed_in):
@@ -185,3 +185,17 @@ def test_the_usage_page_says_that_the_day_of_a_trials_first_payment_is_billed(st
         story.jump_to(moment)
         page = signed_in(anna).get(reverse("portal:usage", args=[anna.subscription.id])).text
         assert ("from the start of the day" in page) == is_said
+
+
+def test_undoing_a_downgrade_that_was_paid_ahead_says_first_what_that_costs(story):
+    firm = story.subscriber("transfer", paid_until="02-10")
+    firm.do(changes.change, plan=Plan.objects.get(code="start"))
+    story.tick()
+    firm.pay()
+    preview = portal_of(firm).press("Undo the change")
+    assert totals(firm) == [500]
+    preview.says("RUB 500.00 is due on 10 February 2027")
+    give_credit(firm, 200)
+    preview = preview.press("Undo the change").says("figures have changed", "RUB 300.00 is due")
+    preview.press("Undo the change").says("RUB 300.00")
+    assert totals(firm) == [500, 500]
