@@ -95,7 +95,9 @@ def invoices_given_back(account: Account, refund: Refund) -> list[Invoice]:
     moves = account.find(Allocation, payment_id=refund.payment_id)
     left = [account.get(Invoice, one.invoice_id) for one in moves if one.amount < 0 and one.id > refund.id]
     named = account.get(Invoice, refund.invoice_id).receivable_id if refund.invoice_id else None
-    return list({one.receivable_id: one for one in left if named in (None, one.receivable_id)}.values())
+    # The rest of the money may have passed through a later obligation, which this refund was not asked for.
+    meant = (one for one in left if named in (None, one.receivable_id) and one.receivable_id < refund.id)
+    return list({one.receivable_id: one for one in meant}.values())
 
 
 def book_overpaid(account: Account, payment: Payment, regained: Payment) -> None:

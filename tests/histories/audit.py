@@ -15,6 +15,7 @@ from notifications import delivery
 from notifications.models import Event, Message
 from payments.methods import cards
 from payments.models import Allocation, Attempt, Outflow, Payment, Refund
+from payments.refunds import booking
 from subscriptions import agreements, catalogue
 from subscriptions.models import Subscription, Terms, UsagePeriod
 from tests.histories import funds, metered
@@ -90,6 +91,8 @@ class Audit:
             elif row.type == "subscription.status_changed":
                 pk = next(pk for pk in self.references if str(pk) == str(row.data["id"]))
                 self._hear_of_move(pk, row)
+            elif row.type == "payment.refunded":
+                self._hear_of_refund_with_no_note(account, row)
             elif row.type.startswith("invoice."):
                 self._hear_of_invoice(account, invoices[str(row.data["number"])], row, news[index + 1 :])
         for subscription in account.rows(Subscription):
@@ -270,6 +273,18 @@ class Audit:
                     invoice = account.get(Invoice, account.get(CreditNote, note_id).invoice_id)
                     if pk := invoice.receivable.subscription_id:
                         self.reference(pk, note.issue_date).refund_ends_access(invoice.id)
+
+    def _hear_of_refund_with_no_note(self, account, event):
+        """Its money had left the invoice that it was asked for, and it still ends access."""
+        for refund in account.loaded(Refund):
+            is_news = refund.has_ended_access and refund.id < event.id and refund.id.int not in self._seen
+            if is_news and str(refund.payment_id) == str(event.data["id"]):
+                self._seen.add(refund.id.int)
+                noted = {account.get(CreditNote, pk).invoice_id for pk in refund.credit_note_ids}
+                for invoice in booking.invoices_given_back(account, refund):
+                    if invoice.id not in noted and (pk := invoice.receivable.subscription_id):
+                        reference = self.reference(pk, clock.day_of(refund.finished_at))
+                        reference.refund_ends_access(invoice.id, is_void=invoice.status == "void")
 
     def _hear_of_letter(self, account, entry):
         if entry.kind != delivery.SENT or entry.data["letter"] != prices.LETTER:

@@ -206,6 +206,18 @@ def test_a_refund_ends_access_though_its_money_left_the_invoice_meanwhile(
     assert (payer.charges, failing()) == (["03-01 ok"], [])
 
 
+def test_a_refund_ends_no_later_subscription_that_the_rest_of_its_payment_passed_through(story, sandbox_sale):
+    payer = sandbox_sale.payer
+    sandbox_sale.gateway.stall_next_refund()
+    refund(payer, 10, ends_access=True)
+    on_invoice(payer, corrections.void, payer.invoices[0], "By mistake", "cancel")
+    payer.subscribe("pro", "link")
+    payer.do(changes.change, quantity=2)
+    sandbox_sale.gateway.finish_refunds()
+    story.run_to("03-01 14:00")
+    assert (refunds_of(payer), payer.status) == (["10.00 gateway succeeded"], "pending")
+
+
 def test_a_lost_dispute_leaves_the_credit_that_a_refund_is_taking(story, sandbox_sale):
     payer = sandbox_sale.payer
     on_invoice(payer, corrections.void, payer.invoices[0], "A gift", "grant")

@@ -128,7 +128,7 @@ class Subscription(Changes, Endings):
         bill = self.bills.get(invoice) or self.offer.bill
         self._spread(bill, bill.given, in_all - round(sum(bill.given.values())))
 
-    def refund_ends_access(self, invoice):
+    def refund_ends_access(self, invoice, *, is_void=False):
         if self.live:
             bill = self.bills.get(invoice) or self.offer.bill
-            self._cancel_over(bill, refunded=not (bill.is_open or bill.written_off))
+            self._cancel_over(bill, refunded=not (is_void or bill.is_open or bill.written_off))
