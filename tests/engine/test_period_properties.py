@@ -13,7 +13,7 @@ from billing import changes
 from core import clock
 from core.refusals import Refusal
 from invoices.models import InvoiceLine
-from subscriptions.models import Plan
+from subscriptions.models import Concession, Plan
 from tests.story import day
 from tests.support.random_stories import ACTIONS, fresh_story, pay_all, quick, wait
 
@@ -31,7 +31,7 @@ COLLECTIONS = ["card", "link", "transfer", "postpaid"]
         max_size=7,
     ),
 )
-def test_periods_never_overlap_and_have_no_gap_except_after_a_suspension(db, collection, history):
+def test_periods_never_overlap_and_have_no_gap_except_for_a_suspension_or_free_days(db, collection, history):
     anna = fresh_story().subscriber(collection, paid_until="02-02", card=["ok", "insufficient_funds", "ok"])
     for days, action, pays in history:
         wait(days)
@@ -47,8 +47,10 @@ def test_periods_never_overlap_and_have_no_gap_except_after_a_suspension(db, col
         clock.day_of(after.at) for before, after in pairwise(moves) if before.data["status"] == "suspended"
     }
     periods = anna.subscription.periods.filter(superseded=False).order_by("start")
-    for earlier, later in pairwise(periods):
-        assert earlier.end == later.start or (earlier.end < later.start and later.start in returns)
+    gaps = {later.start: (later.start - earlier.end).days for earlier, later in pairwise(periods)}
+    given = Concession.objects.filter(kind=Concession.Kind.GIFT, withdrawn=False)
+    assert min(gaps.values(), default=0) >= 0
+    assert sum(days for end, days in gaps.items() if end not in returns) <= sum(one.days for one in given)
 
 
 @pytest.mark.parametrize("collection", COLLECTIONS)

@@ -12,6 +12,9 @@ from billing.engine import tick
 from core import clock
 from core.refusals import Refusal
 from invoices import one_off
+from invoices.models import Invoice
+from payments import settlement
+from payments.refunds import booking, requests
 from reports import closing, months
 from reports.journal import catching_up
 from reports.shapes import Query
@@ -19,7 +22,7 @@ from sandbox import travel
 from subscriptions.models import Meter, Plan, PromoCode
 from tests.story import day
 from tests.support import random_stories as engine
-from tests.support.reports import correct, refund, reverse
+from tests.support.reports import correct, reverse
 
 
 def with_latest(act, wanted):
@@ -41,6 +44,14 @@ def is_open(invoice):
 def bill_for_training(subscriber):
     with subscriber.acting() as account:
         one_off.issue_once(account, [one_off.Item("Training", 33_333, "10")])
+
+
+def refund_by_transfer(subscriber, invoice):
+    with subscriber.acting() as account:
+        invoice = account.get(Invoice, invoice.id)
+        payment, held = settlement.payments_on(account, invoice)[0]
+        order = f"order {len(booking.of_payment(account, payment))}"
+        requests.by_transfer(account, payment, amount=min(33_333, held), reference=order, invoice=invoice)
 
 
 def reverse_a_payment(subscriber):
@@ -80,10 +91,7 @@ ACTIONS = {
     **engine.ACTIONS,
     "part": with_latest(lambda subscriber, invoice: subscriber.pay("100.01", invoice=invoice), is_open),
     "surplus": with_latest(lambda subscriber, invoice: subscriber.pay(4000, invoice=invoice), is_open),
-    "refund": with_latest(
-        lambda subscriber, invoice: refund(subscriber, invoice, "333.33"),
-        lambda invoice: invoice.status == "paid" and invoice.paid,
-    ),
+    "refund": with_latest(refund_by_transfer, lambda invoice: invoice.status == "paid" and invoice.paid),
     "reverse": reverse_a_payment,
     "void": correction(corrections.void, Choice.GRANT),
     "reissue": correction(corrections.void, Choice.REISSUE),
