@@ -573,6 +573,7 @@ def test_a_top_up_by_card_goes_to_1c_under_the_name_of_an_individual_who_has_act
 
 
 @pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.first_case_stands_in
 def test_one_card_payment_for_a_retail_sale_and_an_act_is_shared_between_them_in_1c(story, order):
     def moved():
         found = Counter()

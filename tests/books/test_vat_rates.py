@@ -231,6 +231,7 @@ def test_a_refund_of_periods_at_two_rates_of_vat_has_the_vat_of_the_days_to_come
 
 
 @pytest.mark.parametrize(("old", "new"), [("22", "none"), ("none", "22")])
+@pytest.mark.first_case_stands_in
 def test_money_taken_off_days_that_were_handed_in_comes_off_those_that_replaced_them(story, api, old, new):
     story.plan("first", 1220, vat=old)
     second = story.plan("second", 3660, vat=new)
@@ -325,6 +326,7 @@ def test_a_refund_follows_the_days_to_come_through_every_upgrade(story):
 @pytest.mark.parametrize(
     ("old", "price", "new", "dearer"), [("none", 1000, "22", 1220), ("22", 610, "10", 1210)]
 )
+@pytest.mark.first_case_stands_in
 def test_a_refund_lowers_both_rates_of_an_upgrade_whose_money_or_vat_cancels_out(
     story, old, price, new, dearer
 ):
@@ -372,6 +374,7 @@ def test_a_year_handed_in_at_other_vat_leaves_no_kopecks_in_later_acts(story):
         [("02-08", "credit"), ("02-12", "taxed"), ("02-18", "exempt")],
     ],
 )
+@pytest.mark.first_case_stands_in
 def test_an_upgrade_takes_no_more_off_the_old_rate_of_vat_than_its_days_still_earn(story, steps):
     story.plan("first", 2800, vat="22")
     plans = {

@@ -157,6 +157,7 @@ def test_credit_on_its_way_back_does_not_also_pay_the_next_invoice(story, sandbo
 
 
 @pytest.mark.parametrize("freed_by", ["void", "void of the named", "end"])
+@pytest.mark.first_case_stands_in
 def test_money_freed_during_its_refund_does_not_pay_another_invoice(story, sandbox_sale, freed_by):
     payer = sandbox_sale.payer
     bill(payer, 700)
@@ -186,6 +187,7 @@ def test_a_refund_under_way_follows_its_invoice_to_a_reissue(story, sandbox_sale
 
 @pytest.mark.parametrize("named", [False, True])
 @pytest.mark.parametrize("meanwhile", ["void", "dispute"])
+@pytest.mark.first_case_stands_in
 def test_a_refund_ends_access_though_its_money_left_the_invoice_meanwhile(
     story, sandbox_sale, meanwhile, named
 ):

@@ -196,6 +196,7 @@ def test_money_regained_gets_a_refund_receipt_for_the_part_that_has_had_none(sto
 
 
 @pytest.mark.parametrize(("lost", "then"), [(1000, "won"), (900, "won"), (1000, "bounced")])
+@pytest.mark.first_case_stands_in
 def test_a_refund_that_ends_after_a_loss_is_booked_by_a_win_or_undone_by_coming_back(
     story, sandbox_sale, lost, then
 ):
@@ -228,6 +229,7 @@ def test_a_refund_that_came_back_is_not_sent_again_until_the_dispute_is_won(stor
 
 
 @pytest.mark.parametrize("came_back_as", ["a refund", "a win"])
+@pytest.mark.first_case_stands_in
 def test_a_refund_of_money_that_came_back_names_the_day_that_the_customer_paid(story, sell, came_back_as):
     sale = sell("stripe")
     story.jump_to("03-10")
@@ -424,6 +426,7 @@ def test_a_loss_that_only_staff_know_of_is_not_undone_by_the_gateways_silence(st
 
 
 @pytest.mark.parametrize("first_is_won", ["before", "after"])
+@pytest.mark.first_case_stands_in
 def test_two_partial_chargebacks_at_cloudpayments_are_two_disputes(story, sell, first_is_won):
     sale = sell("cloudpayments")
     first = sale.gateway.open_dispute(sale.id)

@@ -246,6 +246,7 @@ def test_a_plan_taken_in_a_pause_stays_when_an_earlier_payment_is_taken_back(sto
     ("is_paused", "plan", "seats", "total"),
     [(True, "yearly", 3, 30_000), (False, "yearly", 3, 30_000), (True, "pro", 50, 50_000)],
 )
+@pytest.mark.first_case_stands_in
 def test_an_old_debt_does_not_buy_terms_that_were_taken_in_a_pause_or_on_free_days(
     story, is_paused, plan, seats, total
 ):

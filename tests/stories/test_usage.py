@@ -390,6 +390,7 @@ def test_a_renewals_reminder_leaves_the_balance_to_usage_that_is_billed_first(st
     ("aggregation", "cap", "lowered", "owed"),
     [("sum", 1000, None, 1000), ("max", None, None, 700), ("sum", None, 100, 1300)],
 )
+@pytest.mark.first_case_stands_in
 def test_the_parts_of_a_period_that_a_suspension_cuts_share_its_cap_and_its_level(
     story, aggregation, cap, lowered, owed
 ):
@@ -422,6 +423,7 @@ def suspended_after_using(story, quantity, *, cap=None, lowered=None, aggregatio
 
 
 @pytest.mark.parametrize("in_suspension", [False, True])
+@pytest.mark.first_case_stands_in
 def test_what_was_run_up_above_a_cap_stays_the_limit_after_a_suspension(story, mailoutbox, in_suspension):
     firm = suspended_after_using(story, 600, lowered=None if in_suspension else 100)
     if in_suspension:
