@@ -13,7 +13,7 @@ from billing import cancellation, change_losses, rebill
 from core.phrases import phrase
 from core.refusals import Refusal
 from customers.batch import Account
-from dunning import offers
+from dunning import offers, outlook
 from dunning.blockers import Step, blockers
 from invoices import receivables
 from invoices.lines import Line
@@ -120,7 +120,7 @@ def quote(
             # It was renewed on the present terms, so the change came after that.
             raise lost_money.RenewalAwaited
     if subscription.status == Status.PAUSED:
-        if subscription.paid_until < subscription.billed_until and not subscription.is_postpaid:
+        if outlook.is_behind(subscription):
             raise PayFirst
         return _quote(account, subscription, wanted, subscription.billed_until, at_once=True)
     if subscription.status == Status.PENDING or (subscription.status == Status.TRIALING and not next_period):

@@ -35,9 +35,7 @@ class Earned(NamedTuple):
     net: int
     vat: int
     is_kept: bool = False  # paid for days after an early end, and not given back
-    is_excess: bool = (
-        False  # of a reduction that is larger than all the charges, and so has no days of theirs
-    )
+    is_excess: bool = False  # of a reduction larger than all the charges, so with no days of theirs
     put_off_to: date = date.min  # a later month in which it counts
 
     @property

@@ -70,10 +70,6 @@ def split(parts: list[Part], day: date) -> tuple[list[Part], list[Part]]:
     return before, after
 
 
-def within(parts: list[Part], days: Span) -> list[Part]:
-    return split(split(parts, days.start)[1], days.end)[0]
-
-
 def take_off(amount: int, *groups: list[Part], otherwise_on: date) -> list[Part]:
     """Lower the first group evenly, as far as it goes, then the next. An upgrade to a plan with less VAT hands
     in more tax than it bills, so there both the VAT and what is taken off it are below zero."""

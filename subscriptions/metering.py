@@ -84,16 +84,14 @@ def without_today() -> Iterator[None]:
         _counts_today.reset(token)
 
 
-def readings(account: Account, *, running_too: bool = True) -> list[Reading]:
+def readings(account: Account) -> list[Reading]:
     """The running periods, and those that are over and may have something unbilled; in the order of their ends.
 
     If two subscriptions have the same meter on a day, that day's usage goes to the first of these alone.
     """
     if not account.batch.once(catalogue.has_usage):
         return []
-    return [
-        one for one in _read(account, usage_periods.all_running(account)) if running_too or not one.is_running
-    ]
+    return _read(account, usage_periods.all_running(account))
 
 
 def _read(account: Account, running: list[tuple[Subscription, UsagePeriod]]) -> list[Reading]:
@@ -160,7 +158,9 @@ def running(account: Account, subscription: Subscription) -> list[Reading]:
 
 def over(account: Account, subscription: Subscription) -> list[Reading]:
     return [
-        one for one in readings(account, running_too=False) if one.period.subscription_id == subscription.id
+        one
+        for one in readings(account)
+        if not one.is_running and one.period.subscription_id == subscription.id
     ]
 
 
@@ -232,7 +232,7 @@ def unbilled(account: Account) -> int:
 
 def note_progress(account: Account) -> None:
     """Move `usage_from` past the days that have nothing left to bill, so that later steps load less."""
-    waiting = (one.period.start for one in readings(account, running_too=False) if one.unbilled)
+    waiting = (one.period.start for one in readings(account) if one.unbilled and not one.is_running)
     account.customer.usage_from = min(waiting, default=None)
 
 

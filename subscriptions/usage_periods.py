@@ -182,7 +182,10 @@ def for_days(
     agreed, cap = agreements.schedule(account, subscription), subscription.usage_cap
     rate = agreed.on(min(days.last_day, max(account.today, days.start), reached)).rate
     are_given = _is_given(subscription, agreed, days.start) or _is_added(account, subscription, days.start)
-    for code, tariff in (rates or rate.tariffs).items():
+    if not (tariffs := rates or rate.tariffs):
+        return
+    whole_start = _shared_start(account, subscription, days.start)
+    for code, tariff in tariffs.items():
         meter = catalogue.meter_with_code(account, code)
         if are_given and meter.aggregation != Meter.Aggregation.SUM:
             # A level is priced by the period, so one free day would cost a month's storage.
@@ -192,7 +195,7 @@ def for_days(
             meter_id=meter.id,
             start=days.start,
             end=days.end,
-            whole_start=_shared_start(account, subscription, days.start),
+            whole_start=whole_start,
             tariff=tariff.stored(),
             vat_rate=rate.plan.vat_on(days.last_day),
             cap=None if cap is None else max(cap, subscription.cap_floor),

@@ -12,6 +12,7 @@ from core import workdays
 from customers import seller
 from customers.batch import Account
 from dunning import cases, policies, reminders
+from dunning.outlook import is_behind
 from invoices import due_dates
 from payments.methods import cards
 from subscriptions import agreements, tariffs
@@ -68,7 +69,7 @@ def _next_invoice_day(account: Account, subscription: Subscription) -> date:
         return date.max if subscription.is_postpaid else subscription.paused_until
     if not subscription.is_running or subscription.billed_until >= (subscription.cancel_on or date.max):
         return date.max
-    if not subscription.is_postpaid and subscription.paid_until < subscription.billed_until:
+    if is_behind(subscription):
         return date.max
     if subscription.by_transfer:
         return due_dates.invoice_date(account, subscription)
